@@ -1,0 +1,78 @@
+"""Conversions between numpy arrays and our dtypes, each rounding once."""
+
+import mmap
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphc_schema.diagnostics.files import unsupported_dtype
+from graphc_schema.types import DTYPE_NAMES, Array, DType, Number, TensorInfo
+
+
+def info_of(array: Array, what: str = "the array") -> TensorInfo:
+    if array.dtype.name not in DTYPE_NAMES:
+        raise unsupported_dtype(what, str(array.dtype))
+    return TensorInfo(array.dtype.name, array.shape)
+
+
+def from_numbers(numbers: Sequence[Number], info: TensorInfo) -> Array:
+    """An array of numbers that are known to fit. A single number fills the shape."""
+    if info.dtype.is_float:
+        array = convert(np.array(numbers, np.float64), info.dtype)
+    else:
+        array = np.array([int(number) for number in numbers], info.dtype.numpy)
+    if len(numbers) == 1 and info.size != 1:
+        return np.full(info.shape, array[0])
+    return array.reshape(info.shape)
+
+
+def convert(array: Array, dtype: DType) -> Array:
+    """A new array of another dtype, as `cast` defines it. Integers wrap, and floats saturate."""
+    source = DTYPE_NAMES[array.dtype.name]
+    with np.errstate(all="ignore"):
+        if source is DType.BF16:
+            array, source = array.astype(np.float32), DType.F32
+        if source.is_float and dtype.is_integer:
+            return _saturate(array, dtype)
+        if dtype is DType.BF16 and source is not DType.F32:
+            array = _round_to_odd_f32(array.astype(np.float64))
+        return array.astype(dtype.numpy)
+
+
+def convert_checked(array: Array, dtype: DType) -> Array:
+    """As `convert`, but raises for the first value that does not fit."""
+    if array.dtype == dtype.numpy:
+        return array
+    result = convert(array, dtype)
+    with np.errstate(all="ignore"):
+        suspect = np.isinf(result) & ~np.isinf(array) if dtype.is_float else result != array
+    for value in np.asarray(array)[suspect][:1].tolist():
+        dtype.check_fits(value)
+    return result
+
+
+def _saturate(array: Array, dtype: DType) -> Array:
+    low, high = dtype.bounds
+    if array.size and low <= float(array.min()) and float(array.max()) <= high:
+        return array.astype(dtype.numpy)
+    wide = array.astype(np.float64)
+    above, below = wide >= float(high + 1), wide <= float(low)
+    result = np.where(above | below | np.isnan(wide), 0, wide).astype(dtype.numpy)
+    result[above], result[below] = high, low
+    return result
+
+
+def _round_to_odd_f32(wide: Array) -> Array:
+    """Narrows so that a second rounding, to bf16, gives what one rounding would have."""
+    narrow = np.array(wide, np.float32)
+    inexact = np.isfinite(narrow) & (narrow != wide)
+    overshot = inexact & (np.abs(narrow) > np.abs(wide))
+    bits = narrow.view(np.uint32)
+    bits -= overshot
+    bits |= inexact
+    return narrow
+
+
+def view_of(contents: mmap.mmap, offset: int, info: TensorInfo) -> Array:
+    """The array that lies at an offset of a mapped file."""
+    return np.frombuffer(contents, info.dtype.numpy, info.size, offset).reshape(info.shape)

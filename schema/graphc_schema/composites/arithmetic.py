@@ -1,0 +1,155 @@
+"""Activations, statistics, normalisations and losses."""
+
+import math
+
+from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
+from graphc_schema.ops import elementwise, networks, reductions
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import (
+    ABS,
+    ERF,
+    EXP,
+    ISINF,
+    LOG,
+    LOG1P,
+    MAXIMUM,
+    MINIMUM,
+    SQRT,
+    STOP_GRADIENT,
+    TANH,
+)
+from graphc_schema.ops.indexing import TAKE_ALONG_AXIS
+from graphc_schema.ops.networks import LOG_SOFTMAX
+from graphc_schema.ops.reductions import MAX, MEAN, SUM
+from graphc_schema.ops.shaping import SQUEEZE
+from graphc_schema.types import Shape
+
+
+def _clip(build: Builder, x: Term, low: Term | None, high: Term | None) -> Term:
+    x = x.apply(MAXIMUM, low) if low else x
+    return x.apply(MINIMUM, high) if high else x
+
+
+@in_f32
+def _sigmoid(build: Builder, x: Term) -> Term:
+    return 1 / (1 + (-x).apply(EXP))
+
+
+@in_f32
+def _silu(build: Builder, x: Term) -> Term:
+    return x / (1 + (-x).apply(EXP))
+
+
+@in_f32
+def _softplus(build: Builder, x: Term) -> Term:
+    return x.apply(MAXIMUM, 0) + (-x.apply(ABS)).apply(EXP).apply(LOG1P)
+
+
+@in_f32
+def _gelu(build: Builder, x: Term, approximate: str) -> Term:
+    if approximate == "tanh":
+        scale = math.sqrt(2 / math.pi)
+        step = ((x * x * (0.044715 * scale) + scale) * x).apply(TANH)
+    else:
+        step = (x * math.sqrt(0.5)).apply(ERF)
+    return (step + 1) * 0.5 * x
+
+
+def _count(x: Term, axis: Shape) -> int:
+    return math.prod(x.shape[index] for index in axis)
+
+
+@in_f32
+def _mean(build: Builder, x: Term, axis: Shape, keepdims: bool) -> Term:
+    return x.apply(SUM, axis=axis, keepdims=keepdims) / _count(x, axis)
+
+
+@in_f32
+def _var(build: Builder, x: Term, axis: Shape, keepdims: bool, ddof: int) -> Term:
+    deviation = x - x.apply(MEAN, axis=axis, keepdims=True)
+    squares = (deviation * deviation).apply(SUM, axis=axis, keepdims=keepdims)
+    return squares / max(0, _count(x, axis) - ddof)
+
+
+def _peak(x: Term, axis: Shape | int) -> Term:
+    """The shift that keeps `exp` from overflowing. It cancels, so no gradient passes it."""
+    if not x.info.size:
+        return x.like(0)
+    return x.apply(MAX, axis=axis, keepdims=True).apply(STOP_GRADIENT)
+
+
+@in_f32
+def _logsumexp(build: Builder, x: Term, axis: Shape, keepdims: bool) -> Term:
+    peak = _peak(x, axis)
+    peak = peak.unless(peak.apply(ISINF), 0)
+    total = (x - peak).apply(EXP).apply(SUM, axis=axis, keepdims=True).apply(LOG) + peak
+    return total if keepdims else total.apply(SQUEEZE, axis=axis)
+
+
+@in_f32
+def _softmax(build: Builder, x: Term, axis: int) -> Term:
+    weights = (x - _peak(x, axis)).apply(EXP)
+    return weights / weights.apply(SUM, axis=axis, keepdims=True)
+
+
+@in_f32
+def _log_softmax(build: Builder, x: Term, axis: int) -> Term:
+    shifted = x - _peak(x, axis)
+    return shifted - shifted.apply(EXP).apply(SUM, axis=axis, keepdims=True).apply(LOG)
+
+
+@in_f32
+def _layer_norm(
+    build: Builder, x: Term, weight: Term | None, bias: Term | None, eps: float
+) -> Term:
+    affine = weight or bias
+    axis = tuple(range(-affine.info.rank if affine else -1, 0))
+    deviation = x - x.apply(MEAN, axis=axis, keepdims=True)
+    variance = (deviation * deviation).apply(MEAN, axis=axis, keepdims=True)
+    y = deviation / (variance + eps).apply(SQRT)
+    y = y * weight if weight else y
+    return y + bias if bias else y
+
+
+@in_f32
+def _batch_norm(
+    build: Builder,
+    x: Term,
+    mean: Term,
+    var: Term,
+    weight: Term | None,
+    bias: Term | None,
+    eps: float,
+) -> Term:
+    channels = (x.shape[1], *[1] * (x.info.rank - 2))
+    scale = var.like(weight or 1) / (var + eps).apply(SQRT)
+    y = (x - mean.reshape(channels)) * scale.reshape(channels)
+    return y + bias.reshape(channels) if bias else y
+
+
+@in_f32
+def _cross_entropy(build: Builder, logits: Term, labels: Term) -> Term:
+    scores = logits.apply(LOG_SOFTMAX)
+    if labels.dtype.is_float:
+        return -(scores * labels).apply(SUM, axis=-1).apply(MEAN)
+    return -scores.apply(TAKE_ALONG_AXIS, labels.reshape((*labels.shape, 1))).apply(MEAN)
+
+
+EXPANSIONS: dict[OpDef, Expansion] = {
+    elementwise.SQUARE: lambda build, x: x * x,
+    elementwise.RSQRT: in_f32(lambda build, x: 1 / x.apply(SQRT)),
+    elementwise.RELU: lambda build, x: x.apply(MAXIMUM, 0),
+    elementwise.CLIP: _clip,
+    elementwise.SIGMOID: _sigmoid,
+    elementwise.SILU: _silu,
+    elementwise.SOFTPLUS: _softplus,
+    elementwise.GELU: _gelu,
+    reductions.MEAN: _mean,
+    reductions.VAR: _var,
+    reductions.LOGSUMEXP: _logsumexp,
+    networks.SOFTMAX: _softmax,
+    networks.LOG_SOFTMAX: _log_softmax,
+    networks.LAYER_NORM: _layer_norm,
+    networks.BATCH_NORM: _batch_norm,
+    networks.CROSS_ENTROPY: _cross_entropy,
+}

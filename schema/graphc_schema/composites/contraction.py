@@ -1,0 +1,81 @@
+"""`einsum`, as batched matrix products."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from graphc_schema.composites.terms import Builder, Expansion, Term, counter
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.einsum_notation import Labels, parse_contraction
+from graphc_schema.ops.indexing import GATHER
+from graphc_schema.ops.networks import EINSUM, MATMUL
+from graphc_schema.ops.reductions import SUM
+from graphc_schema.types import DType
+
+
+class _Labelled(NamedTuple):
+    term: Term
+    labels: Labels
+
+    def sizes(self, labels: Iterable[str]) -> list[int]:
+        return [self.term.shape[self.labels.index(label)] for label in labels]
+
+    def arranged(self, labels: Sequence[str]) -> Term:
+        return self.term.transpose([self.labels.index(label) for label in labels])
+
+    def keeping(self, needed: Collection[str]) -> "_Labelled":
+        """Sums over the axes whose labels are not needed."""
+        axis = tuple(index for index, label in enumerate(self.labels) if label not in needed)
+        if not axis:
+            return self
+        total = self.term.apply(SUM, axis=axis).cast(self.term.dtype)
+        return _Labelled(total, tuple(label for label in self.labels if label in needed))
+
+
+def _distinct(build: Builder, term: Term, labels: Labels, sizes: Mapping[str, int]) -> _Labelled:
+    """Gives each label one axis of its full size, by taking diagonals and broadcasting."""
+    distinct = tuple(dict.fromkeys(labels))
+    if len(distinct) < len(labels):
+        positions = [
+            counter(build, size, distinct.index(label), len(distinct))
+            for label, size in zip(labels, term.shape, strict=True)
+        ]
+        term = build(GATHER, term, *positions, pattern=(None,) * len(labels))
+    return _Labelled(term.broadcast_to(tuple(sizes[label] for label in distinct)), distinct)
+
+
+def _contract(left: _Labelled, right: _Labelled, needed: set[str]) -> _Labelled:
+    left, right = left.keeping({*needed, *right.labels}), right.keeping({*needed, *left.labels})
+    common = [label for label in left.labels if label in right.labels]
+    batch = [label for label in common if label in needed]
+    summed = [label for label in common if label not in needed]
+    rows = [label for label in left.labels if label not in common]
+    columns = [label for label in right.labels if label not in common]
+
+    def matrices(operand: _Labelled, first: list[str], second: list[str]) -> Term:
+        shape = (
+            *operand.sizes(batch),
+            math.prod(operand.sizes(first)),
+            math.prod(operand.sizes(second)),
+        )
+        return operand.arranged(batch + first + second).reshape(shape)
+
+    one, other = matrices(left, rows, summed), matrices(right, summed, columns)
+    product = one.apply(MATMUL, other) if summed else one * other
+    shape = left.sizes(batch + rows) + right.sizes(columns)
+    return _Labelled(product.reshape(shape), tuple(batch + rows + columns))
+
+
+def _einsum(build: Builder, *operands: Term, equation: str) -> Term:
+    inputs, output, sizes = parse_contraction(equation, [term.info for term in operands])
+    dtype = operands[0].dtype
+    result, *rest = (
+        _distinct(build, term.cast(DType.F32 if dtype.is_half else dtype), labels, sizes)
+        for term, labels in zip(operands, inputs, strict=True)
+    )
+    for index, operand in enumerate(rest):
+        result = _contract(result, operand, set(output).union(*inputs[index + 2 :]))
+    return result.keeping(output).arranged(output).cast(dtype)
+
+
+EXPANSIONS: dict[OpDef, Expansion] = {EINSUM: _einsum}

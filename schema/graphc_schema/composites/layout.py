@@ -1,0 +1,128 @@
+"""Ops that make, rearrange or select elements."""
+
+import itertools
+import math
+from typing import Any
+
+from graphc_schema.composites.terms import Builder, Expansion, Term, counter
+from graphc_schema.ops import creation, indexing, reductions, shaping
+from graphc_schema.ops.creation import IOTA
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import EQUAL
+from graphc_schema.ops.indexing import GATHER, SLICE, along, run_of
+from graphc_schema.ops.reductions import ARGSORT
+from graphc_schema.ops.shaping import CONCAT
+from graphc_schema.types import DType, Shape, TensorInfo
+
+
+def _reshaping(definition: OpDef) -> Expansion:
+    return lambda build, x, **attrs: x.reshape(_result(definition, x, **attrs).shape)
+
+
+def _result(definition: OpDef, *operands: Term, **attrs: Any) -> TensorInfo:
+    return definition.infer([term.info for term in operands], attrs)[1][0]
+
+
+def _stack(build: Builder, *parts: Term, axis: int) -> Term:
+    return build(CONCAT, *(part.apply(shaping.EXPAND_DIMS, axis=axis) for part in parts), axis=axis)
+
+
+def _split(build: Builder, x: Term, parts: int | Shape, axis: int) -> list[Term]:
+    sizes = [x.shape[axis] // parts] * parts if isinstance(parts, int) else parts
+    cuts = itertools.accumulate(sizes, initial=0)
+    return [x.slice(axis, slice(*bounds)) for bounds in itertools.pairwise(cuts)]
+
+
+def _tile(build: Builder, x: Term, reps: Shape) -> Term:
+    x = x.reshape((1,) * (len(reps) - x.info.rank) + x.shape)
+    for axis, count in enumerate(reps):
+        if count != 1:
+            shape = x.shape
+            outer, inner = math.prod(shape[:axis]), math.prod(shape[axis:])
+            x = x.reshape((outer, 1, inner)).broadcast_to((outer, count, inner))
+            x = x.reshape((*shape[:axis], count * shape[axis], *shape[axis + 1 :]))
+    return x
+
+
+def _flip(build: Builder, x: Term, axis: Shape) -> Term:
+    steps = [slice(None, None, -1 if index in axis else 1) for index in range(x.info.rank)]
+    return x.apply(SLICE, pattern=tuple(map(run_of, steps, x.shape)))
+
+
+def _past_diagonal(build: Builder, rows: int, columns: int, k: int) -> Term:
+    """How far right of diagonal `k` each element of a matrix lies."""
+    k = max(-rows - 1, min(k, columns + 1))
+    return counter(build, columns, 1, 2) - (counter(build, rows, 0, 2) + k)
+
+
+def _tril(build: Builder, x: Term, k: int) -> Term:
+    return x.unless(_past_diagonal(build, x.shape[-2], x.shape[-1], k) > 0, 0)
+
+
+def _triu(build: Builder, x: Term, k: int) -> Term:
+    return x.unless(_past_diagonal(build, x.shape[-2], x.shape[-1], k) < 0, 0)
+
+
+def _eye(build: Builder, n: int, m: int | None, k: int, dtype: DType) -> Term:
+    return _past_diagonal(build, n, n if m is None else m, k).apply(EQUAL, 0).cast(dtype)
+
+
+def _arange(build: Builder, **attrs: Any) -> Term:
+    info = _result(creation.ARANGE, **attrs)
+    start, step = 0 if attrs["stop"] is None else attrs["start"], attrs["step"]
+    counts = build(IOTA, length=info.size)
+    if info.dtype.is_float:
+        counts = counts.cast(DType.F64)
+    else:
+        # The elements fit their dtype, so arithmetic that wraps at 64 bits still gives them.
+        start, step = ((int(number) + 2**63) % 2**64 - 2**63 for number in (start, step))
+    counts = counts if step == 1 else counts * step
+    return (counts + start if start else counts).cast(info.dtype)
+
+
+def _take_along_axis(build: Builder, x: Term, indices: Term, axis: int) -> Term:
+    rank = x.info.rank
+    positions = [
+        indices if index == axis else counter(build, size, index, rank)
+        for index, size in enumerate(x.shape)
+    ]
+    return build(GATHER, x, *positions, pattern=(None,) * rank)
+
+
+def _one_hot(build: Builder, i: Term, depth: int, dtype: DType) -> Term:
+    classes = build(IOTA, length=depth)
+    # Gathering checks the range, and counts a negative index from the end.
+    chosen = classes.apply(indexing.TAKE, i).reshape((*i.shape, 1))
+    return chosen.apply(EQUAL, classes).cast(dtype)
+
+
+def _sort(build: Builder, x: Term, axis: int, descending: bool) -> Term:
+    order = x.apply(ARGSORT, axis=axis, descending=descending)
+    return _take_along_axis(build, x, order, axis)
+
+
+def _topk(build: Builder, x: Term, k: int, axis: int, largest: bool) -> list[Term]:
+    indices = x.apply(ARGSORT, axis=axis, descending=largest).slice(axis, slice(k))
+    return [_take_along_axis(build, x, indices, axis), indices]
+
+
+EXPANSIONS: dict[OpDef, Expansion] = {
+    shaping.SQUEEZE: _reshaping(shaping.SQUEEZE),
+    shaping.EXPAND_DIMS: _reshaping(shaping.EXPAND_DIMS),
+    shaping.STACK: _stack,
+    shaping.SPLIT: _split,
+    shaping.TILE: _tile,
+    shaping.FLIP: _flip,
+    shaping.TRIL: _tril,
+    shaping.TRIU: _triu,
+    creation.ZEROS: lambda build, shape, dtype: build.scalar(0, dtype).broadcast_to(shape),
+    creation.ONES: lambda build, shape, dtype: build.scalar(1, dtype).broadcast_to(shape),
+    creation.FULL: lambda build, x, shape, dtype: x.cast(dtype or x.dtype).broadcast_to(shape),
+    creation.ARANGE: _arange,
+    creation.EYE: _eye,
+    indexing.TAKE: lambda build, x, i, axis: x.apply(GATHER, i, pattern=along(x.info, axis, None)),
+    indexing.TAKE_ALONG_AXIS: _take_along_axis,
+    indexing.ONE_HOT: _one_hot,
+    reductions.SORT: _sort,
+    reductions.TOPK: _topk,
+}

@@ -1,0 +1,134 @@
+"""Tensors with arithmetic operators, so that an expansion reads like its formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeAlias
+
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops import elementwise
+from graphc_schema.ops.creation import IOTA
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.indexing import SLICE, along, run_of
+from graphc_schema.ops.shaping import BROADCAST_TO, RESHAPE, TRANSPOSE
+from graphc_schema.types import DType, Number, Shape, TensorInfo
+
+Expansion: TypeAlias = Callable[..., "Term | Sequence[Term]"]
+"""Takes a builder, the operands and the canonical attributes."""
+
+
+class Builder:
+    """Adds primitives to a graph, in the places of the op that they stand in for."""
+
+    def __init__(self, graph: Graph, origin: Op, expansions: Mapping[OpDef, Expansion]) -> None:
+        self._graph = graph
+        self._origin = origin
+        self._expansions = expansions
+
+    def scalar(self, value: Number, dtype: DType) -> Term:
+        return Term(self, self._graph.add_scalar(value, dtype))
+
+    def __call__(self, definition: OpDef, *operands: Term | None, **attrs: Any) -> Term:
+        [result] = self.apply_all(definition, *operands, **attrs)
+        return result
+
+    def apply_all(self, definition: OpDef, *operands: Term | None, **given: Any) -> Sequence[Term]:
+        attrs, infos = definition.infer([term.info if term else None for term in operands], given)
+        if expansion := self._expansions.get(definition):
+            results = expansion(self, *operands, **attrs)
+            return [results] if isinstance(results, Term) else results
+        op = self._graph.append_op(
+            definition, [term.tensor if term else None for term in operands], attrs, infos
+        )
+        op.stand_in_for(self._origin)
+        return [Term(self, tensor) for tensor in op.outputs]
+
+
+def _operator(definition: OpDef, reflected: bool = False) -> Callable[[Term, Term | Number], Term]:
+    def method(self: Term, other: Term | Number) -> Term:
+        pair = self, self.like(other)
+        return self.build(definition, *(pair[::-1] if reflected else pair))
+
+    return method
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    build: Builder
+    tensor: Tensor
+
+    @property
+    def info(self) -> TensorInfo:
+        return self.tensor.info
+
+    @property
+    def shape(self) -> Shape:
+        return self.tensor.info.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.tensor.info.dtype
+
+    def like(self, value: Term | Number) -> Term:
+        return value if isinstance(value, Term) else self.build.scalar(value, self.dtype)
+
+    def apply(self, definition: OpDef, *others: Term | Number, **attrs: Any) -> Term:
+        return self.build(definition, self, *map(self.like, others), **attrs)
+
+    def cast(self, dtype: DType) -> Term:
+        return self if dtype is self.dtype else self.apply(elementwise.CAST, dtype=dtype)
+
+    def reshape(self, shape: Iterable[int]) -> Term:
+        shape = tuple(shape)
+        return self if shape == self.shape else self.apply(RESHAPE, shape=shape)
+
+    def transpose(self, axes: Sequence[int]) -> Term:
+        return self if list(axes) == sorted(axes) else self.apply(TRANSPOSE, axes=axes)
+
+    def broadcast_to(self, shape: Shape) -> Term:
+        return self if shape == self.shape else self.apply(BROADCAST_TO, shape=shape)
+
+    def slice(self, axis: int, bounds: slice) -> Term:
+        return self.apply(SLICE, pattern=along(self.info, axis, run_of(bounds, self.shape[axis])))
+
+    def unless(self, condition: Term, other: Term | Number) -> Term:
+        """`other` where the condition holds, and this elsewhere."""
+        return self.build(elementwise.WHERE, condition, self.like(other), self)
+
+    def __neg__(self) -> Term:
+        return self.apply(elementwise.NEGATIVE)
+
+    __add__ = _operator(elementwise.ADD)
+    __radd__ = _operator(elementwise.ADD, reflected=True)
+    __sub__ = _operator(elementwise.SUBTRACT)
+    __rsub__ = _operator(elementwise.SUBTRACT, reflected=True)
+    __mul__ = _operator(elementwise.MULTIPLY)
+    __rmul__ = _operator(elementwise.MULTIPLY, reflected=True)
+    __truediv__ = _operator(elementwise.DIVIDE)
+    __rtruediv__ = _operator(elementwise.DIVIDE, reflected=True)
+    __lt__ = _operator(elementwise.LESS)
+    __gt__ = _operator(elementwise.GREATER)
+
+
+def in_f32(expansion: Callable[..., Term]) -> Callable[..., Term]:
+    """Computes in f32 for half-precision operands, and so rounds only once."""
+
+    @wraps(expansion)
+    def widened(build: Builder, x: Term, *others: Term | None, **attrs: Any) -> Term:
+        operands = [
+            term.cast(DType.F32) if term and term.dtype.is_half else term for term in (x, *others)
+        ]
+        return expansion(build, *operands, **attrs).cast(x.dtype)
+
+    return widened
+
+
+def counter(build: Builder, length: int, axis: int, rank: int) -> Term:
+    """The numbers below `length`, lying along one of `rank` axes."""
+    return build(IOTA, length=length).reshape(
+        length if index == axis else 1 for index in range(rank)
+    )

@@ -1,0 +1,46 @@
+"""G07: the inputs or the state given to a run are wrong."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from graphc_schema.diagnostics.problem import Words, problem
+from graphc_schema.diagnostics.wording import listing, suggest_or_list
+
+
+@problem("G0701")
+def missing_inputs(inputs: Mapping[str, object]) -> Words:
+    noun = "input" if len(inputs) == 1 else "inputs"
+    return Words(f"missing {noun} {listing(f'{name}: {info}' for name, info in inputs.items())}")
+
+
+@problem("G0702")
+def unknown_feed(noun: str, name: object, known: Iterable[str]) -> Words:
+    return Words(f"unknown {noun} `{name}`", help=suggest_or_list(str(name), known, noun + "s"))
+
+
+@problem("G0703")
+def wrong_feed_shape(
+    what: str, expected: object, shape: Sequence[int], params: Mapping[str, int]
+) -> Words:
+    flags = " ".join(f"--set {name}={size}" for name, size in params.items())
+    return Words(
+        f"{what} must be {expected}, but has the shape {list(shape)}",
+        help=f"build the program with `{flags}`, or `params={dict(params)}`" if params else None,
+    )
+
+
+@problem("G0704")
+def wrong_feed_dtype(what: str, expected: object, found: object, reason: str) -> Words:
+    return Words(f"{what} must have the dtype {expected}, but has {found}: {reason}")
+
+
+@problem("G0705")
+def unreadable_feed(what: str, reason: str, fix: str | None = None) -> Words:
+    return Words(f"cannot read {what}: {reason}", help=fix)
+
+
+@problem("G0710")
+def foreign_state(path: object, reason: str) -> Words:
+    return Words(
+        f"the state file `{path}` belongs to another program: {reason}",
+        help="name another file, or delete this one to start from the initial values",
+    )

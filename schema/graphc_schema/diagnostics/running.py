@@ -1,0 +1,85 @@
+"""G08: a value stops a run, or stops the build where the failure is certain."""
+
+from collections.abc import Iterable, Sequence
+
+from graphc_schema.diagnostics.problem import Fault, Words, problem
+from graphc_schema.diagnostics.wording import counted, listing, shorten, suggest_or_list
+
+
+@problem("G0801")
+def assertion_failed(condition: str) -> Words:
+    return Words(f"assertion failed: {shorten(condition)}")
+
+
+@problem("G0802")
+def division_by_zero() -> Words:
+    return Words("integer division by zero")
+
+
+@problem("G0803")
+def index_out_of_range(index: int, size: int) -> Words:
+    return Words(f"index {index} is out of range for a length of {size}")
+
+
+@problem("G0804")
+def window_out_of_range(start: int, window: int, size: int) -> Words:
+    return Words(f"a window of {window} from index {start} is out of range for a length of {size}")
+
+
+@problem("G0805")
+def negative_power(exponent: int) -> Words:
+    return Words(
+        f"cannot raise an integer to the negative power {exponent}",
+        help="convert the base, as in `cast(x, f32)`",
+    )
+
+
+@problem("G0810")
+def timed_out(seconds: float) -> Words:
+    return Words(f"the run was stopped at its timeout of {seconds:g} s")
+
+
+@problem("G0811")
+def out_of_memory() -> Words:
+    return Words("out of memory")
+
+
+@problem("G0820")
+def unknown_backend(name: str, known: Iterable[str]) -> Words:
+    return Words(
+        f"the back end `{name}` is not available in this release",
+        help=suggest_or_list(name, known, "back ends"),
+    )
+
+
+@problem("G0821")
+def session_closed() -> Words:
+    return Words("the session is closed")
+
+
+@problem("G0830")
+def unexpected_value(
+    what: str, wrong: int, size: int, examples: Sequence[tuple[list[int], str, str]]
+) -> Words:
+    """Each example is a position, the value there, and the one that was expected."""
+    [(position, found, expected), *_] = examples
+    if not position:
+        return Words(f"{what} is {found}, and the test expects {expected}")
+    return Words(
+        f"{what} differs from what the test expects in {wrong:,} of {counted(size, 'element')}",
+        notes=tuple(f"at {at} it is {found}, not {expected}" for at, found, expected in examples),
+    )
+
+
+@problem("G0831")
+def unexpected_shape(what: str, found: object, expected: Sequence[int]) -> Words:
+    return Words(f"{what} is {found}, and the test expects the shape {list(expected)}")
+
+
+@problem("G0832")
+def no_tests(paths: Iterable[object]) -> Words:
+    return Words(f"found no tests in {listing(paths)}", help="add a `tests` section to a spec")
+
+
+def is_run_failure(fault: Fault) -> bool:
+    return fault.diagnostic.code.startswith("G08")

@@ -1,0 +1,1 @@
+"""The IR, after the model of PopART. Its public face is `graphc.ir`."""

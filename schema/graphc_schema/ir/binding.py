@@ -1,0 +1,46 @@
+"""Matching the tensors given to a site with the inputs of the graph that it calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.ir.op import ids
+from graphc_schema.ir.tensor import Tensor
+
+if TYPE_CHECKING:
+    from graphc_schema.ir.graph import Graph
+
+Tensors: TypeAlias = Tensor | Sequence["Tensors"]
+ByInput: TypeAlias = Mapping[Tensor, Tensor] | None
+
+
+def flatten_tensors(nested: Tensors) -> Iterator[Tensor]:
+    if isinstance(nested, Tensor):
+        yield nested
+    elif isinstance(nested, list | tuple):
+        for item in nested:
+            yield from flatten_tensors(item)
+    else:
+        raise IrError(f"expected a tensor or a list of tensors, found {nested!r}")
+
+
+def bind_inputs(
+    graph: Graph, positional: Tensors, by_input: ByInput, skip: int = 0
+) -> tuple[Tensor, ...]:
+    """One parent tensor for each input of `graph` after the first `skip`."""
+    inputs = graph.inputs[skip:]
+    given = list(flatten_tensors(positional))
+    if len(given) > len(inputs):
+        raise IrError(f"too many inputs: graph {graph.id} takes {len(inputs)}, not {len(given)}")
+    bound = dict(zip(inputs, given, strict=False))
+    for inner, outer in (by_input or {}).items():
+        if inner in bound:
+            raise IrError(f"input {inner} of graph {graph.id} is given twice")
+        if inner not in inputs:
+            raise IrError(f"{inner} is not an input of graph {graph.id} that can be given")
+        bound[inner] = outer
+    if missing := [inner for inner in inputs if inner not in bound]:
+        raise IrError(f"too few inputs: graph {graph.id} also needs {ids(missing)}")
+    return tuple(bound[inner] for inner in inputs)

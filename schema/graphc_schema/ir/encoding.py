@@ -1,0 +1,215 @@
+"""The IR as plain JSON values, with its arrays set aside. Decoding goes through the builder."""
+
+import itertools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.diagnostics.span import Source, Span
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import FIRST_OP_ID, Ir, Target
+from graphc_schema.ir.op import Op, Placement
+from graphc_schema.ir.sites import CALL, IF, LOOP, CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
+from graphc_schema.ir.verifier import verify
+from graphc_schema.ops import OPS
+from graphc_schema.types import TensorInfo
+
+Json: TypeAlias = Any
+
+
+class Encoder:
+    """`rename` gives the name under which a source file is stored."""
+
+    def __init__(self, rename: Callable[[str], str] = str) -> None:
+        self.arrays: dict[Data, int] = {}
+        self._sources: dict[Source, int] = {}
+        self._rename = rename
+
+    def program(self, ir: Ir) -> Json:
+        graphs = [self._graph(graph) for graph in ir.graphs]
+        return {
+            "name": ir.name,
+            "target": ir.target._asdict(),
+            "output_labels": ir.output_labels,
+            "sizing_params": ir.sizing_params,
+            "graphs": graphs,
+            "arrays": [_encode_info(data.info) for data in self.arrays],
+            "sources": [
+                {"name": self._rename(source.name), "line_starts": list(source.line_starts)}
+                for source in self._sources
+            ],
+        }
+
+    def _graph(self, graph: Graph) -> Json:
+        number = {tensor: index for index, tensor in enumerate(graph.tensors.values())}
+        return {
+            "id": graph.id,
+            "tensors": [self._tensor(tensor) for tensor in number],
+            "inputs": [number[tensor] for tensor in graph.inputs],
+            "captures": [number[tensor] for tensor in graph.inputs if tensor in graph.captures],
+            "outputs": [number[tensor] for tensor in graph.outputs],
+            "updates": [[number[target], number[new]] for target, new in graph.updates.items()],
+            "ops": [self._op(op, number) for op in graph.ops],
+        }
+
+    def _tensor(self, tensor: Tensor) -> Json:
+        entry = {"id": tensor.id, "kind": tensor.kind.value, **_encode_info(tensor.info)}
+        if tensor.stored:
+            entry["array"] = self.arrays.setdefault(tensor.stored, len(self.arrays))
+        if tensor.stream_mode != StreamMode.REPLICATE:
+            entry["stream"] = tensor.stream_mode
+        if tensor.span:
+            entry["span"] = self._span(tensor.span)
+        return entry
+
+    def _op(self, op: Op, number: Mapping[Tensor, int]) -> Json:
+        entry = {
+            "id": op.id,
+            "op": op.definition.name,
+            "inputs": [None if tensor is None else number[tensor] for tensor in op.inputs],
+            "outputs": [number[tensor] for tensor in op.outputs],
+        }
+        optional = {
+            "name": op.name,
+            "attrs": dict(op.attrs),
+            "graphs": [graph.id for graph in op.called_graphs],
+            "place": {
+                key: value for key, value in op.placement._asdict().items() if value is not None
+            },
+            "span": op.span and self._span(op.span),
+            "call_sites": [self._span(span) for span in op.call_sites],
+        }
+        if isinstance(op.site, LoopSite):
+            site = op.site
+            entry |= {
+                "carried": len(site.carried),
+                "scanned": len(site.scanned),
+                "reverse": site.reverse,
+            }
+        return entry | {key: value for key, value in optional.items() if value}
+
+    def _span(self, span: Span) -> Json:
+        return [self._sources.setdefault(span.source, len(self._sources)), span.start, span.end]
+
+
+def _encode_info(info: TensorInfo) -> dict[str, Json]:
+    return {"dtype": info.dtype, "shape": info.shape}
+
+
+def decode_info(entry: Json) -> TensorInfo:
+    return TensorInfo(entry["dtype"], entry["shape"])
+
+
+class Decoder:
+    """Raises `IrError`, or whatever Python does, for values that no encoder wrote."""
+
+    def __init__(self, document: Json, arrays: Sequence[Data]) -> None:
+        self._document = document
+        self._arrays = arrays
+        self._sources = [
+            Source(
+                _text(entry["name"]),
+                line_starts=[0, *map(operator.index, entry["line_starts"][1:])],
+            )
+            for entry in document["sources"]
+        ]
+        self._ir = Ir(_text(document["name"]))
+        self._graphs: dict[str, Graph] = {}
+
+    def program(self) -> Ir:
+        ir, document = self._ir, self._document
+        target = document["target"]
+        ipus, replicas = operator.index(target["ipus"]), operator.index(target["replicas"])
+        ir.target = Target(ipus, replicas, _text(target["chip"]))
+        ir.output_labels = [_text(label) for label in document["output_labels"]]
+        ir.sizing_params = {
+            name: tuple(param and _text(param) for param in params)
+            for name, params in document["sizing_params"].items()
+        }
+        entries = document["graphs"]
+        self._graphs = {entry["id"]: ir.create_graph(_text(entry["id"])) for entry in entries[1:]}
+        for entry, graph in zip(entries, ir.graphs, strict=True):
+            self._graph(entry, graph)
+        last_id = max((op.id for graph in ir.graphs for op in graph.ops), default=FIRST_OP_ID - 1)
+        ir.next_op_id = itertools.count(last_id + 1).__next__
+        verify(ir)
+        return ir
+
+    def _graph(self, entry: Json, graph: Graph) -> None:
+        tensors = [self._tensor(item, graph) for item in entry["tensors"]]
+        graph.inputs = [tensors[index] for index in entry["inputs"]]
+        graph.captures = {tensors[index] for index in entry["captures"]}
+        graph.outputs = [tensors[index] for index in entry["outputs"]]
+        graph.updates = {tensors[target]: tensors[value] for target, value in entry["updates"]}
+        for item in entry["ops"]:
+            self._op(item, graph, tensors)
+
+    def _tensor(self, entry: Json, graph: Graph) -> Tensor:
+        data = self._arrays[entry["array"]] if "array" in entry else None
+        tensor = graph.tensors.add(
+            _text(entry["id"]), TensorKind(entry["kind"]), decode_info(entry), data
+        )
+        tensor.stream_mode = StreamMode(entry.get("stream", StreamMode.REPLICATE))
+        tensor.span = self._span(entry["span"]) if "span" in entry else None
+        return tensor
+
+    def _op(self, entry: Json, graph: Graph, tensors: Sequence[Tensor]) -> None:
+        inputs = [None if index is None else tensors[index] for index in entry["inputs"]]
+        if "graphs" in entry:
+            site = self._site(entry, tuple(filter(None, inputs)))
+            op = site.op = graph.append_op(site.definition, inputs, {}, ())
+            op.site = site
+        else:
+            definition = OPS[entry["op"]]
+            attrs, _ = definition.infer(
+                [tensor.info if tensor else None for tensor in inputs], entry.get("attrs", {})
+            )
+            op = graph.append_op(definition, inputs, attrs, ())
+        op.outputs = tuple(tensors[index] for index in entry["outputs"])
+        for tensor in op.outputs:
+            tensor.producer = op
+        op.id, op.name = operator.index(entry["id"]), _text(entry.get("name", ""))
+        op.placement = Placement(
+            **{key: operator.index(value) for key, value in entry.get("place", {}).items()}
+        )
+        op.span = self._span(entry["span"]) if "span" in entry else None
+        op.call_sites = tuple(map(self._span, entry.get("call_sites", ())))
+
+    def _site(self, entry: Json, inputs: tuple[Tensor, ...]) -> Site:
+        graphs = [self._graphs[id] for id in entry["graphs"]]
+        if entry["op"] == CALL.name:
+            return CallSite(graphs[0], inputs)
+        rest = iter(inputs[1:])
+        if entry["op"] == IF.name:
+            for_then = tuple(itertools.islice(rest, len(self._entry_of(graphs[0])["inputs"])))
+            return IfSite(inputs[0], graphs[0], graphs[1], for_then, tuple(rest))
+        if entry["op"] != LOOP.name:
+            raise IrError(f"{entry['op']} calls no graphs")
+        rest = iter(inputs[2:])
+        carried = tuple(itertools.islice(rest, entry["carried"]))
+        scanned = tuple(itertools.islice(rest, entry["scanned"]))
+        return LoopSite(
+            graphs[0], inputs[0], inputs[1], carried, scanned, tuple(rest), bool(entry["reverse"])
+        )
+
+    def _entry_of(self, graph: Graph) -> Json:
+        return self._entries[graph.id]
+
+    @cached_property
+    def _entries(self) -> dict[str, Json]:
+        return {entry["id"]: entry for entry in self._document["graphs"]}
+
+    def _span(self, entry: Json) -> Span:
+        source, start, end = entry
+        return Span(
+            self._sources[source], max(0, operator.index(start)), max(0, operator.index(end))
+        )
+
+
+def _text(value: Json) -> str:
+    if not isinstance(value, str):
+        raise IrError(f"expected text, found {type(value).__name__}")
+    return value

@@ -1,0 +1,250 @@
+"""A graph, and the methods that build one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from graphc_schema.diagnostics.control import cannot_repeat, negative_trips
+from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.diagnostics.naming import unknown_callable
+from graphc_schema.ir.binding import ByInput, Tensors, bind_inputs, flatten_tensors
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.scope import Scope
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.table import TensorTable
+from graphc_schema.ir.tensor import Data, Tensor, TensorKind
+from graphc_schema.ops import OPS
+from graphc_schema.ops.definition import Attrs, OpDef
+from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, DType, Number, TensorInfo
+
+if TYPE_CHECKING:
+    from graphc_schema.ir.module import Ir
+
+UNBOUNDED = DType.I64.bounds[1]
+"""The trips of a loop that only its condition ends."""
+
+_LONGEST_MERGED_NAME = 120
+_SiteT = TypeVar("_SiteT", bound=Site)
+
+
+class Graph:
+    """Ops in an order in which they can run. A graph is closed: it reads only its own tensors.
+
+    `captures` are the inputs that stand for outer names. `updates` maps each by-reference input
+    to its new value, which is also an output; in the main graph it maps variables to theirs.
+    """
+
+    def __init__(self, ir: Ir, id: str, *, is_main: bool = False) -> None:
+        self.ir = ir
+        self.id = id
+        self.is_main = is_main
+        self.prefix = self.scope.add_to("")
+        self.tensors = TensorTable(self)
+        self.inputs: list[Tensor] = []
+        self.outputs: list[Tensor] = []
+        self.ops: list[Op] = []
+        self.captures: set[Tensor] = set()
+        self.updates: dict[Tensor, Tensor] = {}
+        self._suffixes: dict[str, int] = {}
+
+    @property
+    def scope(self) -> Scope:
+        return Scope() if self.is_main else Scope() / self.id
+
+    @property
+    def sites(self) -> list[Site]:
+        return [op.site for op in self.ops if op.site]
+
+    @property
+    def results(self) -> list[Tensor]:
+        """All that a run of the graph leaves behind: the outputs, then variables' new values."""
+        return [*self.outputs, *self.updates.values()] if self.is_main else self.outputs
+
+    def unique_id(self, name: str) -> str:
+        """`name` in this graph's scope, with a suffix if that is taken."""
+        id = stem = self.prefix + name
+        while id in self.tensors:
+            self._suffixes[stem] = suffix = self._suffixes.get(stem, 0) + 1
+            id = f"{stem}'{suffix}"
+        return id
+
+    def add_input(self, name: str, info: TensorInfo, *, captured: bool = False) -> Tensor:
+        kind = TensorKind.STREAM if self.is_main else TensorKind.ACTIVATION
+        tensor = self.tensors.add(self.unique_id(name), kind, info)
+        self.inputs.append(tensor)
+        if captured:
+            self.captures.add(tensor)
+        return tensor
+
+    def add_output(self, tensor: Tensor, label: str | None = None) -> None:
+        """`label` names an output of the main graph, and defaults to the tensor's id."""
+        self._check_own(tensor)
+        self.outputs.append(tensor)
+        if self.is_main:
+            self.ir.output_labels.append(label or tensor.id)
+
+    def add_update(self, target: Tensor, value: Tensor) -> None:
+        """Makes `value` the new value of a variable, or of an input that is then by reference."""
+        self._check_own(target)
+        self._check_own(value)
+        self.updates[target] = value
+        if not self.is_main:
+            self.outputs.append(value)
+
+    def add_scalar(self, value: Number, dtype: DType) -> Tensor:
+        data = Data.of_numbers([value], TensorInfo(dtype))
+        return self.tensors.add_constant(self.ir.fresh_tensor_id("constant", self), data)
+
+    def add_op(self, op: OpDef | str, inputs: Sequence[Tensor | None] = (), **attrs: Any) -> Op:
+        """Checks and adds any op but Call, Loop and If."""
+        if isinstance(op, str):
+            if op not in OPS:
+                raise unknown_callable(op, OPS)
+            op = OPS[op]
+        if len(inputs) < len(op.operands) and not op.is_variadic:
+            inputs = [*inputs, *[None] * (len(op.operands) - len(inputs))]
+        canonical, infos = op.infer([tensor.info if tensor else None for tensor in inputs], attrs)
+        return self.append_op(op, inputs, canonical, infos)
+
+    def append_op(
+        self,
+        definition: OpDef,
+        inputs: Sequence[Tensor | None],
+        attrs: Attrs,
+        infos: Sequence[TensorInfo],
+    ) -> Op:
+        """Adds an op whose attributes and types have been checked already."""
+        for tensor in inputs:
+            if tensor is not None and tensor.graph is not self:
+                self._check_own(tensor)
+        ir = self.ir
+        op = Op(ir.next_op_id(), definition, self, inputs, attrs)
+        for tensor in inputs:
+            if tensor is not None and not (tensor.consumers and tensor.consumers[-1] is op):
+                tensor.consumers.append(op)
+        outputs = []
+        for info in infos:
+            id = ir.fresh_tensor_id(definition.name, self)
+            result = self.tensors.add(id, TensorKind.ACTIVATION, info)
+            result.producer = op
+            outputs.append(result)
+        op.outputs = tuple(outputs)
+        self.ops.append(op)
+        return op
+
+    def add_site(self, site: _SiteT) -> _SiteT:
+        for graph in site.called_graphs:
+            if graph.ir is not self.ir or graph.is_main or graph is self:
+                raise IrError(f"graph {self.id} cannot call graph {graph.id}")
+        for tensor in site.inputs:
+            self._check_own(tensor)
+        site.op = self.append_op(site.definition, site.inputs, {}, site.check())
+        site.op.site = site
+        return site
+
+    def call(self, callee: Graph, *inputs: Tensors, inputs_dict: ByInput = None) -> CallSite:
+        return self.add_site(CallSite(callee, bind_inputs(callee, inputs, inputs_dict)))
+
+    def loop(
+        self,
+        body: Graph,
+        trips: Tensor | int | None = None,
+        condition: Tensor | None = None,
+        carried: Tensors = (),
+        scanned: Tensors = (),
+        fixed: Tensors = (),
+        *,
+        inputs_dict: ByInput = None,
+        reverse: bool = False,
+    ) -> LoopSite:
+        """`inputs_dict` gives the fixed inputs that `fixed` leaves out. `trips` defaults to the
+        length of the scans, or to no bound."""
+        carries, scans = tuple(flatten_tensors(carried)), tuple(flatten_tensors(scanned))
+        bound = bind_inputs(body, [carries, scans, fixed], inputs_dict, skip=2)
+        if trips is None:
+            trips = scans[0].info.shape[0] if scans and scans[0].info.shape else UNBOUNDED
+        if isinstance(trips, int):
+            if not 0 <= trips <= UNBOUNDED:
+                raise negative_trips(trips)
+            trips = self.add_scalar(trips, DType.I64)
+        condition = condition or self.add_scalar(True, DType.BOOL)
+        rest = bound[len(carries) + len(scans) :]
+        return self.add_site(LoopSite(body, trips, condition, carries, scans, rest, reverse))
+
+    def repeat(
+        self, callee: Graph, times: Tensor | int, *inputs: Tensors, inputs_dict: ByInput = None
+    ) -> LoopSite:
+        """A Loop over one Call. The callee's results feed its first inputs, and the new value of
+        a by-reference input feeds that input."""
+        arguments = bind_inputs(callee, inputs, inputs_dict)
+        result_count = len(callee.outputs) - len(callee.updates)
+        if result_count > len(arguments):
+            raise cannot_repeat(callee.id, result_count, len(arguments))
+        outer = dict(zip(callee.inputs, arguments, strict=True))
+        fed = [*callee.inputs[:result_count], *callee.updates]
+        wrapper = self.ir.create_graph(self.ir.fresh_graph_id(f"{callee.id}.repeat"))
+        wrapper.add_input("iteration", INDEX_SCALAR)
+        wrapper.add_output(wrapper.add_input("condition", BOOL_SCALAR))
+        passed = {inner: wrapper.add_input(inner.name, inner.info) for inner in fed}
+        fixed = [inner for inner in callee.inputs if inner not in passed]
+        for inner in fixed:
+            passed[inner] = wrapper.add_input(
+                inner.name, inner.info, captured=inner in callee.captures
+            )
+        results = wrapper.call(callee, [passed[inner] for inner in callee.inputs]).outputs
+        wrapper.outputs += results[:result_count]
+        for inner, value in zip(callee.updates, results[result_count:], strict=True):
+            wrapper.add_update(passed[inner], value)
+        carried = [outer[inner] for inner in fed]
+        return self.loop(wrapper, times, carried=carried, fixed=[outer[inner] for inner in fixed])
+
+    def conditional(
+        self,
+        condition: Tensor,
+        then_branch: Graph,
+        else_branch: Graph,
+        then_inputs: Tensors = (),
+        else_inputs: Tensors = (),
+        then_inputs_dict: ByInput = None,
+        else_inputs_dict: ByInput = None,
+    ) -> IfSite:
+        for_then = bind_inputs(then_branch, then_inputs, then_inputs_dict)
+        for_else = bind_inputs(else_branch, else_inputs, else_inputs_dict)
+        site = self.add_site(IfSite(condition, then_branch, else_branch, for_then, for_else))
+        for result, one, other in zip(
+            site.outputs, then_branch.outputs, else_branch.outputs, strict=True
+        ):
+            merged = f"{one.name}_or_{other.name}"
+            if len(merged) <= _LONGEST_MERGED_NAME:
+                self.tensors.rename(result, self.unique_id(merged))
+        return site
+
+    def _check_own(self, tensor: Tensor) -> None:
+        if tensor.graph is not self:
+            raise IrError(
+                f"{tensor} is a tensor of another graph: {tensor.graph.id}, not {self.id}"
+            )
+
+    def __repr__(self) -> str:
+        return f"Graph({self.id})"
+
+
+def callees_first(root: Graph) -> list[Graph]:
+    """Every graph that `root` reaches, itself included, each after all those that it calls."""
+    finished: dict[Graph, bool] = {}
+    order = []
+    stack = [(root, False)]
+    while stack:
+        graph, leaving = stack.pop()
+        if leaving:
+            finished[graph] = True
+            order.append(graph)
+        elif graph not in finished:
+            finished[graph] = False
+            stack.append((graph, True))
+            callees = [callee for site in graph.sites for callee in site.called_graphs]
+            stack += [(callee, False) for callee in reversed(callees)]
+        elif not finished[graph]:
+            raise IrError(f"graph {graph.id} calls itself")
+    return order

@@ -1,0 +1,97 @@
+"""A whole program: its graphs, and what a session must know beside them."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from typing import NamedTuple
+
+from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.ir.graph import Graph, callees_first
+from graphc_schema.ir.printer import print_ir
+from graphc_schema.ir.tensor import Tensor, TensorKind
+from graphc_schema.types import TensorInfo
+
+FIRST_OP_ID = 100
+
+
+class Target(NamedTuple):
+    ipus: int = 1
+    replicas: int = 1
+    chip: str = "mk2"
+
+
+class Ir:
+    """`output_labels` names the main graph's outputs. `sizing_params` gives, for an input, the
+    param that stands alone as each of its dimensions. An input with data has that as default."""
+
+    def __init__(self, name: str = "main") -> None:
+        self.name = name
+        self.target = Target()
+        self.output_labels: list[str] = []
+        self.sizing_params: dict[str, tuple[str | None, ...]] = {}
+        self.main = Graph(self, "main", is_main=True)
+        self._graphs = {self.main.id: self.main}
+        self._graph_suffixes: dict[str, int] = {}
+        self._tensor_numbers = itertools.count()
+        self.next_op_id = itertools.count(FIRST_OP_ID).__next__
+
+    @property
+    def graphs(self) -> list[Graph]:
+        return list(self._graphs.values())
+
+    @property
+    def inputs(self) -> dict[str, TensorInfo]:
+        return {tensor.id: tensor.info for tensor in self.main.inputs}
+
+    @property
+    def outputs(self) -> dict[str, TensorInfo]:
+        pairs = zip(self.output_labels, self.main.outputs, strict=True)
+        return {label: tensor.info for label, tensor in pairs}
+
+    @property
+    def variables(self) -> list[Tensor]:
+        return self.main.tensors.of_kind(TensorKind.VARIABLE)
+
+    def create_graph(self, id: str) -> Graph:
+        if id in self._graphs:
+            raise IrError(f"there is already a graph {id}")
+        graph = self._graphs[id] = Graph(self, id)
+        return graph
+
+    def fresh_graph_id(self, base: str = "graph") -> str:
+        """An id that no graph has, and that no earlier call gave: `base` itself, if possible."""
+        while True:
+            suffix = self._graph_suffixes[base] = self._graph_suffixes.get(base, -1) + 1
+            id = f"{base}'{suffix}" if suffix else base
+            if id not in self._graphs:
+                return id
+
+    def fresh_tensor_id(self, base: str = "tensor", graph: Graph | None = None) -> str:
+        """An id that no earlier call gave. The colon keeps it apart from every name of a spec."""
+        graph = graph or self.main
+        while True:
+            id = f"{graph.prefix}{base}:{next(self._tensor_numbers)}"
+            if id not in graph.tensors:
+                return id
+
+    def remove_uncalled_graphs(self) -> None:
+        called = set(callees_first(self.main))
+        self._graphs = {id: graph for id, graph in self._graphs.items() if graph in called}
+
+    def empty_copy(self) -> Ir:
+        copy = Ir(self.name)
+        copy.target, copy.sizing_params = self.target, dict(self.sizing_params)
+        return copy
+
+    def __str__(self) -> str:
+        return print_ir(self)
+
+    def __repr__(self) -> str:
+        return f"Ir({self.name!r})"
+
+
+def count_uses(ir: Ir) -> Counter[Graph]:
+    """How many sites call each graph."""
+    sites = (site for graph in ir.graphs for site in graph.sites)
+    return Counter(callee for site in sites for callee in site.called_graphs)

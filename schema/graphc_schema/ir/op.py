@@ -1,0 +1,169 @@
+"""An op of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.ops.definition import Attrs, OpDef, Requirement, Trait
+from graphc_schema.types import TensorInfo
+
+if TYPE_CHECKING:
+    from graphc_schema.ir.graph import Graph
+    from graphc_schema.ir.sites import Site
+    from graphc_schema.ir.tensor import Tensor
+
+
+class OpId(NamedTuple):
+    domain: str
+    type: str
+    version: int
+    num_inputs: int
+    num_outputs: int
+
+    def __str__(self) -> str:
+        return f"{self.domain}.{self.type}:{self.version}"
+
+
+class Placement(NamedTuple):
+    """Where and when an op runs. None is unset, which is not 0."""
+
+    ipu: int | None = None
+    pipeline_stage: int | None = None
+    execution_phase: int | None = None
+    batch_serialised_phase: int | None = None
+
+    def inside(self, outer: Placement) -> Placement:
+        """This placement, with what it leaves unset taken from the one around it."""
+        pairs = zip(self, outer, strict=True)
+        return Placement(*(inherited if own is None else own for own, inherited in pairs))
+
+
+UNPLACED = Placement()
+
+
+class Op:
+    """`site` is set for Call, Loop and If. `call_sites` are the calls that inlining removed from
+    around the op, innermost first."""
+
+    __slots__ = (
+        "attrs",
+        "call_sites",
+        "definition",
+        "graph",
+        "id",
+        "inputs",
+        "name",
+        "outputs",
+        "placement",
+        "site",
+        "span",
+    )
+
+    def __init__(
+        self,
+        id: int,
+        definition: OpDef,
+        graph: Graph,
+        inputs: Sequence[Tensor | None],
+        attrs: Attrs,
+    ) -> None:
+        self.id = id
+        self.definition = definition
+        self.graph = graph
+        self.inputs = tuple(inputs)
+        self.attrs = attrs
+        self.outputs: tuple[Tensor, ...] = ()
+        self.name = ""
+        self.site: Site | None = None
+        self.span: Span | None = None
+        self.placement = UNPLACED
+        self.call_sites: tuple[Span, ...] = ()
+
+    @property
+    def operands(self) -> list[Tensor]:
+        """The inputs that are present."""
+        return [tensor for tensor in self.inputs if tensor is not None]
+
+    @property
+    def input_infos(self) -> list[TensorInfo | None]:
+        return [tensor.info if tensor else None for tensor in self.inputs]
+
+    @property
+    def output(self) -> Tensor:
+        [only] = self.outputs
+        return only
+
+    @property
+    def called_graphs(self) -> tuple[Graph, ...]:
+        return self.site.called_graphs if self.site else ()
+
+    @property
+    def opid(self) -> OpId:
+        own_type = self.definition.name.title().replace("_", "")
+        path, _, version = (self.definition.identifier or f"ai.graphc.{own_type}:1").partition(":")
+        domain, _, type = path.rpartition(".")
+        return OpId(domain, type, int(version), len(self.inputs), len(self.outputs))
+
+    @property
+    def is_elementwise(self) -> bool:
+        return Trait.ELEMENTWISE in self.definition.traits
+
+    @property
+    def is_view(self) -> bool:
+        return Trait.VIEW in self.definition.traits
+
+    @property
+    def has_side_effect(self) -> bool:
+        return Trait.SIDE_EFFECT in self.definition.traits
+
+    @property
+    def needs_seed(self) -> bool:
+        return Trait.NEEDS_SEED in self.definition.traits
+
+    @property
+    def is_ipu_copy(self) -> bool:
+        return Trait.IPU_COPY in self.definition.traits
+
+    @property
+    def output_batch_axis(self) -> int | None:
+        return self.definition.batch_axis(*self.input_infos, **self.attrs)
+
+    @property
+    def requirements(self) -> Sequence[Requirement]:
+        """What the inputs' values must satisfy for this op not to fail."""
+        requires = self.definition.requires
+        return requires(*self.input_infos, **self.attrs) if requires else ()
+
+    @property
+    def work(self) -> int:
+        """About how many elementwise steps the op takes."""
+        touched = sum(tensor.info.size for tensor in (*self.operands, *self.outputs))
+        estimate = self.definition.work
+        return touched + (estimate(*self.input_infos, **self.attrs) if estimate else 0)
+
+    def stand_in_for(self, other: Op) -> None:
+        """Takes the places of an op that this one copies or helps to replace."""
+        self.span, self.placement, self.call_sites = other.span, other.placement, other.call_sites
+        for tensor in self.outputs:
+            tensor.span = other.span
+
+    @property
+    def debug_name(self) -> str:
+        parts = [f"{self.name} ({self.opid})" if self.name else str(self.opid)]
+        if self.site:
+            graphs = (f"{g.id}({ids(g.inputs)}; {ids(g.outputs)})" for g in self.called_graphs)
+            parts.append(f"subgraphs=[{', '.join(graphs)}]")
+        parts += [f"inputs=[{ids(self.operands)}]", f"outputs=[{ids(self.outputs)}]"]
+        return f"Op({', '.join(parts)})"
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.opid})"
+
+    def __repr__(self) -> str:
+        return self.debug_name
+
+
+def ids(tensors: Iterable[Tensor]) -> str:
+    return ", ".join(tensor.id for tensor in tensors)

@@ -1,0 +1,287 @@
+"""Call, Loop and If: how the tensors of a parent graph meet those of the graphs that it calls."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, TypeAlias, cast
+
+from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.diagnostics.wording import counted
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import Arity, OpDef, Operand
+from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, DType, TensorInfo
+
+if TYPE_CHECKING:
+    from graphc_schema.ir.graph import Graph
+
+
+def _site_definition(name: str, identifier: str) -> OpDef:
+    def rule(*infos: TensorInfo) -> NoReturn:
+        raise IrError(f"a {name} op is added through its graph's method, which gives a site")
+
+    return OpDef(name, (Operand("inputs", shared=False, arity=Arity.REST),), rule, "", identifier)
+
+
+CALL = _site_definition("call", "ai.graphcore.Call:1")
+LOOP = _site_definition("loop", "ai.onnx.Loop:11")
+IF = _site_definition("if", "ai.onnx.If:11")
+
+
+class _Maps:
+    """The index maps, derived from the named groups that each kind of site stores."""
+
+    op: Op
+    definition: ClassVar[OpDef]
+    _hidden_outputs: ClassVar[int] = 0
+
+    @property
+    def called_graphs(self) -> tuple[Graph, ...]:
+        raise NotImplementedError
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        raise NotImplementedError
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return self.op.outputs
+
+    def _first_input(self, branch: int) -> int:
+        return 0
+
+    def arguments_of(self, branch: int = 0) -> tuple[Tensor, ...]:
+        """The parent's tensor for each input of one called graph."""
+        first = self._first_input(branch)
+        return self.inputs[first : first + len(self._graph(branch).inputs)]
+
+    def argument(self, index: int, branch: int = 0) -> Tensor:
+        """The parent's tensor for one input of a called graph."""
+        return cast(Tensor, self.op.inputs[self.graph_to_parent_input_index(index, branch)])
+
+    def bindings(self, branch: int = 0) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each input of one called graph, with the parent's tensor for it."""
+        return zip(self._graph(branch).inputs, self.arguments_of(branch), strict=True)
+
+    @property
+    def modified_inputs(self) -> list[Tensor]:
+        """The inputs that are passed by reference. Their new values are among the outputs."""
+        modified = {
+            outer: None
+            for branch, graph in enumerate(self.called_graphs)
+            for inner, outer in self.bindings(branch)
+            if inner in graph.updates
+        }
+        return list(modified)
+
+    def branch_of_parent_input(self, index: int) -> int:
+        for branch, graph in enumerate(self.called_graphs):
+            if 0 <= index - self._first_input(branch) < len(graph.inputs):
+                return branch
+        raise IndexError(f"input {index} of {self.op} goes to no graph")
+
+    def graph_to_parent_input_index(self, index: int, branch: int = 0) -> int:
+        graph = self._graph(branch)
+        if not 0 <= index < len(graph.inputs):
+            raise IndexError(f"graph {graph.id} has no input {index}")
+        return self._first_input(branch) + index
+
+    def parent_to_graph_input_index(self, index: int) -> int:
+        return index - self._first_input(self.branch_of_parent_input(index))
+
+    def graph_to_parent_output_index(self, index: int, branch: int = 0) -> int:
+        graph = self._graph(branch)
+        if not self._hidden_outputs <= index < len(graph.outputs):
+            raise IndexError(f"output {index} of graph {graph.id} is no output of {self.op}")
+        return index - self._hidden_outputs
+
+    def parent_to_graph_output_index(self, index: int, branch: int = 0) -> int:
+        self._graph(branch)
+        if not 0 <= index < len(self.outputs):
+            raise IndexError(f"{self.op} has no output {index}")
+        return index + self._hidden_outputs
+
+    def graph_to_parent(self, tensor: Tensor, branch: int | None = None) -> Tensor:
+        """The parent's tensor for an input, or else for an output, of a called graph."""
+        for candidate in range(len(self.called_graphs)) if branch is None else [branch]:
+            graph = self._graph(candidate)
+            results = zip(graph.outputs[self._hidden_outputs :], self.outputs, strict=True)
+            for inner, outer in (*self.bindings(candidate), *results):
+                if inner is tensor:
+                    return outer
+        raise IrError(f"{tensor} has no counterpart among the inputs and outputs of {self.op}")
+
+    def parent_to_graph(self, tensor: Tensor) -> Tensor:
+        """The first input that a parent's tensor is passed to, or the output that it comes from."""
+        for branch in range(len(self.called_graphs)):
+            for inner, outer in self.bindings(branch):
+                if outer is tensor:
+                    return inner
+        if tensor in self.outputs:
+            return self._graph(0).outputs[self.outputs.index(tensor) + self._hidden_outputs]
+        raise IrError(f"{tensor} has no counterpart in a graph that {self.op} calls")
+
+    def _graph(self, branch: int) -> Graph:
+        if not 0 <= branch < len(self.called_graphs):
+            raise IndexError(f"{self.op} has no branch {branch}")
+        return self.called_graphs[branch]
+
+
+@dataclass(eq=False)
+class CallSite(_Maps):
+    definition = CALL
+
+    callee: Graph
+    arguments: tuple[Tensor, ...]
+
+    @property
+    def called_graphs(self) -> tuple[Graph, ...]:
+        return (self.callee,)
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return self.arguments
+
+    def check(self) -> list[TensorInfo]:
+        """Checks the site against its graphs, and gives the types of its outputs."""
+        _check_types(self.callee, "input", self.callee.inputs, _infos(self.arguments))
+        return _infos(self.callee.outputs)
+
+
+@dataclass(eq=False)
+class LoopSite(_Maps):
+    """Makes at most `trips` trips, while the condition holds. With scans or stacks, `trips` is a
+    constant, their length; `reverse` walks them from the last row."""
+
+    definition = LOOP
+    _hidden_outputs = 1
+
+    body: Graph
+    trips: Tensor
+    condition: Tensor
+    carried: tuple[Tensor, ...]
+    scanned: tuple[Tensor, ...]
+    fixed: tuple[Tensor, ...]
+    reverse: bool = False
+
+    @property
+    def called_graphs(self) -> tuple[Graph, ...]:
+        return (self.body,)
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return (self.trips, self.condition, *self.carried, *self.scanned, *self.fixed)
+
+    @property
+    def parts(self) -> BodyParts:
+        """The body's inputs and outputs, in the groups that this site gives them."""
+        inputs, outputs = iter(self.body.inputs), iter(self.body.outputs)
+        return BodyParts(
+            iteration=next(inputs),
+            condition=next(inputs),
+            carried=tuple(itertools.islice(inputs, len(self.carried))),
+            rows=tuple(itertools.islice(inputs, len(self.scanned))),
+            fixed=tuple(inputs),
+            next_condition=next(outputs),
+            next_carried=tuple(itertools.islice(outputs, len(self.carried))),
+            stacked=tuple(outputs),
+        )
+
+    @property
+    def carry_inputs(self) -> range:
+        """The carries' indices among the op's inputs, and among the body's."""
+        return range(2, 2 + len(self.carried))
+
+    @property
+    def stacks(self) -> tuple[Tensor, ...]:
+        return self.outputs[len(self.carried) :]
+
+    @property
+    def static_trips(self) -> int | None:
+        return int(self.trips.data) if self.trips.is_constant else None
+
+    @property
+    def surely_runs(self) -> bool:
+        """Whether constants show that the loop makes a trip."""
+        starts = self.condition.is_constant and bool(self.condition.data)
+        return starts and (self.static_trips or 0) > 0
+
+    def check(self) -> list[TensorInfo]:
+        """Checks the site against its graphs, and gives the types of its outputs."""
+        if (self.trips.info, self.condition.info) != (INDEX_SCALAR, BOOL_SCALAR):
+            raise IrError("a loop's trips must be i64[], and its condition bool[]")
+        carried, body = _infos(self.carried), self.body
+        rows = [info.with_shape(info.shape[1:]) for info in _infos(self.scanned)]
+        taken = [INDEX_SCALAR, BOOL_SCALAR, *carried, *rows, *_infos(self.fixed)]
+        _check_types(body, "input", body.inputs, taken)
+        _check_types(body, "output", body.outputs[: 1 + len(carried)], [BOOL_SCALAR, *carried])
+        stacked = _infos(self.parts.stacked)
+        if not stacked and not rows:
+            return carried
+        length = self.static_trips
+        if length is None or any(scan.info.shape[:1] != (length,) for scan in self.scanned):
+            raise IrError("a loop that scans or stacks needs constant trips, equal to their length")
+        return [*carried, *(info.with_shape((length, *info.shape)) for info in stacked)]
+
+
+class BodyParts(NamedTuple):
+    iteration: Tensor
+    condition: Tensor
+    carried: tuple[Tensor, ...]
+    rows: tuple[Tensor, ...]
+    fixed: tuple[Tensor, ...]
+    next_condition: Tensor
+    next_carried: tuple[Tensor, ...]
+    stacked: tuple[Tensor, ...]
+
+
+@dataclass(eq=False)
+class IfSite(_Maps):
+    definition = IF
+
+    condition: Tensor
+    then_branch: Graph
+    else_branch: Graph
+    then_inputs: tuple[Tensor, ...]
+    else_inputs: tuple[Tensor, ...]
+
+    @property
+    def called_graphs(self) -> tuple[Graph, ...]:
+        return (self.then_branch, self.else_branch)
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return (self.condition, *self.then_inputs, *self.else_inputs)
+
+    def _first_input(self, branch: int) -> int:
+        return 1 + branch * len(self.then_inputs)
+
+    def check(self) -> list[TensorInfo]:
+        """Checks the site against its graphs, and gives the types of its outputs."""
+        if self.condition.info.dtype is not DType.BOOL or self.condition.info.size != 1:
+            raise IrError(f"a condition is one bool, not {self.condition.info}")
+        _check_types(self.then_branch, "input", self.then_branch.inputs, _infos(self.then_inputs))
+        _check_types(self.else_branch, "input", self.else_branch.inputs, _infos(self.else_inputs))
+        results = _infos(self.then_branch.outputs)
+        _check_types(self.else_branch, "output", self.else_branch.outputs, results)
+        return results
+
+
+Site: TypeAlias = CallSite | LoopSite | IfSite
+
+
+def _infos(tensors: Iterable[Tensor]) -> list[TensorInfo]:
+    return [tensor.info for tensor in tensors]
+
+
+def _check_types(
+    graph: Graph, noun: str, tensors: Sequence[Tensor], needed: Sequence[TensorInfo]
+) -> None:
+    if len(tensors) != len(needed):
+        have = counted(len(tensors), noun)
+        raise IrError(f"graph {graph.id} has {have}, and its site needs {len(needed)}")
+    for tensor, info in zip(tensors, needed, strict=True):
+        if tensor.info != info:
+            raise IrError(f"{noun} {tensor} of graph {graph.id} is {tensor.info}, not {info}")

@@ -1,0 +1,170 @@
+"""Tensors, and the data that some of them hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from enum import Enum, StrEnum
+from typing import TYPE_CHECKING
+
+from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.types import Array, Number, TensorInfo
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from graphc_schema.ir.graph import Graph
+    from graphc_schema.ir.module import Ir
+    from graphc_schema.ir.op import Op
+
+
+class TensorKind(Enum):
+    ACTIVATION = "activation"
+    CONSTANT = "constant"
+    VARIABLE = "variable"
+    STREAM = "stream"
+
+
+class StreamMode(StrEnum):
+    """Whether an input has a value for each replica, or one for all."""
+
+    REPLICATE = "replicate"
+    BROADCAST = "broadcast"
+
+
+class Data:
+    """A read-only array that is made, or read from its file, when it is first needed."""
+
+    __slots__ = ("_array", "_load", "info")
+
+    def __init__(self, info: TensorInfo, load: Callable[[], Array]) -> None:
+        self.info = info
+        self._load: Callable[[], Array] | None = load
+
+    @staticmethod
+    def of(values: Data | ArrayLike) -> Data:
+        """Holds a copy, so that the caller's later changes do not reach the program."""
+        if isinstance(values, Data):
+            return values
+        import numpy as np
+
+        from graphc_schema.arrays import info_of
+
+        array = np.array(values, order="C")
+        info = info_of(array)
+        return Data(info, lambda: array.astype(info.dtype.numpy, copy=False))
+
+    @staticmethod
+    def of_numbers(numbers: Sequence[Number], info: TensorInfo) -> Data:
+        def load() -> Array:
+            from graphc_schema.arrays import from_numbers
+
+            return from_numbers(numbers, info)
+
+        return Data(info, load)
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._load is None
+
+    @property
+    def array(self) -> Array:
+        if load := self._load:
+            array = load().view()
+            array.flags.writeable = False
+            self._array, self._load = array, None
+        return self._array
+
+
+class Tensor:
+    """A value of a graph. `stored` is its data before anything has been computed or read."""
+
+    __slots__ = (
+        "_ipu",
+        "consumers",
+        "graph",
+        "id",
+        "info",
+        "kind",
+        "producer",
+        "span",
+        "stored",
+        "stream_mode",
+    )
+
+    def __init__(
+        self, id: str, kind: TensorKind, info: TensorInfo, graph: Graph, stored: Data | None = None
+    ) -> None:
+        self.id = id
+        self.kind = kind
+        self.info = info
+        self.graph = graph
+        self.stored = stored
+        self.producer: Op | None = None
+        self.consumers: list[Op] = []
+        self.stream_mode = StreamMode.REPLICATE
+        self.span: Span | None = None
+        self._ipu: int | None = None
+
+    @property
+    def ir(self) -> Ir:
+        return self.graph.ir
+
+    @property
+    def name(self) -> str:
+        """The id without its graph's scope."""
+        return self.id.removeprefix(self.graph.prefix)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.kind is TensorKind.CONSTANT
+
+    @property
+    def has_data(self) -> bool:
+        return self.stored is not None
+
+    def require_data(self) -> Data:
+        if self.stored is None:
+            raise IrError(f"tensor {self.id} has no data")
+        return self.stored
+
+    @property
+    def data(self) -> Array:
+        return self.require_data().array
+
+    @data.setter
+    def data(self, values: Data | ArrayLike) -> None:
+        self.stored = Data.of(values)
+        self.info = self.stored.info
+
+    @property
+    def ipu(self) -> int | None:
+        """Where the producer is placed, or else the first consumer that has a place."""
+        if self._ipu is not None:
+            return self._ipu
+        ops = [self.producer] if self.producer else self.consumers
+        return next((op.placement.ipu for op in ops if op.placement.ipu is not None), None)
+
+    @ipu.setter
+    def ipu(self, ipu: int | None) -> None:
+        self._ipu = ipu
+
+    @property
+    def batch_axis(self) -> int | None:
+        """The producer decides, or else a consumer, which takes its batch on the first axis."""
+        axis = self.producer.output_batch_axis if self.producer else None
+        if axis is None and self.consumers:
+            axis = 0
+        return axis if axis is not None and axis < self.info.rank else None
+
+    def clone(self, graph: Graph) -> Tensor:
+        """A tensor of the same kind and type, with no data or edges, and in no table."""
+        twin = Tensor(f"clone_{self.id}", self.kind, self.info, graph)
+        twin.stream_mode, twin.span = self.stream_mode, self.span
+        return twin
+
+    def __str__(self) -> str:
+        return self.id
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.id}: {self.info})"

@@ -1,0 +1,103 @@
+"""Checks the invariants that passes and back ends rely on."""
+
+from collections.abc import Sequence
+
+from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ir.graph import Graph, callees_first
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor, TensorKind
+from graphc_schema.types import TensorInfo
+
+
+def verify(ir: Ir) -> None:
+    """Raises `IrError` at the first broken invariant."""
+    if not set(callees_first(ir.main)) <= set(ir.graphs):
+        raise IrError("a site calls a graph that is not in the program")
+    if len(set(ir.output_labels)) != len(ir.main.outputs):
+        raise IrError("each output of the main graph needs a label of its own")
+    op_ids = [op.id for graph in ir.graphs for op in graph.ops]
+    if len(set(op_ids)) < len(op_ids):
+        raise IrError("two ops have one id")
+    for graph in ir.graphs:
+        try:
+            _check_definitions(graph)
+            _check_updates(graph)
+        except IrError as error:
+            raise IrError(f"in graph {graph.id}: {error}") from None
+
+
+def _check_definitions(graph: Graph) -> None:
+    defined: set[Tensor] = set()
+
+    def define(tensor: Tensor, producer: Op | None) -> None:
+        if tensor in defined:
+            raise IrError(f"{tensor} is defined twice")
+        if tensor.id not in graph.tensors or graph.tensors[tensor.id] is not tensor:
+            raise IrError(f"{tensor} is not in the tensor table")
+        if tensor.producer is not producer:
+            raise IrError(f"{tensor} names the wrong producer")
+        defined.add(tensor)
+
+    def use(tensor: Tensor) -> None:
+        if tensor.graph is not graph:
+            raise IrError(f"{tensor} is a tensor of another graph")
+        if tensor not in defined:
+            raise IrError(f"{tensor} is used before it is defined")
+
+    for tensor in graph.inputs:
+        define(tensor, None)
+    for tensor in graph.tensors.values():
+        _check_data(tensor)
+        if tensor.kind in (TensorKind.CONSTANT, TensorKind.VARIABLE):
+            define(tensor, None)
+    for op in graph.ops:
+        for tensor in op.operands:
+            use(tensor)
+        _check_types(op)
+        for tensor in op.outputs:
+            define(tensor, op)
+    for tensor in graph.results:
+        use(tensor)
+    edges = {(tensor, op) for op in graph.ops for tensor in op.operands}
+    listed = {(tensor, op) for tensor in graph.tensors.values() for op in tensor.consumers}
+    for tensor, op in edges ^ listed:
+        raise IrError(f"{tensor} and {op} disagree on whether one consumes the other")
+
+
+def _check_data(tensor: Tensor) -> None:
+    if tensor.kind in (TensorKind.VARIABLE, TensorKind.STREAM) and not tensor.graph.is_main:
+        raise IrError(f"{tensor} is a {tensor.kind.value} outside the main graph")
+    needs_data = tensor.kind in (TensorKind.CONSTANT, TensorKind.VARIABLE)
+    if (needs_data or tensor.has_data) and tensor.require_data().info != tensor.info:
+        raise IrError(f"{tensor} is {tensor.info}, but its data is {tensor.require_data().info}")
+
+
+def _check_types(op: Op) -> None:
+    infos: Sequence[TensorInfo]
+    try:
+        if op.site:
+            if op.inputs != op.site.inputs:
+                raise IrError(f"the inputs of {op} are not those of its site")
+            infos = op.site.check()
+        else:
+            attrs, infos = op.definition.infer(op.input_infos, op.attrs)
+            if attrs != op.attrs:
+                raise IrError(f"the attributes of {op} are not in canonical form")
+    except Fault as fault:
+        raise IrError(f"{op}: {fault.diagnostic.message}") from None
+    if list(infos) != [tensor.info for tensor in op.outputs]:
+        raise IrError(f"the outputs of {op} must be {', '.join(map(str, infos)) or 'none'}")
+
+
+def _check_updates(graph: Graph) -> None:
+    targets = set(graph.ir.variables if graph.is_main else graph.inputs)
+    outputs = set(graph.results)
+    for target, value in graph.updates.items():
+        if target not in targets:
+            raise IrError(f"{target} is updated, but is no variable or by-reference input")
+        if value not in outputs:
+            raise IrError(f"the new value of {target} is no output")
+        if value.info != target.info:
+            raise IrError(f"{target} is {target.info}, but its new value is {value.info}")

@@ -1,0 +1,33 @@
+"""One definition for each op: its signature, type rule, traits and doc."""
+
+import itertools
+
+from graphc_schema.ops import creation, elementwise, indexing, networks, reductions, shaping
+from graphc_schema.ops.checks import ASSERT, FAIL
+from graphc_schema.ops.definition import OpDef, Trait
+
+FAMILIES: dict[str, tuple[OpDef, ...]] = {
+    family: tuple(value for value in vars(module).values() if isinstance(value, OpDef))
+    for family, module in {
+        "Elementwise": elementwise,
+        "Reduce": reductions,
+        "Shape": shaping,
+        "Index": indexing,
+        "Make": creation,
+        "Networks": networks,
+    }.items()
+}
+
+OPS: dict[str, OpDef] = {
+    definition.name: definition
+    for definition in (*itertools.chain(*FAMILIES.values()), ASSERT, FAIL)
+}
+"""Every op but Call, Loop and If, by name."""
+
+SPEC_OPS: dict[str, OpDef] = {
+    name: definition
+    for definition in OPS.values()
+    if Trait.INTERNAL not in definition.traits
+    for name in (definition.name, *definition.aliases)
+}
+"""The ops that a spec can call, under each of their names."""

@@ -1,0 +1,144 @@
+"""Ops that make tensors, random ones among them."""
+
+import math
+from functools import partial
+
+from graphc_schema.diagnostics.limits import MAX_TENSOR_BYTES
+from graphc_schema.diagnostics.typing_rules import bad_attribute, bad_shapes
+from graphc_schema.ops.attributes import (
+    optional,
+    read_count,
+    read_dtype,
+    read_float_dtype,
+    read_fraction,
+    read_integer,
+    read_number,
+    read_shape,
+)
+from graphc_schema.ops.definition import (
+    FLOAT_X,
+    INTEGERS,
+    Attribute,
+    OpDef,
+    Operand,
+    Trait,
+    no_batch_axis,
+)
+from graphc_schema.types import DType, Shape, TensorInfo, default_dtype
+
+_SHAPE = Attribute("shape", read_shape)
+_DTYPE = Attribute("dtype", read_dtype, DType.F32)
+_SEED = Operand("seed", INTEGERS, shared=False)
+
+
+def _made(shape: Shape, dtype: DType) -> TensorInfo:
+    return TensorInfo(dtype, shape)
+
+
+ZEROS = OpDef("zeros", (_SHAPE, _DTYPE), _made, "A tensor of zeros.", batch_axis=no_batch_axis)
+ONES = OpDef("ones", (_SHAPE, _DTYPE), _made, "A tensor of ones.", batch_axis=no_batch_axis)
+
+
+def _full(value: TensorInfo, shape: Shape, dtype: DType | None) -> TensorInfo:
+    if not value.broadcasts_to(shape):
+        raise bad_shapes("full", [value], f"it does not broadcast to {list(shape)}")
+    return TensorInfo(dtype or value.dtype, shape)
+
+
+FULL = OpDef(
+    "full",
+    (_SHAPE, Operand("value", alias="fill_value"), Attribute("dtype", optional(read_dtype), None)),
+    _full,
+    "A tensor filled with `value`, in its dtype unless another is given.",
+    batch_axis=no_batch_axis,
+)
+
+IOTA = OpDef(
+    "iota",
+    (Attribute("length", read_count),),
+    lambda length: TensorInfo(DType.I64, (length,)),
+    "The integers from 0 up to `length`.",
+    traits={Trait.INTERNAL},
+    batch_axis=no_batch_axis,
+)
+
+
+def _arange(start: float, stop: float | None, step: float, dtype: DType | None) -> TensorInfo:
+    dtype = dtype or default_dtype([start, stop or 0, step])
+    if stop is None:
+        start, stop = 0, start
+    if step == 0:
+        raise bad_attribute("arange", "step", "a number other than 0", "0")
+    exact = float not in map(type, (start, stop, step))
+    steps = -((start - stop) // step) if exact else (stop - start) / step
+    length = math.ceil(min(max(steps, 0), MAX_TENSOR_BYTES + 1))
+    for index in (0, 1, length - 1):
+        if 0 <= index < length:
+            dtype.check_fits(start + index * step)
+    return TensorInfo(dtype, (length,))
+
+
+ARANGE = OpDef(
+    "arange",
+    (
+        Attribute("start", read_number, 0),
+        Attribute("stop", optional(read_number), None),
+        Attribute("step", read_number, 1),
+        Attribute("dtype", optional(read_dtype), None),
+    ),
+    _arange,
+    "Numbers from `start` up to `stop`; `arange(n)` counts from 0. `f32` if any argument is a "
+    "float, else `i64`.",
+    batch_axis=no_batch_axis,
+)
+
+EYE = OpDef(
+    "eye",
+    (
+        Attribute("n", read_count, alias="N"),
+        Attribute("m", optional(read_count), None, alias="M"),
+        Attribute("k", read_integer, 0),
+        _DTYPE,
+    ),
+    lambda n, m, k, dtype: TensorInfo(dtype, (n, n if m is None else m)),
+    "A matrix of `n` rows and `m` columns, with ones on diagonal `k`.",
+    batch_axis=no_batch_axis,
+)
+
+
+def _seeded(op: str, seed: TensorInfo, shape: Shape, dtype: DType) -> TensorInfo:
+    if seed.rank > 1:
+        raise bad_shapes(op, [seed], "a seed is an integer or a list of integers")
+    return TensorInfo(dtype, shape)
+
+
+def _random(name: str, doc: str) -> OpDef:
+    return OpDef(
+        name,
+        (_SEED, _SHAPE, Attribute("dtype", read_float_dtype, DType.F32)),
+        partial(_seeded, name),
+        doc,
+        traits={Trait.NEEDS_SEED},
+        batch_axis=no_batch_axis,
+        work=lambda seed, shape, dtype: 16 * math.prod(shape) + 4096 * seed.size,
+    )
+
+
+RANDOM_UNIFORM = _random("random_uniform", "Uniform from 0 up to 1, as a pure function of `seed`.")
+RANDOM_NORMAL = _random("random_normal", "Standard normal, as a pure function of `seed`.")
+RANDOM_BITS = OpDef(
+    "random_bits",
+    (_SEED, _SHAPE),
+    partial(_seeded, "random_bits", dtype=DType.U32),
+    "Words of Threefry-2x32 with 20 rounds, keyed by `seed`.",
+    traits={Trait.NEEDS_SEED, Trait.INTERNAL},
+    batch_axis=no_batch_axis,
+)
+DROPOUT = OpDef(
+    "dropout",
+    (FLOAT_X, _SEED, Attribute("rate", read_fraction, 0.5, alias="p")),
+    lambda x, seed, rate: _seeded("dropout", seed, x.shape, x.dtype),
+    "0 where `random_uniform(seed, shape(x)) < rate`, and `x / (1 - rate)` elsewhere.",
+    traits={Trait.NEEDS_SEED},
+    work=lambda x, seed, rate: 16 * x.size + 4096 * seed.size,
+)

@@ -1,0 +1,204 @@
+"""Ops that compute each element of the result from the same element of their operands."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from graphc_schema.diagnostics.running import division_by_zero, negative_power
+from graphc_schema.ops.attributes import one_of, read_dtype
+from graphc_schema.ops.definition import (
+    ANY,
+    BITS,
+    BOOLS,
+    FLOAT_X,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    Attribute,
+    DTypeSet,
+    OpDef,
+    Operand,
+    Requirement,
+    Trait,
+    X,
+)
+from graphc_schema.types import DType, TensorInfo
+
+_TRAITS = frozenset({Trait.ELEMENTWISE, Trait.FIELDWISE})
+
+
+def same_type(x: TensorInfo, **attrs: object) -> TensorInfo:
+    return x
+
+
+def _unary(name: str, accepts: DTypeSet, identifier: str | None, doc: str, *aliases: str) -> OpDef:
+    return OpDef(name, (Operand("x", accepts),), same_type, doc, identifier, _TRAITS, aliases)
+
+
+def _binary(
+    name: str,
+    accepts: DTypeSet,
+    identifier: str | None,
+    doc: str,
+    *aliases: str,
+    rule: Callable[[TensorInfo, TensorInfo], TensorInfo] = TensorInfo.broadcast,
+    requires: Callable[..., Sequence[Requirement]] | None = None,
+) -> OpDef:
+    operands = (Operand("x", accepts), Operand("y", accepts))
+    return OpDef(name, operands, rule, doc, identifier, _TRAITS, aliases, requires=requires)
+
+
+def _nonzero_divisor(x: TensorInfo, y: TensorInfo) -> list[Requirement]:
+    if x.dtype.is_float:
+        return []
+    return [Requirement(1, lambda divisor: divisor != 0, lambda _: division_by_zero())]
+
+
+def _natural_exponent(x: TensorInfo, y: TensorInfo) -> list[Requirement]:
+    return [] if x.dtype.is_float else [Requirement(1, lambda power: power >= 0, negative_power)]
+
+
+ADD = _binary("add", NUMBERS, "ai.onnx.Add:14", "`x + y`. Integers wrap.")
+SUBTRACT = _binary("subtract", NUMBERS, "ai.onnx.Sub:14", "`x - y`.")
+MULTIPLY = _binary("multiply", NUMBERS, "ai.onnx.Mul:14", "`x * y`.")
+DIVIDE = _binary("divide", FLOATS, "ai.onnx.Div:14", "`x / y`.")
+FLOOR_DIVIDE = _binary(
+    "floor_divide", NUMBERS, None, "`x // y`, rounded down.", requires=_nonzero_divisor
+)
+REMAINDER = _binary(
+    "remainder", NUMBERS, None, "`x % y`, with the sign of `y`.", "mod", requires=_nonzero_divisor
+)
+FMOD = _binary(
+    "fmod", NUMBERS, None, "The remainder with the sign of `x`.", requires=_nonzero_divisor
+)
+POW = _binary(
+    "pow",
+    NUMBERS,
+    "ai.onnx.Pow:15",
+    "`x ** y`. A negative power of an integer stops the run.",
+    "power",
+    requires=_natural_exponent,
+)
+MAXIMUM = _binary("maximum", ANY, "ai.onnx.Max:13", "The greater of the two; NaN if either is.")
+MINIMUM = _binary("minimum", ANY, "ai.onnx.Min:13", "The lesser of the two; NaN if either is.")
+
+NEGATIVE = _unary("negative", NUMBERS, "ai.onnx.Neg:13", "`-x`.")
+ABS = _unary("abs", NUMBERS, "ai.onnx.Abs:13", "The magnitude.", "absolute")
+SIGN = _unary("sign", NUMBERS, "ai.onnx.Sign:13", "-1, 0 or 1; NaN for NaN.")
+SQUARE = _unary("square", NUMBERS, None, "`x * x`.")
+SQRT = _unary("sqrt", FLOATS, "ai.onnx.Sqrt:13", "The square root.")
+RSQRT = _unary("rsqrt", FLOATS, None, "`1 / sqrt(x)`.")
+EXP = _unary("exp", FLOATS, "ai.onnx.Exp:13", "e to the power `x`.")
+EXPM1 = _unary("expm1", FLOATS, None, "`exp(x) - 1`, accurate near 0.")
+LOG = _unary("log", FLOATS, "ai.onnx.Log:13", "The natural logarithm.")
+LOG1P = _unary("log1p", FLOATS, None, "`log(1 + x)`, accurate near 0.")
+SIN = _unary("sin", FLOATS, "ai.onnx.Sin:7", "The sine of radians.")
+COS = _unary("cos", FLOATS, "ai.onnx.Cos:7", "The cosine of radians.")
+TAN = _unary("tan", FLOATS, "ai.onnx.Tan:7", "The tangent of radians.")
+TANH = _unary("tanh", FLOATS, "ai.onnx.Tanh:13", "The hyperbolic tangent.")
+ERF = _unary("erf", FLOATS, "ai.onnx.Erf:13", "The error function.")
+FLOOR = _unary("floor", NUMBERS, "ai.onnx.Floor:13", "Rounds down, and keeps the dtype.")
+CEIL = _unary("ceil", NUMBERS, "ai.onnx.Ceil:13", "Rounds up, and keeps the dtype.")
+ROUND = _unary("round", NUMBERS, "ai.onnx.Round:11", "Rounds to a whole number; halves go to even.")
+RELU = _unary("relu", NUMBERS, "ai.onnx.Relu:14", "`maximum(x, 0)`.")
+SIGMOID = _unary("sigmoid", FLOATS, "ai.onnx.Sigmoid:13", "`1 / (1 + exp(-x))`.")
+SILU = _unary("silu", FLOATS, None, "`x * sigmoid(x)`.")
+SOFTPLUS = _unary("softplus", FLOATS, "ai.onnx.Softplus:1", "`log(1 + exp(x))`, without overflow.")
+STOP_GRADIENT = _unary(
+    "stop_gradient", ANY, "ai.graphcore.Detach:1", "`x`, as a constant to gradients."
+)
+GELU = OpDef(
+    "gelu",
+    (FLOAT_X, Attribute("approximate", one_of("none", "tanh"), "none")),
+    same_type,
+    '`x` times the normal distribution function of `x`; `"tanh"` selects the usual approximation.',
+    "ai.onnx.Gelu:20",
+    _TRAITS,
+)
+
+
+def _test(x: TensorInfo) -> TensorInfo:
+    return x.with_dtype(DType.BOOL)
+
+
+ISNAN = OpDef("isnan", (X,), _test, "Whether `x` is NaN.", "ai.onnx.IsNaN:13", _TRAITS)
+ISINF = OpDef("isinf", (X,), _test, "Whether `x` is infinite.", "ai.onnx.IsInf:10", _TRAITS)
+
+
+def _compare(x: TensorInfo, y: TensorInfo) -> TensorInfo:
+    return x.broadcast(y).with_dtype(DType.BOOL)
+
+
+EQUAL = _binary("equal", ANY, "ai.onnx.Equal:13", "`x == y`.", rule=_compare)
+NOT_EQUAL = _binary("not_equal", ANY, None, "`x != y`.", rule=_compare)
+LESS = _binary("less", ANY, "ai.onnx.Less:13", "`x < y`.", rule=_compare)
+LESS_EQUAL = _binary("less_equal", ANY, "ai.onnx.LessOrEqual:16", "`x <= y`.", rule=_compare)
+GREATER = _binary("greater", ANY, "ai.onnx.Greater:13", "`x > y`.", rule=_compare)
+GREATER_EQUAL = _binary(
+    "greater_equal", ANY, "ai.onnx.GreaterOrEqual:16", "`x >= y`.", rule=_compare
+)
+
+LOGICAL_AND = _binary("logical_and", BOOLS, "ai.onnx.And:7", "`x and y`. Both sides are computed.")
+LOGICAL_OR = _binary("logical_or", BOOLS, "ai.onnx.Or:7", "`x or y`. Both sides are computed.")
+LOGICAL_XOR = _binary("logical_xor", BOOLS, "ai.onnx.Xor:7", "Whether just one of the two is true.")
+LOGICAL_NOT = _unary("logical_not", BOOLS, "ai.onnx.Not:1", "`not x`.")
+BITWISE_AND = _binary("bitwise_and", BITS, "ai.onnx.BitwiseAnd:18", "`x & y`.")
+BITWISE_OR = _binary("bitwise_or", BITS, "ai.onnx.BitwiseOr:18", "`x | y`.")
+BITWISE_XOR = _binary("bitwise_xor", BITS, "ai.onnx.BitwiseXor:18", "`x ^ y`.")
+BITWISE_NOT = _unary(
+    "bitwise_not", BITS, "ai.onnx.BitwiseNot:18", "`~x`.", "invert", "bitwise_invert"
+)
+LEFT_SHIFT = _binary(
+    "left_shift",
+    INTEGERS,
+    None,
+    "`x << y`. A count outside the dtype's width gives 0.",
+    "bitwise_left_shift",
+)
+RIGHT_SHIFT = _binary(
+    "right_shift",
+    INTEGERS,
+    None,
+    "`x >> y`, keeping the sign. A count outside the dtype's width gives 0 or -1.",
+    "bitwise_right_shift",
+)
+
+
+def _clip(x: TensorInfo, *bounds: TensorInfo | None) -> TensorInfo:
+    return reduce(TensorInfo.broadcast, filter(None, bounds), x)
+
+
+CLIP = OpDef(
+    "clip",
+    (
+        Operand("x", NUMBERS),
+        Operand("min", NUMBERS, default=None, alias="a_min"),
+        Operand("max", NUMBERS, default=None, alias="a_max"),
+    ),
+    _clip,
+    "`minimum(maximum(x, min), max)`. Either bound may be left out.",
+    "ai.onnx.Clip:13",
+    _TRAITS,
+)
+
+WHERE = OpDef(
+    "where",
+    (
+        Operand("c", BOOLS, shared=False, alias="condition"),
+        Operand("a", alias="x"),
+        Operand("b", alias="y"),
+    ),
+    lambda c, a, b: a.broadcast(b).broadcast(c),
+    "`a` where `c` is true, and `b` elsewhere. Both are computed.",
+    "ai.onnx.Where:16",
+    _TRAITS,
+)
+
+CAST = OpDef(
+    "cast",
+    (X, Attribute("dtype", read_dtype)),
+    lambda x, dtype: x.with_dtype(dtype),
+    "Converts. Integers wrap. A float becomes an integer by dropping its fraction; it saturates at "
+    "the dtype's bounds, and NaN gives 0. Any value but 0 is true.",
+    "ai.onnx.Cast:13",
+    _TRAITS,
+)

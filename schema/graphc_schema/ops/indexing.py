@@ -1,0 +1,223 @@
+"""Ops that read or replace the elements at given positions."""
+
+from functools import partial, reduce
+from typing import Any, TypeAlias, cast
+
+from graphc_schema.diagnostics.running import index_out_of_range, window_out_of_range
+from graphc_schema.diagnostics.typing_rules import bad_index, bad_shapes
+from graphc_schema.ops.attributes import read_axis, read_count, read_dtype, read_integers
+from graphc_schema.ops.definition import (
+    ANY,
+    INTEGERS,
+    NUMBERS,
+    Arity,
+    Attribute,
+    DTypeSet,
+    OpDef,
+    Operand,
+    Requirement,
+    Trait,
+    Unsuitable,
+    X,
+)
+from graphc_schema.ops.shaping import resized
+from graphc_schema.types import DType, TensorInfo
+
+Run: TypeAlias = tuple[int, int, int]
+"""The first index, the count and the step of a slice."""
+Pattern: TypeAlias = tuple[Run | None, ...]
+"""For each axis, a slice, or None where the next index operand selects."""
+
+_INDICES = Operand("indices", INTEGERS, shared=False)
+_INDEX_LIST = _INDICES._replace(arity=Arity.REST)
+_START = Operand("start", INTEGERS, shared=False)
+_AXIS = Attribute("axis", read_axis, 0)
+
+
+def run_of(bounds: slice, size: int) -> Run:
+    picked = range(size)[bounds]
+    if len(picked) < 2:
+        return (picked.start, 1, 1) if picked else (0, 0, 1)
+    return picked.start, len(picked), picked.step
+
+
+def slice_of(run: Run) -> slice:
+    start, count, step = run
+    stop = start + count * step
+    return slice(start, stop if stop >= 0 else None, step)
+
+
+def along(x: TensorInfo, axis: int, entry: Run | None) -> Pattern:
+    """The pattern that takes all of every axis but one."""
+    return tuple(entry if index == axis else (0, size, 1) for index, size in enumerate(x.shape))
+
+
+def _read_pattern(value: Any, x: TensorInfo) -> Pattern:
+    if not isinstance(value, list | tuple) or len(value) != x.rank:
+        raise Unsuitable(f"an entry for each axis of {x}")
+    pattern: Any = tuple(None if entry is None else read_integers(entry, x) for entry in value)
+    for run, size in zip(pattern, x.shape, strict=True):
+        if run is not None and (len(run) != 3 or not run[2] or run_of(slice_of(run), size) != run):
+            raise Unsuitable(f"slices within {x}")
+    return cast(Pattern, pattern)
+
+
+_PATTERN = Attribute("pattern", _read_pattern)
+
+
+def selection(x: TensorInfo, *indices: TensorInfo, pattern: Pattern) -> TensorInfo:
+    """The type of `x[...]`. As in numpy, the indices' axes stand where the indices did if those
+    are neighbours, and first otherwise."""
+    axes = [axis for axis, run in enumerate(pattern) if run is None]
+    if len(axes) != len(indices):
+        raise bad_index(f"the pattern needs {len(axes)} indices, and has {len(indices)}")
+    shape = [run[1] for run in pattern if run is not None]
+    if axes:
+        position = axes[0] if axes[-1] - axes[0] < len(axes) else 0
+        shape[position:position] = reduce(TensorInfo.broadcast, indices).shape
+    return x.with_shape(shape)
+
+
+def within(operand: int, size: int) -> Requirement:
+    return Requirement(
+        operand,
+        lambda index: (index >= -size) & (index < size),
+        lambda index: index_out_of_range(index, size),
+    )
+
+
+def _all_within(
+    first: int, x: TensorInfo, *others: TensorInfo, pattern: Pattern
+) -> list[Requirement]:
+    sizes = [size for size, run in zip(x.shape, pattern, strict=True) if run is None]
+    return [within(operand, size) for operand, size in enumerate(sizes, first)]
+
+
+SLICE = OpDef(
+    "slice",
+    (X, _PATTERN),
+    selection,
+    "`x[...]` with slices alone.",
+    "ai.onnx.Slice:13",
+    {Trait.VIEW, Trait.INTERNAL},
+)
+GATHER = OpDef(
+    "gather",
+    (X, _INDEX_LIST, _PATTERN),
+    selection,
+    "`x[...]` with slices and index tensors.",
+    traits={Trait.INTERNAL},
+    requires=partial(_all_within, 1),
+)
+
+
+def _scatter(
+    x: TensorInfo, value: TensorInfo, *indices: TensorInfo, pattern: Pattern
+) -> TensorInfo:
+    target = selection(x, *indices, pattern=pattern)
+    if not value.broadcasts_to(target.shape):
+        raise bad_shapes("at", [value], f"it does not broadcast to the selected {target}")
+    return x
+
+
+def _scattering(name: str, accepts: DTypeSet, doc: str) -> OpDef:
+    parameters = (Operand("x", accepts), Operand("value", accepts), _INDEX_LIST, _PATTERN)
+    return OpDef(
+        name, parameters, _scatter, doc, traits={Trait.INTERNAL}, requires=partial(_all_within, 2)
+    )
+
+
+SCATTER = _scattering("scatter", ANY, "`x.at[...].set(value)`. Of repeated indices the last wins.")
+SCATTER_ADD = _scattering(
+    "scatter_add", NUMBERS, "`x.at[...].add(value)`. Repeated indices add up."
+)
+
+TAKE = OpDef(
+    "take",
+    (X, _INDICES, _AXIS),
+    lambda x, indices, axis: selection(x, indices, pattern=along(x, axis, None)),
+    "The slices of `x` at `indices` along an axis.",
+    "ai.onnx.Gather:13",
+    requires=lambda x, indices, axis: [within(1, x.shape[axis])],
+)
+
+
+def _take_along_axis(x: TensorInfo, indices: TensorInfo, axis: int) -> TensorInfo:
+    if indices.rank != x.rank:
+        raise bad_shapes("take_along_axis", [x, indices], "their ranks must be equal")
+    return resized(x, axis, 1).broadcast(indices)
+
+
+TAKE_ALONG_AXIS = OpDef(
+    "take_along_axis",
+    (X, _INDICES, Attribute("axis", read_axis, -1)),
+    _take_along_axis,
+    "For each position of `indices`, the element of `x` with that index on `axis`.",
+    requires=TAKE.requires,
+)
+
+
+def _check_window(op: str, x: TensorInfo, start: TensorInfo, size: int, axis: int) -> None:
+    if start.shape:
+        raise bad_shapes(op, [x, start], "the start must be a scalar")
+    if size > x.shape[axis]:
+        raise bad_shapes(op, [x], f"a window of {size} is longer than axis {axis}")
+
+
+def _window_within(operand: int, window: int, size: int) -> list[Requirement]:
+    return [
+        Requirement(
+            operand,
+            lambda start: (
+                ((start >= 0) & (start <= size - window))
+                | ((start < 0) & (start >= -size) & (start <= -window))
+            ),
+            lambda start: window_out_of_range(start, window, size),
+        )
+    ]
+
+
+def _dynamic_slice(x: TensorInfo, start: TensorInfo, size: int, axis: int) -> TensorInfo:
+    _check_window("dynamic_slice", x, start, size, axis)
+    return resized(x, axis, size)
+
+
+DYNAMIC_SLICE = OpDef(
+    "dynamic_slice",
+    (X, _START, Attribute("size", read_count), _AXIS),
+    _dynamic_slice,
+    "`size` elements along an axis, from a start that may be known only at run time.",
+    "ai.graphcore.DynamicSlice:1",
+    {Trait.VIEW},
+    requires=lambda x, start, size, axis: _window_within(1, size, x.shape[axis]),
+)
+
+
+def _dynamic_update(x: TensorInfo, update: TensorInfo, start: TensorInfo, axis: int) -> TensorInfo:
+    if update.rank != x.rank or resized(update, axis, 0) != resized(x, axis, 0):
+        raise bad_shapes("dynamic_update", [x, update], f"they may differ on axis {axis} only")
+    _check_window("dynamic_update", x, start, update.shape[axis], axis)
+    return x
+
+
+DYNAMIC_UPDATE = OpDef(
+    "dynamic_update",
+    (X, Operand("update"), _START, _AXIS),
+    _dynamic_update,
+    "A copy of `x` in which `update` replaces the window from `start` along an axis.",
+    "ai.graphcore.DynamicUpdate:1",
+    requires=lambda x, update, start, axis: _window_within(2, update.shape[axis], x.shape[axis]),
+)
+
+ONE_HOT = OpDef(
+    "one_hot",
+    (
+        Operand("i", INTEGERS, shared=False),
+        Attribute("depth", read_count, alias="num_classes"),
+        Attribute("dtype", read_dtype, DType.F32),
+    ),
+    lambda i, depth, dtype: TensorInfo(dtype, (*i.shape, depth)),
+    "A new last axis of `depth` zeros, with a one at index `i`. An "
+    "index out of range stops the run.",
+    requires=lambda i, depth, dtype: [within(0, depth)],
+)

@@ -1,0 +1,276 @@
+"""Products, normalisations, convolution and pooling."""
+
+import math
+from typing import Any
+
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.typing_rules import bad_attribute, bad_shapes, cannot_multiply
+from graphc_schema.ops.attributes import (
+    Widths,
+    one_of,
+    optional,
+    read_axis,
+    read_count,
+    read_number,
+    read_padding,
+    read_spatial,
+    read_text,
+)
+from graphc_schema.ops.definition import (
+    FLOAT_X,
+    FLOATS,
+    NUMBERS,
+    Arity,
+    Attribute,
+    DTypeSet,
+    OpDef,
+    Operand,
+    no_batch_axis,
+    spell,
+)
+from graphc_schema.ops.einsum_notation import parse_contraction
+from graphc_schema.ops.elementwise import same_type
+from graphc_schema.ops.indexing import within
+from graphc_schema.types import Shape, TensorInfo
+
+# A float multiply-add on BLAS costs a small part of an elementwise step.
+_BLAS_SPEEDUP = 64
+
+
+def _product_work(x: TensorInfo, multiplications: int) -> int:
+    return multiplications // _BLAS_SPEEDUP if x.dtype.is_float else multiplications
+
+
+def _matmul(x: TensorInfo, y: TensorInfo) -> TensorInfo:
+    if not x.shape or not y.shape:
+        raise cannot_multiply(x, y, "`@` takes no scalars; use `*`")
+    inner = y.shape[max(0, y.rank - 2)]
+    if x.shape[-1] != inner:
+        raise cannot_multiply(x, y, f"{x.shape[-1]} is not {inner}")
+    try:
+        batch = x.with_shape(x.shape[:-2]).broadcast(y.with_shape(y.shape[:-2]))
+    except Fault as fault:
+        raise cannot_multiply(x, y, f"on a batch axis, {fault.diagnostic.label}") from None
+    return x.with_shape(batch.shape + x.shape[-2:-1] + (y.shape[-1:] if y.rank > 1 else ()))
+
+
+MATMUL = OpDef(
+    "matmul",
+    (Operand("x", NUMBERS), Operand("y", NUMBERS)),
+    _matmul,
+    "`x @ y`, with numpy's rules for vectors and batches.",
+    "ai.onnx.MatMul:13",
+    work=lambda x, y: _product_work(x, _matmul(x, y).size * x.shape[-1]),
+)
+
+
+def _einsum(*operands: TensorInfo, equation: str) -> TensorInfo:
+    _, output, sizes = parse_contraction(equation, operands)
+    return operands[0].with_shape(sizes[label] for label in output)
+
+
+EINSUM = OpDef(
+    "einsum",
+    (
+        Attribute("equation", read_text, alias="subscripts"),
+        Operand("operands", NUMBERS, arity=Arity.REST),
+    ),
+    _einsum,
+    "A sum of products in Einstein notation, as in numpy. Operands are contracted from the left.",
+    "ai.onnx.Einsum:12",
+    batch_axis=no_batch_axis,
+    work=lambda *operands, equation: math.prod(
+        parse_contraction(equation, operands).sizes.values()
+    ),
+)
+
+_CLASS_AXIS = (FLOAT_X, Attribute("axis", read_axis, -1, alias="dim"))
+SOFTMAX = OpDef(
+    "softmax", _CLASS_AXIS, same_type, "`exp(x)` over its sum along an axis.", "ai.onnx.Softmax:13"
+)
+LOG_SOFTMAX = OpDef(
+    "log_softmax", _CLASS_AXIS, same_type, "`log(softmax(x))`, stably.", "ai.onnx.LogSoftmax:13"
+)
+
+_WEIGHT = Operand("weight", FLOATS, default=None)
+_BIAS = Operand("bias", FLOATS, default=None)
+_EPS = Attribute("eps", read_number, 1e-5)
+
+
+def _layer_norm(x: TensorInfo, *affine: TensorInfo | None, eps: float) -> TensorInfo:
+    given = [info for info in affine if info is not None]
+    if not x.shape:
+        raise bad_shapes("layer_norm", [x], "it needs an axis to normalise")
+    for info in given:
+        if info.shape != x.shape[-max(1, given[0].rank) :]:
+            reason = "weight and bias must have the shape of the last axes"
+            raise bad_shapes("layer_norm", [x, info], reason)
+    return x
+
+
+LAYER_NORM = OpDef(
+    "layer_norm",
+    (FLOAT_X, _WEIGHT, _BIAS, _EPS),
+    _layer_norm,
+    "Gives mean 0 and variance 1 to the last axis, or to as many as `weight` has; then scales and "
+    "shifts.",
+    "ai.onnx.LayerNormalization:17",
+)
+
+
+def _batch_norm(x: TensorInfo, *statistics: TensorInfo | None, eps: float) -> TensorInfo:
+    for info in statistics:
+        if info is not None and (x.rank < 2 or info.shape != x.shape[1:2]):
+            raise bad_shapes(
+                "batch_norm", [x, info], "it needs one value for each channel, on axis 1"
+            )
+    return x
+
+
+BATCH_NORM = OpDef(
+    "batch_norm",
+    (
+        FLOAT_X,
+        Operand("mean", FLOATS, alias="running_mean"),
+        Operand("var", FLOATS, alias="running_var"),
+        _WEIGHT,
+        _BIAS,
+        _EPS,
+    ),
+    _batch_norm,
+    "`(x - mean) / sqrt(var + eps) * weight + bias`, for each channel on axis 1.",
+    "ai.onnx.BatchNormalization:15",
+)
+
+
+def window_padding(padding: Widths | str, kernel: Shape, dilation: Shape) -> Widths:
+    if not isinstance(padding, str):
+        return padding
+    reaches = [(size - 1) * gap for size, gap in zip(kernel, dilation, strict=True)]
+    return tuple((reach // 2, reach - reach // 2) for reach in reaches)
+
+
+def _positions(
+    op: str, x: TensorInfo, kernel: Shape, stride: Shape, padding: Widths, dilation: Shape
+) -> Shape:
+    if x.rank < 3:
+        raise bad_shapes(op, [x], "it needs a batch axis, a channel axis and spatial axes")
+    counts = []
+    for size, width, step, pair, gap in zip(
+        x.shape[2:], kernel, stride, padding, dilation, strict=True
+    ):
+        padded, reach = size + sum(pair), (width - 1) * gap + 1
+        if not width or reach > padded:
+            raise bad_shapes(
+                op, [x], f"a window of {max(reach, 0)} does not fit a padded size of {padded}"
+            )
+        counts.append((padded - reach) // step + 1)
+    return tuple(counts)
+
+
+def _read_conv_padding(value: Any, x: TensorInfo) -> Widths | str:
+    if isinstance(value, str) and one_of("same", "valid")(value, x) == "same":
+        return value
+    return read_padding(0 if isinstance(value, str) else value, x)
+
+
+def _conv(
+    x: TensorInfo,
+    w: TensorInfo,
+    bias: TensorInfo | None,
+    stride: Shape,
+    padding: Widths | str,
+    dilation: Shape,
+    groups: int,
+) -> TensorInfo:
+    if x.rank < 3 or w.rank != x.rank:
+        layout = "they must be [batch, channels, ...] and [filters, channels, ...], of one rank"
+        raise bad_shapes("conv", [x, w], layout)
+    if not groups or w.shape[0] % groups:
+        raise bad_shapes("conv", [x, w], f"{w.shape[0]} filters do not divide into {groups} groups")
+    if x.shape[1] != w.shape[1] * groups:
+        reason = f"the input has {x.shape[1]} channels, and the filters take {w.shape[1] * groups}"
+        raise bad_shapes("conv", [x, w], reason)
+    if bias is not None and bias.shape != w.shape[:1]:
+        raise bad_shapes("conv", [w, bias], "the bias needs one value for each filter")
+    if padding == "same" and set(stride) != {1}:
+        raise bad_attribute("conv", "stride", '1 with `padding="same"`', spell(stride))
+    widths = window_padding(padding, w.shape[2:], dilation)
+    positions = _positions("conv", x, w.shape[2:], stride, widths, dilation)
+    return x.with_shape((x.shape[0], w.shape[0], *positions))
+
+
+CONV = OpDef(
+    "conv",
+    (
+        FLOAT_X,
+        Operand("w", FLOATS, alias="weight"),
+        _BIAS,
+        Attribute("stride", read_spatial, 1),
+        Attribute("padding", _read_conv_padding, 0),
+        Attribute("dilation", read_spatial, 1),
+        Attribute("groups", read_count, 1),
+    ),
+    _conv,
+    "Convolution over any number of spatial axes, in PyTorch's layout. `padding` is a number, one "
+    'number or `[before, after]` pair for each axis, `"same"` or `"valid"`.',
+    "ai.onnx.Conv:11",
+    work=lambda x, w, bias, **attrs: _conv(x, w, bias, **attrs).size * math.prod(w.shape[1:]),
+)
+
+
+def _pool(name: str, accepts: DTypeSet, identifier: str, doc: str) -> OpDef:
+    def rule(x: TensorInfo, kernel: Shape, stride: Shape | None, padding: Widths) -> TensorInfo:
+        if any(max(pair) >= size for pair, size in zip(padding, kernel, strict=True)):
+            raise bad_attribute(name, "padding", "less than the kernel", spell(padding))
+        positions = _positions(name, x, kernel, stride or kernel, padding, (1,) * len(kernel))
+        return x.with_shape(x.shape[:2] + positions)
+
+    parameters = (
+        Operand("x", accepts),
+        Attribute("kernel", read_spatial, alias="kernel_size"),
+        Attribute("stride", optional(read_spatial), None),
+        Attribute("padding", read_padding, 0),
+    )
+    return OpDef(
+        name,
+        parameters,
+        rule,
+        f"{doc} The stride defaults to the kernel.",
+        identifier,
+        work=lambda x, **attrs: (rule(x, **attrs).size + 1024) * math.prod(attrs["kernel"]),
+    )
+
+
+MAX_POOL = _pool(
+    "max_pool",
+    NUMBERS,
+    "ai.onnx.MaxPool:12",
+    "The greatest element of each window; padding never wins.",
+)
+AVG_POOL = _pool(
+    "avg_pool",
+    FLOATS,
+    "ai.onnx.AveragePool:11",
+    "The mean of each window; padding counts as zeros.",
+)
+
+
+def _cross_entropy(logits: TensorInfo, labels: TensorInfo) -> TensorInfo:
+    if labels.dtype.is_float and labels != logits:
+        reason = "labels are integers, or probabilities of the logits' type"
+        raise bad_shapes("cross_entropy", [logits, labels], reason)
+    if not logits.shape or (labels.dtype.is_integer and labels.shape != logits.shape[:-1]):
+        reason = "it needs one label for each row of logits"
+        raise bad_shapes("cross_entropy", [logits, labels], reason)
+    return logits.with_shape(())
+
+
+CROSS_ENTROPY = OpDef(
+    "cross_entropy",
+    (Operand("logits", FLOATS), Operand("labels", NUMBERS, shared=False)),
+    _cross_entropy,
+    "The mean of `-log_softmax(logits)` at the labels. Classes are on the last axis; labels are "
+    "class indices, or probabilities.",
+    requires=lambda logits, labels: [] if labels.dtype.is_float else [within(1, logits.shape[-1])],
+)

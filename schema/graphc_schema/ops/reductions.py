@@ -1,0 +1,145 @@
+"""Ops that combine or order the elements along axes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from graphc_schema.diagnostics.typing_rules import bad_shapes
+from graphc_schema.ops.attributes import optional, read_axes, read_axis, read_count, read_flag
+from graphc_schema.ops.definition import ANY, FLOATS, Attribute, DTypeSet, OpDef, Operand, Trait, X
+from graphc_schema.ops.elementwise import same_type
+from graphc_schema.ops.shaping import resized
+from graphc_schema.types import DType, TensorInfo
+
+_TRAITS = frozenset({Trait.FIELDWISE})
+_KEEPDIMS = Attribute("keepdims", read_flag, False)
+_LAST_AXIS = Attribute("axis", read_axis, -1)
+
+
+def _reduced(x: TensorInfo, axis: Sequence[int], keepdims: bool, **attrs: object) -> TensorInfo:
+    if keepdims:
+        return x.with_shape(1 if index in axis else size for index, size in enumerate(x.shape))
+    return x.with_shape(size for index, size in enumerate(x.shape) if index not in axis)
+
+
+def _accumulator(dtype: DType) -> DType:
+    if dtype.is_float:
+        return dtype
+    return DType.U64 if dtype.is_unsigned else DType.I64
+
+
+def _accumulated(x: TensorInfo, axis: Sequence[int], keepdims: bool) -> TensorInfo:
+    return _reduced(x, axis, keepdims).with_dtype(_accumulator(x.dtype))
+
+
+def _truth(x: TensorInfo, axis: Sequence[int], keepdims: bool) -> TensorInfo:
+    return _reduced(x, axis, keepdims).with_dtype(DType.BOOL)
+
+
+def _extreme(name: str, x: TensorInfo, axis: Sequence[int], keepdims: bool) -> TensorInfo:
+    if any(x.shape[index] == 0 for index in axis):
+        raise bad_shapes(name, [x], "an empty axis has no greatest or least element")
+    return _reduced(x, axis, keepdims)
+
+
+def _batch_axis(x: TensorInfo, axis: Sequence[int], **attrs: object) -> int | None:
+    return None if 0 in axis else 0
+
+
+def _reduction(
+    name: str, accepts: DTypeSet, rule: Callable[..., TensorInfo], doc: str, *more: Attribute
+) -> OpDef:
+    attributes = (Attribute("axis", read_axes, None), _KEEPDIMS, *more)
+    return OpDef(
+        name,
+        (Operand("x", accepts), *attributes),
+        rule,
+        doc,
+        traits=_TRAITS,
+        batch_axis=_batch_axis,
+    )
+
+
+SUM = _reduction(
+    "sum", ANY, _accumulated, "The sum; `i64` for bool and integers, `u64` for unsigned."
+)
+PROD = _reduction("prod", ANY, _accumulated, "The product, in the dtype that `sum` gives.")
+MEAN = _reduction("mean", FLOATS, _reduced, "The average; NaN for an empty axis.")
+VAR = _reduction(
+    "var",
+    FLOATS,
+    _reduced,
+    "The variance: the squared deviations over the count less `ddof`.",
+    Attribute("ddof", read_count, 0),
+)
+MAX = _reduction("max", ANY, partial(_extreme, "max"), "The greatest element; NaN if any is.")
+MIN = _reduction("min", ANY, partial(_extreme, "min"), "The least element; NaN if any is.")
+ANY_OF = _reduction("any", ANY, _truth, "Whether any element is true, or not 0.")
+ALL_OF = _reduction("all", ANY, _truth, "Whether every element is true, or not 0.")
+LOGSUMEXP = _reduction("logsumexp", FLOATS, _reduced, "`log(sum(exp(x)))`, without overflow.")
+
+
+def _position(name: str, doc: str) -> OpDef:
+    def rule(x: TensorInfo, axis: int | None, keepdims: bool) -> TensorInfo:
+        return _extreme(name, x, read_axes(axis, x), keepdims).with_dtype(DType.I64)
+
+    return OpDef(
+        name,
+        (X, Attribute("axis", optional(read_axis), None), _KEEPDIMS),
+        rule,
+        f"{doc} Without an axis, it counts through the flattened tensor.",
+        traits=_TRAITS,
+        batch_axis=lambda x, axis, keepdims: 0 if axis else None,
+    )
+
+
+ARGMAX = _position("argmax", "The index of the first greatest element, or of the first NaN.")
+ARGMIN = _position("argmin", "The index of the first least element, or of the first NaN.")
+
+CUMSUM = OpDef(
+    "cumsum",
+    (X, Attribute("axis", optional(read_axis), None)),
+    lambda x, axis: TensorInfo(_accumulator(x.dtype), (x.size,) if axis is None else x.shape),
+    "Running sums, in the dtype that `sum` gives. Without an axis, over the flattened tensor.",
+    traits=_TRAITS,
+)
+
+
+def _sorting_work(x: TensorInfo, axis: int, **attrs: object) -> int:
+    return x.size * x.shape[axis].bit_length()
+
+
+_SORT_PARAMETERS = (X, _LAST_AXIS, Attribute("descending", read_flag, False))
+SORT = OpDef(
+    "sort",
+    _SORT_PARAMETERS,
+    same_type,
+    "The elements in order. NaN counts as the greatest.",
+    traits=_TRAITS,
+    work=_sorting_work,
+)
+ARGSORT = OpDef(
+    "argsort",
+    _SORT_PARAMETERS,
+    lambda x, **attrs: x.with_dtype(DType.I64),
+    "The indices that sort. Equal elements keep their order.",
+    traits=_TRAITS,
+    work=_sorting_work,
+)
+
+
+def _topk(x: TensorInfo, k: int, axis: int, largest: bool) -> tuple[TensorInfo, TensorInfo]:
+    if k > x.shape[axis]:
+        raise bad_shapes("topk", [x], f"k is {k}, and axis {axis} has {x.shape[axis]} elements")
+    values = resized(x, axis, k)
+    return values, values.with_dtype(DType.I64)
+
+
+TOPK = OpDef(
+    "topk",
+    (X, Attribute("k", read_count), _LAST_AXIS, Attribute("largest", read_flag, True)),
+    _topk,
+    "The `k` greatest elements, greatest first, and their indices. Ties go to the lowest index.",
+    "ai.onnx.TopK:11",
+    results=("values", "indices"),
+    work=_sorting_work,
+)

@@ -1,0 +1,142 @@
+"""Builds plain data and its places from the events of a YAML or JSON parser."""
+
+import math
+import sys
+from typing import Any, Final
+
+from graphc_schema.diagnostics.limits import (
+    MAX_NESTING,
+    MAX_WEAK_BITS,
+    integer_too_large,
+    nested_too_deeply,
+)
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.reading import duplicate_key, wrong_form
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.typing_rules import does_not_fit
+from graphc_schema.diagnostics.wording import shorten
+from graphc_schema.spec.origin import Origin
+
+MERGE: Final = object()
+"""The key `<<`."""
+
+
+class _Open:
+    """A mapping or a list that is still being filled."""
+
+    __slots__ = ("data", "key", "key_span", "merged", "origin")
+
+    def __init__(self, data: dict[str, Any] | list[Any], origin: Origin) -> None:
+        self.data = data
+        self.origin = origin
+        self.key: Any = None
+        self.key_span = origin.span
+        self.merged: list[tuple[Any, Origin]] = []
+
+
+class Assembler:
+    def __init__(self) -> None:
+        self.faults: list[Fault] = []
+        self.root: tuple[Any, Origin] | None = None
+        self.wants_key = False
+        self._open: list[_Open] = []
+
+    @property
+    def depth(self) -> int:
+        return len(self._open)
+
+    def begin(self, data: dict[str, Any] | list[Any], span: Span) -> None:
+        if self.wants_key:
+            raise wrong_form("a name as the key", "a list or a mapping").at(span)
+        if len(self._open) >= MAX_NESTING:
+            raise nested_too_deeply("lists and mappings").at(span)
+        self._open.append(_Open(data, Origin(span)))
+        self.wants_key = isinstance(data, dict)
+
+    def end(self, offset: int) -> tuple[Any, Origin]:
+        closed = self._open.pop()
+        source, start, _ = closed.origin.span
+        closed.origin.key = closed.origin.span = Span(source, start, max(start, offset))
+        for data, origin in closed.merged:
+            self._merge(closed, data, origin)
+        self.add(closed.data, closed.origin)
+        return closed.data, closed.origin
+
+    def key(self, key: object, span: Span) -> None:
+        top = self._open[-1]
+        top.key, top.key_span, self.wants_key = key, span, False
+
+    def add(self, value: Any, origin: Origin) -> None:
+        if not self._open:
+            self.root, self.wants_key = (value, origin), False
+            return
+        top = self._open[-1]
+        if isinstance(top.data, list):
+            origin.key = origin.span
+            top.origin.children[len(top.data)] = origin
+            top.data.append(value)
+            self.wants_key = False
+            return
+        origin.key, self.wants_key = top.key_span, True
+        if top.key is MERGE:
+            if top.merged:
+                self.faults.append(
+                    duplicate_key("<<", top.merged[0][1].key, origin.key).at(origin.key)
+                )
+            top.merged.append((value, origin))
+        elif top.key in top.data:
+            first = top.origin[top.key].key
+            self.faults.append(duplicate_key(top.key, first, origin.key).at(origin.key))
+        else:
+            top.data[top.key] = value
+            top.origin.children[top.key] = origin
+
+    def _merge(self, into: _Open, data: Any, origin: Origin) -> None:
+        """The mapping's own keys win, and then the earlier of the merged mappings."""
+        parts = (
+            [(item, origin[i]) for i, item in enumerate(data)]
+            if isinstance(data, list)
+            else [(data, origin)]
+        )
+        for mapping, place in parts:
+            if not isinstance(mapping, dict):
+                raise wrong_form("a mapping to merge", describe_data(mapping)).at(origin.key)
+            for key in mapping:
+                if key not in into.data:
+                    into.data[key], into.origin.children[key] = mapping[key], place[key]
+
+
+def describe_data(value: object) -> str:
+    match value:
+        case None:
+            return "nothing"
+        case bool():
+            return str(value).lower()
+        case int() | float():
+            return f"the number {shorten(str(value), 40)}"
+        case str():
+            return f"the text `{shorten(value, 40)}`"
+        case dict():
+            return "a mapping"
+        case list() | tuple():
+            return "a list"
+    return f"a value of the type {type(value).__name__}"
+
+
+def copy_data(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: copy_data(item) for key, item in value.items()}
+    return [copy_data(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def read_integer_text(digits: str, base: int = 10) -> int:
+    # Python takes quadratic time over a long run of digits, or refuses it.
+    if len(digits) > 4 * MAX_WEAK_BITS or (value := int(digits, base)).bit_length() > MAX_WEAK_BITS:
+        raise integer_too_large()
+    return value
+
+
+def read_float_text(text: str) -> float:
+    if math.isinf(value := float(text)):
+        raise does_not_fit(text, "f64", f"magnitudes up to {sys.float_info.max:.6g}")
+    return value

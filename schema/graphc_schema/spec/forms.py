@@ -1,0 +1,187 @@
+"""The shapes that recur in the models: expressions, sections, and the base of every mapping.
+
+A union is told apart by a look at the value, so that a mistake gives one error, in the alternative
+that was meant. The labels of alternatives start with `TAG`, which sets them off in an error's path.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    runtime_checkable,
+)
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetCoreSchemaHandler,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    Tag,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+from typing_extensions import TypeAliasType
+
+TAG = "\0"
+FROM_FILE = {"from_file": True}
+
+_Value = TypeVar("_Value")
+_EXPRESSION_KEYS = frozenset({"times", "while", "until", "else"})
+
+
+def tag(label: str) -> Tag:
+    return Tag(TAG + label)
+
+
+def choose(expected: str, pick: Callable[[Any], str | None]) -> Discriminator:
+    """`pick` gives the label of the alternative that a value is meant as."""
+
+    def choice(value: Any) -> str | None:
+        label = pick(value)
+        return label and TAG + label
+
+    return Discriminator(choice, custom_error_type="expected", custom_error_message=expected)
+
+
+class Expected:
+    """Gives one error, which names what was expected, for whatever is wrong inside a value."""
+
+    def __init__(self, description: str) -> None:
+        self._description = description
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
+        return core_schema.custom_error_schema(
+            handler(source), "expected", custom_error_message=self._description
+        )
+
+
+@runtime_checkable
+class ArrayValue(Protocol):
+    """A numpy array, in a spec that is made in Python."""
+
+    def __array__(self) -> Any: ...
+
+
+Scalar: TypeAlias = StrictStr | StrictBool | StrictInt | StrictFloat
+
+if TYPE_CHECKING:
+    Expression: TypeAlias = str | bool | int | float | list["Expression | None"]
+    ParamValue: TypeAlias = str | bool | int | float | list["ParamValue"]
+else:
+    Expression = TypeAliasType(
+        "Expression", Annotated[Scalar | list["Expression | None"], Expected("an expression")]
+    )
+    ParamValue = TypeAliasType(
+        "ParamValue",
+        Annotated[
+            Scalar | list["ParamValue"], Expected("a number, a bool, a string or a list of them")
+        ],
+    )
+
+_OneEntry: TypeAlias = Annotated[dict[str, _Value], Field(min_length=1, max_length=1)]
+_SECTION_FORM = choose(
+    "a mapping, or a list of one-entry mappings",
+    lambda value: (
+        "mapping"
+        if isinstance(value, dict)
+        else "list"
+        if isinstance(value, list | tuple)
+        else None
+    ),
+)
+_NAME_OR_ENTRY = choose(
+    "a name, or a one-entry mapping",
+    lambda value: (
+        "name" if isinstance(value, str) else "entry" if isinstance(value, dict) else None
+    ),
+)
+
+Section: TypeAlias = Annotated[
+    Annotated[dict[str, _Value], tag("mapping")] | Annotated[list[_OneEntry[_Value]], tag("list")],
+    _SECTION_FORM,
+]
+"""Names and their values. The list form gives them an order."""
+
+SectionWithNames: TypeAlias = Annotated[
+    Annotated[dict[str, _Value], tag("mapping")]
+    | Annotated[
+        list[
+            Annotated[
+                Annotated[str, tag("name")] | Annotated[_OneEntry[_Value], tag("entry")],
+                _NAME_OR_ENTRY,
+            ]
+        ],
+        tag("list"),
+    ],
+    _SECTION_FORM,
+]
+"""A section whose list form also takes bare names."""
+
+
+def is_ignored(key: object) -> bool:
+    return isinstance(key, str) and (key.startswith("x-") or key == "$schema")
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        arbitrary_types_allowed=True,
+        ser_json_inf_nan="constants",
+    )
+
+    noun: ClassVar[str]
+    """What messages call a mapping of this kind."""
+
+    @classmethod
+    @cache
+    def file_keys(cls) -> dict[str, str]:
+        """The field behind each key of a file."""
+        return {field.alias or name: name for name, field in cls.model_fields.items()}
+
+    @classmethod
+    @cache
+    def required_keys(cls) -> frozenset[str]:
+        return frozenset(
+            key for key, name in cls.file_keys().items() if cls.model_fields[name].is_required()
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any, info: ValidationInfo) -> Any:
+        """Drops ignored keys and empty sections. Wrong keys make one error, which names the
+        model."""
+        if not isinstance(data, dict):
+            return data
+        required, from_file = cls.required_keys(), info.context is FROM_FILE
+        spelled = {} if from_file else {name: key for key, name in cls.file_keys().items()}
+        given = {spelled.get(key, key): value for key, value in data.items() if not is_ignored(key)}
+        unknown = [str(key) for key in given if key not in cls.file_keys()]
+        missing = sorted(required - given.keys())
+        if unknown or missing:
+            context = {"model": cls, "noun": cls.noun, "unknown": unknown, "missing": missing}
+            raise PydanticCustomError(
+                "keys", "{noun} has the unknown keys {unknown}, and lacks {missing}", context
+            )
+        if from_file and (
+            empty := [key for key in given if key in _EXPRESSION_KEYS and given[key] is None]
+        ):
+            raise PydanticCustomError("empty", "`{key}` has no expression", {"key": empty[0]})
+        return {key: value for key, value in given.items() if value is not None or key in required}

@@ -1,0 +1,417 @@
+"""The spec as pydantic models. They check its form; names and types are the compiler's to check."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field, StrictBool, StrictInt, StrictStr
+from pydantic.json_schema import SkipJsonSchema
+from typing_extensions import TypeAliasType
+
+from graphc_schema.diagnostics.wording import nearest
+from graphc_schema.spec.forms import (
+    ArrayValue,
+    Expression,
+    Model,
+    ParamValue,
+    Section,
+    SectionWithNames,
+    choose,
+    tag,
+)
+
+FORMAT_VERSION = 1
+
+Doc: TypeAlias = Annotated[StrictStr | None, Field(description="Free text.")]
+
+
+class TensorType(Model):
+    """A dtype and a shape."""
+
+    noun = "a type"
+
+    dtype: StrictStr = Field(description="A dtype such as `f32`, or a string param that names one.")
+    shape: Expression = Field(default=[], description="A list of static sizes.")
+
+
+def _type_form(value: Any) -> str | None:
+    return (
+        "text"
+        if isinstance(value, str)
+        else "mapping"
+        if isinstance(value, dict | TensorType)
+        else None
+    )
+
+
+Type: TypeAlias = Annotated[
+    Annotated[StrictStr, tag("text")] | Annotated[TensorType, tag("mapping")],
+    choose("a type, such as `f32[2, 3]`", _type_form),
+]
+
+
+def _array_or_expression(value: Any) -> str | None:
+    return "array" if hasattr(value, "__array__") else "expression"
+
+
+_Array: TypeAlias = Annotated[SkipJsonSchema[ArrayValue], tag("array")]
+_Expression: TypeAlias = Annotated[Expression, tag("expression")]
+
+
+class ValueSource(Model):
+    """A literal or an expression, as a given type."""
+
+    noun = "a tensor source"
+
+    value: Annotated[_Expression | _Array, choose("an expression", _array_or_expression)] = Field(
+        description=(
+            "A literal, or an expression that depends on no input. A scalar fills the shape."
+        )
+    )
+    type: Type | None = Field(default=None, description="The dtype and shape to give the value.")
+    doc: Doc = None
+
+
+class FileSource(Model):
+    """A tensor, or a record of them, from a weight file."""
+
+    noun = "a tensor source"
+
+    file: StrictStr = Field(
+        description="A `.npy`, `.npz` or `.safetensors` file, relative to the spec or as "
+        "`hf://owner/model[@revision]/file`. `{name}` is filled from a param."
+    )
+    key: StrictStr | None = Field(
+        default=None, description="One tensor's key, or the prefix of a record's keys."
+    )
+    type: Type | None = Field(
+        default=None, description="Must match the shape; converts between float dtypes."
+    )
+    doc: Doc = None
+
+
+def _source_form(value: Any) -> str | None:
+    if isinstance(value, dict):
+        is_file = "value" not in value and (
+            "key" in value or nearest("file", map(str, value)) or "file" in value
+        )
+        return "file" if is_file else "value"
+    if isinstance(value, FileSource | ValueSource):
+        return "file" if isinstance(value, FileSource) else "value"
+    return _array_or_expression(value)
+
+
+if TYPE_CHECKING:
+    TensorSource: TypeAlias = Expression | ValueSource | FileSource | ArrayValue
+else:
+    TensorSource = TypeAliasType(
+        "TensorSource",
+        Annotated[
+            _Expression
+            | Annotated[ValueSource, tag("value")]
+            | Annotated[FileSource, tag("file")]
+            | _Array,
+            choose("a tensor source", _source_form),
+        ],
+    )
+
+
+class Input(Model):
+    """The long form of an input."""
+
+    noun = "an input"
+
+    type: Type | None = Field(
+        default=None, description="Its dtype and shape. A subgraph may leave it out."
+    )
+    default: TensorSource | None = Field(
+        default=None, description="Its value when it is not given."
+    )
+    stream: Literal["replicate", "broadcast"] = Field(
+        default="replicate", description="Whether each replica gets its own value, or all get one."
+    )
+    doc: Doc = None
+
+
+def _input_form(value: Any) -> str | None:
+    if isinstance(value, Input) or (
+        isinstance(value, dict) and not value.keys() & {"dtype", "shape"}
+    ):
+        return "input"
+    return _type_form(value)
+
+
+InputForm: TypeAlias = Annotated[
+    Annotated[StrictStr, tag("text")]
+    | Annotated[TensorType, tag("mapping")]
+    | Annotated[Input, tag("input")],
+    choose("a type, such as `f32[2, 3]`", _input_form),
+]
+
+
+class Place(Model):
+    """Where ops run. It is inherited inward, and never changes results."""
+
+    noun = "`place`"
+
+    ipu: Expression | None = Field(default=None, description="The IPU, counted from 0.")
+    pipeline_stage: Expression | None = Field(default=None, description="The pipeline stage.")
+    execution_phase: Expression | None = Field(default=None, description="The execution phase.")
+
+
+class Target(Model):
+    """The devices that the program is built for."""
+
+    noun = "`target`"
+
+    ipus: Expression = Field(default=1, description="The IPUs of one replica.")
+    replicas: Expression = Field(default=1, description="The data-parallel copies of the program.")
+    chip: Literal["mk2", "bow", "c600"] = Field(default="mk2", description="The kind of IPU.")
+
+
+class LongNode(Model):
+    type: Type | None = Field(default=None, description="The type that the node must have.")
+    place: Place | None = Field(default=None, description="Where the node runs.")
+    doc: Doc = None
+
+
+class ExprNode(LongNode):
+    """An expression with a type, a place or a doc."""
+
+    noun = "a node"
+
+    expr: Expression = Field(
+        description=(
+            "The node's expression. Other kinds of node have `op`, `call`, "
+            "`repeat`, `loop`, `if` or `switch`."
+        )
+    )
+
+
+class OpNode(LongNode):
+    """One op, for programs that write specs."""
+
+    noun = "an `op` node"
+
+    op: StrictStr = Field(description="The op's name.")
+    inputs: list[Expression | None] = Field(default=[], description="Its arguments, by position.")
+    attrs: Section[Expression | None] = Field(default={}, description="Its arguments, by name.")
+
+
+class CallingNode(LongNode):
+    inputs: list[Expression] = Field(default=[], description="The graph's inputs, by position.")
+    bind: Section[Expression] = Field(default={}, description="The graph's inputs, by name.")
+    params: Section[Expression] = Field(default={}, description="The graph's params.")
+
+
+class CallNode(CallingNode):
+    """One call of a graph."""
+
+    noun = "a `call` node"
+
+    call: StrictStr = Field(description="The graph to call.")
+
+
+class RepeatNode(CallingNode):
+    """Runs a graph several times. Its outputs feed its first inputs."""
+
+    noun = "a `repeat` node"
+
+    repeat: StrictStr = Field(description="The graph to repeat.")
+    times: Expression = Field(description="The number of trips.")
+
+
+class Body(Model):
+    constants: Section[TensorSource] = Field(
+        default={}, description="Tensors that depend on no input."
+    )
+    graphs: Section[Graph] = Field(
+        default={}, description="Graphs to call. They see the names around them."
+    )
+    nodes: Section[Node] = Field(default={}, description="Named values, in any order.")
+    assert_: list[Expression] = Field(
+        default=[], alias="assert", description="Conditions that must hold."
+    )
+    doc: Doc = None
+
+
+class Loop(Body):
+    """A loop. It ends when any of `times`, `scan`, `while` and `until` says so."""
+
+    noun = "a loop"
+
+    times: Expression | None = Field(default=None, description="The most trips to make.")
+    scan: Section[Expression] = Field(
+        default={}, description="Tensors that are read one row a trip."
+    )
+    reverse: StrictBool = Field(
+        default=False, description="Reads scans and fills stacks from the last row."
+    )
+    index: StrictStr | None = Field(default=None, description="A name for the trip number, from 0.")
+    carry: Section[Expression] = Field(
+        default={}, description="Values that pass from trip to trip, as they start."
+    )
+    while_: Expression | None = Field(
+        default=None, alias="while", description="Tested before each trip."
+    )
+    until: Expression | None = Field(default=None, description="Tested after each trip.")
+    next: Section[Expression] = Field(default={}, description="The carries' next values.")
+    stack: Section[Expression] = Field(default={}, description="Values to keep from each trip.")
+    unroll: StrictBool = Field(
+        default=False, description="Repeats the body at build time, with a static index."
+    )
+
+
+class LoopNode(LongNode):
+    """Gives a record of the loop's carries, stacks and index."""
+
+    noun = "a `loop` node"
+
+    loop: Loop = Field(description="The loop.")
+
+
+class IfNode(LongNode):
+    """Runs one of two branches."""
+
+    noun = "an `if` node"
+
+    if_: Expression = Field(alias="if", description="A bool with one element.")
+    then: Branch = Field(description="The branch for true.")
+    else_: Branch | None = Field(default=None, alias="else", description="The branch for false.")
+
+
+class SwitchNode(LongNode):
+    """Runs one of several branches."""
+
+    noun = "a `switch` node"
+
+    switch: Expression = Field(description="An integer that picks a case.")
+    cases: list[Branch] = Field(description="The branches for 0, 1 and so on.")
+    default: Branch = Field(description="The branch for any other integer.")
+
+
+class InlineGraph(Body):
+    """A branch with nodes of its own."""
+
+    noun = "a branch"
+
+    outputs: SectionWithNames[Expression] = Field(default={}, description="Its results, by label.")
+
+
+class Graph(InlineGraph):
+    """A graph that nodes can call."""
+
+    noun = "a graph"
+
+    params: Section[ParamValue | None] = Field(
+        default={}, description="Build-time values and their defaults; null is no default."
+    )
+    inputs: SectionWithNames[InputForm | None] = Field(
+        default={}, description="Its inputs and their types."
+    )
+    updates: Section[Expression] = Field(
+        default={},
+        description=(
+            "New values of variables or, in a subgraph, of inputs, which are then by reference."
+        ),
+    )
+    place: Place | None = Field(default=None, description="Where the graph runs.")
+
+
+class Test(Model):
+    """A run of the program, and what it must give."""
+
+    __test__ = False
+    noun = "a test"
+
+    name: StrictStr | None = Field(default=None, description="What reports call the test.")
+    params: Section[ParamValue] = Field(default={}, description="Values for params.")
+    inputs: Section[TensorSource] = Field(
+        default={}, description="The inputs, converted to their types."
+    )
+    runs: StrictInt = Field(
+        default=1, ge=1, description="Runs of one session; the last is checked."
+    )
+    expect: Section[TensorSource] = Field(default={}, description="The expected outputs.")
+    variables: Section[TensorSource] = Field(
+        default={}, description="The expected variables, after the last run."
+    )
+    rtol: float = Field(default=1e-5, ge=0, strict=True, description="The relative tolerance.")
+    atol: float = Field(default=1e-6, ge=0, strict=True, description="The absolute tolerance.")
+    doc: Doc = None
+
+
+class Spec(Graph):
+    """A tensor program: the main graph, and what belongs to the file."""
+
+    noun = "the spec"
+
+    graphc: Literal[1] = Field(description="The version of the format, 1.")
+    name: StrictStr | None = Field(
+        default=None, description="The program's name; by default, the file's stem."
+    )
+    imports: Section[StrictStr] = Field(
+        default={}, description="Other specs, relative to this one."
+    )
+    variables: Section[TensorSource] = Field(
+        default={}, description="Tensors that keep their values from run to run."
+    )
+    target: Target | None = Field(default=None, description="The devices to build for.")
+    tests: list[Test] = Field(default=[], description="What `graphc test` runs.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The spec as a file would hold it."""
+        return self.model_dump(exclude_unset=True)
+
+
+NODE_KINDS: dict[str, type[LongNode]] = {
+    "expr": ExprNode,
+    "op": OpNode,
+    "call": CallNode,
+    "repeat": RepeatNode,
+    "loop": LoopNode,
+    "if": IfNode,
+    "switch": SwitchNode,
+}
+_TELLTALE_KEYS = {"if_": "if", "then": "if", "cases": "switch", "attrs": "op"}
+
+
+def _node_form(value: Any, otherwise: str = "expr") -> str:
+    if isinstance(value, dict):
+        for kind in NODE_KINDS:
+            if kind in value:
+                return kind
+        if otherwise == "graph" and value.keys() & InlineGraph.file_keys().keys() - {"doc"}:
+            return otherwise
+        # The kind's key is misspelt or missing. A good guess makes for a good message.
+        guesses = [_TELLTALE_KEYS[key] for key in value if key in _TELLTALE_KEYS]
+        guesses += [kind for key in value for kind in nearest(str(key), NODE_KINDS)]
+        return min(guesses, key=guesses.index) if guesses else otherwise
+    if isinstance(value, Model):
+        return next(
+            (kind for kind, model in NODE_KINDS.items() if isinstance(value, model)), otherwise
+        )
+    return "expression"
+
+
+if TYPE_CHECKING:
+    Node: TypeAlias = (
+        Expression | ExprNode | OpNode | CallNode | RepeatNode | LoopNode | IfNode | SwitchNode
+    )
+    Branch: TypeAlias = Node | InlineGraph
+else:
+    _NODES = reduce(
+        operator.or_,
+        (Annotated[model, tag(kind)] for kind, model in NODE_KINDS.items()),
+        _Expression,
+    )
+    Node = TypeAliasType("Node", Annotated[_NODES, choose("a node", _node_form)])
+    Branch = TypeAliasType(
+        "Branch",
+        Annotated[
+            _NODES | Annotated[InlineGraph, tag("graph")],
+            choose("a branch", partial(_node_form, otherwise="graph")),
+        ],
+    )

@@ -1,0 +1,102 @@
+"""Where each value of a spec was written. The models hold no positions; this tree mirrors them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Source, Span, whole_file
+
+Key: TypeAlias = str | int
+Locator: TypeAlias = Callable[[int, int], Span]
+"""Gives the place of some characters of a string value."""
+
+_HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
+
+
+class Origin:
+    """The place of one value. `style` is a scalar's quote or block indicator. `rejected` are the
+    keys of entries that were wrong, and have been reported and taken out."""
+
+    __slots__ = ("children", "key", "rejected", "span", "style")
+
+    def __init__(self, span: Span, style: str = "") -> None:
+        self.span = span
+        self.key = span
+        self.style = style
+        self.children: dict[Key, Origin] = {}
+        self.rejected: tuple[str, ...] = ()
+
+    def __getitem__(self, key: Key) -> Origin:
+        """A value that the file leaves out is placed at the mapping that could have held it."""
+        return self.children.get(key) or Origin(self.key)
+
+    def copy(self) -> Origin:
+        twin = Origin(self.span, self.style)
+        twin.key = self.key
+        twin.children = {key: child.copy() for key, child in self.children.items()}
+        return twin
+
+    def locator(self, text: str) -> Locator:
+        source, first, last = self.span
+        if last - first == len(text) and not self.style:
+            return lambda start, end: Span(source, first + start, first + end)
+        offsets = _align(text, source.text, first, last, self.style)
+        return lambda start, end: Span(
+            source, offsets[start], max(offsets[start], offsets[end - 1]) + 1
+        )
+
+
+class PathOrigin(Origin):
+    """The place of a value that was made in Python: its path, and a string's own text."""
+
+    __slots__ = ("_path",)
+
+    def __init__(self, name: str, path: str = "") -> None:
+        super().__init__(whole_file(f"{name} {path}" if path else name))
+        self._path = name, path
+
+    def __getitem__(self, key: Key) -> Origin:
+        if key not in self.children:
+            name, path = self._path
+            step = f"[{key}]" if isinstance(key, int) else f".{key}" if path else key
+            self.children[key] = PathOrigin(name, path + step)
+        return self.children[key]
+
+    def locator(self, text: str) -> Locator:
+        return partial(Span, Source(self.span.file, text))
+
+
+def _align(value: str, written: str, at: int, end: int, style: str) -> list[int]:
+    """The offset in the file of each character of a quoted, escaped or folded scalar."""
+    if style in ("|", ">"):
+        at = written.find("\n", at, end) + 1 or end
+    elif style:
+        at = written.find(style, at, end) + 1 or at
+    offsets = []
+    for char in value:
+        while at < end and not char.isspace() and written[at].isspace():
+            at += 1
+        if style == '"' and written.startswith("\\\n", at):
+            at += 2
+            while at < end and written[at] in " \t":
+                at += 1
+        offsets.append(min(at, end - 1))
+        if at >= end:
+            continue
+        if style == '"' and written[at] == "\\":
+            at += 2 + _HEX_DIGITS.get(written[at + 1], 0)
+            at += 6 * (ord(char) > 0xFFFF and written.startswith("\\u", at - 6))
+        elif written[at] == char or written[at].isspace():
+            at += 2 if style == char == "'" else 1
+    return [*offsets, max(0, min(at, end - 1))]
+
+
+class Document(NamedTuple):
+    """Plain data, its places, and the problems that did not stop it from being read."""
+
+    data: Any
+    origin: Origin
+    faults: Sequence[Fault] = ()

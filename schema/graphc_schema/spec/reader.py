@@ -1,0 +1,30 @@
+"""Reads YAML or JSON text into plain data and its places."""
+
+import re
+from contextlib import suppress
+
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.limits import MAX_FILE_BYTES, file_too_large
+from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.reading import empty_document, markdown_fence
+from graphc_schema.diagnostics.span import Source, Span
+from graphc_schema.spec.json_reader import read_json
+from graphc_schema.spec.origin import Document
+from graphc_schema.spec.yaml_reader import read_yaml
+
+
+def read_document(source: Source) -> Document:
+    """Raises `SpecError` where the text cannot be read at all."""
+    with raising(SpecError, Span(source, 0, 0)):
+        if len(source.text) > MAX_FILE_BYTES:
+            raise file_too_large()
+        if not source.text.strip():
+            raise empty_document()
+        if fence := re.search(r"^(```|~~~).*", source.text, re.MULTILINE):
+            raise markdown_fence().at(Span(source, *fence.span()))
+        if source.name.lower().endswith(".json"):
+            return read_json(source)
+        if source.text.lstrip().startswith("{"):
+            with suppress(Fault):
+                return read_json(source)
+        return read_yaml(source)

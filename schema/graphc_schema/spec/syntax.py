@@ -1,0 +1,146 @@
+"""The tree of an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from graphc_schema.diagnostics.span import Span
+
+NamePath: TypeAlias = tuple[str, ...]
+"""A dotted name, split at its dots."""
+
+
+class Constant(NamedTuple):
+    """A number, a string, null, `...`, a dtype's name, or nested lists of numbers."""
+
+    span: Span
+    value: Any
+
+
+class Name(NamedTuple):
+    span: Span
+    id: str
+
+
+class ListOf(NamedTuple):
+    span: Span
+    items: Sequence[Expr]
+
+
+class Select(NamedTuple):
+    span: Span
+    base: Expr
+    field: str
+    field_span: Span
+
+
+class Slice(NamedTuple):
+    span: Span
+    bounds: tuple[Expr | None, Expr | None, Expr | None]
+
+
+class Subscript(NamedTuple):
+    span: Span
+    base: Expr
+    items: Sequence[Expr]
+
+
+class AtUpdate(NamedTuple):
+    """`base.at[items].set(value)`, or `.add(value)`."""
+
+    span: Span
+    base: Expr
+    items: Sequence[Expr]
+    adds: bool
+    value: Expr
+
+
+class Unary(NamedTuple):
+    span: Span
+    symbol: str
+    operand: Expr
+
+
+class Binary(NamedTuple):
+    span: Span
+    symbol: str
+    left: Expr
+    right: Expr
+
+
+class Conditional(NamedTuple):
+    span: Span
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+class Keyword(NamedTuple):
+    """`role` is `input` or `param` where a long-form node says which it must be."""
+
+    span: Span
+    name: str
+    value: Expr
+    role: str | None = None
+
+
+class Call(NamedTuple):
+    """`kind` is `op` or `graph` where a long-form node says which the callee must be."""
+
+    span: Span
+    callee: NamePath
+    callee_span: Span
+    arguments: Sequence[Expr]
+    keywords: Sequence[Keyword]
+    kind: str | None = None
+
+
+class Broken(NamedTuple):
+    """Stands for an expression whose mistake has been reported."""
+
+    span: Span
+
+
+Expr: TypeAlias = (
+    Constant
+    | Name
+    | ListOf
+    | Select
+    | Slice
+    | Subscript
+    | AtUpdate
+    | Unary
+    | Binary
+    | Conditional
+    | Call
+    | Broken
+)
+
+
+class Mentions:
+    """What an expression refers to: values, each with the fields that it spells out, and calls."""
+
+    __slots__ = ("calls", "values")
+
+    def __init__(self) -> None:
+        self.values: list[tuple[list[str], list[Span]]] = []
+        self.calls: list[Call] = []
+
+
+def path_of(expr: Expr) -> NamePath | None:
+    """The dotted name that an expression spells, if it is nothing more."""
+    fields: list[str] = []
+    while isinstance(expr, Select | Subscript):
+        field = expr.field if isinstance(expr, Select) else literal_field(expr.items)
+        if field is None:
+            return None
+        fields.append(field)
+        expr = expr.base
+    return (expr.id, *fields[::-1]) if isinstance(expr, Name) else None
+
+
+def literal_field(items: Sequence[Expr]) -> str | None:
+    if len(items) == 1 and isinstance(items[0], Constant) and type(items[0].value) in (int, str):
+        return str(items[0].value)
+    return None

@@ -1,0 +1,1 @@
+"""From IR to results: sessions, kernels and back ends. Internal; use `graphc`."""

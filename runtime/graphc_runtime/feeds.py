@@ -1,0 +1,105 @@
+"""Checking and converting the arrays that a caller hands in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from graphc_schema.arrays import convert, convert_checked, from_numbers
+from graphc_schema.diagnostics.feeding import unreadable_feed, wrong_feed_dtype, wrong_feed_shape
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.types import DTYPE_NAMES, Array, DType, Shape, TensorInfo
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+Feeds: TypeAlias = Mapping[str, "ArrayLike"]
+
+
+def conform(
+    value: ArrayLike, info: TensorInfo, what: str, params: Sequence[str | None] = ()
+) -> Array:
+    """The value as an array of the given type. `params` names the param behind each dimension."""
+    if type(value) is np.ndarray and value.shape == info.shape and value.dtype == info.dtype.numpy:
+        return value
+    is_literal = isinstance(value, list | tuple | bool | int | float) and not isinstance(
+        value, np.generic
+    )
+    array = _literal(value, info.dtype, what) if is_literal else _array(value, info.dtype, what)
+    if is_literal and not array.size and info.shape[: array.ndim] == array.shape:
+        return array.reshape(info.shape)
+    if array.shape != info.shape:
+        raise wrong_feed_shape(
+            what, info, array.shape, _params_for(array.shape, info.shape, params)
+        )
+    return array
+
+
+def _params_for(found: Shape, built: Shape, params: Sequence[str | None]) -> dict[str, int]:
+    """The params that would make a build take the shape found, if any would."""
+    if not len(found) == len(built) == len(params):
+        return {}
+    changes = [
+        (name, size) for name, size, old in zip(params, found, built, strict=True) if size != old
+    ]
+    named = {name: size for name, size in changes if name}
+    return named if set(named.items()) == set(changes) else {}
+
+
+def _literal(value: Any, dtype: DType, what: str) -> Array:
+    """Python numbers are rounded once, to the dtype that they are given for."""
+    try:
+        items = np.array(value, dtype=object)
+    except ValueError:
+        raise unreadable_feed(what, "its rows differ in length") from None
+    numbers = [item.item() if isinstance(item, np.generic) else item for item in items.flat]
+    for kind in {type(number): None for number in numbers}:
+        if issubclass(kind, list | tuple | np.ndarray):
+            raise unreadable_feed(what, "its rows differ in length")
+        if kind not in (bool, int, float):
+            raise unreadable_feed(what, f"it holds a {kind.__name__}, which is not a number")
+        if kind is float and not dtype.is_float:
+            raise wrong_feed_dtype(what, dtype, "floats", "converting them could lose information")
+        if kind is bool and dtype is not DType.BOOL:
+            raise wrong_feed_dtype(what, dtype, "bools", "a bool is not a number")
+    try:
+        for number in numbers:
+            dtype.check_fits(number)
+    except Fault as fault:
+        raise wrong_feed_dtype(what, dtype, "other numbers", fault.diagnostic.message) from None
+    return from_numbers(numbers, TensorInfo(dtype, items.shape))
+
+
+def _array(value: Any, dtype: DType, what: str) -> Array:
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise unreadable_feed(what, str(error)) from None
+    found = DTYPE_NAMES.get(array.dtype.name)
+    if found is None:
+        kind = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
+        raise wrong_feed_dtype(what, dtype, kind, "that is not a kind of number that graphc has")
+    if found is not dtype and (
+        DType.BOOL in (found, dtype) or (found.is_float and not dtype.is_float)
+    ):
+        raise wrong_feed_dtype(what, dtype, found, "convert it first, if that is what you mean")
+    try:
+        converted = convert_checked(array, dtype)
+    except Fault as fault:
+        raise wrong_feed_dtype(what, dtype, found, fault.diagnostic.message) from None
+    if found.is_integer and dtype.is_float:
+        for rounded in array[convert(converted, found) != array][:1]:
+            raise wrong_feed_dtype(what, dtype, found, f"{rounded} does not fit {dtype} exactly")
+    return converted
+
+
+def shapes_of(feeds: Feeds) -> dict[str, Shape]:
+    """Leaves out what has no shape; converting it will say why."""
+    shapes = {}
+    for name, value in feeds.items():
+        with suppress(TypeError, ValueError):
+            shapes[name] = np.shape(value)
+    return shapes

@@ -1,0 +1,13 @@
+"""A numpy function for each primitive. Call them with numpy's floating-point warnings off."""
+
+from graphc_runtime.kernels import elementwise, layout, networks, randomness, reductions
+from graphc_runtime.kernels.kernel import KernelMaker
+from graphc_schema.ops.definition import OpDef
+
+KERNELS: dict[OpDef, KernelMaker] = {
+    **elementwise.KERNELS,
+    **layout.KERNELS,
+    **networks.KERNELS,
+    **randomness.KERNELS,
+    **reductions.KERNELS,
+}

@@ -1,0 +1,64 @@
+"""What a kernel is, and the checks that run before one."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from graphc_schema.ir.op import Op
+from graphc_schema.ops.definition import Requirement
+from graphc_schema.types import Array
+
+
+class Memory(Enum):
+    """Where a kernel leaves its result."""
+
+    FRESH = auto()
+    UFUNC = auto()
+    """In a fresh array, or in one passed as an extra argument, which may be an operand."""
+    VIEW = auto()
+    """Perhaps in part of the first operand's memory."""
+    RELABEL = auto()
+    """A view that has each element of the first operand exactly once."""
+    OVERWRITE = auto()
+    """In the first operand, which it changes."""
+
+
+class Kernel(NamedTuple):
+    """`run` takes an array or a numpy scalar for each operand that is present."""
+
+    run: Callable[..., Any]
+    memory: Memory = Memory.FRESH
+
+
+KernelMaker: TypeAlias = Callable[[Op], Kernel]
+"""Specialises a kernel to one op's types and attributes."""
+
+
+def halves_in_f32(make: KernelMaker) -> KernelMaker:
+    """Lets a kernel compute f16 and bf16 in f32, and round its result once."""
+
+    def specialise(op: Op) -> Kernel:
+        kernel = make(op)
+        halves = [tensor.info.dtype.is_half for tensor in op.operands]
+        if not any(halves):
+            return kernel
+        dtype = op.output.info.dtype.numpy
+
+        def run(*operands: Array) -> Any:
+            pairs = zip(operands, halves, strict=True)
+            return kernel.run(*(x.astype(np.float32) if half else x for x, half in pairs)).astype(
+                dtype
+            )
+
+        return Kernel(run)
+
+    return specialise
+
+
+def check_requirement(requirement: Requirement, values: Any) -> None:
+    """Raises the requirement's fault for the first value that breaks it."""
+    holds = requirement.holds(values)
+    if holds is not True and not np.all(holds):
+        raise requirement.failure(np.asarray(values)[np.logical_not(holds)].flat[0].item())

@@ -1,0 +1,186 @@
+"""A program that is ready to run, with the variables that it keeps between runs."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from graphc_runtime.backend import Executable, find_backend
+from graphc_runtime.feeds import Feeds, conform
+from graphc_runtime.state_file import read_state, write_state
+from graphc_runtime.timeouts import Deadline, Timeout
+from graphc_schema.diagnostics.errors import InputError, RunError
+from graphc_schema.diagnostics.feeding import missing_inputs, unknown_feed, unreadable_feed
+from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.running import out_of_memory, session_closed, timed_out
+from graphc_schema.ir.module import Ir
+from graphc_schema.types import Array
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+class Variables(Mapping[str, Array]):
+    """A session's variables by name. Reading gives a copy, and assigning takes one."""
+
+    def __init__(self, ir: Ir) -> None:
+        self._infos = {tensor.id: tensor.info for tensor in ir.variables}
+        # Replaced whole and never written to, so a failed or interrupted run leaves no trace.
+        self._arrays = {tensor.id: tensor.data for tensor in ir.variables}
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._infos)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._infos
+
+    def __getitem__(self, name: str) -> Array:
+        self._check_known(name)
+        return self._arrays[name].copy()
+
+    def __setitem__(self, name: str, value: ArrayLike) -> None:
+        self._check_known(name)
+        with raising(InputError):
+            self._replace({name: conform(value, self._infos[name], f"variable `{name}`").copy()})
+
+    def _replace(self, arrays: Mapping[str, Array]) -> None:
+        self._arrays = {**self._arrays, **arrays}
+
+    def _check_known(self, name: str) -> None:
+        if name not in self._infos:
+            raise _UnknownVariable(unknown_feed("variable", name, self._infos).diagnostics)
+
+    def __repr__(self) -> str:
+        return f"Variables({', '.join(f'{name}: {info}' for name, info in self._infos.items())})"
+
+
+class _UnknownVariable(InputError, KeyError):
+    pass
+
+
+class Session:
+    """Runs one build of a program, at its fixed shapes. Made by `Program.session`."""
+
+    def __init__(self, ir: Ir, backend: str = "numpy") -> None:
+        self._ir = ir
+        self._inputs = {tensor.id: tensor for tensor in ir.main.inputs}
+        self._updated = [variable.id for variable in ir.main.updates]
+        self._lock = threading.Lock()
+        with _failures_as_run_errors():
+            self._executable: Executable | None = find_backend(backend)(ir)
+            self._variables = Variables(ir)
+
+    @property
+    def variables(self) -> Variables:
+        return self._variables
+
+    def run(self, inputs: Feeds | None = None, *, timeout: float | None = None) -> dict[str, Array]:
+        """The outputs by label. Variables change only if the run succeeds. `timeout` is in
+        seconds."""
+        with Deadline(timeout) as deadline:
+            return self._run_until(inputs, deadline)
+
+    def _run_until(self, inputs: Feeds | None, deadline: Deadline) -> dict[str, Array]:
+        with self._lock:
+            outputs, updates = self._compute(inputs, deadline)
+            self._variables._replace(updates)
+        return outputs
+
+    def _compute(
+        self, inputs: Feeds | None, deadline: Deadline
+    ) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The outputs and the variables' new values. Changes nothing."""
+        executable = self._executable
+        if executable is None:
+            raise RunError(session_closed().diagnostics)
+        arguments = [
+            *self._conform({} if inputs is None else inputs),
+            *self._variables._arrays.values(),
+        ]
+        with _failures_as_run_errors():
+            results = iter(deadline.run(executable.run, arguments))
+        outputs = dict(zip(self._ir.output_labels, results, strict=False))
+        return outputs, dict(zip(self._updated, results, strict=True))
+
+    def _conform(self, inputs: Feeds) -> list[Array]:
+        if not isinstance(inputs, Mapping):
+            reason = f"they are a {type(inputs).__name__}, not a mapping from names to arrays"
+            raise InputError(unreadable_feed("the inputs", reason).diagnostics)
+        faults = [
+            unknown_feed("input", name, self._inputs) for name in inputs if name not in self._inputs
+        ]
+        arrays, missing = [], {}
+        for name, tensor in self._inputs.items():
+            if name in inputs:
+                params = self._ir.sizing_params.get(name, ())
+                try:
+                    arrays.append(conform(inputs[name], tensor.info, f"input `{name}`", params))
+                except Fault as fault:
+                    faults.append(fault.at(tensor.span))
+            elif tensor.has_data:
+                arrays.append(tensor.data)
+            else:
+                missing[name] = tensor.info
+        if missing:
+            faults.append(missing_inputs(missing))
+        if faults:
+            raise InputError(fault.diagnostic for fault in faults)
+        return arrays
+
+    def save_state(self, path: str | os.PathLike[str]) -> None:
+        """Writes the variables to a state file, atomically."""
+        write_state(Path(path), self._variables._arrays)
+
+    def load_state(self, path: str | os.PathLike[str]) -> None:
+        """Sets all the variables from a state file, or none of them."""
+        with raising(InputError), self._lock:
+            self._variables._replace(read_state(Path(path), self._variables._infos))
+
+    def close(self) -> None:
+        """Releases the back end. The variables can still be read and saved."""
+        if self._executable:
+            self._executable.close()
+        self._executable = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def run_from_initial_state(
+    session: Session, inputs: Feeds | None, timeout: float | None
+) -> dict[str, Array]:
+    """A run that keeps no updates, so that a session can serve many independent ones."""
+    with Deadline(timeout) as deadline:
+        return session._compute(inputs, deadline)[0]
+
+
+def run_repeatedly(
+    session: Session, inputs: Feeds, runs: int, timeout: float | None
+) -> Iterator[dict[str, Array]]:
+    """The outputs of each run. `timeout` is for all of them together."""
+    arrays = dict(zip(session._inputs, session._conform(inputs), strict=True))
+    with Deadline(timeout) as deadline:
+        for _ in range(runs):
+            yield session._run_until(arrays, deadline)
+
+
+@contextmanager
+def _failures_as_run_errors() -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        raise RunError(fault.diagnostics) from None
+    except Timeout as timeout:
+        raise RunError(timed_out(timeout.seconds).diagnostics) from None
+    except MemoryError:
+        raise RunError(out_of_memory().diagnostics) from None

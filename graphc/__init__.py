@@ -1,0 +1,64 @@
+"""Tensor programs written as data: load a spec, check it, and run it."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BackendError",
+    "DType",
+    "Diagnostic",
+    "Error",
+    "InputError",
+    "Program",
+    "RunError",
+    "Session",
+    "Spec",
+    "SpecError",
+    "TensorInfo",
+    "check",
+    "compile",
+    "load",
+    "loads",
+]
+
+if TYPE_CHECKING:
+    from graphc.api import check, compile, load, loads
+    from graphc.program import Program
+    from graphc_runtime.session import Session
+    from graphc_schema.diagnostics.diagnostic import Diagnostic
+    from graphc_schema.diagnostics.errors import (
+        BackendError,
+        Error,
+        InputError,
+        RunError,
+        SpecError,
+    )
+    from graphc_schema.spec.models import Spec
+    from graphc_schema.types import DType, TensorInfo
+else:
+    # Each name is imported when it is first used, so that no command pays for numpy or pydantic
+    # unless it needs them.
+    _HOMES = {
+        **dict.fromkeys(("check", "compile", "load", "loads"), "graphc.api"),
+        **dict.fromkeys(
+            ("BackendError", "Error", "InputError", "RunError", "SpecError"),
+            "graphc_schema.diagnostics.errors",
+        ),
+        **dict.fromkeys(("DType", "TensorInfo"), "graphc_schema.types"),
+        "Diagnostic": "graphc_schema.diagnostics.diagnostic",
+        "Program": "graphc.program",
+        "Session": "graphc_runtime.session",
+        "Spec": "graphc_schema.spec.models",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name == "ir":
+            return importlib.import_module("graphc.ir")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'graphc' has no attribute {name!r}")
+        return getattr(importlib.import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "ir"]

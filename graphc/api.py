@@ -1,0 +1,83 @@
+"""The functions that make programs from files, text and Python data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from graphc.paths import check_inside
+from graphc.program import Program, program_of
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.files import params_are_fixed
+from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.span import whole_file
+
+if TYPE_CHECKING:
+    from graphc.compiler.frontend import ResolvedSpec, StrPath
+    from graphc_schema.spec.models import Spec
+
+Params: TypeAlias = Mapping[str, object] | None
+
+
+def load(
+    path: StrPath, params: Params = None, *, optimize: bool = True, root: StrPath | None = None
+) -> Program:
+    """Builds a `.yaml` or `.json` spec, or opens a `.gcir` file. Raises `SpecError`.
+
+    `root` refuses `hf://` and every file outside that folder.
+    """
+    if is_compiled(path):
+        return _load_compiled(Path(path), params, root)
+    return program_of(_frontend().from_path(path, root), params or {}, optimize)
+
+
+def loads(
+    text: str, params: Params = None, *, optimize: bool = True, root: StrPath | None = None
+) -> Program:
+    """Builds a spec from YAML or JSON text. Its file paths start at the working directory."""
+    return program_of(_frontend().from_text(text, root), params or {}, optimize)
+
+
+def compile(
+    spec: Spec | Mapping[str, Any],
+    params: Params = None,
+    *,
+    optimize: bool = True,
+    root: StrPath | None = None,
+) -> Program:
+    """Builds a spec that was made in Python. Its tensor sources may be numpy arrays."""
+    return program_of(_frontend().from_data(spec, root), params or {}, optimize)
+
+
+def check(path: StrPath, params: Params = None, *, root: StrPath | None = None) -> list[Diagnostic]:
+    """A spec's errors or, if it has none, its warnings. Never raises for a bad spec."""
+    if not is_compiled(path):
+        return _frontend().from_path(path, root).check(params or {})
+    try:
+        _load_compiled(Path(path), params, root)
+    except SpecError as error:
+        return error.diagnostics
+    return []
+
+
+def is_compiled(path: StrPath) -> bool:
+    return Path(path).suffix.lower() == ".gcir"
+
+
+def _frontend() -> type[ResolvedSpec]:
+    # Running a `.gcir` file imports neither the compiler nor pydantic.
+    from graphc.compiler.frontend import ResolvedSpec
+
+    return ResolvedSpec
+
+
+def _load_compiled(path: Path, params: Params, root: StrPath | None) -> Program:
+    from graphc_schema.ir.gcir import load_gcir
+
+    with raising(SpecError, whole_file(str(path))):
+        if params:
+            raise params_are_fixed(path, params)
+        check_inside(path, root)
+        return Program(load_gcir(path))

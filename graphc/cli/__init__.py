@@ -1,0 +1,52 @@
+"""The `graphc` command. Each command imports what it needs only when it runs."""
+
+from typing import Any
+
+import click
+
+from graphc import __version__
+from graphc.cli.build import build
+from graphc.cli.check import check
+from graphc.cli.run import run
+from graphc.cli.terminal import (
+    INTERRUPTED,
+    RUN_FAILED,
+    WRONG,
+    exit_at_once,
+    prepare_streams,
+    say,
+    show_diagnostics,
+)
+from graphc.cli.test import test
+from graphc_schema.diagnostics.errors import BackendError, Error, IrError, RunError
+from graphc_schema.diagnostics.running import out_of_memory
+
+
+class _Group(click.Group):
+    """Turns graphc's errors into messages and exit statuses."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        prepare_streams()
+        try:
+            return super().invoke(ctx)
+        except Error as error:
+            if isinstance(error, IrError):
+                raise
+            show_diagnostics(error.diagnostics)
+            ctx.exit(RUN_FAILED if isinstance(error, RunError | BackendError) else WRONG)
+        except MemoryError:
+            show_diagnostics(out_of_memory().diagnostics)
+            ctx.exit(RUN_FAILED)
+        except KeyboardInterrupt:
+            say("interrupted")
+            exit_at_once(INTERRUPTED)
+
+
+@click.group(
+    cls=_Group,
+    commands=[build, check, run, test],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="graphc")
+def main() -> None:
+    """Build, check, run and test tensor programs that are written as YAML or JSON."""

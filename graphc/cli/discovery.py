@@ -1,0 +1,58 @@
+"""Finds the specs among files and folders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from graphc_schema.diagnostics.errors import Error
+from graphc_schema.diagnostics.limits import MAX_FILE_BYTES
+from graphc_schema.diagnostics.problem import Fault
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+
+
+def find_specs(paths: Iterable[Path]) -> list[Path]:
+    """A file that is named is always taken. In a folder, only those with a `graphc` key are."""
+    found: dict[Path, None] = {}
+    for path in paths:
+        if os.path.isdir(path):  # noqa: PTH112
+            found.update(dict.fromkeys(filter(_is_spec, _candidates(path))))
+        else:
+            found[path] = None
+    return list(found)
+
+
+def _candidates(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS
+        )
+        paths = (Path(parent, name) for name in sorted(files) if name.lower().endswith(_SUFFIXES))
+        yield from (path for path in paths if path.is_file())
+
+
+def _is_spec(path: Path) -> bool:
+    """A file that cannot be parsed counts if it seems to have the key, so that it is reported."""
+    from graphc_schema.spec.reader import read_document
+    from graphc_schema.spec.text import read_source
+
+    try:
+        source = read_source(path)
+    except Fault:
+        with suppress(OSError), path.open("rb") as stream:
+            return b"graphc" in stream.read(MAX_FILE_BYTES)
+        return True
+    if "graphc" not in source.text:
+        return False
+    if re.search(r"^graphc *:", source.text, re.MULTILINE):
+        return True
+    try:
+        data = read_document(source).data
+    except Error:
+        return bool(re.search(r"""["'\u201c]?graphc["'\u201d]?\s*:\s*[0-9]""", source.text))
+    return isinstance(data, dict) and "graphc" in data

@@ -1,0 +1,87 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from graphc.param_text import ParamText
+from graphc_schema.diagnostics.diagnostic import printable
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def assignments(
+    ctx: click.Context, option: click.Parameter, texts: Sequence[str]
+) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not name or not equals:
+            raise click.BadParameter(f"`{printable(text)}` is not NAME=VALUE")
+        if name in pairs:
+            raise click.BadParameter(f"`{printable(name)}` is given twice")
+        pairs[name] = value
+    return pairs
+
+
+def spec_options(command: _Command) -> _Command:
+    command = click.option(
+        "--root",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="Refuse hf:// and every file outside DIR.",
+    )(command)
+    return click.option(
+        "--set",
+        "params",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=lambda *given: {
+            name: ParamText(text) for name, text in assignments(*given).items()
+        },
+        help="Set a param.",
+    )(command)
+
+
+class Seconds(click.FloatRange):
+    name = "seconds"
+
+    def __init__(self) -> None:
+        super().__init__(min=0, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(seconds := super().convert(value, param, ctx)):
+            self.fail("nan is not a time", param, ctx)
+        return seconds
+
+
+FILE = click.Path(path_type=Path, readable=False)
+
+optimize_option = click.option(
+    "-O",
+    "level",
+    type=click.IntRange(0, 1),
+    default=1,
+    metavar="LEVEL",
+    help="-O0 skips optimisation.",
+)
+backend_option = click.option(
+    "--backend",
+    default="numpy",
+    show_default=True,
+    metavar="NAME",
+    help="The back end: numpy or interpreter.",
+)
+
+
+def refuse_to_overwrite(output: Path | None, other: Path | None) -> None:
+    if output and other and os.path.realpath(output) == os.path.realpath(other):
+        raise click.BadParameter(
+            f"it would overwrite `{printable(str(other))}`", param_hint="--output"
+        )

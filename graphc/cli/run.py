@@ -1,0 +1,140 @@
+"""`graphc run`."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from graphc.cli.interruption import interruptibly
+from graphc.cli.options import (
+    FILE,
+    Seconds,
+    assignments,
+    backend_option,
+    optimize_option,
+    refuse_to_overwrite,
+    spec_options,
+)
+from graphc.cli.terminal import say, show_diagnostics, with_progress
+from graphc_schema.atomic import check_writable
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.wording import counted, listing
+
+if TYPE_CHECKING:
+    from graphc.program import Program
+    from graphc_runtime.feeds import Feeds
+
+_OUTPUT_SUFFIXES = (".npz", ".safetensors")
+
+
+@click.command()
+@click.argument("spec", type=FILE)
+@click.option(
+    "-i",
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="NAME=FILE|LITERAL",
+    callback=assignments,
+    help="An input: a .npy, .npz, .safetensors, .json or .csv file, or a literal.",
+)
+@backend_option
+@click.option(
+    "--runs",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Run N times in one session, and give the last outputs.",
+)
+@click.option(
+    "--state",
+    type=FILE,
+    metavar="FILE",
+    help="Load the variables from FILE if it exists, and save them after.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    metavar="FILE",
+    help="Write the outputs to a .npz or .safetensors file.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the outputs as {name: nested list}.")
+@click.option("--timeout", type=Seconds(), help="The most time for all the runs.")
+@optimize_option
+@spec_options
+def run(
+    spec: Path,
+    inputs: dict[str, str],
+    backend: str,
+    runs: int,
+    state: Path | None,
+    output: Path | None,
+    as_json: bool,
+    timeout: float | None,
+    level: int,
+    params: dict[str, str],
+    root: Path | None,
+) -> None:
+    """Run SPEC, a spec or a .gcir file, and print its outputs."""
+    from graphc.cli.input_files import read_inputs
+    from graphc.cli.outputs import print_json, print_text, write_outputs
+    from graphc_runtime.backend import find_backend
+    from graphc_runtime.session import run_repeatedly
+
+    if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
+        raise click.BadParameter(
+            f"the file must end in {listing(_OUTPUT_SUFFIXES, 'or')}", param_hint="--output"
+        )
+    refuse_to_overwrite(output, state)
+    find_backend(backend)
+    for path in filter(None, (output, state)):
+        check_writable(path)
+    program, feeds = _prepare(spec, partial(read_inputs, inputs), params, bool(level), root)
+    show_diagnostics(program.warnings)
+    with program.session(backend) as session:
+        if state and state.exists():
+            session.load_state(state)
+        results = with_progress(run_repeatedly(session, feeds, runs, timeout), runs, "running")
+        [outputs] = interruptibly(lambda: deque(results, maxlen=1), timeout)
+        if output:
+            write_outputs(output, outputs)
+        if state:
+            session.save_state(state)
+    if as_json:
+        print_json(outputs)
+    elif output:
+        say(f"wrote {counted(len(outputs), 'output')} to {output}")
+    else:
+        print_text(outputs)
+
+
+def _prepare(
+    path: Path,
+    read: Callable[[Mapping[str, int | None]], Feeds],
+    params: Mapping[str, object],
+    optimize: bool,
+    root: Path | None,
+) -> tuple[Program, Feeds]:
+    """`read` takes the rank of each input. A spec is built for the shapes that it is given."""
+    from graphc.api import is_compiled, load
+
+    if is_compiled(path):
+        program = load(path, params, root=root)
+        return program, read({name: info.rank for name, info in program.inputs.items()})
+    from graphc.compiler.frontend import ResolvedSpec
+    from graphc.program import program_of
+    from graphc_runtime.feeds import shapes_of
+
+    spec = ResolvedSpec.from_path(path, root)
+    if spec.has_errors:
+        raise SpecError(spec.check(params))
+    feeds = read(spec.input_ranks(params))
+    return program_of(
+        spec, {**spec.infer_params(shapes_of(feeds), params), **params}, optimize
+    ), feeds

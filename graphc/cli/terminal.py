@@ -1,0 +1,79 @@
+"""Messages, colour, progress and exit statuses."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import math
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import NoReturn, TextIO, TypeVar
+
+import click
+
+from graphc_schema.diagnostics.diagnostic import Diagnostic, Painter, printable
+
+WRONG = 1
+RUN_FAILED = 3
+INTERRUPTED = 130
+
+_Item = TypeVar("_Item")
+_COLOURS = {"error": "red", "warning": "yellow", "frame": "blue", "passed": "green", "strong": None}
+_SECONDS_BEFORE_PROGRESS = 0.5
+
+
+def prepare_streams() -> None:
+    """A name that the locale cannot spell is escaped, and does not end the command."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            is_ascii = codecs.lookup(stream.encoding).name == "ascii"
+            stream.reconfigure(encoding="utf-8" if is_ascii else None, errors="backslashreplace")
+
+
+def painter(stream: TextIO) -> Painter:
+    if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return lambda text, role: text
+    return lambda text, role: click.style(text, fg=_COLOURS[role], bold=True)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO | None = None) -> None:
+    stream = stream or sys.stderr
+    paint = painter(stream)
+    for diagnostic in diagnostics:
+        print(diagnostic.render(paint), end="\n\n", file=stream)
+
+
+def exit_at_once(status: int) -> NoReturn:
+    """Does not wait for a thread that is still inside a numpy call."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def with_progress(items: Iterable[_Item], total: int, description: str) -> Iterator[_Item]:
+    """Shows a bar on a terminal, once the work has turned out to be long."""
+    remaining, done = iter(items), 0
+    deadline = time.monotonic() + _SECONDS_BEFORE_PROGRESS if sys.stderr.isatty() else math.inf
+    for item in remaining:
+        yield item
+        done += 1
+        if time.monotonic() > deadline and done < total:
+            break
+    else:
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as progress:
+        task = progress.add_task(description, total=total, completed=done)
+        for item in remaining:
+            yield item
+            progress.advance(task)

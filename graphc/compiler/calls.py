@@ -1,0 +1,184 @@
+"""Calls and `repeat`, of a spec's own graphs and of imported ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from graphc.compiler.arguments import (
+    Argument,
+    Arguments,
+    bind_arguments,
+    infer_params,
+    sizing_params,
+)
+from graphc.compiler.coercion import evaluate_dtype, flatten_list, to_tensor, to_tensors
+from graphc.compiler.context import Build, Context, pointing_at
+from graphc.compiler.instances import Callee, Instance, Use, instantiate
+from graphc.compiler.loop_parts import evaluate_trips
+from graphc.compiler.ordering import dependencies_first
+from graphc.compiler.report import Poisoned
+from graphc.compiler.results import as_result
+from graphc.compiler.state import check_reference, outer_updates, record_update, select_path
+from graphc.compiler.tree import Definition, Entry, GraphTree, Kind, Repetition, SpecFile
+from graphc.compiler.values import Record, Value, describe, signature, with_tensors
+from graphc_schema.diagnostics.control import cannot_repeat
+from graphc_schema.diagnostics.files import not_importable
+from graphc_schema.diagnostics.naming import (
+    param_not_given,
+    positions_without_order,
+    too_few_inputs,
+)
+from graphc_schema.diagnostics.typing_rules import type_mismatch
+from graphc_schema.diagnostics.wording import counted
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.spec.syntax import Call
+from graphc_schema.types import Shape
+
+
+def find_callee(cx: Context, call: Call) -> Callee | None:
+    name, *rest = call.callee
+    for context in () if call.kind == "op" else cx.outwards():
+        if graph := context.namespace.graphs.get(name):
+            return Callee(name, graph, context)
+        if file := context.namespace.imports.get(name):
+            return _imported(cx.build, file, name, rest[0] if rest else None)
+    return None
+
+
+def _imported(build: Build, file: SpecFile, alias: str, member: str | None) -> Callee:
+    """A library's params and constants are built in the main graph, when a call first needs
+    them."""
+    if file not in build.libraries:
+        build.libraries[file] = Context(build.main, file.main.body, None, prefix=f"{alias}/")
+    home = build.libraries[file]
+    if member is None:
+        for variable in (d for d in file.main.body.definitions if d.kind is Kind.VARIABLE):
+            raise not_importable(
+                f"`{alias}`",
+                f"it has the variable `{variable.name}`",
+                "make that an input, or a constant",
+            )
+        return Callee(alias, file.main, home)
+    graph = file.main.body.graphs[member]
+    for definition in dependencies_first([graph.definition], home.done):
+        if definition.kind in (Kind.INPUT, Kind.VARIABLE):
+            reason = f"it reads `{definition.name}`, {definition.kind} of its file"
+            raise not_importable(f"`{alias}.{member}`", reason, "pass that value as an argument")
+        home.done.add(definition)
+        build.define(home, definition)
+    return Callee(f"{alias}.{member}", graph, home)
+
+
+def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
+    use = _prepare(cx, callee, call)
+    instance = instantiate(cx, callee, use)
+    site = cx.frame.graph.call(instance.frame.graph, _operands(cx, use, instance))
+    return _results(cx, use, instance, cx.placed(site.op, call.span))
+
+
+def evaluate_repetition(cx: Context, node: Repetition) -> Value:
+    callee = find_callee(cx, node.call)
+    assert callee is not None
+    graph, times = callee.graph, evaluate_trips(cx, node.times)
+    use = _prepare(cx, callee, node.call)
+    count = len(graph.outputs.entries)
+    if count > len(graph.inputs):
+        raise cannot_repeat(callee.name, count, len(graph.inputs))
+    if not graph.outputs.ordered:
+        raise positions_without_order(
+            f"the outputs of `{callee.name}`", [e.name for e in graph.outputs.entries]
+        )
+    if count and not graph.inputs_ordered:
+        raise positions_without_order(
+            f"the inputs of `{callee.name}`", [d.name for d in graph.inputs]
+        )
+    inputs = use.arguments.inputs
+    for definition in graph.inputs[:count]:
+        if definition not in inputs:
+            raise too_few_inputs(callee.name, [definition.name])
+        given = inputs[definition]
+        with pointing_at(given.expr.span):
+            inputs[definition] = given._replace(value=to_tensors(cx, given.value, given.expr.span))
+    use = use._replace(carried=count)
+    instance = instantiate(cx, callee, use)
+    fed_back = as_result(
+        graph.outputs, [inputs[definition].value for definition in graph.inputs[:count]]
+    )
+    if signature(instance.result) != signature(fed_back):
+        instance = instantiate(cx, callee, use._replace(conform_results=True))
+    trips = cx.frame.use(times) if isinstance(times, Tensor) else times
+    site = cx.frame.graph.repeat(instance.frame.graph, trips, _operands(cx, use, instance))
+    cx.placed(site.body.ops[0], node.span)
+    return _results(cx, use, instance, cx.placed(site.op, node.span))
+
+
+def _prepare(cx: Context, callee: Callee, call: Call) -> Use:
+    """Binds the arguments, settles every param, and gives weak arguments their declared dtypes."""
+    graph = callee.graph
+    if graph.definition.is_broken:
+        raise Poisoned
+    inputs, params = bind_arguments(cx, graph, call)
+    typed = {definition: given for definition, given in inputs.items() if definition.content.type}
+    shapes = {definition.name: _shape_of(given) for definition, given in typed.items()}
+    inferred = infer_params(graph, shapes, [definition.name for definition in params])
+    scope = Context(cx.frame, graph.body, callee.home)
+    for definition in graph.params:
+        value = params.get(definition, inferred.get(definition.name, definition.content))
+        if value is None and definition not in params:
+            _explain_rank(graph, definition, typed, callee.name)
+            raise param_not_given(definition.name, callee.name)
+        params[definition] = value
+        scope.values.put(definition.paths[0], value)
+    for definition, (value, expr) in typed.items():
+        with pointing_at(expr.span):
+            inputs[definition] = Argument(
+                to_tensor(cx, value, expr.span, evaluate_dtype(scope, definition.content.type)),
+                expr,
+            )
+    for entry in graph.updates:
+        for definition in graph.inputs:
+            path = definition.paths[0]
+            if entry.path and path[: len(entry.path)] == entry.path[: len(path)]:
+                if definition not in inputs:
+                    raise too_few_inputs(callee.name, [definition.name])
+                value, expr = inputs[definition]
+                updated = select_path(
+                    Record({"": value}), Entry(("", *entry.path[len(path) :]), expr.span, expr)
+                )
+                check_reference(cx, expr, updated, callee.name, entry.name)
+    return Use(Arguments(inputs, {d: params[d] for d in graph.params}), cx.placement, call.span)
+
+
+def _shape_of(given: Argument) -> Shape:
+    with pointing_at(given.expr.span):
+        shape, items = flatten_list(given.value)
+    return shape + next((item.info.shape for item in items if isinstance(item, Tensor)), ())
+
+
+def _explain_rank(
+    graph: GraphTree, param: Definition, typed: Mapping[Definition, Argument], name: str
+) -> None:
+    """A param that an argument should have decided is missing because that argument's rank is
+    wrong."""
+    for definition, given in typed.items():
+        if param.name in (dims := sizing_params(graph, definition)):
+            expected = f"a tensor of {counted(len(dims), 'axis', 'axes')}"
+            fault = type_mismatch(
+                f"input `{definition.name}` of `{name}`", expected, describe(given.value)
+            )
+            raise fault.at(given.expr.span)
+
+
+def _operands(cx: Context, use: Use, instance: Instance) -> list[Tensor]:
+    return [*map(cx.frame.use, use.tensors()), *cx.frame.captures_of(instance.frame)]
+
+
+def _results(cx: Context, use: Use, instance: Instance, op: Op) -> Value:
+    outputs, arguments = iter(op.outputs), use.tensors()
+    result = with_tensors(instance.result, outputs)
+    passed = [arguments[index] for index in instance.references]
+    captured = [update.before for update in outer_updates(instance.frame).values()]
+    for before, after in zip(passed + captured, outputs, strict=True):
+        record_update(cx, before, after, use.span)
+    return result

@@ -1,0 +1,321 @@
+"""The state of lowering: the whole build, the graph being filled, and the scope being read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from graphc.compiler.files import Files
+from graphc.compiler.recipes import Recipes
+from graphc.compiler.report import Poisoned, Report
+from graphc.compiler.statics import Statics
+from graphc.compiler.tree import Definition, Namespace, NodeTree, SpecFile
+from graphc.compiler.values import POISON, Record, Value, tensors_in
+from graphc_schema.diagnostics.limits import (
+    MAX_NESTING,
+    MAX_OPS,
+    nested_too_deeply,
+    over_static_budget,
+    too_many_ops,
+)
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.wording import shorten
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import UNPLACED, Op, Placement
+from graphc_schema.ir.tensor import Data, Tensor
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.types import DType, Number, TensorInfo
+
+if TYPE_CHECKING:
+    from graphc.compiler.instances import Variants
+
+Evaluator: TypeAlias = Callable[["Context", Any], "Value"]
+
+_LARGEST_COLLECTION = 4_000_000
+
+
+class LimitReached(Exception):
+    """Ends the build at once: whatever follows would meet the same limit."""
+
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
+
+
+class Build:
+    def __init__(
+        self,
+        file: SpecFile,
+        files: Files,
+        report: Report,
+        evaluators: Mapping[type, Evaluator],
+        builder: Callable[[Context, Definition], None],
+    ) -> None:
+        self.file = file
+        self.files = files
+        self.report = report
+        self.evaluators = evaluators
+        self.define = builder
+        self.ir = Ir(file.name)
+        self.ir.target = self.ir.target._replace(chip=file.chip)
+        self.target_is_known = not file.target_is_broken
+        self.statics = Statics()
+        self.recipes = Recipes()
+        self.main = Frame(self, self.ir.main)
+        self.libraries: dict[SpecFile, Context] = {}
+        self.variable_of: dict[Tensor, Tensor] = {}
+        """For each value that a variable or a by-reference input has had, which one that is."""
+        self.drafts: dict[Tensor, Graph] = {}
+        """The ops that compute each constant that is given by an expression."""
+        self.shared: set[Graph] = set()
+        """The graphs that serve more than one use."""
+        self.calls: list[str] = []
+        """A note for each call that lowering is inside of."""
+        self.static_choices = 0
+        self.steps = 0
+        self.specialisations = 0
+        self._extents: dict[int, tuple[object, int, int]] = {}
+
+    def fail(self, fault: Fault) -> None:
+        self.report.add(fault.noting(*reversed(self.calls)))
+
+    def step(self, span: Span | None, count: int = 1) -> None:
+        self.steps += count
+        if self.steps > MAX_OPS:
+            raise LimitReached(too_many_ops().at(span))
+
+    def measured(self, collection: list[Value] | Record) -> Value:
+        """Refuses a list or a record that, by holding others many times over, grows without
+        bound."""
+        size, depth = self._extent(collection)
+        if depth > MAX_NESTING:
+            raise nested_too_deeply("lists and records")
+        if size > _LARGEST_COLLECTION:
+            raise over_static_budget(f"a list or a record of {size:,} values")
+        return collection
+
+    def _extent(self, collection: list[Value] | Record) -> tuple[int, int]:
+        if id(collection) in self._extents:
+            return self._extents[id(collection)][1:]
+        items = collection if isinstance(collection, list) else collection.fields.values()
+        inner = [self._extent(item) for item in items if isinstance(item, list | Record)]
+        size, depth = (
+            len(items) + sum(size for size, _ in inner),
+            1 + max((d for _, d in inner), default=0),
+        )
+        if inner or size > 64:
+            self._extents[id(collection)] = collection, size, depth
+        return size, depth
+
+
+class Update(NamedTuple):
+    """A variable's value before and after the updates of one graph, and the last node to make
+    one."""
+
+    before: Tensor
+    after: Tensor
+    node: str
+    span: Span
+
+
+class Frame:
+    """An IR graph under construction. `frozen` says where this is, if updates are not allowed."""
+
+    def __init__(self, build: Build, graph: Graph, frozen: str | None = None) -> None:
+        self.build = build
+        self.graph = graph
+        self.frozen = frozen
+        self.captured: dict[Tensor, Tensor] = {}
+        self.updates: dict[Tensor, Update] = {}
+        self.update_log: list[tuple[Tensor, Tensor]] = []
+        self._scalars: dict[tuple[DType, str], Tensor] = {}
+
+    @staticmethod
+    def subgraph(build: Build, name: str, frozen: str | None = None) -> Frame:
+        return Frame(
+            build, build.ir.create_graph(build.ir.fresh_graph_id(shorten(name, 100))), frozen
+        )
+
+    def use(self, tensor: Tensor) -> Tensor:
+        """The tensor as this graph sees it: an outer one becomes an input."""
+        if tensor.graph is self.graph:
+            return tensor
+        if tensor not in self.captured:
+            inner = self.captured[tensor] = self.graph.add_input(
+                tensor.name, tensor.info, captured=True
+            )
+            inner.span = tensor.span
+            self.build.statics.links[inner] = tensor
+        return self.captured[tensor]
+
+    def captures_of(self, inner: Frame) -> list[Tensor]:
+        return [self.use(tensor) for tensor in inner.captured]
+
+    def literal(self, numbers: Sequence[Number], info: TensorInfo) -> Tensor:
+        if info.shape:
+            return self.constant(Data.of_numbers(numbers, info))
+        key = info.dtype, repr(numbers[0])
+        if key not in self._scalars:
+            self._scalars[key] = self.graph.add_scalar(numbers[0], info.dtype)
+        return self._scalars[key]
+
+    def constant(self, data: Data) -> Tensor:
+        return self.graph.tensors.add_constant(
+            self.build.ir.fresh_tensor_id("constant", self.graph), data
+        )
+
+    def name(self, tensor: Tensor, name: str) -> None:
+        """Gives a tensor a name of the spec, which wins over a name that the builder made up."""
+        graph, id = self.graph, self.graph.prefix + name
+        if tensor.id == id:
+            return
+        if id in graph.tensors and "_or_" in name and (rival := graph.tensors[id]).producer:
+            graph.tensors.rename(rival, graph.unique_id(name))
+        graph.tensors.rename(tensor, graph.unique_id(name))
+
+
+class Effect(NamedTuple):
+    """What a node left in variables. A node that chose a branch at build time `may_skip` one."""
+
+    left: Mapping[Tensor, Tensor]
+    may_skip: bool
+
+
+class Context:
+    """One instance of a namespace. `prefix` sets its tensors' names apart where it shares a
+    graph."""
+
+    __slots__ = (
+        "build",
+        "done",
+        "effects",
+        "frame",
+        "given",
+        "instances",
+        "is_abandoned",
+        "namespace",
+        "node",
+        "parent",
+        "placement",
+        "prefix",
+        "values",
+    )
+
+    def __init__(
+        self,
+        frame: Frame,
+        namespace: Namespace,
+        parent: Context | None,
+        placement: Placement = UNPLACED,
+        prefix: str = "",
+    ) -> None:
+        self.build = frame.build
+        self.frame = frame
+        self.namespace = namespace
+        self.parent = parent
+        self.placement = placement
+        self.prefix = prefix
+        self.node: str = parent.node if parent else ""
+        self.values = Record()
+        self.is_abandoned = False
+        """Whether a static assertion has failed, so that further errors would be its echoes."""
+        self.effects: dict[Definition, Effect] = {}
+        self.instances: dict[Hashable, Variants] = {}
+        self.done: set[Definition] = set()
+        """What has been built, where a scope is built only as far as it is needed."""
+        self.given: Mapping[Definition, Span] = {}
+        """Where the caller wrote the argument for each input."""
+
+    def enter(self, namespace: Namespace, frame: Frame | None = None, suffix: str = "") -> Context:
+        """The context of a scope inside this one: in a new graph, or else in the same."""
+        prefix = "" if frame else f"{self.prefix}{self.node}{suffix}/"
+        return Context(frame or self.frame, namespace, self, self.placement, prefix)
+
+    def moved(self, frame: Frame | None = None, placement: Placement | None = None) -> Context:
+        """The same names, for ops that go elsewhere."""
+        prefix = "" if frame else self.prefix
+        return Context(frame or self.frame, _NO_NAMES, self, placement or self.placement, prefix)
+
+    def owner_of(self, name: str) -> Context | None:
+        return next(
+            (context for context in self.outwards() if name in context.namespace.values), None
+        )
+
+    def outwards(self) -> Iterator[Context]:
+        context: Context | None = self
+        while context:
+            yield context
+            context = context.parent
+
+    def evaluate(self, node: NodeTree) -> Value:
+        try:
+            return self.build.evaluators[type(node)](self, node)
+        except Fault as fault:
+            raise fault.at(node.span) from None
+
+    def evaluate_all(self, nodes: Iterable[NodeTree]) -> list[Value]:
+        """Reports the mistakes of each, and not only those of the first that has one."""
+        values = [self.attempt(partial(self.evaluate, node)) for node in nodes]
+        if any(value is POISON for value in values):
+            raise Poisoned
+        return values
+
+    def attempt(self, work: Callable[[], Value], span: Span | None = None) -> Value:
+        try:
+            return work()
+        except Fault as fault:
+            self.build.fail(fault.at(span))
+        except Poisoned:
+            pass
+        return POISON
+
+    def define_all(self) -> None:
+        for definition in self.namespace.definitions:
+            self.build.define(self, definition)
+            if self.is_abandoned:
+                raise Poisoned
+
+    def emit(
+        self, definition: OpDef, inputs: Sequence[Tensor | None], span: Span, **attrs: Any
+    ) -> Op:
+        canonical, infos = definition.infer(
+            [tensor.info if tensor else None for tensor in inputs], attrs
+        )
+        frame = self.frame
+        own = [frame.use(tensor) if tensor else None for tensor in inputs]
+        return self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
+
+    def placed(self, op: Op, span: Span) -> Op:
+        self.build.step(span)
+        op.span, op.placement = span, self.placement
+        for tensor in op.outputs:
+            tensor.span = span
+        return op
+
+    def name_results(self, value: Value, name: str, first_op: int) -> None:
+        """Names the tensors of a value that ops of this graph have made since the given one."""
+        ops = self.frame.graph.ops
+        if first_op < len(ops):
+            for path, tensor in (
+                [(name, value)] if isinstance(value, Tensor) else tensors_in(value, name)
+            ):
+                if (
+                    tensor.producer
+                    and tensor.graph is self.frame.graph
+                    and tensor.producer.id >= ops[first_op].id
+                ):
+                    self.frame.name(tensor, self.prefix + path)
+
+
+_NO_NAMES = Namespace(None)
+
+
+@contextmanager
+def pointing_at(span: Span) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        raise fault.at(span) from None

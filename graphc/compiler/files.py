@@ -1,0 +1,56 @@
+"""Finds the files that a spec names, within the folder that it is allowed to read."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graphc.compiler.hub import HubFile
+from graphc.paths import check_inside
+from graphc_schema.diagnostics.files import cannot_read, outside_root
+
+if TYPE_CHECKING:
+    from graphc_runtime.tensor_files import Stored
+
+HUB_SCHEME = "hf://"
+
+
+class Files:
+    """`root`, if given, refuses `hf://` and every file outside it."""
+
+    def __init__(self, root: Path | None = None) -> None:
+        self._root = root
+        self._opened: dict[object, Stored] = {}
+
+    def admit(self, path: Path) -> Path:
+        check_inside(path, self._root)
+        return path
+
+    def locate(self, written: str, folder: Path) -> Path:
+        if written.startswith(HUB_SCHEME):
+            return self._hub_file(written).download()
+        path = self.admit(folder / written)
+        # Opening a pipe or a device could wait for ever.
+        if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+            raise cannot_read(path, "it is not a regular file")
+        return path
+
+    def tensors(self, written: str, folder: Path) -> Stored:
+        """Reads only headers; each tensor is read when its data is needed."""
+        from graphc_runtime.tensor_files import open_tensors
+
+        remote = written.startswith(HUB_SCHEME)
+        key = written if remote else folder / written
+        if key not in self._opened:
+            self._opened[key] = (
+                self._hub_file(written).tensors()
+                if remote
+                else open_tensors(self.locate(written, folder))
+            )
+        return self._opened[key]
+
+    def _hub_file(self, address: str) -> HubFile:
+        if self._root:
+            raise outside_root(address, self._root)
+        return HubFile.parse(address)

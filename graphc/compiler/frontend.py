@@ -1,0 +1,123 @@
+"""The compiler's two phases, behind one object."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from graphc.compiler.arguments import infer_params
+from graphc.compiler.files import Files
+from graphc.compiler.lower import lower
+from graphc.compiler.params import checked_params
+from graphc.compiler.report import Report
+from graphc.compiler.resolve import Resolver
+from graphc.compiler.tree import SpecFile
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import InputError, SpecError
+from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.span import whole_file
+from graphc_schema.headroom import collection_paused, deep_recursion
+from graphc_schema.ir.module import Ir
+from graphc_schema.spec.origin import Document, PathOrigin
+from graphc_schema.spec.syntax import Constant, Expr, path_of
+from graphc_schema.spec.text import source_of
+from graphc_schema.types import Shape
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+class ResolvedSpec:
+    """A spec whose names have been checked, which can be built for any params."""
+
+    def __init__(
+        self, resolve: Callable[[Resolver, Files], SpecFile | None], name: str, root: StrPath | None
+    ) -> None:
+        self.files = Files(None if root is None else Path(root))
+        self._report, self._file = Report(), None
+        with deep_recursion(), collection_paused(), self._report.catching(whole_file(name)):
+            self._file = resolve(Resolver(self.files, self._report), self.files)
+
+    @staticmethod
+    def from_path(path: StrPath, root: StrPath | None = None) -> ResolvedSpec:
+        return ResolvedSpec(
+            lambda resolver, files: resolver.resolve_path(files.admit(Path(path))), str(path), root
+        )
+
+    @staticmethod
+    def from_text(text: str, root: StrPath | None = None) -> ResolvedSpec:
+        source = source_of("<text>", text)
+        return ResolvedSpec(
+            lambda resolver, _: resolver.resolve_source(source, "main", Path()), source.name, root
+        )
+
+    @staticmethod
+    def from_data(spec: object, root: StrPath | None = None) -> ResolvedSpec:
+        document = Document(dict(spec) if isinstance(spec, Mapping) else spec, PathOrigin("<spec>"))
+        return ResolvedSpec(
+            lambda resolver, _: resolver.resolve_document(
+                document, "main", Path(), from_file=False
+            ),
+            "<spec>",
+            root,
+        )
+
+    @property
+    def file(self) -> SpecFile:
+        """Raises `SpecError` for a spec that could not be read."""
+        if self._file is None:
+            raise SpecError(self._report.diagnostics)
+        return self._file
+
+    @property
+    def has_errors(self) -> bool:
+        return self._report.has_errors
+
+    def check(self, params: Mapping[str, object]) -> list[Diagnostic]:
+        return self._lower(params)[1].diagnostics
+
+    def build(self, params: Mapping[str, object]) -> tuple[Ir, list[Diagnostic]]:
+        """The IR and the warnings. Raises `SpecError`."""
+        ir, report = self._lower(params)
+        report.raise_errors()
+        assert ir is not None
+        return ir, report.diagnostics
+
+    def _lower(self, params: Mapping[str, object]) -> tuple[Ir | None, Report]:
+        report = self._report.copy()
+        if self._file:
+            with (
+                deep_recursion(),
+                collection_paused(),
+                report.catching(whole_file(self._file.main.definition.span.file)),
+            ):
+                return lower(
+                    self._file, checked_params(self._file.main, params), self.files, report
+                ), report
+        return None, report
+
+    def infer_params(self, shapes: Mapping[str, Shape], given: Collection[str]) -> dict[str, int]:
+        """The params that the shapes of some inputs decide, but for the given ones."""
+        with raising(InputError):
+            return infer_params(self.file.main, shapes, given)
+
+    def input_ranks(self, params: Mapping[str, object]) -> dict[str, int | None]:
+        """The rank of each input, where it shows before the spec is typed."""
+        main = self.file.main
+        with raising(SpecError):
+            values = {param.name: param.content for param in main.params} | checked_params(
+                main, params
+            )
+
+        def rank(dim: Expr) -> int:
+            value = (
+                dim.value if isinstance(dim, Constant) else values.get(".".join(path_of(dim) or ()))
+            )
+            return len(value) if isinstance(value, list) else 1
+
+        types = {definition.name: definition.content.type for definition in main.inputs}
+        return {
+            name: sum(map(rank, declared.dims)) if declared else None
+            for name, declared in types.items()
+        }

@@ -1,0 +1,126 @@
+"""What a loop that runs and a loop that is unrolled have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, cast
+
+from graphc.compiler.coercion import evaluate_integer, to_tensors
+from graphc.compiler.context import Context, pointing_at
+from graphc.compiler.report import Poisoned
+from graphc.compiler.state import select_path
+from graphc.compiler.tree import Entry, LoopTree
+from graphc.compiler.values import POISON, Record, Value, as_items, describe, map_fields, tensors_in
+from graphc_schema.diagnostics.control import (
+    negative_trips,
+    scan_lengths_differ,
+    stack_without_bound,
+)
+from graphc_schema.diagnostics.typing_rules import wrong_value
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.checks import ASSERT
+from graphc_schema.ops.elementwise import EQUAL
+from graphc_schema.spec.syntax import Expr
+from graphc_schema.types import INDEX_SCALAR, DType
+
+
+class LoopInputs(NamedTuple):
+    """`trips` is Python's integer if it is static, and None if there is no count."""
+
+    trips: Tensor | int | None
+    carries: Record
+    scans: Record
+
+
+def evaluate_trips(cx: Context, expr: Expr) -> Tensor | int:
+    trips = evaluate_integer(cx, expr, "the number of trips")
+    if isinstance(trips, int):
+        with pointing_at(expr.span):
+            if trips < 0:
+                raise negative_trips(trips)
+            DType.I64.check_fits(trips)
+    return trips
+
+
+def evaluate_loop_inputs(cx: Context, loop: LoopTree) -> LoopInputs:
+    values = iter(cx.evaluate_all(entry.value for entry in (*loop.carries, *loop.scans)))
+    trips = evaluate_trips(cx, loop.times) if loop.times else None
+    carries, scans = Record(), Record()
+    for entry, value in zip(loop.carries, values, strict=False):
+        with pointing_at(entry.value.span):
+            carries.put(entry.path, to_tensors(cx, value, entry.value.span))
+    lengths = [("times", trips)] if isinstance(trips, int) else []
+    for entry, value in zip(loop.scans, values, strict=True):
+        with pointing_at(entry.value.span):
+            items = as_items(value) if loop.unroll else None
+            scanned = items if items is not None else _scanned_tensors(cx, value, entry)
+            scans.put(entry.path, scanned)
+            for name, length in (
+                [(entry.name, len(items))] if items is not None else _lengths(scanned, entry.name)
+            ):
+                lengths.append((name, length))
+                if length != lengths[0][1]:
+                    raise scan_lengths_differ(*lengths[0], name, length)
+    if loop.scans and not lengths:
+        raise wrong_value("a tensor to scan", "no result").at(loop.scans[0].value.span)
+    if loop.times and isinstance(trips, Tensor) and lengths:
+        scanned_rows = cx.frame.literal([lengths[0][1]], INDEX_SCALAR)
+        agree = cx.emit(EQUAL, [trips, scanned_rows], loop.times.span).output
+        cx.emit(
+            ASSERT,
+            [agree],
+            loop.times.span,
+            text=f"times == {lengths[0][1]}, the length of the scan",
+        )
+    trips = lengths[0][1] if lengths else trips
+    if loop.stacks and not isinstance(trips, int):
+        raise stack_without_bound().at(loop.stack_span)
+    return LoopInputs(trips, carries, scans)
+
+
+def _scanned_tensors(cx: Context, value: Value, entry: Entry) -> Value:
+    items = as_items(value)
+    if items and any(isinstance(item, Record) for item in items):
+        fix = "give the loop `unroll: true`, or scan `stack(...)` of the list"
+        raise wrong_value("a tensor to scan", "a list of records", fix)
+    return to_tensors(cx, value if items is None else items, entry.value.span)
+
+
+def _lengths(scanned: Value, name: str) -> Iterator[tuple[str, int]]:
+    for path, tensor in tensors_in(scanned, name):
+        if not tensor.info.shape:
+            raise wrong_value("a tensor with rows to scan", describe(tensor))
+        yield path, tensor.info.shape[0]
+
+
+def copy_record(record: Record) -> Record:
+    return cast(Record, map_fields(record, lambda leaf: leaf))
+
+
+def next_carries(
+    cx: Context, loop: LoopTree, carries: Record, convert: Callable[[Entry, Value, Value], Value]
+) -> Record:
+    """The carries after a trip. `convert` takes an entry of `next`, its value and the old one."""
+    result = copy_record(carries)
+
+    def assign(entry: Entry) -> Value:
+        cx.node, first_op = entry.name, len(cx.frame.graph.ops)
+        value = convert(entry, cx.evaluate(entry.value), select_path(carries, entry))
+        cx.name_results(value, f"next.{entry.name}", first_op)
+        result.put(entry.path, value)
+        return None
+
+    if POISON in [cx.attempt(partial(assign, entry), entry.value.span) for entry in loop.next]:
+        raise Poisoned
+    return result
+
+
+def stacked_rows(cx: Context, loop: LoopTree) -> Record:
+    rows = Record()
+    for entry, value in zip(
+        loop.stacks, cx.evaluate_all(entry.value for entry in loop.stacks), strict=True
+    ):
+        with pointing_at(entry.value.span):
+            rows.put(entry.path, to_tensors(cx, value, entry.value.span))
+    return rows

@@ -1,0 +1,143 @@
+"""The second phase: types a resolved spec for one set of params, and builds its IR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from graphc.compiler import branches, calls, definitions, expressions, indexing, loops
+from graphc.compiler.arguments import sizing_params
+from graphc.compiler.certain_failures import report_certain_failures
+from graphc.compiler.coercion import to_tensors
+from graphc.compiler.context import Build, Context, Evaluator, LimitReached, pointing_at
+from graphc.compiler.files import Files
+from graphc.compiler.report import Report
+from graphc.compiler.results import evaluate_outputs
+from graphc.compiler.state import apply_updates
+from graphc.compiler.tree import (
+    GraphTree,
+    IfTree,
+    InlineTree,
+    LoopTree,
+    Outputs,
+    Qualified,
+    Repetition,
+    SpecFile,
+    SwitchTree,
+)
+from graphc.compiler.values import Record, describe, tensors_in
+from graphc_schema.diagnostics.limits import nested_too_deeply
+from graphc_schema.diagnostics.typing_rules import wrong_value
+from graphc_schema.headroom import deep_recursion
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
+from graphc_schema.spec.syntax import (
+    AtUpdate,
+    Binary,
+    Broken,
+    Call,
+    Conditional,
+    Constant,
+    ListOf,
+    Name,
+    Select,
+    Subscript,
+    Unary,
+)
+
+_EVALUATORS: dict[type, Evaluator] = {
+    Constant: lambda cx, constant: constant.value,
+    Name: expressions.evaluate_name,
+    ListOf: expressions.evaluate_list,
+    Select: expressions.evaluate_select,
+    Unary: expressions.evaluate_unary,
+    Binary: expressions.evaluate_binary,
+    Call: expressions.evaluate_call,
+    Broken: expressions.evaluate_broken,
+    Subscript: indexing.evaluate_subscript,
+    AtUpdate: indexing.evaluate_at_update,
+    Conditional: branches.evaluate_conditional,
+    IfTree: branches.evaluate_if,
+    SwitchTree: branches.evaluate_switch,
+    InlineTree: branches.evaluate_inline,
+    Repetition: calls.evaluate_repetition,
+    LoopTree: loops.evaluate_loop,
+    Qualified: definitions.evaluate_qualified,
+}
+
+
+def main_context(
+    file: SpecFile, params: Mapping[str, Any], files: Files, report: Report
+) -> Context:
+    """The main graph's scope, with nothing built in it but the params that the caller has set."""
+    build = Build(file, files, report, _EVALUATORS, definitions.define)
+    cx = Context(build.main, file.main.body, None)
+    for name, value in params.items():
+        cx.values.put(tuple(name.split(".")), value)
+    return cx
+
+
+@contextmanager
+def lowering(cx: Context) -> Iterator[None]:
+    """Reports whatever ends a build early."""
+    try:
+        with deep_recursion(), cx.build.report.catching():
+            yield
+    except LimitReached as limit:
+        cx.build.report.add(limit.fault)
+    except RecursionError:
+        cx.build.report.add(
+            nested_too_deeply("graphs and expressions").at(cx.build.file.main.definition.span)
+        )
+
+
+def lower(file: SpecFile, params: Mapping[str, Any], files: Files, report: Report) -> Ir:
+    """The IR is whole only if no error has been reported."""
+    cx = main_context(file, params, files, report)
+    ir, main = cx.build.ir, file.main
+    with lowering(cx):
+        cx.define_all()
+        cx.attempt(lambda: _add_outputs(cx, main.outputs))
+        apply_updates(cx, main.updates, "variable")
+        for variable in ir.variables:
+            if update := cx.frame.updates.get(variable):
+                ir.main.add_update(variable, update.after)
+        if not report.has_errors:
+            _order_inputs(ir, main)
+            ir.remove_uncalled_graphs()
+            report_certain_failures(cx.build)
+            for graph in ir.graphs:
+                _drop_unused_constants(graph)
+    return ir
+
+
+def _add_outputs(cx: Context, outputs: Outputs) -> None:
+    for entry, value in zip(outputs.entries, evaluate_outputs(cx, outputs), strict=True):
+        with pointing_at(entry.value.span):
+            first_op = len(cx.frame.graph.ops)
+            tensors = to_tensors(cx, value, entry.value.span)
+            if isinstance(tensors, Record) and not tensors.fields:
+                raise wrong_value("a tensor as the output", describe(tensors))
+        cx.name_results(tensors, entry.name, first_op)
+        for label, tensor in tensors_in(tensors, entry.name):
+            cx.frame.graph.add_output(tensor, label)
+
+
+def _order_inputs(ir: Ir, main: GraphTree) -> None:
+    ir.main.inputs = [ir.main.tensors[definition.name] for definition in main.inputs]
+    for definition in main.inputs:
+        if any(params := sizing_params(main, definition)):
+            ir.sizing_params[definition.name] = tuple(params)
+
+
+def _drop_unused_constants(graph: Graph) -> None:
+    """Most of all the weights that nothing reads, which then are never loaded or saved."""
+    results = set(graph.results)
+    graph.tensors.discard(
+        {
+            t
+            for t in graph.tensors.values()
+            if t.is_constant and not t.consumers and t not in results
+        }
+    )

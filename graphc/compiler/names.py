@@ -1,0 +1,286 @@
+"""Declaring names, and checking the ones that expressions mention."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from graphc.compiler.report import Report
+from graphc.compiler.tree import Definition, GraphTree, Kind, Namespace
+from graphc.compiler.vocabulary import (
+    BUILTIN_VALUES,
+    FUNCTIONS,
+    NOT_YET_AVAILABLE,
+    TORCH_KEYWORDS,
+    parameter_names,
+)
+from graphc_schema.diagnostics.naming import (
+    name_taken,
+    unknown_callable,
+    unknown_field,
+    unknown_keyword,
+    unknown_member,
+    unknown_name,
+)
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.reading import not_available
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.wording import nearest
+from graphc_schema.ops import SPEC_OPS
+from graphc_schema.spec.syntax import Call, Keyword, Mentions, NamePath, path_of
+from graphc_schema.spec.tokens import WORD_VALUES, parse_name
+
+_RECORD_SUFFIXES = ("T", "at")
+_MOST_SUGGESTIONS = 200
+
+
+class Names:
+    """The resolver's view of one namespace. `current` is the definition being resolved in it."""
+
+    def __init__(self, parent: Names | None, report: Report) -> None:
+        self.parent = parent
+        self.report = report
+        self.namespace: Namespace = Namespace(parent.namespace if parent else None)
+        self.current: Definition | None = None
+        self.loop_body: Names | None = None
+        """For the names of a loop's index and carries, those of its body."""
+        self.mentioned: set[str] = set()
+        self.file: FileNames = parent.file if parent else FileNames()
+        self.file.scopes.append(self)
+
+    def outwards(self) -> Iterator[Names]:
+        names: Names | None = self
+        while names:
+            yield names
+            names = names.parent
+
+    def child(self) -> Names:
+        return Names(self, self.report)
+
+    def add(
+        self, kind: Kind, span: Span, paths: Sequence[NamePath] = (), content: Any = None
+    ) -> Definition:
+        definition = Definition(kind, paths, span, content)
+        self.namespace.definitions.append(definition)
+        return definition
+
+    def declare(
+        self, kind: Kind, key: str, span: Span, beside: Names | None = None
+    ) -> Definition | None:
+        """None for a key that is no name, or is taken here or in `beside`."""
+        try:
+            parts = key.rstrip(", ").split(",") if kind is Kind.NODE and "," in key else [key]
+            definition = Definition(kind, [parse_name(part.strip(" ")) for part in parts], span)
+            for path in definition.paths:
+                if beside and (rival := beside.namespace.values.get(path[0])):
+                    raise _clash(path[:1], rival, definition)
+                self._insert(path, definition)
+        except Fault as fault:
+            self.report.add(fault.at(span))
+            self.file.excused.update(re.findall(r"\w+", key))
+            return None
+        self.namespace.definitions.append(definition)
+        return definition
+
+    def _insert(self, path: NamePath, definition: Definition) -> None:
+        members, record = self.namespace.values, None
+        for length, part in enumerate(path, 1):
+            member = members.get(part)
+            if member and (length == len(path) or member.members is None):
+                # Which of the two a use means is anyone's guess.
+                member.is_broken = True
+                raise _clash(path[:length], member, definition)
+            if member is None and length < len(path):
+                member = self.add(Kind.RECORD, definition.span, [path[:length]])
+                member.members = {}
+            member = members[part] = member or definition
+            if record:
+                record.dependencies[member] = None
+            if member.members is not None:
+                members, record = member.members, member
+
+    def check(self, mentions: Mentions) -> bool:
+        """Records what an expression depends on. Says whether all its names are known."""
+        known = [self._check_value(path, spans) for path, spans in mentions.values]
+        return all([*known, *map(self.check_call, mentions.calls)])
+
+    def _check_value(self, path: Sequence[str], spans: Sequence[Span]) -> bool:
+        names: Names | None = self
+        while names and path[0] not in names.namespace.values:
+            names = names.parent
+        if names is None:
+            return path[0] in BUILTIN_VALUES or self._unknown_value(path[0], spans[0])
+        definition = names.namespace.values[path[0]]
+        for field, span in zip(path[1:], spans[1:], strict=True):
+            if definition.members is None or (
+                field in _RECORD_SUFFIXES and field not in definition.members
+            ):
+                break
+            if field not in definition.members:
+                if field not in self.file.excused:
+                    self.report.add(unknown_field(field, definition.members).at(span))
+                return False
+            definition = definition.members[field]
+        names.depend_on(definition)
+        if loop := names.loop_body:
+            reader = names.current or loop.current
+            if reader:
+                reader.loop_reads |= {path[0]}
+        return True
+
+    def depend_on(self, definition: Definition) -> None:
+        definition.is_used = True
+        if self.current:
+            self.current.dependencies[definition] = None
+
+    def _unknown_value(self, name: str, span: Span) -> bool:
+        if name not in self.file.excused:
+            self.file.unknown.append((self, name, span))
+        return False
+
+    def find_graph(self, call: Call) -> GraphTree | None:
+        """The graph that a call means, if the spec has one of that name."""
+        found = self._owner_of(call)
+        if found is None:
+            return None
+        name, *rest = call.callee
+        if name in found.namespace.graphs:
+            return None if rest else found.namespace.graphs[name]
+        file = found.namespace.imports[name]
+        if file is None:
+            return None
+        return file.main.body.graphs.get(".".join(rest)) if rest else file.main
+
+    def _owner_of(self, call: Call) -> Names | None:
+        name = call.callee[0]
+        scopes = () if call.kind == "op" else self.outwards()
+        return next(
+            (n for n in scopes if name in n.namespace.graphs or name in n.namespace.imports), None
+        )
+
+    def check_call(self, call: Call) -> bool:
+        name, owner = ".".join(call.callee), self._owner_of(call)
+        if owner is None:
+            return self._check_builtin(name, call)
+        owner.mentioned.add(call.callee[0])
+        graph = self.find_graph(call)
+        if graph is None:
+            if file := owner.namespace.imports.get(call.callee[0]):
+                member = ".".join(call.callee[1:])
+                fault = unknown_member(
+                    member, "graph", f"`{call.callee[0]}`", file.main.body.graphs
+                )
+                self.report.add(fault.at(call.callee_span))
+            elif call.callee[0] in owner.namespace.graphs:
+                self.report.add(unknown_callable(name, owner.namespace.graphs).at(call.callee_span))
+            return False
+        if call.callee[0] in owner.namespace.graphs:
+            owner.depend_on(graph.definition)
+        self.file.calls.append(
+            ([n.current for n in self.outwards() if n.current], graph.definition)
+        )
+        if graph.is_incomplete:
+            return False
+        kinds = graph.keywords()
+        roles = {None: (Kind.INPUT, Kind.PARAM), "input": (Kind.INPUT,), "param": (Kind.PARAM,)}
+        return all(
+            [
+                self._check_keyword(
+                    name,
+                    keyword,
+                    [key for key, kind in kinds.items() if kind in roles[keyword.role]],
+                )
+                for keyword in call.keywords
+            ]
+        )
+
+    def _check_builtin(self, name: str, call: Call) -> bool:
+        if name == "after" and call.kind != "graph":
+            self._note_resumption(call)
+        if call.kind != "graph" and (name in SPEC_OPS or name in FUNCTIONS):
+            if not call.keywords:
+                return True
+            known = (
+                FUNCTIONS[name].keywords
+                if name in FUNCTIONS
+                else list(parameter_names(SPEC_OPS[name]))
+            )
+            return known is None or all(
+                [self._check_keyword(name, keyword, known) for keyword in call.keywords]
+            )
+        if name in NOT_YET_AVAILABLE:
+            self.report.add(not_available(f"`{name}`").at(call.callee_span))
+        elif call.callee[0] not in self.file.excused:
+            self.report.add(self._unknown_callable(name, call).at(call.callee_span))
+        return False
+
+    def _unknown_callable(self, name: str, call: Call) -> Fault:
+        ops = [] if call.kind == "graph" else [*SPEC_OPS, *FUNCTIONS]
+        scopes = [names.namespace for names in self.outwards()]
+        graphs = [graph for scope in scopes for graph in (*scope.graphs, *scope.imports)]
+        last, hint = call.callee[-1], None
+        is_value = any(call.callee[0] in scope.values for scope in scopes)
+        if len(call.callee) > 1 and (last in ops or is_value):
+            meant = last if last in ops else (nearest(last, ops) or [last])[0]
+            hint = f"write `{meant}({'.'.join(call.callee[:-1]) if is_value else 'x'}, ...)`"
+        elif call.kind == "graph" and name in SPEC_OPS:
+            hint = f"`{name}` is an op, not a graph"
+        elif call.kind == "op" and name in graphs:
+            hint = f"`{name}` is a graph; write `call: {name}`"
+        elif is_value:
+            hint = f"`{name}` is a value, and cannot be called"
+        return unknown_callable(name, ops if call.kind == "op" else [*graphs, *ops], hint)
+
+    def _check_keyword(self, callee: str, keyword: Keyword, known: Sequence[str]) -> bool:
+        if keyword.name in known:
+            return True
+        fault = unknown_keyword(callee, keyword.name, known)
+        if (meant := TORCH_KEYWORDS.get(keyword.name)) in known:
+            fault = fault.helping(f"did you mean `{meant}`?")
+        self.report.add(fault.at(keyword.span))
+        return False
+
+    def _note_resumption(self, call: Call) -> None:
+        path = path_of(call.arguments[0]) if call.arguments else None
+        owner = path and next((n for n in self.outwards() if path[0] in n.namespace.values), None)
+        if path and owner and (node := owner.namespace.find(path)):
+            for names in self.outwards():
+                if names.current:
+                    names.current.resumes += (node,)
+
+
+class FileNames:
+    """What can only be said once a whole file has been seen."""
+
+    def __init__(self) -> None:
+        self.scopes: list[Names] = []
+        self.excused: set[str] = set()
+        """Names whose definitions were lost to a mistake that has been reported."""
+        self.unknown: list[tuple[Names, str, Span]] = []
+        self.calls: list[tuple[list[Definition], Definition]] = []
+        """For each call of a graph: the definitions that it stands in, and the graph's."""
+
+    def report_unknown_names(self, report: Report) -> None:
+        defined = {name: d for names in self.scopes for name, d in names.namespace.values.items()}
+        for count, (names, name, span) in enumerate(self.unknown):
+            scopes = [outer.namespace for outer in names.outwards()]
+            hint = None
+            if inner := defined.get(name):
+                hint = (
+                    f"`{name}` is {inner.kind} of another scope, at {inner.span}, "
+                    "which is not visible here"
+                )
+            elif any(name in scope.graphs for scope in scopes):
+                hint = f"`{name}` is a graph; call it, as in `{name}(...)`"
+            visible = (
+                [value for scope in scopes for value in scope.values]
+                if count < _MOST_SUGGESTIONS
+                else []
+            )
+            report.add(unknown_name(name, [*visible, *BUILTIN_VALUES, *WORD_VALUES], hint).at(span))
+
+
+def _clash(path: NamePath, one: Definition, other: Definition) -> Fault:
+    first, second = sorted((one, other), key=lambda definition: definition.span.start)
+    return name_taken(".".join(path), first.kind, first.span).at(second.span)

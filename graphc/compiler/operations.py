@@ -1,0 +1,174 @@
+"""Applies an op to values: field by field, to weak numbers, or to tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from graphc.compiler.coercion import dtype_of, to_python, to_tensor
+from graphc.compiler.context import Context, pointing_at
+from graphc.compiler.values import Record, Value, as_items, available, describe, tensors_in
+from graphc.compiler.vocabulary import parameter_names
+from graphc.compiler.weak import weak_result
+from graphc_schema.diagnostics.naming import input_given_twice, too_few_inputs, too_many_inputs
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.typing_rules import fields_differ, wrong_value
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.creation import FULL
+from graphc_schema.ops.definition import (
+    FLOATS,
+    REQUIRED,
+    Arity,
+    Attribute,
+    Attrs,
+    OpDef,
+    Operand,
+    Trait,
+)
+from graphc_schema.ops.elementwise import CAST
+from graphc_schema.ops.reductions import MAX, MIN
+from graphc_schema.spec.syntax import Call, Expr
+from graphc_schema.types import DType
+
+
+def call_op(cx: Context, definition: OpDef, call: Call) -> Value:
+    given = _bind(definition, call)
+    operands: list[Value] = []
+    attrs = {}
+    values = dict(zip(given, (cx.evaluate_all(exprs) for exprs in given.values()), strict=True))
+    for item in definition.parameters:
+        if item.name not in given:
+            if isinstance(item, Operand) and item.arity is Arity.ONE:
+                operands.append(item.default)
+            continue
+        with pointing_at(given[item.name][0].span):
+            value = values[item.name]
+            if isinstance(item, Attribute):
+                what = f"`{item.name}` of `{definition.name}`"
+                try:
+                    attrs[item.name] = to_python(cx, value[0], what)
+                except Fault as fault:
+                    raise _with_advice(fault, definition) from None
+            elif item.arity is Arity.LIST and len(value) == 1:
+                operands += _listed(value[0], definition, allow_single=call.kind == "op")
+            else:
+                operands += value
+    return apply_op(cx, definition, operands, call.span, attrs)
+
+
+def _with_advice(fault: Fault, definition: OpDef) -> Fault:
+    if definition in (MAX, MIN):
+        return fault.helping(f"to compare two tensors, write `{definition.name}imum(a, b)`")
+    return fault
+
+
+def _listed(value: Value, definition: OpDef, allow_single: bool) -> list[Value]:
+    items = [value] if allow_single and isinstance(value, Tensor) else as_items(value)
+    if not items:
+        fix = f"write `{definition.name}([a, b])`"
+        raise wrong_value("a list of one tensor or more", describe(value), fix)
+    return [available(item) for item in items]
+
+
+def _bind(definition: OpDef, call: Call) -> dict[str, Sequence[Expr]]:
+    """The expressions for each parameter. An `op` node's inputs fill those that `attrs` leaves."""
+    by_name = parameter_names(definition)
+    named = {by_name[keyword.name].name for keyword in call.keywords} if call.kind == "op" else ()
+    open_ = [item for item in definition.parameters if item.name not in named]
+    given: dict[str, Sequence[Expr]] = {}
+    for position, (item, argument) in enumerate(zip(open_, call.arguments, strict=False)):
+        arity = item.arity if isinstance(item, Operand) else Arity.ONE
+        if arity is Arity.REST or (arity is Arity.LIST and call.kind == "op"):
+            given[item.name] = call.arguments[position:]
+            break
+        given[item.name] = [argument]
+    else:
+        if len(call.arguments) > len(open_):
+            fault = too_many_inputs(
+                definition.name, len(call.arguments), [item.name for item in open_]
+            )
+            raise fault.helping(f"it is `{definition.signature}`")
+    for keyword in call.keywords:
+        if (name := by_name[keyword.name].name) in given:
+            raise input_given_twice(definition.name, name).at(keyword.span)
+        given[name] = [keyword.value]
+    if missing := [
+        item.name
+        for item in definition.parameters
+        if item.default is REQUIRED and item.name not in given
+    ]:
+        raise too_few_inputs(definition.name, missing).helping(f"it is `{definition.signature}`")
+    return given
+
+
+def apply_op(
+    cx: Context, definition: OpDef, operands: Sequence[Value], span: Span, attrs: Attrs
+) -> Value:
+    tensors: Sequence[Any] = operands
+    if not operands or not all([type(operand) is Tensor for operand in operands]):
+        if Trait.FIELDWISE in definition.traits and any(isinstance(x, Record) for x in operands):
+            return _fieldwise(cx, definition, operands, span, attrs)
+        if (weak := weak_result(definition, operands, attrs, span)) is not None:
+            return weak
+        tensors = _as_tensors(cx, definition, operands, span, attrs)
+    results: list[Value] = [*cx.emit(definition, tensors, span, **attrs).outputs]
+    if definition.results is None:
+        return results[0]
+    return (
+        Record(dict(zip(definition.results, results, strict=True)), ordered=True)
+        if definition.results
+        else results
+    )
+
+
+def _fieldwise(
+    cx: Context, definition: OpDef, operands: Sequence[Value], span: Span, attrs: Attrs
+) -> Record:
+    first, *others = (operand for operand in operands if isinstance(operand, Record))
+    if not first.fields:
+        raise wrong_value("a tensor", describe(first))
+    for other in others:
+        if other.fields.keys() != first.fields.keys():
+            raise fields_differ(first.fields, other.fields)
+    fields = {}
+    for name in first.names():
+        parts = [x.select(name) if isinstance(x, Record) else x for x in operands]
+        try:
+            fields[name] = apply_op(cx, definition, parts, span, attrs)
+        except Fault as fault:
+            raise fault.noting(f"in the field `{name}`") from None
+    return Record(fields, first.ordered)
+
+
+def _as_tensors(
+    cx: Context, definition: OpDef, operands: Sequence[Value], span: Span, attrs: Attrs
+) -> list[Tensor | None]:
+    pairs = list(zip(definition.operands_for(len(operands)), operands, strict=True))
+    shared = [value for operand, value in pairs if operand.shared]
+    wanted = attrs.get("dtype") if definition in (CAST, FULL) else None
+    dtype = dtype_of(shared, DType.parse(wanted) if isinstance(wanted, str) else None)
+    if definition is CAST and not tensors_in(operands[0]):
+        pairs = [(pairs[0][0], _cast_numbers(operands[0], dtype))]
+    if pairs and pairs[0][0].accepts is FLOATS and not dtype.is_float and not tensors_in(shared):
+        dtype = DType.F32
+    return [
+        None
+        if value is None and operand.default is None
+        else to_tensor(cx, value, span, dtype if operand.shared else None)
+        for operand, value in pairs
+    ]
+
+
+def _cast_numbers(value: Value, dtype: DType) -> Value:
+    """Weak numbers go straight to the dtype of a `cast`, and so are rounded once."""
+    if isinstance(value, list):
+        return [_cast_numbers(item, dtype) for item in value]
+    if not isinstance(value, int | float) or dtype.is_float:
+        return value
+    if dtype is DType.BOOL:
+        return value != 0
+    if not math.isfinite(value):
+        dtype.check_fits(value)
+    return int(value)

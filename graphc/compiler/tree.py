@@ -1,0 +1,264 @@
+"""A spec after its names have been resolved: parsed, placed, and in an order that can be built."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.tensor import Data
+from graphc_schema.spec.syntax import Call, Expr, NamePath
+
+
+class Entry(NamedTuple):
+    """A dotted name and the expression that it is given."""
+
+    path: NamePath
+    span: Span
+    value: Expr
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+
+class TypeExpr(NamedTuple):
+    span: Span
+    dtype: Expr
+    dims: Sequence[Expr]
+
+
+class Outputs(NamedTuple):
+    entries: Sequence[Entry]
+    ordered: bool
+
+
+class ValueData(NamedTuple):
+    span: Span
+    value: Expr | Data
+    type: TypeExpr | None = None
+
+
+class FileData(NamedTuple):
+    """`file` and `key` are text, and names whose values fill the gaps in it."""
+
+    span: Span
+    file: Sequence[str | Expr]
+    key: Sequence[str | Expr] | None
+    key_span: Span
+    type: TypeExpr | None
+    folder: Path
+
+
+SourceData: TypeAlias = ValueData | FileData
+
+
+class InputDeclaration(NamedTuple):
+    span: Span
+    type: TypeExpr | None
+    default: SourceData | None = None
+    stream: str = "replicate"
+
+
+class Assertion(NamedTuple):
+    span: Span
+    condition: Expr
+    text: str
+
+
+class Settings(NamedTuple):
+    """The expressions under `place` or `target`, by key."""
+
+    span: Span
+    values: Mapping[str, Expr]
+
+
+class Qualified(NamedTuple):
+    """A long-form node with a `type` or a `place`."""
+
+    span: Span
+    node: NodeTree
+    type: TypeExpr | None
+    place: Settings | None
+
+
+class Repetition(NamedTuple):
+    span: Span
+    call: Call
+    times: Expr
+
+
+class LoopTree(NamedTuple):
+    """`header` holds the index and the carries, which is all that `while` sees of the loop."""
+
+    span: Span
+    times: Expr | None
+    scans: Sequence[Entry]
+    carries: Sequence[Entry]
+    index_name: str | None
+    header: Namespace
+    while_: Expr | None
+    body: Namespace
+    until: Expr | None
+    next: Sequence[Entry]
+    stacks: Sequence[Entry]
+    stack_span: Span
+    reverse: bool
+    unroll: bool
+
+
+class IfTree(NamedTuple):
+    span: Span
+    condition: Expr
+    then: NodeTree
+    otherwise: NodeTree | None
+
+
+class SwitchTree(NamedTuple):
+    span: Span
+    selector: Expr
+    cases: Sequence[NodeTree]
+    default: NodeTree
+
+
+class InlineTree(NamedTuple):
+    span: Span
+    body: Namespace
+    outputs: Outputs
+
+
+NodeTree: TypeAlias = Expr | Qualified | Repetition | LoopTree | IfTree | SwitchTree | InlineTree
+
+
+class Kind(StrEnum):
+    PARAM = "a param"
+    INPUT = "an input"
+    CONSTANT = "a constant"
+    VARIABLE = "a variable"
+    NODE = "a node"
+    RECORD = "a record"
+    INDEX = "the loop's index"
+    CARRY = "a carry"
+    ROW = "a scan"
+    GRAPH = "a graph"
+    ASSERTION = "an assertion"
+    PLACE = "a place"
+    TARGET = "the target"
+    RESULTS = "the results"
+
+
+class Definition:
+    """One thing to build in a scope. A node that unpacks has several paths, and an assertion none.
+    A record stands for the dotted names below it, which are its `members`."""
+
+    __slots__ = (
+        "acts",
+        "content",
+        "dependencies",
+        "is_broken",
+        "is_used",
+        "kind",
+        "loop_reads",
+        "members",
+        "paths",
+        "resumes",
+        "span",
+    )
+
+    def __init__(
+        self, kind: Kind, paths: Sequence[NamePath], span: Span, content: Any = None
+    ) -> None:
+        self.kind = kind
+        self.paths = paths
+        self.span = span
+        self.content = content
+        self.members: dict[str, Definition] | None = None
+        self.dependencies: dict[Definition, None] = {}
+        self.resumes: tuple[Definition, ...] = ()
+        """The nodes that this one names in `after(...)`."""
+        self.loop_reads: frozenset[str] = frozenset()
+        """In a loop, the carries and the index that it reads."""
+        self.acts = False
+        """Whether it asserts or updates something by itself, and so is worth running unused."""
+        self.is_used = False
+        self.is_broken = False
+
+    @property
+    def name(self) -> str:
+        return ", ".join(".".join(path) for path in self.paths) or self.kind.name.lower()
+
+
+class Namespace:
+    """The names of one graph, loop body or branch."""
+
+    def __init__(self, parent: Namespace | None) -> None:
+        self.parent = parent
+        self.values: dict[str, Definition] = {}
+        self.graphs: dict[str, GraphTree] = {}
+        self.imports: dict[str, SpecFile | None] = {}
+        self.definitions: list[Definition] = []
+        """Once resolved, each comes after those that it depends on."""
+
+    def find(self, path: NamePath) -> Definition | None:
+        definition = self.values.get(path[0])
+        for name in path[1:]:
+            definition = definition.members.get(name) if definition and definition.members else None
+        return definition
+
+
+@dataclass(eq=False)
+class GraphTree:
+    definition: Definition
+    body: Namespace
+    params: list[Definition] = field(default_factory=list)
+    inputs: list[Definition] = field(default_factory=list)
+    inputs_ordered: bool = True
+    outputs: Outputs = field(default_factory=lambda: Outputs((), ordered=True))
+    updates: Sequence[Entry] = ()
+    is_incomplete: bool = False
+    """Whether its signature lost something to a mistake, so that calls cannot be checked."""
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    def keywords(self) -> dict[str, Kind]:
+        """What a call may name: params, inputs, and the records that dotted ones make."""
+        return {
+            ".".join(definition.paths[0][:length]): definition.kind
+            for definition in (*self.params, *self.inputs)
+            for length in range(1, len(definition.paths[0]) + 1)
+        }
+
+
+class TestTree(NamedTuple):
+    name: str
+    span: Span
+    params: Mapping[str, object]
+    inputs: Sequence[NamedData]
+    runs: int
+    expect: Sequence[NamedData]
+    variables: Sequence[NamedData]
+    rtol: float
+    atol: float
+
+
+class NamedData(NamedTuple):
+    name: str
+    span: Span
+    data: SourceData
+    needs: Definition
+    """Depends on all that the data mentions."""
+
+
+@dataclass(eq=False)
+class SpecFile:
+    name: str
+    folder: Path
+    main: GraphTree
+    chip: str = "mk2"
+    target_is_broken: bool = False
+    tests: list[TestTree] = field(default_factory=list)

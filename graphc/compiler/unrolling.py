@@ -1,0 +1,111 @@
+"""`loop` with `unroll`, which builds its body once for each trip."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from graphc.compiler.coercion import can_take, to_tensor, to_tensors
+from graphc.compiler.context import Context, Frame, LimitReached, pointing_at
+from graphc.compiler.loop_parts import LoopInputs, copy_record, next_carries, stacked_rows
+from graphc.compiler.operations import apply_op
+from graphc.compiler.state import IN_LOOP
+from graphc.compiler.tree import Entry, LoopTree
+from graphc.compiler.values import Record, Value, map_fields, tensors_in, with_tensors
+from graphc_schema.diagnostics.control import cannot_unroll
+from graphc_schema.diagnostics.limits import MAX_OPS, too_many_ops
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.creation import ZEROS
+from graphc_schema.ops.indexing import GATHER, along
+from graphc_schema.ops.shaping import STACK
+from graphc_schema.types import INDEX_SCALAR
+
+_TRIPS_TO_JUDGE_BY = 64
+
+
+def unroll(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
+    trips, carries, _ = inputs
+    if not isinstance(trips, int):
+        raise cannot_unroll("`times` is only known at run time").at(
+            loop.times.span if loop.times else None
+        )
+    build, frame = cx.build, cx.frame
+    if trips > MAX_OPS:
+        raise LimitReached(too_many_ops().at(loop.times.span if loop.times else loop.span))
+    rows: list[Record] = []
+    steps, frozen = build.steps, frame.frozen
+    frame.frozen = frozen or IN_LOOP
+    try:
+        for trip in range(trips):
+            carries, row = _trip(
+                cx,
+                loop,
+                inputs._replace(carries=carries),
+                trip,
+                trips - 1 - trip if loop.reverse else trip,
+            )
+            rows.append(row)
+            build.step(loop.span)
+            # Building a million ops only to refuse them would take many seconds.
+            judged = trip >= _TRIPS_TO_JUDGE_BY or (trip and build.steps - steps > MAX_OPS // 32)
+            if judged and steps + (build.steps - steps) * trips // (trip + 1) > MAX_OPS:
+                raise LimitReached(too_many_ops().at(loop.span))
+    finally:
+        frame.frozen = frozen
+    result = copy_record(carries)
+    if loop.index_name:
+        result.fields[loop.index_name] = trips
+    if loop.stacks:
+        with pointing_at(loop.stack_span):
+            stacks = (
+                apply_op(cx, STACK, rows[:: -1 if loop.reverse else 1], loop.span, {})
+                if rows
+                else _empty_stacks(cx, loop, inputs)
+            )
+        result.fields |= cast(Record, stacks).fields
+    return result
+
+
+def _trip(
+    cx: Context, loop: LoopTree, inputs: LoopInputs, trip: int, row: int
+) -> tuple[Record, Record]:
+    header = cx.enter(loop.header, suffix=f"/{trip}")
+    header.values = Record(
+        inputs.carries.fields | ({loop.index_name: trip} if loop.index_name else {})
+    )
+    body = header.enter(loop.body)
+    body.prefix = header.prefix
+
+    def row_of(scanned: Value) -> Value:
+        if isinstance(scanned, list):
+            return scanned[row]
+        assert isinstance(scanned, Tensor)
+        index = body.frame.literal([row], INDEX_SCALAR)
+        return body.emit(
+            GATHER, [scanned, index], loop.span, pattern=along(scanned.info, 0, None)
+        ).output
+
+    def as_carry(entry: Entry, value: Value, old: Value) -> Value:
+        """A carry may change its type here. A weak value keeps the old dtype where it can."""
+        if (
+            isinstance(old, Tensor)
+            and not isinstance(value, Record)
+            and can_take(value, old.info.dtype)
+        ):
+            return to_tensor(body, value, entry.value.span, old.info.dtype)
+        return to_tensors(body, value, entry.value.span)
+
+    body.values = cast(Record, map_fields(inputs.scans, row_of))
+    body.define_all()
+    return next_carries(body, loop, inputs.carries, as_carry), stacked_rows(body, loop)
+
+
+def _empty_stacks(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
+    """With no trips, the body is built once, aside, for the types of its rows."""
+    if any(isinstance(leaf, list) for leaf in inputs.scans.fields.values()):
+        raise cannot_unroll("an empty list gives its stacks no type")
+    _, row = _trip(cx.moved(Frame.subgraph(cx.build, cx.node, IN_LOOP)), loop, inputs, 0, 0)
+    empty = [
+        cx.emit(ZEROS, [], loop.span, shape=(0, *tensor.info.shape), dtype=tensor.info.dtype).output
+        for _, tensor in tensors_in(row)
+    ]
+    return with_tensors(row, iter(empty))

@@ -1,0 +1,55 @@
+"""The names that the language gives meaning to, beside its ops."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from graphc_schema.ops.definition import Attribute, OpDef, Operand
+
+
+class Function(NamedTuple):
+    """A built-in that works on types, records or state, and so is no op."""
+
+    signature: str
+    doc: str
+    keywords: Sequence[str] | None
+    """None where any keyword will do."""
+
+
+FUNCTIONS = {
+    "shape": Function("shape(x)", "The sizes of `x`, as a list of weak integers.", ["x"]),
+    "len": Function("len(x)", "The number of a list's items, or of a tensor's rows.", ["x"]),
+    "zeros_like": Function(
+        "zeros_like(x, dtype=null)", "Zeros of the type of `x`, or of each field's.", ["x", "dtype"]
+    ),
+    "ones_like": Function(
+        "ones_like(x, dtype=null)", "Ones of the type of `x`, or of each field's.", ["x", "dtype"]
+    ),
+    "record": Function("record(name=value, ...)", "A record of the given fields.", None),
+    "leaves": Function(
+        "leaves(r)", "A record's tensors as a list, sorted by name, and numbers by value.", ["r"]
+    ),
+    "after": Function("after(node, v)", "The value that `node` left in the variable `v`.", []),
+}
+
+BUILTIN_VALUES = {"inf": math.inf, "nan": math.nan, "pi": math.pi}
+
+NOT_YET_AVAILABLE = frozenset(
+    {"grad", "replica_index", "all_reduce", "all_gather", "reduce_scatter"}
+)
+
+TORCH_KEYWORDS = {
+    "dim": "axis",
+    "dims": "axes",
+    "keepdim": "keepdims",
+    "axes": "axis",
+    "axis": "axes",
+}
+
+
+@cache
+def parameter_names(definition: OpDef) -> dict[str, Operand | Attribute]:
+    return {
+        name: item for item in definition.parameters for name in (item.name, item.alias) if name
+    }

@@ -1,0 +1,126 @@
+"""A built program."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.ir.module import Ir
+from graphc_schema.types import Array, TensorInfo
+
+if TYPE_CHECKING:
+    from graphc.compiler.frontend import ResolvedSpec
+    from graphc_runtime.feeds import Feeds
+    from graphc_runtime.session import Session
+
+_MOST_CACHED_BUILDS = 32
+
+
+class _Provenance(NamedTuple):
+    """What it takes to build a program again, for other shapes."""
+
+    spec: ResolvedSpec
+    params: Mapping[str, object]
+    optimize: bool
+
+
+class Program:
+    """Made by `load`, `loads` and `compile`, or from an IR that was built by hand."""
+
+    def __init__(self, ir: Ir) -> None:
+        self._ir = ir
+        self._warnings: list[Diagnostic] = []
+        self._provenance: _Provenance | None = None
+        self._sessions: dict[Hashable, Session] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def ir(self) -> Ir:
+        return self._ir
+
+    @property
+    def name(self) -> str:
+        return self._ir.name
+
+    @property
+    def inputs(self) -> dict[str, TensorInfo]:
+        return self._ir.inputs
+
+    @property
+    def outputs(self) -> dict[str, TensorInfo]:
+        return self._ir.outputs
+
+    @property
+    def variables(self) -> dict[str, TensorInfo]:
+        return {tensor.id: tensor.info for tensor in self._ir.variables}
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return list(self._warnings)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.gcir` file, atomically. It holds the weights, and runs without the spec."""
+        from graphc_schema.ir.gcir import save_gcir
+
+        # Files are named from the spec's folder, so that the bytes do not depend on where that is.
+        folder = self._provenance.spec.file.folder if self._provenance else Path()
+        save_gcir(self._ir, Path(path), lambda name: Path(os.path.relpath(name, folder)).as_posix())
+
+    def session(self, backend: str = "numpy") -> Session:
+        """A session at this build's shapes, which keeps its variables from run to run."""
+        from graphc_runtime.session import Session
+
+        return Session(self._ir, backend)
+
+    def run(
+        self, inputs: Feeds | None = None, backend: str = "numpy", *, timeout: float | None = None
+    ) -> dict[str, Array]:
+        """One run from the initial state. Inputs of other shapes set the params that stand alone
+        as their dimensions; the builds for them are cached."""
+        from graphc_runtime.session import run_from_initial_state
+
+        sizes = self._sizes_to_change(inputs)
+        key = backend, tuple(sorted(sizes.items()))
+        with self._lock:
+            session = self._sessions.pop(key, None) or self._resized(sizes).session(backend)
+            self._sessions[key] = session
+            if len(self._sessions) > _MOST_CACHED_BUILDS:
+                del self._sessions[next(iter(self._sessions))]
+        return run_from_initial_state(session, inputs, timeout)
+
+    def _sizes_to_change(self, inputs: Feeds | None) -> dict[str, int]:
+        """The inferred params, if any of them differs from this build's."""
+        if not self._provenance or not self._ir.sizing_params or not isinstance(inputs, Mapping):
+            return {}
+        from graphc_runtime.feeds import shapes_of
+
+        spec, given, _ = self._provenance
+        sizes = spec.infer_params(shapes_of(inputs), given)
+        built = spec.infer_params({name: info.shape for name, info in self.inputs.items()}, given)
+        return {} if sizes.items() <= built.items() else sizes
+
+    def _resized(self, sizes: Mapping[str, int]) -> Program:
+        if not sizes or not self._provenance:
+            return self
+        spec, params, optimize = self._provenance
+        return program_of(spec, {**params, **sizes}, optimize)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{name}: {info}" for name, info in side.items())
+            for side in (self.inputs, self.outputs)
+        )
+        return f"<Program {self.name}({inputs}) -> ({outputs})>"
+
+
+def program_of(spec: ResolvedSpec, params: Mapping[str, object], optimize: bool) -> Program:
+    from graphc.passes import run_passes
+
+    ir, warnings = spec.build(params)
+    program = Program(run_passes(ir) if optimize else ir)
+    program._warnings, program._provenance = warnings, _Provenance(spec, dict(params), optimize)
+    return program

@@ -1,0 +1,156 @@
+"""Runs the `tests` of a spec."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from graphc.compiler.arguments import sizing_params
+from graphc.compiler.context import pointing_at
+from graphc.compiler.frontend import ResolvedSpec
+from graphc.compiler.lower import lowering, main_context
+from graphc.compiler.ordering import dependencies_first
+from graphc.compiler.params import checked_params
+from graphc.compiler.report import Report
+from graphc.compiler.sources import convert_constant, evaluate_source
+from graphc.compiler.tree import NamedData, TestTree
+from graphc.compiler.values import tensors_in
+from graphc.program import program_of
+from graphc_runtime.session import run_repeatedly
+from graphc_schema.arrays import info_of
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import InputError, RunError, SpecError
+from graphc_schema.diagnostics.naming import unknown_member
+from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.running import unexpected_shape, unexpected_value
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.tensor import Data
+from graphc_schema.types import Array, DType, TensorInfo
+
+_MOST_SHOWN = 3
+
+
+class Outcome(NamedTuple):
+    """`failures` is empty for a test that passed."""
+
+    test: TestTree
+    failures: list[Diagnostic]
+    seconds: float
+
+
+class Options(NamedTuple):
+    params: Mapping[str, object] = {}
+    backend: str = "numpy"
+    optimize: bool = True
+    timeout: float | None = None
+
+
+def run_tests(spec: ResolvedSpec, options: Options) -> Iterator[Outcome]:
+    """Raises `SpecError` for a spec with wrong names, and `BackendError`."""
+    if spec.has_errors:
+        raise SpecError(spec.check(options.params))
+    for test in spec.file.tests:
+        started = time.perf_counter()
+        try:
+            failures = _run(spec, test, options)
+        except (SpecError, InputError, RunError) as error:
+            failures = [d if d.span else replace(d, span=test.span) for d in error.diagnostics]
+        yield Outcome(test, failures, time.perf_counter() - started)
+
+
+def _run(spec: ResolvedSpec, test: TestTree, options: Options) -> list[Diagnostic]:
+    given = {**options.params, **test.params}
+    sized = {d.name for d in spec.file.main.inputs if any(sizing_params(spec.file.main, d))}
+    deciding = [
+        data
+        for data in test.inputs
+        if any(name == data.name or name.startswith(f"{data.name}.") for name in sized)
+    ]
+    shapes = {
+        name: data.info.shape for name, (data, _) in _TestData(spec, given).read(deciding).items()
+    }
+    params = {**spec.infer_params(shapes, given), **given}
+    program = program_of(spec, params, options.optimize)
+    reader = _TestData(spec, params)
+    inputs = {
+        name: data.array
+        for name, (data, _) in reader.read(test.inputs, program.inputs, "input").items()
+    }
+    expected = reader.read(test.expect, program.outputs, "output")
+    variables = reader.read(test.variables, program.variables, "variable")
+    with program.session(options.backend) as session:
+        [outputs] = deque(run_repeatedly(session, inputs, test.runs, options.timeout), maxlen=1)
+        faults = [
+            fault.at(span)
+            for noun, wanted, found in (
+                ("output", expected, outputs),
+                ("variable", variables, session.variables),
+            )
+            for name, (data, span) in wanted.items()
+            if (fault := compare(f"{noun} `{name}`", found[name], data.array, test.rtol, test.atol))
+        ]
+    return [fault.diagnostic for fault in faults]
+
+
+class _TestData:
+    """Evaluates a test's tensor sources. They see the main graph's names, built as they are
+    needed."""
+
+    def __init__(self, spec: ResolvedSpec, params: Mapping[str, object]) -> None:
+        self._report = Report()
+        with raising(SpecError):
+            self._cx = main_context(
+                spec.file, checked_params(spec.file.main, params), spec.files, self._report
+            )
+
+    def read(
+        self,
+        entries: Sequence[NamedData],
+        types: Mapping[str, TensorInfo] | None = None,
+        noun: str = "input",
+    ) -> dict[str, tuple[Data, Span]]:
+        """Each tensor by its dotted name: in the given types, or as it comes."""
+        cx, found = self._cx, {}
+        for entry in entries:
+            with lowering(cx), pointing_at(entry.span):
+                for definition in dependencies_first(entry.needs.dependencies, cx.done):
+                    cx.done.add(definition)
+                    cx.build.define(cx, definition)
+                like = _WIDEST if types is None else types.get(entry.name)
+                value = evaluate_source(
+                    cx, entry.data, like, fill=noun == "input" and types is not None
+                )
+                for name, tensor in tensors_in(value, entry.name):
+                    if types is not None:
+                        if name not in types:
+                            raise unknown_member(name, noun, "the program", types)
+                        tensor = convert_constant(
+                            cx, tensor, types[name], entry.span, fill=noun == "input"
+                        )
+                    found[name] = tensor.require_data(), entry.span
+        self._report.raise_errors()
+        return found
+
+
+_WIDEST = TensorInfo(DType.F64)
+
+
+def compare(what: str, found: Array, expected: Array, rtol: float, atol: float) -> Fault | None:
+    """As numpy's `allclose`, but NaN equals NaN, integers are exact, and shapes must be equal."""
+    if found.shape != expected.shape:
+        return unexpected_shape(what, info_of(found), expected.shape)
+    if info_of(found).dtype.is_float:
+        with np.errstate(all="ignore"):
+            wrong = ~np.isclose(
+                found.astype(np.float64), expected.astype(np.float64), rtol, atol, equal_nan=True
+            )
+    else:
+        wrong = found != expected
+    positions = [tuple(position) for position in np.argwhere(wrong).tolist()[:_MOST_SHOWN]]
+    examples = [(list(at), str(found[at]).lower(), str(expected[at]).lower()) for at in positions]
+    return unexpected_value(what, int(wrong.sum()), found.size, examples) if examples else None

@@ -1,0 +1,26 @@
+import pytest
+
+import graphc.passes
+
+
+@pytest.fixture(autouse=True, scope="session")
+def verify_after_every_pass():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(graphc.passes.run_passes.__kwdefaults__, "verify_each", True)
+        yield
+
+
+def pytest_addoption(parser):
+    parser.addoption("--update-snapshots", action="store_true", help="rewrite the snapshot files")
+
+
+@pytest.fixture
+def snapshot(request):
+    """Compares text with a file. A missing file fails, unless snapshots are being updated."""
+
+    def check(path, text):
+        if request.config.getoption("--update-snapshots"):
+            path.write_text(text, encoding="utf-8")
+        assert text == path.read_text(encoding="utf-8")
+
+    return check

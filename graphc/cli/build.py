@@ -72,7 +72,8 @@ def _emitted(program: Program, form: str) -> str:
 def _summary(program: Program, output: Path) -> Iterator[str]:
     graphs = program.ir.graphs
     ops = counted(sum(len(graph.ops) for graph in graphs), "op")
-    yield f"built {output}: {ops} in {counted(len(graphs), 'graph')}, {byte_size(output.stat().st_size)}"
+    size = byte_size(output.stat().st_size)
+    yield f"built {output}: {ops} in {counted(len(graphs), 'graph')}, {size}"
     for title, tensors in (
         ("inputs", program.inputs),
         ("outputs", program.outputs),

@@ -1,0 +1,90 @@
+"""Every example passes its own tests, run as a user would run them."""
+
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+GENERATE = EXAMPLES / "generate.py"
+SPECS = [
+    pytest.param(
+        path, id=path.stem, marks=[pytest.mark.hub] if b"hf://" in path.read_bytes() else []
+    )
+    for path in sorted(EXAMPLES.glob("*.yaml"))
+]
+
+
+def python(*arguments, cwd=None):
+    """The standard output of a command that must succeed."""
+    done = subprocess.run(
+        [sys.executable, *arguments], capture_output=True, encoding="utf-8", cwd=cwd, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def cases_of(path):
+    return yaml.safe_load(path.read_bytes())["tests"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-O0"]], ids=["optimised", "plain"])
+@pytest.mark.parametrize("path", SPECS)
+def test_example_passes_its_tests(path, flags):
+    report = python("-m", "graphc", "test", path, *flags)
+    assert f"{len(cases_of(path))} passed, 0 failed" in report
+
+
+@pytest.mark.parametrize("path", SPECS)
+def test_example_has_no_warnings(path):
+    assert python("-m", "graphc", "check", "--strict", path) == ""
+
+
+def test_nested_runs_from_its_gcir_file_without_inputs(tmp_path):
+    python("-m", "graphc", "build", EXAMPLES / "nested.yaml", cwd=tmp_path)
+    printed = python("-m", "graphc", "run", "build/nested.gcir", "--json", cwd=tmp_path)
+    assert json.loads(printed) == cases_of(EXAMPLES / "nested.yaml")[0]["expect"]
+
+
+def test_counter_goes_on_from_its_state_file(tmp_path):
+    command = ["-m", "graphc", "run", EXAMPLES / "counter.yaml", "--json", "--state", "state"]
+    firsts = [json.loads(python(*command, cwd=tmp_path))["first"] for _ in range(2)]
+    assert firsts == [0, 5]
+
+
+@pytest.mark.hub
+def test_generate_continues_a_prompt():
+    """The text is what greedy `generate` gives in transformers."""
+    prompt = "My favourite thing about compilers is"
+    text = python(GENERATE, prompt, "--tokens", "10")
+    assert text == f"{prompt} that they are very easy to use. They are\n"
+
+
+def generate_fails(monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", [str(GENERATE), *arguments])
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_path(str(GENERATE), run_name="__main__")
+    return stop.value.code
+
+
+@pytest.mark.parametrize("package", ["tokenizers", "huggingface_hub"])
+def test_generate_says_what_to_install(monkeypatch, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    assert generate_fails(monkeypatch, "Hello").startswith(f"{package} is missing: run `pip")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ([""], "the prompt is empty"),
+        (["Hello", "--tokens", "0"], "at least 1"),
+        pytest.param(["Hello", "--tokens", "1024"], "must fit in 1024", marks=pytest.mark.hub),
+    ],
+)
+def test_generate_refuses_wrong_arguments(monkeypatch, capsys, arguments, reason):
+    assert generate_fails(monkeypatch, *arguments) == 2
+    assert reason in capsys.readouterr().err

@@ -41,11 +41,11 @@ class Interpreter:
 
     def run_op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
         """Raises a fault at the op's place if the operands break a requirement."""
-        if op.site:
-            return self._run_site(op.site, dict(zip(op.operands, operands, strict=True)))
-        if op not in self._steps:
+        if not op.site and op not in self._steps:
             self._steps[op] = self._expansion(op) if op.definition in EXPANSIONS else _primitive(op)
         try:
+            if op.site:
+                return self._run_site(op.site, dict(zip(op.operands, operands, strict=True)))
             for requirement in op.requirements:
                 check_requirement(requirement, operands[requirement.operand])
             with np.errstate(all="ignore"):
@@ -65,10 +65,7 @@ class Interpreter:
     def _run_site(self, site: Site, values: Mapping[Tensor, Array]) -> Sequence[Array]:
         match site:
             case CallSite():
-                try:
-                    return self._call(site.callee, [values[tensor] for tensor in site.arguments])
-                except Fault as fault:
-                    raise located(fault, site.op) from None
+                return self._call(site.callee, [values[tensor] for tensor in site.arguments])
             case IfSite():
                 branch = 0 if values[site.condition].item() else 1
                 arguments = [values[tensor] for tensor in site.arguments_of(branch)]
@@ -107,11 +104,13 @@ def _primitive(op: Op) -> Step:
 
 
 def located(fault: Fault, op: Op) -> Fault:
-    """Places a failure at an op, or, as it passes a Call, notes that call."""
+    """Places a failure at an op, or, as it leaves a site, notes the calls there, inlined or not."""
     if isinstance(op.site, CallSite):
         calls = (op.span, *op.call_sites)
+    elif op.site or not fault.diagnostic.span:
+        calls = op.call_sites
     else:
-        calls = () if fault.diagnostic.span else op.call_sites
+        calls = ()  # an op of this composite's expansion has noted them
     return fault.at(op.span).noting(*(f"in the graph called at {span}" for span in calls if span))
 
 

@@ -59,13 +59,13 @@ class SimulatedProgram:
         return results
 
     def _running_ops(self, trace: TracebackType | None) -> list[Op]:
-        """The calls that led to a failure, outermost first, and then the op that failed."""
-        ops = []
+        """The sites that led to a failure, outermost first, and then the op that failed."""
+        ops: list[Op] = []
         while trace:
             if trace.tb_frame.f_code.co_filename == self._filename:
-                ops.append(self._module.ops_by_line[(trace.tb_lineno or 1) - 1])
+                ops += self._module.ops_by_line[(trace.tb_lineno or 1) - 1]
             trace = trace.tb_next
-        return [op for op in ops if op]
+        return ops
 
 
 def _as_fault(error: BaseException) -> Fault:

@@ -36,6 +36,8 @@ class Plan:
     kernels: dict[Op, Kernel] = field(default_factory=dict)
     overwrites: dict[Op, Tensor] = field(default_factory=dict)
     copied_views: set[Op] = field(default_factory=set)
+    overlapping: set[Op] = field(default_factory=set)
+    """Updates in place whose new value may be a view of the buffer that they write to."""
     inner: dict[Op, list[Plan]] = field(default_factory=dict)
     copies: dict[Op, set[int]] = field(default_factory=dict)
     """For a Loop, the carries to copy on entry. For an If, the results to copy if constant."""
@@ -140,6 +142,8 @@ class _Walk:
             return self._borrowing(operands[:1])
         elif memory is Memory.OVERWRITE and self._is_spare(operands[0], operands):
             plan.overwrites[op] = operands[0]
+            if operands[0] in self._holding(operands[1]).buffers:
+                plan.overlapping.add(op)
         # On a single element, numpy is slower in place.
         elif memory is Memory.UFUNC and result.info.size > 1:
             spare = [t for t in operands if t.info == result.info and self._is_spare(t, operands)]

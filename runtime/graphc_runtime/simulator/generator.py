@@ -43,10 +43,8 @@ class _Generator:
             for tensor, code in given.items():
                 function.writer.assign([code.text], [function.from_numpy(code.text, tensor.info)])
             block = self._write_ops(Block(function, plan, given.items()))
-            owned, copy = (
-                plan.sole_owners(range(len(plan.results))),
-                self.module.share(np.array, "copy"),
-            )
+            owned = plan.sole_owners(range(len(plan.results)))
+            copy = self.module.share(np.array, "copy")
             results = []
             for index, tensor in enumerate(ir.main.results):
                 dtype = self.module.share(tensor.info.dtype.numpy, f"dtype_{tensor.info.dtype}")
@@ -66,12 +64,10 @@ class _Generator:
 
     def _write_ops(self, block: Block) -> Block:
         plan, writer = block.plan, block.function.writer
-        enclosing, handed_over = (
-            writer.op,
-            {plan.graph.inputs[index] for index in plan.owned_inputs},
-        )
+        enclosing = writer.ops
+        handed_over = {plan.graph.inputs[index] for index in plan.owned_inputs}
         for op in plan.ops:
-            writer.op = op
+            writer.ops = (*enclosing, op)
             match op.site:
                 case None:
                     block.write_primitive(op)
@@ -84,7 +80,7 @@ class _Generator:
                 case LoopSite() as site:
                     self._write_loop(site, block)
             _release(block, (t for t in plan.dying[op] if t.producer or t in handed_over))
-        writer.op = enclosing
+        writer.ops = enclosing
         return block
 
     def _write_call(self, function: Function, plan: Plan, arguments: Sequence[Code]) -> list[Code]:

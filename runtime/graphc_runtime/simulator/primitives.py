@@ -78,7 +78,8 @@ class Block:
         self.function = function
         self.plan = plan
         self.codes = dict(arguments)
-        self._result_uses = Counter(plan.graph.results)
+        self._uses = Counter(plan.graph.results)
+        self._uses.update(tensor for op in plan.ops for tensor in op.operands)
 
     def unwrapped(self, tensor: Tensor) -> Code:
         if tensor not in self.codes:
@@ -106,7 +107,7 @@ class Block:
             if code := self.function.scalars.elementwise(op, operands):
                 self.codes[op.output] = code
                 # An op that can fail needs a line of its own, by which its failure is placed.
-                if unchecked or self._uses(op.output) != 1 or code.depth > _DEEPEST_EXPRESSION:
+                if unchecked or self._uses[op.output] != 1 or code.depth > _DEEPEST_EXPRESSION:
                     self.settled(op.output)
                 return
         if not _numpy_checks_indices(op):
@@ -119,9 +120,6 @@ class Block:
         else:
             self.function.writer.assign([result.text], [self._expression(op)])
 
-    def _uses(self, tensor: Tensor) -> int:
-        return self._result_uses[tensor] + sum(op.inputs.count(tensor) for op in tensor.consumers)
-
     def _checker(self, requirement: Requirement) -> str:
         return self.function.module.share(partial(check_requirement, requirement), "check")
 
@@ -132,13 +130,15 @@ class Block:
         source = self.function.to_numpy(self[x].text, x.info)
         return f"{self.function.module.share(np.array, 'copy')}({source}, order='C')"
 
+    def _new_value(self, update: Op) -> str:
+        # numpy's assignment misses some overlaps, such as that of `x[::2] = x[:6]`.
+        return self[update.operands[1]].text + ".copy()" * (update in self.plan.overlapping)
+
     def _write_store(self, op: Op, result: str) -> None:
-        _, value, *indices = op.operands
+        subscript = self._subscript(op, op.operands[2:])
         symbol = "=" if op.definition is SCATTER else "+="
         self.function.writer.assign([result], [self._writable(op)])
-        self.function.writer.line(
-            f"{result}[{self._subscript(op, indices)}] {symbol} {self[value].text}"
-        )
+        self.function.writer.line(f"{result}[{subscript}] {symbol} {self._new_value(op)}")
 
     def _subscript(self, op: Op, indices: Sequence[Tensor]) -> str:
         texts = iter([self[index].text for index in indices])
@@ -181,6 +181,8 @@ class Block:
                 arguments.append(self.function.to_numpy(self[tensor].text, tensor.info))
         if kernel.memory is Memory.OVERWRITE:
             arguments[0] = self._writable(op)
+            if op in self.plan.overlapping:
+                arguments[1] = self._new_value(op)
         elif op in self.plan.overwrites:
             arguments.append(self[self.plan.overwrites[op]].text)
         if isinstance(kernel.run, MethodDescriptorType):

@@ -45,15 +45,16 @@ def literal(value: object) -> str:
 
 
 class Writer:
-    """The lines of one function, each with the op that it belongs to."""
+    """The lines of one function, each with the ops that it belongs to: the loops and branches
+    around it, outermost first, and then its own."""
 
     def __init__(self) -> None:
-        self.lines: list[tuple[str, Op | None]] = []
+        self.lines: list[tuple[str, tuple[Op, ...]]] = []
         self.depth = 0
-        self.op: Op | None = None
+        self.ops: tuple[Op, ...] = ()
 
     def line(self, text: str) -> None:
-        self.lines.append(("    " * self.depth + text, self.op))
+        self.lines.append(("    " * self.depth + text, self.ops))
 
     def assign(self, targets: Sequence[str], values: Sequence[str]) -> None:
         """All at once, so that two names can swap."""
@@ -89,13 +90,13 @@ class Module:
         return self._names[id(value)]
 
     @property
-    def _lines(self) -> list[tuple[str, Op | None]]:
-        return [line for function in self.functions for line in (*function.lines, ("", None))]
+    def _lines(self) -> list[tuple[str, tuple[Op, ...]]]:
+        return [line for function in self.functions for line in (*function.lines, ("", ()))]
 
     @property
     def source(self) -> str:
         return "\n".join(text for text, _ in self._lines)
 
     @cached_property
-    def ops_by_line(self) -> list[Op | None]:
-        return [op for _, op in self._lines]
+    def ops_by_line(self) -> list[tuple[Op, ...]]:
+        return [ops for _, ops in self._lines]

@@ -66,7 +66,9 @@ class _Pruner(Rewriter):
             # A body keeps its iteration and its condition, used or not.
             own_inputs, own_outputs = (2, 1) if is_body else (0, 0)
             inputs = [t for t in graph.inputs[own_inputs:] if t in self._live.tensors]
-            outputs = [graph.outputs[own_outputs + i] for i in sorted(self._live.outputs[graph])]
+            outputs = [
+                graph.outputs[i] for i in sorted(self._live.outputs[graph]) if i >= own_outputs
+            ]
             copy = self.begin_subgraph(graph, graph.inputs[:own_inputs] + inputs)
             self.rewrite_ops(copy)
             outputs = graph.outputs[:own_outputs] + outputs

@@ -16,7 +16,7 @@ class Liveness:
         self.ops: set[Op] = set()
         self.tensors: set[Tensor] = set()
         self.outputs: dict[Graph, set[int]] = defaultdict(set)
-        """For each subgraph, the indices of its sites' outputs that are needed."""
+        """For each subgraph, the indices of its outputs that a site hands on."""
         self._sites: dict[Graph, list[tuple[Site, int]]] = defaultdict(list)
         self._positions: dict[Tensor, int] = {}
         self._effects = Effects()
@@ -65,7 +65,8 @@ class Liveness:
             for index, tensor in enumerate(graph.inputs):
                 if tensor in self.tensors:
                     self._mark_argument(site, branch, index)
-            self._pending += [site.outputs[index] for index in self.outputs[graph]]
+            for index in self.outputs[graph]:
+                self._keep_output(site, branch, index)
 
     def _mark_argument(self, site: Site, branch: int, index: int) -> None:
         self._pending.append(site.argument(index, branch))
@@ -77,7 +78,14 @@ class Liveness:
             # Zero trips give the initial value.
             self._pending.append(site.body.inputs[site.carry_inputs[index]])
         for branch, graph in enumerate(site.called_graphs):
-            self._pending.append(graph.outputs[site.parent_to_graph_output_index(index, branch)])
-            if index not in self.outputs[graph]:
-                self.outputs[graph].add(index)
-                self._pending += [other.outputs[index] for other, _ in self._sites[graph]]
+            inner = site.parent_to_graph_output_index(index, branch)
+            if inner not in self.outputs[graph]:
+                self.outputs[graph].add(inner)
+                self._pending.append(graph.outputs[inner])
+                for other, other_branch in self._sites[graph]:
+                    self._keep_output(other, other_branch, inner)
+
+    def _keep_output(self, site: Site, branch: int, index: int) -> None:
+        # A body's first output is its condition, which the loop does not hand on.
+        if index or not isinstance(site, LoopSite):
+            self._pending.append(site.outputs[site.graph_to_parent_output_index(index, branch)])

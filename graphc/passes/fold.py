@@ -1,7 +1,7 @@
 """Replaces small computations on constants by their values, and takes branches that are decided.
 
-Needs nothing. Guarantees that only small constants are read or made,
- and that an op which would fail stays where it is.
+Needs nothing. Guarantees that only small constants are read or made, and that an op which would
+fail stays where it is.
 """
 
 from collections import Counter

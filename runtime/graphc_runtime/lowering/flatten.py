@@ -14,7 +14,7 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.shaping import RESHAPE
 
 _ALWAYS_INLINED_OPS = 24
-_INLINED_OPS_PER_GRAPH = 20_000
+_MOST_REPEATED_OPS = 20_000
 _PRECOMPUTED_BYTES = 128 << 20
 _PRECOMPUTED_WORK = 1 << 27
 
@@ -60,10 +60,11 @@ class _Flattener(Folder):
 
 
 def _graphs_to_inline(ir: Ir) -> set[Graph]:
+    """Callees come first, as they run most often, until the program's room to grow is spent."""
     graphs = callees_first(ir.main)
     uses = count_uses(ir)
     sizes: dict[Graph, int] = {}
-    inlined = set()
+    inlined, room = set(), _MOST_REPEATED_OPS
     for graph in graphs:
         size = sizes[graph] = len(graph.ops) + sum(
             sizes[callee]
@@ -71,6 +72,9 @@ def _graphs_to_inline(ir: Ir) -> set[Graph]:
             for callee in site.called_graphs
             if callee in inlined or not isinstance(site, CallSite)
         )
-        if size <= _ALWAYS_INLINED_OPS or size * (uses[graph] - 1) <= _INLINED_OPS_PER_GRAPH:
+        if size <= _ALWAYS_INLINED_OPS:
             inlined.add(graph)
+        elif (repeated := size * (uses[graph] - 1)) <= room:
+            inlined.add(graph)
+            room -= repeated
     return inlined

@@ -8,6 +8,8 @@ import numpy as np
 from graphc_schema.diagnostics.files import unsupported_dtype
 from graphc_schema.types import DTYPE_NAMES, Array, DType, Number, TensorInfo
 
+_EXACT_IN_F64 = 2**53
+
 
 def info_of(array: Array, what: str = "the array") -> TensorInfo:
     if array.dtype.name not in DTYPE_NAMES:
@@ -18,7 +20,12 @@ def info_of(array: Array, what: str = "the array") -> TensorInfo:
 def from_numbers(numbers: Sequence[Number], info: TensorInfo) -> Array:
     """An array of numbers that are known to fit. A single number fills the shape."""
     if info.dtype.is_float:
-        array = convert(np.array(numbers, np.float64), info.dtype)
+        wide = np.array(numbers, np.float64)
+        if info.dtype is not DType.F64:
+            for index in np.flatnonzero(np.abs(wide) >= _EXACT_IN_F64):
+                if isinstance(number := numbers[index], int):
+                    wide[index] = _round_to_odd_f64(number)
+        array = convert(wide, info.dtype)
     else:
         array = np.array([int(number) for number in numbers], info.dtype.numpy)
     if len(numbers) == 1 and info.size != 1:
@@ -35,7 +42,7 @@ def convert(array: Array, dtype: DType) -> Array:
         if source.is_float and dtype.is_integer:
             return _saturate(array, dtype)
         if dtype is DType.BF16 and source is not DType.F32:
-            array = _round_to_odd_f32(array.astype(np.float64))
+            array = _round_to_odd_f32(_widen(array))
         return array.astype(dtype.numpy)
 
 
@@ -46,6 +53,9 @@ def convert_checked(array: Array, dtype: DType) -> Array:
     result = convert(array, dtype)
     with np.errstate(all="ignore"):
         suspect = np.isinf(result) & ~np.isinf(array) if dtype.is_float else result != array
+        if dtype.is_integer and DTYPE_NAMES[array.dtype.name].is_float:
+            # The greatest 64-bit integer compares equal to the float just past it.
+            suspect |= array.astype(np.float64) >= float(dtype.bounds[1] + 1)
     for value in np.asarray(array)[suspect][:1].tolist():
         dtype.check_fits(value)
     return result
@@ -60,6 +70,21 @@ def _saturate(array: Array, dtype: DType) -> Array:
     result = np.where(above | below | np.isnan(wide), 0, wide).astype(dtype.numpy)
     result[above], result[below] = high, low
     return result
+
+
+def _widen(array: Array) -> Array:
+    """As f64, for a second rounding. A long integer's low bits only say whether any is set."""
+    if array.dtype.kind in "iu" and array.itemsize == 8:
+        shortened = (array >> 12 << 12) | np.minimum(array & 0xFFF, 1) << 11
+        array = np.where((array > _EXACT_IN_F64) | (array < -_EXACT_IN_F64), shortened, array)
+    return array.astype(np.float64)
+
+
+def _round_to_odd_f64(number: int) -> float:
+    """Rounds so that a second rounding, to a narrower float, gives what one would have."""
+    excess = max(0, number.bit_length() - DType.F64.precision)
+    kept, dropped = divmod(number, 1 << excess)
+    return float((kept | bool(dropped)) << excess)
 
 
 def _round_to_odd_f32(wide: Array) -> Array:

@@ -15,7 +15,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Array, DType
 
 # erf(x) = tanh(x P(x^2)) on [-4, 4], to a relative error of 1e-7 before rounding: a minimax fit.
-# Past 4, erf is 1 in f32.
+# Past 4, erf is 1 in f32. The polynomial keeps rising, and by 5 `tanh` gives exactly 1.
 _ERF_COEFFICIENTS = (
     1.419039666238078e-07,
     -5.669188638800417e-06,
@@ -28,7 +28,7 @@ _ERF_COEFFICIENTS = (
 
 
 def _erf_f32(x: Array) -> Any:
-    clamped = np.clip(x, -4, 4)
+    clamped = np.clip(x, -5, 5)
     square = clamped * clamped
     total = square * _ERF_COEFFICIENTS[0]
     for coefficient in _ERF_COEFFICIENTS[1:-1]:
@@ -45,6 +45,19 @@ def _erf_f64(x: Array) -> Array:
 
 def _ufunc(function: np.ufunc) -> KernelMaker:
     return halves_in_f32(lambda op: Kernel(function, Memory.UFUNC))
+
+
+def _float_power(x: Array, y: Array) -> Any:
+    """numpy takes a square root for some layouts of the exponent, which differs at -inf."""
+    result, lowest = np.power(x, y), x == -math.inf
+    return np.where(lowest & (y == 0.5), math.inf, result) if lowest.any() else result
+
+
+def _power(op: Op) -> Kernel:
+    y = op.operands[1]
+    if not y.info.dtype.is_float or (y.is_constant and not (y.data == 0.5).any()):
+        return Kernel(np.power, Memory.UFUNC)
+    return Kernel(_float_power)
 
 
 def _rounding(function: np.ufunc) -> KernelMaker:
@@ -73,7 +86,7 @@ KERNELS: dict[OpDef, KernelMaker] = {
     ops.FLOOR_DIVIDE: _ufunc(np.floor_divide),
     ops.REMAINDER: _ufunc(np.remainder),
     ops.FMOD: _ufunc(np.fmod),
-    ops.POW: _ufunc(np.power),
+    ops.POW: halves_in_f32(_power),
     # numpy deprecates a positional `out` for these two.
     ops.MAXIMUM: halves_in_f32(
         lambda op: Kernel(lambda x, y, out=None: np.maximum(x, y, out=out), Memory.UFUNC)

@@ -69,7 +69,7 @@ def _eye(build: Builder, n: int, m: int | None, k: int, dtype: DType) -> Term:
 
 def _arange(build: Builder, **attrs: Any) -> Term:
     info = _result(creation.ARANGE, **attrs)
-    start, step = 0 if attrs["stop"] is None else attrs["start"], attrs["step"]
+    start, step = creation.arange_bounds(attrs["start"], attrs["stop"])[0], attrs["step"]
     counts = build(IOTA, length=info.size)
     if info.dtype.is_float:
         counts = counts.cast(DType.F64)

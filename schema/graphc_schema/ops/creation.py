@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 from graphc_schema.diagnostics.limits import MAX_TENSOR_BYTES
+from graphc_schema.diagnostics.naming import too_few_inputs
 from graphc_schema.diagnostics.typing_rules import bad_attribute, bad_shapes
 from graphc_schema.ops.attributes import (
     optional,
@@ -63,10 +64,20 @@ IOTA = OpDef(
 )
 
 
-def _arange(start: float, stop: float | None, step: float, dtype: DType | None) -> TensorInfo:
-    dtype = dtype or default_dtype([start, stop or 0, step])
-    if stop is None:
-        start, stop = 0, start
+def arange_bounds(start: float | None, stop: float | None) -> tuple[float, float]:
+    """As in numpy, a first argument that stands alone is the stop."""
+    if stop is not None:
+        return 0 if start is None else start, stop
+    if start is None:
+        raise too_few_inputs("arange", ["stop"])
+    return 0, start
+
+
+def _arange(
+    start: float | None, stop: float | None, step: float, dtype: DType | None
+) -> TensorInfo:
+    start, stop = arange_bounds(start, stop)
+    dtype = dtype or default_dtype([start, stop, step])
     if step == 0:
         raise bad_attribute("arange", "step", "a number other than 0", "0")
     exact = float not in map(type, (start, stop, step))
@@ -81,7 +92,7 @@ def _arange(start: float, stop: float | None, step: float, dtype: DType | None) 
 ARANGE = OpDef(
     "arange",
     (
-        Attribute("start", read_number, 0),
+        Attribute("start", optional(read_number), None),
         Attribute("stop", optional(read_number), None),
         Attribute("step", read_number, 1),
         Attribute("dtype", optional(read_dtype), None),

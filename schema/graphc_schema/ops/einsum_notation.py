@@ -43,11 +43,14 @@ def parse_contraction(equation: str, operands: Sequence[TensorInfo]) -> Contract
             raise refuse(f"`{term}` does not label the {info.rank} axes of {info}")
         own: dict[str, int] = {}
         for label, size in zip(axes, info.shape, strict=True):
-            known = sizes.get(label, 1)
-            if own.setdefault(label, size) != size or (size != known and 1 not in (size, known)):
+            known = own.get(label, sizes.get(label, 1))
+            # A size of 1 broadcasts between operands, but not along a diagonal.
+            if size != known and (label in own or 1 not in (size, known)):
                 name = "..." if label.isdigit() else label
                 raise refuse(f"`{name}` is both {known} and {size}")
-            sizes[label] = size if known == 1 else known
+            own[label] = size
+            if sizes.get(label, 1) == 1:
+                sizes[label] = size
     if not arrow:
         right = "..." + "".join(sorted(label for label in sizes if left.count(label) == 1))
     broadcast = sum(map(str.isdigit, sizes))

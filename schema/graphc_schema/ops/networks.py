@@ -25,13 +25,14 @@ from graphc_schema.ops.definition import (
     DTypeSet,
     OpDef,
     Operand,
+    Unsuitable,
     no_batch_axis,
     spell,
 )
 from graphc_schema.ops.einsum_notation import parse_contraction
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.ops.indexing import within
-from graphc_schema.types import Shape, TensorInfo
+from graphc_schema.types import DType, Shape, TensorInfo
 
 # A float multiply-add on BLAS costs a small part of an elementwise step.
 _BLAS_SPEEDUP = 64
@@ -94,7 +95,17 @@ LOG_SOFTMAX = OpDef(
 
 _WEIGHT = Operand("weight", FLOATS, default=None)
 _BIAS = Operand("bias", FLOATS, default=None)
-_EPS = Attribute("eps", read_number, 1e-5)
+
+
+def _read_eps(value: Any, x: TensorInfo) -> float:
+    eps = read_number(value, x)
+    if eps < 0:
+        raise Unsuitable("a number that is not negative")
+    (DType.F32 if x.dtype.is_half else x.dtype).check_fits(eps)
+    return eps
+
+
+_EPS = Attribute("eps", _read_eps, 1e-5)
 
 
 def _layer_norm(x: TensorInfo, *affine: TensorInfo | None, eps: float) -> TensorInfo:
@@ -153,13 +164,12 @@ def window_padding(padding: Widths | str, kernel: Shape, dilation: Shape) -> Wid
 def _positions(
     op: str, x: TensorInfo, kernel: Shape, stride: Shape, padding: Widths, dilation: Shape
 ) -> Shape:
-    if x.rank < 3:
-        raise bad_shapes(op, [x], "it needs a batch axis, a channel axis and spatial axes")
+    # The padded input is a tensor too, and has the same limit on its size.
+    sizes = [size + sum(pair) for size, pair in zip(x.shape[2:], padding, strict=True)]
+    sizes_within_limit = x.with_shape((*x.shape[:2], *sizes)).shape[2:]
     counts = []
-    for size, width, step, pair, gap in zip(
-        x.shape[2:], kernel, stride, padding, dilation, strict=True
-    ):
-        padded, reach = size + sum(pair), (width - 1) * gap + 1
+    for padded, width, step, gap in zip(sizes_within_limit, kernel, stride, dilation, strict=True):
+        reach = (width - 1) * gap + 1
         if not width or reach > padded:
             raise bad_shapes(
                 op, [x], f"a window of {max(reach, 0)} does not fit a padded size of {padded}"
@@ -220,6 +230,12 @@ CONV = OpDef(
 
 
 def _pool(name: str, accepts: DTypeSet, identifier: str, doc: str) -> OpDef:
+    def read_kernel(value: Any, x: TensorInfo) -> Shape:
+        if x.rank < 3 or 0 in x.shape[2:]:
+            reason = "it needs a batch axis, a channel axis and spatial axes that are not empty"
+            raise bad_shapes(name, [x], reason)
+        return read_spatial(value, x)
+
     def rule(x: TensorInfo, kernel: Shape, stride: Shape | None, padding: Widths) -> TensorInfo:
         if any(max(pair) >= size for pair, size in zip(padding, kernel, strict=True)):
             raise bad_attribute(name, "padding", "less than the kernel", spell(padding))
@@ -228,7 +244,7 @@ def _pool(name: str, accepts: DTypeSet, identifier: str, doc: str) -> OpDef:
 
     parameters = (
         Operand("x", accepts),
-        Attribute("kernel", read_spatial, alias="kernel_size"),
+        Attribute("kernel", read_kernel, alias="kernel_size"),
         Attribute("stride", optional(read_spatial), None),
         Attribute("padding", read_padding, 0),
     )
@@ -271,6 +287,6 @@ CROSS_ENTROPY = OpDef(
     (Operand("logits", FLOATS), Operand("labels", NUMBERS, shared=False)),
     _cross_entropy,
     "The mean of `-log_softmax(logits)` at the labels. Classes are on the last axis; labels are "
-    "class indices, or probabilities.",
+    "class indices, of which a negative one counts from the end, or probabilities.",
     requires=lambda logits, labels: [] if labels.dtype.is_float else [within(1, logits.shape[-1])],
 )

@@ -1,0 +1,13 @@
+"""The table: for each op, uses that work, uses that do not build, and uses that stop a run."""
+
+from tests.ops.samples import creation, elementwise, indexing, networks, reductions, shaping
+
+_FAMILIES = (elementwise, reductions, shaping, indexing, creation, networks)
+
+SAMPLES = {}
+for _family in _FAMILIES:
+    for _sample in _family.samples():
+        SAMPLES.setdefault(_sample.op, []).append(_sample)
+
+REJECTED = [refusal for family in _FAMILIES for refusal in family.REJECTED]
+FAILING = [*elementwise.FAILING, *indexing.FAILING, *networks.FAILING]

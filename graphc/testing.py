@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from graphc.compiler.lower import lowering, main_context
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.params import checked_params
 from graphc.compiler.report import Report
-from graphc.compiler.sources import convert_constant, evaluate_source
+from graphc.compiler.sources import evaluate_source
 from graphc.compiler.tree import NamedData, TestTree
 from graphc.compiler.values import tensors_in
 from graphc.program import program_of
@@ -64,17 +65,7 @@ def run_tests(spec: ResolvedSpec, options: Options) -> Iterator[Outcome]:
 
 
 def _run(spec: ResolvedSpec, test: TestTree, options: Options) -> list[Diagnostic]:
-    given = {**options.params, **test.params}
-    sized = {d.name for d in spec.file.main.inputs if any(sizing_params(spec.file.main, d))}
-    deciding = [
-        data
-        for data in test.inputs
-        if any(name == data.name or name.startswith(f"{data.name}.") for name in sized)
-    ]
-    shapes = {
-        name: data.info.shape for name, (data, _) in _TestData(spec, given).read(deciding).items()
-    }
-    params = {**spec.infer_params(shapes, given), **given}
+    params = _params_for(spec, test, {**options.params, **test.params})
     program = program_of(spec, params, options.optimize)
     reader = _TestData(spec, params)
     inputs = {
@@ -95,6 +86,27 @@ def _run(spec: ResolvedSpec, test: TestTree, options: Options) -> list[Diagnosti
             if (fault := compare(f"{noun} `{name}`", found[name], data.array, test.rtol, test.atol))
         ]
     return [fault.diagnostic for fault in faults]
+
+
+def _params_for(
+    spec: ResolvedSpec, test: TestTree, given: Mapping[str, object]
+) -> Mapping[str, object]:
+    """The given params, and those that the shapes of the test's inputs decide. Data that is written
+    with params, like `ones([n])`, is read last, with what the other data has decided."""
+    main = spec.file.main
+    sized = [f"{d.name}." for d in main.inputs if any(sizing_params(main, d))]
+    deciding = [e for e in test.inputs if any(name.startswith(f"{e.name}.") for name in sized)]
+    plain = [
+        entry
+        for entry in deciding
+        if set(main.params).isdisjoint(dependencies_first(entry.needs.dependencies))
+    ]
+    params = given
+    for entries in [plain] if len(plain) == len(deciding) else [plain, deciding]:
+        found = _TestData(spec, params).read(entries)
+        shapes = {name: data.info.shape for name, (data, _) in found.items()}
+        params = {**spec.infer_params(shapes, given), **given}
+    return params
 
 
 class _TestData:
@@ -121,23 +133,24 @@ class _TestData:
                 for definition in dependencies_first(entry.needs.dependencies, cx.done):
                     cx.done.add(definition)
                     cx.build.define(cx, definition)
-                like = _WIDEST if types is None else types.get(entry.name)
-                value = evaluate_source(
-                    cx, entry.data, like, fill=noun == "input" and types is not None
-                )
+                like = partial(_type_of_field, types, entry.name)
+                fill = noun == "input" and types is not None
+                value = evaluate_source(cx, entry.data, like, fill=fill)
                 for name, tensor in tensors_in(value, entry.name):
-                    if types is not None:
-                        if name not in types:
-                            raise unknown_member(name, noun, "the program", types)
-                        tensor = convert_constant(
-                            cx, tensor, types[name], entry.span, fill=noun == "input"
-                        )
+                    if types is not None and name not in types:
+                        raise unknown_member(name, noun, "the program", types)
                     found[name] = tensor.require_data(), entry.span
         self._report.raise_errors()
         return found
 
 
-_WIDEST = TensorInfo(DType.F64)
+def _type_of_field(
+    types: Mapping[str, TensorInfo] | None, name: str, field: str
+) -> TensorInfo | None:
+    """Where only shapes are wanted, `f64` holds any number."""
+    if types is None:
+        return TensorInfo(DType.F64)
+    return types.get(f"{name}.{field}" if field else name)
 
 
 def compare(what: str, found: Array, expected: Array, rtol: float, atol: float) -> Fault | None:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from graphc.compiler.coercion import to_python
 from graphc.compiler.context import Context, pointing_at
-from graphc.compiler.state import select_path
-from graphc.compiler.tree import Definition, Entry, GraphTree
-from graphc.compiler.values import Record, Value
+from graphc.compiler.tree import Definition, GraphTree
+from graphc.compiler.values import Record, Value, select_path
 from graphc_schema.diagnostics.naming import (
     input_given_twice,
     param_conflict,
@@ -81,11 +80,8 @@ def _spread(
 ) -> Iterator[tuple[Definition, Argument]]:
     for definition in definitions:
         if definition.paths[0][: len(path)] == path:
-            whole = Record({"": argument.value})
-            entry = Entry(
-                ("", *definition.paths[0][len(path) :]), argument.expr.span, argument.expr
-            )
-            yield definition, argument._replace(value=select_path(whole, entry))
+            part = select_path(argument.value, definition.paths[0][len(path) :], argument.expr.span)
+            yield definition, argument._replace(value=part)
 
 
 def sizing_params(graph: GraphTree, definition: Definition) -> list[str | None]:

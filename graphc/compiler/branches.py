@@ -6,12 +6,22 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from graphc.compiler.calls import find_graph
 from graphc.compiler.coercion import dtype_of, evaluate_condition, evaluate_integer, to_tensor
 from graphc.compiler.context import Context, Frame, pointing_at
 from graphc.compiler.results import as_result, evaluate_outputs
 from graphc.compiler.state import record_update
-from graphc.compiler.tree import IfTree, InlineTree, NodeTree, SwitchTree
-from graphc.compiler.values import Record, Value, available, children, describe, with_tensors
+from graphc.compiler.tree import IfTree, InlineTree, NodeTree, Qualified, Repetition, SwitchTree
+from graphc.compiler.values import (
+    Record,
+    Value,
+    as_items,
+    available,
+    children,
+    describe,
+    walk,
+    with_tensors,
+)
 from graphc_schema.diagnostics.control import (
     branches_differ,
     missing_else,
@@ -22,9 +32,10 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND
-from graphc_schema.spec.syntax import Conditional
+from graphc_schema.spec.syntax import Call, Conditional, NamePath
 from graphc_schema.types import INDEX_SCALAR
 
 
@@ -35,6 +46,8 @@ class _Arm(NamedTuple):
     cx: Context
     span: Span
     value: Value
+    result: NamePath = ()
+    """Which of the branch's results `value` is, where it is not the whole."""
 
 
 def evaluate_conditional(cx: Context, expr: Conditional) -> Value:
@@ -44,7 +57,7 @@ def evaluate_conditional(cx: Context, expr: Conditional) -> Value:
 def evaluate_if(cx: Context, node: IfTree) -> Value:
     condition = evaluate_condition(cx, node.condition)
     if isinstance(condition, bool):
-        return _chosen(cx, node.then if condition else node.otherwise)
+        return _chosen(cx, node.then if condition else node.otherwise, node)
     arms = _build_arms(cx, {"then": node.then, "else": node.otherwise}, node.span)
     if node.otherwise is None and children(arms[0].value) != []:
         raise missing_else()
@@ -58,13 +71,10 @@ def evaluate_if(cx: Context, node: IfTree) -> Value:
 
 def evaluate_switch(cx: Context, node: SwitchTree) -> Value:
     selector, span = evaluate_integer(cx, node.selector, "the value to switch on"), node.span
+    if isinstance(selector, int) and 0 <= selector < len(node.cases):
+        return _chosen(cx, node.cases[selector], node)
     if isinstance(selector, int) or not node.cases:
-        return _chosen(
-            cx,
-            node.cases[selector]
-            if isinstance(selector, int) and 0 <= selector < len(node.cases)
-            else node.default,
-        )
+        return _chosen(cx, node.default, node)
     branches = {f"case{number}": case for number, case in enumerate(node.cases)}
 
     def test(at: Context, definition: OpDef, bound: int) -> Tensor:
@@ -78,9 +88,11 @@ def evaluate_switch(cx: Context, node: SwitchTree) -> Value:
         halves = search(cases[:half], first), search(cases[half:], first + half)
         site = add_if(inner, test(inner, LESS, first + half), *halves, span)
         graph = inner.frame.graph
-        graph.outputs += site.outputs
-        for target, value in site.then_branch.updates.items():
-            graph.updates[site.graph_to_parent(target, 0)] = site.graph_to_parent(value, 0)
+        targets = [site.graph_to_parent(target, 0) for target in site.then_branch.updates]
+        results = len(site.outputs) - len(targets)
+        graph.outputs += site.outputs[:results]
+        for target, value in zip(targets, site.outputs[results:], strict=True):
+            graph.add_update(target, value)
         return inner.frame
 
     def select(*frames: Frame) -> IfSite:
@@ -98,9 +110,42 @@ def evaluate_inline(cx: Context, node: InlineTree) -> Value:
     return as_result(node.outputs, evaluate_outputs(inner, node.outputs))
 
 
-def _chosen(cx: Context, branch: NodeTree | None) -> Value:
+def _chosen(cx: Context, branch: NodeTree | None, node: IfTree | SwitchTree) -> Value:
+    """The one branch that is built. Its results are labelled as they would be at run time."""
     cx.build.static_choices += 1
-    return Record() if branch is None else cx.evaluate(branch)
+    value = Record() if branch is None else cx.evaluate(branch)
+    if not _has_positions(value):
+        return value
+    labels, results = _labels(cx, node), dict(children(value) or ())
+    if len(labels) < 2 or len(labels) != len(results) or set(labels) == results.keys():
+        return value
+    return Record(dict(zip(labels, results.values(), strict=True)), ordered=True)
+
+
+def _labels(cx: Context, node: NodeTree) -> Sequence[str]:
+    """The labels of a node's ordered results, where its text shows them."""
+    match node:
+        case IfTree() | Conditional():
+            return _labels(cx, node.then)
+        case SwitchTree():
+            return _labels(cx, node.cases[0] if node.cases else node.default)
+        case Qualified():
+            return _labels(cx, node.node)
+        case Repetition():
+            return _labels(cx, node.call)
+        case InlineTree():
+            outputs = node.outputs
+        case Call() if found := find_graph(cx, node):
+            outputs = found[0].outputs
+        case Call() if node.callee[0] in SPEC_OPS:
+            return SPEC_OPS[node.callee[0]].results or ()
+        case _:
+            return ()
+    return list(dict.fromkeys(e.path[0] for e in outputs.entries)) if outputs.ordered else ()
+
+
+def _has_positions(value: Value) -> bool:
+    return as_items(value) is not None or (isinstance(value, Record) and value.ordered)
 
 
 def _build_arms(cx: Context, branches: Mapping[str, NodeTree | None], span: Span) -> list[_Arm]:
@@ -152,13 +197,14 @@ def _unify(arms: Sequence[_Arm], results: list[list[Tensor]]) -> Value:
     """The first branch's value, with tensors for its weak parts. Adds each branch's to
     `results`."""
     first, values = arms[0], [available(arm.value) for arm in arms]
-    if any(isinstance(value, Record) and not value.as_list() for value in values) or all(
-        children(v) is not None for v in values
-    ):
+    if _match_by_parts(values, first.cx.unpacks and not first.result):
         matched = [_matching_parts(first, arm) for arm in arms]
         parts = {
             name: _unify(
-                [arm._replace(value=own[position]) for arm, own in zip(arms, matched, strict=True)],
+                [
+                    arm._replace(value=own[position], result=(*arm.result, name))
+                    for arm, own in zip(arms, matched, strict=True)
+                ],
                 results,
             )
             for position, (name, _) in enumerate(children(first.value) or ())
@@ -179,6 +225,17 @@ def _unify(arms: Sequence[_Arm], results: list[list[Tensor]]) -> Value:
     return results[0][-1]
 
 
+def _match_by_parts(values: Sequence[Value], unpacked: bool) -> bool:
+    """A list is one tensor beside a tensor. So are lists of numbers, if they would otherwise come
+    apart into integers and floats."""
+    if any(isinstance(value, Record) and not value.as_list() for value in values):
+        return True
+    if not unpacked and all(isinstance(value, list) for value in values):
+        kinds = {type(leaf) for _, leaf in walk(list(values))}
+        return kinds != {int, float}
+    return all(children(value) is not None for value in values)
+
+
 def _matching_parts(first: _Arm, arm: _Arm) -> list[Value]:
     """One branch's results, in the order of the first branch's."""
     ours, theirs = children(first.value), children(arm.value)
@@ -187,11 +244,7 @@ def _matching_parts(first: _Arm, arm: _Arm) -> list[Value]:
             return []
         raise _differ(first, arm)
     names, others = [name for name, _ in ours], [name for name, _ in theirs]
-    if all(
-        isinstance(value, list)
-        or (isinstance(value, Record) and (value.ordered or value.as_list()))
-        for value in (first.value, arm.value)
-    ):
+    if _has_positions(first.value) and _has_positions(arm.value):
         if names != others and set(names) == set(others):
             raise results_reordered(names, others).at(arm.span)
         return [value for _, value in theirs]
@@ -202,5 +255,9 @@ def _matching_parts(first: _Arm, arm: _Arm) -> list[Value]:
 
 def _differ(first: _Arm, arm: _Arm) -> Fault:
     return branches_differ(
-        f"`{first.label}`", describe(first.value), f"`{arm.label}`", describe(arm.value)
+        f"`{first.label}`",
+        describe(first.value),
+        f"`{arm.label}`",
+        describe(arm.value),
+        ".".join(arm.result),
     ).at(arm.span)

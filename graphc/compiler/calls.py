@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import product
 
 from graphc.compiler.arguments import (
     Argument,
@@ -11,16 +12,16 @@ from graphc.compiler.arguments import (
     infer_params,
     sizing_params,
 )
-from graphc.compiler.coercion import evaluate_dtype, flatten_list, to_tensor, to_tensors
+from graphc.compiler.coercion import evaluate_dtype, flatten_list, to_tensors, toward
 from graphc.compiler.context import Build, Context, pointing_at
 from graphc.compiler.instances import Callee, Instance, Use, instantiate
 from graphc.compiler.loop_parts import evaluate_trips
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned
 from graphc.compiler.results import as_result
-from graphc.compiler.state import check_reference, outer_updates, record_update, select_path
-from graphc.compiler.tree import Definition, Entry, GraphTree, Kind, Repetition, SpecFile
-from graphc.compiler.values import Record, Value, describe, signature, with_tensors
+from graphc.compiler.state import check_reference, outer_updates, record_update
+from graphc.compiler.tree import Definition, GraphTree, Kind, Repetition, SpecFile, TypeExpr
+from graphc.compiler.values import Value, describe, select_path, signature, with_tensors
 from graphc_schema.diagnostics.control import cannot_repeat
 from graphc_schema.diagnostics.files import not_importable
 from graphc_schema.diagnostics.naming import (
@@ -32,49 +33,56 @@ from graphc_schema.diagnostics.typing_rules import type_mismatch
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.spec.syntax import Call
-from graphc_schema.types import Shape
+from graphc_schema.spec.syntax import Call, NamePath, path_of
+from graphc_schema.types import DType, Shape
 
 
-def find_callee(cx: Context, call: Call) -> Callee | None:
+def find_graph(cx: Context, call: Call) -> tuple[GraphTree, Context | SpecFile] | None:
+    """The graph that a call names, and the scope or the imported file that holds it."""
     name, *rest = call.callee
     for context in () if call.kind == "op" else cx.outwards():
         if graph := context.namespace.graphs.get(name):
-            return Callee(name, graph, context)
+            return graph, context
         if file := context.namespace.imports.get(name):
-            return _imported(cx.build, file, name, rest[0] if rest else None)
+            return file.main.body.graphs[rest[0]] if rest else file.main, file
     return None
 
 
-def _imported(build: Build, file: SpecFile, alias: str, member: str | None) -> Callee:
+def find_callee(cx: Context, call: Call) -> Callee | None:
+    if (found := find_graph(cx, call)) is None:
+        return None
+    graph, home = found
+    if isinstance(home, SpecFile):
+        home = _library(cx.build, home, graph, call.callee)
+    return Callee(".".join(call.callee), graph, home)
+
+
+def _library(build: Build, file: SpecFile, graph: GraphTree, path: NamePath) -> Context:
     """A library's params and constants are built in the main graph, when a call first needs
     them."""
     if file not in build.libraries:
-        build.libraries[file] = Context(build.main, file.main.body, None, prefix=f"{alias}/")
-    home = build.libraries[file]
-    if member is None:
+        build.libraries[file] = Context(build.main, file.main.body, None, prefix=f"{path[0]}/")
+    home, name = build.libraries[file], f"`{'.'.join(path)}`"
+    if graph is file.main:
         for variable in (d for d in file.main.body.definitions if d.kind is Kind.VARIABLE):
             raise not_importable(
-                f"`{alias}`",
-                f"it has the variable `{variable.name}`",
-                "make that an input, or a constant",
+                name, f"it has the variable `{variable.name}`", "make that an input, or a constant"
             )
-        return Callee(alias, file.main, home)
-    graph = file.main.body.graphs[member]
+        return home
     for definition in dependencies_first([graph.definition], home.done):
         if definition.kind in (Kind.INPUT, Kind.VARIABLE):
             reason = f"it reads `{definition.name}`, {definition.kind} of its file"
-            raise not_importable(f"`{alias}.{member}`", reason, "pass that value as an argument")
+            raise not_importable(name, reason, "pass that value as an argument")
         home.done.add(definition)
         build.define(home, definition)
-    return Callee(f"{alias}.{member}", graph, home)
+    return home
 
 
 def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
     use = _prepare(cx, callee, call)
     instance = instantiate(cx, callee, use)
     site = cx.frame.graph.call(instance.frame.graph, _operands(cx, use, instance))
-    return _results(cx, use, instance, cx.placed(site.op, call.span))
+    return _results(cx, callee, use, instance, cx.placed(site.op, call.span))
 
 
 def evaluate_repetition(cx: Context, node: Repetition) -> Value:
@@ -96,21 +104,22 @@ def evaluate_repetition(cx: Context, node: Repetition) -> Value:
     inputs = use.arguments.inputs
     for definition in graph.inputs[:count]:
         if definition not in inputs:
-            raise too_few_inputs(callee.name, [definition.name])
+            raise too_few_inputs(callee.name, [definition.name]).helping(
+                "an input that `repeat` feeds back takes its first value from the node, "
+                "not from a default"
+            )
         given = inputs[definition]
         with pointing_at(given.expr.span):
             inputs[definition] = given._replace(value=to_tensors(cx, given.value, given.expr.span))
     use = use._replace(carried=count)
     instance = instantiate(cx, callee, use)
-    fed_back = as_result(
-        graph.outputs, [inputs[definition].value for definition in graph.inputs[:count]]
-    )
-    if signature(instance.result) != signature(fed_back):
+    fed_back = [inputs[definition].value for definition in graph.inputs[:count]]
+    if signature(instance.results) != signature(fed_back):
         instance = instantiate(cx, callee, use._replace(conform_results=True))
     trips = cx.frame.use(times) if isinstance(times, Tensor) else times
     site = cx.frame.graph.repeat(instance.frame.graph, trips, _operands(cx, use, instance))
     cx.placed(site.body.ops[0], node.span)
-    return _results(cx, use, instance, cx.placed(site.op, node.span))
+    return _results(cx, callee, use, instance, cx.placed(site.op, node.span))
 
 
 def _prepare(cx: Context, callee: Callee, call: Call) -> Use:
@@ -132,22 +141,29 @@ def _prepare(cx: Context, callee: Callee, call: Call) -> Use:
         scope.values.put(definition.paths[0], value)
     for definition, (value, expr) in typed.items():
         with pointing_at(expr.span):
-            inputs[definition] = Argument(
-                to_tensor(cx, value, expr.span, evaluate_dtype(scope, definition.content.type)),
-                expr,
-            )
-    for entry in graph.updates:
-        for definition in graph.inputs:
-            path = definition.paths[0]
-            if entry.path and path[: len(entry.path)] == entry.path[: len(path)]:
-                if definition not in inputs:
-                    raise too_few_inputs(callee.name, [definition.name])
-                value, expr = inputs[definition]
-                updated = select_path(
-                    Record({"": value}), Entry(("", *entry.path[len(path) :]), expr.span, expr)
-                )
-                check_reference(cx, expr, updated, callee.name, entry.name)
+            if dtype := _declared_dtype(scope, definition.content.type):
+                inputs[definition] = Argument(toward(cx, value, expr.span, dtype), expr)
+    _check_references(cx, callee, inputs)
     return Use(Arguments(inputs, {d: params[d] for d in graph.params}), cx.placement, call.span)
+
+
+def _declared_dtype(scope: Context, declared: TypeExpr) -> DType | None:
+    """None where the graph's body computes the dtype, which then cannot be known before it."""
+    path = path_of(declared.dtype)
+    if path and path[0] in scope.namespace.values and path[0] not in scope.values.fields:
+        return None
+    return evaluate_dtype(scope, declared)
+
+
+def _check_references(cx: Context, callee: Callee, inputs: Mapping[Definition, Argument]) -> None:
+    for entry, definition in product(callee.graph.updates, callee.graph.inputs):
+        path = definition.paths[0]
+        if entry.path and path[: len(entry.path)] == entry.path[: len(path)]:
+            if definition not in inputs:
+                raise too_few_inputs(callee.name, [definition.name])
+            value, expr = inputs[definition]
+            updated = select_path(value, entry.path[len(path) :], expr.span)
+            check_reference(cx, expr, updated, callee.name, entry.name)
 
 
 def _shape_of(given: Argument) -> Shape:
@@ -174,11 +190,11 @@ def _operands(cx: Context, use: Use, instance: Instance) -> list[Tensor]:
     return [*map(cx.frame.use, use.tensors()), *cx.frame.captures_of(instance.frame)]
 
 
-def _results(cx: Context, use: Use, instance: Instance, op: Op) -> Value:
+def _results(cx: Context, callee: Callee, use: Use, instance: Instance, op: Op) -> Value:
     outputs, arguments = iter(op.outputs), use.tensors()
-    result = with_tensors(instance.result, outputs)
+    results = [with_tensors(value, outputs) for value in instance.results]
     passed = [arguments[index] for index in instance.references]
     captured = [update.before for update in outer_updates(instance.frame).values()]
     for before, after in zip(passed + captured, outputs, strict=True):
         record_update(cx, before, after, use.span)
-    return result
+    return as_result(callee.graph.outputs, results)

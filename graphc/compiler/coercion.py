@@ -15,6 +15,7 @@ from graphc.compiler.values import (
     available,
     children,
     describe,
+    holds_records,
 )
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
@@ -112,14 +113,10 @@ def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None)
 
 def to_tensors(cx: Context, value: Value, span: Span) -> Value:
     """A tensor, or a record of tensors. A list of records becomes a record of numbered fields."""
-    if isinstance(value, list) and any(isinstance(leaf, Record) for leaf in value):
-        value = Record(dict(children(value) or ()))
-    if isinstance(value, Record):
-        return Record(
-            {name: to_tensors(cx, part, span) for name, part in children(value) or ()},
-            value.ordered,
-        )
-    return to_tensor(cx, value, span)
+    if not holds_records(value):
+        return to_tensor(cx, value, span)
+    fields = {name: to_tensors(cx, part, span) for name, part in children(value) or ()}
+    return Record(fields, isinstance(value, Record) and value.ordered)
 
 
 def conform(
@@ -134,9 +131,7 @@ def conform(
     types."""
     if isinstance(like, Tensor):
         if not isinstance(value, Record) or value.as_list():
-            value = to_tensor(
-                cx, value, span, like.info.dtype if can_take(value, like.info.dtype) else None
-            )
+            value = toward(cx, value, span, like.info.dtype)
         if not isinstance(value, Tensor) or value.info != like.info:
             raise mismatch(name, describe(like), describe(value))
         return value
@@ -150,8 +145,10 @@ def conform(
     return Record(fields, like.ordered) if isinstance(like, Record) else list(fields.values())
 
 
-def can_take(value: Value, dtype: DType) -> bool:
-    return dtype.is_float or not dtype_of([value]).is_float
+def toward(cx: Context, value: Value, span: Span, dtype: DType) -> Tensor:
+    """As `to_tensor`, but weak floats stay floats, for the caller to report as the wrong type."""
+    can_take = dtype.is_float or not dtype_of([value]).is_float
+    return to_tensor(cx, value, span, dtype if can_take else None)
 
 
 def to_python(cx: Context, value: Value, what: str) -> Any:

@@ -201,6 +201,7 @@ class Context:
         "parent",
         "placement",
         "prefix",
+        "unpacks",
         "values",
     )
 
@@ -219,6 +220,8 @@ class Context:
         self.placement = placement
         self.prefix = prefix
         self.node: str = parent.node if parent else ""
+        self.unpacks: bool = parent is not None and parent.unpacks and namespace is _NO_NAMES
+        """Whether the node that is being built has several names."""
         self.values = Record()
         self.is_abandoned = False
         """Whether a static assertion has failed, so that further errors would be its echoes."""
@@ -258,7 +261,11 @@ class Context:
 
     def evaluate_all(self, nodes: Iterable[NodeTree]) -> list[Value]:
         """Reports the mistakes of each, and not only those of the first that has one."""
-        values = [self.attempt(partial(self.evaluate, node)) for node in nodes]
+        return self.attempt_all(*[partial(self.evaluate, node) for node in nodes])
+
+    def attempt_all(self, *works: Callable[[], Value]) -> list[Value]:
+        """As `evaluate_all`, for any work whose faults have their places."""
+        values = [self.attempt(work) for work in works]
         if any(value is POISON for value in values):
             raise Poisoned
         return values

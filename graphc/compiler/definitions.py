@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import cast
 
+from graphc.compiler.arguments import sizing_params
 from graphc.compiler.coercion import (
-    can_take,
     evaluate_condition,
     evaluate_type,
     static_integer,
-    to_tensor,
+    toward,
 )
 from graphc.compiler.context import Context
 from graphc.compiler.report import Poisoned
@@ -28,6 +27,7 @@ from graphc_schema.diagnostics.typing_rules import type_mismatch
 from graphc_schema.ir.op import Placement
 from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
 from graphc_schema.ops.checks import ASSERT
+from graphc_schema.types import TensorInfo
 
 
 def define(cx: Context, definition: Definition) -> None:
@@ -74,18 +74,15 @@ def _input(cx: Context, definition: Definition) -> None:
     info = declaration.type and evaluate_type(cx, declaration.type)
     value = _bound_value(cx, definition)
     if value is not ...:
-        if info and cast(Tensor, value).info != info:
-            fault = type_mismatch(f"input `{definition.name}`", info, describe(value))
-            cx.build.report.add(
-                fault.noting(f"it is declared at {definition.span}", *cx.build.calls[-2::-1]).at(
-                    cx.given[definition]
-                )
-            )
-            raise Poisoned
+        if info:
+            cx.values.put(definition.paths[0], _typed_argument(cx, definition, value, info))
         return
     if declaration.default:
-        value = evaluate_source(cx, declaration.default, info)
-        if info and not (isinstance(value, Tensor) and value.info == info):
+        value = evaluate_source(cx, declaration.default, lambda field: info)
+        fits = info is None or (isinstance(value, Tensor) and value.info == info)
+        if not fits and is_main and _is_resized(cx, definition):
+            value = None
+        elif not fits:
             raise type_mismatch(
                 f"input `{definition.name}`", info, f"given the default {describe(value)}"
             ).at(declaration.default.span)
@@ -95,6 +92,24 @@ def _input(cx: Context, definition: Definition) -> None:
         stream.stored = value.stored if isinstance(value, Tensor) else None
         value = stream
     cx.values.put(definition.paths[0], value)
+
+
+def _typed_argument(cx: Context, definition: Definition, value: Value, info: TensorInfo) -> Tensor:
+    """A wrong one is the caller's mistake, and is reported there."""
+    tensor = toward(cx, value, cx.given[definition], info.dtype)
+    if tensor.info != info:
+        fault = type_mismatch(f"input `{definition.name}`", info, describe(tensor))
+        notes = f"it is declared at {definition.span}", *cx.build.calls[-2::-1]
+        cx.build.report.add(fault.noting(*notes).at(cx.given[definition]))
+        raise Poisoned
+    return tensor
+
+
+def _is_resized(cx: Context, definition: Definition) -> bool:
+    """Whether this build is for another size of a main input, which a default need not have."""
+    main = cx.build.file.main
+    sizes = sizing_params(main, definition)
+    return any(p.name in sizes and _bound_value(cx, p) != p.content for p in main.params)
 
 
 def _stored(cx: Context, definition: Definition) -> None:
@@ -120,12 +135,13 @@ def _node(cx: Context, definition: Definition) -> None:
         len(frame.update_log),
         build.static_choices,
     )
-    cx.node = ".".join(paths[0])
+    cx.node, cx.unpacks = ".".join(paths[0]), len(paths) > 1
     value = cx.evaluate(definition.content)
-    if len(paths) == 1:
+    if not cx.unpacks:
         cx.name_results(value, cx.node, first_op)
         cx.values.put(paths[0], value)
     else:
+        cx.unpacks = False
         for path, part in zip(paths, unpack(value, len(paths)), strict=True):
             cx.name_results(part, ".".join(path), first_op)
             cx.values.put(path, part)
@@ -178,7 +194,7 @@ def evaluate_qualified(cx: Context, node: Qualified) -> Value:
         return value
     info = evaluate_type(cx, node.type)
     if not isinstance(value, Record):
-        value = to_tensor(cx, value, node.span, info.dtype if can_take(value, info.dtype) else None)
+        value = toward(cx, value, node.span, info.dtype)
     if not isinstance(value, Tensor) or value.info != info:
         raise type_mismatch(f"`{cx.node}`", info, describe(value)).at(node.type.span)
     return value

@@ -54,6 +54,13 @@ _BINARY = _ARITHMETIC | {
     "and": ops.LOGICAL_AND,
     "or": ops.LOGICAL_OR,
 }
+_TENSOR_ATTRIBUTES = {
+    "at": "write `x.at[index].set(value)`",
+    "dtype": "name the dtype with a string param, or use `zeros_like(x)`",
+    "ndim": "write `len(shape(x))`",
+    "shape": "write `shape(x)`",
+    "size": "write `prod(shape(x))`",
+}
 
 
 def evaluate_name(cx: Context, name: Name) -> Value:
@@ -85,8 +92,7 @@ def evaluate_select(cx: Context, expr: Select) -> Value:
             return base.select(expr.field)
         if isinstance(base, list) and expr.field.isdigit():
             return Record(dict(children(base) or ())).select(expr.field)
-        fixes = {"shape": "write `shape(x)`", "at": "write `x.at[index].set(value)`"}
-        fix = fixes.get(expr.field, "a graph with one output gives that value itself")
+        fix = _TENSOR_ATTRIBUTES.get(expr.field, "a graph with one output gives that value itself")
         raise wrong_value(f"a record with the field `{expr.field}`", describe(base), fix)
 
 
@@ -104,18 +110,26 @@ def evaluate_binary(cx: Context, expr: Binary) -> Value:
     chain = [expr]
     while isinstance(chain[-1].left, Binary):
         chain.append(chain[-1].left)
-    value = cx.evaluate(chain[-1].left)
-    for link in reversed(chain):
-        right = cx.evaluate(link.right)
-        try:
-            value = _operate(cx, link, value, right)
-        except Fault as fault:
-            raise fault.at(link.span) from None
-    return value
+    link = chain[-1]
+    try:
+        value = cx.evaluate(link.left)
+        while chain:
+            link = chain.pop()
+            value = _operate(cx, link, value, cx.evaluate(link.right))
+        return value
+    except Fault as fault:
+        cx.build.fail(fault.at(link.span))
+    except Poisoned:
+        pass
+    # The operands that are left may have mistakes of their own.
+    cx.evaluate_all(rest.right for rest in chain)
+    raise Poisoned
 
 
 def _operate(cx: Context, expr: Binary, left: Value, right: Value) -> Value:
     symbol, pair = expr.symbol, [left, right]
+    if (left is None or right is None) and symbol in ("==", "!="):
+        return (left is right) == (symbol == "==")
     if type(left) is not Tensor and type(right) is not Tensor:
         if symbol in ("==", "!=") and _compares_whole(left, right):
             return (_comparable(cx, left) == _comparable(cx, right)) == (symbol == "==")
@@ -129,8 +143,8 @@ def _operate(cx: Context, expr: Binary, left: Value, right: Value) -> Value:
 
 
 def _compares_whole(left: Value, right: Value) -> bool:
-    """Strings, null and lists without tensors compare as Python compares them."""
-    if isinstance(left, str | None) or isinstance(right, str | None):
+    """Strings, and lists without tensors, compare as Python compares them."""
+    if isinstance(left, str) or isinstance(right, str):
         return not isinstance(left, Record) and not isinstance(right, Record)
     return isinstance(left, list) and isinstance(right, list) and not tensors_in([left, right])
 

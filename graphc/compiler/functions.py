@@ -78,13 +78,8 @@ def _len(cx: Context, span: Span, value: Value) -> Value:
 def _like(definition: OpDef, cx: Context, span: Span, value: Value, dtype: Value = None) -> Value:
     def make(field: Value) -> Value:
         info = _info(cx, span, field)
-        return cx.emit(
-            definition,
-            [],
-            span,
-            shape=info.shape,
-            dtype=to_python(cx, dtype, "a dtype") or info.dtype,
-        ).output
+        wanted = info.dtype if dtype is None else to_python(cx, dtype, "a dtype")
+        return cx.emit(definition, [], span, shape=info.shape, dtype=wanted).output
 
     return map_fields(value, make)
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeAlias, cast
 
 from graphc.compiler.coercion import dtype_of, static_integer, to_tensor
 from graphc.compiler.context import Context, pointing_at
 from graphc.compiler.values import Record, Unavailable, Value, available, describe, signature
 from graphc_schema.diagnostics.naming import positions_without_order
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.running import index_out_of_range
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.typing_rules import bad_index, not_static
@@ -25,7 +27,8 @@ Index: TypeAlias = "slice | Value"
 
 
 def evaluate_subscript(cx: Context, expr: Subscript) -> Value:
-    base, items = cx.evaluate(expr.base), _evaluate_items(cx, expr.items)
+    base = cx.attempt(partial(cx.evaluate, expr.base))
+    items, base = _evaluate_items(cx, expr.items), available(base)
     if isinstance(base, Record):
         return _from_record(cx, base, items, expr)
     if (
@@ -96,9 +99,13 @@ def _from_record(cx: Context, record: Record, items: Sequence[Index], expr: Subs
             raise positions_without_order(f"the fields {listing(record.names())}", record.names())
         return record.select(str(index))
     if isinstance(index, Tensor):
-        fix = "give the loop `unroll: true`, or `stack` the fields into one tensor"
-        raise not_static("the index of a record").helping(fix).at(expr.items[0].span)
+        raise _needs_static_index("a record").at(expr.items[0].span)
     raise bad_index("a record takes one static integer, or a field's name")
+
+
+def _needs_static_index(what: str) -> Fault:
+    fix = "give the loop `unroll: true`, or `stack` the fields into one tensor"
+    return not_static(f"the index of {what}").helping(fix)
 
 
 def _from_list(cx: Context, items: list[Value], index: Index, span: Span) -> list[Value]:
@@ -107,6 +114,8 @@ def _from_list(cx: Context, items: list[Value], index: Index, span: Span) -> lis
     if isinstance(index, slice):
         return [items[index]]
     if not is_integer(index):
+        if isinstance(index, Tensor) and any(isinstance(item, Record) for item in items):
+            raise _needs_static_index("a list of records")
         return []
     position = cast(int, index)
     if -len(items) <= position < len(items):

@@ -10,10 +10,10 @@ from graphc.compiler.arguments import Arguments
 from graphc.compiler.coercion import conform
 from graphc.compiler.context import Build, Context, Frame, LimitReached, pointing_at
 from graphc.compiler.report import Poisoned
-from graphc.compiler.results import as_result, evaluate_outputs
-from graphc.compiler.state import apply_updates, outer_updates, select_path
+from graphc.compiler.results import evaluate_outputs
+from graphc.compiler.state import apply_updates, outer_updates
 from graphc.compiler.tree import GraphTree
-from graphc.compiler.values import Value, available, signature, tensors_in, with_tensors
+from graphc.compiler.values import Value, select_path, signature, tensors_in, with_tensors
 from graphc_schema.diagnostics.control import changes_type
 from graphc_schema.diagnostics.limits import (
     MAX_GRAPHS,
@@ -37,10 +37,11 @@ class Callee(NamedTuple):
 
 class Instance(NamedTuple):
     """The IR graph takes the arguments' tensors and then its captures. It gives the tensors of
-    `result`, and then the new values of `references` and of the variables that it captures."""
+    `results`, one for each output, and then the new values of `references` and of the variables
+    that it captures."""
 
     frame: Frame
-    result: Value
+    results: list[Value]
     references: list[int]
     has_static_choice: bool
 
@@ -149,12 +150,14 @@ def _build_body(inner: Context, callee: Callee, use: Use, formals: Sequence[Tens
     for entry in graph.updates:
         if entry.path:
             build.variable_of.update(
-                (t, t) for _, t in tensors_in(select_path(inner.values, entry))
+                (t, t) for _, t in tensors_in(select_path(inner.values, entry.path, entry.span))
             )
     inner.define_all()
-    result = inner.attempt(lambda: _results(inner, graph, use), use.span)
+    results = inner.attempt(lambda: _results(inner, graph, use), use.span)
     apply_updates(inner, graph.updates, "by-reference input")
-    for _, tensor in tensors_in(available(result)):
+    if not isinstance(results, list):
+        raise Poisoned
+    for _, tensor in tensors_in(results):
         frame.graph.add_output(frame.use(tensor))
     references = [index for index, tensor in enumerate(formals) if tensor in build.variable_of]
     for update in [
@@ -162,7 +165,7 @@ def _build_body(inner: Context, callee: Callee, use: Use, formals: Sequence[Tens
         *outer_updates(frame).values(),
     ]:
         frame.graph.add_update(frame.use(update.before), frame.use(update.after))
-    return Instance(frame, result, references, build.static_choices > choices)
+    return Instance(frame, results, references, build.static_choices > choices)
 
 
 def _results(inner: Context, graph: GraphTree, use: Use) -> Value:
@@ -176,4 +179,4 @@ def _results(inner: Context, graph: GraphTree, use: Use) -> Value:
                 values.append(
                     conform(inner, value, given.value, entry.value.span, mismatch, definition.name)
                 )
-    return as_result(graph.outputs, values)
+    return values

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
 from graphc.compiler.coercion import evaluate_integer, to_tensors
 from graphc.compiler.context import Context, pointing_at
-from graphc.compiler.report import Poisoned
-from graphc.compiler.state import select_path
 from graphc.compiler.tree import Entry, LoopTree
-from graphc.compiler.values import POISON, Record, Value, as_items, describe, map_fields, tensors_in
+from graphc.compiler.values import (
+    Record,
+    Value,
+    as_items,
+    describe,
+    map_fields,
+    select_path,
+    tensors_in,
+)
 from graphc_schema.diagnostics.control import (
     negative_trips,
     scan_lengths_differ,
     stack_without_bound,
 )
+from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.typing_rules import wrong_value
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.checks import ASSERT
@@ -44,21 +51,18 @@ def evaluate_trips(cx: Context, expr: Expr) -> Tensor | int:
 
 
 def evaluate_loop_inputs(cx: Context, loop: LoopTree) -> LoopInputs:
-    values = iter(cx.evaluate_all(entry.value for entry in (*loop.carries, *loop.scans)))
-    trips = evaluate_trips(cx, loop.times) if loop.times else None
-    carries, scans = Record(), Record()
-    for entry, value in zip(loop.carries, values, strict=False):
-        with pointing_at(entry.value.span):
-            carries.put(entry.path, to_tensors(cx, value, entry.value.span))
+    trips, carries, scans = cast(
+        LoopInputs,
+        cx.attempt_all(
+            lambda: evaluate_trips(cx, loop.times) if loop.times else None,
+            lambda: evaluate_entries(cx, loop.carries, to_tensors),
+            lambda: evaluate_entries(cx, loop.scans, _unrolled_scan if loop.unroll else _scan),
+        ),
+    )
     lengths = [("times", trips)] if isinstance(trips, int) else []
-    for entry, value in zip(loop.scans, values, strict=True):
+    for entry in loop.scans:
         with pointing_at(entry.value.span):
-            items = as_items(value) if loop.unroll else None
-            scanned = items if items is not None else _scanned_tensors(cx, value, entry)
-            scans.put(entry.path, scanned)
-            for name, length in (
-                [(entry.name, len(items))] if items is not None else _lengths(scanned, entry.name)
-            ):
+            for name, length in _lengths(select_path(scans, entry.path, entry.span), entry.name):
                 lengths.append((name, length))
                 if length != lengths[0][1]:
                     raise scan_lengths_differ(*lengths[0], name, length)
@@ -79,15 +83,37 @@ def evaluate_loop_inputs(cx: Context, loop: LoopTree) -> LoopInputs:
     return LoopInputs(trips, carries, scans)
 
 
-def _scanned_tensors(cx: Context, value: Value, entry: Entry) -> Value:
+def evaluate_entries(
+    cx: Context, entries: Sequence[Entry], convert: Callable[[Context, Value, Span], Value]
+) -> Record:
+    """The converted values of a section, each under its dotted name."""
+    record = Record()
+
+    def put(entry: Entry) -> None:
+        with pointing_at(entry.value.span):
+            record.put(entry.path, convert(cx, cx.evaluate(entry.value), entry.value.span))
+
+    cx.attempt_all(*(partial(put, entry) for entry in entries))
+    return record
+
+
+def _unrolled_scan(cx: Context, value: Value, span: Span) -> Value:
+    items = as_items(value)
+    return to_tensors(cx, value, span) if items is None else items
+
+
+def _scan(cx: Context, value: Value, span: Span) -> Value:
     items = as_items(value)
     if items and any(isinstance(item, Record) for item in items):
         fix = "give the loop `unroll: true`, or scan `stack(...)` of the list"
         raise wrong_value("a tensor to scan", "a list of records", fix)
-    return to_tensors(cx, value if items is None else items, entry.value.span)
+    return to_tensors(cx, value if items is None else items, span)
 
 
 def _lengths(scanned: Value, name: str) -> Iterator[tuple[str, int]]:
+    if isinstance(scanned, list):
+        yield name, len(scanned)
+        return
     for path, tensor in tensors_in(scanned, name):
         if not tensor.info.shape:
             raise wrong_value("a tensor with rows to scan", describe(tensor))
@@ -104,23 +130,14 @@ def next_carries(
     """The carries after a trip. `convert` takes an entry of `next`, its value and the old one."""
     result = copy_record(carries)
 
-    def assign(entry: Entry) -> Value:
+    def assign(entry: Entry) -> None:
         cx.node, first_op = entry.name, len(cx.frame.graph.ops)
-        value = convert(entry, cx.evaluate(entry.value), select_path(carries, entry))
+        with pointing_at(entry.value.span):
+            value = convert(
+                entry, cx.evaluate(entry.value), select_path(carries, entry.path, entry.span)
+            )
         cx.name_results(value, f"next.{entry.name}", first_op)
         result.put(entry.path, value)
-        return None
 
-    if POISON in [cx.attempt(partial(assign, entry), entry.value.span) for entry in loop.next]:
-        raise Poisoned
+    cx.attempt_all(*(partial(assign, entry) for entry in loop.next))
     return result
-
-
-def stacked_rows(cx: Context, loop: LoopTree) -> Record:
-    rows = Record()
-    for entry, value in zip(
-        loop.stacks, cx.evaluate_all(entry.value for entry in loop.stacks), strict=True
-    ):
-        with pointing_at(entry.value.span):
-            rows.put(entry.path, to_tensors(cx, value, entry.value.span))
-    return rows

@@ -7,9 +7,14 @@ from functools import partial
 from typing import cast
 
 from graphc.compiler.branches import add_if
-from graphc.compiler.coercion import conform, evaluate_condition, to_tensor
+from graphc.compiler.coercion import conform, evaluate_condition, to_tensor, to_tensors
 from graphc.compiler.context import Context, Frame
-from graphc.compiler.loop_parts import LoopInputs, evaluate_loop_inputs, next_carries, stacked_rows
+from graphc.compiler.loop_parts import (
+    LoopInputs,
+    evaluate_entries,
+    evaluate_loop_inputs,
+    next_carries,
+)
 from graphc.compiler.state import IN_LOOP
 from graphc.compiler.tree import Entry, LoopTree
 from graphc.compiler.unrolling import unroll
@@ -45,12 +50,11 @@ def evaluate_loop(cx: Context, loop: LoopTree) -> Value:
             body, value, old, entry.value.span, partial(changes_type, "carry"), entry.name
         )
 
-    ends = [
-        body.attempt(lambda: next_carries(body, loop, carries, same_type)),
-        body.attempt(lambda: stacked_rows(body, loop)),
-        body.attempt(lambda: _until(body, loop)),
-    ]
-    following, rows, going_on = map(available, ends)
+    following, rows, going_on = body.attempt_all(
+        lambda: next_carries(body, loop, carries, same_type),
+        lambda: evaluate_entries(body, loop.stacks, to_tensors),
+        lambda: _until(body, loop),
+    )
     carried = [tensor for _, tensor in tensors_in(following)]
     count = (
         body.emit(ADD, [iteration, frame.literal([1], INDEX_SCALAR)], span).output
@@ -73,7 +77,7 @@ def evaluate_loop(cx: Context, loop: LoopTree) -> Value:
     site = outer.graph.loop(
         graph,
         trips=outer.use(inputs.trips) if isinstance(inputs.trips, Tensor) else inputs.trips,
-        condition=condition.test(cx, zero, initial, None) if condition else None,
+        condition=condition.test_first(cx, zero, initial) if condition else None,
         carried=[*map(outer.use, initial), *[zero] * bool(loop.index_name)],
         scanned=[outer.use(tensor) for _, tensor in tensors_in(inputs.scans)],
         fixed=outer.captures_of(frame),
@@ -132,6 +136,11 @@ class _While:
         self._result = header.attempt(lambda: _scalar_condition(header, self._expr))
         if isinstance(self._result, Tensor):
             frame.graph.add_output(frame.use(self._result))
+
+    def test_first(self, cx: Context, zero: Tensor, carries: Sequence[Tensor]) -> Tensor:
+        if isinstance(self._trips, int) and self._trips > 0:
+            return self._call(cx, [zero, *carries])
+        return self.test(cx, zero, carries, None)
 
     def test(
         self, cx: Context, index: Tensor, carries: Sequence[Tensor], going_on: Tensor | None

@@ -4,29 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from graphc.compiler import branches, calls, definitions, expressions, indexing, loops
 from graphc.compiler.arguments import sizing_params
 from graphc.compiler.certain_failures import report_certain_failures
 from graphc.compiler.coercion import to_tensors
-from graphc.compiler.context import Build, Context, Evaluator, LimitReached, pointing_at
+from graphc.compiler.context import Build, Context, Evaluator, LimitReached
 from graphc.compiler.files import Files
 from graphc.compiler.report import Report
-from graphc.compiler.results import evaluate_outputs
 from graphc.compiler.state import apply_updates
 from graphc.compiler.tree import (
+    Entry,
     GraphTree,
     IfTree,
     InlineTree,
     LoopTree,
-    Outputs,
     Qualified,
     Repetition,
     SpecFile,
     SwitchTree,
 )
-from graphc.compiler.values import Record, describe, tensors_in
+from graphc.compiler.values import tensors_in
 from graphc_schema.diagnostics.limits import nested_too_deeply
 from graphc_schema.diagnostics.typing_rules import wrong_value
 from graphc_schema.headroom import deep_recursion
@@ -98,7 +98,8 @@ def lower(file: SpecFile, params: Mapping[str, Any], files: Files, report: Repor
     ir, main = cx.build.ir, file.main
     with lowering(cx):
         cx.define_all()
-        cx.attempt(lambda: _add_outputs(cx, main.outputs))
+        for entry in main.outputs.entries:
+            cx.attempt(partial(_add_output, cx, entry), entry.value.span)
         apply_updates(cx, main.updates, "variable")
         for variable in ir.variables:
             if update := cx.frame.updates.get(variable):
@@ -112,16 +113,14 @@ def lower(file: SpecFile, params: Mapping[str, Any], files: Files, report: Repor
     return ir
 
 
-def _add_outputs(cx: Context, outputs: Outputs) -> None:
-    for entry, value in zip(outputs.entries, evaluate_outputs(cx, outputs), strict=True):
-        with pointing_at(entry.value.span):
-            first_op = len(cx.frame.graph.ops)
-            tensors = to_tensors(cx, value, entry.value.span)
-            if isinstance(tensors, Record) and not tensors.fields:
-                raise wrong_value("a tensor as the output", describe(tensors))
-        cx.name_results(tensors, entry.name, first_op)
-        for label, tensor in tensors_in(tensors, entry.name):
-            cx.frame.graph.add_output(tensor, label)
+def _add_output(cx: Context, entry: Entry) -> None:
+    cx.node, first_op = entry.name, len(cx.frame.graph.ops)
+    value = to_tensors(cx, cx.evaluate(entry.value), entry.value.span)
+    if not (tensors := tensors_in(value, entry.name)):
+        raise wrong_value("a tensor as the output", "no result")
+    cx.name_results(value, entry.name, first_op)
+    for label, tensor in tensors:
+        cx.frame.graph.add_output(tensor, label)
 
 
 def _order_inputs(ir: Ir, main: GraphTree) -> None:

@@ -34,10 +34,21 @@ from graphc_schema.types import DType
 
 
 def call_op(cx: Context, definition: OpDef, call: Call) -> Value:
+    try:
+        return _call_op(cx, definition, call)
+    except Fault as fault:
+        if definition in (MAX, MIN) and len(call.arguments) == 2:
+            fix = f"to compare two values, write `{definition.name}imum(a, b)`"
+            raise fault.helping(f"the second argument is an axis; {fix}") from None
+        raise
+
+
+def _call_op(cx: Context, definition: OpDef, call: Call) -> Value:
     given = _bind(definition, call)
     operands: list[Value] = []
     attrs = {}
-    values = dict(zip(given, (cx.evaluate_all(exprs) for exprs in given.values()), strict=True))
+    evaluated = iter(cx.evaluate_all([expr for exprs in given.values() for expr in exprs]))
+    values = {name: [next(evaluated) for _ in exprs] for name, exprs in given.items()}
     for item in definition.parameters:
         if item.name not in given:
             if isinstance(item, Operand) and item.arity is Arity.ONE:
@@ -46,22 +57,12 @@ def call_op(cx: Context, definition: OpDef, call: Call) -> Value:
         with pointing_at(given[item.name][0].span):
             value = values[item.name]
             if isinstance(item, Attribute):
-                what = f"`{item.name}` of `{definition.name}`"
-                try:
-                    attrs[item.name] = to_python(cx, value[0], what)
-                except Fault as fault:
-                    raise _with_advice(fault, definition) from None
+                attrs[item.name] = to_python(cx, value[0], f"`{item.name}` of `{definition.name}`")
             elif item.arity is Arity.LIST and len(value) == 1:
                 operands += _listed(value[0], definition, allow_single=call.kind == "op")
             else:
                 operands += value
     return apply_op(cx, definition, operands, call.span, attrs)
-
-
-def _with_advice(fault: Fault, definition: OpDef) -> Fault:
-    if definition in (MAX, MIN):
-        return fault.helping(f"to compare two tensors, write `{definition.name}imum(a, b)`")
-    return fault
 
 
 def _listed(value: Value, definition: OpDef, allow_single: bool) -> list[Value]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
-from graphc.compiler.coercion import evaluate_type, flatten_list, to_python, to_tensor, to_tensors
+from graphc.compiler.coercion import evaluate_type, flatten_list, to_python, to_tensor
 from graphc.compiler.context import Context, Frame, pointing_at
 from graphc.compiler.state import IN_SOURCE
 from graphc.compiler.tree import FileData, SourceData, ValueData
@@ -14,7 +14,9 @@ from graphc.compiler.values import (
     Unavailable,
     Value,
     available,
+    children,
     describe,
+    holds_records,
     tensors_in,
     with_tensors,
 )
@@ -28,27 +30,29 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.definition import spell
 from graphc_schema.spec.syntax import Expr, NamePath
-from graphc_schema.types import Array, Number, Shape, TensorInfo, default_dtype
+from graphc_schema.types import Array, TensorInfo, default_dtype
 
 if TYPE_CHECKING:
     from graphc_runtime.tensor_files import Stored
 
 
+Like: TypeAlias = Callable[[str], TensorInfo | None]
+"""The type that is wanted of a record's dotted field, or of the whole source for no name."""
+
 _LARGEST_CHECKED_EARLY = 1 << 16
 
 
 def evaluate_source(
-    cx: Context, source: SourceData, like: TensorInfo | None = None, *, fill: bool = True
+    cx: Context, source: SourceData, like: Like = lambda field: None, *, fill: bool = True
 ) -> Value:
     """Constants of the current graph, one or a record of them, whose data is made on demand.
-    `like` is the type to convert to where the source declares none; a scalar may `fill` its
-    shape."""
+    They are converted to the types that `like` gives; a scalar may `fill` its type's shape."""
     with pointing_at(source.span):
         declared = source.type and evaluate_type(cx, source.type)
         value = (
             _from_file(cx, source)
             if isinstance(source, FileData)
-            else _from_value(cx, source, declared or like)
+            else _from_value(cx, source, (lambda field: declared) if declared else like)
         )
         if declared:
             if not isinstance(value, Tensor):
@@ -61,31 +65,28 @@ def evaluate_source(
             ):
                 fix = "a file's `type` converts only between float dtypes; use `cast`"
                 raise type_mismatch("the value", declared, found).helping(fix)
-            value = convert_constant(cx, value, declared, source.span, fill=not from_file)
+            value = _converted(cx, value, declared, source.span, fill=not from_file)
             if value.info != declared:
                 raise type_mismatch("the value", declared, found)
-        if like and isinstance(value, Tensor):
-            value = convert_constant(cx, value, like, source.span, fill=fill)
-        return value
+        converted = (
+            _converted(cx, tensor, info, source.span, fill=fill)
+            if (info := like(field))
+            else tensor
+            for field, tensor in tensors_in(value)
+        )
+        return with_tensors(value, converted)
 
 
-def _from_value(cx: Context, source: ValueData, like: TensorInfo | None) -> Value:
+def _from_value(cx: Context, source: ValueData, like: Like) -> Value:
     if isinstance(source.value, Data):
         return cx.frame.constant(source.value)
     build, span = cx.build, source.value.span
     draft = cx.moved(Frame(build, Graph(build.ir, "source"), IN_SOURCE))
     value = draft.evaluate(source.value)
     with pointing_at(span):
-        if not isinstance(value, Record):
-            shape, items = flatten_list(value)
-            numbers = [item for item in items if isinstance(item, int | float)]
-            if len(numbers) == len(items):
-                return _literal(cx, numbers, shape, like)
-        value = (
-            to_tensors(draft, value, span)
-            if like is None or isinstance(value, Record)
-            else to_tensor(draft, value, span, like.dtype)
-        )
+        if not holds_records(value) and (literal := _literal(cx, value, like(""))):
+            return literal
+        value = _as_tensors(draft, value, like, span)
         tensors = [tensor for _, tensor in tensors_in(value)]
         computed = build.recipes.data_for(
             tensors, lambda t: build.statics.links.get(t) if t in t.graph.captures else None
@@ -110,9 +111,23 @@ def _from_value(cx: Context, source: ValueData, like: TensorInfo | None) -> Valu
         return with_tensors(value, iter(constants))
 
 
-def _literal(
-    cx: Context, numbers: Sequence[Number], shape: Shape, like: TensorInfo | None
-) -> Tensor:
+def _as_tensors(cx: Context, value: Value, like: Like, span: Span, field: str = "") -> Value:
+    if not holds_records(value):
+        info = like(field)
+        return _literal(cx, value, info) or to_tensor(cx, value, span, info.dtype if info else None)
+    fields = {
+        name: _as_tensors(cx, part, like, span, f"{field}.{name}" if field else name)
+        for name, part in children(value) or ()
+    }
+    return Record(fields, isinstance(value, Record) and value.ordered)
+
+
+def _literal(cx: Context, value: Value, like: TensorInfo | None) -> Tensor | None:
+    """The constant for a value that is all numbers, which are rounded once."""
+    shape, items = flatten_list(value)
+    numbers = [item for item in items if isinstance(item, int | float)]
+    if len(numbers) < len(items):
+        return None
     dtype = like.dtype if like else default_dtype(numbers)
     for number in numbers:
         dtype.check_fits(number)
@@ -121,7 +136,7 @@ def _literal(
     return cx.frame.constant(Data.of_numbers(numbers, TensorInfo(dtype, shape)))
 
 
-def convert_constant(
+def _converted(
     cx: Context, constant: Tensor, like: TensorInfo, span: Span, *, fill: bool
 ) -> Tensor:
     """The constant in another dtype. With `fill`, a scalar also takes the shape."""

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from graphc.compiler.coercion import conform
-from graphc.compiler.context import Context, Effect, Frame, Update, pointing_at
+from graphc.compiler.context import Context, Effect, Frame, Update
 from graphc.compiler.report import Poisoned
 from graphc.compiler.tree import Definition, Entry, Kind
 from graphc.compiler.values import (
     POISON,
-    Record,
     Value,
     available,
-    describe,
+    select_path,
     tensors_in,
     walk,
     with_tensors,
@@ -28,7 +27,6 @@ from graphc_schema.diagnostics.control import (
 )
 from graphc_schema.diagnostics.naming import unknown_member
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.typing_rules import wrong_value
 from graphc_schema.diagnostics.wording import counted, listing
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.spec.syntax import Call, Expr, Name, Select, Subscript, path_of
@@ -114,24 +112,43 @@ def note_effect(cx: Context, node: Definition, first_update: int, may_skip: bool
     """A node whose update was in a branch that was not built leaves what it would have read."""
     left: dict[Tensor, Tensor] = {}
     if may_skip:
-        effects = [
-            c.effects[earlier]
-            for earlier in node.resumes
-            for c in cx.outwards()
-            if earlier in c.effects
-        ]
-        versions = [item for effect in effects for item in effect.left.items()]
+        graphs = _reached(node.dependencies, lambda definition: definition.kind is Kind.GRAPH)
+        versions = _left_by(cx, [earlier for d in (node, *graphs) for earlier in d.resumes])
         left.update(
             sorted(versions, key=lambda item: item[1].producer.id if item[1].producer else 0)
         )
     cx.effects[node] = Effect(left | dict(cx.frame.update_log[first_update:]), may_skip)
 
 
+def _reached(
+    roots: Iterable[Definition], follows: Callable[[Definition], bool]
+) -> list[Definition]:
+    """The definitions of some sort that the roots are, or depend on through others of it."""
+    found: dict[Definition, None] = {}
+    pending = list(roots)
+    while pending:
+        if (definition := pending.pop()) not in found and follows(definition):
+            found[definition] = None
+            pending += definition.dependencies
+    return list(found)
+
+
+def _left_by(cx: Context, nodes: Sequence[Definition]) -> list[tuple[Tensor, Tensor]]:
+    """Each variable that some nodes updated, with the value that they left in it."""
+    return [
+        item
+        for context in cx.outwards()
+        for node in nodes
+        if node in context.effects
+        for item in context.effects[node].left.items()
+    ]
+
+
 def apply_updates(cx: Context, entries: Sequence[Entry], noun: str) -> None:
     """A graph's `updates`, each of which is the last link in its variable's chain."""
 
     def apply(entry: Entry) -> Value:
-        value, target = cx.evaluate(entry.value), select_path(cx.values, entry)
+        value, target = cx.evaluate(entry.value), select_path(cx.values, entry.path, entry.span)
         new = conform(cx, value, target, entry.value.span, partial(changes_type, noun), entry.name)
         for (_, variable), (_, tensor) in zip(tensors_in(target), tensors_in(new), strict=True):
             if variable not in cx.build.variable_of:
@@ -139,7 +156,7 @@ def apply_updates(cx: Context, entries: Sequence[Entry], noun: str) -> None:
                     variable.name, noun, "the graph", [v.name for v in cx.build.ir.variables]
                 )
             last = cx.frame.updates.get(variable)
-            if last and not _reads(tensor, last.after):
+            if last and not _reads(tensor, last.after) and not _resumes(cx, entry.value, last):
                 fault = unchained_updates(variable.name, last.node, "updates", last.span)
                 raise fault.at(entry.span)
             cx.frame.updates[variable] = Update(variable, tensor, "updates", entry.span)
@@ -150,14 +167,27 @@ def apply_updates(cx: Context, entries: Sequence[Entry], noun: str) -> None:
         raise Poisoned
 
 
-def select_path(record: Record, entry: Entry) -> Value:
-    value: Value = record
-    with pointing_at(entry.span):
-        for name in entry.path:
-            if not isinstance(value, Record):
-                raise wrong_value(f"a record with the field `{name}`", describe(value))
-            value = value.select(name)
-    return value
+def _resumes(cx: Context, expr: Expr, last: Update) -> bool:
+    """Whether an expression, or a node that it names, is written with `after` of the last update.
+    Its value need not read that: not in `zeros_like`, nor in a branch that was not built."""
+    named, resumed = [], []
+    pending: list[object] = [expr]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Call) and part.callee == ("after",) and part.arguments:
+            resumed += _definition_of(cx, part.arguments[0])
+        if isinstance(part, Name | Select) and (found := _definition_of(cx, part)):
+            named += found
+        elif isinstance(part, list | tuple):
+            pending += part
+    resumed += [earlier for node in _reached(named, lambda _: True) for earlier in node.resumes]
+    return any(value is last.after for _, value in _left_by(cx, resumed))
+
+
+def _definition_of(cx: Context, expr: Expr) -> list[Definition]:
+    path = path_of(expr)
+    definition = cx.namespace.find(path) if path else None
+    return [definition] if definition else []
 
 
 def _reads(tensor: Tensor, earlier: Tensor) -> bool:

@@ -4,15 +4,25 @@ from __future__ import annotations
 
 from typing import cast
 
-from graphc.compiler.coercion import can_take, to_tensor, to_tensors
+from graphc.compiler.coercion import to_tensors, toward
 from graphc.compiler.context import Context, Frame, LimitReached, pointing_at
-from graphc.compiler.loop_parts import LoopInputs, copy_record, next_carries, stacked_rows
+from graphc.compiler.loop_parts import LoopInputs, copy_record, evaluate_entries, next_carries
 from graphc.compiler.operations import apply_op
 from graphc.compiler.state import IN_LOOP
 from graphc.compiler.tree import Entry, LoopTree
-from graphc.compiler.values import Record, Value, map_fields, tensors_in, with_tensors
+from graphc.compiler.values import (
+    Record,
+    Value,
+    children,
+    holds_records,
+    is_weak_number,
+    map_fields,
+    tensors_in,
+    with_tensors,
+)
 from graphc_schema.diagnostics.control import cannot_unroll
 from graphc_schema.diagnostics.limits import MAX_OPS, too_many_ops
+from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ZEROS
 from graphc_schema.ops.indexing import GATHER, along
@@ -85,25 +95,43 @@ def _trip(
         ).output
 
     def as_carry(entry: Entry, value: Value, old: Value) -> Value:
-        """A carry may change its type here. A weak value keeps the old dtype where it can."""
-        if (
-            isinstance(old, Tensor)
-            and not isinstance(value, Record)
-            and can_take(value, old.info.dtype)
-        ):
-            return to_tensor(body, value, entry.value.span, old.info.dtype)
-        return to_tensors(body, value, entry.value.span)
+        return _next_carry(body, value, old, entry.value.span)
 
     body.values = cast(Record, map_fields(inputs.scans, row_of))
     body.define_all()
-    return next_carries(body, loop, inputs.carries, as_carry), stacked_rows(body, loop)
+    carries, rows = body.attempt_all(
+        lambda: next_carries(body, loop, inputs.carries, as_carry),
+        lambda: evaluate_entries(body, loop.stacks, _row),
+    )
+    return cast(Record, carries), cast(Record, rows)
+
+
+def _next_carry(cx: Context, value: Value, old: Value, span: Span) -> Value:
+    """A carry may change its type here. A weak value keeps the old dtype where it can."""
+    parts, before = children(value), dict(children(old) or ())
+    if (
+        before
+        and parts is not None
+        and (holds_records(value) or dict(parts).keys() == before.keys())
+    ):
+        fields = {name: _next_carry(cx, part, before.get(name), span) for name, part in parts}
+        return Record(fields, isinstance(value, Record) and value.ordered)
+    if isinstance(old, Tensor) and not holds_records(value):
+        return toward(cx, value, span, old.info.dtype)
+    return to_tensors(cx, value, span)
+
+
+def _row(cx: Context, value: Value, span: Span) -> Value:
+    """A weak row stays weak, to take the dtype of the other trips' rows."""
+    return value if is_weak_number(value) else to_tensors(cx, value, span)
 
 
 def _empty_stacks(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     """With no trips, the body is built once, aside, for the types of its rows."""
     if any(isinstance(leaf, list) for leaf in inputs.scans.fields.values()):
         raise cannot_unroll("an empty list gives its stacks no type")
-    _, row = _trip(cx.moved(Frame.subgraph(cx.build, cx.node, IN_LOOP)), loop, inputs, 0, 0)
+    aside = cx.moved(Frame.subgraph(cx.build, cx.node, IN_LOOP))
+    row = to_tensors(aside, _trip(aside, loop, inputs, 0, 0)[1], loop.span)
     empty = [
         cx.emit(ZEROS, [], loop.span, shape=(0, *tensor.info.shape), dtype=tensor.info.dtype).output
         for _, tensor in tensors_in(row)

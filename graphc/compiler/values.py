@@ -12,6 +12,8 @@ from typing import NamedTuple, NoReturn, TypeAlias
 from graphc.compiler.report import Poisoned
 from graphc_schema.diagnostics.naming import unknown_field
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.typing_rules import wrong_value
 from graphc_schema.diagnostics.wording import counted, listing, shorten
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import spell
@@ -79,6 +81,16 @@ def available(value: Value) -> Value:
     return value
 
 
+def select_path(value: Value, path: NamePath, span: Span) -> Value:
+    for name in path:
+        if not isinstance(value, Record):
+            raise wrong_value(f"a record with the field `{name}`", describe(value)).at(span)
+        if name not in value.fields:
+            raise unknown_field(name, value.names()).at(span)
+        value = available(value.fields[name])
+    return value
+
+
 def is_weak_number(value: Value) -> bool:
     return isinstance(value, int | float) or (
         isinstance(value, Unavailable) and value.stand_in is not None
@@ -94,6 +106,13 @@ def as_items(value: Value) -> list[Value] | None:
     if isinstance(value, Record):
         return value.as_list()
     return value if isinstance(value, list) else None
+
+
+def holds_records(value: Value) -> bool:
+    """Whether it is a record or a list of records, and so cannot stand for one tensor."""
+    return isinstance(value, Record) or (
+        isinstance(value, list) and any(isinstance(item, Record) for item in value)
+    )
 
 
 def children(value: Value) -> list[tuple[str, Value]] | None:

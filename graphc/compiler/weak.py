@@ -111,7 +111,8 @@ def weak_result(definition: OpDef, operands: Sequence[Value], attrs: Attrs, span
     numbers: list[Any] = [x.stand_in if isinstance(x, Unavailable) else x for x in operands]
     _check_kinds(definition, numbers)
     if definition is ops.WHERE and isinstance(operands[0], bool):
-        return operands[1 if operands[0] else 2]
+        chosen = operands[1 if operands[0] else 2]
+        return float(chosen) if isinstance(chosen, int) and float in map(type, numbers) else chosen
     # As in Python, `n > 0 and 6 // n > 1` is false when `n` is 0.
     if operands[0] is {ops.LOGICAL_AND: False, ops.LOGICAL_OR: True}.get(definition, ...):
         return operands[0]
@@ -145,7 +146,7 @@ def _check_kinds(definition: OpDef, numbers: Sequence[Number | None]) -> None:
 def _compute(definition: OpDef, numbers: Sequence[Any], attrs: Attrs) -> Number:
     has_float = float in map(type, numbers)
     if definition is ops.WHERE:
-        return cast(Number, numbers[1])
+        return 1.0 if has_float else cast(Number, numbers[1])
     if definition in _INTEGERS_ONLY and not has_float:
         return _INTEGERS_ONLY[definition](*numbers)
     if definition in _EXACT:

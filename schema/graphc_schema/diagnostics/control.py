@@ -17,6 +17,8 @@ def changes_type(kind: str, name: str, before: str, after: str) -> Words:
     return Words(
         f"{kind} `{name}` is {before}, but its new value is {after}",
         label=f"a {kind} keeps its type",
+        help="start it with the type that it will have, as in `0.0` or `zeros([4], f32)`, "
+        "or convert the new value",
     )
 
 
@@ -55,9 +57,13 @@ def cannot_repeat(graph: str, outputs: int, inputs: int) -> Words:
 
 
 @problem("G0410")
-def branches_differ(first: str, first_gives: str, second: str, second_gives: str) -> Words:
+def branches_differ(
+    first: str, first_gives: str, second: str, second_gives: str, result: str = ""
+) -> Words:
+    where = f" in the result `{result}`" if result else ""
     return Words(
-        f"the branches differ: {first} gives {first_gives}, and {second} gives {second_gives}"
+        f"the branches differ{where}: {first} gives {first_gives}, "
+        f"and {second} gives {second_gives}"
     )
 
 
@@ -87,6 +93,12 @@ def not_a_variable(graph: str, name: str) -> Words:
 
 @problem("G0421")
 def unchained_updates(variable: str, first: str, second: str, place: Span) -> Words:
+    if first == second:
+        return Words(
+            f"`{first}` updates `{variable}` twice",
+            help=f"give each update a node, and let the later read `after(earlier, {variable})`",
+            notes=(f"the other update is at {place}",),
+        )
     return Words(
         f"`{first}` and `{second}` both update `{variable}`, and neither reads the other's result",
         help=f"to run `{second}` last, let it read `after({first}, {variable})`",

@@ -70,7 +70,10 @@ def wrong_value(expected: str, found: str, fix: str | None = None) -> Words:
 
 @problem("G0311")
 def ragged_list(first: str, second: str) -> Words:
-    return Words(f"the list is ragged, so it is no tensor: it holds both {first} and {second}")
+    return Words(
+        f"the list is ragged, so it is no tensor: it holds both {first} and {second}",
+        help="to group tensors of different shapes, use `record(a=..., b=...)`",
+    )
 
 
 @problem("G0312")

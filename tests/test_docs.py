@@ -1,0 +1,119 @@
+"""The manual is true: its specs build, its snippets run, and its links resolve.
+
+A `yaml` block with a `graphc` key is a whole spec, and a first line `# NAME.yaml` gives it a file
+that the page's other blocks can use.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import graphc
+from docs import generate
+from graphc.cli import main
+from graphc.compiler.frontend import ResolvedSpec
+from graphc.testing import Options, run_tests
+
+ROOT = Path(__file__).parents[1]
+ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = [
+    ROOT / "README.md",
+    *(ROOT / "docs" / f"{name}.md" for name in ("tutorial", "language", "cli", "python", "ir")),
+]
+WRONG_ON_PURPOSE = "wrong.yaml"
+OPTIONAL_PAGES = {"performance.md", "ci.md", "errors.md"}
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return [text for found, text in FENCE.findall(read(page)) if found == language]
+
+
+def pages_with(language):
+    return [pytest.param(page, id=page.stem) for page in MANUAL if blocks(page, language)]
+
+
+def specs_of(page):
+    specs = {}
+    for number, text in enumerate(blocks(page, "yaml"), 1):
+        if re.search("^graphc:", text, re.MULTILINE):
+            named = re.match(r"# (\w+\.yaml)\n", text)
+            specs[named[1] if named else f"block{number}.yaml"] = text
+    return specs
+
+
+@pytest.fixture
+def _beside_its_specs(page, tmp_path, monkeypatch):
+    for name, text in specs_of(page).items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("_beside_its_specs")
+@pytest.mark.parametrize(
+    ("page", "name"),
+    [
+        pytest.param(page, name, id=f"{page.stem}/{name}")
+        for page in MANUAL
+        for name in specs_of(page)
+        if name != WRONG_ON_PURPOSE
+    ],
+)
+def test_spec_builds_and_passes_its_tests(page, name):
+    assert [str(warning) for warning in graphc.load(name).warnings] == []
+    outcomes = list(run_tests(ResolvedSpec.from_path(name), Options()))
+    assert bool(outcomes) == ("\ntests:" in specs_of(page)[name])
+    assert [str(failure) for outcome in outcomes for failure in outcome.failures] == []
+
+
+@pytest.mark.usefixtures("_beside_its_specs")
+@pytest.mark.parametrize("page", pages_with("python"))
+def test_python_snippets_hold(page):
+    namespace = {}
+    for number, snippet in enumerate(blocks(page, "python"), 1):
+        assert "assert " in snippet, "a snippet should show its result"
+        exec(compile(snippet, f"<{page.name}, snippet {number}>", "exec"), namespace)
+
+
+def prose(page):
+    return FENCE.sub("", read(page))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.stem)
+def test_relative_links_resolve(page):
+    broken = []
+    for link in re.findall(r"\]\(([^):]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if target.name in OPTIONAL_PAGES and not target.exists():
+            continue
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_readme_lists_every_page_and_example():
+    files = [*ALL_PAGES[1:], *(ROOT / "examples").glob("*.*")]
+    links = [f"]({file.relative_to(ROOT).as_posix()})" for file in files]
+    assert [link for link in links if link not in read(ROOT / "README.md")] == []
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_cli_page_names_every_command_and_option(name):
+    options = [flag for option in main.commands[name].params for flag in option.opts]
+    words = [f"graphc {name}", *(flag for flag in options if flag.startswith("-"))]
+    assert [word for word in words if f"`{word}" not in read(ROOT / "docs" / "cli.md")] == []
+
+
+def test_ops_page_is_current():
+    assert read(generate.PAGE) == generate.ops_page(), "run `python -m docs.generate`"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.verifier import verify
 from graphc_schema.types import Array, TensorInfo
 
 if TYPE_CHECKING:
@@ -66,15 +67,25 @@ class Program:
         """Writes a `.gcir` file, atomically. It holds the weights, and runs without the spec."""
         from graphc_schema.ir.gcir import save_gcir
 
-        # Files are named from the spec's folder, so that the bytes do not depend on where that is.
-        folder = self._provenance.spec.file.folder if self._provenance else Path()
-        save_gcir(self._ir, Path(path), lambda name: Path(os.path.relpath(name, folder)).as_posix())
+        save_gcir(self._checked_ir(), Path(path), self._stored_name)
+
+    def _stored_name(self, source: str) -> str:
+        """Files are named from the spec's folder, so that the bytes do not depend on its place."""
+        if not self._provenance:
+            return source
+        return Path(os.path.relpath(source, self._provenance.spec.file.folder)).as_posix()
+
+    def _checked_ir(self) -> Ir:
+        """An IR that did not come from the compiler may break rules that back ends rely on."""
+        if not self._provenance:
+            verify(self._ir)
+        return self._ir
 
     def session(self, backend: str = "numpy") -> Session:
         """A session at this build's shapes, which keeps its variables from run to run."""
         from graphc_runtime.session import Session
 
-        return Session(self._ir, backend)
+        return Session(self._checked_ir(), backend)
 
     def run(
         self, inputs: Feeds | None = None, backend: str = "numpy", *, timeout: float | None = None

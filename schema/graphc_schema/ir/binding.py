@@ -23,7 +23,11 @@ def flatten_tensors(nested: Tensors) -> Iterator[Tensor]:
         for item in nested:
             yield from flatten_tensors(item)
     else:
-        raise IrError(f"expected a tensor or a list of tensors, found {nested!r}")
+        raise _not_a_tensor(nested)
+
+
+def _not_a_tensor(value: object) -> IrError:
+    return IrError(f"expected a tensor, found {value!r}")
 
 
 def bind_inputs(
@@ -40,6 +44,8 @@ def bind_inputs(
             raise IrError(f"input {inner} of graph {graph.id} is given twice")
         if inner not in inputs:
             raise IrError(f"{inner} is not an input of graph {graph.id} that can be given")
+        if not isinstance(outer, Tensor):
+            raise _not_a_tensor(outer)
         bound[inner] = outer
     if missing := [inner for inner in inputs if inner not in bound]:
         raise IrError(f"too few inputs: graph {graph.id} also needs {ids(missing)}")

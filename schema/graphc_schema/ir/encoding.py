@@ -61,6 +61,8 @@ class Encoder:
             entry["array"] = self.arrays.setdefault(tensor.stored, len(self.arrays))
         if tensor.stream_mode != StreamMode.REPLICATE:
             entry["stream"] = tensor.stream_mode
+        if tensor.pinned_ipu is not None:
+            entry["ipu"] = tensor.pinned_ipu
         if tensor.span:
             entry["span"] = self._span(tensor.span)
         return entry
@@ -153,6 +155,7 @@ class Decoder:
             _text(entry["id"]), TensorKind(entry["kind"]), decode_info(entry), data
         )
         tensor.stream_mode = StreamMode(entry.get("stream", StreamMode.REPLICATE))
+        tensor.ipu = operator.index(entry["ipu"]) if "ipu" in entry else None
         tensor.span = self._span(entry["span"]) if "span" in entry else None
         return tensor
 
@@ -162,6 +165,8 @@ class Decoder:
             site = self._site(entry, tuple(filter(None, inputs)))
             op = site.op = graph.append_op(site.definition, inputs, {}, ())
             op.site = site
+        elif entry["op"] not in OPS:
+            raise IrError(f"it uses an op `{entry['op']}` that this release does not have")
         else:
             definition = OPS[entry["op"]]
             attrs, _ = definition.infer(

@@ -94,18 +94,26 @@ def _check_file(path: Path, stream: BinaryIO) -> tuple[int, int]:
     if len(prefix) < _PREFIX.size:
         raise damaged_file(path, ".gcir", f"it is truncated to {counted(actual, 'byte')}")
     _, version, header_size, size = _PREFIX.unpack(prefix)
-    if version > VERSION:
-        raise newer_file(path, ".gcir", version, VERSION)
+    if version != VERSION:
+        # A file that is whole but for this field was not written by a newer release.
+        restored = _PREFIX.pack(MAGIC, VERSION, header_size, size)
+        if version > VERSION and not _checksum_matches(restored, stream, actual):
+            raise newer_file(path, ".gcir", version, VERSION)
+        raise damaged_file(path, ".gcir", "it is damaged: its format version is wrong")
     if actual != size:
-        state = "truncated" if actual < size else "damaged"
+        state = "truncated or damaged" if actual < size else "damaged"
         raise damaged_file(path, ".gcir", f"it is {state}: it has {actual:,} bytes, not {size:,}")
+    if not _checksum_matches(prefix, stream, size):
+        raise damaged_file(path, ".gcir", "it is damaged: its checksum does not match")
+    return header_size, size
+
+
+def _checksum_matches(prefix: bytes, stream: BinaryIO, size: int) -> bool:
     # Reading in chunks, not through the mapping, keeps unused weights out of memory.
     checksum, left = zlib.crc32(prefix), size - _PREFIX.size - _CHECKSUM.size
     while left > 0 and (chunk := stream.read(min(left, _CHUNK))):
         checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)
-    if stream.read() != _CHECKSUM.pack(checksum):
-        raise damaged_file(path, ".gcir", "it is damaged: its checksum does not match")
-    return header_size, size
+    return stream.read() == _CHECKSUM.pack(checksum)
 
 
 def _layout(header_size: int, infos: Iterable[TensorInfo]) -> tuple[list[int], int]:

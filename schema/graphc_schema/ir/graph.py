@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -88,6 +89,8 @@ class Graph:
         """Makes `value` the new value of a variable, or of an input that is then by reference."""
         self._check_own(target)
         self._check_own(value)
+        if target in self.updates:
+            raise IrError(f"{target} is updated twice")
         self.updates[target] = value
         if not self.is_main:
             self.outputs.append(value)
@@ -134,14 +137,17 @@ class Graph:
         return op
 
     def add_site(self, site: _SiteT) -> _SiteT:
+        site.op = self.append_op(site.definition, site.inputs, {}, self._check_site(site))
+        site.op.site = site
+        return site
+
+    def _check_site(self, site: Site) -> list[TensorInfo]:
         for graph in site.called_graphs:
             if graph.ir is not self.ir or graph.is_main or graph is self:
                 raise IrError(f"graph {self.id} cannot call graph {graph.id}")
         for tensor in site.inputs:
             self._check_own(tensor)
-        site.op = self.append_op(site.definition, site.inputs, {}, site.check())
-        site.op.site = site
-        return site
+        return site.check()
 
     def call(self, callee: Graph, *inputs: Tensors, inputs_dict: ByInput = None) -> CallSite:
         return self.add_site(CallSite(callee, bind_inputs(callee, inputs, inputs_dict)))
@@ -164,10 +170,8 @@ class Graph:
         bound = bind_inputs(body, [carries, scans, fixed], inputs_dict, skip=2)
         if trips is None:
             trips = scans[0].info.shape[0] if scans and scans[0].info.shape else UNBOUNDED
-        if isinstance(trips, int):
-            if not 0 <= trips <= UNBOUNDED:
-                raise negative_trips(trips)
-            trips = self.add_scalar(trips, DType.I64)
+        if not isinstance(trips, Tensor):
+            trips = self.add_scalar(_check_trips(trips), DType.I64)
         condition = condition or self.add_scalar(True, DType.BOOL)
         rest = bound[len(carries) + len(scans) :]
         return self.add_site(LoopSite(body, trips, condition, carries, scans, rest, reverse))
@@ -178,6 +182,10 @@ class Graph:
         """A Loop over one Call. The callee's results feed its first inputs, and the new value of
         a by-reference input feeds that input."""
         arguments = bind_inputs(callee, inputs, inputs_dict)
+        # Checked before the wrapper is made, so that a mistake leaves nothing behind.
+        self._check_site(CallSite(callee, arguments))
+        if not isinstance(times, Tensor):
+            _check_trips(times)
         result_count = len(callee.outputs) - len(callee.updates)
         if result_count > len(arguments):
             raise cannot_repeat(callee.id, result_count, len(arguments))
@@ -192,10 +200,16 @@ class Graph:
             passed[inner] = wrapper.add_input(
                 inner.name, inner.info, captured=inner in callee.captures
             )
-        results = wrapper.call(callee, [passed[inner] for inner in callee.inputs]).outputs
-        wrapper.outputs += results[:result_count]
-        for inner, value in zip(callee.updates, results[result_count:], strict=True):
-            wrapper.add_update(passed[inner], value)
+        site = wrapper.call(callee, [passed[inner] for inner in callee.inputs])
+        # Updates and plain results may have been added to the callee in any order.
+        results = list(zip(callee.outputs, site.outputs, strict=True))
+        new_values = {}
+        for inner, value in reversed(callee.updates.items()):
+            last = max(index for index, (output, _) in enumerate(results) if output is value)
+            new_values[inner] = results.pop(last)[1]
+        wrapper.outputs += [result for _, result in results]
+        for inner in callee.updates:
+            wrapper.add_update(passed[inner], new_values[inner])
         carried = [outer[inner] for inner in fed]
         return self.loop(wrapper, times, carried=carried, fixed=[outer[inner] for inner in fixed])
 
@@ -230,11 +244,17 @@ class Graph:
         return f"Graph({self.id})"
 
 
-def callees_first(root: Graph) -> list[Graph]:
-    """Every graph that `root` reaches, itself included, each after all those that it calls."""
+def _check_trips(trips: int) -> int:
+    if not 0 <= operator.index(trips) <= UNBOUNDED:
+        raise negative_trips(trips)
+    return int(trips)
+
+
+def callees_first(*roots: Graph) -> list[Graph]:
+    """The roots and every graph that they reach, each after all those that it calls."""
     finished: dict[Graph, bool] = {}
     order = []
-    stack = [(root, False)]
+    stack = [(root, False) for root in reversed(roots)]
     while stack:
         graph, leaving = stack.pop()
         if leaving:

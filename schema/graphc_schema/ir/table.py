@@ -47,7 +47,10 @@ class TensorTable:
         return self.add(id, TensorKind.ACTIVATION, info)
 
     def add_stream(self, id: str, info: TensorInfo) -> Tensor:
-        return self.add(id, TensorKind.STREAM, info)
+        """A stream is what a run is fed, so it also becomes an input of the graph."""
+        stream = self.add(id, TensorKind.STREAM, info)
+        self._graph.inputs.append(stream)
+        return stream
 
     def add_variable(self, id: str, data: Data | ArrayLike) -> Tensor:
         stored = Data.of(data)

@@ -80,12 +80,12 @@ class Tensor:
     """A value of a graph. `stored` is its data before anything has been computed or read."""
 
     __slots__ = (
-        "_ipu",
         "consumers",
         "graph",
         "id",
         "info",
         "kind",
+        "pinned_ipu",
         "producer",
         "span",
         "stored",
@@ -104,7 +104,7 @@ class Tensor:
         self.consumers: list[Op] = []
         self.stream_mode = StreamMode.REPLICATE
         self.span: Span | None = None
-        self._ipu: int | None = None
+        self.pinned_ipu: int | None = None
 
     @property
     def ir(self) -> Ir:
@@ -139,15 +139,15 @@ class Tensor:
 
     @property
     def ipu(self) -> int | None:
-        """Where the producer is placed, or else the first consumer that has a place."""
-        if self._ipu is not None:
-            return self._ipu
+        """The one that was set, or else the producer's, or the first that a consumer has."""
+        if self.pinned_ipu is not None:
+            return self.pinned_ipu
         ops = [self.producer] if self.producer else self.consumers
         return next((op.placement.ipu for op in ops if op.placement.ipu is not None), None)
 
     @ipu.setter
     def ipu(self, ipu: int | None) -> None:
-        self._ipu = ipu
+        self.pinned_ipu = ipu
 
     @property
     def batch_axis(self) -> int | None:

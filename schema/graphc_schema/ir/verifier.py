@@ -13,9 +13,9 @@ from graphc_schema.types import TensorInfo
 
 def verify(ir: Ir) -> None:
     """Raises `IrError` at the first broken invariant."""
-    if not set(callees_first(ir.main)) <= set(ir.graphs):
+    if not set(callees_first(*ir.graphs)) <= set(ir.graphs):
         raise IrError("a site calls a graph that is not in the program")
-    if len(set(ir.output_labels)) != len(ir.main.outputs):
+    if not len(set(ir.output_labels)) == len(ir.output_labels) == len(ir.main.outputs):
         raise IrError("each output of the main graph needs a label of its own")
     op_ids = [op.id for graph in ir.graphs for op in graph.ops]
     if len(set(op_ids)) < len(op_ids):
@@ -38,6 +38,8 @@ def _check_definitions(graph: Graph) -> None:
             raise IrError(f"{tensor} is not in the tensor table")
         if tensor.producer is not producer:
             raise IrError(f"{tensor} names the wrong producer")
+        if producer and (tensor.kind is not TensorKind.ACTIVATION or tensor.has_data):
+            raise IrError(f"{tensor} is produced by an op, so it is an activation without data")
         defined.add(tensor)
 
     def use(tensor: Tensor) -> None:
@@ -46,8 +48,11 @@ def _check_definitions(graph: Graph) -> None:
         if tensor not in defined:
             raise IrError(f"{tensor} is used before it is defined")
 
+    input_kind = TensorKind.STREAM if graph.is_main else TensorKind.ACTIVATION
     for tensor in graph.inputs:
         define(tensor, None)
+        if tensor.kind is not input_kind:
+            raise IrError(f"the input {tensor} must be of the kind {input_kind.value}")
     for tensor in graph.tensors.values():
         _check_data(tensor)
         if tensor.kind in (TensorKind.CONSTANT, TensorKind.VARIABLE):
@@ -62,7 +67,7 @@ def _check_definitions(graph: Graph) -> None:
         use(tensor)
     edges = {(tensor, op) for op in graph.ops for tensor in op.operands}
     listed = {(tensor, op) for tensor in graph.tensors.values() for op in tensor.consumers}
-    for tensor, op in edges ^ listed:
+    for tensor, op in sorted(edges ^ listed, key=lambda edge: (edge[1].id, edge[0].id)):
         raise IrError(f"{tensor} and {op} disagree on whether one consumes the other")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,14 +11,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphc.cli.options import FILE, optimize_option, refuse_to_overwrite, spec_options
-from graphc.cli.terminal import show_diagnostics
-from graphc_schema.atomic import write_atomically
+from graphc.cli.options import FILE, as_utf8, optimize_option, refuse_to_overwrite, spec_options
+from graphc.cli.printing import print_result
+from graphc.cli.terminal import say, show_diagnostics
+from graphc_schema.atomic import check_writable, write_atomically
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.wording import byte_size, counted
 
 if TYPE_CHECKING:
     from graphc.program import Program
+
+_LONGEST_STEM_BYTES = 200
 
 
 @click.command()
@@ -39,22 +43,35 @@ def build(
     root: Path | None,
 ) -> None:
     """Compile SPEC to a .gcir file, which runs without the spec."""
-    from graphc.api import load
+    from graphc.api import is_compiled, load
 
     refuse_to_overwrite(output, spec)
+    if output:
+        check_writable(output)
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
     if emit and output:
         with write_atomically(output) as stream:
-            stream.write(_emitted(program, emit).encode())
+            stream.write(_emitted(program, emit).encode(errors="backslashreplace"))
     elif emit:
-        print(_emitted(program, emit), end="")
+        print_result(_emitted(program, emit))
     else:
-        # The name is the spec's text, which must not choose another folder.
-        stem = re.sub(r"[^\w.+ -]", "_", program.name).lstrip(".")[:200] or "main"
-        output = output or Path("build", f"{stem}.gcir")
+        output = output or _default_output(program.name)
         program.save(output)
-        print("\n".join(map(printable, _summary(program, output))))
+        print_result("".join(f"{printable(as_utf8(line))}\n" for line in _summary(program, output)))
+        if output.is_file() and not is_compiled(output):
+            say(f"note: `{output}` must be renamed to end in .gcir before it can be run")
+
+
+def _default_output(name: str) -> Path:
+    """The name is the spec's text, which must not choose another folder."""
+    stem = re.sub(r"[^\w.+ -]", "_", as_utf8(name)).lstrip(".") or "main"
+    stem = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
+    try:
+        os.fsencode(stem)
+    except UnicodeEncodeError:
+        stem = os.fsdecode(stem.encode())
+    return Path("build", f"{stem}.gcir")
 
 
 def _emitted(program: Program, form: str) -> str:

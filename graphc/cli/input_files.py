@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -51,7 +51,14 @@ def _read(name: str, text: str, ranks: Ranks) -> dict[str, Any]:
         return {name: read_table(read_source(path), ranks.get(name))}
     if suffix == ".json":
         value = _json(read_source(path))
-        return _choose(name, value, path, ranks) if isinstance(value, dict) else {name: value}
+        if not isinstance(value, dict):
+            return {name: value}
+        entries = {}
+        for key, entry in _dotted(value):
+            if key in entries:
+                raise unreadable_feed(f"`{path}`", f"it holds `{key}` twice")
+            entries[key] = entry
+        return _choose(name, entries, path, ranks)
     return {name: _literal(name, text)}
 
 
@@ -61,10 +68,21 @@ def _choose(name: str, entries: Mapping[str, Any], path: Path, ranks: Ranks) -> 
         keys = {
             field: field if field in entries else field.removeprefix(f"{name}.") for field in fields
         }
-        return {field: entries[key] for field, key in keys.items() if key in entries}
+        if found := {field: entries[key] for field, key in keys.items() if key in entries}:
+            return found
+        raise unknown_weight(keys[fields[0]], path, entries)
     if name in entries or len(entries) == 1:
         return {name: entries[name] if name in entries else next(iter(entries.values()))}
     raise unknown_weight(name, path, entries)
+
+
+def _dotted(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested objects are records, whose fields are fed by their dotted names."""
+    for key, value in fields.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _json(source: Source) -> Any:

@@ -16,12 +16,21 @@ from graphc_schema.diagnostics.diagnostic import printable
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
+def as_utf8(text: str) -> str:
+    """Reads as UTF-8 the bytes of an argument that the locale could not decode."""
+    try:
+        return text.encode(errors="surrogateescape").decode()
+    except UnicodeError:
+        return text
+
+
 def assignments(
     ctx: click.Context, option: click.Parameter, texts: Sequence[str]
 ) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in texts:
         name, equals, value = text.partition("=")
+        name = as_utf8(name)
         if not name or not equals:
             raise click.BadParameter(f"`{printable(text)}` is not NAME=VALUE")
         if name in pairs:
@@ -43,7 +52,7 @@ def spec_options(command: _Command) -> _Command:
         multiple=True,
         metavar="NAME=VALUE",
         callback=lambda *given: {
-            name: ParamText(text) for name, text in assignments(*given).items()
+            name: ParamText(as_utf8(text)) for name, text in assignments(*given).items()
         },
         help="Set a param.",
     )(command)

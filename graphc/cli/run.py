@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ from graphc.cli.options import (
     refuse_to_overwrite,
     spec_options,
 )
+from graphc.cli.printing import print_result
 from graphc.cli.terminal import say, show_diagnostics, with_progress
 from graphc_schema.atomic import check_writable
 from graphc_schema.diagnostics.errors import SpecError
@@ -64,7 +66,9 @@ _OUTPUT_SUFFIXES = (".npz", ".safetensors")
     metavar="FILE",
     help="Write the outputs to a .npz or .safetensors file.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the outputs as {name: nested list}.")
+@click.option(
+    "--json", "wants_json", is_flag=True, help="Print the outputs as {name: nested list}."
+)
 @click.option("--timeout", type=Seconds(), help="The most time for all the runs.")
 @optimize_option
 @spec_options
@@ -75,7 +79,7 @@ def run(
     runs: int,
     state: Path | None,
     output: Path | None,
-    as_json: bool,
+    wants_json: bool,
     timeout: float | None,
     level: int,
     params: dict[str, str],
@@ -83,7 +87,7 @@ def run(
 ) -> None:
     """Run SPEC, a spec or a .gcir file, and print its outputs."""
     from graphc.cli.input_files import read_inputs
-    from graphc.cli.outputs import print_json, print_text, write_outputs
+    from graphc.cli.outputs import as_json, as_text, writing_outputs
     from graphc_runtime.backend import find_backend
     from graphc_runtime.session import run_repeatedly
 
@@ -102,16 +106,14 @@ def run(
             session.load_state(state)
         results = with_progress(run_repeatedly(session, feeds, runs, timeout), runs, "running")
         [outputs] = interruptibly(lambda: deque(results, maxlen=1), timeout)
-        if output:
-            write_outputs(output, outputs)
-        if state:
-            session.save_state(state)
-    if as_json:
-        print_json(outputs)
-    elif output:
+        # The files change last, so a command that fails can be repeated from the same state.
+        with writing_outputs(output, outputs) if output else nullcontext():
+            if wants_json or not output:
+                print_result(as_json(outputs) if wants_json else as_text(outputs))
+            if state:
+                session.save_state(state)
+    if output and not wants_json:
         say(f"wrote {counted(len(outputs), 'output')} to {output}")
-    else:
-        print_text(outputs)
 
 
 def _prepare(

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Feeds: TypeAlias = Mapping[str, "ArrayLike"]
 
+_LONGEST_BITS = 1024
+
 
 def conform(
     value: ArrayLike, info: TensorInfo, what: str, params: Sequence[str | None] = ()
@@ -55,25 +57,36 @@ def _literal(value: Any, dtype: DType, what: str) -> Array:
         items = np.array(value, dtype=object)
     except ValueError:
         raise unreadable_feed(what, "its rows differ in length") from None
-    numbers = [item.item() if isinstance(item, np.generic) else item for item in items.flat]
+    numbers = [_plain(item) for item in items.reshape(-1)]
     for kind in {type(number): None for number in numbers}:
         if issubclass(kind, list | tuple | np.ndarray):
             raise unreadable_feed(what, "its rows differ in length")
         if kind not in (bool, int, float):
-            raise unreadable_feed(what, f"it holds a {kind.__name__}, which is not a number")
+            found = "null" if kind is type(None) else f"a {kind.__name__}"
+            raise unreadable_feed(what, f"it holds {found}, which is not a number")
         if kind is float and not dtype.is_float:
             raise wrong_feed_dtype(what, dtype, "floats", "converting them could lose information")
         if kind is bool and dtype is not DType.BOOL:
             raise wrong_feed_dtype(what, dtype, "bools", "a bool is not a number")
+    if any(type(number) is int and number.bit_length() > _LONGEST_BITS for number in numbers):
+        raise wrong_feed_dtype(what, dtype, "other numbers", "an integer is beyond every dtype")
     try:
         for number in numbers:
             dtype.check_fits(number)
     except Fault as fault:
         raise wrong_feed_dtype(what, dtype, "other numbers", fault.diagnostic.message) from None
-    return from_numbers(numbers, TensorInfo(dtype, items.shape))
+    return from_numbers(numbers, TensorInfo(dtype, [items.size])).reshape(items.shape)
+
+
+def _plain(item: Any) -> Any:
+    is_scalar = isinstance(item, np.generic) or (type(item) is np.ndarray and not item.ndim)
+    return item.item() if is_scalar else item
 
 
 def _array(value: Any, dtype: DType, what: str) -> Array:
+    # Asking `np.ma` would import it for every caller.
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise unreadable_feed(what, "some of its elements are masked", "fill them with `.filled`")
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -91,7 +104,9 @@ def _array(value: Any, dtype: DType, what: str) -> Array:
     except Fault as fault:
         raise wrong_feed_dtype(what, dtype, found, fault.diagnostic.message) from None
     if found.is_integer and dtype.is_float:
-        for rounded in array[convert(converted, found) != array][:1]:
+        # Converting back saturates, which would hide rounding up past the largest integer.
+        is_beyond = converted.astype(np.float64) >= float(found.bounds[1] + 1)
+        for rounded in array[is_beyond | (convert(converted, found) != array)][:1]:
             raise wrong_feed_dtype(what, dtype, found, f"{rounded} does not fit {dtype} exactly")
     return converted
 
@@ -100,6 +115,6 @@ def shapes_of(feeds: Feeds) -> dict[str, Shape]:
     """Leaves out what has no shape; converting it will say why."""
     shapes = {}
     for name, value in feeds.items():
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError, RuntimeError):
             shapes[name] = np.shape(value)
     return shapes

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 class Variables(Mapping[str, Array]):
     """A session's variables by name. Reading gives a copy, and assigning takes one."""
 
-    def __init__(self, ir: Ir) -> None:
+    def __init__(self, ir: Ir, lock: threading.Lock) -> None:
+        self._lock = lock
         self._infos = {tensor.id: tensor.info for tensor in ir.variables}
         # Replaced whole and never written to, so a failed or interrupted run leaves no trace.
         self._arrays = {tensor.id: tensor.data for tensor in ir.variables}
@@ -48,7 +49,10 @@ class Variables(Mapping[str, Array]):
     def __setitem__(self, name: str, value: ArrayLike) -> None:
         self._check_known(name)
         with raising(InputError):
-            self._replace({name: conform(value, self._infos[name], f"variable `{name}`").copy()})
+            array = conform(value, self._infos[name], f"variable `{name}`").copy()
+        # A run that is under way would otherwise commit its update over this value.
+        with self._lock:
+            self._replace({name: array})
 
     def _replace(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = {**self._arrays, **arrays}
@@ -75,7 +79,7 @@ class Session:
         self._lock = threading.Lock()
         with _failures_as_run_errors():
             self._executable: Executable | None = find_backend(backend)(ir)
-            self._variables = Variables(ir)
+            self._variables = Variables(ir, self._lock)
 
     @property
     def variables(self) -> Variables:

@@ -1,5 +1,6 @@
 """Reading and writing `.npy`, `.npz` and `.safetensors`. Opening a file reads its headers only."""
 
+import errno
 import json
 import mmap
 import operator
@@ -7,7 +8,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any, TypeAlias
@@ -15,7 +16,6 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from graphc_schema.arrays import info_of, view_of
-from graphc_schema.atomic import write_atomically
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.files import (
     damaged_file,
@@ -35,11 +35,16 @@ ONLY_KEY = ""
 """The key of the one tensor in a `.npy` file."""
 
 SAFETENSORS_DTYPES = {dtype.upper(): dtype for dtype in DType}
+_METADATA = "__metadata__"
+_LFS_POINTER = b"version https://git-lfs"
+_NPZ_COMPRESSIONS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 _COPIED_AT_ONCE = 1 << 21
 _LARGEST_HEADER = 100_000_000
 _DAMAGE = (
     ValueError,
     EOFError,
+    OverflowError,
+    OSError,
     TypeError,
     SyntaxError,
     TokenError,
@@ -58,6 +63,8 @@ def open_tensors(path: Path, suffix: str | None = None) -> Stored:
     if suffix != ".npz":
         raise unknown_file_kind(path, SUFFIXES)
     with _reading(path, ".npz"), zipfile.ZipFile(path) as archive:
+        if {member.compress_type for member in archive.infolist()} - _NPZ_COMPRESSIONS:
+            raise ValueError("it is compressed in a way that numpy does not write")
         members = [name for name in archive.namelist() if name.endswith(".npy")]
         return {name.removesuffix(".npy"): _open_npy(path, name, archive) for name in members}
 
@@ -71,13 +78,35 @@ def usable(entry: Data | Fault) -> Data:
 @contextmanager
 def _reading(path: Path, kind: str) -> Iterator[None]:
     try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        raise read_failure(path, error) from None
+    try:
         yield
     except Fault:
         raise
-    except OSError as error:
-        raise read_failure(path, error) from None
     except _DAMAGE as error:
-        raise damaged_file(path, kind, str(error)) from None
+        # A damaged archive can send its reader to a negative offset.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise read_failure(path, error) from None
+        if _is_lfs_pointer(path):
+            fault = damaged_file(path, kind, "it is a Git LFS pointer")
+            raise fault.helping("fetch the real file with `git lfs pull`") from None
+        raise damaged_file(path, kind, str(error) or "it ends too early") from None
+
+
+def _declared_info(dtype: str, shape: Shape) -> TensorInfo:
+    if any(size < 0 for size in shape):
+        raise ValueError(f"it declares the shape {list(shape)}")
+    return TensorInfo(dtype, shape)
+
+
+def _is_lfs_pointer(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return stream.read(len(_LFS_POINTER)) == _LFS_POINTER
+    return False
 
 
 def _open_npy(
@@ -89,7 +118,7 @@ def _open_npy(
         size = archive.getinfo(member or "").file_size if archive else path.stat().st_size
         if dtype.name not in DTYPE_NAMES:
             return unsupported_dtype(f"`{member or path}`", str(dtype))
-        info = TensorInfo(dtype.name, shape)
+        info = _declared_info(dtype.name, shape)
         if size - stream.tell() < info.nbytes:
             raise damaged_file(path, kind, f"it is truncated: it cannot hold {info}")
     absolute = path.absolute()
@@ -125,7 +154,7 @@ def open_safetensors(path: Path) -> tuple[Stored, dict[str, str]]:
         header = json.loads(stream.read(header_size))
         if not isinstance(header, dict):
             raise ValueError("its header is not a JSON object")
-        metadata = dict(header.pop("__metadata__", None) or {})
+        metadata = dict(header.pop(_METADATA, None) or {})
         contents = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         stored = {
             key: _mapped(key, entry, contents, 8 + header_size) for key, entry in header.items()
@@ -138,7 +167,7 @@ def _mapped(key: str, entry: Any, contents: mmap.mmap, base: int) -> Data | Faul
         raise ValueError(f"the entry of `{key}` is malformed")
     if entry["dtype"] not in SAFETENSORS_DTYPES:
         return unsupported_dtype(f"`{key}`", str(entry["dtype"]))
-    info = TensorInfo(SAFETENSORS_DTYPES[entry["dtype"]], entry["shape"])
+    info = _declared_info(SAFETENSORS_DTYPES[entry["dtype"]], entry["shape"])
     start, end = (base + operator.index(offset) for offset in entry["data_offsets"])
     if start < base or end - start != info.nbytes:
         raise ValueError(f"the offsets of `{key}` do not fit {info}")
@@ -163,18 +192,19 @@ def _mapped(key: str, entry: Any, contents: mmap.mmap, base: int) -> Data | Faul
 
 
 def write_safetensors(
-    path: Path, arrays: Mapping[str, Array], metadata: dict[str, str] | None = None
+    stream: IO[bytes], arrays: Mapping[str, Array], metadata: dict[str, str] | None = None
 ) -> None:
     import safetensors.numpy
 
+    if _METADATA in arrays:
+        raise OSError(errno.EINVAL, f"the safetensors format reserves the name `{_METADATA}`")
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    with write_atomically(path) as stream:
-        stream.write(safetensors.numpy.save(contiguous, metadata))
+    stream.write(safetensors.numpy.save(contiguous, metadata))
 
 
-def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
+def write_npz(stream: IO[bytes], arrays: Mapping[str, Array]) -> None:
     """The format has no bf16, so that is widened to f32, which is exact."""
-    with write_atomically(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with zipfile.ZipFile(stream, "w") as archive:
         for name, array in arrays.items():
             stored = array.astype(np.float32) if info_of(array).dtype is DType.BF16 else array
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

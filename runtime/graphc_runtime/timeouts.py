@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import ctypes
+import numbers
 import threading
 from collections.abc import Callable
 from typing import ClassVar, Self, TypeVar
 
+from graphc_schema.diagnostics.errors import InputError
+from graphc_schema.diagnostics.feeding import unreadable_feed
+
+_SECONDS_BETWEEN_INTERRUPTS = 0.5
 _Argument = TypeVar("_Argument")
 _Result = TypeVar("_Result")
 
@@ -19,8 +24,12 @@ class Deadline:
     """A time after which work on this thread is stopped. None is never."""
 
     def __init__(self, seconds: float | None) -> None:
-        self._seconds = seconds
-        self._timer: threading.Timer | None = None
+        if seconds is not None and not (isinstance(seconds, numbers.Real) and float(seconds) > 0):
+            reason = f"{seconds!r} is not a positive number of seconds"
+            raise InputError(unreadable_feed("the timeout", reason).diagnostics)
+        self._seconds = None if seconds is None else float(seconds)
+        self._is_over: threading.Event | None = None
+        self._timeout: type[Timeout] = Timeout
         self._lock = threading.Lock()
         self._worker: int | None = None
         self._has_passed = False
@@ -29,18 +38,18 @@ class Deadline:
         if self._seconds is not None:
             # The interpreter raises a class, not an instance, so the class carries the figure.
             self._timeout = type("Timeout", (Timeout,), {"seconds": self._seconds})
-            self._timer = threading.Timer(min(self._seconds, threading.TIMEOUT_MAX), self._expire)
-            self._timer.daemon = True
-            self._timer.start()
+            self._is_over = threading.Event()
+            arguments = self._is_over, min(self._seconds, threading.TIMEOUT_MAX)
+            threading.Thread(target=self._watch, args=arguments, daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._timer:
-            self._timer.cancel()
+        if self._is_over:
+            self._is_over.set()
 
     def run(self, work: Callable[[_Argument], _Result], argument: _Argument) -> _Result:
         """Raises `Timeout` inside `work`, once the numpy call that is under way has returned."""
-        if self._timer is None:
+        if self._is_over is None:
             return work(argument)
         try:
             with self._lock:
@@ -51,6 +60,12 @@ class Deadline:
         finally:
             with self._lock:
                 self._worker = None
+
+    def _watch(self, is_over: threading.Event, seconds: float) -> None:
+        # Python drops an exception that lands in a finaliser, so one interrupt may not be enough.
+        while not is_over.wait(seconds):
+            self._expire()
+            seconds = _SECONDS_BETWEEN_INTERRUPTS
 
     def _expire(self) -> None:
         with self._lock:

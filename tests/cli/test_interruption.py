@@ -1,0 +1,105 @@
+"""Ctrl-C, `--timeout` and the progress bar, in real processes."""
+
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cli.harness import files_in, finished, graphc, graphc_process, on_terminal, started
+
+# The product of integer matrices is one numpy call, and at this size it takes minutes.
+SPEC = """\
+graphc: 1
+inputs:
+  trips: {type: i64, default: 1}
+  fill: {type: i64, default: 0}
+variables:
+  runs: 0
+nodes:
+  spin:
+    loop:
+      times: trips
+      carry: {v: 1}
+      next: {v: v * 3 % 1000003}
+  total:
+    if: fill > 0
+    then:
+      nodes:
+        square: broadcast_to(fill, [6000, 6000])
+      outputs:
+        total: sum(square @ square)
+    else: 0
+updates:
+  runs: runs + 1
+outputs:
+  v: spin.v
+  total: total
+"""
+RUN = ["run", "slow.yaml", "--state", "state", "-o", "out.npz"]
+LONG_WORK = {
+    "a loop": ["-i", f"trips={2**62}"],
+    "one numpy call": ["-i", "fill=1"],
+    "many runs": ["--runs", 10**12],
+}
+# Says when the first run has been under way for a moment, so that no test guesses at start-up.
+ANNOUNCING = """
+import threading
+from graphc.cli import main
+from graphc_runtime.simulator import SimulatedProgram
+
+def announce(self, arguments, run=SimulatedProgram.run):
+    SimulatedProgram.run = run
+    threading.Timer(0.2, print, ["running"], {"flush": True}).start()
+    return run(self, arguments)
+
+SimulatedProgram.run = announce
+main()
+"""
+HIDE_CURSOR, SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
+
+
+@pytest.fixture(autouse=True)
+def files_stay_as_they_were(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("slow.yaml").write_text(SPEC)
+    assert graphc(*RUN).status == 0
+    before = files_in(".")
+    # A test runner in the background ignores Ctrl-C, and its children would inherit that.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+    assert files_in(".") == before
+
+
+@pytest.mark.parametrize("work", LONG_WORK)
+def test_ctrl_c(work):
+    with started(*RUN, *LONG_WORK[work], command=[sys.executable, "-c", ANNOUNCING]) as process:
+        assert process.stdout.readline() == "running\n"
+        process.send_signal(signal.SIGINT)
+        assert finished(process) == (130, "", "interrupted\n")
+
+
+@pytest.mark.parametrize("work", LONG_WORK)
+def test_timeout(work):
+    status, stdout, stderr = graphc_process(*RUN, *LONG_WORK[work], "--timeout", 0.2)
+    assert (status, stdout) == (3, "")
+    assert stderr.startswith("error[G0810]: the run was stopped at its timeout of 0.2 s")
+    if work == "a loop":
+        assert "--> slow.yaml:1" in stderr
+
+
+def test_progress_shows_on_a_terminal_and_ctrl_c_gives_the_cursor_back():
+    with on_terminal(*RUN, *LONG_WORK["many runs"]) as (process, terminal):
+        assert "running" in terminal.read_until("running.*%")
+        process.send_signal(signal.SIGINT)
+        shown = terminal.read_until()
+        assert finished(process)[:2] == (130, "")
+    assert shown.rfind(SHOW_CURSOR) >= shown.rfind(HIDE_CURSOR)
+    assert "interrupted" in shown
+
+
+def test_no_progress_shows_off_a_terminal():
+    stderr = graphc(*RUN, *LONG_WORK["many runs"], "--timeout", 0.8).stderr
+    assert stderr.startswith("error[G0810]")
+    assert "running" not in stderr

@@ -22,7 +22,7 @@ def from_numbers(numbers: Sequence[Number], info: TensorInfo) -> Array:
     if info.dtype.is_float:
         wide = np.array(numbers, np.float64)
         if info.dtype is not DType.F64:
-            for index in np.flatnonzero(np.abs(wide) >= _EXACT_IN_F64):
+            for index in np.flatnonzero(np.abs(wide) >= _EXACT_IN_F64).tolist():
                 if isinstance(number := numbers[index], int):
                     wide[index] = _round_to_odd_f64(number)
         array = convert(wide, info.dtype)

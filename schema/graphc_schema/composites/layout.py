@@ -34,6 +34,8 @@ def _split(build: Builder, x: Term, parts: int | Shape, axis: int) -> list[Term]
 
 
 def _tile(build: Builder, x: Term, reps: Shape) -> Term:
+    if not (result := _result(shaping.TILE, x, reps=reps)).size:
+        return x.like(0).broadcast_to(result.shape)
     x = x.reshape((1,) * (len(reps) - x.info.rank) + x.shape)
     for axis, count in enumerate(reps):
         if count != 1:

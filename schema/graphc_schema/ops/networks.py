@@ -196,7 +196,7 @@ def _conv(
     if x.rank < 3 or w.rank != x.rank:
         layout = "they must be [batch, channels, ...] and [filters, channels, ...], of one rank"
         raise bad_shapes("conv", [x, w], layout)
-    if not groups or w.shape[0] % groups:
+    if not 0 < groups <= max(1, w.shape[0]) or w.shape[0] % groups:
         raise bad_shapes("conv", [x, w], f"{w.shape[0]} filters do not divide into {groups} groups")
     if x.shape[1] != w.shape[1] * groups:
         reason = f"the input has {x.shape[1]} channels, and the filters take {w.shape[1] * groups}"

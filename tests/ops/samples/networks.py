@@ -305,6 +305,7 @@ REJECTED = [
     rejected("G0307", "of one rank", "conv(x, w)", x=(2, 4, 4), w=(3, 2, 2, 2)),
     rejected("G0307", "of one rank", "conv(x, x)", x=(2, 2)),
     rejected("G0307", "into 2 groups", "conv(x, w, groups=2)", **_IMAGE),
+    rejected("G0307", "0 filters", "conv(x, w, groups=2 ** 70)", x=(1, 0, 2), w=(0, 0, 1)),
     rejected("G0307", "into 0 groups", "conv(x, w, groups=0)", **_IMAGE),
     rejected("G0307", "has 2 channels", "conv(x, w, groups=3)", **_IMAGE),
     rejected("G0307", "each filter", "conv(x, w, b)", b=(2,), **_IMAGE),

@@ -79,6 +79,7 @@ def samples():
     for parts in (1, 3, [6], [1, 0, 5]):
         yield _splitting(x, parts, axis=-1)
     yield _splitting(data("f32", 0, 2), 2)
+    yield sample("tile", np.tile, data("f32", 0), 2**60)
     for widths in (0, [1], [1, 2], [[1, 2]], [[1], [0], [2]], [[0, 1], [2, 0], [1, 3]]):
         yield sample("pad", _pad, x, widths, value=-np.inf)
     for op in ("tril", "triu"):

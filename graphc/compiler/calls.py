@@ -1,4 +1,4 @@
-"""Calls and `repeat`, of a spec's own graphs and of imported ones."""
+"""Calls of a spec's own graphs and of imported ones."""
 
 from __future__ import annotations
 
@@ -12,21 +12,18 @@ from graphc.compiler.arguments import (
     infer_params,
     sizing_params,
 )
-from graphc.compiler.coercion import evaluate_dtype, flatten_list, to_tensors, toward
+from graphc.compiler.coercion import evaluate_dtype, flatten_list, toward
 from graphc.compiler.context import Build, Context, pointing_at
 from graphc.compiler.instances import Callee, Instance, Use, instantiate
-from graphc.compiler.loop_parts import evaluate_trips
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned
 from graphc.compiler.results import as_result
 from graphc.compiler.state import check_reference, outer_updates, record_update
-from graphc.compiler.tree import Definition, GraphTree, Kind, Repetition, SpecFile, TypeExpr
-from graphc.compiler.values import Value, describe, select_path, signature, with_tensors
-from graphc_schema.diagnostics.control import cannot_repeat
+from graphc.compiler.tree import Definition, GraphTree, Kind, SpecFile, TypeExpr
+from graphc.compiler.values import Value, describe, select_path, with_tensors
 from graphc_schema.diagnostics.files import not_importable
 from graphc_schema.diagnostics.naming import (
     param_not_given,
-    positions_without_order,
     too_few_inputs,
 )
 from graphc_schema.diagnostics.typing_rules import type_mismatch
@@ -79,50 +76,14 @@ def _library(build: Build, file: SpecFile, graph: GraphTree, path: NamePath) -> 
 
 
 def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
-    use = _prepare(cx, callee, call)
+    use = prepare_use(cx, callee, call)
     instance = instantiate(cx, callee, use)
-    site = cx.frame.graph.call(instance.frame.graph, _operands(cx, use, instance))
-    return _results(cx, callee, use, instance, cx.placed(site.op, call.span))
+    site = cx.frame.graph.call(instance.frame.graph, operands_of(cx, use, instance))
+    results = results_of(cx, use, instance, cx.placed(site.op, call.span))
+    return as_result(callee.graph.outputs, results)
 
 
-def evaluate_repetition(cx: Context, node: Repetition) -> Value:
-    callee = find_callee(cx, node.call)
-    assert callee is not None
-    graph, times = callee.graph, evaluate_trips(cx, node.times)
-    use = _prepare(cx, callee, node.call)
-    count = len(graph.outputs.entries)
-    if count > len(graph.inputs):
-        raise cannot_repeat(callee.name, count, len(graph.inputs))
-    if not graph.outputs.ordered:
-        raise positions_without_order(
-            f"the outputs of `{callee.name}`", [e.name for e in graph.outputs.entries]
-        )
-    if count and not graph.inputs_ordered:
-        raise positions_without_order(
-            f"the inputs of `{callee.name}`", [d.name for d in graph.inputs]
-        )
-    inputs = use.arguments.inputs
-    for definition in graph.inputs[:count]:
-        if definition not in inputs:
-            raise too_few_inputs(callee.name, [definition.name]).helping(
-                "an input that `repeat` feeds back takes its first value from the node, "
-                "not from a default"
-            )
-        given = inputs[definition]
-        with pointing_at(given.expr.span):
-            inputs[definition] = given._replace(value=to_tensors(cx, given.value, given.expr.span))
-    use = use._replace(carried=count)
-    instance = instantiate(cx, callee, use)
-    fed_back = [inputs[definition].value for definition in graph.inputs[:count]]
-    if signature(instance.results) != signature(fed_back):
-        instance = instantiate(cx, callee, use._replace(conform_results=True))
-    trips = cx.frame.use(times) if isinstance(times, Tensor) else times
-    site = cx.frame.graph.repeat(instance.frame.graph, trips, _operands(cx, use, instance))
-    cx.placed(site.body.ops[0], node.span)
-    return _results(cx, callee, use, instance, cx.placed(site.op, node.span))
-
-
-def _prepare(cx: Context, callee: Callee, call: Call) -> Use:
+def prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
     """Binds the arguments, settles every param, and gives weak arguments their declared dtypes."""
     graph = callee.graph
     if graph.definition.is_broken:
@@ -186,15 +147,16 @@ def _explain_rank(
             raise fault.at(given.expr.span)
 
 
-def _operands(cx: Context, use: Use, instance: Instance) -> list[Tensor]:
+def operands_of(cx: Context, use: Use, instance: Instance) -> list[Tensor]:
     return [*map(cx.frame.use, use.tensors()), *cx.frame.captures_of(instance.frame)]
 
 
-def _results(cx: Context, callee: Callee, use: Use, instance: Instance, op: Op) -> Value:
+def results_of(cx: Context, use: Use, instance: Instance, op: Op) -> list[Value]:
+    """The instance's results at one site, whose updates are recorded."""
     outputs, arguments = iter(op.outputs), use.tensors()
     results = [with_tensors(value, outputs) for value in instance.results]
     passed = [arguments[index] for index in instance.references]
     captured = [update.before for update in outer_updates(instance.frame).values()]
     for before, after in zip(passed + captured, outputs, strict=True):
         record_update(cx, before, after, use.span)
-    return as_result(callee.graph.outputs, results)
+    return results

@@ -83,9 +83,8 @@ def _input(cx: Context, definition: Definition) -> None:
         if not fits and is_main and _is_resized(cx, definition):
             value = None
         elif not fits:
-            raise type_mismatch(
-                f"input `{definition.name}`", info, f"given the default {describe(value)}"
-            ).at(declaration.default.span)
+            fault = type_mismatch(f"the default of `{definition.name}`", info, describe(value))
+            raise fault.at(declaration.default.span)
     if is_main and info:
         stream = cx.frame.graph.add_input(definition.name, info)
         stream.span, stream.stream_mode = definition.span, StreamMode(declaration.stream)

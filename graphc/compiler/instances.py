@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -12,8 +12,8 @@ from graphc.compiler.context import Build, Context, Frame, LimitReached, pointin
 from graphc.compiler.report import Poisoned
 from graphc.compiler.results import evaluate_outputs
 from graphc.compiler.state import apply_updates, outer_updates
-from graphc.compiler.tree import GraphTree
-from graphc.compiler.values import Value, select_path, signature, tensors_in, with_tensors
+from graphc.compiler.tree import Definition, Entry, GraphTree
+from graphc.compiler.values import Record, Value, select_path, signature, tensors_in, with_tensors
 from graphc_schema.diagnostics.control import changes_type
 from graphc_schema.diagnostics.limits import (
     MAX_GRAPHS,
@@ -24,6 +24,7 @@ from graphc_schema.diagnostics.limits import (
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.op import Placement
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.spec.syntax import NamePath
 from graphc_schema.types import Array
 
 
@@ -51,22 +52,46 @@ Variants: TypeAlias = dict[tuple[int, ...], dict[Hashable, "Instance | None"]]
 None stands for one whose mistakes have been reported."""
 
 
+class Feedback(NamedTuple):
+    """An output that `repeat` feeds back: to one input, or spread over several as its fields."""
+
+    output: Entry
+    inputs: Sequence[Definition]
+    is_spread: bool
+
+    def paths(self) -> list[NamePath]:
+        """Where each input's value is in the output's."""
+        return [d.paths[0][len(self.output.path) :] if self.is_spread else () for d in self.inputs]
+
+    def gather(self, values: Iterator[Value]) -> Value:
+        """The output's value, from the next values, which are its inputs'."""
+        if not self.is_spread:
+            return next(values)
+        record = Record()
+        for path in self.paths():
+            record.put(path, next(values))
+        return record
+
+
 class Use(NamedTuple):
-    """`carried` counts the leading inputs that `repeat` feeds back, which are never static."""
+    """With `conform_results`, the results are the next values of the inputs that are fed back."""
 
     arguments: Arguments
     placement: Placement
     span: Span
-    carried: int = 0
+    feedback: Sequence[Feedback] = ()
     conform_results: bool = False
 
     def tensors(self) -> list[Tensor]:
         return [t for given in self.arguments.inputs.values() for _, t in tensors_in(given.value)]
 
+    def carried(self) -> list[Definition]:
+        """The leading inputs that `repeat` feeds back, which are never static."""
+        return [definition for feedback in self.feedback for definition in feedback.inputs]
+
     def varying(self) -> int:
         """How many of the tensors belong to carried inputs."""
-        carried = list(self.arguments.inputs.values())[: self.carried]
-        return sum(len(tensors_in(given.value)) for given in carried)
+        return sum(len(tensors_in(self.arguments.inputs[d].value)) for d in self.carried())
 
 
 def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
@@ -74,7 +99,7 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
     key = (
         callee.graph,
         use.placement,
-        use.carried * use.conform_results,
+        use.conform_results,
         tuple((definition, signature(given.value)) for definition, given in inputs.items()),
         tuple((definition, signature(value)) for definition, value in params.items()),
     )
@@ -170,13 +195,14 @@ def _build_body(inner: Context, callee: Callee, use: Use, formals: Sequence[Tens
 
 def _results(inner: Context, graph: GraphTree, use: Use) -> Value:
     values = evaluate_outputs(inner, graph.outputs)
-    if use.conform_results:
-        carried = zip(values, graph.outputs.entries, use.arguments.inputs.items(), strict=False)
-        values = []
-        for value, entry, (definition, given) in carried:
-            with pointing_at(entry.value.span):
-                mismatch = partial(changes_type, "repeated input")
-                values.append(
-                    conform(inner, value, given.value, entry.value.span, mismatch, definition.name)
-                )
-    return values
+    if not use.conform_results:
+        return values
+    fed: list[Value] = []
+    for value, feedback in zip(values, use.feedback, strict=True):
+        span = feedback.output.value.span
+        like = feedback.gather(use.arguments.inputs[d].value for d in feedback.inputs)
+        name = feedback.output.name if feedback.is_spread else feedback.inputs[0].name
+        with pointing_at(span):
+            value = conform(inner, value, like, span, partial(changes_type, "repeated input"), name)
+        fed += [select_path(value, path, span) for path in feedback.paths()]
+    return fed

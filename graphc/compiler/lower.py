@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from graphc.compiler import branches, calls, definitions, expressions, indexing, loops
+from graphc.compiler import branches, definitions, expressions, indexing, loops, repeats
 from graphc.compiler.arguments import sizing_params
 from graphc.compiler.certain_failures import report_certain_failures
 from graphc.compiler.coercion import to_tensors
@@ -61,7 +61,7 @@ _EVALUATORS: dict[type, Evaluator] = {
     IfTree: branches.evaluate_if,
     SwitchTree: branches.evaluate_switch,
     InlineTree: branches.evaluate_inline,
-    Repetition: calls.evaluate_repetition,
+    Repetition: repeats.evaluate_repetition,
     LoopTree: loops.evaluate_loop,
     Qualified: definitions.evaluate_qualified,
 }

@@ -152,6 +152,8 @@ def _as_tensors(
     dtype = dtype_of(shared, DType.parse(wanted) if isinstance(wanted, str) else None)
     if definition is CAST and not tensors_in(operands[0]):
         pairs = [(pairs[0][0], _cast_numbers(operands[0], dtype))]
+    if Trait.NEEDS_SEED in definition.traits:
+        pairs = [(o, value if o.shared else _widened_seed(cx, value, span)) for o, value in pairs]
     if pairs and pairs[0][0].accepts is FLOATS and not dtype.is_float and not tensors_in(shared):
         dtype = DType.F32
     return [
@@ -159,6 +161,20 @@ def _as_tensors(
         if value is None and operand.default is None
         else to_tensor(cx, value, span, dtype if operand.shared else None)
         for operand, value in pairs
+    ]
+
+
+def _widened_seed(cx: Context, seed: Value, span: Span) -> Value:
+    """The integers of a seed, like `[step, layer]`, need not have one dtype."""
+    if not isinstance(seed, list):
+        return seed
+    return [
+        cx.emit(CAST, [part], span, dtype=DType.I64).output
+        if isinstance(part, Tensor)
+        and part.info.dtype.is_integer
+        and part.info.dtype is not DType.I64
+        else part
+        for part in seed
     ]
 
 

@@ -147,7 +147,7 @@ def _left_by(cx: Context, nodes: Sequence[Definition]) -> list[tuple[Tensor, Ten
 def apply_updates(cx: Context, entries: Sequence[Entry], noun: str) -> None:
     """A graph's `updates`, each of which is the last link in its variable's chain."""
 
-    def apply(entry: Entry) -> Value:
+    def apply(entry: Entry) -> None:
         value, target = cx.evaluate(entry.value), select_path(cx.values, entry.path, entry.span)
         new = conform(cx, value, target, entry.value.span, partial(changes_type, noun), entry.name)
         for (_, variable), (_, tensor) in zip(tensors_in(target), tensors_in(new), strict=True):
@@ -160,7 +160,6 @@ def apply_updates(cx: Context, entries: Sequence[Entry], noun: str) -> None:
                 fault = unchained_updates(variable.name, last.node, "updates", last.span)
                 raise fault.at(entry.span)
             cx.frame.updates[variable] = Update(variable, tensor, "updates", entry.span)
-        return None
 
     cx.node = "updates"
     if POISON in [cx.attempt(partial(apply, entry), entry.value.span) for entry in entries]:

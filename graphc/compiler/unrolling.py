@@ -17,6 +17,7 @@ from graphc.compiler.values import (
     holds_records,
     is_weak_number,
     map_fields,
+    select_path,
     tensors_in,
     with_tensors,
 )
@@ -128,7 +129,7 @@ def _row(cx: Context, value: Value, span: Span) -> Value:
 
 def _empty_stacks(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     """With no trips, the body is built once, aside, for the types of its rows."""
-    if any(isinstance(leaf, list) for leaf in inputs.scans.fields.values()):
+    if any(select_path(inputs.scans, entry.path, entry.span) == [] for entry in loop.scans):
         raise cannot_unroll("an empty list gives its stacks no type")
     aside = cx.moved(Frame.subgraph(cx.build, cx.node, IN_LOOP))
     row = to_tensors(aside, _trip(aside, loop, inputs, 0, 0)[1], loop.span)

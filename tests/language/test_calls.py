@@ -147,7 +147,7 @@ def test_a_default_of_one_size_lets_other_sizes_be_fed():
     assert (program.run()["y"], program.run({"a": V})["y"]) == (3, 6)
     with pytest.raises(graphc.InputError, match="missing input"):
         build(spec % "[1, 2]", {"n": 3}).run()
-    assert_refused(spec % "«[1, 2, 3]", "G0312 the default f32[3]")
+    assert_refused(spec % "«[1, 2, 3]", "G0312 the default of `a`")
 
 
 def test_place_is_inherited_inward_and_parts_shared_graphs():

@@ -88,6 +88,7 @@ def test_loop(case):
         "no bound": ("times: k, «stack: {s: 1}", "G0404 static `times`"),
         "scalar scan": ("scan: {e: «k}", "G0310 rows"),
         "records scan": ("scan: {e: «w}", "G0310 unroll: true"),
+        "no type": ("scan: {p.q: []}, unroll: true, «stack: {s: p.q}", "G0406 empty list"),
         "negative": ("times: «-1", "G0405 -1"),
         "dynamic unroll": ("times: «k, unroll: true", "G0406 run time"),
         "sure in the body": ("times: 2, stack: {s: '«v[3]'}", "G0803 index 3"),
@@ -140,6 +141,16 @@ def repeat_of(graph, keys):
             "inputs: [s], outputs: {y: 'record(b=s.a, a=s.a + s.b)'}",
             "g, times: 5, inputs: ['record(a=1, b=0)']",
             {"r.a": 8, "r.b": 5},
+        ),
+        "a record for the dotted inputs under its label": (
+            "inputs: [s.h: f32, s.c: i64, n], outputs: [s: 'record(h=s.h * 2, c=7)', n: n + 1]",
+            "g, times: 3, inputs: ['record(h=1, c=5)', 0]",
+            {"r.s.h": 8.0, "r.s.c": 7, "r.n": 3},
+        ),
+        "one record needs no order": (
+            "inputs: {s.h: f32, s.c: f32}, outputs: {s: s * 2}",
+            "g, times: 3, inputs: ['record(h=1, c=5)']",
+            {"r.h": 8.0, "r.c": 40.0},
         ),
         "a fed input is not static": (
             "inputs: [h], outputs: {y: h + 1 if h < 2 else h * 10}",

@@ -1,5 +1,8 @@
 """Weak and static values, lists, and indexing."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -54,6 +57,7 @@ VALUES = {
     "dims[k - 1]": 3,
     "v.at[[0, 0]].add(1)": f32([5, 1, 2]),
     "x.at[0].set([7, 8, 9])": f32([[7, 8, 9], X[1]]),
+    "all(random_normal([cast(-k, i8), k, 300], [4]) == random_normal([-2, 2, 300], [4]))": True,
     # What is never reached does not fail.
     "1 if z == 0 else n // z": 1,
     "k if yes else n // z": 2,
@@ -121,3 +125,11 @@ def test_a_failure_that_depends_on_an_input_stops_the_run(expression, expected):
 def test_each_output_has_its_own_mistakes():
     spec = """outputs: {a: "«'s'", b: «[1, [2]], c: «x @ x, d: «record(e=record())}"""
     assert_refused(spec, "G0310", "G0311", "G0302", "G0310 no result")
+
+
+def test_checking_plain_arithmetic_does_not_import_numpy(tmp_path):
+    path = tmp_path / "spec.yaml"
+    path.write_text("graphc: 1\ninputs: {a: 'f32[2 * 2]'}\noutputs: {y: relu(a + a * 0.5)}")
+    code = "import sys, graphc; print(graphc.check(sys.argv[1]), 'numpy' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, check=True)
+    assert done.stdout.split() == [b"[]", b"False"]

@@ -1,21 +1,13 @@
 """Each spec under `cases/` carries its own tests, or marks the errors that it must give."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 import graphc
 from graphc.compiler.frontend import ResolvedSpec
 from graphc.testing import Options, run_tests
-
-CASES = Path(__file__).parent / "cases"
-INVALID = sorted((CASES / "invalid").iterdir())
-VALID = sorted(set(CASES.glob("*/*.*")) - set(INVALID))
-
-
-def name(path):
-    return f"{path.parent.name}/{path.stem}"
+from tests.corpus import INVALID, VALID, case_name
 
 
 @pytest.mark.parametrize(
@@ -23,14 +15,14 @@ def name(path):
     [Options(), Options(optimize=False), Options(backend="interpreter", optimize=False)],
     ids=["optimised", "plain", "interpreter"],
 )
-@pytest.mark.parametrize("path", VALID, ids=name)
+@pytest.mark.parametrize("path", VALID, ids=case_name)
 def test_valid_case(path, options):
     outcomes = list(run_tests(ResolvedSpec.from_path(path), options))
     assert outcomes
     assert [str(failure) for outcome in outcomes for failure in outcome.failures] == []
 
 
-@pytest.mark.parametrize("path", INVALID, ids=name)
+@pytest.mark.parametrize("path", INVALID, ids=case_name)
 def test_invalid_case(path):
     """`# error: WORDS` needs an error on its line that holds the words. One of the `# error-or:`
     lines is enough, and `# error-anywhere:` fixes no line. No other error may be reported."""

@@ -45,6 +45,7 @@ class Names:
         self.current: Definition | None = None
         self.loop_body: Names | None = None
         """For the names of a loop's index and carries, those of its body."""
+        self._lost: set[str] = set()
         self.mentioned: set[str] = set()
         self.file: FileNames = parent.file if parent else FileNames()
         self.file.scopes.append(self)
@@ -69,19 +70,27 @@ class Names:
         self, kind: Kind, key: str, span: Span, beside: Names | None = None
     ) -> Definition | None:
         """None for a key that is no name, or is taken here or in `beside`."""
+        definition = Definition(kind, (), span)
         try:
             parts = key.rstrip(", ").split(",") if kind is Kind.NODE and "," in key else [key]
-            definition = Definition(kind, [parse_name(part.strip(" ")) for part in parts], span)
+            definition.paths = [parse_name(part.strip(" ")) for part in parts]
             for path in definition.paths:
                 if beside and (rival := beside.namespace.values.get(path[0])):
                     raise _clash(path[:1], rival, definition)
                 self._insert(path, definition)
         except Fault as fault:
             self.report.add(fault.at(span))
-            self.file.excused.update(re.findall(r"\w+", key))
+            definition.is_broken = True
+            for name in re.findall(r"\w+", key):
+                self.lose(name)
             return None
         self.namespace.definitions.append(definition)
         return definition
+
+    def lose(self, name: str) -> None:
+        """Notes a name whose definition was wrong. Its uses then get no message of their own."""
+        self.file.excused.add(name)
+        self._lost.add(name)
 
     def _insert(self, path: NamePath, definition: Definition) -> None:
         members, record = self.namespace.values, None
@@ -96,7 +105,7 @@ class Names:
                 member.members = {}
             member = members[part] = member or definition
             if record:
-                record.dependencies[member] = None
+                record.dependencies[member] = member.span
             if member.members is not None:
                 members, record = member.members, member
 
@@ -108,10 +117,14 @@ class Names:
     def _check_value(self, path: Sequence[str], spans: Sequence[Span]) -> bool:
         names: Names | None = self
         while names and path[0] not in names.namespace.values:
+            if path[0] in names._lost:
+                return False
             names = names.parent
         if names is None:
             return path[0] in BUILTIN_VALUES or self._unknown_value(path[0], spans[0])
         definition = names.namespace.values[path[0]]
+        if definition.members is not None and path[0] in names._lost:
+            return False
         for field, span in zip(path[1:], spans[1:], strict=True):
             if definition.members is None or (
                 field in _RECORD_SUFFIXES and field not in definition.members
@@ -122,17 +135,17 @@ class Names:
                     self.report.add(unknown_field(field, definition.members).at(span))
                 return False
             definition = definition.members[field]
-        names.depend_on(definition)
+        names.depend_on(definition, spans[0])
         if loop := names.loop_body:
             reader = names.current or loop.current
             if reader:
                 reader.loop_reads |= {path[0]}
         return True
 
-    def depend_on(self, definition: Definition) -> None:
+    def depend_on(self, definition: Definition, mention: Span) -> None:
         definition.is_used = True
         if self.current:
-            self.current.dependencies[definition] = None
+            self.current.dependencies.setdefault(definition, mention)
 
     def _unknown_value(self, name: str, span: Span) -> bool:
         if name not in self.file.excused:
@@ -176,7 +189,7 @@ class Names:
                 self.report.add(unknown_callable(name, owner.namespace.graphs).at(call.callee_span))
             return False
         if call.callee[0] in owner.namespace.graphs:
-            owner.depend_on(graph.definition)
+            owner.depend_on(graph.definition, call.callee_span)
         self.file.calls.append(
             ([n.current for n in self.outwards() if n.current], graph.definition)
         )

@@ -19,7 +19,8 @@ def sort_namespace(namespace: Namespace, report: Report) -> None:
         names = [
             member.name for member in members[at:] + members[:at] if member.kind is not Kind.RECORD
         ]
-        report.add((cycle if values else recursion)(names).at(first.span))
+        closing_call = members[at - 1].dependencies[first]
+        report.add(cycle(names).at(first.span) if values else recursion(names).at(closing_call))
         for member in members:
             member.is_broken = True
 

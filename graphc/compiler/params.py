@@ -42,7 +42,7 @@ def _read_text(text: str) -> object:
     if text.strip().lstrip("+-") in ("inf", "nan"):
         return float(text)
     try:
-        return read_yaml(Source("--set", text)).data
+        return read_yaml(Source("--set", str(text))).data
     except Error:
         return str(text)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from graphc.compiler.lints import check_conditions_change
 from graphc.compiler.names import Names
+from graphc.compiler.resolve_calls import resolve_call
 from graphc.compiler.resolve_text import (
     BARE,
     is_ordered,
@@ -36,17 +37,14 @@ from graphc.compiler.tree import (
     Repetition,
     SwitchTree,
 )
-from graphc.compiler.vocabulary import parameter_names
 from graphc_schema.diagnostics.control import cannot_unroll, endless_loop, stack_without_bound
 from graphc_schema.diagnostics.errors import InternalError
 from graphc_schema.diagnostics.naming import invalid_name, name_taken, unknown_member
-from graphc_schema.ops import SPEC_OPS
-from graphc_schema.ops.attributes import takes_text
-from graphc_schema.ops.definition import Attribute, spell
+from graphc_schema.ops.definition import spell
 from graphc_schema.spec import models
 from graphc_schema.spec.forms import Model
 from graphc_schema.spec.origin import Origin
-from graphc_schema.spec.syntax import Broken, Call, Constant, Expr, Keyword
+from graphc_schema.spec.syntax import Broken, Call
 from graphc_schema.spec.tokens import parse_name
 
 _Pending: TypeAlias = list[tuple[Definition, Any, Origin]]
@@ -61,9 +59,8 @@ class BodyResolver:
     def declare_section(
         self, names: Names, kind: Kind, section: Any, origin: Origin, beside: Names | None = None
     ) -> _Pending:
-        for key in origin.rejected:
-            if key and (lost := names.declare(kind, key, origin.key, beside)):
-                lost.is_broken = True
+        for name in {name for key in origin.rejected for name in re.findall(r"\w+", key)}:
+            names.lose(name)
         return [
             (definition, value, place)
             for key, value, place in items_of(section, origin)
@@ -119,7 +116,7 @@ class BodyResolver:
             d for d in targets if d.paths[0][: len(entry.path)] == entry.path[: len(d.paths[0])]
         ]
         for match in matches:
-            names.depend_on(match)
+            names.depend_on(match, entry.span)
         if matches:
             return entry
         if entry.path[0] not in names.file.excused:
@@ -229,11 +226,15 @@ class BodyResolver:
             case models.ExprNode():
                 return resolve_expression(names, node.expr, origin["expr"])
             case models.OpNode():
-                return _call(names, node, origin, "op", {"attrs": None})
+                return resolve_call(names, node, origin, "op", {"attrs": None})
             case models.CallNode():
-                return _call(names, node, origin, "call", {"bind": "input", "params": "param"})
+                return resolve_call(
+                    names, node, origin, "call", {"bind": "input", "params": "param"}
+                )
             case models.RepeatNode():
-                call = _call(names, node, origin, "repeat", {"bind": "input", "params": "param"})
+                call = resolve_call(
+                    names, node, origin, "repeat", {"bind": "input", "params": "param"}
+                )
                 times = resolve_expression(names, node.times, origin["times"])
                 return Repetition(call.span, call, times) if isinstance(call, Call) else call
             case models.LoopNode():
@@ -350,42 +351,3 @@ def _check_loop(loop: LoopTree, origin: Origin) -> None:
             raise fault.helping(
                 "carries, stacks and the index share the loop's result; rename the stack"
             ).at(stack.span)
-
-
-def _call(
-    names: Names, node: Any, origin: Origin, key: str, roles: Mapping[str, str | None]
-) -> Expr:
-    span, written = origin[key].span, getattr(node, key)
-    path = tuple(unicodedata.normalize("NFKC", written).split("."))
-    arguments = [
-        resolve_expression(names, value, origin["inputs"][i]) for i, value in enumerate(node.inputs)
-    ]
-    call = Call(span, path, span, arguments, [], "op" if key == "op" else "graph")
-    texts, keywords = _text_parameters(names, call), []
-    for section, role in roles.items():
-        for name, value, place in items_of(getattr(node, section), origin[section]):
-            name = unicodedata.normalize("NFKC", name)
-            if name in texts and isinstance(value, str) and not _is_text_expression(names, value):
-                keywords.append(Keyword(place.key, name, Constant(place.span, value), role))
-            else:
-                keywords.append(
-                    Keyword(place.key, name, resolve_expression(names, value, place), role)
-                )
-    call = call._replace(keywords=keywords)
-    return call if names.check_call(call) else Broken(span)
-
-
-def _text_parameters(names: Names, call: Call) -> set[str]:
-    if graph := names.find_graph(call):
-        return {param.name for param in graph.params if isinstance(param.content, str)}
-    definition = SPEC_OPS.get(call.callee[0])
-    parameters = parameter_names(definition).items() if definition else ()
-    return {name for name, item in parameters if isinstance(item, Attribute) and takes_text(item)}
-
-
-def _is_text_expression(names: Names, text: str) -> bool:
-    """Where a string is expected, text stands for itself, unless it is quoted or names a param."""
-    found = next(
-        (n.namespace.values[text] for n in names.outwards() if text in n.namespace.values), None
-    )
-    return text[:1] in ("'", '"') or (found is not None and found.kind is Kind.PARAM)

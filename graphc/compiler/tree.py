@@ -176,7 +176,8 @@ class Definition:
         self.span = span
         self.content = content
         self.members: dict[str, Definition] | None = None
-        self.dependencies: dict[Definition, None] = {}
+        self.dependencies: dict[Definition, Span] = {}
+        """What it needs, each with the first place that mentions it."""
         self.resumes: tuple[Definition, ...] = ()
         """The nodes that this one names in `after(...)`."""
         self.loop_reads: frozenset[str] = frozenset()

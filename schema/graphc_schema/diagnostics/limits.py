@@ -45,7 +45,7 @@ def too_many_ops() -> Words:
 @problem("G0605")
 def too_many_graphs() -> Words:
     return Words(
-        f"graphs are specialised more often than the limit of {MAX_GRAPHS:,} times",
+        f"the program needs more than the limit of {MAX_GRAPHS:,} specialised graphs",
         help="each new set of argument types, params and weak values builds a graph again",
     )
 
@@ -65,7 +65,7 @@ def integer_too_large() -> Words:
 @problem("G0608")
 def over_static_budget(need: str) -> Words:
     return Words(
-        f"static values are past the limit of their budget: this needs {need}",
+        f"this is past the limit of the budget for static values: it needs {need}",
         help="make it smaller, or read it from a weight file",
     )
 

@@ -101,7 +101,10 @@ def positions_without_order(what: str, names: Sequence[str]) -> Words:
     entries = ", ".join(f"{name}: ..." for name in names[:2])
     return Words(
         f"{what} have no order, so they cannot be used by position",
-        help=f"use them by name, or write that section as a list: `[{entries}]`",
+        help=(
+            "use them by name, or write that section as a list in the order that "
+            f"you mean, as in `[{entries}]`"
+        ),
         notes=("the order of a mapping's keys never matters",),
     )
 

@@ -28,7 +28,10 @@ def duplicate_key(key: str, first: Span, second: Span) -> Words:
 
 @problem("G0104")
 def second_document() -> Words:
-    return Words("a second document starts here", help="a file holds one spec; split the file")
+    return Words(
+        "a second document starts here",
+        help="a file holds one spec; remove what follows, or split the file",
+    )
 
 
 @problem("G0105")
@@ -41,7 +44,7 @@ def yaml_tag(tag: str) -> Words:
 
 @problem("G0106")
 def needs_quotes(cause: str, quoted: str) -> Words:
-    return Words(f"YAML takes this for its own syntax: {cause}", help=f"quote it: {quoted}")
+    return Words(f"YAML does not read this as one value: {cause}", help=f"quote it: {quoted}")
 
 
 @problem("G0107")
@@ -77,7 +80,10 @@ def unknown_key(key: str, owner: str, known: Sequence[str]) -> Words:
 
 @problem("G0111")
 def missing_key(key: str, owner: str, meaning: str | None) -> Words:
-    return Words(f"{owner} needs the key `{key}`", help=meaning and f"`{key}`: {meaning}")
+    return Words(
+        f"{owner} needs the key `{key}`",
+        help=meaning and f"`{key}` is {meaning[0].lower()}{meaning[1:].rstrip('.')}",
+    )
 
 
 @problem("G0112")

@@ -45,6 +45,12 @@ class Assembler:
     def depth(self) -> int:
         return len(self._open)
 
+    @property
+    def keys(self) -> list[object]:
+        """The keys that lead to the value being read."""
+        around = self._open[: -1 if self.wants_key else None]
+        return [level.key for level in around if isinstance(level.data, dict)]
+
     def begin(self, data: dict[str, Any] | list[Any], span: Span) -> None:
         if self.wants_key:
             raise wrong_form("a name as the key", "a list or a mapping").at(span)
@@ -140,3 +146,7 @@ def read_float_text(text: str) -> float:
     if math.isinf(value := float(text)):
         raise does_not_fit(text, "f64", f"magnitudes up to {sys.float_info.max:.6g}")
     return value
+
+
+def is_ignored(key: object) -> bool:
+    return isinstance(key, str) and (key.startswith("x-") or key == "$schema")

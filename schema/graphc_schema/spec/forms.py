@@ -34,11 +34,13 @@ from pydantic import (
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 from typing_extensions import TypeAliasType
 
+from graphc_schema.spec.assembly import is_ignored
+
 TAG = "\0"
 FROM_FILE = {"from_file": True}
 
 _Value = TypeVar("_Value")
-_EXPRESSION_KEYS = frozenset({"times", "while", "until", "else"})
+EXPRESSION_KEYS = frozenset({"times", "while", "until", "else"})
 
 
 def tag(label: str) -> Tag:
@@ -132,10 +134,6 @@ SectionWithNames: TypeAlias = Annotated[
 """A section whose list form also takes bare names."""
 
 
-def is_ignored(key: object) -> bool:
-    return isinstance(key, str) and (key.startswith("x-") or key == "$schema")
-
-
 class Model(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -181,7 +179,7 @@ class Model(BaseModel):
                 "keys", "{noun} has the unknown keys {unknown}, and lacks {missing}", context
             )
         if from_file and (
-            empty := [key for key in given if key in _EXPRESSION_KEYS and given[key] is None]
+            empty := [key for key in given if key in EXPRESSION_KEYS and given[key] is None]
         ):
             raise PydanticCustomError("empty", "`{key}` has no expression", {"key": empty[0]})
         return {key: value for key, value in given.items() if value is not None or key in required}

@@ -33,10 +33,11 @@ class Origin:
         """A value that the file leaves out is placed at the mapping that could have held it."""
         return self.children.get(key) or Origin(self.key)
 
-    def copy(self) -> Origin:
+    def unshared(self) -> Origin:
+        """A copy in which the uses of an alias are separate, and so can be changed."""
         twin = Origin(self.span, self.style)
-        twin.key = self.key
-        twin.children = {key: child.copy() for key, child in self.children.items()}
+        twin.key, twin.rejected = self.key, self.rejected
+        twin.children = {key: child.unshared() for key, child in self.children.items()}
         return twin
 
     def locator(self, text: str) -> Locator:
@@ -64,6 +65,9 @@ class PathOrigin(Origin):
             step = f"[{key}]" if isinstance(key, int) else f".{key}" if path else key
             self.children[key] = PathOrigin(name, path + step)
         return self.children[key]
+
+    def unshared(self) -> Origin:
+        return self
 
     def locator(self, text: str) -> Locator:
         return partial(Span, Source(self.span.file, text))

@@ -240,9 +240,12 @@ class _Parser:
         return items
 
     def _items(self, parse: Callable[[], Any], closer: str) -> list[Any]:
-        items = []
+        items, opened = [], self._end
         while not self._accept(closer):
             items.append(parse())
+            if self._kind == "end":
+                fault = bad_expression("this bracket is never closed", f"add `{closer}`")
+                raise fault.at(self._locate(opened - 1, opened))
             if not self._accept(",") and self._kind != closer:
                 raise self._unexpected(f"`,` or `{closer}`")
         return items

@@ -28,7 +28,7 @@ WORD_VALUES: dict[str, object] = {
 _KEYWORDS = frozenset(keyword.kwlist) - WORD_VALUES.keys()
 _TOKEN = re.compile(
     r"""[ \t\n\r]*(?:
-      (?P<word>[A-Za-z_\x80-\U0010ffff][0-9A-Za-z_\x80-\U0010ffff]*)
+      (?P<word>(?:[A-Za-z_]|[^\x00-\x7f])(?:[0-9A-Za-z_]+|[^\x00-\x7f])*+)
     | (?P<number>0[xXoObB]\w+
         | (?:[0-9][0-9_]*(?:\.(?![A-DF-Za-df-z_])[0-9_]*)?|\.[0-9][0-9_]*)(?:[eE][-+]?[0-9]+)?)
     | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')

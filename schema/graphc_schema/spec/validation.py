@@ -12,23 +12,25 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from graphc_schema.diagnostics.limits import nested_too_deeply
+from graphc_schema.diagnostics.limits import (
+    MAX_NESTING,
+    MAX_WEAK_BITS,
+    integer_too_large,
+    nested_too_deeply,
+)
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.reading import (
     missing_key,
     needs_quotes,
-    stray_character,
     unknown_format,
     unknown_key,
     wrong_form,
 )
-from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.wording import did_you_mean, listing, nearest, shorten
 from graphc_schema.spec.assembly import copy_data, describe_data
 from graphc_schema.spec.forms import FROM_FILE, TAG, Model
 from graphc_schema.spec.models import FORMAT_VERSION, NODE_KINDS, ExprNode, Spec, Target
 from graphc_schema.spec.origin import Document, Key, Origin
-from graphc_schema.spec.tokens import is_stray
 
 _EXPECTED = {
     "string_type": "text",
@@ -66,7 +68,9 @@ class Validated(NamedTuple):
 
 def validate(document: Document, *, from_file: bool = True) -> Validated:
     data, origin, faults = document.data, document.origin, list(document.faults)
-    if fault := _version_fault(data, origin):
+    if fault := (None if from_file else _python_fault(data, origin)) or _version_fault(
+        data, origin
+    ):
         return Validated(None, origin, [*faults, fault])
     while True:
         try:
@@ -75,10 +79,7 @@ def validate(document: Document, *, from_file: bool = True) -> Validated:
             )
         except ValidationError as failure:
             errors = failure.errors(include_url=False)
-        if any(error["type"] == "recursion_loop" for error in errors):
-            return Validated(
-                None, origin, [*faults, nested_too_deeply("lists and mappings").at(origin.span)]
-            )
+        origin = origin.unshared()
         repair = _Repair(copy_data(data), origin)
         for error in errors:
             repair.handle(error)
@@ -93,8 +94,7 @@ def _version_fault(data: Any, origin: Origin) -> Fault | None:
     if isinstance(data, Spec):
         return None
     if not isinstance(data, dict):
-        fault = wrong_form("a mapping that holds `graphc: 1`", describe_data(data))
-        return _stray_in(data, origin.span) or fault.at(origin.span)
+        return wrong_form("a mapping that holds `graphc: 1`", describe_data(data)).at(origin.span)
     version = data.get("graphc", FORMAT_VERSION)
     if type(version) is int and version == FORMAT_VERSION:
         return None
@@ -103,12 +103,22 @@ def _version_fault(data: Any, origin: Origin) -> Fault | None:
     )
 
 
-def _stray_in(value: object, span: Span) -> Fault | None:
-    if isinstance(value, str):
-        for offset, char in enumerate(span.source.text[span.start : span.end], span.start):
-            if is_stray(char):
-                return stray_character(char).at(Span(span.source, offset, offset + 1))
-    return None
+def _python_fault(data: Any, origin: Origin) -> Fault | None:
+    """What a reader would have refused, in data that came from none."""
+    level = [data]
+    for _ in range(MAX_NESTING + 1):
+        for value in level:
+            if isinstance(value, int) and value.bit_length() > MAX_WEAK_BITS:
+                return integer_too_large().at(origin.span)
+            if isinstance(value, set | frozenset):
+                return wrong_form("a list", "a set, which has no order").at(origin.span)
+        containers = {id(value): value for value in level if isinstance(value, dict | list | tuple)}
+        level = [
+            item
+            for value in containers.values()
+            for item in (value.values() if isinstance(value, dict) else value)
+        ]
+    return nested_too_deeply("lists and mappings").at(origin.span) if level else None
 
 
 class _Step(NamedTuple):
@@ -162,7 +172,7 @@ class _Repair:
             place, value = origin[key], mapping.pop(key)
             hints = [*known, *NODE_KINDS] if model is ExprNode and missing else known
             fault = unknown_key(str(key), model.noun, list(dict.fromkeys(hints))).at(place.key)
-            self.faults.append(_stray_in(key, place.key) or fault)
+            self.faults.append(fault)
             meant = nearest(str(key).strip(), [name for name in known if name not in mapping])
             if meant and model is not Target:
                 mapping[meant[0]], origin.children[meant[0]] = value, place
@@ -177,11 +187,18 @@ class _Repair:
             start = origin.span._replace(end=origin.span.start + 1)
             span = start if origin.key == origin.span else origin.key
             self.faults.append(missing_key(key, model.noun, meaning).at(span))
-        return stays and not missing
+        if model is Spec:
+            mapping["graphc"] = FORMAT_VERSION
+        return model is Spec or (stays and not missing)
 
     def _reject(self, steps: list[_Step]) -> None:
         if step := _innermost_dispensable(steps):
             self._removals[id(step.container), step.key] = step
+        elif steps:
+            # A whole section of the file goes, and whatever it names is lost with it.
+            container, origin, key = steps[0]
+            origin[key].rejected += (*_names_in(container[key]), "")
+            self._removals[id(container), key] = steps[0]
         else:
             self._hopeless = True
 
@@ -214,8 +231,8 @@ def _innermost_dispensable(steps: Sequence[_Step]) -> _Step | None:
             found = step if section in _ENTRY_SECTIONS else found
             # In the list form, an item's one key comes next, and names nothing of a model.
             section = "" if isinstance(step.container, list) else None
-        elif step.key == "tests":
-            return step
+        elif step is steps[0] and step.key == "tests":
+            return steps[1] if len(steps) > 1 else None
         elif step.key in _OPTIONAL_EXTRAS:
             found = step
         elif step.key in _OTHER_SECTIONS or _takes_arguments(step.container):
@@ -236,6 +253,8 @@ def _holds(container: Any, key: Key) -> bool:
 
 
 def _names_in(section: Any) -> list[str]:
+    if isinstance(section, str):
+        return re.findall(r"\w+", section)
     if isinstance(section, list):
         return [
             str(name)
@@ -269,4 +288,4 @@ def _form_fault(error: ErrorDetails, origin: Origin) -> Fault:
         return wrong_form(expected, listing(value), "start each entry with its own `- `").at(span)
     elif kind == "list_type" and isinstance(value, str):
         fix = f"write it as a list: `- {shorten(value)}`"
-    return _stray_in(value, span) or wrong_form(expected, describe_data(value), fix).at(span)
+    return wrong_form(expected, describe_data(value), fix).at(span)

@@ -8,6 +8,7 @@ from functools import partial
 
 import yaml
 
+from graphc_schema.diagnostics.limits import nested_too_deeply
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.reading import malformed_document, needs_quotes, stray_character
 from graphc_schema.diagnostics.span import Source, Span
@@ -56,10 +57,14 @@ def explain_yaml_error(
     ) or (error.context_mark and "flow" in complaint and at >= len(text.rstrip())):
         at = error.context_mark.index
     at = min(at, len(text.rstrip()) - 1)
+    if "nesting" in complaint:
+        return nested_too_deeply("lists and mappings").at(Span(source, at, at + 1))
     start = text.rfind("\n", 0, at) + 1
     line = source.line_text(source.position(at)[0])[:_LONGEST_LINE]
-    for offset, char in enumerate(line.partition(" #")[0], start):
-        if is_stray(char):
+    # A strange space after a colon joins its line to the next, where the error then shows.
+    previous = max(text.rfind("\n", 0, max(0, start - 1)) + 1, start - _LONGEST_LINE)
+    for offset, char in enumerate(text[previous:start] + line.partition(" #")[0], previous):
+        if is_stray(char) and (offset >= start or text[offset - 1] == ":"):
             return stray_character(char).at(Span(source, offset, offset + 1))
     if (tab := line.find("\t", 0, len(line) - len(line.lstrip()))) >= 0:
         fault = malformed_document("YAML", "a tab cannot indent", "indent with spaces")
@@ -133,7 +138,7 @@ def _cause(value: str) -> str:
     if ": " in value:
         return "a colon and a space start a mapping"
     if "[" in value or "{" in value:
-        return "inside `{...}` or `[...]`, brackets and commas are YAML's"
+        return "inside `{...}` or `[...]`, a bracket or a comma ends the value"
     return "inside `{...}` or `[...]`, a comma ends the value"
 
 

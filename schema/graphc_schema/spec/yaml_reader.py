@@ -2,6 +2,7 @@
 
 import math
 import re
+from copy import copy
 from typing import Any, NamedTuple
 
 import yaml
@@ -27,12 +28,13 @@ from graphc_schema.diagnostics.wording import did_you_mean
 from graphc_schema.spec.assembly import (
     MERGE,
     Assembler,
-    copy_data,
     describe_data,
+    is_ignored,
     read_float_text,
     read_integer_text,
 )
 from graphc_schema.spec.origin import Document, Origin
+from graphc_schema.spec.tokens import is_stray
 from graphc_schema.spec.yaml_errors import explain_yaml_error, split_expression
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -72,9 +74,12 @@ def read_yaml(source: Source) -> Document:
         raise stray_character(found[0]).at(Span(source, *found.span()))
     if "\t" in text:
         text = "\n".join(line.rstrip(" \t").ljust(len(line)) for line in text.split("\n"))
+    reader = _Reader(source, text)
     try:
-        return _Reader(source, text).read()
+        return reader.read()
     except yaml.MarkedYAMLError as error:
+        # What was misread before is the likelier cause.
+        reader.raise_misread()
         raise explain_yaml_error(error, source, _first_error) from None
 
 
@@ -119,19 +124,21 @@ class _Reader:
                 self._finish(event)
             elif kind is yaml.AliasEvent:
                 self._alias(event)
+            elif kind is yaml.DocumentStartEvent:
+                document_start = Span(self._source, event.start_mark.index, event.end_mark.index)
             elif kind is yaml.DocumentEndEvent and assembler.root and assembler.root[0] is not None:
                 if root:
-                    start = assembler.root[1].span.start
-                    assembler.faults.append(
-                        second_document().at(Span(self._source, start, start + 1))
-                    )
+                    assembler.faults.append(second_document().at(document_start))
                     break
                 root = assembler.root
-        if self._misread:
-            raise SpecError(fault.diagnostic for fault in self._misread)
+        self.raise_misread()
         if root is None:
             raise empty_document()
         return Document(*root, assembler.faults)
+
+    def raise_misread(self) -> None:
+        if self._misread:
+            raise SpecError(fault.diagnostic for fault in self._misread) from None
 
     def _span(self, event: Any) -> Span:
         span = Span(self._source, event.start_mark.index, event.end_mark.index)
@@ -151,6 +158,8 @@ class _Reader:
         assembler = self._assembler
         if not style and ("(" in text or "[" in text) and span.start >= self._misread_until:
             self._check_whole(text, span)
+        if not style and not text.isascii():
+            self._check_characters(span)
         if assembler.wants_key:
             assembler.key(MERGE if text == "<<" and not style else text, span)
             value, origin = text, None
@@ -167,6 +176,18 @@ class _Reader:
         if (fault := split_expression(text, span)) and fault.diagnostic.span:
             self._misread.append(fault)
             self._misread_until = fault.diagnostic.span.end
+
+    def _check_characters(self, span: Span) -> None:
+        """A word processor's space or quote is no syntax to YAML, and would turn a number into
+        text."""
+        keys = self._assembler.keys
+        is_prose = not self._assembler.wants_key and keys[-1:] in (["doc"], ["name"])
+        if is_prose or any(map(is_ignored, keys)):
+            return
+        for at, char in enumerate(self._source.text[span.start : span.end], span.start):
+            if is_stray(char) and (at == span.start or not char.isprintable()):
+                self._misread.append(stray_character(char).at(Span(self._source, at, at + 1)))
+                return
 
     def _begin(self, event: Any) -> None:
         self._assembler.begin(
@@ -203,7 +224,7 @@ class _Reader:
         if self._assembler.depth + anchored.depth > MAX_NESTING:
             raise nested_too_deeply("lists and mappings").at(span)
         if not self._assembler.wants_key:
-            self._assembler.add(copy_data(anchored.data), anchored.origin.copy())
+            self._assembler.add(anchored.data, copy(anchored.origin))
         elif isinstance(anchored.data, str):
             self._assembler.key(anchored.data, span)
         else:

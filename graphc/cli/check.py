@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 import click
@@ -22,32 +23,38 @@ from graphc_schema.diagnostics.wording import counted
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["text", "json"]),
+    type=click.Choice(["text", "json", "github", "sarif"]),
     default="text",
     show_default=True,
     help="How to print the diagnostics.",
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option(
+    "--only-specs",
+    is_flag=True,
+    help="Skip named files that are not specs, as in a folder, and accept finding none. For hooks.",
+)
 @spec_options
 def check(
-    paths: tuple[Path, ...], form: str, strict: bool, params: dict[str, str], root: Path | None
+    paths: tuple[Path, ...],
+    form: str,
+    strict: bool,
+    only_specs: bool,
+    params: dict[str, str],
+    root: Path | None,
 ) -> None:
     """Report what is wrong in the specs at PATHS. Writes nothing and runs nothing."""
     from graphc import api
 
-    specs = find_specs(paths)
+    specs = find_specs(paths, only_specs=only_specs)
     # A library's mistake is met once for each spec that imports it.
     found: dict[Hashable, Diagnostic] = {}
     for path in with_progress(specs, len(specs), "checking"):
         for diagnostic in api.check(path, params, root=root):
-            found.setdefault(
-                (diagnostic.code, str(diagnostic.span), diagnostic.message), diagnostic
-            )
-    diagnostics = list(found.values()) if specs else no_specs(paths).diagnostics
-    if form == "json":
-        print(json.dumps([diagnostic.to_dict() for diagnostic in diagnostics], indent=2))
-    else:
-        show_diagnostics(diagnostics, sys.stdout)
+            place = os.path.realpath(diagnostic.file or path), diagnostic.line, diagnostic.column
+            found.setdefault((diagnostic.code, diagnostic.message, place), diagnostic)
+    diagnostics = list(found.values()) if specs or only_specs else no_specs(paths).diagnostics
+    _print(diagnostics, form)
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     warnings = len(diagnostics) - errors
     say(
@@ -56,3 +63,19 @@ def check(
     )
     if errors or (strict and warnings):
         sys.exit(WRONG)
+
+
+def _print(diagnostics: Sequence[Diagnostic], form: str) -> None:
+    if form == "text":
+        show_diagnostics(diagnostics, sys.stdout)
+    elif form == "json":
+        print(json.dumps([diagnostic.to_dict() for diagnostic in diagnostics], indent=2))
+    elif form == "github":
+        from graphc.reports.github import github_annotation
+
+        for diagnostic in diagnostics:
+            print(github_annotation(diagnostic))
+    else:
+        from graphc.reports.sarif import sarif_log
+
+        print(json.dumps(sarif_log(diagnostics), indent=2))

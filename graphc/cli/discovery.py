@@ -16,13 +16,13 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
 
 
-def find_specs(paths: Iterable[Path]) -> list[Path]:
-    """A file that is named is always taken. In a folder, only those with a `graphc` key are."""
+def find_specs(paths: Iterable[Path], *, only_specs: bool = False) -> list[Path]:
+    """In a folder, only files with a `graphc` key count; with `only_specs`, named files too."""
     found: dict[Path, None] = {}
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112
             found.update(dict.fromkeys(filter(_is_spec, _candidates(path))))
-        else:
+        elif not only_specs or _is_spec(path):
             found[path] = None
     return list(found)
 

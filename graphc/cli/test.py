@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -13,7 +12,8 @@ from graphc.cli.discovery import find_specs
 from graphc.cli.interruption import interruptibly
 from graphc.cli.options import FILE, Seconds, backend_option, optimize_option, spec_options
 from graphc.cli.terminal import WRONG, painter, show_diagnostics, with_progress
-from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
+from graphc_schema.atomic import check_writable, write_atomically
+from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.running import no_tests
 
@@ -30,42 +30,56 @@ DEFAULT_TIMEOUT = 120
     show_default=True,
     help="The most time for the runs of one test.",
 )
+@click.option("--junit", type=FILE, metavar="FILE", help="Also write the results as JUnit XML.")
 @optimize_option
 @spec_options
 def test(
     paths: tuple[Path, ...],
     backend: str,
     timeout: float,
+    junit: Path | None,
     level: int,
     params: dict[str, str],
     root: Path | None,
 ) -> None:
     """Run the tests of the specs at PATHS. Finding none is a failure."""
     from graphc.compiler.frontend import ResolvedSpec
+    from graphc.reports.junit import CaseResult, junit_xml
     from graphc.testing import Options, run_tests
     from graphc_runtime.backend import find_backend
 
     find_backend(backend)
     options, specs = Options(params, backend, bool(level), timeout), find_specs(paths)
-    tally: Counter[bool] = Counter()
+    if junit:
+        check_writable(junit)
+        if any(os.path.realpath(junit) == os.path.realpath(spec) for spec in specs):
+            raise click.BadParameter("it would overwrite a spec", param_hint="--junit")
+    results: list[CaseResult] = []
 
-    def show(title: str, failures: Sequence[Diagnostic]) -> None:
-        tally[not failures] += 1
-        verdict = painter(sys.stdout)(*(("FAILED", "error") if failures else ("ok    ", "passed")))
-        print(f"{verdict} {printable(title)}", flush=True)
-        show_diagnostics(failures, sys.stdout)
+    def show(result: CaseResult) -> None:
+        results.append(result)
+        verdict = ("FAILED", "error") if result.failures else ("ok    ", "passed")
+        title = f"{result.file}: {result.name}" if result.name else result.file
+        print(painter(sys.stdout)(*verdict), printable(title), flush=True)
+        show_diagnostics(result.failures, sys.stdout)
 
     def run_all() -> None:
         for path in with_progress(specs, len(specs), "testing"):
             try:
                 for outcome in run_tests(ResolvedSpec.from_path(path, root), options):
-                    show(f"{path}: {outcome.test.name}", outcome.failures)
+                    show(
+                        CaseResult(str(path), outcome.test.name, outcome.failures, outcome.seconds)
+                    )
             except SpecError as error:
-                show(str(path), error.diagnostics)
+                show(CaseResult(str(path), None, error.diagnostics))
 
     interruptibly(run_all)
-    if not tally:
+    if junit:
+        with write_atomically(junit) as stream:
+            stream.write(junit_xml(results))
+    if not results:
         raise SpecError(no_tests(paths).diagnostics)
-    print(f"{tally[True]} passed, {tally[False]} failed")
-    if tally[False]:
+    failed = sum(bool(result.failures) for result in results)
+    print(f"{len(results) - failed} passed, {failed} failed")
+    if failed:
         sys.exit(WRONG)

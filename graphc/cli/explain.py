@@ -1,0 +1,29 @@
+"""`graphc explain`."""
+
+import click
+
+from graphc_schema.diagnostics.diagnostic import printable
+from graphc_schema.diagnostics.wording import did_you_mean
+
+
+@click.command()
+@click.argument("topic", required=False, metavar="[CODE|OP]")
+def explain(topic: str | None) -> None:
+    """Explain a diagnostic's code, such as G0302, or an op. With neither, list the codes."""
+    from graphc.compiler.vocabulary import FUNCTIONS
+    from graphc_schema.diagnostics.manual import manual_pages
+    from graphc_schema.ops import SPEC_OPS
+
+    pages = manual_pages()
+    if topic is None:
+        print("\n".join(f"{page.code}  {page.title}" for page in pages.values()))
+    elif page := pages.get(topic.upper()):
+        print(page)
+    elif entry := SPEC_OPS.get(topic) or FUNCTIONS.get(topic):
+        print(f"{entry.signature}\n\n{entry.doc}")
+    else:
+        hint = (
+            did_you_mean(topic, [*pages, *SPEC_OPS, *FUNCTIONS])
+            or "`graphc explain` lists the codes"
+        )
+        raise click.UsageError(printable(f"`{topic}` is neither a code nor an op; {hint}"))

@@ -1,0 +1,13 @@
+"""`graphc schema`."""
+
+import json
+
+import click
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of a spec, for editors."""
+    from graphc_schema.spec.json_schema import spec_json_schema
+
+    print(json.dumps(spec_json_schema(), indent=2))

@@ -1,0 +1,21 @@
+"""What the formats share."""
+
+import os
+from pathlib import Path
+
+from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
+
+
+def full_message(diagnostic: Diagnostic) -> str:
+    """The message with its notes and help, a line each, for a format that has one text for all."""
+    lines = [diagnostic.message + (f": {diagnostic.label}" if diagnostic.label else "")]
+    lines += [f"note: {note}" for note in diagnostic.notes]
+    lines += [f"help: {diagnostic.help}"] if diagnostic.help else []
+    return "\n".join(map(printable, lines))
+
+
+def repository_path(file: str) -> str:
+    """From the working directory if the file is below it, which is how CI finds it in the
+    checkout."""
+    path = Path(os.path.normpath(Path.cwd() / file))
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()

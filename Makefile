@@ -18,7 +18,11 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
+	$(PIP) onnx
 	$(BIN)/python -m benchmarks.simulator
+	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.checking
+	$(BIN)/python -m benchmarks.limits
 
 docs: .venv/.dev
 	$(BIN)/python -m docs.generate

@@ -1,12 +1,10 @@
 """The peak memory of a whole `graphc run` of distilgpt2, beside its weights: `python -m
 benchmarks.memory`."""
 
-import resource
-import subprocess
-import sys
 from pathlib import Path
 
 import graphc
+from benchmarks.processes import GRAPHC, run
 from graphc.ir import TensorKind
 
 SPEC = Path(__file__).parent.parent / "examples" / "distilgpt2.yaml"
@@ -14,9 +12,7 @@ PROMPT = "prompt=[818, 257, 14702, 4917, 11, 5519, 5071, 257, 27638, 286]"
 
 
 def main() -> None:
-    subprocess.run([sys.executable, "-m", "graphc", "run", SPEC, "-i", PROMPT], check=True)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
+    peak = run([GRAPHC, "run", str(SPEC), "-i", PROMPT])
     constants = graphc.load(SPEC).ir.main.tensors.of_kind(TensorKind.CONSTANT)
     weights = sum(tensor.info.nbytes for tensor in constants if tensor.id.startswith("w."))
     print(

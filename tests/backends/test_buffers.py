@@ -92,3 +92,64 @@ def test_row_set_from_a_column(configuration):
     session = configuration.load(spec | {"outputs": {"y": "a.at[1].set(a[:, 0])"}})
     result = session.run({"x": -np.arange(9).reshape(3, 3)})["y"]
     assert result.tolist() == [[0, 1, 2], [0, 3, 6], [6, 7, 8]]
+
+
+def looping(carry, following, **more):
+    return {"loop": {"times": "n", "carry": carry, "next": following, **more}}
+
+
+# In each, `a` is [1, 2, 3] in a buffer that the program owns, and `n` is 2.
+ALIASES = {
+    "a carry ends as a view of a capture": (
+        {"run": looping({"c": "x"}, {"c": "a[::-1]"})},
+        "a * (run.c * 10) + run.c",
+        [33, 42, 31],
+    ),
+    "a carry ends as a scanned row": (
+        {
+            "m": "stack([a, a * 2])",
+            "run": {"loop": {"scan": {"row": "m"}, "carry": {"c": "x"}, "next": {"c": "row"}}},
+        },
+        "sum(m * run.c, 0) + run.c",
+        [8, 28, 60],
+    ),
+    "zero trips give back the initial buffer": (
+        {"run": looping({"c": "a"}, {"c": "x"}, times="n - 2")},
+        "a * (run.c * 10) + run.c",
+        [11, 42, 93],
+    ),
+    "two carries start from one buffer": (
+        {"run": looping({"c": "a", "d": "a"}, {"c": "c + 1", "d": "d * 2"})},
+        "run.c * 100 + run.d",
+        [304, 408, 512],
+    ),
+    "a buffer is carried and captured": (
+        {"run": looping({"c": "a"}, {"c": "c + a"})},
+        "run.c",
+        [3, 6, 9],
+    ),
+    "a carry keeps another's last value": (
+        {"run": looping({"c": "a", "d": "x"}, {"c": "c.at[0].add(5)", "d": "c"})},
+        "run.c * 100 + run.d",
+        [1106, 202, 303],
+    ),
+    "a branch resets a carry to a constant": (
+        {"run": looping({"c": "a"}, {"c": "(zeros_like(c) if c[0] > 0 else c + x).at[0].add(1)"})},
+        "run.c",
+        [1, 0, 0],
+    ),
+    "a branch gives back its input": (
+        {"b": "a if n > 0 else a + 1"},
+        "a * (b * 10) + b",
+        [11, 42, 93],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", ALIASES)
+def test_buffer_that_something_still_sees_is_not_overwritten(case, configuration):
+    nodes, output, expected = ALIASES[case]
+    spec = {"inputs": {"x": "i64[3]", "n": "i64"}, "nodes": {"a": "-x", **nodes}}
+    session = configuration.load(spec | {"outputs": {"y": output}})
+    for _ in range(2):
+        assert session.run({"x": [-1, -2, -3], "n": 2})["y"].tolist() == expected

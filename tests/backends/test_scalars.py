@@ -60,3 +60,9 @@ def test_cast_of_a_sum_that_wrapped(name, dtype):
     results = run_each(name, dtype, [f"cast(a + b, {target})" for target in targets], a, b)
     for target, found in zip(targets.values(), results, strict=True):
         np.testing.assert_array_equal(found, (a + b).astype(target), strict=True)
+
+
+def test_until_reads_the_carry_from_before_the_trip(configuration):
+    loop = {"times": 9, "carry": {"k": "start"}, "until": "k >= 2", "next": {"k": "k + 1"}}
+    spec = {"inputs": {"start": "i64"}, "nodes": {"run": {"loop": loop}}, "outputs": {"y": "run.k"}}
+    assert configuration.load(spec).run({"start": 0})["y"] == 3

@@ -36,7 +36,7 @@ def read_table(source: Source, rank: int | None) -> Any:
     """Nested lists of numbers. One row or one column serves for a vector, and one cell for a
     scalar."""
     delimiter, rows = _rows(source)
-    start = next((at for at, row in enumerate(rows) if any(map(_is_data, row.cells))), None)
+    start = next((at for at, row in enumerate(rows) if _is_data(row)), None)
     if start is None:
         raise _unreadable(Span(source, 0, 0), "it holds no numbers")
     headings, rows = rows[:start], rows[start:]
@@ -79,12 +79,15 @@ def _is_blank_or_comment(line: str) -> bool:
     return line != _MISSING_IN_ONE_COLUMN and not line.strip(' \t,;"\xa0')
 
 
-def _is_data(cell: str) -> bool:
-    """Anything that starts like a number, or stands for a missing one, is data even if it is
-    wrong: taking it for a heading would drop its row."""
-    return cell.lower() in ("true", "false") or bool(
-        re.match(r"\W*\d", cell)
-        or any(form.fullmatch(cell) for form in (_NUMBER, _MISSING, _SPREADSHEET_ERROR))
+def _is_data(row: _Row) -> bool:
+    """Anything that starts like a number is data even if it is wrong, and so is a row of missing
+    values: taking either for headings would drop it."""
+    return all(not cell or _MISSING.fullmatch(cell) for cell in row.cells) or any(
+        cell.lower() in ("true", "false")
+        or re.match(r"\W*\d", cell)
+        or _NUMBER.fullmatch(cell)
+        or _SPREADSHEET_ERROR.fullmatch(cell)
+        for cell in row.cells
     )
 
 
@@ -100,8 +103,6 @@ def _check_columns(headings: Sequence[_Row], rows: Sequence[_Row]) -> None:
             )
     if fitting:
         fullest = max(fitting, key=lambda row: sum(map(bool, row.cells)))
-        if not any(fullest.cells):
-            raise _unreadable(fullest.span, f"line {fullest.span.line} has an empty cell")
         if not fullest.cells[0]:
             fix = "save the table without its index column, or name that column if it is data"
             raise _unreadable(fullest.span, "its first column has no heading", fix)

@@ -15,6 +15,7 @@ from graphc_runtime.state_file import read_state, write_state
 from graphc_runtime.timeouts import Deadline, Timeout
 from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.feeding import missing_inputs, unknown_feed, unreadable_feed
+from graphc_schema.diagnostics.limits import nested_too_deeply
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.running import out_of_memory, session_closed, timed_out
 from graphc_schema.ir.module import Ir
@@ -188,3 +189,6 @@ def _failures_as_run_errors() -> Iterator[None]:
         raise RunError(timed_out(timeout.seconds).diagnostics) from None
     except MemoryError:
         raise RunError(out_of_memory().diagnostics) from None
+    except RecursionError:
+        # The compiler limits nesting, but the builder of the IR does not.
+        raise RunError(nested_too_deeply("graphs").diagnostics) from None

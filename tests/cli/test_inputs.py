@@ -145,7 +145,7 @@ SAME_TABLE = {
     "comments": f"# saved by numpy\n#width,height\n{BARE}# end",
     "title": f"Measurements\nExported on Monday\n\n{CSV}",
     "padded title": f"Measurements,,\n{CSV}",
-    "units": CSV.replace("mass\n", "mass\n,cm,kg\n"),
+    "units": CSV.replace("mass\n", "mass\n,-,kg\n"),
     "two rows of headings": f",Size,\n{CSV}",
     "heading over two lines": CSV.replace("height", '"full\nheight"'),
 }

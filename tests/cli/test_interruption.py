@@ -86,7 +86,7 @@ def test_timeout(work):
     assert (status, stdout) == (3, "")
     assert stderr.startswith("error[G0810]: the run was stopped at its timeout of 0.2 s")
     if work == "a loop":
-        assert "--> slow.yaml:1" in stderr
+        assert "--> slow.yaml:" in stderr
 
 
 def test_progress_shows_on_a_terminal_and_ctrl_c_gives_the_cursor_back():

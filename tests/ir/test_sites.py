@@ -323,3 +323,15 @@ outputs:
 """)
     assert len({site.callee.sites[0].callee for site in ir.main.sites}) == 2
     assert run(ir, x=3) == {"a": 10, "b": 11}
+
+
+def test_calls_nested_deeper_than_a_back_end_can_follow():
+    ir = graphc.ir.Ir()
+    callee = ir.create_graph("innermost")
+    for depth in range(6000):
+        caller = ir.create_graph(f"level {depth}")
+        caller.call(callee)
+        callee = caller
+    ir.main.call(callee)
+    with pytest.raises(graphc.RunError, match="nested"):
+        graphc.Program(ir).run()

@@ -51,7 +51,7 @@ LIMIT_SPECS = {
     "aliases": ("G0603", lambda: f"{HEAD}x-0: &a0 [1]\n{ALIASES}"),
     "merges": ("G0603", lambda: f"{HEAD}x-0: &a0 {{k: 1}}\n{MERGES}"),
     "a huge unroll": ("G0604", lambda: unrolled(10**12)),
-    "an unroll near the limit": ("G0604", lambda: unrolled(900_000)),
+    "an unroll just past it": ("G0604", lambda: unrolled(600_000).replace("h + 1", "h * h + 1")),
     "nested unrolls": ("G0604", lambda: unrolled(1000, 1000, 1000)),
     "many small unrolls": ("G0604", lambda: unrolled(*[3] * 20)),
     "specialisation": (

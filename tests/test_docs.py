@@ -1,10 +1,14 @@
-"""The manual is true: its specs build, its snippets run, and its links resolve.
+"""The manual is true: its specs build, its snippets run, and its commands print what it shows.
 
 A `yaml` block with a `graphc` key is a whole spec, and a first line `# NAME.yaml` gives it a file
-that the page's other blocks can use.
+that the page's other blocks can use. `console` blocks are run, and `...` in them matches any text.
+`sh` blocks are not run.
 """
 
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,7 +26,6 @@ MANUAL = [
     *(ROOT / "docs" / f"{name}.md" for name in ("tutorial", "language", "cli", "python", "ir")),
 ]
 WRONG_ON_PURPOSE = "wrong.yaml"
-OPTIONAL_PAGES = {"performance.md", "ci.md", "errors.md"}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -80,6 +83,23 @@ def test_python_snippets_hold(page):
         exec(compile(snippet, f"<{page.name}, snippet {number}>", "exec"), namespace)
 
 
+@pytest.mark.usefixtures("_beside_its_specs")
+@pytest.mark.parametrize("page", pages_with("console"))
+def test_commands_print_what_is_shown(page):
+    for entry in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
+        command, _, shown = entry.partition("\n")
+        assert command.startswith("graphc "), "other commands belong in `sh` blocks"
+        printed = subprocess.run(
+            [sys.executable, "-u", "-m", *shlex.split(command)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            check=False,
+        ).stdout
+        pattern = ".*".join(map(re.escape, shown.split("...")))
+        assert re.fullmatch(pattern, printed, re.DOTALL), f"$ {command}\n{printed}"
+
+
 def prose(page):
     return FENCE.sub("", read(page))
 
@@ -95,8 +115,6 @@ def test_relative_links_resolve(page):
     for link in re.findall(r"\]\(([^):]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
-        if target.name in OPTIONAL_PAGES and not target.exists():
-            continue
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
     assert broken == []

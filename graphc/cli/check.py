@@ -12,7 +12,8 @@ import click
 
 from graphc.cli.discovery import find_specs
 from graphc.cli.options import FILE, spec_options
-from graphc.cli.terminal import WRONG, say, show_diagnostics, with_progress
+from graphc.cli.printing import print_result
+from graphc.cli.terminal import WRONG, rendered, say, with_progress
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.files import no_specs
 from graphc_schema.diagnostics.wording import counted
@@ -54,7 +55,7 @@ def check(
             place = os.path.realpath(diagnostic.file or path), diagnostic.line, diagnostic.column
             found.setdefault((diagnostic.code, diagnostic.message, place), diagnostic)
     diagnostics = list(found.values()) if specs or only_specs else no_specs(paths).diagnostics
-    _print(diagnostics, form)
+    print_result(_formatted(diagnostics, form))
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     warnings = len(diagnostics) - errors
     say(
@@ -65,17 +66,15 @@ def check(
         sys.exit(WRONG)
 
 
-def _print(diagnostics: Sequence[Diagnostic], form: str) -> None:
+def _formatted(diagnostics: Sequence[Diagnostic], form: str) -> str:
     if form == "text":
-        show_diagnostics(diagnostics, sys.stdout)
-    elif form == "json":
-        print(json.dumps([diagnostic.to_dict() for diagnostic in diagnostics], indent=2))
-    elif form == "github":
+        return rendered(diagnostics, sys.stdout)
+    if form == "json":
+        return json.dumps([diagnostic.to_dict() for diagnostic in diagnostics], indent=2) + "\n"
+    if form == "github":
         from graphc.reports.github import github_annotation
 
-        for diagnostic in diagnostics:
-            print(github_annotation(diagnostic))
-    else:
-        from graphc.reports.sarif import sarif_log
+        return "".join(f"{github_annotation(diagnostic)}\n" for diagnostic in diagnostics)
+    from graphc.reports.sarif import sarif_log
 
-        print(json.dumps(sarif_log(diagnostics), indent=2))
+    return json.dumps(sarif_log(diagnostics), indent=2) + "\n"

@@ -2,6 +2,7 @@
 
 import click
 
+from graphc.cli.printing import print_result
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.wording import did_you_mean
 
@@ -16,11 +17,11 @@ def explain(topic: str | None) -> None:
 
     pages = manual_pages()
     if topic is None:
-        print("\n".join(f"{page.code}  {page.title}" for page in pages.values()))
+        print_result("".join(f"{page.code}  {page.title}\n" for page in pages.values()))
     elif page := pages.get(topic.upper()):
-        print(page)
+        print_result(f"{page}\n")
     elif entry := SPEC_OPS.get(topic) or FUNCTIONS.get(topic):
-        print(f"{entry.signature}\n\n{entry.doc}")
+        print_result(f"{entry.signature}\n\n{entry.doc}\n")
     else:
         hint = (
             did_you_mean(topic, [*pages, *SPEC_OPS, *FUNCTIONS])

@@ -42,11 +42,13 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def show_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO | None = None) -> None:
-    stream = stream or sys.stderr
+def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    print(rendered(diagnostics, sys.stderr), end="", file=sys.stderr)
+
+
+def rendered(diagnostics: Iterable[Diagnostic], stream: TextIO) -> str:
     paint = painter(stream)
-    for diagnostic in diagnostics:
-        print(diagnostic.render(paint), end="\n\n", file=stream)
+    return "".join(f"{diagnostic.render(paint)}\n\n" for diagnostic in diagnostics)
 
 
 def exit_at_once(status: int) -> NoReturn:

@@ -11,7 +11,8 @@ import click
 from graphc.cli.discovery import find_specs
 from graphc.cli.interruption import interruptibly
 from graphc.cli.options import FILE, Seconds, backend_option, optimize_option, spec_options
-from graphc.cli.terminal import WRONG, painter, show_diagnostics, with_progress
+from graphc.cli.printing import print_result
+from graphc.cli.terminal import WRONG, painter, rendered, with_progress
 from graphc_schema.atomic import check_writable, write_atomically
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.errors import SpecError
@@ -60,8 +61,8 @@ def test(
         results.append(result)
         verdict = ("FAILED", "error") if result.failures else ("ok    ", "passed")
         title = f"{result.file}: {result.name}" if result.name else result.file
-        print(painter(sys.stdout)(*verdict), printable(title), flush=True)
-        show_diagnostics(result.failures, sys.stdout)
+        heading = f"{painter(sys.stdout)(*verdict)} {printable(title)}\n"
+        print_result(heading + rendered(result.failures, sys.stdout))
 
     def run_all() -> None:
         for path in with_progress(specs, len(specs), "testing"):
@@ -80,6 +81,6 @@ def test(
     if not results:
         raise SpecError(no_tests(paths).diagnostics)
     failed = sum(bool(result.failures) for result in results)
-    print(f"{len(results) - failed} passed, {failed} failed")
+    print_result(f"{len(results) - failed} passed, {failed} failed\n")
     if failed:
         sys.exit(WRONG)

@@ -8,18 +8,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from graphc.compiler.files import Files
+from graphc.compiler.growth import Growth
 from graphc.compiler.recipes import Recipes
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.statics import Statics
 from graphc.compiler.tree import Definition, Namespace, NodeTree, SpecFile
 from graphc.compiler.values import POISON, Record, Value, tensors_in
-from graphc_schema.diagnostics.limits import (
-    MAX_NESTING,
-    MAX_OPS,
-    nested_too_deeply,
-    over_static_budget,
-    too_many_ops,
-)
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.wording import shorten
@@ -34,15 +28,6 @@ if TYPE_CHECKING:
     from graphc.compiler.instances import Variants
 
 Evaluator: TypeAlias = Callable[["Context", Any], "Value"]
-
-_LARGEST_COLLECTION = 4_000_000
-
-
-class LimitReached(Exception):
-    """Ends the build at once: whatever follows would meet the same limit."""
-
-    def __init__(self, fault: Fault) -> None:
-        self.fault = fault
 
 
 class Build:
@@ -75,40 +60,10 @@ class Build:
         self.calls: list[str] = []
         """A note for each call that lowering is inside of."""
         self.static_choices = 0
-        self.steps = 0
-        self.specialisations = 0
-        self._extents: dict[int, tuple[object, int, int]] = {}
+        self.growth = Growth()
 
     def fail(self, fault: Fault) -> None:
         self.report.add(fault.noting(*reversed(self.calls)))
-
-    def step(self, span: Span | None, count: int = 1) -> None:
-        self.steps += count
-        if self.steps > MAX_OPS:
-            raise LimitReached(too_many_ops().at(span))
-
-    def measured(self, collection: list[Value] | Record) -> Value:
-        """Refuses a list or a record that, by holding others many times over, grows without
-        bound."""
-        size, depth = self._extent(collection)
-        if depth > MAX_NESTING:
-            raise nested_too_deeply("lists and records")
-        if size > _LARGEST_COLLECTION:
-            raise over_static_budget(f"a list or a record of {size:,} values")
-        return collection
-
-    def _extent(self, collection: list[Value] | Record) -> tuple[int, int]:
-        if id(collection) in self._extents:
-            return self._extents[id(collection)][1:]
-        items = collection if isinstance(collection, list) else collection.fields.values()
-        inner = [self._extent(item) for item in items if isinstance(item, list | Record)]
-        size, depth = (
-            len(items) + sum(size for size, _ in inner),
-            1 + max((d for _, d in inner), default=0),
-        )
-        if inner or size > 64:
-            self._extents[id(collection)] = collection, size, depth
-        return size, depth
 
 
 class Update(NamedTuple):
@@ -296,7 +251,7 @@ class Context:
         return self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
 
     def placed(self, op: Op, span: Span) -> Op:
-        self.build.step(span)
+        self.build.growth.add_op(span)
         op.span, op.placement = span, self.placement
         for tensor in op.outputs:
             tensor.span = span

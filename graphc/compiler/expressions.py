@@ -6,7 +6,7 @@ from graphc.compiler.calls import call_graph, find_callee
 from graphc.compiler.coercion import to_python
 from graphc.compiler.context import Context, pointing_at
 from graphc.compiler.functions import call_function
-from graphc.compiler.operations import apply_op, call_op
+from graphc.compiler.operations import apply_op, call_op, in_own_words
 from graphc.compiler.report import Poisoned
 from graphc.compiler.values import (
     Record,
@@ -23,6 +23,7 @@ from graphc_schema.diagnostics.typing_rules import list_arithmetic, wrong_value
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops import elementwise as ops
+from graphc_schema.ops.definition import Misfit
 from graphc_schema.ops.networks import MATMUL
 from graphc_schema.ops.shaping import TRANSPOSE
 from graphc_schema.spec.syntax import Binary, Broken, Call, ListOf, Name, Select, Unary
@@ -80,7 +81,7 @@ def evaluate_broken(cx: Context, broken: Broken) -> Value:
 
 
 def evaluate_list(cx: Context, expr: ListOf) -> Value:
-    return cx.build.measured(cx.evaluate_all(expr.items))
+    return cx.build.growth.measured(cx.evaluate_all(expr.items))
 
 
 def evaluate_select(cx: Context, expr: Select) -> Value:
@@ -136,10 +137,14 @@ def _operate(cx: Context, expr: Binary, left: Value, right: Value) -> Value:
         if symbol in _ARITHMETIC and any(isinstance(value, list) for value in pair):
             first, second = as_items(left), as_items(right)
             if symbol == "+" and first is not None and second is not None:
-                return cx.build.measured(first + second)
+                return cx.build.growth.measured(first + second)
             if not any(isinstance(value, Record) for value in pair):
                 raise list_arithmetic(symbol)
-    return apply_op(cx, _BINARY[symbol], pair, expr.span, {})
+    try:
+        return apply_op(cx, _BINARY[symbol], pair, expr.span, {})
+    except Misfit as misfit:
+        is_left = misfit.parameter == _BINARY[symbol].operands[0].name
+        raise in_own_words(misfit, expr.left if is_left else expr.right) from None
 
 
 def _compares_whole(left: Value, right: Value) -> bool:

@@ -60,7 +60,7 @@ def _record(cx: Context, call: Call) -> Value:
         if keyword.name in fields:
             raise input_given_twice("record", keyword.name).at(keyword.span)
         fields[keyword.name] = value
-    return cx.build.measured(Record(fields))
+    return cx.build.growth.measured(Record(fields))
 
 
 def _info(cx: Context, span: Span, value: Value) -> TensorInfo:

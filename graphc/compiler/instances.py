@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from graphc.compiler.arguments import Arguments
 from graphc.compiler.coercion import conform
-from graphc.compiler.context import Build, Context, Frame, LimitReached, pointing_at
+from graphc.compiler.context import Build, Context, Frame, pointing_at
+from graphc.compiler.growth import LimitReached
 from graphc.compiler.report import Poisoned
 from graphc.compiler.results import evaluate_outputs
 from graphc.compiler.state import apply_updates, outer_updates
@@ -16,10 +17,8 @@ from graphc.compiler.tree import Definition, Entry, GraphTree
 from graphc.compiler.values import Record, Value, select_path, signature, tensors_in, with_tensors
 from graphc_schema.diagnostics.control import changes_type
 from graphc_schema.diagnostics.limits import (
-    MAX_GRAPHS,
     MAX_NESTING,
     nested_too_deeply,
-    too_many_graphs,
 )
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.op import Placement
@@ -116,9 +115,7 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
             instance = _usable(build, by_values[values])
             build.shared.add(instance.frame.graph)
             return instance
-    build.specialisations += 1
-    if build.specialisations > MAX_GRAPHS:
-        raise LimitReached(too_many_graphs().at(use.span))
+    build.growth.add_graph(use.span)
     if len(build.calls) >= MAX_NESTING:
         raise LimitReached(nested_too_deeply("calls").at(use.span))
     frame = Frame.subgraph(build, callee.name)

@@ -11,8 +11,9 @@ from graphc.compiler import branches, definitions, expressions, indexing, loops,
 from graphc.compiler.arguments import sizing_params
 from graphc.compiler.certain_failures import report_certain_failures
 from graphc.compiler.coercion import to_tensors
-from graphc.compiler.context import Build, Context, Evaluator, LimitReached
+from graphc.compiler.context import Build, Context, Evaluator
 from graphc.compiler.files import Files
+from graphc.compiler.growth import LimitReached
 from graphc.compiler.report import Report
 from graphc.compiler.state import apply_updates
 from graphc.compiler.tree import (

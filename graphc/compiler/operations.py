@@ -23,6 +23,7 @@ from graphc_schema.ops.definition import (
     Arity,
     Attribute,
     Attrs,
+    Misfit,
     OpDef,
     Operand,
     Trait,
@@ -31,6 +32,8 @@ from graphc_schema.ops.elementwise import CAST
 from graphc_schema.ops.reductions import MAX, MIN
 from graphc_schema.spec.syntax import Call, Expr
 from graphc_schema.types import DType
+
+_LONGEST_QUOTED = 40
 
 
 def call_op(cx: Context, definition: OpDef, call: Call) -> Value:
@@ -62,7 +65,24 @@ def _call_op(cx: Context, definition: OpDef, call: Call) -> Value:
                 operands += _listed(value[0], definition, allow_single=call.kind == "op")
             else:
                 operands += value
-    return apply_op(cx, definition, operands, call.span, attrs)
+    try:
+        return apply_op(cx, definition, operands, call.span, attrs)
+    except Misfit as misfit:
+        exprs = given.get(misfit.parameter, ())
+        if len(exprs) != 1 or (misfit.remedy and definition.is_variadic):
+            raise
+        raise in_own_words(misfit, exprs[0]) from None
+
+
+def in_own_words(misfit: Misfit, argument: Expr) -> Fault:
+    """Points at a wrong attribute, or spells out the cast that an operand needs."""
+    if misfit.remedy is None:
+        return misfit.at(argument.span)
+    source, start, end = argument.span
+    text = source.text[start:end]
+    if len(text) > _LONGEST_QUOTED or not text.isprintable() or not text:
+        return misfit
+    return misfit.helping(f"convert it: `cast({text}, {misfit.remedy})`")
 
 
 def _listed(value: Value, definition: OpDef, allow_single: bool) -> list[Value]:
@@ -90,7 +110,9 @@ def _bind(definition: OpDef, call: Call) -> dict[str, Sequence[Expr]]:
             fault = too_many_inputs(
                 definition.name, len(call.arguments), [item.name for item in open_]
             )
-            raise fault.helping(f"it is `{definition.signature}`")
+            raise fault.helping(f"the signature is `{definition.signature}`").at(
+                call.arguments[len(open_)].span
+            )
     for keyword in call.keywords:
         if (name := by_name[keyword.name].name) in given:
             raise input_given_twice(definition.name, name).at(keyword.span)
@@ -100,7 +122,9 @@ def _bind(definition: OpDef, call: Call) -> dict[str, Sequence[Expr]]:
         for item in definition.parameters
         if item.default is REQUIRED and item.name not in given
     ]:
-        raise too_few_inputs(definition.name, missing).helping(f"it is `{definition.signature}`")
+        raise too_few_inputs(definition.name, missing).helping(
+            f"the signature is `{definition.signature}`"
+        )
     return given
 
 

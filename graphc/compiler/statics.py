@@ -24,7 +24,9 @@ from graphc_schema.types import Array
 if TYPE_CHECKING:
     from graphc_runtime.interpreter import Interpreter
 
+# What Python spends on an op and on a call, in numpy's elementwise steps.
 _WORK_PER_OP = 2048
+_WORK_PER_CALL = 16384
 
 
 class _Activation(NamedTuple):
@@ -144,6 +146,7 @@ class Statics:
             return [(operand, activation) for operand in op.operands]
         inner = _Activation(op.site, activation)
         if inner not in self._activations:
+            self._spend(0, _WORK_PER_CALL)
             self._activations[inner] = len(self._activation_list)
             self._activation_list.append(inner)
         return [(op.site.callee.outputs[op.outputs.index(tensor)], self._activations[inner])]

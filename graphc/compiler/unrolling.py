@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import cast
 
 from graphc.compiler.coercion import to_tensors, toward
-from graphc.compiler.context import Context, Frame, LimitReached, pointing_at
+from graphc.compiler.context import Context, Frame, pointing_at
 from graphc.compiler.loop_parts import LoopInputs, copy_record, evaluate_entries, next_carries
 from graphc.compiler.operations import apply_op
 from graphc.compiler.state import IN_LOOP
-from graphc.compiler.tree import Entry, LoopTree
+from graphc.compiler.tree import Entry, Kind, LoopTree
 from graphc.compiler.values import (
     Record,
     Value,
@@ -22,15 +22,12 @@ from graphc.compiler.values import (
     with_tensors,
 )
 from graphc_schema.diagnostics.control import cannot_unroll
-from graphc_schema.diagnostics.limits import MAX_OPS, too_many_ops
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ZEROS
 from graphc_schema.ops.indexing import GATHER, along
 from graphc_schema.ops.shaping import STACK
 from graphc_schema.types import INDEX_SCALAR
-
-_TRIPS_TO_JUDGE_BY = 64
 
 
 def unroll(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
@@ -40,26 +37,16 @@ def unroll(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
             loop.times.span if loop.times else None
         )
     build, frame = cx.build, cx.frame
-    if trips > MAX_OPS:
-        raise LimitReached(too_many_ops().at(loop.times.span if loop.times else loop.span))
     rows: list[Record] = []
-    steps, frozen = build.steps, frame.frozen
-    frame.frozen = frozen or IN_LOOP
+    frozen, frame.frozen = frame.frozen, frame.frozen or IN_LOOP
     try:
-        for trip in range(trips):
-            carries, row = _trip(
-                cx,
-                loop,
-                inputs._replace(carries=carries),
-                trip,
-                trips - 1 - trip if loop.reverse else trip,
-            )
-            rows.append(row)
-            build.step(loop.span)
-            # Building a million ops only to refuse them would take many seconds.
-            judged = trip >= _TRIPS_TO_JUDGE_BY or (trip and build.steps - steps > MAX_OPS // 32)
-            if judged and steps + (build.steps - steps) * trips // (trip + 1) > MAX_OPS:
-                raise LimitReached(too_many_ops().at(loop.span))
+        with build.growth.unrolling(
+            trips, sum(d.kind is Kind.NODE for d in loop.body.definitions), loop.span
+        ) as numbers:
+            for trip in numbers:
+                position = trips - 1 - trip if loop.reverse else trip
+                carries, row = _trip(cx, loop, inputs._replace(carries=carries), trip, position)
+                rows.append(row)
     finally:
         frame.frozen = frozen
     result = copy_record(carries)

@@ -2,11 +2,15 @@
 
 import ast
 import re
+import resource
+import sys
 from collections import Counter
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -15,6 +19,7 @@ import graphc_runtime
 import graphc_schema
 from graphc.cli import main
 from graphc_schema.diagnostics.manual import manual_pages
+from tests.diagnostics.page_examples import examples_of, follow
 
 DEFINITIONS = Path(graphc_schema.__file__).with_name("diagnostics")
 EXPECTED = Path(__file__).with_name("expected")
@@ -58,6 +63,33 @@ def uses_in(path):
             yield homes.get(node.id, own), node.id
 
 
+@pytest.fixture
+def stand_in_hub(monkeypatch, tmp_path_factory):
+    """Takes the place of the Hub's client, with one repository that has one file."""
+
+    def download(repository, file, revision):
+        if (repository, file) != ("acme/tiny", "w.npy"):
+            raise OSError("404 Client Error: Entry Not Found")
+        path = tmp_path_factory.mktemp("hub") / file
+        np.save(path, np.ones(3, np.float32))
+        return str(path)
+
+    client = SimpleNamespace(
+        hf_hub_download=download, try_to_load_from_cache=lambda *_, revision: None
+    )
+    monkeypatch.setitem(sys.modules, "huggingface_hub", client)
+
+
+@pytest.fixture
+def bounded_memory():
+    """Has a huge allocation refused, also where the system would promise it and then swap."""
+    before = soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    if soft == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 40, hard))
+    yield
+    resource.setrlimit(resource.RLIMIT_AS, before)
+
+
 def test_codes_are_unique():
     assert [code for code, count in Counter(CODES).items() if count > 1] == []
 
@@ -96,6 +128,25 @@ def test_explain_prints_the_page(code):
     assert result.exit_code == 0
     assert result.output.startswith(f"# {code}: ")
     assert manual_pages()[code].text in result.output
+
+
+@pytest.mark.usefixtures("stand_in_hub", "bounded_memory")
+@pytest.mark.parametrize("code", manual_pages())
+def test_the_example_fails_and_its_correction_passes(code, tmp_path, monkeypatch, snapshot):
+    monkeypatch.chdir(tmp_path)
+    failing, corrected = examples_of(manual_pages()[code])
+    names = {}
+
+    before = follow(failing, names)
+    assert before.failed, before.output
+    assert [re.search(r"G\d{4}", text)[0] for text in before.diagnostics] == [code], before.output
+    assert str(tmp_path) not in before.output
+
+    after = follow(corrected, names)
+    assert not after.failed, after.output
+    assert after.diagnostics == []
+
+    snapshot(EXPECTED / f"{code}.txt", before.diagnostics[0] + "\n")
 
 
 def test_every_code_has_a_snapshot_and_every_snapshot_a_code():

@@ -68,8 +68,8 @@ VALUES = {
 }
 
 MISTAKES = {
-    "«k + 1.0": ["G0305 cast(x, f32)"],
-    "«v * k": ["G0303 cast(x, f32)"],
+    "«k + 1.0": ["G0305 cast(..., f32)"],
+    "«v * k": ["G0303 cast(k, f32)"],
     "«k / 2": ["G0304 must be a float"],
     "«cast(k, u8) + -1": ["G0306 does not fit u8"],
     "«cast(v, f16) * 1e6": ["G0306 65504"],
@@ -80,7 +80,7 @@ MISTAKES = {
     "«[v, 1]": ["G0311 record("],
     "zeros(«[k])": ["G0309 build time"],
     "«zeros_like(v, 0)": ["G0308 dtype"],
-    "«max(n, 1)": ["G0308 maximum(a, b)"],
+    "max(n, «1)": ["G0308 maximum(a, b)"],
     "min(v, «v)": ["G0309 minimum(a, b)"],
     "v[«k:]": ["G0309 dynamic_slice"],
     "«v[v > 1]": ["G0316 where(mask"],

@@ -215,3 +215,25 @@ def test_a_mistake_in_python_data_is_placed_by_its_path(spec, place):
     with pytest.raises(graphc.SpecError) as caught:
         graphc.compile(spec)
     assert f"--> {place}" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("node", "marked", "help_text"),
+    [
+        ("x * n[0]", "x * n[0]", "convert it: `cast(n[0], f32)`"),
+        ("maximum(n + 1, x)", "maximum(n + 1, x)", "convert it: `cast(n + 1, f32)`"),
+        ("sqrt(n)", "sqrt(n)", "convert it: `cast(n, f32)`"),
+        ("sum(x, axis=1 + 2)", "1 + 2", None),
+        ("exp(x, n)", "n", "the signature is `exp(x)`"),
+        ({"loop": {"times": 1, "carry": {"h": 1}, "next": {"z": 2}}}, "", "the carries are `h`"),
+    ],
+)
+def test_a_message_uses_the_specs_own_words(node, marked, help_text):
+    spec = {"graphc": 1, "inputs": {"x": "f32[2]", "n": "i64[2]"}, "nodes": {"y": node}}
+    with pytest.raises(graphc.SpecError) as caught:
+        graphc.compile(spec)
+    [error] = caught.value.diagnostics
+    assert (error.span.source.text[error.span.start : error.span.end], error.help) == (
+        marked,
+        help_text,
+    )

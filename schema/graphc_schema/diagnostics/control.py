@@ -40,7 +40,7 @@ def stack_without_bound() -> Words:
 
 @problem("G0405")
 def negative_trips(count: int) -> Words:
-    return Words(f"cannot make {count} trips")
+    return Words(f"the number of trips is {count}, and cannot be negative")
 
 
 @problem("G0406")

@@ -33,7 +33,7 @@ def unknown_weight(key: str, path: object, keys: Iterable[str]) -> Words:
 
 @problem("G0505")
 def unsupported_dtype(what: str, dtype: str) -> Words:
-    return Words(f"{what} has the dtype {dtype}, which graphc does not have")
+    return Words(f"{what} has the dtype {dtype}, which graphc does not support")
 
 
 @problem("G0506")

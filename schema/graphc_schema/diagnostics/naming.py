@@ -1,5 +1,6 @@
 """G02: a name is unknown or taken, or a call does not match what it calls."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from graphc_schema.diagnostics.problem import Words, problem
@@ -67,7 +68,10 @@ def unknown_field(name: str, fields: Iterable[str]) -> Words:
 
 @problem("G0208")
 def unknown_member(name: str, noun: str, owner: str, known: Iterable[str]) -> Words:
-    return Words(f"{owner} has no {noun} `{name}`", help=suggest_or_list(name, known, noun + "s"))
+    return Words(
+        f"{owner} has no {noun} `{name}`",
+        help=suggest_or_list(name, known, re.sub("y$", "ie", noun) + "s"),
+    )
 
 
 @problem("G0210")

@@ -17,9 +17,9 @@ def cannot_multiply(left: object, right: object, reason: str) -> Words:
 
 
 @problem("G0303")
-def mixed_dtypes(op: str, first: object, second: object, wider: object) -> Words:
+def mixed_dtypes(first: object, second: object, wider: object) -> Words:
     return Words(
-        f"`{op}` cannot mix {first} and {second}",
+        f"cannot mix the dtypes of {first} and {second}",
         label="tensors never promote",
         help=f"convert one of them, as in `cast(x, {wider})`",
     )
@@ -31,11 +31,10 @@ def wrong_dtype(op: str, operand: str, expected: str, found: object, fix: str) -
 
 
 @problem("G0305")
-def weak_kind_mismatch(value: object, dtype: object) -> Words:
-    kind = "float" if isinstance(value, float) else "number"
+def weak_kind_mismatch(value: float, dtype: object) -> Words:
     return Words(
-        f"the {kind} {value} cannot meet a tensor of {dtype}",
-        help=f"convert the tensor, as in `cast(x, {'f32' if kind == 'float' else 'i64'})`",
+        f"cannot combine the float {value} with a tensor of {dtype}",
+        help="convert the tensor with `cast(..., f32)`, or write an integer",
     )
 
 
@@ -72,7 +71,7 @@ def wrong_value(expected: str, found: str, fix: str | None = None) -> Words:
 def ragged_list(first: str, second: str) -> Words:
     return Words(
         f"the list is ragged, so it is no tensor: it holds both {first} and {second}",
-        help="to group tensors of different shapes, use `record(a=..., b=...)`",
+        help="give the rows one length; to group tensors of different shapes, use `record(...)`",
     )
 
 
@@ -83,7 +82,11 @@ def type_mismatch(what: str, declared: object, found: object) -> Words:
 
 @problem("G0313")
 def unknown_dtype(name: str, known: Iterable[str]) -> Words:
-    return Words(f"unknown dtype `{shorten(name)}`", help=suggest_or_list(name, known, "dtypes"))
+    unsized = {"float": "f32", "double": "f64", "half": "f16", "int": "i64", "long": "i64"}.get(
+        name
+    )
+    fix = f"did you mean `{unsized}`?" if unsized else suggest_or_list(name, known, "dtypes")
+    return Words(f"unknown dtype `{shorten(name)}`", help=fix)
 
 
 @problem("G0314")

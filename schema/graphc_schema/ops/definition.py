@@ -79,6 +79,15 @@ class Unsuitable(Exception):
         self.expected = expected
 
 
+class Misfit(Fault):
+    """A fault that lies with one parameter, which a cast to `remedy` may mend."""
+
+    def __init__(self, fault: Fault, parameter: str, remedy: DType | None = None) -> None:
+        super().__init__(fault.diagnostic)
+        self.parameter = parameter
+        self.remedy = remedy
+
+
 class Attribute(NamedTuple):
     """A static parameter. `read` takes a value and the first operand's type, and gives the
     canonical form of the value, which it also accepts."""
@@ -157,19 +166,22 @@ class OpDef:
         return attrs, results if isinstance(results, tuple) else (results,)
 
     def _check_dtypes(self, infos: Sequence[TensorInfo | None]) -> None:
-        first = None
+        first: tuple[str, TensorInfo] | None = None
         for operand, info in zip(self.operands_for(len(infos)), infos, strict=True):
             if info is None:
                 if operand.default is not None:
                     raise too_few_inputs(self.name, [operand.name])
-            elif operand.shared and first is not None and info.dtype is not first.dtype:
-                wider = max(first.dtype, info.dtype, key=lambda d: (d.is_float, d.itemsize))
-                raise mixed_dtypes(self.name, first, info, wider)
+            elif operand.shared and first and info.dtype is not first[1].dtype:
+                wider = max(first[1].dtype, info.dtype, key=lambda d: (d.is_float, d.itemsize))
+                narrower = first[0] if wider is info.dtype else operand.name
+                raise Misfit(mixed_dtypes(first[1], info, wider), narrower, wider)
             elif info.dtype not in operand.accepts.members:
-                fix = f"convert it, as in `cast({operand.name}, {operand.accepts.suggestion})`"
-                raise wrong_dtype(self.name, operand.name, operand.accepts.description, info, fix)
+                expected, _, remedy = operand.accepts
+                fix = f"convert it, as in `cast({operand.name}, {remedy})`"
+                fault = wrong_dtype(self.name, operand.name, expected, info, fix)
+                raise Misfit(fault, operand.name, remedy)
             elif operand.shared:
-                first = first or info
+                first = first or (operand.name, info)
 
     def _read_attributes(self, infos: Sequence[TensorInfo | None], given: Attrs) -> Attrs:
         subject = (infos[0] if infos else None) or BOOL_SCALAR
@@ -181,7 +193,8 @@ class OpDef:
             try:
                 attrs[name] = read(value, subject)
             except Unsuitable as refusal:
-                raise bad_attribute(self.name, name, refusal.expected, spell(value)) from None
+                fault = bad_attribute(self.name, name, refusal.expected, spell(value))
+                raise Misfit(fault, name) from None
         for name in given.keys() - attrs.keys():
             raise unknown_keyword(self.name, name, attrs)
         return attrs

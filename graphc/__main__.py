@@ -1,3 +1,20 @@
-from graphc.cli import main
+"""The process behind `graphc` and `python -m graphc`."""
 
-main()
+import atexit
+import gc
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 1_000_000
+
+
+def run() -> None:
+    # Imports and builds make many objects and free few, so looking for cycles often, or once more
+    # on the way out, only costs time.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    from graphc.cli import main
+
+    main()
+
+
+if __name__ == "__main__":
+    run()

@@ -261,9 +261,7 @@ class Context:
         """Names the tensors of a value that ops of this graph have made since the given one."""
         ops = self.frame.graph.ops
         if first_op < len(ops):
-            for path, tensor in (
-                [(name, value)] if isinstance(value, Tensor) else tensors_in(value, name)
-            ):
+            for path, tensor in tensors_in(value, name):
                 if (
                     tensor.producer
                     and tensor.graph is self.frame.graph

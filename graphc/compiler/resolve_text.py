@@ -100,6 +100,8 @@ def resolve_dotted(names: Names, path: NamePath, span: Span) -> Expr:
 
 def resolve_entries(names: Names, section: Any, origin: Origin) -> list[Entry] | None:
     """Labels and their expressions. None if a label is wrong, or one overlaps another."""
+    if not section:
+        return None if origin.rejected else []
     labels = Names(None, names.report)
     entries: list[Entry | None] = []
     for key, value, place in items_of(section, origin):

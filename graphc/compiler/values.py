@@ -135,6 +135,8 @@ def walk(value: Value, name: str = "") -> Iterator[tuple[str, Value]]:
 
 
 def tensors_in(value: Value, name: str = "") -> list[tuple[str, Tensor]]:
+    if isinstance(value, Tensor):
+        return [(name, value)]
     return [(path, leaf) for path, leaf in walk(value, name) if isinstance(leaf, Tensor)]
 
 
@@ -149,11 +151,13 @@ def map_fields(value: Value, change: Callable[[Value], Value]) -> Value:
 
 def with_tensors(value: Value, tensors: Iterator[Tensor]) -> Value:
     """The same structure, with its tensors replaced in the order of `walk`."""
+    if isinstance(value, Tensor):
+        return next(tensors)
 
     def replace_leaf(leaf: Value) -> Value:
         if isinstance(leaf, list):
             return [with_tensors(item, tensors) for item in leaf]
-        return next(tensors) if isinstance(leaf, Tensor) else leaf
+        return with_tensors(leaf, tensors) if isinstance(leaf, Tensor) else leaf
 
     return map_fields(value, replace_leaf)
 

@@ -1,6 +1,6 @@
 """A numpy function for each primitive. Call them with numpy's floating-point warnings off."""
 
-from graphc_runtime.kernels import elementwise, layout, networks, randomness, reductions
+from graphc_runtime.kernels import elementwise, layout, networks, randomness, reductions, sorting
 from graphc_runtime.kernels.kernel import KernelMaker
 from graphc_schema.ops.definition import OpDef
 
@@ -10,4 +10,5 @@ KERNELS: dict[OpDef, KernelMaker] = {
     **networks.KERNELS,
     **randomness.KERNELS,
     **reductions.KERNELS,
+    **sorting.KERNELS,
 }

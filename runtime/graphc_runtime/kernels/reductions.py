@@ -1,4 +1,4 @@
-"""Kernels that combine or order elements along axes."""
+"""Kernels that combine elements along axes."""
 
 import operator
 from collections.abc import Callable
@@ -42,15 +42,6 @@ def _cumsum(op: Op) -> Kernel:
     return Kernel(operator.methodcaller("cumsum", op.attrs["axis"], _accumulator(op)))
 
 
-def _argsort(op: Op) -> Kernel:
-    axis = op.attrs["axis"]
-    if not op.attrs["descending"]:
-        return Kernel(operator.methodcaller("argsort", axis, kind="stable"))
-    last = op.output.info.shape[axis] - 1
-    # Sorting the reversed axis, and reversing that, keeps equal elements in their order.
-    return Kernel(lambda x: last - np.flip(np.flip(x, axis).argsort(axis, kind="stable"), axis))
-
-
 KERNELS: dict[OpDef, KernelMaker] = {
     ops.SUM: _reduction(np.add),
     ops.PROD: _reduction(np.multiply),
@@ -61,5 +52,4 @@ KERNELS: dict[OpDef, KernelMaker] = {
     ops.ARGMAX: _position("argmax"),
     ops.ARGMIN: _position("argmin"),
     ops.CUMSUM: halves_in_f32(_cumsum),
-    ops.ARGSORT: halves_in_f32(_argsort),
 }

@@ -18,7 +18,17 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.ops.definition import Requirement
-from graphc_schema.ops.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, Run, selection, slice_of
+from graphc_schema.ops.indexing import (
+    DYNAMIC_SLICE,
+    DYNAMIC_UPDATE,
+    GATHER,
+    SCATTER,
+    SCATTER_ADD,
+    SLICE,
+    Run,
+    selection,
+    slice_of,
+)
 from graphc_schema.types import DType, TensorInfo
 
 _DEEPEST_EXPRESSION = 12
@@ -110,6 +120,9 @@ class Block:
                 if unchecked or self._uses[op.output] != 1 or code.depth > _DEEPEST_EXPRESSION:
                     self.settled(op.output)
                 return
+        if op.definition in (DYNAMIC_SLICE, DYNAMIC_UPDATE):
+            self._write_window(op)
+            return
         if not _numpy_checks_indices(op):
             for requirement in unchecked:
                 value = self.settled(op.operands[requirement.operand])
@@ -140,6 +153,26 @@ class Block:
         self.function.writer.assign([result], [self._writable(op)])
         self.function.writer.line(f"{result}[{subscript}] {symbol} {self._new_value(op)}")
 
+    def _write_window(self, op: Op) -> None:
+        x, *update, start = op.operands
+        function, axis = self.function, op.attrs["axis"]
+        size, length = (update or op.outputs)[0].info.shape[axis], x.info.shape[axis]
+        first = self.settled(start)
+        if first.low < 0 or first.high > length - size:
+            given, first = first.text, function.variable(start)
+            function.writer.assign([first.text], [given])
+            with function.writer.block(f"if not 0 <= {given} <= {length - size}"):
+                function.writer.line(f"{self._checker(op.requirements[0])}({given})")
+                function.writer.line(f"{first.text} += {length}")
+        subscript = ":, " * axis + f"{first.text}:{first.text} + {size}"
+        result = self.codes[op.output] = function.variable(op.output)
+        if update:
+            function.writer.assign([result.text], [self._writable(op)])
+            function.writer.line(f"{result.text}[{subscript}] = {self._new_value(op)}")
+        else:
+            copied = ".copy()" * (op in self.plan.copied_views)
+            function.writer.assign([result.text], [f"{self[x].text}[{subscript}]{copied}"])
+
     def _subscript(self, op: Op, indices: Sequence[Tensor]) -> str:
         texts = iter([self[index].text for index in indices])
         entries = [
@@ -165,8 +198,13 @@ class Block:
             text = self._kernel_call(op, kernel)
         if op in self.plan.copied_views and info.shape:
             return f"{text}.copy()"
-        gives_scalar = isinstance(kernel.run, np.ufunc) and not is_python_number(info.dtype)
-        return text if gives_scalar else self.function.from_numpy(text, info)
+        # A fresh array of rank 0 serves as a scalar, since nothing can overwrite it.
+        is_fresh = kernel.memory in (Memory.FRESH, Memory.UFUNC)
+        return (
+            text
+            if is_fresh and not is_python_number(info.dtype)
+            else self.function.from_numpy(text, info)
+        )
 
     def _kernel_call(self, op: Op, kernel: Kernel) -> str:
         share = self.function.module.share

@@ -22,6 +22,8 @@ from graphc_schema.types import DType, Number
 
 # CPython compares integers of one digit much faster than longer ones.
 _ONE_DIGIT = 2**30 - 1
+# After a larger factor, a value seldom has one digit, and testing for that is a waste.
+_LARGEST_SMALL_FACTOR = 256
 _WIDEST_UNWRAPPED = 2**200
 
 
@@ -125,6 +127,16 @@ _INTEGER = {
 }
 
 
+def _low_bits_kept(definition: OpDef, right: Code) -> int | None:
+    """The mask of an op that keeps only low bits, which wrapping its operand would not change."""
+    known = right.known
+    if known is None or not 0 <= known <= right.dtype.bounds[1]:
+        return None
+    if definition is ops.REMAINDER and known.bit_count() == 1:
+        return known - 1
+    return known if definition is ops.BITWISE_AND else None
+
+
 class ScalarCoder:
     """`settle` assigns an expression to a name, for a formula that reads it more than once."""
 
@@ -141,17 +153,23 @@ class ScalarCoder:
             return code
         if code.dtype.is_unsigned:
             return _formula(f"{{}} & {high}", code.dtype, code)
-        quick = min(high, _ONE_DIGIT)
-        tests = [f"_t <= {quick}"] * (code.high > high) + [f"_t >= -{quick}"] * (code.low < low)
-        fits = " and ".join(tests).replace("_t", "(_t := {})", 1)
         slow = f"{self._module.share(wrap_signed, 'wrap')}(_t, {high + 1})"
-        return _formula(f"_t if {fits} else {slow}", code.dtype, code)
+        exact = f"_t.bit_length() <= {high.bit_length()}"
+        if high <= _ONE_DIGIT or max(-code.low, code.high) <= high * _LARGEST_SMALL_FACTOR:
+            quick = min(high, _ONE_DIGIT)
+            tests = [f"_t <= {quick}"] * (code.high > high) + [f"_t >= -{quick}"] * (code.low < low)
+            exact = " and ".join(tests) + f" or {exact}" * (quick < high)
+        return _formula(
+            f"_t if {exact.replace('_t', '(_t := {})', 1)} else {slow}", code.dtype, code
+        )
 
     def elementwise(self, op: Op, operands: Sequence[Code]) -> Code | None:
         """None where only the kernel will do."""
         definition, result, dtype = op.definition, op.output.info.dtype, operands[-1].dtype
         if dtype.is_integer and definition in _RING:
             return self._ring(*_RING[definition], operands)
+        if (mask := _low_bits_kept(definition, operands[-1])) is not None:
+            return _formula(f"{{}} & {mask}", result, operands[0], reach=(0, mask))
         operands = [self.wrapped(operand) for operand in operands]
         if definition is ops.WHERE:
             return _formula("{1} if {0} else {2}", result, *operands)
@@ -198,8 +216,7 @@ class ScalarCoder:
             reach = (x.low // known, x.high // known) if known else (-magnitude, magnitude)
             return _formula("{} // {}", x.dtype, x, y, reach=reach)
         if definition is ops.REMAINDER and known and known > 0:
-            template = "{} % {}" if known & (known - 1) else f"{{}} & {known - 1}"
-            return _formula(template, x.dtype, x, y, reach=(0, known - 1))
+            return _formula("{} % {}", x.dtype, x, y, reach=(0, known - 1))
         if definition is ops.BITWISE_AND and y.low >= 0:
             return _formula("{} & {}", x.dtype, x, y, reach=(0, y.high))
         if known is not None and 0 <= known < 8 * x.dtype.itemsize:

@@ -10,7 +10,6 @@ from graphc_schema.ops.creation import IOTA
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import EQUAL
 from graphc_schema.ops.indexing import GATHER, SLICE, along, run_of
-from graphc_schema.ops.reductions import ARGSORT
 from graphc_schema.ops.shaping import CONCAT
 from graphc_schema.types import DType, Shape, TensorInfo
 
@@ -98,13 +97,8 @@ def _one_hot(build: Builder, i: Term, depth: int, dtype: DType) -> Term:
     return chosen.apply(EQUAL, classes).cast(dtype)
 
 
-def _sort(build: Builder, x: Term, axis: int, descending: bool) -> Term:
-    order = x.apply(ARGSORT, axis=axis, descending=descending)
-    return _take_along_axis(build, x, order, axis)
-
-
 def _topk(build: Builder, x: Term, k: int, axis: int, largest: bool) -> list[Term]:
-    indices = x.apply(ARGSORT, axis=axis, descending=largest).slice(axis, slice(k))
+    indices = x.apply(reductions.ARGTOPK, k=k, axis=axis, largest=largest)
     return [_take_along_axis(build, x, indices, axis), indices]
 
 
@@ -125,6 +119,5 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     indexing.TAKE: lambda build, x, i, axis: x.apply(GATHER, i, pattern=along(x.info, axis, None)),
     indexing.TAKE_ALONG_AXIS: _take_along_axis,
     indexing.ONE_HOT: _one_hot,
-    reductions.SORT: _sort,
     reductions.TOPK: _topk,
 }

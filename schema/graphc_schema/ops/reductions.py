@@ -143,3 +143,11 @@ TOPK = OpDef(
     results=("values", "indices"),
     work=_sorting_work,
 )
+ARGTOPK = OpDef(
+    "argtopk",
+    TOPK.parameters,
+    lambda x, **attrs: _topk(x, **attrs)[1],
+    "The indices that `topk` gives.",
+    traits={Trait.INTERNAL},
+    work=_sorting_work,
+)

@@ -44,6 +44,8 @@ class Origin:
         source, first, last = self.span
         if last - first == len(text) and not self.style:
             return lambda start, end: Span(source, first + start, first + end)
+        if source.text[first + 1 : last - 1] == text:
+            return lambda start, end: Span(source, first + 1 + start, first + 1 + end)
         offsets = _align(text, source.text, first, last, self.style)
         return lambda start, end: Span(
             source, offsets[start], max(offsets[start], offsets[end - 1]) + 1

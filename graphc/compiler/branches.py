@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from graphc.compiler.calls import find_graph
-from graphc.compiler.coercion import dtype_of, evaluate_condition, evaluate_integer, to_tensor
+from graphc.compiler.coercion import (
+    as_condition,
+    dtype_of,
+    evaluate_integer,
+    to_tensor,
+)
 from graphc.compiler.context import Context, Frame, pointing_at
+from graphc.compiler.report import Poisoned
 from graphc.compiler.results import as_result, evaluate_outputs
 from graphc.compiler.state import record_update
 from graphc.compiler.tree import IfTree, InlineTree, NodeTree, Qualified, Repetition, SwitchTree
@@ -36,7 +42,9 @@ from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND
 from graphc_schema.spec.syntax import Call, Conditional, NamePath
-from graphc_schema.types import INDEX_SCALAR
+from graphc_schema.types import INDEX_SCALAR, DType
+
+_Choice: TypeAlias = Conditional | IfTree | SwitchTree
 
 
 class _Arm(NamedTuple):
@@ -50,15 +58,33 @@ class _Arm(NamedTuple):
     """Which of the branch's results `value` is, where it is not the whole."""
 
 
-def evaluate_conditional(cx: Context, expr: Conditional) -> Value:
-    return evaluate_if(cx, IfTree(*expr))
+def evaluate_choice(cx: Context, node: _Choice, weak_dtype: DType | None = None) -> Value:
+    """`weak_dtype` is what weak results become if no branch gives a tensor."""
+    try:
+        if isinstance(node, SwitchTree):
+            return _evaluate_switch(cx, node, weak_dtype)
+        return _evaluate_if(cx, IfTree(*node), weak_dtype)
+    except Fault as fault:
+        raise fault.at(node.span) from None
 
 
-def evaluate_if(cx: Context, node: IfTree) -> Value:
-    condition = evaluate_condition(cx, node.condition)
+def _evaluate_branch(cx: Context, branch: NodeTree | None, weak_dtype: DType | None) -> Value:
+    if isinstance(branch, _Choice):
+        return evaluate_choice(cx, branch, weak_dtype)
+    return Record() if branch is None else cx.evaluate(branch)
+
+
+def _evaluate_if(cx: Context, node: IfTree, weak_dtype: DType | None) -> Value:
+    value, branches = cx.evaluate(node.condition), {"then": node.then, "else": node.otherwise}
+    condition = cx.attempt(partial(as_condition, cx, value, node.condition))
     if isinstance(condition, bool):
-        return _chosen(cx, node.then if condition else node.otherwise, node)
-    arms = _build_arms(cx, {"then": node.then, "else": node.otherwise}, node.span)
+        return _chosen(cx, node.then if condition else node.otherwise, node, weak_dtype)
+    # However a wrong condition is mended, both branches will be built if it cannot be static.
+    if not isinstance(condition, Tensor):
+        if isinstance(value, Tensor) and not cx.build.statics.is_static(value):
+            _build_arms(cx, branches, node.span, weak_dtype)
+        raise Poisoned
+    arms = _build_arms(cx, branches, node.span, weak_dtype)
     if node.otherwise is None and children(arms[0].value) != []:
         raise missing_else()
     return _join(
@@ -69,12 +95,12 @@ def evaluate_if(cx: Context, node: IfTree) -> Value:
     )
 
 
-def evaluate_switch(cx: Context, node: SwitchTree) -> Value:
+def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) -> Value:
     selector, span = evaluate_integer(cx, node.selector, "the value to switch on"), node.span
     if isinstance(selector, int) and 0 <= selector < len(node.cases):
-        return _chosen(cx, node.cases[selector], node)
+        return _chosen(cx, node.cases[selector], node, weak_dtype)
     if isinstance(selector, int) or not node.cases:
-        return _chosen(cx, node.default, node)
+        return _chosen(cx, node.default, node, weak_dtype)
     branches = {f"case{number}": case for number, case in enumerate(node.cases)}
 
     def test(at: Context, definition: OpDef, bound: int) -> Tensor:
@@ -101,7 +127,9 @@ def evaluate_switch(cx: Context, node: SwitchTree) -> Value:
             cx, cx.emit(LOGICAL_AND, bounds, span).output, search(frames[:-1], 0), frames[-1], span
         )
 
-    return _join(cx, _build_arms(cx, {**branches, "default": node.default}, span), span, select)
+    return _join(
+        cx, _build_arms(cx, {**branches, "default": node.default}, span, weak_dtype), span, select
+    )
 
 
 def evaluate_inline(cx: Context, node: InlineTree) -> Value:
@@ -110,10 +138,12 @@ def evaluate_inline(cx: Context, node: InlineTree) -> Value:
     return as_result(node.outputs, evaluate_outputs(inner, node.outputs))
 
 
-def _chosen(cx: Context, branch: NodeTree | None, node: IfTree | SwitchTree) -> Value:
+def _chosen(
+    cx: Context, branch: NodeTree | None, node: IfTree | SwitchTree, weak_dtype: DType | None
+) -> Value:
     """The one branch that is built. Its results are labelled as they would be at run time."""
     cx.build.static_choices += 1
-    value = Record() if branch is None else cx.evaluate(branch)
+    value = _evaluate_branch(cx, branch, weak_dtype)
     if not _has_positions(value):
         return value
     labels, results = _labels(cx, node), dict(children(value) or ())
@@ -148,13 +178,28 @@ def _has_positions(value: Value) -> bool:
     return as_items(value) is not None or (isinstance(value, Record) and value.ordered)
 
 
-def _build_arms(cx: Context, branches: Mapping[str, NodeTree | None], span: Span) -> list[_Arm]:
-    arms = []
-    for label, branch in branches.items():
+def _build_arms(
+    cx: Context, branches: Mapping[str, NodeTree | None], span: Span, weak_dtype: DType | None
+) -> list[_Arm]:
+    """A branch that is itself a choice comes last, so that in `x if a else (1 if b else 2)` its
+    weak results can take the others' dtype."""
+    arms: dict[str, _Arm] = {}
+    for label in sorted(branches, key=lambda label: isinstance(branches[label], _Choice)):
+        branch = branches[label]
         inner = cx.moved(Frame.subgraph(cx.build, f"{cx.node}.{label}", cx.frame.frozen))
-        value = Record() if branch is None else inner.attempt(partial(inner.evaluate, branch))
-        arms.append(_Arm(label, inner, branch.span if branch else span, value))
-    return [arm._replace(value=available(arm.value)) for arm in arms]
+        value = inner.attempt(partial(_evaluate_branch, inner, branch, weak_dtype))
+        arms[label] = _Arm(label, inner, branch.span if branch else span, value)
+        if isinstance(value, Tensor) or (isinstance(value, float) and weak_dtype is None):
+            weak_dtype = dtype_of([value])
+    built = [arms[label]._replace(value=available(arms[label].value)) for label in branches]
+    if weak_dtype and all(isinstance(arm.value, int | float) for arm in built):
+        return [arm._replace(value=_settled(arm, weak_dtype)) for arm in built]
+    return built
+
+
+def _settled(arm: _Arm, dtype: DType) -> Tensor:
+    with pointing_at(arm.span):
+        return to_tensor(arm.cx, arm.value, arm.span, dtype)
 
 
 def add_if(cx: Context, condition: Tensor, then: Frame, otherwise: Frame, span: Span) -> IfSite:
@@ -218,8 +263,7 @@ def _unify(arms: Sequence[_Arm], results: list[list[Tensor]]) -> Value:
         return first.value
     dtype = dtype_of(values)
     for arm, own in zip(arms, results, strict=True):
-        with pointing_at(arm.span):
-            own.append(to_tensor(arm.cx, arm.value, arm.span, dtype))
+        own.append(_settled(arm, dtype))
         if own[-1].info != results[0][-1].info:
             raise _differ(first._replace(value=results[0][-1]), arm._replace(value=own[-1]))
     return results[0][-1]

@@ -203,8 +203,11 @@ def evaluate_type(cx: Context, declared: TypeExpr) -> TensorInfo:
 
 
 def evaluate_condition(cx: Context, expr: Expr) -> Tensor | bool:
+    return as_condition(cx, cx.evaluate(expr), expr)
+
+
+def as_condition(cx: Context, value: Value, expr: Expr) -> Tensor | bool:
     """One bool: Python's, if it is static."""
-    value = cx.evaluate(expr)
     with pointing_at(expr.span):
         if isinstance(value, bool):
             return value

@@ -12,7 +12,7 @@ from graphc.compiler.growth import Growth
 from graphc.compiler.recipes import Recipes
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.statics import Statics
-from graphc.compiler.tree import Definition, Namespace, NodeTree, SpecFile
+from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
 from graphc.compiler.values import POISON, Record, Value, tensors_in
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
@@ -146,11 +146,11 @@ class Context:
     __slots__ = (
         "build",
         "done",
+        "doubted",
         "effects",
         "frame",
         "given",
         "instances",
-        "is_abandoned",
         "namespace",
         "node",
         "parent",
@@ -178,8 +178,9 @@ class Context:
         self.unpacks: bool = parent is not None and parent.unpacks and namespace is _NO_NAMES
         """Whether the node that is being built has several names."""
         self.values = Record()
-        self.is_abandoned = False
-        """Whether a static assertion has failed, so that further errors would be its echoes."""
+        self.doubted: set[Definition] = set()
+        """What a false static assertion was about, or that assertion if it read only outer
+        names."""
         self.effects: dict[Definition, Effect] = {}
         self.instances: dict[Hashable, Variants] = {}
         self.done: set[Definition] = set()
@@ -235,10 +236,32 @@ class Context:
         return POISON
 
     def define_all(self) -> None:
-        for definition in self.namespace.definitions:
+        pending = iter(self.namespace.definitions)
+        for definition in pending:
             self.build.define(self, definition)
-            if self.is_abandoned:
-                raise Poisoned
+            if self.doubted:
+                self._define_despite_doubts(list(pending))
+
+    def _define_despite_doubts(self, rest: Sequence[Definition]) -> None:
+        """The other assertions are tested. Then what they all read is poisoned, with whatever was
+        built from it, since an error there would be their echo."""
+        unbuilt = set(rest)
+        for definition in rest:
+            if definition.kind is Kind.ASSERTION and unbuilt.isdisjoint(definition.dependencies):
+                self.build.define(self, definition)
+        if any(definition.kind is Kind.ASSERTION for definition in self.doubted):
+            raise Poisoned
+        for definition in self.namespace.definitions:
+            if definition in self.doubted or not self.doubted.isdisjoint(definition.dependencies):
+                self.doubted.add(definition)
+                self.poison(definition)
+            elif definition in unbuilt and definition.kind is not Kind.ASSERTION:
+                self.build.define(self, definition)
+
+    def poison(self, definition: Definition) -> None:
+        if definition.kind not in (Kind.GRAPH, Kind.RECORD):
+            for path in definition.paths:
+                self.values.put(path, POISON)
 
     def emit(
         self, definition: OpDef, inputs: Sequence[Tensor | None], span: Span, **attrs: Any

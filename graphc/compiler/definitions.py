@@ -17,7 +17,7 @@ from graphc.compiler.results import unpack
 from graphc.compiler.sources import evaluate_source
 from graphc.compiler.state import note_effect
 from graphc.compiler.tree import Assertion, Definition, InputDeclaration, Kind, Qualified, Settings
-from graphc.compiler.values import POISON, Record, Unavailable, Value, describe, walk
+from graphc.compiler.values import Record, Unavailable, Value, describe, walk
 from graphc_schema.diagnostics.control import ipu_beyond_target
 from graphc_schema.diagnostics.naming import input_without_type, param_not_given
 from graphc_schema.diagnostics.problem import Fault
@@ -44,9 +44,7 @@ def define(cx: Context, definition: Definition) -> None:
         cx.build.fail(fault.at(definition.span))
     except Poisoned:
         pass
-    if definition.kind not in (Kind.GRAPH, Kind.RECORD):
-        for path in definition.paths:
-            cx.values.put(path, POISON)
+    cx.poison(definition)
     if definition.kind is Kind.TARGET:
         cx.build.target_is_known = False
 
@@ -153,7 +151,7 @@ def _assertion(cx: Context, definition: Definition) -> None:
     cx.node = "assert"
     condition = evaluate_condition(cx, assertion.condition)
     if condition is False:
-        cx.is_abandoned = True
+        cx.doubted.update(definition.dependencies or [definition])
         raise assertion_failed(assertion.text).at(assertion.condition.span)
     if condition is not True:
         cx.emit(ASSERT, [condition], assertion.condition.span, text=assertion.text)

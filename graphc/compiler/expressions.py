@@ -77,6 +77,7 @@ def evaluate_name(cx: Context, name: Name) -> Value:
 
 
 def evaluate_broken(cx: Context, broken: Broken) -> Value:
+    cx.evaluate_all(broken.sound)
     raise Poisoned
 
 
@@ -143,6 +144,8 @@ def _operate(cx: Context, expr: Binary, left: Value, right: Value) -> Value:
     try:
         return apply_op(cx, _BINARY[symbol], pair, expr.span, {})
     except Misfit as misfit:
+        if symbol == "^":
+            raise misfit.helping("`^` is exclusive or; a power is `**`") from None
         is_left = misfit.parameter == _BINARY[symbol].operands[0].name
         raise in_own_words(misfit, expr.left if is_left else expr.right) from None
 

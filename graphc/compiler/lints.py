@@ -23,7 +23,10 @@ def find_unused(file: FileNames, is_library: bool) -> Iterator[Fault]:
             if definition.is_used or definition.acts or definition.kind not in _REPORTED_KINDS:
                 continue
             if not definition.name.startswith("_") and not (is_library and names.parent is None):
-                yield unused(definition.kind.name.lower(), definition.name).at(definition.span)
+                fault = unused(definition.kind.name.lower(), definition.name).at(definition.span)
+                if definition.name in ("outputs", "updates", "tests"):
+                    fault = fault.helping("if it is meant as a section, indent it less")
+                yield fault
 
 
 def _spread_acting(file: FileNames) -> None:

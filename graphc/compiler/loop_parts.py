@@ -8,15 +8,19 @@ from typing import NamedTuple, cast
 
 from graphc.compiler.coercion import evaluate_integer, to_tensors
 from graphc.compiler.context import Context, pointing_at
+from graphc.compiler.report import Poisoned
 from graphc.compiler.tree import Entry, LoopTree
 from graphc.compiler.values import (
+    POISON,
     Record,
     Value,
     as_items,
+    available,
     describe,
     map_fields,
     select_path,
     tensors_in,
+    walk,
 )
 from graphc_schema.diagnostics.control import (
     negative_trips,
@@ -33,11 +37,13 @@ from graphc_schema.types import INDEX_SCALAR, DType
 
 
 class LoopInputs(NamedTuple):
-    """`trips` is Python's integer if it is static, and None if there is no count."""
+    """`trips` is Python's integer if it is static, and None if there is no count. Inputs that are
+    not `whole` had a mistake, and serve only to look for others in the body."""
 
     trips: Tensor | int | None
     carries: Record
     scans: Record
+    whole: bool
 
 
 def evaluate_trips(cx: Context, expr: Expr) -> Tensor | int:
@@ -51,14 +57,16 @@ def evaluate_trips(cx: Context, expr: Expr) -> Tensor | int:
 
 
 def evaluate_loop_inputs(cx: Context, loop: LoopTree) -> LoopInputs:
-    trips, carries, scans = cast(
-        LoopInputs,
-        cx.attempt_all(
-            lambda: evaluate_trips(cx, loop.times) if loop.times else None,
-            lambda: evaluate_entries(cx, loop.carries, to_tensors),
-            lambda: evaluate_entries(cx, loop.scans, _unrolled_scan if loop.unroll else _scan),
-        ),
-    )
+    times = cx.attempt(lambda: evaluate_trips(cx, loop.times) if loop.times else None)
+    carries = _attempt_entries(cx, loop.carries, to_tensors)
+    scans = _attempt_entries(cx, loop.scans, _unrolled_scan if loop.unroll else _scan)
+    trips = cx.attempt(lambda: _count_trips(cx, loop, available(times), scans))
+    if isinstance(trips, Tensor | int | None):
+        return LoopInputs(trips, carries, scans, _is_whole(carries))
+    return LoopInputs(None, carries, scans, whole=False)
+
+
+def _count_trips(cx: Context, loop: LoopTree, trips: Value, scans: Record) -> Value:
     lengths = [("times", trips)] if isinstance(trips, int) else []
     for entry in loop.scans:
         with pointing_at(entry.value.span):
@@ -80,26 +88,37 @@ def evaluate_loop_inputs(cx: Context, loop: LoopTree) -> LoopInputs:
     trips = lengths[0][1] if lengths else trips
     if loop.stacks and not isinstance(trips, int):
         raise stack_without_bound().at(loop.stack_span)
-    return LoopInputs(trips, carries, scans)
+    return trips
 
 
 def evaluate_entries(
     cx: Context, entries: Sequence[Entry], convert: Callable[[Context, Value, Span], Value]
 ) -> Record:
     """The converted values of a section, each under its dotted name."""
-    record = Record()
-
-    def put(entry: Entry) -> None:
-        with pointing_at(entry.value.span):
-            record.put(entry.path, convert(cx, cx.evaluate(entry.value), entry.value.span))
-
-    cx.attempt_all(*(partial(put, entry) for entry in entries))
+    if not _is_whole(record := _attempt_entries(cx, entries, convert)):
+        raise Poisoned
     return record
+
+
+def _attempt_entries(
+    cx: Context, entries: Sequence[Entry], convert: Callable[[Context, Value, Span], Value]
+) -> Record:
+    def converted(expr: Expr) -> Value:
+        return convert(cx, cx.evaluate(expr), expr.span)
+
+    record = Record()
+    for entry in entries:
+        record.put(entry.path, cx.attempt(partial(converted, entry.value), entry.value.span))
+    return record
+
+
+def _is_whole(record: Record) -> bool:
+    return all(leaf is not POISON for _, leaf in walk(record))
 
 
 def _unrolled_scan(cx: Context, value: Value, span: Span) -> Value:
     items = as_items(value)
-    return to_tensors(cx, value, span) if items is None else items
+    return _scan(cx, value, span) if items is None else items
 
 
 def _scan(cx: Context, value: Value, span: Span) -> Value:
@@ -107,7 +126,11 @@ def _scan(cx: Context, value: Value, span: Span) -> Value:
     if items and any(isinstance(item, Record) for item in items):
         fix = "give the loop `unroll: true`, or scan `stack(...)` of the list"
         raise wrong_value("a tensor to scan", "a list of records", fix)
-    return to_tensors(cx, value if items is None else items, span)
+    scanned = to_tensors(cx, value if items is None else items, span)
+    for _, tensor in tensors_in(scanned):
+        if not tensor.info.shape:
+            raise wrong_value("a tensor with rows to scan", describe(tensor))
+    return scanned
 
 
 def _lengths(scanned: Value, name: str) -> Iterator[tuple[str, int]]:
@@ -115,8 +138,6 @@ def _lengths(scanned: Value, name: str) -> Iterator[tuple[str, int]]:
         yield name, len(scanned)
         return
     for path, tensor in tensors_in(scanned, name):
-        if not tensor.info.shape:
-            raise wrong_value("a tensor with rows to scan", describe(tensor))
         yield path, tensor.info.shape[0]
 
 

@@ -15,10 +15,11 @@ from graphc.compiler.loop_parts import (
     evaluate_loop_inputs,
     next_carries,
 )
+from graphc.compiler.report import Poisoned
 from graphc.compiler.state import IN_LOOP
 from graphc.compiler.tree import Entry, LoopTree
 from graphc.compiler.unrolling import unroll
-from graphc.compiler.values import Record, Value, available, tensors_in, with_tensors
+from graphc.compiler.values import POISON, Record, Value, available, tensors_in, with_tensors
 from graphc_schema.diagnostics.control import changes_type
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.tensor import Tensor
@@ -29,9 +30,15 @@ from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR
 
 
 def evaluate_loop(cx: Context, loop: LoopTree) -> Value:
+    """A loop with a mistake still has its fields, so that a wrong one is reported too."""
     inputs = evaluate_loop_inputs(cx, loop)
-    if loop.unroll:
-        return unroll(cx, loop, inputs)
+    result = cx.attempt(partial(unroll if loop.unroll else _add_loop, cx, loop, inputs), loop.span)
+    names = [entry.path[0] for entry in (*loop.carries, *loop.stacks)]
+    names += filter(None, [loop.index_name])
+    return Record(dict.fromkeys(names, POISON)) if result is POISON and names else available(result)
+
+
+def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     frame = Frame.subgraph(cx.build, f"{cx.node}.body", IN_LOOP)
     graph, span = frame.graph, loop.span
     iteration = graph.add_input(loop.index_name or "iteration", INDEX_SCALAR)
@@ -55,6 +62,8 @@ def evaluate_loop(cx: Context, loop: LoopTree) -> Value:
         lambda: evaluate_entries(body, loop.stacks, to_tensors),
         lambda: _until(body, loop),
     )
+    if not inputs.whole:
+        raise Poisoned
     carried = [tensor for _, tensor in tensors_in(following)]
     count = (
         body.emit(ADD, [iteration, frame.literal([1], INDEX_SCALAR)], span).output

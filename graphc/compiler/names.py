@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from graphc.compiler.hints import unknown_call, unknown_value
 from graphc.compiler.report import Report
 from graphc.compiler.tree import Definition, GraphTree, Kind, Namespace
 from graphc.compiler.vocabulary import (
@@ -21,15 +22,13 @@ from graphc_schema.diagnostics.naming import (
     unknown_field,
     unknown_keyword,
     unknown_member,
-    unknown_name,
 )
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.reading import not_available
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.wording import nearest
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.spec.syntax import Call, Keyword, Mentions, NamePath, path_of
-from graphc_schema.spec.tokens import WORD_VALUES, parse_name
+from graphc_schema.spec.tokens import parse_name
 
 _RECORD_SUFFIXES = ("T", "at")
 _MOST_SUGGESTIONS = 200
@@ -109,10 +108,11 @@ class Names:
             if member.members is not None:
                 members, record = member.members, member
 
-    def check(self, mentions: Mentions) -> bool:
-        """Records what an expression depends on. Says whether all its names are known."""
-        known = [self._check_value(path, spans) for path, spans in mentions.values]
-        return all([*known, *map(self.check_call, mentions.calls)])
+    def mistakes_in(self, mentions: Mentions) -> list[Span]:
+        """Records what an expression depends on, and gives the places of the names that are
+        wrong."""
+        values = [spans[0] for path, spans in mentions.values if not self._check_value(path, spans)]
+        return values + [call.callee_span for call in mentions.calls if not self.check_call(call)]
 
     def _check_value(self, path: Sequence[str], spans: Sequence[Span]) -> bool:
         names: Names | None = self
@@ -225,25 +225,8 @@ class Names:
         if name in NOT_YET_AVAILABLE:
             self.report.add(not_available(f"`{name}`").at(call.callee_span))
         elif call.callee[0] not in self.file.excused:
-            self.report.add(self._unknown_callable(name, call).at(call.callee_span))
+            self.report.add(unknown_call(call, self.namespace).at(call.callee_span))
         return False
-
-    def _unknown_callable(self, name: str, call: Call) -> Fault:
-        ops = [] if call.kind == "graph" else [*SPEC_OPS, *FUNCTIONS]
-        scopes = [names.namespace for names in self.outwards()]
-        graphs = [graph for scope in scopes for graph in (*scope.graphs, *scope.imports)]
-        last, hint = call.callee[-1], None
-        is_value = any(call.callee[0] in scope.values for scope in scopes)
-        if len(call.callee) > 1 and (last in ops or is_value):
-            meant = last if last in ops else (nearest(last, ops) or [last])[0]
-            hint = f"write `{meant}({'.'.join(call.callee[:-1]) if is_value else 'x'}, ...)`"
-        elif call.kind == "graph" and name in SPEC_OPS:
-            hint = f"`{name}` is an op, not a graph"
-        elif call.kind == "op" and name in graphs:
-            hint = f"`{name}` is a graph; write `call: {name}`"
-        elif is_value:
-            hint = f"`{name}` is a value, and cannot be called"
-        return unknown_callable(name, ops if call.kind == "op" else [*graphs, *ops], hint)
 
     def _check_keyword(self, callee: str, keyword: Keyword, known: Sequence[str]) -> bool:
         if keyword.name in known:
@@ -270,6 +253,8 @@ class FileNames:
         self.scopes: list[Names] = []
         self.excused: set[str] = set()
         """Names whose definitions were lost to a mistake that has been reported."""
+        self.labels: set[str] = set()
+        self.dimensions: set[Span] = set()
         self.unknown: list[tuple[Names, str, Span]] = []
         self.calls: list[tuple[list[Definition], Definition]] = []
         """For each call of a graph: the definitions that it stands in, and the graph's."""
@@ -277,21 +262,15 @@ class FileNames:
     def report_unknown_names(self, report: Report) -> None:
         defined = {name: d for names in self.scopes for name, d in names.namespace.values.items()}
         for count, (names, name, span) in enumerate(self.unknown):
-            scopes = [outer.namespace for outer in names.outwards()]
-            hint = None
-            if inner := defined.get(name):
-                hint = (
-                    f"`{name}` is {inner.kind} of another scope, at {inner.span}, "
-                    "which is not visible here"
-                )
-            elif any(name in scope.graphs for scope in scopes):
-                hint = f"`{name}` is a graph; call it, as in `{name}(...)`"
-            visible = (
-                [value for scope in scopes for value in scope.values]
-                if count < _MOST_SUGGESTIONS
-                else []
+            compare = count < _MOST_SUGGESTIONS
+            fault = unknown_value(
+                name, names.namespace, defined.get(name), name in self.labels, compare
             )
-            report.add(unknown_name(name, [*visible, *BUILTIN_VALUES, *WORD_VALUES], hint).at(span))
+            if span in self.dimensions and not fault.diagnostic.help:
+                fault = fault.helping(
+                    f"to make it a size, give it a default under `params`, as in `{name}: 1`"
+                )
+            report.add(fault.at(span))
 
 
 def _clash(path: NamePath, one: Definition, other: Definition) -> Fault:

@@ -23,6 +23,7 @@ from graphc_schema.diagnostics.naming import name_taken, unknown_member
 from graphc_schema.diagnostics.reading import not_available
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec import models
+from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.origin import Document, Origin
 from graphc_schema.spec.reader import read_document
 from graphc_schema.spec.text import read_source
@@ -72,13 +73,19 @@ class Resolver:
             return None
         names, bodies = Names(None, self._report), BodyResolver(folder)
         names.file.excused.update(origin.rejected, origin["imports"].rejected)
+        names.file.labels = set(names_in(spec.outputs))
         imports = self._import_all(names, spec, origin["imports"], folder)
         name = spec.name or name
         main, finish = bodies.declare_graph(
             names, Definition(Kind.GRAPH, [(name,)], origin.span), spec, origin
         )
         finish()
-        file = SpecFile(name, folder, main, target_is_broken="target" in origin.rejected)
+        file = SpecFile(
+            name,
+            folder,
+            main,
+            target_is_broken="target" in origin.rejected or bool(origin["target"].rejected),
+        )
         if spec.target:
             file.chip = spec.target.chip
             names.current = names.add(Kind.TARGET, origin["target"].key)

@@ -44,7 +44,7 @@ def resolve_call(
                     Keyword(place.key, name, resolve_expression(names, value, place), role)
                 )
     call = call._replace(keywords=keywords)
-    return call if names.check_call(call) else Broken(span)
+    return call if names.check_call(call) else Broken(span, arguments)
 
 
 def _expects_text(names: Names, call: Call, name: str, text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -30,12 +31,16 @@ from graphc_schema.spec.syntax import (
     Name,
     NamePath,
     Select,
+    parts_outside,
 )
 from graphc_schema.spec.tokens import is_stray
 from graphc_schema.types import DTYPE_NAMES
 
 BARE: Final = object()
 """The value of a name that stands alone in a section's list."""
+
+
+_MOST_MISTAKES_PASSED = 20
 
 
 class Item(NamedTuple):
@@ -73,7 +78,11 @@ def resolve_expression(names: Names, value: object, origin: Origin) -> Expr:
     except Fault as fault:
         names.report.add(fault)
         return Broken(origin.span)
-    return expr if names.check(mentions) else Broken(expr.span)
+    if not (mistakes := names.mistakes_in(mentions)):
+        return expr
+    return Broken(
+        expr.span, parts_outside(expr, mistakes) if len(mistakes) <= _MOST_MISTAKES_PASSED else ()
+    )
 
 
 def _is_literal(value: list[Any]) -> bool:
@@ -90,7 +99,7 @@ def resolve_dotted(names: Names, path: NamePath, span: Span) -> Expr:
     """The value of a dotted name, whose fields may be numbers."""
     mentions = Mentions()
     mentions.values.append((list(path), [span] * len(path)))
-    if not names.check(mentions):
+    if names.mistakes_in(mentions):
         return Broken(span)
     expr: Expr = Name(span, path[0])
     for field in path[1:]:
@@ -148,7 +157,8 @@ def resolve_type(names: Names, written: str | models.TensorType, origin: Origin)
             sizes = parse_expression(found[2], lambda a, b: locate(first + a, first + b), mentions)
             if not isinstance(sizes, ListOf):
                 raise bad_type(written).at(origin.span)
-            dims = list(sizes.items) if names.check(mentions) else dims
+            names.file.dimensions.update(size.span for size in sizes.items)
+            dims = dims if names.mistakes_in(mentions) else list(sizes.items)
     return TypeExpr(locate(found.start(1), found.end(found.lastindex or 1)), dtype, dims)
 
 
@@ -190,6 +200,10 @@ def resolve_source(
     if isinstance(source, models.ValueSource):
         value, declared = source.value, resolve_optional_type(names, source.type, origin["type"])
         origin = origin["value"]
+    if isinstance(value, str) and re.fullmatch(r"\S+\.(npy|npz|safetensors)", value):
+        fix = f"write `{{file: {json.dumps(value, ensure_ascii=False)}}}`"
+        names.report.add(wrong_form("a tensor source", "a file's name", fix).at(origin.span))
+        return ValueData(origin.span, Broken(origin.span))
     if not hasattr(value, "__array__"):
         return ValueData(origin.span, resolve_expression(names, value, origin), declared)
     with names.report.catching(origin.span):

@@ -70,6 +70,8 @@ def check_reference(cx: Context, expr: Expr, value: Value, graph: str, name: str
     if isinstance(root, Name):
         owner = cx.owner_of(root.id)
         is_named = owner is not None and owner.namespace.values[root.id].kind is not Kind.NODE
+        # A node may name the result of `after`.
+        is_named |= all(tensor.producer for _, tensor in tensors_in(value))
     else:
         is_named = isinstance(root, Call) and root.callee in (("after",), ("record",))
     leaves = [available(leaf) for _, leaf in walk(value)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -202,6 +202,12 @@ class Namespace:
         self.imports: dict[str, SpecFile | None] = {}
         self.definitions: list[Definition] = []
         """Once resolved, each comes after those that it depends on."""
+
+    def outwards(self) -> Iterator[Namespace]:
+        namespace: Namespace | None = self
+        while namespace:
+            yield namespace
+            namespace = namespace.parent
 
     def find(self, path: NamePath) -> Definition | None:
         definition = self.values.get(path[0])

@@ -8,6 +8,7 @@ from graphc.compiler.coercion import to_tensors, toward
 from graphc.compiler.context import Context, Frame, pointing_at
 from graphc.compiler.loop_parts import LoopInputs, copy_record, evaluate_entries, next_carries
 from graphc.compiler.operations import apply_op
+from graphc.compiler.report import Poisoned
 from graphc.compiler.state import IN_LOOP
 from graphc.compiler.tree import Entry, Kind, LoopTree
 from graphc.compiler.values import (
@@ -31,7 +32,9 @@ from graphc_schema.types import INDEX_SCALAR
 
 
 def unroll(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
-    trips, carries, _ = inputs
+    trips, carries, _, whole = inputs
+    if not whole:
+        raise Poisoned
     if not isinstance(trips, int):
         raise cannot_unroll("`times` is only known at run time").at(
             loop.times.span if loop.times else None

@@ -5,7 +5,7 @@ import pydantic
 import pytest
 
 import graphc
-from tests.corpus import VALID, case_name, data_of
+from tests.corpus import CASES, VALID, case_name, data_of
 
 
 def found_in(text, tmp_path):
@@ -97,6 +97,87 @@ nodes:
   a, a: split(ones([2]), 2)  # G0204
 outputs: [a]
 """,
+    "values that need quotes": """graphc: 1
+inputs: {x: "f32[3]", c: bool}
+nodes:
+  a: - x  # G0106
+  b: x[0: 1]  # G0106
+  d: [1, 2, 3] * x  # G0106
+  e: !c  # G0105
+  f: “x”  # G0108
+  g: rellu(a + b + d + e + f)  # G0202
+outputs: {y: add(x, x), z: g}  # G0106
+""",
+    "stray commas": """graphc: 1
+nodes:
+  a: 1 + 1,  # G0120
+  b: 0,5  # G0120
+""",
+    "false assertions": """graphc: 1
+params: {n: 3}
+inputs: {x: "f32[n]", k: i32}
+assert:
+  - n % 2 == 0  # G0801
+  - n > 5  # G0801
+nodes:
+  a, b: split(x, 2)
+  c: k * 0.5  # G0305
+outputs: [a, c]
+""",
+    "a loop's header and its body": """graphc: 1
+inputs: {x: "f32[2, 3]"}
+nodes:
+  r:
+    loop:
+      times: 2.5  # G0310
+      carry:
+        h: x
+        g: zeross(3)  # G0202
+      next:
+        g: g + 1
+        h: h @ h  # G0302
+outputs:
+  y: r.hh  # G0207
+  z: r.g + r.h
+""",
+    "a condition and a branch": """graphc: 1
+inputs: {x: "f32[2, 3]"}
+nodes:
+  y:
+    if: x > 0  # G0310
+    then: x @ x  # G0302
+    else: x
+""",
+    "a section given twice": """graphc: 1
+nodes: {a: 1}
+nodes: {b: 2}  # G0103
+outputs: [a, b]
+""",
+    "entries with a name key": """graphc: 1
+inputs: [{name: x, type: f32}]  # G0112
+imports: [lib.yaml]  # G0112
+constants:
+  c: {value: [1.0, 2.0], dtype: f32}  # G0110
+  w: w.npy  # G0112
+outputs:
+  y: lib(x, c, w)
+""",
+    "keys level with their heading": """graphc: 1
+graphs:
+  twice:
+  inputs: [v]  # G0114
+  outputs: {y: v * 2}
+nodes:
+a: twice(1)  # G0114
+b: a + nope  # G0201
+outputs: [b]
+""",
+    "a section indented too far": """graphc: 1
+nodes:
+  a: 1
+  outputs:  # G0114
+    y: a + nope  # G0201
+""",
     "a misspelt kind of node": """graphc: 1
 nodes:
   y:
@@ -172,6 +253,9 @@ def test_a_model_builds_like_its_file(path, monkeypatch):
     spec = graphc.Spec.model_validate({"name": path.stem, **data_of(path)})
     assert graphc.Spec.model_validate(spec.to_dict()) == spec
     assert str(graphc.compile(spec).ir) == str(graphc.load(path).ir)
+    assert str(graphc.loads(spec.model_dump_json(exclude={"tests"})).ir) == str(
+        graphc.load(path).ir
+    )
     assert str(graphc.compile(spec.model_dump()).ir) == str(graphc.load(path).ir)
 
 
@@ -237,3 +321,40 @@ def test_a_message_uses_the_specs_own_words(node, marked, help_text):
         marked,
         help_text,
     )
+
+
+def errors_in(node, **sections):
+    with pytest.raises(graphc.SpecError) as caught:
+        graphc.compile({"graphc": 1, "inputs": {"x": "f32[2, 3]"}, "nodes": {"y": node}} | sections)
+    return caught.value.diagnostics
+
+
+def test_the_arguments_of_a_wrong_call_are_checked():
+    assert [error.code for error in errors_in("rellu(x @ x)")] == ["G0202", "G0302"]
+
+
+@pytest.mark.parametrize(
+    ("node", "words"),
+    [
+        ("cast(x, float)", "`f32`"),
+        ("x ^ x", "`**`"),
+        ("cat([x, x])", "`concat`"),
+        ("x.unsqueeze(0)", "`expand_dims(x, ...)`"),
+        ("gelu(x, approximate='tahn')", "`tanh`"),
+        ("n.dense(x)", "`nn.dense`"),
+        ("dense(x)", "`nn.dense`"),
+        ({"if": True, "then": 1, "elif": 2}, "under `else`"),
+        ({"expr": "x", "type": "f32[batch, 3]"}, "`params`"),
+    ],
+)
+def test_the_help_names_what_was_meant(node, words):
+    [error] = errors_in(node, imports={"nn": str(CASES / "language" / "lib" / "layers.yaml")})
+    assert words in error.help
+
+
+def test_ignored_keys_may_stand_in_any_section():
+    text = """graphc: 1
+graphs: {x-g: &g {inputs: [q], outputs: [q]}, same: *g}
+nodes: {x-n: {any: thing}}
+outputs: {y: same(2)}"""
+    assert graphc.loads(text).run() == {"y": 2}

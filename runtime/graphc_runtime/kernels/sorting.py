@@ -19,7 +19,8 @@ def _order(x: Array, axis: int, descending: bool) -> Array:
         return x.argsort(axis, kind="stable")
     # Sorting the reversed axis, and reversing that, keeps equal elements in their order.
     order: Array = np.flip(np.flip(x, axis).argsort(axis, kind="stable"), axis)
-    return np.subtract(x.shape[axis] - 1, order, out=order)
+    np.subtract(x.shape[axis] - 1, order, out=order)
+    return order
 
 
 def _sort(op: Op) -> Kernel:

@@ -54,7 +54,7 @@ class Diagnostic:
             "code": self.code,
             "severity": self.severity,
             "message": self.message,
-            "file": self.file,
+            "file": self.file and as_unicode(self.file),
             "line": self.line,
             "column": self.column,
             "end_line": self.end_line,
@@ -95,7 +95,16 @@ def printable(text: str) -> str:
     """Spells out control characters, so that a user's text cannot steer a terminal or a log."""
     if text.isprintable():
         return text
+    text = as_unicode(text)
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def as_unicode(text: str) -> str:
+    """Under an ASCII locale, Python keeps the bytes of a file's name as surrogates."""
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    except UnicodeError:
+        return text
 
 
 def _excerpt(span: Span) -> tuple[str, int, int]:

@@ -43,7 +43,7 @@ class Fault(Error, ValueError):
     def noting(self, *notes: str) -> Fault:
         return Fault(replace(self.diagnostic, notes=self.diagnostic.notes + notes))
 
-    def helping(self, text: str) -> Fault:
+    def helping(self, text: str | None) -> Fault:
         return Fault(replace(self.diagnostic, help=text))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from graphc_schema.diagnostics.problem import Words, problem
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.wording import shorten, suggest_or_list
+from graphc_schema.diagnostics.wording import listing, shorten, suggest_or_list
 
 
 @problem("G0101")
@@ -97,6 +97,19 @@ def unknown_format(found: str) -> Words:
         f"this release reads spec format 1, not {found}",
         help="write `graphc: 1`, or upgrade graphc if the spec is of a newer format",
     )
+
+
+@problem("G0114")
+def wrong_indentation(keys: Sequence[str], owner: str, *, should_be_inside: bool) -> Words:
+    subject, pronoun = (
+        (f"{listing(keys)} is", "it") if len(keys) == 1 else (f"{listing(keys)} are", "them")
+    )
+    if should_be_inside:
+        return Words(
+            f"{subject} level with `{owner}`, which is left empty",
+            help=f"indent {pronoun} under `{owner}`",
+        )
+    return Words(f"{subject} indented under `{owner}`", help=f"line {pronoun} up with `{owner}`")
 
 
 @problem("G0120")

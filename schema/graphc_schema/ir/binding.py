@@ -12,16 +12,21 @@ from graphc_schema.ir.tensor import Tensor
 if TYPE_CHECKING:
     from graphc_schema.ir.graph import Graph
 
-Tensors: TypeAlias = Tensor | Sequence["Tensors"]
+Tensors: TypeAlias = Tensor | Sequence["Tensors"] | Mapping[Tensor, Tensor]
 ByInput: TypeAlias = Mapping[Tensor, Tensor] | None
 
 
-def flatten_tensors(nested: Tensors) -> Iterator[Tensor]:
+def flatten_tensors(
+    nested: Tensors, pairs: list[tuple[Tensor, Tensor]] | None = None
+) -> Iterator[Tensor]:
+    """`pairs` takes the items of any mapping among the tensors."""
     if isinstance(nested, Tensor):
         yield nested
     elif isinstance(nested, list | tuple):
         for item in nested:
-            yield from flatten_tensors(item)
+            yield from flatten_tensors(item, pairs)
+    elif isinstance(nested, Mapping) and pairs is not None:
+        pairs += nested.items()
     else:
         raise _not_a_tensor(nested)
 
@@ -35,11 +40,12 @@ def bind_inputs(
 ) -> tuple[Tensor, ...]:
     """One parent tensor for each input of `graph` after the first `skip`."""
     inputs = graph.inputs[skip:]
-    given = list(flatten_tensors(positional))
+    pairs = list((by_input or {}).items())
+    given = list(flatten_tensors(positional, pairs))
     if len(given) > len(inputs):
         raise IrError(f"too many inputs: graph {graph.id} takes {len(inputs)}, not {len(given)}")
     bound = dict(zip(inputs, given, strict=False))
-    for inner, outer in (by_input or {}).items():
+    for inner, outer in pairs:
         if inner in bound:
             raise IrError(f"input {inner} of graph {graph.id} is given twice")
         if inner not in inputs:

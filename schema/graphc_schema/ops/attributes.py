@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from graphc_schema.diagnostics.wording import counted
+from graphc_schema.diagnostics.wording import counted, did_you_mean
 from graphc_schema.ops.definition import Attribute, Unsuitable, spell
 from graphc_schema.types import DType, Shape, TensorInfo
 
@@ -30,7 +30,7 @@ def optional(read: Reader) -> Reader:
 def one_of(*choices: str) -> Reader:
     def read(value: Any, x: TensorInfo) -> str:
         if value not in choices:
-            raise Unsuitable(" or ".join(map(spell, choices)))
+            raise Unsuitable(" or ".join(map(spell, choices)), did_you_mean(str(value), choices))
         return str(value)
 
     return read

@@ -75,8 +75,9 @@ class Operand(NamedTuple):
 class Unsuitable(Exception):
     """An attribute's value is not what its reader expects."""
 
-    def __init__(self, expected: str) -> None:
+    def __init__(self, expected: str, fix: str | None = None) -> None:
         self.expected = expected
+        self.fix = fix
 
 
 class Misfit(Fault):
@@ -194,7 +195,7 @@ class OpDef:
                 attrs[name] = read(value, subject)
             except Unsuitable as refusal:
                 fault = bad_attribute(self.name, name, refusal.expected, spell(value))
-                raise Misfit(fault, name) from None
+                raise Misfit(fault.helping(refusal.fix), name) from None
         for name in given.keys() - attrs.keys():
             raise unknown_keyword(self.name, name, attrs)
         return attrs

@@ -1,6 +1,7 @@
 """Builds plain data and its places from the events of a YAML or JSON parser."""
 
 import math
+import re
 import sys
 from typing import Any, Final
 
@@ -19,6 +20,10 @@ from graphc_schema.spec.origin import Origin
 
 MERGE: Final = object()
 """The key `<<`."""
+
+
+MISREAD: Final = object()
+"""Stands for a value that could not be read, and has been reported. No model accepts it."""
 
 
 class _Open:
@@ -91,8 +96,9 @@ class Assembler:
                 )
             top.merged.append((value, origin))
         elif top.key in top.data:
-            first = top.origin[top.key].key
-            self.faults.append(duplicate_key(top.key, first, origin.key).at(origin.key))
+            first = top.origin[top.key]
+            self.faults.append(duplicate_key(top.key, first.key, origin.key).at(origin.key))
+            first.rejected += tuple(names_in(value))
         else:
             top.data[top.key] = value
             top.origin.children[top.key] = origin
@@ -150,3 +156,12 @@ def read_float_text(text: str) -> float:
 
 def is_ignored(key: object) -> bool:
     return isinstance(key, str) and (key.startswith("x-") or key == "$schema")
+
+
+def names_in(section: Any) -> list[str]:
+    """The names that a section was probably meant to define, however wrong its form."""
+    if isinstance(section, list):
+        labels = [item.get("name") for item in section if isinstance(item, dict)]
+        return [name for item in (*section, *labels) for name in names_in(item)]
+    keys = [section] if isinstance(section, str) else section if isinstance(section, dict) else ()
+    return [name for key in keys for name in re.findall(r"\w+", str(key))]

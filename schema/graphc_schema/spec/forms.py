@@ -19,6 +19,7 @@ from typing import (
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -95,6 +96,9 @@ else:
     )
 
 _OneEntry: TypeAlias = Annotated[dict[str, _Value], Field(min_length=1, max_length=1)]
+_IGNORING = BeforeValidator(
+    lambda section: {key: section[key] for key in section if not is_ignored(key)}
+)
 _SECTION_FORM = choose(
     "a mapping, or a list of one-entry mappings",
     lambda value: (
@@ -113,13 +117,14 @@ _NAME_OR_ENTRY = choose(
 )
 
 Section: TypeAlias = Annotated[
-    Annotated[dict[str, _Value], tag("mapping")] | Annotated[list[_OneEntry[_Value]], tag("list")],
+    Annotated[dict[str, _Value], _IGNORING, tag("mapping")]
+    | Annotated[list[_OneEntry[_Value]], tag("list")],
     _SECTION_FORM,
 ]
 """Names and their values. The list form gives them an order."""
 
 SectionWithNames: TypeAlias = Annotated[
-    Annotated[dict[str, _Value], tag("mapping")]
+    Annotated[dict[str, _Value], _IGNORING, tag("mapping")]
     | Annotated[
         list[
             Annotated[

@@ -30,6 +30,9 @@ class _Draft7(GenerateJsonSchema):
                 field["allOf"] = [{"$ref": field.pop("$ref")}]
         return generated | {"patternProperties": {_IGNORED_KEYS: {}}}
 
+    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
+        return super().dict_schema(schema) | {"patternProperties": {_IGNORED_KEYS: {}}}
+
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 

@@ -27,6 +27,11 @@ FORMAT_VERSION = 1
 Doc: TypeAlias = Annotated[StrictStr | None, Field(description="Free text.")]
 
 
+def _is_absent(value: object) -> bool:
+    """In a file, null is a missing expression, so a dump leaves the key out."""
+    return value is None
+
+
 class TensorType(Model):
     """A dtype and a shape."""
 
@@ -242,7 +247,9 @@ class Loop(Body):
 
     noun = "a loop"
 
-    times: Expression | None = Field(default=None, description="The most trips to make.")
+    times: Expression | None = Field(
+        default=None, exclude_if=_is_absent, description="The most trips to make."
+    )
     scan: Section[Expression] = Field(
         default={}, description="Tensors that are read one row a trip."
     )
@@ -254,9 +261,11 @@ class Loop(Body):
         default={}, description="Values that pass from trip to trip, as they start."
     )
     while_: Expression | None = Field(
-        default=None, alias="while", description="Tested before each trip."
+        default=None, exclude_if=_is_absent, alias="while", description="Tested before each trip."
     )
-    until: Expression | None = Field(default=None, description="Tested after each trip.")
+    until: Expression | None = Field(
+        default=None, exclude_if=_is_absent, description="Tested after each trip."
+    )
     next: Section[Expression] = Field(default={}, description="The carries' next values.")
     stack: Section[Expression] = Field(default={}, description="Values to keep from each trip.")
     unroll: StrictBool = Field(
@@ -279,7 +288,9 @@ class IfNode(LongNode):
 
     if_: Expression = Field(alias="if", description="A bool with one element.")
     then: Branch = Field(description="The branch for true.")
-    else_: Branch | None = Field(default=None, alias="else", description="The branch for false.")
+    else_: Branch | None = Field(
+        default=None, exclude_if=_is_absent, alias="else", description="The branch for false."
+    )
 
 
 class SwitchNode(LongNode):

@@ -111,12 +111,11 @@ class _Parser:
         return fault.at(self._locate(self._start, self._stop))
 
     def whole(self) -> Expr:
-        start = self._start
         expr = self._expression()
         if self._kind == ",":
-            expr = ListOf(expr.span, self._more_items(expr, "end"))._replace(
-                span=self._since(start)
-            )
+            fix = "remove it; a list takes brackets, and a decimal a point, as in `[0.5, 2]`"
+            fault = bad_expression("a comma stands outside any brackets", fix)
+            raise fault.at(self._locate(self._start, self._stop))
         if self._kind != "end":
             raise self._unexpected("an operator")
         return expr
@@ -226,18 +225,13 @@ class _Parser:
         """A tuple, as numpy users write a shape, is a list."""
         items = []
         if self._kind != ")":
-            expr = self._expression()
-            if self._accept(")"):
-                return expr
-            items = self._more_items(expr, ")")
-        self._expect(")")
-        return ListOf(self._since(start), items)
-
-    def _more_items(self, first: Expr, closer: str) -> list[Expr]:
-        items = [first]
-        while self._accept(",") and self._kind != closer:
             items.append(self._expression())
-        return items
+            if self._accept(")"):
+                return items[0]
+            if not self._accept(","):
+                raise self._unexpected("`)`")
+        items += self._items(self._expression, ")")
+        return ListOf(self._since(start), items)
 
     def _items(self, parse: Callable[[], Any], closer: str) -> list[Any]:
         items, opened = [], self._end

@@ -97,9 +97,11 @@ class Call(NamedTuple):
 
 
 class Broken(NamedTuple):
-    """Stands for an expression whose mistake has been reported."""
+    """Stands for an expression whose mistake has been reported. Its `sound` parts, whose names are
+    all known, may have mistakes of their own."""
 
     span: Span
+    sound: Sequence[Expr] = ()
 
 
 Expr: TypeAlias = (
@@ -144,3 +146,29 @@ def literal_field(items: Sequence[Expr]) -> str | None:
     if len(items) == 1 and isinstance(items[0], Constant) and type(items[0].value) in (int, str):
         return str(items[0].value)
     return None
+
+
+def parts_outside(expr: Expr, mistakes: Sequence[Span]) -> list[Expr]:
+    """The largest parts of an expression that hold none of some places, and are sure to be
+    built."""
+    sound: list[Expr] = []
+    pending = [expr]
+    while pending:
+        part = pending.pop()
+        if not isinstance(part, Slice) and not any(
+            part.span.start <= span.start < part.span.end for span in mistakes
+        ):
+            sound.append(part)
+            continue
+        match part:
+            case Call():
+                pending += [*part.arguments, *(keyword.value for keyword in part.keywords)]
+            case Binary():
+                pending += [part.left, part.right]
+            case Unary(_, _, inner) | Conditional(_, inner):
+                pending.append(inner)
+            case ListOf():
+                pending += part.items
+            case Subscript() | AtUpdate():
+                pending += part.items
+    return sound

@@ -48,9 +48,10 @@ _REASONS = (
 
 
 def explain_yaml_error(
-    error: yaml.MarkedYAMLError, source: Source, first_error: Callable[[str], int]
+    error: yaml.MarkedYAMLError, source: Source, text: str, first_error: Callable[[str], int]
 ) -> Fault:
-    text, complaint = source.text, f"{error.problem} {error.context}"
+    """`text` is what YAML was given: the source's, with some values blanked out."""
+    complaint = f"{error.problem} {error.context}"
     at = error.problem_mark.index if error.problem_mark else 0
     if (
         error.context_mark and re.search("expected ':'|end of stream|document indicator", complaint)
@@ -60,7 +61,7 @@ def explain_yaml_error(
     if "nesting" in complaint:
         return nested_too_deeply("lists and mappings").at(Span(source, at, at + 1))
     start = text.rfind("\n", 0, at) + 1
-    line = source.line_text(source.position(at)[0])[:_LONGEST_LINE]
+    line = text[start : start + _LONGEST_LINE].partition("\n")[0]
     # A strange space after a colon joins its line to the next, where the error then shows.
     previous = max(text.rfind("\n", 0, max(0, start - 1)) + 1, start - _LONGEST_LINE)
     for offset, char in enumerate(text[previous:start] + line.partition(" #")[0], previous):
@@ -71,7 +72,7 @@ def explain_yaml_error(
         return fault.at(Span(source, start + tab, start + tab + 1))
     if len(text) <= _LARGEST_RETRIED:
         for span in itertools.islice(_values_around(source, start, line, at), _MOST_RETRIES):
-            value = text[span.start : span.end]
+            value = source.text[span.start : span.end]
             mended = text[: span.start] + _quoted(value) + text[span.end :]
             if first_error(mended) > span.end + 2 or first_error(mended) == len(mended):
                 return needs_quotes(_cause(value), _quoted(value)).at(span)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -14,10 +15,11 @@ from graphc_schema.diagnostics.limits import (
     alias_blow_up,
     nested_too_deeply,
 )
-from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.problem import PROBLEMS, Fault
 from graphc_schema.diagnostics.reading import (
     empty_document,
     malformed_document,
+    needs_quotes,
     second_document,
     stray_character,
     wrong_form,
@@ -27,6 +29,7 @@ from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.wording import did_you_mean
 from graphc_schema.spec.assembly import (
     MERGE,
+    MISREAD,
     Assembler,
     describe_data,
     is_ignored,
@@ -55,6 +58,8 @@ _NUMBER = re.compile(
     r"|[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
 )
 _UNREADABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+_MOST_REREADS = 50
+_MOST_REREAD_BYTES = 500_000
 _PROPERTIES = re.compile(r"(?:[&!]\S*(?:\s+|$))*")
 
 
@@ -74,13 +79,30 @@ def read_yaml(source: Source) -> Document:
         raise stray_character(found[0]).at(Span(source, *found.span()))
     if "\t" in text:
         text = "\n".join(line.rstrip(" \t").ljust(len(line)) for line in text.split("\n"))
-    reader = _Reader(source, text)
-    try:
-        return reader.read()
-    except yaml.MarkedYAMLError as error:
-        # What was misread before is the likelier cause.
-        reader.raise_misread()
-        raise explain_yaml_error(error, source, _first_error) from None
+    # A value that needs quotes is blanked out, and the file is read again for its other mistakes.
+    unquoted: dict[int, Fault] = {}
+    while True:
+        reader = _Reader(source, text, unquoted)
+        try:
+            return reader.read()
+        except (Fault, yaml.MarkedYAMLError) as error:
+            fault = (
+                error
+                if isinstance(error, Fault)
+                else explain_yaml_error(error, source, text, _first_error)
+            )
+        span = fault.diagnostic.span
+        is_last = len(unquoted) >= min(_MOST_REREADS, _MOST_REREAD_BYTES // len(text))
+        if (
+            PROBLEMS[fault.diagnostic.code] != needs_quotes.__name__
+            or span is None
+            or span.start in unquoted
+            or is_last
+        ):
+            faults = [*unquoted.values(), *reader.faults, fault.at(Span(source, 0, 0))]
+            raise SpecError(fault.diagnostic for fault in faults)
+        unquoted[span.start] = fault
+        text = text[: span.start] + "_" * (span.end - span.start) + text[span.end :]
 
 
 def _first_error(text: str) -> int:
@@ -101,15 +123,15 @@ class _Anchored(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, source: Source, text: str) -> None:
+    def __init__(self, source: Source, text: str, unquoted: Mapping[int, Fault]) -> None:
         self._source = source
         self._next_event = _Loader(text).get_event
         self._assembler = Assembler()
         self._anchors: dict[str, _Anchored | None] = {}
         self._open_anchors: list[str | None] = []
         self._aliased = 0
-        self._misread: list[Fault] = []
-        self._misread_until = 0
+        self._unquoted = unquoted
+        self.faults = self._assembler.faults
         self._end = 0
 
     def read(self) -> Document:
@@ -131,14 +153,9 @@ class _Reader:
                     assembler.faults.append(second_document().at(document_start))
                     break
                 root = assembler.root
-        self.raise_misread()
         if root is None:
             raise empty_document()
-        return Document(*root, assembler.faults)
-
-    def raise_misread(self) -> None:
-        if self._misread:
-            raise SpecError(fault.diagnostic for fault in self._misread) from None
+        return Document(*root, [*self._unquoted.values(), *self.faults])
 
     def _span(self, event: Any) -> Span:
         span = Span(self._source, event.start_mark.index, event.end_mark.index)
@@ -149,15 +166,15 @@ class _Reader:
         if event.tag is not None and properties:
             tag = next(word for word in [*properties[0].split(), "!"] if word.startswith("!"))
             start = text.find(tag, span.start)
-            self._misread.append(yaml_tag(tag).at(Span(self._source, start, start + len(tag))))
+            self.faults.append(yaml_tag(tag).at(Span(self._source, start, start + len(tag))))
         return span._replace(start=properties.end() if properties else span.start)
 
     def _scalar(self, event: Any) -> None:
+        assembler, reported = self._assembler, len(self.faults)
         text, style, span = event.value, event.style or "", self._span(event)
         self._end = span.end
-        assembler = self._assembler
-        if not style and ("(" in text or "[" in text) and span.start >= self._misread_until:
-            self._check_whole(text, span)
+        if not style and ("(" in text or "[" in text) and (fault := split_expression(text, span)):
+            raise fault
         if not style and not text.isascii():
             self._check_characters(span)
         if assembler.wants_key:
@@ -165,28 +182,27 @@ class _Reader:
             value, origin = text, None
         else:
             try:
-                value, origin = text if style else plain_scalar(text), Origin(span, style)
+                value = text if style else plain_scalar(text)
             except Fault as fault:
-                raise fault.at(span) from None
-            assembler.add(value, origin)
+                self.faults.append(fault.at(span))
+            if len(self.faults) > reported or span.start in self._unquoted:
+                value = MISREAD
+            assembler.add(value, origin := Origin(span, style))
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(value, origin or Origin(span, style), 1, 0)
 
-    def _check_whole(self, text: str, span: Span) -> None:
-        if (fault := split_expression(text, span)) and fault.diagnostic.span:
-            self._misread.append(fault)
-            self._misread_until = fault.diagnostic.span.end
-
     def _check_characters(self, span: Span) -> None:
-        """A word processor's space or quote is no syntax to YAML, and would turn a number into
-        text."""
-        keys = self._assembler.keys
-        is_prose = not self._assembler.wants_key and keys[-1:] in (["doc"], ["name"])
-        if is_prose or any(map(is_ignored, keys)):
+        """To YAML, a word processor's space or quote is text. It would turn a number into a string,
+        or change where an entry belongs."""
+        keys, is_key = self._assembler.keys, self._assembler.wants_key
+        if any(map(is_ignored, keys)) or (not is_key and keys[-1:] in (["doc"], ["name"])):
             return
         for at, char in enumerate(self._source.text[span.start : span.end], span.start):
             if is_stray(char) and (at == span.start or not char.isprintable()):
-                self._misread.append(stray_character(char).at(Span(self._source, at, at + 1)))
+                fault = stray_character(char).at(Span(self._source, at, at + 1))
+                if is_key or self._assembler.depth == 0:
+                    raise fault
+                self.faults.append(fault)
                 return
 
     def _begin(self, event: Any) -> None:

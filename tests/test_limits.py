@@ -43,7 +43,7 @@ def test_check_computes_no_value_that_the_types_do_not_need(tmp_path):
 
 @pytest.fixture
 def root(tmp_path):
-    inside = tmp_path / "root"
+    inside = tmp_path / "inside"
     inside.mkdir()
     for folder in (tmp_path, inside):
         np.save(folder / "w.npy", np.ones(2))
@@ -59,7 +59,7 @@ def root(tmp_path):
     ("section", "allowed"),
     [
         ("constants: {w: {file: w.npy}}", True),
-        ("constants: {w: {file: ../root/w.npy}}", True),
+        ("constants: {w: {file: ../inside/w.npy}}", True),
         ("imports: {l: lib.yaml}", True),
         ("constants: {w: {file: ../w.npy}}", False),
         ("constants: {w: {file: ../missing.npy}}", False),

@@ -212,6 +212,10 @@ class ScalarCoder:
                 else None
             )
         known = y.known
+        if definition is ops.FLOOR_DIVIDE and known and known > 0 and known.bit_count() == 1:
+            return self._ring(
+                "{} >> {}", operator.rshift, (x, Code.number(known.bit_length() - 1, x.dtype))
+            )
         if definition is ops.FLOOR_DIVIDE:
             reach = (x.low // known, x.high // known) if known else (-magnitude, magnitude)
             return _formula("{} // {}", x.dtype, x, y, reach=reach)

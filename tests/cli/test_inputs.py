@@ -56,7 +56,6 @@ def file(name, contents):
         ("[true, false]", "bool[n]", [True, False]),
         ("[inf, -.inf, +Infinity]", "f32[n]", [math.inf, -math.inf, math.inf]),
         ("[[1, 2.5], [3, 4],]", "f32[n, m]", [[1, 2.5], [3, 4]]),
-        ("1,2", "i8[n]", [1, 2]),
         ("[]", "i64[n]", []),
         ("18446744073709551615", "u64", 2**64 - 1),
     ],
@@ -65,7 +64,7 @@ def test_literals(text, type, expected):
     assert read(text, type) == expected
 
 
-@pytest.mark.parametrize("text", ["", "[1 2]", "1 + 1", "-true", "data.txt", "[" * 999])
+@pytest.mark.parametrize("text", ["", "[1 2]", "0,5", "1 + 1", "-true", "data.txt", "[" * 999])
 def test_what_is_no_literal(text):
     assert "is not a literal" in refused(text)
 

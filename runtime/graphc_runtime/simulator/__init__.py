@@ -21,7 +21,7 @@ from graphc_schema.diagnostics.running import (
     out_of_memory,
     timed_out,
 )
-from graphc_schema.headroom import deep_recursion
+from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.types import Array
@@ -32,7 +32,7 @@ _OUT_OF_BOUNDS = re.compile(r"index (-?\d+) is out of bounds .*size (\d+)")
 
 class SimulatedProgram:
     def __init__(self, ir: Ir) -> None:
-        with deep_recursion():
+        with deep_recursion(), collection_paused():
             self._module = generate_module(flatten(ir))
         self.source = self._module.source
         self._filename = f"<graphc simulator {next(_serial_numbers)}>"

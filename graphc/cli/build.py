@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphc.cli.options import FILE, as_utf8, optimize_option, refuse_to_overwrite, spec_options
+from graphc.cli.options import FILE, optimize_option, refuse_to_overwrite, spec_options
 from graphc.cli.printing import print_result
 from graphc.cli.terminal import say, show_diagnostics
 from graphc_schema.atomic import check_writable, write_atomically
-from graphc_schema.diagnostics.diagnostic import printable
+from graphc_schema.diagnostics.diagnostic import as_unicode, printable
 from graphc_schema.diagnostics.wording import byte_size, counted
 
 if TYPE_CHECKING:
@@ -58,14 +58,14 @@ def build(
     else:
         output = output or _default_output(program.name)
         program.save(output)
-        print_result("".join(f"{printable(as_utf8(line))}\n" for line in _summary(program, output)))
+        print_result("".join(f"{printable(line)}\n" for line in _summary(program, output)))
         if output.is_file() and not is_compiled(output):
             say(f"note: `{output}` must be renamed to end in .gcir before it can be run")
 
 
 def _default_output(name: str) -> Path:
     """The name is the spec's text, which must not choose another folder."""
-    stem = re.sub(r"[^\w.+ -]", "_", as_utf8(name)).lstrip(".") or "main"
+    stem = re.sub(r"[^\w.+ -]", "_", as_unicode(name)).lstrip(".") or "main"
     stem = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
     try:
         os.fsencode(stem)

@@ -11,17 +11,9 @@ from typing import Any, TypeVar
 import click
 
 from graphc.param_text import ParamText
-from graphc_schema.diagnostics.diagnostic import printable
+from graphc_schema.diagnostics.diagnostic import as_unicode, printable
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-
-
-def as_utf8(text: str) -> str:
-    """Reads as UTF-8 the bytes of an argument that the locale could not decode."""
-    try:
-        return text.encode(errors="surrogateescape").decode()
-    except UnicodeError:
-        return text
 
 
 def assignments(
@@ -30,7 +22,7 @@ def assignments(
     pairs: dict[str, str] = {}
     for text in texts:
         name, equals, value = text.partition("=")
-        name = as_utf8(name)
+        name = as_unicode(name)
         if not name or not equals:
             raise click.BadParameter(f"`{printable(text)}` is not NAME=VALUE")
         if name in pairs:
@@ -52,7 +44,7 @@ def spec_options(command: _Command) -> _Command:
         multiple=True,
         metavar="NAME=VALUE",
         callback=lambda *given: {
-            name: ParamText(as_utf8(text)) for name, text in assignments(*given).items()
+            name: ParamText(as_unicode(text)) for name, text in assignments(*given).items()
         },
         help="Set a param.",
     )(command)

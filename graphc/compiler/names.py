@@ -55,6 +55,10 @@ class Names:
             yield names
             names = names.parent
 
+    def owner_of(self, name: str) -> Names | None:
+        """The innermost scope that has a value of this name."""
+        return next((names for names in self.outwards() if name in names.namespace.values), None)
+
     def child(self) -> Names:
         return Names(self, self.report)
 
@@ -154,7 +158,7 @@ class Names:
 
     def find_graph(self, call: Call) -> GraphTree | None:
         """The graph that a call means, if the spec has one of that name."""
-        found = self._owner_of(call)
+        found = self._owner_of_callee(call)
         if found is None:
             return None
         name, *rest = call.callee
@@ -165,7 +169,7 @@ class Names:
             return None
         return file.main.body.graphs.get(".".join(rest)) if rest else file.main
 
-    def _owner_of(self, call: Call) -> Names | None:
+    def _owner_of_callee(self, call: Call) -> Names | None:
         name = call.callee[0]
         scopes = () if call.kind == "op" else self.outwards()
         return next(
@@ -173,7 +177,7 @@ class Names:
         )
 
     def check_call(self, call: Call) -> bool:
-        name, owner = ".".join(call.callee), self._owner_of(call)
+        name, owner = ".".join(call.callee), self._owner_of_callee(call)
         if owner is None:
             return self._check_builtin(name, call)
         owner.mentioned.add(call.callee[0])
@@ -239,7 +243,7 @@ class Names:
 
     def _note_resumption(self, call: Call) -> None:
         path = path_of(call.arguments[0]) if call.arguments else None
-        owner = path and next((n for n in self.outwards() if path[0] in n.namespace.values), None)
+        owner = self.owner_of(path[0]) if path else None
         if path and owner and (node := owner.namespace.find(path)):
             for names in self.outwards():
                 if names.current:

@@ -63,7 +63,6 @@ def _expects_text(names: Names, call: Call, name: str, text: str) -> bool:
 
 def _is_text_expression(names: Names, text: str) -> bool:
     """Where a string is expected, text stands for itself, unless it is quoted or names a param."""
-    found = next(
-        (n.namespace.values[text] for n in names.outwards() if text in n.namespace.values), None
-    )
-    return text[:1] in ("'", '"') or (found is not None and found.kind is Kind.PARAM)
+    owner = names.owner_of(text)
+    is_param = owner is not None and owner.namespace.values[text].kind is Kind.PARAM
+    return text[:1] in ("'", '"') or is_param

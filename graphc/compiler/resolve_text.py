@@ -144,7 +144,7 @@ def resolve_type(names: Names, written: str | models.TensorType, origin: Origin)
         return TypeExpr(origin.span, Broken(origin.span), dims)
     word, span = unicodedata.normalize("NFKC", found[1]), locate(*found.span(1))
     dtype: Expr = Constant(span, word)
-    if any(word in outer.namespace.values for outer in names.outwards()):
+    if names.owner_of(word):
         dtype = resolve_dotted(names, (word,), span)
     elif word not in DTYPE_NAMES:
         if word not in names.file.excused:

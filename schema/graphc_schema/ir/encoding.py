@@ -189,7 +189,7 @@ class Decoder:
             return CallSite(graphs[0], inputs)
         rest = iter(inputs[1:])
         if entry["op"] == IF.name:
-            for_then = tuple(itertools.islice(rest, len(self._entry_of(graphs[0])["inputs"])))
+            for_then = tuple(itertools.islice(rest, len(self._entries[graphs[0].id]["inputs"])))
             return IfSite(inputs[0], graphs[0], graphs[1], for_then, tuple(rest))
         if entry["op"] != LOOP.name:
             raise IrError(f"{entry['op']} calls no graphs")
@@ -199,9 +199,6 @@ class Decoder:
         return LoopSite(
             graphs[0], inputs[0], inputs[1], carried, scanned, tuple(rest), bool(entry["reverse"])
         )
-
-    def _entry_of(self, graph: Graph) -> Json:
-        return self._entries[graph.id]
 
     @cached_property
     def _entries(self) -> dict[str, Json]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +15,8 @@ from graphc_schema.ir.verifier import verify
 from graphc_schema.types import Array, TensorInfo
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from graphc.compiler.frontend import ResolvedSpec
     from graphc_runtime.feeds import Feeds
     from graphc_runtime.session import Session
@@ -68,6 +71,20 @@ class Program:
         from graphc_schema.ir.gcir import save_gcir
 
         save_gcir(self._checked_ir(), Path(path), self._stored_name)
+
+    def to_onnx(self) -> ModelProto:
+        """The program as an ONNX model, at this build's shapes. Raises `SpecError` for what ONNX
+        cannot express, and warns of each assertion, which the model leaves out."""
+        from graphc_runtime.extras import require_extra
+        from graphc_schema.diagnostics.exporting import ExportWarning
+
+        require_extra("onnx", "onnx", "exporting to ONNX")
+        from graphc_runtime.onnx_export.model import export_model
+
+        exported = export_model(self._checked_ir())
+        for diagnostic in exported.warnings:
+            warnings.warn(ExportWarning([diagnostic]), stacklevel=2)
+        return exported.with_weights_inside()
 
     def _stored_name(self, source: str) -> str:
         """Files are named from the spec's folder, so that the bytes do not depend on its place."""
@@ -131,7 +148,7 @@ class Program:
 def program_of(spec: ResolvedSpec, params: Mapping[str, object], optimize: bool) -> Program:
     from graphc.passes import run_passes
 
-    ir, warnings = spec.build(params)
+    ir, found = spec.build(params)
     program = Program(run_passes(ir) if optimize else ir)
-    program._warnings, program._provenance = warnings, _Provenance(spec, dict(params), optimize)
+    program._warnings, program._provenance = found, _Provenance(spec, dict(params), optimize)
     return program

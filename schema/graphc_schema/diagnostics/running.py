@@ -57,6 +57,25 @@ def session_closed() -> Words:
     return Words("the session is closed")
 
 
+@problem("G0822")
+def missing_package(module: str, extra: str, purpose: str, reason: str | None) -> Words:
+    state = f"cannot be imported: {reason}" if reason else "is not installed"
+    return Words(
+        f"{purpose} needs the package `{module}`, which {state}",
+        help=f'in a clone of graphc, run `pip install ".[{extra}]"`',
+    )
+
+
+@problem("G0823")
+def bad_backend_option(backend: str, option: str, reason: str, fix: str | None) -> Words:
+    return Words(f"the option `{option}` of the back end `{backend}` {reason}", help=fix)
+
+
+@problem("G0824")
+def provider_unavailable(name: str, reason: str, fix: str | None = None) -> Words:
+    return Words(f"ONNX Runtime cannot run on `{shorten(name)}`: {reason}", help=fix)
+
+
 @problem("G0830")
 def unexpected_value(
     what: str, wrong: int, size: int, examples: Sequence[tuple[list[int], str, str]]

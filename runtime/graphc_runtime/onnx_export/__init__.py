@@ -1,0 +1,1 @@
+"""IR to ONNX. `model.export_model` is the way in; only what writes protobuf imports `onnx`."""

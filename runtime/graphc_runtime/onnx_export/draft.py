@@ -1,0 +1,51 @@
+"""An ONNX model before it has names or protobuf. Values are objects; `writer` names them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Data
+from graphc_schema.types import DType, Shape
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """A constant has `data` and belongs to no block. `shape` is set where the model states it."""
+
+    dtype: DType
+    hint: str
+    shape: Shape | None = None
+    data: Data | None = None
+    made_in: Block | None = None
+
+
+class Node(NamedTuple):
+    """`origin` is the IR op that the node stands for. An attribute may be a `Block`."""
+
+    type: str | Block
+    """An operator, or the body of a local function."""
+    inputs: Sequence[Value | None]
+    outputs: Sequence[Value]
+    attrs: Mapping[str, Any]
+    origin: Op | None
+
+
+@dataclass(eq=False)
+class Block:
+    """The main graph, a subgraph or a function. `depth` counts the subgraphs that it lies in."""
+
+    name: str
+    depth: int = 0
+    inputs: list[Value] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    outputs: list[Value] = field(default_factory=list)
+
+    def add_input(self, hint: str, dtype: DType, shape: Shape = ()) -> Value:
+        self.inputs.append(Value(dtype, hint, shape))
+        return self.inputs[-1]
+
+    def nested(self, name: str) -> Block:
+        return Block(name, self.depth + 1)

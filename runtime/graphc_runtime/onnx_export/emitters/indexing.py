@@ -1,0 +1,162 @@
+"""Reading and replacing elements at positions that a run computes.
+
+A pattern with several indices, and every update, sees the tensor as a table: a row for each position
+on the leading axes, up to the last one that the pattern does not take whole.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import NamedTuple
+
+from graphc_runtime.onnx_export.draft import Value
+from graphc_runtime.onnx_export.emitters.layout import sliced
+from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32
+from graphc_runtime.onnx_export.profile import Declined, Emitter
+from graphc_schema.ops import indexing as ops
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.indexing import Pattern, along, selection
+from graphc_schema.types import DType, Shape, TensorInfo
+
+
+class _Index(NamedTuple):
+    value: Value
+    info: TensorInfo
+
+
+class _Rows(NamedTuple):
+    """The rows that a pattern selects. The selection's shape is `shape + row`."""
+
+    numbers: Value
+    shape: Shape
+    table_length: int
+    row: Shape
+
+
+def _indices(nodes: Nodes, values: Sequence[Value]) -> list[_Index]:
+    """The last operands."""
+    pairs = enumerate(values, len(nodes.op.operands) - len(values))
+    return [_Index(nodes.cast(value, DType.I64), nodes.info(at)) for at, value in pairs]
+
+
+def _rows(nodes: Nodes, indices: Sequence[_Index], pattern: Pattern) -> _Rows:
+    x = nodes.info()
+    leading = 1 + max(axis for axis, size in enumerate(x.shape) if pattern[axis] != (0, size, 1))
+    selected = selection(x, *(index.info for index in indices), pattern=pattern).shape
+    shape = selected[: len(selected) - (x.rank - leading)]
+    holes = [axis for axis, run in enumerate(pattern) if run is None]
+    index_rank = len(selected) - (x.rank - len(holes))
+    first = holes[0] if holes and holes[-1] - holes[0] < len(holes) else 0
+    slice_places = (at for at in range(len(shape)) if not first <= at < first + index_rank)
+    terms, remaining = [], iter(indices)
+    for axis, run in enumerate(pattern[:leading]):
+        stride = math.prod(x.shape[axis + 1 : leading])
+        if run:
+            term, own = nodes.range(run[0] * stride, run[1], run[2] * stride), run[1:2]
+            end = next(slice_places) + 1
+        else:
+            # Gathering checks the range, and counts a negative index from the end.
+            index = next(remaining)
+            term = nodes("Gather", nodes.range(0, x.shape[axis], stride), index.value)
+            own, end = index.info.shape, first + index_rank
+        terms.append(nodes.reshape(term, own, own + (1,) * (len(shape) - end)) if own else term)
+    numbers = reduce(partial(nodes, "Add"), terms)
+    return _Rows(numbers, shape, math.prod(x.shape[:leading]), x.shape[leading:])
+
+
+def _gather(nodes: Nodes, x: Value, *values: Value, pattern: Pattern) -> Value:
+    shape, indices = nodes.info().shape, _indices(nodes, values)
+    if not nodes.info().size:
+        return nodes.filled(0, nodes.result)
+    if len(indices) > 1:
+        rows = _rows(nodes, indices, pattern)
+        table = nodes.reshape(x, shape, (rows.table_length, *rows.row))
+        return nodes("Gather", table, rows.numbers)
+    x = sliced(nodes, x, shape, pattern)
+    return nodes("Gather", x, indices[0].value, axis=pattern.index(None)) if indices else x
+
+
+def _update(
+    nodes: Nodes,
+    x: Value,
+    value: Value,
+    indices: Sequence[_Index],
+    pattern: Pattern,
+    adds: bool = False,
+    may_repeat: bool = False,
+) -> Value:
+    info = nodes.info()
+    selected = selection(info, *(index.info for index in indices), pattern=pattern)
+    if not selected.size:
+        return x
+    value = nodes.expand(value, nodes.info(1).shape, selected.shape)
+    if all(run == (0, size, 1) for run, size in zip(pattern, info.shape, strict=True)):
+        return nodes("Add", x, value) if adds else value
+    rows = _rows(nodes, indices, pattern)
+    count, width = math.prod(rows.shape), math.prod(rows.row)
+    table = nodes.reshape(x, info.shape, (rows.table_length, width))
+    value = nodes.reshape(value, selected.shape, (count, width))
+    numbers = nodes.reshape(rows.numbers, rows.shape, (count, 1))
+    if adds:
+        # Unlike its `ScatterND`, ONNX Runtime's `ScatterElements` adds on one thread, in order.
+        numbers = nodes.expand(numbers, (count, 1), (count, width))
+        table = nodes("ScatterElements", table, numbers, value, reduction="add")
+    else:
+        if may_repeat:
+            value = nodes("Gather", value, _last_writers(nodes, numbers, count, rows.table_length))
+        table = nodes("ScatterND", table, numbers, value)
+    return nodes.reshape(table, (rows.table_length, width), info.shape)
+
+
+def _last_writers(nodes: Nodes, numbers: Value, count: int, table_length: int) -> Value:
+    """For each write, the last one to the same row. ONNX leaves their order open, so they are all
+    given the same value."""
+    numbers = nodes("Reshape", numbers, [count])
+    unwritten = nodes.expand(constant(0), (), (table_length,))
+    last = nodes("ScatterElements", unwritten, numbers, nodes.range(0, count), reduction="max")
+    return nodes("Gather", last, numbers)
+
+
+def _scatter(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
+    indices = _indices(nodes, values)
+    may_repeat = any(index.info.size > 1 for index in indices)
+    return _update(nodes, x, value, indices, pattern, may_repeat=may_repeat)
+
+
+def _scatter_add(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
+    return _update(nodes, x, value, _indices(nodes, values), pattern, adds=True)
+
+
+def _window(nodes: Nodes, start: Value, size: int) -> _Index:
+    """The window as indices, since the shape of a `Slice` would depend on its start."""
+    positions = nodes("Add", nodes.cast(start, DType.I64), nodes.range(0, size))
+    return _Index(positions, TensorInfo(DType.I64, (size,)))
+
+
+def _dynamic_slice(nodes: Nodes, x: Value, start: Value, size: int, axis: int) -> Value:
+    return nodes("Gather", x, _window(nodes, start, size).value, axis=axis)
+
+
+def _dynamic_update(nodes: Nodes, x: Value, update: Value, start: Value, axis: int) -> Value:
+    if not nodes.info(1).size:
+        return x
+    window = _window(nodes, start, nodes.info(1).shape[axis])
+    return _update(nodes, x, update, [window], along(nodes.info(), axis, None))
+
+
+def _take_along_axis(nodes: Nodes, x: Value, indices: Value, axis: int) -> Value:
+    source, result = nodes.info().shape, nodes.result.shape
+    if not source[axis] or any(source[at] != result[at] for at in range(len(source)) if at != axis):
+        raise Declined("`GatherElements` does not broadcast")
+    indices = nodes.expand(nodes.cast(indices, DType.I64), nodes.info(1).shape, result)
+    return nodes("GatherElements", x, indices, axis=axis)
+
+
+EMITTERS: dict[OpDef, Emitter] = {
+    ops.GATHER: _gather,
+    ops.SCATTER: _scatter,
+    ops.SCATTER_ADD: in_f32(_scatter_add),
+    ops.DYNAMIC_SLICE: _dynamic_slice,
+    ops.DYNAMIC_UPDATE: _dynamic_update,
+    ops.TAKE_ALONG_AXIS: _take_along_axis,
+}

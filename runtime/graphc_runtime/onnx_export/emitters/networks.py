@@ -1,0 +1,133 @@
+"""Products, normalisations, convolution and pooling."""
+
+import math
+from functools import partial, reduce
+
+from graphc_runtime.onnx_export.draft import Value
+from graphc_runtime.onnx_export.emitters.arithmetic import extreme
+from graphc_runtime.onnx_export.emitters.layout import edges, padded
+from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32, whole
+from graphc_runtime.onnx_export.profile import Emitter
+from graphc_schema.ops import networks as ops
+from graphc_schema.ops.attributes import Widths
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.types import DType, Number, Shape, TensorInfo
+
+_BATCH_AND_CHANNELS = ((0, 0), (0, 0))
+
+
+def _matmul(nodes: Nodes, x: Value, y: Value) -> Value:
+    return nodes("MatMul", x, y) if nodes.info().size else nodes.filled(0, nodes.result)
+
+
+def _layer_norm(
+    nodes: Nodes, x: Value, weight: Value | None, bias: Value | None, eps: float
+) -> Value:
+    shape = nodes.info(1).shape if weight or bias else nodes.info().shape[-1:]
+    weight = weight or nodes.filled(1, TensorInfo(x.dtype, shape))
+    return nodes("LayerNormalization", x, weight, bias, axis=-len(shape), epsilon=float(eps))
+
+
+def _batch_norm(
+    nodes: Nodes,
+    x: Value,
+    mean: Value,
+    var: Value,
+    weight: Value | None,
+    bias: Value | None,
+    eps: float,
+) -> Value:
+    channels = nodes.info(1).with_dtype(x.dtype)
+    weight, bias = weight or nodes.filled(1, channels), bias or nodes.filled(0, channels)
+    return nodes("BatchNormalization", x, weight, bias, mean, var, epsilon=float(eps))
+
+
+def _conv(
+    nodes: Nodes,
+    x: Value,
+    w: Value,
+    bias: Value | None,
+    stride: Shape,
+    padding: Widths | str,
+    dilation: Shape,
+    groups: int,
+) -> Value:
+    kernel = nodes.info(1).shape[2:]
+    widths = ops.window_padding(padding, kernel, dilation)
+    if not nodes.info().size:
+        y = nodes.filled(0, nodes.result.with_dtype(x.dtype))
+    elif x.dtype in nodes.profile.kernels["Conv"]:
+        attrs = {"strides": stride, "pads": edges(widths), "dilations": dilation, "group": groups}
+        return nodes("Conv", x, w, bias, kernel_shape=kernel, **attrs)
+    else:
+        x = padded(nodes, x, (*_BATCH_AND_CHANNELS, *widths), 0)
+        y = _conv_as_product(nodes, x, w, stride, dilation, groups)
+    return nodes("Add", y, nodes("Reshape", bias, [-1, *[1] * len(kernel)])) if bias else y
+
+
+def _conv_as_product(
+    nodes: Nodes, x: Value, w: Value, stride: Shape, dilation: Shape, groups: int
+) -> Value:
+    batch, filters, *positions = nodes.result.shape
+    kernel = nodes.info(1).shape[2:]
+    for index in reversed(range(len(kernel))):
+        offsets = nodes("Reshape", nodes.range(0, kernel[index], dilation[index]), [-1, 1])
+        windows = nodes("Add", offsets, nodes.range(0, positions[index], stride[index]))
+        x = nodes("Gather", x, windows, axis=2 + index)
+    rank = 2 + 2 * len(kernel)
+    x = nodes.transpose(x, [0, 1, *range(2, rank, 2), *range(3, rank, 2)])
+    columns = nodes("Reshape", x, [batch, groups, -1, math.prod(positions)])
+    product = nodes("MatMul", nodes("Reshape", w, [groups, filters // groups, -1]), columns)
+    return nodes("Reshape", product, nodes.result.shape)
+
+
+def _pool_by_slices(nodes: Nodes, x: Value, combine: Emitter, fill: Number) -> Value:
+    """Pools one axis after another, in any dtype."""
+    attrs = nodes.op.attrs
+    x = padded(nodes, x, (*_BATCH_AND_CHANNELS, *attrs["padding"]), constant(fill, x.dtype))
+    steps = attrs["stride"] or attrs["kernel"]
+    for axis, (size, step) in enumerate(zip(attrs["kernel"], steps, strict=True), 2):
+        span = (nodes.result.shape[axis] - 1) * step + 1
+        parts = [nodes.slice(x, axis, at, at + span, step) for at in range(size)]
+        x = reduce(partial(combine, nodes), parts)  # type: ignore[arg-type]
+    return x
+
+
+def _has_pool_kernel(x: Value, kernel: Shape) -> bool:
+    return x.dtype is DType.F32 and len(kernel) <= 3
+
+
+def _max_pool(
+    nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
+) -> Value:
+    if not _has_pool_kernel(x, kernel):
+        lowest = -math.inf if x.dtype.is_float else x.dtype.bounds[0]
+        return _pool_by_slices(nodes, x, extreme("Max"), lowest)
+    pool = partial(
+        nodes, "MaxPool", kernel_shape=kernel, strides=stride or kernel, pads=edges(padding)
+    )
+    # ONNX leaves open what a NaN does, so a second pool finds the windows that have one.
+    has_nan = nodes.cast(pool(nodes.cast(nodes("IsNaN", x), x.dtype)), DType.BOOL)
+    return nodes.where(has_nan, math.nan, pool(x))
+
+
+def _avg_pool(
+    nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
+) -> Value:
+    if not _has_pool_kernel(x, kernel):
+        totals = _pool_by_slices(nodes, x, lambda nodes, a, b: nodes("Add", a, b), 0)
+        return nodes("Div", totals, math.prod(kernel))
+    attrs = {"kernel_shape": kernel, "strides": stride or kernel, "pads": edges(padding)}
+    return nodes("AveragePool", x, count_include_pad=1, **attrs)
+
+
+EMITTERS: dict[OpDef, Emitter] = {
+    ops.MATMUL: in_f32(_matmul),
+    ops.SOFTMAX: whole(lambda nodes, x, axis: nodes("Softmax", x, axis=axis)),
+    ops.LOG_SOFTMAX: whole(lambda nodes, x, axis: nodes("LogSoftmax", x, axis=axis)),
+    ops.LAYER_NORM: whole(_layer_norm),
+    ops.BATCH_NORM: whole(_batch_norm),
+    ops.CONV: in_f32(_conv),
+    ops.MAX_POOL: in_f32(_max_pool),
+    ops.AVG_POOL: in_f32(_avg_pool),
+}

@@ -1,0 +1,95 @@
+"""A whole program as a model: its inputs and outputs, and the limits on its size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from onnx import ModelProto
+
+from graphc_runtime.lowering.assertions import remove_assertions
+from graphc_runtime.onnx_export.draft import Block, Value
+from graphc_runtime.onnx_export.interface import Interface, write_interface
+from graphc_runtime.onnx_export.limits import check_limits
+from graphc_runtime.onnx_export.nodes import Nodes
+from graphc_runtime.onnx_export.profile import Profile
+from graphc_runtime.onnx_export.standard import STANDARD
+from graphc_runtime.onnx_export.translation import Translator
+from graphc_runtime.onnx_export.writer import Weight, Writer, raw_bytes
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.exporting import assertion_left_out, cannot_export
+from graphc_schema.headroom import collection_paused, deep_recursion
+from graphc_schema.ir.module import Ir
+
+
+class Exported(NamedTuple):
+    """`model` lacks the bytes of its `weights`, which may be too many for one protobuf message."""
+
+    model: ModelProto
+    weights: Sequence[Weight]
+    warnings: Sequence[Diagnostic]
+
+    def with_weights_inside(self) -> ModelProto:
+        for tensor, data in self.weights:
+            tensor.raw_data = bytes(raw_bytes(data))
+        return self.model
+
+
+def export_model(ir: Ir, profile: Profile = STANDARD, *, initial_values: bool = True) -> Exported:
+    """Raises `SpecError` with everything that cannot be written. Without `initial_values`, every
+    input and variable must be fed."""
+    with deep_recursion(), collection_paused():
+        ir, assertions = remove_assertions(ir)
+        given = [*ir.main.inputs, *ir.variables]
+        check_limits(ir, profile)
+        main, translator = Block(ir.name), Translator(profile)
+        names = {main.add_input(t.id, t.info.dtype, t.info.shape): t.id for t in given}
+        results = translator.graph(main, ir.main, main.inputs)
+        unnamed = [
+            cannot_export(f"the input {tensor.id!a}", "ONNX cannot hold its name").at(tensor.span)
+            for tensor in given
+            if not _is_legal(tensor.id)
+        ]
+        if problems := [*translator.declined, *(fault.diagnostic for fault in unnamed)]:
+            raise SpecError(problems)
+        interface = _add_outputs(Nodes(main, None, profile), ir, results, names)
+        writer = Writer(profile, names)
+        stored = zip(main.inputs, (tensor.stored for tensor in given), strict=True)
+        writer.write_main(main, {value: data for value, data in stored if data and initial_values})
+    write_interface(writer.model, interface)
+    warnings = (assertion_left_out(op.attrs["text"]).at(op.span).diagnostic for op in assertions)
+    return Exported(writer.model, writer.weights, list(dict.fromkeys(warnings)))
+
+
+def _is_legal(name: str) -> bool:
+    """An empty name means an absent value, and protobuf's strings are UTF-8."""
+    return bool(name) and name.encode(errors="replace").decode() == name
+
+
+def _add_outputs(
+    nodes: Nodes, ir: Ir, results: Sequence[Value], names: dict[Value, str]
+) -> Interface:
+    """Makes the results the main graph's outputs, and adds what they are called to `names`."""
+    labels, updated = ir.output_labels, [variable.id for variable in ir.main.updates]
+    wanted = [*labels, *(f"{name}.next" for name in updated)]
+    taken, reserved, given = set(names.values()), set(wanted), []
+    for index, (name, value) in enumerate(zip(wanted, results, strict=True)):
+        if index >= len(labels) or names.get(value) != name:
+            stem, suffix = name if _is_legal(name) else "output", 0
+            while name in taken or not _is_legal(name) or (suffix and name in reserved):
+                suffix += 1
+                name = f"{stem}_{suffix}"
+            if value in names or value.made_in is not nodes.block:
+                value = nodes("Identity", value)
+            names[value] = name
+            taken.add(name)
+        given.append(name)
+        nodes.block.outputs.append(value)
+    for value, tensor in zip(nodes.block.outputs, ir.main.results, strict=True):
+        value.shape = tensor.info.shape
+    next_values = dict(zip(updated, given[len(labels) :], strict=True))
+    return Interface(
+        {name: label for name, label in zip(given, labels, strict=False) if name != label},
+        {variable.id: next_values.get(variable.id) for variable in ir.variables},
+    )

@@ -1,0 +1,42 @@
+"""What differs between the consumers of exported models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING, TypeAlias
+
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.types import DType
+
+if TYPE_CHECKING:
+    from graphc_runtime.onnx_export.draft import Value
+
+Emitter: TypeAlias = Callable[..., "Value | Sequence[Value]"]
+"""Takes a `Nodes`, the operands and the canonical attributes. No result is empty. It may give a
+result in a wider dtype, and raises `Declined` for a case that it lacks."""
+
+
+class Declined(Exception):
+    """An op cannot be written as it stands. A composite is then expanded."""
+
+
+class Calls(Enum):
+    FUNCTIONS = auto()
+    INLINED = auto()
+
+
+@dataclass(frozen=True)
+class Profile:
+    opset: int
+    ir_version: int
+    emitters: Mapping[OpDef, Emitter]
+    declined: Mapping[OpDef, str]
+    """The reason for each primitive that has no emitter."""
+    kernels: Mapping[str, Collection[DType]]
+    """The dtypes that an operator runs on, where those are not all that it is asked for."""
+    calls: Calls
+    largest_local_constant: float
+    """In bytes. Up to this size a subgraph or function has its own `Constant` node; a larger
+    constant is one initializer of the main graph."""

@@ -33,7 +33,7 @@ def read_inputs(given: Mapping[str, str], ranks: Ranks) -> dict[str, Any]:
     feeds: dict[str, Any] = {}
     with raising(InputError):
         for key, text in given.items():
-            name = unicodedata.normalize("NFKC", key)
+            name = key if key in ranks else unicodedata.normalize("NFKC", key)
             for field, value in _read(name, text, ranks).items():
                 if field in feeds:
                     raise unreadable_feed(f"input `{field}`", "it is given twice")

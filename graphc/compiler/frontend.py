@@ -100,6 +100,8 @@ class ResolvedSpec:
     def infer_params(self, shapes: Mapping[str, Shape], given: Collection[str]) -> dict[str, int]:
         """The params that the shapes of some inputs decide, but for the given ones."""
         with raising(InputError):
+            own = {external: name for name, external in self.file.external("input").items()}
+            shapes = {own.get(name, name): shape for name, shape in shapes.items()}
             return infer_params(self.file.main, shapes, given)
 
     def input_ranks(self, params: Mapping[str, object]) -> dict[str, int | None]:
@@ -116,7 +118,8 @@ class ResolvedSpec:
             )
             return len(value) if isinstance(value, list) else 1
 
-        types = {definition.name: definition.content.type for definition in main.inputs}
+        external = self.file.external("input")
+        types = {external.get(d.name, d.name): d.content.type for d in main.inputs}
         return {
             name: sum(map(rank, declared.dims)) if declared else None
             for name, declared in types.items()

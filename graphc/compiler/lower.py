@@ -12,6 +12,7 @@ from graphc.compiler.arguments import sizing_params
 from graphc.compiler.certain_failures import report_certain_failures
 from graphc.compiler.coercion import to_tensors
 from graphc.compiler.context import Build, Context, Evaluator
+from graphc.compiler.external_names import apply_external_names
 from graphc.compiler.files import Files
 from graphc.compiler.growth import LimitReached
 from graphc.compiler.report import Report
@@ -107,6 +108,7 @@ def lower(file: SpecFile, params: Mapping[str, Any], files: Files, report: Repor
                 ir.main.add_update(variable, update.after)
         if not report.has_errors:
             _order_inputs(ir, main)
+            apply_external_names(ir, file.external_names, report)
             ir.remove_uncalled_graphs()
             report_certain_failures(cx.build)
             for graph in ir.graphs:

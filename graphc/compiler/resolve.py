@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from graphc.compiler.external_names import resolve_external_names
 from graphc.compiler.files import Files
 from graphc.compiler.lints import find_unused
 from graphc.compiler.names import Names
@@ -91,6 +92,10 @@ class Resolver:
             names.current = names.add(Kind.TARGET, origin["target"].key)
             names.current.content = resolve_settings(
                 names, spec.target, origin["target"], ["ipus", "replicas"]
+            )
+        if spec.external_names:
+            file.external_names = resolve_external_names(
+                spec.external_names, origin["external_names"]
             )
         file.tests = [
             _test(names, test, origin["tests"][i], i, file) for i, test in enumerate(spec.tests)

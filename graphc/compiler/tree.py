@@ -261,6 +261,15 @@ class NamedData(NamedTuple):
     """Depends on all that the data mentions."""
 
 
+class ExternalName(NamedTuple):
+    """`noun` is `input`, `output` or `variable`."""
+
+    noun: str
+    own: str
+    external: str
+    span: Span
+
+
 @dataclass(eq=False)
 class SpecFile:
     name: str
@@ -268,4 +277,9 @@ class SpecFile:
     main: GraphTree
     chip: str = "mk2"
     target_is_broken: bool = False
+    external_names: list[ExternalName] = field(default_factory=list)
     tests: list[TestTree] = field(default_factory=list)
+
+    def external(self, noun: str) -> dict[str, str]:
+        """The name that callers use for each input, output or variable that has another."""
+        return {name.own: name.external for name in self.external_names if name.noun == noun}

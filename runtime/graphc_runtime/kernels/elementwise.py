@@ -105,6 +105,7 @@ KERNELS: dict[OpDef, KernelMaker] = {
     ops.SIN: _ufunc(np.sin),
     ops.COS: _ufunc(np.cos),
     ops.TAN: _ufunc(np.tan),
+    ops.ARCTAN: _ufunc(np.arctan),
     ops.TANH: _ufunc(np.tanh),
     ops.ERF: halves_in_f32(
         lambda op: Kernel(_erf_f64 if op.output.info.dtype is DType.F64 else _erf_f32)

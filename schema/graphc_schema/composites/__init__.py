@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphc_schema.composites import arithmetic, contraction, layout, randomness
+from graphc_schema.composites import arithmetic, contraction, layout, randomness, trigonometry
 from graphc_schema.composites.terms import Builder, Expansion, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -14,6 +14,7 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     **contraction.EXPANSIONS,
     **layout.EXPANSIONS,
     **randomness.EXPANSIONS,
+    **trigonometry.EXPANSIONS,
 }
 
 

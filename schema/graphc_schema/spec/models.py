@@ -354,6 +354,17 @@ class Test(Model):
     doc: Doc = None
 
 
+class ExternalNames(Model):
+    """The names by which a caller knows the program's tensors, where they differ from its own."""
+
+    noun = "`external_names`"
+    inputs: dict[str, StrictStr] = Field(default={}, description="What each input is fed as.")
+    outputs: dict[str, StrictStr] = Field(default={}, description="What each output is given as.")
+    variables: dict[str, StrictStr] = Field(
+        default={}, description="What sessions and state files call each variable."
+    )
+
+
 class Spec(Graph):
     """A tensor program: the main graph, and what belongs to the file."""
 
@@ -370,6 +381,9 @@ class Spec(Graph):
         default={}, description="Tensors that keep their values from run to run."
     )
     target: Target | None = Field(default=None, description="The devices to build for.")
+    external_names: ExternalNames | None = Field(
+        default=None, description="Names for feeds and results that need not be identifiers."
+    )
     tests: list[Test] = Field(default=[], description="What `graphc test` runs.")
 
     def to_dict(self) -> dict[str, Any]:

@@ -19,12 +19,13 @@ __all__ = [
     "TensorInfo",
     "check",
     "compile",
+    "from_onnx",
     "load",
     "loads",
 ]
 
 if TYPE_CHECKING:
-    from graphc.api import check, compile, load, loads
+    from graphc.api import check, compile, from_onnx, load, loads
     from graphc.program import Program
     from graphc_runtime.session import Session
     from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -41,7 +42,7 @@ else:
     # Each name is imported when it is first used, so that no command pays for numpy or pydantic
     # unless it needs them.
     _HOMES = {
-        **dict.fromkeys(("check", "compile", "load", "loads"), "graphc.api"),
+        **dict.fromkeys(("check", "compile", "from_onnx", "load", "loads"), "graphc.api"),
         **dict.fromkeys(
             ("BackendError", "Error", "InputError", "RunError", "SpecError"),
             "graphc_schema.diagnostics.errors",

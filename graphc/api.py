@@ -15,6 +15,9 @@ from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from onnx import ModelProto
+
     from graphc.compiler.frontend import ResolvedSpec, StrPath
     from graphc_schema.spec.models import Spec
 
@@ -24,13 +27,14 @@ Params: TypeAlias = Mapping[str, object] | None
 def load(
     path: StrPath, params: Params = None, *, optimize: bool = True, root: StrPath | None = None
 ) -> Program:
-    """Builds a `.yaml` or `.json` spec, or opens a `.gcir` file. Raises `SpecError`.
+    """Builds a `.yaml` or `.json` spec or an `.onnx` model, or opens a `.gcir` file. Raises
+    `SpecError`.
 
     `root` refuses `hf://` and every file outside that folder.
     """
     if is_compiled(path):
         return _load_compiled(Path(path), params, root)
-    return program_of(_frontend().from_path(path, root), params or {}, optimize)
+    return program_of(_frontend().from_path(path, root, params or {}), params or {}, optimize)
 
 
 def loads(
@@ -54,12 +58,30 @@ def compile(
 def check(path: StrPath, params: Params = None, *, root: StrPath | None = None) -> list[Diagnostic]:
     """A spec's errors or, if it has none, its warnings. Never raises for a bad spec."""
     if not is_compiled(path):
-        return _frontend().from_path(path, root).check(params or {})
+        return _frontend().from_path(path, root, params or {}).check(params or {})
     try:
         _load_compiled(Path(path), params, root)
     except SpecError as error:
         return error.diagnostics
     return []
+
+
+def from_onnx(
+    model: ModelProto | StrPath,
+    params: Mapping[str, int] | None = None,
+    *,
+    freeze: Mapping[str, ArrayLike] | None = None,
+    root: StrPath | None = None,
+) -> Spec:
+    """The spec of an ONNX model, with its weights as arrays. Raises `SpecError`.
+
+    `params` gives named dimensions their defaults. `freeze` makes constants of inputs and of named
+    dimensions.
+    """
+    from graphc.onnx_import import import_model
+    from graphc_schema.spec.models import Spec
+
+    return Spec.model_validate(import_model(model, params or {}, freeze or {}, root).with_arrays())
 
 
 def is_compiled(path: StrPath) -> bool:

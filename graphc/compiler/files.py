@@ -20,11 +20,11 @@ class Files:
     """`root`, if given, refuses `hf://` and every file outside it."""
 
     def __init__(self, root: Path | None = None) -> None:
-        self._root = root
+        self.root = root
         self._opened: dict[object, Stored] = {}
 
     def admit(self, path: Path) -> Path:
-        check_inside(path, self._root)
+        check_inside(path, self.root)
         return path
 
     def locate(self, written: str, folder: Path) -> Path:
@@ -51,6 +51,6 @@ class Files:
         return self._opened[key]
 
     def _hub_file(self, address: str) -> HubFile:
-        if self._root:
-            raise outside_root(address, self._root)
+        if self.root:
+            raise outside_root(address, self.root)
         return HubFile.parse(address)

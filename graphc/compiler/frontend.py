@@ -32,17 +32,27 @@ class ResolvedSpec:
     """A spec whose names have been checked, which can be built for any params."""
 
     def __init__(
-        self, resolve: Callable[[Resolver, Files], SpecFile | None], name: str, root: StrPath | None
+        self,
+        resolve: Callable[[Resolver, Files], SpecFile | None],
+        name: str,
+        root: StrPath | None,
+        params: Mapping[str, object] = {},
     ) -> None:
         self.files = Files(None if root is None else Path(root))
         self._report, self._file = Report(), None
         with deep_recursion(), collection_paused(), self._report.catching(whole_file(name)):
-            self._file = resolve(Resolver(self.files, self._report), self.files)
+            self._file = resolve(Resolver(self.files, self._report, params), self.files)
 
     @staticmethod
-    def from_path(path: StrPath, root: StrPath | None = None) -> ResolvedSpec:
+    def from_path(
+        path: StrPath, root: StrPath | None = None, params: Mapping[str, object] = {}
+    ) -> ResolvedSpec:
+        """An ONNX model is converted for the `params` that it will first be built with."""
         return ResolvedSpec(
-            lambda resolver, files: resolver.resolve_path(files.admit(Path(path))), str(path), root
+            lambda resolver, files: resolver.resolve_path(files.admit(Path(path))),
+            str(path),
+            root,
+            params,
         )
 
     @staticmethod

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from graphc.compiler.external_names import resolve_external_names
@@ -21,11 +21,10 @@ from graphc_schema.diagnostics.files import import_cycle
 from graphc_schema.diagnostics.limits import MAX_NESTING, nested_too_deeply
 from graphc_schema.diagnostics.lints import unused
 from graphc_schema.diagnostics.naming import name_taken, unknown_member
-from graphc_schema.diagnostics.reading import not_available
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec import models
 from graphc_schema.spec.assembly import names_in
-from graphc_schema.spec.origin import Document, Origin
+from graphc_schema.spec.origin import Document, Origin, PathOrigin
 from graphc_schema.spec.reader import read_document
 from graphc_schema.spec.text import read_source
 from graphc_schema.spec.tokens import parse_name
@@ -33,7 +32,11 @@ from graphc_schema.spec.validation import validate
 
 
 class Resolver:
-    def __init__(self, files: Files, report: Report) -> None:
+    def __init__(
+        self, files: Files, report: Report, model_sizes: Mapping[str, object] = {}
+    ) -> None:
+        """`model_sizes` are the params to convert an ONNX model for, if the spec is one."""
+        self._model_sizes = model_sizes
         self._files = files
         self._report = report
         self._resolved: dict[Path, SpecFile | None] = {}
@@ -49,12 +52,25 @@ class Resolver:
             raise nested_too_deeply("imports")
         if identity not in self._resolved:
             if path.suffix.lower() == ".onnx":
-                raise not_available("ONNX models")
+                self._resolved[identity] = self._resolve_model(path)
+                return self._resolved[identity]
             source = read_source(path)
             self._importers[identity] = str(path)
             self._resolved[identity] = self.resolve_source(source, path.stem, path.parent)
             del self._importers[identity]
         return self._resolved[identity]
+
+    def _resolve_model(self, path: Path) -> SpecFile | None:
+        from graphc.onnx_import import import_model
+
+        try:
+            sizes = {} if self._importers else self._model_sizes
+            data = import_model(path, sizes, root=self._files.root).with_arrays()
+        except SpecError as error:
+            self._report.add(error)
+            return None
+        document = Document(data, PathOrigin(str(path)))
+        return self.resolve_document(document, path.stem, path.parent, from_file=False)
 
     def resolve_source(self, source: Source, name: str, folder: Path) -> SpecFile | None:
         try:

@@ -89,10 +89,14 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
         # A damaged archive can send its reader to a negative offset.
         if isinstance(error, OSError) and error.errno != errno.EINVAL:
             raise read_failure(path, error) from None
-        if _is_lfs_pointer(path):
-            fault = damaged_file(path, kind, "it is a Git LFS pointer")
-            raise fault.helping("fetch the real file with `git lfs pull`") from None
-        raise damaged_file(path, kind, str(error) or "it ends too early") from None
+        raise damaged_or_pointer(path, kind, str(error) or "it ends too early") from None
+
+
+def damaged_or_pointer(path: Path, kind: str, reason: str) -> Fault:
+    if _is_lfs_pointer(path):
+        fault = damaged_file(path, kind, "it is a Git LFS pointer")
+        return fault.helping("fetch the real file with `git lfs pull`")
+    return damaged_file(path, kind, reason)
 
 
 def _declared_info(dtype: str, shape: Shape) -> TensorInfo:

@@ -1,0 +1,37 @@
+"""A converter for each ONNX op, by family. An op that has none is expanded from its function body
+if the standard gives it one, and refused otherwise."""
+
+from graphc.onnx_import.converters import (
+    arithmetic,
+    control,
+    creation,
+    indexing,
+    reductions,
+    shaping,
+)
+from graphc.onnx_import.nodes import Converter
+
+CONVERTERS: dict[str, Converter] = {
+    **arithmetic.CONVERTERS,
+    **control.CONVERTERS,
+    **creation.CONVERTERS,
+    **indexing.CONVERTERS,
+    **reductions.CONVERTERS,
+    **shaping.CONVERTERS,
+}
+
+_REASONS = {
+    "the shape of its result depends on data": "Compress NonMaxSuppression NonZero Unique",
+    "it works on sequences, which a spec does not have": (
+        "ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase "
+        "SequenceInsert SequenceLength SequenceMap SplitToSequence"
+    ),
+    "it works on optional values, which a spec does not have": "Optional",
+    "it works on strings, which a spec does not have": (
+        "RegexFullMatch StringConcat StringNormalizer StringSplit"
+    ),
+    "it draws new random numbers in each run, and a spec's are a function of a seed": (
+        "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
+    ),
+}
+DECLINED: dict[str, str] = {op: reason for reason, ops in _REASONS.items() for op in ops.split()}

@@ -1,0 +1,205 @@
+"""Elementwise ops, activations and products."""
+
+from __future__ import annotations
+
+import math
+import operator
+from functools import reduce
+
+from graphc.onnx_import.converters.common import positions, scaled
+from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
+from graphc.onnx_import.operations import apply, ops
+from graphc.onnx_import.refusals import Unsupported
+from graphc.onnx_import.sizes import is_natural, product
+from graphc.onnx_import.terms import Term, constant
+from graphc_schema.types import DType
+
+_SAME_MEANING = {
+    **{
+        op: op.lower()
+        for op in "Abs Add Ceil Cos Cosh Equal Erf Exp Expm1 Floor Greater Less Log".split()
+    },
+    **{
+        op: op.lower()
+        for op in "Log1p Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh".split()
+    },
+    **{op: f"arc{op[1:]}" for op in "Acos Acosh Asin Asinh Atan Atanh".split()},
+    **{op: f"logical_{op.lower()}" for op in "And Not Or Xor".split()},
+    **{f"Bitwise{op}": f"bitwise_{op.lower()}" for op in "And Not Or Xor".split()},
+    "GreaterOrEqual": "greater_equal",
+    "IsNaN": "isnan",
+    "LessOrEqual": "less_equal",
+    "MatMul": "matmul",
+    "Mul": "multiply",
+    "Neg": "negative",
+    "Sub": "subtract",
+    "Where": "where",
+}
+
+
+def _plain(name: str) -> Converter:
+    return lambda node, *inputs: apply(name, *inputs)
+
+
+def _chained(name: str) -> Converter:
+    return lambda node, *inputs: reduce(getattr(ops, name), inputs)
+
+
+def _is_natural(x: Term) -> bool:
+    if x.items is not None:
+        return all(map(is_natural, x.items.flat))
+    return x.dtype.is_unsigned
+
+
+def truncated_quotient(x: Term, y: Term) -> Term:
+    """ONNX's division of integers rounds towards zero, and ours down."""
+    return x // y if _is_natural(x) and _is_natural(y) else (x - ops.fmod(x, y)) // y
+
+
+def _mod(node: Node, x: Term, y: Term) -> Term:
+    agree = x.dtype.is_integer and _is_natural(x) and _is_natural(y)
+    return ops.fmod(x, y) if node.attr("fmod") and not agree else x % y
+
+
+def _pow(node: Node, x: Term, y: Term) -> Term:
+    """The exponent may have another dtype than the base, and may be negative for an integer."""
+    if y.is_fixed and not y.rank and y.fixed("exponent") == 2:
+        return ops.square(x)
+    if x.dtype.is_float:
+        wide = x.dtype if x.dtype is y.dtype or not x.dtype.is_half else DType.F32
+        return (x.cast(wide) ** y.cast(wide)).cast(x.dtype)
+    if y.dtype.is_float:
+        return (x.cast(DType.F64) ** y.cast(DType.F64)).cast(x.dtype)
+    base, exponent = x.cast(DType.I64), y.cast(DType.I64)
+    if _is_natural(y):
+        return (base**exponent).cast(x.dtype)
+    is_fraction = (exponent < 0) & ops.not_equal(ops.abs(base), 1)
+    return ops.where(is_fraction, 0, base ** ops.abs(exponent)).cast(x.dtype)
+
+
+def _clip(node: Node, x: Term, low: Term | None = None, high: Term | None = None) -> Term:
+    if node.version < 11:
+        bounds = (node.attr("min"), node.attr("max"))
+        low, high = (constant(bound, x.dtype) for bound in bounds)
+    return ops.clip(x, low, high) if low or high else x
+
+
+def _cast(node: Node, x: Term, like: Term | None = None) -> Term:
+    node.ignore("saturate", "round_mode")
+    return x.cast(like.dtype if like else dtype_for(node.attr("to")))
+
+
+def _bit_cast(node: Node, x: Term) -> Term:
+    dtype = dtype_for(node.attr("to"))
+    if dtype.itemsize != x.dtype.itemsize:
+        raise ValueError(f"{x.dtype} and {dtype} differ in width")
+    if x.is_fixed:
+        return constant(x.fixed("value").view(dtype.numpy))
+    if dtype is not x.dtype and (dtype.is_float or x.dtype.is_float):
+        raise Unsupported("a spec cannot read or set the bits of a float")
+    return x.cast(dtype)
+
+
+def _isinf(node: Node, x: Term) -> Term:
+    positive, negative = node.attr("detect_positive"), node.attr("detect_negative")
+    if positive and negative:
+        return ops.isinf(x)
+    return ops.equal(x, math.inf if positive else -math.inf if negative else math.nan)
+
+
+def _bit_shift(node: Node, x: Term, count: Term) -> Term:
+    return {"LEFT": ops.left_shift, "RIGHT": ops.right_shift}[node.attr("direction")](x, count)
+
+
+def _elu(x: Term, alpha: float) -> Term:
+    return ops.where(x < 0, scaled(ops.expm1(x), alpha), x)
+
+
+def _hard_sigmoid(x: Term, alpha: float, beta: float) -> Term:
+    return ops.clip(x * alpha + beta, 0, 1)
+
+
+def _shrink(node: Node, x: Term) -> Term:
+    limit, bias = node.attr("lambd"), node.attr("bias")
+    real = x if x.dtype.is_float else x.cast(DType.F64)
+    shrunk = ops.where(real < -limit, real + bias, ops.where(real > limit, real - bias, 0))
+    return shrunk.cast(x.dtype)
+
+
+def _over_classes(name: str) -> Converter:
+    def convert(node: Node, x: Term) -> Term:
+        axis = axis_of(node.attr("axis"), x.rank)
+        function = _hardmax if name == "hardmax" else getattr(ops, name)
+        if axis == x.rank - 1 or node.version >= 13:
+            return function(x, axis=-1 if axis == x.rank - 1 else axis)
+        # The older op takes all the axes from `axis` on as one.
+        rows = ops.reshape(x, [*x.dims[:axis], product(x.dims[axis:])])
+        return ops.reshape(function(rows, axis=-1), x.dims)
+
+    return convert
+
+
+def _hardmax(x: Term, axis: int) -> Term:
+    first = ops.argmax(x, axis=axis, keepdims=True)
+    return ops.equal(first, positions(x.dims[axis], axis % x.rank, x.rank)).cast(x.dtype)
+
+
+def _gemm(node: Node, a: Term, b: Term, c: Term | None = None) -> Term:
+    left, right = (
+        ops.transpose(x) if node.attr(flag) else x for x, flag in ((a, "transA"), (b, "transB"))
+    )
+    alpha, beta = node.attr("alpha"), node.attr("beta")
+    if not a.dtype.is_float and (alpha % 1 or beta % 1):
+        raise Unsupported("it scales integers by a fraction")
+    y = scaled(left @ right, alpha)
+    return y + scaled(c, beta) if c and beta else y
+
+
+def _dropout(
+    node: Node, x: Term, ratio: Term | None = None, training: Term | None = None
+) -> list[Term]:
+    node.ignore("ratio", "seed")
+    if training:
+        is_identity = ops.logical_not(training)
+        is_identity = is_identity | ops.equal(ratio, 0) if ratio else is_identity
+        if not is_identity.fixed("training mode").all():
+            raise Unsupported("in training mode it draws new random numbers in each run")
+    return [x, ops.ones(x.dims, DType.BOOL if node.version >= 10 else x.dtype)]
+
+
+CONVERTERS: dict[str, Converter] = {
+    **{op: _plain(name) for op, name in _SAME_MEANING.items()},
+    "Sum": _chained("add"),
+    "Max": _chained("maximum"),
+    "Min": _chained("minimum"),
+    "Mean": lambda node, *inputs: reduce(operator.add, inputs) / len(inputs),
+    "Div": lambda node, x, y: x / y if x.dtype.is_float else truncated_quotient(x, y),
+    "Mod": _mod,
+    "Pow": _pow,
+    "Reciprocal": lambda node, x: 1 / x,
+    "Clip": _clip,
+    "Cast": _cast,
+    "CastLike": _cast,
+    "BitCast": _bit_cast,
+    "BitShift": _bit_shift,
+    "IsInf": _isinf,
+    "Identity": lambda node, x: x,
+    "OptionalGetElement": lambda node, x: x,
+    "OptionalHasElement": lambda node, x=None: constant(x is not None),
+    "Dropout": _dropout,
+    "Elu": lambda node, x: _elu(x, node.attr("alpha")),
+    "Selu": lambda node, x: _elu(x, node.attr("alpha")) * node.attr("gamma"),
+    "Gelu": lambda node, x: ops.gelu(x, approximate=node.attr("approximate")),
+    "HardSigmoid": lambda node, x: _hard_sigmoid(x, node.attr("alpha"), node.attr("beta")),
+    "HardSwish": lambda node, x: x * _hard_sigmoid(x, 1 / 6, 0.5),
+    "LeakyRelu": lambda node, x: ops.where(x < 0, x * node.attr("alpha"), x),
+    "PRelu": lambda node, x, slope: ops.where(x < 0, x * slope, x),
+    "ThresholdedRelu": lambda node, x: ops.where(x > node.attr("alpha"), x, 0),
+    "Shrink": _shrink,
+    "Softsign": lambda node, x: x / (ops.abs(x) + 1),
+    "Softmax": _over_classes("softmax"),
+    "LogSoftmax": _over_classes("log_softmax"),
+    "Hardmax": _over_classes("hardmax"),
+    "Gemm": _gemm,
+    "Einsum": lambda node, *inputs: ops.einsum(node.attr("equation"), *inputs),
+}

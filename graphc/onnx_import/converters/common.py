@@ -1,0 +1,50 @@
+"""Small steps that several converters take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import cast
+
+from graphc.onnx_import.nodes import Node, axis_of
+from graphc.onnx_import.operations import ops
+from graphc.onnx_import.sizes import Size
+from graphc.onnx_import.terms import Term
+
+
+def scaled(x: Term, factor: float) -> Term:
+    return x if factor == 1 else x * factor
+
+
+def positions(length: Size, axis: int, rank: int) -> Term:
+    """The numbers below `length`, lying along one of `rank` axes."""
+    counter: Term = ops.arange(length)
+    return counter[(slice(None), *[None] * (rank - 1 - axis))]
+
+
+def scalar(x: Term) -> Term:
+    """Models often give a tensor of one element where the standard asks for a scalar."""
+    return ops.reshape(x, []) if x.rank else x
+
+
+def reshaped(x: Term, dims: Sequence[Size]) -> Term:
+    return x if tuple(dims) == x.dims else ops.reshape(x, dims)
+
+
+def transposed(x: Term, axes: Sequence[int]) -> Term:
+    return x if list(axes) == list(range(x.rank)) else ops.transpose(x, list(axes))
+
+
+def moved(x: Term, source: int, destination: int) -> Term:
+    """As numpy's `moveaxis`."""
+    axes = [axis for axis in range(x.rank) if axis != axis_of(source, x.rank)]
+    axes.insert(axis_of(destination, x.rank), source % x.rank)
+    return transposed(x, axes)
+
+
+def given_axes(node: Node, axes: Term | None) -> list[int] | None:
+    """Many ops took their axes as an attribute, and later as an input."""
+    return axes.integers("axes") if axes else cast(list[int] | None, node.attr("axes"))
+
+
+def brief(axes: Sequence[int]) -> int | list[int]:
+    return axes[0] if len(axes) == 1 else list(axes)

@@ -1,0 +1,145 @@
+"""If, Loop and Scan, as the spec's own control flow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import onnx
+
+from graphc.onnx_import.blocks import Loop, branch
+from graphc.onnx_import.converters.common import moved, reshaped, scalar
+from graphc.onnx_import.names import labels_for
+from graphc.onnx_import.nodes import Converter, Node
+from graphc.onnx_import.operations import ops
+from graphc.onnx_import.refusals import NotStatic, Unsupported
+from graphc.onnx_import.sizes import greater_of
+from graphc.onnx_import.terms import Term, constant, sized
+
+
+def _if(node: Node, condition: Term) -> Sequence[Term]:
+    graphs = node.attr("then_branch"), node.attr("else_branch")
+    around, labels = node.surroundings, labels_for(node.output_names)
+    condition = scalar(condition)
+    if condition.array is None:
+        return branch(
+            condition, *(around.convert_subgraph(graph, []) for graph in graphs), labels=labels
+        )
+    holds = bool(condition.array)
+    if condition.varies:
+        # The branch that these params do not take may not even have types for them.
+        with around.tentatively():
+            then, otherwise = (around.convert_subgraph(graph, []) for graph in graphs)
+            pairs = zip(then.terms, otherwise.terms, strict=True)
+            if all((one.dtype, one.rank) == (other.dtype, other.rank) for one, other in pairs):
+                return branch(condition, then, otherwise, labels)
+        node.require(condition if holds else ops.logical_not(condition))
+    taken = around.convert_subgraph(graphs[not holds], [])
+    around.assertions += taken.assertions
+    return taken.terms
+
+
+def _is_true(condition: Term) -> bool:
+    return condition.is_fixed and bool(condition.fixed("condition").all())
+
+
+def _as_declared(value: Term, declared: onnx.ValueInfoProto) -> Term:
+    """A body may take its trip number and its condition as tensors of one element."""
+    return reshaped(value, [1] * len(declared.type.tensor_type.shape.dim))
+
+
+def _names(values: Iterable[onnx.ValueInfoProto], terms: Iterable[Term]) -> list[tuple[str, Term]]:
+    return [(value.name, term) for value, term in zip(values, terms, strict=True)]
+
+
+def _loop(
+    node: Node, times: Term | None = None, start: Term | None = None, *initial: Term
+) -> list[Term | None]:
+    body, count = node.attr("body"), len(initial)
+    if times is None and start is None:
+        raise Unsupported("it has neither a trip count nor a condition, so it never ends")
+    times, start = times and scalar(times), start and scalar(start)
+    if times and times.array is not None:
+        times = sized(greater_of(times.sizes("trip count")[0], 0))
+    carries = _names(body.input[2:], initial)
+    is_guarded = start is not None and not _is_true(start)
+    if start and is_guarded:
+        carries.append(("running", start))
+    loop = Loop(carries, times=times, index=body.input[0].name)
+    # No trip is made on a false condition, so the body sees a true one.
+    own = map(_as_declared, (loop.index, constant(True)), body.input)
+    results = node.surroundings.convert_subgraph(body, [*own, *loop.carries[:count]])
+    going_on, *values = results.terms
+    # By the standard, a loop that is given no condition ignores its body's.
+    going_on = constant(True) if start is None else scalar(going_on)
+    wanted = [at for at in range(count, len(values)) if node.wants(at)]
+    if wanted and (is_guarded or not _is_true(going_on) or times is None):
+        origins = (term.origins for term in (start, going_on, times) if term)
+        raise NotStatic(
+            "number of trips, the length of its scan outputs,", frozenset().union(*origins)
+        )
+    if times is None and not is_guarded and _is_true(going_on):
+        raise Unsupported("its condition is always true, so it never ends")
+    outputs = loop.close(
+        [*values[:count], *[going_on] * is_guarded],
+        [(node.output_names[at], values[at]) for at in wanted],
+        while_=loop.carries[-1] if is_guarded else None,
+        until=None if is_guarded or _is_true(going_on) else ops.logical_not(going_on),
+        assertions=results.assertions,
+    )
+    stacks = dict(zip(wanted, outputs[len(carries) :], strict=True))
+    return [*outputs[:count], *(stacks.get(at) for at in range(count, len(values)))]
+
+
+def _scan(node: Node, *inputs: Term | None) -> list[Term]:
+    if node.version < 9:
+        return _batched_scan(node, *inputs)
+    tensors = list(filter(None, inputs))
+    scans = node.attr("num_scan_inputs")
+    count, stacks = len(tensors) - scans, len(node.output_names) - len(tensors) + scans
+    axes = node.attr("scan_input_axes", [0] * scans)
+    outputs = _scanned(
+        node,
+        tensors[:count],
+        [moved(x, axis, 0) for x, axis in zip(tensors[count:], axes, strict=True)],
+        node.attr("scan_input_directions", [0] * scans),
+        node.attr("scan_output_directions", [0] * stacks),
+    )
+    places = zip(outputs[count:], node.attr("scan_output_axes", [0] * stacks), strict=True)
+    return [*outputs[:count], *(moved(stack, 0, axis) for stack, axis in places)]
+
+
+def _scanned(
+    node: Node,
+    initial: Sequence[Term],
+    scans: Sequence[Term],
+    read_backwards: Sequence[int],
+    filled_backwards: Sequence[int],
+) -> list[Term]:
+    body, count, reverse = node.attr("body"), len(initial), all(read_backwards)
+
+    def oriented(tensors: Sequence[Term], backwards: Sequence[int]) -> list[Term]:
+        pairs = zip(tensors, backwards, strict=True)
+        return [x if bool(flag) == reverse else ops.flip(x, 0) for x, flag in pairs]
+
+    rows = _names(body.input[count:], oriented(scans, read_backwards))
+    loop = Loop(_names(body.input[:count], initial), rows, reverse=reverse)
+    results = node.surroundings.convert_subgraph(body, [*loop.carries, *loop.rows])
+    stacks = list(zip(node.output_names[count:], results.terms[count:], strict=True))
+    outputs = loop.close(results.terms[:count], stacks, assertions=results.assertions)
+    return [*outputs[:count], *oriented(outputs[count:], filled_backwards)]
+
+
+def _batched_scan(node: Node, lengths: Term | None, *inputs: Term | None) -> list[Term]:
+    """In opset 8, everything has a batch axis in front, and each of its rows is scanned."""
+    if lengths:
+        raise Unsupported("it scans sequences of different lengths")
+    scans = node.attr("num_scan_inputs")
+    batch = Loop(scans=[("example", x) for x in filter(None, inputs)])
+    count = len(batch.rows) - scans
+    directions = node.attr("directions", [0] * scans)
+    forwards = [0] * (len(node.output_names) - count)
+    outputs = _scanned(node, batch.rows[:count], batch.rows[count:], directions, forwards)
+    return batch.close([], list(zip(node.output_names, outputs, strict=True)))
+
+
+CONVERTERS: dict[str, Converter] = {"If": _if, "Loop": _loop, "Scan": _scan}

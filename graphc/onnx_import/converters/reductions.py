@@ -1,0 +1,112 @@
+"""Ops that combine or order the elements along axes. In ONNX, they keep the dtype."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from graphc.onnx_import.blocks import Loop
+from graphc.onnx_import.converters.arithmetic import truncated_quotient
+from graphc.onnx_import.converters.common import brief, given_axes, moved
+from graphc.onnx_import.nodes import Converter, Node, axis_of
+from graphc.onnx_import.operations import apply, as_term, ops
+from graphc.onnx_import.sizes import Size, product
+from graphc.onnx_import.subscripts import along
+from graphc.onnx_import.terms import Term, constant
+from graphc_schema.types import DType
+
+Reducer: TypeAlias = Callable[..., Term]
+"""Takes a tensor, and `axis` and `keepdims` by name."""
+
+
+def _reduction(reducer: Reducer) -> Converter:
+    def convert(node: Node, x: Term, axes: Term | None = None) -> Term:
+        chosen = given_axes(node, axes)
+        skips = node.attr("noop_with_empty_axes")
+        axis = brief(chosen) if chosen else [] if skips else None
+        return reducer(x, axis=axis, keepdims=bool(node.attr("keepdims"))).cast(x.dtype)
+
+    return convert
+
+
+def _real(x: Term) -> Term:
+    return x.cast(DType.F32 if x.dtype.is_half else x.dtype if x.dtype.is_float else DType.F64)
+
+
+def _reduced_dims(x: Term, axis: int | list[int] | None) -> list[Size]:
+    axes = range(x.rank) if axis is None else [axis] if isinstance(axis, int) else axis
+    return [x.dims[index] for index in axes]
+
+
+def _mean(x: Term, axis: int | list[int] | None, keepdims: bool) -> Term:
+    if x.dtype.is_float:
+        return ops.mean(x, axis=axis, keepdims=keepdims)
+    total = ops.sum(x, axis=axis, keepdims=keepdims)
+    return truncated_quotient(total, as_term(product(_reduced_dims(x, axis)), total.dtype))
+
+
+def _extreme(name: str) -> Reducer:
+    def reducer(x: Term, **how: Any) -> Term:
+        if 0 not in _reduced_dims(x, how["axis"]):
+            return apply(name, x, **how)[0]
+        # Ours refuses an empty axis, and ONNX's gives the value that everything else would beat.
+        low, high = (-math.inf, math.inf) if x.dtype.is_float else x.dtype.bounds
+        return ops.full(ops.any(x, **how).dims, constant(low if name == "max" else high, x.dtype))
+
+    return reducer
+
+
+def _position(name: str) -> Converter:
+    def convert(node: Node, x: Term) -> Term:
+        axis, keepdims = node.attr("axis"), bool(node.attr("keepdims"))
+        if not node.attr("select_last_index"):
+            return apply(name, x, axis=axis, keepdims=keepdims)[0]
+        return x.dims[axis] - 1 - apply(name, ops.flip(x, axis), axis=axis, keepdims=keepdims)[0]
+
+    return convert
+
+
+def _running(accumulate: Callable[[Term, int], Term], neutral: int) -> Converter:
+    def convert(node: Node, x: Term, axis: Term) -> Term:
+        at, backwards = axis_of(axis.integers("axis")[0], x.rank), node.attr("reverse")
+        x = ops.flip(x, at) if backwards else x
+        if node.attr("exclusive"):
+            widths = [[int(index == at), 0] for index in range(x.rank)]
+            x = ops.pad(x, widths, neutral)[along(at, slice(-1))]
+        result = accumulate(x, at).cast(x.dtype)
+        return ops.flip(result, at) if backwards else result
+
+    return convert
+
+
+def _cumulative_product(x: Term, axis: int) -> Term:
+    rows = moved(x.cast(DType.F32) if x.dtype.is_half else x, axis, 0)
+    loop = Loop([("product", ops.ones(rows.dims[1:], rows.dtype))], [("factor", rows)])
+    following = loop.carries[0] * loop.rows[0]
+    return moved(loop.close([following], [("products", following)])[1], 0, axis)
+
+
+def _topk(node: Node, x: Term, k: Term | None = None) -> list[Term]:
+    node.ignore("sorted")
+    count = k.sizes("k")[0] if k else node.attr("k")
+    return apply("topk", x, count, axis=node.attr("axis"), largest=bool(node.attr("largest", 1)))
+
+
+CONVERTERS: dict[str, Converter] = {
+    "ReduceSum": _reduction(ops.sum),
+    "ReduceProd": _reduction(ops.prod),
+    "ReduceMean": _reduction(_mean),
+    "ReduceMax": _reduction(_extreme("max")),
+    "ReduceMin": _reduction(_extreme("min")),
+    "ReduceL1": _reduction(lambda x, **how: ops.sum(ops.abs(x), **how)),
+    "ReduceL2": _reduction(lambda x, **how: ops.sqrt(ops.sum(ops.square(_real(x)), **how))),
+    "ReduceSumSquare": _reduction(lambda x, **how: ops.sum(ops.square(x), **how)),
+    "ReduceLogSum": _reduction(lambda x, **how: ops.log(ops.sum(_real(x), **how))),
+    "ReduceLogSumExp": _reduction(lambda x, **how: ops.logsumexp(_real(x), **how)),
+    "ArgMax": _position("argmax"),
+    "ArgMin": _position("argmin"),
+    "CumSum": _running(lambda x, axis: ops.cumsum(x, axis), 0),
+    "CumProd": _running(_cumulative_product, 1),
+    "TopK": _topk,
+}

@@ -1,0 +1,179 @@
+"""Ops that move elements without changing them."""
+
+from __future__ import annotations
+
+import itertools
+
+from graphc.onnx_import.converters.common import (
+    brief,
+    given_axes,
+    positions,
+    reshaped,
+    scalar,
+    transposed,
+)
+from graphc.onnx_import.nodes import Converter, Node, axis_of
+from graphc.onnx_import.operations import ops
+from graphc.onnx_import.sizes import (
+    Size,
+    Symbol,
+    ceil_div,
+    choose,
+    example,
+    greater_of,
+    is_natural,
+    lesser_of,
+    product,
+)
+from graphc.onnx_import.subscripts import along
+from graphc.onnx_import.terms import Term, sized
+
+# Exporters write "to the end" as the greatest value of a 32- or 64-bit integer.
+_ENDLESS = 2**31 - 1
+
+
+def _reshape(node: Node, x: Term, shape: Term) -> Term:
+    sizes = shape.sizes("new shape")
+    if not node.attr("allowzero"):
+        for axis, (size, old) in enumerate(zip(sizes, x.dims, strict=False)):
+            if size == 0 or not is_natural(size):
+                sizes[axis] = choose(size, "==", 0, old, size)
+    return reshaped(x, sizes)
+
+
+def _flatten(node: Node, x: Term) -> Term:
+    axis = node.attr("axis")
+    if abs(axis) > x.rank:
+        raise ValueError(f"there is no axis {axis} at rank {x.rank}")
+    return reshaped(x, [product(x.dims[:axis]), product(x.dims[axis:])])
+
+
+def _squeeze(node: Node, x: Term, axes: Term | None = None) -> Term:
+    if (chosen := given_axes(node, axes)) is not None and (chosen or axes):
+        return ops.squeeze(x, brief(chosen)) if chosen else x
+    # Which named dimensions are 1 decides the rank, and later nodes are written for one rank.
+    result = ops.squeeze(x)
+    if any(isinstance(size, Symbol) for size in x.dims) and node.has_readers:
+        for size in x.dims:
+            is_one = ops.equal(sized(size), 1)
+            node.require(is_one if example(size) == 1 else ops.logical_not(is_one))
+    return result
+
+
+def _unsqueeze(node: Node, x: Term, axes: Term | None = None) -> Term:
+    return ops.expand_dims(x, brief(given_axes(node, axes) or []))
+
+
+def _expand(node: Node, x: Term, shape: Term) -> Term:
+    """Unlike `broadcast_to`, it also lets a size of 1 in the shape give way."""
+    pairs = itertools.zip_longest(x.dims[::-1], shape.sizes("shape")[::-1], fillvalue=1)
+    dims = [
+        own
+        if own != 1 and isinstance(own, int) and isinstance(size, Symbol)
+        else size
+        if own == 1
+        else choose(size, "==", 1, own, size)
+        for own, size in pairs
+    ][::-1]
+    return x if tuple(dims) == x.dims else ops.broadcast_to(x, dims)
+
+
+def _split(node: Node, x: Term, split: Term | None = None) -> list[Term]:
+    axis, count = axis_of(node.attr("axis"), x.rank), len(node.output_names)
+    sizes = split.sizes("split") if split else node.attr("split")
+    if node.attr("num_outputs", count) != count or (sizes and len(sizes) != count):
+        raise ValueError("it has another number of outputs than of parts")
+    if not sizes:
+        length = x.dims[axis]
+        part = ceil_div(length, count)
+        sizes = [lesser_of(part, greater_of(length - part * number, 0)) for number in range(count)]
+        sizes[0] = part
+    if sum(map(example, sizes)) != x.info.shape[axis] or min(map(example, sizes)) < 0:
+        raise ValueError(f"its parts do not add up to axis {axis} of {x.info}")
+    cuts = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return [x[along(axis, slice(None if start == 0 else start, stop))] for start, stop in cuts]
+
+
+def _slice(node: Node, x: Term, *bounds: Term | None) -> Term:
+    starts, ends, axes, steps = (*bounds, None, None, None, None)[:4]
+    firsts = starts.sizes("start") if starts else node.attr("starts")
+    lasts = ends.sizes("end") if ends else node.attr("ends")
+    strides = steps.integers("step") if steps else [1] * len(firsts)
+    key = [slice(None)] * x.rank
+    for axis, first, last, step in zip(
+        given_axes(node, axes) or range(len(firsts)), firsts, lasts, strides, strict=True
+    ):
+        key[axis_of(axis, x.rank)] = _bounds(x.dims[axis], first, last, step)
+    return x[tuple(key)]
+
+
+def _bounds(length: Size, start: Size, stop: Size, step: int) -> slice:
+    if step == 0:
+        raise ValueError("a step is 0")
+    if step > 0:
+        to_end = stop == length or (
+            isinstance(stop, int) and stop >= (length if isinstance(length, int) else _ENDLESS)
+        )
+        return slice(
+            None if start == 0 else start, None if to_end else stop, None if step == 1 else step
+        )
+    # Going backwards from before the first element, ONNX still takes that one, and Python none.
+    if not is_natural(start) and start != -1:
+        start = choose(start, "<", -length, 0, start)
+    to_front = isinstance(stop, int) and stop <= -_ENDLESS
+    return slice(None if start == -1 else start, None if to_front else stop, step)
+
+
+def _trilu(node: Node, x: Term, k: Term | None = None) -> Term:
+    is_upper = node.attr("upper")
+    if k is None or k.array is not None:
+        return (ops.triu if is_upper else ops.tril)(x, k.sizes("diagonal")[0] if k else 0)
+    diagonal = ops.arange(x.dims[-1]) - positions(x.dims[-2], 0, 2)
+    return ops.where(diagonal >= scalar(k) if is_upper else diagonal <= scalar(k), x, 0)
+
+
+def _depth_to_space(node: Node, x: Term) -> Term:
+    (batch, channels, height, width), block = x.dims, node.attr("blocksize")
+    depth = channels // block**2
+    if node.attr("mode", "DCR") == "DCR":
+        parts, order = [block, block, depth], [0, 3, 4, 1, 5, 2]
+    else:
+        parts, order = [depth, block, block], [0, 1, 4, 2, 5, 3]
+    spread = ops.transpose(ops.reshape(x, [batch, *parts, height, width]), order)
+    return ops.reshape(spread, [batch, depth, height * block, width * block])
+
+
+def _space_to_depth(node: Node, x: Term) -> Term:
+    (batch, channels, height, width), block = x.dims, node.attr("blocksize")
+    blocks = ops.reshape(x, [batch, channels, height // block, block, width // block, block])
+    order = [0, 3, 5, 1, 2, 4] if node.attr("mode", "DCR") == "DCR" else [0, 1, 3, 5, 2, 4]
+    dims = [batch, channels * block**2, height // block, width // block]
+    return ops.reshape(ops.transpose(blocks, order), dims)
+
+
+def _transpose(node: Node, x: Term) -> Term:
+    return transposed(x, node.attr("perm", range(x.rank)[::-1]))
+
+
+def _concat(node: Node, *parts: Term) -> Term:
+    axis = node.attr("axis")
+    # As ONNX Runtime does, this passes over an empty part whatever its other sizes are.
+    kept = [part for part in parts if part.dims[axis : axis + 1 or None] != (0,)] or parts[:1]
+    return ops.concat(kept, axis=axis) if len(kept) > 1 else kept[0]
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Reshape": _reshape,
+    "Flatten": _flatten,
+    "Squeeze": _squeeze,
+    "Unsqueeze": _unsqueeze,
+    "Transpose": _transpose,
+    "Expand": _expand,
+    "Tile": lambda node, x, repeats: ops.tile(x, repeats.sizes("repetition")),
+    "Concat": _concat,
+    "Split": _split,
+    "Slice": _slice,
+    "Trilu": _trilu,
+    "DepthToSpace": _depth_to_space,
+    "SpaceToDepth": _space_to_depth,
+}

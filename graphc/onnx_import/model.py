@@ -1,0 +1,232 @@
+"""Turns a whole model into a spec: its inputs, params and outputs around the converted graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
+
+import onnx
+
+from graphc.onnx_import.dimension_params import defaults_to_try, dimension_names
+from graphc.onnx_import.graphs import initializers_of, opset_of
+from graphc.onnx_import.names import Namer, labels_for
+from graphc.onnx_import.nodes import dtype_for
+from graphc.onnx_import.printer import Library, Printer, Section
+from graphc.onnx_import.refusals import Reported, Unsupported
+from graphc.onnx_import.request import Request
+from graphc.onnx_import.sizes import Size, Symbol, example, param, size_expr
+from graphc.onnx_import.syntax import Block, Expr, Name
+from graphc.onnx_import.terms import Term, constant
+from graphc.onnx_import.walker import Conversion, Scope
+from graphc_runtime.onnx_export.interface import INTERFACE_KEY, Interface, read_interface
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.headroom import collection_paused, deep_recursion
+from graphc_schema.spec.models import FORMAT_VERSION
+from graphc_schema.types import Array, TensorInfo
+
+Outputs: TypeAlias = dict[str, Term]
+
+
+class Imported(NamedTuple):
+    """A spec without its weights, which it expects as the fields of the constant `record`."""
+
+    sections: Section
+    record: str
+    weights: dict[str, Array]
+
+    def with_constants(self, constants: Section) -> Section:
+        return {
+            key: constants if key == "constants" else section
+            for key, section in self.sections.items()
+            if key != "constants" or self.weights
+        }
+
+    def with_arrays(self) -> Section:
+        return self.with_constants(
+            {f"{self.record}.{name}": array for name, array in self.weights.items()}
+        )
+
+
+class _Attempt:
+    """One conversion of a model, for one default of each named dimension."""
+
+    def __init__(self, request: Request, sizes: Mapping[str, int], frozen: Collection[str]) -> None:
+        model = self._model = request.model
+        self._request, self._sizes, self._frozen = request, sizes, frozen
+        self.conversion = Conversion(model, request.read)
+        self._namer = Namer()
+        self._scope = Scope(
+            self.conversion, opset_of(model.opset_import), stored=initializers_of(model.graph)
+        )
+        self._names: dict[Expr, str] = {}
+        self._params: dict[str, Symbol] = {}
+        self._declared: dict[str, tuple[Term, Term | None]] = {}
+        """Each input and variable, with its default or initial value."""
+
+    def run(self) -> Imported | None:
+        """None if a part was refused."""
+        graph, refusing = self._model.graph, self.conversion.refusing
+        with suppress(Reported), refusing("the model"):
+            self._interface = _own_interface(self._model)
+            _check_opset(self._scope.opset)
+            for value in self._request.inputs:
+                try:
+                    with refusing(f"the input `{value.name}`"):
+                        self._declare(value)
+                except Reported:
+                    self._scope.lost.add(value.name)
+            names = list(dict.fromkeys(value.name for value in graph.output))
+            outputs = dict(zip(names, self._scope.convert(graph.node, names), strict=True))
+            for value in graph.output:
+                with suppress(Reported), refusing(f"the output `{value.name}`"):
+                    _check_declared_dtype(value, outputs[value.name])
+            if not self.conversion.faults:
+                return self._spec(outputs)
+        return None
+
+    def _declare(self, value: onnx.ValueInfoProto) -> None:
+        name, scope = value.name, self._scope
+        if not value.type.HasField("tensor_type"):
+            kind = str(value.type.WhichOneof("value")).removesuffix("_type")
+            raise Unsupported(f"it is of the kind `{kind}`, and a spec takes only tensors")
+        dtype = dtype_for(value.type.tensor_type.elem_type)
+        if name in self._request.frozen_inputs:
+            scope.values[name] = constant(self._request.frozen_array(value, dtype), hint=name)
+        if name in self._frozen or name in scope.values:
+            return
+        stored = (
+            constant(scope.read(scope.stored[name]), hint=name) if name in scope.stored else None
+        )
+        if stored:
+            dims = stored.dims
+        elif value.type.tensor_type.HasField("shape"):
+            dims = tuple(self._size(dim) for dim in dimension_names(value))
+        else:
+            raise Unsupported("the model does not give its rank")
+        term = Term(
+            Name(hint=name), TensorInfo(dtype, map(example, dims)), dims, origins=frozenset({name})
+        )
+        self._names[term.expr] = self._namer.fresh(name, "input")
+        scope.values[name], self._declared[name] = term, (term, stored)
+
+    def _size(self, dim: int | str) -> Size:
+        if isinstance(dim, int) or dim in self._request.frozen_sizes:
+            return dim if isinstance(dim, int) else self._sizes[dim]
+        if dim not in self._params:
+            self._params[dim] = param(self._namer.fresh(dim, "size"), self._sizes[dim])
+        return self._params[dim]
+
+    def _spec(self, outputs: Outputs) -> Imported:
+        interface = self._interface
+        params = {str(symbol.key): symbol.example for symbol in self._params.values()}
+        library = Library(self._namer.fresh("weights"), params)
+        printer = Printer(library, self._namer, self._names)
+        updates = {
+            printer.name(self._declared[name][0].expr): outputs.pop(following).expr
+            for name, following in interface.variables.items()
+            if following
+        }
+        externals = [interface.outputs.get(name, name) for name in outputs]
+        labels = labels_for(externals, "output")
+        block = Block(
+            0,
+            {label: term.plain for label, term in zip(labels, outputs.values(), strict=True)},
+            self._scope.assertions,
+        )
+        body = printer.graph(block, list(updates.values()))
+        inputs, variables = [], {}
+        renamed: Section = {
+            "inputs": {},
+            "variables": {},
+            "outputs": dict(zip(labels, externals, strict=True)),
+        }
+        for name, (term, stored) in self._declared.items():
+            own = printer.name(term.expr)
+            dims = ", ".join(printer.text(size_expr(size)) for size in term.dims)
+            declared = f"{term.dtype}[{dims}]"
+            if stored and name in interface.variables:
+                variables[own], renamed["variables"][own] = printer.text(stored.plain), name
+            else:
+                long_form = stored and {"type": declared, "default": printer.text(stored.plain)}
+                inputs.append({own: long_form or declared})
+                renamed["inputs"][own] = name
+        differing = {
+            key: pairs
+            for key, names in renamed.items()
+            if (pairs := {own: external for own, external in names.items() if own != external})
+        }
+        sections = {
+            "graphc": FORMAT_VERSION,
+            "name": self._request.name,
+            "doc": self._model.doc_string or self._model.graph.doc_string,
+            "params": params,
+            "inputs": inputs,
+            "constants": True,
+            "variables": variables,
+            "graphs": library.graphs,
+            **body,
+            "updates": {name: printer.text(expr) for name, expr in updates.items()},
+            "external_names": differing,
+        }
+        kept = {key: section for key, section in sections.items() if section}
+        return Imported(kept, library.record, library.weights)
+
+
+def _own_interface(model: onnx.ModelProto) -> Interface:
+    """The variables and labels of a model that graphc exported, if nothing has renamed them
+    since."""
+    try:
+        interface = read_interface(model)
+    except ValueError as error:
+        raise ValueError(f"its metadata `{INTERFACE_KEY}` is malformed: {error}") from None
+    stored = {value.name for value in model.graph.input} & initializers_of(model.graph).keys()
+    outputs = {value.name for value in model.graph.output}
+    following = [name for name in interface.variables.values() if name]
+    if not (interface.variables.keys() <= stored and outputs.issuperset(following)):
+        raise Unsupported(
+            f"its metadata `{INTERFACE_KEY}` names variables that it no longer has",
+            "remove that entry, to import them as plain inputs and outputs",
+        )
+    return interface
+
+
+def _check_opset(opset: int | None) -> None:
+    if (opset or 0) > (newest := onnx.defs.onnx_opset_version()):
+        reason = f"it uses opset {opset}, and the installed onnx package knows up to {newest}"
+        raise Unsupported(reason, "upgrade onnx")
+
+
+def _check_declared_dtype(value: onnx.ValueInfoProto, term: Term) -> None:
+    declared = value.type.tensor_type.elem_type
+    if declared and dtype_for(declared) is not term.dtype:
+        raise ValueError(f"it is declared as {dtype_for(declared)}, and is {term.dtype}")
+
+
+def convert_model(request: Request) -> Imported:
+    """Raises `SpecError`, with every refusal."""
+    defaulted = {value.name for value in request.inputs} & initializers_of(
+        request.model.graph
+    ).keys()
+    frozen: set[str] = set()
+    failures = []
+    for sizes in defaults_to_try(request.open_inputs, request.sizes):
+        while True:
+            attempt = _Attempt(request, sizes, frozen)
+            with deep_recursion(), collection_paused():
+                if imported := attempt.run():
+                    return imported
+            # A default that decides a shape becomes a constant.
+            if not (deciding := attempt.conversion.deciding_inputs & defaulted - frozen):
+                break
+            frozen |= deciding
+        failures.append((attempt.conversion.faults, sizes))
+        if not attempt.conversion.depends_on_sizes:
+            failures = failures[-1:]
+            break
+    faults, sizes = failures[0]
+    if attempt.conversion.depends_on_sizes and sizes:
+        tried = ", ".join(f"{name}={size}" for name, size in sizes.items())
+        note = f"the named dimensions were {tried}; choose others with `--set NAME=SIZE`"
+        faults = [fault.noting(note) for fault in faults]
+    raise SpecError(dict.fromkeys(fault.at(request.span).diagnostic for fault in faults))

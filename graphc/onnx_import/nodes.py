@@ -1,0 +1,113 @@
+"""A node of the model, as a converter sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeAlias
+
+import onnx
+
+from graphc.onnx_import.blocks import Results
+from graphc.onnx_import.refusals import Unsupported
+from graphc.onnx_import.syntax import Expr
+from graphc.onnx_import.terms import Term
+from graphc_schema.types import Array, DType
+
+Converter: TypeAlias = Callable[..., "Term | Sequence[Term | None]"]
+"""Takes the node and then its inputs, of which an omitted one is None or left out."""
+
+DTYPES: dict[int, DType] = {
+    onnx.helper.np_dtype_to_tensor_dtype(dtype.numpy): dtype for dtype in DType
+}
+
+
+def dtype_for(element_type: int) -> DType:
+    if element_type not in DTYPES:
+        known = onnx.TensorProto.DataType
+        name = known.Name(element_type).lower() if element_type in known.values() else element_type
+        raise Unsupported(f"it uses the element type {name}, which graphc does not have")
+    return DTYPES[element_type]
+
+
+class Surroundings(Protocol):
+    """The graph that a node stands in."""
+
+    assertions: list[Expr]
+    read_names: set[str]
+
+    def read(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array: ...
+
+    def tentatively(self) -> AbstractContextManager[None]: ...
+
+    def convert_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Term]) -> Results: ...
+
+
+class Node:
+    """`version` is the opset that last changed the op, up to the model's."""
+
+    def __init__(
+        self,
+        proto: onnx.NodeProto,
+        schema: onnx.defs.OpSchema,
+        needed: Collection[str],
+        surroundings: Surroundings,
+    ) -> None:
+        self.version: int = schema.since_version
+        self.output_names = list(proto.output)
+        self.surroundings = surroundings
+        self._schema = schema
+        self._needed = needed
+        self._attributes = {attribute.name: attribute for attribute in proto.attribute}
+        self._unread = set(self._attributes)
+
+    @property
+    def has_readers(self) -> bool:
+        """Whether its results go further than straight out of the model."""
+        return not self.surroundings.read_names.isdisjoint(self.output_names)
+
+    def wants(self, output: int) -> bool:
+        return output < len(self.output_names) and self.output_names[output] in self._needed
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        """The attribute as plain values: as given, or else the schema's default, or else ours."""
+        self._unread.discard(name)
+        attribute = self._attributes.get(name) or self._default(name)
+        return default if attribute is None else self._value_of(attribute)
+
+    def ignore(self, *names: str) -> None:
+        """Declares attributes that change nothing for the dtypes that graphc has."""
+        self._unread.difference_update(names)
+
+    def require(self, condition: Term) -> None:
+        """Adds an assertion, for a limit that a run or another value of a param could pass."""
+        if not (condition.is_fixed and condition.fixed("condition").all()):
+            self.surroundings.assertions.append(condition.plain)
+
+    def refuse_unread_attributes(self) -> None:
+        """An attribute that a converter does not know must not be dropped in silence."""
+        for name in sorted(self._unread):
+            default = self._default(name)
+            if default is None or self.attr(name) != self._value_of(default):
+                raise Unsupported(f"its attribute `{name}` is not supported")
+
+    def _default(self, name: str) -> onnx.AttributeProto | None:
+        declared = self._schema.attributes.get(name)
+        return declared.default_value if declared and declared.default_value.type else None
+
+    def _value_of(self, attribute: onnx.AttributeProto) -> Any:
+        return self._plain(onnx.helper.get_attribute_value(attribute))
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._plain(item) for item in value]
+        if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+            return self.surroundings.read(value)
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def axis_of(axis: int, rank: int) -> int:
+    """An axis counted from the front."""
+    if not -rank <= axis < rank:
+        raise ValueError(f"there is no axis {axis} at rank {rank}")
+    return axis % rank

@@ -1,0 +1,283 @@
+"""Converts the nodes of a graph, and collects a refusal for each that cannot be."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import cast
+
+import onnx
+
+from graphc.onnx_import.blocks import Results, Template
+from graphc.onnx_import.converters import CONVERTERS, DECLINED
+from graphc.onnx_import.graphs import (
+    Nodes,
+    describe_node,
+    initializers_of,
+    is_standard,
+    names_read_by,
+    opset_of,
+    schedule,
+    subgraphs_of,
+    with_attributes,
+)
+from graphc.onnx_import.idioms import recognised
+from graphc.onnx_import.names import labels_for, snake_case
+from graphc.onnx_import.nodes import Node
+from graphc.onnx_import.refusals import NotStatic, Reported, Unsupported
+from graphc.onnx_import.schemas import check_against_schema, has_body, standard_body
+from graphc.onnx_import.syntax import Expr, next_serial
+from graphc.onnx_import.tensors import TensorReader
+from graphc.onnx_import.terms import Term, constant
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.importing import invalid_part, shape_from_data, unsupported_part
+from graphc_schema.diagnostics.limits import MAX_NESTING, MAX_OPS, too_many_ops
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.wording import counted
+from graphc_schema.types import Array
+
+OLDEST_OPSET = 7
+# What converters and ONNX's own helpers raise for inputs or attributes that the standard rules out.
+_INVALID = (
+    ValueError,
+    LookupError,
+    TypeError,
+    ArithmeticError,
+    AttributeError,
+    onnx.checker.ValidationError,
+)
+_REFUSALS = (Unsupported, NotStatic, *_INVALID)
+
+
+class Conversion:
+    """What the graphs of one attempt at a model share."""
+
+    def __init__(self, model: onnx.ModelProto, read: TensorReader) -> None:
+        self.read = read
+        self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self.templates: dict[Hashable, Template] = {}
+        self.faults: list[Fault] = []
+        self.deciding_inputs: set[str] = set()
+        """The inputs on which a shape was found to depend."""
+        self.depends_on_sizes = False
+        """Whether other values of the params might mend a refusal."""
+        self.surveyed: set[str] = set()
+        self.nodes_left = MAX_OPS
+
+    @contextmanager
+    def refusing(self, part: str, notes: Sequence[str] = ()) -> Iterator[None]:
+        """Records why a part of the model cannot be imported, and raises `Reported`."""
+        try:
+            yield
+        except _REFUSALS as error:
+            self.faults.append(self._fault(part, error).noting(*notes))
+            raise Reported from None
+
+    def _fault(self, part: str, error: Exception) -> Fault:
+        if isinstance(error, Unsupported):
+            return unsupported_part(part, error.reason, error.fix)
+        if isinstance(error, NotStatic):
+            self.deciding_inputs |= error.origins
+            return shape_from_data(part, error.what, error.origins)
+        if isinstance(error, Fault) and error.diagnostic.code.startswith(("G05", "G06")):
+            return error.noting(f"for {part}")
+        self.depends_on_sizes = True
+        if isinstance(error, Fault):
+            return invalid_part(part, error.diagnostic.message).noting(
+                *filter(None, [error.diagnostic.label])
+            )
+        return invalid_part(part, str(error).partition("\n")[0])
+
+
+@dataclass
+class Scope:
+    """One graph or function. In the body of a standard op, a refusal is the op's own."""
+
+    conversion: Conversion
+    opset: int | None
+    values: dict[str, Term | None] = field(default_factory=dict)
+    """None is an optional input of a function that its caller left out."""
+    parent: Scope | None = None
+    notes: tuple[str, ...] = ()
+    """Where this graph stands, innermost first."""
+    is_standard_body: bool = False
+    assertions: list[Expr] = field(default_factory=list)
+    stored: Mapping[str, onnx.TensorProto | onnx.SparseTensorProto] = field(default_factory=dict)
+    lost: set[str] = field(default_factory=set)
+    read_names: set[str] = field(default_factory=set)
+    """The names that a node reads, or that this graph hands to another."""
+    _current: str = ""
+
+    def read(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
+        return self.conversion.read(tensor)
+
+    def convert(self, nodes: Nodes, results: Sequence[str]) -> list[Term]:
+        if len(self.notes) > MAX_NESTING // 4:
+            raise Unsupported("its graphs and functions are recursive, or nested too deeply")
+        scheduled, needed = schedule(nodes, results)
+        self.read_names = set(results if self.notes else ()).union(*map(names_read_by, scheduled))
+        for node in scheduled:
+            self._current = describe_node(node)
+            try:
+                with self._refusing():
+                    self._convert_node(node, needed)
+            except Reported:
+                self.lost.update(node.output)
+        terms = [self._look_up(name) for name in results]
+        if None in terms:
+            raise ValueError("an output of a graph has no value")
+        return cast(list[Term], terms)
+
+    def convert_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Term]) -> Results:
+        first, names = next_serial(), [value.name for value in graph.input]
+        if len(names) != len(arguments):
+            raise ValueError(
+                f"its graph takes {counted(len(names), 'input')}, not {len(arguments)}"
+            )
+        inner = Scope(
+            self.conversion,
+            self.opset,
+            dict(zip(names, arguments, strict=True)),
+            self,
+            (f"in a graph of {self._current}", *self.notes),
+            self.is_standard_body,
+            stored=initializers_of(graph),
+        )
+        terms = inner.convert(graph.node, [value.name for value in graph.output])
+        return Results(first, terms, inner.assertions)
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """Leaves the block, and no trace, if something in it is refused."""
+        conversion = self.conversion
+        count, depended = len(conversion.faults), conversion.depends_on_sizes
+        with suppress(Reported, *_REFUSALS):
+            yield
+        del conversion.faults[count:]
+        conversion.depends_on_sizes = depended
+
+    def _refusing(self, part: str = "") -> AbstractContextManager[None]:
+        if self.is_standard_body:
+            return nullcontext()
+        return self.conversion.refusing(part or self._current, self.notes)
+
+    def _look_up(self, name: str) -> Term | None:
+        if name in self.lost:
+            raise Reported
+        if name not in self.values and name in self.stored:
+            self.lost.add(name)
+            with self._refusing(f"the tensor `{name}`"):
+                self.values[name] = constant(self.read(self.stored[name]), hint=name)
+            self.lost.remove(name)
+        if name in self.values or not name:
+            return self.values.get(name)
+        if self.parent is None:
+            raise ValueError(f"nothing defines `{name}`")
+        return self.parent._look_up(name)
+
+    def _convert_node(self, proto: onnx.NodeProto, needed: Collection[str]) -> None:
+        self.conversion.nodes_left -= 1
+        if self.conversion.nodes_left < 0:
+            raise SpecError(too_many_ops().diagnostics)
+        handler = self._handler(proto)
+        try:
+            inputs = [self._look_up(name) for name in proto.input]
+        except Reported:
+            self._survey(proto)
+            raise
+        if isinstance(handler, onnx.defs.OpSchema) and proto.op_type in CONVERTERS:
+            node = Node(proto, handler, needed, self)
+            results = CONVERTERS[proto.op_type](node, *inputs)
+            node.refuse_unread_attributes()
+        else:
+            results = self._call(proto, handler, inputs, needed)
+        terms = [results] if isinstance(results, Term) else results
+        for number, name in enumerate(proto.output):
+            if name in needed:
+                if (term := terms[number] if number < len(terms) else None) is None:
+                    raise Unsupported(f"its output `{name}` is not supported")
+                self.values[name] = term = recognised(term)
+                term.expr.hint = term.expr.hint or name
+
+    def _handler(self, node: onnx.NodeProto) -> onnx.FunctionProto | onnx.defs.OpSchema:
+        if function := self.conversion.functions.get((node.domain, node.op_type, node.overload)):
+            return function
+        if not is_standard(node.domain):
+            raise Unsupported(f"graphc has no ops of the domain `{node.domain}`")
+        if self.opset is None or not onnx.defs.has(node.op_type, self.opset):
+            raise ValueError(f"the model's opset, {self.opset}, has no such op")
+        schema = onnx.defs.get_schema(node.op_type, self.opset)
+        if (
+            schema.since_version
+            < onnx.defs.get_schema(node.op_type, max(self.opset, OLDEST_OPSET)).since_version
+        ):
+            fix = "update the model with `onnx.version_converter`"
+            raise Unsupported(f"it has its meaning from before opset {OLDEST_OPSET}", fix)
+        if node.op_type in DECLINED or not (node.op_type in CONVERTERS or has_body(schema)):
+            raise Unsupported(DECLINED.get(node.op_type, "graphc has no such op"))
+        if not self.is_standard_body:
+            check_against_schema(node, self.opset)
+        return schema
+
+    def _survey(self, node: onnx.NodeProto) -> None:
+        """Names the unsupported ops inside a node that cannot be tried for want of an input."""
+        function = self.conversion.functions.get((node.domain, node.op_type, node.overload))
+        bodies = [graph.node for graph in subgraphs_of(node)]
+        if function and function.name not in self.conversion.surveyed:
+            self.conversion.surveyed.add(function.name)
+            bodies.append(with_attributes(function.node, {}))
+        for inner in itertools.chain(*bodies):
+            notes = (f"in a graph of {self._current}", *self.notes)
+            with suppress(Reported), self.conversion.refusing(describe_node(inner), notes):
+                with suppress(*_INVALID):
+                    self._handler(inner)
+                self._survey(inner)
+
+    def _call(
+        self,
+        node: onnx.NodeProto,
+        callee: onnx.FunctionProto | onnx.defs.OpSchema,
+        inputs: Sequence[Term | None],
+        needed: Collection[str],
+    ) -> list[Term | None]:
+        is_standard_op = isinstance(callee, onnx.defs.OpSchema)
+        wanted = [number for number, name in enumerate(node.output) if name in needed]
+        given = {attribute.name: attribute for attribute in node.attribute}
+        key = (
+            (node.domain, node.op_type, node.overload, self.opset, tuple(map(bool, node.output))),
+            tuple(sorted(attribute.SerializeToString() for attribute in given.values())),
+            tuple(wanted),
+            Template.signature(inputs),
+        )
+        if key not in self.conversion.templates:
+            function = (
+                standard_body(callee, node, inputs, self.opset or 0)
+                if isinstance(callee, onnx.defs.OpSchema)
+                else callee
+            )
+            if len(inputs) > len(function.input) or max(wanted) >= len(function.output):
+                raise ValueError("it has more inputs or outputs than its function")
+            template = Template(
+                [
+                    name.lower() if is_standard_op else name
+                    for name in function.input[: len(inputs)]
+                ],
+                inputs,
+            )
+            inner = Scope(
+                self.conversion,
+                opset_of(function.opset_import) or self.opset,
+                dict(itertools.zip_longest(function.input, template.inputs)),
+                notes=(f"in the function of {self._current}", *self.notes),
+                is_standard_body=is_standard_op,
+            )
+            defaults = {attribute.name: attribute for attribute in function.attribute_proto}
+            outputs = [function.output[number] for number in wanted]
+            terms = inner.convert(with_attributes(function.node, defaults | given), outputs)
+            labels = labels_for(name.lower() if is_standard_op else name for name in outputs)
+            template.close(snake_case(node.op_type), labels, terms, inner.assertions)
+            self.conversion.templates[key] = template
+        results = dict(zip(wanted, self.conversion.templates[key].call(inputs), strict=True))
+        return [results.get(number) for number in range(len(node.output))]

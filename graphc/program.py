@@ -98,23 +98,30 @@ class Program:
             verify(self._ir)
         return self._ir
 
-    def session(self, backend: str = "numpy") -> Session:
-        """A session at this build's shapes, which keeps its variables from run to run."""
+    def session(self, backend: str = "numpy", **options: object) -> Session:
+        """A session at this build's shapes, which keeps its variables from run to run. `options`
+        are the back end's own, such as `providers` for `onnxruntime`."""
         from graphc_runtime.session import Session
 
-        return Session(self._checked_ir(), backend)
+        return Session(self._checked_ir(), backend, **options)
 
     def run(
-        self, inputs: Feeds | None = None, backend: str = "numpy", *, timeout: float | None = None
+        self,
+        inputs: Feeds | None = None,
+        backend: str = "numpy",
+        *,
+        timeout: float | None = None,
+        **options: object,
     ) -> dict[str, Array]:
         """One run from the initial state. Inputs of other shapes set the params that stand alone
         as their dimensions; the builds for them are cached."""
         from graphc_runtime.session import run_from_initial_state
 
         sizes = self._sizes_to_change(inputs)
-        key = backend, tuple(sorted(sizes.items()))
+        key = backend, repr(sorted(options.items())), tuple(sorted(sizes.items()))
         with self._lock:
-            session = self._sessions.pop(key, None) or self._resized(sizes).session(backend)
+            session = self._sessions.pop(key, None)
+            session = session or self._resized(sizes).session(backend, **options)
             self._sessions[key] = session
             if len(self._sessions) > _MOST_CACHED_BUILDS:
                 del self._sessions[next(iter(self._sessions))]

@@ -49,6 +49,7 @@ class Options(NamedTuple):
     backend: str = "numpy"
     optimize: bool = True
     timeout: float | None = None
+    backend_options: Mapping[str, object] = {}
 
 
 def run_tests(spec: ResolvedSpec, options: Options) -> Iterator[Outcome]:
@@ -74,7 +75,7 @@ def _run(spec: ResolvedSpec, test: TestTree, options: Options) -> list[Diagnosti
     }
     expected = reader.read(test.expect, program.outputs, "output")
     variables = reader.read(test.variables, program.variables, "variable")
-    with program.session(options.backend) as session:
+    with program.session(options.backend, **options.backend_options) as session:
         [outputs] = deque(run_repeatedly(session, inputs, test.runs, options.timeout), maxlen=1)
         faults = [
             fault.at(span)
@@ -128,6 +129,10 @@ class _TestData:
     ) -> dict[str, tuple[Data, Span]]:
         """Each tensor by its dotted name: in the given types, or as it comes."""
         cx, found = self._cx, {}
+        external = cx.build.file.external(noun)
+        if types is not None:
+            own = {outer: name for name, outer in external.items()}
+            types = {own.get(name, name): info for name, info in types.items()}
         for entry in entries:
             with lowering(cx), pointing_at(entry.span):
                 for definition in dependencies_first(entry.needs.dependencies, cx.done):
@@ -139,7 +144,7 @@ class _TestData:
                 for name, tensor in tensors_in(value, entry.name):
                     if types is not None and name not in types:
                         raise unknown_member(name, noun, "the program", types)
-                    found[name] = tensor.require_data(), entry.span
+                    found[external.get(name, name)] = tensor.require_data(), entry.span
         self._report.raise_errors()
         return found
 

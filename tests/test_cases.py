@@ -12,8 +12,13 @@ from tests.corpus import INVALID, VALID, case_name
 
 @pytest.mark.parametrize(
     "options",
-    [Options(), Options(optimize=False), Options(backend="interpreter", optimize=False)],
-    ids=["optimised", "plain", "interpreter"],
+    [
+        Options(),
+        Options(optimize=False),
+        Options(backend="interpreter", optimize=False),
+        Options(backend="onnxruntime"),
+    ],
+    ids=["optimised", "plain", "interpreter", "onnxruntime"],
 )
 @pytest.mark.parametrize("path", VALID, ids=case_name)
 def test_valid_case(path, options):

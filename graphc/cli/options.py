@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -72,13 +73,31 @@ optimize_option = click.option(
     metavar="LEVEL",
     help="-O0 skips optimisation.",
 )
-backend_option = click.option(
-    "--backend",
-    default="numpy",
-    show_default=True,
-    metavar="NAME",
-    help="The back end: numpy or interpreter.",
-)
+
+
+def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives the command `backend`, and as `options` those of the back ends' own that were set."""
+
+    @click.option(
+        "--backend",
+        default="numpy",
+        show_default=True,
+        metavar="NAME",
+        help="The back end: numpy, onnxruntime or interpreter.",
+    )
+    @click.option(
+        "--provider",
+        "providers",
+        multiple=True,
+        metavar="NAME",
+        help="An execution provider for onnxruntime, such as cuda; by default cpu. Repeat it to "
+        "give several, the preferred one first.",
+    )
+    @wraps(command)
+    def with_options(providers: tuple[str, ...], **others: Any) -> Any:
+        return command(options={"providers": providers} if providers else {}, **others)
+
+    return with_options
 
 
 def refuse_to_overwrite(output: Path | None, other: Path | None) -> None:

@@ -16,7 +16,7 @@ from graphc.cli.options import (
     FILE,
     Seconds,
     assignments,
-    backend_option,
+    backend_options,
     optimize_option,
     refuse_to_overwrite,
     spec_options,
@@ -45,7 +45,7 @@ _OUTPUT_SUFFIXES = (".npz", ".safetensors")
     callback=assignments,
     help="An input: a .npy, .npz, .safetensors, .json or .csv file, or a literal.",
 )
-@backend_option
+@backend_options
 @click.option(
     "--runs",
     type=click.IntRange(min=1),
@@ -76,6 +76,7 @@ def run(
     spec: Path,
     inputs: dict[str, str],
     backend: str,
+    options: dict[str, object],
     runs: int,
     state: Path | None,
     output: Path | None,
@@ -96,12 +97,12 @@ def run(
             f"the file must end in {listing(_OUTPUT_SUFFIXES, 'or')}", param_hint="--output"
         )
     refuse_to_overwrite(output, state)
-    find_backend(backend)
+    find_backend(backend, options)
     for path in filter(None, (output, state)):
         check_writable(path)
     program, feeds = _prepare(spec, partial(read_inputs, inputs), params, bool(level), root)
     show_diagnostics(program.warnings)
-    with program.session(backend) as session:
+    with program.session(backend, **options) as session:
         if state and state.exists():
             session.load_state(state)
         results = with_progress(run_repeatedly(session, feeds, runs, timeout), runs, "running")

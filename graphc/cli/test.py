@@ -10,7 +10,7 @@ import click
 
 from graphc.cli.discovery import find_specs
 from graphc.cli.interruption import interruptibly
-from graphc.cli.options import FILE, Seconds, backend_option, optimize_option, spec_options
+from graphc.cli.options import FILE, Seconds, backend_options, optimize_option, spec_options
 from graphc.cli.printing import print_result
 from graphc.cli.terminal import WRONG, painter, rendered, with_progress
 from graphc_schema.atomic import check_writable, write_atomically
@@ -23,7 +23,7 @@ DEFAULT_TIMEOUT = 120
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=FILE)
-@backend_option
+@backend_options
 @click.option(
     "--timeout",
     type=Seconds(),
@@ -37,6 +37,7 @@ DEFAULT_TIMEOUT = 120
 def test(
     paths: tuple[Path, ...],
     backend: str,
+    options: dict[str, object],
     timeout: float,
     junit: Path | None,
     level: int,
@@ -49,8 +50,8 @@ def test(
     from graphc.testing import Options, run_tests
     from graphc_runtime.backend import find_backend
 
-    find_backend(backend)
-    options, specs = Options(params, backend, bool(level), timeout), find_specs(paths)
+    find_backend(backend, options)
+    settings, specs = Options(params, backend, bool(level), timeout, options), find_specs(paths)
     if junit:
         check_writable(junit)
         if any(os.path.realpath(junit) == os.path.realpath(spec) for spec in specs):
@@ -67,7 +68,7 @@ def test(
     def run_all() -> None:
         for path in with_progress(specs, len(specs), "testing"):
             try:
-                for outcome in run_tests(ResolvedSpec.from_path(path, root), options):
+                for outcome in run_tests(ResolvedSpec.from_path(path, root), settings):
                     show(
                         CaseResult(str(path), outcome.test.name, outcome.failures, outcome.seconds)
                     )

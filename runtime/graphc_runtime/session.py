@@ -73,13 +73,13 @@ class _UnknownVariable(InputError, KeyError):
 class Session:
     """Runs one build of a program, at its fixed shapes. Made by `Program.session`."""
 
-    def __init__(self, ir: Ir, backend: str = "numpy") -> None:
+    def __init__(self, ir: Ir, backend: str = "numpy", **options: object) -> None:
         self._ir = ir
         self._inputs = {tensor.id: tensor for tensor in ir.main.inputs}
         self._updated = [variable.id for variable in ir.main.updates]
         self._lock = threading.Lock()
         with _failures_as_run_errors():
-            self._executable: Executable | None = find_backend(backend)(ir)
+            self._executable: Executable | None = find_backend(backend, options)(ir)
             self._variables = Variables(ir, self._lock)
 
     @property

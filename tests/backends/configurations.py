@@ -44,4 +44,6 @@ CONFIGURATIONS = [
             "graphc_runtime.simulator.generator._SMALLEST_RELEASED_BYTES": 16,
         },
     ),
+    Configuration("ONNX Runtime", "onnxruntime", optimize=False),
+    Configuration("optimised ONNX Runtime", "onnxruntime", optimize=True),
 ]

@@ -10,7 +10,7 @@ from onnx import ModelProto
 from graphc_runtime.lowering.assertions import remove_assertions
 from graphc_runtime.onnx_export.draft import Block, Value
 from graphc_runtime.onnx_export.interface import Interface, write_interface
-from graphc_runtime.onnx_export.limits import check_limits
+from graphc_runtime.onnx_export.limits import check_size
 from graphc_runtime.onnx_export.nodes import Nodes
 from graphc_runtime.onnx_export.profile import Profile
 from graphc_runtime.onnx_export.standard import STANDARD
@@ -42,7 +42,7 @@ def export_model(ir: Ir, profile: Profile = STANDARD, *, initial_values: bool = 
     with deep_recursion(), collection_paused():
         ir, assertions = remove_assertions(ir)
         given = [*ir.main.inputs, *ir.variables]
-        check_limits(ir, profile)
+        check_size(ir, profile)
         main, translator = Block(ir.name), Translator(profile)
         names = {main.add_input(t.id, t.info.dtype, t.info.shape): t.id for t in given}
         results = translator.graph(main, ir.main, main.inputs)

@@ -18,6 +18,9 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
 
+# Protobuf reads no more than 31 levels of subgraphs. In a function the count starts again.
+_DEEPEST_SUBGRAPH = 24
+
 
 class Translator:
     """`declined` gathers the ops that could not be written."""
@@ -94,6 +97,8 @@ class Translator:
         return results
 
     def _subgraph(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        if nodes.block.depth >= _DEEPEST_SUBGRAPH:
+            return self._call(nodes, graph, arguments)
         return self.graph(nodes.block, graph, arguments)
 
     def _call(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:

@@ -120,10 +120,11 @@ def follow(
     """`result` is the shape at the params' defaults."""
     if fixed_attrs and all(isinstance(size, int) for dims in operands for size in dims):
         return result
-    if name in _WINDOWED and fixed_attrs:
+    if name in _WINDOWED:
         (batch, _, *spatial), *filters = operands
         is_fixed = all(isinstance(size, int) for dims in filters for size in dims)
         channels = operands[0][1] if not filters else result[1] if is_fixed else None
+        is_fixed &= fixed_attrs
         pairs = zip(spatial, result[2:], strict=True)
         return [
             batch,

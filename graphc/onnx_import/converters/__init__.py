@@ -4,8 +4,12 @@ if the standard gives it one, and refused otherwise."""
 from graphc.onnx_import.converters import (
     arithmetic,
     control,
+    convolution,
     creation,
     indexing,
+    normalisation,
+    padding,
+    pooling,
     reductions,
     shaping,
 )
@@ -14,8 +18,12 @@ from graphc.onnx_import.nodes import Converter
 CONVERTERS: dict[str, Converter] = {
     **arithmetic.CONVERTERS,
     **control.CONVERTERS,
+    **convolution.CONVERTERS,
     **creation.CONVERTERS,
     **indexing.CONVERTERS,
+    **normalisation.CONVERTERS,
+    **padding.CONVERTERS,
+    **pooling.CONVERTERS,
     **reductions.CONVERTERS,
     **shaping.CONVERTERS,
 }

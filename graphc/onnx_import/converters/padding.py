@@ -1,0 +1,84 @@
+"""Pad, whose widths may be negative, and then cut."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from graphc.onnx_import.converters.common import scalar
+from graphc.onnx_import.nodes import Converter, Node, axis_of
+from graphc.onnx_import.operations import ops
+from graphc.onnx_import.sizes import Size, example, greater_of, is_natural
+from graphc.onnx_import.subscripts import along
+from graphc.onnx_import.terms import Like, Term, constant
+
+Widths: TypeAlias = "Sequence[tuple[Size, Size]]"
+
+# For each mode, the element of an axis that stands at a position, which may lie outside it.
+_SOURCES: dict[str, Callable[[Term, Size], Term]] = {
+    "edge": lambda at, length: ops.clip(at, 0, length - 1),
+    "wrap": lambda at, length: at % length,
+    "reflect": lambda at, length: ops.abs(
+        (at + (length - 1)) % greater_of(2 * length - 2, 1) - (length - 1)
+    ),
+}
+
+
+def padded(x: Term, widths: Widths, value: Like | None = None) -> Term:
+    """Surrounds `x` with a value, by default zero, and cuts where a width is negative."""
+    added = [[greater_of(width, 0) for width in pair] for pair in widths]
+    if any(pair != [0, 0] for pair in added):
+        x = ops.pad(x, added) if value is None else ops.pad(x, added, value)
+    return _cut(x, widths)
+
+
+def _cut(x: Term, widths: Widths) -> Term:
+    def bounds(length: Size, before: Size, after: Size) -> slice:
+        start = None if is_natural(before) else greater_of(-before, 0)
+        if is_natural(after):
+            return slice(start, None)
+        return slice(start, after if isinstance(after, int) else length - greater_of(-after, 0))
+
+    return x[tuple(bounds(length, *pair) for length, pair in zip(x.dims, widths, strict=True))]
+
+
+def _continued(x: Term, widths: Widths, mode: str) -> Term:
+    """What is cut off is gone before the rest is repeated."""
+    x = _cut(x, widths)
+    for axis, pair in enumerate(widths):
+        (before, after), length = (greater_of(width, 0) for width in pair), x.dims[axis]
+        if (before, after) != (0, 0):
+            if length == 0:
+                raise ValueError(f"axis {axis} has no elements to repeat")
+            at = ops.arange(length + (before + after))
+            x = x[along(axis, _SOURCES[mode](at if before == 0 else at - before, length))]
+    return x
+
+
+def _pad(
+    node: Node,
+    x: Term,
+    pads: Term | None = None,
+    value: Term | None = None,
+    axes: Term | None = None,
+) -> Term:
+    sizes, mode = pads.sizes("padding") if pads else node.attr("pads"), node.attr("mode")
+    chosen = [axis_of(at, x.rank) for at in axes.integers("axes")] if axes else range(x.rank)
+    if len(sizes) != 2 * len(chosen) or len(set(chosen)) < len(chosen):
+        raise ValueError("it needs two widths for each of some distinct axes")
+    given = dict(zip(chosen, zip(sizes, sizes[len(chosen) :], strict=False), strict=True))
+    widths = [given.get(axis, (0, 0)) for axis in range(x.rank)]
+    if any(example(size + sum(pair)) < 0 for size, pair in zip(x.dims, widths, strict=True)):
+        raise ValueError(f"it cuts off more than {x.info} has")
+    number = node.attr("value")
+    if mode in _SOURCES:
+        return _continued(x, widths, mode)
+    if mode != "constant":
+        raise ValueError(f"there is no mode called {mode}")
+    value = constant(number, x.dtype) if number else value
+    if value is None or (value.is_fixed and not any(value.fixed("value").tobytes())):
+        return padded(x, widths)
+    return padded(x, widths, scalar(value))
+
+
+CONVERTERS: dict[str, Converter] = {"Pad": _pad}

@@ -6,12 +6,18 @@ from graphc.onnx_import.converters import (
     control,
     convolution,
     creation,
+    determinant,
     indexing,
     normalisation,
     padding,
     pooling,
+    quantisation,
+    recurrent,
     reductions,
+    resizing,
+    sampling,
     shaping,
+    signal,
 )
 from graphc.onnx_import.nodes import Converter
 
@@ -20,12 +26,18 @@ CONVERTERS: dict[str, Converter] = {
     **control.CONVERTERS,
     **convolution.CONVERTERS,
     **creation.CONVERTERS,
+    **determinant.CONVERTERS,
     **indexing.CONVERTERS,
     **normalisation.CONVERTERS,
     **padding.CONVERTERS,
     **pooling.CONVERTERS,
+    **quantisation.CONVERTERS,
+    **recurrent.CONVERTERS,
     **reductions.CONVERTERS,
+    **resizing.CONVERTERS,
+    **sampling.CONVERTERS,
     **shaping.CONVERTERS,
+    **signal.CONVERTERS,
 }
 
 _REASONS = {

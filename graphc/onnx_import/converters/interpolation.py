@@ -1,0 +1,34 @@
+"""What the ops that read between elements have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from graphc.onnx_import.nodes import Node
+from graphc.onnx_import.operations import ops
+from graphc.onnx_import.terms import Term
+from graphc_schema.types import DType
+
+
+def choice_of(node: Node, name: str, allowed: Collection[str], default: str | None = None) -> str:
+    """An attribute that names one of a few alternatives."""
+    value: str = node.attr(name, default)
+    if value not in allowed:
+        raise ValueError(f"its `{name}` is `{value}`, which is none of {', '.join(allowed)}")
+    return value
+
+
+def blendable(x: Term) -> Term:
+    """In a dtype in which elements can be weighted and added up."""
+    return x.cast(DType.F32 if x.dtype.is_half else x.dtype if x.dtype.is_float else DType.F64)
+
+
+def linear_weight(distance: Term) -> Term:
+    return ops.relu(1 - distance)
+
+
+def cubic_weight(distance: Term, a: float = -0.75) -> Term:
+    """Keys's kernel, in which `a` is the slope at a distance of 1."""
+    near = ((a + 2) * distance - (a + 3)) * ops.square(distance) + 1
+    far = a * (distance - 1) * ops.square(ops.relu(2 - distance))
+    return ops.where(distance <= 1, near, far)

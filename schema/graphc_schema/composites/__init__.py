@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from graphc_schema.composites import arithmetic, contraction, layout, randomness, trigonometry
+from graphc_schema.composites import (
+    arithmetic,
+    contraction,
+    convolution,
+    layout,
+    randomness,
+    trigonometry,
+)
 from graphc_schema.composites.terms import Builder, Expansion, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -12,6 +19,7 @@ from graphc_schema.ops.definition import OpDef
 EXPANSIONS: dict[OpDef, Expansion] = {
     **arithmetic.EXPANSIONS,
     **contraction.EXPANSIONS,
+    **convolution.EXPANSIONS,
     **layout.EXPANSIONS,
     **randomness.EXPANSIONS,
     **trigonometry.EXPANSIONS,

@@ -7,6 +7,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.typing_rules import bad_attribute, bad_shapes, cannot_multiply
 from graphc_schema.ops.attributes import (
     Widths,
+    is_integer,
     one_of,
     optional,
     read_axis,
@@ -226,6 +227,69 @@ CONV = OpDef(
     'number or `[before, after]` pair for each axis, `"same"` or `"valid"`.',
     "ai.onnx.Conv:11",
     work=lambda x, w, bias, **attrs: _conv(x, w, bias, **attrs).size * math.prod(w.shape[1:]),
+)
+
+
+def _read_output_padding(value: Any, x: TensorInfo) -> Shape:
+    count = max(0, x.rank - 2)
+    items = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if len(items) not in (1, count) or not all(is_integer(item) and item >= 0 for item in items):
+        raise Unsuitable(f"an integer that is not negative, or a list of {count}")
+    return items if len(items) == count else items * count
+
+
+def _conv_transpose(
+    x: TensorInfo,
+    w: TensorInfo,
+    bias: TensorInfo | None,
+    stride: Shape,
+    padding: Widths,
+    output_padding: Shape,
+    dilation: Shape,
+    groups: int,
+) -> TensorInfo:
+    def refusal(reason: str) -> Fault:
+        return bad_shapes("conv_transpose", [x, w], reason)
+
+    if x.rank < 3 or w.rank != x.rank:
+        layout = "[batch, channels, ...] and [channels, filters, ...]"
+        raise refusal(f"they must be {layout}, of one rank")
+    channels, filters = x.shape[1], w.shape[1] * groups
+    if channels != w.shape[0]:
+        raise refusal(f"the input has {channels} channels, and the filters take {w.shape[0]}")
+    if not 0 < groups <= max(1, channels) or channels % groups:
+        raise refusal(f"{channels} channels do not divide into {groups} groups")
+    if 0 in x.shape[2:] + w.shape[2:]:
+        raise refusal("a spatial axis is empty")
+    if bias is not None and bias.shape != (filters,):
+        raise bad_shapes("conv_transpose", [w, bias], f"the bias needs {filters} values")
+    axes = zip(x.shape[2:], stride, w.shape[2:], dilation, output_padding, strict=True)
+    sizes = [(n - 1) * step + (width - 1) * gap + 1 + more for n, step, width, gap, more in axes]
+    # Before the padding is cut off it is a tensor too, and has the same limit on its size.
+    whole = x.with_shape((x.shape[0], filters, *sizes))
+    kept = [size - sum(pair) for size, pair in zip(sizes, padding, strict=True)]
+    if min(kept) < 1:
+        raise refusal(f"the padding leaves nothing of {whole}")
+    return x.with_shape((x.shape[0], filters, *kept))
+
+
+CONV_TRANSPOSE = OpDef(
+    "conv_transpose",
+    (
+        FLOAT_X,
+        Operand("w", FLOATS, alias="weight"),
+        _BIAS,
+        Attribute("stride", read_spatial, 1),
+        Attribute("padding", read_padding, 0),
+        Attribute("output_padding", _read_output_padding, 0),
+        Attribute("dilation", read_spatial, 1),
+        Attribute("groups", read_count, 1),
+    ),
+    _conv_transpose,
+    "The transpose of `conv`, in PyTorch's layout: `w` is `[channels, filters / groups, ...]`. "
+    "`output_padding` lengthens each spatial axis at its end, and `padding` is cut off its sides.",
+    "ai.onnx.ConvTranspose:11",
+    work=lambda x, w, bias, **attrs: x.size * math.prod(w.shape[1:]),
 )
 
 

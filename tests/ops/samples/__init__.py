@@ -1,8 +1,16 @@
 """The table: for each op, uses that work, uses that do not build, and uses that stop a run."""
 
-from tests.ops.samples import creation, elementwise, indexing, networks, reductions, shaping
+from tests.ops.samples import (
+    conv_transpose,
+    creation,
+    elementwise,
+    indexing,
+    networks,
+    reductions,
+    shaping,
+)
 
-_FAMILIES = (elementwise, reductions, shaping, indexing, creation, networks)
+_FAMILIES = (elementwise, reductions, shaping, indexing, creation, networks, conv_transpose)
 
 SAMPLES = {}
 for _family in _FAMILIES:

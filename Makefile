@@ -18,8 +18,8 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	$(PIP) onnx
 	$(BIN)/python -m benchmarks.simulator
+	$(BIN)/python -m benchmarks.minilm
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.checking
 	$(BIN)/python -m benchmarks.limits

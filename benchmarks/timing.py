@@ -12,12 +12,18 @@ class Comparison(NamedTuple):
     ratio: float
 
 
-def compare(ours: Callable[[], object], theirs: Callable[[], object], rounds: int) -> Comparison:
+def compare(
+    ours: Callable[[], object],
+    theirs: Callable[[], object],
+    rounds: int,
+    pause: Callable[[], object] = lambda: None,
+) -> Comparison:
     """Takes turns, and gives the median seconds of each and the median ratio of a round."""
     pairs = []
     for number in range(rounds):
         seconds = {}
         for work in (ours, theirs) if number % 2 else (theirs, ours):
+            pause()
             started = time.perf_counter()
             work()
             seconds[work] = time.perf_counter() - started

@@ -9,6 +9,7 @@ from graphc.cli.build import build
 from graphc.cli.check import check
 from graphc.cli.explain import explain
 from graphc.cli.export import export
+from graphc.cli.import_ import import_
 from graphc.cli.run import run
 from graphc.cli.schema import schema
 from graphc.cli.terminal import (
@@ -47,7 +48,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[build, check, run, test, export, explain, schema],
+    commands=[build, check, run, test, import_, export, explain, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="graphc")

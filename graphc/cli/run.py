@@ -134,7 +134,7 @@ def _prepare(
     from graphc.program import program_of
     from graphc_runtime.feeds import shapes_of
 
-    spec = ResolvedSpec.from_path(path, root)
+    spec = ResolvedSpec.from_path(path, root, params)
     if spec.has_errors:
         raise SpecError(spec.check(params))
     feeds = read(spec.input_ranks(params))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from graphc_schema.types import Array
 
 
 def _each(function: Callable[..., Any], count: int = 2) -> Callable[..., Any]:
-    return np.frompyfunc(function, count, 1)
+    return cast(Callable[..., Any], np.frompyfunc(function, count, 1))
 
 
 def _compared(decide: Callable[[Size, Size], bool | None]) -> Callable[..., Any]:

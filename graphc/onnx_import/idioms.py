@@ -7,13 +7,12 @@ from collections.abc import Iterator
 
 from graphc.onnx_import.operations import ops
 from graphc.onnx_import.terms import Term, shortest_float
-from graphc_schema.types import DType
 
 
 def recognised(term: Term) -> Term:
-    if term.array is not None or term.dtype not in (DType.F32, DType.F64):
+    if term.array is not None or not term.dtype.is_float:
         return term
-    return _layer_norm(term) or _gelu(term) or _silu(term) or term
+    return _layer_norm(term) or _gelu(term) or _silu(term) or _log_softmax(term) or term
 
 
 def _operands(term: Term, op: str) -> Iterator[tuple[Term, ...]]:
@@ -91,3 +90,20 @@ def _gelu(term: Term) -> Term | None:
 def _silu(term: Term) -> Term | None:
     gated = (x for x, gate in _operands(term, "multiply") if (x,) in _operands(gate, "sigmoid"))
     return next(map(ops.silu, gated), None)
+
+
+def _log_softmax(term: Term) -> Term | None:
+    """`s - log(sum(exp(s)))`, where `s` is `x - max(x)`."""
+    for shifted, logarithm in _operands(term, "subtract"):
+        for x, peak in _operands(shifted, "subtract"):
+            for [total] in _operands(logarithm, "log"):
+                for [weights] in _operands(total, "sum"):
+                    how = total.made_by[2]
+                    is_whole = (shifted,) in _operands(weights, "exp") and peak.made_by == (
+                        "max",
+                        (x,),
+                        how,
+                    )
+                    if is_whole and how["keepdims"] and len(how["axis"]) == 1:
+                        return ops.log_softmax(x, axis=how["axis"][0])
+    return None

@@ -6,6 +6,7 @@ uses it would be too long. What no result needs is left out.
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -31,7 +32,9 @@ from graphc_schema.types import Array
 
 Section: TypeAlias = dict[str, Any]
 
-_LONGEST_LINE = 88
+_LONGEST_LINE = 80
+# Splitting a line does not shorten the names in it, so long ones count only this much.
+_LONG_NAME = re.compile(r"[\w.]{12,}")
 
 
 class Library:
@@ -169,9 +172,9 @@ class Printer:
                     for p in (part.parts() if part.kind == SPLICED else [part])
                 ]
                 merged = sorted(
-                    (p for p in parts if p in self._texts), key=lambda p: len(self._texts[p])
+                    (p for p in parts if p in self._texts), key=lambda p: _length(self._texts[p])
                 )
-                while merged and len(self._spelled(expr)) > _LONGEST_LINE:
+                while merged and _length(self._spelled(expr)) > _LONGEST_LINE:
                     give_node(merged.pop())
                 self._texts[expr] = self._spelled(expr)
                 if plan.uses[expr] > 1 or _ends_a_line(expr):
@@ -217,6 +220,10 @@ class Printer:
         return {key: section for key, section in sections.items() if section}
 
 
+def _length(text: str) -> int:
+    return len(_LONG_NAME.sub("n" * 12, text))
+
+
 def _ends_a_line(expr: Expr) -> bool:
     """A layer reads best on a line of its own, even where two would fit."""
-    return expr.kind in ("conv", "conv_transpose", "layer_norm") and bool(expr.hint)
+    return expr.kind in ("conv", "conv_transpose", "layer_norm", "softmax") and bool(expr.hint)

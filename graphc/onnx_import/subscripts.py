@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -63,7 +62,10 @@ def updated(x: Term, key: Key, value: Like, *, add: bool = False) -> Term:
     if all(term.array is not None for term in sources) and x.info.size <= LARGEST_COMPUTED:
         changed, examples = x.static("value").copy(), cast(Any, tuple(map(_example, items)))
         with suppress(IndexError):
-            (np.add.at if add else operator.setitem)(changed, examples, update.static("value"))
+            if add:
+                np.add.at(changed, examples, update.static("value"))
+            else:
+                changed[examples] = update.static("value")
             array = changed
     varies = any(isinstance(bound, Symbol) for item in items for bound in _bounds(item))
     return computed(replace(expr, kind="updated"), x.info, x.dims, sources, array, varies=varies)

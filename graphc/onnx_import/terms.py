@@ -96,7 +96,7 @@ class Term:
         """The elements of a static tensor of integers, in row-major order."""
         array = self.static(what)
         if self.is_fixed:
-            return self.integers(what)
+            return [*self.integers(what)]
         if self.items is not None:
             return list(self.items.flat)
         wide = self.cast(DType.I64).expr
@@ -131,7 +131,7 @@ class Term:
 
 
 def constant(value: Any, dtype: DType | None = None, hint: str = "") -> Term:
-    """A scalar or a few integers become a literal, and anything else a weight."""
+    """A few numbers become a literal, and anything else a weight."""
     array = np.asarray(value)
     if dtype is not None and array.dtype != dtype.numpy:
         array = convert(array, dtype)
@@ -155,7 +155,7 @@ def sized(sizes: Any) -> Term:
 
 
 def is_literal(info: TensorInfo) -> bool:
-    return info.size <= (1 if info.dtype.is_float else _LONGEST_LITERAL)
+    return info.size <= _LONGEST_LITERAL // (2 if info.dtype.is_float else 1)
 
 
 def is_short(items: Array) -> bool:

@@ -224,7 +224,7 @@ class Scope:
     def _survey(self, node: onnx.NodeProto) -> None:
         """Names the unsupported ops inside a node that cannot be tried for want of an input."""
         function = self.conversion.functions.get((node.domain, node.op_type, node.overload))
-        bodies = [graph.node for graph in subgraphs_of(node)]
+        bodies: list[Nodes] = [graph.node for graph in subgraphs_of(node)]
         if function and function.name not in self.conversion.surveyed:
             self.conversion.surveyed.add(function.name)
             bodies.append(with_attributes(function.node, {}))

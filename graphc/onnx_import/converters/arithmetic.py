@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from functools import reduce
 
-from graphc.onnx_import.converters.common import positions, scaled
+from graphc.onnx_import.converters.common import moved, positions, scaled
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
 from graphc.onnx_import.operations import apply, ops
 from graphc.onnx_import.refusals import Unsupported
@@ -126,10 +127,9 @@ def _shrink(node: Node, x: Term) -> Term:
     return shrunk.cast(x.dtype)
 
 
-def _over_classes(name: str) -> Converter:
+def _over_classes(function: Callable[..., Term]) -> Converter:
     def convert(node: Node, x: Term) -> Term:
         axis = axis_of(node.attr("axis"), x.rank)
-        function = _hardmax if name == "hardmax" else getattr(ops, name)
         if axis == x.rank - 1 or node.version >= 13:
             return function(x, axis=-1 if axis == x.rank - 1 else axis)
         # The older op takes all the axes from `axis` on as one.
@@ -139,6 +139,14 @@ def _over_classes(name: str) -> Converter:
     return convert
 
 
+def _softmax(x: Term, axis: int) -> Term:
+    if x.dtype is not DType.F16 or 0 in x.dims:
+        return ops.softmax(x, axis=axis)
+    # The standard's definition rounds to f16 after each step, and ours only at the end.
+    weights = ops.exp(x - ops.max(x, axis=axis, keepdims=True))
+    return weights / ops.sum(weights, axis=axis, keepdims=True)
+
+
 def _hardmax(x: Term, axis: int) -> Term:
     first = ops.argmax(x, axis=axis, keepdims=True)
     return ops.equal(first, positions(x.dims[axis], axis % x.rank, x.rank)).cast(x.dtype)
@@ -146,7 +154,8 @@ def _hardmax(x: Term, axis: int) -> Term:
 
 def _gemm(node: Node, a: Term, b: Term, c: Term | None = None) -> Term:
     left, right = (
-        ops.transpose(x) if node.attr(flag) else x for x, flag in ((a, "transA"), (b, "transB"))
+        moved(x, -1, -2) if node.attr(flag) and x.rank > 1 else x
+        for x, flag in ((a, "transA"), (b, "transB"))
     )
     alpha, beta = node.attr("alpha"), node.attr("beta")
     if not a.dtype.is_float and (alpha % 1 or beta % 1):
@@ -197,9 +206,9 @@ CONVERTERS: dict[str, Converter] = {
     "ThresholdedRelu": lambda node, x: ops.where(x > node.attr("alpha"), x, 0),
     "Shrink": _shrink,
     "Softsign": lambda node, x: x / (ops.abs(x) + 1),
-    "Softmax": _over_classes("softmax"),
-    "LogSoftmax": _over_classes("log_softmax"),
-    "Hardmax": _over_classes("hardmax"),
+    "Softmax": _over_classes(_softmax),
+    "LogSoftmax": _over_classes(ops.log_softmax),
+    "Hardmax": _over_classes(_hardmax),
     "Gemm": _gemm,
     "Einsum": lambda node, *inputs: ops.einsum(node.attr("equation"), *inputs),
 }

@@ -23,6 +23,9 @@ def positions(length: Size, axis: int, rank: int) -> Term:
 
 def scalar(x: Term) -> Term:
     """Models often give a tensor of one element where the standard asks for a scalar."""
+    op, operands, _ = x.made_by
+    if op in ("reshape", "expand_dims") and not operands[0].rank:
+        return operands[0]
     return ops.reshape(x, []) if x.rank else x
 
 
@@ -31,7 +34,9 @@ def reshaped(x: Term, dims: Sequence[Size]) -> Term:
 
 
 def transposed(x: Term, axes: Sequence[int]) -> Term:
-    return x if list(axes) == list(range(x.rank)) else ops.transpose(x, list(axes))
+    if list(axes) == list(range(x.rank)):
+        return x
+    return ops.transpose(x, None if list(axes) == [1, 0] else list(axes))
 
 
 def moved(x: Term, source: int, destination: int) -> Term:

@@ -14,6 +14,7 @@ from graphc.onnx_import.operations import ops
 from graphc.onnx_import.refusals import NotStatic, Unsupported
 from graphc.onnx_import.sizes import greater_of
 from graphc.onnx_import.terms import Term, constant, sized
+from graphc_schema.ir.graph import UNBOUNDED
 
 
 def _if(node: Node, condition: Term) -> Sequence[Term]:
@@ -21,9 +22,8 @@ def _if(node: Node, condition: Term) -> Sequence[Term]:
     around, labels = node.surroundings, labels_for(node.output_names)
     condition = scalar(condition)
     if condition.array is None:
-        return branch(
-            condition, *(around.convert_subgraph(graph, []) for graph in graphs), labels=labels
-        )
+        then, otherwise = (around.convert_subgraph(graph, []) for graph in graphs)
+        return branch(condition, then, otherwise, labels)
     holds = bool(condition.array)
     if condition.varies:
         # The branch that these params do not take may not even have types for them.
@@ -60,6 +60,8 @@ def _loop(
     times, start = times and scalar(times), start and scalar(start)
     if times and times.array is not None:
         times = sized(greater_of(times.sizes("trip count")[0], 0))
+    if start and times and times.is_fixed and times.integers("trip count") == [UNBOUNDED]:
+        times = None
     carries = _names(body.input[2:], initial)
     is_guarded = start is not None and not _is_true(start)
     if start and is_guarded:
@@ -77,13 +79,14 @@ def _loop(
         raise NotStatic(
             "number of trips, the length of its scan outputs,", frozenset().union(*origins)
         )
-    if times is None and not is_guarded and _is_true(going_on):
-        raise Unsupported("its condition is always true, so it never ends")
+    is_endless = times is None and not is_guarded and _is_true(going_on)
     outputs = loop.close(
         [*values[:count], *[going_on] * is_guarded],
         [(node.output_names[at], values[at]) for at in wanted],
         while_=loop.carries[-1] if is_guarded else None,
-        until=None if is_guarded or _is_true(going_on) else ops.logical_not(going_on),
+        until=None
+        if is_guarded or (_is_true(going_on) and not is_endless)
+        else ops.logical_not(going_on),
         assertions=results.assertions,
     )
     stacks = dict(zip(wanted, outputs[len(carries) :], strict=True))

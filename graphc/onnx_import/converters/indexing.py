@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphc.onnx_import.blocks import Loop
-from graphc.onnx_import.converters.arithmetic import truncated_quotient
 from graphc.onnx_import.converters.common import positions, reshaped
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc.onnx_import.operations import apply, ops
@@ -54,9 +53,7 @@ def _scattered(x: Term, key: Sequence[Term], updates: Term, reduction: str) -> T
     if reduction in ("none", "add"):
         return updated(x, tuple(key), updates, add=reduction == "add")
     if reduction == "mean":
-        counts = updated(ops.ones(x.dims, DType.I64), tuple(key), 1, add=True).cast(x.dtype)
-        totals = updated(x, tuple(key), updates, add=True)
-        return totals / counts if x.dtype.is_float else truncated_quotient(totals, counts)
+        return _scattered_mean(x, tuple(key), updates)
     # Repeated positions must all count, and only adding does that in one step.
     leading, trailing = updates.dims[: updates.rank - (x.rank - len(key))], x.dims[len(key) :]
     count = product(leading)
@@ -65,6 +62,18 @@ def _scattered(x: Term, key: Sequence[Term], updates: Term, reduction: str) -> T
     [result], (*position, update) = loop.carries, loop.rows
     [value] = apply(_COMBINATIONS[reduction], result[tuple(position)], update)
     return loop.close([updated(result, tuple(position), value)])[0]
+
+
+def _scattered_mean(x: Term, key: tuple[Term, ...], updates: Term) -> Term:
+    """Each part is divided before it is added, so that no sum overflows."""
+    wide = DType.F64 if x.dtype.is_float else DType.U64 if x.dtype.is_unsigned else DType.I64
+    old, new = x.cast(wide), updates.cast(wide)
+    counts = updated(ops.ones(x.dims, wide), key, 1, add=True)
+    if wide.is_float:
+        return updated(old / counts, key, new / counts[key], add=True).cast(x.dtype)
+    quotients = updated(old // counts, key, new // counts[key], add=True)
+    remainders = updated(old % counts, key, new % counts[key], add=True)
+    return (quotients + remainders // counts).cast(x.dtype)
 
 
 def _scatter_elements(node: Node, x: Term, indices: Term, updates: Term) -> Term:

@@ -96,6 +96,12 @@ def _split(node: Node, x: Term, split: Term | None = None) -> list[Term]:
 
 def _slice(node: Node, x: Term, *bounds: Term | None) -> Term:
     starts, ends, axes, steps = (*bounds, None, None, None, None)[:4]
+    if starts and ends and (size := _constant_distance(starts, ends)):
+        [axis] = given_axes(node, axes) or [0]
+        if not steps or steps.integers("step") == [1]:
+            # A range from -1 to 0 is empty, where a window would hold the last element.
+            node.require((scalar(starts) >= 0) | (scalar(ends) < 0))
+            return ops.dynamic_slice(x, scalar(starts), size, axis=axis)
     firsts = starts.sizes("start") if starts else node.attr("starts")
     lasts = ends.sizes("end") if ends else node.attr("ends")
     strides = steps.integers("step") if steps else [1] * len(firsts)
@@ -105,6 +111,28 @@ def _slice(node: Node, x: Term, *bounds: Term | None) -> Term:
     ):
         key[axis_of(axis, x.rank)] = _bounds(x.dims[axis], first, last, step)
     return x[tuple(key)]
+
+
+def _constant_distance(start: Term, end: Term) -> int | None:
+    """The size of a window that moves at run time, such as `[i : i + 1]`."""
+    if start.array is not None or start.dims != (1,):
+        return None
+    (base, first), (other, last) = _as_offset(start), _as_offset(end)
+    return last - first if base is other and last > first else None
+
+
+def _as_offset(term: Term) -> tuple[Term, int]:
+    offset = 0
+    while True:
+        op, operands, _ = term.made_by
+        fixed = [x for x in operands if x.is_fixed and x.info.size == 1]
+        if op == "add" and fixed:
+            offset += fixed[0].integers("offset")[0]
+            term = operands[operands[0] is fixed[0]]
+        elif op in ("reshape", "expand_dims", "squeeze"):
+            [term] = operands
+        else:
+            return term, offset
 
 
 def _bounds(length: Size, start: Size, stop: Size, step: int) -> slice:

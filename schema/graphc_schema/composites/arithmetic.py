@@ -9,6 +9,7 @@ from graphc_schema.ops.elementwise import (
     ABS,
     ERF,
     EXP,
+    FLOOR,
     ISINF,
     LOG,
     LOG1P,
@@ -95,7 +96,11 @@ def _softmax(build: Builder, x: Term, axis: int) -> Term:
 @in_f32
 def _log_softmax(build: Builder, x: Term, axis: int) -> Term:
     shifted = x - _peak(x, axis)
-    return shifted - shifted.apply(EXP).apply(SUM, axis=axis, keepdims=True).apply(LOG)
+    weights = shifted.apply(EXP)
+    # The peak's weight of 1 is summed apart, or a confident result would round to 0.
+    peaks = weights.apply(FLOOR)
+    others, count = (part.apply(SUM, axis=axis, keepdims=True) for part in (weights - peaks, peaks))
+    return shifted - (others + (count - 1)).apply(LOG1P)
 
 
 @in_f32

@@ -1,0 +1,67 @@
+"""`graphc import`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from graphc.cli.options import FILE, assignments, refuse_to_overwrite, spec_options
+from graphc.cli.printing import print_result
+from graphc_schema.atomic import check_writable
+from graphc_schema.diagnostics.diagnostic import printable
+from graphc_schema.diagnostics.errors import InputError
+from graphc_schema.diagnostics.files import cannot_write
+from graphc_schema.diagnostics.wording import listing
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@click.command("import")
+@click.argument("model", type=FILE)
+@click.option(
+    "-o", "--output", type=FILE, metavar="FILE", help="Where to write; by default NAME.yaml."
+)
+@click.option(
+    "--freeze",
+    multiple=True,
+    metavar="NAME=FILE|LITERAL",
+    callback=assignments,
+    help="Make a constant of an input, or of a named dimension.",
+)
+@click.option("--force", is_flag=True, help="Replace the spec and its weights if they exist.")
+@spec_options
+def import_(
+    model: Path,
+    output: Path | None,
+    freeze: dict[str, str],
+    force: bool,
+    params: dict[str, str],
+    root: Path | None,
+) -> None:
+    """Turn the ONNX MODEL into a spec, with its weights in a .safetensors file beside it."""
+    from graphc.cli.input_files import read_inputs
+    from graphc.onnx_import import import_model
+    from graphc.onnx_import.writing import weights_path, write_spec
+
+    output = output or Path(f"{model.stem}.yaml")
+    if output.suffix.lower() not in _SUFFIXES:
+        raise click.BadParameter(
+            f"the file must end in {listing(_SUFFIXES, 'or')}", param_hint="--output"
+        )
+    refuse_to_overwrite(output, model)
+    check_writable(output)
+    imported = import_model(model, params, read_inputs(freeze, dict.fromkeys(freeze)), root)
+    written = [output, *[weights_path(output)] * bool(imported.weights)]
+    for path in written:
+        # A spec is there to be edited, and a model's own weights often have this very name.
+        if path.exists() and not force:
+            fault = cannot_write(path, "it exists").helping(
+                "choose another `--output`, or replace it with `--force`"
+            )
+            raise InputError(fault.diagnostics)
+    write_spec(imported, output)
+    lines = [f"wrote {' and '.join(map(str, written))}"]
+    if sizes := imported.sections.get("params"):
+        lines.append(f"  params     {', '.join(f'{name}={size}' for name, size in sizes.items())}")
+    print_result("".join(f"{printable(line)}\n" for line in lines))

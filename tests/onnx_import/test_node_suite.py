@@ -1,0 +1,52 @@
+"""ONNX's own tests: of single ops, and of the small image models that it ships."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import graphc
+from tests.onnx_import.node_suite import all_cases, is_in_scope, outcome_of
+
+MANUAL = Path(__file__).parents[2] / "docs" / "onnx-import.md"
+LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
+MODELS = (
+    "bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 "
+    "shufflenet squeezenet vgg19 zfnet512"
+)
+
+
+def test_node_tests_pass_or_are_refused():
+    outcomes = {case.name: outcome_of(case) for case in all_cases() if is_in_scope(case)}
+    assert {name: o for name, o in outcomes.items() if o[0] not in ("passed", "refused")} == {}
+    passed = Counter(outcome for outcome, _ in outcomes.values())["passed"]
+    assert passed >= 0.85 * len(outcomes)
+    stated = re.search(
+        r"\*\*([\d,]+) of the ([\d,]+)\*\*.*?onnx (\d+\.\d+)", MANUAL.read_text(), re.S
+    )
+    if onnx.__version__.startswith(f"{stated[3]}."):
+        assert (f"{passed:,}", f"{len(outcomes):,}") == (stated[1], stated[2])
+
+
+def test_models_beyond_our_dtypes_are_refused_cleanly():
+    for case in all_cases():
+        if not is_in_scope(case):
+            with pytest.raises(graphc.SpecError) as refusal:
+                graphc.from_onnx(case.model)
+            assert {d.code for d in refusal.value.diagnostics} <= {"G1001", "G1002"}, case.name
+
+
+@pytest.mark.parametrize("name", MODELS.split())
+def test_image_model_matches_its_output(name):
+    program = graphc.load(LIGHT / f"light_{name}.onnx")
+    # The input for which ONNX's runner expects the stored output.
+    feeds = {
+        name: (np.arange(info.size).reshape(info.shape) / info.size).astype(np.float32)
+        for name, info in program.inputs.items()
+    }
+    [found] = program.run(feeds).values()
+    expected = onnx.numpy_helper.to_array(onnx.load_tensor(LIGHT / f"light_{name}_output_0.pb"))
+    np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-7, strict=True)

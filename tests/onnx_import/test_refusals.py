@@ -1,0 +1,126 @@
+"""What cannot be imported is named, all of it in one report."""
+
+import random
+
+import numpy as np
+import onnx
+import pytest
+
+import graphc
+from tests.onnx_import.models import node_model, parsed
+
+
+def refusals(model, **options):
+    with pytest.raises(graphc.SpecError) as error:
+        graphc.from_onnx(model, **options)
+    return [(diagnostic.code, diagnostic.message) for diagnostic in error.value.diagnostics]
+
+
+def test_one_report_names_every_node():
+    model = parsed("""g (float[4] x, int64[1] k, string[1] s) => (a, b, c, d, e) {
+        [finder] found = NonZero(x)
+        [echo] more = Abs(found)
+        [after] a = Unique(more)
+        [shaper] b = Reshape(x, k)
+        [foreign] c = com.example.Magic(x)
+        [lower] d = StringNormalizer(s)
+        ok = Cast<to=9>(more)
+        e = If(ok) <then_branch = t () => (r) { [inner] r = SequenceEmpty() },
+                    else_branch = f () => (q) { q = Identity(x) }>
+        [dead] nothing = NonZero(x) }""")
+    found = refusals(model)
+    expected = ["input `s`", "`finder`", "`after`", "`shaper`", "`foreign`", "`lower`", "`inner`"]
+    assert len(found) == len(expected)
+    assert all(part in message for part, (_, message) in zip(expected, found, strict=True))
+    assert "depends on the input `k`" in found[3][1]
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "words"),
+    [
+        ("y = Add(x, ghost)", "G1003", "nothing defines `ghost`"),
+        ("y = Add(x, z)  z = Neg(y)", "G1003", "cycle"),
+        ("y = Neg(x)  y = Abs(x)", "G1003", "two nodes give `y`"),
+        ("y = Nonsense(x)", "G1003", "no such op"),
+        ("y = Concat(x, x)", "G1003", "axis"),
+        ("y = Relu<alpha=1.0>(x)", "G1003", "alpha"),
+        ("y = Transpose<perm=[3]>(x)", "G1003", "axis"),
+        ("y = Cast<to=17>(x)", "G1001", "float8e4m3fn"),
+        (
+            """y = If(c) <then_branch = t () => (a) { a = Identity(x) },
+                else_branch = e () => (b) { b = Concat<axis=0>(x, x) }>""",
+            "G1001",
+            "f32[4] and f32[8]",
+        ),
+        (
+            """y = Loop("", c, x) <body = b (int64 i, bool go, float[?] v) => (go, w) {
+                w = Concat<axis=0>(v, x) }>""",
+            "G1001",
+            "changes from f32[4] to f32[8]",
+        ),
+        (
+            'y = Loop("", c) <body = b (int64 i, bool go) => (go, w) { w = Neg(x) }>',
+            "G1002",
+            "number of trips",
+        ),
+    ],
+)
+def test_refusal(text, code, words):
+    [(found, message)] = refusals(parsed(f"g (float[4] x, bool c) => (y) {{ {text} }}"))
+    assert found == code
+    assert words in message
+
+
+def test_recursive_function():
+    model = parsed("""g (float[1] x) => (y) { y = local.F(x) }
+        <domain: "local", opset_import: ["local" : 1]> F (x) => (y) { y = local.F(x) }""")
+    assert "recursive" in refusals(model)[0][1]
+
+
+@pytest.mark.parametrize(("opset", "words"), [(6, "before opset 7"), (999, "upgrade|knows up to")])
+def test_opset_out_of_range(opset, words):
+    with pytest.raises(graphc.SpecError, match=words):
+        graphc.from_onnx(parsed("g (float[1] x) => (y) { y = Add(x, x) }", opset))
+
+
+def test_attribute_that_a_converter_does_not_read(monkeypatch):
+    from graphc.onnx_import.converters import CONVERTERS
+
+    monkeypatch.setitem(CONVERTERS, "Elu", lambda node, x: x)
+    [(_, message)] = refusals(node_model("Elu", {"x": ("float32", [1])}, alpha=2.0))
+    assert "`alpha` is not supported" in message
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"params": {"bacth": 2}}, "did you mean `batch`"),
+        ({"params": {"batch": -1}}, "a size"),
+        ({"freeze": {"z": 1}}, "no input or named dimension"),
+        ({"freeze": {"x": [[1, 2, 3]]}}, "input `x`"),
+    ],
+)
+def test_wrong_option(options, words):
+    with pytest.raises(graphc.Error, match=words):
+        graphc.from_onnx(parsed("g (float[batch, 2] x) => (y) { y = Neg(x) }"), **options)
+
+
+def test_damaged_files_never_crash(tmp_path):
+    model = parsed("""g (float[n, 4] x, bool c) => (y) <int64[2] s = {2, -1}, int64 k = {3}> {
+        r = Reshape(x, s)  t = Softmax<axis=0>(r)
+        y = Loop(k, c, t) <body = b (int64 i, bool go, float[2, ?] v) => (go, w) {
+            p = Gemm<transB=1>(v, r)  w = MatMul(p, weight) }> }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(2, dtype="f4"), "weight"))
+    whole, chance, path = model.SerializeToString(), random.Random(0), tmp_path / "m.onnx"
+    outcomes = set()
+    for _ in range(600):
+        damaged = bytearray(
+            whole[: chance.choice([None, None, None, chance.randrange(len(whole))])]
+        )
+        for _ in range(chance.randrange(3) if damaged else 0):
+            damaged[chance.randrange(len(damaged))] = chance.choice(
+                [0, 1, 2, 7, chance.randrange(256)]
+            )
+        path.write_bytes(damaged)
+        outcomes |= {d.code for d in graphc.check(path) if d.severity == "error"} or {"fine"}
+    assert outcomes >= {"fine", "G0502", "G1001", "G1003"}

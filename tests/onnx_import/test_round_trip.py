@@ -1,0 +1,50 @@
+"""Each case's own tests still pass after it has been exported and imported again."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import graphc
+from graphc import testing
+from graphc.compiler.frontend import ResolvedSpec
+from graphc.program import program_of
+from tests.backends.random_specs import random_case
+from tests.corpus import VALID, case_name
+
+
+def round_trip(program):
+    return graphc.compile(graphc.from_onnx(program.to_onnx()))
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("path", VALID, ids=case_name)
+def test_case_passes_after_a_round_trip(path, optimize, monkeypatch):
+    monkeypatch.setattr(testing, "program_of", lambda *given: round_trip(program_of(*given)))
+    options = testing.Options(optimize=optimize)
+    outcomes = list(testing.run_tests(ResolvedSpec.from_path(path), options))
+    assert outcomes
+    assert [str(failure) for outcome in outcomes for failure in outcome.failures] == []
+
+
+@settings(
+    max_examples=40,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(st.randoms(use_true_random=True), st.integers(4, 16))
+def test_random_program_keeps_its_results(random, size):
+    case = random_case(random, size)
+    program = graphc.compile(case.spec)
+    original, copy = program.session("interpreter"), round_trip(program).session()
+    for feed in case.feeds:
+        try:
+            expected = original.run(feed) | dict(original.variables)
+        except graphc.RunError:
+            continue  # an exported model keeps no checks
+        found = copy.run(feed) | dict(copy.variables)
+        assert found.keys() == expected.keys()
+        for name in expected:
+            np.testing.assert_array_equal(found[name], expected[name], name, strict=True)

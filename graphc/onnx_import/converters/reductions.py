@@ -62,7 +62,8 @@ def _position(name: str) -> Converter:
         axis, keepdims = node.attr("axis"), bool(node.attr("keepdims"))
         if not node.attr("select_last_index"):
             return apply(name, x, axis=axis, keepdims=keepdims)[0]
-        return x.dims[axis] - 1 - apply(name, ops.flip(x, axis), axis=axis, keepdims=keepdims)[0]
+        [from_end] = apply(name, ops.flip(x, axis), axis=axis, keepdims=keepdims)
+        return as_term(x.dims[axis] - 1) - from_end
 
     return convert
 

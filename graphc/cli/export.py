@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +15,12 @@ from graphc.cli.terminal import show_diagnostics
 from graphc_schema.atomic import check_writable
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.wording import byte_size
+
+if TYPE_CHECKING:
+    from graphc_schema.ir.module import Ir
+
+# A place in a model is its file, and then the path to a node.
+_PATH_WITHIN_MODEL = re.compile(r"(?<=\.onnx) .*", re.IGNORECASE | re.DOTALL)
 
 
 @click.command()
@@ -39,7 +47,8 @@ def export(
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
     output = output or Path(_default_output(program.name).with_suffix(".onnx").name)
-    refuse_to_overwrite(output, spec)
+    for source in (spec, *_imported_files(program.ir)):
+        refuse_to_overwrite(output, source)
     exported = export_model(program.ir)
     show_diagnostics(exported.warnings)
     if needs_data_file(exported):
@@ -48,3 +57,9 @@ def export(
         # The model itself may have gone to a pipe.
         if path.is_file():
             print_result(printable(f"wrote {path}: {byte_size(path.stat().st_size)}") + "\n")
+
+
+def _imported_files(ir: Ir) -> set[Path]:
+    """Those that the ops come from. The default output may well be a model that is imported."""
+    places = {op.span.file for graph in ir.graphs for op in graph.ops if op.span}
+    return {Path(_PATH_WITHIN_MODEL.sub("", place)) for place in places}

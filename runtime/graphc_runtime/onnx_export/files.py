@@ -20,7 +20,7 @@ def data_path(path: Path) -> Path:
 
 def needs_data_file(exported: Exported) -> bool:
     weights = sum(data.info.nbytes + _FRAMING_BYTES for _, data in exported.weights)
-    return exported.model.ByteSize() + weights > _LARGEST_MESSAGE
+    return int(exported.model.ByteSize()) + weights > _LARGEST_MESSAGE
 
 
 def save_model(exported: Exported, path: Path) -> list[Path]:

@@ -12,7 +12,7 @@ def _dtypes(names: str) -> frozenset[DType]:
 
 _NUMBERS = "f32 f64 i8 i16 i32 i64 u8 u16 u32 u64"
 
-# What ONNX allows, and ONNX Runtime's CPU provider has had a kernel for over many releases.
+# What ONNX allows, and ONNX Runtime's CPU provider has a kernel for.
 _KERNELS = {
     "ArgMax ArgMin ReduceMax ReduceMin": "f32 f64 i8 i32 i64 u8",
     "Less LessOrEqual Greater GreaterOrEqual ScatterElements": _NUMBERS,

@@ -40,7 +40,7 @@ class Translator:
             return values[tensor] if tensor in values else self._constant(tensor)
 
         for op in graph.ops:
-            operands = [tensor and read(tensor) for tensor in op.inputs]
+            operands = [read(tensor) if tensor else None for tensor in op.inputs]
             results = self._op(Nodes(block, op, self._profile), operands)
             for tensor, value in zip(op.outputs, results, strict=True):
                 values[tensor] = value

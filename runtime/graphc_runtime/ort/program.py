@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 
 from graphc_runtime.lowering.checks import Checked
 from graphc_runtime.lowering.dead_code import remove_dead_code
@@ -32,8 +32,6 @@ _PROFILE = replace(
     calls=Calls.INLINED,
     emitters={op: emitter for op, emitter in STANDARD.emitters.items() if op is not SIGMOID},
 )
-# Rewrites that change results by more than a rounding.
-_UNSOUND_OPTIMIZERS: tuple[str, ...] = ()
 _MOST_WORK_WITHOUT_A_THREAD = 1 << 22
 _FATAL_MESSAGES_ONLY = 4
 _NO_MEMORY = re.compile("Failed to allocate|bad_alloc|out of memory")
@@ -52,9 +50,10 @@ class OrtProgram:
         self._inputs = [(tensor.id, tensor.info.dtype) for tensor in (*main.inputs, *ir.variables)]
         self._output_names = [output.name for output in exported.model.graph.output]
         self._output_infos = [tensor.info for tensor in main.results]
-        self._may_take_long = (
-            len(graphs) > 1 and any(isinstance(s, LoopSite) for g in graphs for s in g.sites)
-        ) or sum(op.work for graph in graphs for op in graph.ops) > _MOST_WORK_WITHOUT_A_THREAD
+        ops = [op for graph in graphs for op in graph.ops]
+        self._may_take_long = any(isinstance(op.site, LoopSite) for op in ops) or (
+            sum(op.work for op in ops) > _MOST_WORK_WITHOUT_A_THREAD
+        )
         self._weights = {
             t.name: to_ort(data.array, data.info.dtype) for t, data in exported.weights
         }
@@ -77,7 +76,6 @@ class OrtProgram:
                     options,
                     self._providers,
                     enable_fallback=False,
-                    disabled_optimizers=_UNSOUND_OPTIMIZERS,
                 )
             except Exception as error:
                 raise self._failure(error) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.problem import raising

@@ -3,7 +3,7 @@
 import ctypes
 
 import numpy as np
-from onnxruntime import OrtValue
+from onnxruntime import OrtValue  # type: ignore[import-untyped]
 
 from graphc_runtime.onnx_export.writer import element_type
 from graphc_schema.types import Array, DType, TensorInfo
@@ -23,5 +23,5 @@ def from_ort(value: OrtValue, info: TensorInfo) -> Array:
         return np.array(value.numpy()).reshape(info.shape)
     array = np.empty(info.shape, info.dtype.numpy)
     if array.size:
-        ctypes.memmove(array.ctypes.data, value.data_ptr(), value.tensor_size_in_bytes())
+        ctypes.memmove(array.ctypes.data, value.data_ptr(), array.nbytes)
     return array

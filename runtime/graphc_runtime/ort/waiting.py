@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from onnxruntime import RunOptions
+from onnxruntime import RunOptions  # type: ignore[import-untyped]
 
 _Result = TypeVar("_Result")
 _SECONDS_BETWEEN_LOOKS = 0.02

@@ -1,5 +1,8 @@
 """Arithmetic, comparisons and bits."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 from graphc_runtime.onnx_export.draft import Value
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32, known, operator, whole
 from graphc_runtime.onnx_export.profile import Emitter
@@ -7,6 +10,8 @@ from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.checks import FAIL
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
+
+Combine: TypeAlias = Callable[[Nodes, Value, Value], Value]
 
 
 def _by_kind(floats: Emitter, others: Emitter) -> Emitter:
@@ -87,11 +92,11 @@ def _power_integers(nodes: Nodes, x: Value, y: Value) -> Value:
     return power or nodes.filled(1, nodes.result)
 
 
-def extreme(type: str) -> Emitter:
+def extreme(type: str) -> Combine:
     """`Max` or `Min`, of which ONNX Runtime gets some 64-bit integers wrong."""
 
     def emit(nodes: Nodes, x: Value, y: Value) -> Value:
-        if x.dtype.is_float or x.dtype.itemsize < 8:
+        if nodes.kernel_dtype(type, x.dtype) is not DType.I64:
             return nodes(type, x, y)
         return nodes.where(nodes("Greater" if type == "Max" else "Less", x, y), x, y)
 

@@ -1,7 +1,7 @@
 """Reading and replacing elements at positions that a run computes.
 
-A pattern with several indices, and every update, sees the tensor as a table: a row for each position
-on the leading axes, up to the last one that the pattern does not take whole.
+A pattern with several indices, and every update, sees the tensor as a table: a row for each
+position on the leading axes, up to the last one that the pattern does not take whole.
 """
 
 import math
@@ -51,6 +51,7 @@ def _rows(nodes: Nodes, indices: Sequence[_Index], pattern: Pattern) -> _Rows:
     terms, remaining = [], iter(indices)
     for axis, run in enumerate(pattern[:leading]):
         stride = math.prod(x.shape[axis + 1 : leading])
+        own: Shape
         if run:
             term, own = nodes.range(run[0] * stride, run[1], run[2] * stride), run[1:2]
             end = next(slice_places) + 1

@@ -4,10 +4,10 @@ import math
 from functools import partial, reduce
 
 from graphc_runtime.onnx_export.draft import Value
-from graphc_runtime.onnx_export.emitters.arithmetic import extreme
+from graphc_runtime.onnx_export.emitters.arithmetic import Combine, extreme
 from graphc_runtime.onnx_export.emitters.layout import edges, padded
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32, whole
-from graphc_runtime.onnx_export.profile import Emitter
+from graphc_runtime.onnx_export.profile import Declined, Emitter
 from graphc_schema.ops import networks as ops
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
@@ -81,7 +81,24 @@ def _conv_as_product(
     return nodes("Reshape", product, nodes.result.shape)
 
 
-def _pool_by_slices(nodes: Nodes, x: Value, combine: Emitter, fill: Number) -> Value:
+def _conv_transpose(
+    nodes: Nodes,
+    x: Value,
+    w: Value,
+    bias: Value | None,
+    stride: Shape,
+    padding: Widths,
+    output_padding: Shape,
+    dilation: Shape,
+    groups: int,
+) -> Value:
+    if any(more >= step for more, step in zip(output_padding, stride, strict=True)):
+        raise Declined("`ConvTranspose` adds less than a stride")
+    attrs = {"strides": stride, "pads": edges(padding), "dilations": dilation, "group": groups}
+    return nodes("ConvTranspose", x, w, bias, output_padding=output_padding, **attrs)
+
+
+def _pool_by_slices(nodes: Nodes, x: Value, combine: Combine, fill: Number) -> Value:
     """Pools one axis after another, in any dtype."""
     attrs = nodes.op.attrs
     x = padded(nodes, x, (*_BATCH_AND_CHANNELS, *attrs["padding"]), constant(fill, x.dtype))
@@ -89,7 +106,7 @@ def _pool_by_slices(nodes: Nodes, x: Value, combine: Emitter, fill: Number) -> V
     for axis, (size, step) in enumerate(zip(attrs["kernel"], steps, strict=True), 2):
         span = (nodes.result.shape[axis] - 1) * step + 1
         parts = [nodes.slice(x, axis, at, at + span, step) for at in range(size)]
-        x = reduce(partial(combine, nodes), parts)  # type: ignore[arg-type]
+        x = reduce(partial(combine, nodes), parts)
     return x
 
 
@@ -128,6 +145,7 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.LAYER_NORM: whole(_layer_norm),
     ops.BATCH_NORM: whole(_batch_norm),
     ops.CONV: in_f32(_conv),
+    ops.CONV_TRANSPOSE: whole(_conv_transpose),
     ops.MAX_POOL: in_f32(_max_pool),
     ops.AVG_POOL: in_f32(_avg_pool),
 }

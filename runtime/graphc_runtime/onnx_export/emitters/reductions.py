@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from graphc_runtime.onnx_export.draft import Value
-from graphc_runtime.onnx_export.emitters.arithmetic import extreme
+from graphc_runtime.onnx_export.emitters.arithmetic import Combine, extreme
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32, whole
 from graphc_runtime.onnx_export.profile import Emitter
 from graphc_schema.ops import reductions as ops
@@ -33,13 +33,12 @@ def _as_rows(nodes: Nodes, x: Value, axis: Shape) -> tuple[Value, int]:
     return nodes("Reshape", nodes.transpose(x, [*kept, *axis]), [nodes.result.size, length]), length
 
 
-def _fold(nodes: Nodes, x: Value, axis: Shape, combine: Emitter) -> Value:
+def _fold(nodes: Nodes, x: Value, axis: Shape, combine: Combine) -> Value:
     """Combines the halves of each row, until one element is left."""
     rows, length = _as_rows(nodes, x, axis)
     while length > 1:
         half, odd = divmod(length, 2)
         pairs = combine(nodes, nodes.slice(rows, 1, 0, half), nodes.slice(rows, 1, half, 2 * half))
-        assert isinstance(pairs, Value)
         rows = nodes("Concat", pairs, nodes.slice(rows, 1, -1, length), axis=1) if odd else pairs
         length = half + odd
     return nodes("Reshape", rows, nodes.result.shape)

@@ -197,7 +197,7 @@ def _resampled(x: Term, axis: _Axis, method: _Method) -> Term:
         return _filtered(x, axis, method, position)
     position = ops.clip(position, 0, axis.old - 1)
     below, above = (
-        ops.take(x, _index(side(position), axis), axis=axis.number)
+        ops.take(x, side(position).cast(DType.I64), axis=axis.number)
         for side in (ops.floor, ops.ceil)
     )
     share = axis.spread((position % 1).cast(x.dtype), x.rank)

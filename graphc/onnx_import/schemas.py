@@ -25,9 +25,18 @@ def check_against_schema(node: onnx.NodeProto, opset: int) -> None:
         elif attribute.HasField("g"):
             attribute = onnx.helper.make_attribute(attribute.name, onnx.GraphProto(name="graph"))
         outline.attribute.append(attribute)
+    # The checker refuses a deprecated op, which was valid when its opset was the newest.
+    if onnx.defs.get_schema(node.op_type, opset).deprecated:
+        opset = _successor(node.op_type, opset)
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
     onnx.checker.check_node(outline, context)
+
+
+def _successor(op: str, opset: int) -> int:
+    """The next opset that has the op again, if there is one."""
+    later = range(opset, onnx.defs.onnx_opset_version() + 1)
+    return next((at for at in later if not onnx.defs.get_schema(op, at).deprecated), opset)
 
 
 def standard_body(

@@ -67,14 +67,14 @@ def _col2im(node: Node, x: Term, image_shape: Term, block_shape: Term) -> Term:
     windows = declared_windows(
         node, image_shape.sizes("image shape"), block_shape.sizes("block shape")
     )
-    kernel, counts = [w.kernel for w in windows], [w.count for w in windows]
+    kernel, counts = [w.kernel for w in windows], [w.number for w in windows]
     if x.rank != 3 or min(map(example, kernel + counts)) < 1:
         raise ValueError("it needs data of rank 3, and blocks that fit the image")
     leading, rank = [x.dims[0], x.dims[1] // product(kernel)], len(windows)
     key = [
         reshaped(
             transposed(w.taps(), [1, 0]),
-            [size if at == axis else 1 for size in (w.kernel, w.count) for at in range(rank)],
+            [size if at == axis else 1 for size in (w.kernel, w.number) for at in range(rank)],
         )
         for axis, w in enumerate(windows)
     ]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from graphc.onnx_import.converters.common import scalar
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc.onnx_import.operations import ops
-from graphc.onnx_import.sizes import Size, example, greater_of, is_natural
+from graphc.onnx_import.sizes import Size, example, greater_of, is_natural, lesser_of
 from graphc.onnx_import.subscripts import along
 from graphc.onnx_import.terms import Like, Term, constant
 
@@ -37,7 +37,9 @@ def _cut(x: Term, widths: Widths) -> Term:
         start = None if is_natural(before) else greater_of(-before, 0)
         if is_natural(after):
             return slice(start, None)
-        return slice(start, after if isinstance(after, int) else length - greater_of(-after, 0))
+        if isinstance(after, int):
+            return slice(start, after)
+        return slice(start, greater_of(length + lesser_of(after, 0), 0))
 
     return x[tuple(bounds(length, *pair) for length, pair in zip(x.dims, widths, strict=True))]
 
@@ -48,7 +50,7 @@ def _continued(x: Term, widths: Widths, mode: str) -> Term:
     for axis, pair in enumerate(widths):
         (before, after), length = (greater_of(width, 0) for width in pair), x.dims[axis]
         if (before, after) != (0, 0):
-            if length == 0:
+            if example(length) == 0:
                 raise ValueError(f"axis {axis} has no elements to repeat")
             at = ops.arange(length + (before + after))
             x = x[along(axis, _SOURCES[mode](at if before == 0 else at - before, length))]

@@ -30,7 +30,7 @@ def _windows(node: Node, x: Term) -> tuple[list[Window], list[Window]]:
     windows = sliding_windows(node, x, per_axis(node, "kernel_shape", x.rank - 2, 1))
     rounds_up = node.attr("ceil_mode") and auto_pad(node) == "NOTSET"
     complete = list(map(_rounded_up, windows)) if rounds_up else windows
-    if any(example(window.count) < 1 for window in complete):
+    if any(example(window.number) < 1 for window in complete):
         raise ValueError(f"its window does not fit {x.info}")
     return windows, complete
 
@@ -39,8 +39,12 @@ def _rounded_up(window: Window) -> Window:
     """A last window may hang over the end, but may not start in the padding."""
     after = min(window.after + window.stride - 1, window.reach - 1)
     longer = window._replace(after=after)
-    is_needless = isinstance(window.length, int) and longer.count == window.count
+    is_needless = isinstance(window.length, int) and longer.number == window.number
     return window if is_needless else longer
+
+
+def _is_dilated(windows: Sequence[Window]) -> bool:
+    return any(window.reach != window.kernel for window in windows)
 
 
 def _lowest(dtype: DType) -> Number:
@@ -59,7 +63,7 @@ def _unfolded(x: Term, windows: Sequence[Window], fill: Number | None) -> Term:
 def _pooled(op: str, x: Term, windows: Sequence[Window]) -> Term:
     """`max_pool` or `avg_pool`, also with dilation and with padding of any width."""
     fill, reduce = (_lowest(x.dtype), ops.max) if op == "max_pool" else (None, ops.mean)
-    if any(window.reach != window.kernel for window in windows):
+    if _is_dilated(windows):
         return reduce(_unfolded(x, windows, fill), axis=-1)
     # Only `auto_pad` gives symbols, and its padding is narrower than the kernel.
     sides = ((side, w.kernel) for w in windows for side in (w.before, w.after))
@@ -90,7 +94,12 @@ def _winners(x: Term, y: Term, windows: Sequence[Window], by_columns: bool) -> T
 
 def _average_pool(node: Node, x: Term) -> Term:
     declared, windows = _windows(node, x)
-    counted = declared if node.attr("count_include_pad") else [_bare(w) for w in declared]
+    if not node.attr("count_include_pad"):
+        counted = [_bare(window) for window in declared]
+    else:
+        # The standard does not say whether what hangs over with `ceil_mode` is padding. PyTorch,
+        # which has no dilated windows, does not count it; ONNX's tests, which have, do.
+        counted = windows if _is_dilated(windows) else declared
     mean = _pooled("avg_pool", x, windows)
     if counted == windows:
         return mean

@@ -27,12 +27,12 @@ class Window(NamedTuple):
         return (self.kernel - 1) * self.dilation + 1
 
     @property
-    def count(self) -> Size:
+    def number(self) -> Size:
         return (self.length + (self.before + self.after - self.reach + self.stride)) // self.stride
 
     def taps(self) -> Term:
         """A row for each window, of the positions that it reads in the padded axis."""
-        starts, offsets = positions(self.count, 0, 2), ops.arange(0, self.reach, self.dilation)
+        starts, offsets = positions(self.number, 0, 2), ops.arange(0, self.reach, self.dilation)
         return (starts if self.stride == 1 else starts * self.stride) + offsets
 
 

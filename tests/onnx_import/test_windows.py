@@ -126,13 +126,22 @@ def test_max_pool_never_points_into_the_padding():
     assert results["y1"].tolist() == [[[0, 0, 1]]]
 
 
-@pytest.mark.parametrize("count_include_pad", [0, 1])
-@pytest.mark.parametrize("attributes", POOLINGS, ids=str)
+@pytest.mark.parametrize(
+    ("attributes", "count_include_pad"),
+    [*((each, 0) for each in POOLINGS), *((each, 1) for each in POOLINGS[:-1])],
+    ids=str,
+)
 def test_average_pool(attributes, count_include_pad):
     how = {"kernel_shape": [3, 2], "count_include_pad": count_include_pad}
-    if count_include_pad and {"ceil_mode", "dilations"} <= set(attributes):
-        how["reference"] = run_on_reference  # Here ONNX Runtime departs from ONNX's own tests.
     check("AveragePool", IMAGE, sizes=sizes_for(attributes), **how, **attributes)
+
+
+def test_dilated_average_counts_its_overhang_as_padding():
+    """As in ONNX's own tests, and unlike ONNX Runtime."""
+    how = {"kernel_shape": [2], "dilations": [2], "strides": [2], "ceil_mode": 1}
+    model = node_model("AveragePool", {"x": ("f4", [1, 1, 6])}, count_include_pad=1, **how)
+    results = graphc.compile(graphc.from_onnx(model)).run({"x": [[[1, 2, 3, 4, 5, 6]]]})
+    assert results["y0"].tolist() == [[[2, 4, 2.5]]]
 
 
 @pytest.mark.parametrize("p", [1, 2, 3])

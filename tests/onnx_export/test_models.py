@@ -194,3 +194,10 @@ def test_random_programs_agree_with_the_interpreter(seed):
             label = interface.outputs.get(name, name)
             wanted = session.variables[after[name]] if name in after else expected[label]
             np.testing.assert_array_equal(array, wanted, name, strict=True)
+
+
+def test_a_program_without_results_is_no_model_but_runs():
+    program = built(inputs={"x": "f32"}, outputs={})
+    with pytest.raises(graphc.SpecError, match=r"G1101.*no outputs"):
+        program.to_onnx()
+    assert program.run({"x": 1}, "onnxruntime") == {}

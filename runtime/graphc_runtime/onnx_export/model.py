@@ -39,6 +39,8 @@ class Exported(NamedTuple):
 def export_model(ir: Ir, profile: Profile = STANDARD, *, initial_values: bool = True) -> Exported:
     """Raises `SpecError` with everything that cannot be written. Without `initial_values`, every
     input and variable must be fed."""
+    if not ir.main.results:
+        raise SpecError(cannot_export("the program", "it has no outputs or updates").diagnostics)
     with deep_recursion(), collection_paused():
         ir, assertions = remove_assertions(ir)
         given = [*ir.main.inputs, *ir.variables]

@@ -40,9 +40,12 @@ _NO_MEMORY = re.compile("Failed to allocate|bad_alloc|out of memory")
 class OrtProgram:
     def __init__(self, ir: Ir, providers: Sequence[str]) -> None:
         self._providers = providers
+        self._session: onnxruntime.InferenceSession | None = None
         try:
             check_size(remove_dead_code(ir), _PROFILE)
             self._checked = Checked(ir)
+            if not self._checked.ir.main.results:
+                return
             exported = export_model(self._checked.ir, _PROFILE, initial_values=False)
         except SpecError as error:
             raise BackendError(error.diagnostics) from None
@@ -57,7 +60,7 @@ class OrtProgram:
         self._weights = {
             t.name: to_ort(data.array, data.info.dtype) for t, data in exported.weights
         }
-        self._session = self._start(exported) if main.results else None
+        self._session = self._start(exported)
 
     def _start(self, exported: Exported) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()

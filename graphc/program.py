@@ -154,8 +154,10 @@ class Program:
 
 def program_of(spec: ResolvedSpec, params: Mapping[str, object], optimize: bool) -> Program:
     from graphc.passes import run_passes
+    from graphc_runtime.lowering.ipu_copies import insert_ipu_copies
 
     ir, found = spec.build(params)
-    program = Program(run_passes(ir) if optimize else ir)
+    # Copies come last, with or without optimisation: every pass may move or merge what they copy.
+    program = Program(insert_ipu_copies(run_passes(ir) if optimize else ir))
     program._warnings, program._provenance = found, _Provenance(spec, dict(params), optimize)
     return program

@@ -15,6 +15,7 @@ from graphc.compiler.context import Build, Context, Evaluator
 from graphc.compiler.external_names import apply_external_names
 from graphc.compiler.files import Files
 from graphc.compiler.growth import LimitReached
+from graphc.compiler.placement_order import report_placement_order
 from graphc.compiler.report import Report
 from graphc.compiler.state import apply_updates
 from graphc.compiler.tree import (
@@ -111,6 +112,7 @@ def lower(file: SpecFile, params: Mapping[str, Any], files: Files, report: Repor
             apply_external_names(ir, file.external_names, report)
             ir.remove_uncalled_graphs()
             report_certain_failures(cx.build)
+            report_placement_order(ir, report)
             for graph in ir.graphs:
                 _drop_unused_constants(graph)
     return ir

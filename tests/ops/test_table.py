@@ -13,10 +13,12 @@ from tests.ops.samples import SAMPLES
 _EXPANDED_FROM = {"iota": "arange", "random_bits": "random_uniform", "argtopk": "topk"}
 # These give no value: test_refusals.py runs them.
 _ONLY_FAIL = {"assert", "fail"}
+# The compiler inserts this, and tests/ipu/test_placement.py runs it.
+_INSERTED = {"ipu_copy"}
 
 
 def test_every_op_has_samples():
-    assert SAMPLES.keys() == OPS.keys() - _EXPANDED_FROM.keys() - _ONLY_FAIL
+    assert SAMPLES.keys() == OPS.keys() - _EXPANDED_FROM.keys() - _ONLY_FAIL - _INSERTED
 
 
 @pytest.mark.parametrize(("op", "composite"), _EXPANDED_FROM.items())

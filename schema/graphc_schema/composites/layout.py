@@ -8,6 +8,7 @@ from graphc_schema.composites.terms import Builder, Expansion, Term, counter
 from graphc_schema.ops import creation, indexing, reductions, shaping
 from graphc_schema.ops.creation import IOTA
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.devices import IPU_COPY
 from graphc_schema.ops.elementwise import EQUAL
 from graphc_schema.ops.indexing import GATHER, SLICE, along, run_of
 from graphc_schema.ops.shaping import CONCAT
@@ -120,4 +121,6 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     indexing.TAKE_ALONG_AXIS: _take_along_axis,
     indexing.ONE_HOT: _one_hot,
     reductions.TOPK: _topk,
+    # No back end has to move anything: the CPU has one memory, and PopART adds its own copies.
+    IPU_COPY: lambda build, x, source, destination: x,
 }

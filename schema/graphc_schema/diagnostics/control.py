@@ -122,3 +122,13 @@ def ipu_beyond_target(ipu: int, ipus: int) -> Words:
         f"there is no IPU {ipu}: the target has {counted(ipus, 'IPU')}, counted from 0",
         help=f"to use it, write `target: {{ipus: {ipu + 1}}}`",
     )
+
+
+@problem("G0431")
+def placed_out_of_order(key: str, own: int, earlier: int, place: Span | None) -> Words:
+    noun = key.replace("_", " ")
+    return Words(
+        f"this is in {noun} {own}, and needs a value from {noun} {earlier}, which comes later",
+        help=f"a value can go only to the same `{key}` or to a greater one",
+        notes=(f"the value is computed at {place}",),
+    )

@@ -10,7 +10,7 @@ from graphc_schema.headroom import deep_recursion
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.sites import CallSite, IfSite, Site, rebuilt
 from graphc_schema.ir.tensor import Data, Tensor
 
 Known: TypeAlias = tuple[tuple[int, Data], ...]
@@ -93,17 +93,7 @@ class Rewriter:
             self.subgraph(graph, self.known_inputs(site, branch, copy))
             for branch, graph in enumerate(site.called_graphs)
         ]
-        match site:
-            case CallSite():
-                return CallSite(graphs[0], copy.all(site.arguments))
-            case LoopSite():
-                groups = copy.all(site.carried), copy.all(site.scanned), copy.all(site.fixed)
-                return LoopSite(
-                    graphs[0], copy[site.trips], copy[site.condition], *groups, site.reverse
-                )
-            case IfSite():
-                for_then, for_else = copy.all(site.then_inputs), copy.all(site.else_inputs)
-                return IfSite(copy[site.condition], graphs[0], graphs[1], for_then, for_else)
+        return rebuilt(site, graphs, copy.all(site.inputs))
 
     def known_inputs(self, site: Site, branch: int, copy: Copy) -> Known:
         """The constants to build into one of a site's graphs."""

@@ -272,6 +272,24 @@ class IfSite(_Maps):
 Site: TypeAlias = CallSite | LoopSite | IfSite
 
 
+def rebuilt(site: Site, graphs: Sequence[Graph], inputs: Sequence[Tensor]) -> Site:
+    """A site with the same groups, for other graphs and other inputs."""
+    rest = iter(inputs)
+
+    def like(group: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return tuple(itertools.islice(rest, len(group)))
+
+    match site:
+        case CallSite():
+            return CallSite(graphs[0], tuple(rest))
+        case LoopSite():
+            trips, condition = next(rest), next(rest)
+            groups = like(site.carried), like(site.scanned), like(site.fixed)
+            return LoopSite(graphs[0], trips, condition, *groups, site.reverse)
+        case IfSite():
+            return IfSite(next(rest), graphs[0], graphs[1], like(site.then_inputs), tuple(rest))
+
+
 def _infos(tensors: Iterable[Tensor]) -> list[TensorInfo]:
     return [tensor.info for tensor in tensors]
 

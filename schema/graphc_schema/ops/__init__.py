@@ -5,6 +5,7 @@ import itertools
 from graphc_schema.ops import creation, elementwise, indexing, networks, reductions, shaping
 from graphc_schema.ops.checks import ASSERT, FAIL
 from graphc_schema.ops.definition import OpDef, Trait
+from graphc_schema.ops.devices import IPU_COPY
 
 FAMILIES: dict[str, tuple[OpDef, ...]] = {
     family: tuple(value for value in vars(module).values() if isinstance(value, OpDef))
@@ -20,7 +21,7 @@ FAMILIES: dict[str, tuple[OpDef, ...]] = {
 
 OPS: dict[str, OpDef] = {
     definition.name: definition
-    for definition in (*itertools.chain(*FAMILIES.values()), ASSERT, FAIL)
+    for definition in (*itertools.chain(*FAMILIES.values()), ASSERT, FAIL, IPU_COPY)
 }
 """Every op but Call, Loop and If, by name."""
 

@@ -23,7 +23,18 @@ ROOT = Path(__file__).parents[1]
 ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = [
     ROOT / "README.md",
-    *(ROOT / "docs" / f"{name}.md" for name in ("tutorial", "language", "cli", "python", "ir")),
+    *(
+        ROOT / "docs" / f"{name}.md"
+        for name in (
+            "tutorial",
+            "language",
+            "cli",
+            "python",
+            "ir",
+            "onnx-import",
+            "onnx-export",
+        )
+    ),
 ]
 WRONG_ON_PURPOSE = "wrong.yaml"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)

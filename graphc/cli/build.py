@@ -56,14 +56,14 @@ def build(
     elif emit:
         print_result(_emitted(program, emit))
     else:
-        output = output or _default_output(program.name)
+        output = output or default_output(program.name)
         program.save(output)
         print_result("".join(f"{printable(line)}\n" for line in _summary(program, output)))
         if output.is_file() and not is_compiled(output):
             say(f"note: `{output}` must be renamed to end in .gcir before it can be run")
 
 
-def _default_output(name: str) -> Path:
+def default_output(name: str) -> Path:
     """The name is the spec's text, which must not choose another folder."""
     stem = re.sub(r"[^\w.+ -]", "_", as_unicode(name)).lstrip(".") or "main"
     stem = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")

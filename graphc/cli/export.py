@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphc.cli.build import _default_output
+from graphc.cli.build import default_output
 from graphc.cli.options import FILE, optimize_option, refuse_to_overwrite, spec_options
 from graphc.cli.printing import print_result
 from graphc.cli.terminal import show_diagnostics
@@ -46,7 +46,7 @@ def export(
 
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
-    output = output or Path(_default_output(program.name).with_suffix(".onnx").name)
+    output = output or Path(default_output(program.name).with_suffix(".onnx").name)
     for source in (spec, *_imported_files(program.ir)):
         refuse_to_overwrite(output, source)
     exported = export_model(program.ir)

@@ -63,13 +63,13 @@ class ResolvedSpec:
         )
 
     @staticmethod
-    def from_data(spec: object, root: StrPath | None = None) -> ResolvedSpec:
-        document = Document(dict(spec) if isinstance(spec, Mapping) else spec, PathOrigin("<spec>"))
+    def from_data(spec: object, root: StrPath | None = None, name: str = "<spec>") -> ResolvedSpec:
+        document = Document(dict(spec) if isinstance(spec, Mapping) else spec, PathOrigin(name))
         return ResolvedSpec(
             lambda resolver, _: resolver.resolve_document(
                 document, "main", Path(), from_file=False
             ),
-            "<spec>",
+            name,
             root,
         )
 

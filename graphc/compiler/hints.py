@@ -19,6 +19,8 @@ _OTHER_NAMES = {
     "clamp": "clip",
     "conv1d": "conv",
     "conv2d": "conv",
+    "conv_transpose1d": "conv_transpose",
+    "conv_transpose2d": "conv_transpose",
     "div": "divide",
     "dot": "matmul",
     "gather": "take_along_axis",

@@ -190,6 +190,10 @@ class Template:
         names = [term.expr for term in self.inputs if term and isinstance(term.expr, Name)]
         self._function = Function(hint, names, self._results.block(labels))
 
+    @property
+    def asserts(self) -> bool:
+        return bool(self._results.assertions)
+
     def call(self, arguments: Sequence[Term | None]) -> list[Term]:
         given = {
             formal.expr: actual.expr
@@ -202,9 +206,9 @@ class Template:
             expr = node if len(labels) == 1 else _field(node, label)
             dims = self._results.outer_dims(term)
             # A static value would hide the call, and the graph's assertions with it.
-            array = None if self._results.assertions and not term.varies else term.array
+            array = None if self.asserts and not term.varies else term.array
             result = computed(expr, term.info, dims, [term], array)
-            is_plain = _is_built_in(term) and not self._results.assertions
+            is_plain = _is_built_in(term) and not self.asserts
             results.append(term if is_plain else result)
         return results
 

@@ -9,7 +9,7 @@ import onnx
 
 from graphc.onnx_import.names import identifier
 
-_TRIED_SIZES = (1, 2, 8, 32, 64, 224, 256, 512)
+_TRIED_SIZES = (2, 3, 4, 5, 8, 16, 32, 64, 128, 224, 256, 512, 1024)
 
 
 def dimension_names(value: onnx.ValueInfoProto) -> list[int | str]:
@@ -32,9 +32,14 @@ def defaults_to_try(
     shapes = [dimension_names(value) for value in inputs]
     names = dict.fromkeys(dim for shape in shapes for dim in shape if isinstance(dim, str))
     inner = {dim for shape in shapes for dim in shape[1:]}
+    ones = dict.fromkeys(names, 1)
+    # One size at 2 is for a mask as long as a past and a present of 1 each.
+    candidates = [ones, *(ones | {name: 2} for name in names if name in inner)]
+    for growing, size in itertools.product((inner, names), _TRIED_SIZES):
+        candidates.append({name: size if name in growing else 1 for name in names})
     tried = []
-    for grows_all, size in itertools.product((False, True), _TRIED_SIZES):
-        sizes = {name: size if grows_all or name in inner else 1 for name in names} | dict(given)
+    for candidate in candidates:
+        sizes = candidate | dict(given)
         sizes |= {name: _sum_of_products(name, sizes) for name in names if name not in given}
         if sizes not in tried:
             tried.append(sizes)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import onnx
 
+from graphc.onnx_import.refusals import Malformed
 from graphc_schema.diagnostics.wording import shorten
 
 Nodes: TypeAlias = Sequence[onnx.NodeProto]
@@ -40,7 +41,7 @@ def schedule(nodes: Nodes, results: Iterable[str]) -> tuple[Nodes, set[str]]:
     for number, node in enumerate(nodes):
         for name in filter(None, node.output):
             if name in producers:
-                raise ValueError(f"two nodes give `{name}`")
+                raise Malformed(f"two nodes give `{name}`")
             producers[name] = number
     needed = set(results)
     sources: dict[int, set[int]] = {}
@@ -57,7 +58,7 @@ def schedule(nodes: Nodes, results: Iterable[str]) -> tuple[Nodes, set[str]]:
             sorter = graphlib.TopologicalSorter({number: sources[number] for number in order})
             order = list(sorter.static_order())
         except graphlib.CycleError:
-            raise ValueError("its nodes form a cycle") from None
+            raise Malformed("its nodes form a cycle") from None
     return [nodes[number] for number in order], needed
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import onnx
 
+from graphc.compiler.frontend import ResolvedSpec
 from graphc.onnx_import.dimension_params import defaults_to_try, dimension_names
 from graphc.onnx_import.graphs import initializers_of, opset_of
 from graphc.onnx_import.names import Namer, labels_for
@@ -20,12 +22,18 @@ from graphc.onnx_import.syntax import Block, Expr, Name
 from graphc.onnx_import.terms import Term, constant
 from graphc.onnx_import.walker import Conversion, Scope
 from graphc_runtime.onnx_export.interface import INTERFACE_KEY, Interface, read_interface
+from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.spec.models import FORMAT_VERSION
 from graphc_schema.types import Array, TensorInfo
 
 Outputs: TypeAlias = dict[str, Term]
+
+_MOST_PINNED_TRIES = 4
+_PINNED = (
+    "Sizes decide ranks in this model. Where an assertion fails, import it again with `--set`."
+)
 
 
 class Imported(NamedTuple):
@@ -156,10 +164,11 @@ class _Attempt:
             for key, names in renamed.items()
             if (pairs := {own: external for own, external in names.items() if own != external})
         }
+        doc = self._model.doc_string or self._model.graph.doc_string
         sections = {
             "graphc": FORMAT_VERSION,
             "name": self._request.name,
-            "doc": self._model.doc_string or self._model.graph.doc_string,
+            "doc": " ".join(filter(None, [doc, _PINNED * self.conversion.is_pinned])),
             "params": params,
             "inputs": inputs,
             "constants": True,
@@ -205,28 +214,43 @@ def _check_declared_dtype(value: onnx.ValueInfoProto, term: Term) -> None:
 
 def convert_model(request: Request) -> Imported:
     """Raises `SpecError`, with every refusal."""
-    defaulted = {value.name for value in request.inputs} & initializers_of(
-        request.model.graph
-    ).keys()
-    frozen: set[str] = set()
-    failures = []
+    failure: list[Diagnostic] = []
+    pinned: list[Imported] = []
     for sizes in defaults_to_try(request.open_inputs, request.sizes):
-        while True:
-            attempt = _Attempt(request, sizes, frozen)
-            with deep_recursion(), collection_paused():
-                if imported := attempt.run():
-                    return imported
-            # A default that decides a shape becomes a constant.
-            if not (deciding := attempt.conversion.deciding_inputs & defaulted - frozen):
-                break
-            frozen |= deciding
-        failures.append((attempt.conversion.faults, sizes))
-        if not attempt.conversion.depends_on_sizes:
-            failures = failures[-1:]
+        conversion, imported = _convert_for(request, sizes)
+        errors = [fault.at(request.span).diagnostic for fault in conversion.faults]
+        if imported and not (errors := _errors_in(imported, request.span.file)):
+            if not conversion.is_pinned:
+                return imported
+            pinned.append(imported)
+        elif not imported and not conversion.depends_on_sizes:
+            failure = errors
             break
-    faults, sizes = failures[0]
-    if attempt.conversion.depends_on_sizes and sizes:
-        tried = ", ".join(f"{name}={size}" for name, size in sizes.items())
-        note = f"the named dimensions were {tried}; choose others with `--set NAME=SIZE`"
-        faults = [fault.noting(note) for fault in faults]
-    raise SpecError(dict.fromkeys(fault.at(request.span).diagnostic for fault in faults))
+        elif not failure:
+            tried = ", ".join(f"{name}={size}" for name, size in sizes.items())
+            note = f"the named dimensions were {tried}; choose others with `--set NAME=SIZE`"
+            failure = [replace(d, notes=(*d.notes, note)) for d in errors] if sizes else errors
+        if len(pinned) == _MOST_PINNED_TRIES:
+            break
+    if not pinned:
+        raise SpecError(dict.fromkeys(failure))
+    return pinned[0]
+
+
+def _convert_for(request: Request, sizes: Mapping[str, int]) -> tuple[Conversion, Imported | None]:
+    """An input whose default is found to decide a shape becomes a constant."""
+    defaulted = {v.name for v in request.inputs} & initializers_of(request.model.graph).keys()
+    frozen: set[str] = set()
+    while True:
+        attempt = _Attempt(request, sizes, frozen)
+        with deep_recursion(), collection_paused():
+            imported = attempt.run()
+        if imported or not (deciding := attempt.conversion.deciding_inputs & defaulted - frozen):
+            return attempt.conversion, imported
+        frozen |= deciding
+
+
+def _errors_in(imported: Imported, name: str) -> list[Diagnostic]:
+    """Types do not show everything: `x[:, 2]` needs a default of at least 3."""
+    diagnostics = ResolvedSpec.from_data(imported.with_arrays(), name=name).check({})
+    return [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]

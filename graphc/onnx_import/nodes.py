@@ -38,6 +38,9 @@ class Surroundings(Protocol):
 
     def read(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array: ...
 
+    def pin(self, condition: Term) -> None:
+        """Asserts a condition on the params that only the way of importing needs."""
+
     def tentatively(self) -> AbstractContextManager[None]: ...
 
     def convert_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Term]) -> Results: ...

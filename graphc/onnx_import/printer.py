@@ -20,6 +20,7 @@ from graphc.onnx_import.syntax import (
     Expr,
     Function,
     IfExpr,
+    Kept,
     LoopExpr,
     Name,
     Piece,
@@ -182,7 +183,9 @@ class Printer:
         in_order = sorted(nodes, key=lambda expr: expr.serial)
         sections = {
             "nodes": {self._names[expr]: nodes[expr] for expr in in_order},
-            "assert": list(dict.fromkeys(map(self.text, block.assertions))),
+            "assert": list(
+                {self.text(e): None for e in block.assertions if not isinstance(e, Kept)}
+            ),
         }
         return {key: section for key, section in sections.items() if section}
 

@@ -19,5 +19,9 @@ class NotStatic(Exception):
         self.origins = origins
 
 
+class Malformed(ValueError):
+    """The model breaks the standard, whatever sizes its named dimensions have."""
+
+
 class Reported(Exception):
     """A value is missing because of a node whose refusal has been recorded."""

@@ -68,6 +68,15 @@ class Weight(Expr):
     array: Array
 
 
+class Kept(Expr):
+    """Stands among a block's assertions for a site that checks something. The site must stay even
+    if nothing but the shapes of its results is used."""
+
+
+def kept(result: Expr) -> Kept:
+    return Kept([Slot(result)], floating=True)
+
+
 class Block(NamedTuple):
     """The expressions made since serial number `first`, as far as the results need them."""
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from graphc.onnx_import.refusals import FREEZE_DIMENSION, NotStatic, Unsupported
+from graphc.onnx_import.refusals import FREEZE_DIMENSION, Malformed, NotStatic, Unsupported
 from graphc.onnx_import.sizes import Size, Symbol, dimension_of, element_of, example
 from graphc.onnx_import.syntax import Expr, Weight, called, listed, text
 from graphc_schema.arrays import convert, info_of
@@ -94,6 +94,8 @@ class Term:
 
     def sizes(self, what: str) -> list[Size]:
         """The elements of a static tensor of integers, in row-major order."""
+        if not self.dtype.is_integer:
+            raise Malformed(f"its {what} is {self.info}, and must be integers")
         array = self.static(what)
         if self.is_fixed:
             return [*self.integers(what)]

@@ -26,9 +26,9 @@ from graphc.onnx_import.graphs import (
 from graphc.onnx_import.idioms import recognised
 from graphc.onnx_import.names import labels_for, snake_case
 from graphc.onnx_import.nodes import Node
-from graphc.onnx_import.refusals import NotStatic, Reported, Unsupported
+from graphc.onnx_import.refusals import Malformed, NotStatic, Reported, Unsupported
 from graphc.onnx_import.schemas import check_against_schema, has_body, standard_body
-from graphc.onnx_import.syntax import Expr, next_serial
+from graphc.onnx_import.syntax import Expr, kept, next_serial
 from graphc.onnx_import.tensors import TensorReader
 from graphc.onnx_import.terms import Term, constant
 from graphc_schema.diagnostics.errors import SpecError
@@ -63,6 +63,8 @@ class Conversion:
         """The inputs on which a shape was found to depend."""
         self.depends_on_sizes = False
         """Whether other values of the params might mend a refusal."""
+        self.is_pinned = False
+        """Whether the spec asserts that its params are like their defaults in some way."""
         self.surveyed: set[str] = set()
         self.nodes_left = MAX_OPS
 
@@ -83,7 +85,7 @@ class Conversion:
             return shape_from_data(part, error.what, error.origins)
         if isinstance(error, Fault) and error.diagnostic.code.startswith(("G05", "G06")):
             return error.noting(f"for {part}")
-        self.depends_on_sizes = True
+        self.depends_on_sizes |= not isinstance(error, Malformed | onnx.checker.ValidationError)
         if isinstance(error, Fault):
             return invalid_part(part, error.diagnostic.message).noting(
                 *filter(None, [error.diagnostic.label])
@@ -127,7 +129,7 @@ class Scope:
                 self.lost.update(node.output)
         terms = [self._look_up(name) for name in results]
         if None in terms:
-            raise ValueError("an output of a graph has no value")
+            raise Malformed("an output of a graph has no value")
         return cast(list[Term], terms)
 
     def convert_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Term]) -> Results:
@@ -147,6 +149,10 @@ class Scope:
         )
         terms = inner.convert(graph.node, [value.name for value in graph.output])
         return Results(first, terms, inner.assertions)
+
+    def pin(self, condition: Term) -> None:
+        self.assertions.append(condition.plain)
+        self.conversion.is_pinned = True
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
@@ -174,7 +180,7 @@ class Scope:
         if name in self.values or not name:
             return self.values.get(name)
         if self.parent is None:
-            raise ValueError(f"nothing defines `{name}`")
+            raise Malformed(f"nothing defines `{name}`")
         return self.parent._look_up(name)
 
     def _convert_node(self, proto: onnx.NodeProto, needed: Collection[str]) -> None:
@@ -207,7 +213,7 @@ class Scope:
         if not is_standard(node.domain):
             raise Unsupported(f"graphc has no ops of the domain `{node.domain}`")
         if self.opset is None or not onnx.defs.has(node.op_type, self.opset):
-            raise ValueError(f"the model's opset, {self.opset}, has no such op")
+            raise Malformed(f"the model's opset, {self.opset}, has no such op")
         schema = onnx.defs.get_schema(node.op_type, self.opset)
         if (
             schema.since_version
@@ -258,7 +264,7 @@ class Scope:
                 else callee
             )
             if len(inputs) > len(function.input) or max(wanted) >= len(function.output):
-                raise ValueError("it has more inputs or outputs than its function")
+                raise Malformed("it has more inputs or outputs than its function")
             template = Template(
                 [
                     name.lower() if is_standard_op else name
@@ -279,5 +285,8 @@ class Scope:
             labels = labels_for(name.lower() if is_standard_op else name for name in outputs)
             template.close(snake_case(node.op_type), labels, terms, inner.assertions)
             self.conversion.templates[key] = template
-        results = dict(zip(wanted, self.conversion.templates[key].call(inputs), strict=True))
+        template = self.conversion.templates[key]
+        results = dict(zip(wanted, template.call(inputs), strict=True))
+        if template.asserts:
+            self.assertions.append(kept(results[wanted[0]].expr))
         return [results.get(number) for number in range(len(node.output))]

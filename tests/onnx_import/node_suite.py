@@ -17,6 +17,10 @@ import graphc
 from graphc.onnx_import.graphs import is_standard, subgraphs_of
 from graphc.onnx_import.nodes import DTYPES
 
+# Their expected values hold an f32 FFT's rounding error of 1.9e-7 where the exact result is 0, so
+# the exact result misses their own tolerance of 1e-7.
+_ABSOLUTE_TOLERANCES = {"test_dft_inverse": 1e-6, "test_dft_inverse_opset19": 1e-6}
+
 
 def _nodes_in(graph):
     for node in graph.node:
@@ -77,7 +81,7 @@ def run_case(case):
             # ONNX's own runner allows bf16 the same two units in the last place.
             rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
             wide = found.astype(np.float64), expected.astype(np.float64)
-            np.testing.assert_allclose(*wide, rtol, case.atol)
+            np.testing.assert_allclose(*wide, rtol, _ABSOLUTE_TOLERANCES.get(case.name, case.atol))
 
 
 def outcome_of(case):

@@ -85,7 +85,7 @@ def test_a_rank_that_a_size_decides_is_asserted():
 
 def test_defaults_grow_until_the_model_fits():
     model = parsed("""g (float[batch, 1, h, w] x, float[1, 1, 5, 5] k) => (y) { y = Conv(x, k) }""")
-    assert graphc.from_onnx(model).params == {"batch": 1, "h": 8, "w": 8}
+    assert graphc.from_onnx(model).params == {"batch": 1, "h": 5, "w": 5}
 
 
 def test_dimension_that_is_named_as_a_sum():
@@ -98,3 +98,41 @@ def test_dimension_that_is_named_as_a_sum():
 def test_unnamed_dimensions_are_params_too():
     model = parsed("g (float[?, 2] x) => (y) { y = Neg(x) }")
     assert_matches_runtime(model, {"x": np.ones((5, 2), np.float32)})
+
+
+@pytest.mark.parametrize(
+    "site",
+    [
+        "q = local.Tight(x)",
+        """c = Cast<to=9>(k)  q = If(c) <then_branch = t () => (a) { a = Squeeze(x) },
+            else_branch = e () => (b) { b = Squeeze(x) }>""",
+        """q = Loop(k, "", one) <body = b (int64 i, bool go, float[?, ?] v) => (go, w) {
+            w = Add(v, x) }>""",
+    ],
+)
+def test_a_check_stays_when_only_a_shape_is_used(site):
+    model = parsed(f"""g (float[n, m] x, int64 k) => (y) <float[1, 1] one = {{0}}> {{
+        {site}  y = Shape(q) }}
+        <domain: "local", opset_import: ["" : 21]> Tight (x) => (y) {{ y = Squeeze(x) }}""")
+    spec = graphc.from_onnx(model)
+    with pytest.raises(graphc.SpecError):
+        graphc.compile(spec, {"n": 3, "m": 2})
+
+
+def test_defaults_are_such_that_the_spec_builds():
+    model = parsed("""g (float[n, m] x) => (y) <int64 i = {2}> { y = Gather<axis=1>(x, i) }""")
+    assert graphc.from_onnx(model).params == {"n": 1, "m": 3}
+
+
+def test_a_mask_as_long_as_past_and_present():
+    model = parsed("""g (float[1, past] a, float[1, now] b, float[1, total] mask) => (y) {
+        both = Concat<axis=1>(a, b)  t = Transpose(both)  y = MatMul(mask, t) }""")
+    assert graphc.from_onnx(model).params == {"past": 1, "now": 1, "total": 2}
+    assert_matches_runtime(model, random_feeds(model, past=5, now=2, total=7))
+
+
+def test_a_branch_that_has_no_types_at_size_1():
+    model = model_of("""c = Greater(m_, two)
+        y = If(c) <then_branch = t () => (r) { k = Add(third, second)  r, i = TopK<axis=1>(x, k) },
+                   else_branch = e () => (r2) { r2 = Neg(x) }>""")
+    assert_matches_runtime(model, *(random_feeds(model, **sizes) for sizes in SIZES))

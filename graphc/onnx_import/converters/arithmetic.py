@@ -25,13 +25,12 @@ _SAME_MEANING = {
         for op in "Log1p Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh".split()
     },
     **{op: f"arc{op[1:]}" for op in "Acos Acosh Asin Asinh Atan Atanh".split()},
-    **{op: f"logical_{op.lower()}" for op in "And Not Or Xor".split()},
+    **{op: f"logical_{op.lower()}" for op in "Not Or Xor".split()},
     **{f"Bitwise{op}": f"bitwise_{op.lower()}" for op in "And Not Or Xor".split()},
     "GreaterOrEqual": "greater_equal",
     "IsNaN": "isnan",
     "LessOrEqual": "less_equal",
     "MatMul": "matmul",
-    "Mul": "multiply",
     "Neg": "negative",
     "Sub": "subtract",
     "Where": "where",
@@ -44,6 +43,18 @@ def _plain(name: str) -> Converter:
 
 def _chained(name: str) -> Converter:
     return lambda node, *inputs: reduce(getattr(ops, name), inputs)
+
+
+def _unless_neutral(name: str) -> Converter:
+    """Exporters leave `x * 1` and `true and x` behind."""
+
+    def convert(node: Node, x: Term, y: Term) -> Term:
+        for one, other in (x, y), (y, x):
+            if one.is_fixed and one.info == other.info.with_shape(()) and one.fixed("value") == 1:
+                return other
+        return apply(name, x, y)[0]
+
+    return convert
 
 
 def _is_natural(x: Term) -> bool:
@@ -183,6 +194,8 @@ CONVERTERS: dict[str, Converter] = {
     "Min": _chained("minimum"),
     "Mean": lambda node, *inputs: reduce(operator.add, inputs) / len(inputs),
     "Div": lambda node, x, y: x / y if x.dtype.is_float else truncated_quotient(x, y),
+    "Mul": _unless_neutral("multiply"),
+    "And": _unless_neutral("logical_and"),
     "Mod": _mod,
     "Pow": _pow,
     "Reciprocal": lambda node, x: 1 / x,

@@ -6,36 +6,66 @@ from collections.abc import Iterable, Sequence
 
 import onnx
 
-from graphc.onnx_import.blocks import Loop, branch
+from graphc.onnx_import.blocks import Loop, Results, branch
 from graphc.onnx_import.converters.common import moved, reshaped, scalar
 from graphc.onnx_import.names import labels_for
 from graphc.onnx_import.nodes import Converter, Node
 from graphc.onnx_import.operations import ops
-from graphc.onnx_import.refusals import NotStatic, Unsupported
+from graphc.onnx_import.refusals import Malformed, NotStatic, Unsupported
 from graphc.onnx_import.sizes import greater_of
+from graphc.onnx_import.syntax import kept
 from graphc.onnx_import.terms import Term, constant, sized
 from graphc_schema.ir.graph import UNBOUNDED
+from graphc_schema.types import DType
 
 
 def _if(node: Node, condition: Term) -> Sequence[Term]:
     graphs = node.attr("then_branch"), node.attr("else_branch")
-    around, labels = node.surroundings, labels_for(node.output_names)
-    condition = scalar(condition)
+    around, condition = node.surroundings, _condition(condition)
+    if any(len(graph.output) != len(node.output_names) for graph in graphs):
+        raise Malformed("it has another number of outputs than its branches")
+
+    def both() -> list[Results]:
+        return [around.convert_subgraph(graph, []) for graph in graphs]
+
     if condition.array is None:
-        then, otherwise = (around.convert_subgraph(graph, []) for graph in graphs)
-        return branch(condition, then, otherwise, labels)
+        return _branched(node, condition, *both())
     holds = bool(condition.array)
     if condition.varies:
         # The branch that these params do not take may not even have types for them.
         with around.tentatively():
-            then, otherwise = (around.convert_subgraph(graph, []) for graph in graphs)
+            then, otherwise = both()
             pairs = zip(then.terms, otherwise.terms, strict=True)
-            if all((one.dtype, one.rank) == (other.dtype, other.rank) for one, other in pairs):
-                return branch(condition, then, otherwise, labels)
-        node.require(condition if holds else ops.logical_not(condition))
+            if not node.has_readers or all(one.rank == other.rank for one, other in pairs):
+                return _branched(node, condition, then, otherwise)
+        around.pin(condition if holds else ops.logical_not(condition))
     taken = around.convert_subgraph(graphs[not holds], [])
     around.assertions += taken.assertions
     return taken.terms
+
+
+def _branched(node: Node, condition: Term, then: Results, otherwise: Results) -> list[Term]:
+    if [term.dtype for term in then.terms] != [term.dtype for term in otherwise.terms]:
+        raise Malformed("its branches give different element types")
+    outputs = branch(condition, then, otherwise, labels_for(node.output_names))
+    if then.assertions or otherwise.assertions:
+        node.surroundings.assertions.append(kept(outputs[0].expr))
+    return outputs
+
+
+def _condition(term: Term) -> Term:
+    if term.dtype is not DType.BOOL:
+        raise Malformed(f"its condition is {term.info}")
+    return scalar(term)
+
+
+def _keep_checks(
+    node: Node, loop: Loop, body: Results, following: Sequence[Term], output: Term
+) -> None:
+    """That a carry keeps its shape for other params is a check too, which the compiler makes."""
+    pairs = zip(loop.carries, following, strict=False)
+    if body.assertions or any(carry.dims != value.dims for carry, value in pairs):
+        node.surroundings.assertions.append(kept(output.expr))
 
 
 def _is_true(condition: Term) -> bool:
@@ -57,7 +87,7 @@ def _loop(
     body, count = node.attr("body"), len(initial)
     if times is None and start is None:
         raise Unsupported("it has neither a trip count nor a condition, so it never ends")
-    times, start = times and scalar(times), start and scalar(start)
+    times, start = times and scalar(times), start and _condition(start)
     if times and times.array is not None:
         times = sized(greater_of(times.sizes("trip count")[0], 0))
     if start and times and times.is_fixed and times.integers("trip count") == [UNBOUNDED]:
@@ -72,7 +102,7 @@ def _loop(
     results = node.surroundings.convert_subgraph(body, [*own, *loop.carries[:count]])
     going_on, *values = results.terms
     # By the standard, a loop that is given no condition ignores its body's.
-    going_on = constant(True) if start is None else scalar(going_on)
+    going_on = constant(True) if start is None else _condition(going_on)
     wanted = [at for at in range(count, len(values)) if node.wants(at)]
     if wanted and (is_guarded or not _is_true(going_on) or times is None):
         origins = (term.origins for term in (start, going_on, times) if term)
@@ -89,6 +119,7 @@ def _loop(
         else ops.logical_not(going_on),
         assertions=results.assertions,
     )
+    _keep_checks(node, loop, results, values[:count], outputs[0])
     stacks = dict(zip(wanted, outputs[len(carries) :], strict=True))
     return [*outputs[:count], *(stacks.get(at) for at in range(count, len(values)))]
 
@@ -129,6 +160,7 @@ def _scanned(
     results = node.surroundings.convert_subgraph(body, [*loop.carries, *loop.rows])
     stacks = list(zip(node.output_names[count:], results.terms[count:], strict=True))
     outputs = loop.close(results.terms[:count], stacks, assertions=results.assertions)
+    _keep_checks(node, loop, results, results.terms[:count], outputs[0])
     return [*outputs[:count], *oriented(outputs[count:], filled_backwards)]
 
 
@@ -141,8 +173,12 @@ def _batched_scan(node: Node, lengths: Term | None, *inputs: Term | None) -> lis
     count = len(batch.rows) - scans
     directions = node.attr("directions", [0] * scans)
     forwards = [0] * (len(node.output_names) - count)
-    outputs = _scanned(node, batch.rows[:count], batch.rows[count:], directions, forwards)
-    return batch.close([], list(zip(node.output_names, outputs, strict=True)))
+    around, earlier = node.surroundings, len(node.surroundings.assertions)
+    rows = _scanned(node, batch.rows[:count], batch.rows[count:], directions, forwards)
+    inner, around.assertions = around.assertions[earlier:], around.assertions[:earlier]
+    outputs = batch.close([], list(zip(node.output_names, rows, strict=True)), assertions=inner)
+    around.assertions += [kept(outputs[0].expr)] * bool(inner)
+    return outputs
 
 
 CONVERTERS: dict[str, Converter] = {"If": _if, "Loop": _loop, "Scan": _scan}

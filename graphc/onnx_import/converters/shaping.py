@@ -54,14 +54,20 @@ def _squeeze(node: Node, x: Term, axes: Term | None = None) -> Term:
     # Which named dimensions are 1 decides the rank, and later nodes are written for one rank.
     result = ops.squeeze(x)
     if any(isinstance(size, Symbol) for size in x.dims) and node.has_readers:
-        for size in x.dims:
+        for size in (size for size in x.dims if isinstance(size, Symbol)):
             is_one = ops.equal(sized(size), 1)
-            node.require(is_one if example(size) == 1 else ops.logical_not(is_one))
+            node.surroundings.pin(is_one if example(size) == 1 else ops.logical_not(is_one))
     return result
 
 
 def _unsqueeze(node: Node, x: Term, axes: Term | None = None) -> Term:
-    return ops.expand_dims(x, brief(given_axes(node, axes) or []))
+    result = ops.expand_dims(x, brief(given_axes(node, axes) or []))
+    if x.made_by[0] != "expand_dims" or result.made_by[0] != "expand_dims":
+        return result
+    # Exporters add one axis at a time.
+    (_, [source], earlier), added = x.made_by, result.made_by[2]["axis"]
+    others = [axis for axis in range(result.rank) if axis not in added]
+    return ops.expand_dims(source, sorted([*added, *(others[axis] for axis in earlier["axis"])]))
 
 
 def _expand(node: Node, x: Term, shape: Term) -> Term:

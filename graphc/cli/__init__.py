@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from graphc import __version__
+from graphc.cli.backends import backends
 from graphc.cli.build import build
 from graphc.cli.check import check
 from graphc.cli.explain import explain
@@ -48,7 +49,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[build, check, run, test, import_, export, explain, schema],
+    commands=[build, check, run, test, import_, export, backends, explain, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="graphc")

@@ -74,6 +74,13 @@ optimize_option = click.option(
     help="-O0 skips optimisation.",
 )
 
+ipu_python_option = click.option(
+    "--ipu-python",
+    metavar="PATH",
+    help="The Poplar SDK's Python, for ipu and ipu-model. By default GRAPHC_IPU_PYTHON, or else "
+    "the first Python found that can import popart.",
+)
+
 
 def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives the command `backend`, and as `options` those of the back ends' own that were set."""
@@ -83,7 +90,7 @@ def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
         default="numpy",
         show_default=True,
         metavar="NAME",
-        help="The back end: numpy, onnxruntime or interpreter.",
+        help="The back end: numpy, onnxruntime, ipu, ipu-model or interpreter.",
     )
     @click.option(
         "--provider",
@@ -93,9 +100,11 @@ def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
         help="An execution provider for onnxruntime, such as cuda; by default cpu. Repeat it to "
         "give several, the preferred one first.",
     )
+    @ipu_python_option
     @wraps(command)
-    def with_options(providers: tuple[str, ...], **others: Any) -> Any:
-        return command(options={"providers": providers} if providers else {}, **others)
+    def with_options(providers: tuple[str, ...], ipu_python: str | None, **others: Any) -> Any:
+        given = {"providers": providers or None, "ipu_python": ipu_python}
+        return command(options={k: v for k, v in given.items() if v is not None}, **others)
 
     return with_options
 

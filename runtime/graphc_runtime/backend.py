@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from graphc_runtime.extras import require_extra
 from graphc_runtime.interpreter import InterpretedProgram
 from graphc_runtime.simulator import SimulatedProgram
@@ -29,6 +31,10 @@ class Backend(NamedTuple):
     prepare: Callable[..., Compile]
     """Takes the options that were given, by name. Raises `BackendError` if it could run nothing."""
     options: tuple[str, ...] = ()
+    summary: str = ""
+    describe: Callable[..., Mapping[str, object]] = lambda: {"numpy": np.__version__}
+    """Once `prepare` has passed, and with the same options: its versions and hardware, as strings
+    or lists of them. Raises `BackendError` if the hardware is missing, and acquires none."""
 
 
 def _onnxruntime(providers: object = None) -> Compile:
@@ -40,10 +46,36 @@ def _onnxruntime(providers: object = None) -> Compile:
     return partial(OrtProgram, providers=choose_providers(providers))
 
 
+def _describe_onnxruntime(providers: object = None) -> Mapping[str, object]:
+    from graphc_runtime.ort.providers import describe_onnxruntime
+
+    return describe_onnxruntime()
+
+
+def _popart(name: str, is_hardware: bool, summary: str) -> Backend:
+    def prepare(ipu_python: object = None) -> Compile:
+        from graphc_runtime.ipu.sdk import find_sdk
+
+        sdk = find_sdk(name, ipu_python)
+        require_extra("onnx", "onnx", f"the back end `{name}`")
+        from graphc_runtime.ipu.program import IpuProgram
+
+        return partial(IpuProgram, sdk=sdk, is_hardware=is_hardware)
+
+    def describe(ipu_python: object = None) -> Mapping[str, object]:
+        from graphc_runtime.ipu.sdk import describe_sdk, find_sdk
+
+        return describe_sdk(find_sdk(name, ipu_python), is_hardware)
+
+    return Backend(prepare, ("ipu_python",), summary, describe)
+
+
 BACKENDS: dict[str, Backend] = {
-    "numpy": Backend(lambda: SimulatedProgram),
-    "interpreter": Backend(lambda: InterpretedProgram),
-    "onnxruntime": Backend(_onnxruntime, ("providers",)),
+    "numpy": Backend(lambda: SimulatedProgram, summary="the simulator, and the default"),
+    "interpreter": Backend(lambda: InterpretedProgram, summary="the slow reference"),
+    "onnxruntime": Backend(_onnxruntime, ("providers",), "ONNX Runtime", _describe_onnxruntime),
+    "ipu": _popart("ipu", True, "Graphcore's IPUs, through PopART"),
+    "ipu-model": _popart("ipu-model", False, "Poplar's model of an IPU on the CPU, through PopART"),
 }
 
 

@@ -133,7 +133,7 @@ def test_a_spec_is_built_for_its_inputs_and_a_gcir_names_the_param():
         (1, ["--state", "n" * 300], "too long"),
         (1, ["-o", "counter.yaml/out.npz"], "not a folder"),
         (3, ["-i", "divisor=0"], "--> counter.yaml:12:10"),
-        (3, ["--backend", "ipu"], "G0820"),
+        (3, ["--backend", "ipu", "--ipu-python", "missing"], "G1401"),
     ],
 )
 def test_a_failure_changes_no_file(status, arguments, words):

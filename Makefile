@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: example test lint bench docs
+.PHONY: example test lint bench docs sdk-python
 
 example: .venv/.core
 	$(BIN)/graphc build examples/nested.yaml
@@ -26,6 +26,13 @@ bench: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/python -m docs.generate
+
+# Without it, the tests that drive the stand-in for PopART from Python 3.8 are skipped.
+sdk-python: .venv-sdk/.ready
+
+.venv-sdk/.ready: tests/ipu/requirements.txt
+	tests/ipu/make_sdk_python.sh .venv-sdk
+	touch $@
 
 .venv/.core: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "graphc needs Python 3.11 or newer")'

@@ -1,0 +1,84 @@
+"""What PopART does to a graph once it is loaded: placement rules, pruning, device types."""
+
+import collections
+
+from .errors import popart_exception
+from .options import VirtualGraphMode, replicas
+
+
+def check_placement(main, options):
+    ipus = {step.ipu for graph in main.walk() for step in graph.steps}
+    mode = options.virtualGraphMode
+    if mode is VirtualGraphMode.Off and ipus - {None}:
+        raise popart_exception("virtualGraphMode is Off, but an op has virtualGraphId set")
+    if None in ipus and len(ipus) > 1:
+        raise popart_exception("Either all Ops must have their virtual graph ids set, or none must")
+    if mode is VirtualGraphMode.Manual and ipus == {None}:
+        raise popart_exception("virtualGraphMode is Manual, but no Ops have been annotated")
+    if options.enablePipelining and (mode is VirtualGraphMode.Off or len(ipus) < 2):
+        raise popart_exception("Pipelining requires more than 1 IPU, and virtual graphs")
+
+
+def check_pipeline(main, batches):
+    if len({step.stage is None for step in main.steps}) > 1:
+        raise popart_exception("Only some ops have had their pipeline stage set")
+    for graph in main.walk():
+        for call in (step for step in graph.steps if step.op == "ai.graphcore.Call"):
+            if any(step.ipu != call.ipu for step in call.graphs[0].steps):
+                raise popart_exception("When pipelining, a callee must be on the IPU of its Call")
+    homes, readers, made_in = {}, collections.defaultdict(set), {}
+    for step in main.steps:
+        stage = step.ipu if step.stage is None else step.stage
+        if homes.setdefault(stage, step.ipu) != step.ipu:
+            raise popart_exception(f"Ops of pipeline stage {stage} are on different IPUs")
+        for name in step.reads:
+            readers[name].add(step.ipu)
+            if made_in.get(name, stage) > stage:
+                raise popart_exception(f"Stage {stage} reads {name} from a later stage")
+        made_in.update(dict.fromkeys(step.outputs, stage))
+    for name in variables(main):
+        if len(readers[name]) > 1:
+            raise popart_exception(f"Can not copy variable tensor {name} when pipelining")
+    if batches <= max(homes):
+        raise popart_exception(
+            f"For pipelining, batchesPerStep must be at least the {max(homes) + 1} stages"
+        )
+
+
+def variables(main):
+    return {
+        name: tensor.data
+        for name, tensor in main.tensors.items()
+        if tensor.data is not None and not tensor.constant
+    }
+
+
+def prune(main):
+    """Keeps what the anchors need. An input that they do not need is no longer a stream."""
+    needed, kept = set(main.outputs), []
+    for step in reversed(main.steps):
+        if needed.intersection(step.outputs):
+            needed.update(step.reads, step.outputs)
+            kept.append(step)
+    if not kept:
+        raise popart_exception("All operations in the main graph were pruned, nothing to compute")
+    main.steps = kept[::-1]
+    main.inputs = [name for name in main.inputs if name in needed]
+    main.tensors = {name: tensor for name, tensor in main.tensors.items() if name in needed}
+
+
+def check_lowering(main, options, device):
+    wide = [main.tensors[name] for name in (*main.inputs, *main.outputs)]
+    for graph in main.walk():
+        for step in graph.steps:
+            touched = [graph.tensors[name] for name in (*step.reads, *step.outputs) if name]
+            wide += [tensor for tensor in touched if tensor.dtype.kind == "f"]
+            if step.op == "Cast":
+                wide.append(touched[-1])
+            if step.ipu is not None and not 0 <= step.ipu < device.numIpus // replicas(options):
+                raise popart_exception(f"{step.op} is on an invalid virtual graph {step.ipu}")
+    for tensor in wide:
+        if tensor.dtype.itemsize == 8:
+            raise popart_exception(f"The data type {tensor.dtype} is not supported in Poplar")
+    if device.numIpus % replicas(options):
+        raise popart_exception(f"{device.numIpus} IPUs cannot hold {replicas(options)} replicas")

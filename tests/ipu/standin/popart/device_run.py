@@ -1,0 +1,57 @@
+"""Runs a loaded graph as the device would."""
+
+import numpy as np
+
+from .graph import garbage
+from .operators import compute
+
+_NARROW = {np.dtype(np.int64): np.int32, np.dtype(np.uint64): np.uint32}
+
+
+def _stored(array):
+    """A 64-bit tensor keeps its type in the IR, but has only 32 bits on the device."""
+    narrow = _NARROW.get(array.dtype)
+    return array if narrow is None else array.astype(narrow).astype(array.dtype)
+
+
+def run(graph, given):
+    values = {name: _stored(each.data) for name, each in graph.tensors.items() if each.constant}
+    values.update(given)
+    for step in graph.steps:
+        results = _CONTROL.get(step.op, compute)(step, values)
+        values.update(zip(step.outputs, map(_stored, results)))
+    return [values[name] for name in graph.outputs]
+
+
+def _apply(graph, operands):
+    return run(graph, dict(zip(graph.inputs, operands)))
+
+
+def _call(step, values):
+    return _apply(step.graphs[0], [values[name] for name in step.inputs])
+
+
+def _if(step, values):
+    branch = step.graphs[0 if values[step.inputs[0]].item() else 1]
+    return run(branch, {name: values[name] for name in branch.inputs})
+
+
+def _loop(step, values):
+    (body,) = step.graphs
+    trips, count = step.attributes["trips"], step.attributes["carried"]
+    condition, *rest = (values[name] for name in step.inputs[1:])
+    carried, captured = rest[:count], rest[count:]
+    stacks = [garbage((trips, *item.shape), item.dtype) for item in body.results()[1 + count :]]
+    for trip in range(trips):
+        if not condition.item():
+            break
+        counter = np.full_like(step.fixed[0], trip)
+        flag = condition.reshape(body.tensors[body.inputs[1]].shape)
+        condition, *results = _apply(body, [counter, flag, *carried, *captured])
+        carried = results[:count]
+        for stack, item in zip(stacks, results[count:]):
+            stack[trip] = item
+    return [*carried, *stacks]
+
+
+_CONTROL = {"ai.graphcore.Call": _call, "If": _if, "Loop": _loop}

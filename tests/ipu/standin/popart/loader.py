@@ -1,0 +1,144 @@
+"""Reads an ONNX model in the order that PopART does, and refuses what it refuses on the way."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import helper, numpy_helper
+
+from . import registry, subgraphs
+from .errors import popart_exception
+from .graph import Graph, Step, Tensor, check_name
+from .operators import compute, numpy_dtype
+
+
+def parse(model):
+    try:
+        is_bytes = isinstance(model, bytes)
+        return onnx.ModelProto.FromString(model if is_bytes else Path(model).read_bytes())
+    except (DecodeError, OSError) as error:
+        raise popart_exception(f"Failed to load a ModelProto: {error}") from None
+
+
+class Loader:
+    def __init__(self, model, anchors, options):
+        self.opsets = {each.domain or "ai.onnx": each.version for each in model.opset_import}
+        if self.opsets.get("ai.onnx", 10) > 11:
+            raise popart_exception(f"Unsupported opset {self.opsets['ai.onnx']}")
+        self.anchors = anchors
+        self.graphs = {}
+        self.main = self.new_graph("")
+        self._add_inputs(model.graph, options.constantWeights)
+        self.grow(self.main, model.graph)
+        for name in anchors:
+            if name not in self.main.tensors:
+                raise popart_exception(f"Anchor tensor `{name}' not in Ir Tensors.")
+        self.main.outputs = list(anchors)
+
+    def new_graph(self, name):
+        check_name(name)
+        while name in self.graphs:
+            name += f"_subgraph({len(self.graphs)})"
+        self.graphs[name] = Graph(name)
+        return self.graphs[name]
+
+    def _add_inputs(self, proto, constant_weights):
+        consumed = set(_consumed(proto))
+        for initializer in proto.initializer:
+            if initializer.name in consumed:
+                self.main.add(
+                    initializer.name, Tensor.holding(_array(initializer), constant_weights)
+                )
+        initialized = {initializer.name for initializer in proto.initializer}
+        for stream in proto.input:
+            if stream.name in initialized:
+                continue
+            kind = stream.type.tensor_type
+            dims = kind.shape.dim
+            if not kind.HasField("shape") or any(d.dim_param or d.dim_value < 0 for d in dims):
+                raise popart_exception(
+                    f"Input tensor '{stream.name}' must be specified in InputShapeInfo"
+                )
+            shape = tuple(dim.dim_value for dim in dims)
+            self.main.add_input(stream.name, Tensor(numpy_dtype(kind.elem_type), shape))
+
+    def grow(self, graph, proto):
+        for node in proto.node:
+            attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+            if node.op_type in ("Constant", "ConstantOfShape", "Shape"):
+                graph.add(node.output[0], Tensor.holding(self._constant(graph, node, attributes)))
+                continue
+            op = registry.resolve(node, self.opsets)
+            step = Step(op, list(node.input), list(node.output), attributes)
+            step.fixed = registry.read_at_load(op, step.inputs, graph)
+            if op in subgraphs.LOADERS:
+                results = subgraphs.LOADERS[op](self, graph, step)
+                if any(_is_empty_constant(graph.get(name)) for name in step.reads):
+                    raise popart_exception(f"{op} takes an empty constant, which is deleted")
+            else:
+                results = self._infer(graph, step)
+            if len(results) < len(step.outputs):
+                raise popart_exception(f"{op} has {len(results)} outputs, not {len(step.outputs)}")
+            for name, tensor in zip(step.outputs, results):
+                if name:
+                    graph.add(name, tensor)
+            if not any(tensor.constant for tensor in results):
+                graph.steps.append(step)
+        graph.tensors = {
+            name: tensor for name, tensor in graph.tensors.items() if not _is_empty_constant(tensor)
+        }
+
+    def _constant(self, graph, node, attributes):
+        if node.op_type != "Constant" and graph is not self.main:
+            raise popart_exception(f"{node.op_type} looks for an unscoped name in '{graph.name}'")
+        if node.op_type == "Shape":
+            return np.array(graph.get(node.input[0]).shape, np.int64)
+        if "value" not in attributes:
+            raise popart_exception("Could not find the 'value' attribute on the constant node")
+        value = _array(attributes["value"])
+        if node.op_type == "Constant":
+            return value
+        shape = graph.get(node.input[0]).data
+        if shape is None:
+            raise popart_exception(f"the tensor `{node.input[0]}` does not have data")
+        return np.full(tuple(shape), value.reshape(()))
+
+    def _infer(self, graph, step):
+        """Learns the types of the results by computing them, from ones where nothing is known."""
+        for name in step.reads:
+            if _is_empty_constant(graph.get(name)):
+                # Later inputs shift down, which only a list of like operands survives.
+                if step.op != "Concat" or len(step.inputs) == 1:
+                    raise popart_exception(f"{step.op} loses its input {name}, an empty constant")
+                step.inputs.remove(name)
+        tensors = {name: graph.get(name) for name in step.reads}
+        registry.check_dtypes_agree(step.op, [tensors[name] for name in step.reads])
+        is_fmod = step.op == "Mod" and step.attributes.get("fmod")
+        foldable = is_fmod or step.op.rpartition(".")[2] in registry.FOLDED
+        known = foldable and all(tensor.traced is not None for tensor in tensors.values())
+        values = {
+            name: tensor.traced if known else np.ones(tensor.shape, tensor.dtype)
+            for name, tensor in tensors.items()
+        }
+        results = compute(step, values)
+        anchored = graph is self.main and step.outputs[0] in self.anchors
+        if known and not anchored and all(tensor.constant for tensor in tensors.values()):
+            return [Tensor.holding(result) for result in results]
+        return [Tensor(each.dtype, each.shape, traced=each if known else None) for each in results]
+
+
+def _is_empty_constant(tensor):
+    return tensor.constant and tensor.size == 0
+
+
+def _array(proto):
+    numpy_dtype(proto.data_type)
+    return numpy_helper.to_array(proto)
+
+
+def _consumed(proto):
+    for node in proto.node:
+        yield from node.input
+        for body in subgraphs.bodies(node):
+            yield from _consumed(body)

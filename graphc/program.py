@@ -72,16 +72,14 @@ class Program:
 
         save_gcir(self._checked_ir(), Path(path), self._stored_name)
 
-    def to_onnx(self) -> ModelProto:
+    def to_onnx(self, target: str = "onnx") -> ModelProto:
         """The program as an ONNX model, at this build's shapes. Raises `SpecError` for what ONNX
-        cannot express, and warns of each assertion, which the model leaves out."""
-        from graphc_runtime.extras import require_extra
+        cannot express, and warns of each assertion, which the model leaves out. The `target`
+        `"ipu"` gives the ONNX that PopART reads."""
+        from graphc_runtime.onnx_export.targets import exporter_for
         from graphc_schema.diagnostics.exporting import ExportWarning
 
-        require_extra("onnx", "onnx", "exporting to ONNX")
-        from graphc_runtime.onnx_export.model import export_model
-
-        exported = export_model(self._checked_ir())
+        exported = exporter_for(target)(self._checked_ir())
         for diagnostic in exported.warnings:
             warnings.warn(ExportWarning([diagnostic]), stacklevel=2)
         return exported.with_weights_inside()

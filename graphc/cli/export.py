@@ -28,21 +28,31 @@ _PATH_WITHIN_MODEL = re.compile(r"(?<=\.onnx) .*", re.IGNORECASE | re.DOTALL)
 @click.option(
     "-o", "--output", type=FILE, metavar="FILE", help="Where to write; by default NAME.onnx."
 )
+@click.option(
+    "--target",
+    type=click.Choice(["onnx", "ipu"]),
+    default="onnx",
+    help="Who reads the model: any ONNX runtime, or PopART.",
+)
 @optimize_option
 @spec_options
 def export(
-    spec: Path, output: Path | None, level: int, params: dict[str, str], root: Path | None
+    spec: Path,
+    output: Path | None,
+    target: str,
+    level: int,
+    params: dict[str, str],
+    root: Path | None,
 ) -> None:
     """Write SPEC, a spec or a .gcir file, as an ONNX model."""
     from graphc.api import load
-    from graphc_runtime.extras import require_extra
+    from graphc_runtime.onnx_export.targets import exporter_for
 
     refuse_to_overwrite(output, spec)
     if output:
         check_writable(output)
-    require_extra("onnx", "onnx", "exporting to ONNX")
+    export_model = exporter_for(target)
     from graphc_runtime.onnx_export.files import data_path, needs_data_file, save_model
-    from graphc_runtime.onnx_export.model import export_model
 
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)

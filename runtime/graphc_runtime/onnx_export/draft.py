@@ -26,11 +26,13 @@ class Node(NamedTuple):
     """`origin` is the IR op that the node stands for. An attribute may be a `Block`."""
 
     type: str | Block
-    """An operator, or the body of a local function."""
+    """An operator, after its domain and a dot if it has one, or the body of a local function."""
     inputs: Sequence[Value | None]
     outputs: Sequence[Value]
     attrs: Mapping[str, Any]
     origin: Op | None
+    settings: Mapping[str, int] = {}
+    """Attributes that say where the node runs. The constants that it reads have them too."""
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ def check_size(ir: Ir, profile: Profile) -> None:
     for graph in callees_first(ir.main):
         sizes[graph] = 0
         for op in graph.ops:
-            is_shared = isinstance(op.site, CallSite) and profile.calls is not Calls.INLINED
+            is_shared = isinstance(op.site, CallSite) and profile.calls is Calls.FUNCTIONS
             sizes[graph] += 1 if is_shared else 1 + sum(map(sizes.__getitem__, op.called_graphs))
             if sizes[graph] > MAX_OPS:
                 reason = f"with a copy of each graph where it is used, it has over {MAX_OPS:,} ops"

@@ -39,7 +39,7 @@ def write_loop(
     body = nodes.within(nodes.block.nested(site.body.id))
     index = body.block.add_input(parts.iteration.name, DType.I64)
     again = body.block.add_input("again", DType.BOOL)
-    may_exit = _may_exit(site)
+    may_exit = can_exit_early(site)
     fills_with_zeros = may_exit and bool(site.stacks)
     running = body.block.add_input("running", DType.BOOL) if fills_with_zeros else None
     carried = [body.block.add_input(t.name, t.info.dtype, t.info.shape) for t in parts.carried]
@@ -66,7 +66,7 @@ def write_loop(
     return [*results[: len(carried)], *stacks]
 
 
-def _may_exit(site: LoopSite) -> bool:
+def can_exit_early(site: LoopSite) -> bool:
     parts = site.parts
     tests = {site.condition, parts.next_condition} - {parts.condition}
     return not all(test.is_constant and test.data for test in tests)

@@ -21,13 +21,6 @@ Argument: TypeAlias = Value | Number | Sequence[int] | None
 _MOST_ELEMENTS_READ = 256
 _TESTS = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf"}
 _RESULTS = dict.fromkeys(_TESTS, DType.BOOL) | dict.fromkeys(("ArgMax", "ArgMin"), DType.I64)
-_STAND_INS = {
-    DType.BOOL: (DType.U8, DType.I32),
-    **dict.fromkeys((DType.I8, DType.I16, DType.U8, DType.U16), (DType.I32,)),
-    # A `u64` keeps its bits, but not its order.
-    **dict.fromkeys((DType.U32, DType.U64), (DType.I64,)),
-    **dict.fromkeys((DType.F16, DType.BF16), (DType.F32,)),
-}
 
 
 def constant(values: Any, dtype: DType = DType.I64) -> Value:
@@ -79,8 +72,15 @@ class Nodes:
         dtype = next(item.dtype for item in arguments if isinstance(item, Value))
         wide = self.kernel_dtype(type, dtype)
         inputs = [self._input(item, dtype, wide) for item in arguments]
-        [result] = self.add(type, inputs, [_RESULTS.get(type, wide)], **attrs)
+        result = self._single(type, inputs, _RESULTS.get(type, wide), **attrs)
         return result if type in _RESULTS else self.cast(result, dtype)
+
+    def _single(
+        self, type: str, inputs: Sequence[Value | None], result: DType, **attrs: Any
+    ) -> Value:
+        if substitute := self.profile.substitutes.get(type):
+            return substitute(self, *inputs, **attrs)
+        return self.add(type, inputs, [result], **attrs)[0]
 
     def _input(self, item: Argument, dtype: DType, wide: DType) -> Value | None:
         if item is None:
@@ -92,18 +92,19 @@ class Nodes:
 
     def kernel_dtype(self, type: str, dtype: DType) -> DType:
         supported = self.profile.kernels.get(type, (dtype,))
-        for candidate in (dtype, *_STAND_INS.get(dtype, ())):
+        for candidate in (dtype, *self.profile.stand_ins.get(dtype, ())):
             if candidate in supported:
                 return candidate
         raise Declined(f"`{type}` does not run on `{dtype}`")
 
     def cast(self, x: Value, dtype: DType) -> Value:
         """ONNX's own cast, which is undefined for a float that does not fit an integer."""
+        dtype = self.profile.held(dtype)
         if x.dtype is dtype:
             return x
         if (values := known(x)) is not None:
             return constant(convert(values, dtype), dtype)
-        return self.add("Cast", [x], [dtype], to=dtype)[0]
+        return self._single("Cast", [x], dtype, to=dtype)
 
     def where(self, condition: Value, a: Value | Number, b: Value | Number) -> Value:
         dtype = next(item.dtype for item in (a, b) if isinstance(item, Value))
@@ -127,9 +128,10 @@ class Nodes:
         return self("Range", constant(start), start + count * step, step)
 
     def filled(self, value: Number, info: TensorInfo) -> Value:
+        dtype = self.profile.held(info.dtype)
         if not info.size:
-            return constant(np.zeros(info.shape), info.dtype)
-        return self.expand(constant(value, info.dtype), (), info.shape)
+            return constant(np.zeros(info.shape), dtype)
+        return self.expand(constant(value, dtype), (), info.shape)
 
     def finish(self, values: Sequence[Value], shapes: Sequence[Shape]) -> Block:
         """Sets the block's outputs. Each must come from a node of its own."""

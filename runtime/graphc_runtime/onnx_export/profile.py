@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -25,6 +25,8 @@ class Declined(Exception):
 class Calls(Enum):
     FUNCTIONS = auto()
     INLINED = auto()
+    CALLEES = auto()
+    """Each call holds a copy of its graph, under the name that all those copies share."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,28 @@ class Profile:
     """The reason for each primitive that has no emitter."""
     kernels: Mapping[str, Collection[DType]]
     """The dtypes that an operator runs on, where those are not all that it is asked for."""
+    stand_ins: Mapping[DType, Sequence[DType]]
+    """The dtypes to try, in order, where an operator lacks one."""
     calls: Calls
     largest_local_constant: float
     """In bytes. Up to this size a subgraph or function has its own `Constant` node; a larger
     constant is one initializer of the main graph."""
+    narrowed: Mapping[DType, DType] = field(default_factory=dict)
+    """The dtypes that are streamed and computed as others."""
+    substitutes: Mapping[str, Callable[..., Value]] = field(default_factory=dict)
+    """What to write for an operator of the standard profile that is missing, or means something
+    else. Each takes a `Nodes`, and the node's inputs and attributes."""
+    has_small_initializers: bool = True
+    """Otherwise the main graph has `Constant` nodes, as any other."""
+
+    def held(self, dtype: DType) -> DType:
+        return self.narrowed.get(dtype, dtype)
+
+
+def kernel_table(rows: Mapping[str, str]) -> dict[str, frozenset[DType]]:
+    """From rows that give some operators their dtypes, both as words."""
+    return {
+        type: frozenset(map(DType.parse, names.split()))
+        for types, names in rows.items()
+        for type in types.split()
+    }

@@ -19,11 +19,12 @@ from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
 
 # Protobuf reads no more than 31 levels of subgraphs. In a function the count starts again.
-_DEEPEST_SUBGRAPH = 24
+DEEPEST_SUBGRAPH = 24
 
 
 class Translator:
-    """`declined` gathers the ops that could not be written."""
+    """`declined` gathers the ops that could not be written. A consumer with rules of its own for
+    calls, loops and branches has a subclass."""
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
@@ -51,7 +52,8 @@ class Translator:
     def _constant(self, tensor: Tensor) -> Value:
         data = tensor.require_data()
         if data not in self._constants:
-            self._constants[data] = Value(data.info.dtype, _hint(tensor), data.info.shape, data)
+            held = held_data(data, self._profile)
+            self._constants[data] = Value(held.info.dtype, _hint(tensor), held.info.shape, held)
         return self._constants[data]
 
     def _op(self, nodes: Nodes, operands: Sequence[Value | None]) -> Sequence[Value]:
@@ -90,26 +92,33 @@ class Translator:
             case IfSite():
                 results = self._conditional(nodes, site, operands)
             case LoopSite():
-                results = write_loop(nodes, site, operands, self._subgraph)
+                results = self._loop(nodes, site, operands)
         # ONNX's own inference forgets the shapes of a loop's carries.
         for value, tensor in zip(results, site.outputs, strict=True):
             value.shape = tensor.info.shape
         return results
 
+    def _loop(self, nodes: Nodes, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
+        return write_loop(nodes, site, operands, self._subgraph)
+
     def _subgraph(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
-        if nodes.block.depth >= _DEEPEST_SUBGRAPH:
+        if nodes.block.depth >= DEEPEST_SUBGRAPH:
             return self._call(nodes, graph, arguments)
         return self.graph(nodes.block, graph, arguments)
 
     def _call(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        body = self._function(nodes, graph)
+        return nodes.add(body, arguments, [value.dtype for value in body.outputs])
+
+    def _function(self, nodes: Nodes, graph: Graph) -> Block:
         if graph not in self._functions:
             body = Block(graph.id)
             for tensor in graph.inputs:
-                body.add_input(_hint(tensor), tensor.info.dtype, tensor.info.shape)
+                dtype = self._profile.held(tensor.info.dtype)
+                body.add_input(_hint(tensor), dtype, tensor.info.shape)
             results = self.graph(body, graph, body.inputs)
             self._functions[graph] = nodes.within(body).finish(results, _shapes(graph))
-        dtypes = [tensor.info.dtype for tensor in graph.outputs]
-        return nodes.add(self._functions[graph], arguments, dtypes)
+        return self._functions[graph]
 
     def _conditional(self, nodes: Nodes, site: IfSite, operands: Sequence[Value]) -> list[Value]:
         values = dict(zip(site.inputs, operands, strict=True))
@@ -119,10 +128,15 @@ class Translator:
             results = self._subgraph(inner, graph, [values[t] for t in site.arguments_of(index)])
             branches.append(inner.finish(results, _shapes(graph)))
         condition = nodes.reshape(values[site.condition], site.condition.info.shape, ())
-        dtypes = [tensor.info.dtype for tensor in site.outputs]
+        dtypes = [value.dtype for value in branches[0].outputs]
         return nodes.add(
             "If", [condition], dtypes, then_branch=branches[0], else_branch=branches[1]
         )
+
+
+def held_data(data: Data, profile: Profile) -> Data:
+    info = data.info.with_dtype(profile.held(data.info.dtype))
+    return data if info is data.info else Data(info, lambda: data.array.astype(info.dtype.numpy))
 
 
 def _expansion(op: Op) -> Graph:

@@ -26,6 +26,7 @@ from graphc_schema.types import DType
 FUNCTION_DOMAIN = "ai.graphc"
 
 _LONGEST_NAME = 120
+_UNUSABLE = r"[^\w.]"
 
 
 class Weight(NamedTuple):
@@ -36,12 +37,15 @@ class Weight(NamedTuple):
 
 
 class Names:
-    def __init__(self, reserved: Iterable[str] = ()) -> None:
+    """`unusable` matches what a name cannot have, which becomes an underscore."""
+
+    def __init__(self, reserved: Iterable[str] = (), unusable: str = _UNUSABLE) -> None:
+        self._unusable = unusable
         self._taken = set(reserved)
         self._suffixes: dict[str, int] = {}
 
     def fresh(self, hint: str) -> str:
-        name = stem = re.sub(r"[^\w.]", "_", hint[:_LONGEST_NAME]) or "value"
+        name = stem = re.sub(self._unusable, "_", hint[:_LONGEST_NAME]) or "value"
         while name in self._taken:
             self._suffixes[stem] = suffix = self._suffixes.get(stem, 0) + 1
             name = f"{stem}_{suffix}"
@@ -68,19 +72,22 @@ class _Scope(NamedTuple):
 class Writer:
     """`names` are those of the model's inputs and outputs. Any other is unique in the model."""
 
-    def __init__(self, profile: Profile, names: Mapping[Value, str]) -> None:
+    def __init__(
+        self, profile: Profile, names: Mapping[Value, str], unusable: str = _UNUSABLE
+    ) -> None:
         self._profile = profile
         self._names = dict(names)
-        self._free = Names(names.values())
+        self._free = Names(names.values(), unusable)
         self._graph_names = Names()
         self._functions: dict[Block, tuple[str, list[Value]]] = {}
+        self._graphs: dict[Block, GraphProto] = {}
         self.model = ModelProto(ir_version=profile.ir_version, producer_name="graphc")
         self.weights: list[Weight] = []
 
     def write_main(self, block: Block, initial: Mapping[Value, Data]) -> None:
         self.model.opset_import.add(domain="", version=self._profile.opset)
         for value, data in initial.items():
-            self._add_initializer(self._names[value], data)
+            self._add_initializer(self._name(value), data)
         self._write_graph(self.model.graph, block, None)
         if self._functions:
             self.model.opset_import.add(domain=FUNCTION_DOMAIN, version=1)
@@ -105,26 +112,31 @@ class Writer:
 
     def _write_node(self, scope: _Scope, node: Node) -> None:
         type, weights = (node.type, []) if isinstance(node.type, str) else self._function(node.type)
-        inputs = [self._read(scope, value) for value in (*node.inputs, *weights)]
+        domain, _, type = type.rpartition(".")
+        inputs = [self._read(scope, value, node) for value in (*node.inputs, *weights)]
         while inputs and not inputs[-1]:
             inputs.pop()
         outputs = [self._name(value, type.lower()) for value in node.outputs]
         proto = scope.proto.node.add(op_type=type, input=inputs, output=outputs, name=outputs[0])
-        if isinstance(node.type, Block):
-            proto.domain = FUNCTION_DOMAIN
-        for name, value in node.attrs.items():
+        if domain:
+            proto.domain = domain
+        for name, value in (*node.attrs.items(), *node.settings.items()):
             self._write_attribute(scope, proto, name, value)
 
     def _write_attribute(self, scope: _Scope, proto: NodeProto, name: str, value: Any) -> None:
         if isinstance(value, Block):
             attribute = proto.attribute.add(name=name, type=AttributeProto.GRAPH)
-            self._write_graph(attribute.g, value, scope.outer)
+            if value in self._graphs:
+                attribute.g.CopyFrom(self._graphs[value])
+            else:
+                self._write_graph(attribute.g, value, scope.outer)
+                self._graphs[value] = attribute.g
         else:
             value = element_type(value) if isinstance(value, DType) else value
             proto.attribute.append(helper.make_attribute(name, value))
 
     def _function(self, block: Block) -> tuple[str, list[Value]]:
-        """Its name, and the weights that it takes after its own inputs."""
+        """Its domain and name, and the weights that it takes after its own inputs."""
         if block not in self._functions:
             name = self._graph_names.fresh(block.name.partition("'")[0].replace(".", "_"))
             proto = self.model.functions.add(name=name, domain=FUNCTION_DOMAIN)
@@ -134,7 +146,7 @@ class Writer:
             self._write_nodes(_Scope(proto, {}, weights), block)
             proto.input.extend(self._name(value) for value in (*block.inputs, *weights))
             proto.output.extend(self._name(value) for value in block.outputs)
-            self._functions[block] = name, list(weights)
+            self._functions[block] = f"{FUNCTION_DOMAIN}.{name}", list(weights)
         return self._functions[block]
 
     def _name(self, value: Value, fallback: str = "input") -> str:
@@ -142,7 +154,7 @@ class Writer:
             self._names[value] = self._free.fresh(value.hint or fallback)
         return self._names[value]
 
-    def _read(self, scope: _Scope, value: Value | None) -> str:
+    def _read(self, scope: _Scope, value: Value | None, reader: Node) -> str:
         if value is None:
             return ""
         data = value.data
@@ -157,12 +169,14 @@ class Writer:
         key = value.hint, data.info, data.array.tobytes()
         if key not in scope.constants:
             name = scope.constants[key] = self._free.fresh(value.hint or "constant")
-            if scope.proto is self.model.graph:
+            if scope.proto is self.model.graph and self._profile.has_small_initializers:
                 self._add_initializer(name, data)
             else:
                 node = scope.proto.node.add(op_type="Constant", output=[name])
                 tensor = node.attribute.add(name="value", type=AttributeProto.TENSOR).t
                 _describe(tensor, data).raw_data = bytes(raw_bytes(data))
+                for setting, number in reader.settings.items():
+                    self._write_attribute(scope, node, setting, number)
         return scope.constants[key]
 
     def _add_initializer(self, name: str, data: Data) -> None:

@@ -14,12 +14,12 @@ from graphc_schema.types import DType
 Combine: TypeAlias = Callable[[Nodes, Value, Value], Value]
 
 
-def _by_kind(floats: Emitter, others: Emitter) -> Emitter:
+def by_kind(floats: Emitter, others: Emitter) -> Emitter:
     widened = in_f32(floats)
     return lambda nodes, x, *rest: (widened if x.dtype.is_float else others)(nodes, x, *rest)
 
 
-def _unchanged(nodes: Nodes, x: Value) -> Value:
+def unchanged(nodes: Nodes, x: Value) -> Value:
     return x
 
 
@@ -140,23 +140,23 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.SUBTRACT: in_f32(operator("Sub")),
     ops.MULTIPLY: in_f32(operator("Mul")),
     ops.DIVIDE: in_f32(operator("Div")),
-    ops.FLOOR_DIVIDE: _by_kind(_floor_divide_floats, _floor_divide_integers),
-    ops.REMAINDER: _by_kind(
+    ops.FLOOR_DIVIDE: by_kind(_floor_divide_floats, _floor_divide_integers),
+    ops.REMAINDER: by_kind(
         _remainder_floats, lambda nodes, x, y: nodes("Mod", x, _safe_divisor(nodes, y)[0])
     ),
-    ops.FMOD: _by_kind(operator("Mod", fmod=1), _fmod_integers),
-    ops.POW: _by_kind(operator("Pow"), _power_integers),
+    ops.FMOD: by_kind(operator("Mod", fmod=1), _fmod_integers),
+    ops.POW: by_kind(operator("Pow"), _power_integers),
     ops.MAXIMUM: in_f32(extreme("Max")),
     ops.MINIMUM: in_f32(extreme("Min")),
     ops.RELU: whole(operator("Relu")),
     ops.NEGATIVE: in_f32(operator("Neg")),
     ops.ABS: in_f32(operator("Abs")),
-    ops.SIGN: _by_kind(operator("Sign"), _sign_integers),
-    ops.FLOOR: _by_kind(operator("Floor"), _unchanged),
-    ops.CEIL: _by_kind(operator("Ceil"), _unchanged),
-    ops.ROUND: _by_kind(operator("Round"), _unchanged),
-    ops.ISNAN: _by_kind(operator("IsNaN"), _never),
-    ops.ISINF: _by_kind(operator("IsInf"), _never),
+    ops.SIGN: by_kind(operator("Sign"), _sign_integers),
+    ops.FLOOR: by_kind(operator("Floor"), unchanged),
+    ops.CEIL: by_kind(operator("Ceil"), unchanged),
+    ops.ROUND: by_kind(operator("Round"), unchanged),
+    ops.ISNAN: by_kind(operator("IsNaN"), _never),
+    ops.ISINF: by_kind(operator("IsInf"), _never),
     ops.EQUAL: in_f32(operator("Equal")),
     ops.NOT_EQUAL: in_f32(differs),
     ops.LESS: in_f32(operator("Less")),
@@ -174,6 +174,6 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.LEFT_SHIFT: lambda nodes, x, count: _shift(nodes, x, count, "LEFT"),
     ops.RIGHT_SHIFT: _right_shift,
     ops.WHERE: Nodes.where,
-    ops.STOP_GRADIENT: _unchanged,
+    ops.STOP_GRADIENT: unchanged,
     FAIL: lambda nodes, never, code, message, dtype: constant(0, dtype),
 }

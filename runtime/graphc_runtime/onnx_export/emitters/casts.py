@@ -45,7 +45,8 @@ def _round_once(nodes: Nodes, x: Value, dtype: DType) -> Value:
     return nodes.where(is_settled, narrow, nodes.cast(rounded, DType.F32))
 
 
-def _cast(nodes: Nodes, x: Value, dtype: DType) -> Value:
+def emit_cast(nodes: Nodes, x: Value, dtype: DType) -> Value:
+    dtype = nodes.profile.held(dtype)
     if x.dtype is dtype:
         return x
     if x.dtype.is_half:
@@ -58,4 +59,4 @@ def _cast(nodes: Nodes, x: Value, dtype: DType) -> Value:
     return nodes.cast(x, dtype)
 
 
-EMITTERS: dict[OpDef, Emitter] = {CAST: _cast}
+EMITTERS: dict[OpDef, Emitter] = {CAST: emit_cast}

@@ -5,7 +5,7 @@ position on the leading axes, up to the last one that the pattern does not take 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -19,12 +19,12 @@ from graphc_schema.ops.indexing import Pattern, along, selection
 from graphc_schema.types import DType, Shape, TensorInfo
 
 
-class _Index(NamedTuple):
+class Index(NamedTuple):
     value: Value
     info: TensorInfo
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
     """The rows that a pattern selects. The selection's shape is `shape + row`."""
 
     numbers: Value
@@ -33,13 +33,24 @@ class _Rows(NamedTuple):
     row: Shape
 
 
-def _indices(nodes: Nodes, values: Sequence[Value]) -> list[_Index]:
+def indices_of(nodes: Nodes, values: Sequence[Value]) -> list[Index]:
     """The last operands."""
     pairs = enumerate(values, len(nodes.op.operands) - len(values))
-    return [_Index(nodes.cast(value, DType.I64), nodes.info(at)) for at, value in pairs]
+    return [Index(nodes.cast(value, DType.I64), nodes.info(at)) for at, value in pairs]
 
 
-def _rows(nodes: Nodes, indices: Sequence[_Index], pattern: Pattern) -> _Rows:
+def _looked_up(nodes: Nodes, index: Value, size: int, stride: int) -> Value:
+    """Gathering checks the range, and counts a negative index from the end."""
+    return nodes("Gather", nodes.range(0, size, stride), index)
+
+
+def rows_of(
+    nodes: Nodes,
+    indices: Sequence[Index],
+    pattern: Pattern,
+    offsets: Callable[[Nodes, Value, int, int], Value] = _looked_up,
+) -> Rows:
+    """`offsets` multiplies the indices into an axis of some size by a stride."""
     x = nodes.info()
     leading = 1 + max(axis for axis, size in enumerate(x.shape) if pattern[axis] != (0, size, 1))
     selected = selection(x, *(index.info for index in indices), pattern=pattern).shape
@@ -56,21 +67,20 @@ def _rows(nodes: Nodes, indices: Sequence[_Index], pattern: Pattern) -> _Rows:
             term, own = nodes.range(run[0] * stride, run[1], run[2] * stride), run[1:2]
             end = next(slice_places) + 1
         else:
-            # Gathering checks the range, and counts a negative index from the end.
             index = next(remaining)
-            term = nodes("Gather", nodes.range(0, x.shape[axis], stride), index.value)
+            term = offsets(nodes, index.value, x.shape[axis], stride)
             own, end = index.info.shape, first + index_rank
         terms.append(nodes.reshape(term, own, own + (1,) * (len(shape) - end)) if own else term)
     numbers = reduce(partial(nodes, "Add"), terms)
-    return _Rows(numbers, shape, math.prod(x.shape[:leading]), x.shape[leading:])
+    return Rows(numbers, shape, math.prod(x.shape[:leading]), x.shape[leading:])
 
 
 def _gather(nodes: Nodes, x: Value, *values: Value, pattern: Pattern) -> Value:
-    shape, indices = nodes.info().shape, _indices(nodes, values)
+    shape, indices = nodes.info().shape, indices_of(nodes, values)
     if not nodes.info().size:
         return nodes.filled(0, nodes.result)
     if len(indices) > 1:
-        rows = _rows(nodes, indices, pattern)
+        rows = rows_of(nodes, indices, pattern)
         table = nodes.reshape(x, shape, (rows.table_length, *rows.row))
         return nodes("Gather", table, rows.numbers)
     x = sliced(nodes, x, shape, pattern)
@@ -81,7 +91,7 @@ def _update(
     nodes: Nodes,
     x: Value,
     value: Value,
-    indices: Sequence[_Index],
+    indices: Sequence[Index],
     pattern: Pattern,
     adds: bool = False,
     may_repeat: bool = False,
@@ -93,7 +103,7 @@ def _update(
     value = nodes.expand(value, nodes.info(1).shape, selected.shape)
     if all(run == (0, size, 1) for run, size in zip(pattern, info.shape, strict=True)):
         return nodes("Add", x, value) if adds else value
-    rows = _rows(nodes, indices, pattern)
+    rows = rows_of(nodes, indices, pattern)
     count, width = math.prod(rows.shape), math.prod(rows.row)
     table = nodes.reshape(x, info.shape, (rows.table_length, width))
     value = nodes.reshape(value, selected.shape, (count, width))
@@ -119,19 +129,19 @@ def _last_writers(nodes: Nodes, numbers: Value, count: int, table_length: int) -
 
 
 def _scatter(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
-    indices = _indices(nodes, values)
+    indices = indices_of(nodes, values)
     may_repeat = any(index.info.size > 1 for index in indices)
     return _update(nodes, x, value, indices, pattern, may_repeat=may_repeat)
 
 
 def _scatter_add(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
-    return _update(nodes, x, value, _indices(nodes, values), pattern, adds=True)
+    return _update(nodes, x, value, indices_of(nodes, values), pattern, adds=True)
 
 
-def _window(nodes: Nodes, start: Value, size: int) -> _Index:
+def _window(nodes: Nodes, start: Value, size: int) -> Index:
     """The window as indices, since the shape of a `Slice` would depend on its start."""
     positions = nodes("Add", nodes.cast(start, DType.I64), nodes.range(0, size))
-    return _Index(positions, TensorInfo(DType.I64, (size,)))
+    return Index(positions, TensorInfo(DType.I64, (size,)))
 
 
 def _dynamic_slice(nodes: Nodes, x: Value, start: Value, size: int, axis: int) -> Value:

@@ -13,7 +13,7 @@ from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType, Number, Shape, TensorInfo
 
-_BATCH_AND_CHANNELS = ((0, 0), (0, 0))
+BATCH_AND_CHANNELS = ((0, 0), (0, 0))
 
 
 def _matmul(nodes: Nodes, x: Value, y: Value) -> Value:
@@ -28,7 +28,7 @@ def _layer_norm(
     return nodes("LayerNormalization", x, weight, bias, axis=-len(shape), epsilon=float(eps))
 
 
-def _batch_norm(
+def emit_batch_norm(
     nodes: Nodes,
     x: Value,
     mean: Value,
@@ -42,7 +42,7 @@ def _batch_norm(
     return nodes("BatchNormalization", x, weight, bias, mean, var, epsilon=float(eps))
 
 
-def _conv(
+def emit_conv(
     nodes: Nodes,
     x: Value,
     w: Value,
@@ -60,7 +60,7 @@ def _conv(
         attrs = {"strides": stride, "pads": edges(widths), "dilations": dilation, "group": groups}
         return nodes("Conv", x, w, bias, kernel_shape=kernel, **attrs)
     else:
-        x = padded(nodes, x, (*_BATCH_AND_CHANNELS, *widths), 0)
+        x = padded(nodes, x, (*BATCH_AND_CHANNELS, *widths), 0)
         y = _conv_as_product(nodes, x, w, stride, dilation, groups)
     return nodes("Add", y, nodes("Reshape", bias, [-1, *[1] * len(kernel)])) if bias else y
 
@@ -100,8 +100,12 @@ def _conv_transpose(
 
 def _pool_by_slices(nodes: Nodes, x: Value, combine: Combine, fill: Number) -> Value:
     """Pools one axis after another, in any dtype."""
+    widths = (*BATCH_AND_CHANNELS, *nodes.op.attrs["padding"])
+    return pool_padded(nodes, padded(nodes, x, widths, constant(fill, x.dtype)), combine)
+
+
+def pool_padded(nodes: Nodes, x: Value, combine: Combine) -> Value:
     attrs = nodes.op.attrs
-    x = padded(nodes, x, (*_BATCH_AND_CHANNELS, *attrs["padding"]), constant(fill, x.dtype))
     steps = attrs["stride"] or attrs["kernel"]
     for axis, (size, step) in enumerate(zip(attrs["kernel"], steps, strict=True), 2):
         span = (nodes.result.shape[axis] - 1) * step + 1
@@ -114,7 +118,7 @@ def _has_pool_kernel(x: Value, kernel: Shape) -> bool:
     return x.dtype is DType.F32 and len(kernel) <= 3
 
 
-def _max_pool(
+def emit_max_pool(
     nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
 ) -> Value:
     if not _has_pool_kernel(x, kernel):
@@ -143,9 +147,9 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.SOFTMAX: whole(lambda nodes, x, axis: nodes("Softmax", x, axis=axis)),
     ops.LOG_SOFTMAX: whole(lambda nodes, x, axis: nodes("LogSoftmax", x, axis=axis)),
     ops.LAYER_NORM: whole(_layer_norm),
-    ops.BATCH_NORM: whole(_batch_norm),
-    ops.CONV: in_f32(_conv),
+    ops.BATCH_NORM: whole(emit_batch_norm),
+    ops.CONV: in_f32(emit_conv),
     ops.CONV_TRANSPOSE: whole(_conv_transpose),
-    ops.MAX_POOL: in_f32(_max_pool),
+    ops.MAX_POOL: in_f32(emit_max_pool),
     ops.AVG_POOL: in_f32(_avg_pool),
 }

@@ -16,12 +16,22 @@ _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _PARITY = 0x1BD11BDA
 
 
+def _words(nodes: Nodes, counter: Value) -> _Words:
+    """The halves of an integer's 64 bits, the low one first."""
+    if DType.U64 not in nodes.profile.narrowed:
+        counter = nodes.cast(counter, DType.U64)
+        high = nodes("BitShift", counter, 32, direction="RIGHT")
+    elif counter.dtype.is_unsigned:
+        high = constant(0, DType.U32)
+    else:
+        high = nodes.where(nodes("Less", counter, 0), constant(-1, DType.I32), 0)
+    return nodes.cast(counter, DType.U32), nodes.cast(high, DType.U32)
+
+
 def _threefry(nodes: Nodes, key: _Words, counter: Value) -> _Words:
-    counter = nodes.cast(counter, DType.U64)
-    high = nodes("BitShift", counter, 32, direction="RIGHT")
+    low, high = _words(nodes, counter)
     schedule = (*key, nodes("BitwiseXor", nodes("BitwiseXor", *key), _PARITY))
-    left = nodes("Add", nodes.cast(counter, DType.U32), key[0])
-    right = nodes("Add", nodes.cast(high, DType.U32), key[1])
+    left, right = nodes("Add", low, key[0]), nodes("Add", high, key[1])
     for injection in range(1, 6):
         for rotation in _ROTATIONS[(injection - 1) % 2]:
             left = nodes("Add", left, right)
@@ -44,7 +54,8 @@ def _key(nodes: Nodes, seed: Value) -> _Words:
     inner = nodes.within(body)
     index, condition = body.add_input("index", DType.I64), body.add_input("again", DType.BOOL)
     key = body.add_input("key_low", DType.U32), body.add_input("key_high", DType.U32)
-    inner.finish([condition, *_threefry(inner, key, inner("Gather", seed, index))], [()] * 3)
+    item = inner("Gather", seed, inner.cast(index, DType.I64))
+    inner.finish([condition, *_threefry(inner, key, item)], [()] * 3)
     inputs = [constant(info.size), constant(True, DType.BOOL), zero, zero]
     low, high = nodes.add("Loop", inputs, [DType.U32] * 2, body=body)
     low.shape = high.shape = ()

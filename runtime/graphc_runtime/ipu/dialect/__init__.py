@@ -1,0 +1,1 @@
+"""The ONNX that PopART reads: opset 11, a few `ai.graphcore` operators, and rules of its own."""

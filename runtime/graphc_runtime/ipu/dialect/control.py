@@ -1,0 +1,148 @@
+"""Calls, loops and branches by PopART's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from graphc_runtime.ipu.dialect.indexing import take, write_window
+from graphc_runtime.ipu.dialect.operators import DOMAIN, graphcore
+from graphc_runtime.ipu.dialect.placement import Sites
+from graphc_runtime.onnx_export.draft import Block, Node, Value
+from graphc_runtime.onnx_export.loops import can_exit_early
+from graphc_runtime.onnx_export.nodes import Nodes, constant
+from graphc_runtime.onnx_export.profile import Profile
+from graphc_runtime.onnx_export.translation import DEEPEST_SUBGRAPH, Translator
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.types import DType
+
+
+class PopartTranslator(Translator):
+    def __init__(self, profile: Profile, sites: Sites) -> None:
+        super().__init__(profile)
+        self._sites = sites
+        self._weights: dict[Block, list[Value]] = {}
+
+    def _site(self, nodes: Nodes, site: Site, operands: Sequence[Value]) -> Sequence[Value]:
+        # In a pipeline, a callee must lie on its call's IPU, and a call has one stage.
+        if isinstance(site, CallSite) and (
+            len(self._sites.spread(site.op)) > 1
+            or nodes.block.depth + self._sites.height(site.callee) >= DEEPEST_SUBGRAPH
+        ):
+            return self.graph(nodes.block, site.callee, operands)
+        return super()._site(nodes, site, operands)
+
+    def _call(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        callee = self._function(nodes, graph)
+        if callee not in self._weights:
+            self._weights[callee] = _take_weights(callee, self._profile.largest_local_constant)
+        dtypes = [value.dtype for value in callee.outputs]
+        inputs = [*arguments, *self._weights[callee]]
+        return nodes.add(f"{DOMAIN}.Call", inputs, dtypes, callee=callee, num_outputs=len(dtypes))
+
+    def _subgraph(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        """PopART takes what a branch reads and gives to lie on the IPU of its `If`. Nodes there
+        make that true, and so have it insert the copies."""
+        spread = self._sites.spread(nodes.op)
+        if not isinstance(nodes.op.site, IfSite) or len({place.ipu for place in spread}) < 2:
+            return self.graph(nodes.block, graph, arguments)
+        inputs = [value if value.data else graphcore("Nop", nodes, value) for value in arguments]
+        return [graphcore("Nop", nodes, value) for value in self.graph(nodes.block, graph, inputs)]
+
+    def _loop(self, nodes: Nodes, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
+        values, parts = dict(zip(site.inputs, operands, strict=True)), site.parts
+        initial, length = [values[tensor] for tensor in site.carried], site.static_trips or 0
+        if length <= 0:
+            return [*initial, *(nodes.filled(0, stack.info) for stack in site.stacks)]
+        may_exit = can_exit_early(site)
+        # PopART's own stacks hold garbage after an exit, and only grow forwards.
+        has_buffers = may_exit or site.reverse
+        held = [self._profile.held(stack.info.dtype) for stack in site.stacks]
+        wide = [nodes.kernel_dtype("DynamicUpdate", dtype) for dtype in held]
+        stacks = [s.info.with_dtype(dtype) for s, dtype in zip(site.stacks, wide, strict=True)]
+
+        body = nodes.within(nodes.block.nested(site.body.id))
+        # The counter has the type that ONNX demands of the bound, but 32 bits on the device.
+        index = body.cast(body.block.add_input(parts.iteration.name, DType.I64), DType.I32)
+        again = body.block.add_input("again", DType.BOOL)
+        carried = [
+            body.block.add_input(tensor.name, value.dtype, tensor.info.shape)
+            for tensor, value in zip(parts.carried, initial, strict=True)
+        ]
+        row = body("Sub", length - 1, index) if site.reverse else index
+        rows = [take(body, values[scan], row) for scan in site.scanned]
+        fixed = [values[tensor] for tensor in site.fixed]
+        condition, *results = self._subgraph(
+            body, site.body, [index, again, *carried, *rows, *fixed]
+        )
+        shapes = [tensor.info.shape for tensor in site.body.outputs[1:]]
+        for at, stack in enumerate(stacks, len(carried)):
+            results[at] = body.cast(results[at], stack.dtype)
+            if has_buffers:
+                buffer = body.block.add_input("stack", stack.dtype, stack.shape)
+                item = body("Reshape", results[at], (1, *shapes[at]))
+                results[at], shapes[at] = write_window(body, buffer, item, row, 0, 1), stack.shape
+                initial.append(nodes.filled(0, stack))
+        body.finish([condition if may_exit else again, *results], [(), *shapes])
+
+        start = values[site.condition] if may_exit else constant(True, DType.BOOL)
+        dtypes = [value.dtype for value in results]
+        finals = nodes.add("Loop", [constant(length), start, *initial], dtypes, body=body.block)
+        pairs = list(zip(finals, site.outputs, strict=True))
+        for value, tensor in pairs:
+            value.shape = tensor.info.shape
+        return [nodes.cast(value, tensor.info.dtype) for value, tensor in pairs]
+
+
+def _inner_blocks(node: Node) -> Iterator[Block]:
+    return (value for value in node.attrs.values() if isinstance(value, Block))
+
+
+def _take_weights(callee: Block, largest_local: float) -> list[Value]:
+    """Gives a callee an input for each initializer that it reads, since it may capture nothing."""
+    inputs: dict[Value, Value] = {}
+
+    def passed(value: Value | None) -> Value | None:
+        if not value or not value.data or value.data.info.nbytes <= largest_local:
+            return value
+        if value not in inputs:
+            inputs[value] = callee.add_input(value.hint, value.dtype, value.data.info.shape)
+        return inputs[value]
+
+    def visit(block: Block) -> None:
+        block.nodes = [node._replace(inputs=list(map(passed, node.inputs))) for node in block.nodes]
+        for node in block.nodes:
+            for inner in _inner_blocks(node):
+                # Another callee has no depth, and was given its own weights at its call.
+                if inner.depth:
+                    visit(inner)
+
+    visit(callee)
+    return list(inputs)
+
+
+def shield_constant_results(main: Block) -> None:
+    """PopART folds nodes on constants away, and then has no node for a subgraph's result. It does
+    not fold `Nop`."""
+    constants: set[Value] = set()
+    seen: set[Block] = set()
+
+    def visit(block: Block) -> None:
+        for node in block.nodes:
+            if all(value.data or value in constants for value in filter(None, node.inputs)):
+                constants.update(() if any(_inner_blocks(node)) else node.outputs)
+            for inner in _inner_blocks(node):
+                if inner not in seen:
+                    seen.add(inner)
+                    visit(inner)
+                    shield(inner, node)
+
+    def shield(block: Block, site: Node) -> None:
+        for at, value in enumerate(block.outputs):
+            if value in constants:
+                block.outputs[at] = Value(value.dtype, "", value.shape, made_in=block)
+                block.nodes.append(
+                    Node(f"{DOMAIN}.Nop", [value], [block.outputs[at]], {}, site.origin)
+                )
+
+    visit(main)

@@ -1,0 +1,110 @@
+"""A whole program as a model for PopART."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from onnx import ModelProto
+
+from graphc_runtime.ipu.dialect.control import PopartTranslator, shield_constant_results
+from graphc_runtime.ipu.dialect.operators import DOMAIN
+from graphc_runtime.ipu.dialect.placement import Sites, place
+from graphc_runtime.ipu.dialect.profile import POPART
+from graphc_runtime.ipu.support import examine
+from graphc_runtime.lowering.assertions import remove_assertions
+from graphc_runtime.onnx_export.draft import Block, Value
+from graphc_runtime.onnx_export.interface import Interface, write_interface
+from graphc_runtime.onnx_export.model import Exported
+from graphc_runtime.onnx_export.nodes import Nodes
+from graphc_runtime.onnx_export.translation import held_data
+from graphc_runtime.onnx_export.writer import Names, Writer
+from graphc_schema.diagnostics.errors import InternalError, SpecError
+from graphc_schema.diagnostics.exporting import assertion_left_out
+from graphc_schema.headroom import collection_paused, deep_recursion
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
+
+# PopART separates scopes with a slash, has underscores in a row in the names that it reserves, and
+# calls the copy of `x` on IPU 1 `x_c1`.
+_UNUSABLE = r"(?:[^\w.]|_)+(?:c(?=\d+$))?"
+_STREAM_MODES = {StreamMode.BROADCAST: "0", StreamMode.REPLICATE: "1"}
+
+
+def export_for_popart(ir: Ir, *, initial_values: bool = True) -> Exported:
+    """Raises `SpecError` if `diagnose` finds errors. The model takes the inputs and then the
+    variables, and gives the outputs and then the updates, less those that have no elements. Without
+    `initial_values`, all that it takes must be fed."""
+    ir, diagnostics = examine(ir)
+    if any(diagnostic.severity == "error" for diagnostic in diagnostics):
+        raise SpecError(diagnostics)
+    with deep_recursion(), collection_paused():
+        ir, assertions = remove_assertions(ir)
+        main, sites = Block(ir.name), Sites(ir)
+        nodes, given = Nodes(main, None, POPART), [*ir.main.inputs, *ir.variables]
+        streams = {
+            tensor: main.add_input("", POPART.held(tensor.info.dtype), tensor.info.shape)
+            for tensor in given
+            if tensor.info.size
+        }
+        translator = PopartTranslator(POPART, sites)
+        arguments = [streams.get(tensor) or nodes.filled(0, tensor.info) for tensor in given]
+        results = translator.graph(main, ir.main, arguments)
+        if translator.declined:
+            raise InternalError(f"the check for the IPU missed: {translator.declined[0].message}")
+        kept = [index for index, tensor in enumerate(ir.main.results) if tensor.info.size]
+        nodes.finish([results[at] for at in kept], [ir.main.results[at].info.shape for at in kept])
+        shield_constant_results(main)
+        outputs = dict(zip(kept, main.outputs, strict=True))
+        names = _names(ir, streams, outputs)
+        writer = Writer(POPART, names, _UNUSABLE)
+        initial = _initial_values(ir, streams, names) if initial_values else {}
+        writer.write_main(place(main, sites), initial)
+    writer.model.opset_import.add(domain=DOMAIN, version=1)
+    _describe(
+        writer.model,
+        ir,
+        {tensor: names[value] for tensor, value in streams.items()},
+        {index: names[value] for index, value in outputs.items()},
+    )
+    left_out = (assertion_left_out(op.attrs["text"]).at(op.span).diagnostic for op in assertions)
+    return Exported(writer.model, writer.weights, [*diagnostics, *dict.fromkeys(left_out)])
+
+
+def _names(
+    ir: Ir, streams: Mapping[Tensor, Value], outputs: Mapping[int, Value]
+) -> dict[Value, str]:
+    free = Names(unusable=_UNUSABLE)
+    labels = [*ir.output_labels, *(f"{variable.id}.next" for variable in ir.main.updates)]
+    names = {value: free.fresh(tensor.id) for tensor, value in streams.items()}
+    return names | {value: free.fresh(labels[index]) for index, value in outputs.items()}
+
+
+def _initial_values(
+    ir: Ir, streams: Mapping[Tensor, Value], names: Mapping[Value, str]
+) -> dict[Value, Data]:
+    """PopART makes no stream for an input that has an initializer. So only a variable that is
+    never updated has one; any other value lies beside its input, where no node reads it."""
+    initial = {}
+    for tensor, value in streams.items():
+        if tensor.stored:
+            is_weight = tensor.kind is TensorKind.VARIABLE and tensor not in ir.main.updates
+            holder = value if is_weight else Value(value.dtype, f"{names[value]}.initial")
+            initial[holder] = held_data(tensor.stored, POPART)
+    return initial
+
+
+def _describe(
+    model: ModelProto, ir: Ir, inputs: Mapping[Tensor, str], outputs: Mapping[int, str]
+) -> None:
+    for tensor, name in inputs.items():
+        mode = _STREAM_MODES[tensor.stream_mode]
+        model.metadata_props.add(key=f"__replicated_stream_mode/{name}", value=mode)
+    labels: Sequence[str] = ir.output_labels
+    updates = {
+        variable: outputs.get(at) for at, variable in enumerate(ir.main.updates, len(labels))
+    }
+    renamed = {
+        outputs[at]: label for at, label in enumerate(labels) if outputs.get(at, label) != label
+    }
+    variables = {inputs[tensor]: updates.get(tensor) for tensor in ir.variables if tensor in inputs}
+    write_interface(model, Interface(renamed, variables))

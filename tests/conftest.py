@@ -10,6 +10,13 @@ def verify_after_every_pass():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def temporary_cache_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GRAPHC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 def pytest_addoption(parser):
     parser.addoption("--update-snapshots", action="store_true", help="rewrite the snapshot files")
 

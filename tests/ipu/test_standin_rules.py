@@ -101,6 +101,22 @@ RULES = {
         const("i", "int32@") + "y = Gather(x, i)",
         *("[0] {}", "[1] {0}", "an empty constant"),
     ),
+    "padding counted in an average": (
+        "float[1, 1, 4] x",
+        "y = AveragePool<kernel_shape = [2], count_include_pad = @>(x)",
+        *("1", "0", "count_include_pad"),
+    ),
+    "dilated pooling": (
+        "float[1, 1, 4] x",
+        "y = MaxPool<kernel_shape = [2], dilations = [@]>(x)",
+        *("2", "1", "dilations"),
+    ),
+    "flat batch norm": (
+        "float[@] z, " + X,
+        "y = BatchNormalization(z, x, x, x, x)",
+        *("3, 2", "3, 2, 1", "rank >= 3"),
+    ),
+    "expand to a lower rank": ("float[@] x", SHAPE + "y = Expand(x, s)", "1, 1", "1", "too short"),
     "unknown anchor": (X, "@ = Neg(x)", "z", "y", "Anchor tensor `y'"),
     "nothing to compute": (
         X,

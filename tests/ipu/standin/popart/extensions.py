@@ -166,7 +166,8 @@ def _scatter_reduce(
     axis %= data.ndim
     if indices.shape != data.shape:
         along = tuple(size if at == axis else 1 for at, size in enumerate(data.shape))
-        if indices.shape not in (along, (data.shape[axis],)) or data.shape[axis] == 1:
+        shape = (1,) * axis + indices.shape if indices.ndim == 1 else indices.shape
+        if shape + (1,) * (data.ndim - len(shape)) != along or data.shape[axis] == 1:
             raise popart_exception("Partial broadcasting of indices is not currently supported.")
         indices = np.broadcast_to(indices.reshape(along), data.shape)
     how = {b"sum": "add"}.get(reduction, reduction.decode())

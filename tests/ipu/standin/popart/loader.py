@@ -113,7 +113,9 @@ class Loader:
                     raise popart_exception(f"{step.op} loses its input {name}, an empty constant")
                 step.inputs.remove(name)
         tensors = {name: graph.get(name) for name in step.reads}
-        registry.check_dtypes_agree(step.op, [tensors[name] for name in step.reads])
+        operands = [graph.get(name) for name in step.inputs if name]
+        registry.check_dtypes_agree(step.op, operands)
+        registry.check_attributes(step.op, step.attributes, operands)
         is_fmod = step.op == "Mod" and step.attributes.get("fmod")
         foldable = is_fmod or step.op.rpartition(".")[2] in registry.FOLDED
         known = foldable and all(tensor.traced is not None for tensor in tensors.values())

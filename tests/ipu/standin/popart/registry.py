@@ -89,6 +89,17 @@ def read_at_load(op, names, graph):
     return fixed
 
 
+def check_attributes(op, attributes, tensors):
+    if op == "AveragePool" and attributes.get("count_include_pad"):
+        raise popart_exception("`count_include_pad` is not supported")
+    if op == "MaxPool" and set(attributes.get("dilations", ())) - {1}:
+        raise popart_exception("MaxPool: dilations other than 1 are not supported")
+    if op == "BatchNormalization" and len(tensors[0].shape) < 3:
+        raise popart_exception("batch norm requires X to have a rank >= 3")
+    if op == "Expand" and len(tensors[0].shape) > len(tensors[1].traced):
+        raise popart_exception("Expand would write before the start of a shape that is too short")
+
+
 _SAME_DTYPE = """Add And Atan2 BitwiseAnd BitwiseOr BitwiseXnor BitwiseXor Concat Div Equal Fmod
     Greater Less MatMul Max Mean Min Mod Mul Or Pow Sub Sum""".split()
 

@@ -24,6 +24,7 @@ CASES = [
     ("y = Div(a, b)", [int32([-7, 7]), int32([2, 2])], int32([-3, 3])),
     ("y = Mod(a, b)", [int32([-7, 7]), int32([2, -2])], int32([1, -1])),
     ("y = Exp(a)", [float16(F)], np.exp(float16(F))),
+    ("y = Sigmoid(a)", [F * 10], special.expit(F * 10)),
     ("y = Round(a)", [F], float32([-3, -1, 0, 1, 2])),
     ("y = ArgMax<keepdims = 0>(a)", [U], int32(0)),
     ("y = ArgMin<axis = 1>(a)", [M], int32([[0], [0]])),

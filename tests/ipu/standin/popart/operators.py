@@ -141,9 +141,19 @@ def _mod(a, b, fmod=0):
     return remainder if fmod else divide("Mod", ort("Add", remainder, b), b)
 
 
+def _in_double(op):
+    """For where the float kernel of an older ONNX Runtime is rough, or wrong at the extremes."""
+    return lambda x: ort(op, x.astype(np.float64))
+
+
+def _sigmoid(x):
+    return ort("Reciprocal", ort("Add", _in_double("Exp")(-x), np.float64(1)))
+
+
 _DEPARTURES = {
     "Clip": _clip,
     "Div": lambda a, b: divide("Div", a, b),
+    "Erf": lambda x: np.where(np.isnan(x), x, ort("Erf", x)),
     "Expand": lambda x, shape: ort("Expand", x, shape.astype(np.int64)),
     "Gather": _gather,
     "Max": lambda *operands: ort("Max", *operands, opset=13),
@@ -155,5 +165,8 @@ _DEPARTURES = {
     "Relu": lambda x: ort("Relu", x, opset=14),
     "Round": round_half_away,
     "ScatterElements": _scatter,
+    "Sigmoid": _sigmoid,
     "Slice": _slice,
+    "Sqrt": _in_double("Sqrt"),
+    "Tanh": _in_double("Tanh"),
 }

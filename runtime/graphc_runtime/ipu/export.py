@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-
-from onnx import ModelProto
+from collections.abc import Mapping
 
 from graphc_runtime.ipu.dialect.control import PopartTranslator, shield_constant_results
 from graphc_runtime.ipu.dialect.operators import DOMAIN
@@ -13,7 +11,6 @@ from graphc_runtime.ipu.dialect.profile import POPART
 from graphc_runtime.ipu.support import examine
 from graphc_runtime.lowering.assertions import remove_assertions
 from graphc_runtime.onnx_export.draft import Block, Value
-from graphc_runtime.onnx_export.interface import Interface, write_interface
 from graphc_runtime.onnx_export.model import Exported
 from graphc_runtime.onnx_export.nodes import Nodes
 from graphc_runtime.onnx_export.translation import held_data
@@ -60,12 +57,9 @@ def export_for_popart(ir: Ir, *, initial_values: bool = True) -> Exported:
         initial = _initial_values(ir, streams, names) if initial_values else {}
         writer.write_main(place(main, sites), initial)
     writer.model.opset_import.add(domain=DOMAIN, version=1)
-    _describe(
-        writer.model,
-        ir,
-        {tensor: names[value] for tensor, value in streams.items()},
-        {index: names[value] for index, value in outputs.items()},
-    )
+    for tensor, value in streams.items():
+        key = f"__replicated_stream_mode/{names[value]}"
+        writer.model.metadata_props.add(key=key, value=_STREAM_MODES[tensor.stream_mode])
     left_out = (assertion_left_out(op.attrs["text"]).at(op.span).diagnostic for op in assertions)
     return Exported(writer.model, writer.weights, [*diagnostics, *dict.fromkeys(left_out)])
 
@@ -91,20 +85,3 @@ def _initial_values(
             holder = value if is_weight else Value(value.dtype, f"{names[value]}.initial")
             initial[holder] = held_data(tensor.stored, POPART)
     return initial
-
-
-def _describe(
-    model: ModelProto, ir: Ir, inputs: Mapping[Tensor, str], outputs: Mapping[int, str]
-) -> None:
-    for tensor, name in inputs.items():
-        mode = _STREAM_MODES[tensor.stream_mode]
-        model.metadata_props.add(key=f"__replicated_stream_mode/{name}", value=mode)
-    labels: Sequence[str] = ir.output_labels
-    updates = {
-        variable: outputs.get(at) for at, variable in enumerate(ir.main.updates, len(labels))
-    }
-    renamed = {
-        outputs[at]: label for at, label in enumerate(labels) if outputs.get(at, label) != label
-    }
-    variables = {inputs[tensor]: updates.get(tensor) for tensor in ir.variables if tensor in inputs}
-    write_interface(model, Interface(renamed, variables))

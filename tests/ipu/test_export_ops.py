@@ -1,0 +1,135 @@
+"""Every op's samples give their reference's results on the stand-in, or are refused."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from graphc_runtime.ipu.dialect.profile import POPART
+from graphc_runtime.lowering.checks import Checked
+from graphc_schema.composites import EXPANSIONS
+from graphc_schema.ops import OPS
+from tests.ipu.exported import (
+    NARROW,
+    errors_of,
+    model_or_none,
+    narrowed,
+    nodes_in,
+    run_exported,
+    runner,
+)
+from tests.ops.checking import assert_matches, build, expected_of, outputs_of
+from tests.ops.sample import NUMPY, by_element, dtype_name, edges
+from tests.ops.samples import SAMPLES
+
+LACKING = {"f64", "bf16"}
+
+
+def test_every_primitive_is_exported_or_declined():
+    primitives = set(OPS.values()) - set(EXPANSIONS)
+    assert primitives - set(POPART.emitters) == set(POPART.declined)
+    assert all(POPART.declined.values())
+
+
+def within_32_bits(value):
+    if isinstance(value, list):
+        return list(map(within_32_bits, value))
+    if not isinstance(value, np.ndarray) or value.dtype not in NARROW:
+        return value
+    limits = np.iinfo(NARROW[value.dtype])
+    return np.asarray(value.clip(limits.min, limits.max))
+
+
+@pytest.mark.parametrize("op", SAMPLES)
+def test_samples(op):
+    for sample in SAMPLES[op]:
+        keywords = {name: within_32_bits(value) for name, value in sample.keywords.items()}
+        arguments = tuple(map(within_32_bits, sample.arguments))
+        sample = replace(sample, arguments=arguments, keywords=keywords)
+        text, inputs = sample.source()
+        ir = build(outputs_of(sample, text), inputs, optimize=False).ir
+        expected = expected_of(sample)
+        dtypes = {dtype_name(x) for x in (*inputs.values(), *expected.values()) if x.size}
+        model = model_or_none(ir)
+        if dtypes & LACKING:
+            assert {error.code for error in errors_of(ir)} == {"G1201"}, str(sample)
+            continue
+        if model is None:
+            assert {error.code for error in errors_of(ir)} == {"G1204"}, str(sample)
+            assert any((narrowed(x) != x).any() for x in expected.values()), str(sample)
+            continue
+        if any(node.requirements for node in ir.main.ops):
+            assert model_or_none(Checked(ir).ir), str(sample)
+        results = runner(ir, model)(list(inputs.values()))
+        # ONNX Runtime's approximations of these are good in absolute terms only.
+        sample = replace(sample, scale={"sigmoid": 1, "tanh": 1e-30}.get(op, sample.scale))
+        for found, wanted in zip(results, expected.values(), strict=True):
+            if narrowed(wanted).dtype != wanted.dtype:
+                found = np.where(narrowed(wanted) == wanted, found, wanted)
+            assert_matches(found, wanted, sample, "the stand-in")
+
+
+def op_types(program):
+    nodes = nodes_in(program.to_onnx("ipu"))
+    return [node.op_type for node in nodes if node.op_type != "Constant"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("softmax(x)", ["Softmax"]),
+        ("softmax(x, 0)", ["Transpose", "Softmax", "Transpose"]),
+        ("relu(x @ x + x)", ["MatMul", "Add", "Relu"]),
+        ("half @ half", ["MatMul"]),
+        ("conv(image, image)", ["Conv"]),
+        ("x[1:]", ["Slice"]),
+        ("x + arange(0.0, 1.0, 0.5)", ["Add"]),
+        ("x * cast(exp(ones([2], f64)), f32)", ["Mul"]),
+    ],
+)
+def test_common_ops_stay_short(text, expected):
+    inputs = {"x": np.ones((2, 2), "f4"), "half": np.ones((2, 2), "f2")}
+    inputs["image"] = np.ones((1, 1, 2), "f4")
+    assert op_types(build({"y": text}, inputs, optimize=False)) == expected
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u16", "i32", "u32"])
+def test_integer_division_at_the_edges(dtype):
+    x, y = edges(dtype)[:, None], edges(dtype)
+    inputs = {"x": x, "y": y}
+    found = run_exported(build({"q": "x // y", "r": "x % y"}, inputs), inputs)
+    for label, function in {"q": lambda a, b: a // b, "r": lambda a, b: a % b}.items():
+        exact = by_element(lambda a, b, f=function: f(a, b) % 2**64 if b else 0)(x, y)
+        np.testing.assert_array_equal(found[label], exact.astype(np.uint64).astype(NUMPY[dtype]))
+
+
+@pytest.mark.parametrize("dtype", ["i32", "u32"])
+def test_long_rows_of_integers_wrap_and_keep_their_order(dtype):
+    x = np.random.default_rng(0).integers(0, 2**32, (5, 37), np.uint32).astype(NUMPY[dtype])
+    names = ["sum", "prod", "max", "min", "argmax", "argmin", "cumsum", "sort"]
+    outputs = {name: f"{name}(x, 1)" for name in names} | {"gram": "x @ transpose(x)"}
+    found = run_exported(build(outputs, {"x": x}), {"x": x})
+    for name in names:
+        np.testing.assert_array_equal(
+            narrowed(found[name]), narrowed(getattr(np, name)(x, 1)), name
+        )
+    np.testing.assert_array_equal(found["gram"], x @ x.T)
+
+
+def test_repeated_and_negative_indices():
+    inputs = {"x": np.zeros((3, 2), np.int32), "i": np.arange(3000, dtype=np.int32) % 4 - 2}
+    inputs["v"] = np.arange(6000, dtype=np.int32).reshape(-1, 2)
+    outputs = {"set": "x.at[i].set(v)", "add": "x.at[i].add(v)", "row": "x.at[i[0]].set(v[1])"}
+    found = run_exported(build(outputs, inputs), inputs)
+    last, totals = np.zeros((2, 3, 2), np.int32)
+    for index, row in zip(inputs["i"], inputs["v"], strict=True):
+        last[index] = row
+        totals[index] += row
+    assert (found["set"].tolist(), found["add"].tolist()) == (last.tolist(), totals.tolist())
+    assert found["row"].tolist() == [[0, 0], [2, 3], [0, 0]]
+
+
+def test_a_running_sum_keeps_an_infinity_where_it_is():
+    x = np.array([1, 2, np.inf, 3], np.float32)
+    found = run_exported(build({"y": "cumsum(x)"}, {"x": x}), {"x": x})
+    assert found["y"].tolist() == [1, 3, np.inf, np.inf]

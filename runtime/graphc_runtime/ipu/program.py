@@ -95,7 +95,8 @@ class IpuProgram:
             runner = self._runner if self._runner and was_ready else self._start()
             answer, results = runner.ask({"do": "run"}, blocks)
             self._is_ready = True
-        return self._checked.results_of(from_device(self._results, answer["dtypes"], results))
+        arrays = from_device(self._results, answer["dtypes"], results)
+        return self._checked.results_of(arrays, bits=32)
 
     def close(self) -> None:
         self._is_closed = True

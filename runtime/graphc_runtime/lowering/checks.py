@@ -58,13 +58,13 @@ class _Checks:
         self.count += entry.count if isinstance(entry, _Checks) else 1
         return self.firsts[-1]
 
-    def fault(self, number: int, value: int) -> Fault:
+    def fault(self, number: int, value: int, bits: int) -> Fault:
         index = bisect.bisect_right(self.firsts, number) - 1
         op, entry = self.entries[index]
         if isinstance(entry, _Checks):
-            return located(entry.fault(number - self.firsts[index], value), op)
+            return located(entry.fault(number - self.firsts[index], value, bits), op)
         is_unsigned = op.operands[entry.operand].info.dtype.is_unsigned
-        return located(entry.failure(value % 2**64 if is_unsigned else value), op)
+        return located(entry.failure(value % 2**bits if is_unsigned else value), op)
 
 
 class Checked:
@@ -76,13 +76,14 @@ class Checked:
         self.ir = remove_dead_code(checker.run())
         self._checks = checker.main_checks
 
-    def results_of(self, results: Sequence[Array]) -> Sequence[Array]:
-        """The source's results among those of `ir`. Raises the `Fault` that the source would."""
+    def results_of(self, results: Sequence[Array], bits: int = 64) -> Sequence[Array]:
+        """The source's results among those of `ir`. Raises the `Fault` that the source would.
+        `bits` is the width in which the back end computed `i64`."""
         if not self._checks.count:
             return results
         passed, number, value, *rest = results
         if not passed:
-            raise self._checks.fault(int(number), int(value))
+            raise self._checks.fault(int(number), int(value), bits)
         return rest
 
 

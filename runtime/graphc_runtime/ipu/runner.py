@@ -121,8 +121,8 @@ class Driver:
         self.stage = "compile"
         popart = self._popart
         # Pipelining stays off: it needs as many batches in a step as there are stages, and a step
-        # is one run. So does phased execution, which chooses the IPUs itself. PopART then drops
-        # the stages and phases of the ops, and keeps their IPUs.
+        # is one run. So does phased execution, which expects the phases to take turns on the IPUs,
+        # as a spec need not. PopART then drops the ops' stages and phases, and keeps their IPUs.
         options = popart.SessionOptions()
         options.enableEngineCaching = True
         options.cachePath = cache

@@ -76,7 +76,7 @@ def ulps(got, exact):
 
 
 def samples(dtype, count, seed=0):
-    """`count` each of: any bits, moderate and common sizes, the range of exp, near 1 and k pi / 2."""
+    """`count` each of: any bits, two spreads of size, the range of exp, near 1, near k pi / 2."""
     rng, kind = np.random.default_rng(seed), DTYPES[dtype]
     sign, limit = rng.choice([-1, 1], count), 1.2 * np.log(np.finfo(kind).max)
     parts = [

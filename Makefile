@@ -17,8 +17,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.dev
+bench: .venv/.bench
 	$(BIN)/python -m benchmarks.simulator
+	$(BIN)/python -m benchmarks.native
+	$(BIN)/python -m benchmarks.cold_start
 	$(BIN)/python -m benchmarks.minilm
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.checking
@@ -42,4 +44,8 @@ sdk-python: .venv-sdk/.ready
 
 .venv/.dev: .venv/.core
 	$(PIP) --editable '.[dev]'
+	touch $@
+
+.venv/.bench: .venv/.dev
+	$(PIP) --editable '.[bench]'
 	touch $@

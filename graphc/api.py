@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -55,8 +56,17 @@ def compile(
     return program_of(_frontend().from_data(spec, root), params or {}, optimize)
 
 
-def check(path: StrPath, params: Params = None, *, root: StrPath | None = None) -> list[Diagnostic]:
-    """A spec's errors or, if it has none, its warnings. Never raises for a bad spec."""
+def check(
+    path: StrPath, params: Params = None, *, root: StrPath | None = None, target: str | None = None
+) -> list[Diagnostic]:
+    """A spec's errors or, if it has none, its warnings. Never raises for a bad spec.
+
+    `target="ipu"` adds what an IPU could not run or hold.
+    """
+    if target is not None:
+        from graphc.ipu_check import check_for_target
+
+        return check_for_target(partial(load, path, params, root=root), target).diagnostics
     if not is_compiled(path):
         return _frontend().from_path(path, root, params or {}).check(params or {})
     try:

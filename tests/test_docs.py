@@ -33,6 +33,7 @@ MANUAL = [
             "ir",
             "onnx-import",
             "onnx-export",
+            "ipu",
         )
     ),
 ]

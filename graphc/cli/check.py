@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from graphc.cli.discovery import find_specs
 from graphc.cli.options import FILE, spec_options
 from graphc.cli.printing import print_result
 from graphc.cli.terminal import WRONG, rendered, say, with_progress
-from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
 from graphc_schema.diagnostics.files import no_specs
 from graphc_schema.diagnostics.wording import counted
 
@@ -29,6 +30,9 @@ from graphc_schema.diagnostics.wording import counted
     show_default=True,
     help="How to print the diagnostics.",
 )
+@click.option(
+    "--target", type=click.Choice(["ipu"]), help="Also check what this device can run and hold."
+)
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
     "--only-specs",
@@ -39,23 +43,31 @@ from graphc_schema.diagnostics.wording import counted
 def check(
     paths: tuple[Path, ...],
     form: str,
+    target: str | None,
     strict: bool,
     only_specs: bool,
     params: dict[str, str],
     root: Path | None,
 ) -> None:
     """Report what is wrong in the specs at PATHS. Writes nothing and runs nothing."""
-    from graphc import api
-
     specs = find_specs(paths, only_specs=only_specs)
     # A library's mistake is met once for each spec that imports it.
     found: dict[Hashable, Diagnostic] = {}
+    reports: list[str] = []
     for path in with_progress(specs, len(specs), "checking"):
-        for diagnostic in api.check(path, params, root=root):
+        diagnostics, report = _findings(path, params, root, target)
+        reports += [f"{path}:", *(f"  {line}" for line in report)] if report else []
+        for diagnostic in diagnostics:
             place = os.path.realpath(diagnostic.file or path), diagnostic.line, diagnostic.column
             found.setdefault((diagnostic.code, diagnostic.message, place), diagnostic)
     diagnostics = list(found.values()) if specs or only_specs else no_specs(paths).diagnostics
     print_result(_formatted(diagnostics, form))
+    for line in reports:
+        # The other formats are read by programs, which expect nothing but diagnostics.
+        if form == "text":
+            print_result(f"{printable(line)}\n")
+        else:
+            say(line)
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     warnings = len(diagnostics) - errors
     say(
@@ -64,6 +76,18 @@ def check(
     )
     if errors or (strict and warnings):
         sys.exit(WRONG)
+
+
+def _findings(
+    path: Path, params: Mapping[str, str], root: Path | None, target: str | None
+) -> tuple[list[Diagnostic], list[str]]:
+    from graphc import api
+
+    if target is None:
+        return api.check(path, params, root=root), []
+    from graphc.ipu_check import check_for_target
+
+    return check_for_target(partial(api.load, path, params, root=root), target)
 
 
 def _formatted(diagnostics: Sequence[Diagnostic], form: str) -> str:

@@ -1,0 +1,32 @@
+"""`check --target ipu`: what PopART would refuse, found without the SDK."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from graphc_runtime.ipu.support import diagnose
+
+from graphc.program import Program
+from graphc_runtime.ipu.fit import memory_faults, memory_report
+from graphc_runtime.ipu.memory import memory_usage
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import InputError, SpecError
+from graphc_schema.diagnostics.feeding import unreadable_feed
+
+
+class Findings(NamedTuple):
+    diagnostics: list[Diagnostic]
+    memory_report: list[str]
+
+
+def check_for_target(build: Callable[[], Program], target: str) -> Findings:
+    if target != "ipu":
+        raise InputError(unreadable_feed("the target", f"it is {target!r}, not 'ipu'").diagnostics)
+    try:
+        program = build()
+        usages = memory_usage(program.ir)
+        found = [*program.warnings, *diagnose(program.ir)]
+    except SpecError as error:
+        return Findings(error.diagnostics, [])
+    found += [fault.diagnostic for fault in memory_faults(usages)]
+    found.sort(key=lambda diagnostic: (diagnostic.file or "", diagnostic.line or 0))
+    return Findings(found, list(memory_report(usages)) if program.ir.main.results else [])

@@ -1,0 +1,23 @@
+"""G13: a program is too large for its IPUs."""
+
+from collections.abc import Sequence
+
+from graphc_schema.diagnostics.problem import Words, problem
+from graphc_schema.diagnostics.wording import byte_size
+
+
+@problem("G1301")
+def does_not_fit_ipu(
+    ipu: int, weights: int, activations: int, capacity: int, largest: Sequence[str]
+) -> Words:
+    return Words(
+        f"the program does not fit IPU {ipu}: it needs at least "
+        f"{byte_size(weights + activations)}, and the IPU has {byte_size(capacity)}",
+        help=(
+            "spread it over more IPUs with `target` and `place`, use `f16`, or make a size smaller"
+        ),
+        notes=(
+            f"weights take {byte_size(weights)}, and live activations {byte_size(activations)}",
+            *largest,
+        ),
+    )

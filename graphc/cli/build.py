@@ -30,7 +30,7 @@ _LONGEST_STEM_BYTES = 200
     "-o", "--output", type=FILE, metavar="FILE", help="Where to write; by default build/NAME.gcir."
 )
 @click.option(
-    "--emit", type=click.Choice(["ir", "json", "python"]), help="Print this form instead."
+    "--emit", type=click.Choice(["ir", "json", "python", "c"]), help="Print this form instead."
 )
 @optimize_option
 @spec_options
@@ -81,6 +81,10 @@ def _emitted(program: Program, form: str) -> str:
         from graphc_schema.ir.encoding import Encoder
 
         return json.dumps(Encoder().program(program.ir), indent=1) + "\n"
+    if form == "c":
+        from graphc_runtime.native.generator import source_for_this_machine
+
+        return source_for_this_machine(program.ir)
     from graphc_runtime.simulator import SimulatedProgram
 
     return SimulatedProgram(program.ir).source

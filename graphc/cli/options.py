@@ -90,7 +90,7 @@ def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
         default="numpy",
         show_default=True,
         metavar="NAME",
-        help="The back end: numpy, onnxruntime, ipu, ipu-model or interpreter.",
+        help="The back end: numpy, native, onnxruntime, ipu, ipu-model or interpreter.",
     )
     @click.option(
         "--provider",

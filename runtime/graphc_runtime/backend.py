@@ -52,6 +52,24 @@ def _describe_onnxruntime(providers: object = None) -> Mapping[str, object]:
     return describe_onnxruntime()
 
 
+def _native(threads: object = None) -> Compile:
+    from graphc_runtime.native.generator import machine_for
+    from graphc_runtime.native.program import NativeProgram
+    from graphc_runtime.native.toolchain import find_toolchain
+
+    toolchain = find_toolchain()
+    return partial(NativeProgram, toolchain=toolchain, machine=machine_for(toolchain, threads))
+
+
+def _describe_native(threads: object = None) -> Mapping[str, object]:
+    from graphc_runtime.native.generator import machine_for
+    from graphc_runtime.native.toolchain import find_toolchain
+
+    toolchain = find_toolchain()
+    count = machine_for(toolchain, threads).threads
+    return {**toolchain.description, "threads": str(count)}
+
+
 def _popart(name: str, is_hardware: bool, summary: str) -> Backend:
     def prepare(ipu_python: object = None) -> Compile:
         from graphc_runtime.ipu.sdk import find_sdk
@@ -73,6 +91,7 @@ def _popart(name: str, is_hardware: bool, summary: str) -> Backend:
 BACKENDS: dict[str, Backend] = {
     "numpy": Backend(lambda: SimulatedProgram, summary="the simulator, and the default"),
     "interpreter": Backend(lambda: InterpretedProgram, summary="the slow reference"),
+    "native": Backend(_native, ("threads",), "generated C", _describe_native),
     "onnxruntime": Backend(_onnxruntime, ("providers",), "ONNX Runtime", _describe_onnxruntime),
     "ipu": _popart("ipu", True, "Graphcore's IPUs, through PopART"),
     "ipu-model": _popart("ipu-model", False, "Poplar's model of an IPU on the CPU, through PopART"),

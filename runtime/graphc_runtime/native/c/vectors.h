@@ -7,7 +7,18 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline, unused))
+#define KERNEL static __attribute__((noinline))
+#define SELDOM(condition) __builtin_expect(condition, 0)
+#define SWAP(x, y) do { void *was = x; x = y; y = was; } while (0)
+#ifdef __clang__
+/* clang would unroll before it has inlined, when the count is still unknown. */
+#define UNROLLED
+#define SHUFFLED(T, v, sources) ({ v##T r = v; for (int i = 0; i < LANES(T); i++) r[i] = v[(sources)[i]]; r; })
+#else
 #define UNROLLED _Pragma("GCC unroll 32")
+#define SHUFFLED(T, v, sources) __builtin_shuffle(v, sources)
+#endif
+#define UNROLLED_BY_4 _Pragma("GCC unroll 4")
 
 typedef float f32;
 typedef double f64;
@@ -55,14 +66,25 @@ typedef u64 vu64 __attribute__((vector_size(VECTOR_BYTES)));
         UNROLLED for (int lane = 0; lane < LANES(T); lane++) v[lane] = lane;                       \
         return v;                                                                                  \
     }                                                                                              \
+    /* Exchanges the lanes that lie a power of two apart. */                                       \
+    INLINE v##T swapped_v##T(v##T v, int distance) {                                               \
+        return SHUFFLED(T, v, lane_numbers_##MASK() ^ distance);                                   \
+    }                                                                                              \
+    INLINE v##T square_v##T(v##T x) { return x * x; }                                              \
+    INLINE v##T cube_v##T(v##T x) { return x * x * x; }                                            \
+    INLINE MASK isnan_v##T(v##T x) { return (MASK)(x != x); }                                      \
+    INLINE v##T sign_v##T(v##T x) {                                                                \
+        v##T unit = __builtin_convertvector((x < 0) - (x > 0), v##T);                              \
+        return select_v##T(x != x, x, unit);                                                       \
+    }                                                                                              \
     INLINE v##T maximum_v##T(v##T x, v##T y) { return select_v##T((x > y) | (x != x), x, y); }     \
     INLINE v##T minimum_v##T(v##T x, v##T y) { return select_v##T((x < y) | (x != x), x, y); }
 
-DEFINE_VECTOR(f32, vi32)
 DEFINE_VECTOR(i32, vi32)
+DEFINE_VECTOR(f32, vi32)
 DEFINE_VECTOR(u32, vi32)
-DEFINE_VECTOR(f64, vi64)
 DEFINE_VECTOR(i64, vi64)
+DEFINE_VECTOR(f64, vi64)
 DEFINE_VECTOR(u64, vi64)
 
 /* Programs are compiled without contraction, so that `x * y + z` rounds twice, as in numpy.
@@ -88,3 +110,7 @@ INLINE vf32 fma_vf32(vf32 x, vf32 y, vf32 z) { return FMA_F32(x, y, z); }
 INLINE vf64 fma_vf64(vf64 x, vf64 y, vf64 z) { return FMA_F64(x, y, z); }
 INLINE vf32 abs_vf32(vf32 x) { return (vf32)((vi32)x & INT32_MAX); }
 INLINE vf64 abs_vf64(vf64 x) { return (vf64)((vi64)x & INT64_MAX); }
+INLINE vi32 abs_vi32(vi32 x) { return select_vi32(x < 0, -x, x); }
+INLINE vi64 abs_vi64(vi64 x) { return select_vi64(x < 0, -x, x); }
+INLINE vu32 abs_vu32(vu32 x) { return x; }
+INLINE vu64 abs_vu64(vu64 x) { return x; }

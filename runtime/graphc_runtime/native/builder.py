@@ -1,0 +1,270 @@
+"""Adds statements to one C function. It knows buffers and values, and nothing of graphs."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from graphc_runtime.native.buffers import LARGEST_LOCAL_BYTES, Buffer, Storage, stored_type
+from graphc_runtime.native.elements import (
+    Elements,
+    Position,
+    bare,
+    is_converting_load,
+    varies_along,
+    widths_of,
+)
+from graphc_runtime.native.kernels import LEAST_SHARED_COST, InPlace, Kernel
+from graphc_runtime.native.lines import Lines, indented
+from graphc_runtime.native.nest_plans import Reduction, cost_of, plan_nest
+from graphc_runtime.native.nests import write_nest
+from graphc_runtime.native.statements import Block, Statement
+from graphc_runtime.native.unit import FUEL, Place, Unit, at_line
+from graphc_runtime.native.values import (
+    Apply,
+    Literal,
+    Load,
+    Node,
+    Value,
+    applied,
+    dense_strides,
+    loads_in,
+    nodes_in,
+)
+from graphc_schema.ir.op import Op
+from graphc_schema.ops.definition import OpDef, Requirement
+from graphc_schema.ops.elementwise import CAST
+from graphc_schema.types import DType, Shape
+
+_MOST_FUSED_NODES = 80
+_LEAST_VECTORISED = 8
+_PARTS_FOR_EACH_THREAD = 8
+_COST_OF_A_PART = 200_000
+
+
+class Builder:
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.machine = unit.machine
+        self.blocks = [Block(0)]
+        self.ops: list[Op] = []
+        """The op being written, after the sites around it."""
+        self.hoisted: dict[Hashable, Value] = {}
+
+    @property
+    def block(self) -> Block:
+        return self.blocks[-1]
+
+    def new_block(self, *, repeats: bool = False) -> Block:
+        return Block(len(self.blocks), repeats)
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        """Adds to a new inner block, or to one of those that are open around this one."""
+        blocks, self.blocks = self.blocks, [*self.blocks[: block.depth], block]
+        yield block
+        self.blocks = blocks
+
+    def outermost_loop_around(self, value: Value) -> Block | None:
+        """Of the open loops, the outermost in which the value is the same on every trip."""
+        depth = max((buffer.depth for buffer in value.buffers()), default=0)
+        return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
+
+    def add(
+        self, parts: Sequence[str | Block], uses: Iterable[Buffer] = (), cost: int = 1
+    ) -> Statement:
+        inner = (part.uses for part in parts if isinstance(part, Block))
+        self.block.statements.append(Statement(parts, set(uses).union(*inner), cost))
+        return self.block.statements[-1]
+
+    def failing(self, requirement: Requirement | None = None, value: str = "0") -> str:
+        return f"return fail(run, {self.place(requirement)}, {value});"
+
+    def place(self, requirement: Requirement | None = None) -> int:
+        return self.unit.place(Place(self.ops[::-1], requirement))
+
+    def allocate(
+        self, dtype: DType, shape: Shape, hint: str = "", *, in_arena: bool = False
+    ) -> Value:
+        size = math.prod(shape)
+        is_local = size * dtype.itemsize <= LARGEST_LOCAL_BYTES and not in_arena
+        buffer = self.undeclared(dtype, size, Storage.LOCAL if is_local else Storage.ARENA, hint)
+        self.block.buffers.append(buffer)
+        return Value.of(buffer, shape)
+
+    def undeclared(self, dtype: DType, size: int, storage: Storage, hint: str = "") -> Buffer:
+        name = self.unit.name(hint or self.hint)
+        return Buffer(name, dtype, size, storage, self.block.depth)
+
+    @property
+    def hint(self) -> str:
+        """The spec's name for the current result, or else its op's."""
+        op = self.ops[-1] if self.ops else None
+        return op.outputs[0].name.partition(":")[0] if op and op.outputs else ""
+
+    def expression(self, value: Value, lines: Lines) -> str:
+        """The C for a value of one element."""
+        node = value.remapped((), ()).node
+        return Elements(node, InPlace(), lines, Position(())).scalar(node)
+
+    def variable(self, value: Value, hint: str = "") -> Buffer:
+        """A new C variable with the value."""
+        lines, buffer = self._lines(), self.undeclared(value.dtype, 1, Storage.LOCAL, hint)
+        text = self.expression(value, lines)
+        text = f"narrow_{value.dtype}({text})" if value.dtype.is_half else bare(text)
+        lines.add(f"{stored_type(value.dtype)} {buffer.name} = {text};")
+        self.add(lines.texts, {buffer, *value.buffers()}, sum(map(cost_of, nodes_in(value.node))))
+        return buffer
+
+    def _lines(self) -> Lines:
+        return Lines(partial(self.unit.name, "t"))
+
+    def copy(self, value: Value, hint: str = "") -> Value:
+        """The value in a new buffer."""
+        if value.size == 1:
+            return Value.of(self.variable(value, hint), value.shape)
+        target = self.allocate(value.dtype, value.shape, hint)
+        self.store(target, value)
+        return target
+
+    def computed(self, value: Value, hint: str = "") -> Value:
+        """The value without a formula, so that reading it twice computes nothing twice."""
+        return self._compact_copy(value, hint) if value.is_formula else value
+
+    def viewable(self, value: Value) -> Value:
+        return value if value.view else self._compact_copy(value, "")
+
+    def _compact_copy(self, value: Value, hint: str) -> Value:
+        """What is the same along an axis is stored once."""
+        shape = [
+            size if varies_along(value.node, axis) else 1 for axis, size in enumerate(value.shape)
+        ]
+        distinct = value.remapped(shape, [(axis, 1) for axis in range(value.rank)])
+        return self.copy(distinct, hint).broadcast(value.shape)
+
+    def dense(self, value: Value) -> Load:
+        """Where the elements lie in row-major order."""
+        if not value.view or value.view.strides != dense_strides(value.shape):
+            value = self.copy(value)
+        return cast(Load, value.node)
+
+    def reshaped(self, value: Value, shape: Shape) -> Value:
+        return value.reshaped(shape) or cast(Value, self.copy(value).reshaped(shape))
+
+    def broadcast(self, value: Value, shape: Shape) -> Value:
+        return (self.computed(value) if math.prod(shape) > value.size else value).broadcast(shape)
+
+    def apply(self, definition: OpDef, dtype: DType, *operands: Value) -> Value:
+        """Extends the operands' formulas, as far as one loop over vectors can compute the whole."""
+        shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+        sources = [] if definition is CAST else [operand.node for operand in operands]
+        widths = widths_of([*sources, Literal(dtype, 0)])
+        fused = []
+        for operand in operands:
+            own = _widths_within(operand.node)
+            is_mixed = own and widths and own != widths and operand.size >= _LEAST_VECTORISED
+            if is_mixed or len(nodes_in(operand.node)) > _MOST_FUSED_NODES // len(operands):
+                operand = self.computed(operand)
+            fused.append(self.broadcast(operand, shape))
+            widths = widths or own
+        return applied(definition, dtype, *fused)
+
+    def cast(self, value: Value, dtype: DType) -> Value:
+        return value if value.dtype is dtype else self.apply(CAST, dtype, value)
+
+    def store(self, target: Value, source: Value, reduction: Reduction | None = None) -> None:
+        """The source may read the target's memory only at the position that is being written."""
+        if not source.size or not target.size:
+            return
+        source = source if reduction else source.broadcast(target.shape)
+        uses = target.buffers() | source.buffers()
+        if target.size == 1 and not reduction:
+            lines, at = self._lines(), target.remapped((), ()).node
+            text = self.expression(source, lines)
+            Elements(at, InPlace(), lines, Position(())).store(cast(Load, at), text)
+            self.add(lines.texts, uses, sum(map(cost_of, nodes_in(source.node))))
+            return
+        plan = plan_nest(self.machine, source, target.broadcast(source.shape), reduction)
+        statement = self.call(write_nest(self.machine, plan, _hint_for(source, reduction)), uses)
+        if not reduction and target.whole_buffer:
+            statement.overwritable = read_only_in_step(source)
+
+    def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
+        parameters, arguments = kernel.parameters, ", ".join(kernel.arguments)
+        signature = ", ".join(["i64 first", "i64 last"] * (kernel.tasks > 1) + parameters)
+        header = f"{'INLINE' if kernel.is_inlined else 'KERNEL'} void @({signature}) {{"
+        name = self.unit.define(
+            kernel.hint, "\n".join([header, *indented(kernel.lines.texts), "}"])
+        )
+        comment = (
+            f" /* line {at_line(self.ops[-1])[9:]} */" if self.ops and at_line(self.ops[-1]) else ""
+        )
+        if kernel.tasks == 1:
+            return self.add([f"{name}({arguments});{comment}"], uses, kernel.cost)
+        if self.machine.threads == 1 or kernel.cost < LEAST_SHARED_COST:
+            return self.add(
+                [f"{name}(0, {kernel.tasks}, {arguments});{comment}"], uses, kernel.cost
+            )
+        fields = ", ".join(f"given->{re.split('[ *]', parameter)[-1]}" for parameter in parameters)
+        record = self.record(kernel.hint, parameters)
+        body = [
+            f"const {record} *given = arguments;",
+            f"{name}(first, last, {fields});",
+            "return 0;",
+        ]
+        task = self.unit.define(
+            f"{kernel.hint}_task", "\n".join([f"{TASK_HEADER} {{", *indented(body), "}"])
+        )
+        line = self.shared(task, f"({record}){{{arguments}}}", str(kernel.tasks), kernel.cost)
+        return self.add([line + comment], uses, kernel.cost)
+
+    def record(self, hint: str, fields: Sequence[str]) -> str:
+        return self.unit.define(
+            f"{hint}_arguments", f"typedef struct {{ {'; '.join(fields)}; }} @;"
+        )
+
+    def shared(self, task: str, arguments: str, count: str, cost: int) -> str:
+        """Long work is cut finer, so that a thread that is held up delays little."""
+        parts = self.machine.threads * max(
+            1, min(_PARTS_FOR_EACH_THREAD, cost // _COST_OF_A_PART // self.machine.threads)
+        )
+        return f"if (run->parallel(run, {task}, &{arguments}, {count}, {parts})) {self.failing()}"
+
+    def polling(self, cost: int) -> str:
+        cost = max(1, min(cost, FUEL))
+        return (
+            f"if (SELDOM((fuel -= {cost}) < 0) && (fuel = {FUEL}, run->poll(run))) {self.failing()}"
+        )
+
+
+TASK_HEADER = "static int @(Run *run, const void *arguments, i64 first, i64 last)"
+
+
+def read_only_in_step(value: Value) -> set[Buffer]:
+    """The memory that storing the value in row-major order may overwrite as it goes."""
+    verdicts: dict[Buffer, bool] = {}
+    for load in loads_in(value.node):
+        for memory in load.buffer.memories() if load.buffer else ():
+            is_in_step = Value(load, value.shape).whole_buffer is not None
+            verdicts[memory] = verdicts.get(memory, True) and is_in_step
+    return {memory for memory, is_in_step in verdicts.items() if is_in_step}
+
+
+def _widths_within(root: Node) -> set[int]:
+    applications = [node for node in nodes_in(root) if isinstance(node, Apply)]
+    compared = [x for node in applications if not is_converting_load(node) for x in node.operands]
+    return widths_of([*applications, *compared])
+
+
+def _hint_for(source: Value, reduction: Reduction | None) -> str:
+    if reduction:
+        return "dot" if reduction.is_fused else f"reduce_{reduction.combine.name}"
+    if isinstance(source.node, Apply):
+        return source.node.definition.name
+    return "copy" if isinstance(source.node, Load) else "fill"

@@ -1,0 +1,31 @@
+/* What a program and its host know of each other. A function that fails returns 1. */
+#include <stdint.h>
+
+typedef struct Run Run;
+typedef int Task(Run *run, const void *arguments, int64_t first, int64_t last);
+
+#define DEEPEST_FAILURE 256
+
+/* The place that failed, and then the calls around it, as the generator has numbered them. */
+typedef struct {
+    int64_t value, depth, places[DEEPEST_FAILURE];
+} Failure;
+
+struct Run {
+    /* Fails if the run should stop, for Ctrl-C or a timeout. */
+    int (*poll)(Run *run);
+    /* Runs a task for the range from 0 to `count`, cut into that many `parts`. */
+    int (*parallel)(Run *run, Task *task, const void *arguments, int64_t count, int parts);
+    /* Runs the numpy kernel of a place. `buffers` are its operands and then its result. */
+    int (*numpy)(Run *run, int64_t place, void *const *buffers);
+    void *const *constants;
+    int worker;
+    Failure *failure;
+};
+
+static inline __attribute__((cold, unused)) int fail(Run *run, int64_t place, int64_t value) {
+    Failure *failure = run->failure;
+    if (!failure->depth) failure->value = value;
+    if (failure->depth < DEEPEST_FAILURE) failure->places[failure->depth++] = place;
+    return 1;
+}

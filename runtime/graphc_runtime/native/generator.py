@@ -1,0 +1,72 @@
+"""From an IR to the text of its C program."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from graphc_runtime.lowering.flatten import flatten
+from graphc_runtime.native.graphs import Functions
+from graphc_runtime.native.kernels import Machine
+from graphc_runtime.native.toolchain import Toolchain, find_toolchain
+from graphc_runtime.native.unit import ENTRY_POINT, Unit
+from graphc_schema.diagnostics.errors import BackendError
+from graphc_schema.diagnostics.running import bad_backend_option
+from graphc_schema.headroom import collection_paused, deep_recursion
+from graphc_schema.ir.module import Ir
+
+THREADS_VARIABLE = "GRAPHC_THREADS"
+_MOST_THREADS = 256
+
+
+class Generated(NamedTuple):
+    source: str
+    unit: Unit
+    arena_bytes: int
+
+
+def generate(ir: Ir, machine: Machine) -> Generated:
+    unit = Unit(machine)
+    with deep_recursion(), collection_paused():
+        entry, arena_bytes, _ = Functions(unit).text(flatten(ir).main, f"int {ENTRY_POINT}")
+    return Generated(unit.source(entry), unit, arena_bytes)
+
+
+def source_for_this_machine(ir: Ir) -> str:
+    """Reading the C needs no compiler. Without one, it is written for the narrowest vectors."""
+    try:
+        machine = machine_for(find_toolchain())
+    except BackendError:
+        machine = Machine(16, 16, _thread_count(None))
+    return generate(ir, machine).source
+
+
+def machine_for(toolchain: Toolchain, threads: object = None) -> Machine:
+    return Machine(toolchain.vector_bytes, toolchain.registers, _thread_count(threads))
+
+
+def _thread_count(given: object) -> int:
+    if given is None and not (given := os.environ.get(THREADS_VARIABLE) or None):
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, _cpu_quota(), _MOST_THREADS)
+    if (
+        isinstance(given, bool)
+        or not re.fullmatch("[0-9]{1,3}", str(given))
+        or not 1 <= int(str(given)) <= _MOST_THREADS
+    ):
+        fix = f"it, or {THREADS_VARIABLE}, must be a number from 1 to {_MOST_THREADS}"
+        raise BackendError(
+            bad_backend_option("native", "threads", f"is {given!r}", fix).diagnostics
+        )
+    return int(str(given))
+
+
+def _cpu_quota() -> int:
+    """A container often sees every core of its host, and may use the time of only a few."""
+    try:
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+    except (OSError, ValueError):
+        return _MOST_THREADS
+    return max(1, -(-quota // period))

@@ -1,0 +1,82 @@
+"""A C function that computes one tensor, and what it is called with."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple, cast
+
+from graphc_runtime.native.buffers import Buffer, stored_type
+from graphc_runtime.native.elements import linear
+from graphc_runtime.native.lines import Lines
+from graphc_runtime.native.values import Load
+
+
+class Machine(NamedTuple):
+    vector_bytes: int
+    registers: int
+    threads: int
+
+
+# In simple instructions, as every cost here is. Below this, waking a thread gains nothing.
+LEAST_SHARED_COST = 30_000
+
+
+def start_of(load: Load) -> str:
+    """The offset of a load's first element."""
+    return linear([(variable.name, step) for variable, step in load.shifts], load.offset)
+
+
+def pointer_to(load: Load) -> str:
+    buffer = cast(Buffer, load.buffer)
+    if buffer.is_variable:
+        return f"&{buffer.name}"
+    return buffer.name if start_of(load) == "0" else f"{buffer.name} + ({start_of(load)})"
+
+
+class Kernel:
+    """Its body handles the `tasks` from `first` up to `last`, if it has more than one. Nothing in
+    it names a buffer, so kernels that do the same are one function."""
+
+    def __init__(self, hint: str, target: Load) -> None:
+        self.hint = hint
+        self.lines = Lines()
+        self.tasks = 1
+        self.cost = 0
+        self.is_inlined = False
+        self.parameters = [f"{stored_type(target.dtype)} *out"]
+        self.arguments = [pointer_to(target)]
+        self._names = {self._key(target): "out"}
+
+    @staticmethod
+    def _key(load: Load) -> Hashable:
+        return load.buffer, load.offset, load.shifts
+
+    def base(self, load: Load) -> str:
+        if load.buffer and load.buffer.is_variable:
+            if self._names.get(self._key(load)) == "out":
+                return "(*out)"
+            return self._parameter(load, f"{stored_type(load.dtype)} ", load.buffer.name)
+        if load.buffer:
+            return self.pointer(load)
+        return self._parameter(load, "i64 ", start_of(load))
+
+    def pointer(self, load: Load) -> str:
+        return self._parameter(load, f"const {stored_type(load.dtype)} *", pointer_to(load))
+
+    def _parameter(self, load: Load, kind: str, argument: str) -> str:
+        if (key := self._key(load)) not in self._names:
+            self._names[key] = f"in{len(self._names) - 1}"
+            self.parameters.append(kind + self._names[key])
+            self.arguments.append(argument)
+        return self._names[key]
+
+
+class InPlace:
+    """Names for a formula that is written out where it is needed, and not in a kernel."""
+
+    def base(self, load: Load) -> str:
+        if load.buffer is None:
+            return f"(i64)({start_of(load)})"
+        if load.buffer.is_variable or start_of(load) == "0":
+            return load.buffer.name
+        return f"({pointer_to(load)})"

@@ -1,0 +1,138 @@
+"""The translation unit: its functions, its constants, and the places that can fail."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from graphc_runtime.native.buffers import LARGEST_LOCAL_BYTES, Buffer, Storage, stored_type
+from graphc_runtime.native.formulas import literal
+from graphc_runtime.native.kernels import Machine
+from graphc_runtime.native.lines import indented
+from graphc_runtime.native.statements import Block, Layout
+from graphc_runtime.native.values import Load, Value
+from graphc_schema.ir.op import Op
+from graphc_schema.ops.definition import Requirement
+from graphc_schema.types import Array, DType
+
+ENTRY_POINT = "graphc_main"
+FUEL = 4_000_000
+"""The cost that a loop may run up before it asks whether to stop."""
+
+_LONGEST_HINT = 24
+_SOURCES = Path(__file__).with_name("c")
+
+
+class Place(NamedTuple):
+    """An op, and then the sites around it in its function."""
+
+    ops: Sequence[Op]
+    requirement: Requirement | None = None
+
+
+def c_text(*patterns: str) -> str:
+    paths = [path for pattern in patterns for path in sorted(_SOURCES.glob(pattern))]
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+class Unit:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.constants: list[Buffer] = []
+        """Those that are too large to stand in the text. A run gets a table of their addresses."""
+        self.places: list[Place] = []
+        self.numpy_ops: list[Op] = []
+        self.packed: dict[Hashable, Value] = {}
+        """The constants that have been laid out for matrix products."""
+        self._definitions: list[str] = []
+        self._functions: dict[str, str] = {}
+        self._buffers: dict[Hashable, Buffer] = {}
+        self._numbers = itertools.count(1)
+
+    def name(self, hint: str) -> str:
+        """The number keeps it apart from C's words, and lower case from its macros."""
+        stem = "_".join(re.findall("[a-z0-9]+", hint.lower()))[-_LONGEST_HINT:].lstrip(
+            "0123456789_"
+        )
+        return f"{stem or 't'}_{next(self._numbers)}"
+
+    def define(self, hint: str, text: str) -> str:
+        """Adds a definition in which `@` stands for its name, unless the same one is there."""
+        if text not in self._functions:
+            self._functions[text] = self.name(hint)
+            self._definitions.append(text.replace("@", self._functions[text]))
+        return self._functions[text]
+
+    def place(self, place: Place) -> int:
+        self.places.append(place)
+        return len(self.places) - 1
+
+    def constant(self, array: Array, dtype: DType, hint: str) -> Value:
+        """Takes the array as it lies, so that a view of a weight is no copy of it."""
+        if not array.size or not any(
+            s for s, n in zip(array.strides, array.shape, strict=True) if n > 1
+        ):
+            return Value.filled(array.flat[0].item() if array.size else 0, dtype, array.shape)
+        is_small = array.nbytes <= LARGEST_LOCAL_BYTES
+        if is_small or not array.flags.aligned:
+            array = np.array(array, order="C")
+        key = (dtype, array.tobytes() if is_small else array.ctypes.data)
+        if key not in self._buffers:
+            name = self._small_constant(array, dtype, hint) if is_small else self.name(hint)
+            self._buffers[key] = Buffer(
+                name, dtype, array.size, Storage.POINTER, 0, False, [], array
+            )
+            self.constants += [] if is_small else [self._buffers[key]]
+        strides = (
+            s // array.itemsize * (n > 1) for s, n in zip(array.strides, array.shape, strict=True)
+        )
+        return Value(Load(self._buffers[key], tuple(strides)), array.shape)
+
+    def _small_constant(self, array: Array, dtype: DType, hint: str) -> str:
+        if dtype.is_half:
+            array, dtype = array.view(np.uint16), DType.U16
+        items = ", ".join(literal(number, dtype) for number in array.reshape(-1).tolist())
+        return self.define(hint, f"static const {stored_type(dtype)} @[] = {{{items}}};")
+
+    def function_text(self, header: str, prologue: Sequence[str], body: Block) -> tuple[str, int]:
+        """A function that may fail, and the bytes that it needs of an arena."""
+        layout, used = Layout(body), body.uses
+        constants = [
+            f"const {stored_type(buffer.dtype)} *const {buffer.name} = run->constants[{number}];"
+            for number, buffer in enumerate(self.constants)
+            if buffer in used
+        ]
+        fuel = [f"i64 fuel = {FUEL};"] * any("fuel -=" in line for line in layout.lines)
+        lines = indented([*prologue, *constants, *fuel, *layout.lines, "return 0;"])
+        return "\n".join([f"{header} {{", *lines, "}"]), layout.arena_bytes
+
+    def source(self, entry: str) -> str:
+        notes = [
+            "/* Generated by graphc. Compile with -fwrapv "
+            "-fno-strict-aliasing -ffp-contract=off. */",
+            *(
+                f"/* numpy computes the {op.definition.name}{at_line(op)}. */"
+                for op in self.numpy_ops
+            ),
+            f"#define VECTOR_BYTES {self.machine.vector_bytes}",
+        ]
+        headers = c_text("vectors.h", "scalars.h", "functions*.h", "random.h", "run.h")
+        return (
+            "\n\n".join(
+                ["\n".join(notes), headers, "/* The program. */", *self._definitions, entry]
+            )
+            + "\n"
+        )
+
+
+def at_line(op: Op) -> str:
+    return (
+        f" of line {op.span.line}"
+        if op.span and op.span.end and op.span.source.line_starts[1:]
+        else ""
+    )

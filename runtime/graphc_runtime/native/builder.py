@@ -45,6 +45,8 @@ from graphc_schema.types import DType, Shape
 _MOST_FUSED_NODES = 80
 _LEAST_VECTORISED = 8
 _PARTS_FOR_EACH_THREAD = 8
+# The time to compile a function grows faster than its length.
+_MOST_INLINED_COST = 4000
 _COST_OF_A_PART = 200_000
 
 
@@ -55,11 +57,18 @@ class Builder:
         self.blocks = [Block(0)]
         self.ops: list[Op] = []
         """The op being written, after the sites around it."""
+        self._inlined_cost = 0
         self.hoisted: dict[Hashable, Value] = {}
 
     @property
     def block(self) -> Block:
         return self.blocks[-1]
+
+    @property
+    def may_inline(self) -> bool:
+        """Inlining lets small tensors stay in registers, which matters only in a loop."""
+        is_in_loop = any(block.repeats for block in self.blocks)
+        return is_in_loop and self._inlined_cost < _MOST_INLINED_COST
 
     def new_block(self, *, repeats: bool = False) -> Block:
         return Block(len(self.blocks), repeats)
@@ -93,7 +102,7 @@ class Builder:
         self, dtype: DType, shape: Shape, hint: str = "", *, in_arena: bool = False
     ) -> Value:
         size = math.prod(shape)
-        is_local = size * dtype.itemsize <= LARGEST_LOCAL_BYTES and not in_arena
+        is_local = not in_arena and (size <= 1 or (is_small(dtype, size) and self.may_inline))
         buffer = self.undeclared(dtype, size, Storage.LOCAL if is_local else Storage.ARENA, hint)
         self.block.buffers.append(buffer)
         return Value.of(buffer, shape)
@@ -132,6 +141,15 @@ class Builder:
         target = self.allocate(value.dtype, value.shape, hint)
         self.store(target, value)
         return target
+
+    def local(self, value: Value, hint: str = "") -> Value:
+        """A small value, copied to where a loop can keep it in registers."""
+        if value.size == 1:
+            return self.copy(value, hint)
+        buffer = self.undeclared(value.dtype, value.size, Storage.LOCAL, hint)
+        self.block.buffers.append(buffer)
+        self.store(Value.of(buffer, value.shape), value)
+        return Value.of(buffer, value.shape)
 
     def computed(self, value: Value, hint: str = "") -> Value:
         """The value without a formula, so that reading it twice computes nothing twice."""
@@ -191,11 +209,20 @@ class Builder:
             self.add(lines.texts, uses, sum(map(cost_of, nodes_in(source.node))))
             return
         plan = plan_nest(self.machine, source, target.broadcast(source.shape), reduction)
-        statement = self.call(write_nest(self.machine, plan, _hint_for(source, reduction)), uses)
+        # A call that is not inlined would force the locals that it touches into memory for good.
+        is_copy_of_local = not source.is_formula and any(
+            b.storage is Storage.LOCAL and b.size > 1 for b in uses
+        )
+        may_inline = self.may_inline or (
+            is_copy_of_local and self._inlined_cost < _MOST_INLINED_COST
+        )
+        kernel = write_nest(self.machine, plan, _hint_for(source, reduction), may_inline)
+        statement = self.call(kernel, uses)
         if not reduction and target.whole_buffer:
             statement.overwritable = read_only_in_step(source)
 
     def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
+        self._inlined_cost += kernel.cost * kernel.is_inlined
         parameters, arguments = kernel.parameters, ", ".join(kernel.arguments)
         signature = ", ".join(["i64 first", "i64 last"] * (kernel.tasks > 1) + parameters)
         header = f"{'INLINE' if kernel.is_inlined else 'KERNEL'} void @({signature}) {{"
@@ -244,6 +271,10 @@ class Builder:
 
 
 TASK_HEADER = "static int @(Run *run, const void *arguments, i64 first, i64 last)"
+
+
+def is_small(dtype: DType, size: int) -> bool:
+    return size * dtype.itemsize <= LARGEST_LOCAL_BYTES
 
 
 def read_only_in_step(value: Value) -> set[Buffer]:

@@ -8,7 +8,6 @@ from typing import NamedTuple, cast
 from graphc_runtime.lowering.effects import Effects, open_requirements
 from graphc_runtime.native.assignment import assign
 from graphc_runtime.native.buffers import (
-    LARGEST_LOCAL_BYTES,
     Buffer,
     Storage,
     memories_of,
@@ -66,21 +65,16 @@ class Functions:
             for tensor in (*given, *graph.results)
         ]
         inputs, results = buffers[: len(given)], buffers[len(given) :]
-        values = []
-        for tensor, buffer in zip(given, inputs, strict=True):
+        for buffer in inputs:
             buffer.is_writable = False
-            value = Value.of(buffer, tensor.info.shape)
-            # In a local, the compiler can see that no store changes it.
-            is_small = 0 < buffer.nbytes <= LARGEST_LOCAL_BYTES and tensor.consumers
-            values.append(build.copy(value, tensor.name) if is_small else value)
+        values = [Value.of(b, tensor.info.shape) for b, tensor in zip(inputs, given, strict=True)]
         assign(build, zip(results, GraphWriter(self, build).graph(graph, values), strict=True))
-        prologue = [
-            f"{'const ' * (not b.is_writable)}{stored_type(b.dtype)} *const "
-            f"{b.name} = buffers[{number}];"
-            for number, b in enumerate(buffers)
-        ]
+        declarations = {
+            b: f"{'const ' * (not b.is_writable)}{stored_type(b.dtype)} *{b.name} = buffers[{n}];"
+            for n, b in enumerate(buffers)
+        }
         signature = f"{header}(Run *run, char *arena, void *const *buffers)"
-        return *self.unit.function_text(signature, prologue, build.block), build.block.cost
+        return *self.unit.function_text(signature, [], build.block, declarations), build.block.cost
 
 
 class GraphWriter:

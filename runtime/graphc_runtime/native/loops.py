@@ -5,11 +5,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from graphc_runtime.native.assignment import assign
 from graphc_runtime.native.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.native.builder import Builder
+from graphc_runtime.native.builder import Builder, is_small
 from graphc_runtime.native.regions import shared
 from graphc_runtime.native.splitting import Split, split_by_rows
 from graphc_runtime.native.statements import Block
@@ -17,6 +18,7 @@ from graphc_runtime.native.trips import independent_trips, likely_trips, may_exi
 from graphc_runtime.native.unit import FUEL
 from graphc_runtime.native.values import Value, applied
 from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import EQUAL, LESS, MAXIMUM, SUBTRACT
 from graphc_schema.types import DType
 
@@ -75,7 +77,9 @@ class _Carries:
             value = operands[number]
             with writer.scopes.opened(operands[number + 1 :]):
                 slot = writer.scopes.spare_buffer(value)
-            if not slot or slot.memories() & memories_of(self.buffers):
+            if is_small(value.dtype, value.size):
+                slot = cast(Buffer, build.local(value, formal.name).whole_buffer)
+            elif not slot or slot.memories() & memories_of(self.buffers):
                 slot = cast(Buffer, build.copy(value, formal.name).whole_buffer)
             if slot.storage is not Storage.LOCAL:
                 slot = self._pointer_to(slot, formal.name)
@@ -123,9 +127,23 @@ class _Carries:
         return own.union(*(buffer.targets for buffer in own))
 
 
+def _near_at_hand(build: Builder, value: Value, formal: Tensor) -> Value:
+    """In a local, the C compiler can see that no store of the loop changes it."""
+    buffer = value.view.buffer if value.view else None
+    is_elsewhere = buffer and buffer.storage is not Storage.LOCAL and buffer.array is None
+    return (
+        build.local(value, formal.name)
+        if is_elsewhere and is_small(value.dtype, value.size)
+        else value
+    )
+
+
 def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
     build = writer.build
     trips = build.variable(operands[0], "trips")
+    first_fixed = len(operands) - len(site.fixed)
+    fixed = map(partial(_near_at_hand, build), operands[first_fixed:], site.parts.fixed)
+    operands = [*operands[:first_fixed], *fixed]
     running = build.variable(operands[1], "running") if may_exit_early(site) else None
     carries = _Carries(writer, site, operands)
     shapes = [tensor.info.shape for tensor in site.carried]

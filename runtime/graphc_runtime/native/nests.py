@@ -27,9 +27,9 @@ _Piece: TypeAlias = tuple[int, int]
 """A vector within one step of a loop: how far ahead it starts, and its lanes."""
 
 
-def write_nest(machine: Machine, plan: Plan, hint: str) -> Kernel:
+def write_nest(machine: Machine, plan: Plan, hint: str, may_inline: bool) -> Kernel:
     kernel = Kernel(hint, plan.target)
-    kernel.cost, kernel.is_inlined = plan.cost, plan.cost <= _MOST_UNROLLED_COST
+    kernel.cost, kernel.is_inlined = plan.cost, may_inline and plan.cost <= _MOST_UNROLLED_COST
     _Nest(machine, plan, kernel).write()
     return kernel
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from graphc_runtime.native.buffers import Buffer, Storage, memories_of, stored_type
@@ -42,54 +42,52 @@ class Block:
     def cost(self) -> int:
         return sum(statement.cost for statement in self.statements)
 
-    def lifetimes(self) -> tuple[dict[Buffer, int], dict[Buffer, int]]:
-        """The first and the last statement to use each piece of memory."""
-        first: dict[Buffer, int] = {}
-        last: dict[Buffer, int] = {}
-        for number, statement in enumerate(self.statements):
-            for memory in memories_of(statement.uses):
-                first.setdefault(memory, number)
-                last[memory] = number
-        return first, last
-
 
 class Layout:
     """The lines of a function's body. Buffers that are never live together share their place."""
 
-    def __init__(self, body: Block) -> None:
+    def __init__(self, body: Block, given: Mapping[Buffer, str]) -> None:
+        """`given` declares the buffers that come from outside the function."""
         self.arena_bytes = 0
-        self._offsets: dict[Buffer, int] = {}
+        self._given = given
         self._occupied: list[tuple[int, int]] = []
-        self.lines = self._block(body)
+        self._places: dict[Buffer, tuple[int, int]] = {}
+        self.lines = self._block(body, given)
 
-    def _block(self, block: Block) -> list[str]:
-        first, last = block.lifetimes()
-        starting, ending = defaultdict(list), defaultdict(list)
-        for buffer in block.buffers:
-            if buffer.storage is Storage.ARENA and buffer in first:
-                starting[first[buffer]].append(buffer)
-                ending[last[buffer]].append(buffer)
-        lines, places = [], {}
-        for number, statement in enumerate(block.statements):
-            places |= {buffer: self._occupy(buffer) for buffer in starting[number]}
+    def _block(self, block: Block, given: Iterable[Buffer] = ()) -> list[str]:
+        """Declaring a buffer at its first use keeps a long function quick to compile."""
+        undeclared = {buffer: order for order, buffer in enumerate([*given, *block.buffers])}
+        last = {m: statement for statement in block.statements for m in memories_of(statement.uses)}
+        ending, lines = defaultdict(list), []
+
+        def declare(buffers: Iterable[Buffer]) -> None:
+            for buffer in sorted(
+                buffers, key=lambda buffer: (undeclared.get(buffer, -1), buffer.name)
+            ):
+                declare(buffer.targets)
+                if undeclared.pop(buffer, None) is not None:
+                    if buffer.storage is Storage.ARENA and not buffer.targets:
+                        self._occupy(buffer)
+                        ending[last[buffer]].append(buffer)
+                    lines.append(self._given.get(buffer) or self._declaration(buffer))
+
+        for statement in block.statements:
+            declare(statement.uses)
             for part in statement.parts:
                 lines += [part] if isinstance(part, str) else indented(self._block(part))
-            for buffer in ending[number]:
-                self._occupied.remove(places[buffer])
-        used = block.uses
-        used.update(target for buffer in list(used) for target in buffer.targets)
-        declared = (buffer for buffer in block.buffers if buffer in used or buffer in first)
-        return [*map(self._declaration, declared), *lines]
+            for buffer in ending.pop(statement, ()):
+                self._occupied.remove(self._places[buffer])
+        return lines
 
-    def _occupy(self, buffer: Buffer) -> tuple[int, int]:
+    def _occupy(self, buffer: Buffer) -> None:
         size, start = -(-buffer.nbytes // ALIGNMENT) * ALIGNMENT + _STAGGER, 0
         for other_start, other_end in self._occupied:
             if start + size <= other_start:
                 break
             start = other_end
-        bisect.insort(self._occupied, (start, start + size))
-        self._offsets[buffer], self.arena_bytes = start, max(self.arena_bytes, start + size)
-        return start, start + size
+        self._places[buffer] = start, start + size
+        bisect.insort(self._occupied, self._places[buffer])
+        self.arena_bytes = max(self.arena_bytes, start + size)
 
     def _declaration(self, buffer: Buffer) -> str:
         kind, name = stored_type(buffer.dtype), buffer.name
@@ -101,4 +99,4 @@ class Layout:
             )
         if buffer.targets:
             return f"{kind} *const {name} = {buffer.targets[0].name};"
-        return f"{kind} *const {name} = ({kind} *)(arena + {self._offsets[buffer]});"
+        return f"{kind} *const {name} = ({kind} *)(arena + {self._places[buffer][0]});"

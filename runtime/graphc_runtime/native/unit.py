@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,16 +99,17 @@ class Unit:
         items = ", ".join(literal(number, dtype) for number in array.reshape(-1).tolist())
         return self.define(hint, f"static const {stored_type(dtype)} @[] = {{{items}}};")
 
-    def function_text(self, header: str, prologue: Sequence[str], body: Block) -> tuple[str, int]:
+    def function_text(
+        self, header: str, prologue: Sequence[str], body: Block, given: Mapping[Buffer, str] = {}
+    ) -> tuple[str, int]:
         """A function that may fail, and the bytes that it needs of an arena."""
-        layout, used = Layout(body), body.uses
-        constants = [
-            f"const {stored_type(buffer.dtype)} *const {buffer.name} = run->constants[{number}];"
-            for number, buffer in enumerate(self.constants)
-            if buffer in used
-        ]
+        constants = {
+            b: f"const {stored_type(b.dtype)} *const {b.name} = run->constants[{number}];"
+            for number, b in enumerate(self.constants)
+        }
+        layout = Layout(body, {**given, **constants})
         fuel = [f"i64 fuel = {FUEL};"] * any("fuel -=" in line for line in layout.lines)
-        lines = indented([*prologue, *constants, *fuel, *layout.lines, "return 0;"])
+        lines = indented([*prologue, *fuel, *layout.lines, "return 0;"])
         return "\n".join([f"{header} {{", *lines, "}"]), layout.arena_bytes
 
     def source(self, entry: str) -> str:

@@ -82,7 +82,7 @@ class _Product:
         self._lanes = build.machine.vector_bytes // result.dtype.itemsize
         self._kernel = Kernel("matmul", self._out)
         self._kernel.cost = result.size * self._depth // self._lanes + result.size // self._lanes
-        self._kernel.is_inlined = self._kernel.cost <= _LARGEST_INLINED_COST
+        self._kernel.is_inlined = build.may_inline and self._kernel.cost <= _LARGEST_INLINED_COST
 
     def _blocks(self) -> tuple[int, int, int]:
         """The steps of `k`, the rows and the panels that are taken together."""

@@ -1,0 +1,43 @@
+"""Every op's samples give their reference's results in C."""
+
+import numpy as np
+import pytest
+
+from graphc_runtime.kernels import KERNELS
+from graphc_runtime.native.lowerings import LOWERINGS
+from graphc_schema.ops.checks import ASSERT
+from tests.native.support import run_together
+from tests.ops.checking import assert_matches, expected_of, outputs_of
+from tests.ops.sample import NUMPY
+from tests.ops.samples import SAMPLES
+
+
+def test_every_primitive_has_a_lowering():
+    assert KERNELS.keys() - LOWERINGS.keys() == {ASSERT}
+
+
+@pytest.mark.parametrize("op", SAMPLES)
+def test_samples(op):
+    sources = [sample.source() for sample in SAMPLES[op]]
+    cases = [
+        (outputs_of(s, text), inputs)
+        for s, (text, inputs) in zip(SAMPLES[op], sources, strict=True)
+    ]
+    for sample, found in zip(SAMPLES[op], run_together(cases), strict=True):
+        for label, expected in expected_of(sample).items():
+            assert_matches(found[label], expected, sample, "native")
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_every_half_widens_and_every_boundary_narrows(dtype):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(NUMPY[dtype])
+    with np.errstate(all="ignore"):
+        wide = halves.astype(np.float32)
+        middles = (wide[:-1] / 2 + wide[1:] / 2).view(np.uint32)
+        near = np.concatenate([middles - 1, middles, middles + 1]).view(np.float32)
+        rounded = near.astype(NUMPY[dtype]).astype(np.float32)
+    [found] = run_together(
+        [({"wide": "cast(h, f32)", "narrow": f"cast(x, {dtype})"}, {"h": halves, "x": near})]
+    )
+    np.testing.assert_array_equal(found["wide"], wide)
+    np.testing.assert_array_equal(found["narrow"].astype(np.float32), rounded)

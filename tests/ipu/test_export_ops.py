@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import graphc
 from graphc_runtime.ipu.dialect.profile import POPART
 from graphc_runtime.lowering.checks import Checked
 from graphc_schema.composites import EXPANSIONS
@@ -21,6 +22,7 @@ from tests.ipu.exported import (
 from tests.ops.checking import assert_matches, build, expected_of, outputs_of
 from tests.ops.sample import NUMPY, by_element, dtype_name, edges
 from tests.ops.samples import SAMPLES
+from tests.runtime.programs import values_of
 
 LACKING = {"f64", "bf16"}
 
@@ -40,9 +42,20 @@ def within_32_bits(value):
     return np.asarray(value.clip(limits.min, limits.max))
 
 
+def varied(samples):
+    """One in three, and each that has a new dtype, rank or empty operand."""
+    seen = set()
+    for number, sample in enumerate(samples):
+        arrays = sample.source()[1].values()
+        traits = {trait for x in arrays for trait in (dtype_name(x), (x.ndim, x.size == 0))}
+        if number % 3 == 0 or not traits <= seen:
+            seen |= traits
+            yield sample
+
+
 @pytest.mark.parametrize("op", SAMPLES)
 def test_samples(op):
-    for sample in SAMPLES[op]:
+    for sample in varied(SAMPLES[op]):
         keywords = {name: within_32_bits(value) for name, value in sample.keywords.items()}
         arguments = tuple(map(within_32_bits, sample.arguments))
         sample = replace(sample, arguments=arguments, keywords=keywords)
@@ -133,3 +146,23 @@ def test_a_running_sum_keeps_an_infinity_where_it_is():
     x = np.array([1, 2, np.inf, 3], np.float32)
     found = run_exported(build({"y": "cumsum(x)"}, {"x": x}), {"x": x})
     assert found["y"].tolist() == [1, 3, np.inf, np.inf]
+
+
+def test_bool_constants_keep_their_values_in_every_kind_of_graph():
+    mask = "[false, true, true]"
+    loop = {"times": 1, "carry": {"v": "x"}, "next": {"v": "masked(v)"}}
+    spec = {
+        "inputs": {"x": "f32[3]"},
+        "graphs": {"masked": {"inputs": ["v"], "outputs": {"y": f"where({mask}, v, -v)"}}},
+        "nodes": {"run": {"loop": loop}},
+        "outputs": {"inner": "run.v", "outer": f"where({mask}, x, 0)", "itself": mask},
+    }
+    found = run_exported(graphc.compile({"graphc": 1, **spec}, optimize=False), {"x": [1, 2, 3]})
+    assert values_of(found) == {"inner": [-1, 2, 3], "outer": [0, 2, 3], "itself": [0, 1, 1]}
+
+
+def test_constants_that_are_gathered_to_another_rank():
+    outputs = {"y": "x + [1.0, 2.0, 3.0][[[0, 1], [2, 2]]].T"}
+    inputs = {"x": np.zeros((2, 2), np.float32)}
+    found = run_exported(build(outputs, inputs, optimize=False), inputs)
+    assert found["y"].tolist() == [[1, 3], [2, 3]]

@@ -2,15 +2,11 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import graphc
-from graphc_runtime.ipu import model_bytes
-from graphc_runtime.ipu.export import export_for_popart
 from graphc_runtime.onnx_export import files
 from tests.ipu.machine import COUNTER, Machine
 from tests.runtime.programs import refusal, values_of
@@ -26,6 +22,7 @@ def model_device(self, settings):
 
 def session(**given):
     seen["ipus"] = given["deviceInfo"].numIpus
+    seen["bytes"] = len(given["fnModel"])
     seen["manual"] = given["userOptions"].virtualGraphMode == popart.VirtualGraphMode.Manual
     with open(os.environ["SEEN"], "w") as stream:
         json.dump(seen, stream)
@@ -160,23 +157,16 @@ def test_the_device_follows_the_target(seen, backend, target, place, expected):
     assert expected.items() <= seen().items()
 
 
-def test_weights_too_large_for_a_message_go_to_a_file(tmp_path, monkeypatch):
-    """The file is read here as PopART reads it: by its name as given, an offset and a length."""
-    for module in (files, model_bytes):
-        monkeypatch.setattr(module, "_LARGEST_MESSAGE", 10_000)
-    weights = {"w": np.arange(4096, dtype=np.float32), "b": np.full(4096, 0.5, np.float32)}
-    spec = {"inputs": {"x": "f32[4096]"}, "constants": weights, "outputs": {"y": "x * w + b"}}
-    exported = export_for_popart(graphc.compile({"graphc": 1, **spec}).ir, initial_values=False)
-    model = onnx.ModelProto.FromString(model_bytes.model_bytes(exported, tmp_path / "engine"))
-    assert sorted(tensor.name for tensor in model.graph.initializer) == ["b", "w"]
-    for tensor in model.graph.initializer:
-        where = {entry.key: entry.value for entry in tensor.external_data}
-        with Path(where["location"]).open("rb") as stream:
-            stream.seek(int(where["offset"]))
-            assert stream.read(int(where["length"])) == weights[tensor.name].tobytes()
+def test_weights_too_large_for_a_message_go_through_a_file(seen, monkeypatch):
+    monkeypatch.setattr(files, "_LARGEST_MESSAGE", 10_000)
+    w, b = np.arange(4096, dtype=np.float32), np.full(4096, 0.5, np.float32)
+    spec = {"inputs": {"x": "f32"}, "constants": {"w": w, "b": b}, "outputs": {"y": "x * w + b"}}
+    found = run_once(graphc.compile({"graphc": 1, **spec}), {"x": 2})
+    np.testing.assert_array_equal(found["y"], 2 * w + b)
+    assert seen()["bytes"] < 10_000
 
 
 def test_a_model_too_large_even_without_its_weights_is_refused(machine, monkeypatch):
-    monkeypatch.setattr(model_bytes, "_LARGEST_MESSAGE", 100)
+    monkeypatch.setattr(files, "_LARGEST_MESSAGE", 100)
     found = refusal(graphc.BackendError, graphc.loads(COUNTER).session, "ipu")
     assert (found.code, machine.events()) == ("G1101", [])

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.ipu.standin import popart
-from tests.ipu.standin_models import model, prepare
+from tests.ipu.standin_models import model, prepare, step
 
 X = "float[2] x"
 XC = "float[2] x, bool c"
@@ -95,6 +95,13 @@ RULES = {
         X,
         "k = Constant<@>() y = Add(x, k)",
         *("value_float = 1.0", "value = float {1}", "'value' attribute"),
+    ),
+    "constants gathered to another rank": (
+        X,
+        const("k", "float[2] {1, 2}")
+        + const("i", "int32[1, 2] {1, 0}")
+        + "g = Gather(k, i) n = @(g) t = Transpose<perm = [1, 0]>(n) y = Add(x, t)",
+        *("Identity", "ai.graphcore.Nop", "permutation does not suit"),
     ),
     "empty constant": (
         X,
@@ -250,6 +257,16 @@ def test_placement(wrong, right, message):
     prepare(model(X, right[0], "float w = {1}"), **right[1])
     with pytest.raises(popart.popart_exception, match=message):
         prepare(model(X, wrong[0], "float w = {1}"), **wrong[1])
+
+
+def test_a_bool_constant_is_read_as_int32_and_then_as_bytes():
+    proto = model("bool[2] x", const("k", "bool[2] {1, 1}") + "y = And(x, k)")
+    assert step(prepare(proto), x=[True, True])["y"].tolist() == [True, False]
+    tensor = proto.graph.node[0].attribute[0].t
+    tensor.ClearField("int32_data")
+    tensor.raw_data = b"\1\1"
+    with pytest.raises(popart.popart_exception, match="past its end"):
+        prepare(proto)
 
 
 def test_what_is_not_modelled_is_not_mistaken_for_a_refusal():

@@ -6,14 +6,12 @@ from pathlib import Path
 from google.protobuf.message import EncodeError
 from onnx import ModelProto
 
-from graphc_runtime.onnx_export.files import needs_data_file, refer_to_file
+from graphc_runtime.onnx_export.files import fits_a_message, needs_data_file, refer_to_file
 from graphc_runtime.onnx_export.model import Exported
 from graphc_runtime.onnx_export.writer import raw_bytes
 from graphc_runtime.user_cache import cache_folder
 from graphc_schema.atomic import write_atomically
 from graphc_schema.diagnostics.exporting import cannot_export
-
-_LARGEST_MESSAGE = (1 << 31) - 1
 
 
 def engine_folder(exported: Exported) -> Path:
@@ -43,6 +41,6 @@ def _serialized(model: ModelProto) -> bytes:
         message: bytes | None = model.SerializeToString(deterministic=True)
     except (EncodeError, ValueError):
         message = None
-    if message is None or len(message) > _LARGEST_MESSAGE:
+    if message is None or not fits_a_message(len(message)):
         raise cannot_export("the program", "its ops and their constants take more than 2 GiB")
     return message

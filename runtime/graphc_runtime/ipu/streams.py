@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from graphc_runtime.ipu.dtypes import NARROWED
 from graphc_runtime.ipu.runner import bytes_of
 from graphc_schema.diagnostics.dispatching import too_wide_for_ipu
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.ir.tensor import Tensor, TensorKind
 from graphc_schema.types import Array, DType
 
-_NARROWED = {DType.I64: DType.I32, DType.U64: DType.U32}
-
 
 def streamed_dtype(tensor: Tensor) -> DType:
-    return _NARROWED.get(tensor.info.dtype, tensor.info.dtype)
+    return NARROWED.get(tensor.info.dtype, tensor.info.dtype)
 
 
 def streamed(tensors: Sequence[Tensor]) -> list[Tensor]:

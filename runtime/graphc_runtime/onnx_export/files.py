@@ -18,9 +18,13 @@ def data_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.data")
 
 
+def fits_a_message(nbytes: int) -> bool:
+    return nbytes <= _LARGEST_MESSAGE
+
+
 def needs_data_file(exported: Exported) -> bool:
     weights = sum(data.info.nbytes + _FRAMING_BYTES for _, data in exported.weights)
-    return int(exported.model.ByteSize()) + weights > _LARGEST_MESSAGE
+    return not fits_a_message(exported.model.ByteSize() + weights)
 
 
 def save_model(exported: Exported, path: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, TypeAlias
 
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType
+from graphc_schema.types import DType, TensorInfo
 
 if TYPE_CHECKING:
     from graphc_runtime.onnx_export.draft import Value
@@ -51,6 +51,14 @@ class Profile:
     else. Each takes a `Nodes`, and the node's inputs and attributes."""
     has_small_initializers: bool = True
     """Otherwise the main graph has `Constant` nodes, as any other."""
+    reads_bools_twice: bool = False
+    """Whether a `Constant` of bools is read both as bytes and as `int32`. The two agree only for a
+    single bool in `int32_data`, so more of them are an initializer."""
+
+    def is_local(self, constant: TensorInfo) -> bool:
+        if self.reads_bools_twice and constant.dtype is DType.BOOL:
+            return constant.size <= 1
+        return constant.nbytes <= self.largest_local_constant
 
     def held(self, dtype: DType) -> DType:
         return self.narrowed.get(dtype, dtype)

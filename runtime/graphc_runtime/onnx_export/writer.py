@@ -160,7 +160,7 @@ class Writer:
         data = value.data
         if data is None:
             return self._name(value)
-        if data.info.nbytes > self._profile.largest_local_constant:
+        if not self._profile.is_local(data.info):
             if value not in self._names:
                 self._add_initializer(self._name(value, "constant"), data)
             if scope.outer is not None:
@@ -174,7 +174,11 @@ class Writer:
             else:
                 node = scope.proto.node.add(op_type="Constant", output=[name])
                 tensor = node.attribute.add(name="value", type=AttributeProto.TENSOR).t
-                _describe(tensor, data).raw_data = bytes(raw_bytes(data))
+                _describe(tensor, data)
+                if self._profile.reads_bools_twice and data.info.dtype is DType.BOOL:
+                    tensor.int32_data.extend(map(int, data.array.flat))
+                else:
+                    tensor.raw_data = bytes(raw_bytes(data))
                 for setting, number in reader.settings.items():
                     self._write_attribute(scope, node, setting, number)
         return scope.constants[key]

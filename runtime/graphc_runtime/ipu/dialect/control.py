@@ -35,7 +35,7 @@ class PopartTranslator(Translator):
     def _call(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
         callee = self._function(nodes, graph)
         if callee not in self._weights:
-            self._weights[callee] = _take_weights(callee, self._profile.largest_local_constant)
+            self._weights[callee] = _take_weights(callee, self._profile)
         dtypes = [value.dtype for value in callee.outputs]
         inputs = [*arguments, *self._weights[callee]]
         return nodes.add(f"{DOMAIN}.Call", inputs, dtypes, callee=callee, num_outputs=len(dtypes))
@@ -98,12 +98,12 @@ def _inner_blocks(node: Node) -> Iterator[Block]:
     return (value for value in node.attrs.values() if isinstance(value, Block))
 
 
-def _take_weights(callee: Block, largest_local: float) -> list[Value]:
+def _take_weights(callee: Block, profile: Profile) -> list[Value]:
     """Gives a callee an input for each initializer that it reads, since it may capture nothing."""
     inputs: dict[Value, Value] = {}
 
     def passed(value: Value | None) -> Value | None:
-        if not value or not value.data or value.data.info.nbytes <= largest_local:
+        if not value or not value.data or profile.is_local(value.data.info):
             return value
         if value not in inputs:
             inputs[value] = callee.add_input(value.hint, value.dtype, value.data.info.shape)
@@ -122,15 +122,23 @@ def _take_weights(callee: Block, largest_local: float) -> list[Value]:
 
 
 def shield_constant_results(main: Block) -> None:
-    """PopART folds nodes on constants away, and then has no node for a subgraph's result. It does
-    not fold `Nop`."""
+    """PopART folds nodes on constants away, and then has no node for a subgraph's result. Its first
+    pass also folds a `Gather` as if the indices were a vector, so that the next node may not suit
+    the result. It does not fold `Nop`."""
     constants: set[Value] = set()
     seen: set[Block] = set()
 
     def visit(block: Block) -> None:
-        for node in block.nodes:
+        nodes, block.nodes = block.nodes, []
+        for node in nodes:
+            block.nodes.append(node)
             if all(value.data or value in constants for value in filter(None, node.inputs)):
-                constants.update(() if any(_inner_blocks(node)) else node.outputs)
+                if _gathers_to_another_rank(node):
+                    gathered = Value(node.outputs[0].dtype, "", made_in=block)
+                    block.nodes[-1] = node._replace(outputs=[gathered])
+                    block.nodes.append(_nop(gathered, node.outputs[0], node))
+                elif not any(_inner_blocks(node)):
+                    constants.update(node.outputs)
             for inner in _inner_blocks(node):
                 if inner not in seen:
                     seen.add(inner)
@@ -141,8 +149,15 @@ def shield_constant_results(main: Block) -> None:
         for at, value in enumerate(block.outputs):
             if value in constants:
                 block.outputs[at] = Value(value.dtype, "", value.shape, made_in=block)
-                block.nodes.append(
-                    Node(f"{DOMAIN}.Nop", [value], [block.outputs[at]], {}, site.origin)
-                )
+                block.nodes.append(_nop(value, block.outputs[at], site))
 
     visit(main)
+
+
+def _gathers_to_another_rank(node: Node) -> bool:
+    indices = node.inputs[1] if node.type == "Gather" else None
+    return indices is not None and len(indices.shape or ()) != 1
+
+
+def _nop(value: Value, result: Value, beside: Node) -> Node:
+    return Node(f"{DOMAIN}.Nop", [value], [result], {}, beside.origin)

@@ -49,4 +49,5 @@ POPART = Profile(
     narrowed=NARROWED,
     substitutes=SUBSTITUTES,
     has_small_initializers=False,
+    reads_bools_twice=True,
 )

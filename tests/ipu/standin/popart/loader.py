@@ -12,6 +12,8 @@ from .errors import popart_exception
 from .graph import Graph, Step, Tensor, check_name
 from .operators import compute, numpy_dtype
 
+_KEEPING_RANK = ("Abs", "Cast", "Concat", "Gather", "Identity", "Neg", "Slice", "Transpose")
+
 
 def parse(model):
     try:
@@ -64,6 +66,7 @@ class Loader:
             self.main.add_input(stream.name, Tensor(numpy_dtype(kind.elem_type), shape))
 
     def grow(self, graph, proto):
+        _check_first_pass(proto)
         for node in proto.node:
             attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
             if node.op_type in ("Constant", "ConstantOfShape", "Shape"):
@@ -98,7 +101,7 @@ class Loader:
             raise popart_exception("Could not find the 'value' attribute on the constant node")
         value = _array(attributes["value"])
         if node.op_type == "Constant":
-            return value
+            return _read_bools(attributes["value"], value) if value.dtype == bool else value
         shape = graph.get(node.input[0]).data
         if shape is None:
             raise popart_exception(f"the tensor `{node.input[0]}` does not have data")
@@ -135,8 +138,39 @@ def _is_empty_constant(tensor):
 
 
 def _array(proto):
-    numpy_dtype(proto.data_type)
-    return numpy_helper.to_array(proto)
+    dtype = numpy_dtype(proto.data_type)
+    if proto.data_location != onnx.TensorProto.EXTERNAL:
+        return numpy_helper.to_array(proto)
+    # The location is opened as it is written, and not from the model's folder.
+    where = {entry.key: entry.value for entry in proto.external_data}
+    try:
+        with Path(where["location"]).open("rb") as stream:
+            stream.seek(int(where.get("offset", 0)))
+            return np.frombuffer(stream.read(int(where["length"])), dtype).reshape(proto.dims)
+    except OSError:
+        raise popart_exception(f"Unable to open file '{where['location']}'") from None
+
+
+def _check_first_pass(proto):
+    """It folds what comes from `Constant` nodes, and gathers as if the indices were a vector."""
+    ranks = {}
+    for node in proto.node:
+        attributes = {each.name: each for each in node.attribute}
+        if node.op_type == "Constant" and "value" in attributes:
+            ranks[node.output[0]] = len(attributes["value"].t.dims)
+        elif node.op_type in _KEEPING_RANK and all(name in ranks for name in node.input):
+            rank = ranks[node.output[0]] = ranks[node.input[0]]
+            if "perm" in attributes and len(attributes["perm"].ints) != rank:
+                raise popart_exception(f"the permutation does not suit a tensor of rank {rank}")
+            if node.op_type == "Concat" and any(ranks[name] != rank for name in node.input):
+                raise popart_exception("cannot concatenate tensors of different ranks")
+
+
+def _read_bools(proto, value):
+    """The first pass over a graph copies a bool `Constant` as int32, and the second as bytes."""
+    if proto.raw_data:
+        raise popart_exception("a bool Constant in raw_data is read past its end")
+    return np.array(proto.int32_data, "<i4").view(bool)[: value.size].reshape(value.shape)
 
 
 def _consumed(proto):

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import onnxruntime
-from onnx import helper
+from onnx import NodeProto, helper
 
 from .errors import popart_exception
 
@@ -14,18 +14,9 @@ def ort(op, *operands, outputs=None, opset=11, **attributes):
     names = ["" if each is None else f"x{at}" for at, each in enumerate(operands)]
     feeds = {name: np.asarray(each, order="C") for name, each in zip(names, operands) if name}
     node = helper.make_node(op, names, [f"y{at}" for at in range(outputs or 1)], **attributes)
-    inputs = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
-        for name, array in feeds.items()
-    ]
-    results = [helper.make_empty_tensor_value_info(name) for name in node.output]
-    model = helper.make_model(
-        helper.make_graph([node], op, inputs, results),
-        opset_imports=[helper.make_opsetid("", opset)],
-        ir_version=8,
-    )
+    dtypes = tuple((name, array.dtype) for name, array in feeds.items())
     try:
-        arrays = _session(model.SerializeToString()).run(None, feeds)
+        arrays = _session(node.SerializeToString(), dtypes, opset).run(None, feeds)
     except Exception as error:  # its errors share no narrower base
         if "NOT_IMPLEMENTED" in str(error):
             raise NotImplementedError(f"the stand-in has no kernel: {error}") from None
@@ -34,7 +25,18 @@ def ort(op, *operands, outputs=None, opset=11, **attributes):
 
 
 @functools.lru_cache(maxsize=1024)
-def _session(model):
+def _session(serialized, dtypes, opset):
+    node = NodeProto.FromString(serialized)
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), None)
+        for name, dtype in dtypes
+    ]
+    results = [helper.make_empty_tensor_value_info(name) for name in node.output]
+    model = helper.make_model(
+        helper.make_graph([node], node.op_type, inputs, results),
+        opset_imports=[helper.make_opsetid("", opset)],
+        ir_version=8,
+    ).SerializeToString()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False

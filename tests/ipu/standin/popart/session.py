@@ -56,11 +56,13 @@ class InferenceSession:
 
         self._metadata = {entry.key: entry.value for entry in model.metadata_props}
         setting = (options, deviceInfo.numIpus, dataFlow.batchesPerStep(), dataFlow.anchors())
-        digest = hashlib.sha256(model.SerializeToString() + repr(setting).encode()).hexdigest()
         # The IPU Model and the CPU device have no engine to keep.
         on_hardware = deviceInfo.type in (DeviceType.Ipu, DeviceType.OfflineIpu)
         caching = options.enableEngineCaching and options.cachePath and on_hardware
-        self._engine = Path(options.cachePath, f"{digest}.popef") if caching else None
+        self._engine = None
+        if caching:
+            digest = hashlib.sha256(model.SerializeToString() + repr(setting).encode()).hexdigest()
+            self._engine = Path(options.cachePath, f"{digest}.popef")
         self._cached = caching and self._engine.exists()
         self._host_weights = checks.variables(self._graph)
         self._device_weights = {

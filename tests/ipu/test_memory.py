@@ -40,6 +40,28 @@ def test_64_bit_integers_count_as_narrowed():
     assert usage({"y": "-x"}, inputs={"x": "i64[1024, 256]"}) == [(0, M)]
 
 
+def test_a_cast_that_narrowing_removes_takes_no_memory():
+    assert usage({"y": "x - cast(cast(x, i32), i64)"}, inputs={"x": "i64[1024, 256]"}) == [(0, M)]
+
+
+def test_an_update_may_overwrite_its_variable():
+    state = {"variables": {"w": "zeros([1024, 256])"}, "updates": {"w": "w * x + x"}}
+    assert usage({"y": "x"}, inputs={"x": "f32"}, **state) == [(M, 4)]
+
+
+def test_a_loop_without_trips_takes_no_memory():
+    loop = {"times": 0, "carry": {"v": "exp(x)"}, "next": {"v": "(v @ v.T) @ v"}}
+    assert usage({"y": "run.v"}, nodes={"run": {"loop": loop}}) == [(0, M)]
+
+
+def test_of_what_the_host_computes_only_the_result_counts():
+    table = "cast(sum(exp(w[:, :, None] * w[None]), [0, 1]), f32)"
+    spec = {"inputs": {"x": TYPE}, "constants": {"w": f"cast({SQUARE}, f64)"}}
+    ir = graphc.compile({"graphc": 1, **spec, "outputs": {"y": f"x * {table}"}}, optimize=False).ir
+    [found] = memory_usage(ir)
+    assert (total(found.weights), total(found.activations)) == (1024, M)
+
+
 def test_a_weight_counts_once_and_only_if_it_is_read():
     constants = {"w": SQUARE, "unused": "ones([4096, 4096])"}
     assert usage({"y": "x @ w @ w.T"}, constants=constants) == [(M // 4, 2 * M)]
@@ -91,6 +113,12 @@ def test_report_names_the_largest_tensor_and_never_says_that_it_fits(tmp_path):
     assert "IPU 0 needs at least 4.008 MiB of its 897 MiB" in result.stdout
     assert f"4 MiB for `w`, f32[1024, 1024], at {tmp_path}/spec.yaml:6:3" in result.stdout
     assert "fits" not in result.output
+
+
+def test_a_library_passes_and_has_no_report(tmp_path):
+    (tmp_path / "lib.yaml").write_text("graphc: 1\ngraphs:\n  f: {inputs: [a], outputs: [a]}\n")
+    result = CliRunner().invoke(main, ["check", str(tmp_path), "--target", "ipu"])
+    assert (result.exit_code, result.stdout) == (0, "")
 
 
 @pytest.mark.parametrize(("rows", "codes"), [(114304, []), (114305, ["G1301"])])

@@ -118,6 +118,23 @@ outputs:
     assert warning.notes == ("the same holds in 1 other place",)
 
 
+@pytest.mark.parametrize(("factor", "expected"), [(2**28, []), (2**30, [("G1206", 10)])])
+def test_arithmetic_on_a_loops_counter_is_judged_by_its_bound(findings, factor, expected):
+    text = f"""\
+inputs: {{x: f32}}
+nodes:
+  run:
+    loop:
+      times: 4
+      index: i
+      carry: {{v: x}}
+      while: v < 9
+      next: {{v: "v + cast((i + 1) * {factor}, f32)"}}
+outputs: [run.v]
+"""
+    assert findings(text) == expected
+
+
 @pytest.mark.parametrize(
     ("times", "expected"),
     [

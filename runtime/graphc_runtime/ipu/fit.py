@@ -9,6 +9,7 @@ from graphc_runtime.ipu.memory import CAPACITY, Buffer, Usage, total
 from graphc_schema.diagnostics.fitting import does_not_fit_ipu
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.wording import byte_size
+from graphc_schema.ir.tensor import Tensor
 
 _LARGEST_LISTED = 5
 
@@ -36,17 +37,21 @@ def memory_report(usages: Sequence[Usage]) -> Iterator[str]:
     yield "This is a lower bound: code, exchange buffers and gaps come on top."
 
 
+def _name(tensor: Tensor) -> str:
+    """As the spec knows it. Only the compiler's own names, and ONNX's inputs, have a colon."""
+    op = tensor.producer
+    if op and op.is_ipu_copy:
+        return f"a copy of {_name(op.operands[0])}"
+    if ":" in tensor.name and (op or tensor.is_constant):
+        return f"the result of `{op.definition.name}`" if op else "a constant"
+    spec_name = re.sub(r"'\d+$", "", tensor.name)
+    return f"`{spec_name}`"
+
+
 def _largest(usage: Usage) -> list[str]:
     def described(buffer: Buffer) -> str:
         tensor = buffer.owner
-        spec_name = re.sub(r"'\d+$", "", tensor.name)
-        is_made_up = ":" in tensor.name and tensor.producer
-        name = (
-            f"the result of `{tensor.producer.definition.name}`"
-            if tensor.producer and is_made_up
-            else f"`{spec_name}`"
-        )
         place = f", at {tensor.span}" if tensor.span else ""
-        return f"{byte_size(buffer.nbytes)} for {name}, {tensor.info}{place}"
+        return f"{byte_size(buffer.nbytes)} for {_name(tensor)}, {tensor.info}{place}"
 
     return [described(buffer) for buffer in usage.largest(_LARGEST_LISTED)]

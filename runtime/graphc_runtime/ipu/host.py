@@ -78,7 +78,7 @@ class _Host(Rewriter):
             largest = copy.target.add_scalar(MOST_POSITIONS, DType.U64)
             return copy.adopt(copy.target.add_op(MINIMUM, [copy[op.operands[0]], largest]), op)
         values = [] if site else self._values(op, copy)
-        if values and (_needs_host(op) or (_is_wide(op) and values[0].is_light)):
+        if values and (needs_host(op) or (_is_wide(op) and values[0].is_light)):
             pairs = zip(op.outputs, values, strict=True)
             results: Sequence[Tensor] = [copy.constant(old, value.data) for old, value in pairs]
         else:
@@ -112,7 +112,7 @@ class _Host(Rewriter):
             return []
         for requirement in op.requirements:
             data, is_light = operands[requirement.operand]
-            if not ((is_light or _needs_host(op)) and requirement.holds(data.array).all()):
+            if not ((is_light or needs_host(op)) and requirement.holds(data.array).all()):
                 return []
 
         @cache
@@ -131,7 +131,7 @@ class _Host(Rewriter):
         ]
 
 
-def _needs_host(op: Op) -> bool:
+def needs_host(op: Op) -> bool:
     """`arange` counts in 64 bits, whatever it gives."""
     tensors = (*op.operands, *op.outputs)
     return op.definition is ARANGE or any(tensor.info.dtype in LACKING for tensor in tensors)

@@ -14,16 +14,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from graphc_runtime.ipu.dtypes import NARROWED
+from graphc_runtime.ipu.host import needs_host
 from graphc_runtime.lowering.dead_code import remove_dead_code
 from graphc_runtime.lowering.ipu_copies import Homes, insert_ipu_copies, ipu_of
 from graphc_schema.headroom import deep_recursion
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.sites import LoopSite, Site
+from graphc_schema.ir.sites import IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor, TensorKind
 from graphc_schema.ops.creation import FULL, ONES, ZEROS
-from graphc_schema.ops.elementwise import STOP_GRADIENT
+from graphc_schema.ops.elementwise import CAST, STOP_GRADIENT
 from graphc_schema.ops.networks import CONV, MATMUL
 from graphc_schema.ops.shaping import CONCAT, PAD, STACK, TILE
 from graphc_schema.types import TensorInfo
@@ -70,7 +72,7 @@ def device_bytes(info: TensorInfo) -> int:
 
 
 def memory_usage(ir: Ir) -> list[Usage]:
-    """For each IPU that the program uses, from 0. Reads no tensor's data."""
+    """For each IPU that the program uses, from 0. Reads no weights."""
     with deep_recursion():
         ir = insert_ipu_copies(remove_dead_code(ir))
         estimate = _Estimate(ir)
@@ -94,6 +96,19 @@ def _distinct(buffers: Iterable[Buffer]) -> list[Buffer]:
     return list({(b.owner, b.ipu): b for b in ordered if b.nbytes}.values())
 
 
+def _changes_no_bits(op: Op) -> bool:
+    dtypes = (tensor.info.dtype for tensor in (*op.operands, *op.outputs))
+    return op.definition is CAST and len({NARROWED.get(dtype, dtype) for dtype in dtypes}) == 1
+
+
+def _exported_branches(site: Site) -> Sequence[int]:
+    if isinstance(site, IfSite) and site.condition.is_constant:
+        return [0 if site.condition.data.item() else 1]
+    if isinstance(site, LoopSite) and site.static_trips is not None and site.static_trips <= 0:
+        return []
+    return range(len(site.called_graphs))
+
+
 class _Summary(NamedTuple):
     peaks: dict[int, Usage]
     results: list[Buffer]
@@ -103,6 +118,7 @@ class _Estimate:
     def __init__(self, ir: Ir) -> None:
         self.homes = Homes(ir)
         self.weights: list[Buffer] = []
+        self._updated = ir.main.updates
         self._owners: dict[Data, Tensor] = {}
         self._summaries: dict[Hashable, _Summary] = {}
 
@@ -139,9 +155,11 @@ class _Estimate:
         if op.definition in _ALIASING and not operands:
             return [Buffer(op.output, ipu, 0, is_weight=True)]
         largest = max(operands, key=lambda buffer: buffer.nbytes, default=None)
-        is_view = op.is_view or op.definition in _ALIASING
+        is_view = op.is_view or op.definition in _ALIASING or _changes_no_bits(op)
         # The host may compute this ahead of time, so that only the result is a weight.
         is_foldable = all(b.is_weight and b.owner.kind is not TensorKind.VARIABLE for b in operands)
+        if is_foldable and needs_host(op) and not is_view:
+            return [Buffer(t, ipu, size, True) for t, size in zip(op.outputs, sizes, strict=True)]
         if largest and is_foldable and (is_view or sum(sizes) <= largest.nbytes):
             return [largest._replace(ipu=ipu, nbytes=min(size, largest.nbytes)) for size in sizes]
         self.weights += [
@@ -151,15 +169,22 @@ class _Estimate:
         ]
         if largest and is_view:
             return [largest._replace(nbytes=min(size, largest.nbytes)) for size in sizes]
+        # A variable's new value may take the place of the old one.
+        replaced = [b for b in operands if b.owner in self._updated and [b.nbytes] == sizes]
+        if replaced and op.definition not in _KEEPING_OPERANDS and not op.is_ipu_copy:
+            return replaced[:1]
         return [Buffer(tensor, ipu, size) for tensor, size in zip(op.outputs, sizes, strict=True)]
 
     def _site(
         self, site: Site, buffers: Mapping[Tensor, Buffer], inner: dict[Op, dict[int, Usage]]
     ) -> list[Buffer]:
         summaries = [
-            self.summary(graph, self._arguments(site, branch, buffers))
-            for branch, graph in enumerate(site.called_graphs)
+            self.summary(site.called_graphs[branch], self._arguments(site, branch, buffers))
+            for branch in _exported_branches(site)
         ]
+        if isinstance(site, LoopSite) and not summaries:
+            zeros = (Buffer(stack, self.homes[stack], 0, is_weight=True) for stack in site.stacks)
+            return [*(buffers[tensor] for tensor in site.carried), *zeros]
         peaks = sorted(
             (pair for s in summaries for pair in s.peaks.items()), key=lambda pair: pair[1].nbytes
         )

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
-from graphc_runtime.ipu.dtypes import NARROWED
+from graphc_runtime.ipu.dtypes import MOST_POSITIONS, NARROWED
 from graphc_schema.diagnostics.ipu_support import narrowed_on_ipu, too_wide_for_ipu, wraps_on_ipu
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ir.graph import callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Tensor, TensorKind
 from graphc_schema.ops import OPS
 from graphc_schema.ops.creation import FULL
-from graphc_schema.ops.elementwise import BITWISE_NOT, CAST, NEGATIVE
+from graphc_schema.ops.elementwise import ADD, BITWISE_NOT, CAST, MULTIPLY, NEGATIVE, SUBTRACT
 from graphc_schema.ops.reductions import CUMSUM, SUM
+from graphc_schema.types import DType
 
 _GROWING = {
     OPS[name]
@@ -45,7 +48,8 @@ def narrowing_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
     for tensor, span in constants.items():
         if _is_narrowed(tensor) and (fault := _misfit("this constant", tensor)):
             yield fault.at(span)
-    if wrapping := list(filter(_may_outgrow, ops)):
+    magnitudes = _magnitudes(ir)
+    if wrapping := [op for op in filter(_may_outgrow, ops) if op.output not in magnitudes]:
         first = min(wrapping, key=lambda op: (op.span.line or 0) if op.span else float("inf"))
         others = len({op.span for op in wrapping}) - 1
         yield wraps_on_ipu(first.definition.name, first.output.info.dtype, others).at(first.span)
@@ -62,6 +66,42 @@ def _misfit(what: str, tensor: Tensor) -> Fault | None:
         if not low <= value <= high:
             return too_wide_for_ipu(what, value, dtype, NARROWED[dtype])
     return None
+
+
+def _magnitudes(ir: Ir) -> dict[Tensor, int]:
+    """For each `i64` that is seen to fit 32 bits, how far from 0 it can be. These come from
+    constants and from the counters of loops, with which the compiler itself does arithmetic."""
+    found: dict[Tensor, int] = {}
+    passed: dict[Tensor, float] = {}
+
+    def of(tensor: Tensor) -> float:
+        if tensor.is_constant and tensor.info.dtype is DType.I64 and tensor.info.size:
+            return max(int(tensor.data.max()), -int(tensor.data.min()))
+        return found.get(tensor, math.inf)
+
+    def record(tensor: Tensor, magnitude: float) -> None:
+        if tensor.info.dtype is DType.I64 and magnitude <= MOST_POSITIONS:
+            found[tensor] = int(magnitude)
+
+    def received(site: Site) -> Iterator[tuple[Tensor, float]]:
+        for branch in range(len(site.called_graphs)):
+            for formal, actual in site.bindings(branch):
+                if not isinstance(site, LoopSite) or formal in site.parts.fixed:
+                    yield formal, of(actual)
+                else:
+                    yield formal, of(site.trips) if formal is site.parts.iteration else math.inf
+
+    for graph in reversed(callees_first(ir.main)):
+        for tensor in graph.inputs:
+            record(tensor, passed.get(tensor, math.inf))
+        for op in graph.ops:
+            if op.site:
+                for formal, magnitude in received(op.site):
+                    passed[formal] = max(magnitude, passed.get(formal, 0))
+            elif op.definition in (ADD, SUBTRACT, MULTIPLY) and _is_narrowed(op.output):
+                combine = math.prod if op.definition is MULTIPLY else sum
+                record(op.output, combine(list(map(of, op.operands))))
+    return found
 
 
 def _may_outgrow(op: Op) -> bool:

@@ -25,7 +25,8 @@ from graphc.program import program_of
 from graphc_runtime.session import run_repeatedly
 from graphc_schema.arrays import info_of
 from graphc_schema.diagnostics.diagnostic import Diagnostic
-from graphc_schema.diagnostics.errors import InputError, RunError, SpecError
+from graphc_schema.diagnostics.dispatching import is_device_failure
+from graphc_schema.diagnostics.errors import BackendError, InputError, RunError, SpecError
 from graphc_schema.diagnostics.naming import unknown_member
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.running import unexpected_shape, unexpected_value
@@ -61,6 +62,8 @@ def run_tests(spec: ResolvedSpec, options: Options) -> Iterator[Outcome]:
         try:
             failures = _run(spec, test, options)
         except (SpecError, InputError, RunError) as error:
+            if isinstance(error, RunError) and any(map(is_device_failure, error.diagnostics)):
+                raise BackendError(error.diagnostics) from None
             failures = [d if d.span else replace(d, span=test.span) for d in error.diagnostics]
         yield Outcome(test, failures, time.perf_counter() - started)
 

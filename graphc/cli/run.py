@@ -89,7 +89,7 @@ def run(
     """Run SPEC, a spec or a .gcir file, and print its outputs."""
     from graphc.cli.input_files import read_inputs
     from graphc.cli.outputs import as_json, as_text, writing_outputs
-    from graphc_runtime.backend import find_backend
+    from graphc_runtime.backend import BACKENDS, find_backend
     from graphc_runtime.session import run_repeatedly
 
     if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
@@ -101,7 +101,7 @@ def run(
     for path in filter(None, (output, state)):
         check_writable(path)
     program, feeds = _prepare(spec, partial(read_inputs, inputs), params, bool(level), root)
-    show_diagnostics(program.warnings)
+    show_diagnostics([*program.warnings, *BACKENDS[backend].warnings(program.ir)])
     with program.session(backend, **options) as session:
         if state and state.exists():
             session.load_state(state)

@@ -73,6 +73,18 @@ def test_a_failure_has_a_code_and_the_status_3(machine, variables, words):
     assert [word for word in words if word not in message] == []
 
 
+def test_a_death_in_a_test_is_not_that_tests_failure(machine):
+    machine.set(STANDIN_DIE_IN="run")
+    Path("counter.yaml").write_text(COUNTER + "tests:\n  - expect: {count: 1}\n")
+    assert "G1406" in harness.failure(3, "test", "counter.yaml", "--backend", "ipu")
+
+
+def test_a_run_warns_of_what_is_narrowed():
+    result = harness.graphc(*RUN)
+    assert result.status == 0
+    assert "warning[G1205]: the input `divisor` is `i64`" in result.stderr
+
+
 def test_a_compile_error_is_passed_on_and_the_device_released(machine):
     machine.alter(COMPILE_FAILS)
     message = failure_that_keeps_the_state()
@@ -108,7 +120,7 @@ def test_heavy_logging_blocks_nothing_and_its_tail_explains_a_death(machine):
     message = failure_that_keeps_the_state()
     assert "ended with the status 7" in message
     assert "it wrote: link down \ufffd\\x1b[2J" in message
-    assert len(message) < 1000
+    assert message.count("noise") < 10
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 
+from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Words, problem
 from graphc_schema.diagnostics.wording import counted, listing, shorten
 
 _MOST_LINES = 30
 _LONGEST_LINE = 400
+
+
+def is_device_failure(diagnostic: Diagnostic) -> bool:
+    return diagnostic.code.startswith("G14")
 
 
 def _lines(text: str) -> list[str]:

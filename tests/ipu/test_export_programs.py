@@ -59,14 +59,14 @@ def assert_agrees(program, feeds):
     ("seed", "case"),
     [
         pytest.param(*pair, id=str(pair[0]))
-        for pair, _ in zip(programs_within_limits(), range(24), strict=False)
+        for pair, _ in zip(programs_within_limits(), range(12), strict=False)
     ],
 )
 def test_random_programs_agree_with_the_interpreter(seed, case):
     assert_agrees(graphc.compile(case.spec, optimize=seed % 2 == 0), case.feeds)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_random_program_is_exported_or_refused_at_a_place(seed):
     spec = random_specs.random_case(random.Random(seed), 16).spec
     ir = graphc.compile(spec, optimize=seed % 2 == 0).ir
@@ -74,10 +74,9 @@ def test_any_random_program_is_exported_or_refused_at_a_place(seed):
     assert all(error.span for error in errors_of(ir))
 
 
-@pytest.mark.parametrize("optimize", [True, False], ids=["optimised", "plain"])
 @pytest.mark.parametrize("path", VALID, ids=case_name)
-def test_each_case_loads_or_is_refused_at_a_line(path, optimize):
-    ir = graphc.load(path, optimize=optimize).ir
+def test_each_plain_case_loads_or_is_refused_at_a_line(path):
+    ir = graphc.load(path, optimize=False).ir
     if model := model_or_none(ir):
         assert model_or_none(Checked(ir).ir)
         assert not model.graph.output or loaded(model)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from graphc_runtime.backend import Executable, find_backend
 from graphc_runtime.feeds import Feeds, conform
 from graphc_runtime.state_file import read_state, write_state
-from graphc_runtime.timeouts import Deadline, Timeout
+from graphc_runtime.timeouts import NEVER, Deadline, Timeout
 from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.feeding import missing_inputs, unknown_feed, unreadable_feed
 from graphc_schema.diagnostics.limits import nested_too_deeply
@@ -78,9 +77,11 @@ class Session:
         self._inputs = {tensor.id: tensor for tensor in ir.main.inputs}
         self._updated = [variable.id for variable in ir.main.updates]
         self._lock = threading.Lock()
-        with _failures_as_run_errors():
+        try:
             self._executable: Executable | None = find_backend(backend, options)(ir)
             self._variables = Variables(ir, self._lock)
+        except _FAILURES as failure:
+            raise _as_run_error(failure) from None
 
     @property
     def variables(self) -> Variables:
@@ -89,6 +90,8 @@ class Session:
     def run(self, inputs: Feeds | None = None, *, timeout: float | None = None) -> dict[str, Array]:
         """The outputs by label. Variables change only if the run succeeds. `timeout` is in
         seconds."""
+        if timeout is None:
+            return self._run_until(inputs, NEVER)
         with Deadline(timeout) as deadline:
             return self._run_until(inputs, deadline)
 
@@ -109,13 +112,15 @@ class Session:
             *self._conform({} if inputs is None else inputs),
             *self._variables._arrays.values(),
         ]
-        with _failures_as_run_errors():
+        try:
             results = iter(deadline.run(executable.run, arguments))
+        except _FAILURES as failure:
+            raise _as_run_error(failure) from None
         outputs = dict(zip(self._ir.output_labels, results, strict=False))
         return outputs, dict(zip(self._updated, results, strict=True))
 
     def _conform(self, inputs: Feeds) -> list[Array]:
-        if not isinstance(inputs, Mapping):
+        if type(inputs) is not dict and not isinstance(inputs, Mapping):
             reason = f"they are a {type(inputs).__name__}, not a mapping from names to arrays"
             raise InputError(unreadable_feed("the inputs", reason).diagnostics)
         faults = [
@@ -179,16 +184,15 @@ def run_repeatedly(
             yield session._run_until(arrays, deadline)
 
 
-@contextmanager
-def _failures_as_run_errors() -> Iterator[None]:
-    try:
-        yield
-    except Fault as fault:
-        raise RunError(fault.diagnostics) from None
-    except Timeout as timeout:
-        raise RunError(timed_out(timeout.seconds).diagnostics) from None
-    except MemoryError:
-        raise RunError(out_of_memory().diagnostics) from None
-    except RecursionError:
-        # The compiler limits nesting, but the builder of the IR does not.
-        raise RunError(nested_too_deeply("graphs").diagnostics) from None
+_FAILURES = (Fault, Timeout, MemoryError, RecursionError)
+
+
+def _as_run_error(failure: BaseException) -> RunError:
+    if isinstance(failure, Fault):
+        return RunError(failure.diagnostics)
+    if isinstance(failure, Timeout):
+        return RunError(timed_out(failure.seconds).diagnostics)
+    if isinstance(failure, MemoryError):
+        return RunError(out_of_memory().diagnostics)
+    # The compiler limits nesting, but the builder of the IR does not.
+    return RunError(nested_too_deeply("graphs").diagnostics)

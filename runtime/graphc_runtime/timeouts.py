@@ -73,3 +73,6 @@ class Deadline:
             if self._worker is not None:
                 interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
                 interrupt(ctypes.c_ulong(self._worker), ctypes.py_object(self._timeout))
+
+
+NEVER = Deadline(None)

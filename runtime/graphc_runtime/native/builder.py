@@ -22,7 +22,13 @@ from graphc_runtime.native.elements import (
 )
 from graphc_runtime.native.kernels import LEAST_SHARED_COST, InPlace, Kernel
 from graphc_runtime.native.lines import Lines, indented
-from graphc_runtime.native.nest_plans import Reduction, cost_of, plan_nest
+from graphc_runtime.native.nest_plans import (
+    Reduction,
+    cost_of,
+    layout_for,
+    plan_nest,
+    worth_transposing,
+)
 from graphc_runtime.native.nests import write_nest
 from graphc_runtime.native.statements import Block, Statement
 from graphc_runtime.native.unit import FUEL, Place, Unit, at_line
@@ -36,6 +42,7 @@ from graphc_runtime.native.values import (
     dense_strides,
     loads_in,
     nodes_in,
+    with_loads,
 )
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import OpDef, Requirement
@@ -47,6 +54,7 @@ _LEAST_VECTORISED = 8
 _PARTS_FOR_EACH_THREAD = 8
 # The time to compile a function grows faster than its length.
 _MOST_INLINED_COST = 4000
+_MOST_UNROLLED_COST = 200
 _COST_OF_A_PART = 200_000
 
 
@@ -58,6 +66,7 @@ class Builder:
         self.ops: list[Op] = []
         """The op being written, after the sites around it."""
         self._inlined_cost = 0
+        self._register_elements = 0
         self.hoisted: dict[Hashable, Value] = {}
 
     @property
@@ -68,7 +77,21 @@ class Builder:
     def may_inline(self) -> bool:
         """Inlining lets small tensors stay in registers, which matters only in a loop."""
         is_in_loop = any(block.repeats for block in self.blocks)
-        return is_in_loop and self._inlined_cost < _MOST_INLINED_COST
+        return is_in_loop and (
+            self._inlined_cost < _MOST_INLINED_COST or bool(self._register_elements)
+        )
+
+    def is_small(self, dtype: DType, size: int) -> bool:
+        return size * dtype.itemsize <= LARGEST_LOCAL_BYTES or size <= self._register_elements
+
+    @contextmanager
+    def keeping_in_registers(self, elements: int) -> Iterator[None]:
+        """For a loop whose length is known to be moderate: tensors of up to that size are locals,
+        and all kernels are inlined."""
+        before = self._register_elements, self._inlined_cost
+        self._register_elements = elements
+        yield
+        self._register_elements, self._inlined_cost = before
 
     def new_block(self, *, repeats: bool = False) -> Block:
         return Block(len(self.blocks), repeats)
@@ -102,7 +125,7 @@ class Builder:
         self, dtype: DType, shape: Shape, hint: str = "", *, in_arena: bool = False
     ) -> Value:
         size = math.prod(shape)
-        is_local = not in_arena and (size <= 1 or (is_small(dtype, size) and self.may_inline))
+        is_local = not in_arena and (size <= 1 or (self.is_small(dtype, size) and self.may_inline))
         buffer = self.undeclared(dtype, size, Storage.LOCAL if is_local else Storage.ARENA, hint)
         self.block.buffers.append(buffer)
         return Value.of(buffer, shape)
@@ -155,6 +178,13 @@ class Builder:
         """The value without a formula, so that reading it twice computes nothing twice."""
         return self._compact_copy(value, hint) if value.is_formula else value
 
+    def shared_value(self, value: Value) -> Value:
+        """A value that several ops will read. In registers, the C compiler merges the copies of a
+        mask's formula, which is cheaper than packing it into bytes."""
+        return (
+            value if self._register_elements and value.dtype is DType.BOOL else self.computed(value)
+        )
+
     def viewable(self, value: Value) -> Value:
         return value if value.view else self._compact_copy(value, "")
 
@@ -164,7 +194,9 @@ class Builder:
             size if varies_along(value.node, axis) else 1 for axis, size in enumerate(value.shape)
         ]
         distinct = value.remapped(shape, [(axis, 1) for axis in range(value.rank)])
-        return self.copy(distinct, hint).broadcast(value.shape)
+        order = layout_for(self.machine, distinct)
+        back = [order.index(axis) for axis in range(value.rank)]
+        return self.copy(distinct.transposed(order), hint).transposed(back).broadcast(value.shape)
 
     def dense(self, value: Value) -> Load:
         """Where the elements lie in row-major order."""
@@ -208,7 +240,12 @@ class Builder:
             Elements(at, InPlace(), lines, Position(())).store(cast(Load, at), text)
             self.add(lines.texts, uses, sum(map(cost_of, nodes_in(source.node))))
             return
-        plan = plan_nest(self.machine, source, target.broadcast(source.shape), reduction)
+        spread = target.broadcast(source.shape)
+        source = self._with_dense_operands(source, spread, reduction)
+        plan, uses = (
+            plan_nest(self.machine, source, spread, reduction),
+            target.buffers() | source.buffers(),
+        )
         # A call that is not inlined would force the locals that it touches into memory for good.
         is_copy_of_local = not source.is_formula and any(
             b.storage is Storage.LOCAL and b.size > 1 for b in uses
@@ -216,10 +253,35 @@ class Builder:
         may_inline = self.may_inline or (
             is_copy_of_local and self._inlined_cost < _MOST_INLINED_COST
         )
-        kernel = write_nest(self.machine, plan, _hint_for(source, reduction), may_inline)
+        is_inlined = may_inline and (
+            plan.cost <= _MOST_UNROLLED_COST or bool(self._register_elements)
+        )
+        kernel = write_nest(self.machine, plan, _hint_for(source, reduction), is_inlined)
         statement = self.call(kernel, uses)
         if not reduction and target.whole_buffer:
             statement.overwritable = read_only_in_step(source)
+
+    def _with_dense_operands(
+        self, source: Value, target: Value, reduction: Reduction | None
+    ) -> Value:
+        """Lays out small operands that are read many times anew, if that lets vectors load them."""
+        axis, loads = worth_transposing(self.machine, source, target, reduction)
+        order = [*(other for other in range(source.rank) if other != axis), axis]
+        moved = {}
+        for load in loads:
+            shape = [
+                size if stride else 1
+                for size, stride in zip(source.shape, load.strides, strict=True)
+            ]
+            copy = self.copy(Value(load, tuple(shape)).transposed(order), "transposed")
+            moved[load] = cast(
+                Load, copy.transposed([order.index(at) for at in range(source.rank)]).node
+            )
+        return (
+            Value(with_loads(source.node, lambda load: moved.get(load, load)), source.shape)
+            if moved
+            else source
+        )
 
     def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
         self._inlined_cost += kernel.cost * kernel.is_inlined
@@ -271,10 +333,6 @@ class Builder:
 
 
 TASK_HEADER = "static int @(Run *run, const void *arguments, i64 first, i64 last)"
-
-
-def is_small(dtype: DType, size: int) -> bool:
-    return size * dtype.itemsize <= LARGEST_LOCAL_BYTES
 
 
 def read_only_in_step(value: Value) -> set[Buffer]:

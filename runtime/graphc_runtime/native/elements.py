@@ -42,8 +42,15 @@ def varies_along(node: Node, axis: int) -> bool:
 
 
 def is_converting_load(node: Node) -> bool:
+    """Whether it is a cast of numbers that are loaded one by one, so that their width is no
+    matter."""
+    if not isinstance(node, Apply) or node.definition is not CAST:
+        return False
+    [source] = node.operands
     return (
-        isinstance(node, Apply) and node.definition is CAST and isinstance(node.operands[0], Load)
+        isinstance(source, Load)
+        and source.dtype is not DType.BOOL
+        and not (source.buffer and source.dtype.itemsize == node.dtype.itemsize)
     )
 
 
@@ -113,6 +120,10 @@ class Elements:
         if self._position.axis is None:
             value = f"narrow_{target.dtype}({text})" if target.dtype.is_half else bare(text)
             self._lines.add(f"{self._element(target)} = {value};")
+        elif target.dtype is DType.BOOL and self._is_whole(target):
+            self._lines.add(
+                f"store_mask_{self.vector_type(DType.BOOL)}({self._address(target)}, {bare(text)});"
+            )
         elif target.dtype is DType.BOOL:
             mask = self._lines.temporary(self.vector_type(target.dtype), text)
             self._lines.add(
@@ -126,6 +137,12 @@ class Elements:
     @property
     def _each_lane(self) -> str:
         return f"for (int lane = 0; lane < {self._position.lanes}; lane++)"
+
+    def _is_whole(self, load: Load) -> bool:
+        _, axis, lanes, _ = self._position
+        return (
+            axis is not None and (load.strides[axis], lanes) == (1, self._full) and not load.lookup
+        )
 
     def _access(self, whole: str, partial: str, stride: int) -> tuple[str, str]:
         lanes = self._position.lanes
@@ -164,6 +181,8 @@ class Elements:
 
     def _loaded(self, load: Load) -> str:
         axis = cast(int, self._position.axis)
+        if load.dtype is DType.BOOL and self._is_whole(load):
+            return f"load_mask_{self.vector_type(DType.BOOL)}({self._address(load)})"
         if (
             not load.buffer
             or load.dtype is DType.BOOL

@@ -18,11 +18,11 @@ from graphc_runtime.native.checks import checked
 from graphc_runtime.native.fusion import fusible_tensors
 from graphc_runtime.native.kernels import pointer_to
 from graphc_runtime.native.lines import Lines
-from graphc_runtime.native.loops import write_loop
 from graphc_runtime.native.lowerings import LOWERINGS, needs_numpy
 from graphc_runtime.native.lowerings.context import Context
 from graphc_runtime.native.regions import scratch
 from graphc_runtime.native.scopes import Scopes
+from graphc_runtime.native.sharing import write_loop
 from graphc_runtime.native.statements import Block
 from graphc_runtime.native.unit import Unit
 from graphc_runtime.native.values import Load, Value
@@ -95,7 +95,7 @@ class GraphWriter:
                     if not tensor.info.size:
                         value = Value.filled(0, tensor.info.dtype, tensor.info.shape)
                     if tensor.consumers or tensor in results:
-                        live[tensor] = value if tensor in fusible else build.computed(value)
+                        live[tensor] = value if tensor in fusible else build.shared_value(value)
 
             def read(tensor: Tensor) -> Value:
                 if tensor.is_constant:

@@ -1,47 +1,29 @@
-"""Writes a loop: in order, with its trips shared among threads, or on a part of its rows at a
-time."""
+"""Writes a loop whose trips run in order."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from graphc_runtime.native.assignment import assign
 from graphc_runtime.native.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.native.builder import Builder, is_small
-from graphc_runtime.native.regions import shared
-from graphc_runtime.native.splitting import Split, split_by_rows
+from graphc_runtime.native.builder import Builder
 from graphc_runtime.native.statements import Block
-from graphc_runtime.native.trips import independent_trips, likely_trips, may_exit_early
+from graphc_runtime.native.trips import likely_trips, may_exit_early
 from graphc_runtime.native.unit import FUEL
 from graphc_runtime.native.values import Value, applied
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.elementwise import EQUAL, LESS, MAXIMUM, SUBTRACT
+from graphc_schema.ops.elementwise import SUBTRACT
 from graphc_schema.types import DType
 
 if TYPE_CHECKING:
     from graphc_runtime.native.graphs import GraphWriter
 
 
-def write_loop(writer: GraphWriter, site: LoopSite, operands: list[Value]) -> list[Value]:
-    build = writer.build
-    if site.static_trips == 0:
-        stacks = (Value.filled(0, stack.info.dtype, stack.info.shape) for stack in site.stacks)
-        return [*operands[2 : 2 + len(site.carried)], *stacks]
-    # Every trip reads the scanned and fixed operands, so a formula would be computed again.
-    first_read = 2 + len(site.carried)
-    operands[first_read:] = [build.computed(value) for value in operands[first_read:]]
-    if split := split_by_rows(site, build.machine):
-        return _by_rows(writer, site, split, operands)
-    if build.machine.threads > 1 and (sums := independent_trips(site, build.machine)) is not None:
-        return _by_trips(writer, site, sums, operands)
-    return in_order(writer, site, operands)
-
-
-def _trip(
+def write_trip(
     writer: GraphWriter,
     site: LoopSite,
     index: Buffer,
@@ -77,7 +59,7 @@ class _Carries:
             value = operands[number]
             with writer.scopes.opened(operands[number + 1 :]):
                 slot = writer.scopes.spare_buffer(value)
-            if is_small(value.dtype, value.size):
+            if build.is_small(value.dtype, value.size):
                 slot = cast(Buffer, build.local(value, formal.name).whole_buffer)
             elif not slot or slot.memories() & memories_of(self.buffers):
                 slot = cast(Buffer, build.copy(value, formal.name).whole_buffer)
@@ -133,7 +115,7 @@ def _near_at_hand(build: Builder, value: Value, formal: Tensor) -> Value:
     is_elsewhere = buffer and buffer.storage is not Storage.LOCAL and buffer.array is None
     return (
         build.local(value, formal.name)
-        if is_elsewhere and is_small(value.dtype, value.size)
+        if is_elsewhere and build.is_small(value.dtype, value.size)
         else value
     )
 
@@ -155,7 +137,7 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
     with build.inside(build.new_block(repeats=True)) as body, carries.changing_in(body):
         index = build.undeclared(DType.I64, 1, Storage.LOCAL, site.parts.iteration.name)
         current = list(map(Value.of, carries.buffers, shapes))
-        condition, *following = _trip(writer, site, index, current, operands, stacks)
+        condition, *following = write_trip(writer, site, index, current, operands, stacks)
         pairs = [
             *zip(carries.buffers, following, strict=True),
             *([(running, condition)] if running else []),
@@ -172,105 +154,3 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
     )
     build.add([*carries.declarations(), header, body, "}"], uses, cost)
     return [*map(Value.of, carries.finish(), shapes), *stacks]
-
-
-def _by_trips(
-    writer: GraphWriter, site: LoopSite, sums: Collection[int], operands: Sequence[Value]
-) -> list[Value]:
-    """A carry is a sum of integers, which each thread adds its share to, or is not read at all."""
-    build, trips = writer.build, Value.of(writer.build.variable(operands[0], "trips"), ())
-    results = [
-        build.allocate(t.info.dtype, t.info.shape, t.name, in_arena=True) for t in site.outputs
-    ]
-    carried, stacks = results[: len(site.carried)], results[len(site.carried) :]
-    for result, initial in zip(carried, operands[2:], strict=False):
-        build.store(result, initial)
-    shares: dict[int, Buffer] = {}
-
-    def add_shares() -> None:
-        for number, share in shares.items():
-            total = cast(Buffer, carried[number].whole_buffer)
-            build.add(
-                [f"__atomic_fetch_add({total.name}, {share.name}, __ATOMIC_RELAXED);"],
-                [total, share],
-            )
-
-    count = applied(MAXIMUM, DType.I64, trips, Value.filled(0, DType.I64))
-    with shared(build, count, likely_trips(site), site.parts.iteration.name, add_shares) as region:
-        with build.inside(region.around):
-            shares |= {n: build.variable(Value.filled(0, carried[n].dtype), "share") for n in sums}
-        current = [
-            Value.of(shares[n], x.shape) if n in sums else Value.filled(0, x.dtype, x.shape)
-            for n, x in enumerate(carried)
-        ]
-        _, *following = _trip(writer, site, region.index, current, operands, stacks)
-        assign(build, [(share, following[number]) for number, share in shares.items()])
-        others = [(carried[n], value) for n, value in enumerate(following) if n not in sums]
-        last = applied(SUBTRACT, DType.I64, trips, Value.filled(1, DType.I64))
-        _store_if(build, applied(EQUAL, DType.BOOL, Value.of(region.index, ()), last), others)
-    return results
-
-
-def _store_if(build: Builder, condition: Value, pairs: Sequence[tuple[Value, Value]]) -> None:
-    if pairs:
-        with _only_if(build, condition):
-            for target, value in pairs:
-                build.store(target, value)
-
-
-@contextmanager
-def _only_if(build: Builder, condition: Value) -> Iterator[None]:
-    test = build.variable(condition, "condition")
-    with build.inside(build.new_block()) as block:
-        yield
-    build.add([f"if ({test.name}) {{", block, "}"], [test], block.cost)
-
-
-def _by_rows(
-    writer: GraphWriter, site: LoopSite, split: Split, operands: Sequence[Value]
-) -> list[Value]:
-    build = writer.build
-    operands = [build.computed(value) for value in operands]
-    results = [
-        build.allocate(t.info.dtype, t.info.shape, t.name, in_arena=True) for t in site.outputs
-    ]
-    full, rest = divmod(split.extent, split.rows)
-    count = full + bool(rest)
-
-    def write_part(index: Buffer, rows: int) -> None:
-        def part_of(value: Value, axis: int | None) -> Value:
-            return value if axis is None else value.sliced(axis, index, rows, scale=split.rows)
-
-        part = split.part(rows)
-        given = [
-            part_of(
-                operands[source]
-                if isinstance(source, int)
-                else build.unit.constant(source.data, source.info.dtype, source.name),
-                axis,
-            )
-            for source, axis in part.sources
-        ]
-        with writer.scopes.opened(operands):
-            values = in_order(writer, part.site, given)
-        whole = []
-        for result, value, axis in zip(results, values, split.result_axes, strict=True):
-            if axis is None:
-                whole.append((result, value))
-            else:
-                build.store(part_of(result, axis), value)
-        _store_if(
-            build,
-            applied(EQUAL, DType.BOOL, Value.of(index, ()), Value.filled(0, DType.I64)),
-            whole,
-        )
-
-    with shared(build, Value.filled(count, DType.I64), count, "rows") as (index, _):
-        for comparison, rows in (LESS, split.rows), (EQUAL, rest):
-            is_turn = applied(
-                comparison, DType.BOOL, Value.of(index, ()), Value.filled(full, DType.I64)
-            )
-            if rows:
-                with _only_if(build, is_turn) if rest else nullcontext():
-                    write_part(index, rows)
-    return results

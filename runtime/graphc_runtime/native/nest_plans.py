@@ -9,12 +9,13 @@ from typing import NamedTuple, cast
 from graphc_runtime.native.elements import varies_along, vector_nodes, widths_of
 from graphc_runtime.native.formulas import formula_for
 from graphc_runtime.native.kernels import Machine
-from graphc_runtime.native.values import Apply, Load, Node, Value, loads_in, nodes_in
+from graphc_runtime.native.values import Apply, Load, Node, Value, loads_in, nodes_in, with_loads
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Shape
 
 _HORIZONTAL_COST = 10
 _LARGEST_IN_REGISTERS = 16
+_LEAST_REUSE_TO_TRANSPOSE = 4
 
 
 class Reduction(NamedTuple):
@@ -54,6 +55,59 @@ def plan_nest(machine: Machine, source: Value, target: Value, reduction: Reducti
             plan = Plan(source, load, reduction, axis, min(widths), 0)
             plans.append(plan._replace(cost=_vector_cost(plan, machine.vector_bytes // plan.width)))
     return min(reversed(plans), key=lambda plan: plan.cost)
+
+
+def layout_for(machine: Machine, value: Value) -> list[int]:
+    """An order of the axes for storing a value: its own, unless its rows would not fill a
+    vector."""
+    order = list(range(value.rank))
+    long_axes = [axis for axis in order if value.shape[axis] > 1]
+    lanes = machine.vector_bytes // max(4, value.dtype.itemsize)
+    if len(long_axes) < 2 or value.shape[long_axes[-1]] >= lanes:
+        return order
+    inner = long_axes[-1]
+    # Operands that are dense across the short axis already fill vectors, once the loops are joined.
+    outer = long_axes[-2]
+    if all(x.strides[outer] == x.strides[inner] * value.shape[inner] for x in loads_in(value.node)):
+        return order
+    return (
+        [inner, *(axis for axis in order if axis != inner)]
+        if value.shape[outer] >= lanes
+        else order
+    )
+
+
+def worth_transposing(
+    machine: Machine, source: Value, target: Value, reduction: Reduction | None
+) -> tuple[int, list[Load]]:
+    """An axis, and the operands to make dense along it."""
+    loads = loads_in(source.node)
+    reused = [
+        x
+        for x in loads
+        if x.buffer and _extent(x, source.shape) * _LEAST_REUSE_TO_TRANSPOSE <= source.size
+    ]
+    choice: tuple[int, list[Load]] = (0, [])
+    if not reused or any(load.lookup for load in loads):
+        return choice
+    least = plan_nest(machine, source, target, reduction).cost * 3 // 4
+    for axis, size in enumerate(source.shape):
+        if strided := [load for load in reused if load.strides[axis] not in (0, 1)]:
+
+            def as_if_dense(
+                load: Load, axis: int = axis, size: int = size, strided: list[Load] = strided
+            ) -> Load:
+                strides = (
+                    1 if at == axis else stride * size for at, stride in enumerate(load.strides)
+                )
+                return load._replace(strides=tuple(strides)) if load in strided else load
+
+            trial = Value(with_loads(source.node, as_if_dense), source.shape)
+            cost = plan_nest(machine, trial, target, reduction).cost
+            cost += sum(3 * _extent(load, source.shape) for load in strided)
+            if cost < least:
+                least, choice = cost, (axis, strided)
+    return choice
 
 
 def _may_be_vector(target: Load, reduction: Reduction | None, axis: int) -> bool:

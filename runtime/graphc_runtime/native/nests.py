@@ -20,16 +20,15 @@ from graphc_schema.ops.elementwise import ADD, MAXIMUM, MULTIPLY
 from graphc_schema.types import DType, Number
 
 _ACCUMULATORS = 4
-_MOST_UNROLLED_COST = 200
 _CHEAP_STEP = 12
 
 _Piece: TypeAlias = tuple[int, int]
 """A vector within one step of a loop: how far ahead it starts, and its lanes."""
 
 
-def write_nest(machine: Machine, plan: Plan, hint: str, may_inline: bool) -> Kernel:
+def write_nest(machine: Machine, plan: Plan, hint: str, is_inlined: bool) -> Kernel:
     kernel = Kernel(hint, plan.target)
-    kernel.cost, kernel.is_inlined = plan.cost, may_inline and plan.cost <= _MOST_UNROLLED_COST
+    kernel.cost, kernel.is_inlined = plan.cost, is_inlined
     _Nest(machine, plan, kernel).write()
     return kernel
 
@@ -51,7 +50,12 @@ class _Nest:
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None
-        if machine.threads > 1 and plan.cost >= LEAST_SHARED_COST and not plan.target.lookup:
+        if (
+            machine.threads > 1
+            and not kernel.is_inlined
+            and plan.cost >= LEAST_SHARED_COST
+            and not plan.target.lookup
+        ):
             self._shared_axis = max(
                 self._kept, key=partial(self._evenness, machine.threads), default=None
             )

@@ -28,31 +28,29 @@ _PYTHON_FUNCTIONS = (
     "PyEval_RestoreThread",
     "PyObject_CallFunction",
     "Py_DecRef",
+    "PyList_GetItem",
 )
 # This kind of call keeps the GIL, and raises the exception that a callback has left set.
-_RUN = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object, *[ctypes.c_void_p] * 3)
+_RUN = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object, ctypes.py_object)
 
 
-class _Failure(ctypes.Structure):
+class _Workspace(ctypes.Structure):
+    """As in `host.c`. Runs on several threads have one each."""
+
     _fields_ = (
+        ("program", ctypes.c_void_p),
+        ("arena", ctypes.c_void_p),
+        ("buffers", ctypes.c_void_p),
         ("value", ctypes.c_int64),
         ("depth", ctypes.c_int64),
         ("places", ctypes.c_int64 * _DEEPEST_FAILURE),
     )
 
-
-class _Workspace:
-    """What one run needs for itself. Runs on several threads have one each."""
-
-    def __init__(self, arena_bytes: int, buffers: int) -> None:
-        self.arena = aligned_zeros((arena_bytes,), np.dtype(np.uint8))
-        self.buffers = (ctypes.c_void_p * buffers)()
-        self.failure = _Failure()
-        self.addresses = (
-            self.arena.ctypes.data,
-            ctypes.addressof(self.buffers),
-            ctypes.addressof(self.failure),
-        )
+    def __init__(self, program: int, arena_bytes: int, buffers: int) -> None:
+        self._arena = aligned_zeros((arena_bytes,), np.dtype(np.uint8))
+        self._buffers = (ctypes.c_void_p * buffers)()
+        super().__init__(program, self._arena.ctypes.data, ctypes.addressof(self._buffers))
+        self.address = ctypes.addressof(self)
 
 
 def _address(function: Any) -> int | None:
@@ -68,45 +66,49 @@ class NativeProgram:
         self._constants = (ctypes.c_void_p * len(self._arrays))(
             *(x.ctypes.data for x in self._arrays)
         )
-        python = (_address(getattr(ctypes.pythonapi, name)) for name in _PYTHON_FUNCTIONS)
+        self._results = [(tensor.info.shape, tensor.info.dtype.numpy) for tensor in ir.main.results]
+        count = len(ir.main.inputs) + len(ir.variables) + len(self._results)
         fields = (
-            *python,
+            *(_address(getattr(ctypes.pythonapi, name)) for name in _PYTHON_FUNCTIONS),
             _address(program[ENTRY_POINT]),
             ctypes.addressof(self._constants),
             machine.threads,
+            count,
+            object.__basicsize__,
         )
         self._program = (ctypes.c_void_p * len(fields))(*fields)
         self._run = _RUN(("graphc_run", host))
-        self._results = [(tensor.info.shape, tensor.info.dtype.numpy) for tensor in ir.main.results]
-        count = len(ir.main.inputs) + len(ir.variables) + len(self._results)
-        self._new_workspace = partial(_Workspace, arena_bytes, count)
+        self._new_workspace = partial(
+            _Workspace, ctypes.addressof(self._program), arena_bytes, count
+        )
         self._workspaces = [self._new_workspace()]
         self._interpreter = Interpreter()
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
         results = [np.empty(shape, dtype) for shape, dtype in self._results]
-        dense = [x if x.flags.c_contiguous and x.flags.aligned else x.copy() for x in arguments]
+        dense = [
+            x if (flags := x.flags).c_contiguous and flags.aligned else x.copy() for x in arguments
+        ]
         try:
             space = self._workspaces.pop()
         except IndexError:
             space = self._new_workspace()
-        space.buffers[:] = [x.ctypes.data for x in (*dense, *results)]
         try:
-            if self._run(self._program, self._call_back, *space.addresses):
-                raise self._located(self._broken_requirement(space.failure), space.failure)
+            if self._run(space.address, self._call_back, dense + results):
+                raise self._located(self._broken_requirement(space), space)
         except Timeout as timeout:
-            raise self._located(timed_out(timeout.seconds), space.failure) from None
+            raise self._located(timed_out(timeout.seconds), space) from None
         finally:
             self._workspaces.append(space)
         return results
 
-    def _broken_requirement(self, failure: _Failure) -> Fault:
+    def _broken_requirement(self, failure: _Workspace) -> Fault:
         ops, requirement = self._places[failure.places[0]]
         assert requirement is not None
         is_unsigned = ops[0].operands[requirement.operand].info.dtype.is_unsigned
         return requirement.failure(failure.value % 2**64 if is_unsigned else failure.value)
 
-    def _located(self, fault: Fault, failure: _Failure) -> Fault:
+    def _located(self, fault: Fault, failure: _Workspace) -> Fault:
         places = failure.places[: failure.depth]
         # A site that shares its work among threads is met twice on the way out.
         for op in dict.fromkeys(op for place in places for op in self._places[place].ops):

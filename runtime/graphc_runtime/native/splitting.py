@@ -11,15 +11,15 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from graphc_runtime.lowering.effects import open_requirements
+from graphc_runtime.native.formulas import FORMULAS, Formula
 from graphc_runtime.native.kernels import Machine
 from graphc_runtime.native.lowerings import needs_numpy
+from graphc_runtime.native.reshaping import Axis, Variant, common_shape, loop_like
 from graphc_runtime.native.trips import likely_trips, work_of
-from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
@@ -30,14 +30,13 @@ from graphc_schema.ops.indexing import GATHER, SLICE
 from graphc_schema.ops.networks import MATMUL
 from graphc_schema.ops.shaping import BROADCAST_TO, CONCAT, RESHAPE, TRANSPOSE, resized
 
-Axis: TypeAlias = int | None
-"""Along which a tensor is cut, or None if every part needs the whole of it."""
-
 _LEAST_WORK = 400_000
 _BYTES_IN_FIRST_CACHE = 16 << 10
 _BYTES_IN_SECOND_CACHE = 256 << 10
 _ROWS_TO_SHARE_WEIGHTS = 24
 _SHORTEST_DENSE_PART = 64
+_MOST_VECTORS = 8
+_MOST_UNROLLED_COST = 400
 _REDUCTIONS = (
     reductions.SUM,
     reductions.PROD,
@@ -54,20 +53,15 @@ class _Inseparable(Exception):
     pass
 
 
-class Part(NamedTuple):
-    """The loop for some rows. Each of its operands is one of the whole loop's, by index, or one of
-    the body's constants; and is cut along an axis."""
-
-    site: LoopSite
-    sources: Sequence[tuple[int | Tensor, Axis]]
-
-
 class Split:
     """`side` says whether the rows lie along the first axis of each carry, or the last."""
 
     def __init__(self, site: LoopSite, side: int) -> None:
         self._site, parts = site, site.parts
         self.extent = self.rows = max(parts.carried, key=lambda t: t.info.size).info.shape[side]
+        if self.extent < 2:
+            raise _Inseparable
+        self.fits_registers = False
         self._needs: dict[Tensor, set[Axis]] = defaultdict(set)
         self._operand_axes: dict[Op, Sequence[Axis]] = {}
         self._output_axes = [
@@ -108,6 +102,9 @@ class Split:
     def choose_rows(self, machine: Machine) -> bool:
         """Gives whether splitting is worth it."""
         site, body = self._site, self._site.body
+        if rows := _rows_for_registers(site, machine):
+            self.rows, self.fits_registers = rows, True
+            return rows < self.extent
         repeated = sum(op.work for op in body.ops if self._axis_of(op) is None and not op.is_view)
         leaves = [
             (t.info.nbytes, axis)
@@ -132,7 +129,7 @@ class Split:
             return False
         return rows < self.extent and 4 * repeated * (self.extent // rows) <= work_of(body)
 
-    def part(self, rows: int) -> Part:
+    def part(self, rows: int) -> Variant:
         site, parts, ir = self._site, self._site.parts, Ir()
         body, mapping = ir.create_graph("part"), dict[tuple[Tensor, Axis], Tensor]()
         sources: list[tuple[int | Tensor, Axis]] = []
@@ -161,38 +158,36 @@ class Split:
         body.outputs = [
             mapping[pair] for pair in zip(site.body.outputs, self._output_axes, strict=True)
         ]
-        return Part(
-            self._loop_over(body, sum(len(self._needs[row]) for row in parts.rows)), sources
-        )
+        scans = sum(len(self._needs[row]) for row in parts.rows)
+        return Variant(loop_like(site, body, scans), sources)
 
-    def _loop_over(self, body: Graph, scans: int) -> LoopSite:
-        site, main, count = self._site, body.ir.main, len(self._site.carried)
 
-        def like(tensor: Tensor) -> Tensor:
-            if tensor.is_constant:
-                return main.tensors.add_constant(main.unique_id("constant"), tensor.require_data())
-            return main.add_input("operand", tensor.info)
+def _rows_for_registers(site: LoopSite, machine: Machine) -> int:
+    """How many elements of an elementwise loop can make all their trips without leaving the
+    registers. A scan would then be read in pieces too small for the memory to stream."""
+    shape, parts = common_shape(site), site.parts
+    if not shape or len(shape) > 1 or any(t.info.size > 1 for t in (*parts.rows, *parts.stacked)):
+        return 0
+    widths = {t.info.dtype.itemsize for t in site.body.tensors.values() if t.info.size > 1}
+    cost = sum(FORMULAS.get(op.definition, Formula("")).cost for op in site.body.ops)
+    carries = sum(tensor.info.size > 1 for tensor in parts.carried)
+    vectors = min(
+        _MOST_VECTORS,
+        _MOST_UNROLLED_COST // max(1, cost),
+        max(2, (machine.registers - 6) // carries),
+    )
+    return vectors * machine.vector_bytes // max(widths) if max(widths) >= 4 and vectors > 1 else 0
 
-        carried, rest = body.inputs[2 : 2 + count], body.inputs[2 + count :]
-        scanned = [
-            main.add_input("scan", row.info.with_shape((site.static_trips or 0, *row.info.shape)))
-            for row in rest[:scans]
-        ]
-        groups = tuple(map(like, carried)), tuple(scanned), tuple(map(like, rest[scans:]))
-        return main.add_site(
-            LoopSite(body, like(site.trips), like(site.condition), *groups, site.reverse)
-        )
+
+def is_worth_splitting(site: LoopSite) -> bool:
+    trips, size = likely_trips(site), max((t.info.size for t in site.carried), default=0)
+    return size > 1 and trips > 1 and trips * work_of(site.body) >= _LEAST_WORK
 
 
 def split_by_rows(site: LoopSite, machine: Machine) -> Split | None:
-    largest = max(site.parts.carried, key=lambda tensor: tensor.info.size, default=None)
-    if not largest or largest.info.size < 2 or likely_trips(site) < 2:
-        return None
-    if likely_trips(site) * work_of(site.body) < _LEAST_WORK:
-        return None
-    for side in (0, -1):
+    for side in (0, -1) if is_worth_splitting(site) else ():
         with suppress(_Inseparable):
-            if largest.info.shape[side] > 1 and (split := Split(site, side)).choose_rows(machine):
+            if (split := Split(site, side)).choose_rows(machine):
                 return split
     return None
 

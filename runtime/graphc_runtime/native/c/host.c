@@ -16,6 +16,7 @@ typedef struct {
     void (*restore_thread)(void *state);
     void *(*call_function)(void *callable, const char *format, ...);
     void (*release)(void *object);
+    void *(*list_item)(void *list, intptr_t index);
 } Python;
 
 /* The state of the thread that called the program. */
@@ -209,11 +210,25 @@ typedef struct {
     Python python;
     Entry *entry;
     void *const *constants;
-    int64_t threads;
+    intptr_t threads, buffers;
+    /* Where a numpy array holds the address of its data, which is part of numpy's ABI. */
+    intptr_t data_offset;
 } Program;
 
-/* Is called with the GIL, and releases it for the run. */
-int graphc_run(const Program *program, void *callback, char *arena, void *const *buffers, Failure *failure) {
+/* What one run needs for itself. */
+typedef struct {
+    const Program *program;
+    char *arena;
+    void **buffers;
+    Failure failure;
+} Workspace;
+
+/* Is called with the GIL, and releases it for the run. `arrays` is a list of dense numpy arrays. */
+int graphc_run(Workspace *space, void *callback, void *arrays) {
+    const Program *program = space->program;
+    Failure *failure = &space->failure;
+    for (intptr_t i = 0; i < program->buffers; i++)
+        space->buffers[i] = *(void **)((char *)program->python.list_item(arrays, i) + program->data_offset);
     Caller caller = {
         .run = {poll_as_caller, run_shared, call_python, program->constants, 0, failure},
         .python = &program->python,
@@ -223,7 +238,7 @@ int graphc_run(const Program *program, void *callback, char *arena, void *const 
     };
     failure->depth = 0;
     caller.thread_state = program->python.save_thread();
-    int has_failed = program->entry(&caller.run, arena, buffers);
+    int has_failed = program->entry(&caller.run, space->arena, space->buffers);
     program->python.restore_thread(caller.thread_state);
     return has_failed;
 }

@@ -13,10 +13,10 @@
 #ifdef __clang__
 /* clang would unroll before it has inlined, when the count is still unknown. */
 #define UNROLLED
-#define SHUFFLED(T, v, sources) ({ v##T r = v; for (int i = 0; i < LANES(T); i++) r[i] = v[(sources)[i]]; r; })
+#define SHUFFLED(T, x, from) ({ v##T r = x; for (int i = 0; i < LANES(T); i++) r[i] = x[(from)[i]]; r; })
 #else
 #define UNROLLED _Pragma("GCC unroll 32")
-#define SHUFFLED(T, v, sources) __builtin_shuffle(v, sources)
+#define SHUFFLED(T, x, from) __builtin_shuffle(x, from)
 #endif
 #define UNROLLED_BY_4 _Pragma("GCC unroll 4")
 
@@ -41,12 +41,9 @@ typedef u32 vu32 __attribute__((vector_size(VECTOR_BYTES)));
 typedef u64 vu64 __attribute__((vector_size(VECTOR_BYTES)));
 
 #define DEFINE_VECTOR(T, MASK)                                                                     \
-    INLINE v##T load_v##T(const T *from) {                                                         \
-        v##T v;                                                                                    \
-        memcpy(&v, from, sizeof v);                                                                \
-        return v;                                                                                  \
-    }                                                                                              \
-    INLINE void store_v##T(T *to, v##T v) { memcpy(to, &v, sizeof v); }                            \
+    typedef v##T unaligned_v##T __attribute__((aligned(sizeof(T)), may_alias));                    \
+    INLINE v##T load_v##T(const T *from) { return *(const unaligned_v##T *)from; }                 \
+    INLINE void store_v##T(T *to, v##T v) { *(unaligned_v##T *)to = v; }                           \
     INLINE v##T gather_v##T(const T *from, i64 stride, int lanes) {                                \
         v##T v = {0};                                                                              \
         UNROLLED for (int lane = 0; lane < lanes; lane++) v[lane] = from[lane * stride];           \
@@ -86,6 +83,30 @@ DEFINE_VECTOR(u32, vi32)
 DEFINE_VECTOR(i64, vi64)
 DEFINE_VECTOR(f64, vi64)
 DEFINE_VECTOR(u64, vi64)
+
+typedef u8 vu8 __attribute__((vector_size(VECTOR_BYTES)));
+
+/* Between masks and bools of one byte. gcc would convert such vectors lane by lane. */
+#define DEFINE_MASK(T)                                                                             \
+    INLINE v##T load_mask_v##T(const u8 *from) {                                                   \
+        v##T words = {0}, bits = {0};                                                              \
+        UNROLLED for (int lane = 0; lane < LANES(T); lane++) {                                     \
+            u32 word = 0;                                                                          \
+            memcpy(&word, from + lane / 4 * 4, LANES(T) < 4 ? LANES(T) : 4);                       \
+            words[lane] = word, bits[lane] = (T)(0xffu << 8 * (lane % 4));                         \
+        }                                                                                          \
+        return (words & bits) != 0;                                                                \
+    }                                                                                              \
+    INLINE void store_mask_v##T(u8 *to, v##T mask) {                                               \
+        vu8 sources = {0}, bytes = (vu8)-mask;                                                     \
+        _Pragma("GCC unroll 64") for (int i = 0; i < VECTOR_BYTES; i++)                            \
+            sources[i] = i * sizeof(T) % VECTOR_BYTES;                                             \
+        bytes = SHUFFLED(u8, bytes, sources);                                                      \
+        memcpy(to, &bytes, LANES(T));                                                              \
+    }
+
+DEFINE_MASK(i32)
+DEFINE_MASK(i64)
 
 /* Programs are compiled without contraction, so that `x * y + z` rounds twice, as in numpy.
    Products and our own functions ask for a fused multiply-add, where the CPU has one. */

@@ -15,10 +15,11 @@ from tests.corpus import INVALID, VALID, case_name
     [
         Options(),
         Options(optimize=False),
+        Options(backend="native"),
         Options(backend="interpreter", optimize=False),
         Options(backend="onnxruntime"),
     ],
-    ids=["optimised", "plain", "interpreter", "onnxruntime"],
+    ids=["optimised", "plain", "native", "interpreter", "onnxruntime"],
 )
 @pytest.mark.parametrize("path", VALID, ids=case_name)
 def test_valid_case(path, options):

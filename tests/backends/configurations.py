@@ -6,6 +6,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import graphc
+from tests.native.support import EAGER
 
 
 class Configuration(NamedTuple):
@@ -14,6 +15,8 @@ class Configuration(NamedTuple):
     optimize: bool
     thresholds: Mapping[str, int] = {}
     """Module constants to replace, so that small programs take the paths of large ones."""
+    stride: int = 1
+    """It runs one in so many of the random programs, where building one takes long."""
 
     def session(self, program):
         with ExitStack() as patches:
@@ -33,6 +36,18 @@ CONFIGURATIONS = [
     Configuration("optimised interpreter", "interpreter", optimize=True),
     Configuration("simulator", "numpy", optimize=False),
     Configuration("optimised simulator", "numpy", optimize=True),
+    Configuration("native", "native", optimize=True, stride=3),
+    Configuration(
+        "native with threads and a function for each graph",
+        "native",
+        optimize=False,
+        stride=4,
+        thresholds=EAGER
+        | {
+            "graphc_runtime.lowering.flatten._ALWAYS_INLINED_OPS": 6,
+            "graphc_runtime.lowering.flatten._MOST_REPEATED_OPS": -1,
+        },
+    ),
     Configuration(
         "simulator with a function for each graph",
         "numpy",

@@ -45,11 +45,11 @@ def history(session, feeds):
     return runs
 
 
-def check_agreement(case):
+def check_agreement(case, number=0):
     """Gives the features that were seen in the program's IR and in its runs."""
     programs = {flag: graphc.compile(case.spec, optimize=flag) for flag in (False, True)}
     expected = history(REFERENCE.session(programs[REFERENCE.optimize]), case.feeds)
-    for configuration in CONFIGURATIONS:
+    for configuration in (c for c in CONFIGURATIONS if not number % c.stride):
         with configuration.session(programs[configuration.optimize]) as session:
             found = history(session, case.feeds)
         for run, ((code, arrays), (wanted_code, wanted)) in enumerate(
@@ -86,7 +86,7 @@ def reuses(ir):
 
 
 def test_random_programs_agree():
-    seen = Counter()
+    seen, numbers = Counter(), itertools.count()
 
     @settings(
         max_examples=EXAMPLES,
@@ -99,7 +99,7 @@ def test_random_programs_agree():
     def agree(random, size):
         case = random_case(random, size)
         note(pprint.pformat(case, sort_dicts=False))
-        seen.update(case.features | check_agreement(case))
+        seen.update(case.features | check_agreement(case, next(numbers)))
 
     agree()
     wanted = FEATURES | set(itertools.product(SITES, SITES))

@@ -33,7 +33,11 @@ class Names(Protocol):
 
 
 def linear(terms: Iterable[tuple[str, int]], constant: int = 0) -> str:
-    parts = [name if factor == 1 else f"{name} * {factor}" for name, factor in terms if factor]
+    parts = [
+        name if factor == 1 else f"{name} * {factor}"
+        for name, factor in terms
+        if factor and name != "0"
+    ]
     return " + ".join([*parts, str(constant)] if constant or not parts else parts)
 
 

@@ -174,7 +174,8 @@ def _vector_cost(plan: Plan, lanes: int) -> int:
         return total
 
     full, rest = divmod(source.shape[axis], lanes)
-    cost = source.size // source.shape[axis] * (full * step(lanes) + bool(rest) * step(rest))
+    last = step(lanes if full else rest)
+    cost = source.size // source.shape[axis] * (full * step(lanes) + bool(rest) * last)
     if plan.is_reduced(axis):
         cost += _HORIZONTAL_COST * _extent(plan.target, source.shape)
     elif plan.reduction and plan.target.strides[axis] != 1:

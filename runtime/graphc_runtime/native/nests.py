@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TypeAlias, cast
+from typing import NamedTuple, cast
 
 from graphc_runtime.native.buffers import computed_type
 from graphc_runtime.native.elements import Elements, Position, bare
@@ -22,8 +22,13 @@ from graphc_schema.types import DType, Number
 _ACCUMULATORS = 4
 _CHEAP_STEP = 12
 
-_Piece: TypeAlias = tuple[int, int]
-"""A vector within one step of a loop: how far ahead it starts, and its lanes."""
+
+class _Piece(NamedTuple):
+    """A vector within one step of a loop. Its first lanes may `repeat` those of the one before."""
+
+    ahead: int
+    lanes: int
+    repeats: int = 0
 
 
 def write_nest(machine: Machine, plan: Plan, hint: str, is_inlined: bool) -> Kernel:
@@ -73,9 +78,11 @@ class _Nest:
             if plan.reduction and plan.reduction.gives_position:
                 self._find_position(plan.reduction)
             elif axis is None:
-                self._outputs([(0, 1)])
+                self._outputs([_Piece(0, 1)])
             elif plan.is_reduced(axis):
                 self._reduce_across_lanes(axis)
+            elif not plan.reduction and self._may_overlap(axis) and axis != self._shared_axis:
+                self._store_with_overlap(axis)
             else:
                 self._vector_loop(axis, _ACCUMULATORS if plan.reduction else 1, self._outputs)
 
@@ -95,8 +102,30 @@ class _Nest:
                 )
             yield
 
+    def _may_overlap(self, axis: int) -> bool:
+        """Whether the last elements can be a whole vector that reaches back, which is far quicker
+        than a part of one. In registers it is not."""
+        size, plan = self._shape[axis], self._plan
+        is_plain = not self._kernel.is_inlined and not plan.target.lookup
+        return is_plain and size > self._lanes and bool(size % self._lanes)
+
+    def _store_with_overlap(self, axis: int) -> None:
+        """The last vector is computed first, since the others may overwrite what it reads."""
+        variables = self._variables
+        self._variables = [*variables[:axis], "0", *variables[axis + 1 :]]
+        at = self._at(_Piece(self._shape[axis] - self._lanes, self._lanes))
+        last = self._lines.temporary(self._kind, at.vector(self._node))
+        self._variables = variables
+        self._vector_loop(axis, 1, self._outputs, to_the_end=False)
+        at.store(self._plan.target, last)
+
     def _vector_loop(
-        self, axis: int, vectors: int, write: Callable[[Sequence[_Piece]], None]
+        self,
+        axis: int,
+        vectors: int,
+        write: Callable[[Sequence[_Piece]], None],
+        *,
+        to_the_end: bool = True,
     ) -> None:
         variable, lanes, step = self._variables[axis], self._lanes, self._lanes * vectors
         steps, rest = divmod(self._shape[axis], step)
@@ -110,17 +139,20 @@ class _Nest:
             header = f"UNROLLED_BY_4 {header}"
         if steps:
             with self._lines.block(header):
-                write([(ahead, lanes) for ahead in range(0, step, lanes)])
-        if rest:
+                write([_Piece(ahead, lanes) for ahead in range(0, step, lanes)])
+        if rest and to_the_end:
+            pieces = [_Piece(ahead, min(lanes, rest - ahead)) for ahead in range(0, rest, lanes)]
+            if self._plan.reduction and self._may_overlap(axis):
+                pieces[-1] = _Piece(rest - lanes, lanes, -rest % lanes)
             with self._lines.block(ending):
                 self._lines.add(f"const i64 {variable} = {steps * step};")
-                write([(ahead, min(lanes, rest - ahead)) for ahead in range(0, rest, lanes)])
+                write(pieces)
 
     def _at(self, piece: _Piece | None) -> Elements:
         """None is the scalar position."""
         position = Position(self._variables)
         if piece and self._plan.vector_axis is not None:
-            position = Position(self._variables, self._plan.vector_axis, piece[1], piece[0])
+            position = Position(self._variables, self._plan.vector_axis, piece.lanes, piece.ahead)
         return Elements(
             self._node, self._kernel, self._lines, position, self._plan.width, self._lanes
         )
@@ -150,7 +182,7 @@ class _Nest:
 
         def accumulate(pieces: Sequence[_Piece]) -> None:
             for total, piece in zip(totals, pieces, strict=False):
-                self._accumulate(total, piece, masked=piece[1] < self._lanes)
+                self._accumulate(total, piece, masked=piece.lanes - piece.repeats < self._lanes)
 
         with self._loops(other for other in self._reduced if other != axis):
             self._vector_loop(axis, count, accumulate)
@@ -200,10 +232,9 @@ class _Nest:
         text = self._text(at, node)
         if masked:
             mask = f"vi{8 * self._plan.width}"
-            text = (
-                f"select_{self._kind}(({mask})(lane_numbers_{mask}() < "
-                f"{piece[1]}), {text}, {self._neutral()})"
-            )
+            bound = f">= {piece.repeats}" if piece.repeats else f"< {piece.lanes}"
+            counts = f"({mask})(lane_numbers_{mask}() {bound})"
+            text = f"select_{self._kind}({counts}, {text}, {self._neutral()})"
         self._lines.add(f"{total} = {self._combined(total, text)};")
 
     def _find_position(self, reduction: Reduction) -> None:

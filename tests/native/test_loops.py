@@ -48,7 +48,7 @@ LOOPS = {
     },
     "columns": {"times": 4, "carry": {"v": "x.T"}, "next": {"v": BOUNDED("w @ v")}},
     "indexed": {"times": 9, "index": "i", "carry": {"v": "x"}, "next": {"v": "v - xs[i]"}},
-    "rows that meet": {"times": 3, "carry": {"v": "x"}, "next": {"v": BOUNDED("v - sum(v, 0)")}},
+    "rows that meet": {"times": 3, "carry": {"v": "x"}, "next": {"v": BOUNDED("v - sum(v)")}},
     "exit by the data": {"while": "max(v) < 20", "carry": {"v": "x"}, "next": {"v": "v + 3"}},
     "stencil": {
         "times": 5,

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from graphc.autodiff.sweep import Differentiator
 from graphc.compiler.files import Files
 from graphc.compiler.growth import Growth
 from graphc.compiler.recipes import Recipes
@@ -49,6 +50,7 @@ class Build:
         self.target_is_known = not file.target_is_broken
         self.statics = Statics()
         self.recipes = Recipes()
+        self.differentiator = Differentiator()
         self.main = Frame(self, self.ir.main)
         self.libraries: dict[SpecFile, Context] = {}
         self.variable_of: dict[Tensor, Tensor] = {}

@@ -7,6 +7,7 @@ from functools import partial
 
 from graphc.compiler.coercion import to_python, to_tensor
 from graphc.compiler.context import Context
+from graphc.compiler.gradients import evaluate_grad
 from graphc.compiler.state import evaluate_after
 from graphc.compiler.values import (
     Record,
@@ -98,4 +99,5 @@ _OF_VALUES: dict[str, Callable[..., Value]] = {
     "zeros_like": partial(_like, ZEROS),
     "ones_like": partial(_like, ONES),
     "leaves": _leaves,
+    "grad": evaluate_grad,
 }

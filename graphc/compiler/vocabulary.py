@@ -30,14 +30,17 @@ FUNCTIONS = {
     "leaves": Function(
         "leaves(r)", "A record's tensors as a list, sorted by name, and numbers by value.", ["r"]
     ),
+    "grad": Function(
+        "grad(loss, wrt)",
+        "The gradient of a float scalar with respect to a tensor or a record.",
+        ["loss", "wrt"],
+    ),
     "after": Function("after(node, v)", "The value that `node` left in the variable `v`.", []),
 }
 
 BUILTIN_VALUES = {"inf": math.inf, "nan": math.nan, "pi": math.pi}
 
-NOT_YET_AVAILABLE = frozenset(
-    {"grad", "replica_index", "all_reduce", "all_gather", "reduce_scatter"}
-)
+NOT_YET_AVAILABLE = frozenset({"replica_index", "all_reduce", "all_gather", "reduce_scatter"})
 
 TORCH_KEYWORDS = {
     "dim": "axis",

@@ -25,13 +25,14 @@ class Generated(NamedTuple):
     source: str
     unit: Unit
     arena_bytes: int
+    cost: int
 
 
 def generate(ir: Ir, machine: Machine) -> Generated:
     unit = Unit(machine)
     with deep_recursion(), collection_paused():
-        entry, arena_bytes, _ = Functions(unit).text(flatten(ir).main, f"int {ENTRY_POINT}")
-    return Generated(unit.source(entry), unit, arena_bytes)
+        entry, arena_bytes, cost = Functions(unit).text(flatten(ir).main, f"int {ENTRY_POINT}")
+    return Generated(unit.source(entry), unit, arena_bytes, cost)
 
 
 def source_for_this_machine(ir: Ir) -> str:

@@ -11,7 +11,7 @@ from graphc_runtime.native.assignment import assign
 from graphc_runtime.native.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.native.builder import Builder
 from graphc_runtime.native.statements import Block
-from graphc_runtime.native.trips import likely_trips, may_exit_early
+from graphc_runtime.native.trips import likely_trips
 from graphc_runtime.native.unit import FUEL
 from graphc_runtime.native.values import Value, applied
 from graphc_schema.ir.sites import LoopSite
@@ -126,7 +126,7 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
     first_fixed = len(operands) - len(site.fixed)
     fixed = map(partial(_near_at_hand, build), operands[first_fixed:], site.parts.fixed)
     operands = [*operands[:first_fixed], *fixed]
-    running = build.variable(operands[1], "running") if may_exit_early(site) else None
+    running = build.variable(operands[1], "running") if site.may_exit_early else None
     carries = _Carries(writer, site, operands)
     shapes = [tensor.info.shape for tensor in site.carried]
     stacks = [

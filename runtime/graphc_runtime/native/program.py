@@ -59,7 +59,7 @@ def _address(function: Any) -> int | None:
 
 class NativeProgram:
     def __init__(self, ir: Ir, toolchain: Toolchain, machine: Machine) -> None:
-        source, unit, arena_bytes = generate(ir, machine)
+        source, unit, arena_bytes, _ = generate(ir, machine)
         program, host = load_libraries(toolchain, source, c_text("run.h", "host.c"))
         self._places = unit.places
         self._arrays = [cast(Array, buffer.array) for buffer in unit.constants]

@@ -15,23 +15,13 @@ _LEAST_SHARED_WORK = 200_000
 _MOST_WORK_OF_A_SHARED_TRIP = 1 << 24
 
 
-def may_exit_early(site: LoopSite) -> bool:
-    def is_true(tensor: Tensor) -> bool:
-        return tensor.is_constant and bool(tensor.data)
-
-    following = site.parts.next_condition
-    return not (
-        is_true(site.condition) and (following is site.parts.condition or is_true(following))
-    )
-
-
 def likely_trips(site: LoopSite) -> int:
     trips = site.static_trips
     return (
         _GUESSED_TRIPS
         if trips is None
         else min(trips, _GUESSED_TRIPS)
-        if may_exit_early(site)
+        if site.may_exit_early
         else trips
     )
 
@@ -55,7 +45,15 @@ def work_of(graph: Graph) -> int:
 def independent_trips(site: LoopSite, machine: Machine) -> list[int] | None:
     """The carries that sum integers, if the trips are worth sharing and nothing else links them."""
     work, trips = work_of(site.body), likely_trips(site)
-    if may_exit_early(site) or trips < 2 * machine.threads or work >= _MOST_WORK_OF_A_SHARED_TRIP:
+    if site.may_exit_early or trips < 2 * machine.threads or work >= _MOST_WORK_OF_A_SHARED_TRIP:
+        return None
+    idle = -trips % machine.threads
+    if 8 * idle > trips and any(
+        op.work >= _LEAST_SHARED_WORK // 2
+        for g in callees_first(site.body)
+        for op in g.ops
+        if not op.site
+    ):
         return None
     has_inner_loop = any(isinstance(inner, LoopSite) for inner in site.body.sites)
     if trips * work < _LEAST_SHARED_WORK and not (has_inner_loop and site.static_trips is None):

@@ -22,12 +22,23 @@ Expansion: TypeAlias = Callable[..., "Term | Sequence[Term]"]
 
 
 class Builder:
-    """Adds primitives to a graph, in the places of the op that they stand in for."""
+    """Adds ops to a graph, in the places of the op that they stand in for."""
 
-    def __init__(self, graph: Graph, origin: Op, expansions: Mapping[OpDef, Expansion]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        origin: Op,
+        expansions: Mapping[OpDef, Expansion],
+        use: Callable[[Tensor], Tensor] = lambda tensor: tensor,
+    ) -> None:
+        """Composites that `expansions` lacks stay whole. `use` brings an operand into the graph."""
         self._graph = graph
         self._origin = origin
         self._expansions = expansions
+        self._use = use
+
+    def place(self, op: Op) -> None:
+        op.stand_in_for(self._origin)
 
     def scalar(self, value: Number, dtype: DType) -> Term:
         return Term(self, self._graph.add_scalar(value, dtype))
@@ -42,9 +53,12 @@ class Builder:
             results = expansion(self, *operands, **attrs)
             return [results] if isinstance(results, Term) else results
         op = self._graph.append_op(
-            definition, [term.tensor if term else None for term in operands], attrs, infos
+            definition,
+            [self._use(term.tensor) if term else None for term in operands],
+            attrs,
+            infos,
         )
-        op.stand_in_for(self._origin)
+        self.place(op)
         return [Term(self, tensor) for tensor in op.outputs]
 
 

@@ -203,6 +203,15 @@ class LoopSite(_Maps):
         return int(self.trips.data) if self.trips.is_constant else None
 
     @property
+    def may_exit_early(self) -> bool:
+        def is_true(tensor: Tensor) -> bool:
+            return tensor.is_constant and bool(tensor.data)
+
+        following = self.parts.next_condition
+        goes_on = following is self.parts.condition or is_true(following)
+        return not (is_true(self.condition) and goes_on)
+
+    @property
     def surely_runs(self) -> bool:
         """Whether constants show that the loop makes a trip."""
         starts = self.condition.is_constant and bool(self.condition.data)

@@ -34,6 +34,8 @@ MANUAL = [
             "onnx-import",
             "onnx-export",
             "ipu",
+            "gradients",
+            "native",
         )
     ),
 ]

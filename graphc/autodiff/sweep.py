@@ -26,6 +26,7 @@ class Differentiator:
         self.count_op: Callable[[], None] = lambda: None
         """Is called for each op that is differentiated, and may raise to set a limit."""
         self.flow = Flow(gradients=True)
+        self.results: set[Tensor] = set()
         self.derived: dict[Hashable, Any] = {}
         """The graphs that have been made for a site's, so that shared graphs stay shared."""
 
@@ -110,7 +111,7 @@ class Sweep:
         inputs = [tensor and use(tensor) for tensor in op.inputs]
         build, first = Builder(graph, unstaged(op), expansions), len(graph.ops)
         results = build.apply_all(
-            op.definition, *(x and Term(build, x) for x in inputs), **op.attrs
+            op.definition, *(Term(build, x) if x else None for x in inputs), **op.attrs
         )
         ops, build = graph.ops[first:], self.builder(op)
         outer = {

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
 from functools import partial
 
 from graphc.autodiff.flow import Flow
-from graphc.autodiff.sweep import Sweep
+from graphc.autodiff.sweep import Differentiator, Sweep
 from graphc.compiler.context import Context, Frame
 from graphc.compiler.values import Value, available, describe, walk, with_tensors
 from graphc_schema.composites.terms import Term
 from graphc_schema.diagnostics.gradients import loss_ignores_wrt, not_differentiable
 from graphc_schema.diagnostics.naming import too_few_inputs
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.graph import callees_first
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ONES
@@ -57,16 +60,28 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
     ops = tape.ops_behind(
         loss, min((t.producer.id if t.producer else 0 for t in leaves), default=0)
     )
-    if tape.origin(loss) not in Flow(gradients=False).reached(ops, leaves, tape.origin):
-        raise loss_ignores_wrt()
     shared = cx.build.differentiator
+    reads = tape.origin(loss) in Flow(gradients=False).reached(ops, leaves, tape.origin)
+    if not reads and not _may_be_a_flat_gradient(shared, tape.origin(loss), ops):
+        raise loss_ignores_wrt()
     shared.count_op = partial(cx.build.growth.add_op, span)
     sweep = Sweep(shared, tape, shared.flow.reached(ops, leaves, tape.origin))
     seed = cx.emit(ONES, [], span, shape=(), dtype=loss.info.dtype)
     build = sweep.builder(seed)
     sweep.add(loss, Term(build, seed.output))
     sweep.run(ops)
-    return with_tensors(wrt, (sweep.gradient(leaf, build).tensor for leaf in leaves))
+    gradients = [sweep.gradient(leaf, build).tensor for leaf in leaves]
+    shared.results.update(gradients)
+    return with_tensors(wrt, iter(gradients))
+
+
+def _may_be_a_flat_gradient(shared: Differentiator, loss: Tensor, ops: Sequence[Op]) -> bool:
+    """The slope of `3 * x` no longer reads `x`, and yet asking for its own slope is no mistake."""
+    inner = callees_first(*(graph for op in ops for graph in op.called_graphs))
+    tensors = itertools.chain(
+        [loss], *(op.operands for op in ops), *(g.tensors.values() for g in inner)
+    )
+    return not shared.results.isdisjoint(tensors)
 
 
 def _float_leaf(name: str, leaf: Value) -> Tensor:

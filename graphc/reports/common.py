@@ -1,6 +1,7 @@
 """What the formats share."""
 
 import os
+import re
 from pathlib import Path
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
@@ -17,5 +18,7 @@ def full_message(diagnostic: Diagnostic) -> str:
 def repository_path(file: str) -> str:
     """From the working directory if the file is below it, which is how CI finds it in the
     checkout."""
+    # A place in an ONNX model is the file and then a key of the imported spec.
+    file = re.sub(r"(?i)(?<=\.onnx) [^/]*$", "", file)
     path = Path(os.path.normpath(Path.cwd() / file))
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()

@@ -70,7 +70,7 @@ class _Writer:
 
     def loop(self, name, names, depth):
         random = self.random
-        index, row, one, other = (self.name(stem) for stem in ("i", "r", "c", "c"))
+        index, row, one, other = (self.name(stem) for stem in ("trip", "r", "c", "c"))
         loop = {
             "index": index,
             "carry": {one: random.choice(names), other: random.choice([*names, "ones([3], f64)"])},

@@ -14,7 +14,7 @@ from tests.ops.samples import SAMPLES
 
 DOMAINS = {
     "arccosh": (1.2, 3),
-    **dict.fromkeys(["log", "log1p", "sqrt", "rsqrt", "pow", "batch_norm"], (0.3, 2)),
+    **dict.fromkeys(["divide", "log", "log1p", "sqrt", "rsqrt", "pow", "batch_norm"], (0.3, 2)),
 }
 MOST_SAMPLES = 14
 
@@ -28,16 +28,19 @@ def float_samples(op):
         gives = sample.gives if isinstance(sample.gives, str) else sample.gives[0]
         if (
             floats
+            and "inf" not in text
             and gives in FLOATS
-            and all(x.size < 3000 for x in inputs.values())
-            and not (op == "cast" and gives != "f64")
+            and all(0 < x.size < 3000 for x in inputs.values())
+            and (op not in ("cast", "full") or gives == "f64")
         ):
             forms.setdefault((text, *(x.shape for x in inputs.values())), (sample, sorted(floats)))
     chosen = list(forms.values())
     return chosen[:: -(-len(chosen) // MOST_SAMPLES) or 1]
 
 
-DIFFERENTIABLE = [op for op in SAMPLES if float_samples(op) and op != "stop_gradient"]
+DIFFERENTIABLE = [
+    op for op in SAMPLES if float_samples(op) and op not in ("stop_gradient", "zeros", "ones")
+]
 
 
 def test_every_op_from_floats_to_floats_has_a_way_back():
@@ -56,9 +59,6 @@ def test_first_and_second_derivative(op):
         results = outputs_of(sample, text).values()
         terms = (f"sum(sin(cast({y}, f64) + random_uniform(1, shape({y}), f64)))" for y in results)
         sections = {"nodes": {"first": " + ".join(terms)}}
-        if op == "full" or not np.isfinite(build(sections, inputs, ["first"]).run(inputs)["first"]):
-            if op != "full" or "dtype" in sample.keywords or len(sample.arguments) > 2:
-                continue
         assert_gradients_match(sections, inputs, "first", names, note=str(sample))
         slopes = " + ".join(f"sum(sin(grad(first, {name}) + {name}))" for name in names)
         assert_gradients_match(sections, inputs, slopes, names, note=f"twice: {sample}")
@@ -83,6 +83,7 @@ def test_first_and_second_derivative(op):
         ("sum(0.0 ** x)", [2], [0]),
         ("sum(sqrt(x))", [0, 4], [np.inf, 0.25]),
         ("sum(floor(x) + round(x) + sign(x) + x // 2)", [1, 1.5], [0, 0]),
+        ("sum(grad(sum(3 * x), x))", [1], [0]),
         ("sum(x * stop_gradient(x))", [3], [3]),
         ("sum(cast(cast(x, i32), f32))", [3], [0]),
         ("sum(sigmoid(x) + softplus(x))", [-200, 200], [0, 1]),

@@ -60,8 +60,8 @@ def _clip(step: Step, x: Term, low: Term | None, high: Term | None) -> Parts:
 
     return [
         lambda: summed_to(below_high().unless(x < low, 0) if low else below_high(), x.shape),
-        low and (lambda: summed_to(_only(below_high(), x < low), low.shape)),
-        high and (lambda: summed_to(_only(step.g, raised() > high), high.shape)),
+        (lambda: summed_to(_only(below_high(), x < low), low.shape)) if low else None,
+        (lambda: summed_to(_only(step.g, raised() > high), high.shape)) if high else None,
     ]
 
 

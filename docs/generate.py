@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from graphc.compiler.vocabulary import BUILTIN_VALUES, FUNCTIONS, NOT_YET_AVAILABLE
+from graphc.compiler.vocabulary import BUILTIN_VALUES, FUNCTIONS
 from graphc_schema.ops import FAMILIES
 from graphc_schema.ops.definition import ANY, Arity, OpDef, Operand, Trait
 
@@ -68,8 +68,6 @@ def _lines() -> Iterator[str]:
     yield from (_row(f"`{function.signature}`", function.doc) for function in FUNCTIONS.values())
     yield from ("", "## Other names", "")
     yield f"{_code(BUILTIN_VALUES)} are weak floats."
-    yield ""
-    yield f"Calling any of {_code(sorted(NOT_YET_AVAILABLE))} is an error: graphc lacks them."
 
 
 def ops_page() -> str:

@@ -52,15 +52,16 @@ class Program:
 
     @property
     def inputs(self) -> dict[str, TensorInfo]:
-        return self._ir.inputs
+        """As they are fed: with several replicas, all but `broadcast` ones have a row for each."""
+        return {tensor.id: self._ir.fed_info(tensor) for tensor in self._ir.main.inputs}
 
     @property
     def outputs(self) -> dict[str, TensorInfo]:
-        return self._ir.outputs
+        return {label: self._ir.replicated(info) for label, info in self._ir.outputs.items()}
 
     @property
     def variables(self) -> dict[str, TensorInfo]:
-        return {tensor.id: tensor.info for tensor in self._ir.variables}
+        return {tensor.id: self._ir.fed_info(tensor) for tensor in self._ir.variables}
 
     @property
     def warnings(self) -> list[Diagnostic]:
@@ -96,12 +97,15 @@ class Program:
             verify(self._ir)
         return self._ir
 
-    def session(self, backend: str = "numpy", **options: object) -> Session:
+    def session(
+        self, backend: str = "numpy", *, communicator: object = None, **options: object
+    ) -> Session:
         """A session at this build's shapes, which keeps its variables from run to run. `options`
-        are the back end's own, such as `providers` for `onnxruntime`."""
+        are the back end's own, such as `providers` for `onnxruntime`. With an mpi4py
+        `communicator`, its ranks share the replicas, and each must make the same calls."""
         from graphc_runtime.session import Session
 
-        return Session(self._checked_ir(), backend, **options)
+        return Session(self._checked_ir(), backend, communicator=communicator, **options)
 
     def run(
         self,

@@ -268,6 +268,10 @@ class Context:
     def emit(
         self, definition: OpDef, inputs: Sequence[Tensor | None], span: Span, **attrs: Any
     ) -> Op:
+        if definition.implied:
+            if not self.build.target_is_known:
+                raise Poisoned
+            attrs |= self.build.ir.implied_attrs(definition)
         canonical, infos = definition.infer(
             [tensor.info if tensor else None for tensor in inputs], attrs
         )

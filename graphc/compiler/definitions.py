@@ -12,6 +12,7 @@ from graphc.compiler.coercion import (
     toward,
 )
 from graphc.compiler.context import Context
+from graphc.compiler.replicas import refuse_per_replica_ops
 from graphc.compiler.report import Poisoned
 from graphc.compiler.results import unpack
 from graphc.compiler.sources import evaluate_source
@@ -21,7 +22,6 @@ from graphc.compiler.values import Record, Unavailable, Value, describe, walk
 from graphc_schema.diagnostics.control import ipu_beyond_target
 from graphc_schema.diagnostics.naming import input_without_type, param_not_given
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import not_available
 from graphc_schema.diagnostics.running import assertion_failed
 from graphc_schema.diagnostics.typing_rules import type_mismatch
 from graphc_schema.ir.op import Placement
@@ -168,9 +168,9 @@ def _target(cx: Context, definition: Definition) -> None:
     ipus, replicas = (
         static_integer(cx, settings.values[key], f"`{key}`", 1) for key in ("ipus", "replicas")
     )
-    cx.build.ir.target = cx.build.ir.target._replace(ipus=ipus)
-    if replicas > 1:
-        cx.build.fail(not_available("more than one replica").at(settings.values["replicas"].span))
+    # Only what the target depends on has been built.
+    refuse_per_replica_ops(cx.frame.graph.ops, "the `target`")
+    cx.build.ir.target = cx.build.ir.target._replace(ipus=ipus, replicas=replicas)
 
 
 def evaluate_place(cx: Context, settings: Settings) -> Placement:

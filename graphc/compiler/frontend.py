@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
+from graphc.compiler import standard_library
 from graphc.compiler.arguments import infer_params
 from graphc.compiler.files import Files
-from graphc.compiler.lower import lower
+from graphc.compiler.lower import count_replicas, lower
 from graphc.compiler.params import checked_params
 from graphc.compiler.report import Report
 from graphc.compiler.resolve import Resolver
@@ -20,6 +21,7 @@ from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.tensor import StreamMode
 from graphc_schema.spec.origin import Document, PathOrigin
 from graphc_schema.spec.syntax import Constant, Expr, path_of
 from graphc_schema.spec.text import source_of
@@ -40,6 +42,7 @@ class ResolvedSpec:
     ) -> None:
         self.files = Files(None if root is None else Path(root))
         self._report, self._file = Report(), None
+        self._replicas: dict[str, int] = {}
         with deep_recursion(), collection_paused(), self._report.catching(whole_file(name)):
             self._file = resolve(Resolver(self.files, self._report, params), self.files)
 
@@ -48,6 +51,11 @@ class ResolvedSpec:
         path: StrPath, root: StrPath | None = None, params: Mapping[str, object] = {}
     ) -> ResolvedSpec:
         """An ONNX model is converted for the `params` that it will first be built with."""
+        address = os.fspath(path)
+        if address.startswith(standard_library.SCHEME) and not os.path.lexists(address):
+            return ResolvedSpec(
+                lambda resolver, _: resolver.resolve_library(address), address, root
+            )
         return ResolvedSpec(
             lambda resolver, files: resolver.resolve_path(files.admit(Path(path))),
             str(path),
@@ -107,12 +115,27 @@ class ResolvedSpec:
                 ), report
         return None, report
 
-    def infer_params(self, shapes: Mapping[str, Shape], given: Collection[str]) -> dict[str, int]:
+    def infer_params(
+        self, shapes: Mapping[str, Shape], given: Mapping[str, object]
+    ) -> dict[str, int]:
         """The params that the shapes of some inputs decide, but for the given ones."""
         with raising(InputError):
             own = {external: name for name, external in self.file.external("input").items()}
+            rowed = self._inputs_with_replica_axis(given)
             shapes = {own.get(name, name): shape for name, shape in shapes.items()}
+            shapes = {name: shape[name in rowed :] for name, shape in shapes.items()}
             return infer_params(self.file.main, shapes, given)
+
+    def _inputs_with_replica_axis(self, params: Mapping[str, object]) -> set[str]:
+        main, key = self.file.main, repr(params)
+        if key not in self._replicas:
+            with raising(SpecError):
+                self._replicas[key] = count_replicas(
+                    self.file, checked_params(main, params), self.files
+                )
+        if self._replicas[key] == 1:
+            return set()
+        return {d.name for d in main.inputs if d.content.stream == StreamMode.REPLICATE}
 
     def input_ranks(self, params: Mapping[str, object]) -> dict[str, int | None]:
         """The rank of each input, where it shows before the spec is typed."""
@@ -128,9 +151,11 @@ class ResolvedSpec:
             )
             return len(value) if isinstance(value, list) else 1
 
-        external = self.file.external("input")
-        types = {external.get(d.name, d.name): d.content.type for d in main.inputs}
+        external, rowed = self.file.external("input"), self._inputs_with_replica_axis(params)
+        types = {d.name: d.content.type for d in main.inputs}
         return {
-            name: sum(map(rank, declared.dims)) if declared else None
+            external.get(name, name): sum(map(rank, declared.dims), int(name in rowed))
+            if declared
+            else None
             for name, declared in types.items()
         }

@@ -158,7 +158,9 @@ class _While:
         computed for a trip that `times` or `until` has ruled out."""
         available(self._result)
         span, arguments = self._expr.span, [index, *carries]
-        can_fail = any(op.site or op.requirements for op in self._frame.graph.ops)
+        can_fail = any(
+            op.site or op.requirements or op.is_collective for op in self._frame.graph.ops
+        )
         if can_fail and self._trips is not None:
             within = cx.emit(LESS, [index, to_tensor(cx, self._trips, span)], span).output
             going_on = self._both(cx, going_on, within)

@@ -15,6 +15,7 @@ from graphc.compiler.context import Build, Context, Evaluator
 from graphc.compiler.external_names import apply_external_names
 from graphc.compiler.files import Files
 from graphc.compiler.growth import LimitReached
+from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.placement_order import report_placement_order
 from graphc.compiler.report import Report
 from graphc.compiler.state import apply_updates
@@ -23,6 +24,7 @@ from graphc.compiler.tree import (
     GraphTree,
     IfTree,
     InlineTree,
+    Kind,
     LoopTree,
     Qualified,
     Repetition,
@@ -116,6 +118,16 @@ def lower(file: SpecFile, params: Mapping[str, Any], files: Files, report: Repor
             for graph in ir.graphs:
                 _drop_unused_constants(graph)
     return ir
+
+
+def count_replicas(file: SpecFile, params: Mapping[str, Any], files: Files) -> int:
+    """Builds only the `target`. A mistake in it counts as one replica, and a build reports it."""
+    targets = [d for d in file.main.body.definitions if d.kind is Kind.TARGET]
+    cx = main_context(file, params, files, Report())
+    with lowering(cx):
+        for definition in dependencies_first(targets):
+            cx.build.define(cx, definition)
+    return cx.build.ir.target.replicas
 
 
 def _add_output(cx: Context, entry: Entry) -> None:

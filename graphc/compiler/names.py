@@ -12,7 +12,6 @@ from graphc.compiler.tree import Definition, GraphTree, Kind, Namespace
 from graphc.compiler.vocabulary import (
     BUILTIN_VALUES,
     FUNCTIONS,
-    NOT_YET_AVAILABLE,
     TORCH_KEYWORDS,
     parameter_names,
 )
@@ -24,7 +23,6 @@ from graphc_schema.diagnostics.naming import (
     unknown_member,
 )
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import not_available
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.spec.syntax import Call, Keyword, Mentions, NamePath, path_of
@@ -226,9 +224,7 @@ class Names:
             return known is None or all(
                 [self._check_keyword(name, keyword, known) for keyword in call.keywords]
             )
-        if name in NOT_YET_AVAILABLE:
-            self.report.add(not_available(f"`{name}`").at(call.callee_span))
-        elif call.callee[0] not in self.file.excused:
+        if call.callee[0] not in self.file.excused:
             self.report.add(unknown_call(call, self.namespace).at(call.callee_span))
         return False
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from graphc.compiler.replicas import refuse_per_replica_ops
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.limits import INITIAL_BYTES, STATIC_WORK, over_static_budget
 from graphc_schema.diagnostics.problem import raising
@@ -54,6 +55,7 @@ class Recipes:
             elif op is None:
                 raise source_reads_input(tensor.name)
         recipe.ops.extend(sorted(seen, key=lambda op: op.id))
+        refuse_per_replica_ops(recipe.ops, "an initial value")
         data = [
             Data(tensor.info, partial(self._load, recipe, index))
             for index, tensor in enumerate(results)

@@ -81,7 +81,7 @@ class Statics:
         if op is None:
             return () if tensor.is_constant and tensor not in self.opaque else None
         if op.site is None:
-            return op.operands
+            return None if op.is_per_replica else op.operands
         if not isinstance(op.site, CallSite):
             return None
         read = self._inputs_read(op.site.callee)[op.outputs.index(tensor)]

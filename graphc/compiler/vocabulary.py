@@ -19,6 +19,7 @@ class Function(NamedTuple):
 
 FUNCTIONS = {
     "shape": Function("shape(x)", "The sizes of `x`, as a list of weak integers.", ["x"]),
+    "dtype": Function("dtype(x)", "The dtype of `x`, which is static.", ["x"]),
     "len": Function("len(x)", "The number of a list's items, or of a tensor's rows.", ["x"]),
     "zeros_like": Function(
         "zeros_like(x, dtype=null)", "Zeros of the type of `x`, or of each field's.", ["x", "dtype"]
@@ -39,8 +40,6 @@ FUNCTIONS = {
 }
 
 BUILTIN_VALUES = {"inf": math.inf, "nan": math.nan, "pi": math.pi}
-
-NOT_YET_AVAILABLE = frozenset({"replica_index", "all_reduce", "all_gather", "reduce_scatter"})
 
 TORCH_KEYWORDS = {
     "dim": "axis",

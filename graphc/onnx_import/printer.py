@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from graphc.compiler.vocabulary import FUNCTIONS, NOT_YET_AVAILABLE
+from graphc.compiler.vocabulary import FUNCTIONS
 from graphc.onnx_import.names import Namer
 from graphc.onnx_import.syntax import (
     SPLICED,
@@ -48,7 +48,7 @@ class Library:
         self._shared_names = [record, *shared_names]
         self._weight_namer, self._graph_namer = (
             Namer(),
-            Namer([*SPEC_OPS, *FUNCTIONS, *NOT_YET_AVAILABLE]),
+            Namer([*SPEC_OPS, *FUNCTIONS]),
         )
         self._weight_names: dict[Hashable, str] = {}
         self._graph_names: dict[tuple[str, str], str] = {}

@@ -38,6 +38,13 @@ class Backend(NamedTuple):
     or lists of them. Raises `BackendError` if the hardware is missing, and acquires none."""
     warnings: Callable[[Ir], Sequence[Diagnostic]] = lambda ir: ()
     """Where the program's results there may differ from the simulator's."""
+    divide: Callable[[Mapping[str, object], int | None, int], Mapping[str, object]] = (
+        lambda options, cores, replicas: options
+    )
+    """The options for each of several replicas that share a process, and perhaps only some of its
+    machine's cores."""
+    replicates: bool = False
+    """Whether it runs all the replicas itself, on arrays that have a row for each."""
 
 
 def _onnxruntime(providers: object = None) -> Compile:
@@ -73,6 +80,14 @@ def _describe_native(threads: object = None) -> Mapping[str, object]:
     return {**toolchain.description, "threads": str(count)}
 
 
+def _divide_threads(
+    options: Mapping[str, object], cores: int | None, replicas: int
+) -> Mapping[str, object]:
+    from graphc_runtime.native.generator import thread_count
+
+    return {**options, "threads": max(1, thread_count(options.get("threads"), cores) // replicas)}
+
+
 def _popart(name: str, is_hardware: bool, summary: str) -> Backend:
     def prepare(ipu_python: object = None) -> Compile:
         from graphc_runtime.ipu.sdk import find_sdk
@@ -93,13 +108,15 @@ def _popart(name: str, is_hardware: bool, summary: str) -> Backend:
 
         return [found for found in diagnose(ir) if found.severity == "warning"]
 
-    return Backend(prepare, ("ipu_python",), summary, describe, warnings)
+    return Backend(prepare, ("ipu_python",), summary, describe, warnings, replicates=True)
 
 
 BACKENDS: dict[str, Backend] = {
     "numpy": Backend(lambda: SimulatedProgram, summary="the simulator, and the default"),
     "interpreter": Backend(lambda: InterpretedProgram, summary="the slow reference"),
-    "native": Backend(_native, ("threads",), "generated C", _describe_native),
+    "native": Backend(
+        _native, ("threads",), "generated C", _describe_native, divide=_divide_threads
+    ),
     "onnxruntime": Backend(_onnxruntime, ("providers",), "ONNX Runtime", _describe_onnxruntime),
     "ipu": _popart("ipu", True, "Graphcore's IPUs, through PopART"),
     "ipu-model": _popart("ipu-model", False, "Poplar's model of an IPU on the CPU, through PopART"),

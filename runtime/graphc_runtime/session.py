@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from graphc_runtime.backend import Executable, find_backend
+import numpy as np
+
+from graphc_runtime.backend import BACKENDS, find_backend
+from graphc_runtime.failures import FAILURES, as_run_error
 from graphc_runtime.feeds import Feeds, conform
+from graphc_runtime.replicas.program import ReplicatedProgram
+from graphc_runtime.replicas.ranks import Ranks, ranks_of
 from graphc_runtime.state_file import read_state, write_state
-from graphc_runtime.timeouts import NEVER, Deadline, Timeout
+from graphc_runtime.timeouts import NEVER, Deadline
 from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.feeding import missing_inputs, unknown_feed, unreadable_feed
-from graphc_schema.diagnostics.limits import nested_too_deeply
 from graphc_schema.diagnostics.problem import Fault, raising
-from graphc_schema.diagnostics.running import out_of_memory, session_closed, timed_out
+from graphc_schema.diagnostics.running import session_closed
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import Array
 
 if TYPE_CHECKING:
@@ -29,9 +35,9 @@ class Variables(Mapping[str, Array]):
 
     def __init__(self, ir: Ir, lock: threading.Lock) -> None:
         self._lock = lock
-        self._infos = {tensor.id: tensor.info for tensor in ir.variables}
+        self._infos = {tensor.id: ir.fed_info(tensor) for tensor in ir.variables}
         # Replaced whole and never written to, so a failed or interrupted run leaves no trace.
-        self._arrays = {tensor.id: tensor.data for tensor in ir.variables}
+        self._arrays = {tensor.id: _initial_value(ir, tensor) for tensor in ir.variables}
 
     def __len__(self) -> int:
         return len(self._arrays)
@@ -65,6 +71,36 @@ class Variables(Mapping[str, Array]):
         return f"Variables({', '.join(f'{name}: {info}' for name, info in self._infos.items())})"
 
 
+def _initial_value(ir: Ir, tensor: Tensor) -> Array:
+    if ir.has_replica_axis(tensor):
+        return np.broadcast_to(tensor.data, ir.fed_info(tensor).shape)
+    return tensor.data
+
+
+class _WholeProgram:
+    """A program that has one replica, or whose back end runs them all."""
+
+    def __init__(self, ir: Ir, backend: str, options: Mapping[str, object]) -> None:
+        self._executable = find_backend(backend, options)(ir)
+
+    def run(self, arguments: Sequence[Array], deadline: Deadline) -> Sequence[Array]:
+        return deadline.run(self._executable.run, arguments)
+
+    def close(self) -> None:
+        self._executable.close()
+
+
+def _compile(
+    ir: Ir, backend: str, options: Mapping[str, object], ranks: Ranks
+) -> _WholeProgram | ReplicatedProgram:
+    if ranks.size == ir.target.replicas == 1:
+        return _WholeProgram(ir, backend, options)
+    find_backend(backend, options)
+    if ranks.size == 1 and BACKENDS[backend].replicates:
+        return _WholeProgram(ir, backend, options)
+    return ReplicatedProgram(ir, backend, options, ranks)
+
+
 class _UnknownVariable(InputError, KeyError):
     pass
 
@@ -72,16 +108,24 @@ class _UnknownVariable(InputError, KeyError):
 class Session:
     """Runs one build of a program, at its fixed shapes. Made by `Program.session`."""
 
-    def __init__(self, ir: Ir, backend: str = "numpy", **options: object) -> None:
+    def __init__(
+        self, ir: Ir, backend: str = "numpy", *, communicator: object = None, **options: object
+    ) -> None:
         self._ir = ir
-        self._inputs = {tensor.id: tensor for tensor in ir.main.inputs}
+        self._inputs = {tensor.id: (tensor, ir.fed_info(tensor)) for tensor in ir.main.inputs}
         self._updated = [variable.id for variable in ir.main.updates]
         self._lock = threading.Lock()
-        try:
-            self._executable: Executable | None = find_backend(backend, options)(ir)
-            self._variables = Variables(ir, self._lock)
-        except _FAILURES as failure:
-            raise _as_run_error(failure) from None
+        self._executable: _WholeProgram | ReplicatedProgram | None
+        self._ranks = ranks_of(communicator)
+        # Ranks tell collectives apart by their numbers, which only the same build has alike.
+        checksum = zlib.crc32(str(ir).encode(errors="replace")) if self._ranks.size > 1 else 0
+        self._title = f"the program {checksum:08x} on `{backend}`"
+        with self._ranks.together(f"built {self._title}"):
+            try:
+                self._executable = _compile(ir, backend, options, self._ranks)
+                self._variables = Variables(ir, self._lock)
+            except FAILURES as failure:
+                raise as_run_error(failure) from None
 
     @property
     def variables(self) -> Variables:
@@ -105,19 +149,25 @@ class Session:
         self, inputs: Feeds | None, deadline: Deadline
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """The outputs and the variables' new values. Changes nothing."""
-        executable = self._executable
-        if executable is None:
-            raise RunError(session_closed().diagnostics)
-        arguments = [
-            *self._conform({} if inputs is None else inputs),
-            *self._variables._arrays.values(),
-        ]
+        if self._ranks.size == 1:
+            executable, arguments = self._prepare(inputs)
+        else:
+            with self._ranks.together(f"began a run of {self._title}", deadline):
+                executable, arguments = self._prepare(inputs)
         try:
-            results = iter(deadline.run(executable.run, arguments))
-        except _FAILURES as failure:
-            raise _as_run_error(failure) from None
+            results = iter(executable.run(arguments, deadline))
+        except FAILURES as failure:
+            raise as_run_error(failure) from None
         outputs = dict(zip(self._ir.output_labels, results, strict=False))
         return outputs, dict(zip(self._updated, results, strict=True))
+
+    def _prepare(
+        self, inputs: Feeds | None
+    ) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
+        if (executable := self._executable) is None:
+            raise RunError(session_closed().diagnostics)
+        given = self._conform({} if inputs is None else inputs)
+        return executable, [*given, *self._variables._arrays.values()]
 
     def _conform(self, inputs: Feeds) -> list[Array]:
         if type(inputs) is not dict and not isinstance(inputs, Mapping):
@@ -127,17 +177,19 @@ class Session:
             unknown_feed("input", name, self._inputs) for name in inputs if name not in self._inputs
         ]
         arrays, missing = [], {}
-        for name, tensor in self._inputs.items():
+        for name, (tensor, info) in self._inputs.items():
             if name in inputs:
                 params = self._ir.sizing_params.get(name, ())
+                if self._ir.has_replica_axis(tensor):
+                    params = (None, *params)
                 try:
-                    arrays.append(conform(inputs[name], tensor.info, f"input `{name}`", params))
+                    arrays.append(conform(inputs[name], info, f"input `{name}`", params))
                 except Fault as fault:
                     faults.append(fault.at(tensor.span))
             elif tensor.has_data:
-                arrays.append(tensor.data)
+                arrays.append(_initial_value(self._ir, tensor))
             else:
-                missing[name] = tensor.info
+                missing[name] = info
         if missing:
             faults.append(missing_inputs(missing))
         if faults:
@@ -145,13 +197,21 @@ class Session:
         return arrays
 
     def save_state(self, path: str | os.PathLike[str]) -> None:
-        """Writes the variables to a state file, atomically."""
-        write_state(Path(path), self._variables._arrays)
+        """Writes the variables to a state file, atomically. Among ranks, the first does."""
+        self._ranks.on_first(
+            "saved the state", lambda: write_state(Path(path), self._variables._arrays)
+        )
 
     def load_state(self, path: str | os.PathLike[str]) -> None:
-        """Sets all the variables from a state file, or none of them."""
-        with raising(InputError), self._lock:
-            self._variables._replace(read_state(Path(path), self._variables._infos))
+        """Sets all the variables from a state file, or none of them. Among ranks, the first reads
+        it."""
+
+        def read() -> dict[str, Array]:
+            with raising(InputError):
+                return read_state(Path(path), self._variables._infos)
+
+        with self._lock:
+            self._variables._replace(self._ranks.on_first("loaded the state", read))
 
     def close(self) -> None:
         """Releases the back end. The variables can still be read and saved."""
@@ -182,17 +242,3 @@ def run_repeatedly(
     with Deadline(timeout) as deadline:
         for _ in range(runs):
             yield session._run_until(arrays, deadline)
-
-
-_FAILURES = (Fault, Timeout, MemoryError, RecursionError)
-
-
-def _as_run_error(failure: BaseException) -> RunError:
-    if isinstance(failure, Fault):
-        return RunError(failure.diagnostics)
-    if isinstance(failure, Timeout):
-        return RunError(timed_out(failure.seconds).diagnostics)
-    if isinstance(failure, MemoryError):
-        return RunError(out_of_memory().diagnostics)
-    # The compiler limits nesting, but the builder of the IR does not.
-    return RunError(nested_too_deeply("graphs").diagnostics)

@@ -1,4 +1,4 @@
-"""Stopping the Python code of one thread after a time."""
+"""Stopping the Python code of other threads, at once or after a time."""
 
 from __future__ import annotations
 
@@ -11,13 +11,41 @@ from typing import ClassVar, Self, TypeVar
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.feeding import unreadable_feed
 
-_SECONDS_BETWEEN_INTERRUPTS = 0.5
+SECONDS_BETWEEN_INTERRUPTS = 0.5
 _Argument = TypeVar("_Argument")
 _Result = TypeVar("_Result")
 
 
 class Timeout(BaseException):
     seconds: ClassVar[float]
+
+
+class Interrupter:
+    """Raises an exception in the threads that are inside `run`, and in any that come later."""
+
+    def __init__(self) -> None:
+        self.raised: type[BaseException] | None = None
+        self._lock = threading.Lock()
+        self._workers: set[int] = set()
+
+    def run(self, work: Callable[[_Argument], _Result], argument: _Argument) -> _Result:
+        worker = threading.get_ident()
+        try:
+            with self._lock:
+                if self.raised:
+                    raise self.raised
+                self._workers.add(worker)
+            return work(argument)
+        finally:
+            with self._lock:
+                self._workers.discard(worker)
+
+    def interrupt(self, kind: type[BaseException]) -> None:
+        with self._lock:
+            self.raised = kind
+            for worker in self._workers:
+                interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
+                interrupt(ctypes.c_ulong(worker), ctypes.py_object(kind))
 
 
 class Deadline:
@@ -30,9 +58,12 @@ class Deadline:
         self._seconds = None if seconds is None else float(seconds)
         self._is_over: threading.Event | None = None
         self._timeout: type[Timeout] = Timeout
-        self._lock = threading.Lock()
-        self._worker: int | None = None
-        self._has_passed = False
+        self._interrupter = Interrupter()
+
+    @property
+    def passed(self) -> type[Timeout] | None:
+        """What to raise, once the time is up."""
+        return self._timeout if self._interrupter.raised else None
 
     def __enter__(self) -> Self:
         if self._seconds is not None:
@@ -51,28 +82,13 @@ class Deadline:
         """Raises `Timeout` inside `work`, once the numpy call that is under way has returned."""
         if self._is_over is None:
             return work(argument)
-        try:
-            with self._lock:
-                if self._has_passed:
-                    raise self._timeout
-                self._worker = threading.get_ident()
-            return work(argument)
-        finally:
-            with self._lock:
-                self._worker = None
+        return self._interrupter.run(work, argument)
 
     def _watch(self, is_over: threading.Event, seconds: float) -> None:
         # Python drops an exception that lands in a finaliser, so one interrupt may not be enough.
         while not is_over.wait(seconds):
-            self._expire()
-            seconds = _SECONDS_BETWEEN_INTERRUPTS
-
-    def _expire(self) -> None:
-        with self._lock:
-            self._has_passed = True
-            if self._worker is not None:
-                interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
-                interrupt(ctypes.c_ulong(self._worker), ctypes.py_object(self._timeout))
+            self._interrupter.interrupt(self._timeout)
+            seconds = SECONDS_BETWEEN_INTERRUPTS
 
 
 NEVER = Deadline(None)

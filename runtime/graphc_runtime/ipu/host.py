@@ -108,7 +108,7 @@ class _Host(Rewriter):
     def _values(self, op: Op, copy: Copy) -> list[_Static]:
         """None unless the op's results depend on constants alone, and it is seen not to fail."""
         operands = [static for t in copy.all(op.operands) if (static := self._static(t))]
-        if len(operands) < len(op.operands) or op.has_side_effect:
+        if len(operands) < len(op.operands) or op.has_side_effect or op.is_per_replica:
             return []
         for requirement in op.requirements:
             data, is_light = operands[requirement.operand]

@@ -1,10 +1,19 @@
 """A numpy function for each primitive. Call them with numpy's floating-point warnings off."""
 
-from graphc_runtime.kernels import elementwise, layout, networks, randomness, reductions, sorting
+from graphc_runtime.kernels import (
+    collectives,
+    elementwise,
+    layout,
+    networks,
+    randomness,
+    reductions,
+    sorting,
+)
 from graphc_runtime.kernels.kernel import KernelMaker
 from graphc_schema.ops.definition import OpDef
 
 KERNELS: dict[OpDef, KernelMaker] = {
+    **collectives.KERNELS,
     **elementwise.KERNELS,
     **layout.KERNELS,
     **networks.KERNELS,

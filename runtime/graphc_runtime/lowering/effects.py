@@ -34,8 +34,9 @@ class Effects:
         return op.has_side_effect or _within(op, self.has_side_effect, self._side_effects)
 
     def may_fail(self, op: Op) -> bool:
-        """A loop counts as failing, because it may not end."""
-        if isinstance(op.site, LoopSite) or open_requirements(op):
+        """A loop counts as failing, because it may not end, and a collective, because the other
+        replicas may not come."""
+        if isinstance(op.site, LoopSite) or op.is_collective or open_requirements(op):
             return True
         return _within(op, self.may_fail, self._failures)
 

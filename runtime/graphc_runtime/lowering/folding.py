@@ -30,7 +30,7 @@ class Folder(Rewriter):
         site = op.site
         if isinstance(site, IfSite) and (condition := copy[site.condition]).is_constant:
             return self.inline(site, 0 if condition.data.item() else 1, copy)
-        if site is None:
+        if site is None and not op.is_per_replica:
             operands = copy.all(op.operands)
             if all(tensor.is_constant for tensor in operands) and self.should_fold(op):
                 with suppress(Fault):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
 from typing import NamedTuple
 
+from graphc_runtime.cores import allowed_cores, share_of_cores
 from graphc_runtime.lowering.flatten import flatten
 from graphc_runtime.native.graphs import Functions
 from graphc_runtime.native.kernels import Machine
@@ -40,18 +40,18 @@ def source_for_this_machine(ir: Ir) -> str:
     try:
         machine = machine_for(find_toolchain())
     except BackendError:
-        machine = Machine(16, 16, _thread_count(None))
+        machine = Machine(16, 16, thread_count(None))
     return generate(ir, machine).source
 
 
 def machine_for(toolchain: Toolchain, threads: object = None) -> Machine:
-    return Machine(toolchain.vector_bytes, toolchain.registers, _thread_count(threads))
+    return Machine(toolchain.vector_bytes, toolchain.registers, thread_count(threads))
 
 
-def _thread_count(given: object) -> int:
+def thread_count(given: object, cores: int | None = None) -> int:
+    """Unless a count is given, one for each of `cores`, or of those that this process may use."""
     if given is None and not (given := os.environ.get(THREADS_VARIABLE) or None):
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, _cpu_quota(), _MOST_THREADS)
+        return min(cores or share_of_cores(allowed_cores()), _MOST_THREADS)
     if (
         isinstance(given, bool)
         or not re.fullmatch("[0-9]{1,3}", str(given))
@@ -62,12 +62,3 @@ def _thread_count(given: object) -> int:
             bad_backend_option("native", "threads", f"is {given!r}", fix).diagnostics
         )
     return int(str(given))
-
-
-def _cpu_quota() -> int:
-    """A container often sees every core of its host, and may use the time of only a few."""
-    try:
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-    except (OSError, ValueError):
-        return _MOST_THREADS
-    return max(1, -(-quota // period))

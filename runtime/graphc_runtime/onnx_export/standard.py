@@ -2,6 +2,7 @@
 
 from graphc_runtime.onnx_export.emitters import EMITTERS
 from graphc_runtime.onnx_export.profile import Calls, Profile, kernel_table
+from graphc_schema.ops import FAMILIES
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.types import DType
 
@@ -31,7 +32,10 @@ STANDARD = Profile(
     opset=21,
     ir_version=10,
     emitters=EMITTERS,
-    declined={ASSERT: "ONNX has no way to stop a run"},
+    declined={
+        ASSERT: "ONNX has no way to stop a run",
+        **dict.fromkeys(FAMILIES["Replicas"], "standard ONNX has no replicas"),
+    },
     kernels=kernel_table(_KERNELS),
     stand_ins=_STAND_INS,
     calls=Calls.FUNCTIONS,

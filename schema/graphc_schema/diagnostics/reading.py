@@ -127,8 +127,3 @@ def bad_type(text: str) -> Words:
     return Words(
         f"`{shorten(text)}` is not a type", help="a type is a dtype and a shape, as in `f32[2, 3]`"
     )
-
-
-@problem("G0130")
-def not_available(feature: str) -> Words:
-    return Words(f"this release of graphc does not support {feature}")

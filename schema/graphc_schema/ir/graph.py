@@ -107,6 +107,8 @@ class Graph:
             op = OPS[op]
         if len(inputs) < len(op.operands) and not op.is_variadic:
             inputs = [*inputs, *[None] * (len(op.operands) - len(inputs))]
+        if op.implied:
+            attrs = self.ir.implied_attrs(op) | attrs
         canonical, infos = op.infer([tensor.info if tensor else None for tensor in inputs], attrs)
         return self.append_op(op, inputs, canonical, infos)
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.printer import print_ir
-from graphc_schema.ir.tensor import Tensor, TensorKind
+from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
+from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import TensorInfo
 
 FIRST_OP_ID = 100
@@ -52,6 +53,22 @@ class Ir:
     @property
     def variables(self) -> list[Tensor]:
         return self.main.tensors.of_kind(TensorKind.VARIABLE)
+
+    def implied_attrs(self, definition: OpDef) -> dict[str, object]:
+        return {item.name: getattr(self.target, item.name) for item in definition.implied}
+
+    def has_replica_axis(self, given: Tensor) -> bool:
+        """Whether a caller holds this input or variable with a row for each replica."""
+        return self.target.replicas > 1 and given.stream_mode is not StreamMode.BROADCAST
+
+    def fed_info(self, given: Tensor) -> TensorInfo:
+        """The type of an input or a variable, as a caller holds it."""
+        return self.replicated(given.info) if self.has_replica_axis(given) else given.info
+
+    def replicated(self, info: TensorInfo) -> TensorInfo:
+        """The graphs are those of one replica. This is the type of a value in all of them."""
+        replicas = self.target.replicas
+        return TensorInfo(info.dtype, (replicas, *info.shape)) if replicas > 1 else info
 
     def create_graph(self, id: str) -> Graph:
         if id in self._graphs:

@@ -123,6 +123,14 @@ class Op:
         return Trait.NEEDS_SEED in self.definition.traits
 
     @property
+    def is_per_replica(self) -> bool:
+        return Trait.PER_REPLICA in self.definition.traits
+
+    @property
+    def is_collective(self) -> bool:
+        return Trait.COLLECTIVE in self.definition.traits
+
+    @property
     def is_ipu_copy(self) -> bool:
         return Trait.IPU_COPY in self.definition.traits
 

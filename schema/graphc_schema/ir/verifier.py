@@ -17,6 +17,8 @@ def verify(ir: Ir) -> None:
         raise IrError("a site calls a graph that is not in the program")
     if not len(set(ir.output_labels)) == len(ir.output_labels) == len(ir.main.outputs):
         raise IrError("each output of the main graph needs a label of its own")
+    if ir.target.replicas < 1:
+        raise IrError("a program needs at least one replica")
     op_ids = [op.id for graph in ir.graphs for op in graph.ops]
     if len(set(op_ids)) < len(op_ids):
         raise IrError("two ops have one id")
@@ -90,6 +92,8 @@ def _check_types(op: Op) -> None:
             attrs, infos = op.definition.infer(op.input_infos, op.attrs)
             if attrs != op.attrs:
                 raise IrError(f"the attributes of {op} are not in canonical form")
+            if not op.graph.ir.implied_attrs(op.definition).items() <= attrs.items():
+                raise IrError(f"the attributes of {op} disagree with the program's target")
     except Fault as fault:
         raise IrError(f"{op}: {fault.diagnostic.message}") from None
     if list(infos) != [tensor.info for tensor in op.outputs]:

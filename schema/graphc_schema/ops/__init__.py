@@ -2,7 +2,15 @@
 
 import itertools
 
-from graphc_schema.ops import creation, elementwise, indexing, networks, reductions, shaping
+from graphc_schema.ops import (
+    collectives,
+    creation,
+    elementwise,
+    indexing,
+    networks,
+    reductions,
+    shaping,
+)
 from graphc_schema.ops.checks import ASSERT, FAIL
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
@@ -16,6 +24,7 @@ FAMILIES: dict[str, tuple[OpDef, ...]] = {
         "Index": indexing,
         "Make": creation,
         "Networks": networks,
+        "Replicas": collectives,
     }.items()
 }
 

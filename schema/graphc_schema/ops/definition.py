@@ -30,6 +30,10 @@ class Trait(Enum):
     SIDE_EFFECT = auto()
     NEEDS_SEED = auto()
     IPU_COPY = auto()
+    PER_REPLICA = auto()
+    """The result does not follow from the operands alone, so only a run can compute it."""
+    COLLECTIVE = auto()
+    """Waits for every replica, so it must run exactly where and as often as it is written."""
     FIELDWISE = auto()
     """Given records, the op applies to each field."""
     INTERNAL = auto()
@@ -136,6 +140,8 @@ class OpDef:
     """Where the results have the batch that the operands have on their first axis."""
     work: Callable[..., int] | None = None
     """The cost in elementwise steps, where it is far above the size of operands and results."""
+    implied: tuple[Attribute, ...] = ()
+    """Attributes that repeat the field of that name of the program's target. No call gives them."""
 
     @cached_property
     def operands(self) -> tuple[Operand, ...]:
@@ -143,7 +149,7 @@ class OpDef:
 
     @cached_property
     def attributes(self) -> tuple[Attribute, ...]:
-        return tuple(item for item in self.parameters if isinstance(item, Attribute))
+        return *(item for item in self.parameters if isinstance(item, Attribute)), *self.implied
 
     @cached_property
     def is_variadic(self) -> bool:

@@ -1,0 +1,1 @@
+"""Running the replicas of a program: on threads, and across the ranks of an MPI job."""

@@ -1,0 +1,82 @@
+"""Ops whose results depend on the replica that runs them, or on the others."""
+
+from graphc_schema.diagnostics.replicating import uneven_scatter
+from graphc_schema.diagnostics.typing_rules import wrong_dtype
+from graphc_schema.ops.attributes import one_of, read_count
+from graphc_schema.ops.definition import (
+    NUMBERS,
+    Attribute,
+    Misfit,
+    OpDef,
+    Operand,
+    Trait,
+    X,
+    no_batch_axis,
+)
+from graphc_schema.types import INDEX_SCALAR, TensorInfo
+
+_REPLICAS = (Attribute("replicas", read_count),)
+_REDUCING = (
+    Operand("x", NUMBERS),
+    Attribute("op", one_of("sum", "mean", "max", "min", "prod"), "sum"),
+)
+
+
+def _check_reduction(name: str, x: TensorInfo, op: str) -> None:
+    if op == "mean" and not x.dtype.is_float:
+        fix = "a mean needs floats: convert it, as in `cast(x, f32)`"
+        raise Misfit(wrong_dtype(name, "x", "a float", x, fix), "x")
+
+
+def _all_reduce(x: TensorInfo, *, op: str, replicas: int) -> TensorInfo:
+    _check_reduction("all_reduce", x, op)
+    return x
+
+
+def _reduce_scatter(x: TensorInfo, *, op: str, replicas: int) -> TensorInfo:
+    _check_reduction("reduce_scatter", x, op)
+    if not x.shape or not replicas or x.shape[0] % replicas:
+        raise uneven_scatter(x, replicas)
+    return TensorInfo(x.dtype, (x.shape[0] // replicas, *x.shape[1:]))
+
+
+REPLICA_INDEX = OpDef(
+    "replica_index",
+    (),
+    lambda replicas: INDEX_SCALAR,
+    "The number of this [replica](replicas.md), from 0, as an `i64`.",
+    traits={Trait.PER_REPLICA},
+    batch_axis=no_batch_axis,
+    implied=_REPLICAS,
+)
+
+ALL_REDUCE = OpDef(
+    "all_reduce",
+    _REDUCING,
+    _all_reduce,
+    'Combines the `x` of all replicas, element by element. `op` is `"sum"`, `"mean"`, `"max"`, '
+    '`"min"` or `"prod"`.',
+    "ai.graphcore.ReplicatedAllReduce:1",
+    {Trait.PER_REPLICA, Trait.COLLECTIVE, Trait.FIELDWISE},
+    implied=_REPLICAS,
+)
+
+ALL_GATHER = OpDef(
+    "all_gather",
+    (X,),
+    lambda x, replicas: TensorInfo(x.dtype, (replicas, *x.shape)),
+    "The `x` of each replica, along a new first axis.",
+    traits={Trait.PER_REPLICA, Trait.COLLECTIVE},
+    batch_axis=no_batch_axis,
+    implied=_REPLICAS,
+)
+
+REDUCE_SCATTER = OpDef(
+    "reduce_scatter",
+    _REDUCING,
+    _reduce_scatter,
+    "As `all_reduce`, but each replica keeps only its equal part of the first axis.",
+    traits={Trait.PER_REPLICA, Trait.COLLECTIVE},
+    batch_axis=no_batch_axis,
+    implied=_REPLICAS,
+)

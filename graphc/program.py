@@ -89,6 +89,10 @@ class Program:
         """Files are named from the spec's folder, so that the bytes do not depend on its place."""
         if not self._provenance:
             return source
+        from graphc.compiler.standard_library import library_addresses
+
+        if source in library_addresses():
+            return source
         return Path(os.path.relpath(source, self._provenance.spec.file.folder)).as_posix()
 
     def _checked_ir(self) -> Ir:

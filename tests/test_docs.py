@@ -28,6 +28,7 @@ MANUAL = [
         for name in (
             "tutorial",
             "language",
+            "std",
             "cli",
             "python",
             "ir",

@@ -4,13 +4,17 @@ import click
 
 from graphc.cli.printing import print_result
 from graphc_schema.diagnostics.diagnostic import printable
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.wording import did_you_mean
 
 
 @click.command()
-@click.argument("topic", required=False, metavar="[CODE|OP]")
+@click.argument("topic", required=False, metavar="[CODE|OP|std:NAME]")
 def explain(topic: str | None) -> None:
-    """Explain a diagnostic's code, such as G0302, or an op. With neither, list the codes."""
+    """Explain a diagnostic's code, such as G0302, an op, or a library, such as std:nn. With
+    none, list the codes."""
+    from graphc.compiler import standard_library
     from graphc.compiler.vocabulary import FUNCTIONS
     from graphc_schema.diagnostics.manual import manual_pages
     from graphc_schema.ops import SPEC_OPS
@@ -22,6 +26,9 @@ def explain(topic: str | None) -> None:
         print_result(f"{page}\n")
     elif entry := SPEC_OPS.get(topic) or FUNCTIONS.get(topic):
         print_result(f"{entry.signature}\n\n{entry.doc}\n")
+    elif topic.startswith(standard_library.SCHEME):
+        with raising(SpecError):
+            print_result(standard_library.summary(topic))
     else:
         hint = (
             did_you_mean(topic, [*pages, *SPEC_OPS, *FUNCTIONS])

@@ -95,6 +95,7 @@ def _leaves(cx: Context, span: Span, value: Value) -> list[Value]:
 
 _OF_VALUES: dict[str, Callable[..., Value]] = {
     "shape": lambda cx, span, value: [*_info(cx, span, value).shape],
+    "dtype": lambda cx, span, value: _info(cx, span, value).dtype,
     "len": _len,
     "zeros_like": partial(_like, ZEROS),
     "ones_like": partial(_like, ONES),

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from graphc.compiler import standard_library
 from graphc.compiler.external_names import resolve_external_names
 from graphc.compiler.files import Files
 from graphc.compiler.lints import find_unused
@@ -39,7 +40,7 @@ class Resolver:
         self._model_sizes = model_sizes
         self._files = files
         self._report = report
-        self._resolved: dict[Path, SpecFile | None] = {}
+        self._resolved: dict[Path | str, SpecFile | None] = {}
         self._importers: dict[Path, str] = {}
 
     def resolve_path(self, path: Path) -> SpecFile | None:
@@ -59,6 +60,16 @@ class Resolver:
             self._resolved[identity] = self.resolve_source(source, path.stem, path.parent)
             del self._importers[identity]
         return self._resolved[identity]
+
+    def resolve_library(self, address: str) -> SpecFile | None:
+        """A part of graphc itself, so `--root` does not apply."""
+        if address not in self._resolved:
+            self._resolved[address] = self.resolve_source(
+                standard_library.read_library(address),
+                address.removeprefix(standard_library.SCHEME),
+                standard_library.FOLDER,
+            )
+        return self._resolved[address]
 
     def _resolve_model(self, path: Path) -> SpecFile | None:
         from graphc.onnx_import import import_model
@@ -138,8 +149,10 @@ class Resolver:
                     raise name_taken(alias, "an import", spans[alias])
                 spans[alias], names.namespace.imports[alias] = place.key, None
                 with self._report.catching(place.span):
-                    names.namespace.imports[alias] = self.resolve_path(
-                        self._files.locate(written, folder)
+                    names.namespace.imports[alias] = (
+                        self.resolve_library(written)
+                        if written.startswith(standard_library.SCHEME)
+                        else self.resolve_path(self._files.locate(written, folder))
                     )
         return spans
 

@@ -56,6 +56,11 @@ def not_importable(what: str, reason: str, fix: str) -> Words:
     return Words(f"cannot use {what} through an import: {reason}", help=fix)
 
 
+@problem("G0512")
+def unknown_library(address: str, known: Sequence[str]) -> Words:
+    return Words(f"`{address}` is not in the standard library", help=f"it has {listing(known)}")
+
+
 @problem("G0520")
 def newer_file(path: object, kind: str, version: int, supported: int) -> Words:
     return Words(

@@ -1,0 +1,164 @@
+graphc: 1
+doc: >-
+  Optimisers, as in torch.optim. Weights are a tensor or a record of one dtype. A step changes
+  nothing: it gives the new weights and the new state.
+graphs:
+  sgd_init:
+    doc: The first state for sgd, which is the velocity.
+    inputs: [weights]
+    outputs:
+      state: zeros_like(weights)
+
+  sgd:
+    doc: A step of gradient descent with momentum. Weight decay is added to the gradient.
+    params: {momentum: 0.0, nesterov: false, weight_decay: 0.0}
+    inputs: [weights, grads, state, lr]
+    assert:
+      - momentum >= 0
+      - weight_decay >= 0
+    nodes:
+      slope: grads + weight_decay * weights if weight_decay != 0 else grads
+      velocity: momentum * state + slope if momentum != 0 else slope
+      direction: slope + momentum * velocity if nesterov else velocity
+    outputs:
+      - weights: weights - lr * direction
+      - state: velocity
+
+  adam_init:
+    doc: The first state for adam, which is the number of steps taken and the two moments.
+    inputs: [weights]
+    outputs:
+      state: record(step=zeros([], i32), m=zeros_like(weights), v=zeros_like(weights))
+
+  adam:
+    doc: A step of Adam. Weight decay is decoupled from the gradient, as in AdamW.
+    params: {beta1: 0.9, beta2: 0.999, eps: 1e-8, weight_decay: 0.0}
+    inputs: [weights, grads, state, lr]
+    assert:
+      - beta1 >= 0 and beta1 < 1
+      - beta2 >= 0 and beta2 < 1
+      - eps >= 0
+      - weight_decay >= 0
+    nodes:
+      T: dtype(leaves(weights)[0])
+      step: state.step + 1
+      m: beta1 * state.m + (1 - beta1) * grads
+      v: beta2 * state.v + (1 - beta2) * square(grads)
+      # 1 - beta ** step, in a form that keeps its digits when beta is near 1.
+      steps: cast(step, f64 if T == f64 else f32)
+      m_scale: cast(-1 / expm1(steps * log(beta1)), T)
+      v_scale: cast(rsqrt(-expm1(steps * log(beta2))), T)
+      decayed: weights * (1 - lr * weight_decay) if weight_decay != 0 else weights
+    outputs:
+      - weights: decayed - lr * m_scale * m / (sqrt(v) * v_scale + eps)
+      - state: record(step=step, m=m, v=v)
+
+  global_norm:
+    doc: The Euclidean length of all the elements together.
+    inputs: [grads]
+    outputs:
+      norm: cast(_wide_norm(grads), dtype(leaves(grads)[0]))
+
+  clip_by_global_norm:
+    doc: Scales the gradients down, all by one factor, so that their norm is at most max_norm.
+    inputs: [grads, max_norm]
+    nodes:
+      norm: _wide_norm(grads)
+      factor: minimum(cast(max_norm, dtype(norm)) / (norm + 1e-6), 1)
+    outputs:
+      grads: grads * cast(factor, dtype(leaves(grads)[0]))
+
+  _wide_norm:
+    doc: In f32 at least, since the square of 256 is too large for f16.
+    inputs: [grads]
+    nodes:
+      wide: cast(grads, f64 if dtype(leaves(grads)[0]) == f64 else f32)
+    outputs:
+      norm: sqrt(sum(stack(leaves(sum(square(wide))))))
+
+# The rest is for the tests, of which each picks one case.
+params: {_case: 0}
+nodes:
+  net: record(w=cast([1, -2], f32), b=cast(0.5, f32))
+  first: record(w=cast([3, -4], f32), b=cast(12, f32))
+  second: record(w=cast([-1, 0.5], f32), b=cast(2, f32))
+  result:
+    switch: _case
+    cases:
+      - nodes:
+          one: sgd(net, first, sgd_init(net), 0.1)
+        outputs:
+          two: sgd(one.weights, second, one.state, 0.1)
+      - nodes:
+          one: sgd(net, first, sgd_init(net), 0.1, momentum=0.9)
+        outputs:
+          two: sgd(one.weights, second, one.state, 0.1, momentum=0.9)
+      - nodes:
+          one: sgd(net, first, sgd_init(net), 0.1, momentum=0.9, nesterov=true, weight_decay=0.5)
+        outputs:
+          two: sgd(one.weights, second, one.state, 0.1, momentum=0.9, nesterov=true, weight_decay=0.5)
+      - nodes:
+          one: adam(net, first, adam_init(net), 0.1)
+        outputs:
+          two: adam(one.weights, second, one.state, 0.1)
+      - nodes:
+          one: adam(net, first, adam_init(net), 0.1, weight_decay=0.5)
+        outputs:
+          two: adam(one.weights, second, one.state, 0.1, weight_decay=0.5)
+      - nodes:
+          one: adam(net, first, adam_init(net), 0.1, beta1=0, beta2=0.5, eps=0.25)
+        outputs:
+          two: adam(one.weights, second, one.state, 0.1, beta1=0, beta2=0.5, eps=0.25)
+      - global_norm(first)
+      - clip_by_global_norm(first, 2)
+    default: clip_by_global_norm(first, 20)
+outputs: [result]
+# The expected values come from torch.optim and torch.nn.utils.clip_grad_norm_.
+tests:
+  - name: sgd
+    params: {_case: 0}
+    expect:
+      result.weights.w: [0.8, -1.65]
+      result.weights.b: -0.9
+  - name: sgd with momentum
+    params: {_case: 1}
+    expect:
+      result.weights.w: [0.53, -1.29]
+      result.weights.b: -1.98
+  - name: sgd with Nesterov's momentum and weight decay
+    params: {_case: 2}
+    expect:
+      result.weights.w: [0.209675, -0.64025]
+      result.weights.b: -3.026138
+  - name: adam
+    params: {_case: 3}
+    expect:
+      result.weights.w: [0.859978, -1.842747]
+      result.weights.b: 0.321667
+      result.state.m.w: [0.17, -0.31]
+      result.state.v.w: [0.009991, 0.016234]
+      result.state.step: 2
+  - name: adam with weight decay
+    params: {_case: 4}
+    expect:
+      result.weights.w: [0.767478, -1.652747]
+      result.weights.b: 0.277917
+  - name: adam with other settings
+    params: {_case: 5}
+    expect:
+      result.weights.w: [0.953885, -1.925149]
+      result.weights.b: 0.374897
+  - name: global_norm
+    params: {_case: 6}
+    expect:
+      result: 13.0
+  - name: a long gradient is clipped
+    params: {_case: 7}
+    expect:
+      result.w: [0.461538, -0.615385]
+      result.b: 1.846154
+  - name: a short one is not
+    params: {_case: 8}
+    expect:
+      result.w: [3.0, -4.0]
+      result.b: 12.0

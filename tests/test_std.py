@@ -1,0 +1,158 @@
+"""The standard library: how it is found, its own tests, and what those cannot show."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from scipy.special import softmax
+
+import graphc
+from graphc.cli import main
+from graphc.compiler import standard_library
+
+LIBRARIES = ["std:nn", "std:optim"]
+MANUAL = Path(__file__).parents[1] / "docs" / "std.md"
+SPEC = 'graphc: 1\nimports: {optim: "std:optim"}\ninputs: {x: "f32[2]"}\n'
+SPEC += "outputs:\n  norm: optim.global_norm(x)\n"
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, arguments)
+
+
+def evaluate(nodes, **arrays):
+    """The value of the node `y`, with the arrays as inputs."""
+    spec = {
+        "graphc": 1,
+        "imports": {"nn": "std:nn", "optim": "std:optim"},
+        "inputs": {k: {"dtype": x.dtype.name, "shape": list(x.shape)} for k, x in arrays.items()},
+        "nodes": {"y": nodes} if isinstance(nodes, str) else nodes,
+        "outputs": ["y"],
+    }
+    outputs = graphc.compile(spec).run(arrays)
+    return outputs.get("y", outputs)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+@pytest.mark.parametrize("flags", [[], ["-O0"]], ids=["optimised", "plain"])
+@pytest.mark.parametrize("address", LIBRARIES)
+def test_library_passes_its_tests(address, flags):
+    result = command("test", address, *flags)
+    assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("address", LIBRARIES)
+def test_library_has_no_warnings(address):
+    assert graphc.check(address) == []
+
+
+@pytest.mark.parametrize("address", LIBRARIES)
+def test_manual_has_the_signatures_that_explain_prints(address):
+    lines = command("explain", address).stdout.partition("\n\n")[2].splitlines()
+    signatures = [line for line in lines if line[:1].strip()]
+    assert len(signatures) > 5
+    assert [line for line in signatures if f"| `{line}` |" not in MANUAL.read_text()] == []
+
+
+@pytest.mark.parametrize("address", ["std:", "std:nn.yaml", "std:NN", "std:../std/nn", "std:\0"])
+def test_an_unknown_library_lists_the_known(address):
+    with pytest.raises(graphc.SpecError) as caught:
+        graphc.compile({"graphc": 1, "imports": {"a": address}, "outputs": {"y": "a.f(1)"}})
+    [diagnostic] = caught.value.diagnostics
+    assert (diagnostic.code, diagnostic.help) == ("G0512", "it has `std:nn` and `std:optim`")
+
+
+@pytest.mark.parametrize("name", ["explain", "check", "test"])
+def test_commands_report_an_unknown_library(name):
+    result = command(name, "std:x")
+    assert (result.exit_code, "G0512" in result.output) == (1, True)
+
+
+def test_root_admits_the_library_and_no_file_replaces_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("spec.yaml").write_text(SPEC)
+    Path("std:optim").write_text("not a spec")
+    assert graphc.load("spec.yaml", root=tmp_path).run({"x": [3, 4]})["norm"] == 5
+
+
+def test_gcir_does_not_depend_on_where_anything_is(tmp_path, monkeypatch):
+    (tmp_path / "spec.yaml").write_text(SPEC)
+    graphc.load(tmp_path / "spec.yaml").save(tmp_path / "first.gcir")
+    (moved := tmp_path / "moved").mkdir()
+    (moved / "optim.yaml").write_bytes((standard_library.FOLDER / "optim.yaml").read_bytes())
+    monkeypatch.setattr(standard_library, "FOLDER", moved)
+    monkeypatch.chdir(moved)
+    graphc.load("../spec.yaml").save(tmp_path / "second.gcir")
+    assert (tmp_path / "first.gcir").read_bytes() == (tmp_path / "second.gcir").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "nn.attention(x, x, x, heads=3)",
+        "nn.attention(x, x, x, heads=0)",
+        "nn.attention(x, x, x, x)",
+        "nn.lstm(x, nn.gru_init(0, 4, 2, dtype=f64))",
+        "nn.gru(x, nn.lstm_init(0, 4, 3, dtype=f64))",
+        "optim.adam(x, x, optim.adam_init(x), 0.1, beta2=1)",
+        "optim.sgd(x, x, optim.sgd_init(x), 0.1, momentum=-1)",
+    ],
+)
+def test_a_wrong_call_is_shown_with_its_place_in_the_spec(call):
+    with pytest.raises(graphc.SpecError) as caught:
+        evaluate(call, x=normal(4, 4))
+    assert "<spec>" in str(caught.value)
+
+
+def test_attention_over_a_batch_with_padding_and_causality():
+    q, k, v = normal(2, 3, 4), normal(2, 5, 4, seed=1), normal(2, 5, 6, seed=2)
+    real = np.arange(5) < np.array([[5], [2]])
+    expected = np.zeros((2, 3, 6))
+    for row, i, head in np.ndindex(2, 3, 2):
+        seen = [j for j in range(i + 1) if real[row, j]]
+        keys, values = slice(2 * head, 2 * head + 2), slice(3 * head, 3 * head + 3)
+        shares = softmax(k[row, seen, keys] @ q[row, i, keys] / np.sqrt(2))
+        expected[row, i, values] = shares @ v[row, seen, values]
+    call = "nn.attention(q, k, v, real[:, None, None], heads=2, causal=true)"
+    np.testing.assert_allclose(evaluate(call, q=q, k=k, v=v, real=real), expected, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "nn.attention(x, x, x, [[true], [false], [true]], heads=2)",
+        "nn.multi_head_attention(x, x, x, nn.multi_head_attention_init(0, 4, dtype=f64), heads=2)",
+        "nn.lstm(x, nn.lstm_init(0, 4, 2, dtype=f64)).hs",
+        "nn.gru(x, nn.gru_init(0, 4, 2, dtype=f64), reverse=true).hs",
+    ],
+)
+def test_gradient_agrees_with_finite_differences(layer):
+    x, direction, step = normal(2, 3, 4), normal(2, 3, 4, seed=1), 1e-6
+    loss = f"sum(sin({layer}))"
+    slope = np.vdot(evaluate({"loss": loss, "y": "grad(loss, x)"}, x=x), direction)
+    ahead, behind = (evaluate(loss, x=x + sign * step * direction) for sign in (1, -1))
+    assert slope == pytest.approx((ahead - behind) / (2 * step), rel=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [("f16", 2e-3), ("bf16", 2e-2), ("f64", 1e-7)])
+def test_adams_first_step_is_the_learning_rate_in_any_dtype(dtype, rtol):
+    nodes = {
+        "w": f"cast(x, {dtype})",
+        "y": "cast(optim.adam(w, w, optim.adam_init(w), 0.25).weights, f64)",
+    }
+    np.testing.assert_allclose(evaluate(nodes, x=np.array([2.0, -4.0])), [1.75, -3.75], rtol)
+
+
+def test_clipping_f16_does_not_overflow():
+    clipped = evaluate("optim.clip_by_global_norm(x, 5)", x=np.array([300, 400], np.float16))
+    np.testing.assert_allclose(clipped, [3, 4], 2e-3)
+
+
+def test_dtype_is_static_and_follows_its_argument():
+    nodes = {"y": "zeros([2 if dtype(x) == u8 and dtype(0.5) == f32 else 3], dtype(x))"}
+    found = evaluate(nodes, x=np.ones(1, np.uint8))
+    assert (found.dtype, found.shape) == (np.uint8, (2,))

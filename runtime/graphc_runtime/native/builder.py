@@ -30,6 +30,7 @@ from graphc_runtime.native.nest_plans import (
     worth_transposing,
 )
 from graphc_runtime.native.nests import write_nest
+from graphc_runtime.native.outlining import Outlining
 from graphc_runtime.native.statements import Block, Statement
 from graphc_runtime.native.unit import FUEL, Place, Unit, at_line
 from graphc_runtime.native.values import (
@@ -67,6 +68,7 @@ class Builder:
         """The op being written, after the sites around it."""
         self._inlined_cost = 0
         self._register_elements = 0
+        self._outlining = {is_in_loop: Outlining(unit) for is_in_loop in (False, True)}
         self.hoisted: dict[Hashable, Value] = {}
 
     @property
@@ -74,10 +76,13 @@ class Builder:
         return self.blocks[-1]
 
     @property
+    def _is_in_loop(self) -> bool:
+        return any(block.repeats for block in self.blocks)
+
+    @property
     def may_inline(self) -> bool:
         """Inlining lets small tensors stay in registers, which matters only in a loop."""
-        is_in_loop = any(block.repeats for block in self.blocks)
-        return is_in_loop and (
+        return self._is_in_loop and (
             self._inlined_cost < _MOST_INLINED_COST or bool(self._register_elements)
         )
 
@@ -143,7 +148,7 @@ class Builder:
     def expression(self, value: Value, lines: Lines) -> str:
         """The C for a value of one element."""
         node = value.remapped((), ()).node
-        return Elements(node, InPlace(), lines, Position(())).scalar(node)
+        return Elements(node, self._outlining[self._is_in_loop], lines, Position(())).scalar(node)
 
     def variable(self, value: Value, hint: str = "") -> Buffer:
         """A new C variable with the value."""
@@ -256,7 +261,10 @@ class Builder:
         is_inlined = may_inline and (
             plan.cost <= _MOST_UNROLLED_COST or bool(self._register_elements)
         )
-        kernel = write_nest(self.machine, plan, _hint_for(source, reduction), is_inlined)
+        kernel = Kernel(_hint_for(source, reduction), plan.target)
+        kernel.cost, kernel.is_inlined = plan.cost, is_inlined
+        kernel.takes_floats = self.unit.is_crowded
+        write_nest(self.machine, plan, kernel)
         statement = self.call(kernel, uses)
         if not reduction and target.whole_buffer:
             statement.overwritable = read_only_in_step(source)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, cast
 
 from graphc_runtime.native.buffers import computed_type
-from graphc_runtime.native.formulas import formula_for, literal
+from graphc_runtime.native.formulas import formula_for
 from graphc_runtime.native.lines import Lines
 from graphc_runtime.native.values import Apply, Literal, Load, Node, loads_in, nodes_in, operands_of
 from graphc_schema.ops.elementwise import CAST
@@ -30,6 +30,11 @@ class Position(NamedTuple):
 class Names(Protocol):
     def base(self, load: Load) -> str:
         """The pointer that a load's strides start from; or the value, for a variable or a count."""
+
+    def number(self, node: Literal) -> str: ...
+
+    def template(self, node: Apply) -> str:
+        """For the scalar form of a node."""
 
 
 def linear(terms: Iterable[tuple[str, int]], constant: int = 0) -> str:
@@ -101,11 +106,11 @@ class Elements:
     def scalar(self, node: Node) -> str:
         if (node, False) not in self._texts:
             if isinstance(node, Apply):
-                text = self._filled(formula_for(node).scalar, node, map(self.scalar, node.operands))
-            else:
-                text = (
-                    self._read(node) if isinstance(node, Load) else literal(node.number, node.dtype)
+                text = self._filled(
+                    self._names.template(node), node, map(self.scalar, node.operands)
                 )
+            else:
+                text = self._read(node) if isinstance(node, Load) else self._names.number(node)
             self._texts[node, False] = self._named(node, computed_type(node.dtype), text)
         return self._texts[node, False]
 
@@ -161,10 +166,7 @@ class Elements:
         return text
 
     def _filled(self, template: str, node: Apply, operands: Iterable[str]) -> str:
-        dtype = node.operands[-1].dtype
-        scalar = computed_type(dtype)
-        vector = self.vector_type(dtype) if dtype is DType.BOOL else f"v{scalar}"
-        return template.format(*operands, T=scalar, V=vector, F="f" * (scalar == "f32"))
+        return filled(template, node, operands, self.vector_type(DType.BOOL))
 
     def _applied(self, node: Apply) -> str:
         formula = formula_for(node)
@@ -222,6 +224,14 @@ class Elements:
     def _read(self, load: Load, lane: str = "") -> str:
         element = self._element(load, lane)
         return f"widen_{load.dtype}({element})" if load.dtype.is_half else element
+
+
+def filled(template: str, node: Apply, operands: Iterable[str], mask: str = "") -> str:
+    """`mask` is the vector type of bools."""
+    dtype = node.operands[-1].dtype
+    scalar = computed_type(dtype)
+    vector = mask if dtype is DType.BOOL else f"v{scalar}"
+    return template.format(*operands, T=scalar, V=vector, F="f" * (scalar == "f32"))
 
 
 def bare(text: str) -> str:

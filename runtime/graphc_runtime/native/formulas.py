@@ -24,8 +24,9 @@ class Formula(NamedTuple):
     cost: int = 1
 
 
-def _infix(symbol: str, cost: int = 1) -> Formula:
-    return Formula(*[f"({{0}} {symbol} {{1}})"] * 2, cost)
+def _infix(symbol: str, cost: int = 1, right: object = "{1}") -> Formula:
+    template = f"({{0}} {symbol} {right})"
+    return Formula(template, template, cost)
 
 
 def _helper(name: str, cost: int) -> Formula:
@@ -141,7 +142,7 @@ def _with_literal(node: Apply) -> Formula | None:
         return None
     if definition in (ops.LEFT_SHIFT, ops.RIGHT_SHIFT) and 0 <= y.number < 8 * y.dtype.itemsize:
         if definition is ops.RIGHT_SHIFT:
-            return Formula(*[f"({{0}} >> {y.number})"] * 2, 1)
+            return _infix(">>", right=y.number)
         return (
             FORMULAS[definition]._replace(vector=f"({{0}} << {y.number})")
             if y.dtype.is_unsigned
@@ -149,9 +150,9 @@ def _with_literal(node: Apply) -> Formula | None:
         )
     if y.number > 0 and y.number.bit_count() == 1:
         if definition is ops.FLOOR_DIVIDE:
-            return Formula(*[f"({{0}} >> {y.number.bit_length() - 1})"] * 2, 1)
+            return _infix(">>", right=y.number.bit_length() - 1)
         if definition is ops.REMAINDER:
-            return Formula(*[f"({{0}} & {literal(y.number - 1, y.dtype)})"] * 2, 1)
+            return _infix("&", right=literal(y.number - 1, y.dtype))
     return None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from graphc_runtime.lowering.effects import open_requirements
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
@@ -12,7 +13,8 @@ from graphc_schema.ops.indexing import SLICE
 
 def fusible_tensors(graph: Graph) -> set[Tensor]:
     """A tensor qualifies if it is read once, or only by elementwise ops that end up in one formula,
-    or in slices that do not add up to more than itself."""
+    or in slices that do not add up to more than itself. A single number gains nothing by the
+    latter, and what is checked has to be computed first."""
     results = Counter(graph.results)
     fusible: set[Tensor] = set()
     ends: dict[Op, Op] = {}
@@ -21,6 +23,8 @@ def fusible_tensors(graph: Graph) -> set[Tensor]:
         readers = tensor.consumers
         if results[tensor]:
             qualifies = results[tensor] == 1 and not readers
+        elif (len(readers) > 1 and tensor.info.size == 1) or _is_checked(tensor):
+            qualifies = False
         elif all(op.definition is SLICE for op in readers):
             qualifies = sum(op.output.info.size for op in readers) <= tensor.info.size
         elif all(op.is_elementwise for op in readers):
@@ -41,3 +45,11 @@ def fusible_tensors(graph: Graph) -> set[Tensor]:
     for tensor in graph.inputs:
         consider(tensor)
     return fusible
+
+
+def _is_checked(tensor: Tensor) -> bool:
+    return any(
+        op.operands[requirement.operand] is tensor
+        for op in tensor.consumers
+        for requirement in open_requirements(op)
+    )

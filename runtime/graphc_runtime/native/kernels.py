@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple, cast
 
-from graphc_runtime.native.buffers import Buffer, stored_type
+from graphc_runtime.native.buffers import Buffer, computed_type, stored_type
 from graphc_runtime.native.elements import linear
+from graphc_runtime.native.formulas import formula_for, literal
 from graphc_runtime.native.lines import Lines
-from graphc_runtime.native.values import Load
+from graphc_runtime.native.values import Apply, Literal, Load
 
 
 class Machine(NamedTuple):
@@ -43,6 +44,8 @@ class Kernel:
         self.tasks = 1
         self.cost = 0
         self.is_inlined = False
+        self.takes_floats = False
+        """Whether float literals are parameters, so that more kernels are the same."""
         self.parameters = [f"{stored_type(target.dtype)} *out"]
         self.arguments = [pointer_to(target)]
         self._names = {self._key(target): "out"}
@@ -55,16 +58,27 @@ class Kernel:
         if load.buffer and load.buffer.is_variable:
             if self._names.get(self._key(load)) == "out":
                 return "(*out)"
-            return self._parameter(load, f"{stored_type(load.dtype)} ", load.buffer.name)
+            return self._parameter(self._key(load), f"{stored_type(load.dtype)} ", load.buffer.name)
         if load.buffer:
             return self.pointer(load)
-        return self._parameter(load, "i64 ", start_of(load))
+        return self._parameter(self._key(load), "i64 ", start_of(load))
 
     def pointer(self, load: Load) -> str:
-        return self._parameter(load, f"const {stored_type(load.dtype)} *", pointer_to(load))
+        return self._parameter(
+            self._key(load), f"const {stored_type(load.dtype)} *", pointer_to(load)
+        )
 
-    def _parameter(self, load: Load, kind: str, argument: str) -> str:
-        if (key := self._key(load)) not in self._names:
+    def number(self, node: Literal) -> str:
+        text = literal(node.number, node.dtype)
+        if self.takes_floats and node.dtype.is_float:
+            return self._parameter(text, f"{computed_type(node.dtype)} ", text)
+        return text
+
+    def template(self, node: Apply) -> str:
+        return formula_for(node).scalar
+
+    def _parameter(self, key: Hashable, kind: str, argument: str) -> str:
+        if key not in self._names:
             self._names[key] = f"in{len(self._names) - 1}"
             self.parameters.append(kind + self._names[key])
             self.arguments.append(argument)
@@ -73,6 +87,12 @@ class Kernel:
 
 class InPlace:
     """Names for a formula that is written out where it is needed, and not in a kernel."""
+
+    def number(self, node: Literal) -> str:
+        return literal(node.number, node.dtype)
+
+    def template(self, node: Apply) -> str:
+        return formula_for(node).scalar
 
     def base(self, load: Load) -> str:
         if load.buffer is None:

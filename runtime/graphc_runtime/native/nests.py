@@ -31,11 +31,8 @@ class _Piece(NamedTuple):
     repeats: int = 0
 
 
-def write_nest(machine: Machine, plan: Plan, hint: str, is_inlined: bool) -> Kernel:
-    kernel = Kernel(hint, plan.target)
-    kernel.cost, kernel.is_inlined = plan.cost, is_inlined
+def write_nest(machine: Machine, plan: Plan, kernel: Kernel) -> None:
     _Nest(machine, plan, kernel).write()
-    return kernel
 
 
 def neutral(combine: OpDef, dtype: DType) -> Number:

@@ -106,7 +106,8 @@ class NativeProgram:
         ops, requirement = self._places[failure.places[0]]
         assert requirement is not None
         is_unsigned = ops[0].operands[requirement.operand].info.dtype.is_unsigned
-        return requirement.failure(failure.value % 2**64 if is_unsigned else failure.value)
+        fault: Fault = requirement.failure(failure.value % 2**64 if is_unsigned else failure.value)
+        return fault
 
     def _located(self, fault: Fault, failure: _Workspace) -> Fault:
         places = failure.places[: failure.depth]
@@ -124,7 +125,7 @@ class NativeProgram:
         addresses = (ctypes.c_void_p * len(infos)).from_address(buffers)
         arrays = [
             np.frombuffer(
-                (ctypes.c_char * info.nbytes).from_address(address), info.dtype.numpy
+                memoryview((ctypes.c_char * info.nbytes).from_address(address)), info.dtype.numpy
             ).reshape(info.shape)
             for info, address in zip(infos, addresses, strict=True)
         ]

@@ -26,7 +26,7 @@ def repeated(build: Builder, count: int, hint: str) -> Iterator[Buffer]:
 class Region(NamedTuple):
     """The block `around` runs once for each range of indices that a thread takes."""
 
-    index: Buffer
+    counter: Buffer
     around: Block
 
 

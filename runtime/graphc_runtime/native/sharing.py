@@ -74,11 +74,11 @@ def _by_trips(
             Value.of(shares[n], x.shape) if n in sums else Value.filled(0, x.dtype, x.shape)
             for n, x in enumerate(carried)
         ]
-        _, *following = write_trip(writer, site, region.index, current, operands, stacks)
+        _, *following = write_trip(writer, site, region.counter, current, operands, stacks)
         assign(build, [(share, following[number]) for number, share in shares.items()])
         others = [(carried[n], value) for n, value in enumerate(following) if n not in sums]
         last = applied(SUBTRACT, DType.I64, trips, Value.filled(1, DType.I64))
-        _store_if(build, applied(EQUAL, DType.BOOL, Value.of(region.index, ()), last), others)
+        _store_if(build, applied(EQUAL, DType.BOOL, Value.of(region.counter, ()), last), others)
     return results
 
 

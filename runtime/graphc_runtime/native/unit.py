@@ -25,6 +25,7 @@ FUEL = 4_000_000
 """The cost that a loop may run up before it asks whether to stop."""
 
 _LONGEST_HINT = 24
+_MANY_DEFINITIONS = 300
 _SOURCES = Path(__file__).with_name("c")
 
 
@@ -53,6 +54,11 @@ class Unit:
         self._functions: dict[str, str] = {}
         self._buffers: dict[Hashable, Buffer] = {}
         self._numbers = itertools.count(1)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the time to compile has come to matter more than the last bit of speed."""
+        return len(self._definitions) > _MANY_DEFINITIONS
 
     def name(self, hint: str) -> str:
         """The number keeps it apart from C's words, and lower case from its macros."""

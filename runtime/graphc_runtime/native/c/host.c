@@ -44,7 +44,11 @@ static struct {
     _Alignas(64) atomic_int sleepers, has_failed;
     /* A part is open while it holds the number of its job. */
     struct { _Alignas(64) atomic_uint_fast64_t job; } open[MOST_PARTS];
-} pool = {.is_taken = ATOMIC_FLAG_INIT, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+} pool = {
+    .is_taken = ATOMIC_FLAG_INIT,
+    .mutex = PTHREAD_MUTEX_INITIALIZER,
+    .wake = PTHREAD_COND_INITIALIZER,
+};
 
 static double now(void) {
     struct timespec time;
@@ -100,8 +104,9 @@ static void take_parts(Run *run, uint_fast64_t job) {
         int64_t share = pool.count / parts, extra = pool.count % parts;
         int64_t first = part * share + (part < extra ? part : extra);
         run->constants = pool.constants;
-        if (!pool.has_failed && (pool.task(run, pool.arguments, first, first + share + (part < extra)) ||
-                                 (parts > threads && run->poll(run))))
+        int64_t last = first + share + (part < extra);
+        if (!pool.has_failed &&
+            (pool.task(run, pool.arguments, first, last) || (parts > threads && run->poll(run))))
             pool.has_failed = 1;
         pool.unfinished--;
     }
@@ -142,7 +147,9 @@ static void forget_workers(void) {
     atomic_flag_clear(&pool.is_taken);
 }
 
-__attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(0, 0, forget_workers); }
+__attribute__((constructor)) static void prepare_for_forks(void) {
+    pthread_atfork(0, 0, forget_workers);
+}
 
 /* If a thread cannot be started, the others do its share. Signals stay with Python's threads. */
 static void start_workers(int count) {
@@ -176,15 +183,18 @@ static int run_shared(Run *run, Task *task, const void *arguments, int64_t count
     Caller *caller = (Caller *)run;
     if (parts > count) parts = count;
     if (parts > MOST_PARTS) parts = MOST_PARTS;
-    if (parts < 2 || atomic_flag_test_and_set(&pool.is_taken)) return task(run, arguments, 0, count);
+    if (parts < 2 || atomic_flag_test_and_set(&pool.is_taken))
+        return task(run, arguments, 0, count);
     if (pool.workers < caller->threads - 1) start_workers(caller->threads - 1);
     uint_fast64_t job = pool.job + 1;
-    pool.task = task, pool.arguments = arguments, pool.constants = run->constants, pool.count = count;
+    pool.task = task, pool.arguments = arguments, pool.count = count;
+    pool.constants = run->constants;
     atomic_store_explicit(&pool.parts, parts, memory_order_relaxed);
     atomic_store_explicit(&pool.threads, caller->threads, memory_order_relaxed);
     atomic_store_explicit(&pool.unfinished, parts, memory_order_relaxed);
     if (pool.has_failed) pool.has_failed = 0;
-    for (int part = 0; part < parts; part++) atomic_store_explicit(&pool.open[part].job, job, memory_order_release);
+    for (int part = 0; part < parts; part++)
+        atomic_store_explicit(&pool.open[part].job, job, memory_order_release);
     pool.job = job;
     if (pool.sleepers) {
         pthread_mutex_lock(&pool.mutex);
@@ -227,8 +237,10 @@ typedef struct {
 int graphc_run(Workspace *space, void *callback, void *arrays) {
     const Program *program = space->program;
     Failure *failure = &space->failure;
-    for (intptr_t i = 0; i < program->buffers; i++)
-        space->buffers[i] = *(void **)((char *)program->python.list_item(arrays, i) + program->data_offset);
+    for (intptr_t i = 0; i < program->buffers; i++) {
+        char *array = program->python.list_item(arrays, i);
+        space->buffers[i] = *(void **)(array + program->data_offset);
+    }
     Caller caller = {
         .run = {poll_as_caller, run_shared, call_python, program->constants, 0, failure},
         .python = &program->python,

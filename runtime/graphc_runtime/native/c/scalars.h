@@ -76,7 +76,8 @@ INLINE u16 narrow_bf16(f32 x) {
 INLINE f32 widen_f16(u16 x) {
     u32 size = x & 0x7fff, moved = size << 13;
     u32 large = moved + (size >= 0x7c00 ? 224u << 23 : 112u << 23);
-    return from_bits((u32)(x & 0x8000) << 16 | (size < 0x400 ? bits_of((i32)size * 0x1p-24f) : large));
+    u32 small = bits_of((i32)size * 0x1p-24f);
+    return from_bits((u32)(x & 0x8000) << 16 | (size < 0x400 ? small : large));
 }
 
 INLINE u16 narrow_f16(f32 x) {
@@ -103,4 +104,6 @@ INLINE f32 round_to_odd(f64 x) {
 INLINE f64 sticky_i64(i64 x) {
     return x < 1ll << 53 && x > -(1ll << 53) ? x : (x & ~0xfffll) | (x & 0xfff ? 0x800 : 0);
 }
-INLINE f64 sticky_u64(u64 x) { return x < 1ull << 53 ? x : (x & ~0xfffull) | (x & 0xfff ? 0x800 : 0); }
+INLINE f64 sticky_u64(u64 x) {
+    return x < 1ull << 53 ? x : (x & ~0xfffull) | (x & 0xfff ? 0x800 : 0);
+}

@@ -13,7 +13,8 @@
 #ifdef __clang__
 /* clang would unroll before it has inlined, when the count is still unknown. */
 #define UNROLLED
-#define SHUFFLED(T, x, from) ({ v##T r = x; for (int i = 0; i < LANES(T); i++) r[i] = x[(from)[i]]; r; })
+#define SHUFFLED(T, x, from)                                                                       \
+    ({ v##T r = x; for (int i = 0; i < LANES(T); i++) r[i] = x[(from)[i]]; r; })
 #else
 #define UNROLLED _Pragma("GCC unroll 32")
 #define SHUFFLED(T, x, from) __builtin_shuffle(x, from)

@@ -122,7 +122,7 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
         and result.size * depth >= 8 * LEAST_SHARED_COST
     ):
         with shared(build, Value.filled(count, DType.I64), count, "band") as region:
-            band(region.index)
+            band(region.counter)
     else:
         with repeated(build, count, "band") as index:
             band(index)

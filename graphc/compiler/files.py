@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from graphc.compiler.hub import HubFile
 from graphc.paths import check_inside
 from graphc_schema.diagnostics.files import cannot_read, outside_root
+from graphc_schema.diagnostics.span import Source
+from graphc_schema.spec.text import read_source
 
 if TYPE_CHECKING:
     from graphc_runtime.tensor_files import Stored
@@ -35,6 +37,9 @@ class Files:
         if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
             raise cannot_read(path, "it is not a regular file")
         return path
+
+    def source(self, path: Path) -> Source:
+        return read_source(path)
 
     def tensors(self, written: str, folder: Path) -> Stored:
         """Reads only headers; each tensor is read when its data is needed."""

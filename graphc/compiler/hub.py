@@ -40,7 +40,7 @@ class HubFile(NamedTuple):
     def download(self) -> Path:
         """A file that is in the cache is used as it is, without asking the Hub."""
         with self._client() as hub:
-            return self._cached() or Path(
+            return self.cached() or Path(
                 hub.hf_hub_download(self.repository, self.file, revision=self.revision)
             )
 
@@ -48,7 +48,7 @@ class HubFile(NamedTuple):
         """Of a safetensors file, fetches the header now, and the rest when data is needed."""
         from graphc_runtime.tensor_files import SAFETENSORS_DTYPES, open_tensors, usable
 
-        if self._cached() or not self.file.lower().endswith(".safetensors"):
+        if self.cached() or not self.file.lower().endswith(".safetensors"):
             return open_tensors(self.download())
         with self._client() as hub:
             header = hub.parse_safetensors_file_metadata(
@@ -72,7 +72,8 @@ class HubFile(NamedTuple):
             key: entry(key, tensor.dtype, tensor.shape) for key, tensor in header.tensors.items()
         }
 
-    def _cached(self) -> Path | None:
+    def cached(self) -> Path | None:
+        """Never asks the Hub."""
         with self._client() as hub:
             found = hub.try_to_load_from_cache(self.repository, self.file, revision=self.revision)
         return Path(found) if isinstance(found, str) else None

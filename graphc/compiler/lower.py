@@ -51,7 +51,7 @@ from graphc_schema.spec.syntax import (
     Unary,
 )
 
-_EVALUATORS: dict[type, Evaluator] = {
+EVALUATORS: dict[type, Evaluator] = {
     Constant: lambda cx, constant: constant.value,
     Name: expressions.evaluate_name,
     ListOf: expressions.evaluate_list,
@@ -73,10 +73,14 @@ _EVALUATORS: dict[type, Evaluator] = {
 
 
 def main_context(
-    file: SpecFile, params: Mapping[str, Any], files: Files, report: Report
+    file: SpecFile,
+    params: Mapping[str, Any],
+    files: Files,
+    report: Report,
+    evaluators: Mapping[type, Evaluator] = EVALUATORS,
 ) -> Context:
     """The main graph's scope, with nothing built in it but the params that the caller has set."""
-    build = Build(file, files, report, _EVALUATORS, definitions.define)
+    build = Build(file, files, report, evaluators, definitions.define)
     cx = Context(build.main, file.main.body, None)
     for name, value in params.items():
         cx.values.put(tuple(name.split(".")), value)
@@ -97,9 +101,16 @@ def lowering(cx: Context) -> Iterator[None]:
         )
 
 
-def lower(file: SpecFile, params: Mapping[str, Any], files: Files, report: Report) -> Ir:
-    """The IR is whole only if no error has been reported."""
-    cx = main_context(file, params, files, report)
+def lower(
+    file: SpecFile,
+    params: Mapping[str, Any],
+    files: Files,
+    report: Report,
+    evaluators: Mapping[type, Evaluator] = EVALUATORS,
+) -> Ir:
+    """The IR is whole only if no error has been reported. To see each expression's value, wrap the
+    `evaluators`."""
+    cx = main_context(file, params, files, report, evaluators)
     ir, main = cx.build.ir, file.main
     with lowering(cx):
         cx.define_all()
@@ -135,7 +146,7 @@ def _add_output(cx: Context, entry: Entry) -> None:
     value = to_tensors(cx, cx.evaluate(entry.value), entry.value.span)
     if not (tensors := tensors_in(value, entry.name)):
         raise wrong_value("a tensor as the output", "no result")
-    cx.name_results(value, entry.name, first_op)
+    cx.name_results(value, entry.name, first_op, entry.span)
     for label, tensor in tensors:
         cx.frame.graph.add_output(tensor, label)
 

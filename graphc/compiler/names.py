@@ -58,7 +58,7 @@ class Names:
         return next((names for names in self.outwards() if name in names.namespace.values), None)
 
     def child(self) -> Names:
-        return Names(self, self.report)
+        return type(self)(self, self.report)
 
     def add(
         self, kind: Kind, span: Span, paths: Sequence[NamePath] = (), content: Any = None

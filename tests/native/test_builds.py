@@ -2,11 +2,17 @@
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from graphc_runtime.native.generator import generate
+from graphc_runtime.native.kernels import Machine
+from tests.native.support import program_of
+from tests.native.test_loops import INPUTS, LOOPS
 
 ROOT = Path(__file__).parents[2]
 SWEEP = ["tests/test_cases.py::test_valid_case", "tests/native/test_loops.py::test_loop"]
@@ -27,13 +33,42 @@ def test_cases_are_clean_under_the_sanitizers():
         pytest.skip("gcc has no AddressSanitizer here")
     run_tests_with(
         [*SWEEP, "-k", "native"],
-        CC="gcc",
-        GRAPHC_CFLAGS=f"-O1 {SANITIZERS}",
+        # The sanitizer's library would make the compiler itself several times slower.
+        CC="env -u LD_PRELOAD gcc",
+        GRAPHC_CFLAGS=f"-O0 {SANITIZERS}",
         LD_PRELOAD=asked.stdout.strip(),
-        ASAN_OPTIONS="detect_leaks=0",
+        ASAN_OPTIONS="detect_leaks=0:malloc_context_size=0",
     )
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the compilers are those of x86")
+@pytest.mark.parametrize(
+    ("command", "vector_bytes"),
+    [
+        ("gcc -march=skylake-avx512", 64),
+        ("clang -march=skylake-avx512", 64),
+        ("aarch64-linux-gnu-gcc", 16),
+    ],
+)
+def test_other_machines_get_code_without_warnings(command, vector_bytes):
+    if not shutil.which(command.split()[0]):
+        pytest.skip("that compiler is not installed")
+    outputs = {
+        f"{name}_{dtype}": f"{name}(cast(x, {dtype}))"
+        for name in ("exp", "log", "tanh", "erf", "sin", "sqrt", "floor", "round", "sum")
+        for dtype in ("f32", "f64")
+    }
+    nodes = {name: {"loop": LOOPS[name]} for name in ("masks", "recurrence")}
+    program = program_of({"nodes": nodes, "outputs": outputs | {n: n for n in nodes}}, INPUTS)
+    done = subprocess.run(
+        [*command.split(), "-Wall", "-xc", "-S", "-o", os.devnull, "-"],
+        input=generate(program.ir, Machine(vector_bytes, 32, 2)).source,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the flag is for x86")
 def test_cases_pass_with_the_narrowest_vectors():
-    run_tests_with([*SWEEP, "-k", "native and not eager"], GRAPHC_CFLAGS="-march=x86-64")
+    run_tests_with([*SWEEP, "-k", "native and not eager"], GRAPHC_CFLAGS="-march=x86-64 -O1")

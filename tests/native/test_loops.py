@@ -4,6 +4,7 @@ results."""
 import numpy as np
 import pytest
 
+import graphc
 from graphc_runtime.native.generator import generate
 from graphc_runtime.native.kernels import Machine
 from tests.native.support import EAGER, native_session, program_of
@@ -120,3 +121,14 @@ def test_buffers_that_are_not_live_together_share_memory():
     nodes = {f"v{n + 1}": f"v{n} @ v{n}" for n in range(20)}
     program = program_of({"nodes": nodes, "outputs": ["v20"]}, {"v0": np.ones((64, 64), "f4")})
     assert generate(program.ir, Machine(32, 16, 1)).arena_bytes < 3 * 64 * 64 * 4
+
+
+@pytest.mark.parametrize("op", ["floor_divide", "remainder", "fmod"])
+def test_a_division_is_not_hoisted_above_its_check(op):
+    product = f"v @ cast({op}(a, b), f32)"
+    loop = {"times": "n", "carry": {"v": "x"}, "next": {"v": f"{product} if n > 2 else v + 1"}}
+    feeds = {"x": INPUTS["x"], "a": INPUTS["w"].astype("i4"), "b": np.zeros((21, 21), "i4"), "n": 2}
+    session = native_session(loop_program(loop, feeds))
+    np.testing.assert_array_equal(session.run(feeds)["run.v"], feeds["x"] + 2)
+    with pytest.raises(graphc.RunError, match="zero"):
+        session.run(feeds | {"n": 3})

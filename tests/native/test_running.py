@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from click.testing import CliRunner
 
 import graphc
 from graphc.cli import main
+from graphc_runtime.native.generator import source_for_this_machine
 from tests.native.support import EAGER, native_session, program_of
 
 ENDLESS = {"while": "k >= 0", "carry": {"k": "n"}, "next": {"k": "(k + 1) % 7"}}
@@ -51,10 +53,19 @@ def test_timeout_stops_an_endless_loop(endless):
     assert "nodes.run" in error.value.diagnostics[0].file
 
 
+def test_an_inner_loop_that_may_exit_early_is_charged_for_all_its_trips():
+    inner = {"times": 100_000, "carry": {"j": "k"}, "until": "j < 0", "next": {"j": "j ^ 5"}}
+    outer = ENDLESS | {"nodes": {"inner": {"loop": inner}}, "next": {"k": "inner.j"}}
+    program = program_of({"nodes": {"run": {"loop": outer}}, "outputs": ["run"]}, {"n": 1})
+    [charge] = re.findall(r"fuel -= (\d+)", source_for_this_machine(program.ir))
+    assert int(charge) >= 100_000
+
+
 @pytest.mark.parametrize("name", ENDLESS_PROGRAMS)
 def test_ctrl_c_stops_an_endless_loop(name):
     script = f"""
 import os, signal, threading
+from graphc_runtime.native.generator import source_for_this_machine
 from tests.native.support import EAGER, native_session, program_of
 session = native_session(program_of({ENDLESS_PROGRAMS[name]}, {{"n": 1}}), EAGER)
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -84,6 +95,12 @@ def test_the_first_failure_wins_when_threads_share_the_trips():
 def square_of(size):
     x = np.random.default_rng(size).integers(-3, 4, (size, size)).astype("f4")
     return program_of({"outputs": {"y": "x @ x + 1"}}, {"x": x}), x
+
+
+def test_an_arena_that_no_machine_has():
+    outputs = {"y": "sum(cumsum(broadcast_to(x, [6000000, 6000000]), 0))"}
+    with pytest.raises(graphc.RunError, match="out of memory"):
+        program_of({"outputs": outputs}, {"x": np.float32(1)}).run({"x": 1.0}, "native")
 
 
 def test_runs_on_several_threads():

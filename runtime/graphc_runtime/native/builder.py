@@ -20,6 +20,7 @@ from graphc_runtime.native.elements import (
     varies_along,
     widths_of,
 )
+from graphc_runtime.native.formulas import may_trap
 from graphc_runtime.native.kernels import LEAST_SHARED_COST, InPlace, Kernel
 from graphc_runtime.native.lines import Lines, indented
 from graphc_runtime.native.nest_plans import (
@@ -109,7 +110,10 @@ class Builder:
         self.blocks = blocks
 
     def outermost_loop_around(self, value: Value) -> Block | None:
-        """Of the open loops, the outermost in which the value is the same on every trip."""
+        """Of the open loops, the outermost in which the value is the same on every trip, if it
+        may be computed before that loop."""
+        if any(map(may_trap, nodes_in(value.node))):
+            return None
         depth = max((buffer.depth for buffer in value.buffers()), default=0)
         return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphc_runtime.native.buffers import computed_type
-from graphc_runtime.native.values import Apply, Literal
+from graphc_runtime.native.values import Apply, Literal, Node
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType, Number
@@ -128,6 +128,12 @@ def formula_for(node: Apply) -> Formula:
     if node.dtype.is_integer and node.dtype.itemsize < 4:
         return formula._replace(scalar=f"(({node.dtype}){formula.scalar})")
     return formula
+
+
+def may_trap(node: Node) -> bool:
+    """Whether computing it is safe only after its op's requirements have been checked."""
+    divisions = ops.FLOOR_DIVIDE, ops.REMAINDER, ops.FMOD
+    return isinstance(node, Apply) and node.definition in divisions and node.dtype.is_integer
 
 
 def _with_literal(node: Apply) -> Formula | None:

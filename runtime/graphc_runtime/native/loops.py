@@ -144,8 +144,9 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
         ]
         assign(build, pairs, carries.swap)
         build.add(carries.swaps(), cost=0)
-        cost = likely_trips(site) * (body.cost + 1)
-        if site.static_trips is None or site.static_trips * (body.cost + 1) > FUEL:
+        # A loop that does not poll leaves it to the one around it, which must expect every trip.
+        if site.static_trips is None or (cost := site.static_trips * (body.cost + 1)) > FUEL:
+            cost = likely_trips(site) * (body.cost + 1)
             build.add([build.polling(body.cost)])
     test = f"{index.name} < {trips.name}" + (f" && {running.name}" if running else "")
     header = f"for (i64 {index.name} = 0; {test}; {index.name}++) {{"

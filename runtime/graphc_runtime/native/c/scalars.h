@@ -1,8 +1,8 @@
 /* Scalar operations that C lacks, or defines otherwise than the spec language. */
 
 #define DEFINE_ORDERED(T)                                                                          \
-    INLINE T maximum_##T(T x, T y) { return (x > y) | (x != x) ? x : y; }                          \
-    INLINE T minimum_##T(T x, T y) { return (x < y) | (x != x) ? x : y; }                          \
+    INLINE T maximum_##T(T x, T y) { return ((x > y) | (x != x)) ? x : y; }                        \
+    INLINE T minimum_##T(T x, T y) { return ((x < y) | (x != x)) ? x : y; }                        \
     INLINE T square_##T(T x) { return x * x; }                                                     \
     INLINE T cube_##T(T x) { return x * x * x; }                                                   \
     INLINE T sign_##T(T x) { return x != x ? x : (T)((x > 0) - (x < 0)); }
@@ -14,7 +14,7 @@
     INLINE T fmod_##T(T x, T y) { return LEAST < 0 && y == (T)-1 ? 0 : x % y; }                    \
     INLINE T remainder_##T(T x, T y) {                                                             \
         T rest = fmod_##T(x, y);                                                                   \
-        return (rest != 0) & ((rest < 0) != (y < 0)) ? rest + y : rest;                            \
+        return ((rest != 0) & ((rest < 0) != (y < 0))) ? rest + y : rest;                          \
     }                                                                                              \
     INLINE T floor_divide_##T(T x, T y) {                                                          \
         if (LEAST < 0 && y == (T)-1) return -x;                                                    \

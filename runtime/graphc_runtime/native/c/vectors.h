@@ -6,6 +6,10 @@
 #include <arm_neon.h>
 #endif
 
+/* The generator names a value before it knows whether anything reads it. */
+#pragma GCC diagnostic ignored "-Wunused-variable"
+#pragma GCC diagnostic ignored "-Wunused-but-set-variable"
+
 #define INLINE static inline __attribute__((always_inline, unused))
 #define KERNEL static __attribute__((noinline))
 #define SELDOM(condition) __builtin_expect(condition, 0)

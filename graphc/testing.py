@@ -22,6 +22,7 @@ from graphc.compiler.sources import evaluate_source
 from graphc.compiler.tree import NamedData, TestTree
 from graphc.compiler.values import tensors_in
 from graphc.program import program_of
+from graphc_runtime.replicas.ranks import ranks_of
 from graphc_runtime.session import run_repeatedly
 from graphc_schema.arrays import info_of
 from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -51,16 +52,20 @@ class Options(NamedTuple):
     optimize: bool = True
     timeout: float | None = None
     backend_options: Mapping[str, object] = {}
+    communicator: object = None
 
 
 def run_tests(spec: ResolvedSpec, options: Options) -> Iterator[Outcome]:
     """Raises `SpecError` for a spec with wrong names, and `BackendError`."""
-    if spec.has_errors:
-        raise SpecError(spec.check(options.params))
+    ranks = ranks_of(options.communicator)
+    with ranks.together("checked the names of a spec"):
+        if spec.has_errors:
+            raise SpecError(spec.check(options.params))
     for test in spec.file.tests:
         started = time.perf_counter()
         try:
-            failures = _run(spec, test, options)
+            with ranks.together(f"ran the test `{test.name}`"):
+                failures = _run(spec, test, options)
         except (SpecError, InputError, RunError) as error:
             if isinstance(error, RunError) and any(map(is_device_failure, error.diagnostics)):
                 raise BackendError(error.diagnostics) from None
@@ -78,7 +83,9 @@ def _run(spec: ResolvedSpec, test: TestTree, options: Options) -> list[Diagnosti
     }
     expected = reader.read(test.expect, program.outputs, "output")
     variables = reader.read(test.variables, program.variables, "variable")
-    with program.session(options.backend, **options.backend_options) as session:
+    with program.session(
+        options.backend, communicator=options.communicator, **options.backend_options
+    ) as session:
         [outputs] = deque(run_repeatedly(session, inputs, test.runs, options.timeout), maxlen=1)
         faults = [
             fault.at(span)

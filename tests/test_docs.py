@@ -37,6 +37,7 @@ MANUAL = [
             "ipu",
             "gradients",
             "native",
+            "replicas",
         )
     ),
 ]

@@ -151,4 +151,4 @@ class _Saving:
 
 
 def _can_repeat(op: Op) -> bool:
-    return not op.site and len(op.outputs) == 1 and not op.has_side_effect
+    return not op.site and len(op.outputs) == 1 and not (op.has_side_effect or op.is_collective)

@@ -8,22 +8,26 @@ from graphc import __version__
 from graphc.cli.backends import backends
 from graphc.cli.build import build
 from graphc.cli.check import check
+from graphc.cli.draw import draw
 from graphc.cli.explain import explain
 from graphc.cli.export import export
+from graphc.cli.fmt import fmt
 from graphc.cli.import_ import import_
+from graphc.cli.init import init
+from graphc.cli.inspect import inspect
 from graphc.cli.run import run
 from graphc.cli.schema import schema
 from graphc.cli.terminal import (
     INTERRUPTED,
     RUN_FAILED,
-    WRONG,
     exit_at_once,
     prepare_streams,
     say,
     show_diagnostics,
+    status_of,
 )
 from graphc.cli.test import test
-from graphc_schema.diagnostics.errors import BackendError, Error, IrError, RunError
+from graphc_schema.diagnostics.errors import Error, IrError
 from graphc_schema.diagnostics.running import out_of_memory
 
 
@@ -38,7 +42,7 @@ class _Group(click.Group):
             if isinstance(error, IrError):
                 raise
             show_diagnostics(error.diagnostics)
-            ctx.exit(RUN_FAILED if isinstance(error, RunError | BackendError) else WRONG)
+            ctx.exit(status_of(error))
         except MemoryError:
             show_diagnostics(out_of_memory().diagnostics)
             ctx.exit(RUN_FAILED)
@@ -49,7 +53,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[build, check, run, test, import_, export, backends, explain, schema],
+    commands=[init, fmt, build, check, run, test, draw, import_, export, backends, explain, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="graphc")

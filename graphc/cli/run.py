@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from graphc.cli.debugging import Debugging, debugging_options
 from graphc.cli.interruption import interruptibly
+from graphc.cli.job import joined_job, mpi_option
 from graphc.cli.options import (
     FILE,
     Seconds,
@@ -70,6 +72,8 @@ _OUTPUT_SUFFIXES = (".npz", ".safetensors")
     "--json", "wants_json", is_flag=True, help="Print the outputs as {name: nested list}."
 )
 @click.option("--timeout", type=Seconds(), help="The most time for all the runs.")
+@mpi_option
+@debugging_options
 @optimize_option
 @spec_options
 def run(
@@ -82,6 +86,8 @@ def run(
     output: Path | None,
     wants_json: bool,
     timeout: float | None,
+    mpi: bool,
+    debugging: Debugging | None,
     level: int,
     params: dict[str, str],
     root: Path | None,
@@ -97,24 +103,33 @@ def run(
             f"the file must end in {listing(_OUTPUT_SUFFIXES, 'or')}", param_hint="--output"
         )
     refuse_to_overwrite(output, state)
-    find_backend(backend, options)
-    for path in filter(None, (output, state)):
-        check_writable(path)
-    program, feeds = _prepare(spec, partial(read_inputs, inputs), params, bool(level), root)
-    show_diagnostics([*program.warnings, *BACKENDS[backend].warnings(program.ir)])
-    with program.session(backend, **options) as session:
-        if state and state.exists():
-            session.load_state(state)
-        results = with_progress(run_repeatedly(session, feeds, runs, timeout), runs, "running")
-        [outputs] = interruptibly(lambda: deque(results, maxlen=1), timeout)
-        # The files change last, so a command that fails can be repeated from the same state.
-        with writing_outputs(output, outputs) if output else nullcontext():
-            if wants_json or not output:
-                print_result(as_json(outputs) if wants_json else as_text(outputs))
-            if state:
-                session.save_state(state)
-    if output and not wants_json:
-        say(f"wrote {counted(len(outputs), 'output')} to {output}")
+    with joined_job(mpi) as job:
+        find_backend(backend, options)
+        # From here on, `output` is a file that this process writes.
+        output = output if job.is_first else None
+        for path in filter(None, (output, state) if job.is_first else ()):
+            check_writable(path)
+        program, feeds = _prepare(spec, partial(read_inputs, inputs), params, bool(level), root)
+        show_diagnostics([*program.warnings, *BACKENDS[backend].warnings(program.ir)])
+        with (
+            debugging.session(program)
+            if debugging
+            else program.session(backend, communicator=job.communicator, **options)
+        ) as session:
+            if state and job.ranks.on_first("looked for the state", state.exists):
+                session.load_state(state)
+            results = with_progress(run_repeatedly(session, feeds, runs, timeout), runs, "running")
+            # A rank that gave up before the first would end the job without a word.
+            patience = timeout if job.is_first else None
+            [outputs] = interruptibly(lambda: deque(results, maxlen=1), patience)
+            # The files change last, so a command that fails can be repeated from the same state.
+            with writing_outputs(output, outputs) if output else nullcontext():
+                if job.is_first and (wants_json or not output):
+                    print_result(as_json(outputs) if wants_json else as_text(outputs))
+                if state:
+                    session.save_state(state)
+        if output and not wants_json:
+            say(f"wrote {counted(len(outputs), 'output')} to {output}")
 
 
 def _prepare(

@@ -14,6 +14,7 @@ from typing import NoReturn, TextIO, TypeVar
 import click
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic, Painter, printable
+from graphc_schema.diagnostics.errors import BackendError, Error, RunError
 
 WRONG = 1
 RUN_FAILED = 3
@@ -49,6 +50,10 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
 def rendered(diagnostics: Iterable[Diagnostic], stream: TextIO) -> str:
     paint = painter(stream)
     return "".join(f"{diagnostic.render(paint)}\n\n" for diagnostic in diagnostics)
+
+
+def status_of(error: Error) -> int:
+    return RUN_FAILED if isinstance(error, RunError | BackendError) else WRONG
 
 
 def exit_at_once(status: int) -> NoReturn:

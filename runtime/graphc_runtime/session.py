@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from graphc_runtime.backend import BACKENDS, find_backend
+from graphc_runtime.backend import Backend, backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
 from graphc_runtime.feeds import Feeds, conform
 from graphc_runtime.replicas.program import ReplicatedProgram
@@ -22,6 +22,7 @@ from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.feeding import missing_inputs, unknown_feed, unreadable_feed
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.running import session_closed
+from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import Array
@@ -80,7 +81,7 @@ def _initial_value(ir: Ir, tensor: Tensor) -> Array:
 class _WholeProgram:
     """A program that has one replica, or whose back end runs them all."""
 
-    def __init__(self, ir: Ir, backend: str, options: Mapping[str, object]) -> None:
+    def __init__(self, ir: Ir, backend: str | Backend, options: Mapping[str, object]) -> None:
         self._executable = find_backend(backend, options)(ir)
 
     def run(self, arguments: Sequence[Array], deadline: Deadline) -> Sequence[Array]:
@@ -91,12 +92,12 @@ class _WholeProgram:
 
 
 def _compile(
-    ir: Ir, backend: str, options: Mapping[str, object], ranks: Ranks
+    ir: Ir, backend: str | Backend, options: Mapping[str, object], ranks: Ranks
 ) -> _WholeProgram | ReplicatedProgram:
     if ranks.size == ir.target.replicas == 1:
         return _WholeProgram(ir, backend, options)
     find_backend(backend, options)
-    if ranks.size == 1 and BACKENDS[backend].replicates:
+    if ranks.size == 1 and backend_named(backend).replicates:
         return _WholeProgram(ir, backend, options)
     return ReplicatedProgram(ir, backend, options, ranks)
 
@@ -109,7 +110,7 @@ class Session:
     """Runs one build of a program, at its fixed shapes. Made by `Program.session`."""
 
     def __init__(
-        self, ir: Ir, backend: str = "numpy", *, communicator: object = None, **options: object
+        self, ir: Ir, backend: str | Backend = "numpy", *, communicator: object = None, **options: object
     ) -> None:
         self._ir = ir
         self._inputs = {tensor.id: (tensor, ir.fed_info(tensor)) for tensor in ir.main.inputs}
@@ -238,7 +239,8 @@ def run_repeatedly(
     session: Session, inputs: Feeds, runs: int, timeout: float | None
 ) -> Iterator[dict[str, Array]]:
     """The outputs of each run. `timeout` is for all of them together."""
-    arrays = dict(zip(session._inputs, session._conform(inputs), strict=True))
+    with session._ranks.together(f"prepared {counted(runs, 'run')}"):
+        arrays = dict(zip(session._inputs, session._conform(inputs), strict=True))
     with Deadline(timeout) as deadline:
         for _ in range(runs):
             yield session._run_until(arrays, deadline)

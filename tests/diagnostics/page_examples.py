@@ -2,8 +2,8 @@
 
 The fences after "This fails:" and after "Corrected:" are steps, taken in order in one folder:
 
-- A `console` fence holds `graphc` commands, and a `python` fence is a script. The scripts of a
-  page share their names.
+- A `console` fence holds `graphc` or `mpiexec` commands, and a `python` fence is a script. The
+  scripts of a page share their names.
 - Any other fence is a file: `spec.yaml`, unless a caption such as "`lib.yaml`:" stands above it.
 
 The correction shows only what changes. If it shows no command, the last one of the failing
@@ -21,6 +21,7 @@ from click.testing import CliRunner
 
 import graphc
 from graphc.cli import main
+from tests.replicas.launching import GRAPHC, mpiexec
 
 _FENCE = re.compile(
     r"^(?:`(?P<file>[^`\n]+)`:\n\n)?(?P<ticks>```+)(?P<language>\w+)\n(?P<text>.*?)^(?P=ticks)$",
@@ -64,6 +65,11 @@ class Command(NamedTuple):
 
     def take(self, names):
         prompt, program, *arguments = shlex.split(self.line)
+        if program == "mpiexec":
+            programs = {"graphc": GRAPHC, "python": [sys.executable]}
+            done = mpiexec(*(part for word in arguments for part in programs.get(word, [word])))
+            # The launcher adds words of its own, below a rule.
+            return Outcome(done.returncode != 0, done.stdout + done.stderr.partition("-" * 20)[0])
         assert (prompt, program) == ("$", "graphc")
         if "--timeout" in arguments:
             # A run that outlasts its timeout may end the whole process.

@@ -4,7 +4,7 @@ import pytest
 
 from graphc_runtime.kernels import KERNELS
 from graphc_schema.composites import EXPANSIONS
-from graphc_schema.ops import OPS
+from graphc_schema.ops import FAMILIES, OPS
 from tests.ops.checking import build, outputs_of
 from tests.ops.sample import dtype_name
 from tests.ops.samples import SAMPLES
@@ -15,10 +15,13 @@ _EXPANDED_FROM = {"iota": "arange", "random_bits": "random_uniform", "argtopk": 
 _ONLY_FAIL = {"assert", "fail"}
 # The compiler inserts this, and tests/ipu/test_placement.py runs it.
 _INSERTED = {"ipu_copy"}
+# A sample has one replica, so tests/replicas/test_collectives.py runs these.
+_ACROSS_REPLICAS = {op.name for op in FAMILIES["Replicas"]}
 
 
 def test_every_op_has_samples():
-    assert SAMPLES.keys() == OPS.keys() - _EXPANDED_FROM.keys() - _ONLY_FAIL - _INSERTED
+    elsewhere = _EXPANDED_FROM.keys() | _ONLY_FAIL | _INSERTED | _ACROSS_REPLICAS
+    assert SAMPLES.keys() == OPS.keys() - elsewhere
 
 
 @pytest.mark.parametrize(("op", "composite"), _EXPANDED_FROM.items())

@@ -1,12 +1,13 @@
 """The derivative of each op. One that has no rule is differentiated through a substitute, or else
 through its expansion."""
 
-from graphc.autodiff.rules import elementwise, layout, networks, reductions
+from graphc.autodiff.rules import collectives, elementwise, layout, networks, reductions
 from graphc.autodiff.rules.step import Rule
 from graphc_schema.composites.terms import Expansion
 from graphc_schema.ops.definition import OpDef
 
 RULES: dict[OpDef, Rule] = {
+    **collectives.RULES,
     **elementwise.RULES,
     **layout.RULES,
     **networks.RULES,

@@ -42,6 +42,7 @@ class IpuProgram:
         self._checked = Checked(ir)
         self._fed = [*ir.main.inputs, *ir.variables]
         self._results = self._checked.ir.main.results
+        self._infos = [ir.replicated(tensor.info) for tensor in self._results]
         self._runner: Runner | None = None
         self._is_closed = self._is_ready = False
         self._lock = threading.Lock()
@@ -78,9 +79,12 @@ class IpuProgram:
                 "tiles": TILES,
                 "chip": _IPU_VERSIONS.get(ir.target.chip, ir.target.chip),
             },
-            "inputs": [(i.name, streamed_dtype(t).numpy_name, t.info.shape) for i, t in inputs],
+            "inputs": [
+                (i.name, streamed_dtype(t).numpy_name, ir.fed_info(t).shape) for i, t in inputs
+            ],
             "outputs": [output.name for output in graph.output],
             "is_placed": any(a.name == "__ipu_number" for n in graph.node for a in n.attribute),
+            "replicas": ir.target.replicas,
             "cache": str(folder),
         }
         return request, model_bytes(exported, folder)
@@ -88,15 +92,27 @@ class IpuProgram:
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
         blocks = to_device(self._fed, arguments)
         if not streamed(self._results):
-            return from_device(self._results, [], [])
+            return from_device(self._infos, [], [])
         with self._lock, self._failures_as_faults():
             # Whatever interrupts a run, and wherever, the next one starts afresh.
             was_ready, self._is_ready = self._is_ready, False
             runner = self._runner if self._runner and was_ready else self._start()
             answer, results = runner.ask({"do": "run"}, blocks)
             self._is_ready = True
-        arrays = from_device(self._results, answer["dtypes"], results)
-        return self._checked.results_of(arrays, bits=32)
+        arrays = from_device(self._infos, answer["dtypes"], results)
+        return self._checked_results(arrays)
+
+    def _checked_results(self, arrays: Sequence[Array]) -> Sequence[Array]:
+        """Raises the fault of the first replica that has one."""
+        replicas = self._checked.ir.target.replicas
+        if replicas == 1:
+            return self._checked.results_of(arrays, bits=32)
+        for replica in range(replicas):
+            try:
+                rows = self._checked.results_of([x[replica, ...] for x in arrays], bits=32)
+            except Fault as fault:
+                raise fault.noting(f"in replica {replica}") from None
+        return arrays[len(arrays) - len(rows) :]
 
     def close(self) -> None:
         self._is_closed = True
@@ -148,4 +164,4 @@ def _refuse_what_cannot_run(ir: Ir) -> None:
 def _ipus_to_ask_for(ir: Ir) -> int:
     """Devices come in powers of two."""
     needed = max([ir.target.ipus, *(ipu_of(op) + 1 for graph in ir.graphs for op in graph.ops)])
-    return 1 << (needed - 1).bit_length()
+    return 1 << (needed * ir.target.replicas - 1).bit_length()

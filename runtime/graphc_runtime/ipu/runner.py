@@ -101,7 +101,7 @@ class Driver:
     def load(self, request: dict[str, Any], model: bytearray) -> dict[str, Any]:
         self._attach(**request["device"])
         self._inputs, self._outputs = request["inputs"], request["outputs"]
-        self._compile(bytes(model), request["is_placed"], request["cache"])
+        self._compile(bytes(model), request["is_placed"], request["replicas"], request["cache"])
         return {}
 
     def _attach(self, is_hardware: bool, ipus: int, tiles: int, chip: str) -> None:
@@ -117,7 +117,7 @@ class Driver:
         if self._device.ipuVersion != chip:
             raise Refusal("chip", found=self._device.ipuVersion)
 
-    def _compile(self, model: bytes, is_placed: bool, cache: str) -> None:
+    def _compile(self, model: bytes, is_placed: bool, replicas: int, cache: str) -> None:
         self.stage = "compile"
         popart = self._popart
         # Pipelining stays off: it needs as many batches in a step as there are stages, and a step
@@ -128,6 +128,9 @@ class Driver:
         options.cachePath = cache
         if is_placed:
             options.virtualGraphMode = popart.VirtualGraphMode.Manual
+        if replicas > 1:
+            options.enableReplicatedGraphs = True
+            options.replicatedGraphCount = replicas
         flow = popart.DataFlow(1, {name: popart.AnchorReturnType("All") for name in self._outputs})
         self._session = popart.InferenceSession(
             fnModel=model, dataFlow=flow, deviceInfo=self._device, userOptions=options

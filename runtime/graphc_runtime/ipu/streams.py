@@ -9,7 +9,7 @@ from graphc_runtime.ipu.runner import bytes_of
 from graphc_schema.diagnostics.dispatching import too_wide_for_ipu
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.ir.tensor import Tensor, TensorKind
-from graphc_schema.types import Array, DType
+from graphc_schema.types import Array, DType, TensorInfo
 
 
 def streamed_dtype(tensor: Tensor) -> DType:
@@ -40,7 +40,7 @@ def to_device(tensors: Sequence[Tensor], arrays: Sequence[Array]) -> list[memory
 
 
 def from_device(
-    tensors: Sequence[Tensor], dtypes: Sequence[str], blocks: Sequence[bytearray]
+    infos: Sequence[TensorInfo], dtypes: Sequence[str], blocks: Sequence[bytearray]
 ) -> list[Array]:
     """`dtypes` are those that PopART chose for the blocks."""
     arrays = map(np.frombuffer, blocks, dtypes)
@@ -48,5 +48,5 @@ def from_device(
         next(arrays).astype(info.dtype.numpy, copy=False).reshape(info.shape)
         if info.size
         else np.empty(info.shape, info.dtype.numpy)
-        for info in (tensor.info for tensor in tensors)
+        for info in infos
     ]

@@ -13,6 +13,7 @@ from graphc_runtime.ipu.narrowing import narrowing_faults, stream_name
 from graphc_runtime.lowering.dead_code import remove_dead_code
 from graphc_runtime.lowering.ipu_copies import ipu_of
 from graphc_runtime.onnx_export.limits import check_size
+from graphc_runtime.onnx_export.loops import can_exit_early
 from graphc_runtime.onnx_export.translation import DEEPEST_SUBGRAPH
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -30,7 +31,7 @@ from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.graph import UNBOUNDED, Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.sites import CallSite, LoopSite
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 
 
@@ -63,6 +64,7 @@ def examine(ir: Ir) -> Examined:
             *_op_faults(ops),
             *_nesting_faults(ir),
             *_loop_faults(ops),
+            *_replica_faults(ir, ops),
             *_stage_faults(ops),
             *narrowing_faults(ir, ops),
         ]
@@ -143,6 +145,23 @@ def _loop_faults(ops: Sequence[Op]) -> Iterator[Fault]:
             else:
                 continue
             yield located(loop_without_ipu_bound(found, MOST_POSITIONS), op)
+
+
+def _replica_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
+    """On the device, a replica would wait without end for one that has gone another way."""
+    if ir.target.replicas == 1:
+        return
+    optional = [
+        graph
+        for op in ops
+        if isinstance(op.site, IfSite)
+        or (isinstance(op.site, LoopSite) and can_exit_early(op.site))
+        for graph in op.called_graphs
+    ]
+    for op in (op for graph in callees_first(*optional) for op in graph.ops if op.is_per_replica):
+        reason = "it is in a branch, or a loop that can end early, which some replicas may skip"
+        fix = "move it out of there; in a run, a loop also ends at a failed check"
+        yield located(op_not_on_ipu(f"`{op.definition.name}`", reason, fix), op)
 
 
 def _stage_faults(ops: Sequence[Op]) -> Iterator[Fault]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from graphc_runtime.backend import BACKENDS, find_backend
+from graphc_runtime.backend import Backend, backend_named, find_backend
 from graphc_runtime.replicas.ranks import Ranks
 from graphc_runtime.replicas.team import Team
 from graphc_runtime.timeouts import Deadline
@@ -17,9 +17,9 @@ _MOST_REPLICAS_IN_A_PROCESS = 1024
 class ReplicatedProgram:
     """Compiles one replica's program, and runs this process's share of the replicas with it."""
 
-    def __init__(self, ir: Ir, backend: str, options: Mapping[str, object], ranks: Ranks) -> None:
+    def __init__(self, ir: Ir, backend: str | Backend, options: Mapping[str, object], ranks: Ranks) -> None:
         share, left_over = divmod(ir.target.replicas, ranks.size)
-        if BACKENDS[backend].replicates:
+        if backend_named(backend).replicates:
             reason = f"the back end `{backend}` runs all the replicas itself"
             raise BackendError(mpi_unusable(reason, "run it as one process").diagnostics)
         if left_over:
@@ -30,7 +30,7 @@ class ReplicatedProgram:
         self._ranks = ranks
         self._replicas = range(ranks.index * share, (ranks.index + 1) * share)
         self._has_rows = [ir.has_replica_axis(t) for t in (*ir.main.inputs, *ir.variables)]
-        options = BACKENDS[backend].divide(options, ranks.cores(), share)
+        options = backend_named(backend).divide(options, ranks.cores(), share)
         self._executable = find_backend(backend, options)(ir)
 
     def run(self, arguments: Sequence[Array], deadline: Deadline) -> Sequence[Array]:
@@ -42,7 +42,8 @@ class ReplicatedProgram:
 
         with self._ranks.running(deadline, len(self._replicas)):
             results = Team(self._replicas, self._ranks, deadline).run(run_replica)
-            return [self._ranks.gather(rows) for rows in zip(*results, strict=True)]
+            with self._ranks.transferring():
+                return [self._ranks.gather(rows) for rows in zip(*results, strict=True)]
 
     def close(self) -> None:
         self._executable.close()

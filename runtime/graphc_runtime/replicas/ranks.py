@@ -1,5 +1,6 @@
 """The processes that share a program's replicas."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -9,6 +10,8 @@ import numpy as np
 from graphc_runtime.extras import require_extra
 from graphc_runtime.replicas.reports import Report, verdict
 from graphc_runtime.timeouts import NEVER, Deadline
+from graphc_schema.diagnostics.errors import BackendError
+from graphc_schema.diagnostics.replicating import mpi_unusable
 from graphc_schema.types import Array
 
 _Result = TypeVar("_Result")
@@ -47,6 +50,11 @@ class Ranks:
         if key == DISORDER:
             raise verdict(reports())
 
+    @contextmanager
+    def transferring(self) -> Iterator[None]:
+        """Around `gather` and `exchange`, where a failure cannot be told at a meeting."""
+        yield
+
     def raise_alarm(self) -> None:
         """Tells the others to come to the next meeting without finishing their work."""
 
@@ -69,6 +77,11 @@ def ranks_of(communicator: object) -> Ranks:
     """Of an mpi4py communicator, or of None."""
     if communicator is None:
         return ALONE
+    # Importing the module would start MPI. Whoever has a communicator has done that.
+    mpi = sys.modules.get("mpi4py.MPI")
+    if not (mpi and isinstance(communicator, mpi.Intracomm) and communicator):
+        reason = f"the communicator, a `{type(communicator).__name__}`, is no group of ranks"
+        raise BackendError(mpi_unusable(reason, "pass `mpi4py.MPI.COMM_WORLD`").diagnostics)
     _require_mpi()
     from graphc_runtime.replicas.mpi import MpiRanks
 

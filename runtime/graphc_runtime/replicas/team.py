@@ -97,7 +97,8 @@ class Team:
                 self._meet(arrivals)
                 if (op := arrivals[0].op) is None:
                     return [arrival.arrays for arrival in arrivals]
-                answers = combine(op, [arrival.arrays[0] for arrival in arrivals], self._ranks)
+                with self._ranks.transferring():
+                    answers = combine(op, [arrival.arrays[0] for arrival in arrivals], self._ranks)
                 for member, answer in zip(self._members, answers, strict=True):
                     member.answers.put(answer)
         finally:

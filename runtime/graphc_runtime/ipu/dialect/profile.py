@@ -1,6 +1,6 @@
 """The profile for PopART."""
 
-from graphc_runtime.ipu.dialect import indexing, networks, reductions
+from graphc_runtime.ipu.dialect import collectives, indexing, networks, reductions
 from graphc_runtime.ipu.dialect.operators import SUBSTITUTES
 from graphc_runtime.ipu.dtypes import NARROWED
 from graphc_runtime.onnx_export.emitters import EMITTERS
@@ -24,6 +24,8 @@ _KERNELS = {
     "BitShift": "u32",
     "Conv MatMul": "f16 f32",
     "Gather ScatterElements DynamicUpdate": "f16 f32 i32 u32",
+    "ai.graphcore.ReplicatedAllGather ai.graphcore.ReplicatedAllReduce": "f16 f32 i32 u32",
+    "ai.graphcore.ReplicatedReduceScatter": "f16 f32 i32 u32",
 }
 
 _STAND_INS = {
@@ -37,6 +39,7 @@ POPART = Profile(
     ir_version=6,
     emitters={
         **{op: emit for op, emit in EMITTERS.items() if op not in EXPANSIONS or op in _WHOLE},
+        **collectives.EMITTERS,
         **indexing.EMITTERS,
         **networks.EMITTERS,
         **reductions.EMITTERS,

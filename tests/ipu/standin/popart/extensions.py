@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .collectives import COLLECTIVES
 from .errors import popart_exception, poplibs_exception
 from .graph import garbage
 from .ort import ort
@@ -196,6 +197,7 @@ def _bitwise(op):
 
 
 EXTENSIONS = {
+    **COLLECTIVES,
     "Atan2": _atan2,
     "BitwiseAnd": _bitwise("BitwiseAnd"),
     "BitwiseNot": _bitwise("BitwiseNot"),

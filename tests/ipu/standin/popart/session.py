@@ -2,11 +2,13 @@
 
 import copy
 import hashlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from . import checks, device_run, faults
+from .collectives import on_each_replica
 from .devices import DeviceInfo, DeviceType
 from .errors import OutOfMemoryException, popart_exception, popart_runtime_error
 from .graph import garbage
@@ -129,7 +131,8 @@ class InferenceSession:
             name: buffer(stepio, "outputs", name, graph.get(name), self._leading(name))
             for name in graph.outputs
         }
-        for batch, replica in np.ndindex(batches, self.replicationFactor):
+
+        def run_replica(batch, replica):
             given = {name: array[batch, replica, ...] for name, array in inputs.items()}
             results = device_run.run(graph, {**given, **self._device_weights})
             for name, result in zip(graph.outputs, results):
@@ -138,6 +141,9 @@ class InferenceSession:
                     array[0, replica] += result
                 else:
                     array[batch * len(array) // batches, replica] = result
+
+        for batch in range(batches):
+            on_each_replica(self.replicationFactor, partial(run_replica, batch))
         faults.record("run")
 
     def _input(self, stepio, name):

@@ -1,0 +1,61 @@
+"""`--mpi`: a command as one rank of a job."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from graphc.cli.terminal import status_of
+from graphc_schema.diagnostics.errors import Error, IrError
+
+if TYPE_CHECKING:
+    from graphc_runtime.replicas.ranks import Ranks
+
+mpi_option = click.option(
+    "--mpi", is_flag=True, help="Share the replicas among the ranks that mpiexec has started."
+)
+
+
+class Job(NamedTuple):
+    communicator: object
+    ranks: Ranks
+
+    @property
+    def is_first(self) -> bool:
+        """Whether this rank is the one that writes files."""
+        return self.ranks.index == 0
+
+
+@contextmanager
+def joined_job(mpi: bool) -> Iterator[Job]:
+    """An error on one rank is raised on all, which end with one status. Only the first speaks."""
+    from graphc_runtime.replicas.ranks import ranks_of, world
+
+    communicator = world() if mpi else None
+    job = Job(communicator, ranks_of(communicator))
+    with ExitStack() as stack:
+        if not job.is_first:
+            stack.enter_context(_silence())
+        with job.ranks.together("ended the command"):
+            yield job
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """A fault in graphc itself still shows its traceback."""
+    with (
+        Path(os.devnull).open("w", encoding="utf-8", errors="replace") as nowhere,
+        redirect_stdout(nowhere),
+        redirect_stderr(nowhere),
+    ):
+        try:
+            yield
+        except Error as error:
+            if isinstance(error, IrError):
+                raise
+            raise click.exceptions.Exit(status_of(error)) from None

@@ -15,7 +15,8 @@ from tests.native.support import program_of
 from tests.native.test_loops import INPUTS, LOOPS
 
 ROOT = Path(__file__).parents[2]
-SWEEP = ["tests/test_cases.py::test_valid_case", "tests/native/test_loops.py::test_loop"]
+LOOP_TESTS = "tests/native/test_loops.py::test_loop"
+SWEEP = ["tests/test_cases.py::test_valid_case", LOOP_TESTS]
 SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
 
@@ -71,4 +72,9 @@ def test_other_machines_get_code_without_warnings(command, vector_bytes):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the flag is for x86")
 def test_cases_pass_with_the_narrowest_vectors():
-    run_tests_with([*SWEEP, "-k", "native and not eager"], GRAPHC_CFLAGS="-march=x86-64 -O1")
+    run_tests_with([*SWEEP, "-k", "native and not eager"], GRAPHC_CFLAGS="-march=x86-64 -O0")
+
+
+@pytest.mark.skipif(not shutil.which("clang"), reason="clang is not installed")
+def test_loops_pass_with_clang():
+    run_tests_with([LOOP_TESTS, "-k", "eager and (masks or recurrence or trips)"], CC="clang")

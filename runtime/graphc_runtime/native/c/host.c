@@ -140,7 +140,8 @@ static void *work(void *number) {
 
 /* A child process has none of the threads. */
 static void forget_workers(void) {
-    pool.workers = pool.sleepers = 0;
+    pool.workers = 0;
+    pool.sleepers = 0;
     for (int part = 0; part < MOST_PARTS; part++) pool.open[part].job = 0;
     pthread_mutex_init(&pool.mutex, 0);
     pthread_cond_init(&pool.wake, 0);

@@ -146,7 +146,7 @@ def _add_output(cx: Context, entry: Entry) -> None:
     value = to_tensors(cx, cx.evaluate(entry.value), entry.value.span)
     if not (tensors := tensors_in(value, entry.name)):
         raise wrong_value("a tensor as the output", "no result")
-    cx.name_results(value, entry.name, first_op, entry.span)
+    cx.name_results(value, entry.name, first_op)
     for label, tensor in tensors:
         cx.frame.graph.add_output(tensor, label)
 

@@ -27,7 +27,6 @@ from graphc_schema.spec import models
 from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.origin import Document, Origin, PathOrigin
 from graphc_schema.spec.reader import read_document
-from graphc_schema.spec.text import read_source
 from graphc_schema.spec.tokens import parse_name
 from graphc_schema.spec.validation import validate
 
@@ -53,9 +52,9 @@ class Resolver:
             raise nested_too_deeply("imports")
         if identity not in self._resolved:
             if path.suffix.lower() == ".onnx":
-                self._resolved[identity] = self._resolve_model(path)
+                self._resolved[identity] = self.resolve_model(path)
                 return self._resolved[identity]
-            source = read_source(path)
+            source = self._files.source(path)
             self._importers[identity] = str(path)
             self._resolved[identity] = self.resolve_source(source, path.stem, path.parent)
             del self._importers[identity]
@@ -71,7 +70,7 @@ class Resolver:
             )
         return self._resolved[address]
 
-    def _resolve_model(self, path: Path) -> SpecFile | None:
+    def resolve_model(self, path: Path) -> SpecFile | None:
         from graphc.onnx_import import import_model
 
         try:
@@ -91,6 +90,10 @@ class Resolver:
             return None
         return self.resolve_document(document, name, folder, from_file=True)
 
+    def file_scope(self) -> Names:
+        """The outermost scope of a file. Those inside it are of the same class."""
+        return Names(None, self._report)
+
     def resolve_document(
         self, document: Document, name: str, folder: Path, *, from_file: bool
     ) -> SpecFile | None:
@@ -99,7 +102,7 @@ class Resolver:
             self._report.add(fault)
         if spec is None:
             return None
-        names, bodies = Names(None, self._report), BodyResolver(folder)
+        names, bodies = self.file_scope(), BodyResolver(folder)
         names.file.excused.update(origin.rejected, origin["imports"].rejected)
         names.file.labels = set(names_in(spec.outputs))
         imports = self._import_all(names, spec, origin["imports"], folder)

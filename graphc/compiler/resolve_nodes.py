@@ -71,7 +71,9 @@ class BodyResolver:
         self, names: Names, definition: Definition, model: models.Graph, origin: Origin
     ) -> tuple[GraphTree, Callable[[], None]]:
         """Declares what callers need to know of a graph. The function resolves the rest."""
-        graph = GraphTree(definition, names.namespace, inputs_ordered=is_ordered(model.inputs))
+        graph = GraphTree(
+            definition, names.namespace, inputs_ordered=is_ordered(model.inputs), doc=model.doc
+        )
         params = self.declare_section(names, Kind.PARAM, model.params, origin["params"])
         inputs = self.declare_section(names, Kind.INPUT, model.inputs, origin["inputs"])
         for param, default, _ in params:

@@ -225,6 +225,7 @@ class GraphTree:
     inputs_ordered: bool = True
     outputs: Outputs = field(default_factory=lambda: Outputs((), ordered=True))
     updates: Sequence[Entry] = ()
+    doc: str | None = None
     is_incomplete: bool = False
     """Whether its signature lost something to a mistake, so that calls cannot be checked."""
 

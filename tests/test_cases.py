@@ -23,6 +23,10 @@ from tests.corpus import INVALID, VALID, case_name
 )
 @pytest.mark.parametrize("path", VALID, ids=case_name)
 def test_valid_case(path, options):
+    if (path.parent.name, options.backend) == ("replicas", "onnxruntime"):
+        with pytest.raises(graphc.Error, match="standard ONNX has no replicas"):
+            graphc.load(path).session(options.backend)
+        return
     outcomes = list(run_tests(ResolvedSpec.from_path(path), options))
     assert outcomes
     assert [str(failure) for outcome in outcomes for failure in outcome.failures] == []

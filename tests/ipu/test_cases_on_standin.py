@@ -59,7 +59,8 @@ def test_control_flow_runs(path):
 @pytest.mark.parametrize("path", [path for path in VALID if path not in MUST_RUN], ids=case_name)
 def test_any_other_case_passes_or_is_refused(path, monkeypatch):
     """What may be refused is the program, at a line, or an input that needs 64 bits."""
-    monkeypatch.setitem(BACKENDS, "ipu", Backend(lambda: WithoutRunner))
+    if path.parent.name != "replicas":
+        monkeypatch.setitem(BACKENDS, "ipu", Backend(lambda: WithoutRunner))
     try:
         assert [str(failure) for failure in failures_of(path) if failure.code != "G1407"] == []
     except graphc.BackendError as error:

@@ -38,7 +38,11 @@ def numpy_dtype(code):
 
 def compute(step, values):
     operands = [step.fixed.get(at, values.get(name)) for at, name in enumerate(step.inputs)]
-    attributes = {key: value for key, value in step.attributes.items() if key[:2] != "__"}
+    attributes = {
+        key: value
+        for key, value in step.attributes.items()
+        if key[:2] != "__" or key.startswith("__collective")
+    }
     domain, _, kind = step.op.rpartition(".")
     if step.op in _NOT_MODELLED or (domain == GRAPHCORE and kind not in EXTENSIONS):
         raise NotImplementedError(f"the stand-in does not model {step.op}")

@@ -1,0 +1,112 @@
+"""Specs and plain numpy references that the tests in one process and under MPI share."""
+
+from functools import reduce
+
+import numpy as np
+
+import graphc
+
+UFUNCS = {"sum": np.add, "mean": np.add, "max": np.maximum, "min": np.minimum, "prod": np.multiply}
+
+
+def program(replicas, inputs, outputs, **sections):
+    spec = {"graphc": 1, "target": {"replicas": replicas}, "inputs": inputs, "outputs": outputs}
+    return graphc.compile({**spec, **sections})
+
+
+def in_order(op, rows):
+    total = reduce(UFUNCS[op], rows)
+    return total / len(rows) if op == "mean" else total
+
+
+def every_collective(replicas, shape, dtype="f32", ops=UFUNCS):
+    outputs = {"gathered": "all_gather(x)", "index": "replica_index()"}
+    for op in ops:
+        outputs[f"all_{op}"] = f'all_reduce(x, op="{op}")'
+        outputs[f"part_{op}"] = f'reduce_scatter(x, op="{op}")'
+    return program(replicas, {"x": f"{dtype}{list(shape)}"}, outputs)
+
+
+def check_every_collective(outputs, x, wide=None, ops=UFUNCS):
+    """To the last bit. `wide` is the dtype that the reduction is made in."""
+    expected = {"gathered": np.stack([x] * len(x)), "index": np.arange(len(x))}
+    for op in ops:
+        total = in_order(op, x.astype(wide or x.dtype)).astype(x.dtype)
+        expected[f"all_{op}"] = np.stack([total] * len(x))
+        expected[f"part_{op}"] = np.stack(np.split(total, len(x)))
+    assert outputs.keys() == expected.keys()
+    for name, array in expected.items():
+        np.testing.assert_array_equal(outputs[name], array, name, strict=True)
+
+
+def uneven(*shape):
+    """Floats of such different sizes that the order of a sum shows."""
+    rng = np.random.default_rng(0)
+    return (rng.normal(size=shape) * 10.0 ** rng.integers(-4, 4, shape)).astype(np.float32)
+
+
+# Each replica's `mode` says what it does in place of an honest step.
+STEP, SKIP, OTHER, FAIL, SPIN = range(5)
+TROUBLE = """\
+graphc: 1
+target: {replicas: 4}
+inputs:
+  mode: i64
+variables:
+  count: 0
+assert:
+  - mode != 3
+nodes:
+  spun:
+    loop:
+      carry: {n: mode}
+      while: n >= 4
+      next: {n: n % 5 + 5}
+  met:
+    if: spun.n == 0
+    then: all_reduce(spun.n + 1)
+    else: all_reduce(spun.n, op="max") if spun.n == 2 else spun.n
+updates:
+  count: count + met
+outputs:
+  total: met
+"""
+
+TRAINING = """\
+graphc: 1
+params: {copies: 1, rows: 1}
+target: {replicas: copies}
+inputs:
+  x: f64[5, rows, 3]
+  y: f64[5, rows, 2]
+variables:
+  net.hidden: cast(reshape(sin(cast(arange(12), f32)), [3, 4]), f64)
+  net.last: cast(reshape(cos(cast(arange(8), f32)), [4, 2]), f64)
+nodes:
+  trained:
+    loop:
+      scan: {batch: x, wanted: y}
+      carry: {w: net}
+      nodes:
+        loss: mean((tanh(batch @ w.hidden) @ w.last - wanted) ** 2)
+      next:
+        w: w - 0.1 * all_reduce(grad(loss, w), op="mean")
+updates:
+  net: trained.w
+outputs:
+  before: net
+"""
+
+
+def training_data():
+    """Five batches of eight rows, and the same with two rows for each of four replicas."""
+    rng = np.random.default_rng(1)
+    whole = {"x": rng.normal(size=(5, 8, 3)), "y": rng.normal(size=(5, 8, 2))}
+    return whole, {name: np.stack(np.split(array, 4, axis=1)) for name, array in whole.items()}
+
+
+def trained_weights(backend, copies, data, **options):
+    built = graphc.loads(TRAINING, params={"copies": copies, "rows": 8 // copies})
+    with built.session(backend, **options) as session:
+        first = session.run(data)
+        return first, dict(session.variables)

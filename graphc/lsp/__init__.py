@@ -1,0 +1,1 @@
+"""The language server behind `graphc lsp`."""

@@ -1,0 +1,116 @@
+"""All that the compiler finds out about one text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from graphc.compiler import standard_library
+from graphc.compiler.lower import lower
+from graphc.compiler.report import Report
+from graphc.compiler.resolve_text import items_of
+from graphc.compiler.tree import SpecFile
+from graphc.lsp.files import EditorFiles
+from graphc.lsp.observations import Observations
+from graphc.lsp.resolving import EditorResolver
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import Error, SpecError
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Source, Span
+from graphc_schema.headroom import collection_paused, deep_recursion
+from graphc_schema.spec.origin import Document
+from graphc_schema.spec.reader import read_document
+
+
+class Import(NamedTuple):
+    """`span` is that of the path, and `name` that of the imported source."""
+
+    key: Span
+    span: Span
+    name: str
+
+
+class _Findings(Report):
+    """Keeps warnings beside errors, and which call in the open file led to each."""
+
+    def __init__(self, observations: Observations) -> None:
+        super().__init__()
+        self._observations = observations
+        self.calls: dict[Diagnostic, Span | None] = {}
+
+    def add(self, fault: Error) -> None:
+        super().add(fault)
+        for diagnostic in fault.diagnostics:
+            self.calls.setdefault(diagnostic, self._observations.current_call)
+
+    @property
+    def everything(self) -> list[Diagnostic]:
+        return list(self._found.values())
+
+
+class Analysis:
+    """`source` is named by its path. A `document` stands for what it reads as, and may hold an
+    expression that is the text of `extra`."""
+
+    def __init__(
+        self,
+        source: Source,
+        unsaved: Mapping[str, str],
+        document: Document | None = None,
+        extra: Source | None = None,
+    ) -> None:
+        self.source = source
+        self.folder = Path(source.name).parent
+        self.files = EditorFiles(unsaved)
+        self.values = Observations({source, extra or source})
+        self.findings = _Findings(self.values)
+        self.file: SpecFile | None = None
+        self.document = document
+        self._resolver = EditorResolver(self.files, self.findings)
+        with deep_recursion(), collection_paused(), self.findings.catching(Span(source, 0, 0)):
+            self._compile()
+        self.scopes = self._resolver.scopes
+
+    def _compile(self) -> None:
+        try:
+            self.document = self.document or read_document(self.source)
+        except SpecError as error:
+            self.findings.add(error)
+            return
+        self.file = self._resolver.resolve_open(self.document, Path(self.source.name))
+        if self.file:
+            lower(self.file, {}, self.files, self.findings, self.values.evaluators)
+
+    @cached_property
+    def imports(self) -> list[Import]:
+        return list(self._imports())
+
+    def _imports(self) -> Iterator[Import]:
+        if self.document is None or not isinstance(self.document.data, dict):
+            return
+        section = self.document.data.get("imports")
+        if isinstance(section, list):
+            section = [entry if isinstance(entry, dict) else {} for entry in section]
+        elif not isinstance(section, dict):
+            return
+        for _, written, origin in items_of(section, self.document.origin["imports"]):
+            if not isinstance(written, str):
+                continue
+            if written.startswith(standard_library.SCHEME):
+                yield Import(origin.key, origin.span, written)
+                continue
+            with suppress(Fault):
+                yield Import(origin.key, origin.span, str(self.files.locate(written, self.folder)))
+
+    def import_behind(self, span: Span) -> Import | None:
+        """The import that brought in the file of a place."""
+        # What comes from an ONNX model is named by the model, and then by its place in it.
+        through = {
+            first
+            for name, first in self._resolver.reached_through.items()
+            if span.file == name or span.file.startswith(f"{name} ")
+        }
+        return next((found for found in self.imports if found.name in through), None)

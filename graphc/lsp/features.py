@@ -1,0 +1,118 @@
+"""The answer to each of an editor's requests."""
+
+from __future__ import annotations
+
+from lsprotocol import types
+
+from graphc.formatting import format_text
+from graphc.lsp.completion import complete
+from graphc.lsp.files import uri_of
+from graphc.lsp.fixes import fixes_for
+from graphc.lsp.positions import Positions
+from graphc.lsp.problems import problems_of
+from graphc.lsp.wording import in_brief, types_of
+from graphc.lsp.workspace import OpenFile
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.span import Span
+
+
+def diagnostics(file: OpenFile, positions: Positions) -> list[types.Diagnostic]:
+    return [problem.to_protocol(positions) for problem in problems_of(file.analysis)]
+
+
+def hover(file: OpenFile, positions: Positions, params: types.HoverParams) -> types.Hover | None:
+    symbols, offset = file.symbols, positions.offset(file.source, params.position)
+    symbol = symbols.name_at(offset) or symbols.expression_at(offset)
+    if symbol is None:
+        return None
+    text = "\n".join(["```", *symbol.code, "```", *(["", symbol.doc] if symbol.doc else [])])
+    return types.Hover(
+        types.MarkupContent(types.MarkupKind.Markdown, text), positions.range(symbol.span)
+    )
+
+
+def definition(
+    file: OpenFile, positions: Positions, params: types.DefinitionParams
+) -> types.Location | None:
+    symbols, offset = file.symbols, positions.offset(file.source, params.position)
+    # A cursor just after a name is on it too.
+    symbol = symbols.name_at(offset) or symbols.name_at(offset - 1)
+    if symbol is None or (span := symbol.definition) is None:
+        return None
+    uri = file.uri if span.source is symbols.source else uri_of(span.file)
+    return types.Location(uri, positions.range(span)) if uri else None
+
+
+def inlay_hints(
+    file: OpenFile, positions: Positions, params: types.InlayHintParams
+) -> list[types.InlayHint]:
+    start, end = (
+        positions.offset(file.source, at) for at in (params.range.start, params.range.end)
+    )
+    return [
+        types.InlayHint(
+            positions.position(file.source, label.span.end),
+            in_brief(found),
+            kind=types.InlayHintKind.Type,
+            padding_left=True,
+        )
+        for label in file.symbols.labels
+        if start <= label.span.end <= end and not label.typed and (found := types_of(label.values))
+    ]
+
+
+def completions(
+    file: OpenFile, positions: Positions, params: types.CompletionParams
+) -> list[types.CompletionItem]:
+    offset = positions.offset(file.source, params.position)
+    span, offers = complete(file.source, offset, file.unsaved)
+    replaced = positions.range(span)
+    return [
+        types.CompletionItem(
+            offer.text,
+            kind=offer.kind,
+            detail=offer.detail,
+            documentation=types.MarkupContent(types.MarkupKind.Markdown, offer.doc)
+            if offer.doc
+            else None,
+            sort_text=f"{rank:06}",
+            text_edit=types.TextEdit(replaced, offer.text),
+        )
+        for rank, offer in enumerate(offers)
+    ]
+
+
+def quick_fixes(
+    file: OpenFile, positions: Positions, params: types.CodeActionParams
+) -> list[types.CodeAction]:
+    start, end = (
+        positions.offset(file.source, at) for at in (params.range.start, params.range.end)
+    )
+    return [
+        types.CodeAction(
+            fix.title,
+            kind=types.CodeActionKind.QuickFix,
+            diagnostics=[problem.to_protocol(positions)],
+            is_preferred=rank == 0,
+            edit=types.WorkspaceEdit(
+                {file.uri: [types.TextEdit(positions.range(fix.span), fix.text)]}
+            ),
+        )
+        for problem in problems_of(file.analysis)
+        if problem.span == problem.diagnostic.span
+        and problem.span.start <= end
+        and start <= problem.span.end
+        for rank, fix in enumerate(fixes_for(problem.diagnostic))
+    ]
+
+
+def formatting(
+    file: OpenFile, positions: Positions, params: types.DocumentFormattingParams
+) -> list[types.TextEdit] | None:
+    """A text that cannot be formatted stays as it is. Its diagnostics say why."""
+    try:
+        text = format_text(file.text, file.source.name)
+    except SpecError:
+        return None
+    whole = positions.range(Span(file.source, 0, len(file.source.text)))
+    return [] if text == file.text else [types.TextEdit(whole, text)]

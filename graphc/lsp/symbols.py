@@ -1,0 +1,204 @@
+"""What each word of a spec stands for: its types, its doc and its definition."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from graphc.compiler.tree import (
+    Definition,
+    Entry,
+    IfTree,
+    InlineTree,
+    Kind,
+    LoopTree,
+    Namespace,
+    NodeTree,
+    Qualified,
+    SwitchTree,
+)
+from graphc.compiler.values import Value
+from graphc.lsp.analysis import Analysis
+from graphc.lsp.callees import Callee, find_callee
+from graphc.lsp.fields import owner_of, written_fields
+from graphc.lsp.resolving import Mention
+from graphc.lsp.wording import declared_type, types_of
+from graphc_schema.diagnostics.span import Span, whole_file
+from graphc_schema.diagnostics.wording import shorten
+from graphc_schema.spec.syntax import Call, NamePath
+
+_MOST_TYPES = 24
+
+
+class Symbol(NamedTuple):
+    """`code` and `doc` are what a hover shows."""
+
+    span: Span
+    code: Sequence[str] = ()
+    doc: str | None = None
+    definition: Span | None = None
+
+
+class Label(NamedTuple):
+    """A name at the place that gives it a value. It is `typed` if its type or value shows there."""
+
+    span: Span
+    name: str
+    kind: str
+    values: list[Value]
+    declared: str | None = None
+    typed: bool = False
+
+
+class Symbols:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.source = analysis.source
+
+    def expression_at(self, offset: int) -> Symbol | None:
+        """For an operator or a bracket, the expression that it makes."""
+        node = self.analysis.values.innermost(self.source, offset)
+        if node is None:
+            return None
+        text = shorten(" ".join(self.source.text[node.span.start : node.span.end].split()), 60)
+        return Symbol(node.span, _typed(text, types_of(self.analysis.values.of_node(node))))
+
+    @cached_property
+    def labels(self) -> list[Label]:
+        """What an anchor defines in several places is one label."""
+        merged: dict[Span, Label] = {}
+        for label in self._labels():
+            if (first := merged.setdefault(label.span, label)) is not label:
+                merged[label.span] = first._replace(values=first.values + label.values)
+        return sorted(merged.values(), key=lambda label: label.span.start)
+
+    def name_at(self, offset: int) -> Symbol | None:
+        def holds(span: Span) -> bool:
+            return span.source is self.source and span.start <= offset < span.end
+
+        for scope in self.analysis.scopes:
+            namespace = scope.namespace
+            for mention in scope.mentions:
+                for length, span in reversed(list(enumerate(mention.spans, 1))):
+                    if holds(span):
+                        return self._value(namespace, mention, length)
+            for call in scope.calls:
+                if symbol := self._in_call(namespace, call, offset):
+                    return symbol
+            for name, graph in namespace.graphs.items():
+                if holds(span := graph.definition.span):
+                    return _callee(span, find_callee(namespace, (name,)))
+        for label in self.labels:
+            if holds(label.span):
+                types = types_of(label.values) or [*filter(None, [label.declared])]
+                return Symbol(label.span, _typed(label.name, types), label.kind, label.span)
+        for key, span, name in self.analysis.imports:
+            if holds(key) or holds(span):
+                return Symbol(key if holds(key) else span, [name], "an import", whole_file(name))
+        if values := self.analysis.values.field_at(self.source, offset):
+            span, found = values
+            return Symbol(span, _typed(self.source.text[span.start : span.end], types_of(found)))
+        return None
+
+    def _value(self, namespace: Namespace, mention: Mention, length: int) -> Symbol | None:
+        path, span = tuple(mention.path[:length]), mention.spans[length - 1]
+        owner = owner_of(namespace, path[0])
+        if owner is None:
+            return None
+        definition, observed = owner.find(path), self.analysis.values
+        values = observed.of_name(owner, path)
+        # `x.T` is no field.
+        if not values and length > 1 and (field := observed.field_at(self.source, span.start)):
+            values = field[1]
+        declared = definition and declared_type(definition)
+        code = _typed(".".join(path), types_of(values) or ([declared] if declared else []))
+        if definition:
+            return Symbol(span, code, definition.kind, _name_span(definition, path))
+        # A field that is written nowhere, such as a weight's, leads to its record.
+        places = (written_fields(owner, path[:n]).get(path[n]) for n in range(length - 1, 0, -1))
+        return Symbol(span, code, None, next(filter(None, places), owner.values[path[0]].span))
+
+    def _in_call(self, namespace: Namespace, call: Call, offset: int) -> Symbol | None:
+        if call.callee_span.start <= offset < call.callee_span.end:
+            return _callee(call.callee_span, find_callee(namespace, call.callee, call.kind))
+        for keyword in call.keywords:
+            if keyword.span.start <= offset < keyword.span.start + len(keyword.name):
+                callee = find_callee(namespace, call.callee, call.kind)
+                symbol = _callee(keyword.span, callee)
+                if symbol and callee and callee.graph:
+                    named = callee.graph.body.find(tuple(keyword.name.split(".")))
+                    return symbol._replace(definition=named.span if named else None)
+                return symbol
+        return None
+
+    def _labels(self) -> Iterator[Label]:
+        if self.analysis.file:
+            yield from self._entries(self.analysis.file.main.outputs.entries, "an output")
+        for scope in self.analysis.scopes:
+            for graph in scope.namespace.graphs.values():
+                yield from self._entries(graph.outputs.entries, "an output")
+            for definition in scope.namespace.definitions:
+                if definition.kind not in (Kind.GRAPH, Kind.RECORD):
+                    yield from self._names(scope.namespace, definition)
+                if definition.kind is Kind.NODE:
+                    yield from self._inside(definition.content)
+
+    def _names(self, namespace: Namespace, definition: Definition) -> Iterator[Label]:
+        declared = declared_type(definition)
+        for path in definition.paths:
+            yield Label(
+                _name_span(definition, path),
+                ".".join(path),
+                definition.kind,
+                self.analysis.values.of_name(namespace, path),
+                declared,
+                typed=bool(declared) or definition.kind in (Kind.PARAM, Kind.INDEX),
+            )
+
+    def _inside(self, node: NodeTree | None) -> Iterator[Label]:
+        match node:
+            case Qualified():
+                yield from self._inside(node.node)
+            case IfTree():
+                yield from (*self._inside(node.then), *self._inside(node.otherwise))
+            case SwitchTree():
+                for branch in (*node.cases, node.default):
+                    yield from self._inside(branch)
+            case InlineTree():
+                yield from self._entries(node.outputs.entries, "an output")
+            case LoopTree():
+                yield from self._entries(node.next, "a carry's next value")
+                yield from self._entries(node.stacks, "one row of a stack")
+
+    def _entries(self, entries: Sequence[Entry], kind: str) -> Iterator[Label]:
+        for entry in entries:
+            # An entry that stands for a mistake has its section's place.
+            if entry.path and (values := self.analysis.values.of_node(entry.value)):
+                yield Label(entry.span, entry.name, kind, values)
+
+
+def _typed(name: str, types: Sequence[str]) -> list[str]:
+    lines = [f"{name}: {type}" for type in types[:_MOST_TYPES]] or [name]
+    return lines + [f"and {len(types) - _MOST_TYPES} more"] * (len(types) > _MOST_TYPES)
+
+
+def _callee(span: Span, callee: Callee | None) -> Symbol | None:
+    if callee is None:
+        return None
+    definition = callee.graph.definition.span if callee.graph else None
+    if definition and callee.graph and callee.graph.body.parent is None:
+        definition = whole_file(definition.file)
+    return Symbol(span, [callee.signature], callee.doc, definition)
+
+
+def _name_span(definition: Definition, path: NamePath) -> Span:
+    """The place of one of the names of a node that unpacks."""
+    source, start, end = definition.span
+    if len(definition.paths) > 1:
+        words = list(re.finditer(r"""[^\s,"']+""", source.text[start:end]))
+        if len(words) == len(definition.paths):
+            word = words[list(definition.paths).index(path)]
+            return Span(source, start + word.start(), start + word.end())
+    return definition.span

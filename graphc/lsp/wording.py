@@ -1,0 +1,66 @@
+"""How types and signatures are written for an editor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from graphc.compiler.tree import Definition, GraphTree, Kind
+from graphc.compiler.values import Record, Unavailable, Value, as_items, describe
+from graphc_schema.diagnostics.wording import shorten
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import spell
+
+_MOST_FIELDS = 8
+_DEEPEST = 2
+
+
+def types_of(values: Iterable[Value]) -> list[str]:
+    """Each different one, in the order in which they were built."""
+    known = (value for value in values if not isinstance(value, Unavailable))
+    return list(dict.fromkeys(_type_of(value, _DEEPEST) for value in known))
+
+
+def in_brief(types: list[str], width: int = 48) -> str:
+    return shorten(" | ".join(types[:width]), width)
+
+
+def _type_of(value: Value, depth: int) -> str:
+    """What is static and has no type yet is shown as itself."""
+    if isinstance(value, Unavailable):
+        return "?"
+    if isinstance(value, Tensor):
+        return str(value.info)
+    if (items := as_items(value)) is not None:
+        parts = [_type_of(item, depth - 1) for item in items[:_MOST_FIELDS]] if depth else []
+        return f"[{_joined(parts, len(items))}]"
+    if isinstance(value, Record):
+        names = value.names()[:_MOST_FIELDS] if depth else []
+        parts = [f"{name}: {_type_of(value.fields[name], depth - 1)}" for name in names]
+        return f"{{{_joined(parts, len(value.fields))}}}"
+    return shorten(spell(value), 40) if isinstance(value, str) else describe(value)
+
+
+def _joined(parts: list[str], count: int) -> str:
+    return ", ".join(parts + ["..."] * (count > len(parts)))
+
+
+def declared_type(definition: Definition) -> str | None:
+    """An input's type as it is written, which is all there is in a graph that nothing calls."""
+    declared = definition.kind is Kind.INPUT and definition.content and definition.content.type
+    if not declared:
+        return None
+    source, start, end = declared.span
+    return " ".join(source.text[start:end].split()) or None
+
+
+def graph_signature(name: str, graph: GraphTree) -> str:
+    inputs: dict[str, str] = {}
+    for definition in graph.inputs:
+        first, *fields = definition.paths[0]
+        declared = None if fields else declared_type(definition)
+        default = "=..." if definition.content and definition.content.default else ""
+        inputs[first] = (f"{first}: {declared}" if declared else first) + default
+    params = [d.name if d.content is None else f"{d.name}={spell(d.content)}" for d in graph.params]
+    parts = [*inputs.values(), *["*"] * bool(params), *params]
+    results = ", ".join(entry.name for entry in graph.outputs.entries)
+    return f"{name}({', '.join(parts)})" + (f" -> {results}" if results else "")

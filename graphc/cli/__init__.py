@@ -15,6 +15,7 @@ from graphc.cli.fmt import fmt
 from graphc.cli.import_ import import_
 from graphc.cli.init import init
 from graphc.cli.inspect import inspect
+from graphc.cli.lsp import lsp
 from graphc.cli.run import run
 from graphc.cli.schema import schema
 from graphc.cli.terminal import (
@@ -53,7 +54,21 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[init, fmt, build, check, run, test, draw, import_, export, backends, explain, schema],
+    commands=[
+        init,
+        fmt,
+        build,
+        check,
+        run,
+        test,
+        draw,
+        import_,
+        export,
+        backends,
+        explain,
+        schema,
+        lsp,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="graphc")

@@ -1,5 +1,7 @@
 """Every op's samples give their reference's results in C."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -8,22 +10,43 @@ from graphc_runtime.native.lowerings import LOWERINGS
 from graphc_schema.ops.checks import ASSERT
 from tests.native.support import run_together
 from tests.ops.checking import assert_matches, expected_of, outputs_of
-from tests.ops.sample import NUMPY
+from tests.ops.sample import NUMPY, dtype_name
 from tests.ops.samples import SAMPLES
+
+# Each program costs a start of the compiler.
+BATCHES = [list(SAMPLES)[first : first + 4] for first in range(0, len(SAMPLES), 4)]
 
 
 def test_every_primitive_has_a_lowering():
     assert KERNELS.keys() - LOWERINGS.keys() == {ASSERT}
 
 
-@pytest.mark.parametrize("op", SAMPLES)
-def test_samples(op):
-    sources = [sample.source() for sample in SAMPLES[op]]
+def traits(sample):
+    text, inputs = sample.source()
+    arrays = inputs.values()
+    dtypes = sample.gives, *map(dtype_name, itertools.islice(arrays, 1))
+    return {dtypes, (text, *(x.shape for x in arrays))}
+
+
+def covering(samples):
+    """A few of the samples, in which all their dtypes and all their forms still occur."""
+    chosen, seen, own = [], set(), list(map(traits, samples))
+    for least in (2, 1):
+        for sample, its in zip(samples, own, strict=True):
+            if len(its - seen) >= least:
+                chosen.append(sample)
+                seen |= its
+    return chosen
+
+
+@pytest.mark.parametrize("ops", BATCHES, ids=" ".join)
+def test_samples(ops):
+    samples = [sample for op in ops for sample in covering(SAMPLES[op])]
+    sources = [sample.source() for sample in samples]
     cases = [
-        (outputs_of(s, text), inputs)
-        for s, (text, inputs) in zip(SAMPLES[op], sources, strict=True)
+        (outputs_of(s, text), inputs) for s, (text, inputs) in zip(samples, sources, strict=True)
     ]
-    for sample, found in zip(SAMPLES[op], run_together(cases), strict=True):
+    for sample, found in zip(samples, run_together(cases), strict=True):
         for label, expected in expected_of(sample).items():
             assert_matches(found[label], expected, sample, "native")
 

@@ -82,6 +82,12 @@ ipu_python_option = click.option(
 )
 
 
+def _backend_names(ctx: click.Context, option: click.Parameter, start: str) -> list[str]:
+    from graphc_runtime.backend import BACKENDS
+
+    return [name for name in BACKENDS if name.startswith(start)]
+
+
 def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives the command `backend`, and as `options` those of the back ends' own that were set."""
 
@@ -90,6 +96,7 @@ def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
         default="numpy",
         show_default=True,
         metavar="NAME",
+        shell_complete=_backend_names,
         help="The back end: numpy, native, onnxruntime, ipu, ipu-model or interpreter.",
     )
     @click.option(

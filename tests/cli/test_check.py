@@ -153,7 +153,7 @@ def test_a_users_text_stays_text(graphc):
 
 
 def test_the_hook_skips_files_that_are_not_specs(graphc):
-    [hook] = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    hook, _ = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     command = hook["entry"].removeprefix("graphc ")
     assert graphc(f"{command} other.yaml", other="name: other").exit_code == 0
     assert graphc(f"{command} other.yaml spec.yaml", spec=BAD).exit_code == 1

@@ -23,6 +23,7 @@ def completions(line):
         ("graphc fmt --ch", ["plain,--check"]),
         ("graphc fmt a.yaml sp", ["file,sp"]),
         ("graphc run sp", ["file,sp"]),
+        ("graphc run a.yaml --backend ip", ["plain,ipu", "plain,ipu-model"]),
         ("graphc check --format sa", ["plain,sarif"]),
     ],
 )

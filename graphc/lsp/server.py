@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
@@ -74,7 +73,10 @@ class Server(LanguageServer):
         return Positions(self.workspace.position_encoding or types.PositionEncodingKind.Utf16)
 
     def _client_can(self, capability: str) -> bool:
-        return bool(get_capability(self.client_capabilities, capability))
+        found: object = self.client_capabilities
+        for name in capability.split("."):
+            found = getattr(found, name, None)
+        return bool(found)
 
     def _watch_files(self, params: types.InitializedParams) -> None:
         if self._client_can("workspace.did_change_watched_files.dynamic_registration"):

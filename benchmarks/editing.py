@@ -1,0 +1,78 @@
+"""How soon `graphc lsp` answers an edit to a large spec: `python -m benchmarks.editing`.
+
+A real client sends the text to a server in another process. The time is from `didChange` to
+`publishDiagnostics`, or to the answer of a request that follows the edit.
+"""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.processes import cache_bytecode_in
+from tests.lsp.editor import CURSOR, Editor
+
+NODES = 1_000
+ROUNDS = 31
+TARGET_SECONDS = 0.2
+
+_LAYER = ("{} @ w + b", "relu({})", "dense({}) * 0.5", "softmax({}, axis=-1)", "{} - mean(x)")
+_HEAD = """\
+graphc: 1
+inputs:
+  x: f32[8, 16]
+  w: f32[16, 16]
+  b: f32[16]
+graphs:
+  dense:
+    inputs: [v]
+    outputs:
+      y: tanh(v @ w + b)
+nodes:
+  n0: x + 1
+"""
+
+
+def spec_with(middle: str) -> str:
+    """Each node reads the one before. `middle` ends the line of the node in the middle."""
+    lines = [f"  n{i}: {_LAYER[i % len(_LAYER)].format(f'n{i - 1}')}" for i in range(1, NODES)]
+    lines[NODES // 2] += middle
+    return _HEAD + "\n".join(lines) + f"\noutputs: [n{NODES - 1}]\n"
+
+
+def report(title: str, edit: str, answer: Callable[[str], object], expected: object) -> None:
+    seconds = []
+    for number in range(ROUNDS):
+        text = spec_with(f" + {number}{edit}")
+        started = time.perf_counter()
+        found = answer(text)
+        seconds.append(time.perf_counter() - started)
+        if found != expected:
+            raise SystemExit(f"{title}: expected {expected}, and got {found}")
+        # A typist's pause, in which the server finishes whatever follows its answer.
+        time.sleep(0.25)
+    print(f"{title:<36}{statistics.median(seconds) * 1e3:>7.0f} ms{max(seconds) * 1e3:>7.0f} ms")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        cache_bytecode_in(name)
+        editor, path = Editor(), Path(name, "large.yaml")
+
+        def count(text: str) -> int:
+            return len(editor.check(path, text))
+
+        count(spec_with(""))
+        print(f"{NODES:,} nodes; the target is {TARGET_SECONDS * 1e3:.0f} ms")
+        print(f"{'':<36}{'median':>10}{'slowest':>10}")
+        report("diagnostics, a valid edit", "", count, 0)
+        report("diagnostics, a misspelt name", " + n49x", count, 1)
+        report("diagnostics, invalid YAML", " + x[1: ", count, 1)
+        report("hover", f" + {CURSOR}b", lambda text: editor.hover(path, text)[0], "b: f32[16]")
+        report("completion", f" + {CURSOR}", lambda text: "n7" in editor.complete(path, text), True)
+        editor.quit()
+
+
+if __name__ == "__main__":
+    main()

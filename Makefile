@@ -25,6 +25,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.minilm
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.checking
+	$(BIN)/python -m benchmarks.editing
 	$(BIN)/python -m benchmarks.limits
 
 docs: .venv/.dev

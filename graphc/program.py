@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from graphc.compiler.frontend import ResolvedSpec
+    from graphc.compiler.outline import Outline
+    from graphc.debugging.observer import Watched
+    from graphc.debugging.session import DebugSession
     from graphc_runtime.feeds import Feeds
     from graphc_runtime.session import Session
 
@@ -77,13 +80,34 @@ class Program:
         """The program as an ONNX model, at this build's shapes. Raises `SpecError` for what ONNX
         cannot express, and warns of each assertion, which the model leaves out. The `target`
         `"ipu"` gives the ONNX that PopART reads."""
-        from graphc_runtime.onnx_export.targets import exporter_for
+        from graphc_runtime.export_targets import exporter_for
         from graphc_schema.diagnostics.exporting import ExportWarning
 
         exported = exporter_for(target)(self._checked_ir())
         for diagnostic in exported.warnings:
             warnings.warn(ExportWarning([diagnostic]), stacklevel=2)
         return exported.with_weights_inside()
+
+    def draw(
+        self, path: str | os.PathLike[str], *, depth: int | None = None, ops: bool = False
+    ) -> None:
+        """Writes a picture as `.svg`, `.html`, `.dot` or `.mmd`. `depth` levels of calls are
+        opened, by default as many as stay readable. `ops` gives each op a box of its own."""
+        from graphc.drawing import write_drawing
+
+        write_drawing(self._ir_as_written(), Path(path), depth, ops)
+
+    def _repr_svg_(self) -> str | None:
+        """What Jupyter shows. For None, it falls back on `repr`."""
+        from graphc.drawing import notebook_svg
+
+        return notebook_svg(self._ir_as_written())
+
+    def _ir_as_written(self) -> Ir:
+        """Without optimisation, if there is a spec to build again."""
+        if self._provenance and self._provenance.optimize:
+            return program_of(self._provenance.spec, self._provenance.params, optimize=False).ir
+        return self._checked_ir()
 
     def _stored_name(self, source: str) -> str:
         """Files are named from the spec's folder, so that the bytes do not depend on its place."""
@@ -110,6 +134,25 @@ class Program:
         from graphc_runtime.session import Session
 
         return Session(self._checked_ir(), backend, communicator=communicator, **options)
+
+    def debug(
+        self,
+        watch: str | Iterable[str] = (),
+        *,
+        check_nan: bool = False,
+        on_value: Callable[[Watched], object] | None = None,
+    ) -> DebugSession:
+        """A session on the interpreter. It times each line, and collects the values at the paths to
+        `watch`, or passes them to `on_value` as they are computed. With `check_nan`, a run fails at
+        the first op that makes a NaN or an infinity."""
+        from graphc.compiler.outline import Outline
+        from graphc.debugging.session import DebugSession
+
+        paths = [watch] if isinstance(watch, str) else list(watch)
+        ir, outline = self._checked_ir(), Outline(captures_all=True)
+        if paths or check_nan:
+            ir, outline = outlined(self, outline)
+        return DebugSession(ir, outline, paths, check_nan, on_value)
 
     def run(
         self,
@@ -156,6 +199,18 @@ class Program:
             for side in (self.inputs, self.outputs)
         )
         return f"<Program {self.name}({inputs}) -> ({outputs})>"
+
+
+def outlined(program: Program, outline: Outline) -> tuple[Ir, Outline]:
+    """A new IR, before any optimisation if the spec is at hand, and the values of its names."""
+    if program._provenance:
+        spec, params, _ = program._provenance
+        return spec.build(params, outline)[0], outline
+    from graphc.compiler.outline import outline_of
+    from graphc_schema.ir.rewriter import Rewriter
+
+    ir = Rewriter(program._checked_ir()).run()
+    return ir, outline_of(ir)
 
 
 def program_of(spec: ResolvedSpec, params: Mapping[str, object], optimize: bool) -> Program:

@@ -1,0 +1,55 @@
+"""`graphc draw`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from graphc.cli.build import default_output
+from graphc.cli.options import FILE, refuse_to_overwrite, spec_options
+from graphc.cli.printing import print_result
+from graphc.cli.terminal import show_diagnostics
+from graphc_schema.diagnostics.diagnostic import printable
+from graphc_schema.diagnostics.wording import byte_size
+
+
+@click.command()
+@click.argument("spec", type=FILE)
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    metavar="FILE",
+    help="A .svg, .html, .dot or .mmd (Mermaid) file; by default NAME.svg.",
+)
+@click.option(
+    "--depth",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Open N levels of calls, and fold the rest. By default, as many as stay readable.",
+)
+@click.option("--ops", is_flag=True, help="Give each op a box, and not each node of the spec.")
+@spec_options
+def draw(
+    spec: Path,
+    output: Path | None,
+    depth: int | None,
+    ops: bool,
+    params: dict[str, str],
+    root: Path | None,
+) -> None:
+    """Draw SPEC, a spec, a .gcir file or an ONNX model."""
+    from graphc.api import load
+    from graphc.drawing import format_for
+
+    refuse_to_overwrite(output, spec)
+    if output:
+        format_for(output)
+    program = load(spec, params, optimize=False, root=root)
+    show_diagnostics(program.warnings)
+    output = output or Path(default_output(program.name).with_suffix(".svg").name)
+    refuse_to_overwrite(output, spec)
+    program.draw(output, depth=depth, ops=ops)
+    if output.is_file():
+        print_result(printable(f"wrote {output}: {byte_size(output.stat().st_size)}") + "\n")

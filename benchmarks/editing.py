@@ -7,17 +7,27 @@ A real client sends the text to a server in another process. The time is from `d
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from benchmarks.processes import cache_bytecode_in
 from tests.lsp.editor import CURSOR, Editor
 
 NODES = 1_000
-ROUNDS = 31
+ROUNDS = 15
 TARGET_SECONDS = 0.2
 
-_LAYER = ("{} @ w + b", "relu({})", "dense({}) * 0.5", "softmax({}, axis=-1)", "{} - mean(x)")
+SPECS = {
+    "one op a node": ("{} + x",),
+    "layers, with calls and keywords": (
+        "{} @ w + b",
+        "relu({})",
+        "dense({}) * 0.5",
+        "softmax({}, axis=-1)",
+        "{} - mean(x)",
+    ),
+}
 _HEAD = """\
 graphc: 1
 inputs:
@@ -30,29 +40,31 @@ graphs:
     outputs:
       y: tanh(v @ w + b)
 nodes:
-  n0: x + 1
+  n0: dense(x)
 """
 
 
-def spec_with(middle: str) -> str:
+def spec_with(forms: Sequence[str], middle: str) -> str:
     """Each node reads the one before. `middle` ends the line of the node in the middle."""
-    lines = [f"  n{i}: {_LAYER[i % len(_LAYER)].format(f'n{i - 1}')}" for i in range(1, NODES)]
+    lines = [f"  n{i}: {forms[i % len(forms)].format(f'n{i - 1}')}" for i in range(1, NODES)]
     lines[NODES // 2] += middle
     return _HEAD + "\n".join(lines) + f"\noutputs: [n{NODES - 1}]\n"
 
 
-def report(title: str, edit: str, answer: Callable[[str], object], expected: object) -> None:
+def report(
+    forms: Sequence[str], title: str, edit: str, answer: Callable[[str], object], expected: object
+) -> None:
     seconds = []
     for number in range(ROUNDS):
-        text = spec_with(f" + {number}{edit}")
+        text = spec_with(forms, f" + {number}{edit}")
         started = time.perf_counter()
         found = answer(text)
         seconds.append(time.perf_counter() - started)
         if found != expected:
             raise SystemExit(f"{title}: expected {expected}, and got {found}")
         # A typist's pause, in which the server finishes whatever follows its answer.
-        time.sleep(0.25)
-    print(f"{title:<36}{statistics.median(seconds) * 1e3:>7.0f} ms{max(seconds) * 1e3:>7.0f} ms")
+        time.sleep(0.3)
+    print(f"  {title:<34}{statistics.median(seconds) * 1e3:>7.0f} ms{max(seconds) * 1e3:>7.0f} ms")
 
 
 def main() -> None:
@@ -63,14 +75,18 @@ def main() -> None:
         def count(text: str) -> int:
             return len(editor.check(path, text))
 
-        count(spec_with(""))
         print(f"{NODES:,} nodes; the target is {TARGET_SECONDS * 1e3:.0f} ms")
-        print(f"{'':<36}{'median':>10}{'slowest':>10}")
-        report("diagnostics, a valid edit", "", count, 0)
-        report("diagnostics, a misspelt name", " + n49x", count, 1)
-        report("diagnostics, invalid YAML", " + x[1: ", count, 1)
-        report("hover", f" + {CURSOR}b", lambda text: editor.hover(path, text)[0], "b: f32[16]")
-        report("completion", f" + {CURSOR}", lambda text: "n7" in editor.complete(path, text), True)
+        for title, forms in SPECS.items():
+            count(spec_with(forms, ""))
+            print(f"{title:<36}{'median':>10}{'slowest':>10}")
+            row = partial(report, forms)
+            row("diagnostics, a valid edit", "", count, 0)
+            row("diagnostics, a misspelt name", " + n49x", count, 1)
+            row("diagnostics, invalid YAML", " + x[1: ", count, 1)
+            row("hover", f" + {CURSOR}b", lambda text: editor.hover(path, text)[0], "b: f32[16]")
+            row(
+                "completion", f" + {CURSOR}", lambda text: "n7" in editor.complete(path, text), True
+            )
         editor.quit()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,7 @@ from graphc_schema.headroom import deep_recursion
 
 # Long enough for the edits that are already in the pipe to arrive, so that only the last is built.
 _QUIET_SECONDS = 0.01
+_IDLE_SECONDS = 0.1
 _WATCHED = "**/*.{yaml,yml,json,onnx,npy,npz,safetensors}"
 
 _REQUESTS: list[tuple[str, Callable[[OpenFile, Positions, Any], object], object]] = [
@@ -51,6 +53,8 @@ class Server(LanguageServer):
         self._on(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._changed_on_disk)
         for method, answer, options in _REQUESTS:
             self._on(method, self._answering(answer), options)
+        # What has been imported stays for good, so no collection need look at it.
+        gc.freeze()
 
     def _on(self, method: str, handle: Callable[[Any], object], options: object = None) -> None:
         # pygls sets attributes on a handler, which a bound method refuses.
@@ -114,8 +118,12 @@ class Server(LanguageServer):
     def _report_soon(self) -> None:
         if self._timer:
             self._timer.cancel()
+        later = asyncio.get_running_loop().call_later
         if self._open.stale:
-            self._timer = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._report_next)
+            self._timer = later(_QUIET_SECONDS, self._report_next)
+        else:
+            # A build is full of cycles. Left to itself, Python frees many at once, amid an answer.
+            self._timer = later(_IDLE_SECONDS, gc.collect)
 
     def _report_next(self) -> None:
         """One file at a time, so that a request or a newer edit need not wait for them all."""

@@ -63,7 +63,7 @@ def report(
         if found != expected:
             raise SystemExit(f"{title}: expected {expected}, and got {found}")
         # A typist's pause, in which the server finishes whatever follows its answer.
-        time.sleep(0.3)
+        time.sleep(0.6)
     print(f"  {title:<34}{statistics.median(seconds) * 1e3:>7.0f} ms{max(seconds) * 1e3:>7.0f} ms")
 
 

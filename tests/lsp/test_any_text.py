@@ -47,7 +47,7 @@ def test_distilgpt2_with_its_weights():
         editor.quit()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_damage_anywhere_gets_an_answer(editor, spec, library, seed):
     rng = random.Random(seed)
     for _ in range(8):

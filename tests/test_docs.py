@@ -38,6 +38,8 @@ MANUAL = [
             "gradients",
             "native",
             "replicas",
+            "debugging",
+            "drawing",
         )
     ),
 ]

@@ -61,6 +61,7 @@ class _Group(click.Group):
         check,
         run,
         test,
+        inspect,
         draw,
         import_,
         export,

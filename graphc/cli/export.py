@@ -46,7 +46,7 @@ def export(
 ) -> None:
     """Write SPEC, a spec or a .gcir file, as an ONNX model."""
     from graphc.api import load
-    from graphc_runtime.onnx_export.targets import exporter_for
+    from graphc_runtime.export_targets import exporter_for
 
     refuse_to_overwrite(output, spec)
     if output:

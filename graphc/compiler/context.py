@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from graphc.autodiff.sweep import Differentiator
 from graphc.compiler.files import Files
 from graphc.compiler.growth import Growth
+from graphc.compiler.outline import Named, Outline
 from graphc.compiler.recipes import Recipes
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.statics import Statics
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
-from graphc.compiler.values import POISON, Record, Value, tensors_in
+from graphc.compiler.values import POISON, Record, Value, tensors_in, with_tensors
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.wording import shorten
@@ -63,6 +64,7 @@ class Build:
         """A note for each call that lowering is inside of."""
         self.static_choices = 0
         self.growth = Growth()
+        self.outline: Outline | None = None
 
     def fail(self, fault: Fault) -> None:
         self.report.add(fault.noting(*reversed(self.calls)))
@@ -286,9 +288,21 @@ class Context:
             tensor.span = span
         return op
 
-    def name_results(self, value: Value, name: str, first_op: int) -> None:
+    def note(self, name: str, kind: Kind, value: Value, span: Span) -> None:
+        """Enters a value in the build's outline, if it keeps one."""
+        if outline := self.build.outline:
+            graph = self.frame.graph
+            if outline.captures_all:
+                tensors = (t if t.is_constant else self.frame.use(t) for _, t in tensors_in(value))
+                value = with_tensors(value, tensors)
+            outline.add(graph, Named(self.prefix, name, kind, value, len(graph.ops), span))
+
+    def name_results(self, value: Value, name: str, first_op: int, span: Span) -> None:
         """Names the tensors of a value that ops of this graph have made since the given one."""
         ops = self.frame.graph.ops
+        if outline := self.build.outline:
+            outline.note_ops(self.frame.graph, first_op, self.prefix + name)
+            self.note(name, Kind.NODE, value, span)
         if first_op < len(ops):
             for path, tensor in tensors_in(value, name):
                 if (

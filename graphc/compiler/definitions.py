@@ -29,6 +29,8 @@ from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.types import TensorInfo
 
+_GIVEN_KINDS = (Kind.PARAM, Kind.INPUT, Kind.CONSTANT, Kind.VARIABLE)
+
 
 def define(cx: Context, definition: Definition) -> None:
     """A definition that fails poisons its names, and the build goes on with the others."""
@@ -39,6 +41,8 @@ def define(cx: Context, definition: Definition) -> None:
         if builder is None or definition.is_broken:
             raise Poisoned
         builder(cx, definition)
+        if cx.build.outline and definition.kind in _GIVEN_KINDS:
+            cx.note(definition.name, definition.kind, _bound_value(cx, definition), definition.span)
         return
     except Fault as fault:
         cx.build.fail(fault.at(definition.span))
@@ -135,12 +139,12 @@ def _node(cx: Context, definition: Definition) -> None:
     cx.node, cx.unpacks = ".".join(paths[0]), len(paths) > 1
     value = cx.evaluate(definition.content)
     if not cx.unpacks:
-        cx.name_results(value, cx.node, first_op)
+        cx.name_results(value, cx.node, first_op, definition.span)
         cx.values.put(paths[0], value)
     else:
         cx.unpacks = False
         for path, part in zip(paths, unpack(value, len(paths)), strict=True):
-            cx.name_results(part, ".".join(path), first_op)
+            cx.name_results(part, ".".join(path), first_op, definition.span)
             cx.values.put(path, part)
     if len(frame.update_log) > first_update or build.static_choices > choices:
         note_effect(cx, definition, first_update, build.static_choices > choices)

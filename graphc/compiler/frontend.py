@@ -11,6 +11,7 @@ from graphc.compiler import standard_library
 from graphc.compiler.arguments import infer_params
 from graphc.compiler.files import Files
 from graphc.compiler.lower import count_replicas, lower
+from graphc.compiler.outline import Outline
 from graphc.compiler.params import checked_params
 from graphc.compiler.report import Report
 from graphc.compiler.resolve import Resolver
@@ -95,14 +96,18 @@ class ResolvedSpec:
     def check(self, params: Mapping[str, object]) -> list[Diagnostic]:
         return self._lower(params)[1].diagnostics
 
-    def build(self, params: Mapping[str, object]) -> tuple[Ir, list[Diagnostic]]:
+    def build(
+        self, params: Mapping[str, object], outline: Outline | None = None
+    ) -> tuple[Ir, list[Diagnostic]]:
         """The IR and the warnings. Raises `SpecError`."""
-        ir, report = self._lower(params)
+        ir, report = self._lower(params, outline)
         report.raise_errors()
         assert ir is not None
         return ir, report.diagnostics
 
-    def _lower(self, params: Mapping[str, object]) -> tuple[Ir | None, Report]:
+    def _lower(
+        self, params: Mapping[str, object], outline: Outline | None = None
+    ) -> tuple[Ir | None, Report]:
         report = self._report.copy()
         if self._file:
             with (
@@ -111,7 +116,11 @@ class ResolvedSpec:
                 report.catching(whole_file(self._file.main.definition.span.file)),
             ):
                 return lower(
-                    self._file, checked_params(self._file.main, params), self.files, report
+                    self._file,
+                    checked_params(self._file.main, params),
+                    self.files,
+                    report,
+                    outline=outline,
                 ), report
         return None, report
 

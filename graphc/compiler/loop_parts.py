@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from graphc.compiler.coercion import evaluate_integer, to_tensors
 from graphc.compiler.context import Context, pointing_at
 from graphc.compiler.report import Poisoned
-from graphc.compiler.tree import Entry, LoopTree
+from graphc.compiler.tree import Entry, Kind, LoopTree
 from graphc.compiler.values import (
     POISON,
     Record,
@@ -141,6 +141,15 @@ def _lengths(scanned: Value, name: str) -> Iterator[tuple[str, int]]:
         yield path, tensor.info.shape[0]
 
 
+def note_trip(header: Context, body: Context, loop: LoopTree) -> None:
+    """Enters what a trip starts with in the outline."""
+    if body.build.outline:
+        for name, value in header.values.fields.items():
+            body.note(name, Kind.INDEX if name == loop.index_name else Kind.CARRY, value, loop.span)
+        for name, value in body.values.fields.items():
+            body.note(name, Kind.ROW, value, loop.span)
+
+
 def copy_record(record: Record) -> Record:
     return cast(Record, map_fields(record, lambda leaf: leaf))
 
@@ -157,7 +166,7 @@ def next_carries(
             value = convert(
                 entry, cx.evaluate(entry.value), select_path(carries, entry.path, entry.span)
             )
-        cx.name_results(value, f"next.{entry.name}", first_op)
+        cx.name_results(value, f"next.{entry.name}", first_op, entry.span)
         result.put(entry.path, value)
 
     cx.attempt_all(*(partial(assign, entry) for entry in loop.next))

@@ -14,6 +14,7 @@ from graphc.compiler.loop_parts import (
     evaluate_entries,
     evaluate_loop_inputs,
     next_carries,
+    note_trip,
 )
 from graphc.compiler.report import Poisoned
 from graphc.compiler.state import IN_LOOP
@@ -50,6 +51,7 @@ def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     body = header.enter(loop.body, frame)
     body.values = _as_inputs(graph, inputs.scans, rows=True)
     condition = _While(cx, loop, inputs) if loop.while_ else None
+    note_trip(header, body, loop)
     body.define_all()
 
     def same_type(entry: Entry, value: Value, old: Value) -> Value:

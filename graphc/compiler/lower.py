@@ -16,6 +16,7 @@ from graphc.compiler.external_names import apply_external_names
 from graphc.compiler.files import Files
 from graphc.compiler.growth import LimitReached
 from graphc.compiler.ordering import dependencies_first
+from graphc.compiler.outline import Outline
 from graphc.compiler.placement_order import report_placement_order
 from graphc.compiler.report import Report
 from graphc.compiler.state import apply_updates
@@ -107,10 +108,12 @@ def lower(
     files: Files,
     report: Report,
     evaluators: Mapping[type, Evaluator] = EVALUATORS,
+    outline: Outline | None = None,
 ) -> Ir:
     """The IR is whole only if no error has been reported. To see each expression's value, wrap the
     `evaluators`."""
     cx = main_context(file, params, files, report, evaluators)
+    cx.build.outline = outline
     ir, main = cx.build.ir, file.main
     with lowering(cx):
         cx.define_all()
@@ -146,7 +149,7 @@ def _add_output(cx: Context, entry: Entry) -> None:
     value = to_tensors(cx, cx.evaluate(entry.value), entry.value.span)
     if not (tensors := tensors_in(value, entry.name)):
         raise wrong_value("a tensor as the output", "no result")
-    cx.name_results(value, entry.name, first_op)
+    cx.name_results(value, entry.name, first_op, entry.span)
     for label, tensor in tensors:
         cx.frame.graph.add_output(tensor, label)
 

@@ -17,7 +17,7 @@ def evaluate_outputs(cx: Context, outputs: Outputs) -> list[Value]:
     for entry in outputs.entries:
         cx.node, first_op = entry.name, len(cx.frame.graph.ops)
         values.append(cx.attempt(partial(cx.evaluate, entry.value)))
-        cx.name_results(values[-1], entry.name, first_op)
+        cx.name_results(values[-1], entry.name, first_op, entry.span)
     return [available(value) for value in values]
 
 

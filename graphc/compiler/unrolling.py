@@ -6,7 +6,13 @@ from typing import cast
 
 from graphc.compiler.coercion import to_tensors, toward
 from graphc.compiler.context import Context, Frame, pointing_at
-from graphc.compiler.loop_parts import LoopInputs, copy_record, evaluate_entries, next_carries
+from graphc.compiler.loop_parts import (
+    LoopInputs,
+    copy_record,
+    evaluate_entries,
+    next_carries,
+    note_trip,
+)
 from graphc.compiler.operations import apply_op
 from graphc.compiler.report import Poisoned
 from graphc.compiler.state import IN_LOOP
@@ -89,6 +95,7 @@ def _trip(
         return _next_carry(body, value, old, entry.value.span)
 
     body.values = cast(Record, map_fields(inputs.scans, row_of))
+    note_trip(header, body, loop)
     body.define_all()
     carries, rows = body.attempt_all(
         lambda: next_carries(body, loop, inputs.carries, as_carry),

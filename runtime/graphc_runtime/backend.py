@@ -123,13 +123,22 @@ BACKENDS: dict[str, Backend] = {
 }
 
 
-def find_backend(name: str, options: Mapping[str, object] = {}) -> Compile:
+def backend_named(name: str | Backend) -> Backend:
+    """A back end that is not listed, such as a debugger's, stands for itself."""
+    if isinstance(name, Backend):
+        return name
     if name not in BACKENDS:
         raise BackendError(unknown_backend(name, BACKENDS).diagnostics)
-    backend = BACKENDS[name]
+    return BACKENDS[name]
+
+
+def find_backend(name: str | Backend, options: Mapping[str, object] = {}) -> Compile:
+    backend = backend_named(name)
     if strangers := [option for option in options if option not in backend.options]:
         raise BackendError(
-            bad_backend_option(name, option, "does not exist", _advice(backend, option)).diagnostic
+            bad_backend_option(
+                str(name), option, "does not exist", _advice(backend, option)
+            ).diagnostic
             for option in strangers
         )
     return backend.prepare(**options)

@@ -25,6 +25,12 @@ class Interpreter:
     def __init__(self) -> None:
         self._steps: dict[Op, Step] = {}
 
+    def run_main(self, ir: Ir, arguments: Sequence[Array]) -> list[Array]:
+        """Takes the inputs and then the variables. The results share memory with nothing."""
+        given = zip([*ir.main.inputs, *ir.variables], arguments, strict=True)
+        with deep_recursion():
+            return [result.copy() for result in self.run_graph(ir.main, given)]
+
     def run_graph(self, graph: Graph, given: Iterable[tuple[Tensor, Array]]) -> list[Array]:
         """The graph's results. A tensor that is not given a value has its data."""
         values, results = dict(given), set(graph.results)
@@ -41,17 +47,23 @@ class Interpreter:
 
     def run_op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
         """Raises a fault at the op's place if the operands break a requirement."""
-        if not op.site and op not in self._steps:
-            self._steps[op] = self._expansion(op) if op.definition in EXPANSIONS else _primitive(op)
         try:
             if op.site:
                 return self._run_site(op.site, dict(zip(op.operands, operands, strict=True)))
             for requirement in op.requirements:
                 check_requirement(requirement, operands[requirement.operand])
             with np.errstate(all="ignore"):
-                return self._steps[op](operands)
+                return self.step_for(op)(operands)
         except Fault as fault:
             raise located(fault, op) from None
+
+    def step_for(self, op: Op) -> Step:
+        if op not in self._steps:
+            self._steps[op] = self._expansion(op) if op.definition in EXPANSIONS else _primitive(op)
+        return self._steps[op]
+
+    def run_callee(self, site: Site, callee: Graph, arguments: Sequence[Array]) -> list[Array]:
+        return self._call(callee, arguments)
 
     def _call(self, graph: Graph, arguments: Iterable[Array]) -> list[Array]:
         return self.run_graph(graph, zip(graph.inputs, arguments, strict=True))
@@ -65,11 +77,11 @@ class Interpreter:
     def _run_site(self, site: Site, values: Mapping[Tensor, Array]) -> Sequence[Array]:
         match site:
             case CallSite():
-                return self._call(site.callee, [values[tensor] for tensor in site.arguments])
+                return self.run_callee(site, site.callee, [values[t] for t in site.arguments])
             case IfSite():
                 branch = 0 if values[site.condition].item() else 1
                 arguments = [values[tensor] for tensor in site.arguments_of(branch)]
-                return self._call(site.called_graphs[branch], arguments)
+                return self.run_callee(site, site.called_graphs[branch], arguments)
             case LoopSite():
                 return self._run_loop(site, values)
 
@@ -84,7 +96,7 @@ class Interpreter:
             row = trips - 1 - trip if site.reverse else trip
             rows = [values[tensor][row, ...] for tensor in site.scanned]
             arguments = [np.array(trip, np.int64), condition, *carried, *rows, *fixed]
-            condition, *results = self._call(site.body, arguments)
+            condition, *results = self.run_callee(site, site.body, arguments)
             carried, stacked = results[: len(carried)], results[len(carried) :]
             for stack, value in zip(stacks, stacked, strict=True):
                 stack[row] = value
@@ -116,16 +128,11 @@ def located(fault: Fault, op: Op) -> Fault:
 
 class InterpretedProgram:
     def __init__(self, ir: Ir) -> None:
-        self._main = ir.main
-        self._given = [*ir.main.inputs, *ir.variables]
+        self._ir = ir
         self._interpreter = Interpreter()
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
-        with deep_recursion():
-            results = self._interpreter.run_graph(
-                self._main, zip(self._given, arguments, strict=True)
-            )
-        return [result.copy() for result in results]
+        return self._interpreter.run_main(self._ir, arguments)
 
     def close(self) -> None:
         pass

@@ -110,7 +110,12 @@ class Session:
     """Runs one build of a program, at its fixed shapes. Made by `Program.session`."""
 
     def __init__(
-        self, ir: Ir, backend: str | Backend = "numpy", *, communicator: object = None, **options: object
+        self,
+        ir: Ir,
+        backend: str | Backend = "numpy",
+        *,
+        communicator: object = None,
+        **options: object,
     ) -> None:
         self._ir = ir
         self._inputs = {tensor.id: (tensor, ir.fed_info(tensor)) for tensor in ir.main.inputs}

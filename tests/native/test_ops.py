@@ -8,6 +8,7 @@ import pytest
 from graphc_runtime.kernels import KERNELS
 from graphc_runtime.native.lowerings import LOWERINGS
 from graphc_schema.ops.checks import ASSERT
+from graphc_schema.ops.definition import Trait
 from tests.native.support import run_together
 from tests.ops.checking import assert_matches, expected_of, outputs_of
 from tests.ops.sample import NUMPY, dtype_name
@@ -18,7 +19,8 @@ BATCHES = [list(SAMPLES)[first : first + 4] for first in range(0, len(SAMPLES), 
 
 
 def test_every_primitive_has_a_lowering():
-    assert KERNELS.keys() - LOWERINGS.keys() == {ASSERT}
+    among_replicas = {op for op in KERNELS if {Trait.PER_REPLICA, Trait.COLLECTIVE} & {*op.traits}}
+    assert KERNELS.keys() - LOWERINGS.keys() == {ASSERT, *among_replicas}
 
 
 def traits(sample):

@@ -17,7 +17,9 @@ _MOST_REPLICAS_IN_A_PROCESS = 1024
 class ReplicatedProgram:
     """Compiles one replica's program, and runs this process's share of the replicas with it."""
 
-    def __init__(self, ir: Ir, backend: str | Backend, options: Mapping[str, object], ranks: Ranks) -> None:
+    def __init__(
+        self, ir: Ir, backend: str | Backend, options: Mapping[str, object], ranks: Ranks
+    ) -> None:
         share, left_over = divmod(ir.target.replicas, ranks.size)
         if backend_named(backend).replicates:
             reason = f"the back end `{backend}` runs all the replicas itself"

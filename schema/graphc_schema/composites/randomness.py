@@ -34,7 +34,8 @@ def _normal(build: Builder, seed: Term, shape: Shape, dtype: DType) -> Term:
 def _dropout(build: Builder, x: Term, seed: Term, rate: float) -> Term:
     if not rate:
         return x
-    return (x / (1 - rate) if rate < 1 else x).unless(_uniform(build, seed, x.shape, DType.F32) < rate, 0)
+    is_dropped = _uniform(build, seed, x.shape, DType.F32) < rate
+    return (x / (1 - rate) if rate < 1 else x).unless(is_dropped, 0)
 
 
 EXPANSIONS: dict[OpDef, Expansion] = {

@@ -1,0 +1,35 @@
+"""`graphc inspect`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import click
+
+from graphc.cli.options import FILE, optimize_option, spec_options
+from graphc.cli.printing import print_result
+from graphc.cli.terminal import show_diagnostics
+from graphc_schema.diagnostics.diagnostic import printable
+
+
+@click.command()
+@click.argument("spec", type=FILE)
+@click.option("--json", "wants_json", is_flag=True, help="Print the same facts as JSON.")
+@optimize_option
+@spec_options
+def inspect(
+    spec: Path, wants_json: bool, level: int, params: dict[str, str], root: Path | None
+) -> None:
+    """Show the types, index maps, captures, op counts and memory of SPEC."""
+    from graphc.api import load
+    from graphc.inspection.facts import facts_of
+    from graphc.inspection.text import as_lines
+
+    program = load(spec, params, optimize=bool(level), root=root)
+    show_diagnostics(program.warnings)
+    facts = facts_of(program)
+    if wants_json:
+        print_result(json.dumps(facts, indent=1) + "\n")
+    else:
+        print_result("".join(f"{printable(line)}\n" for line in as_lines(facts)))

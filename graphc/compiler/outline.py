@@ -1,0 +1,83 @@
+"""Which value each name of a spec has. The IR alone cannot say: an alias and a weak number have no
+tensor of their own."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from graphc.compiler.tree import Kind
+from graphc.compiler.values import Value
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.tensor import Tensor, TensorKind
+
+_BRANCH = re.compile(r"(?P<node>.+)\.(?P<key>then|else|default|case[0-9]+)('[0-9]+)*")
+_KINDS = {TensorKind.CONSTANT: Kind.CONSTANT, TensorKind.VARIABLE: Kind.VARIABLE}
+
+
+class Named(NamedTuple):
+    """`scope` has the nodes and unrolled trips that were built into the graph around the name, as
+    in `run/0/`. The value is there once the graph has run `position` ops."""
+
+    scope: str
+    name: str
+    kind: Kind
+    value: Value
+    position: int
+    span: Span | None
+
+
+class Outline:
+    """A build that is given one fills it, and names each op after its node. With `captures_all`, a
+    graph also captures the outer tensors that it only gives a name to."""
+
+    def __init__(self, *, captures_all: bool = False) -> None:
+        self.captures_all = captures_all
+        self._names: dict[Graph, dict[str, Named]] = defaultdict(dict)
+
+    def add(self, graph: Graph, named: Named) -> None:
+        """An output that has the name of a node adds nothing."""
+        named = named._replace(scope=_within(graph, named.scope))
+        self._names[graph].setdefault(named.scope + named.name, named)
+
+    def names_in(self, graph: Graph) -> list[Named]:
+        return list(self._names[graph].values())
+
+    def note_ops(self, graph: Graph, first: int, name: str) -> None:
+        for op in graph.ops[first:]:
+            op.name = op.name or _within(graph, name)
+
+
+def branch_of(graph: Graph) -> tuple[str, str]:
+    """For a branch's graph, its node and its key in the spec. Both are empty for other graphs."""
+    found = _BRANCH.fullmatch(graph.id)
+    return (found["node"], found["key"]) if found else ("", "")
+
+
+def _within(graph: Graph, path: str) -> str:
+    """The names in a branch repeat its node, which the site of that branch has already."""
+    return path.removeprefix(f"{branch_of(graph)[0]}/")
+
+
+def outline_of(ir: Ir) -> Outline:
+    """For a program without its spec: the names that its tensors have kept. Names its ops."""
+    outline = Outline()
+    for graph in ir.graphs:
+        positions = {op: position for position, op in enumerate(graph.ops, 1)}
+        for tensor in graph.tensors.values():
+            if ":" not in tensor.name and tensor not in graph.captures:
+                position = positions[tensor.producer] if tensor.producer else 0
+                outline.add(graph, _as_named(tensor, position))
+        for op in graph.ops:
+            names = (tensor.name for tensor in op.outputs if ":" not in tensor.name)
+            op.name = op.name or next(names, "").partition(".")[0]
+    return outline
+
+
+def _as_named(tensor: Tensor, position: int) -> Named:
+    scope, slash, name = tensor.name.rpartition("/")
+    kind = Kind.NODE if tensor.producer else _KINDS.get(tensor.kind, Kind.INPUT)
+    return Named(scope + slash, name, kind, tensor, position, tensor.span)

@@ -1,0 +1,1 @@
+"""Runs that show their values, stop at a NaN, or time each line."""

@@ -1,0 +1,1 @@
+"""What `graphc inspect` says of a program."""

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from graphc_schema.diagnostics.errors import Error
 from graphc_schema.diagnostics.limits import MAX_FILE_BYTES
 from graphc_schema.diagnostics.problem import Fault
 
@@ -38,7 +36,7 @@ def _candidates(folder: Path) -> Iterator[Path]:
 
 def _is_spec(path: Path) -> bool:
     """A file that cannot be parsed counts if it seems to have the key, so that it is reported."""
-    from graphc_schema.spec.reader import read_document
+    from graphc_schema.spec.reader import is_spec
     from graphc_schema.spec.text import read_source
 
     try:
@@ -47,12 +45,4 @@ def _is_spec(path: Path) -> bool:
         with suppress(OSError), path.open("rb") as stream:
             return b"graphc" in stream.read(MAX_FILE_BYTES)
         return True
-    if "graphc" not in source.text:
-        return False
-    if re.search(r"^graphc *:", source.text, re.MULTILINE):
-        return True
-    try:
-        data = read_document(source).data
-    except Error:
-        return bool(re.search(r"""["'\u201c]?graphc["'\u201d]?\s*:\s*[0-9]""", source.text))
-    return isinstance(data, dict) and "graphc" in data
+    return is_spec(source)

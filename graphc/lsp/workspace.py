@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +10,9 @@ from pygls.uris import to_fs_path
 
 from graphc.lsp.analysis import Analysis
 from graphc.lsp.files import identity
-from graphc.lsp.mending import mend, read
+from graphc.lsp.mending import mend
 from graphc.lsp.symbols import Symbols
-from graphc_schema.diagnostics.span import Source
+from graphc_schema.spec.reader import is_spec
 from graphc_schema.spec.text import source_of
 
 
@@ -34,7 +33,7 @@ class OpenFile:
 
     @cached_property
     def is_spec(self) -> bool:
-        return _is_spec(self.source)
+        return is_spec(self.source)
 
     @cached_property
     def analysis(self) -> Analysis:
@@ -80,14 +79,3 @@ class Workspace:
                 self.files[uri] = OpenFile(uri, file.text, file.version, self._unsaved)
                 self.files[uri].is_refreshed = True
                 self.stale[uri] = None
-
-
-def _is_spec(source: Source) -> bool:
-    """Whether a text has the key `graphc`, or seems to where it cannot be read."""
-    if "graphc" not in source.text:
-        return False
-    if re.search(r"^graphc *:", source.text, re.MULTILINE):
-        return True
-    if isinstance(document := read(source), int):
-        return bool(re.search(r"""graphc["']?\s*:\s*[0-9]""", source.text))
-    return isinstance(document.data, dict) and "graphc" in document.data

@@ -28,3 +28,16 @@ def read_document(source: Source) -> Document:
             with suppress(Fault):
                 return read_json(source)
         return read_yaml(source)
+
+
+def is_spec(source: Source) -> bool:
+    """Whether a text has the key `graphc`, or seems to where it cannot be read."""
+    if "graphc" not in source.text:
+        return False
+    if re.search(r"^graphc *:", source.text, re.MULTILINE):
+        return True
+    try:
+        data = read_document(source).data
+    except SpecError:
+        return bool(re.search(r"""graphc["'\u201d]?\s*:\s*[0-9]""", source.text))
+    return isinstance(data, dict) and "graphc" in data

@@ -5,10 +5,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from graphc.compiler.tree import Kind
-from graphc.compiler.values import Value
+from graphc.compiler.values import Value, tensors_in, with_tensors
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
@@ -37,18 +38,51 @@ class Outline:
     def __init__(self, *, captures_all: bool = False) -> None:
         self.captures_all = captures_all
         self._names: dict[Graph, dict[str, Named]] = defaultdict(dict)
+        self._graphs: dict[str, Graph] = {}
 
     def add(self, graph: Graph, named: Named) -> None:
         """An output that has the name of a node adds nothing."""
         named = named._replace(scope=_within(graph, named.scope))
         self._names[graph].setdefault(named.scope + named.name, named)
+        self._graphs[graph.id] = graph
 
     def names_in(self, graph: Graph) -> list[Named]:
-        return list(self._names[graph].values())
+        """`grad` replaces each graph that it goes through with a copy, which has the same names.
+        A copy's id is the original's and a suffix."""
+        id = graph.id
+        while graph not in self._names and "'" in id:
+            id = id.rpartition("'")[0]
+            if (original := self._graphs.get(id)) and _is_copy(graph, original):
+                return _as_copied(self._names[original].values(), original, graph)
+        return list(self._names.get(graph, {}).values())
 
     def note_ops(self, graph: Graph, first: int, name: str) -> None:
         for op in graph.ops[first:]:
             op.name = op.name or _within(graph, name)
+
+
+def _is_copy(graph: Graph, original: Graph) -> bool:
+    """Another graph of the spec may have such an id too. A copy can have more ops at its end."""
+
+    def steps(of: Graph) -> list[object]:
+        ops = of.ops[: len(original.ops)]
+        return [
+            *((tensor.name, tensor.info, tensor.span) for tensor in of.inputs),
+            *((op.definition, op.span) for op in ops),
+        ]
+
+    return steps(graph) == steps(original)
+
+
+def _as_copied(names: Iterable[Named], original: Graph, copy: Graph) -> list[Named]:
+    twins = dict(zip(original.inputs, copy.inputs, strict=True))
+    for old, new in zip(original.ops, copy.ops, strict=False):
+        twins.update(zip(old.outputs, new.outputs, strict=False))
+
+    def twin_of(value: Value) -> Value:
+        return with_tensors(value, (twins.get(tensor, tensor) for _, tensor in tensors_in(value)))
+
+    return [named._replace(value=twin_of(named.value)) for named in names]
 
 
 def branch_of(graph: Graph) -> tuple[str, str]:

@@ -86,6 +86,7 @@ class _Observer(Interpreter):
         self._labelled = labelled
         self._replica = replica
         self._place = _Place((), (), observation.paths.start)
+        self._latest: dict[str, tuple[tuple[int, ...], Array]] = {}
 
     def run_op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
         if op.definition is PROBE:
@@ -142,15 +143,21 @@ class _Observer(Interpreter):
         if self._observation.paths.naming(place.pending, scope, probe.name):
             nodes, unrolled = split_scope(scope)
             path = ".".join((*place.nodes, *nodes, probe.name))
-            value = np.array(operands[0] if operands else probe.known_value())
-            self._observation.on_value(Watched(path, place.trips + unrolled, value, self._replica))
+            trips, value = place.trips + unrolled, operands[0] if operands else probe.known_value()
+            if not self._is_repeat(path, trips, value):
+                self._observation.on_value(Watched(path, trips, np.array(value), self._replica))
+
+    def _is_repeat(self, path: str, trips: tuple[int, ...], value: Array) -> bool:
+        """A graph's output has the same path as the field of the record that its call gives."""
+        latest, self._latest[path] = self._latest.get(path), (trips, value)
+        return latest is not None and latest[0] == trips and latest[1] is value
 
 
 def _needing_labels(graph: Graph) -> list[Op]:
     """The sites whose node does not say which graph is meant: branches, and calls as in
     `f(g(x))`."""
-    calls = [site.op for site in graph.sites if isinstance(site, CallSite)]
-    counts = Counter(op.name for op in calls)
+    calls = {s.op: label_of(s.op, s.callee) for s in graph.sites if isinstance(s, CallSite)}
+    counts = Counter(node for node, _ in {(op.name, label) for op, label in calls.items()})
     branches = [site.op for site in graph.sites if isinstance(site, IfSite)]
     return branches + [op for op in calls if counts[op.name] > 1]
 

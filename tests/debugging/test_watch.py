@@ -95,6 +95,18 @@ def test_a_graph_s_name_stands_for_all_its_calls():
     assert sorted(seen[-1] for seen in watched("twice.h")) == [10, 10, 12, 20, 22]
 
 
+def test_a_graph_s_output_is_not_shown_again_as_a_field_of_its_call():
+    program = graphc.loads("""
+graphc: 1
+inputs: {x: i64}
+graphs:
+  split_up: {inputs: [v], outputs: {low: v - 1, high: v + 1}}
+nodes: {pair: split_up(x)}
+outputs: {y: pair.low * pair.high}
+""")
+    assert watched("pair.low", program, x=5) == [("pair.low", 4)]
+
+
 def test_watching_changes_no_result():
     assert graphc.loads(NESTED).debug(["h", "total"]).run() == {"y": 60 + 13 + 24 + 100 + 45}
 

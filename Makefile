@@ -8,8 +8,9 @@ example: .venv/.core
 	$(BIN)/graphc build examples/nested.yaml
 	$(BIN)/graphc run build/nested.gcir
 
+# Each core has a test process, so the threads of BLAS would only spin.
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses auto $(PYTEST_ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

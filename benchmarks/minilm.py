@@ -37,4 +37,4 @@ def main(backends: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["numpy"])
+    main(sys.argv[1:] or ["numpy", "native"])

@@ -81,3 +81,22 @@ def test_a_hub_file_says_which_extra_to_install(command, tmp_path):
     assert result.returncode == 1
     assert result.stderr.startswith("error[G0507]")
     assert "`hub` extra" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "extra"),
+    [
+        (["import", "model.onnx"], "onnx"),
+        (["run", "model.onnx"], "onnx"),
+        (["export", "spec.yaml"], "onnx"),
+        (["draw", "spec.yaml"], "draw"),
+        (["run", "spec.yaml", "--mpi"], "mpi"),
+        (["lsp"], "lsp"),
+    ],
+)
+def test_a_command_says_which_extra_it_needs(command, tmp_path, arguments, extra):
+    (tmp_path / "spec.yaml").write_text("graphc: 1\noutputs: {y: 1}\n")
+    (tmp_path / "model.onnx").touch()
+    result = run(command, *arguments, cwd=tmp_path)
+    assert result.stderr.startswith("error[")
+    assert f".[{extra}]" in result.stderr

@@ -42,7 +42,6 @@ def import_(
     """Turn the ONNX MODEL into a spec, with its weights in a .safetensors file beside it."""
     from graphc.cli.input_files import read_inputs
     from graphc.onnx_import import import_model
-    from graphc.onnx_import.writing import weights_path, write_spec
 
     output = output or Path(f"{model.stem}.yaml")
     if output.suffix.lower() not in _SUFFIXES:
@@ -52,6 +51,9 @@ def import_(
     refuse_to_overwrite(output, model)
     check_writable(output)
     imported = import_model(model, params, read_inputs(freeze, dict.fromkeys(freeze)), root)
+    # Only now, since `import_model` is what reports that onnx is not installed.
+    from graphc.onnx_import.writing import weights_path, write_spec
+
     written = [output, *[weights_path(output)] * bool(imported.weights)]
     for path in written:
         # A spec is there to be edited, and a model's own weights often have this very name.

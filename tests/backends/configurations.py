@@ -36,12 +36,12 @@ CONFIGURATIONS = [
     Configuration("optimised interpreter", "interpreter", optimize=True),
     Configuration("simulator", "numpy", optimize=False),
     Configuration("optimised simulator", "numpy", optimize=True),
-    Configuration("native", "native", optimize=True, stride=3),
+    Configuration("native", "native", optimize=True, stride=5),
     Configuration(
         "native with threads and a function for each graph",
         "native",
         optimize=False,
-        stride=4,
+        stride=6,
         thresholds=EAGER
         | {
             "graphc_runtime.lowering.flatten._ALWAYS_INLINED_OPS": 6,

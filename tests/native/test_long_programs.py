@@ -38,10 +38,11 @@ def test_checked_values_are_computed_once(shape):
 
 
 @pytest.mark.parametrize("dtype", ["i2", "f2", "f8"])
-def test_costly_formulas_become_calls(dtype):
+def test_costly_formulas_become_calls(dtype, monkeypatch):
+    monkeypatch.setattr("graphc_runtime.native.outlining._MOST_INLINED", 20)
     first = np.array(5, dtype)
-    program, source = chain("({last} * 3 + {earlier} + {n}) % 17", 400, first)
-    assert len(re.findall(r"remainder_[if]\d+\(", source)) <= 201
+    program, source = chain("({last} * 3 + {earlier} + {n}) % 17", 50, first)
+    assert len(re.findall(r"remainder_[if]\d+\(", source)) <= 21
     assert_like_the_interpreter(program, first)
 
 

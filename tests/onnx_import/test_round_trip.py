@@ -12,13 +12,18 @@ from graphc.program import program_of
 from tests.backends.random_specs import random_case
 from tests.corpus import VALID, case_name
 
+# Standard ONNX has no replicas.
+EXPORTABLE = [path for path in VALID if path.parent.name != "replicas"]
+
+pytestmark = pytest.mark.filterwarnings("ignore::graphc_schema.diagnostics.exporting.ExportWarning")
+
 
 def round_trip(program):
     return graphc.compile(graphc.from_onnx(program.to_onnx()))
 
 
 @pytest.mark.parametrize("optimize", [True, False])
-@pytest.mark.parametrize("path", VALID, ids=case_name)
+@pytest.mark.parametrize("path", EXPORTABLE, ids=case_name)
 def test_case_passes_after_a_round_trip(path, optimize, monkeypatch):
     monkeypatch.setattr(testing, "program_of", lambda *given: round_trip(program_of(*given)))
     options = testing.Options(optimize=optimize)

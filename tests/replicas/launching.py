@@ -27,6 +27,8 @@ _SETTINGS = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_plm": "isolated",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # The ranks must divide the cores themselves, whatever `make test` has set.
+    "OPENBLAS_NUM_THREADS": str(os.cpu_count()),
     "NO_COLOR": "1",
     "PYTHONPATH": str(Path(__file__).parents[2]),
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import graphc
@@ -41,12 +42,25 @@ def test_models_beyond_our_dtypes_are_refused_cleanly():
 
 @pytest.mark.parametrize("name", MODELS.split())
 def test_image_model_matches_its_output(name):
-    program = graphc.load(LIGHT / f"light_{name}.onnx")
+    model = onnx.load(LIGHT / f"light_{name}.onnx")
+    last, [output] = model.graph.node[-1], model.graph.output
+    logits = last.input[0] if last.op_type == "Softmax" else output.name
+    if logits != output.name:
+        model.graph.output.add(name=logits, type=output.type)
+    program = graphc.compile(graphc.from_onnx(model))
     # The input for which ONNX's runner expects the stored output.
     feeds = {
         name: (np.arange(info.size).reshape(info.shape) / info.size).astype(np.float32)
         for name, info in program.inputs.items()
     }
-    [found] = program.run(feeds).values()
+    found = program.run(feeds)
+    [reference] = onnxruntime.InferenceSession(model.SerializeToString()).run([logits], feeds)
+    np.testing.assert_allclose(found[logits], reference, rtol=2e-3, strict=True)
     expected = onnx.numpy_helper.to_array(onnx.load_tensor(LIGHT / f"light_{name}_output_0.pb"))
-    np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-7, strict=True)
+    spread, size = np.ptp(found[logits]), np.abs(found[logits]).max()
+    if logits != output.name and spread > 1e-3:
+        # All weights are equal, so all logits are too, and huge. Where BLAS rounds the last rows
+        # otherwise, which depends on its threads, softmax turns that one ulp into all or nothing.
+        assert spread < 1e-5 * size
+    else:
+        np.testing.assert_allclose(found[output.name], expected, rtol=2e-3, atol=1e-7, strict=True)

@@ -58,9 +58,9 @@ def measure(workload: Workload, case: Case, backend: str, rounds: int) -> float:
     return ratio
 
 
-def main() -> None:
-    names = [workload.name for group in GROUPS.values() for workload in group]
-    parser = argparse.ArgumentParser(description="Times a back end beside JAX and ONNX Runtime.")
+def set_up(description: str, names: list[str]) -> argparse.Namespace:
+    """Reads the command line, and keeps JAX on the CPU."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(names))
     parser.add_argument("--backend", default="native")
     parser.add_argument("--rounds", type=int, default=ROUNDS)
@@ -68,6 +68,12 @@ def main() -> None:
     if unknown := set(options.workloads) - set(names):
         parser.error(f"no workload is called {min(unknown)}; there are {', '.join(names)}")
     jax.config.update("jax_platforms", "cpu")
+    return options
+
+
+def main() -> None:
+    names = [workload.name for group in GROUPS.values() for workload in group]
+    options = set_up("Times a back end beside JAX and ONNX Runtime.", names)
 
     print("Times are in ms. The ratio is to the faster peer.")
     for heading, group in GROUPS.items():

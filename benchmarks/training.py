@@ -1,6 +1,5 @@
 """Gradients and training beside `jax.jit`: `python -m benchmarks.training [WORKLOAD]...`."""
 
-import argparse
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -11,12 +10,11 @@ import jax
 import numpy as np
 
 import graphc
-from benchmarks.native import warm_up
+from benchmarks.native import set_up, warm_up
 from benchmarks.peers import training as peers
 from benchmarks.turns import Side, take_turns
 
 SPECS = Path(__file__).parent / "workloads"
-ROUNDS = 9
 ROW = "{:<15}{:<27}{:>10}{:>10}{:>8}{:>10}{:>14}  {}"
 
 
@@ -121,14 +119,7 @@ def measure(workload: Workload, size: str, backend: str, rounds: int) -> None:
 
 def main() -> None:
     names = [workload.name for workload in WORKLOADS]
-    parser = argparse.ArgumentParser(description="Times gradients and training beside JAX.")
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(names))
-    parser.add_argument("--backend", default="native")
-    parser.add_argument("--rounds", type=int, default=ROUNDS)
-    options = parser.parse_args()
-    if unknown := set(options.workloads) - set(names):
-        parser.error(f"no workload is called {min(unknown)}; there are {', '.join(names)}")
-    jax.config.update("jax_platforms", "cpu")
+    options = set_up("Times gradients and training beside JAX.", names)
 
     print("Times are in ms, and sizes are batch x width.")
     print("The targets: a ratio to JAX of at most 1, and to the forward pass of at most 4.\n")

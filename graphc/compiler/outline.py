@@ -5,11 +5,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from graphc.compiler.tree import Kind
-from graphc.compiler.values import Value, tensors_in, with_tensors
+from graphc.compiler.values import Value, children, tensors_in, with_tensors
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
@@ -59,6 +59,21 @@ class Outline:
     def note_ops(self, graph: Graph, first: int, name: str) -> None:
         for op in graph.ops[first:]:
             op.name = op.name or _within(graph, name)
+
+
+def leaves_of(value: Value, name: str) -> Iterator[tuple[str, Value]]:
+    """The parts to show, with their dotted names. A list of numbers is shown as one."""
+    parts = children(value)
+    if not parts or is_numbers(value):
+        yield name, value
+        return
+    for field, part in parts:
+        yield from leaves_of(part, f"{name}.{field}")
+
+
+def is_numbers(value: Value) -> bool:
+    items = value if isinstance(value, list) else [value]
+    return all(isinstance(item, int | float) for item in items)
 
 
 def _is_copy(graph: Graph, original: Graph) -> bool:

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphc.compiler.outline import Named, Outline
-from graphc.compiler.values import Value, children
+from graphc.compiler.outline import Named, Outline, is_numbers, leaves_of
 from graphc.debugging.paths import Paths, split_scope, steps_into
 from graphc_schema.diagnostics.debugging import nothing_to_watch
 from graphc_schema.diagnostics.errors import InputError
@@ -73,20 +72,12 @@ def add_probes(ir: Ir, outline: Outline, paths: Paths) -> None:
 
 def _probes_of(outline: Outline, graph: Graph) -> Iterator[Probe]:
     for named in outline.names_in(graph):
-        for name, source in _arrays_in(named.value, named.name):
-            yield Probe(named, name, source)
-
-
-def _arrays_in(value: Value, name: str) -> Iterator[tuple[str, Tensor | Array]]:
-    items = value if isinstance(value, list) else [value]
-    if isinstance(value, Tensor):
-        yield name, value
-    elif all(isinstance(item, int | float) for item in items):
-        array = np.array(value)
-        yield name, array.astype(np.float64) if array.dtype == object else array
-    else:
-        for field, part in children(value) or ():
-            yield from _arrays_in(part, f"{name}.{field}")
+        for name, leaf in leaves_of(named.value, named.name):
+            if isinstance(leaf, Tensor):
+                yield Probe(named, name, leaf)
+            elif is_numbers(leaf):
+                array = np.array(leaf)
+                yield Probe(named, name, array.astype(float) if array.dtype == object else array)
 
 
 def _short_paths(ir: Ir, outline: Outline) -> list[str]:

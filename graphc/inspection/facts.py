@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-from graphc.compiler.outline import Named, Outline
-from graphc.compiler.values import Unavailable, Value, children, describe
+from graphc.compiler.outline import Named, Outline, leaves_of
+from graphc.compiler.values import Unavailable, Value, describe
 from graphc.inspection.memory import constant_bytes, peak_bytes
 from graphc.program import Program, outlined
 from graphc_runtime.lowering.flatten import flatten
@@ -71,7 +71,7 @@ def _graph(graph: Graph, outline: Outline) -> Facts:
 
 def _values(named: Named) -> Iterator[Facts]:
     """`type` is None for what exists only at build time, which has a `value`."""
-    for name, leaf in _leaves(named.value, named.scope + named.name):
+    for name, leaf in leaves_of(named.value, named.scope + named.name):
         is_tensor = isinstance(leaf, Tensor)
         yield {
             "name": name,
@@ -80,15 +80,6 @@ def _values(named: Named) -> Iterator[Facts]:
             "value": None if is_tensor else _spelled(leaf),
             **_place(named.span),
         }
-
-
-def _leaves(value: Value, name: str) -> Iterator[tuple[str, Value]]:
-    parts = children(value)
-    if not parts or (isinstance(value, list) and all(isinstance(x, int | float) for x in value)):
-        yield name, value
-        return
-    for field, part in parts:
-        yield from _leaves(part, f"{name}.{field}")
 
 
 def _spelled(value: Value) -> str:

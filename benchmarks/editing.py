@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.processes import cache_bytecode_in
-from tests.lsp.editor import CURSOR, Editor
+from tests.lsp.editor import CURSOR, SHARED_RANGES, Editor
 
 NODES = 1_000
 ROUNDS = 15
@@ -44,10 +44,11 @@ nodes:
 """
 
 
-def spec_with(forms: Sequence[str], middle: str) -> str:
-    """Each node reads the one before. `middle` ends the line of the node in the middle."""
+def spec_with(forms: Sequence[str], ending: str) -> str:
+    """Each node reads the one before. `ending` is added to the last, where a mistake saves the
+    compiler no work."""
     lines = [f"  n{i}: {forms[i % len(forms)].format(f'n{i - 1}')}" for i in range(1, NODES)]
-    lines[NODES // 2] += middle
+    lines[-1] += ending
     return _HEAD + "\n".join(lines) + f"\noutputs: [n{NODES - 1}]\n"
 
 
@@ -70,10 +71,13 @@ def report(
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         cache_bytecode_in(name)
-        editor, path = Editor(), Path(name, "large.yaml")
+        editor, path = Editor(SHARED_RANGES), Path(name, "large.yaml")
 
         def count(text: str) -> int:
             return len(editor.check(path, text))
+
+        def hints(text: str) -> str:
+            return editor.hints(path, text, text.count("\n") - 60)[0][1]
 
         print(f"{NODES:,} nodes; the target is {TARGET_SECONDS * 1e3:.0f} ms")
         for title, forms in SPECS.items():
@@ -81,12 +85,14 @@ def main() -> None:
             print(f"{title:<36}{'median':>10}{'slowest':>10}")
             row = partial(report, forms)
             row("diagnostics, a valid edit", "", count, 0)
+            row("diagnostics, a new node", "\n  spare: x", count, 1)
             row("diagnostics, a misspelt name", " + n49x", count, 1)
             row("diagnostics, invalid YAML", " + x[1: ", count, 1)
             row("hover", f" + {CURSOR}b", lambda text: editor.hover(path, text)[0], "b: f32[16]")
             row(
                 "completion", f" + {CURSOR}", lambda text: "n7" in editor.complete(path, text), True
             )
+            row("inlay hints for 60 lines", "", hints, "f32[8, 16]")
         editor.quit()
 
 

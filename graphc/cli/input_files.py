@@ -20,7 +20,7 @@ from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.wording import listing, shorten
 from graphc_schema.spec.json_reader import read_json
 from graphc_schema.spec.parser import parse_expression
-from graphc_schema.spec.syntax import Constant, Expr, ListOf, Mentions, Name, Unary
+from graphc_schema.spec.syntax import Constant, Expr, ListOf, Name, Unary
 from graphc_schema.spec.text import read_source
 
 Ranks: TypeAlias = Mapping[str, int | None]
@@ -116,8 +116,7 @@ def _literal(name: str, text: str) -> Any:
             parse_expression(
                 re.sub(r"(?<!\w)\.(inf|nan)", r"\1", text),
                 partial(Span, Source(name, text)),
-                Mentions(),
-            )
+            ).expr
         )
     except Fault:
         fix = (

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from graphc.autodiff.sweep import Differentiator
@@ -23,7 +21,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import UNPLACED, Op, Placement
 from graphc_schema.ir.tensor import Data, Tensor
-from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.definition import Attrs, Inferred, OpDef
 from graphc_schema.types import DType, Number, TensorInfo
 
 if TYPE_CHECKING:
@@ -65,6 +63,17 @@ class Build:
         self.static_choices = 0
         self.growth = Growth()
         self.outline: Outline | None = None
+        self._inferred: dict[Hashable, Inferred] = {}
+
+    def infer(
+        self, definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs
+    ) -> Inferred:
+        """As `definition.infer`. A large program applies few ops to few types, many times."""
+        # Unlike equality, `repr` tells 1 from 1.0 and true.
+        key = definition, repr(attrs), *infos
+        if (found := self._inferred.get(key)) is None:
+            found = self._inferred[key] = definition.infer(infos, attrs)
+        return dict(found[0]), found[1]
 
     def fail(self, fault: Fault) -> None:
         self.report.add(fault.noting(*reversed(self.calls)))
@@ -221,7 +230,18 @@ class Context:
 
     def evaluate_all(self, nodes: Iterable[NodeTree]) -> list[Value]:
         """Reports the mistakes of each, and not only those of the first that has one."""
-        return self.attempt_all(*[partial(self.evaluate, node) for node in nodes])
+        values, is_whole = [], True
+        for node in nodes:
+            try:
+                values.append(self.evaluate(node))
+            except Fault as fault:
+                self.build.fail(fault)
+                is_whole = False
+            except Poisoned:
+                is_whole = False
+        if not is_whole:
+            raise Poisoned
+        return values
 
     def attempt_all(self, *works: Callable[[], Value]) -> list[Value]:
         """As `evaluate_all`, for any work whose faults have their places."""
@@ -274,8 +294,8 @@ class Context:
             if not self.build.target_is_known:
                 raise Poisoned
             attrs |= self.build.ir.implied_attrs(definition)
-        canonical, infos = definition.infer(
-            [tensor.info if tensor else None for tensor in inputs], attrs
+        canonical, infos = self.build.infer(
+            definition, [tensor.info if tensor else None for tensor in inputs], attrs
         )
         frame = self.frame
         own = [frame.use(tensor) if tensor else None for tensor in inputs]
@@ -316,9 +336,15 @@ class Context:
 _NO_NAMES = Namespace(None)
 
 
-@contextmanager
-def pointing_at(span: Span) -> Iterator[None]:
-    try:
-        yield
-    except Fault as fault:
-        raise fault.at(span) from None
+class pointing_at:  # noqa: N801
+    """Gives a place to the faults that have none. A class, since a generator is far slower."""
+
+    def __init__(self, span: Span) -> None:
+        self._span = span
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Fault):
+            raise error.at(self._span) from None

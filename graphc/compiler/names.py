@@ -25,7 +25,9 @@ from graphc_schema.diagnostics.naming import (
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ops import SPEC_OPS
-from graphc_schema.spec.syntax import Call, Keyword, Mentions, NamePath, path_of
+from graphc_schema.spec.origin import Locator
+from graphc_schema.spec.parser import parse_expression
+from graphc_schema.spec.syntax import Call, Keyword, NamePath, Parsed, path_of
 from graphc_schema.spec.tokens import parse_name
 
 _RECORD_SUFFIXES = ("T", "at")
@@ -110,11 +112,14 @@ class Names:
             if member.members is not None:
                 members, record = member.members, member
 
-    def mistakes_in(self, mentions: Mentions) -> list[Span]:
+    def parse(self, text: str, locate: Locator) -> Parsed:
+        return parse_expression(text, locate)
+
+    def mistakes_in(self, parsed: Parsed) -> list[Span]:
         """Records what an expression depends on, and gives the places of the names that are
         wrong."""
-        values = [spans[0] for path, spans in mentions.values if not self._check_value(path, spans)]
-        return values + [call.callee_span for call in mentions.calls if not self.check_call(call)]
+        values = [spans[0] for path, spans in parsed.mentions if not self._check_value(path, spans)]
+        return values + [call.callee_span for call in parsed.calls if not self.check_call(call)]
 
     def _check_value(self, path: Sequence[str], spans: Sequence[Span]) -> bool:
         names: Names | None = self

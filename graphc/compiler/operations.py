@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 from graphc.compiler.coercion import dtype_of, to_python, to_tensor
 from graphc.compiler.context import Context, pointing_at
@@ -131,11 +131,12 @@ def _bind(definition: OpDef, call: Call) -> dict[str, Sequence[Expr]]:
 def apply_op(
     cx: Context, definition: OpDef, operands: Sequence[Value], span: Span, attrs: Attrs
 ) -> Value:
-    tensors: Sequence[Any] = operands
-    if not operands or not all([type(operand) is Tensor for operand in operands]):
-        if Trait.FIELDWISE in definition.traits and any(isinstance(x, Record) for x in operands):
+    kinds, tensors = set(map(type, operands)), cast("Sequence[Tensor | None]", operands)
+    if kinds != {Tensor}:
+        if Record in kinds and Trait.FIELDWISE in definition.traits:
             return _fieldwise(cx, definition, operands, span, attrs)
-        if (weak := weak_result(definition, operands, attrs, span)) is not None:
+        weak = None if Tensor in kinds else weak_result(definition, operands, attrs, span)
+        if weak is not None:
             return weak
         tensors = _as_tensors(cx, definition, operands, span, attrs)
     results: list[Value] = [*cx.emit(definition, tensors, span, **attrs).outputs]

@@ -21,15 +21,15 @@ from graphc_schema.spec import models
 from graphc_schema.spec.assembly import describe_data
 from graphc_schema.spec.forms import Model
 from graphc_schema.spec.origin import Origin
-from graphc_schema.spec.parser import parse_expression
 from graphc_schema.spec.syntax import (
     Broken,
     Constant,
     Expr,
     ListOf,
-    Mentions,
+    Mention,
     Name,
     NamePath,
+    Parsed,
     Select,
     parts_outside,
 )
@@ -72,13 +72,13 @@ def resolve_expression(names: Names, value: object, origin: Origin) -> Expr:
         return ListOf(origin.span, items)
     if not isinstance(value, str):
         return Constant(origin.span, value)
-    mentions = Mentions()
     try:
-        expr = parse_expression(value, origin.locator(value), mentions)
+        parsed = names.parse(value, origin.locator(value))
     except Fault as fault:
         names.report.add(fault)
         return Broken(origin.span)
-    if not (mistakes := names.mistakes_in(mentions)):
+    expr, mistakes = parsed.expr, names.mistakes_in(parsed)
+    if not mistakes:
         return expr
     return Broken(
         expr.span, parts_outside(expr, mistakes) if len(mistakes) <= _MOST_MISTAKES_PASSED else ()
@@ -97,14 +97,11 @@ def resolve_optional(names: Names, value: object, origin: Origin) -> Expr | None
 
 def resolve_dotted(names: Names, path: NamePath, span: Span) -> Expr:
     """The value of a dotted name, whose fields may be numbers."""
-    mentions = Mentions()
-    mentions.values.append((list(path), [span] * len(path)))
-    if names.mistakes_in(mentions):
-        return Broken(span)
     expr: Expr = Name(span, path[0])
     for field in path[1:]:
         expr = Select(span, expr, field, span)
-    return expr
+    parsed = Parsed(expr, [Mention(list(path), [span] * len(path))], ())
+    return Broken(span) if names.mistakes_in(parsed) else expr
 
 
 def resolve_entries(names: Names, section: Any, origin: Origin) -> list[Entry] | None:
@@ -151,14 +148,13 @@ def resolve_type(names: Names, written: str | models.TensorType, origin: Origin)
             names.report.add(unknown_dtype(word, DTYPE_NAMES).at(span))
         dtype = Broken(span)
     if found[2]:
-        mentions, first = Mentions(), found.start(2)
-        dims = [Broken(origin.span)]
+        first, dims = found.start(2), [Broken(origin.span)]
         with names.report.catching():
-            sizes = parse_expression(found[2], lambda a, b: locate(first + a, first + b), mentions)
-            if not isinstance(sizes, ListOf):
+            parsed = names.parse(found[2], lambda a, b: locate(first + a, first + b))
+            if not isinstance(sizes := parsed.expr, ListOf):
                 raise bad_type(written).at(origin.span)
             names.file.dimensions.update(size.span for size in sizes.items)
-            dims = dims if names.mistakes_in(mentions) else list(sizes.items)
+            dims = dims if names.mistakes_in(parsed) else list(sizes.items)
     return TypeExpr(locate(found.start(1), found.end(found.lastindex or 1)), dtype, dims)
 
 

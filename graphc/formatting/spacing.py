@@ -10,7 +10,6 @@ from typing import NamedTuple
 from graphc.formatting.roles import Role, Use
 from graphc_schema.diagnostics.reading import bad_type
 from graphc_schema.spec.parser import parse_expression
-from graphc_schema.spec.syntax import Mentions
 from graphc_schema.spec.tokens import Token, tokenize
 
 _VALUE_ENDS = frozenset({"word", "number", "string", "...", ")", "]"})
@@ -37,12 +36,12 @@ def tokens_of(use: Use) -> list[Token]:
         return [("," if part[0] == "," else "word", part[0], *part.span()) for part in parts]
     locate = origin.locator(text)
     if role is not Role.TYPE:
-        parse_expression(text, locate, Mentions())
+        parse_expression(text, locate)
     elif not (found := _TYPE.fullmatch(text)):
         raise bad_type(text).at(origin.span)
     elif found[1]:
         first = found.start(1)
-        parse_expression(found[1], lambda a, b: locate(first + a, first + b), Mentions())
+        parse_expression(found[1], lambda a, b: locate(first + a, first + b))
     return tokenize(text, locate)[:-1]
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from lsprotocol import types
 
 from graphc.formatting import format_text
+from graphc.lsp.client import Client
 from graphc.lsp.completion import complete
 from graphc.lsp.files import uri_of
 from graphc.lsp.fixes import fixes_for
-from graphc.lsp.positions import Positions
 from graphc.lsp.problems import problems_of
 from graphc.lsp.wording import in_brief, types_of
 from graphc.lsp.workspace import OpenFile
@@ -16,42 +16,38 @@ from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.span import Span
 
 
-def diagnostics(file: OpenFile, positions: Positions) -> list[types.Diagnostic]:
-    return [problem.to_protocol(positions) for problem in problems_of(file.analysis)]
+def diagnostics(file: OpenFile, client: Client) -> list[types.Diagnostic]:
+    return [problem.to_protocol(client.positions) for problem in problems_of(file.analysis)]
 
 
-def hover(file: OpenFile, positions: Positions, params: types.HoverParams) -> types.Hover | None:
-    symbols, offset = file.symbols, positions.offset(file.source, params.position)
+def hover(file: OpenFile, client: Client, params: types.HoverParams) -> types.Hover | None:
+    symbols, offset = file.symbols, client.positions.offset(file.source, params.position)
     symbol = symbols.name_at(offset) or symbols.expression_at(offset)
     if symbol is None:
         return None
     text = "\n".join(["```", *symbol.code, "```", *(["", symbol.doc] if symbol.doc else [])])
-    return types.Hover(
-        types.MarkupContent(types.MarkupKind.Markdown, text), positions.range(symbol.span)
-    )
+    return types.Hover(_markdown(text), client.positions.range(symbol.span))
 
 
 def definition(
-    file: OpenFile, positions: Positions, params: types.DefinitionParams
+    file: OpenFile, client: Client, params: types.DefinitionParams
 ) -> types.Location | None:
-    symbols, offset = file.symbols, positions.offset(file.source, params.position)
+    symbols, offset = file.symbols, client.positions.offset(file.source, params.position)
     # A cursor just after a name is on it too.
     symbol = symbols.name_at(offset) or symbols.name_at(offset - 1)
     if symbol is None or (span := symbol.definition) is None:
         return None
     uri = file.uri if span.source is symbols.source else uri_of(span.file)
-    return types.Location(uri, positions.range(span)) if uri else None
+    return types.Location(uri, client.positions.range(span)) if uri else None
 
 
 def inlay_hints(
-    file: OpenFile, positions: Positions, params: types.InlayHintParams
+    file: OpenFile, client: Client, params: types.InlayHintParams
 ) -> list[types.InlayHint]:
-    start, end = (
-        positions.offset(file.source, at) for at in (params.range.start, params.range.end)
-    )
+    _, start, end = client.positions.span(file.source, params.range)
     return [
         types.InlayHint(
-            positions.position(file.source, label.span.end),
+            client.positions.position(file.source, label.span.end),
             in_brief(found),
             kind=types.InlayHintKind.Type,
             padding_left=True,
@@ -62,40 +58,39 @@ def inlay_hints(
 
 
 def completions(
-    file: OpenFile, positions: Positions, params: types.CompletionParams
-) -> list[types.CompletionItem]:
-    offset = positions.offset(file.source, params.position)
+    file: OpenFile, client: Client, params: types.CompletionParams
+) -> types.CompletionList | list[types.CompletionItem]:
+    offset = client.positions.offset(file.source, params.position)
     span, offers = complete(file.source, offset, file.unsaved)
-    replaced = positions.range(span)
-    return [
+    replaced = client.positions.range(span)
+    items = [
         types.CompletionItem(
             offer.text,
             kind=offer.kind,
             detail=offer.detail,
-            documentation=types.MarkupContent(types.MarkupKind.Markdown, offer.doc)
-            if offer.doc
-            else None,
+            documentation=_markdown(offer.doc) if offer.doc else None,
             sort_text=f"{rank:06}",
-            text_edit=types.TextEdit(replaced, offer.text),
+            text_edit=None if client.shares_edit_range else types.TextEdit(replaced, offer.text),
         )
         for rank, offer in enumerate(offers)
     ]
+    if client.shares_edit_range:
+        return types.CompletionList(False, items, types.CompletionItemDefaults(edit_range=replaced))
+    return items
 
 
 def quick_fixes(
-    file: OpenFile, positions: Positions, params: types.CodeActionParams
+    file: OpenFile, client: Client, params: types.CodeActionParams
 ) -> list[types.CodeAction]:
-    start, end = (
-        positions.offset(file.source, at) for at in (params.range.start, params.range.end)
-    )
+    _, start, end = client.positions.span(file.source, params.range)
     return [
         types.CodeAction(
             fix.title,
             kind=types.CodeActionKind.QuickFix,
-            diagnostics=[problem.to_protocol(positions)],
+            diagnostics=[problem.to_protocol(client.positions)],
             is_preferred=rank == 0,
             edit=types.WorkspaceEdit(
-                {file.uri: [types.TextEdit(positions.range(fix.span), fix.text)]}
+                {file.uri: [types.TextEdit(client.positions.range(fix.span), fix.text)]}
             ),
         )
         for problem in problems_of(file.analysis)
@@ -107,12 +102,16 @@ def quick_fixes(
 
 
 def formatting(
-    file: OpenFile, positions: Positions, params: types.DocumentFormattingParams
+    file: OpenFile, client: Client, params: types.DocumentFormattingParams
 ) -> list[types.TextEdit] | None:
     """A text that cannot be formatted stays as it is. Its diagnostics say why."""
     try:
         text = format_text(file.text, file.source.name)
     except SpecError:
         return None
-    whole = positions.range(Span(file.source, 0, len(file.source.text)))
+    whole = client.positions.range(Span(file.source, 0, len(file.source.text)))
     return [] if text == file.text else [types.TextEdit(whole, text)]
+
+
+def _markdown(text: str) -> types.MarkupContent:
+    return types.MarkupContent(types.MarkupKind.Markdown, text)

@@ -34,5 +34,8 @@ class Positions:
             offset += 1
         return offset
 
+    def span(self, source: Source, range: types.Range) -> Span:
+        return Span(source, self.offset(source, range.start), self.offset(source, range.end))
+
     def _width(self, text: str) -> int:
         return len(text.encode(self._codec, "surrogatepass")) // self._unit

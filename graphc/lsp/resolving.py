@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from graphc.compiler.files import Files
 from graphc.compiler.names import Names
@@ -14,17 +13,11 @@ from graphc.compiler.report import Report
 from graphc.compiler.resolve import Resolver
 from graphc.compiler.tree import SpecFile
 from graphc.lsp.files import identity
+from graphc.lsp.parsing import parse_again
 from graphc_schema.diagnostics.errors import Error
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.spec.origin import Document
-from graphc_schema.spec.syntax import Call, Mentions
-
-
-class Mention(NamedTuple):
-    """A value's name and the fields after it, each with its place."""
-
-    path: Sequence[str]
-    spans: Sequence[Span]
+from graphc_schema.spec.origin import Document, Locator
+from graphc_schema.spec.syntax import Call, Mention, Parsed
 
 
 class Scope(Names):
@@ -37,9 +30,12 @@ class Scope(Names):
         self.words: set[str] = set()
         """Among them are the dtypes of its types, which are no expressions."""
 
-    def mistakes_in(self, mentions: Mentions) -> list[Span]:
-        self.mentions += [Mention(*value) for value in mentions.values]
-        return super().mistakes_in(mentions)
+    def parse(self, text: str, locate: Locator) -> Parsed:
+        return parse_again(text, locate)
+
+    def mistakes_in(self, parsed: Parsed) -> list[Span]:
+        self.mentions += parsed.mentions
+        return super().mistakes_in(parsed)
 
     def check_call(self, call: Call) -> bool:
         self.calls.append(call)

@@ -6,6 +6,7 @@ import asyncio
 import gc
 import traceback
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from lsprotocol import types
@@ -14,17 +15,20 @@ from pygls.uris import to_fs_path
 
 from graphc import __version__
 from graphc.lsp import features
+from graphc.lsp.client import Client
 from graphc.lsp.files import identity
-from graphc.lsp.positions import Positions
 from graphc.lsp.workspace import OpenFile, Workspace
 from graphc_schema.headroom import deep_recursion
 
 # Long enough for the edits that are already in the pipe to arrive, so that only the last is built.
 _QUIET_SECONDS = 0.01
 _IDLE_SECONDS = 0.1
+# A build is full of cycles. They are freed when the server is idle, and amid an answer only if it
+# never is: after this many new objects.
+_MOST_GARBAGE = 2_000_000
 _WATCHED = "**/*.{yaml,yml,json,onnx,npy,npz,safetensors}"
 
-_REQUESTS: list[tuple[str, Callable[[OpenFile, Positions, Any], object], object]] = [
+_REQUESTS: list[tuple[str, Callable[[OpenFile, Client, Any], object], object]] = [
     (types.TEXT_DOCUMENT_HOVER, features.hover, None),
     (types.TEXT_DOCUMENT_DEFINITION, features.definition, None),
     (types.TEXT_DOCUMENT_INLAY_HINT, features.inlay_hints, None),
@@ -55,35 +59,33 @@ class Server(LanguageServer):
             self._on(method, self._answering(answer), options)
         # What has been imported stays for good, so no collection need look at it.
         gc.freeze()
+        gc.set_threshold(_MOST_GARBAGE, 0, 0)
 
     def _on(self, method: str, handle: Callable[[Any], object], options: object = None) -> None:
         # pygls sets attributes on a handler, which a bound method refuses.
         self.feature(method, options)(lambda params: handle(params))
 
     def _answering(
-        self, answer: Callable[[OpenFile, Positions, Any], object]
+        self, answer: Callable[[OpenFile, Client, Any], object]
     ) -> Callable[[Any], object]:
         def handle(params: Any) -> object:
             file = self._open.files.get(params.text_document.uri)
             if file is None or not file.is_spec:
                 return None
-            with deep_recursion():
-                return answer(file, self._positions, params)
+            try:
+                with deep_recursion():
+                    return answer(file, self._client, params)
+            finally:
+                self._report_soon()
 
         return handle
 
-    @property
-    def _positions(self) -> Positions:
-        return Positions(self.workspace.position_encoding or types.PositionEncodingKind.Utf16)
-
-    def _client_can(self, capability: str) -> bool:
-        found: object = self.client_capabilities
-        for name in capability.split("."):
-            found = getattr(found, name, None)
-        return bool(found)
+    @cached_property
+    def _client(self) -> Client:
+        return Client(self.client_capabilities, self.workspace.position_encoding)
 
     def _watch_files(self, params: types.InitializedParams) -> None:
-        if self._client_can("workspace.did_change_watched_files.dynamic_registration"):
+        if self._client.watches_files:
             method = types.WORKSPACE_DID_CHANGE_WATCHED_FILES
             watch = types.DidChangeWatchedFilesRegistrationOptions(
                 [types.FileSystemWatcher(_WATCHED)]
@@ -122,7 +124,6 @@ class Server(LanguageServer):
         if self._open.stale:
             self._timer = later(_QUIET_SECONDS, self._report_next)
         else:
-            # A build is full of cycles. Left to itself, Python frees many at once, amid an answer.
             self._timer = later(_IDLE_SECONDS, gc.collect)
 
     def _report_next(self) -> None:
@@ -131,12 +132,12 @@ class Server(LanguageServer):
         del self._open.stale[uri]
         file = self._open.files[uri]
         try:
-            found = features.diagnostics(file, self._positions) if file.is_spec else None
+            found = features.diagnostics(file, self._client) if file.is_spec else None
         except Exception as error:
             found = [self._internal_error(error)]
         self._publish(uri, found, file.version)
         # An editor asks again by itself only for the hints of the file that was edited.
-        if file.is_refreshed and self._client_can("workspace.inlay_hint.refresh_support"):
+        if file.is_refreshed and self._client.refreshes_hints:
             self.workspace_inlay_hint_refresh(None)
         self._report_soon()
 

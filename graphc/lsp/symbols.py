@@ -23,11 +23,10 @@ from graphc.compiler.values import Value
 from graphc.lsp.analysis import Analysis
 from graphc.lsp.callees import Callee, find_callee
 from graphc.lsp.fields import owner_of, written_fields
-from graphc.lsp.resolving import Mention
 from graphc.lsp.wording import declared_type, types_of
 from graphc_schema.diagnostics.span import Span, whole_file
 from graphc_schema.diagnostics.wording import shorten
-from graphc_schema.spec.syntax import Call, NamePath
+from graphc_schema.spec.syntax import Call, Mention, NamePath
 
 _MOST_TYPES = 24
 

@@ -15,6 +15,15 @@ _PARAMS = {
     "completion": types.CompletionParams,
 }
 
+# As VS Code and Neovim say of themselves.
+SHARED_RANGES = types.ClientCapabilities(
+    text_document=types.TextDocumentClientCapabilities(
+        completion=types.CompletionClientCapabilities(
+            completion_list=types.CompletionListCapabilities(item_defaults=["editRange"])
+        )
+    )
+)
+
 
 def position_at(text, offset, codec="utf-16-le"):
     before = text[:offset].split("\n")
@@ -135,13 +144,14 @@ class Editor:
         return found and [line for line in found.contents.value.split("\n") if line.strip("`")]
 
     def complete(self, path, marked):
-        return [item.label for item in self.ask("completion", path, marked) or ()]
+        found = self.ask("completion", path, marked) or ()
+        return [item.label for item in getattr(found, "items", found)]
 
-    def hints(self, path, text):
+    def hints(self, path, text, first_line=0):
         """Each hint, after the word that it follows."""
         self.type(path, text)
-        whole = types.Range(types.Position(0, 0), types.Position(text.count("\n") + 1, 0))
-        params = types.InlayHintParams(types.TextDocumentIdentifier(path.as_uri()), whole)
+        shown = types.Range(types.Position(first_line, 0), types.Position(text.count("\n") + 1, 0))
+        params = types.InlayHintParams(types.TextDocumentIdentifier(path.as_uri()), shown)
         return [
             (re.search(r"[\w.]*$", text[: offset_of(text, hint.position)][-80:])[0], hint.label)
             for hint in self.request(types.TEXT_DOCUMENT_INLAY_HINT, params) or ()

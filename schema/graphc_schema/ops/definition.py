@@ -17,6 +17,8 @@ from graphc_schema.diagnostics.wording import counted
 from graphc_schema.types import BOOL_SCALAR, DType, TensorInfo
 
 Attrs: TypeAlias = Mapping[str, Any]
+Inferred: TypeAlias = tuple[Attrs, tuple[TensorInfo, ...]]
+"""The canonical attributes of a use of an op, and its results' types."""
 
 REQUIRED: Any = type("Required", (), {"__repr__": lambda _: "REQUIRED"})()
 
@@ -163,10 +165,8 @@ class OpDef:
             raise IrError(f"{self.name} takes {counted(len(self.operands), 'input')}, not {count}")
         return self.operands
 
-    def infer(
-        self, infos: Sequence[TensorInfo | None], given: Attrs
-    ) -> tuple[Attrs, tuple[TensorInfo, ...]]:
-        """Checks a use of this op. Gives its canonical attributes and its results' types."""
+    def infer(self, infos: Sequence[TensorInfo | None], given: Attrs) -> Inferred:
+        """Checks a use of this op."""
         self._check_dtypes(infos)
         attrs = self._read_attributes(infos, given) if given or self.attributes else given
         results = self.rule(*infos, **attrs)

@@ -25,8 +25,9 @@ from graphc_schema.spec.syntax import (
     Expr,
     Keyword,
     ListOf,
-    Mentions,
+    Mention,
     Name,
+    Parsed,
     Select,
     Slice,
     Subscript,
@@ -69,15 +70,16 @@ _FOREIGN = {
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"'}
 
 
-def parse_expression(text: str, locate: Locator, mentions: Mentions) -> Expr:
-    return _Parser(text, locate, mentions).whole()
+def parse_expression(text: str, locate: Locator) -> Parsed:
+    return _Parser(text, locate).whole()
 
 
 class _Parser:
-    def __init__(self, text: str, locate: Locator, mentions: Mentions) -> None:
+    def __init__(self, text: str, locate: Locator) -> None:
         self._tokens = iter(tokenize(text, locate))
         self._locate = locate
-        self._mentions = mentions
+        self._mentions: list[Mention] = []
+        self._calls: list[Call] = []
         self._depth = 0
         self._end = 0
         self._kind, self._text, self._start, self._stop = next(self._tokens)
@@ -110,7 +112,7 @@ class _Parser:
             fault = bad_expression(f"expected {expected}, found `{shorten(self._text, 30)}`")
         return fault.at(self._locate(self._start, self._stop))
 
-    def whole(self) -> Expr:
+    def whole(self) -> Parsed:
         expr = self._expression()
         if self._kind == ",":
             fix = "remove it; a list takes brackets, and a decimal a point, as in `[0.5, 2]`"
@@ -118,7 +120,7 @@ class _Parser:
             raise fault.at(self._locate(self._start, self._stop))
         if self._kind != "end":
             raise self._unexpected("an operator")
-        return expr
+        return Parsed(expr, self._mentions, self._calls)
 
     def _deeper(self) -> None:
         self._depth += 1
@@ -169,8 +171,8 @@ class _Parser:
         # The fields spelled after a name narrow what the expression depends on.
         mention = None
         if is_name and isinstance(expr, Name):
-            mention = [expr.id], [expr.span]
-            self._mentions.values.append(mention)
+            mention = Mention([expr.id], [expr.span])
+            self._mentions.append(mention)
         field: str | None
         while self._kind in (".", "[", "("):
             if self._kind == "(":
@@ -184,8 +186,8 @@ class _Parser:
                 expr = self._field(expr, start)
                 field = expr.field
             if mention and field is not None:
-                mention[0].append(field)
-                mention[1].append(expr.field_span if isinstance(expr, Select) else expr.span)
+                mention.path.append(field)
+                mention.spans.append(expr.field_span if isinstance(expr, Select) else expr.span)
             else:
                 mention = None
             if self._kind in (".", "[", "("):
@@ -273,7 +275,7 @@ class _Parser:
             if isinstance(callee, Constant) and callee.value in DTYPE_NAMES:
                 raise fault.helping(f"write `cast(x, {callee.value})`")
             raise fault
-        self._mentions.values.pop()
+        self._mentions.pop()
         self._advance()
         given = self._items(self._argument, ")")
         arguments = list(itertools.takewhile(lambda item: not isinstance(item, Keyword), given))
@@ -282,13 +284,13 @@ class _Parser:
             if not isinstance(item, Keyword):
                 raise bad_expression("an argument by position follows one by name").at(item.span)
         call = Call(self._since(start), path, callee.span, arguments, keywords)
-        self._mentions.calls.append(call)
+        self._calls.append(call)
         return call
 
     def _argument(self) -> Expr | Keyword:
         is_word, expr = self._kind == "word", self._expression()
         if is_word and isinstance(expr, Name) and self._accept("="):
-            self._mentions.values.pop()
+            self._mentions.pop()
             return Keyword(expr.span, expr.id, self._expression())
         return expr
 

@@ -120,14 +120,19 @@ Expr: TypeAlias = (
 )
 
 
-class Mentions:
-    """What an expression refers to: values, each with the fields that it spells out, and calls."""
+class Mention(NamedTuple):
+    """A value's name and the fields that are spelled out after it, each with its place."""
 
-    __slots__ = ("calls", "values")
+    path: list[str]
+    spans: list[Span]
 
-    def __init__(self) -> None:
-        self.values: list[tuple[list[str], list[Span]]] = []
-        self.calls: list[Call] = []
+
+class Parsed(NamedTuple):
+    """An expression, and the values and the calls that it refers to."""
+
+    expr: Expr
+    mentions: Sequence[Mention]
+    calls: Sequence[Call]
 
 
 def path_of(expr: Expr) -> NamePath | None:

@@ -13,7 +13,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.reading import malformed_document, needs_quotes, stray_character
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec.parser import parse_expression
-from graphc_schema.spec.syntax import ListOf, Mentions
+from graphc_schema.spec.syntax import ListOf
 from graphc_schema.spec.tokens import is_stray
 
 _LONGEST_LINE = 2000
@@ -124,7 +124,7 @@ def _extent(text: str) -> int:
 
 def _is_expression(text: str, whole_list: bool = True) -> bool:
     try:
-        expression = parse_expression(text, partial(Span, Source("")), Mentions())
+        expression = parse_expression(text, partial(Span, Source(""))).expr
     except Fault:
         return False
     return whole_list or not isinstance(expression, ListOf)

@@ -1,0 +1,79 @@
+"""Parses each expression once, however edits to the text around it move it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
+from operator import itemgetter
+from typing import Any, cast
+
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Source, Span
+from graphc_schema.spec.origin import Locator
+from graphc_schema.spec.parser import parse_expression
+from graphc_schema.spec.syntax import Parsed
+
+_MOST_REMEMBERED = 100_000
+# A longer text may be a sum whose tree is too deep to walk.
+_LONGEST_REMEMBERED = 2_000
+_VARIES = object()
+
+
+def parse_again(text: str, locate: Locator) -> Parsed:
+    """As `parse_expression`."""
+    stencil = _stencil_of(text) if len(text) <= _LONGEST_REMEMBERED else None
+    return stencil.at(locate) if stencil else parse_expression(text, locate)
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _stencil_of(text: str) -> _Stencil | None:
+    try:
+        return _Stencil(parse_expression(text, partial(Span, Source("", text))))
+    except Fault:
+        return None
+
+
+class _Stencil:
+    """The steps that make the same parse with other spans. Each part has a slot in one row, after
+    the parts that it holds. One that holds no span is shared by all the copies."""
+
+    def __init__(self, parsed: Parsed) -> None:
+        self._row: list[Any] = []
+        self._spans: list[tuple[int, int, int]] = []
+        self._containers: list[tuple[int, Callable[[Any], Any], Callable[[Any], Any]]] = []
+        self._add(parsed, {})
+
+    def at(self, locate: Locator) -> Parsed:
+        row = self._row.copy()
+        for slot, start, end in self._spans:
+            row[slot] = locate(start, end)
+        for slot, make, pick_items in self._containers:
+            row[slot] = make(pick_items(row))
+        return cast(Parsed, row[-1])
+
+    def _add(self, part: object, slots: dict[int, int]) -> int:
+        """`slots` are by identity, since a mention holds the very call that the tree does."""
+        if id(part) in slots:
+            return slots[id(part)]
+        held = part if isinstance(part, tuple | list) and not isinstance(part, Span) else ()
+        items = [self._add(item, slots) for item in held]
+        slot = slots[id(part)] = len(self._row)
+        if isinstance(part, Span):
+            self._spans.append((slot, part.start, part.end))
+            part = _VARIES
+        elif any(self._row[item] is _VARIES for item in items):
+            self._containers.append((slot, _maker(type(part)), _picker(items)))
+            part = _VARIES
+        self._row.append(part)
+        return slot
+
+
+@cache
+def _maker(kind: type) -> Callable[[Iterable[object]], object]:
+    """A named tuple's own constructor is written in Python, and takes twice as long."""
+    return partial(tuple.__new__, kind) if issubclass(kind, tuple) else kind
+
+
+def _picker(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    first, *others = slots
+    return itemgetter(first, *others) if others else itemgetter(slice(first, first + 1))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy as shallow_copy
 
 from graphc_schema.ir.graph import Graph
@@ -11,8 +11,8 @@ from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import Site, rebuilt
 
 
-def copy_of(graph: Graph) -> Graph:
-    """Its sites still call the original's graphs."""
+def copy_of(graph: Graph, note: Callable[[Copy], None]) -> Graph:
+    """Its sites still call the original's graphs. `note` is told which tensor became which."""
     ir = graph.ir
     copy = Copy(graph, ir.create_graph(ir.fresh_graph_id(graph.id)))
     target = copy.target
@@ -28,6 +28,7 @@ def copy_of(graph: Graph) -> Graph:
         copy.mapping.update(zip(op.outputs, copy.adopt(new, op), strict=True))
     target.outputs = list(copy.all(graph.outputs))
     target.updates = {copy[old]: copy[new] for old, new in graph.updates.items()}
+    note(copy)
     return target
 
 

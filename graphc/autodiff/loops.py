@@ -33,8 +33,7 @@ class _Roles(NamedTuple):
 class _Derived(NamedTuple):
     """The backward body carries the gradients of the carries and of the fixed inputs. It scans
     those of the stacks, and then `scanned`. Both lists are positions among the loop's inputs
-    followed by
-    its outputs."""
+    followed by its outputs."""
 
     forward: Graph
     backward: Graph
@@ -89,7 +88,7 @@ def _roles(sweep: Sweep, site: LoopSite, seeded: Sequence[int], reached: Collect
 
 
 def _derive(shared: Differentiator, site: LoopSite, roles: _Roles) -> _Derived:
-    forward, ir = copy_of(site.body), site.body.ir
+    forward, ir = copy_of(site.body, shared.note_copy), site.body.ir
     first_scan, first_fixed = 2 + len(site.carried), len(site.inputs) - len(site.fixed)
     request = Request(
         seeded=(*(at - 1 for at in roles.carries), *(at + 1 for at in roles.stacks)),

@@ -86,7 +86,7 @@ _Groups: TypeAlias = Sequence[tuple[Sequence[int], bool]]
 def _derive(
     shared: Differentiator, site: CallSite | IfSite, seeded: tuple[int, ...], groups: _Groups
 ) -> _Derived:
-    forward = [copy_of(graph) for graph in site.called_graphs]
+    forward = [copy_of(graph, shared.note_copy) for graph in site.called_graphs]
     backward, reads = [], []
     for branch, graph in enumerate(forward):
         own = {site.graph_to_parent_input_index(at, branch): at for at in range(len(graph.inputs))}

@@ -16,6 +16,7 @@ from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.tensor import Tensor
 
 
@@ -25,6 +26,8 @@ class Differentiator:
     def __init__(self) -> None:
         self.count_op: Callable[[], None] = lambda: None
         """Is called for each op that is differentiated, and may raise to set a limit."""
+        self.note_copy: Callable[[Copy], None] = lambda copy: None
+        """Is called for each graph that is copied."""
         self.flow = Flow(gradients=True)
         self.results: set[Tensor] = set()
         self.derived: dict[Hashable, Any] = {}

@@ -65,6 +65,8 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
     if not reads and not _may_be_a_flat_gradient(shared, tape.origin(loss), ops):
         raise loss_ignores_wrt()
     shared.count_op = partial(cx.build.growth.add_op, span)
+    if cx.build.outline:
+        shared.note_copy = cx.build.outline.add_copy
     sweep = Sweep(shared, tape, shared.flow.reached(ops, leaves, tape.origin))
     seed = cx.emit(ONES, [], span, shape=(), dtype=loss.info.dtype)
     build = sweep.builder(seed)

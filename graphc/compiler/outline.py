@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from graphc.compiler.tree import Kind
@@ -13,6 +13,7 @@ from graphc.compiler.values import Value, children, tensors_in, with_tensors
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.tensor import Tensor, TensorKind
 
 _BRANCH = re.compile(r"(?P<node>.+)\.(?P<key>then|else|default|case[0-9]+)('[0-9]+)*")
@@ -38,23 +39,21 @@ class Outline:
     def __init__(self, *, captures_all: bool = False) -> None:
         self.captures_all = captures_all
         self._names: dict[Graph, dict[str, Named]] = defaultdict(dict)
-        self._graphs: dict[str, Graph] = {}
 
     def add(self, graph: Graph, named: Named) -> None:
         """An output that has the name of a node adds nothing."""
         named = named._replace(scope=_within(graph, named.scope))
         self._names[graph].setdefault(named.scope + named.name, named)
-        self._graphs[graph.id] = graph
+
+    def add_copy(self, copy: Copy) -> None:
+        """`grad` replaces each graph that it goes through with a copy, which has the same names."""
+        for named in self.names_in(copy.source):
+            twins = (copy.mapping.get(tensor, tensor) for _, tensor in tensors_in(named.value))
+            twin = named._replace(value=with_tensors(named.value, twins))
+            self._names[copy.target][named.scope + named.name] = twin
 
     def names_in(self, graph: Graph) -> list[Named]:
-        """`grad` replaces each graph that it goes through with a copy, which has the same names.
-        A copy's id is the original's and a suffix."""
-        id = graph.id
-        while graph not in self._names and "'" in id:
-            id = id.rpartition("'")[0]
-            if (original := self._graphs.get(id)) and _is_copy(graph, original):
-                return _as_copied(self._names[original].values(), original, graph)
-        return list(self._names.get(graph, {}).values())
+        return list(self._names[graph].values())
 
     def note_ops(self, graph: Graph, first: int, name: str) -> None:
         for op in graph.ops[first:]:
@@ -74,30 +73,6 @@ def leaves_of(value: Value, name: str) -> Iterator[tuple[str, Value]]:
 def is_numbers(value: Value) -> bool:
     items = value if isinstance(value, list) else [value]
     return all(isinstance(item, int | float) for item in items)
-
-
-def _is_copy(graph: Graph, original: Graph) -> bool:
-    """Another graph of the spec may have such an id too. A copy can have more ops at its end."""
-
-    def steps(of: Graph) -> list[object]:
-        ops = of.ops[: len(original.ops)]
-        return [
-            *((tensor.name, tensor.info, tensor.span) for tensor in of.inputs),
-            *((op.definition, op.span) for op in ops),
-        ]
-
-    return steps(graph) == steps(original)
-
-
-def _as_copied(names: Iterable[Named], original: Graph, copy: Graph) -> list[Named]:
-    twins = dict(zip(original.inputs, copy.inputs, strict=True))
-    for old, new in zip(original.ops, copy.ops, strict=False):
-        twins.update(zip(old.outputs, new.outputs, strict=False))
-
-    def twin_of(value: Value) -> Value:
-        return with_tensors(value, (twins.get(tensor, tensor) for _, tensor in tensors_in(value)))
-
-    return [named._replace(value=twin_of(named.value)) for named in names]
 
 
 def branch_of(graph: Graph) -> tuple[str, str]:

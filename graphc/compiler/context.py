@@ -103,9 +103,9 @@ class Frame:
 
     @staticmethod
     def subgraph(build: Build, name: str, frozen: str | None = None) -> Frame:
-        return Frame(
-            build, build.ir.create_graph(build.ir.fresh_graph_id(shorten(name, 100))), frozen
-        )
+        # The last part says what the graph is to its node, so a long name must not push it out.
+        id = ".".join(shorten(part, 100) for part in name.rsplit(".", 1))
+        return Frame(build, build.ir.create_graph(build.ir.fresh_graph_id(id)), frozen)
 
     def use(self, tensor: Tensor) -> Tensor:
         """The tensor as this graph sees it: an outer one becomes an input."""

@@ -167,3 +167,11 @@ def test_a_graph_that_is_reached_in_very_many_ways_is_searched_quickly():
         graphs[f"g{level}"] = {"inputs": ["x"], "nodes": nodes, "outputs": {"y": "a + b"}}
     spec = {"graphc": 1, "inputs": {"x": "i64"}, "graphs": graphs, "outputs": {"y": "g39(x)"}}
     assert [seen[-1] for seen in watched("a.deep", graphc.compile(spec), x=0)] == [1]
+
+
+def test_a_branch_of_a_node_with_a_long_name_keeps_its_key():
+    name, then = "n" * 120, {"nodes": {"h": "x + 1"}, "outputs": ["h"]}
+    nodes = {name: {"if": "x > 0", "then": then, "else": "x"}}
+    spec = {"graphc": 1, "inputs": {"x": "i64"}, "nodes": nodes, "outputs": [name]}
+    [(path, value)] = watched("h", graphc.compile(spec), x=1)
+    assert (path.split(".")[:2], value) == ([name, "then"], 2)

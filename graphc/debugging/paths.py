@@ -10,10 +10,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from graphc.compiler.outline import branch_of
+from graphc.graph_ids import SEARCH, WHILE, part_of
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.sites import CallSite, LoopSite
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 
 Parts: TypeAlias = tuple[str, ...]
 Step: TypeAlias = Sequence[Parts]
@@ -77,9 +77,11 @@ def steps_into(op: Op, callee: Graph, trips: Iterable[str]) -> Iterator[Step]:
 
 def label_of(op: Op, callee: Graph) -> str:
     """What the spec calls the graph: its own name, `body`, or the branch's key."""
-    if isinstance(op.site, CallSite):
-        return callee.id.partition("'")[0]
-    return "body" if isinstance(op.site, LoopSite) else branch_of(callee)[1]
+    if not isinstance(op.site, IfSite):
+        # What `grad` makes of a graph goes by the same name.
+        return "body" if isinstance(op.site, LoopSite) else callee.id.partition("'")[0]
+    key = part_of(op.site, op.called_graphs.index(callee)).key
+    return "" if key in (SEARCH, *WHILE) else key
 
 
 def split_scope(scope: str) -> tuple[Parts, tuple[int, ...]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphc.drawing.captions import graph_name
+from graphc.graph_ids import SEARCH, part_of
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import IfSite
@@ -34,16 +34,15 @@ def as_if(site: IfSite) -> Choice:
 def as_switch(site: IfSite) -> Choice | None:
     """None for a plain `if`, and for a `switch` that optimisation has changed."""
     both_bounds = site.condition.producer
-    if not graph_name(site.else_branch).endswith(".default") or not both_bounds:
+    if part_of(site, 1).key != "default" or not both_bounds:
         return None
     bounds = [tensor.producer for tensor in both_bounds.operands]
     if not bounds or not bounds[0] or not bounds[0].operands:
         return None
-    cases = list(_cases(site.then_branch, dict(site.bindings(0))))
-    names = [graph_name(graph).rpartition(".")[2] for graph, _ in cases]
-    if names != [f"case{number}" for number in range(len(cases))]:
+    cases = list(_cases(site, 0, dict(site.bindings(0))))
+    if [case.title for case in cases] != [f"case{number}" for number in range(len(cases))]:
         return None
-    arms = [Arm(f"case {number}", *case) for number, case in enumerate(cases)]
+    arms = [case._replace(title=f"case {number}") for number, case in enumerate(cases)]
     arms.append(Arm("default", site.else_branch, dict(site.bindings(1))))
     return Choice("switch", bounds[0].operands[0], arms)
 
@@ -57,13 +56,13 @@ def is_range_check(op: Op) -> bool:
     )
 
 
-def _cases(
-    graph: Graph, given: dict[Tensor, Tensor]
-) -> Iterator[tuple[Graph, dict[Tensor, Tensor]]]:
-    site = graph.ops[-1].site if graph.ops else None
-    is_search = graph_name(graph).endswith(".cases") and isinstance(site, IfSite)
-    if not site or not is_search or not given.keys() >= set(site.inputs[1:]):
-        yield graph, given
+def _cases(site: IfSite, branch: int, given: dict[Tensor, Tensor]) -> Iterator[Arm]:
+    """Each has its key as its title."""
+    graph, key = site.called_graphs[branch], part_of(site, branch).key
+    search = graph.ops[-1].site if key == SEARCH and graph.ops else None
+    if not isinstance(search, IfSite) or not given.keys() >= set(search.inputs[1:]):
+        yield Arm(key, graph, given)
         return
-    for branch, half in enumerate(site.called_graphs):
-        yield from _cases(half, {inner: given[outer] for inner, outer in site.bindings(branch)})
+    for half in range(2):
+        passed = {inner: given[outer] for inner, outer in search.bindings(half)}
+        yield from _cases(search, half, passed)

@@ -6,17 +6,17 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 
+from graphc.graph_ids import graph_name
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.wording import shorten
-from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.sites import CallSite, Site
+from graphc_schema.ir.sites import CallSite
 from graphc_schema.ir.tensor import Tensor, TensorKind
 from graphc_schema.ops.definition import spell
 
 _LONGEST_FORMULA = 160
 _SUFFIX = re.compile(r"'\d+|@\d+$")
-"""What keeps apart two tensors or graphs that have one name in the spec."""
+"""What keeps apart two tensors that have one name in the spec."""
 
 
 def is_named(tensor: Tensor) -> bool:
@@ -40,16 +40,6 @@ def is_used(tensor: Tensor) -> bool:
 
 def name_of(tensor: Tensor) -> str:
     return tensor.name if _is_external(tensor) else _SUFFIX.sub("", tensor.name)
-
-
-def graph_name(graph: Graph) -> str:
-    return _SUFFIX.sub("", graph.id)
-
-
-def node_name(site: Site) -> str:
-    """The graph of a loop or a branch is named after its node."""
-    found = re.fullmatch(r"(.+)\.(?:body|then|cases|case0)", graph_name(site.called_graphs[0]))
-    return found[1] if found else ""
 
 
 def common_name(names: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ from graphc.drawing import branches, captions, loops
 from graphc.drawing.captions import common_name, is_literal, is_named, is_used, mention, title_of
 from graphc.drawing.picture import Box, BoxKind, Edge, EdgeKind, Group, GroupKind, Picture
 from graphc.drawing.pieces import Piece, merged_ops, single_ops
+from graphc.graph_ids import graph_name, part_of
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
@@ -125,7 +126,7 @@ class Composer:
 
     def _open_call(self, frame: _Frame, site: CallSite) -> None:
         callee = site.callee
-        title = f"call {captions.graph_name(callee)}"
+        title = f"call {graph_name(callee)}"
         group = self._site_group(frame, GroupKind.CALL, title, site)
         inner = _Frame(callee, group, frame.depth - 1)
         given = dict(site.bindings())
@@ -247,7 +248,7 @@ class Composer:
         return group
 
     def _site_group(self, frame: _Frame, kind: GroupKind, title: str, site: Site) -> Group:
-        name = captions.node_name(site) or title_of(site.outputs)
+        name = part_of(site).node or title_of(site.outputs)
         group = self._group(frame, kind, f"{name}: {title}" if name else title, site.op.span)
         group.values = {tensor.name: tensor.info for tensor in site.outputs}
         return group

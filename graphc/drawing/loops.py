@@ -1,6 +1,7 @@
 """Recognises what the compiler makes of a loop's `while`, `until` and `index`."""
 
-from graphc.drawing.captions import graph_name, is_used, source_text
+from graphc.drawing.captions import is_used, source_text
+from graphc.graph_ids import WHILE, part_of
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.graph import UNBOUNDED
 from graphc_schema.ir.op import Op
@@ -19,7 +20,7 @@ def summary(site: LoopSite) -> str:
 
 def is_test(op: Op) -> bool:
     """Whether this is the call that a `while` became, or the branch that guards that call."""
-    return any("while" in graph_name(graph).split(".")[1:] for graph in op.called_graphs)
+    return op.site is not None and part_of(op.site).key in WHILE
 
 
 def is_first_test(op: Op) -> bool:

@@ -130,6 +130,21 @@ def test_a_switch_has_an_arm_for_each_case(count):
     assert {source for source, _ in edges(drawn, "control")} == {"k"}
 
 
+def test_names_that_look_like_the_compiler_s_change_nothing(tmp_path):
+    (tmp_path / "lib.yaml").write_text("{graphc: 1, graphs: {body: {inputs: [v], outputs: [v]}}}")
+    drawn = picture(f"""
+        graphc: 1
+        imports: {{lib: "{tmp_path}/lib.yaml"}}
+        inputs: {{x: f32}}
+        nodes:
+          first: lib.body(x)
+          a.while: {{loop: {{times: 2, carry: {{v: first}}, next: {{v: v * 2}}}}}}
+        outputs: {{y: a.while.v}}
+    """)
+    titles = [member.title for member in drawn.root.members if isinstance(member, Group)]
+    assert titles == ["first: call lib.body", "a.while: loop, 2 trips"]
+
+
 def test_records_and_gradients_are_one_box_each():
     drawn = picture("""
         graphc: 1

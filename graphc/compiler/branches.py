@@ -187,6 +187,8 @@ def _build_arms(
     for label in sorted(branches, key=lambda label: isinstance(branches[label], _Choice)):
         branch = branches[label]
         inner = cx.moved(Frame.subgraph(cx.build, f"{cx.node}.{label}", cx.frame.frozen))
+        if cx.build.outline:
+            cx.build.outline.add_branch(inner.frame.graph, cx.node)
         value = inner.attempt(partial(_evaluate_branch, inner, branch, weak_dtype))
         arms[label] = _Arm(label, inner, branch.span if branch else span, value)
         if isinstance(value, Tensor) or (isinstance(value, float) and weak_dtype is None):

@@ -3,20 +3,20 @@ tensor of their own."""
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from graphc.compiler.tree import Kind
 from graphc.compiler.values import Value, children, tensors_in, with_tensors
+from graphc.graph_ids import part_of
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.rewriter import Copy
+from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Tensor, TensorKind
 
-_BRANCH = re.compile(r"(?P<node>.+)\.(?P<key>then|else|default|case[0-9]+)('[0-9]+)*")
 _KINDS = {TensorKind.CONSTANT: Kind.CONSTANT, TensorKind.VARIABLE: Kind.VARIABLE}
 
 
@@ -39,10 +39,15 @@ class Outline:
     def __init__(self, *, captures_all: bool = False) -> None:
         self.captures_all = captures_all
         self._names: dict[Graph, dict[str, Named]] = defaultdict(dict)
+        self._branch_nodes: dict[Graph, str] = {}
+
+    def add_branch(self, graph: Graph, node: str) -> None:
+        """Comes before the branch's names."""
+        self._branch_nodes[graph] = node
 
     def add(self, graph: Graph, named: Named) -> None:
         """An output that has the name of a node adds nothing."""
-        named = named._replace(scope=_within(graph, named.scope))
+        named = named._replace(scope=self._within(graph, named.scope))
         self._names[graph].setdefault(named.scope + named.name, named)
 
     def add_copy(self, copy: Copy) -> None:
@@ -57,7 +62,12 @@ class Outline:
 
     def note_ops(self, graph: Graph, first: int, name: str) -> None:
         for op in graph.ops[first:]:
-            op.name = op.name or _within(graph, name)
+            op.name = op.name or self._within(graph, name)
+
+    def _within(self, graph: Graph, path: str) -> str:
+        """The names in a branch repeat its node, which the site of that branch has already."""
+        node = self._branch_nodes.get(graph)
+        return path.removeprefix(f"{node}/") if node else path
 
 
 def leaves_of(value: Value, name: str) -> Iterator[tuple[str, Value]]:
@@ -75,20 +85,12 @@ def is_numbers(value: Value) -> bool:
     return all(isinstance(item, int | float) for item in items)
 
 
-def branch_of(graph: Graph) -> tuple[str, str]:
-    """For a branch's graph, its node and its key in the spec. Both are empty for other graphs."""
-    found = _BRANCH.fullmatch(graph.id)
-    return (found["node"], found["key"]) if found else ("", "")
-
-
-def _within(graph: Graph, path: str) -> str:
-    """The names in a branch repeat its node, which the site of that branch has already."""
-    return path.removeprefix(f"{branch_of(graph)[0]}/")
-
-
 def outline_of(ir: Ir) -> Outline:
     """For a program without its spec: the names that its tensors have kept. Names its ops."""
     outline = Outline()
+    for site in (site for graph in ir.graphs for site in graph.sites if isinstance(site, IfSite)):
+        for branch, graph in enumerate(site.called_graphs):
+            outline.add_branch(graph, part_of(site, branch).node)
     for graph in ir.graphs:
         positions = {op: position for position, op in enumerate(graph.ops, 1)}
         for tensor in graph.tensors.values():

@@ -173,5 +173,19 @@ def test_a_branch_of_a_node_with_a_long_name_keeps_its_key():
     name, then = "n" * 120, {"nodes": {"h": "x + 1"}, "outputs": ["h"]}
     nodes = {name: {"if": "x > 0", "then": then, "else": "x"}}
     spec = {"graphc": 1, "inputs": {"x": "i64"}, "nodes": nodes, "outputs": [name]}
-    [(path, value)] = watched("h", graphc.compile(spec), x=1)
-    assert (path.split(".")[:2], value) == ([name, "then"], 2)
+    assert watched("h", graphc.compile(spec), x=1) == [(f"{name}.then.h", 2)]
+
+
+def test_an_imported_graph_is_not_taken_for_a_branch(tmp_path):
+    (tmp_path / "lib.yaml").write_text("""
+graphc: 1
+graphs:
+  default:
+    inputs: [v]
+    nodes:
+      lib: {loop: {unroll: true, times: 1, nodes: {h: v * 2}, stack: {hs: h}}}
+    outputs: {hs: lib.hs}
+""")
+    spec = {"graphc": 1, "imports": {"lib": str(tmp_path / "lib.yaml")}, "inputs": {"x": "i64"}}
+    program = graphc.compile(spec | {"outputs": {"y": "lib.default(x)"}})
+    assert watched("y.lib.h", program, x=3) == [("y.lib.h", 0, 6)]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import click
 
 from graphc.cli.options import ipu_python_option
-from graphc.cli.printing import print_result
-from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
+from graphc.cli.printing import print_lines, print_result
+from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import BackendError
 
 
@@ -51,7 +51,7 @@ def backends(wants_json: bool, **options: object) -> None:
         print_result(json.dumps([status.to_dict() for status in statuses], indent=2) + "\n")
         return
     width = max(len(status.name) for status in statuses) + 2
-    print_result("".join(f"{printable(line)}\n" for s in statuses for line in s.lines(width)))
+    print_lines(line for status in statuses for line in status.lines(width))
 
 
 def _statuses(options: Mapping[str, object]) -> Iterator[_Status]:

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import json
-import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from graphc.cli.options import FILE, optimize_option, refuse_to_overwrite, spec_options
-from graphc.cli.printing import print_result
+from graphc.cli.destinations import (
+    check_output,
+    default_output,
+)
+from graphc.cli.options import FILE, optimize_option, spec_options
+from graphc.cli.printing import print_lines, print_result
 from graphc.cli.terminal import say, show_diagnostics
-from graphc_schema.atomic import check_writable, write_atomically
-from graphc_schema.diagnostics.diagnostic import as_unicode, printable
+from graphc_schema.atomic import write_atomically
 from graphc_schema.diagnostics.wording import byte_size, counted
 
 if TYPE_CHECKING:
     from graphc.program import Program
-
-_LONGEST_STEM_BYTES = 200
 
 
 @click.command()
@@ -45,9 +44,7 @@ def build(
     """Compile SPEC to a .gcir file, which runs without the spec."""
     from graphc.api import is_compiled, load
 
-    refuse_to_overwrite(output, spec)
-    if output:
-        check_writable(output)
+    check_output(output, spec)
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
     if emit and output:
@@ -56,22 +53,11 @@ def build(
     elif emit:
         print_result(_emitted(program, emit))
     else:
-        output = output or default_output(program.name)
+        output = output or "build" / default_output(program.name, ".gcir")
         program.save(output)
-        print_result("".join(f"{printable(line)}\n" for line in _summary(program, output)))
+        print_lines(_summary(program, output))
         if output.is_file() and not is_compiled(output):
             say(f"note: `{output}` must be renamed to end in .gcir before it can be run")
-
-
-def default_output(name: str) -> Path:
-    """The name is the spec's text, which must not choose another folder."""
-    stem = re.sub(r"[^\w.+ -]", "_", as_unicode(name)).lstrip(".") or "main"
-    stem = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
-    try:
-        os.fsencode(stem)
-    except UnicodeEncodeError:
-        stem = os.fsdecode(stem.encode())
-    return Path("build", f"{stem}.gcir")
 
 
 def _emitted(program: Program, form: str) -> str:

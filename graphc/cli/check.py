@@ -12,10 +12,10 @@ from pathlib import Path
 import click
 
 from graphc.cli.discovery import find_specs
-from graphc.cli.options import FILE, spec_options
-from graphc.cli.printing import print_result
+from graphc.cli.options import FILE, only_specs_option, spec_options
+from graphc.cli.printing import print_lines, print_result
 from graphc.cli.terminal import WRONG, rendered, say, with_progress
-from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
+from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.files import no_specs
 from graphc_schema.diagnostics.wording import counted
 
@@ -34,11 +34,7 @@ from graphc_schema.diagnostics.wording import counted
     "--target", type=click.Choice(["ipu"]), help="Also check what this device can run and hold."
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option(
-    "--only-specs",
-    is_flag=True,
-    help="Skip named files that are not specs, as in a folder, and accept finding none. For hooks.",
-)
+@only_specs_option
 @spec_options
 def check(
     paths: tuple[Path, ...],
@@ -62,11 +58,11 @@ def check(
             found.setdefault((diagnostic.code, diagnostic.message, place), diagnostic)
     diagnostics = list(found.values()) if specs or only_specs else no_specs(paths).diagnostics
     print_result(_formatted(diagnostics, form))
-    for line in reports:
+    if form == "text":
+        print_lines(reports)
+    else:
         # The other formats are read by programs, which expect nothing but diagnostics.
-        if form == "text":
-            print_result(f"{printable(line)}\n")
-        else:
+        for line in reports:
             say(line)
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     warnings = len(diagnostics) - errors

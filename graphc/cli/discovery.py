@@ -10,7 +10,7 @@ from pathlib import Path
 from graphc_schema.diagnostics.limits import MAX_FILE_BYTES
 from graphc_schema.diagnostics.problem import Fault
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
 
 
@@ -30,7 +30,9 @@ def _candidates(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(
             name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS
         )
-        paths = (Path(parent, name) for name in sorted(files) if name.lower().endswith(_SUFFIXES))
+        paths = (
+            Path(parent, name) for name in sorted(files) if name.lower().endswith(SPEC_SUFFIXES)
+        )
         yield from (path for path in paths if path.is_file())
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
-from graphc.cli.build import default_output
-from graphc.cli.options import FILE, refuse_to_overwrite, spec_options
-from graphc.cli.printing import print_result
+from graphc.cli.destinations import (
+    default_output,
+    refuse_to_overwrite,
+    report_written,
+)
+from graphc.cli.options import FILE, spec_options
 from graphc.cli.terminal import show_diagnostics
-from graphc_schema.diagnostics.diagnostic import printable
-from graphc_schema.diagnostics.wording import byte_size
 
 
 @click.command()
@@ -48,8 +49,7 @@ def draw(
         format_for(output)
     program = load(spec, params, optimize=False, root=root)
     show_diagnostics(program.warnings)
-    output = output or Path(default_output(program.name).with_suffix(".svg").name)
+    output = output or default_output(program.name, ".svg")
     refuse_to_overwrite(output, spec)
     program.draw(output, depth=depth, ops=ops)
-    if output.is_file():
-        print_result(printable(f"wrote {output}: {byte_size(output.stat().st_size)}") + "\n")
+    report_written(output)

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphc.cli.build import default_output
-from graphc.cli.options import FILE, optimize_option, refuse_to_overwrite, spec_options
-from graphc.cli.printing import print_result
+from graphc.cli.destinations import (
+    check_output,
+    default_output,
+    refuse_to_overwrite,
+    report_written,
+)
+from graphc.cli.options import FILE, optimize_option, spec_options
 from graphc.cli.terminal import show_diagnostics
-from graphc_schema.atomic import check_writable
-from graphc_schema.diagnostics.diagnostic import printable
-from graphc_schema.diagnostics.wording import byte_size
 
 if TYPE_CHECKING:
     from graphc_schema.ir.module import Ir
@@ -48,15 +49,13 @@ def export(
     from graphc.api import load
     from graphc_runtime.export_targets import exporter_for
 
-    refuse_to_overwrite(output, spec)
-    if output:
-        check_writable(output)
+    check_output(output, spec)
     export_model = exporter_for(target)
     from graphc_runtime.onnx_export.files import data_path, needs_data_file, save_model
 
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
-    output = output or Path(default_output(program.name).with_suffix(".onnx").name)
+    output = output or default_output(program.name, ".onnx")
     for source in (spec, *_imported_files(program.ir)):
         refuse_to_overwrite(output, source)
     exported = export_model(program.ir)
@@ -64,9 +63,7 @@ def export(
     if needs_data_file(exported):
         refuse_to_overwrite(data_path(output), spec)
     for path in save_model(exported, output):
-        # The model itself may have gone to a pipe.
-        if path.is_file():
-            print_result(printable(f"wrote {path}: {byte_size(path.stat().st_size)}") + "\n")
+        report_written(path)
 
 
 def _imported_files(ir: Ir) -> set[Path]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from graphc.cli.discovery import find_specs
-from graphc.cli.options import FILE
+from graphc.cli.options import FILE, only_specs_option
 from graphc.cli.printing import print_result
 from graphc.cli.terminal import WRONG, say, show_diagnostics, with_progress
 from graphc_schema.atomic import write_atomically
@@ -26,11 +26,7 @@ from graphc_schema.diagnostics.wording import counted
     "--check", is_flag=True, help="Write nothing; name the specs that would change, and fail."
 )
 @click.option("--diff", is_flag=True, help="As --check, but print the changes.")
-@click.option(
-    "--only-specs",
-    is_flag=True,
-    help="Skip named files that are not specs, as in a folder, and accept finding none. For hooks.",
-)
+@only_specs_option
 def fmt(paths: tuple[Path, ...], check: bool, diff: bool, only_specs: bool) -> None:
     """Give the expressions and types in the specs at PATHS their canonical spacing."""
     distinct: dict[str, Path] = {}

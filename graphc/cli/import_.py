@@ -6,15 +6,15 @@ from pathlib import Path
 
 import click
 
-from graphc.cli.options import FILE, assignments, refuse_to_overwrite, spec_options
-from graphc.cli.printing import print_result
-from graphc_schema.atomic import check_writable
-from graphc_schema.diagnostics.diagnostic import printable
+from graphc.cli.destinations import (
+    check_output,
+    require_suffix,
+)
+from graphc.cli.discovery import SPEC_SUFFIXES
+from graphc.cli.options import FILE, assignments, spec_options
+from graphc.cli.printing import print_lines
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.files import cannot_write
-from graphc_schema.diagnostics.wording import listing
-
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @click.command("import")
@@ -44,12 +44,8 @@ def import_(
     from graphc.onnx_import import import_model
 
     output = output or Path(f"{model.stem}.yaml")
-    if output.suffix.lower() not in _SUFFIXES:
-        raise click.BadParameter(
-            f"the file must end in {listing(_SUFFIXES, 'or')}", param_hint="--output"
-        )
-    refuse_to_overwrite(output, model)
-    check_writable(output)
+    require_suffix(output, SPEC_SUFFIXES)
+    check_output(output, model)
     imported = import_model(model, params, read_inputs(freeze, dict.fromkeys(freeze)), root)
     # Only now, since `import_model` is what reports that onnx is not installed.
     from graphc.onnx_import.writing import weights_path, write_spec
@@ -66,4 +62,4 @@ def import_(
     lines = [f"wrote {' and '.join(map(str, written))}"]
     if sizes := imported.sections.get("params"):
         lines.append(f"  params     {', '.join(f'{name}={size}' for name, size in sizes.items())}")
-    print_result("".join(f"{printable(line)}\n" for line in lines))
+    print_lines(lines)

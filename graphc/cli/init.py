@@ -10,16 +10,17 @@ from pathlib import Path
 
 import click
 
+from graphc.cli.destinations import (
+    require_suffix,
+)
+from graphc.cli.discovery import SPEC_SUFFIXES
 from graphc.cli.options import FILE
-from graphc.cli.printing import print_result
+from graphc.cli.printing import print_lines
 from graphc.cli.terminal import say
 from graphc_schema.atomic import check_writable
-from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.files import cannot_write, system_reason
-from graphc_schema.diagnostics.wording import listing
 
-_SUFFIXES = (".yaml", ".yml", ".json")
 _STARTER = """\
 graphc: 1
 doc: Smooths a series. Each step moves a level towards the next value.
@@ -57,10 +58,9 @@ tests:                                   # what `graphc test` runs
 @click.argument("file", type=FILE)
 def init(file: Path) -> None:
     """Write a small spec with a test to FILE, as YAML or JSON. Never replaces a file."""
-    if file.suffix.lower() not in _SUFFIXES:
-        raise click.BadParameter(f"it must end in {listing(_SUFFIXES, 'or')}", param_hint="FILE")
+    require_suffix(file, SPEC_SUFFIXES, "FILE")
     _create(file, _as_json(_STARTER) if file.suffix.lower() == ".json" else _STARTER)
-    print_result(f"{printable(f'wrote {file}')}\n")
+    print_lines([f"wrote {file}"])
     name = shlex.quote(f"./{file}" if str(file).startswith("-") else str(file))
     say(f"  test it:  graphc test {name}")
     say(f'  run it:   graphc run {name} -i "xs=[1, 3, 5]"')

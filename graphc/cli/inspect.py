@@ -8,9 +8,8 @@ from pathlib import Path
 import click
 
 from graphc.cli.options import FILE, optimize_option, spec_options
-from graphc.cli.printing import print_result
+from graphc.cli.printing import print_lines, print_result
 from graphc.cli.terminal import show_diagnostics
-from graphc_schema.diagnostics.diagnostic import printable
 
 
 @click.command()
@@ -32,4 +31,4 @@ def inspect(
     if wants_json:
         print_result(json.dumps(facts, indent=1) + "\n")
     else:
-        print_result("".join(f"{printable(line)}\n" for line in as_lines(facts)))
+        print_lines(as_lines(facts))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -74,6 +73,12 @@ optimize_option = click.option(
     help="-O0 skips optimisation.",
 )
 
+only_specs_option = click.option(
+    "--only-specs",
+    is_flag=True,
+    help="Skip named files that are not specs, as in a folder, and accept finding none. For hooks.",
+)
+
 ipu_python_option = click.option(
     "--ipu-python",
     metavar="PATH",
@@ -114,10 +119,3 @@ def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(options={k: v for k, v in given.items() if v is not None}, **others)
 
     return with_options
-
-
-def refuse_to_overwrite(output: Path | None, other: Path | None) -> None:
-    if output and other and os.path.realpath(output) == os.path.realpath(other):
-        raise click.BadParameter(
-            f"it would overwrite `{printable(str(other))}`", param_hint="--output"
-        )

@@ -12,6 +12,10 @@ from typing import TYPE_CHECKING
 import click
 
 from graphc.cli.debugging import Debugging, debugging_options
+from graphc.cli.destinations import (
+    refuse_to_overwrite,
+    require_suffix,
+)
 from graphc.cli.interruption import interruptibly
 from graphc.cli.job import joined_job, mpi_option
 from graphc.cli.options import (
@@ -20,14 +24,13 @@ from graphc.cli.options import (
     assignments,
     backend_options,
     optimize_option,
-    refuse_to_overwrite,
     spec_options,
 )
 from graphc.cli.printing import print_result
 from graphc.cli.terminal import say, show_diagnostics, with_progress
 from graphc_schema.atomic import check_writable
 from graphc_schema.diagnostics.errors import SpecError
-from graphc_schema.diagnostics.wording import counted, listing
+from graphc_schema.diagnostics.wording import counted
 
 if TYPE_CHECKING:
     from graphc.program import Program
@@ -92,16 +95,13 @@ def run(
     params: dict[str, str],
     root: Path | None,
 ) -> None:
-    """Run SPEC, a spec or a .gcir file, and print its outputs."""
+    """Run SPEC, a spec, a .gcir file or an ONNX model, and print its outputs."""
     from graphc.cli.input_files import read_inputs
     from graphc.cli.outputs import as_json, as_text, writing_outputs
     from graphc_runtime.backend import BACKENDS, find_backend
     from graphc_runtime.session import run_repeatedly
 
-    if output and output.suffix.lower() not in _OUTPUT_SUFFIXES:
-        raise click.BadParameter(
-            f"the file must end in {listing(_OUTPUT_SUFFIXES, 'or')}", param_hint="--output"
-        )
+    require_suffix(output, _OUTPUT_SUFFIXES)
     refuse_to_overwrite(output, state)
     with joined_job(mpi) as job:
         find_backend(backend, options)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from graphc.cli.destinations import (
+    refuse_to_overwrite,
+)
 from graphc.cli.discovery import find_specs
 from graphc.cli.interruption import interruptibly
 from graphc.cli.job import Job, joined_job, mpi_option
@@ -63,8 +65,7 @@ def test(
         find_backend(backend, options)
         settings = Options(params, backend, bool(level), timeout, options, job.communicator)
         specs = find_specs(paths)
-        if junit and any(os.path.realpath(junit) == os.path.realpath(spec) for spec in specs):
-            raise click.BadParameter("it would overwrite a spec", param_hint="--junit")
+        refuse_to_overwrite(junit, *specs, option="--junit")
         junit = junit if job.is_first else None
         with job.ranks.together(f"found {counted(len(specs), 'spec')}"):
             if junit:

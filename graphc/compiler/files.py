@@ -23,10 +23,13 @@ class Files:
 
     def __init__(self, root: Path | None = None) -> None:
         self.root = root
+        self.admitted: dict[Path, None] = {}
+        """The spec, its imports and its weights, as far as they have been asked for."""
         self._opened: dict[object, Stored] = {}
 
     def admit(self, path: Path) -> Path:
         check_inside(path, self.root)
+        self.admitted[path] = None
         return path
 
     def locate(self, written: str, folder: Path) -> Path:

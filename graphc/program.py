@@ -95,7 +95,7 @@ class Program:
         opened, by default as many as stay readable. `ops` gives each op a box of its own."""
         from graphc.drawing import write_drawing
 
-        write_drawing(self._ir_as_written(), Path(path), depth, ops)
+        write_drawing(self._ir_as_written(), Path(path), depth, ops, sources_of(self))
 
     def _repr_svg_(self) -> str | None:
         """What Jupyter shows. For None, it falls back on `repr`."""
@@ -199,6 +199,11 @@ class Program:
             for side in (self.inputs, self.outputs)
         )
         return f"<Program {self.name}({inputs}) -> ({outputs})>"
+
+
+def sources_of(program: Program) -> list[Path]:
+    """The files that it was built from: the spec, its imports and its weights."""
+    return list(program._provenance.spec.files.admitted) if program._provenance else []
 
 
 def outlined(program: Program, outline: Outline) -> tuple[Ir, Outline]:

@@ -9,10 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphc.cli.destinations import (
-    check_output,
-    default_output,
-)
+from graphc.cli.destinations import check_output, default_output, refuse_to_overwrite
 from graphc.cli.options import FILE, optimize_option, spec_options
 from graphc.cli.printing import print_lines, print_result
 from graphc.cli.terminal import say, show_diagnostics
@@ -43,10 +40,12 @@ def build(
 ) -> None:
     """Compile SPEC to a .gcir file, which runs without the spec."""
     from graphc.api import is_compiled, load
+    from graphc.program import sources_of
 
     check_output(output, spec)
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
+    refuse_to_overwrite(output, *sources_of(program))
     if emit and output:
         with write_atomically(output) as stream:
             stream.write(_emitted(program, emit).encode(errors="backslashreplace"))
@@ -55,8 +54,11 @@ def build(
     else:
         output = output or "build" / default_output(program.name, ".gcir")
         program.save(output)
+        # A pipe may be standard output itself, where a summary would damage the program.
+        if not output.is_file():
+            return
         print_lines(_summary(program, output))
-        if output.is_file() and not is_compiled(output):
+        if not is_compiled(output):
             say(f"note: `{output}` must be renamed to end in .gcir before it can be run")
 
 

@@ -6,11 +6,7 @@ from pathlib import Path
 
 import click
 
-from graphc.cli.destinations import (
-    default_output,
-    refuse_to_overwrite,
-    report_written,
-)
+from graphc.cli.destinations import default_output, refuse_to_overwrite, report_written
 from graphc.cli.options import FILE, spec_options
 from graphc.cli.terminal import show_diagnostics
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,12 +14,6 @@ from graphc.cli.destinations import (
 )
 from graphc.cli.options import FILE, optimize_option, spec_options
 from graphc.cli.terminal import show_diagnostics
-
-if TYPE_CHECKING:
-    from graphc_schema.ir.module import Ir
-
-# A place in a model is its file, and then the path to a node.
-_PATH_WITHIN_MODEL = re.compile(r"(?<=\.onnx) .*", re.IGNORECASE | re.DOTALL)
 
 
 @click.command()
@@ -47,6 +39,7 @@ def export(
 ) -> None:
     """Write SPEC, a spec or a .gcir file, as an ONNX model."""
     from graphc.api import load
+    from graphc.program import sources_of
     from graphc_runtime.export_targets import exporter_for
 
     check_output(output, spec)
@@ -56,17 +49,11 @@ def export(
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
     output = output or default_output(program.name, ".onnx")
-    for source in (spec, *_imported_files(program.ir)):
-        refuse_to_overwrite(output, source)
+    # The default may well be the name of a model that is imported.
+    refuse_to_overwrite(output, spec, *sources_of(program))
     exported = export_model(program.ir)
     show_diagnostics(exported.warnings)
     if needs_data_file(exported):
         refuse_to_overwrite(data_path(output), spec)
     for path in save_model(exported, output):
         report_written(path)
-
-
-def _imported_files(ir: Ir) -> set[Path]:
-    """Those that the ops come from. The default output may well be a model that is imported."""
-    places = {op.span.file for graph in ir.graphs for op in graph.ops if op.span}
-    return {Path(_PATH_WITHIN_MODEL.sub("", place)) for place in places}

@@ -6,10 +6,7 @@ from pathlib import Path
 
 import click
 
-from graphc.cli.destinations import (
-    check_output,
-    require_suffix,
-)
+from graphc.cli.destinations import check_output, require_suffix
 from graphc.cli.discovery import SPEC_SUFFIXES
 from graphc.cli.options import FILE, assignments, spec_options
 from graphc.cli.printing import print_lines

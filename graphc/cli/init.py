@@ -10,9 +10,7 @@ from pathlib import Path
 
 import click
 
-from graphc.cli.destinations import (
-    require_suffix,
-)
+from graphc.cli.destinations import require_suffix
 from graphc.cli.discovery import SPEC_SUFFIXES
 from graphc.cli.options import FILE
 from graphc.cli.printing import print_lines

@@ -12,10 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphc.cli.debugging import Debugging, debugging_options
-from graphc.cli.destinations import (
-    refuse_to_overwrite,
-    require_suffix,
-)
+from graphc.cli.destinations import refuse_to_overwrite, require_suffix
 from graphc.cli.interruption import interruptibly
 from graphc.cli.job import joined_job, mpi_option
 from graphc.cli.options import (

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphc.cli.destinations import (
-    refuse_to_overwrite,
-)
+from graphc.cli.destinations import refuse_to_overwrite
 from graphc.cli.discovery import find_specs
 from graphc.cli.interruption import interruptibly
 from graphc.cli.job import Job, joined_job, mpi_option

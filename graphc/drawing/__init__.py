@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,12 +68,14 @@ def format_for(path: Path) -> Format:
     return chosen
 
 
-def write_drawing(ir: Ir, path: Path, depth: int | None = None, ops: bool = False) -> None:
+def write_drawing(
+    ir: Ir, path: Path, depth: int | None, ops: bool, sources: Iterable[Path]
+) -> None:
     if depth is not None and depth < 0:
         raise ValueError(f"depth must be 0 or more, not {depth}")
     chosen = format_for(path)
     with raising(SpecError, whole_file(str(path))), deep_recursion():
-        if os.path.realpath(path) in _source_files(ir):
+        if os.path.realpath(path) in map(os.path.realpath, sources):
             raise cannot_write(path, "the program was built from it")
         try:
             text = chosen.write(picture_of(ir, chosen.most_boxes, depth, ops))
@@ -99,9 +101,3 @@ def _way_out(chosen: Format, depth: int | None) -> str:
     if depth:
         return "; give a smaller depth"
     return "; a .dot file may have more" if chosen.is_laid_out else ""
-
-
-def _source_files(ir: Ir) -> set[str]:
-    spans = (tensor.span for graph in ir.graphs for tensor in graph.tensors.values())
-    names = {span.file for span in spans if span and span.source.text}
-    return {os.path.realpath(name) for name in names}

@@ -158,6 +158,26 @@ def test_a_pipe_is_written_to_and_not_replaced():
         assert reader.read().startswith('program "counter"')
 
 
+def test_no_summary_follows_a_program_into_a_pipe():
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert graphc("build", "counter.yaml", "-o", "pipe") == (0, "", "")
+        Path("piped.gcir").write_bytes(reader.read())
+    assert outputs_of("piped.gcir")["count"] == 1
+
+
+@pytest.mark.parametrize("source", ["lib.yaml", "w.npy"])
+def test_imports_and_weights_are_never_overwritten(source):
+    np.save("w.npy", np.ones(2))
+    Path("outer.yaml").write_text(
+        "{graphc: 1, imports: {lib: lib.yaml}, constants: {w: {file: w.npy}}, outputs: [w]}"
+    )
+    Path("lib.yaml").write_text("{graphc: 1, graphs: {same: {inputs: [v], outputs: [v]}}}")
+    before = files_in(".")
+    assert "would overwrite" in failure(2, "build", "outer.yaml", "-o", source)
+    assert files_in(".") == before
+
+
 @pytest.mark.parametrize("heading", ["", "name: z\xe4hler\n"])
 def test_names_beyond_an_ascii_locale(heading):
     Path("z\xe4hler.yaml").write_text(heading + COUNTER, encoding="utf-8")

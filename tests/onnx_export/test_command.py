@@ -40,10 +40,13 @@ def test_the_specs_name_chooses_no_folder():
     assert [path.name for path in Path().glob("*.onnx")] == ["_up.v2.onnx"]
 
 
-def test_sources_are_never_overwritten():
+@pytest.mark.parametrize("argument", ["x", "3.0"])
+def test_sources_are_never_overwritten(argument):
+    """With a literal, folding leaves no op of the imported model."""
     graphc("export", "counter.yaml")
     Path("outer.yaml").write_text(
-        "graphc: 1\nname: inner\nimports: {m: inner.onnx}\ninputs: {x: f32}\noutputs: {y: m(x)}\n"
+        "graphc: 1\nname: inner\nimports: {m: inner.onnx}\ninputs: {x: f32}\n"
+        f"outputs:\n  y: x + m({argument})\n"
     )
     Path("inner.yaml").write_text("graphc: 1\ninputs: {x: f32}\noutputs: {y: -x}\n")
     graphc("export", "inner.yaml")

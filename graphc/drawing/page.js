@@ -80,7 +80,8 @@ function find() {
 
 function visit(step) {
   if (!matches.length) return;
-  current = (Math.max(current, -step) + step + matches.length) % matches.length;
+  if (step < 0 && current < 0) current = 0;
+  current = (current + step + matches.length) % matches.length;
   byId("count").textContent = `${current + 1} of ${matches.length}`;
   centreOn(matches[current]);
   select(matches[current]);

@@ -85,6 +85,17 @@ def test_search_marks_and_visits_its_matches(page):
     assert page.value("document.querySelectorAll('.match, .selected').length") == 0
 
 
+def test_shift_and_enter_goes_back_and_wraps_around(page):
+    page.press("/")
+    page.send("Input.insertText", text="f32")
+    count = int(page.text("#count").split()[0])
+    visited = []
+    for shift in (True, False, True, True):
+        page.send("Input.dispatchKeyEvent", type="keyDown", key="Enter", modifiers=8 * shift)
+        visited.append(int(page.text("#count").split()[0]))
+    assert visited == [count, 1, count, count - 1]
+
+
 @pytest.mark.parametrize("text", HOSTILE[:4])
 def test_text_stays_text(tab, tmp_path, text):
     graphc.loads(hostile_spec(text)).draw(tmp_path / "page.html")

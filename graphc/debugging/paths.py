@@ -7,6 +7,7 @@ many ways is still searched only a few times.
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -28,7 +29,8 @@ class Pending(NamedTuple):
 
 
 def parts_of(path: str) -> Parts:
-    return tuple(re.split("[./]", path)) if path else ()
+    """Names are compared as in a spec, after NFKC."""
+    return tuple(re.split("[./]", unicodedata.normalize("NFKC", path))) if path else ()
 
 
 class Paths:

@@ -189,3 +189,9 @@ graphs:
     spec = {"graphc": 1, "imports": {"lib": str(tmp_path / "lib.yaml")}, "inputs": {"x": "i64"}}
     program = graphc.compile(spec | {"outputs": {"y": "lib.default(x)"}})
     assert watched("y.lib.h", program, x=3) == [("y.lib.h", 0, 6)]
+
+
+def test_a_name_can_be_watched_as_the_spec_spells_it():
+    micro, mu = "\N{MICRO SIGN}", "\N{GREEK SMALL LETTER MU}"
+    program = graphc.compile({"graphc": 1, "nodes": {micro: "2"}, "outputs": {"y": micro}})
+    assert watched(micro, program) == [(mu, 2)]

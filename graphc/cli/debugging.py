@@ -28,6 +28,11 @@ class Debugging(NamedTuple):
     profile: bool
     keeps_off_stdout: bool
 
+    @property
+    def runs_as_written(self) -> bool:
+        """Whether the session builds its own program, which no pass has changed."""
+        return bool(self.watch or self.check_nan)
+
     @contextmanager
     def session(self, program: Program) -> Iterator[DebugSession]:
         """Prints the profile after a failure too, such as a timeout."""

@@ -106,7 +106,8 @@ def run(
         output = output if job.is_first else None
         for path in filter(None, (output, state) if job.is_first else ()):
             check_writable(path)
-        program, feeds = _prepare(spec, partial(read_inputs, inputs), params, bool(level), root)
+        optimize = bool(level) and not (debugging and debugging.runs_as_written)
+        program, feeds = _prepare(spec, partial(read_inputs, inputs), params, optimize, root)
         show_diagnostics([*program.warnings, *BACKENDS[backend].warnings(program.ir)])
         with (
             debugging.session(program)

@@ -179,6 +179,6 @@ def compare(what: str, found: Array, expected: Array, rtol: float, atol: float) 
             )
     else:
         wrong = found != expected
-    positions = [tuple(position) for position in np.argwhere(wrong).tolist()[:_MOST_SHOWN]]
+    positions = [tuple(position) for position in np.argwhere(wrong)[:_MOST_SHOWN].tolist()]
     examples = [(list(at), str(found[at]).lower(), str(expected[at]).lower()) for at in positions]
     return unexpected_value(what, int(wrong.sum()), found.size, examples) if examples else None

@@ -91,10 +91,6 @@ class Picture(NamedTuple):
     edges: list[Edge]
 
     @property
-    def size(self) -> int:
-        return sum(1 for _ in self.root.boxes())
-
-    @property
     def edge_kinds(self) -> list[EdgeKind]:
         used = {edge.kind for edge in self.edges}
         return [kind for kind in EdgeKind if kind in used]

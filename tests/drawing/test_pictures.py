@@ -27,6 +27,10 @@ def edges(drawn, kind):
     return {(words(e.source), words(e.target)) for e in drawn.edges if e.kind == kind}
 
 
+def boxes_in(drawn):
+    return len(list(drawn.root.boxes()))
+
+
 def texts(drawn):
     return {box.title: box.text for box in drawn.root.boxes()}
 
@@ -80,8 +84,8 @@ def test_the_default_depth_is_the_greatest_that_is_readable():
     ir = doubling_calls(12).ir
     # An input, an output, a port for each open call, and a box in each of the innermost.
     sizes = [2 + (2**depth - 1) + 2 ** (depth - 1) for depth in range(1, 8)]
-    assert [picture_of(ir, 3000, depth).size for depth in range(1, 8)] == sizes
-    assert picture_of(ir, 3000).size == max(size for size in sizes if size <= READABLE_BOXES)
+    assert [boxes_in(picture_of(ir, 3000, depth)) for depth in range(1, 8)] == sizes
+    assert boxes_in(picture_of(ir, 3000)) == max(size for size in sizes if size <= READABLE_BOXES)
 
 
 def test_too_many_boxes_are_refused(tmp_path):
@@ -163,7 +167,7 @@ def test_records_and_gradients_are_one_box_each():
         "slope": "grad(loss, net)",
         "new": "net - 0.1 * slope",
     }
-    assert drawn.size == 5
+    assert boxes_in(drawn) == 5
     assert edges(drawn, "update") == {("new", "net")}
 
 

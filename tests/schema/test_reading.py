@@ -82,6 +82,13 @@ def test_another_encoding_is_refused_at_its_byte(tmp_path):
     assert (error.code, error.line, error.column) == ("G0107", 3, 5)
 
 
+def test_a_compiled_program_is_not_taken_for_a_spec(tmp_path):
+    graphc.loads(SPEC).save(tmp_path / "built.gcir")
+    (tmp_path / "spec.yaml").write_text("graphc: 1\nimports: {f: built.gcir}\noutputs: {y: f()}")
+    [error] = graphc.check(tmp_path / "spec.yaml")
+    assert (error.code, error.message[-18:]) == ("G0107", "a compiled program")
+
+
 @pytest.mark.parametrize(
     ("text", "quoted"),
     [

@@ -48,8 +48,8 @@ def needs_quotes(cause: str, quoted: str) -> Words:
 
 
 @problem("G0107")
-def not_text(reason: str) -> Words:
-    return Words(f"the file is not text: {reason}", help="save it as UTF-8")
+def not_text(reason: str, fix: str = "save it as UTF-8") -> Words:
+    return Words(f"the file is not text: {reason}", help=fix)
 
 
 @problem("G0108")

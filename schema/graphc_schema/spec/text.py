@@ -14,6 +14,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_BINARY_KINDS = {".gcir": "a compiled program", ".onnx": "an ONNX model"}
 
 
 def read_source(path: Path) -> Source:
@@ -28,6 +29,9 @@ def read_source(path: Path) -> Source:
     try:
         return source_of(str(path), contents.decode(encoding))
     except UnicodeDecodeError as error:
+        if kind := _BINARY_KINDS.get(path.suffix.lower()):
+            fault = not_text(f"it is {kind}", "give a YAML or JSON file here")
+            raise fault.at(whole_file(str(path))) from None
         readable = source_of(str(path), contents.decode(encoding, "replace"))
         at = max(0, readable.text.find("\ufffd"))
         reason = f"the byte 0x{error.object[error.start]:02X} is not valid {encoding.upper()}"

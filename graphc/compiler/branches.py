@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
+from graphc.compiler.branch_results import Arm, has_positions, settled, unify
 from graphc.compiler.calls import find_graph
 from graphc.compiler.coercion import (
     as_condition,
     dtype_of,
     evaluate_integer,
-    to_tensor,
 )
-from graphc.compiler.context import Context, Frame, pointing_at
+from graphc.compiler.context import Context, Frame
 from graphc.compiler.report import Poisoned
 from graphc.compiler.results import as_result, evaluate_outputs
 from graphc.compiler.state import record_update
@@ -21,17 +21,12 @@ from graphc.compiler.tree import IfTree, InlineTree, NodeTree, Qualified, Repeti
 from graphc.compiler.values import (
     Record,
     Value,
-    as_items,
     available,
     children,
-    describe,
-    walk,
     with_tensors,
 )
 from graphc_schema.diagnostics.control import (
-    branches_differ,
     missing_else,
-    results_reordered,
     unchained_updates,
 )
 from graphc_schema.diagnostics.problem import Fault
@@ -41,21 +36,10 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND
-from graphc_schema.spec.syntax import Call, Conditional, NamePath
+from graphc_schema.spec.syntax import Call, Conditional
 from graphc_schema.types import INDEX_SCALAR, DType
 
 _Choice: TypeAlias = Conditional | IfTree | SwitchTree
-
-
-class _Arm(NamedTuple):
-    """A branch that has been built, up to its outputs."""
-
-    label: str
-    cx: Context
-    span: Span
-    value: Value
-    result: NamePath = ()
-    """Which of the branch's results `value` is, where it is not the whole."""
 
 
 def evaluate_choice(cx: Context, node: _Choice, weak_dtype: DType | None = None) -> Value:
@@ -144,7 +128,7 @@ def _chosen(
     """The one branch that is built. Its results are labelled as they would be at run time."""
     cx.build.static_choices += 1
     value = _evaluate_branch(cx, branch, weak_dtype)
-    if not _has_positions(value):
+    if not has_positions(value):
         return value
     labels, results = _labels(cx, node), dict(children(value) or ())
     if len(labels) < 2 or len(labels) != len(results) or set(labels) == results.keys():
@@ -174,34 +158,25 @@ def _labels(cx: Context, node: NodeTree) -> Sequence[str]:
     return list(dict.fromkeys(e.path[0] for e in outputs.entries)) if outputs.ordered else ()
 
 
-def _has_positions(value: Value) -> bool:
-    return as_items(value) is not None or (isinstance(value, Record) and value.ordered)
-
-
 def _build_arms(
     cx: Context, branches: Mapping[str, NodeTree | None], span: Span, weak_dtype: DType | None
-) -> list[_Arm]:
+) -> list[Arm]:
     """A branch that is itself a choice comes last, so that in `x if a else (1 if b else 2)` its
     weak results can take the others' dtype."""
-    arms: dict[str, _Arm] = {}
+    arms: dict[str, Arm] = {}
     for label in sorted(branches, key=lambda label: isinstance(branches[label], _Choice)):
         branch = branches[label]
         inner = cx.moved(Frame.subgraph(cx.build, f"{cx.node}.{label}", cx.frame.frozen))
         if cx.build.outline:
             cx.build.outline.add_branch(inner.frame.graph, cx.node)
         value = inner.attempt(partial(_evaluate_branch, inner, branch, weak_dtype))
-        arms[label] = _Arm(label, inner, branch.span if branch else span, value)
+        arms[label] = Arm(label, inner, branch.span if branch else span, value)
         if isinstance(value, Tensor) or (isinstance(value, float) and weak_dtype is None):
             weak_dtype = dtype_of([value])
     built = [arms[label]._replace(value=available(arms[label].value)) for label in branches]
     if weak_dtype and all(isinstance(arm.value, int | float) for arm in built):
-        return [arm._replace(value=_settled(arm, weak_dtype)) for arm in built]
+        return [arm._replace(value=settled(arm, weak_dtype)) for arm in built]
     return built
-
-
-def _settled(arm: _Arm, dtype: DType) -> Tensor:
-    with pointing_at(arm.span):
-        return to_tensor(arm.cx, arm.value, arm.span, dtype)
 
 
 def add_if(cx: Context, condition: Tensor, then: Frame, otherwise: Frame, span: Span) -> IfSite:
@@ -217,11 +192,11 @@ def add_if(cx: Context, condition: Tensor, then: Frame, otherwise: Frame, span: 
     return site
 
 
-def _join(cx: Context, arms: Sequence[_Arm], span: Span, choose: Callable[..., IfSite]) -> Value:
+def _join(cx: Context, arms: Sequence[Arm], span: Span, choose: Callable[..., IfSite]) -> Value:
     """Gives all the branches the same outputs: their results, then the variables that any
     updates."""
     results: list[list[Tensor]] = [[] for _ in arms]
-    template = _unify(arms, results)
+    template = unify(arms, results)
     frames = [arm.cx.frame for arm in arms]
     updated = {variable: update for frame in frames for variable, update in frame.updates.items()}
     for frame, tensors in zip(frames, results, strict=True):
@@ -238,72 +213,3 @@ def _join(cx: Context, arms: Sequence[_Arm], span: Span, choose: Callable[..., I
     for update, after in zip(updated.values(), outputs, strict=True):
         record_update(cx, update.before, after, span)
     return value
-
-
-def _unify(arms: Sequence[_Arm], results: list[list[Tensor]]) -> Value:
-    """The first branch's value, with tensors for its weak parts. Adds each branch's to
-    `results`."""
-    first, values = arms[0], [available(arm.value) for arm in arms]
-    if _match_by_parts(values, first.cx.unpacks and not first.result):
-        matched = [_matching_parts(first, arm) for arm in arms]
-        parts = {
-            name: _unify(
-                [
-                    arm._replace(value=own[position], result=(*arm.result, name))
-                    for arm, own in zip(arms, matched, strict=True)
-                ],
-                results,
-            )
-            for position, (name, _) in enumerate(children(first.value) or ())
-        }
-        return (
-            Record(parts, first.value.ordered)
-            if isinstance(first.value, Record)
-            else list(parts.values())
-        )
-    if isinstance(first.value, str | None) and all(value == first.value for value in values):
-        return first.value
-    dtype = dtype_of(values)
-    for arm, own in zip(arms, results, strict=True):
-        own.append(_settled(arm, dtype))
-        if own[-1].info != results[0][-1].info:
-            raise _differ(first._replace(value=results[0][-1]), arm._replace(value=own[-1]))
-    return results[0][-1]
-
-
-def _match_by_parts(values: Sequence[Value], unpacked: bool) -> bool:
-    """A list is one tensor beside a tensor. So are lists of numbers, if they would otherwise come
-    apart into integers and floats."""
-    if any(isinstance(value, Record) and not value.as_list() for value in values):
-        return True
-    if not unpacked and all(isinstance(value, list) for value in values):
-        kinds = {type(leaf) for _, leaf in walk(list(values))}
-        return kinds != {int, float}
-    return all(children(value) is not None for value in values)
-
-
-def _matching_parts(first: _Arm, arm: _Arm) -> list[Value]:
-    """One branch's results, in the order of the first branch's."""
-    ours, theirs = children(first.value), children(arm.value)
-    if ours is None or theirs is None or len(ours) != len(theirs):
-        if arm is first:
-            return []
-        raise _differ(first, arm)
-    names, others = [name for name, _ in ours], [name for name, _ in theirs]
-    if _has_positions(first.value) and _has_positions(arm.value):
-        if names != others and set(names) == set(others):
-            raise results_reordered(names, others).at(arm.span)
-        return [value for _, value in theirs]
-    if set(names) != set(others):
-        raise _differ(first, arm)
-    return [dict(theirs)[name] for name in names]
-
-
-def _differ(first: _Arm, arm: _Arm) -> Fault:
-    return branches_differ(
-        f"`{first.label}`",
-        describe(first.value),
-        f"`{arm.label}`",
-        describe(arm.value),
-        ".".join(arm.result),
-    ).at(arm.span)

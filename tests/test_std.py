@@ -105,7 +105,33 @@ def test_gcir_does_not_depend_on_where_anything_is(tmp_path, monkeypatch):
 def test_a_wrong_call_is_shown_with_its_place_in_the_spec(call):
     with pytest.raises(graphc.SpecError) as caught:
         evaluate(call, x=normal(4, 4))
-    assert "<spec>" in str(caught.value)
+    for diagnostic in caught.value.diagnostics:
+        assert (diagnostic.file, diagnostic.span.text) == ("<spec> nodes.y", call)
+        assert ", at std:" in diagnostic.notes[-1]
+
+
+def test_a_wrong_call_in_a_graph_keeps_the_calls_around_it():
+    with pytest.raises(graphc.SpecError) as caught:
+        graphc.loads("""\
+graphc: 1
+imports: {nn: "std:nn"}
+graphs:
+  f:
+    inputs: [x]
+    outputs:
+      y: nn.dense(x, ones([4, 5]), ones([4]))
+outputs:
+  y: f(ones([3]))
+""")
+    [found] = caught.value.diagnostics
+    assert (found.line, found.label) == (7, "3 is not 5")
+    assert found.notes[0].startswith("in `x @ layer.weight.T` of graph nn.dense, at std:nn:")
+    assert found.notes[1:] == ("in graph f, called at <text>:9:6",)
+
+
+def test_internal_graphs_are_not_suggested():
+    with pytest.raises(graphc.SpecError, match="the graphs are `attention`"):
+        evaluate("nn.linear(x)", x=normal(2))
 
 
 def test_attention_over_a_batch_with_padding_and_causality():

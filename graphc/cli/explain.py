@@ -1,5 +1,7 @@
 """`graphc explain`."""
 
+import textwrap
+
 import click
 
 from graphc.cli.printing import print_result
@@ -28,10 +30,26 @@ def explain(topic: str | None) -> None:
         print_result(f"{entry.signature}\n\n{entry.doc}\n")
     elif topic.startswith(standard_library.SCHEME):
         with raising(SpecError):
-            print_result(standard_library.summary(topic))
+            print_result(_summary(topic))
     else:
         hint = (
             did_you_mean(topic, [*pages, *SPEC_OPS, *FUNCTIONS])
             or "`graphc explain` lists the codes"
         )
         raise click.UsageError(printable(f"`{topic}` is neither a code nor an op; {hint}"))
+
+
+def _summary(address: str) -> str:
+    """The signature and the `doc` of each of a library's graphs."""
+    from graphc.compiler.files import Files
+    from graphc.compiler.report import Report
+    from graphc.compiler.resolve import Resolver
+    from graphc.compiler.signatures import graph_signature
+
+    library = Resolver(Files(), Report()).resolve_library(address)
+    assert library is not None
+    paragraphs = [textwrap.fill(library.main.doc or "", 96)]
+    for name, graph in library.public_graphs.items():
+        doc = textwrap.indent(textwrap.fill(graph.doc or "", 92), "    ")
+        paragraphs.append(f"{graph_signature(name, graph)}\n{doc}")
+    return "\n\n".join(paragraphs) + "\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from graphc.compiler.call_stack import OpenCall, as_reached
 from graphc.compiler.context import Build
 from graphc_runtime.lowering.liveness import Liveness
 from graphc_schema.diagnostics.problem import Fault
@@ -43,7 +44,7 @@ class _Search:
         self._visit(root, live, ())
         return live
 
-    def _visit(self, graph: Graph, live: Liveness, calls: tuple[str, ...]) -> None:
+    def _visit(self, graph: Graph, live: Liveness, calls: tuple[OpenCall, ...]) -> None:
         if graph in self._visited:
             return
         self._visited.add(graph)
@@ -51,13 +52,9 @@ class _Search:
             try:
                 self._check(op)
             except Fault as fault:
-                self._build.report.add(fault.at(op.span).noting(*calls))
-            if isinstance(op.site, CallSite):
-                self._visit(
-                    op.site.callee,
-                    live,
-                    (f"in graph {op.site.callee.id}, called at {op.span}", *calls),
-                )
+                self._build.report.add(as_reached(fault.at(op.span), calls))
+            if isinstance(op.site, CallSite) and op.span:
+                self._visit(op.site.callee, live, (*calls, OpenCall(op.site.callee.id, op.span)))
             elif isinstance(op.site, LoopSite) and self._makes_a_trip(op.site):
                 self._visit(op.site.body, live, calls)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from graphc.autodiff.sweep import Differentiator
+from graphc.compiler.call_stack import OpenCall, as_reached
 from graphc.compiler.files import Files
 from graphc.compiler.growth import Growth
 from graphc.compiler.outline import Named, Outline
@@ -58,8 +59,7 @@ class Build:
         """The ops that compute each constant that is given by an expression."""
         self.shared: set[Graph] = set()
         """The graphs that serve more than one use."""
-        self.calls: list[str] = []
-        """A note for each call that lowering is inside of."""
+        self.calls: list[OpenCall] = []
         self.static_choices = 0
         self.growth = Growth()
         self.outline: Outline | None = None
@@ -76,7 +76,7 @@ class Build:
         return dict(found[0]), found[1]
 
     def fail(self, fault: Fault) -> None:
-        self.report.add(fault.noting(*reversed(self.calls)))
+        self.report.add(as_reached(fault, self.calls))
 
 
 class Update(NamedTuple):

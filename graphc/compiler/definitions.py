@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from graphc.compiler.arguments import sizing_params
+from graphc.compiler.call_stack import as_reached
 from graphc.compiler.coercion import (
     evaluate_condition,
     evaluate_type,
@@ -62,10 +63,7 @@ def _param(cx: Context, definition: Definition) -> None:
 
 def _bound_value(cx: Context, definition: Definition) -> Value:
     """What the caller gave, or `...`."""
-    value: Value = cx.values
-    for name in definition.paths[0]:
-        value = value.fields.get(name, ...) if isinstance(value, Record) else ...
-    return value
+    return cx.values.get(definition.paths[0], ...)
 
 
 def _input(cx: Context, definition: Definition) -> None:
@@ -100,8 +98,8 @@ def _typed_argument(cx: Context, definition: Definition, value: Value, info: Ten
     tensor = toward(cx, value, cx.given[definition], info.dtype)
     if tensor.info != info:
         fault = type_mismatch(f"input `{definition.name}`", info, describe(tensor))
-        notes = f"it is declared at {definition.span}", *cx.build.calls[-2::-1]
-        cx.build.report.add(fault.noting(*notes).at(cx.given[definition]))
+        fault = fault.noting(f"it is declared at {definition.span}").at(cx.given[definition])
+        cx.build.report.add(as_reached(fault, cx.build.calls[:-1]))
         raise Poisoned
     return tensor
 

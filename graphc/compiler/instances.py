@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from graphc.compiler.arguments import Arguments
+from graphc.compiler.call_stack import OpenCall
 from graphc.compiler.coercion import conform
 from graphc.compiler.context import Build, Context, Frame, pointing_at
 from graphc.compiler.growth import LimitReached
@@ -122,7 +123,7 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
     inner = Context(frame, callee.graph.body, callee.home, use.placement)
     formals = _declare_inputs(inner, use)
     build.statics.links.update(zip(formals[varying:], tensors[varying:], strict=True))
-    build.calls.append(f"in graph {callee.name}, called at {use.span}")
+    build.calls.append(OpenCall(callee.name, use.span))
     try:
         built = _build_body(inner, callee, use, formals)
     except Poisoned:

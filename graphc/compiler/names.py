@@ -188,9 +188,8 @@ class Names:
         if graph is None:
             if file := owner.namespace.imports.get(call.callee[0]):
                 member = ".".join(call.callee[1:])
-                fault = unknown_member(
-                    member, "graph", f"`{call.callee[0]}`", file.main.body.graphs
-                )
+                offered = sorted(file.main.body.graphs if member[:1] == "_" else file.public_graphs)
+                fault = unknown_member(member, "graph", f"`{call.callee[0]}`", offered)
                 self.report.add(fault.at(call.callee_span))
             elif call.callee[0] in owner.namespace.graphs:
                 self.report.add(unknown_callable(name, owner.namespace.graphs).at(call.callee_span))

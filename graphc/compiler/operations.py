@@ -78,8 +78,7 @@ def in_own_words(misfit: Misfit, argument: Expr) -> Fault:
     """Points at a wrong attribute, or spells out the cast that an operand needs."""
     if misfit.remedy is None:
         return misfit.at(argument.span)
-    source, start, end = argument.span
-    text = source.text[start:end]
+    text = argument.span.text
     if len(text) > _LONGEST_QUOTED or not text.isprintable() or not text:
         return misfit
     return misfit.helping(f"convert it: `cast({text}, {misfit.remedy})`")

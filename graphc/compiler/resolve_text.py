@@ -12,7 +12,7 @@ from typing import Any, Final, NamedTuple
 from graphc.compiler.names import Names
 from graphc.compiler.tree import Entry, FileData, Kind, Settings, SourceData, TypeExpr, ValueData
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import bad_type, stray_character, wrong_form
+from graphc_schema.diagnostics.reading import bad_type, wrong_form
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.typing_rules import unknown_dtype
 from graphc_schema.diagnostics.wording import shorten
@@ -33,7 +33,7 @@ from graphc_schema.spec.syntax import (
     Select,
     parts_outside,
 )
-from graphc_schema.spec.tokens import is_stray
+from graphc_schema.spec.type_text import split_type
 from graphc_schema.types import DTYPE_NAMES
 
 BARE: Final = object()
@@ -133,29 +133,31 @@ def resolve_type(names: Names, written: str | models.TensorType, origin: Origin)
         return resolve_type(names, written.dtype, origin["dtype"])._replace(
             span=origin.span, dims=_spread(dims[0])
         )
-    locate = origin.locator(written)
-    found = re.fullmatch(r"\s*(\w+)\s*(\[.*\])?\s*", written, re.DOTALL)
-    if not found:
-        stray = next(filter(is_stray, written), None)
-        names.report.add((stray_character(stray) if stray else bad_type(written)).at(origin.span))
+    try:
+        text = split_type(written, origin)
+    except Fault as fault:
+        names.report.add(fault)
         return TypeExpr(origin.span, Broken(origin.span), dims)
-    word, span = unicodedata.normalize("NFKC", found[1]), locate(*found.span(1))
-    dtype: Expr = Constant(span, word)
-    if names.owner_of(word):
-        dtype = resolve_dotted(names, (word,), span)
-    elif word not in DTYPE_NAMES:
-        if word not in names.file.excused:
-            names.report.add(unknown_dtype(word, DTYPE_NAMES).at(span))
-        dtype = Broken(span)
-    if found[2]:
-        first, dims = found.start(2), [Broken(origin.span)]
+    dtype = _resolve_dtype(names, text.dtype, text.dtype_span)
+    if text.sizes:
+        dims = [Broken(origin.span)]
         with names.report.catching():
-            parsed = names.parse(found[2], lambda a, b: locate(first + a, first + b))
+            parsed = names.parse(text.sizes, text.locate_sizes)
             if not isinstance(sizes := parsed.expr, ListOf):
                 raise bad_type(written).at(origin.span)
             names.file.dimensions.update(size.span for size in sizes.items)
             dims = dims if names.mistakes_in(parsed) else list(sizes.items)
-    return TypeExpr(locate(found.start(1), found.end(found.lastindex or 1)), dtype, dims)
+    return TypeExpr(text.span, dtype, dims)
+
+
+def _resolve_dtype(names: Names, word: str, span: Span) -> Expr:
+    if names.owner_of(word):
+        return resolve_dotted(names, (word,), span)
+    if word in DTYPE_NAMES:
+        return Constant(span, word)
+    if word not in names.file.excused:
+        names.report.add(unknown_dtype(word, DTYPE_NAMES).at(span))
+    return Broken(span)
 
 
 def _spread(shape: Expr) -> Sequence[Expr]:

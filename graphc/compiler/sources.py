@@ -29,7 +29,7 @@ from graphc_schema.diagnostics.typing_rules import type_mismatch, wrong_value
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.definition import spell
-from graphc_schema.spec.syntax import Expr, NamePath
+from graphc_schema.spec.syntax import Expr
 from graphc_schema.types import Array, TensorInfo, default_dtype
 
 if TYPE_CHECKING:
@@ -179,18 +179,11 @@ def _from_file(cx: Context, source: FileData) -> Value:
     record = Record()
     for name in sorted(keys, key=lambda name: -name.count(".")):
         fields = tuple(name.removeprefix(prefix).split(".", MAX_NESTING))
-        if _holds_record(record, fields):
+        if record.get(fields) is not None:
             reason = f"`{name}` is both a tensor and the prefix of others; select them with `key`"
             raise cannot_read(path, reason)
         record.put(fields, _weight(cx, stored[name], source.span))
     return record
-
-
-def _holds_record(record: Record, fields: NamePath) -> bool:
-    value: Value = record
-    for name in fields:
-        value = value.fields.get(name) if isinstance(value, Record) else None
-    return value is not None
 
 
 def _keys_and_prefixes(stored: Stored) -> list[str]:

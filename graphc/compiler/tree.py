@@ -281,6 +281,12 @@ class SpecFile:
     external_names: list[ExternalName] = field(default_factory=list)
     tests: list[TestTree] = field(default_factory=list)
 
+    @property
+    def public_graphs(self) -> dict[str, GraphTree]:
+        """Those that other files are meant to call, in the order of the text."""
+        graphs = sorted(self.main.body.graphs.values(), key=lambda g: g.definition.span.start)
+        return {graph.name: graph for graph in graphs if not graph.name.startswith("_")}
+
     def external(self, noun: str) -> dict[str, str]:
         """The name that callers use for each input, output or variable that has another."""
         return {name.own: name.external for name in self.external_names if name.noun == noun}

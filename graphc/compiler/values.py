@@ -47,6 +47,14 @@ class Record:
             raise unknown_field(name, self.names())
         return available(self.fields[name])
 
+    def get(self, path: NamePath, otherwise: Value = None) -> Value:
+        value: Value = self
+        for name in path:
+            if not isinstance(value, Record) or name not in value.fields:
+                return otherwise
+            value = value.fields[name]
+        return value
+
     def put(self, path: NamePath, value: Value) -> None:
         record = self
         for name in path[:-1]:

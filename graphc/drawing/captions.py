@@ -56,7 +56,7 @@ def title_of(tensors: Iterable[Tensor]) -> str:
 
 def source_text(span: Span | None) -> str:
     """Empty for a `.gcir` file, and for an IR that was built by hand."""
-    return span.source.text[span.start : span.end] if span else ""
+    return span.text if span else ""
 
 
 def mention(tensor: Tensor) -> str:

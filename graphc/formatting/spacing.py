@@ -8,14 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from graphc.formatting.roles import Role, Use
-from graphc_schema.diagnostics.reading import bad_type
 from graphc_schema.spec.parser import parse_expression
 from graphc_schema.spec.tokens import Token, tokenize
+from graphc_schema.spec.type_text import split_type
 
 _VALUE_ENDS = frozenset({"word", "number", "string", "...", ")", "]"})
 _TIGHT_AFTER = frozenset({"(", "[", ".", ":", "=", "sign"})
 _TIGHT_BEFORE = frozenset({")", "]", ",", ".", ":", "="})
-_TYPE = re.compile(r"\s*\w+\s*(\[.*\])?\s*", re.DOTALL)
 
 
 class Gap(NamedTuple):
@@ -37,11 +36,8 @@ def tokens_of(use: Use) -> list[Token]:
     locate = origin.locator(text)
     if role is not Role.TYPE:
         parse_expression(text, locate)
-    elif not (found := _TYPE.fullmatch(text)):
-        raise bad_type(text).at(origin.span)
-    elif found[1]:
-        first = found.start(1)
-        parse_expression(found[1], lambda a, b: locate(first + a, first + b))
+    elif (declared := split_type(text, origin)).sizes:
+        parse_expression(declared.sizes, declared.locate_sizes)
     return tokenize(text, locate)[:-1]
 
 

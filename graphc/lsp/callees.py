@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from graphc.compiler.signatures import graph_signature
 from graphc.compiler.tree import GraphTree, Namespace
 from graphc.compiler.vocabulary import FUNCTIONS
-from graphc.lsp.wording import graph_signature
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import Arity, Operand
 from graphc_schema.spec.syntax import NamePath
@@ -49,4 +49,6 @@ def callee_names(namespace: Namespace) -> Iterator[str]:
 
 def _graph(name: str, graph: GraphTree) -> Callee:
     keywords = [keyword for keyword in graph.keywords() if "." not in keyword]
-    return Callee(graph_signature(name, graph), graph.doc, keywords, graph)
+    results = ", ".join(entry.name for entry in graph.outputs.entries)
+    signature = graph_signature(name, graph) + (f" -> {results}" if results else "")
+    return Callee(signature, graph.doc, keywords, graph)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import Any
 
 from lsprotocol import types
@@ -13,9 +12,10 @@ from graphc.lsp.positions import Positions
 class Client:
     def __init__(self, capabilities: types.ClientCapabilities, encoding: str | None) -> None:
         def stated(path: str) -> Any:
-            return reduce(
-                lambda part, name: getattr(part, name, None), path.split("."), capabilities
-            )
+            found: object = capabilities
+            for name in path.split("."):
+                found = getattr(found, name, None)
+            return found
 
         self.positions = Positions(encoding or types.PositionEncodingKind.Utf16)
         self.watches_files = bool(stated("workspace.did_change_watched_files.dynamic_registration"))

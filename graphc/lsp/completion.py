@@ -16,6 +16,7 @@ from typing import NamedTuple
 from lsprotocol.types import CompletionItemKind as ItemKind
 
 from graphc.compiler import standard_library
+from graphc.compiler.signatures import declared_type
 from graphc.compiler.tree import Kind, Namespace
 from graphc.compiler.values import Record, Value
 from graphc.compiler.vocabulary import BUILTIN_VALUES
@@ -24,7 +25,7 @@ from graphc.lsp.callees import callee_names, find_callee
 from graphc.lsp.cursor import MARK, Cursor, find_cursor, word_around
 from graphc.lsp.fields import written_fields
 from graphc.lsp.unfinished import Unfinished, read_unfinished
-from graphc.lsp.wording import declared_type, in_brief, types_of
+from graphc.lsp.wording import in_brief, types_of
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import DType
@@ -136,8 +137,8 @@ def _callees(namespace: Namespace, kind: str | None) -> Iterator[Offer]:
 
 def _members(namespace: Namespace, alias: str) -> Iterator[Offer]:
     file = [*namespace.outwards()][-1].imports.get(alias)
-    for name in file.main.body.graphs if file else ():
-        if not name.startswith("_") and (callee := find_callee(namespace, (alias, name))):
+    for name in file.public_graphs if file else ():
+        if callee := find_callee(namespace, (alias, name)):
             yield Offer(name, ItemKind.Function, callee.signature, callee.doc)
 
 

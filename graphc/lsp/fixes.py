@@ -33,8 +33,8 @@ def fixes_for(diagnostic: Diagnostic) -> Iterator[Fix]:
 def _slip(span: Span, meant: str) -> Span | None:
     """The part of a place that a suggestion is for. The place may also hold quotes, a folder, a
     keyword, or the import before a graph's name."""
-    source, start, end = span
-    words = re.finditer(r"""[^\s"'/=*,()\[\]{}]+""", source.text[start:end])
+    source, start, _ = span
+    words = re.finditer(r"""[^\s"'/=*,()\[\]{}]+""", span.text)
     parts = []
     for word in words:
         starts = [0, *(dot.end() for dot in re.finditer(r"\.", word[0]))]
@@ -43,6 +43,6 @@ def _slip(span: Span, meant: str) -> Span | None:
             parts.append(Span(source, start + word.start() + at, start + word.end()))
 
     def likeness(part: Span) -> float:
-        return SequenceMatcher(None, source.text[part.start : part.end][:200], meant).ratio()
+        return SequenceMatcher(None, part.text[:200], meant).ratio()
 
     return max(parts, key=likeness, default=None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any, cast
 
@@ -68,7 +68,6 @@ class _Stencil:
         return slot
 
 
-@cache
 def _maker(kind: type) -> Callable[[Iterable[object]], object]:
     """A named tuple's own constructor is written in Python, and takes twice as long."""
     return partial(tuple.__new__, kind) if issubclass(kind, tuple) else kind

@@ -20,7 +20,12 @@ from graphc_schema.spec.origin import Document, Locator
 from graphc_schema.spec.syntax import Call, Mention, Parsed
 
 
-class Scope(Names):
+class _EditorNames(Names):
+    def parse(self, text: str, locate: Locator) -> Parsed:
+        return parse_again(text, locate)
+
+
+class Scope(_EditorNames):
     """A scope that remembers what its expressions say, the wrong names too."""
 
     def __init__(self, parent: Names | None, report: Report) -> None:
@@ -29,9 +34,6 @@ class Scope(Names):
         self.calls: list[Call] = []
         self.words: set[str] = set()
         """Among them are the dtypes of its types, which are no expressions."""
-
-    def parse(self, text: str, locate: Locator) -> Parsed:
-        return parse_again(text, locate)
 
     def mistakes_in(self, parsed: Parsed) -> list[Span]:
         self.mentions += parsed.mentions
@@ -69,7 +71,7 @@ class EditorResolver(Resolver):
 
     def file_scope(self) -> Names:
         if self._import is not None:
-            return super().file_scope()
+            return _EditorNames(None, self._report)
         self._outermost = Scope(None, self._report)
         return self._outermost
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from graphc.compiler.signatures import declared_type
 from graphc.compiler.tree import (
     Definition,
     Entry,
@@ -23,7 +24,7 @@ from graphc.compiler.values import Value
 from graphc.lsp.analysis import Analysis
 from graphc.lsp.callees import Callee, find_callee
 from graphc.lsp.fields import owner_of, written_fields
-from graphc.lsp.wording import declared_type, types_of
+from graphc.lsp.wording import types_of
 from graphc_schema.diagnostics.span import Span, whole_file
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.spec.syntax import Call, Mention, NamePath
@@ -61,7 +62,7 @@ class Symbols:
         node = self.analysis.values.innermost(self.source, offset)
         if node is None:
             return None
-        text = shorten(" ".join(self.source.text[node.span.start : node.span.end].split()), 60)
+        text = shorten(node.span.text_on_one_line, 60)
         return Symbol(node.span, _typed(text, types_of(self.analysis.values.of_node(node))))
 
     @cached_property
@@ -98,7 +99,7 @@ class Symbols:
                 return Symbol(key if holds(key) else span, [name], "an import", whole_file(name))
         if values := self.analysis.values.field_at(self.source, offset):
             span, found = values
-            return Symbol(span, _typed(self.source.text[span.start : span.end], types_of(found)))
+            return Symbol(span, _typed(span.text, types_of(found)))
         return None
 
     def _value(self, namespace: Namespace, mention: Mention, length: int) -> Symbol | None:
@@ -194,9 +195,9 @@ def _callee(span: Span, callee: Callee | None) -> Symbol | None:
 
 def _name_span(definition: Definition, path: NamePath) -> Span:
     """The place of one of the names of a node that unpacks."""
-    source, start, end = definition.span
+    source, start, _ = definition.span
     if len(definition.paths) > 1:
-        words = list(re.finditer(r"""[^\s,"']+""", source.text[start:end]))
+        words = list(re.finditer(r"""[^\s,"']+""", definition.span.text))
         if len(words) == len(definition.paths):
             word = words[list(definition.paths).index(path)]
             return Span(source, start + word.start(), start + word.end())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from graphc.compiler.tree import Definition, GraphTree, Kind
 from graphc.compiler.values import Record, Unavailable, Value, as_items, describe
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.tensor import Tensor
@@ -42,25 +41,3 @@ def _type_of(value: Value, depth: int) -> str:
 
 def _joined(parts: list[str], count: int) -> str:
     return ", ".join(parts + ["..."] * (count > len(parts)))
-
-
-def declared_type(definition: Definition) -> str | None:
-    """An input's type as it is written, which is all there is in a graph that nothing calls."""
-    declared = definition.kind is Kind.INPUT and definition.content and definition.content.type
-    if not declared:
-        return None
-    source, start, end = declared.span
-    return " ".join(source.text[start:end].split()) or None
-
-
-def graph_signature(name: str, graph: GraphTree) -> str:
-    inputs: dict[str, str] = {}
-    for definition in graph.inputs:
-        first, *fields = definition.paths[0]
-        declared = None if fields else declared_type(definition)
-        default = "=..." if definition.content and definition.content.default else ""
-        inputs[first] = (f"{first}: {declared}" if declared else first) + default
-    params = [d.name if d.content is None else f"{d.name}={spell(d.content)}" for d in graph.params]
-    parts = [*inputs.values(), *["*"] * bool(params), *params]
-    results = ", ".join(entry.name for entry in graph.outputs.entries)
-    return f"{name}({', '.join(parts)})" + (f" -> {results}" if results else "")

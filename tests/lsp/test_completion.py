@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lsp.editor import CURSOR, edited
+from tests.lsp.editor import CURSOR, SHARED_RANGES, Editor, edited, text_in
 from tests.lsp.specs import HEAD, MODEL, replaced
 
 pytestmark = pytest.mark.usefixtures("library")
@@ -124,6 +124,16 @@ def test_a_loop_has_fields_in_a_graph_that_nothing_calls(editor, spec):
 def test_an_offer_replaces_what_was_begun(editor, spec, begun, label, whole):
     [item] = [i for i in editor.ask("completion", spec, HEAD + begun) if i.label == label]
     assert edited(HEAD + begun.replace(CURSOR, ""), item.text_edit) == HEAD + whole
+
+
+def test_offers_share_one_range_where_the_editor_allows(spec):
+    editor, text = Editor(SHARED_RANGES), HEAD + "outputs: {y: 1 + rel‸}"
+    try:
+        found = editor.ask("completion", spec, text)
+    finally:
+        editor.quit()
+    assert text_in(text, found.item_defaults.edit_range) == "rel"
+    assert [item.text_edit for item in found.items if item.label == "relu"] == [None]
 
 
 def test_an_offer_shows_its_type(editor, spec):

@@ -225,3 +225,10 @@ def test_without_pygls_the_command_names_the_extra():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (3, "")
     assert '".[lsp]"' in done.stderr
+
+
+def test_an_unchanged_mistake_follows_its_text_as_it_moves(editor, spec):
+    for above in ("", "# one\n# two\n", "doc: moved\n"):
+        text = f"graphc: 1\n{above}outputs:\n  y: 2 * (ones([2]) + ones([3]))\n"
+        [found] = editor.check(spec, text)
+        assert text_in(text, found.range) == "ones([2]) + ones([3])"

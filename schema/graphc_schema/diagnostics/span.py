@@ -47,6 +47,14 @@ class Span(NamedTuple):
         return self.source.name
 
     @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def text_on_one_line(self) -> str:
+        return " ".join(self.text.split())
+
+    @property
     def line(self) -> int:
         return self.source.position(self.start)[0]
 

@@ -27,7 +27,7 @@ _EXPECTED = {
 def form_fault(error: ErrorDetails, origin: Origin) -> Fault:
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     span = origin.key if value is None else origin.span
-    written = span.source.text[span.start : span.end]
+    written = span.text
     if kind == "string_type" and re.fullmatch(r"\{\w+\}", written):
         return needs_quotes("braces make a mapping", f'"{written}"').at(span)
     if kind == "literal_error":

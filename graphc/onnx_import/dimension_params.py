@@ -3,33 +3,42 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import onnx
 
-from graphc.onnx_import.names import identifier
+from graphc.onnx_import.names import Namer, identifier
+
+Declared: TypeAlias = Sequence[int | str]
+"""For each axis of an input, its size or the name of that."""
 
 _TRIED_SIZES = (2, 3, 4, 5, 8, 16, 32, 64, 128, 224, 256, 512, 1024)
 
 
-def dimension_names(value: onnx.ValueInfoProto) -> list[int | str]:
-    """Each size, or its name. One that the model leaves open is named after its input."""
-    return [
-        dim.dim_value
-        if dim.HasField("dim_value") and dim.dim_value >= 0
-        else dim.dim_param
-        if dim.dim_param not in ("", "?", "None")
-        else f"{identifier(value.name, 'input')}_dim{axis}"
-        for axis, dim in enumerate(value.type.tensor_type.shape.dim)
-    ]
+def declared_shapes(inputs: Sequence[onnx.ValueInfoProto]) -> dict[str, Declared]:
+    """A dimension that the model leaves open is named after its input, and unlike any other."""
+    dims = {value.name: value.type.tensor_type.shape.dim for value in inputs}
+    namer = Namer(dim.dim_param for shape in dims.values() for dim in shape)
+
+    def declared(name: str, axis: int, dim: onnx.TensorShapeProto.Dimension) -> int | str:
+        if dim.HasField("dim_value") and dim.dim_value >= 0:
+            return dim.dim_value
+        if dim.dim_param not in ("", "?", "None"):
+            return dim.dim_param
+        return namer.fresh(f"{identifier(name, 'input')}_dim{axis}")
+
+    return {
+        name: [declared(name, axis, dim) for axis, dim in enumerate(shape)]
+        for name, shape in dims.items()
+    }
 
 
 def defaults_to_try(
-    inputs: Iterable[onnx.ValueInfoProto], given: Mapping[str, int]
+    shapes: Collection[Declared], given: Mapping[str, int]
 ) -> Iterator[dict[str, int]]:
     """A model does not say which sizes it works for, so small ones are tried first. A dimension
     that only ever leads a shape is taken for a batch, and stays 1 for as long as it can."""
-    shapes = [dimension_names(value) for value in inputs]
     names = dict.fromkeys(dim for shape in shapes for dim in shape if isinstance(dim, str))
     inner = {dim for shape in shapes for dim in shape[1:]}
     ones = dict.fromkeys(names, 1)

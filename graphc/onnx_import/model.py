@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import onnx
 
 from graphc.compiler.frontend import ResolvedSpec
-from graphc.onnx_import.dimension_params import defaults_to_try, dimension_names
+from graphc.onnx_import.dimension_params import defaults_to_try
 from graphc.onnx_import.graphs import initializers_of, opset_of
 from graphc.onnx_import.names import Namer, labels_for
 from graphc.onnx_import.nodes import dtype_for
@@ -63,7 +63,7 @@ class _Attempt:
         model = self._model = request.model
         self._request, self._sizes, self._frozen = request, sizes, frozen
         self.conversion = Conversion(model, request.read)
-        self._namer = Namer()
+        self._namer = Namer([*request.input_names.values(), *request.param_names.values()])
         self._scope = Scope(
             self.conversion, opset_of(model.opset_import), stored=initializers_of(model.graph)
         )
@@ -109,20 +109,20 @@ class _Attempt:
         if stored:
             dims = stored.dims
         elif value.type.tensor_type.HasField("shape"):
-            dims = tuple(self._size(dim) for dim in dimension_names(value))
+            dims = tuple(self._size(dim) for dim in self._request.shapes[name])
         else:
             raise Unsupported("the model does not give its rank")
         term = Term(
             Name(hint=name), TensorInfo(dtype, map(example, dims)), dims, origins=frozenset({name})
         )
-        self._names[term.expr] = self._namer.fresh(name, "input")
+        self._names[term.expr] = self._request.input_names[name]
         scope.values[name], self._declared[name] = term, (term, stored)
 
     def _size(self, dim: int | str) -> Size:
         if isinstance(dim, int) or dim in self._request.frozen_sizes:
             return dim if isinstance(dim, int) else self._sizes[dim]
         if dim not in self._params:
-            self._params[dim] = param(self._namer.fresh(dim, "size"), self._sizes[dim])
+            self._params[dim] = param(self._request.param_names[dim], self._sizes[dim])
         return self._params[dim]
 
     def _spec(self, outputs: Outputs) -> Imported:
@@ -216,7 +216,7 @@ def convert_model(request: Request) -> Imported:
     """Raises `SpecError`, with every refusal."""
     failure: list[Diagnostic] = []
     pinned: list[Imported] = []
-    for sizes in defaults_to_try(request.open_inputs, request.sizes):
+    for sizes in defaults_to_try(request.open_shapes.values(), request.sizes):
         conversion, imported = _convert_for(request, sizes)
         errors = [fault.at(request.span).diagnostic for fault in conversion.faults]
         if imported and not (errors := _errors_in(imported, request.span.file)):

@@ -9,9 +9,9 @@ from typing import Any
 
 import onnx
 
-from graphc.onnx_import.dimension_params import dimension_names
+from graphc.onnx_import.dimension_params import declared_shapes
 from graphc.onnx_import.graphs import initializers_of
-from graphc.onnx_import.names import identifier
+from graphc.onnx_import.names import Namer, identifier
 from graphc.onnx_import.tensors import TensorReader, read_model
 from graphc.paths import check_inside
 from graphc_runtime.feeds import conform, shapes_of
@@ -33,9 +33,9 @@ class Request:
     def __init__(
         self,
         source: onnx.ModelProto | Path,
-        params: Mapping[str, object] = {},
-        freeze: Mapping[str, Any] = {},
-        root: Path | None = None,
+        params: Mapping[str, object],
+        freeze: Mapping[str, Any],
+        root: Path | None,
     ) -> None:
         path = source if isinstance(source, Path) else None
         if path:
@@ -54,16 +54,32 @@ class Request:
         ]
         names = [value.name for value in self.inputs]
         self.frozen_inputs = {name: value for name, value in freeze.items() if name in names}
-        self.open_inputs = [v for v in self.inputs if v.name not in stored and v.name not in freeze]
-        dimensions = [
-            dim for v in self.open_inputs for dim in dimension_names(v) if isinstance(dim, str)
-        ]
-        self._dimensions = {identifier(dim, "size"): dim for dim in dimensions} | {
-            dim: dim for dim in dimensions
+        self.shapes = declared_shapes(self.inputs)
+        self.open_shapes = {
+            name: shape
+            for name, shape in self.shapes.items()
+            if name not in stored and name not in freeze
         }
+        self.input_names, self.param_names = self._spec_names()
+        # A dimension goes by its name in the model, and by that of its param.
+        self._dimensions = (
+            {identifier(dim, "size"): dim for dim in self.param_names}
+            | {dim: dim for dim in self.param_names}
+            | {name: dim for dim, name in self.param_names.items()}
+        )
         others = {name: value for name, value in freeze.items() if name not in names}
         self.frozen_sizes = self._sizes(others, "input or named dimension", names)
         self.sizes = self._sizes(params, "named dimension") | self.frozen_sizes
+
+    def _spec_names(self) -> tuple[dict[str, str], dict[str, str]]:
+        """What the spec calls each input, and each named dimension."""
+        namer, inputs, params = Namer(), {}, {}
+        for name in self.shapes:
+            for dim in self.open_shapes.get(name, ()):
+                if isinstance(dim, str) and dim not in params:
+                    params[dim] = namer.fresh(dim, "size")
+            inputs[name] = namer.fresh(name, "input")
+        return inputs, params
 
     def _sizes(
         self, given: Mapping[str, Any], noun: str, others: Sequence[str] = ()
@@ -80,7 +96,7 @@ class Request:
     def frozen_array(self, value: onnx.ValueInfoProto, dtype: DType) -> Array:
         given = self.frozen_inputs[value.name]
         shape = shapes_of({value.name: given}).get(value.name, ())
-        declared = dimension_names(value) if value.type.tensor_type.HasField("shape") else shape
+        declared = self.shapes[value.name] if value.type.tensor_type.HasField("shape") else shape
         found = dict(enumerate(shape))
         wanted = [
             dim if isinstance(dim, int) else found.get(axis, 1) for axis, dim in enumerate(declared)

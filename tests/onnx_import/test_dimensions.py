@@ -1,6 +1,7 @@
 """A spec that was imported for one size of a named dimension is right for the others."""
 
 import numpy as np
+import onnx
 import pytest
 
 import graphc
@@ -136,3 +137,17 @@ def test_a_branch_that_has_no_types_at_size_1():
         y = If(c) <then_branch = t () => (r) { k = Add(third, second)  r, i = TopK<axis=1>(x, k) },
                    else_branch = e () => (r2) { r2 = Neg(x) }>""")
     assert_matches_runtime(model, *(random_feeds(model, **sizes) for sizes in SIZES))
+
+
+def test_unnamed_dimensions_of_inputs_with_like_names_differ():
+    model = parsed("g (float[?] a, float[?] b) => (y) { y = Concat<axis=0>(a, b) }")
+    feeds = {"in.put": np.ones(2, np.float32), "in/put": np.zeros(3, np.float32)}
+    for at, name in enumerate(feeds):
+        model.graph.input[at].name = model.graph.node[0].input[at] = name
+    assert_matches_runtime(model, feeds)
+
+
+def test_a_param_that_is_renamed_can_be_set(tmp_path):
+    onnx.save(parsed("g (float[T, 2] x) => (y) { y = Neg(x) }"), tmp_path / "m.onnx")
+    [name] = graphc.from_onnx(tmp_path / "m.onnx").params
+    assert graphc.load(tmp_path / "m.onnx", params={name: 5}).inputs["x"].shape == (5, 2)

@@ -173,10 +173,8 @@ class Scope:
         if name in self.lost:
             raise Reported
         if name not in self.values and name in self.stored:
-            self.lost.add(name)
             with self._refusing(f"the tensor `{name}`"):
                 self.values[name] = constant(self.read(self.stored[name]), hint=name)
-            self.lost.remove(name)
         if name in self.values or not name:
             return self.values.get(name)
         if self.parent is None:

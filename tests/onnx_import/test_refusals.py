@@ -124,3 +124,14 @@ def test_damaged_files_never_crash(tmp_path):
         path.write_bytes(damaged)
         outcomes |= {d.code for d in graphc.check(path) if d.severity == "error"} or {"fine"}
     assert outcomes >= {"fine", "G0502", "G1001", "G1003"}
+
+
+def test_a_bad_tensor_is_named_once_even_if_a_trial_met_it_first():
+    model = parsed("""g (float[n] x) => (y, z) <int64 one = {1}, string[1] w = {"a"}> {
+        size = Size(x)  c = Equal(size, one)
+        y = If(c) <then_branch = t () => (a) { a = Cast<to=1>(w) },
+                   else_branch = e () => (b) { b = Neg(x) }>
+        z = Cast<to=1>(w) }""")
+    [(code, message)] = refusals(model)
+    assert code == "G1001"
+    assert "the tensor `w`" in message

@@ -133,7 +133,7 @@ class _Attempt:
         updates = {
             printer.name(self._declared[name][0].expr): outputs.pop(following).expr
             for name, following in interface.variables.items()
-            if following
+            if following and name in self._declared
         }
         externals = [interface.outputs.get(name, name) for name in outputs]
         labels = labels_for(externals, "output")

@@ -53,3 +53,9 @@ def test_random_program_keeps_its_results(random, size):
         assert found.keys() == expected.keys()
         for name in expected:
             np.testing.assert_array_equal(found[name], expected[name], name, strict=True)
+
+
+def test_a_frozen_variable_is_a_constant_and_its_update_an_output():
+    spec = {"inputs": {"x": "f32"}, "variables": {"v": 0.0}, "updates": {"v": "v + x"}}
+    model = graphc.compile({"graphc": 1, **spec}).to_onnx()
+    assert graphc.compile(graphc.from_onnx(model, freeze={"v": 2})).run({"x": 3}) == {"v.next": 5}

@@ -78,6 +78,13 @@ class Node:
         attribute = self._attributes.get(name) or self._default(name)
         return default if attribute is None else self._value_of(attribute)
 
+    def choice(self, name: str, allowed: Collection[str], default: str | None = None) -> str:
+        """An attribute that names one of a few alternatives."""
+        value: str = self.attr(name, default)
+        if value not in allowed:
+            raise ValueError(f"its `{name}` is `{value}`, which is none of {', '.join(allowed)}")
+        return value
+
     def ignore(self, *names: str) -> None:
         """Declares attributes that change nothing for the dtypes that graphc has."""
         self._unread.difference_update(names)

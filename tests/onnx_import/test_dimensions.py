@@ -151,3 +151,10 @@ def test_a_param_that_is_renamed_can_be_set(tmp_path):
     onnx.save(parsed("g (float[T, 2] x) => (y) { y = Neg(x) }"), tmp_path / "m.onnx")
     [name] = graphc.from_onnx(tmp_path / "m.onnx").params
     assert graphc.load(tmp_path / "m.onnx", params={name: 5}).inputs["x"].shape == (5, 2)
+
+
+def test_given_parts_must_cover_a_named_dimension():
+    model = parsed("g (float[n] x) => (y, z) <int64[2] parts = {2, 3}> { y, z = Split(x, parts) }")
+    assert_matches_runtime(model, random_feeds(model, n=5))
+    with pytest.raises(graphc.SpecError, match="assertion failed"):
+        graphc.compile(graphc.from_onnx(model), {"n": 7})

@@ -45,6 +45,15 @@ def test_one_report_names_every_node():
         ("y = Concat(x, x)", "G1003", "axis"),
         ("y = Relu<alpha=1.0>(x)", "G1003", "alpha"),
         ("y = Transpose<perm=[3]>(x)", "G1003", "axis"),
+        ("y = Transpose<perm=[1, 0]>(x)", "G1003", "axis"),
+        ("r = Constant<value_ints=[2, 2]>()  y = Tile(x, r)", "G1003", "one repetition for each"),
+        ('y = BitShift<direction="UP">(x, x)', "G1003", "`UP`, which is none of LEFT, RIGHT"),
+        (
+            """s = Constant<value_ints=[1, 4, 1, 1]>()  r = Reshape(x, s)
+                y = DepthToSpace<blocksize=2, mode="dcr">(r)""",
+            "G1003",
+            "`dcr`, which is none of DCR, CRD",
+        ),
         ("y = Cast<to=17>(x)", "G1001", "float8e4m3fn"),
         (
             """y = If(c) <then_branch = t () => (a) { a = Identity(x) },

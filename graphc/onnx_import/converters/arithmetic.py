@@ -120,7 +120,8 @@ def _isinf(node: Node, x: Term) -> Term:
 
 
 def _bit_shift(node: Node, x: Term, count: Term) -> Term:
-    return {"LEFT": ops.left_shift, "RIGHT": ops.right_shift}[node.attr("direction")](x, count)
+    is_left = node.choice("direction", ("LEFT", "RIGHT")) == "LEFT"
+    return (ops.left_shift if is_left else ops.right_shift)(x, count)
 
 
 def _elu(x: Term, alpha: float) -> Term:

@@ -36,7 +36,7 @@ def reshaped(x: Term, dims: Sequence[Size]) -> Term:
 def transposed(x: Term, axes: Sequence[int]) -> Term:
     if list(axes) == list(range(x.rank)):
         return x
-    return ops.transpose(x, None if list(axes) == [1, 0] else list(axes))
+    return ops.transpose(x, None if list(axes) == [1, 0] and x.rank == 2 else list(axes))
 
 
 def moved(x: Term, source: int, destination: int) -> Term:

@@ -49,7 +49,8 @@ def _gather_nd(node: Node, x: Term, indices: Term) -> Term:
     return x[key] if key else ops.broadcast_to(x, [*indices.dims[:-1], *x.dims])
 
 
-def _scattered(x: Term, key: Sequence[Term], updates: Term, reduction: str) -> Term:
+def _scattered(node: Node, x: Term, key: Sequence[Term], updates: Term) -> Term:
+    reduction = node.choice("reduction", ("none", "add", "mean", *_COMBINATIONS), "none")
     if reduction in ("none", "add"):
         return updated(x, tuple(key), updates, add=reduction == "add")
     if reduction == "mean":
@@ -77,15 +78,14 @@ def _scattered_mean(x: Term, key: tuple[Term, ...], updates: Term) -> Term:
 
 
 def _scatter_elements(node: Node, x: Term, indices: Term, updates: Term) -> Term:
-    key = _element_key(x, indices, node.attr("axis"))
-    return _scattered(x, key, updates, node.attr("reduction", "none"))
+    return _scattered(node, x, _element_key(x, indices, node.attr("axis")), updates)
 
 
 def _scatter_nd(node: Node, x: Term, indices: Term, updates: Term) -> Term:
     if indices.dims[-1] == 0:
         whole = ops.zeros(indices.dims[:-1], DType.I64)
-        return _scattered(x[None], [whole], updates, node.attr("reduction", "none"))[0]
-    return _scattered(x, _coordinates(indices), updates, node.attr("reduction", "none"))
+        return _scattered(node, x[None], [whole], updates)[0]
+    return _scattered(node, x, _coordinates(indices), updates)
 
 
 def _tensor_scatter(node: Node, cache: Term, update: Term, starts: Term | None = None) -> Term:
@@ -93,7 +93,7 @@ def _tensor_scatter(node: Node, cache: Term, update: Term, starts: Term | None =
     key = [positions(size, at, axis + 1) for at, size in enumerate(update.dims[: axis + 1])]
     if starts:
         key[axis] = key[axis] + starts[(slice(None), *[None] * axis)]
-    if node.attr("mode") == "circular":
+    if node.choice("mode", ("linear", "circular")) == "circular":
         key[axis] = key[axis] % cache.dims[axis]
     return updated(cache, tuple(key), update)
 

@@ -2,20 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
-from graphc.onnx_import.nodes import Node
 from graphc.onnx_import.operations import ops
 from graphc.onnx_import.terms import Term
 from graphc_schema.types import DType
-
-
-def choice_of(node: Node, name: str, allowed: Collection[str], default: str | None = None) -> str:
-    """An attribute that names one of a few alternatives."""
-    value: str = node.attr(name, default)
-    if value not in allowed:
-        raise ValueError(f"its `{name}` is `{value}`, which is none of {', '.join(allowed)}")
-    return value
 
 
 def blendable(x: Term) -> Term:

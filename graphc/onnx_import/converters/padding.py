@@ -64,7 +64,7 @@ def _pad(
     value: Term | None = None,
     axes: Term | None = None,
 ) -> Term:
-    sizes, mode = pads.sizes("padding") if pads else node.attr("pads"), node.attr("mode")
+    sizes = pads.sizes("padding") if pads else node.attr("pads")
     chosen = [axis_of(at, x.rank) for at in axes.integers("axes")] if axes else range(x.rank)
     if len(sizes) != 2 * len(chosen) or len(set(chosen)) < len(chosen):
         raise ValueError("it needs two widths for each of some distinct axes")
@@ -72,11 +72,9 @@ def _pad(
     widths = [given.get(axis, (0, 0)) for axis in range(x.rank)]
     if any(example(size + sum(pair)) < 0 for size, pair in zip(x.dims, widths, strict=True)):
         raise ValueError(f"it cuts off more than {x.info} has")
-    number = node.attr("value")
+    number, mode = node.attr("value"), node.choice("mode", ("constant", *_SOURCES))
     if mode in _SOURCES:
         return _continued(x, widths, mode)
-    if mode != "constant":
-        raise ValueError(f"there is no mode called {mode}")
     value = constant(number, x.dtype) if number else value
     if value is None or (value.is_fixed and not any(value.fixed("value").tobytes())):
         return padded(x, widths)

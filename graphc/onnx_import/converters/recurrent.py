@@ -194,9 +194,10 @@ def _recurrent(
 ) -> Converter:
     def convert(node: Node, x: Term, w: Term, r: Term, *rest: Term | None) -> list[Term | None]:
         bias, lengths, *initial, peepholes = (*rest, *[None] * 5)[: states + 3]
-        if node.attr("direction") not in _IS_REVERSED or (x.rank, r.rank) != (3, 3):
-            raise ValueError("it needs a known direction, and `X` and `R` of rank 3")
-        directions, batch_first = _IS_REVERSED[node.attr("direction")], int(node.attr("layout", 0))
+        if (x.rank, r.rank) != (3, 3):
+            raise ValueError("it needs `X` and `R` of rank 3")
+        directions = _IS_REVERSED[node.choice("direction", _IS_REVERSED)]
+        batch_first = int(node.attr("layout", 0))
         x = transposed(x, [1, 0, 2]) if batch_first else x
         count, (_, batch, features) = len(directions), x.info.shape
         hidden = node.attr("hidden_size", r.info.shape[2])

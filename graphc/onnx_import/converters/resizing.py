@@ -8,7 +8,6 @@ from functools import reduce
 
 from graphc.onnx_import.converters.interpolation import (
     blendable,
-    choice_of,
     cubic_weight,
     linear_weight,
 )
@@ -70,12 +69,12 @@ class _Axis:
 
 class _Method:
     def __init__(self, node: Node) -> None:
-        self.mode = choice_of(node, "mode", ("nearest", "linear", "cubic"))
+        self.mode = node.choice("mode", ("nearest", "linear", "cubic"))
         # Before opset 11, these two were not attributes.
-        self.transformation = choice_of(
-            node, "coordinate_transformation_mode", _TRANSFORMATIONS, "asymmetric"
+        self.transformation = node.choice(
+            "coordinate_transformation_mode", _TRANSFORMATIONS, "asymmetric"
         )
-        self.rounding = choice_of(node, "nearest_mode", _ROUNDINGS, "floor")
+        self.rounding = node.choice("nearest_mode", _ROUNDINGS, "floor")
         self.rounds_up_to_shrink = node.version < 11
         self.slope: float = node.attr("cubic_coeff_a")
         self.antialias = bool(node.attr("antialias"))
@@ -118,7 +117,7 @@ def _unless_empty(x: Term | None) -> Term | None:
 
 def _axes(node: Node, x: Term, scales: Term | None, sizes: Term | None) -> list[_Axis]:
     numbers = [axis_of(axis, x.rank) for axis in node.attr("axes") or range(x.rank)]
-    pick = _POLICIES[choice_of(node, "keep_aspect_ratio_policy", _POLICIES, "stretch")]
+    pick = _POLICIES[node.choice("keep_aspect_ratio_policy", _POLICIES, "stretch")]
     given = scales or sizes
     if given is None or (scales and sizes):
         raise ValueError("it needs either scales or sizes")

@@ -11,7 +11,6 @@ from graphc.onnx_import.blocks import Loop
 from graphc.onnx_import.converters.common import moved, positions
 from graphc.onnx_import.converters.interpolation import (
     blendable,
-    choice_of,
     cubic_weight,
     linear_weight,
 )
@@ -70,8 +69,8 @@ class _Image:
 
 def _grid_sample(node: Node, x: Term, grid: Term) -> Term:
     prefix = "bi" if node.version < 20 else ""
-    mode = choice_of(node, "mode", ("nearest", f"{prefix}linear", f"{prefix}cubic"))
-    beyond = choice_of(node, "padding_mode", ("zeros", "border", "reflection"))
+    mode = node.choice("mode", ("nearest", f"{prefix}linear", f"{prefix}cubic"))
+    beyond = node.choice("padding_mode", ("zeros", "border", "reflection"))
     aligned, count = node.attr("align_corners"), x.rank - 2
     if count < 1 or grid.info.shape != (x.info.shape[0], *grid.info.shape[1 : 1 + count], count):
         raise ValueError(f"{grid.info} is not a grid for {x.info}")
@@ -90,10 +89,10 @@ def _grid_sample(node: Node, x: Term, grid: Term) -> Term:
 
 def _roi_align(node: Node, x: Term, rois: Term, images: Term) -> Term:
     """Each trip of a loop takes one sample from every bin, since data may decide their number."""
-    is_average = choice_of(node, "mode", ("avg", "max")) == "avg"
+    is_average = node.choice("mode", ("avg", "max")) == "avg"
     transformations = ("half_pixel", "output_half_pixel")
-    transformation = choice_of(
-        node, "coordinate_transformation_mode", transformations, "output_half_pixel"
+    transformation = node.choice(
+        "coordinate_transformation_mode", transformations, "output_half_pixel"
     )
     bins, ratio = (
         [node.attr("output_height"), node.attr("output_width")],

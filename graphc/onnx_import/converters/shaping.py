@@ -84,6 +84,12 @@ def _expand(node: Node, x: Term, shape: Term) -> Term:
     return x if tuple(dims) == x.dims else ops.broadcast_to(x, dims)
 
 
+def _tile(node: Node, x: Term, repeats: Term) -> Term:
+    if len(counts := repeats.sizes("repetition")) != x.rank:
+        raise ValueError(f"it needs one repetition for each axis of {x.info}")
+    return ops.tile(x, counts)
+
+
 def _split(node: Node, x: Term, split: Term | None = None) -> list[Term]:
     axis, count = axis_of(node.attr("axis"), x.rank), len(node.output_names)
     sizes = split.sizes("split") if split else node.attr("split")
@@ -94,6 +100,9 @@ def _split(node: Node, x: Term, split: Term | None = None) -> list[Term]:
         part = ceil_div(length, count)
         sizes = [lesser_of(part, greater_of(length - part * number, 0)) for number in range(count)]
         sizes[0] = part
+    elif sum(sizes) != x.dims[axis]:
+        # Otherwise a longer axis would lose its end.
+        node.require(ops.equal(sized(sum(sizes)), x.dims[axis]))
     if sum(map(example, sizes)) != x.info.shape[axis] or min(map(example, sizes)) < 0:
         raise ValueError(f"its parts do not add up to axis {axis} of {x.info}")
     cuts = itertools.pairwise(itertools.accumulate(sizes, initial=0))
@@ -166,10 +175,14 @@ def _trilu(node: Node, x: Term, k: Term | None = None) -> Term:
     return ops.where(diagonal >= scalar(k) if is_upper else diagonal <= scalar(k), x, 0)
 
 
+def _is_depth_first(node: Node) -> bool:
+    return node.choice("mode", ("DCR", "CRD"), "DCR") == "DCR"
+
+
 def _depth_to_space(node: Node, x: Term) -> Term:
     (batch, channels, height, width), block = x.dims, node.attr("blocksize")
     depth = channels // block**2
-    if node.attr("mode", "DCR") == "DCR":
+    if _is_depth_first(node):
         parts, order = [block, block, depth], [0, 3, 4, 1, 5, 2]
     else:
         parts, order = [depth, block, block], [0, 1, 4, 2, 5, 3]
@@ -180,7 +193,7 @@ def _depth_to_space(node: Node, x: Term) -> Term:
 def _space_to_depth(node: Node, x: Term) -> Term:
     (batch, channels, height, width), block = x.dims, node.attr("blocksize")
     blocks = ops.reshape(x, [batch, channels, height // block, block, width // block, block])
-    order = [0, 3, 5, 1, 2, 4] if node.attr("mode", "DCR") == "DCR" else [0, 1, 3, 5, 2, 4]
+    order = [0, 3, 5, 1, 2, 4] if _is_depth_first(node) else [0, 1, 3, 5, 2, 4]
     dims = [batch, channels * block**2, height // block, width // block]
     return ops.reshape(ops.transpose(blocks, order), dims)
 
@@ -203,7 +216,7 @@ CONVERTERS: dict[str, Converter] = {
     "Unsqueeze": _unsqueeze,
     "Transpose": _transpose,
     "Expand": _expand,
-    "Tile": lambda node, x, repeats: ops.tile(x, repeats.sizes("repetition")),
+    "Tile": _tile,
     "Concat": _concat,
     "Split": _split,
     "Slice": _slice,

@@ -65,6 +65,8 @@ _INFIX = {
     "logical_or": "or",
 }
 _PREFIX = {"negative": ("-", SIGN), "bitwise_not": ("~", SIGN), "logical_not": ("not ", NOT)}
+_WEAK_ON_LISTS = ("sum", "prod", "max", "min", "full", "matmul")
+_WRAPPING = (DType.I8, DType.I16, DType.U8, DType.U16, DType.U32, DType.U64)
 
 
 class _Ops:
@@ -169,7 +171,7 @@ def attribute_expr(value: Any) -> Expr:
 def _written(
     definition: OpDef, operands: Sequence[Term | None], attrs: Mapping[str, Any], positional: int
 ) -> Expr:
-    exprs = iter(_operand_exprs(definition, operands))
+    exprs = iter(_operand_exprs(definition, operands, attrs))
     name = definition.name
     if name in _INFIX:
         return replace(infix(_INFIX[name], *cast(Any, exprs)), kind=name)
@@ -200,11 +202,15 @@ def _list_of(parts: Sequence[Expr]) -> Expr:
     return replace(listed(parts), floating=False, kind=SPLICED)
 
 
-def _operand_exprs(definition: OpDef, operands: Sequence[Term | None]) -> list[Expr | None]:
+def _operand_exprs(
+    definition: OpDef, operands: Sequence[Term | None], attrs: Mapping[str, Any]
+) -> list[Expr | None]:
     """A literal is written bare where the other operands leave no doubt of its dtype."""
     pairs = list(zip(definition.operands_for(len(operands)), operands, strict=True))
     has_tensor = any(term and not term.weak for term in operands)
     is_settled = any(term and not term.weak and operand.shared for operand, term in pairs)
+    # A weak number that does not fit an integer dtype is an error, where a tensor wraps.
+    keeps_sizes = definition.name == "cast" and attrs["dtype"] not in _WRAPPING
     exprs: list[Expr | None] = []
     for operand, term in pairs:
         if term is None:
@@ -214,13 +220,10 @@ def _operand_exprs(definition: OpDef, operands: Sequence[Term | None]) -> list[E
         else:
             is_safe = has_tensor or Trait.ELEMENTWISE not in definition.traits
             is_safe &= not definition.is_variadic and definition.name not in _WEAK_ON_LISTS
-            is_safe |= definition.name == "cast" and not term.dtype.is_float and term.varies
+            is_safe |= keeps_sizes and term.varies
             exprs.append(term.plain if is_safe else term.expr)
             is_settled |= operand.shared
     return exprs
-
-
-_WEAK_ON_LISTS = ("sum", "prod", "max", "min", "full", "matmul")
 
 
 def _folded(name: str, operands: Sequence[Term], attrs: Attrs, info: TensorInfo) -> Term | None:

@@ -36,6 +36,7 @@ BODIES = {
         h = Ceil(g)  t = Cast<to=7>(h)  y = ConstantOfShape(t)""",
     "sizes through int32": """c = Cast<to=6>(s)  d = Add(c, c)  t = Cast<to=7>(d)
         y = ConstantOfShape(t)""",
+    "sizes that wrap": "d = Sub(s, five)  y = Cast<to=2>(d)",
     "concat": "c = Concat<axis=1>(x, x)  y = Shape(c)",
     "tile": "t = Concat<axis=0>(second, second, m1)  y = Tile(x, t)",
     "topk": "k = Min(m1, third)  y, i = TopK<axis=1>(x, k)",

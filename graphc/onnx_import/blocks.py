@@ -25,7 +25,7 @@ from graphc_schema.types import INDEX_SCALAR, TensorInfo
 
 
 class Results(NamedTuple):
-    """What the expressions since serial number `first` give, by label, and what they assert."""
+    """What the expressions since serial number `first` give, and what they assert."""
 
     first: int
     terms: Sequence[Term]

@@ -89,7 +89,6 @@ RULES: dict[str, Callable[..., Followed]] = {
     **dict.fromkeys(
         ("softmax", "log_softmax", "layer_norm", "batch_norm", "flip", "tril", "triu"), _same
     ),
-    **dict.fromkeys(("sort", "argsort", "dynamic_update", "dropout"), _same),
     **dict.fromkeys(("sum", "prod", "mean", "var", "max", "min", "any", "all"), _reduced),
     **dict.fromkeys(("logsumexp", "argmax", "argmin"), _reduced),
     **dict.fromkeys(("zeros", "ones", "full", "broadcast_to"), _made),

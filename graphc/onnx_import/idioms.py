@@ -99,11 +99,8 @@ def _log_softmax(term: Term) -> Term | None:
             for [total] in _operands(logarithm, "log"):
                 for [weights] in _operands(total, "sum"):
                     how = total.made_by[2]
-                    is_whole = (shifted,) in _operands(weights, "exp") and peak.made_by == (
-                        "max",
-                        (x,),
-                        how,
-                    )
+                    is_peak = peak.made_by == ("max", (x,), how)
+                    is_whole = is_peak and (shifted,) in _operands(weights, "exp")
                     if is_whole and how["keepdims"] and len(how["axis"]) == 1:
                         return ops.log_softmax(x, axis=how["axis"][0])
     return None

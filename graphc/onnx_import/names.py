@@ -31,15 +31,15 @@ class Namer:
     """Hands out identifiers that differ from each other and from the language's words."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self.taken = set(taken)
+        self._taken = set(taken)
         self._suffixes: dict[str, int] = {}
 
     def fresh(self, hint: str, fallback: str = "value") -> str:
         name = stem = identifier(hint, fallback)
-        while name in self.taken or name in _RESERVED:
+        while name in self._taken or name in _RESERVED:
             self._suffixes[stem] = suffix = self._suffixes.get(stem, 0) + 1
             name = f"{stem}_{suffix}"
-        self.taken.add(name)
+        self._taken.add(name)
         return name
 
 

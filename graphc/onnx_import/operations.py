@@ -96,22 +96,19 @@ def apply(name: str, *arguments: Any, **keywords: Any) -> list[Term]:
         return [folded]
     expr = _written(definition, operands, written, positional=len(arguments))
     arrays = _evaluated(definition, operands, attrs, infos)
+    has_symbols = bool(varying)
     if name == "reshape":
+        # The rule needs the -1, which the canonical attribute no longer has.
         varying["shape"] = written["shape"]
     results = []
     for number, (info, array) in enumerate(zip(infos, arrays, strict=True)):
-        has_symbols = any(map(_varies, varying.values()))
         dims = follow(
             name, [term.dims for term in present], {**attrs, **varying}, info.shape, not has_symbols
         )
-        own = expr if definition.results is None else _selected(expr, definition.results, number)
+        own = suffixed(expr, f".{definition.results[number]}") if definition.results else expr
         results.append(computed(own, info, dims, present, array, varies=has_symbols))
         results[-1].made_by = name, tuple(present), attrs
     return results
-
-
-def _selected(expr: Expr, labels: Sequence[str], number: int) -> Expr:
-    return suffixed(expr, f".{labels[number]}" if labels else f"[{number}]")
 
 
 def _bind(
@@ -160,9 +157,9 @@ def _varies(value: Any) -> bool:
     return isinstance(value, Symbol) or (isinstance(value, Term) and value.varies)
 
 
-def attribute_expr(value: Any) -> Expr:
+def _attribute_expr(value: Any) -> Expr:
     if isinstance(value, list | tuple):
-        return listed(map(attribute_expr, value))
+        return listed(map(_attribute_expr, value))
     if isinstance(value, Symbol) or (isinstance(value, Term) and value.varies):
         return value.expr
     return text(spell(_example(value)))
@@ -184,7 +181,7 @@ def _written(
         if isinstance(item, Attribute):
             value = attrs.get(item.name, item.default)
             is_default = type(value) is type(item.default) and value == item.default
-            parts = [] if is_default else [attribute_expr(value)]
+            parts = [] if is_default else [_attribute_expr(value)]
         elif item.arity is Arity.ONE:
             parts = list(filter(None, [next(exprs)]))
         else:

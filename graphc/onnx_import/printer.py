@@ -46,10 +46,8 @@ class Library:
         self.weights: dict[str, Array] = {}
         self.graphs: dict[str, Section] = {}
         self._shared_names = [record, *shared_names]
-        self._weight_namer, self._graph_namer = (
-            Namer(),
-            Namer([*SPEC_OPS, *FUNCTIONS]),
-        )
+        self._weight_namer = Namer()
+        self._graph_namer = Namer([*SPEC_OPS, *FUNCTIONS])
         self._weight_names: dict[Hashable, str] = {}
         self._graph_names: dict[tuple[str, str], str] = {}
         self._printed: dict[Function, tuple[str, list[Name]]] = {}

@@ -2,6 +2,7 @@
 if the standard gives it one, and refused otherwise."""
 
 from graphc.onnx_import.converters import (
+    activations,
     arithmetic,
     control,
     convolution,
@@ -23,6 +24,7 @@ from graphc.onnx_import.converters import (
 from graphc.onnx_import.nodes import Converter
 
 CONVERTERS: dict[str, Converter] = {
+    **activations.CONVERTERS,
     **arithmetic.CONVERTERS,
     **control.CONVERTERS,
     **convolution.CONVERTERS,

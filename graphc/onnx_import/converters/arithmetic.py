@@ -1,17 +1,16 @@
-"""Elementwise ops, activations and products."""
+"""Elementwise ops and products."""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
 from functools import reduce
 
-from graphc.onnx_import.converters.common import moved, positions, scaled
-from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
+from graphc.onnx_import.converters.common import moved, scaled
+from graphc.onnx_import.nodes import Converter, Node, dtype_for
 from graphc.onnx_import.operations import apply, ops
 from graphc.onnx_import.refusals import Unsupported
-from graphc.onnx_import.sizes import is_natural, product
+from graphc.onnx_import.sizes import is_natural
 from graphc.onnx_import.terms import Term, constant
 from graphc_schema.types import DType
 
@@ -124,46 +123,6 @@ def _bit_shift(node: Node, x: Term, count: Term) -> Term:
     return (ops.left_shift if is_left else ops.right_shift)(x, count)
 
 
-def _elu(x: Term, alpha: float) -> Term:
-    return ops.where(x < 0, scaled(ops.expm1(x), alpha), x)
-
-
-def _hard_sigmoid(x: Term, alpha: float, beta: float) -> Term:
-    return ops.clip(x * alpha + beta, 0, 1)
-
-
-def _shrink(node: Node, x: Term) -> Term:
-    limit, bias = node.attr("lambd"), node.attr("bias")
-    real = x if x.dtype.is_float else x.cast(DType.F64)
-    shrunk = ops.where(real < -limit, real + bias, ops.where(real > limit, real - bias, 0))
-    return shrunk.cast(x.dtype)
-
-
-def _over_classes(function: Callable[..., Term]) -> Converter:
-    def convert(node: Node, x: Term) -> Term:
-        axis = axis_of(node.attr("axis"), x.rank)
-        if axis == x.rank - 1 or node.version >= 13:
-            return function(x, axis=-1 if axis == x.rank - 1 else axis)
-        # The older op takes all the axes from `axis` on as one.
-        rows = ops.reshape(x, [*x.dims[:axis], product(x.dims[axis:])])
-        return ops.reshape(function(rows, axis=-1), x.dims)
-
-    return convert
-
-
-def _softmax(x: Term, axis: int) -> Term:
-    if x.dtype is not DType.F16 or 0 in x.dims:
-        return ops.softmax(x, axis=axis)
-    # The standard's definition rounds to f16 after each step, and ours only at the end.
-    weights = ops.exp(x - ops.max(x, axis=axis, keepdims=True))
-    return weights / ops.sum(weights, axis=axis, keepdims=True)
-
-
-def _hardmax(x: Term, axis: int) -> Term:
-    first = ops.argmax(x, axis=axis, keepdims=True)
-    return ops.equal(first, positions(x.dims[axis], axis % x.rank, x.rank)).cast(x.dtype)
-
-
 def _gemm(node: Node, a: Term, b: Term, c: Term | None = None) -> Term:
     left, right = (
         moved(x, -1, -2) if node.attr(flag) and x.rank > 1 else x
@@ -210,19 +169,6 @@ CONVERTERS: dict[str, Converter] = {
     "OptionalGetElement": lambda node, x: x,
     "OptionalHasElement": lambda node, x=None: constant(x is not None),
     "Dropout": _dropout,
-    "Elu": lambda node, x: _elu(x, node.attr("alpha")),
-    "Selu": lambda node, x: _elu(x, node.attr("alpha")) * node.attr("gamma"),
-    "Gelu": lambda node, x: ops.gelu(x, approximate=node.attr("approximate")),
-    "HardSigmoid": lambda node, x: _hard_sigmoid(x, node.attr("alpha"), node.attr("beta")),
-    "HardSwish": lambda node, x: x * _hard_sigmoid(x, 1 / 6, 0.5),
-    "LeakyRelu": lambda node, x: ops.where(x < 0, x * node.attr("alpha"), x),
-    "PRelu": lambda node, x, slope: ops.where(x < 0, x * slope, x),
-    "ThresholdedRelu": lambda node, x: ops.where(x > node.attr("alpha"), x, 0),
-    "Shrink": _shrink,
-    "Softsign": lambda node, x: x / (ops.abs(x) + 1),
-    "Softmax": _over_classes(_softmax),
-    "LogSoftmax": _over_classes(ops.log_softmax),
-    "Hardmax": _over_classes(_hardmax),
     "Gemm": _gemm,
     "Einsum": lambda node, *inputs: ops.einsum(node.attr("equation"), *inputs),
 }

@@ -9,10 +9,20 @@ from graphc.onnx_import.nodes import Node, axis_of
 from graphc.onnx_import.operations import ops
 from graphc.onnx_import.sizes import Size
 from graphc.onnx_import.terms import Term
+from graphc_schema.types import DType
 
 
 def scaled(x: Term, factor: float) -> Term:
     return x if factor == 1 else x * factor
+
+
+def widened(x: Term) -> Term:
+    return x.cast(DType.F32) if x.dtype.is_half else x
+
+
+def as_real(x: Term) -> Term:
+    """In a dtype in which elements can be weighted and added up."""
+    return widened(x) if x.dtype.is_float else x.cast(DType.F64)
 
 
 def positions(length: Size, axis: int, rank: int) -> Term:

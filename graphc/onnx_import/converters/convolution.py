@@ -41,7 +41,7 @@ def _keywords(node: Node, windows: Sequence[Window]) -> dict[str, Any]:
     }
 
 
-def _conv(node: Node, x: Term, w: Term, bias: Term | None = None) -> Term:
+def conv(node: Node, x: Term, w: Term, bias: Term | None = None) -> Term:
     return ops.conv(x, w, bias, **_keywords(node, sliding_windows(node, x, _kernel(node, w))))
 
 
@@ -85,7 +85,7 @@ def _col2im(node: Node, x: Term, image_shape: Term, block_shape: Term) -> Term:
 
 
 CONVERTERS: dict[str, Converter] = {
-    "Conv": _conv,
+    "Conv": conv,
     "ConvTranspose": _conv_transpose,
     "Col2Im": _col2im,
 }

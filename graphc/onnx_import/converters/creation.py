@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from graphc.onnx_import.converters.common import scalar
+from graphc.onnx_import.converters.common import scalar, widened
 from graphc.onnx_import.nodes import Converter, Node, dtype_for
 from graphc.onnx_import.operations import ops
 from graphc.onnx_import.refusals import Unsupported
@@ -45,10 +45,7 @@ def _range(node: Node, *bounds: Term) -> Term:
         first, last, stride = (bound.sizes("length")[0] for bound in (start, stop, step))
         counted_from_zero = [last] if (first, stride) == (0, 1) else [first, last, stride]
         return ops.arange(*counted_from_zero).cast(start.dtype)
-    wide = [
-        bound.cast(DType.F32 if bound.dtype.is_half else bound.dtype)
-        for bound in (start, stop, step)
-    ]
+    wide = [widened(bound) for bound in (start, stop, step)]
     [length] = ops.ceil((wide[1] - wide[0]) / wide[2]).cast(DType.I64).sizes("length")
     counter = ops.arange(greater_of(length, 0)).cast(wide[0].dtype)
     return (counter * wide[2] + wide[0]).cast(start.dtype)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from graphc.onnx_import.blocks import Loop
+from graphc.onnx_import.converters.common import widened
 from graphc.onnx_import.nodes import Converter, Node
 from graphc.onnx_import.operations import as_term, ops
 from graphc.onnx_import.terms import Term
-from graphc_schema.types import DType
 
 
 def _det(node: Node, x: Term) -> Term:
@@ -14,7 +14,7 @@ def _det(node: Node, x: Term) -> Term:
         raise ValueError(f"{x.info} does not hold square matrices")
     if x.dims[-1] == 0:
         return ops.ones(x.dims[:-2], x.dtype)
-    wide, rows = x.cast(DType.F32) if x.dtype.is_half else x, ops.arange(x.dims[-1])
+    wide, rows = widened(x), ops.arange(x.dims[-1])
     carries = [("matrix", wide), ("determinant", ops.ones([*x.dims[:-2], 1], wide.dtype))]
 
     loop = Loop(carries, times=as_term(x.dims[-1]), index="k")

@@ -100,10 +100,8 @@ def _tensor_scatter(node: Node, cache: Term, update: Term, starts: Term | None =
 
 def _one_hot(node: Node, indices: Term, depth: Term, values: Term) -> Term:
     """Unlike ours, it gives a row of zeros for an index out of range."""
-    [count], axis = (
-        depth.cast(DType.I64).sizes("depth"),
-        axis_of(node.attr("axis"), indices.rank + 1),
-    )
+    [count] = depth.cast(DType.I64).sizes("depth")
+    axis = axis_of(node.attr("axis"), indices.rank + 1)
     chosen = ops.expand_dims(indices.cast(DType.I64), axis)
     if node.version >= 11:
         chosen = ops.where(chosen < 0, chosen + count, chosen)

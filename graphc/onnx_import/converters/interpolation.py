@@ -1,15 +1,9 @@
-"""What the ops that read between elements have in common."""
+"""The weights of the ops that read between elements."""
 
 from __future__ import annotations
 
 from graphc.onnx_import.operations import ops
 from graphc.onnx_import.terms import Term
-from graphc_schema.types import DType
-
-
-def blendable(x: Term) -> Term:
-    """In a dtype in which elements can be weighted and added up."""
-    return x.cast(DType.F32 if x.dtype.is_half else x.dtype if x.dtype.is_float else DType.F64)
 
 
 def linear_weight(distance: Term) -> Term:

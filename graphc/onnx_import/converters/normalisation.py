@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphc.onnx_import.converters.common import brief, reshaped
+from graphc.onnx_import.converters.common import brief, reshaped, widened
 from graphc.onnx_import.converters.pooling import lp_norm
 from graphc.onnx_import.converters.windows import compact
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
@@ -15,10 +15,6 @@ from graphc_schema.types import DType
 
 def _eps(node: Node) -> float:
     return shortest_float(node.attr("epsilon"))
-
-
-def _widened(x: Term) -> Term:
-    return x.cast(DType.F32) if x.dtype.is_half else x
 
 
 def _stashed(node: Node, x: Term) -> Term:
@@ -95,7 +91,7 @@ def _layer_normalization(node: Node, x: Term, scale: Term, bias: Term | None = N
         y = y + bias if bias else y
     if not (node.wants(1) or node.wants(2)):
         return [y]
-    data, axes = _widened(data), brief(range(axis, x.rank))
+    data, axes = widened(data), brief(range(axis, x.rank))
     mean, var = (reduce(data, axis=axes, keepdims=True) for reduce in (ops.mean, ops.var))
     stash = dtype_for(node.attr("stash_type"))
     return [y, mean.cast(stash), ops.rsqrt(var + eps).cast(stash)]
@@ -103,11 +99,11 @@ def _layer_normalization(node: Node, x: Term, scale: Term, bias: Term | None = N
 
 def _lp_normalization(node: Node, x: Term) -> Term:
     norm = lp_norm(x, node.attr("p"), node.attr("axis"))
-    return (_widened(x) / ops.where(ops.equal(norm, 0), 1, norm)).cast(x.dtype)
+    return (widened(x) / ops.where(ops.equal(norm, 0), 1, norm)).cast(x.dtype)
 
 
 def _local_response_normalization(node: Node, x: Term) -> Term:
-    size, data, others = node.attr("size"), _widened(x), x.rank - 2
+    size, data, others = node.attr("size"), widened(x), x.rank - 2
     alpha, beta, bias = (shortest_float(node.attr(name)) for name in ("alpha", "beta", "bias"))
     # Behind a new axis, the channels are a spatial axis that a pool can slide along.
     kernel, sides = [size, *[1] * others], compact([(size - 1) // 2, size // 2])

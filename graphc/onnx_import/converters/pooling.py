@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from graphc.onnx_import.converters.common import brief, reshaped, transposed
+from graphc.onnx_import.converters.common import brief, reshaped, transposed, widened
 from graphc.onnx_import.converters.padding import padded
 from graphc.onnx_import.converters.windows import (
     Window,
@@ -122,7 +122,7 @@ def _bare(window: Window) -> Window:
 def _powers(x: Term, p: int) -> Term:
     if p <= 0:
         raise ValueError("its `p` is not positive")
-    x = x.cast(DType.F32) if x.dtype.is_half else x
+    x = widened(x)
     return ops.square(x) if p == 2 else ops.abs(x) if p == 1 else ops.abs(x) ** p
 
 

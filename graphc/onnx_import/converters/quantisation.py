@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import cast
 
-from graphc.onnx_import.converters import convolution
-from graphc.onnx_import.converters.common import scalar
+from graphc.onnx_import.converters.common import scalar, widened
+from graphc.onnx_import.converters.convolution import conv
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
 from graphc.onnx_import.operations import ops
 from graphc.onnx_import.sizes import Size, ceil_div
@@ -55,7 +54,7 @@ def _centred(x: Term, zero: Term | None, dtype: DType) -> Term:
 
 
 def _rounded(x: Term, zero: Term | None, dtype: DType) -> Term:
-    whole: Term = ops.round(x.cast(DType.F32) if x.dtype.is_half else x)
+    whole: Term = ops.round(widened(x))
     zero = _unless_zero(zero)
     return (whole + zero.cast(whole.dtype) if zero else whole).cast(dtype)
 
@@ -121,8 +120,7 @@ def _conv_integer(
 ) -> Term:
     image = _centred(x, x_zero and scalar(x_zero), DType.F64)
     filters = _centred(w, w_zero and _per_axis(w_zero, w, 0), DType.F64)
-    total = cast(Term, convolution.CONVERTERS["Conv"](node, image, filters))
-    return _accumulated(total, w.dims[1:])
+    return _accumulated(conv(node, image, filters), w.dims[1:])
 
 
 def _qlinear_conv(node: Node, *inputs: Term) -> Term:

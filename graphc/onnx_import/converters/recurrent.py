@@ -10,6 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from graphc.onnx_import.blocks import Loop
+from graphc.onnx_import.converters.activations import (
+    elu,
+    hard_sigmoid,
+    leaky_relu,
+    softsign,
+    thresholded_relu,
+)
 from graphc.onnx_import.converters.common import positions, scaled, transposed
 from graphc.onnx_import.nodes import Converter, Node
 from graphc.onnx_import.operations import ops
@@ -29,13 +36,13 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Term], tuple[float | None, ...]]] = 
     "tanh": (ops.tanh, ()),
     "sigmoid": (ops.sigmoid, ()),
     "softplus": (ops.softplus, ()),
-    "softsign": (lambda x: x / (ops.abs(x) + 1), ()),
+    "softsign": (softsign, ()),
     "affine": (lambda x, alpha, beta: scaled(x, alpha) + beta, (1, 0)),
-    "leakyrelu": (lambda x, alpha: ops.where(x < 0, x * alpha, x), (0.01,)),
-    "thresholdedrelu": (lambda x, alpha: ops.where(x > alpha, x, 0), (1,)),
+    "leakyrelu": (leaky_relu, (0.01,)),
+    "thresholdedrelu": (thresholded_relu, (1,)),
     "scaledtanh": (lambda x, alpha, beta: alpha * ops.tanh(x * beta), (None, None)),
-    "hardsigmoid": (lambda x, alpha, beta: ops.clip(x * alpha + beta, 0, 1), (0.2, 0.5)),
-    "elu": (lambda x, alpha: ops.where(x < 0, scaled(ops.expm1(x), alpha), x), (1,)),
+    "hardsigmoid": (hard_sigmoid, (0.2, 0.5)),
+    "elu": (elu, (1,)),
 }
 _IS_REVERSED = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 

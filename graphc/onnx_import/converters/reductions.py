@@ -8,13 +8,12 @@ from typing import Any, TypeAlias
 
 from graphc.onnx_import.blocks import Loop
 from graphc.onnx_import.converters.arithmetic import truncated_quotient
-from graphc.onnx_import.converters.common import brief, given_axes, moved
+from graphc.onnx_import.converters.common import as_real, brief, given_axes, moved, widened
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc.onnx_import.operations import apply, as_term, ops
 from graphc.onnx_import.sizes import Size, product
 from graphc.onnx_import.subscripts import along
 from graphc.onnx_import.terms import Term, constant
-from graphc_schema.types import DType
 
 Reducer: TypeAlias = Callable[..., Term]
 """Takes a tensor, and `axis` and `keepdims` by name."""
@@ -28,10 +27,6 @@ def _reduction(reducer: Reducer) -> Converter:
         return reducer(x, axis=axis, keepdims=bool(node.attr("keepdims"))).cast(x.dtype)
 
     return convert
-
-
-def _real(x: Term) -> Term:
-    return x.cast(DType.F32 if x.dtype.is_half else x.dtype if x.dtype.is_float else DType.F64)
 
 
 def _reduced_dims(x: Term, axis: int | list[int] | None) -> list[Size]:
@@ -82,7 +77,7 @@ def _running(accumulate: Callable[[Term, int], Term], neutral: int) -> Converter
 
 
 def _cumulative_product(x: Term, axis: int) -> Term:
-    rows = moved(x.cast(DType.F32) if x.dtype.is_half else x, axis, 0)
+    rows = moved(widened(x), axis, 0)
     loop = Loop([("product", ops.ones(rows.dims[1:], rows.dtype))], [("factor", rows)])
     following = loop.carries[0] * loop.rows[0]
     return moved(loop.close([following], [("products", following)])[1], 0, axis)
@@ -101,10 +96,10 @@ CONVERTERS: dict[str, Converter] = {
     "ReduceMax": _reduction(_extreme("max")),
     "ReduceMin": _reduction(_extreme("min")),
     "ReduceL1": _reduction(lambda x, **how: ops.sum(ops.abs(x), **how)),
-    "ReduceL2": _reduction(lambda x, **how: ops.sqrt(ops.sum(ops.square(_real(x)), **how))),
+    "ReduceL2": _reduction(lambda x, **how: ops.sqrt(ops.sum(ops.square(as_real(x)), **how))),
     "ReduceSumSquare": _reduction(lambda x, **how: ops.sum(ops.square(x), **how)),
-    "ReduceLogSum": _reduction(lambda x, **how: ops.log(ops.sum(_real(x), **how))),
-    "ReduceLogSumExp": _reduction(lambda x, **how: ops.logsumexp(_real(x), **how)),
+    "ReduceLogSum": _reduction(lambda x, **how: ops.log(ops.sum(as_real(x), **how))),
+    "ReduceLogSumExp": _reduction(lambda x, **how: ops.logsumexp(as_real(x), **how)),
     "ArgMax": _position("argmax"),
     "ArgMin": _position("argmin"),
     "CumSum": _running(lambda x, axis: ops.cumsum(x, axis), 0),

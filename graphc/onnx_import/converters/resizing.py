@@ -6,11 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from graphc.onnx_import.converters.interpolation import (
-    blendable,
-    cubic_weight,
-    linear_weight,
-)
+from graphc.onnx_import.converters.common import as_real
+from graphc.onnx_import.converters.interpolation import cubic_weight, linear_weight
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc.onnx_import.operations import as_term, ops
 from graphc.onnx_import.sizes import Size, example, greater_of
@@ -99,7 +96,7 @@ def _resize(
     axes = sorted((axis for axis in axes if not axis.is_unchanged), key=lambda axis: -axis.number)
     if not axes:
         return x
-    y = x if method.mode == "nearest" else blendable(x)
+    y = x if method.mode == "nearest" else as_real(x)
     for axis in axes:
         y = _resampled(y, axis, method)
     for axis in axes:

@@ -8,12 +8,8 @@ from collections.abc import Sequence
 from functools import reduce
 
 from graphc.onnx_import.blocks import Loop
-from graphc.onnx_import.converters.common import moved, positions
-from graphc.onnx_import.converters.interpolation import (
-    blendable,
-    cubic_weight,
-    linear_weight,
-)
+from graphc.onnx_import.converters.common import as_real, moved, positions
+from graphc.onnx_import.converters.interpolation import cubic_weight, linear_weight
 from graphc.onnx_import.nodes import Converter, Node
 from graphc.onnx_import.operations import as_term, ops
 from graphc.onnx_import.sizes import Size, greater_of, product
@@ -75,7 +71,7 @@ def _grid_sample(node: Node, x: Term, grid: Term) -> Term:
     if count < 1 or grid.info.shape != (x.info.shape[0], *grid.info.shape[1 : 1 + count], count):
         raise ValueError(f"{grid.info} is not a grid for {x.info}")
     beyond = "mirror" if beyond == "reflection" and aligned else beyond
-    shifted, places = blendable(grid) + 1, []
+    shifted, places = as_real(grid) + 1, []
     for axis, size in enumerate(x.dims[2:]):
         own = shifted[..., count - 1 - axis]
         places.append(own / 2 * (size - 1) if aligned else (own * size - 1) / 2)
@@ -83,7 +79,7 @@ def _grid_sample(node: Node, x: Term, grid: Term) -> Term:
     if mode == "nearest":
         y = _Image(x, beyond).at(images, [ops.round(place) for place in places])
     else:
-        y = _Image(blendable(x), beyond).between(images, places, mode.removeprefix(prefix))
+        y = _Image(as_real(x), beyond).between(images, places, mode.removeprefix(prefix))
     return moved(y, -1, 1).cast(x.dtype)
 
 
@@ -94,15 +90,13 @@ def _roi_align(node: Node, x: Term, rois: Term, images: Term) -> Term:
     transformation = node.choice(
         "coordinate_transformation_mode", transformations, "output_half_pixel"
     )
-    bins, ratio = (
-        [node.attr("output_height"), node.attr("output_width")],
-        node.attr("sampling_ratio"),
-    )
+    bins = [node.attr("output_height"), node.attr("output_width")]
+    ratio = node.attr("sampling_ratio")
     if x.rank != 4 or images.rank != 1 or rois.info.shape != (*images.info.shape, 4):
         raise ValueError(f"{rois.info} and {images.info} are not regions of {x.info}")
     if min(bins) < 1 or ratio < 0:
         raise ValueError("it has no bins, or a negative number of samples")
-    corners = blendable(rois)[:, :, None, None] * node.attr("spatial_scale")
+    corners = as_real(rois)[:, :, None, None] * node.attr("spatial_scale")
     corners = corners - 0.5 if transformation == "half_pixel" else corners
     starts = [corners[:, 1], corners[:, 0]]
     extents = [corners[:, 3] - starts[0], corners[:, 2] - starts[1]]
@@ -115,7 +109,7 @@ def _roi_align(node: Node, x: Term, rois: Term, images: Term) -> Term:
     )
     samples, real = rows * columns, corners.dtype
     trips = samples if ratio else ops.max(ops.pad(samples[:, 0, 0], [[0, 1]]))
-    image = _Image(blendable(x), "border")
+    image = _Image(as_real(x), "border")
     initial = ops.full([rois.dims[0], *bins, x.dims[1]], 0 if is_average else -math.inf, real)
 
     loop = Loop([("pooled", initial)], times=trips, index="sample")
@@ -163,20 +157,20 @@ def _deform_conv(
     if offset.info.shape != (x.info.shape[0], offset_groups * taps * count, *outer):
         raise ValueError(f"its offsets are {offset.info}, which does not fit {x.info}")
     outer, planes = list(offset.dims[2:]), batch * offset_groups
-    shifts = ops.reshape(blendable(offset), [planes, *kernel, count, *outer])
+    shifts = ops.reshape(as_real(offset), [planes, *kernel, count, *outer])
     places = []
     for axis in range(count):
         regular = positions(kernel[axis], axis, 2 * count) * gaps[axis] - pads[axis]
         regular += positions(outer[axis], axis, count) * strides[axis]
         places.append(ops.take(shifts, axis, axis=1 + count) + regular.cast(shifts.dtype))
-    image = _Image(ops.reshape(blendable(x), [planes, channels // offset_groups, *sizes]), "zeros")
+    image = _Image(ops.reshape(as_real(x), [planes, channels // offset_groups, *sizes]), "zeros")
     patches = image.between(ops.arange(planes), places, "linear")
     if mask:
-        patches *= ops.reshape(blendable(mask), [planes, *kernel, *outer, 1])
+        patches *= ops.reshape(as_real(mask), [planes, *kernel, *outer, 1])
     columns = ops.reshape(moved(patches, -1, 1), [batch, groups, depth * taps, product(outer)])
-    rows = ops.reshape(blendable(w), [groups, filters // groups, depth * taps])
+    rows = ops.reshape(as_real(w), [groups, filters // groups, depth * taps])
     y = ops.reshape(rows @ columns, [batch, filters, *outer])
-    return (y + blendable(bias)[(..., *[None] * count)] if bias else y).cast(x.dtype)
+    return (y + as_real(bias)[(..., *[None] * count)] if bias else y).cast(x.dtype)
 
 
 CONVERTERS: dict[str, Converter] = {

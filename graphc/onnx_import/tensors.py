@@ -46,20 +46,24 @@ class TensorReader:
     def _dense(self, tensor: onnx.SparseTensorProto) -> Array:
         values, indices = self(tensor.values), self(tensor.indices)
         array = np.zeros(tuple(tensor.dims), values.dtype)
+        # Unlike indexing, these refuse a negative position, and too few coordinates.
         if indices.ndim == 1:
-            array.reshape(-1)[indices] = values
+            positions = np.ravel_multi_index((indices,), (array.size,))
         else:
-            array[tuple(indices.T)] = values
+            positions = np.ravel_multi_index(tuple(indices.T), array.shape)
+        array.reshape(-1)[positions] = values
         return array
 
     def _external(self, entries: Mapping[str, str], info: TensorInfo) -> Array:
         if self._folder is None:
             fix = "pass the model's path, or load it with its external data"
             raise Unsupported("its data lies in a file beside the model", fix)
-        path = self._folder / entries["location"]
+        if not (location := entries.get("location")):
+            raise ValueError("it does not say which file holds its data")
+        path = self._folder / location
         # By name only: the files in a hub's cache are links into another folder.
-        if Path(entries["location"]).is_absolute() or ".." in Path(entries["location"]).parts:
-            raise ValueError(f"its data, `{entries['location']}`, lies outside the model's folder")
+        if Path(location).is_absolute() or ".." in Path(location).parts:
+            raise ValueError(f"its data, `{location}`, lies outside the model's folder")
         check_inside(path, self._root)
         offset = int(entries.get("offset", 0))
         if offset < 0 or int(entries.get("length", info.nbytes)) != info.nbytes:

@@ -131,3 +131,31 @@ def test_external_data():
 def test_without_the_onnx_package(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert ".[onnx]" in str(graphc.check("dense.onnx")[0])
+
+
+def sparse_model(indices):
+    model = parsed("g () => (y) { y = Identity(w) }")
+    parts = np.array([1, 2], np.float32), np.array(indices)
+    tensors = map(onnx.numpy_helper.from_array, parts, ("w", "at"))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(*tensors, [2, 2]))
+    return model
+
+
+@pytest.mark.parametrize("indices", [[1, 2], [[0, 1], [1, 0]]])
+def test_sparse_initializer(indices):
+    program = graphc.compile(graphc.from_onnx(sparse_model(indices)))
+    assert program.run({})["y"].tolist() == [[0, 1], [2, 0]]
+
+
+@pytest.mark.parametrize("indices", [[0, -1], [0, 4], [[0], [1]]])
+def test_sparse_initializer_with_bad_positions(indices):
+    with pytest.raises(graphc.SpecError, match="the tensor `w` is not valid"):
+        graphc.from_onnx(sparse_model(indices))
+
+
+def test_external_data_without_a_location(tmp_path):
+    model = parsed("g () => (y) { y = Identity(w) }")
+    model.graph.initializer.add(name="w", data_type=1, data_location=onnx.TensorProto.EXTERNAL)
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(graphc.SpecError, match="does not say which file"):
+        graphc.from_onnx(tmp_path / "m.onnx")

@@ -118,6 +118,18 @@ outputs:
     assert warning.notes == ("the same holds in 1 other place",)
 
 
+@pytest.mark.parametrize("collective", ["all_reduce", "reduce_scatter"])
+@pytest.mark.parametrize(("op", "expected"), [("sum", [("G1206", 5)]), ("max", [])])
+def test_a_sum_over_replicas_may_wrap(findings, collective, op, expected):
+    text = f"""\
+target: {{replicas: 2}}
+inputs: {{x: "i32[4]"}}
+outputs:
+  y: {collective}(cast(x, i64), op="{op}")
+"""
+    assert findings(text) == expected
+
+
 @pytest.mark.parametrize(("factor", "expected"), [(2**28, []), (2**30, [("G1206", 10)])])
 def test_arithmetic_on_a_loops_counter_is_judged_by_its_bound(findings, factor, expected):
     text = f"""\

@@ -14,6 +14,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Tensor, TensorKind
 from graphc_schema.ops import OPS
+from graphc_schema.ops.collectives import ALL_REDUCE, REDUCE_SCATTER
 from graphc_schema.ops.creation import FULL
 from graphc_schema.ops.elementwise import ADD, BITWISE_NOT, CAST, MULTIPLY, NEGATIVE, SUBTRACT
 from graphc_schema.ops.reductions import CUMSUM, SUM
@@ -112,6 +113,8 @@ def _may_outgrow(op: Op) -> bool:
     source, dtype = op.operands[0].info, op.output.info.dtype
     if op.definition in (NEGATIVE, BITWISE_NOT):
         return dtype.is_unsigned
+    if op.definition in (ALL_REDUCE, REDUCE_SCATTER):
+        return bool(op.attrs["replicas"] > 1 and op.attrs["op"] in ("sum", "prod"))
     if op.definition not in (CAST, FULL, SUM, CUMSUM):
         return op.definition in _GROWING
     if source.dtype.is_float:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from graphc_runtime.ipu.dialect.control import PopartTranslator, shield_constant_results
+from graphc_runtime.ipu.dialect.control import PopartTranslator
 from graphc_runtime.ipu.dialect.operators import DOMAIN
 from graphc_runtime.ipu.dialect.placement import Sites, place
 from graphc_runtime.ipu.dialect.profile import POPART
+from graphc_runtime.ipu.dialect.shielding import shield_constant_results
 from graphc_runtime.ipu.support import examine
 from graphc_runtime.lowering.assertions import remove_assertions
 from graphc_runtime.onnx_export.draft import Block, Value
-from graphc_runtime.onnx_export.model import Exported
+from graphc_runtime.onnx_export.model import Exported, result_labels, warnings_for
 from graphc_runtime.onnx_export.nodes import Nodes
 from graphc_runtime.onnx_export.translation import held_data
 from graphc_runtime.onnx_export.writer import Names, Writer
 from graphc_schema.diagnostics.errors import InternalError, SpecError
-from graphc_schema.diagnostics.exporting import assertion_left_out
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
@@ -60,15 +60,13 @@ def export_for_popart(ir: Ir, *, initial_values: bool = True) -> Exported:
     for tensor, value in streams.items():
         key = f"__replicated_stream_mode/{names[value]}"
         writer.model.metadata_props.add(key=key, value=_STREAM_MODES[tensor.stream_mode])
-    left_out = (assertion_left_out(op.attrs["text"]).at(op.span).diagnostic for op in assertions)
-    return Exported(writer.model, writer.weights, [*diagnostics, *dict.fromkeys(left_out)])
+    return Exported(writer.model, writer.weights, [*diagnostics, *warnings_for(assertions)])
 
 
 def _names(
     ir: Ir, streams: Mapping[Tensor, Value], outputs: Mapping[int, Value]
 ) -> dict[Value, str]:
-    free = Names(unusable=_UNUSABLE)
-    labels = [*ir.output_labels, *(f"{variable.id}.next" for variable in ir.main.updates)]
+    free, labels = Names(unusable=_UNUSABLE), result_labels(ir)
     names = {value: free.fresh(tensor.id) for tensor, value in streams.items()}
     return names | {value: free.fresh(labels[index]) for index, value in outputs.items()}
 

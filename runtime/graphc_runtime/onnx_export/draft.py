@@ -34,6 +34,10 @@ class Node(NamedTuple):
     settings: Mapping[str, int] = {}
     """Attributes that say where the node runs. The constants that it reads have them too."""
 
+    @property
+    def blocks(self) -> list[Block]:
+        return [value for value in self.attrs.values() if isinstance(value, Block)]
+
 
 @dataclass(eq=False)
 class Block:

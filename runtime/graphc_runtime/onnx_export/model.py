@@ -1,4 +1,4 @@
-"""A whole program as a model: its inputs and outputs, and the limits on its size."""
+"""A whole program as a model: its inputs and outputs around the translated graph."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.exporting import assertion_left_out, cannot_export
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import Op
 
 
 class Exported(NamedTuple):
@@ -60,8 +61,16 @@ def export_model(ir: Ir, profile: Profile = STANDARD, *, initial_values: bool = 
         stored = zip(main.inputs, (tensor.stored for tensor in given), strict=True)
         writer.write_main(main, {value: data for value, data in stored if data and initial_values})
     write_interface(writer.model, interface)
+    return Exported(writer.model, writer.weights, warnings_for(assertions))
+
+
+def warnings_for(assertions: Sequence[Op]) -> list[Diagnostic]:
     warnings = (assertion_left_out(op.attrs["text"]).at(op.span).diagnostic for op in assertions)
-    return Exported(writer.model, writer.weights, list(dict.fromkeys(warnings)))
+    return list(dict.fromkeys(warnings))
+
+
+def result_labels(ir: Ir) -> list[str]:
+    return [*ir.output_labels, *(f"{variable.id}.next" for variable in ir.main.updates)]
 
 
 def _is_legal(name: str) -> bool:
@@ -74,7 +83,7 @@ def _add_outputs(
 ) -> Interface:
     """Makes the results the main graph's outputs, and adds what they are called to `names`."""
     labels, updated = ir.output_labels, [variable.id for variable in ir.main.updates]
-    wanted = [*labels, *(f"{name}.next" for name in updated)]
+    wanted = result_labels(ir)
     taken, reserved, given = set(names.values()), set(wanted), []
     for index, (name, value) in enumerate(zip(wanted, results, strict=True)):
         if index >= len(labels) or names.get(value) != name:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from graphc_runtime.ipu.dialect.indexing import take, write_window
 from graphc_runtime.ipu.dialect.operators import DOMAIN, graphcore
 from graphc_runtime.ipu.dialect.placement import Sites
-from graphc_runtime.onnx_export.draft import Block, Node, Value
+from graphc_runtime.onnx_export.draft import Block, Value
 from graphc_runtime.onnx_export.loops import can_exit_early
 from graphc_runtime.onnx_export.nodes import Nodes, constant
 from graphc_runtime.onnx_export.profile import Profile
@@ -94,10 +94,6 @@ class PopartTranslator(Translator):
         return [nodes.cast(value, tensor.info.dtype) for value, tensor in pairs]
 
 
-def _inner_blocks(node: Node) -> Iterator[Block]:
-    return (value for value in node.attrs.values() if isinstance(value, Block))
-
-
 def _take_weights(callee: Block, profile: Profile) -> list[Value]:
     """Gives a callee an input for each initializer that it reads, since it may capture nothing."""
     inputs: dict[Value, Value] = {}
@@ -112,52 +108,10 @@ def _take_weights(callee: Block, profile: Profile) -> list[Value]:
     def visit(block: Block) -> None:
         block.nodes = [node._replace(inputs=list(map(passed, node.inputs))) for node in block.nodes]
         for node in block.nodes:
-            for inner in _inner_blocks(node):
+            for inner in node.blocks:
                 # Another callee has no depth, and was given its own weights at its call.
                 if inner.depth:
                     visit(inner)
 
     visit(callee)
     return list(inputs)
-
-
-def shield_constant_results(main: Block) -> None:
-    """PopART folds nodes on constants away, and then has no node for a subgraph's result. Its first
-    pass also folds a `Gather` as if the indices were a vector, so that the next node may not suit
-    the result. It does not fold `Nop`."""
-    constants: set[Value] = set()
-    seen: set[Block] = set()
-
-    def visit(block: Block) -> None:
-        nodes, block.nodes = block.nodes, []
-        for node in nodes:
-            block.nodes.append(node)
-            if all(value.data or value in constants for value in filter(None, node.inputs)):
-                if _gathers_to_another_rank(node):
-                    gathered = Value(node.outputs[0].dtype, "", made_in=block)
-                    block.nodes[-1] = node._replace(outputs=[gathered])
-                    block.nodes.append(_nop(gathered, node.outputs[0], node))
-                elif not any(_inner_blocks(node)):
-                    constants.update(node.outputs)
-            for inner in _inner_blocks(node):
-                if inner not in seen:
-                    seen.add(inner)
-                    visit(inner)
-                    shield(inner, node)
-
-    def shield(block: Block, site: Node) -> None:
-        for at, value in enumerate(block.outputs):
-            if value in constants:
-                block.outputs[at] = Value(value.dtype, "", value.shape, made_in=block)
-                block.nodes.append(_nop(value, block.outputs[at], site))
-
-    visit(main)
-
-
-def _gathers_to_another_rank(node: Node) -> bool:
-    indices = node.inputs[1] if node.type == "Gather" else None
-    return indices is not None and len(indices.shape or ()) != 1
-
-
-def _nop(value: Value, result: Value, beside: Node) -> Node:
-    return Node(f"{DOMAIN}.Nop", [value], [result], {}, beside.origin)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from graphc_runtime.ipu.dialect.operators import graphcore
 from graphc_runtime.onnx_export.draft import Value
-from graphc_runtime.onnx_export.emitters.indexing import Index, indices_of, rows_of
-from graphc_runtime.onnx_export.emitters.layout import edges, sliced
+from graphc_runtime.onnx_export.emitters.indexing import Index, emit_gather, indices_of, rows_of
+from graphc_runtime.onnx_export.emitters.layout import edges
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32, known
 from graphc_runtime.onnx_export.profile import Emitter
 from graphc_schema.ops import indexing as ops
@@ -23,20 +24,6 @@ def _offsets(nodes: Nodes, index: Value, size: int, stride: int = 1) -> Value:
         return constant(values % size * stride, DType.I32)
     index = nodes.where(nodes("Less", index, 0), nodes("Add", index, size), index)
     return index if stride == 1 else nodes("Mul", index, stride)
-
-
-def _gather(nodes: Nodes, x: Value, *values: Value, pattern: Pattern) -> Value:
-    shape, indices = nodes.info().shape, indices_of(nodes, values)
-    if not nodes.info().size:
-        return nodes.filled(0, nodes.result)
-    if len(indices) > 1:
-        rows = rows_of(nodes, indices, pattern, _offsets)
-        return take(nodes, nodes.reshape(x, shape, (rows.table_length, *rows.row)), rows.numbers)
-    x = sliced(nodes, x, shape, pattern)
-    if not indices:
-        return x
-    axis = pattern.index(None)
-    return take(nodes, x, _offsets(nodes, indices[0].value, shape[axis]), axis)
 
 
 def take(nodes: Nodes, x: Value, indices: Value, axis: int = 0) -> Value:
@@ -150,7 +137,7 @@ def padded(nodes: Nodes, x: Value, shape: Shape, widths: Widths, value: Value) -
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ops.GATHER: _gather,
+    ops.GATHER: partial(emit_gather, offsets=_offsets),
     ops.SCATTER: _scatter,
     ops.SCATTER_ADD: in_f32(_scatter_add),
     ops.DYNAMIC_SLICE: _dynamic_slice,

@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 from graphc_runtime.ipu.dialect.indexing import padded
-from graphc_runtime.ipu.dialect.reductions import add
 from graphc_runtime.onnx_export.draft import Value
-from graphc_runtime.onnx_export.emitters.arithmetic import extreme
+from graphc_runtime.onnx_export.emitters.arithmetic import add, extreme
 from graphc_runtime.onnx_export.emitters.networks import (
     BATCH_AND_CHANNELS,
     emit_batch_norm,
@@ -63,7 +62,7 @@ def _with_border(nodes: Nodes, x: Value, padding: Widths, fill: Number) -> Value
 
 
 def _is_image(nodes: Nodes, x: Value) -> bool:
-    return x.dtype is DType.F32 and nodes.info().rank == 4 and nodes.info().size > 0
+    return x.dtype is DType.F32 and nodes.info().rank == 4
 
 
 def _max_pool(

@@ -94,10 +94,10 @@ def _sources(main: Block) -> Iterator[list[int]]:
 
     def read_by(node: Node) -> Iterator[Value | None]:
         yield from node.inputs
-        for value in node.attrs.values():
+        for block in node.blocks:
             # A callee has no depth, and captures nothing.
-            if isinstance(value, Block) and value.depth:
-                for inner in value.nodes:
+            if block.depth:
+                for inner in block.nodes:
                     yield from read_by(inner)
 
     for index, node in enumerate(main.nodes):

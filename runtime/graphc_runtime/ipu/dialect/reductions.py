@@ -9,6 +9,7 @@ from graphc_runtime.ipu.dialect.indexing import padded, take
 from graphc_runtime.ipu.dialect.operators import DOMAIN, in_signed_order
 from graphc_runtime.ipu.dtypes import MOST_POSITIONS
 from graphc_runtime.onnx_export.draft import Value
+from graphc_runtime.onnx_export.emitters.arithmetic import add
 from graphc_runtime.onnx_export.emitters.reductions import emit_extreme, emit_sum, fold
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32
 from graphc_runtime.onnx_export.profile import Emitter
@@ -16,10 +17,6 @@ from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ABS
 from graphc_schema.types import DType, Shape
-
-
-def add(nodes: Nodes, x: Value, y: Value) -> Value:
-    return nodes("Add", x, y)
 
 
 def _abs(nodes: Nodes, x: Value) -> Value:

@@ -23,6 +23,10 @@ def unchanged(nodes: Nodes, x: Value) -> Value:
     return x
 
 
+def add(nodes: Nodes, x: Value, y: Value) -> Value:
+    return nodes("Add", x, y)
+
+
 def differs(nodes: Nodes, x: Value, y: Value | int) -> Value:
     return nodes("Not", nodes("Equal", x, y))
 

@@ -7,7 +7,7 @@ position on the leading axes, up to the last one that the pattern does not take 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from graphc_runtime.onnx_export.draft import Value
 from graphc_runtime.onnx_export.emitters.layout import sliced
@@ -17,6 +17,9 @@ from graphc_schema.ops import indexing as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import Pattern, along, selection
 from graphc_schema.types import DType, Shape, TensorInfo
+
+Offsets: TypeAlias = Callable[[Nodes, Value, int, int], Value]
+"""Counts the indices into an axis of some size from its start, and multiplies them by a stride."""
 
 
 class Index(NamedTuple):
@@ -45,12 +48,8 @@ def _looked_up(nodes: Nodes, index: Value, size: int, stride: int) -> Value:
 
 
 def rows_of(
-    nodes: Nodes,
-    indices: Sequence[Index],
-    pattern: Pattern,
-    offsets: Callable[[Nodes, Value, int, int], Value] = _looked_up,
+    nodes: Nodes, indices: Sequence[Index], pattern: Pattern, offsets: Offsets = _looked_up
 ) -> Rows:
-    """`offsets` multiplies the indices into an axis of some size by a stride."""
     x = nodes.info()
     leading = 1 + max(axis for axis, size in enumerate(x.shape) if pattern[axis] != (0, size, 1))
     selected = selection(x, *(index.info for index in indices), pattern=pattern).shape
@@ -75,16 +74,24 @@ def rows_of(
     return Rows(numbers, shape, math.prod(x.shape[:leading]), x.shape[leading:])
 
 
-def _gather(nodes: Nodes, x: Value, *values: Value, pattern: Pattern) -> Value:
+def emit_gather(
+    nodes: Nodes, x: Value, *values: Value, pattern: Pattern, offsets: Offsets | None = None
+) -> Value:
+    """`offsets` is for a consumer whose `Gather` takes no negative index."""
     shape, indices = nodes.info().shape, indices_of(nodes, values)
     if not nodes.info().size:
         return nodes.filled(0, nodes.result)
     if len(indices) > 1:
-        rows = rows_of(nodes, indices, pattern)
+        rows = rows_of(nodes, indices, pattern, offsets or _looked_up)
         table = nodes.reshape(x, shape, (rows.table_length, *rows.row))
-        return nodes("Gather", table, rows.numbers)
+        return nodes("Gather", table, rows.numbers, axis=0)
     x = sliced(nodes, x, shape, pattern)
-    return nodes("Gather", x, indices[0].value, axis=pattern.index(None)) if indices else x
+    if not indices:
+        return x
+    axis, index = pattern.index(None), indices[0].value
+    return nodes(
+        "Gather", x, offsets(nodes, index, shape[axis], 1) if offsets else index, axis=axis
+    )
 
 
 def _update(
@@ -164,7 +171,7 @@ def _take_along_axis(nodes: Nodes, x: Value, indices: Value, axis: int) -> Value
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ops.GATHER: _gather,
+    ops.GATHER: emit_gather,
     ops.SCATTER: _scatter,
     ops.SCATTER_ADD: in_f32(_scatter_add),
     ops.DYNAMIC_SLICE: _dynamic_slice,

@@ -4,7 +4,7 @@ import math
 from functools import partial, reduce
 
 from graphc_runtime.onnx_export.draft import Value
-from graphc_runtime.onnx_export.emitters.arithmetic import Combine, extreme
+from graphc_runtime.onnx_export.emitters.arithmetic import Combine, add, extreme
 from graphc_runtime.onnx_export.emitters.layout import edges, padded
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32, whole
 from graphc_runtime.onnx_export.profile import Declined, Emitter
@@ -136,7 +136,7 @@ def _avg_pool(
     nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
 ) -> Value:
     if not _has_pool_kernel(x, kernel):
-        totals = _pool_by_slices(nodes, x, lambda nodes, a, b: nodes("Add", a, b), 0)
+        totals = _pool_by_slices(nodes, x, add, 0)
         return nodes("Div", totals, math.prod(kernel))
     attrs = {"kernel_shape": kernel, "strides": stride or kernel, "pads": edges(padding)}
     return nodes("AveragePool", x, count_include_pad=1, **attrs)

@@ -14,7 +14,7 @@ constants:                                # each lies on the IPU that reads it
   w1: sin(reshape(arange(32.0), [4, 8]))
   w2: cos(reshape(arange(24.0), [8, 3]))
 variables:
-  tally: zeros([3], i64)
+  tally: zeros([3], i32)                  # an IPU has no 64-bit integers
 graphs:
   head:
     place: {ipu: 1}                       # all that is inside inherits this
@@ -25,7 +25,7 @@ graphs:
     outputs:
       probabilities: softmax(scores, axis=1)
       classes: best
-      seen: seen + sum(one_hot(best, 3, i64), axis=0)
+      seen: seen + cast(sum(one_hot(best, 3), axis=0), i32)
 nodes:
   hidden: relu(x @ w1)                    # on IPU 0, the default
   result: head(hidden, tally)             # the compiler copies `hidden` across

@@ -83,7 +83,7 @@ class HubFile(NamedTuple):
         try:
             import huggingface_hub
         except ImportError:
-            fix = "install graphc with its `hub` extra, or run `pip install huggingface_hub`"
+            fix = 'it is in the `hub` extra: in a clone of graphc, run `pip install ".[hub]"`'
             raise cannot_download(
                 self.address, "`hf://` needs the huggingface_hub package", fix
             ) from None

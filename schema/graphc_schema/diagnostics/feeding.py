@@ -9,7 +9,10 @@ from graphc_schema.diagnostics.wording import listing, suggest_or_list
 @problem("G0701")
 def missing_inputs(inputs: Mapping[str, object]) -> Words:
     noun = "input" if len(inputs) == 1 else "inputs"
-    return Words(f"missing {noun} {listing(f'{name}: {info}' for name, info in inputs.items())}")
+    return Words(
+        f"missing {noun} {listing(f'{name}: {info}' for name, info in inputs.items())}",
+        help="give a value, as with `-i NAME=FILE` or `-i NAME=LITERAL`, or declare a `default`",
+    )
 
 
 @problem("G0702")

@@ -97,6 +97,11 @@ class DType(StrEnum):
         count = 1 << (8 * self.itemsize)
         return (0, count - 1) if self.is_unsigned else (-count // 2, count // 2 - 1)
 
+    @property
+    def lowest(self) -> Number:
+        """What no other value is below."""
+        return -math.inf if self.is_float else self.bounds[0]
+
     @cached_property
     def precision(self) -> int:
         """The bits in a float's significand."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from graphc.onnx_import.converters.common import brief, reshaped, transposed, widened
@@ -47,10 +46,6 @@ def _is_dilated(windows: Sequence[Window]) -> bool:
     return any(window.reach != window.kernel for window in windows)
 
 
-def _lowest(dtype: DType) -> Number:
-    return -math.inf if dtype.is_float else dtype.bounds[0]
-
-
 def _unfolded(x: Term, windows: Sequence[Window], fill: Number | None) -> Term:
     """Each spatial axis counts windows, and a new last axis holds the elements of one."""
     x = padded(x, widths_of(windows), fill)
@@ -62,7 +57,7 @@ def _unfolded(x: Term, windows: Sequence[Window], fill: Number | None) -> Term:
 
 def _pooled(op: str, x: Term, windows: Sequence[Window]) -> Term:
     """`max_pool` or `avg_pool`, also with dilation and with padding of any width."""
-    fill, reduce = (_lowest(x.dtype), ops.max) if op == "max_pool" else (None, ops.mean)
+    fill, reduce = (x.dtype.lowest, ops.max) if op == "max_pool" else (None, ops.mean)
     if _is_dilated(windows):
         return reduce(_unfolded(x, windows, fill), axis=-1)
     # Only `auto_pad` gives symbols, and its padding is narrower than the kernel.

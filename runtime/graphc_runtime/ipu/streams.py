@@ -6,7 +6,7 @@ import numpy as np
 
 from graphc_runtime.ipu.dtypes import NARROWED
 from graphc_runtime.ipu.runner import bytes_of
-from graphc_schema.diagnostics.dispatching import too_wide_for_ipu
+from graphc_schema.diagnostics.dispatching import feed_too_wide_for_ipu
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.ir.tensor import Tensor, TensorKind
 from graphc_schema.types import Array, DType, TensorInfo
@@ -31,7 +31,7 @@ def to_device(tensors: Sequence[Tensor], arrays: Sequence[Array]) -> list[memory
             low, high = dtype.bounds
             if outside := [v for v in map(int, (array.min(), array.max())) if not low <= v <= high]:
                 noun = "variable" if tensor.kind is TensorKind.VARIABLE else "input"
-                fault = too_wide_for_ipu(f"{noun} `{tensor.id}`", outside[0], dtype, low, high)
+                fault = feed_too_wide_for_ipu(f"{noun} `{tensor.id}`", outside[0], dtype, low, high)
                 faults.append(fault.at(tensor.span))
         blocks.append(bytes_of(np.ascontiguousarray(array, dtype.numpy)))
     if faults:

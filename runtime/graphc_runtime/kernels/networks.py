@@ -78,9 +78,7 @@ def _pooled(op: Op, combine: np.ufunc, fill: Number, x: Array) -> Array:
 
 def _max_pool(op: Op) -> Kernel:
     dtype = op.output.info.dtype
-    return Kernel(
-        partial(_pooled, op, np.maximum, -math.inf if dtype.is_float else dtype.bounds[0])
-    )
+    return Kernel(partial(_pooled, op, np.maximum, dtype.lowest))
 
 
 def _avg_pool(op: Op) -> Kernel:

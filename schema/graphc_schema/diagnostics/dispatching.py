@@ -75,7 +75,7 @@ def runner_died(how: str, tail: Sequence[str]) -> Words:
 
 
 @problem("G1407")
-def too_wide_for_ipu(what: str, value: int, dtype: object, low: int, high: int) -> Words:
+def feed_too_wide_for_ipu(what: str, value: int, dtype: object, low: int, high: int) -> Words:
     return Words(
         f"{what} holds {value}, which does not fit {dtype}",
         help=f"the IPU has no 64-bit integers, so its values must lie from {low} to {high}",

@@ -70,8 +70,7 @@ def _max_pool(
 ) -> Value:
     if _is_image(nodes, x):
         return emit_max_pool(nodes, x, kernel, stride, padding)
-    lowest = -math.inf if x.dtype.is_float else x.dtype.bounds[0]
-    return pool_padded(nodes, _with_border(nodes, x, padding, lowest), extreme("Max"))
+    return pool_padded(nodes, _with_border(nodes, x, padding, x.dtype.lowest), extreme("Max"))
 
 
 def _avg_pool(

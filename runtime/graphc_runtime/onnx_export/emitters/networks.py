@@ -122,8 +122,7 @@ def emit_max_pool(
     nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
 ) -> Value:
     if not _has_pool_kernel(x, kernel):
-        lowest = -math.inf if x.dtype.is_float else x.dtype.bounds[0]
-        return _pool_by_slices(nodes, x, extreme("Max"), lowest)
+        return _pool_by_slices(nodes, x, extreme("Max"), x.dtype.lowest)
     pool = partial(
         nodes, "MaxPool", kernel_shape=kernel, strides=stride or kernel, pads=edges(padding)
     )

@@ -22,6 +22,10 @@ EAGER = {
     "graphc_runtime.native.lowerings.reductions._BLOCK": 8,
 }
 """Thresholds with which small programs take the paths of large ones."""
+NO_INLINING = {
+    "graphc_runtime.lowering.flatten._ALWAYS_INLINED_OPS": -1,
+    "graphc_runtime.lowering.flatten._MOST_REPEATED_OPS": -1,
+}
 
 
 def program_of(sections, inputs, **options):

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 import graphc
 from graphc.cli import main
 from graphc_runtime.native.generator import source_for_this_machine
-from tests.native.support import EAGER, native_session, program_of
+from tests.native.support import EAGER, NO_INLINING, native_session, program_of
 
 ENDLESS = {"while": "k >= 0", "carry": {"k": "n"}, "next": {"k": "(k + 1) % 7"}}
 ENDLESS_PROGRAMS = {
@@ -51,6 +51,32 @@ def test_timeout_stops_an_endless_loop(endless):
         endless.run({"n": 1}, timeout=0.1)
     assert error.value.diagnostics[0].code == "G0810"
     assert "nodes.run" in error.value.diagnostics[0].file
+
+
+def place_of_timeout(sections, n, thresholds=()):
+    """A run that never polls ends by itself, and its timeout then has no place."""
+    session = native_session(program_of(sections, {"n": n}), thresholds)
+    with pytest.raises(graphc.RunError, match="G0810") as error:
+        session.run({"n": n}, timeout=0.1)
+    return str(error.value.diagnostics[0].file)
+
+
+def squaring(times, first):
+    return {"loop": {"times": times, "carry": {"j": first}, "next": {"j": "j * j + 1"}}}
+
+
+def test_timeout_stops_many_calls_of_a_short_loop():
+    short = {"inputs": ["a"], "nodes": {"inner": squaring("n", "a")}, "outputs": {"y": "inner.j"}}
+    outer = {"times": 8000, "carry": {"k": "n"}, "next": {"k": "short(k)"}}
+    sections = {"graphs": {"short": short}, "nodes": {"run": {"loop": outer}}, "outputs": ["run"]}
+    assert "nodes.run" in place_of_timeout(sections, 1_000_000, NO_INLINING)
+
+
+def test_timeout_stops_a_tree_of_calls():
+    results = ["a * a + 1", *(f"g{n}(g{n}(a))" for n in range(32))]
+    graphs = {f"g{n}": {"inputs": ["a"], "outputs": {"y": y}} for n, y in enumerate(results)}
+    sections = {"graphs": graphs, "outputs": {"y": "g32(n)"}}
+    assert "graphs.g" in place_of_timeout(sections, 1, NO_INLINING)
 
 
 def test_an_inner_loop_that_may_exit_early_is_charged_for_all_its_trips():

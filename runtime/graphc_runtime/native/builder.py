@@ -33,7 +33,7 @@ from graphc_runtime.native.nest_plans import (
 from graphc_runtime.native.nests import write_nest
 from graphc_runtime.native.outlining import Outlining
 from graphc_runtime.native.statements import Block, Statement
-from graphc_runtime.native.unit import FUEL, Place, Unit, at_line
+from graphc_runtime.native.unit import FUEL, Place, Unit, at_line, must_stop
 from graphc_runtime.native.values import (
     Apply,
     Literal,
@@ -338,10 +338,7 @@ class Builder:
         return f"if (run->parallel(run, {task}, &{arguments}, {count}, {parts})) {self.failing()}"
 
     def polling(self, cost: int) -> str:
-        cost = max(1, min(cost, FUEL))
-        return (
-            f"if (SELDOM((fuel -= {cost}) < 0) && (fuel = {FUEL}, run->poll(run))) {self.failing()}"
-        )
+        return f"if ({must_stop('fuel', max(1, min(cost, FUEL)))}) {self.failing()}"
 
 
 TASK_HEADER = "static int @(Run *run, const void *arguments, i64 first, i64 last)"

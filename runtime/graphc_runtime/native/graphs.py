@@ -74,7 +74,10 @@ class Functions:
             for n, b in enumerate(buffers)
         }
         signature = f"{header}(Run *run, char *arena, void *const *buffers)"
-        return *self.unit.function_text(signature, [], build.block, declarations), build.block.cost
+        text, arena_bytes = self.unit.function_text(
+            signature, [], build.block, declarations, is_entry=graph.is_main
+        )
+        return text, arena_bytes, build.block.cost
 
 
 class GraphWriter:

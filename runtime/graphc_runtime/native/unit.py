@@ -22,7 +22,7 @@ from graphc_schema.types import Array, DType
 
 ENTRY_POINT = "graphc_main"
 FUEL = 4_000_000
-"""The cost that a loop may run up before it asks whether to stop."""
+"""The cost that a run may run up before it asks whether to stop."""
 
 _LONGEST_HINT = 24
 _MANY_DEFINITIONS = 300
@@ -39,6 +39,11 @@ class Place(NamedTuple):
 def c_text(*patterns: str) -> str:
     paths = [path for pattern in patterns for path in sorted(_SOURCES.glob(pattern))]
     return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+def must_stop(fuel: str, cost: object) -> str:
+    """The C that spends fuel, and polls once that has run out."""
+    return f"SELDOM(({fuel} -= {cost}) < 0) && ({fuel} = {FUEL}, run->poll(run))"
 
 
 class Unit:
@@ -106,16 +111,26 @@ class Unit:
         return self.define(hint, f"static const {stored_type(dtype)} @[] = {{{items}}};")
 
     def function_text(
-        self, header: str, prologue: Sequence[str], body: Block, given: Mapping[Buffer, str] = {}
+        self,
+        header: str,
+        prologue: Sequence[str],
+        body: Block,
+        given: Mapping[Buffer, str] = {},
+        *,
+        is_entry: bool = False,
     ) -> tuple[str, int]:
-        """A function that may fail, and the bytes that it needs of an arena."""
+        """A function that may fail, and the bytes that it needs of an arena. Its loops draw on a
+        local, which can stay in a register. On the way out it charges the run for what it spent, so
+        that many short calls poll as often as one long one."""
         constants = {
             b: f"const {stored_type(b.dtype)} *const {b.name} = run->constants[{number}];"
             for number, b in enumerate(self.constants)
         }
         layout = Layout(body, {**given, **constants})
         fuel = [f"i64 fuel = {FUEL};"] * any("fuel -=" in line for line in layout.lines)
-        lines = indented([*prologue, *fuel, *layout.lines, "return 0;"])
+        spent = str(min(body.cost, FUEL)) + f" + {FUEL} - fuel" * bool(fuel)
+        ending = "0" if is_entry else must_stop("run->fuel", spent)
+        lines = indented([*prologue, *fuel, *layout.lines, f"return {ending};"])
         return "\n".join([f"{header} {{", *lines, "}"]), layout.arena_bytes
 
     def source(self, entry: str) -> str:

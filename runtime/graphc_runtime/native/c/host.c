@@ -129,7 +129,7 @@ static void wait_for_job(uint_fast64_t seen) {
 
 static void *work(void *number) {
     Failure failure = {0};
-    Run run = {poll_as_worker, run_alone, 0, 0, (int)(intptr_t)number, &failure};
+    Run run = {poll_as_worker, run_alone, 0, 0, (int)(intptr_t)number, &failure, 0};
     for (uint_fast64_t job = 0;; wait_for_job(job)) {
         job = pool.job;
         failure.depth = 0;
@@ -243,7 +243,7 @@ int graphc_run(Workspace *space, void *callback, void *arrays) {
         space->buffers[i] = *(void **)(array + program->data_offset);
     }
     Caller caller = {
-        .run = {poll_as_caller, run_shared, call_python, program->constants, 0, failure},
+        .run = {poll_as_caller, run_shared, call_python, program->constants, 0, failure, 0},
         .python = &program->python,
         .callback = callback,
         .threads = program->threads,

@@ -21,6 +21,8 @@ struct Run {
     void *const *constants;
     int worker;
     Failure *failure;
+    /* What this thread's functions may still spend, between them, before one of them polls. */
+    int64_t fuel;
 };
 
 static inline __attribute__((cold, unused)) int fail(Run *run, int64_t place, int64_t value) {

@@ -79,6 +79,15 @@ def test_timeout_stops_a_tree_of_calls():
     assert "graphs.g" in place_of_timeout(sections, 1, NO_INLINING)
 
 
+def test_timeout_stops_a_loop_around_one_with_a_negative_count(tmp_path):
+    np.save(tmp_path / "count.npy", -1000)
+    outer = {"times": 10**10, "carry": {"k": "n"}, "next": {"k": "inner.j"}}
+    outer["nodes"] = {"inner": squaring("count", "k * k + 1")}
+    sections = {"nodes": {"run": {"loop": outer}}, "outputs": ["run"]}
+    sections["constants"] = {"count": {"file": str(tmp_path / "count.npy")}}
+    assert "nodes.run" in place_of_timeout(sections, 1)
+
+
 def test_an_inner_loop_that_may_exit_early_is_charged_for_all_its_trips():
     inner = {"times": 100_000, "carry": {"j": "k"}, "until": "j < 0", "next": {"j": "j ^ 5"}}
     outer = ENDLESS | {"nodes": {"inner": {"loop": inner}}, "next": {"k": "inner.j"}}

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def write_loop(writer: GraphWriter, site: LoopSite, operands: list[Value]) -> list[Value]:
     build = writer.build
-    if site.static_trips == 0:
+    if not likely_trips(site):
         stacks = (Value.filled(0, stack.info.dtype, stack.info.shape) for stack in site.stacks)
         return [*operands[2 : 2 + len(site.carried)], *stacks]
     # Every trip reads the scanned and fixed operands, so a formula would be computed again.

@@ -16,14 +16,11 @@ _MOST_WORK_OF_A_SHARED_TRIP = 1 << 24
 
 
 def likely_trips(site: LoopSite) -> int:
-    trips = site.static_trips
-    return (
-        _GUESSED_TRIPS
-        if trips is None
-        else min(trips, _GUESSED_TRIPS)
-        if site.may_exit_early
-        else trips
-    )
+    """0 only if the loop surely makes none. A count that was folded may be negative."""
+    if site.static_trips is None:
+        return _GUESSED_TRIPS
+    trips = max(0, site.static_trips)
+    return min(trips, _GUESSED_TRIPS) if site.may_exit_early else trips
 
 
 def work_of(graph: Graph) -> int:

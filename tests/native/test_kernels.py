@@ -79,6 +79,11 @@ def test_reductions(op, thresholds):
     check(cases, thresholds)
 
 
+def test_floats_are_divided_by_an_empty_product_as_floats():
+    inputs = {"x": np.array([2.5, -0.25], "f4"), "none": np.ones(0, "f4")}
+    check([("x // prod(none)", inputs, [2, -1]), ("x % prod(none)", inputs, [0.5, 0.75])], {})
+
+
 def test_a_long_sum_does_not_stall():
     x = np.full(40_000_000, 0.1, np.float32)
     [found] = run_together([({"y": "sum(x)"}, {"x": x})])

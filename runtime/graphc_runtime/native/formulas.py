@@ -144,21 +144,19 @@ def _with_literal(node: Apply) -> Formula | None:
     if definition is ops.POW and y.number in (2, 3):
         name = "square" if y.number == 2 else "cube"
         return Formula(f"{name}_{{T}}({{0}})", f"{name}_{{V}}({{0}})", 2)
-    if not isinstance(y.number, int):
+    if not y.dtype.is_integer:
         return None
-    if definition in (ops.LEFT_SHIFT, ops.RIGHT_SHIFT) and 0 <= y.number < 8 * y.dtype.itemsize:
+    number = int(y.number)
+    if definition in (ops.LEFT_SHIFT, ops.RIGHT_SHIFT) and 0 <= number < 8 * y.dtype.itemsize:
         if definition is ops.RIGHT_SHIFT:
-            return _infix(">>", right=y.number)
-        return (
-            FORMULAS[definition]._replace(vector=f"({{0}} << {y.number})")
-            if y.dtype.is_unsigned
-            else None
-        )
-    if y.number > 0 and y.number.bit_count() == 1:
+            return _infix(">>", right=number)
+        if y.dtype.is_unsigned:
+            return FORMULAS[definition]._replace(vector=f"({{0}} << {number})")
+    if number > 0 and number.bit_count() == 1:
         if definition is ops.FLOOR_DIVIDE:
-            return _infix(">>", right=y.number.bit_length() - 1)
+            return _infix(">>", right=number.bit_length() - 1)
         if definition is ops.REMAINDER:
-            return _infix("&", right=literal(y.number - 1, y.dtype))
+            return _infix("&", right=literal(number - 1, y.dtype))
     return None
 
 

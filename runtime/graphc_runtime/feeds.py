@@ -26,7 +26,7 @@ def conform(
 ) -> Array:
     """The value as an array of the given type. `params` names the param behind each dimension."""
     if type(value) is np.ndarray and value.shape == info.shape and value.dtype == info.dtype.numpy:
-        return value
+        return with_plain_bools(value)
     is_literal = isinstance(value, list | tuple | bool | int | float) and not isinstance(
         value, np.generic
     )
@@ -37,6 +37,13 @@ def conform(
         raise wrong_feed_shape(
             what, info, array.shape, _params_for(array.shape, info.shape, params)
         )
+    return with_plain_bools(array)
+
+
+def with_plain_bools(array: Array) -> Array:
+    """numpy takes any byte but 0 as true, and Pillow's masks hold 255. Compiled code needs 1."""
+    if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
+        return np.asarray(array.view(np.uint8) != 0)
     return array
 
 

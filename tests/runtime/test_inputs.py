@@ -97,6 +97,11 @@ def test_safe_conversions(type, given, expected):
     np.testing.assert_array_equal(identity(type).run({"x": given})["x"], expected, strict=True)
 
 
+def test_any_byte_but_zero_is_true():
+    program = graphc.compile({"graphc": 1, "inputs": {"x": "bool[3]"}, "outputs": {"n": "sum(x)"}})
+    assert program.run({"x": np.uint8([255, 0, 2]).view(bool)}, "native")["n"] == 2
+
+
 @pytest.mark.parametrize(
     ("type", "given", "code", "words"),
     [

@@ -41,6 +41,12 @@ def safetensors_file(folder, header, data=b"", misalignment=0):
 
 
 @pytest.mark.parametrize("name", WRITERS)
+def test_a_true_bool_is_read_as_one(tmp_path, name):
+    path = written(tmp_path, name, np.uint8([255, 0, 2]).view(bool))
+    assert read(path).tobytes() == bytes([1, 0, 1])
+
+
+@pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize("shape", [(), (0, 3), (2, 3)])
 def test_every_dtype(tmp_path, name, shape):
     for dtype in graphc.DType:

@@ -127,8 +127,8 @@ def backend_named(name: str | Backend) -> Backend:
     """A back end that is not listed, such as a debugger's, stands for itself."""
     if isinstance(name, Backend):
         return name
-    if name not in BACKENDS:
-        raise BackendError(unknown_backend(name, BACKENDS).diagnostics)
+    if not isinstance(name, str) or name not in BACKENDS:
+        raise BackendError(unknown_backend(str(name), BACKENDS).diagnostics)
     return BACKENDS[name]
 
 

@@ -64,6 +64,7 @@ def _literal(value: Any, dtype: DType, what: str) -> Array:
         items = np.array(value, dtype=object)
     except ValueError:
         raise unreadable_feed(what, "its rows differ in length") from None
+    _check_unmasked(value, what, items.ndim)
     numbers = [_plain(item) for item in items.reshape(-1)]
     for kind in {type(number): None for number in numbers}:
         if issubclass(kind, list | tuple | np.ndarray):
@@ -85,15 +86,22 @@ def _literal(value: Any, dtype: DType, what: str) -> Array:
     return from_numbers(numbers, TensorInfo(dtype, [items.size])).reshape(items.shape)
 
 
+def _check_unmasked(value: Any, what: str, rank: int = 0) -> None:
+    """Converting drops a mask, also that of a row among lists. `rank` is the depth of those."""
+    # Asking `np.ma` would import it for every caller.
+    if isinstance(value, np.ndarray) and np.count_nonzero(getattr(value, "mask", False)):
+        raise unreadable_feed(what, "some of its elements are masked", "fill them with `.filled`")
+    if rank > 1 and isinstance(value, list | tuple):
+        for row in value:
+            _check_unmasked(row, what, rank - 1)
+
+
 def _plain(item: Any) -> Any:
     is_scalar = isinstance(item, np.generic) or (type(item) is np.ndarray and not item.ndim)
     return item.item() if is_scalar else item
 
 
 def _array(value: Any, dtype: DType, what: str) -> Array:
-    # Asking `np.ma` would import it for every caller.
-    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
-        raise unreadable_feed(what, "some of its elements are masked", "fill them with `.filled`")
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -102,6 +110,7 @@ def _array(value: Any, dtype: DType, what: str) -> Array:
     if found is None:
         kind = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
         raise wrong_feed_dtype(what, dtype, kind, "that is not a kind of number that graphc has")
+    _check_unmasked(value, what)
     if found is not dtype and (
         DType.BOOL in (found, dtype) or (found.is_float and not dtype.is_float)
     ):

@@ -52,10 +52,10 @@ class Deadline:
     """A time after which work on this thread is stopped. None is never."""
 
     def __init__(self, seconds: float | None) -> None:
-        if seconds is not None and not (isinstance(seconds, numbers.Real) and float(seconds) > 0):
+        if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
             reason = f"{seconds!r} is not a positive number of seconds"
             raise InputError(unreadable_feed("the timeout", reason).diagnostics)
-        self._seconds = None if seconds is None else float(seconds)
+        self._seconds = None if seconds is None else float(min(seconds, threading.TIMEOUT_MAX))
         self._is_over: threading.Event | None = None
         self._timeout: type[Timeout] = Timeout
         self._interrupter = Interrupter()
@@ -70,7 +70,7 @@ class Deadline:
             # The interpreter raises a class, not an instance, so the class carries the figure.
             self._timeout = type("Timeout", (Timeout,), {"seconds": self._seconds})
             self._is_over = threading.Event()
-            arguments = self._is_over, min(self._seconds, threading.TIMEOUT_MAX)
+            arguments = self._is_over, self._seconds
             threading.Thread(target=self._watch, args=arguments, daemon=True).start()
         return self
 

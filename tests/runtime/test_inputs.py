@@ -129,6 +129,8 @@ def test_any_byte_but_zero_is_true():
         ("f32[2, 2]", [[1, 2], [3]], "G0705", "rows differ in length"),
         ("f32[2, 2]", [np.ones((2, 2)), np.ones((2, 3))], "G0705", "rows differ in length"),
         ("f32[2]", np.ma.masked_equal(np.float32([1, 2]), 2), "G0705", "masked"),
+        ("f32[1, 2]", [np.ma.masked_equal([1, 2], 2)], "G0705", "masked"),
+        ("f32[1]", np.ma.array([(1, 2)], "i4, i4"), "G0704", "not a kind of number"),
         ("f32", functools.reduce(lambda inner, _: [inner], range(40), 1), "G0703", "shape"),
     ],
 )

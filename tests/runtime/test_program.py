@@ -125,7 +125,7 @@ def test_each_run_starts_from_the_initial_state(backend):
     assert [program.run(backend=backend)["after"].tolist() for _ in range(2)] == [[1, 2]] * 2
 
 
-@pytest.mark.parametrize("backend", ["cuda", "nunpy"])
+@pytest.mark.parametrize("backend", ["cuda", "nunpy", None])
 def test_there_is_no_fallback_for_a_back_end_that_cannot_run(backend):
     program = graphc.loads(ACCUMULATOR)
     for start in (program.run, program.session):

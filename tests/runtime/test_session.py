@@ -167,7 +167,9 @@ def test_an_interrupted_run_changes_no_variable(session):
     assert_untouched_and_usable(session)
 
 
-@pytest.mark.parametrize("timeout", [60, np.float32(60), float("inf")])
+@pytest.mark.parametrize(
+    "timeout", [60, np.float32(60), float("inf"), pytest.param(1 << 2000, id="huge")]
+)
 def test_a_timeout_that_is_not_reached(session, timeout):
     assert session.run(timeout=timeout)["after"].tolist() == [2, 4]
 

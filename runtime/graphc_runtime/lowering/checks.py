@@ -9,15 +9,15 @@ count of those before it; so a number also says through which calls its check wa
 from __future__ import annotations
 
 import bisect
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphc_runtime.interpreter import located
 from graphc_runtime.lowering.dead_code import remove_dead_code
 from graphc_runtime.lowering.effects import Effects, open_requirements
+from graphc_runtime.lowering.requirements import Symbolic, failure_of
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.problem import Fault
@@ -27,7 +27,6 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops import elementwise
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.ops.elementwise import LOGICAL_AND, LOGICAL_OR, WHERE
 from graphc_schema.ops.indexing import TAKE
@@ -63,8 +62,7 @@ class _Checks:
         op, entry = self.entries[index]
         if isinstance(entry, _Checks):
             return located(entry.fault(number - self.firsts[index], value, bits), op)
-        is_unsigned = op.operands[entry.operand].info.dtype.is_unsigned
-        return located(entry.failure(value % 2**bits if is_unsigned else value), op)
+        return located(failure_of(op, entry, value, bits), op)
 
 
 class Checked:
@@ -87,36 +85,23 @@ class Checked:
         return rest
 
 
-def _comparison(
-    definition: OpDef, compare: Callable[[int, int], bool]
-) -> Callable[[_Traced, int], _Traced]:
-    def method(self: _Traced, bound: int) -> _Traced:
-        low, high = self.term.dtype.bounds
-        if low <= bound <= high:
-            return _Traced(self.term.apply(definition, bound))
-        always = self.term.build.scalar(compare(low, bound), DType.BOOL)
-        return _Traced(always.broadcast_to(self.term.shape))
+class _Traced(Symbolic):
+    """Adds the ops of a test to a graph."""
 
-    return method
+    def __init__(self, term: Term) -> None:
+        self.term, self.dtype = term, term.dtype
 
+    def compared(self, definition: OpDef, bound: int) -> _Traced:
+        return _Traced(self.term.apply(definition, bound))
 
-@dataclass(frozen=True, eq=False)
-class _Traced:
-    """Stands in for an array in a requirement's test, which so adds its ops to a graph."""
-
-    term: Term
+    def always(self, truth: bool) -> _Traced:
+        return _Traced(self.term.build.scalar(truth, DType.BOOL).broadcast_to(self.term.shape))
 
     def __and__(self, other: _Traced) -> _Traced:
         return _Traced(self.term.apply(LOGICAL_AND, other.term))
 
     def __or__(self, other: _Traced) -> _Traced:
         return _Traced(self.term.apply(LOGICAL_OR, other.term))
-
-    __lt__ = _comparison(elementwise.LESS, operator.lt)
-    __le__ = _comparison(elementwise.LESS_EQUAL, operator.le)
-    __gt__ = _comparison(elementwise.GREATER, operator.gt)
-    __ge__ = _comparison(elementwise.GREATER_EQUAL, operator.ge)
-    __ne__ = _comparison(elementwise.NOT_EQUAL, operator.ne)  # type: ignore[assignment]
 
 
 @dataclass
@@ -264,10 +249,8 @@ class _Checker(Rewriter):
                 progress.passed = passed
             self.copy_inputs(copy, graph.inputs[2:] if is_body else graph.inputs)
             self.rewrite_ops(copy)
-            status, outputs = (
-                progress.status(target),
-                self.end_subgraph(copy, graph.outputs, {}).outputs,
-            )
+            status = progress.status(target)
+            outputs = self.end_subgraph(copy, graph.outputs, {}).outputs
             if is_body:
                 again = target.add_op(LOGICAL_AND, [outputs[0], status.passed]).output
                 outputs[:1] = again, *status

@@ -2,47 +2,33 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-from dataclasses import dataclass
-
+from graphc_runtime.lowering.requirements import Symbolic
 from graphc_runtime.native.builder import Builder
-from graphc_runtime.native.formulas import literal
+from graphc_runtime.native.elements import bare
+from graphc_runtime.native.formulas import FORMULAS, literal
 from graphc_runtime.native.kernels import InPlace
 from graphc_runtime.native.lines import Lines, counting
 from graphc_runtime.native.values import Value
-from graphc_schema.ops.definition import Requirement
+from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.types import DType
 
 
-def _comparison(symbol: str, compare: Callable[[int, int], bool]) -> Callable[[_Text, int], _Text]:
-    def method(self: _Text, bound: int) -> _Text:
-        low, high = self.dtype.bounds
-        if not low <= bound <= high:
-            return _Text(str(int(compare(low, bound))), self.dtype)
-        return _Text(f"{self.text} {symbol} {literal(bound, self.dtype)}", self.dtype)
+class _Text(Symbolic):
+    def __init__(self, text: str, dtype: DType) -> None:
+        self.text, self.dtype = text, dtype
 
-    return method
+    def compared(self, definition: OpDef, bound: int) -> _Text:
+        text = FORMULAS[definition].scalar.format(self.text, literal(bound, self.dtype))
+        return _Text(bare(text), self.dtype)
 
-
-@dataclass(frozen=True, eq=False)
-class _Text:
-    """Stands in for a number in a requirement's test, which so spells itself out."""
-
-    text: str
-    dtype: DType
+    def always(self, truth: bool) -> _Text:
+        return _Text(str(int(truth)), self.dtype)
 
     def __and__(self, other: _Text) -> _Text:
         return _Text(f"{self.text} && {other.text}", self.dtype)
 
     def __or__(self, other: _Text) -> _Text:
         return _Text(f"(({self.text}) || ({other.text}))", self.dtype)
-
-    __lt__ = _comparison("<", operator.lt)
-    __le__ = _comparison("<=", operator.le)
-    __gt__ = _comparison(">", operator.gt)
-    __ge__ = _comparison(">=", operator.ge)
-    __ne__ = _comparison("!=", operator.ne)  # type: ignore[assignment]
 
 
 def checked(build: Builder, requirement: Requirement, value: Value) -> Value:

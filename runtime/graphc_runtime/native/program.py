@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from graphc_runtime.interpreter import Interpreter, located
+from graphc_runtime.lowering.requirements import failure_of
 from graphc_runtime.native.aligned import aligned_zeros
 from graphc_runtime.native.cache import load_libraries
 from graphc_runtime.native.generator import generate
@@ -105,9 +106,7 @@ class NativeProgram:
     def _broken_requirement(self, failure: _Workspace) -> Fault:
         ops, requirement = self._places[failure.places[0]]
         assert requirement is not None
-        is_unsigned = ops[0].operands[requirement.operand].info.dtype.is_unsigned
-        fault: Fault = requirement.failure(failure.value % 2**64 if is_unsigned else failure.value)
-        return fault
+        return failure_of(ops[0], requirement, failure.value)
 
     def _located(self, fault: Fault, failure: _Workspace) -> Fault:
         places = failure.places[: failure.depth]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -22,7 +21,7 @@ from graphc_runtime.native.elements import (
 )
 from graphc_runtime.native.formulas import may_trap
 from graphc_runtime.native.kernels import LEAST_SHARED_COST, InPlace, Kernel
-from graphc_runtime.native.lines import Lines, indented
+from graphc_runtime.native.lines import Lines
 from graphc_runtime.native.nest_plans import (
     Reduction,
     cost_of,
@@ -33,7 +32,8 @@ from graphc_runtime.native.nest_plans import (
 from graphc_runtime.native.nests import write_nest
 from graphc_runtime.native.outlining import Outlining
 from graphc_runtime.native.statements import Block, Statement
-from graphc_runtime.native.unit import FUEL, Place, Unit, at_line, must_stop
+from graphc_runtime.native.tasks import kernel_in_parallel
+from graphc_runtime.native.unit import FUEL, Place, Unit, line_of, must_stop
 from graphc_runtime.native.values import (
     Apply,
     Literal,
@@ -53,11 +53,9 @@ from graphc_schema.types import DType, Shape
 
 _MOST_FUSED_NODES = 80
 _LEAST_VECTORISED = 8
-_PARTS_FOR_EACH_THREAD = 8
 # The time to compile a function grows faster than its length.
 _MOST_INLINED_COST = 4000
 _MOST_UNROLLED_COST = 200
-_COST_OF_A_PART = 200_000
 
 
 class Builder:
@@ -297,51 +295,19 @@ class Builder:
 
     def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
         self._inlined_cost += kernel.cost * kernel.is_inlined
-        parameters, arguments = kernel.parameters, ", ".join(kernel.arguments)
-        signature = ", ".join(["i64 first", "i64 last"] * (kernel.tasks > 1) + parameters)
-        header = f"{'INLINE' if kernel.is_inlined else 'KERNEL'} void @({signature}) {{"
-        name = self.unit.define(
-            kernel.hint, "\n".join([header, *indented(kernel.lines.texts), "}"])
-        )
-        comment = (
-            f" /* line {at_line(self.ops[-1])[9:]} */" if self.ops and at_line(self.ops[-1]) else ""
-        )
+        name, arguments = self.unit.define(kernel.hint, kernel.text), ", ".join(kernel.arguments)
         if kernel.tasks == 1:
-            return self.add([f"{name}({arguments});{comment}"], uses, kernel.cost)
-        if self.machine.threads == 1 or kernel.cost < LEAST_SHARED_COST:
-            return self.add(
-                [f"{name}(0, {kernel.tasks}, {arguments});{comment}"], uses, kernel.cost
-            )
-        fields = ", ".join(f"given->{re.split('[ *]', parameter)[-1]}" for parameter in parameters)
-        record = self.record(kernel.hint, parameters)
-        body = [
-            f"const {record} *given = arguments;",
-            f"{name}(first, last, {fields});",
-            "return 0;",
-        ]
-        task = self.unit.define(
-            f"{kernel.hint}_task", "\n".join([f"{TASK_HEADER} {{", *indented(body), "}"])
-        )
-        line = self.shared(task, f"({record}){{{arguments}}}", str(kernel.tasks), kernel.cost)
-        return self.add([line + comment], uses, kernel.cost)
-
-    def record(self, hint: str, fields: Sequence[str]) -> str:
-        return self.unit.define(
-            f"{hint}_arguments", f"typedef struct {{ {'; '.join(fields)}; }} @;"
-        )
-
-    def shared(self, task: str, arguments: str, count: str, cost: int) -> str:
-        """Long work is cut finer, so that a thread that is held up delays little."""
-        parts = self.machine.threads * max(
-            1, min(_PARTS_FOR_EACH_THREAD, cost // _COST_OF_A_PART // self.machine.threads)
-        )
-        return f"if (run->parallel(run, {task}, &{arguments}, {count}, {parts})) {self.failing()}"
+            text = f"{name}({arguments});"
+        elif self.machine.threads == 1 or kernel.cost < LEAST_SHARED_COST:
+            text = f"{name}(0, {kernel.tasks}, {arguments});"
+        else:
+            text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
+        if self.ops and (line := line_of(self.ops[-1])):
+            text += f" /* line {line} */"
+        return self.add([text], uses, kernel.cost)
 
     def polling(self, cost: int) -> str:
         return f"if ({must_stop('fuel', max(1, min(cost, FUEL)))}) {self.failing()}"
-
-
-TASK_HEADER = "static int @(Run *run, const void *arguments, i64 first, i64 last)"
 
 
 def read_only_in_step(value: Value) -> set[Buffer]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from graphc_runtime.native.buffers import Buffer, computed_type, stored_type
 from graphc_runtime.native.elements import linear
 from graphc_runtime.native.formulas import formula_for, literal
-from graphc_runtime.native.lines import Lines
+from graphc_runtime.native.lines import Lines, function_of
 from graphc_runtime.native.values import Apply, Literal, Load
 
 
@@ -49,6 +49,13 @@ class Kernel:
         self.parameters = [f"{stored_type(target.dtype)} *out"]
         self.arguments = [pointer_to(target)]
         self._names = {self._key(target): "out"}
+
+    @property
+    def text(self) -> str:
+        """Its definition, in which `@` stands for its name."""
+        signature = ", ".join(["i64 first", "i64 last"] * (self.tasks > 1) + self.parameters)
+        kind = "INLINE" if self.is_inlined else "KERNEL"
+        return function_of(f"{kind} void @({signature})", self.lines.texts)
 
     @staticmethod
     def _key(load: Load) -> Hashable:

@@ -43,3 +43,7 @@ def counting(variable: str, first: object, last: object, step: int = 1) -> str:
 
 def indented(texts: Iterable[str]) -> list[str]:
     return [INDENT + text for text in texts]
+
+
+def function_of(header: str, body: Iterable[str]) -> str:
+    return "\n".join([f"{header} {{", *indented(body), "}"])

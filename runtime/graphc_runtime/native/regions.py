@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from typing import NamedTuple, cast
 
 from graphc_runtime.native.buffers import Buffer, Storage, stored_type
-from graphc_runtime.native.builder import TASK_HEADER, Builder
+from graphc_runtime.native.builder import Builder
 from graphc_runtime.native.lines import counting
 from graphc_runtime.native.statements import Block
+from graphc_runtime.native.tasks import TASK_HEADER, define_record, in_parallel
 from graphc_runtime.native.values import Value
 from graphc_schema.types import DType
 
@@ -50,7 +51,7 @@ def shared(
     outer = (b for b in around.uses if b.depth <= outer_depth and b.array is None)
     captured = sorted(outer, key=lambda buffer: buffer.name)
     fields = [_field(buffer) for buffer in captured]
-    record = build.record(hint, ["char *arenas", "i64 arena_bytes", *fields])
+    record = define_record(build.unit, hint, ["char *arenas", "i64 arena_bytes", *fields])
     prologue = [
         f"const {record} *given = arguments;",
         "char *const arena = given->arenas + run->worker * given->arena_bytes;",
@@ -64,8 +65,8 @@ def shared(
     arenas = scratch(build, arena_bytes * build.unit.machine.threads)
     given = ", ".join([f"(char *){arenas.name}", str(arena_bytes), *(b.name for b in captured)])
     total, cost = build.variable(count, "count"), trips * body.cost
-    line = build.shared(task, f"({record}){{{given}}}", total.name, cost)
-    build.add([line], {arenas, total, *captured}, cost)
+    call = in_parallel(machine, task, f"({record}){{{given}}}", total.name, cost)
+    build.add([f"if ({call}) {build.failing()}"], {arenas, total, *captured}, cost)
 
 
 def scratch(build: Builder, nbytes: int) -> Buffer:

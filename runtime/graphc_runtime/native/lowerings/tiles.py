@@ -12,7 +12,7 @@ from graphc_runtime.native.buffers import Buffer
 from graphc_runtime.native.builder import Builder
 from graphc_runtime.native.elements import linear
 from graphc_runtime.native.kernels import LEAST_SHARED_COST, Kernel, Machine
-from graphc_runtime.native.lines import Lines, counting, indented
+from graphc_runtime.native.lines import Lines, counting, function_of
 from graphc_runtime.native.values import Load, Value
 
 # Two fused multiply-adds can start in each cycle, and each takes about five.
@@ -191,7 +191,7 @@ class _Product:
         parameters = (
             f"{scalar} *out, const {scalar} *left, const {scalar} *right, i64 depth, int resumes"
         )
-        text = "\n".join([f"INLINE void @({parameters}) {{", *indented(lines.texts), "}"])
+        text = function_of(f"INLINE void @({parameters})", lines.texts)
         return self._build.unit.define(f"tile_{rows}x{columns}", text)
 
     def _step(self, lines: Lines, tile: Tile, split: int) -> None:

@@ -96,6 +96,7 @@ def _compile(
 ) -> _WholeProgram | ReplicatedProgram:
     if ranks.size == ir.target.replicas == 1:
         return _WholeProgram(ir, backend, options)
+    # A back end that cannot run at all is reported before any fault of the replicas.
     find_backend(backend, options)
     if ranks.size == 1 and backend_named(backend).replicates:
         return _WholeProgram(ir, backend, options)

@@ -48,9 +48,8 @@ def halves_in_f32(make: KernelMaker) -> KernelMaker:
 
         def run(*operands: Array) -> Any:
             pairs = zip(operands, halves, strict=True)
-            return kernel.run(*(x.astype(np.float32) if half else x for x, half in pairs)).astype(
-                dtype
-            )
+            widened = (x.astype(np.float32) if half else x for x, half in pairs)
+            return kernel.run(*widened).astype(dtype)
 
         return Kernel(run)
 

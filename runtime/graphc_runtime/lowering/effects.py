@@ -44,6 +44,7 @@ class Effects:
 def _within(op: Op, test: Callable[[Op], bool], known: dict[Graph, bool]) -> bool:
     for graph in op.called_graphs:
         if graph not in known:
+            # Recursing through `any` would use C's stack, which deep nesting can overflow.
             known[graph] = bool([inner for inner in graph.ops if test(inner)])
         if known[graph]:
             return True

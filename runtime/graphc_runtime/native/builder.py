@@ -47,6 +47,7 @@ from graphc_runtime.native.values import (
     with_loads,
 )
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.ops.elementwise import CAST
 from graphc_schema.types import DType, Shape
@@ -137,6 +138,9 @@ class Builder:
         self.block.buffers.append(buffer)
         return Value.of(buffer, shape)
 
+    def allocate_for(self, tensor: Tensor, *, in_arena: bool = False) -> Value:
+        return self.allocate(tensor.info.dtype, tensor.info.shape, tensor.name, in_arena=in_arena)
+
     def undeclared(self, dtype: DType, size: int, storage: Storage, hint: str = "") -> Buffer:
         name = self.unit.name(hint or self.hint)
         return Buffer(name, dtype, size, storage, self.block.depth)
@@ -202,8 +206,8 @@ class Builder:
         ]
         distinct = value.remapped(shape, [(axis, 1) for axis in range(value.rank)])
         order = layout_for(self.machine, distinct)
-        back = [order.index(axis) for axis in range(value.rank)]
-        return self.copy(distinct.transposed(order), hint).transposed(back).broadcast(value.shape)
+        copy = self.copy(distinct.transposed(order), hint)
+        return copy.transposed_back(order).broadcast(value.shape)
 
     def dense(self, value: Value) -> Load:
         """Where the elements lie in row-major order."""
@@ -240,8 +244,8 @@ class Builder:
         if not source.size or not target.size:
             return
         source = source if reduction else source.broadcast(target.shape)
-        uses = target.buffers() | source.buffers()
         if target.size == 1 and not reduction:
+            uses = target.buffers() | source.buffers()
             lines, at = self._lines(), target.remapped((), ()).node
             text = self.expression(source, lines)
             Elements(at, InPlace(), lines, Position(())).store(cast(Load, at), text)
@@ -249,10 +253,8 @@ class Builder:
             return
         spread = target.broadcast(source.shape)
         source = self._with_dense_operands(source, spread, reduction)
-        plan, uses = (
-            plan_nest(self.machine, source, spread, reduction),
-            target.buffers() | source.buffers(),
-        )
+        plan = plan_nest(self.machine, source, spread, reduction)
+        uses = target.buffers() | source.buffers()
         # A call that is not inlined would force the locals that it touches into memory for good.
         is_copy_of_local = not source.is_formula and any(
             b.storage is Storage.LOCAL and b.size > 1 for b in uses
@@ -284,14 +286,10 @@ class Builder:
                 for size, stride in zip(source.shape, load.strides, strict=True)
             ]
             copy = self.copy(Value(load, tuple(shape)).transposed(order), "transposed")
-            moved[load] = cast(
-                Load, copy.transposed([order.index(at) for at in range(source.rank)]).node
-            )
-        return (
-            Value(with_loads(source.node, lambda load: moved.get(load, load)), source.shape)
-            if moved
-            else source
-        )
+            moved[load] = cast(Load, copy.transposed_back(order).node)
+        if not moved:
+            return source
+        return Value(with_loads(source.node, lambda load: moved.get(load, load)), source.shape)
 
     def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
         self._inlined_cost += kernel.cost * kernel.is_inlined

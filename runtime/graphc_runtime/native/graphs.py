@@ -5,14 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from graphc_runtime.lowering.effects import Effects, open_requirements
+from graphc_runtime.lowering.effects import open_requirements
 from graphc_runtime.native.assignment import assign
-from graphc_runtime.native.buffers import (
-    Buffer,
-    Storage,
-    memories_of,
-    stored_type,
-)
+from graphc_runtime.native.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.native.builder import Builder
 from graphc_runtime.native.checks import checked
 from graphc_runtime.native.fusion import fusible_tensors
@@ -41,12 +36,15 @@ class Callee(NamedTuple):
     cost: int
 
 
+def _parameters(graph: Graph) -> list[Tensor]:
+    return [*graph.inputs, *(graph.ir.variables if graph.is_main else ())]
+
+
 class Functions:
     """The C functions of a program's graphs, each written when it is first called."""
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
-        self.effects = Effects()
         self._callees: dict[Graph, Callee] = {}
 
     def callee(self, graph: Graph) -> Callee:
@@ -59,7 +57,7 @@ class Functions:
     def text(self, graph: Graph, header: str) -> tuple[str, int, int]:
         """Its buffers are the inputs, any variables, and the results, each in row-major order."""
         build = Builder(self.unit)
-        given = [*graph.inputs, *(graph.ir.variables if graph.is_main else ())]
+        given = _parameters(graph)
         buffers = [
             build.undeclared(tensor.info.dtype, tensor.info.size, Storage.POINTER, tensor.name)
             for tensor in (*given, *graph.results)
@@ -90,13 +88,12 @@ class GraphWriter:
         """A tensor leaves the scope just before its last reader is written, which may then reuse
         its memory."""
         build, fusible, results = self.build, fusible_tensors(graph), set(graph.results)
-        given = [*graph.inputs, *(graph.ir.variables if graph.is_main else ())]
         with self.scopes.opened() as live:
 
             def bind(tensors: Sequence[Tensor], values: Sequence[Value]) -> None:
                 for tensor, value in zip(tensors, values, strict=True):
                     if not tensor.info.size:
-                        value = Value.filled(0, tensor.info.dtype, tensor.info.shape)
+                        value = Value.zeros(tensor.info)
                     if tensor.consumers or tensor in results:
                         live[tensor] = value if tensor in fusible else build.shared_value(value)
 
@@ -105,7 +102,7 @@ class GraphWriter:
                     return build.unit.constant(tensor.data, tensor.info.dtype, tensor.name)
                 return live[tensor]
 
-            bind(given, arguments)
+            bind(_parameters(graph), arguments)
             for op in graph.ops:
                 operands = [read(tensor) for tensor in op.operands]
                 for tensor in op.operands:
@@ -128,7 +125,7 @@ class GraphWriter:
             at = requirement.operand
             operands[at] = checked(self.build, requirement, operands[at])
         if not any(tensor.info.size for tensor in op.outputs):
-            return [Value.filled(0, tensor.info.dtype, tensor.info.shape) for tensor in op.outputs]
+            return [Value.zeros(tensor.info) for tensor in op.outputs]
         if needs_numpy(op):
             self.build.unit.numpy_ops.append(op)
             return self._through_buffers(
@@ -144,10 +141,7 @@ class GraphWriter:
     ) -> list[Value]:
         build = self.build
         dense = [Value(build.dense(value), value.shape) for value in operands]
-        results = [
-            build.allocate(tensor.info.dtype, tensor.info.shape, tensor.name)
-            for tensor in op.outputs
-        ]
+        results = [build.allocate_for(tensor) for tensor in op.outputs]
         pointers = ", ".join(
             f"(void *)({pointer_to(cast(Load, x.node))})" for x in (*dense, *results)
         )
@@ -193,14 +187,10 @@ class GraphWriter:
     ) -> Buffer:
         """If a branch leaves the result in an argument that nothing else needs, it stays there."""
         for buffer in filter(None, map(self.scopes.spare_buffer, candidates)):
-            if buffer.depth <= self.build.block.depth and not buffer.memories() & memories_of(
-                taken
-            ):
+            is_outside = buffer.depth <= self.build.block.depth
+            if is_outside and not buffer.memories() & memories_of(taken):
                 return buffer
-        return cast(
-            Buffer,
-            self.build.allocate(result.info.dtype, result.info.shape, result.name).whole_buffer,
-        )
+        return cast(Buffer, self.build.allocate_for(result).whole_buffer)
 
     def _is_cheaper_than_a_jump(self, site: IfSite) -> bool:
         """A jump that depends on data is often guessed wrong, so a few integer ops are all done."""

@@ -129,9 +129,7 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
     running = build.variable(operands[1], "running") if site.may_exit_early else None
     carries = _Carries(writer, site, operands)
     shapes = [tensor.info.shape for tensor in site.carried]
-    stacks = [
-        build.allocate(stack.info.dtype, stack.info.shape, stack.name) for stack in site.stacks
-    ]
+    stacks = [build.allocate_for(stack) for stack in site.stacks]
     for stack in stacks if running else ():
         build.store(stack, Value.filled(0, stack.dtype))
     with build.inside(build.new_block(repeats=True)) as body, carries.changing_in(body):

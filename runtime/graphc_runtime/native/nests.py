@@ -87,13 +87,10 @@ class _Nest:
     def _loops(self, axes: Iterable[int]) -> Iterator[None]:
         with ExitStack() as blocks:
             for axis in axes:
-                first, last = 0, self._shape[axis]
-                header = counting(self._variables[axis], first, last)
+                header = counting(self._variables[axis], 0, self._shape[axis])
                 if axis == self._shared_axis:
-                    self._kernel.tasks = last
-                    header = (
-                        counting(self._variables[axis], "first", "last") if last > 1 else header
-                    )
+                    self._kernel.tasks = self._shape[axis]
+                    header = counting(self._variables[axis], "first", "last")
                 blocks.enter_context(
                     self._lines.block("UNROLLED " * self._kernel.is_inlined + header)
                 )

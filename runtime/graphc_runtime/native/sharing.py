@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 def write_loop(writer: GraphWriter, site: LoopSite, operands: list[Value]) -> list[Value]:
     build = writer.build
     if not likely_trips(site):
-        stacks = (Value.filled(0, stack.info.dtype, stack.info.shape) for stack in site.stacks)
+        stacks = (Value.zeros(stack.info) for stack in site.stacks)
         return [*operands[2 : 2 + len(site.carried)], *stacks]
     # Every trip reads the scanned and fixed operands, so a formula would be computed again.
     first_read = 2 + len(site.carried)
@@ -50,9 +50,7 @@ def _by_trips(
 ) -> list[Value]:
     """A carry is a sum of integers, which each thread adds its share to, or is not read at all."""
     build, trips = writer.build, Value.of(writer.build.variable(operands[0], "trips"), ())
-    results = [
-        build.allocate(t.info.dtype, t.info.shape, t.name, in_arena=True) for t in site.outputs
-    ]
+    results = [build.allocate_for(tensor, in_arena=True) for tensor in site.outputs]
     carried, stacks = results[: len(site.carried)], results[len(site.carried) :]
     for result, initial in zip(carried, operands[2:], strict=False):
         build.store(result, initial)
@@ -130,9 +128,7 @@ def _by_rows(
 ) -> list[Value]:
     build = writer.build
     operands = [build.computed(value) for value in operands]
-    results = [
-        build.allocate(t.info.dtype, t.info.shape, t.name, in_arena=True) for t in site.outputs
-    ]
+    results = [build.allocate_for(tensor, in_arena=True) for tensor in site.outputs]
     full, rest = divmod(split.extent, split.rows)
     count = full + bool(rest)
 

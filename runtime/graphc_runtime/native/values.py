@@ -12,7 +12,7 @@ import numpy as np
 
 from graphc_runtime.native.buffers import Buffer
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType, Number, Shape
+from graphc_schema.types import DType, Number, Shape, TensorInfo
 
 Shifts: TypeAlias = tuple[tuple[Buffer, int], ...]
 """Variables, each with the number of elements that one step of it moves."""
@@ -105,6 +105,10 @@ class Value(NamedTuple):
     def filled(number: Number, dtype: DType, shape: Shape = ()) -> Value:
         return Value(Literal(dtype, number), shape)
 
+    @staticmethod
+    def zeros(info: TensorInfo) -> Value:
+        return Value.filled(0, info.dtype, info.shape)
+
     @property
     def dtype(self) -> DType:
         return self.node.dtype
@@ -152,6 +156,10 @@ class Value(NamedTuple):
 
     def transposed(self, axes: Sequence[int]) -> Value:
         return self.remapped([self.shape[axis] for axis in axes], [(axis, 1) for axis in axes])
+
+    def transposed_back(self, axes: Sequence[int]) -> Value:
+        """Undoes `transposed`."""
+        return self.transposed([axes.index(axis) for axis in range(self.rank)])
 
     def broadcast(self, shape: Shape) -> Value:
         if shape == self.shape:

@@ -35,13 +35,8 @@ def _from_the_front(build: Builder, index: Value, size: int) -> Value:
     if index.dtype.is_unsigned:
         return wide
     is_negative = applied(LESS, DType.BOOL, wide, Value.filled(0, DType.I64))
-    return applied(
-        WHERE,
-        DType.I64,
-        is_negative,
-        applied(ADD, DType.I64, wide, Value.filled(size, DType.I64)),
-        wide,
-    )
+    wrapped = applied(ADD, DType.I64, wide, Value.filled(size, DType.I64))
+    return applied(WHERE, DType.I64, is_negative, wrapped, wide)
 
 
 def _start(build: Builder, index: Value, size: int) -> int | Buffer:
@@ -101,9 +96,7 @@ def _scatter(cx: Context, x: Value, value: Value, *indices: Value, pattern: Patt
     if _selects_nothing(x, indices, pattern):
         return x
     if all(run and run[2] == 1 for run in pattern):
-        starts, box = (
-            zip(*((run[0], run[1]) for run in pattern if run), strict=True) if pattern else ((), ())
-        )
+        starts, box = [run[0] for run in pattern if run], tuple(run[1] for run in pattern if run)
         reads_x = memories_of(value.buffers()) & memories_of(x.buffers())
         # A stencil would otherwise be computed aside, and then copied in.
         if 2 * math.prod(box) > x.size and (reads_x or not cx.scopes.spare_buffer(x)):

@@ -49,8 +49,7 @@ def _leading(cx: Context, x: Value, k: int, axis: int, largest: bool) -> tuple[V
                 lines.add(f"if (at < {k}) best[at] = best[at - 1], found[at] = found[at - 1];")
             lines.add(f"if (at < {k}) best[at] = value, found[at] = i;")
     build.call(kernel, indices.buffers() | values.buffers() | rows.buffers())
-    back = [order.index(at) for at in range(x.rank)]
-    return build.cast(values, x.dtype).transposed(back), indices.transposed(back)
+    return build.cast(values, x.dtype).transposed_back(order), indices.transposed_back(order)
 
 
 LOWERINGS: dict[OpDef, Lowering] = {

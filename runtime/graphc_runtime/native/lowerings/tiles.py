@@ -175,10 +175,8 @@ class _Product:
         for m, n in cells:
             sums = [f"c{split}_{m}_{n}" for split in range(splits)]
             total = " + ".join(f"({' + '.join(sums[at : at + 2])})" for at in range(0, splits, 2))
-            place, filled = (
-                f"out + {m * self._out.strides[-2] + n * lanes}",
-                min(lanes, columns - n * lanes),
-            )
+            place = f"out + {m * self._out.strides[-2] + n * lanes}"
+            filled = min(lanes, columns - n * lanes)
             load, store, how = (
                 ("load", "store", "")
                 if filled == lanes
@@ -196,11 +194,8 @@ class _Product:
 
     def _step(self, lines: Lines, tile: Tile, split: int) -> None:
         """The shorter side of the tile is held in registers, and the other passes by."""
-        kind, (row_stride, left_step), right_step = (
-            f"v{self._dtype}",
-            self._left.strides[-2:],
-            self._right.strides[-2],
-        )
+        kind, right_step = f"v{self._dtype}", self._right.strides[-2]
+        row_stride, left_step = self._left.strides[-2:]
         lefts = [
             f"splat_{kind}(left[{linear([('k', left_step)], m * row_stride + split * left_step)}])"
             for m in range(tile.rows)

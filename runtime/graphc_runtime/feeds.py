@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from graphc_schema.arrays import convert, convert_checked, from_numbers
+from graphc_schema.arrays import convert, convert_checked, from_numbers, with_plain_bools
 from graphc_schema.diagnostics.feeding import unreadable_feed, wrong_feed_dtype, wrong_feed_shape
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.types import DTYPE_NAMES, Array, DType, Shape, TensorInfo
@@ -38,13 +38,6 @@ def conform(
             what, info, array.shape, _params_for(array.shape, info.shape, params)
         )
     return with_plain_bools(array)
-
-
-def with_plain_bools(array: Array) -> Array:
-    """numpy takes any byte but 0 as true, and Pillow's masks hold 255. Compiled code needs 1."""
-    if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
-        return np.asarray(array.view(np.uint8) != 0)
-    return array
 
 
 def _params_for(found: Shape, built: Shape, params: Sequence[str | None]) -> dict[str, int]:

@@ -15,7 +15,6 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from graphc_runtime.feeds import with_plain_bools
 from graphc_schema.arrays import info_of, view_of
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.files import (
@@ -136,7 +135,7 @@ def _open_npy(
             array = np.lib.format.read_array(source, allow_pickle=False)
             if info_of(array) != info:
                 raise damaged_file(path, kind, "it has changed since the program was built")
-            return with_plain_bools(array.astype(info.dtype.numpy, order="C", copy=False))
+            return array.astype(info.dtype.numpy, order="C", copy=False)
 
     return Data(info, load)
 
@@ -180,7 +179,7 @@ def _mapped(key: str, entry: Any, contents: mmap.mmap, base: int) -> Data | Faul
         raise ValueError(f"it is truncated before the end of `{key}`")
 
     def load() -> Array:
-        view = with_plain_bools(view_of(contents, start, info))
+        view = view_of(contents, start, info)
         if view.flags.aligned:
             return view
         # BLAS would copy an unaligned weight on every use. Dropping the mapped pages on the way

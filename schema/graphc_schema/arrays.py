@@ -17,6 +17,13 @@ def info_of(array: Array, what: str = "the array") -> TensorInfo:
     return TensorInfo(array.dtype.name, array.shape)
 
 
+def with_plain_bools(array: Array) -> Array:
+    """numpy takes any byte but 0 as true, and Pillow's masks hold 255. Compiled code needs 1."""
+    if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
+        return np.asarray(array.view(np.uint8) != 0)
+    return array
+
+
 def from_numbers(numbers: Sequence[Number], info: TensorInfo) -> Array:
     """An array of numbers that are known to fit. A single number fills the shape."""
     if info.dtype.is_float:

@@ -98,8 +98,9 @@ def test_safe_conversions(type, given, expected):
 
 
 def test_any_byte_but_zero_is_true():
-    program = graphc.compile({"graphc": 1, "inputs": {"x": "bool[3]"}, "outputs": {"n": "sum(x)"}})
-    assert program.run({"x": np.uint8([255, 0, 2]).view(bool)}, "native")["n"] == 2
+    x = np.uint8([255, 0, 2]).view(bool)
+    spec = {"inputs": {"x": "bool[3]"}, "variables": {"v": x}, "outputs": {"n": "sum(x) + sum(v)"}}
+    assert graphc.compile({"graphc": 1, **spec}).run({"x": x}, "native")["n"] == 4
 
 
 @pytest.mark.parametrize(

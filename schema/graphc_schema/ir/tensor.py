@@ -70,7 +70,9 @@ class Data:
     @property
     def array(self) -> Array:
         if load := self._load:
-            array = load().view()
+            from graphc_schema.arrays import with_plain_bools
+
+            array = with_plain_bools(load()).view()
             array.flags.writeable = False
             self._array, self._load = array, None
         return self._array

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.processes import cache_bytecode_in
-from tests.lsp.editor import CURSOR, SHARED_RANGES, Editor
+from tests.lsp.editor import CURSOR, Editor, completing
 
 NODES = 1_000
 ROUNDS = 15
@@ -68,32 +68,41 @@ def report(
     print(f"  {title:<34}{statistics.median(seconds) * 1e3:>7.0f} ms{max(seconds) * 1e3:>7.0f} ms")
 
 
+def report_all(code: Editor, neovim: Editor, path: Path, forms: Sequence[str]) -> None:
+    def count(text: str) -> int:
+        return len(code.check(path, text))
+
+    def hint(text: str) -> str:
+        return code.hints(path, text, text.count("\n") - 60)[0][1]
+
+    def offers(editor: Editor, text: str) -> bool:
+        return "n7" in editor.complete(path, text)
+
+    for editor in (code, neovim):
+        editor.check(path, spec_with(forms, ""))
+    row = partial(report, forms)
+    row("diagnostics, a valid edit", "", count, 0)
+    row("diagnostics, a new node", "\n  spare: x", count, 1)
+    row("diagnostics, a misspelt name", " + n49x", count, 1)
+    row("diagnostics, invalid YAML", " + x[1: ", count, 1)
+    row("hover", f" + {CURSOR}b", lambda text: code.hover(path, text)[0], "b: f32[16]")
+    row("inlay hints for 60 lines", "", hint, "f32[8, 16]")
+    row("completion, as VS Code asks", f" + {CURSOR}", partial(offers, code), True)
+    row("completion, as Neovim asks", f" + {CURSOR}", partial(offers, neovim), True)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         cache_bytecode_in(name)
-        editor, path = Editor(SHARED_RANGES), Path(name, "large.yaml")
-
-        def count(text: str) -> int:
-            return len(editor.check(path, text))
-
-        def hints(text: str) -> str:
-            return editor.hints(path, text, text.count("\n") - 60)[0][1]
-
+        # Neovim wants the type of every name with the list, and VS Code one at a time.
+        code = Editor(completing("documentation", "detail"))
+        neovim = Editor(completing("documentation"))
         print(f"{NODES:,} nodes; the target is {TARGET_SECONDS * 1e3:.0f} ms")
         for title, forms in SPECS.items():
-            count(spec_with(forms, ""))
             print(f"{title:<36}{'median':>10}{'slowest':>10}")
-            row = partial(report, forms)
-            row("diagnostics, a valid edit", "", count, 0)
-            row("diagnostics, a new node", "\n  spare: x", count, 1)
-            row("diagnostics, a misspelt name", " + n49x", count, 1)
-            row("diagnostics, invalid YAML", " + x[1: ", count, 1)
-            row("hover", f" + {CURSOR}b", lambda text: editor.hover(path, text)[0], "b: f32[16]")
-            row(
-                "completion", f" + {CURSOR}", lambda text: "n7" in editor.complete(path, text), True
-            )
-            row("inlay hints for 60 lines", "", hints, "f32[8, 16]")
-        editor.quit()
+            report_all(code, neovim, Path(name, "large.yaml"), forms)
+        code.quit()
+        neovim.quit()
 
 
 if __name__ == "__main__":

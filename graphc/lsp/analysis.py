@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -53,7 +53,7 @@ class _Findings(Report):
 
 class Analysis:
     """`source` is named by its path. A `document` stands for what it reads as, and may hold an
-    expression that is the text of `extra`."""
+    expression that is the text of `extra`. Names are resolved at once, and typed on demand."""
 
     def __init__(
         self,
@@ -65,24 +65,48 @@ class Analysis:
         self.source = source
         self.folder = Path(source.name).parent
         self.files = EditorFiles(unsaved)
-        self.values = Observations({source, extra or source})
-        self.findings = _Findings(self.values)
         self.file: SpecFile | None = None
         self.document = document
-        self._resolver = EditorResolver(self.files, self.findings)
-        with deep_recursion(), collection_paused(), self.findings.catching(Span(source, 0, 0)):
-            self._compile()
+        self._observations = Observations({source, extra or source})
+        self._findings = _Findings(self._observations)
+        self._is_typed = False
+        self._resolver = EditorResolver(self.files, self._findings)
+        with self._compiling():
+            self._resolve()
         self.scopes = self._resolver.scopes
 
-    def _compile(self) -> None:
+    @property
+    def values(self) -> Observations:
+        self._type()
+        return self._observations
+
+    @property
+    def findings(self) -> _Findings:
+        self._type()
+        return self._findings
+
+    def _resolve(self) -> None:
         try:
             self.document = self.document or read_document(self.source)
         except SpecError as error:
-            self.findings.add(error)
+            self._findings.add(error)
             return
         self.file = self._resolver.resolve_open(self.document, Path(self.source.name))
-        if self.file:
-            lower(self.file, {}, self.files, self.findings, self.values.evaluators)
+
+    def _type(self) -> None:
+        if self.file and not self._is_typed:
+            self._is_typed = True
+            with self._compiling():
+                lower(self.file, {}, self.files, self._findings, self._observations.evaluators)
+
+    @contextmanager
+    def _compiling(self) -> Iterator[None]:
+        with (
+            deep_recursion(),
+            collection_paused(),
+            self._findings.catching(Span(self.source, 0, 0)),
+        ):
+            yield
 
     @cached_property
     def imports(self) -> list[Import]:

@@ -23,3 +23,6 @@ class Client:
         defaults = stated("text_document.completion.completion_list.item_defaults")
         self.shares_edit_range = "editRange" in (defaults or ())
         """Whether one range can serve all the items of a completion."""
+        lazy = stated("text_document.completion.completion_item.resolve_support.properties")
+        self.asks_later = frozenset(lazy or ())
+        """The properties that it asks for when it shows an item of a completion."""

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,9 +35,11 @@ _IMPORTABLE = (".yaml", ".yml", ".json", ".onnx")
 
 
 class Offer(NamedTuple):
+    """A `detail` that takes the types of the spec is a function, since few are ever looked at."""
+
     text: str
     kind: ItemKind
-    detail: str | None = None
+    detail: str | Callable[[], str | None] | None = None
     doc: str | None = None
 
 
@@ -115,14 +118,16 @@ def _keywords(namespace: Namespace, unfinished: Unfinished) -> Iterator[Offer]:
 
 
 def _values(namespace: Namespace, analysis: Analysis) -> Iterator[Offer]:
+    def type_of(owner: Namespace, name: str) -> str | None:
+        types = types_of(analysis.values.of_name(owner, (name,)))
+        return in_brief(types) or declared_type(owner.values[name])
+
     seen: set[str] = set()
     for outer in namespace.outwards():
         for name in sorted(outer.values.keys() - seen - {MARK}):
-            definition = outer.values[name]
-            types = in_brief(types_of(analysis.values.of_name(outer, (name,))))
-            is_fixed = definition.kind in (Kind.PARAM, Kind.CONSTANT)
-            kind = ItemKind.Constant if is_fixed else ItemKind.Variable
-            yield Offer(name, kind, types or declared_type(definition), definition.kind)
+            role = outer.values[name].kind
+            kind = ItemKind.Constant if role in (Kind.PARAM, Kind.CONSTANT) else ItemKind.Variable
+            yield Offer(name, kind, partial(type_of, outer, name), role)
         seen.update(outer.values)
 
 

@@ -1,4 +1,4 @@
-"""The answer to each of an editor's requests."""
+"""The answers to an editor's requests, but for completion."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from lsprotocol import types
 
 from graphc.formatting import format_text
 from graphc.lsp.client import Client
-from graphc.lsp.completion import complete
 from graphc.lsp.files import uri_of
 from graphc.lsp.fixes import fixes_for
+from graphc.lsp.labels import labels_touching
 from graphc.lsp.problems import problems_of
-from graphc.lsp.wording import in_brief, types_of
+from graphc.lsp.wording import in_brief, markdown, types_of
 from graphc.lsp.workspace import OpenFile
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.span import Span
@@ -26,7 +26,7 @@ def hover(file: OpenFile, client: Client, params: types.HoverParams) -> types.Ho
     if symbol is None:
         return None
     text = "\n".join(["```", *symbol.code, "```", *(["", symbol.doc] if symbol.doc else [])])
-    return types.Hover(_markdown(text), client.positions.range(symbol.span))
+    return types.Hover(markdown(text), client.positions.range(symbol.span))
 
 
 def definition(
@@ -52,31 +52,9 @@ def inlay_hints(
             kind=types.InlayHintKind.Type,
             padding_left=True,
         )
-        for label in file.symbols.labels
+        for label in labels_touching(file.symbols.analysis, start, end)
         if start <= label.span.end <= end and not label.typed and (found := types_of(label.values))
     ]
-
-
-def completions(
-    file: OpenFile, client: Client, params: types.CompletionParams
-) -> types.CompletionList | list[types.CompletionItem]:
-    offset = client.positions.offset(file.source, params.position)
-    span, offers = complete(file.source, offset, file.unsaved)
-    replaced = client.positions.range(span)
-    items = [
-        types.CompletionItem(
-            offer.text,
-            kind=offer.kind,
-            detail=offer.detail,
-            documentation=_markdown(offer.doc) if offer.doc else None,
-            sort_text=f"{rank:06}",
-            text_edit=None if client.shares_edit_range else types.TextEdit(replaced, offer.text),
-        )
-        for rank, offer in enumerate(offers)
-    ]
-    if client.shares_edit_range:
-        return types.CompletionList(False, items, types.CompletionItemDefaults(edit_range=replaced))
-    return items
 
 
 def quick_fixes(
@@ -111,7 +89,3 @@ def formatting(
         return None
     whole = client.positions.range(Span(file.source, 0, len(file.source.text)))
     return [] if text == file.text else [types.TextEdit(whole, text)]
-
-
-def _markdown(text: str) -> types.MarkupContent:
-    return types.MarkupContent(types.MarkupKind.Markdown, text)

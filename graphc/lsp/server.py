@@ -17,6 +17,7 @@ from graphc import __version__
 from graphc.lsp import features
 from graphc.lsp.client import Client
 from graphc.lsp.files import identity
+from graphc.lsp.offers import Offers
 from graphc.lsp.workspace import OpenFile, Workspace
 from graphc_schema.headroom import deep_recursion
 
@@ -33,7 +34,6 @@ _REQUESTS: list[tuple[str, Callable[[OpenFile, Client, Any], object], object]] =
     (types.TEXT_DOCUMENT_DEFINITION, features.definition, None),
     (types.TEXT_DOCUMENT_INLAY_HINT, features.inlay_hints, None),
     (types.TEXT_DOCUMENT_FORMATTING, features.formatting, None),
-    (types.TEXT_DOCUMENT_COMPLETION, features.completions, types.CompletionOptions([".", "/"])),
     (
         types.TEXT_DOCUMENT_CODE_ACTION,
         features.quick_fixes,
@@ -57,6 +57,10 @@ class Server(LanguageServer):
         self._on(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._changed_on_disk)
         for method, answer, options in _REQUESTS:
             self._on(method, self._answering(answer), options)
+        offers = Offers()
+        completion = types.CompletionOptions([".", "/"], resolve_provider=True)
+        self._on(types.TEXT_DOCUMENT_COMPLETION, self._answering(offers.listed), completion)
+        self._on(types.COMPLETION_ITEM_RESOLVE, offers.with_details)
         # What has been imported stays for good, so no collection need look at it.
         gc.freeze()
         gc.set_threshold(_MOST_GARBAGE, 0, 0)

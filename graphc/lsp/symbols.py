@@ -2,32 +2,21 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphc.compiler.signatures import declared_type
 from graphc.compiler.tree import (
-    Definition,
-    Entry,
-    IfTree,
-    InlineTree,
-    Kind,
-    LoopTree,
     Namespace,
-    NodeTree,
-    Qualified,
-    SwitchTree,
 )
-from graphc.compiler.values import Value
 from graphc.lsp.analysis import Analysis
 from graphc.lsp.callees import Callee, find_callee
 from graphc.lsp.fields import owner_of, written_fields
+from graphc.lsp.labels import labels_touching, name_span
 from graphc.lsp.wording import types_of
 from graphc_schema.diagnostics.span import Span, whole_file
 from graphc_schema.diagnostics.wording import shorten
-from graphc_schema.spec.syntax import Call, Mention, NamePath
+from graphc_schema.spec.syntax import Call, Mention
 
 _MOST_TYPES = 24
 
@@ -39,17 +28,6 @@ class Symbol(NamedTuple):
     code: Sequence[str] = ()
     doc: str | None = None
     definition: Span | None = None
-
-
-class Label(NamedTuple):
-    """A name at the place that gives it a value. It is `typed` if its type or value shows there."""
-
-    span: Span
-    name: str
-    kind: str
-    values: list[Value]
-    declared: str | None = None
-    typed: bool = False
 
 
 class Symbols:
@@ -64,15 +42,6 @@ class Symbols:
             return None
         text = shorten(node.span.text_on_one_line, 60)
         return Symbol(node.span, _typed(text, types_of(self.analysis.values.of_node(node))))
-
-    @cached_property
-    def labels(self) -> list[Label]:
-        """What an anchor defines in several places is one label."""
-        merged: dict[Span, Label] = {}
-        for label in self._labels():
-            if (first := merged.setdefault(label.span, label)) is not label:
-                merged[label.span] = first._replace(values=first.values + label.values)
-        return sorted(merged.values(), key=lambda label: label.span.start)
 
     def name_at(self, offset: int) -> Symbol | None:
         def holds(span: Span) -> bool:
@@ -90,7 +59,7 @@ class Symbols:
             for name, graph in namespace.graphs.items():
                 if holds(span := graph.definition.span):
                     return _callee(span, find_callee(namespace, (name,)))
-        for label in self.labels:
+        for label in labels_touching(self.analysis, offset, offset):
             if holds(label.span):
                 types = types_of(label.values) or [*filter(None, [label.declared])]
                 return Symbol(label.span, _typed(label.name, types), label.kind, label.span)
@@ -115,7 +84,7 @@ class Symbols:
         declared = definition and declared_type(definition)
         code = _typed(".".join(path), types_of(values) or ([declared] if declared else []))
         if definition:
-            return Symbol(span, code, definition.kind, _name_span(definition, path))
+            return Symbol(span, code, definition.kind, name_span(definition, path))
         # A field that is written nowhere, such as a weight's, leads to its record.
         places = (written_fields(owner, path[:n]).get(path[n]) for n in range(length - 1, 0, -1))
         return Symbol(span, code, None, next(filter(None, places), owner.values[path[0]].span))
@@ -133,51 +102,6 @@ class Symbols:
                 return symbol
         return None
 
-    def _labels(self) -> Iterator[Label]:
-        if self.analysis.file:
-            yield from self._entries(self.analysis.file.main.outputs.entries, "an output")
-        for scope in self.analysis.scopes:
-            for graph in scope.namespace.graphs.values():
-                yield from self._entries(graph.outputs.entries, "an output")
-            for definition in scope.namespace.definitions:
-                if definition.kind not in (Kind.GRAPH, Kind.RECORD):
-                    yield from self._names(scope.namespace, definition)
-                if definition.kind is Kind.NODE:
-                    yield from self._inside(definition.content)
-
-    def _names(self, namespace: Namespace, definition: Definition) -> Iterator[Label]:
-        declared = declared_type(definition)
-        for path in definition.paths:
-            yield Label(
-                _name_span(definition, path),
-                ".".join(path),
-                definition.kind,
-                self.analysis.values.of_name(namespace, path),
-                declared,
-                typed=bool(declared) or definition.kind in (Kind.PARAM, Kind.INDEX),
-            )
-
-    def _inside(self, node: NodeTree | None) -> Iterator[Label]:
-        match node:
-            case Qualified():
-                yield from self._inside(node.node)
-            case IfTree():
-                yield from (*self._inside(node.then), *self._inside(node.otherwise))
-            case SwitchTree():
-                for branch in (*node.cases, node.default):
-                    yield from self._inside(branch)
-            case InlineTree():
-                yield from self._entries(node.outputs.entries, "an output")
-            case LoopTree():
-                yield from self._entries(node.next, "a carry's next value")
-                yield from self._entries(node.stacks, "one row of a stack")
-
-    def _entries(self, entries: Sequence[Entry], kind: str) -> Iterator[Label]:
-        for entry in entries:
-            # An entry that stands for a mistake has its section's place.
-            if entry.path and (values := self.analysis.values.of_node(entry.value)):
-                yield Label(entry.span, entry.name, kind, values)
-
 
 def _typed(name: str, types: Sequence[str]) -> list[str]:
     lines = [f"{name}: {type}" for type in types[:_MOST_TYPES]] or [name]
@@ -191,14 +115,3 @@ def _callee(span: Span, callee: Callee | None) -> Symbol | None:
     if definition and callee.graph and callee.graph.body.parent is None:
         definition = whole_file(definition.file)
     return Symbol(span, [callee.signature], callee.doc, definition)
-
-
-def _name_span(definition: Definition, path: NamePath) -> Span:
-    """The place of one of the names of a node that unpacks."""
-    source, start, _ = definition.span
-    if len(definition.paths) > 1:
-        words = list(re.finditer(r"""[^\s,"']+""", definition.span.text))
-        if len(words) == len(definition.paths):
-            word = words[list(definition.paths).index(path)]
-            return Span(source, start + word.start(), start + word.end())
-    return definition.span

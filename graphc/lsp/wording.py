@@ -1,8 +1,10 @@
-"""How types and signatures are written for an editor."""
+"""How types and docs are written for an editor."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+
+from lsprotocol import types as protocol
 
 from graphc.compiler.values import Record, Unavailable, Value, as_items, describe
 from graphc_schema.diagnostics.wording import shorten
@@ -21,6 +23,10 @@ def types_of(values: Iterable[Value]) -> list[str]:
 
 def in_brief(types: list[str], width: int = 48) -> str:
     return shorten(" | ".join(types[:width]), width)
+
+
+def markdown(text: str) -> protocol.MarkupContent:
+    return protocol.MarkupContent(protocol.MarkupKind.Markdown, text)
 
 
 def _type_of(value: Value, depth: int) -> str:

@@ -27,7 +27,7 @@ class OpenFile:
         # A text that has never been saved has its paths start at the working directory.
         self.source = source_of(to_fs_path(uri) or str(Path("untitled").absolute()), text)
         self.identity = identity(self.source.name)
-        self.needed: set[str] = set()
+        self._analyses: list[Analysis] = []
         self.is_refreshed = False
         """Whether it is to be analysed again though its text is the same."""
 
@@ -48,8 +48,12 @@ class OpenFile:
             return Symbols(self._noted(Analysis(mended, self.unsaved, document)))
         return Symbols(self.analysis)
 
+    def needs(self, path: str) -> bool:
+        """Whether what is known so far has asked for the file of this identity."""
+        return any(path in analysis.files.needed for analysis in self._analyses)
+
     def _noted(self, analysis: Analysis) -> Analysis:
-        self.needed |= analysis.files.needed
+        self._analyses.append(analysis)
         return analysis
 
 
@@ -75,7 +79,7 @@ class Workspace:
     def forget(self, changed: str | None = None) -> None:
         """Drops what is known of the files that need a changed one, or else of all."""
         for uri, file in self.files.items():
-            if changed is None or changed in file.needed:
+            if changed is None or file.needs(changed):
                 self.files[uri] = OpenFile(uri, file.text, file.version, self._unsaved)
                 self.files[uri].is_refreshed = True
                 self.stale[uri] = None

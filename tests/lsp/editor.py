@@ -15,14 +15,18 @@ _PARAMS = {
     "completion": types.CompletionParams,
 }
 
-# As VS Code and Neovim say of themselves.
-SHARED_RANGES = types.ClientCapabilities(
-    text_document=types.TextDocumentClientCapabilities(
-        completion=types.CompletionClientCapabilities(
-            completion_list=types.CompletionListCapabilities(item_defaults=["editRange"])
-        )
+
+def completing(*resolved):
+    """An editor that takes one range for all items, and asks for some of their properties later."""
+    completion = types.CompletionClientCapabilities(
+        completion_list=types.CompletionListCapabilities(item_defaults=["editRange"]),
+        completion_item=types.ClientCompletionItemOptions(
+            resolve_support=types.ClientCompletionItemResolveOptions(list(resolved))
+        ),
     )
-)
+    return types.ClientCapabilities(
+        text_document=types.TextDocumentClientCapabilities(completion=completion)
+    )
 
 
 def position_at(text, offset, codec="utf-16-le"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lsp.editor import CURSOR, SHARED_RANGES, Editor, edited, text_in
+from tests.lsp.editor import CURSOR, Editor, completing, edited, text_in
 from tests.lsp.specs import HEAD, MODEL, replaced
 
 pytestmark = pytest.mark.usefixtures("library")
@@ -126,14 +126,20 @@ def test_an_offer_replaces_what_was_begun(editor, spec, begun, label, whole):
     assert edited(HEAD + begun.replace(CURSOR, ""), item.text_edit) == HEAD + whole
 
 
-def test_offers_share_one_range_where_the_editor_allows(spec):
-    editor, text = Editor(SHARED_RANGES), HEAD + "outputs: {y: 1 + rel‸}"
+def test_an_editor_that_can_ask_gets_one_range_and_details_on_demand(spec):
+    editor, text = Editor(completing("detail", "documentation")), with_node("1 + rel‸")
     try:
         found = editor.ask("completion", spec, text)
+        items = {item.label: item for item in found.items}
+        shown = [editor.request("completionItem/resolve", items[name]) for name in ("xs", "relu")]
+        editor.complete(spec, with_node("net.‸"))
+        outdated = editor.request("completionItem/resolve", found.items[0])
     finally:
         editor.quit()
     assert text_in(text, found.item_defaults.edit_range) == "rel"
-    assert [item.text_edit for item in found.items if item.label == "relu"] == [None]
+    assert {(item.text_edit, item.detail) for item in found.items} == {(None, None)}
+    assert [item.detail for item in (*shown, outdated)] == ["f32[5, 3]", "relu(x)", None]
+    assert shown[0].documentation.value == "an input"
 
 
 def test_an_offer_shows_its_type(editor, spec):

@@ -36,12 +36,13 @@ from graphc_schema.types import DType, Shape
 
 def find_graph(cx: Context, call: Call) -> tuple[GraphTree, Context | SpecFile] | None:
     """The graph that a call names, and the scope or the imported file that holds it."""
-    name, *rest = call.callee
-    for context in () if call.kind == "op" else cx.outwards():
-        if graph := context.namespace.graphs.get(name):
-            return graph, context
-        if file := context.namespace.imports.get(name):
-            return file.main.body.graphs[rest[0]] if rest else file.main, file
+    name, context = call.callee[0], None if call.kind == "op" else cx
+    while context:
+        namespace = context.namespace
+        if name in namespace.graphs or name in namespace.imports:
+            graph = namespace.find_graph(call.callee)
+            return (graph, namespace.imports.get(name) or context) if graph else None
+        context = context.parent
     return None
 
 
@@ -90,22 +91,35 @@ def prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
         raise Poisoned
     inputs, params = bind_arguments(cx, graph, call)
     typed = {definition: given for definition, given in inputs.items() if definition.content.type}
-    shapes = {definition.name: _shape_of(given) for definition, given in typed.items()}
-    inferred = infer_params(graph, shapes, [definition.name for definition in params])
-    scope = Context(cx.frame, graph.body, callee.home)
+    if typed or graph.params:
+        scope = Context(cx.frame, graph.body, callee.home)
+        params = _settle_params(scope, callee, typed, params)
+        for definition, (value, expr) in typed.items():
+            with pointing_at(expr.span):
+                if dtype := _declared_dtype(scope, definition.content.type):
+                    inputs[definition] = Argument(toward(cx, value, expr.span, dtype), expr)
+    _check_references(cx, callee, inputs)
+    return Use(Arguments(inputs, params), cx.placement, call.span)
+
+
+def _settle_params(
+    scope: Context,
+    callee: Callee,
+    typed: Mapping[Definition, Argument],
+    given: Mapping[Definition, Value],
+) -> dict[Definition, Value]:
+    """Each is given, inferred from a shape, or has its default. They are also put in `scope`."""
+    graph, params = callee.graph, {}
+    shapes = {definition.name: _shape_of(argument) for definition, argument in typed.items()}
+    inferred = infer_params(graph, shapes, [definition.name for definition in given])
     for definition in graph.params:
-        value = params.get(definition, inferred.get(definition.name, definition.content))
-        if value is None and definition not in params:
+        value = given.get(definition, inferred.get(definition.name, definition.content))
+        if value is None and definition not in given:
             _explain_rank(graph, definition, typed, callee.name)
             raise param_not_given(definition.name, callee.name)
         params[definition] = value
         scope.values.put(definition.paths[0], value)
-    for definition, (value, expr) in typed.items():
-        with pointing_at(expr.span):
-            if dtype := _declared_dtype(scope, definition.content.type):
-                inputs[definition] = Argument(toward(cx, value, expr.span, dtype), expr)
-    _check_references(cx, callee, inputs)
-    return Use(Arguments(inputs, {d: params[d] for d in graph.params}), cx.placement, call.span)
+    return params
 
 
 def _declared_dtype(scope: Context, declared: TypeExpr) -> DType | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from graphc.compiler.hints import unknown_call, unknown_value
@@ -161,38 +161,23 @@ class Names:
 
     def find_graph(self, call: Call) -> GraphTree | None:
         """The graph that a call means, if the spec has one of that name."""
-        found = self._owner_of_callee(call)
-        if found is None:
-            return None
-        name, *rest = call.callee
-        if name in found.namespace.graphs:
-            return None if rest else found.namespace.graphs[name]
-        file = found.namespace.imports[name]
-        if file is None:
-            return None
-        return file.main.body.graphs.get(".".join(rest)) if rest else file.main
+        owner = self._owner_of_callee(call)
+        return owner.namespace.find_graph(call.callee) if owner else None
 
     def _owner_of_callee(self, call: Call) -> Names | None:
-        name = call.callee[0]
-        scopes = () if call.kind == "op" else self.outwards()
-        return next(
-            (n for n in scopes if name in n.namespace.graphs or name in n.namespace.imports), None
-        )
+        name, names = call.callee[0], None if call.kind == "op" else self
+        while names and name not in names.namespace.graphs and name not in names.namespace.imports:
+            names = names.parent
+        return names
 
     def check_call(self, call: Call) -> bool:
         name, owner = ".".join(call.callee), self._owner_of_callee(call)
         if owner is None:
             return self._check_builtin(name, call)
         owner.mentioned.add(call.callee[0])
-        graph = self.find_graph(call)
+        graph = owner.namespace.find_graph(call.callee)
         if graph is None:
-            if file := owner.namespace.imports.get(call.callee[0]):
-                member = ".".join(call.callee[1:])
-                offered = sorted(file.main.body.graphs if member[:1] == "_" else file.public_graphs)
-                fault = unknown_member(member, "graph", f"`{call.callee[0]}`", offered)
-                self.report.add(fault.at(call.callee_span))
-            elif call.callee[0] in owner.namespace.graphs:
-                self.report.add(unknown_callable(name, owner.namespace.graphs).at(call.callee_span))
+            self._report_unknown_member(owner.namespace, call)
             return False
         if call.callee[0] in owner.namespace.graphs:
             owner.depend_on(graph.definition, call.callee_span)
@@ -201,18 +186,17 @@ class Names:
         )
         if graph.is_incomplete:
             return False
-        kinds = graph.keywords()
-        roles = {None: (Kind.INPUT, Kind.PARAM), "input": (Kind.INPUT,), "param": (Kind.PARAM,)}
-        return all(
-            [
-                self._check_keyword(
-                    name,
-                    keyword,
-                    [key for key, kind in kinds.items() if kind in roles[keyword.role]],
-                )
-                for keyword in call.keywords
-            ]
-        )
+        return all([self._check_keyword(name, k, graph.keywords(k.role)) for k in call.keywords])
+
+    def _report_unknown_member(self, owner: Namespace, call: Call) -> None:
+        first, member = call.callee[0], ".".join(call.callee[1:])
+        if file := owner.imports.get(first):
+            offered = sorted(file.main.body.graphs if member[:1] == "_" else file.public_graphs)
+            fault = unknown_member(member, "graph", f"`{first}`", offered)
+            self.report.add(fault.at(call.callee_span))
+        elif first in owner.graphs:
+            fault = unknown_callable(".".join(call.callee), owner.graphs)
+            self.report.add(fault.at(call.callee_span))
 
     def _check_builtin(self, name: str, call: Call) -> bool:
         if name == "after" and call.kind != "graph":
@@ -221,9 +205,7 @@ class Names:
             if not call.keywords:
                 return True
             known = (
-                FUNCTIONS[name].keywords
-                if name in FUNCTIONS
-                else list(parameter_names(SPEC_OPS[name]))
+                FUNCTIONS[name].keywords if name in FUNCTIONS else parameter_names(SPEC_OPS[name])
             )
             return known is None or all(
                 [self._check_keyword(name, keyword, known) for keyword in call.keywords]
@@ -232,7 +214,7 @@ class Names:
             self.report.add(unknown_call(call, self.namespace).at(call.callee_span))
         return False
 
-    def _check_keyword(self, callee: str, keyword: Keyword, known: Sequence[str]) -> bool:
+    def _check_keyword(self, callee: str, keyword: Keyword, known: Collection[str]) -> bool:
         if keyword.name in known:
             return True
         fault = unknown_keyword(callee, keyword.name, known)

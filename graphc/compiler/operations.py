@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import cast
 
 from graphc.compiler.coercion import dtype_of, to_python, to_tensor
@@ -50,21 +51,22 @@ def _call_op(cx: Context, definition: OpDef, call: Call) -> Value:
     given = _bind(definition, call)
     operands: list[Value] = []
     attrs = {}
-    evaluated = iter(cx.evaluate_all([expr for exprs in given.values() for expr in exprs]))
-    values = {name: [next(evaluated) for _ in exprs] for name, exprs in given.items()}
+    evaluated = iter(cx.evaluate_all(chain.from_iterable(given.values())))
+    values = {name: [*islice(evaluated, len(exprs))] for name, exprs in given.items()}
     for item in definition.parameters:
-        if item.name not in given:
-            if isinstance(item, Operand) and item.arity is Arity.ONE:
-                operands.append(item.default)
-            continue
-        with pointing_at(given[item.name][0].span):
-            value = values[item.name]
-            if isinstance(item, Attribute):
-                attrs[item.name] = to_python(cx, value[0], f"`{item.name}` of `{definition.name}`")
-            elif item.arity is Arity.LIST and len(value) == 1:
+        value = values.get(item.name)
+        if isinstance(item, Attribute):
+            if value is not None:
+                with pointing_at(given[item.name][0].span):
+                    what = f"`{item.name}` of `{definition.name}`"
+                    attrs[item.name] = to_python(cx, value[0], what)
+        elif value is None:
+            operands += [item.default] * (item.arity is Arity.ONE)
+        elif item.arity is Arity.LIST and len(value) == 1:
+            with pointing_at(given[item.name][0].span):
                 operands += _listed(value[0], definition, allow_single=call.kind == "op")
-            else:
-                operands += value
+        else:
+            operands += value
     try:
         return apply_op(cx, definition, operands, call.span, attrs)
     except Misfit as misfit:

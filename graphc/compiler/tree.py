@@ -209,6 +209,15 @@ class Namespace:
             yield namespace
             namespace = namespace.parent
 
+    def find_graph(self, path: NamePath) -> GraphTree | None:
+        """A graph of this scope itself, an import's main graph, or one of the import's graphs."""
+        name, member = path[0], ".".join(path[1:])
+        if name in self.graphs:
+            return None if member else self.graphs[name]
+        if (file := self.imports.get(name)) is None:
+            return None
+        return file.main.body.graphs.get(member) if member else file.main
+
     def find(self, path: NamePath) -> Definition | None:
         definition = self.values.get(path[0])
         for name in path[1:]:
@@ -233,13 +242,14 @@ class GraphTree:
     def name(self) -> str:
         return self.definition.name
 
-    def keywords(self) -> dict[str, Kind]:
-        """What a call may name: params, inputs, and the records that dotted ones make."""
-        return {
-            ".".join(definition.paths[0][:length]): definition.kind
-            for definition in (*self.params, *self.inputs)
-            for length in range(1, len(definition.paths[0]) + 1)
-        }
+    def keywords(self, role: str | None = None) -> list[str]:
+        """What a call may name: params, inputs, and the records that dotted ones make. A `role` of
+        `input` or `param` leaves out the others."""
+        params = () if role == "input" else self.params
+        inputs = () if role == "param" else self.inputs
+        paths = (definition.paths[0] for definition in (*params, *inputs))
+        names = (".".join(path[: end + 1]) for path in paths for end in range(len(path)))
+        return list(dict.fromkeys(names))
 
 
 class TestTree(NamedTuple):

@@ -83,6 +83,7 @@ _INTEGERS_ONLY: dict[OpDef, Callable[..., Number]] = {
     ops.LOGICAL_XOR: operator.xor,
     ops.LOGICAL_NOT: operator.not_,
 }
+_DECIDING = {ops.LOGICAL_AND: False, ops.LOGICAL_OR: True}
 _REDUCTIONS: dict[OpDef, tuple[OpDef, Number | None]] = {
     reductions.SUM: (ops.ADD, 0),
     reductions.PROD: (ops.MULTIPLY, 1),
@@ -114,7 +115,7 @@ def weak_result(definition: OpDef, operands: Sequence[Value], attrs: Attrs, span
         chosen = operands[1 if operands[0] else 2]
         return float(chosen) if isinstance(chosen, int) and float in map(type, numbers) else chosen
     # As in Python, `n > 0 and 6 // n > 1` is false when `n` is 0.
-    if operands[0] is {ops.LOGICAL_AND: False, ops.LOGICAL_OR: True}.get(definition, ...):
+    if operands[0] is _DECIDING.get(definition, ...):
         return operands[0]
     failure = next((x.fault for x in operands if isinstance(x, Unavailable)), None)
     try:

@@ -24,11 +24,8 @@ def find_callee(namespace: Namespace, path: NamePath, kind: str | None = None) -
     """`kind` is `op` or `graph` where a long-form node says which it must be."""
     name, member = path[0], ".".join(path[1:])
     for outer in () if kind == "op" else namespace.outwards():
-        if name in outer.graphs:
-            return None if member else _graph(name, outer.graphs[name])
-        if name in outer.imports:
-            file = outer.imports[name]
-            graph = file and (file.main.body.graphs.get(member) if member else file.main)
+        if name in outer.graphs or name in outer.imports:
+            graph = outer.find_graph(path)
             return _graph(".".join(path), graph) if graph else None
     if member or kind == "graph":
         return None

@@ -2,35 +2,43 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from operator import itemgetter
 from typing import Any, cast
 
-from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec.origin import Locator
 from graphc_schema.spec.parser import parse_expression
 from graphc_schema.spec.syntax import Parsed
 
-_MOST_REMEMBERED = 100_000
+# A stencil takes up to 200 bytes for each character.
+_MOST_CHARACTERS = 300_000
 # A longer text may be a sum whose tree is too deep to walk.
 _LONGEST_REMEMBERED = 2_000
 _VARIES = object()
 
 
-def parse_again(text: str, locate: Locator) -> Parsed:
-    """As `parse_expression`."""
-    stencil = _stencil_of(text) if len(text) <= _LONGEST_REMEMBERED else None
-    return stencil.at(locate) if stencil else parse_expression(text, locate)
+class Parses:
+    """Forgets those that have gone unused the longest, once their texts are too many characters."""
 
+    def __init__(self, most_characters: int = _MOST_CHARACTERS) -> None:
+        self._stencils: OrderedDict[str, _Stencil] = OrderedDict()
+        self._room = most_characters
 
-@lru_cache(maxsize=_MOST_REMEMBERED)
-def _stencil_of(text: str) -> _Stencil | None:
-    try:
-        return _Stencil(parse_expression(text, partial(Span, Source("", text))))
-    except Fault:
-        return None
+    def parse(self, text: str, locate: Locator) -> Parsed:
+        """As `parse_expression`."""
+        if stencil := self._stencils.get(text):
+            self._stencils.move_to_end(text)
+            return stencil.at(locate)
+        parsed = parse_expression(text, locate)
+        if len(text) <= _LONGEST_REMEMBERED:
+            self._stencils[text] = _Stencil(parse_expression(text, partial(Span, Source(""))))
+            self._room -= len(text)
+            while self._room < 0:
+                self._room += len(self._stencils.popitem(last=False)[0])
+        return parsed
 
 
 class _Stencil:

@@ -13,16 +13,18 @@ from graphc.compiler.report import Report
 from graphc.compiler.resolve import Resolver
 from graphc.compiler.tree import SpecFile
 from graphc.lsp.files import identity
-from graphc.lsp.parsing import parse_again
+from graphc.lsp.parsing import Parses
 from graphc_schema.diagnostics.errors import Error
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.spec.origin import Document, Locator
 from graphc_schema.spec.syntax import Call, Mention, Parsed
 
+_PARSES = Parses()
+
 
 class _EditorNames(Names):
     def parse(self, text: str, locate: Locator) -> Parsed:
-        return parse_again(text, locate)
+        return _PARSES.parse(text, locate)
 
 
 class Scope(_EditorNames):

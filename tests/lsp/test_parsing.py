@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphc.lsp.parsing import parse_again
+from graphc.lsp import parsing
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec.parser import parse_expression
@@ -27,8 +27,9 @@ def locator(first, stretch):
     ids=lambda text: text[:20],
 )
 def test_a_moved_expression(text):
+    parses = parsing.Parses()
     for locate in (locator(0, 1), locator(70, 1), locator(5, 2)):
-        found, expected = parse_again(text, locate), parse_expression(text, locate)
+        found, expected = parses.parse(text, locate), parse_expression(text, locate)
         assert list(flattened(found)) == list(flattened(expected))
 
 
@@ -44,7 +45,20 @@ def flattened(tree):
 
 
 def test_a_mistake_is_reported_at_each_new_place():
+    parses = parsing.Parses()
     for first in (10, 20):
         with pytest.raises(Fault) as caught:
-            parse_again("x + )", locator(first, 1))
+            parses.parse("x + )", locator(first, 1))
         assert caught.value.diagnostic.span[1:] == (first + 4, first + 5)
+
+
+def test_the_text_that_has_gone_unused_the_longest_is_forgotten(monkeypatch):
+    parses, locate, parsed = parsing.Parses(most_characters=6), locator(0, 1), []
+    for text in ("a+a", "b+b", "a+a", "c+c"):
+        parses.parse(text, locate)
+    monkeypatch.setattr(
+        parsing, "parse_expression", lambda *args: parsed.append(args[0]) or parse_expression(*args)
+    )
+    for text in ("a+a", "c+c", "b+b"):
+        parses.parse(text, locate)
+    assert set(parsed) == {"b+b"}

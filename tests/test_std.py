@@ -107,7 +107,8 @@ def test_a_wrong_call_is_shown_with_its_place_in_the_spec(call):
         evaluate(call, x=normal(4, 4))
     for diagnostic in caught.value.diagnostics:
         assert (diagnostic.file, diagnostic.span.text) == ("<spec> nodes.y", call)
-        assert ", at std:" in diagnostic.notes[-1]
+        assert any(", at std:" in note for note in diagnostic.notes)
+        assert diagnostic.help is None
 
 
 def test_a_wrong_call_in_a_graph_keeps_the_calls_around_it():

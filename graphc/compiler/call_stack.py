@@ -29,4 +29,7 @@ def as_reached(fault: Fault, calls: Sequence[OpenCall]) -> Fault:
         return fault.noting(*map(str, reversed(calls)))
     *outer, entry = own
     inside = f"in `{shorten(span.text_on_one_line, 60)}` of graph {calls[-1].callee}, at {span}"
-    return Fault(replace(fault.diagnostic, span=entry.span)).noting(inside, *map(str, outer[::-1]))
+    # The help is in the library's names, and so is no advice for the call.
+    advice = [f"for that expression: {help}"] if (help := fault.diagnostic.help) else []
+    moved = Fault(replace(fault.diagnostic, span=entry.span, help=None))
+    return moved.noting(inside, *advice, *map(str, reversed(outer)))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 from typing import Any, cast
 
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec.origin import Locator
 from graphc_schema.spec.parser import parse_expression
@@ -29,16 +31,21 @@ class Parses:
 
     def parse(self, text: str, locate: Locator) -> Parsed:
         """As `parse_expression`."""
+        stencil = self._stencil_of(text)
+        return stencil.at(locate) if stencil else parse_expression(text, locate)
+
+    def _stencil_of(self, text: str) -> _Stencil | None:
         if stencil := self._stencils.get(text):
             self._stencils.move_to_end(text)
-            return stencil.at(locate)
-        parsed = parse_expression(text, locate)
-        if len(text) <= _LONGEST_REMEMBERED:
-            self._stencils[text] = _Stencil(parse_expression(text, partial(Span, Source(""))))
-            self._room -= len(text)
+        elif len(text) <= _LONGEST_REMEMBERED:
+            # The parser will meet a mistake again, at its true place.
+            with suppress(Fault):
+                parsed = parse_expression(text, partial(Span, Source("")))
+                stencil = self._stencils[text] = _Stencil(parsed)
+                self._room -= len(text)
             while self._room < 0:
                 self._room += len(self._stencils.popitem(last=False)[0])
-        return parsed
+        return stencil
 
 
 class _Stencil:

@@ -50,6 +50,9 @@ def test_matrix_products(thresholds, constants):
             ("a @ b", {"a": a, "b": b}, a @ b),
             ("(a + 1).T @ b.T", {"a": a.T.copy(), "b": b.T.copy()}, (a + 1) @ b),
         ]
+    for dtype in ("f4", "f2", "i4"):
+        a, b = whole(21, 5, dtype=dtype), whole(5, 10, dtype=dtype)
+        cases.append(("(a @ b).T", {"a": a, "b": b}, (a @ b).T))
     a, b, v = whole(3, 1, 9, 20), whole(2, 20, 24), whole(20)
     cases += [
         ("a @ b", {"a": a, "b": b}, a @ b),

@@ -133,7 +133,7 @@ class GraphWriter:
             )
         present = iter(operands)
         inputs = [tensor and next(present) for tensor in op.inputs]
-        context = Context(self.build, self.scopes, op.output.info)
+        context = Context(self.build, self.scopes, op)
         return [LOWERINGS[op.definition](context, *inputs, **op.attrs)]
 
     def _through_buffers(

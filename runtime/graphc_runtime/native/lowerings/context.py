@@ -8,13 +8,18 @@ from typing import Any, NamedTuple, TypeAlias
 from graphc_runtime.native.builder import Builder
 from graphc_runtime.native.scopes import Scopes
 from graphc_runtime.native.values import Value
+from graphc_schema.ir.op import Op
 from graphc_schema.types import DType, TensorInfo
 
 
 class Context(NamedTuple):
     build: Builder
     scopes: Scopes
-    result: TensorInfo
+    op: Op
+
+    @property
+    def result(self) -> TensorInfo:
+        return self.op.output.info
 
 
 Lowering: TypeAlias = Callable[..., Value]

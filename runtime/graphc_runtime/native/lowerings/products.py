@@ -17,11 +17,13 @@ from graphc_runtime.native.values import Value, applied
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
 from graphc_schema.ops.networks import MATMUL
+from graphc_schema.ops.shaping import TRANSPOSE
 from graphc_schema.types import Array, Shape
 
 _MOST_PRODUCTS_OF_A_SMALL_MATRIX = 512
 _SHORTEST_DOT_PRODUCT = 128
 _LEAST_ROWS_TO_PACK = 24
+_LEAST_ROWS_TO_TRANSPOSE = 16
 _MOST_BYTES_IN_PLACE = 16 << 10
 
 
@@ -36,10 +38,26 @@ def _matmul(cx: Context, x: Value, y: Value) -> Value:
     if math.prod(y.shape[:-2]) == 1 and x.rank > 2:
         rows = (x.size // x.shape[-1], x.shape[-1])
         x, y = build.reshaped(x, rows), build.reshaped(y, y.shape[-2:])
+    if _is_wanted_transposed(cx) and not _is_packed_once(build, y):
+        result = build.allocate(x.dtype, cx.result.shape[::-1])
+        multiply(build, result, _swapped(y), _swapped(x))
+        return _swapped(result)
     batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
     result = build.allocate(x.dtype, (*batch, x.shape[-2], y.shape[-1]))
     multiply(build, result, x, y)
     return build.reshaped(result, cx.result.shape)
+
+
+def _is_wanted_transposed(cx: Context) -> bool:
+    """As the gradient of a weight in `x @ w.T` is. Its readers are then spared a stride."""
+    readers, shape = cx.op.output.consumers, cx.result.shape
+    return (
+        all(operand.info.rank == 2 for operand in cx.op.operands)
+        and shape[0] >= _LEAST_ROWS_TO_TRANSPOSE
+        and shape[1] > 1
+        and bool(readers)
+        and all(op.definition is TRANSPOSE and op.attrs["axes"] == (1, 0) for op in readers)
+    )
 
 
 def _swapped(x: Value) -> Value:

@@ -19,6 +19,17 @@ def temporary_cache_folder(tmp_path_factory):
 
 def pytest_addoption(parser):
     parser.addoption("--update-snapshots", action="store_true", help="rewrite the snapshot files")
+    parser.addoption(
+        "--provider", action="append", help="where the back end `onnxruntime` runs by default"
+    )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def default_providers(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if providers := request.config.getoption("--provider"):
+            patch.setattr("graphc_runtime.ort.providers._DEFAULT", providers)
+        yield
 
 
 @pytest.fixture

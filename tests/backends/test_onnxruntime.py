@@ -3,6 +3,7 @@
 import _thread
 import threading
 from pathlib import Path
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -57,6 +58,15 @@ def test_a_provider_that_does_not_start_is_not_replaced_by_the_cpu(providers, mo
     diagnostic = refusal(graphc.BackendError, start, "onnxruntime", providers=providers)
     assert diagnostic.code == "G0824"
     assert "start" in diagnostic.message
+
+
+def test_cuda_is_asked_for_full_precision(monkeypatch):
+    start = mock.Mock(side_effect=RuntimeError("no device"))
+    monkeypatch.setattr(onnxruntime, "InferenceSession", start)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA])
+    session = graphc.loads(ACCUMULATOR).session
+    refusal(graphc.BackendError, session, "onnxruntime", providers=["cuda"])
+    assert start.call_args.args[2:] == ([CUDA], [{"use_tf32": "0"}])
 
 
 @pytest.mark.parametrize("command", ["run", "test"])

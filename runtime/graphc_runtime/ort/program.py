@@ -14,7 +14,7 @@ from graphc_runtime.onnx_export.limits import check_size
 from graphc_runtime.onnx_export.model import Exported, export_model
 from graphc_runtime.onnx_export.profile import Calls
 from graphc_runtime.onnx_export.standard import STANDARD
-from graphc_runtime.ort.providers import CPU, short_name
+from graphc_runtime.ort.providers import CPU, options_of, short_name
 from graphc_runtime.ort.values import from_ort, to_ort
 from graphc_runtime.ort.waiting import run_stoppably
 from graphc_schema.diagnostics.errors import BackendError, SpecError
@@ -78,6 +78,7 @@ class OrtProgram:
                     exported.model.SerializeToString(),
                     options,
                     self._providers,
+                    options_of(self._providers),
                     enable_fallback=False,
                 )
             except Exception as error:

@@ -9,7 +9,10 @@ from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.running import bad_backend_option, provider_unavailable
 from graphc_schema.diagnostics.wording import did_you_mean, listing
 
-CPU = "CPUExecutionProvider"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_DEFAULT = [CPU]
+# By default CUDA multiplies `f32` matrices with 11 bits of precision.
+_OPTIONS = {CUDA: {"use_tf32": "0"}}
 
 
 def short_name(provider: str) -> str:
@@ -23,8 +26,7 @@ def describe_onnxruntime() -> dict[str, object]:
 
 def choose_providers(given: object) -> list[str]:
     """ONNX Runtime's names for a list of those or of short ones, such as `cuda`."""
-    if given is None:
-        return [CPU]
+    given = _DEFAULT if given is None else given
     with raising(BackendError):
         names = given if isinstance(given, Sequence) and not isinstance(given, str) else ()
         if not names or not all(isinstance(name, str) for name in names):
@@ -46,3 +48,7 @@ def _installed(name: str) -> str:
         "the installed package lacks this execution provider",
         "replace `onnxruntime` by a build that has it, such as `onnxruntime-gpu` for CUDA",
     )
+
+
+def options_of(providers: Sequence[str]) -> list[dict[str, str]]:
+    return [_OPTIONS.get(provider, {}) for provider in providers]

@@ -24,8 +24,8 @@ def as_reached(fault: Fault, calls: Sequence[OpenCall]) -> Fault:
     """The fault with a note for each call, of which the outermost is the first. One in the standard
     library moves to the call that entered it, which is what a user can mend."""
     span = fault.diagnostic.span
-    own = [call for call in calls if not is_in_library(call.span)]
-    if not (own and span and is_in_library(span)):
+    own = span and is_in_library(span) and [c for c in calls if not is_in_library(c.span)]
+    if not (span and own):
         return fault.noting(*map(str, reversed(calls)))
     *outer, entry = own
     inside = f"in `{shorten(span.text_on_one_line, 60)}` of graph {calls[-1].callee}, at {span}"

@@ -39,7 +39,7 @@ def find_graph(cx: Context, call: Call) -> tuple[GraphTree, Context | SpecFile] 
     name, context = call.callee[0], None if call.kind == "op" else cx
     while context:
         namespace = context.namespace
-        if name in namespace.graphs or name in namespace.imports:
+        if namespace.has_callable(name):
             graph = namespace.find_graph(call.callee)
             return (graph, namespace.imports.get(name) or context) if graph else None
         context = context.parent

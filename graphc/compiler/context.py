@@ -230,6 +230,7 @@ class Context:
 
     def evaluate_all(self, nodes: Iterable[NodeTree]) -> list[Value]:
         """Reports the mistakes of each, and not only those of the first that has one."""
+        # This is `attempt_all` spelled out, since every operand of every call comes through here.
         values, is_whole = [], True
         for node in nodes:
             try:

@@ -166,7 +166,7 @@ class Names:
 
     def _owner_of_callee(self, call: Call) -> Names | None:
         name, names = call.callee[0], None if call.kind == "op" else self
-        while names and name not in names.namespace.graphs and name not in names.namespace.imports:
+        while names and not names.namespace.has_callable(name):
             names = names.parent
         return names
 

@@ -179,7 +179,7 @@ class BodyResolver:
             with names.report.catching(place.key):
                 names.file.excused.add(key)
                 [name] = parse_name(key, dotted=False)
-                if name in namespace.graphs or name in namespace.imports:
+                if namespace.has_callable(name):
                     first = namespace.graphs.get(name)
                     raise name_taken(
                         name,

@@ -209,6 +209,9 @@ class Namespace:
             yield namespace
             namespace = namespace.parent
 
+    def has_callable(self, name: str) -> bool:
+        return name in self.graphs or name in self.imports
+
     def find_graph(self, path: NamePath) -> GraphTree | None:
         """A graph of this scope itself, an import's main graph, or one of the import's graphs."""
         name, member = path[0], ".".join(path[1:])

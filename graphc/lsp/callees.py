@@ -24,7 +24,7 @@ def find_callee(namespace: Namespace, path: NamePath, kind: str | None = None) -
     """`kind` is `op` or `graph` where a long-form node says which it must be."""
     name, member = path[0], ".".join(path[1:])
     for outer in () if kind == "op" else namespace.outwards():
-        if name in outer.graphs or name in outer.imports:
+        if outer.has_callable(name):
             graph = outer.find_graph(path)
             return _graph(".".join(path), graph) if graph else None
     if member or kind == "graph":

@@ -72,7 +72,7 @@ def explain_yaml_error(
         return fault.at(Span(source, start + tab, start + tab + 1))
     if len(text) <= _LARGEST_RETRIED:
         for span in itertools.islice(_values_around(source, start, line, at), _MOST_RETRIES):
-            value = source.text[span.start : span.end]
+            value = span.text
             mended = text[: span.start] + _quoted(value) + text[span.end :]
             if first_error(mended) > span.end + 2 or first_error(mended) == len(mended):
                 return needs_quotes(_cause(value), _quoted(value)).at(span)

@@ -197,7 +197,7 @@ class _Reader:
         keys, is_key = self._assembler.keys, self._assembler.wants_key
         if any(map(is_ignored, keys)) or (not is_key and keys[-1:] in (["doc"], ["name"])):
             return
-        for at, char in enumerate(self._source.text[span.start : span.end], span.start):
+        for at, char in enumerate(span.text, span.start):
             if is_stray(char) and (at == span.start or not char.isprintable()):
                 fault = stray_character(char).at(Span(self._source, at, at + 1))
                 if is_key or self._assembler.depth == 0:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -57,23 +58,45 @@ def compile(
 
 
 def check(
-    path: StrPath, params: Params = None, *, root: StrPath | None = None, target: str | None = None
+    path: StrPath | Spec | Mapping[str, Any],
+    params: Params = None,
+    *,
+    root: StrPath | None = None,
+    target: str | None = None,
 ) -> list[Diagnostic]:
-    """A spec's errors or, if it has none, its warnings. Never raises for a bad spec.
+    """A spec's errors or, if it has none, its warnings. Takes what `load` or `compile` takes, and
+    never raises for a bad spec.
 
     `target="ipu"` adds what an IPU could not run or hold.
     """
-    if target is not None:
-        from graphc.ipu_check import check_for_target
+    return findings(path, params or {}, root, target)[0]
 
-        return check_for_target(partial(load, path, params, root=root), target).diagnostics
-    if not is_compiled(path):
-        return _frontend().from_path(path, root, params or {}).check(params or {})
-    try:
-        _load_compiled(Path(path), params, root)
-    except SpecError as error:
-        return error.diagnostics
-    return []
+
+def findings(
+    spec: StrPath | Spec | Mapping[str, Any],
+    params: Mapping[str, object],
+    root: StrPath | None,
+    target: str | None,
+) -> tuple[list[Diagnostic], list[str]]:
+    """What `check` gives, and the lines of the target's report on memory."""
+    if isinstance(spec, str | os.PathLike) and is_compiled(spec):
+        build = cache(partial(_load_compiled, Path(spec), params, root))
+        try:
+            found = build().warnings
+        except SpecError as error:
+            found = error.diagnostics
+    else:
+        resolved = (
+            _frontend().from_path(spec, root, params)
+            if isinstance(spec, str | os.PathLike)
+            else _frontend().from_data(spec, root)
+        )
+        build, found = cache(partial(program_of, resolved, params, True)), resolved.check(params)
+    if target is None or any(diagnostic.severity == "error" for diagnostic in found):
+        return found, []
+    from graphc.ipu_check import check_for_target
+
+    return check_for_target(build, target)
 
 
 def from_onnx(

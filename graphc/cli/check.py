@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 import click
 
-from graphc.cli.discovery import find_specs
+from graphc.cli.discovery import find_specs, shared_out
 from graphc.cli.options import FILE, only_specs_option, spec_options
 from graphc.cli.printing import print_lines, print_result
 from graphc.cli.terminal import WRONG, rendered, say, with_progress
@@ -46,12 +45,15 @@ def check(
     root: Path | None,
 ) -> None:
     """Report what is wrong in the specs at PATHS. Writes nothing and runs nothing."""
+    from graphc.api import findings
+
     specs = find_specs(paths, only_specs=only_specs)
+    params_of = shared_out(params, specs, root)
     # A library's mistake is met once for each spec that imports it.
     found: dict[Hashable, Diagnostic] = {}
     reports: list[str] = []
     for path in with_progress(specs, len(specs), "checking"):
-        diagnostics, report = _findings(path, params, root, target)
+        diagnostics, report = findings(path, params_of[path], root, target)
         reports += [f"{path}:", *(f"  {line}" for line in report)] if report else []
         for diagnostic in diagnostics:
             place = os.path.realpath(diagnostic.file or path), diagnostic.line, diagnostic.column
@@ -72,18 +74,6 @@ def check(
     )
     if errors or (strict and warnings):
         sys.exit(WRONG)
-
-
-def _findings(
-    path: Path, params: Mapping[str, str], root: Path | None, target: str | None
-) -> tuple[list[Diagnostic], list[str]]:
-    from graphc import api
-
-    if target is None:
-        return api.check(path, params, root=root), []
-    from graphc.ipu_check import check_for_target
-
-    return check_for_target(partial(api.load, path, params, root=root), target)
 
 
 def _formatted(diagnostics: Sequence[Diagnostic], form: str) -> str:

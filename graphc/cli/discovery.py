@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
 
 
 def find_specs(paths: Iterable[Path], *, only_specs: bool = False) -> list[Path]:
-    """In a folder, only files with a `graphc` key count; with `only_specs`, named files too."""
+    """In a folder, only files that look like specs count; with `only_specs`, named files too."""
     found: dict[Path, None] = {}
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112
@@ -23,6 +24,25 @@ def find_specs(paths: Iterable[Path], *, only_specs: bool = False) -> list[Path]
         elif not only_specs or _is_spec(path):
             found[path] = None
     return list(found)
+
+
+def shared_out(
+    params: Mapping[str, object], specs: Sequence[Path], root: Path | None
+) -> dict[Path, Mapping[str, object]]:
+    """Each spec gets the params that it has. One that none has goes to all, which refuse it."""
+    if not params or len(specs) < 2:
+        return dict.fromkeys(specs, params)
+    from graphc.compiler.frontend import ResolvedSpec
+
+    names = {path: ResolvedSpec.from_path(path, root).param_names for path in specs}
+    known = set().union(*names.values())
+    spelled = {key: unicodedata.normalize("NFKC", key) for key in params}
+    return {
+        path: {
+            key: params[key] for key, name in spelled.items() if name in own or name not in known
+        }
+        for path, own in names.items()
+    }
 
 
 def _candidates(folder: Path) -> Iterator[Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
@@ -16,7 +17,9 @@ from graphc.cli.terminal import WRONG, say, show_diagnostics, with_progress
 from graphc_schema.atomic import write_atomically
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.errors import InputError, SpecError
-from graphc_schema.diagnostics.files import no_specs
+from graphc_schema.diagnostics.files import cannot_read, no_specs
+from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.span import whole_file
 from graphc_schema.diagnostics.wording import counted
 
 
@@ -59,14 +62,26 @@ def fmt(paths: tuple[Path, ...], check: bool, diff: bool, only_specs: bool) -> N
 def _format_file(path: Path, writes: bool) -> tuple[str, str]:
     """Its text, before and after."""
     from graphc.formatting import format_text
-    from graphc.formatting.files import read_stored
+    from graphc_schema.spec.text import decoded, read_contents
 
-    before, encoding = read_stored(path)
+    with raising(SpecError, whole_file(str(path))):
+        if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+            raise cannot_read(path, "it is not a regular file")
+        contents = read_contents(path)
+        before = decoded(contents, path)
     after = format_text(before, str(path))
     if writes and after != before:
         with write_atomically(path) as stream:
-            stream.write(after.encode(encoding))
+            stream.write(_encoded_like(contents, after))
     return before, after
+
+
+def _encoded_like(contents: bytes, text: str) -> bytes:
+    encoding = json.detect_encoding(contents)
+    if contents.startswith("".encode(encoding)):
+        return text.encode(encoding)
+    # With a byte order mark, Python writes only the machine's own order.
+    return f"\ufeff{text}".encode(f"{encoding}-be")
 
 
 def _unified_diff(before: str, after: str, path: Path) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphc.cli.destinations import refuse_to_overwrite
-from graphc.cli.discovery import find_specs
+from graphc.cli.discovery import find_specs, shared_out
 from graphc.cli.interruption import interruptibly
 from graphc.cli.job import Job, joined_job, mpi_option
 from graphc.cli.options import FILE, Seconds, backend_options, optimize_option, spec_options
@@ -96,11 +96,12 @@ def _run_all(
         heading = f"{painter(sys.stdout)(*verdict)} {printable(title)}\n"
         print_result(heading + rendered(result.failures, sys.stdout))
 
+    params_of = shared_out(settings.params, specs, root)
     for path in with_progress(specs, len(specs), "testing"):
         try:
             with job.ranks.together("read a spec"):
                 spec = ResolvedSpec.from_path(path, root)
-            for outcome in run_tests(spec, settings):
+            for outcome in run_tests(spec, settings._replace(params=params_of[path])):
                 show(CaseResult(str(path), outcome.test.name, outcome.failures, outcome.seconds))
         except SpecError as error:
             show(CaseResult(str(path), None, error.diagnostics))

@@ -189,6 +189,7 @@ def add_if(cx: Context, condition: Tensor, then: Frame, otherwise: Frame, span: 
         frame.captures_of(otherwise),
     )
     cx.placed(site.op, span)
+    cx.build.untyped.add_choice(cx, site)
     return site
 
 

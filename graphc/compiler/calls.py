@@ -20,7 +20,7 @@ from graphc.compiler.report import Poisoned
 from graphc.compiler.results import as_result
 from graphc.compiler.state import check_reference, outer_updates, record_update
 from graphc.compiler.tree import Definition, GraphTree, Kind, SpecFile, TypeExpr
-from graphc.compiler.values import Value, describe, select_path, with_tensors
+from graphc.compiler.values import Value, describe, select_path, tensors_in, with_tensors
 from graphc_schema.diagnostics.files import not_importable
 from graphc_schema.diagnostics.naming import (
     param_not_given,
@@ -81,6 +81,10 @@ def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
     instance = instantiate(cx, callee, use)
     site = cx.frame.graph.call(instance.frame.graph, operands_of(cx, use, instance))
     results = results_of(cx, use, instance, cx.placed(site.op, call.span))
+    for (_, outer), (_, inner) in zip(
+        tensors_in(results), tensors_in(instance.results), strict=True
+    ):
+        cx.build.untyped.add_result(cx, outer, inner)
     return as_result(callee.graph.outputs, results)
 
 

@@ -16,6 +16,8 @@ from graphc.compiler.values import (
     children,
     describe,
     holds_records,
+    tensors_in,
+    with_tensors,
 )
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
@@ -63,27 +65,32 @@ def flatten_list(value: Value) -> tuple[Shape, list[Value]]:
 
 
 def dtype_of(values: Iterable[Value], otherwise: DType | None = None) -> DType:
-    """The dtype of the first tensor among some values, or else of their weak numbers."""
+    """The dtype of the first tensor among some values, or else of their weak numbers. An `f32`
+    gives way to an `f64`, since it may be untyped."""
     numbers: list[Number] = []
+    dtypes: list[DType] = []
     pending = list(values)[::-1]
     while pending:
         value = pending.pop()
         if isinstance(value, Tensor):
-            return value.info.dtype
-        if isinstance(value, int | float):
+            dtypes.append(value.info.dtype)
+        elif isinstance(value, int | float):
             numbers.append(value)
         elif isinstance(value, Unavailable):
             numbers.append(value.stand_in or 0)
         else:
             pending += (as_items(value) or [])[::-1]
-    return otherwise or default_dtype(numbers)
+    if not dtypes:
+        return otherwise or default_dtype(numbers)
+    return DType.F64 if dtypes[0] is DType.F32 and DType.F64 in dtypes else dtypes[0]
 
 
 def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None) -> Tensor:
-    """A tensor stays as it is. Weak numbers take `dtype`, or that of the tensors listed with
-    them."""
+    """Weak numbers take `dtype`, or that of the tensors listed with them. A tensor stays as it is,
+    unless it is untyped and `f64` is wanted."""
+    untyped = cx.build.untyped
     if isinstance(value, Tensor):
-        return value
+        return untyped.in_f64(value) if dtype is DType.F64 and value in untyped else value
     shape, items = ((), [value]) if isinstance(value, int | float) else flatten_list(value)
     numbers = [item for item in items if isinstance(item, int | float)]
     if len(numbers) == len(items):
@@ -92,8 +99,11 @@ def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None)
             if type(number) is float and not dtype.is_float:
                 raise weak_kind_mismatch(number, dtype)
             dtype.check_fits(number)
-        return cx.frame.literal(numbers, TensorInfo(dtype, shape))
-    dtype = dtype_of(items, dtype)
+        literal = cx.frame.literal(numbers, TensorInfo(dtype, shape))
+        untyped.add_literal(cx, literal, numbers)
+        return literal
+    if dtype is not DType.F64 or any(t not in untyped for _, t in tensors_in(value)):
+        dtype = dtype_of(items, dtype)
     if shape:
         rows = [to_tensor(cx, item, span, dtype) for item in as_items(value) or ()]
         for row in rows:
@@ -108,6 +118,29 @@ def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None)
     never = cx.frame.literal([False], BOOL_SCALAR)
     return cx.emit(
         FAIL, [never], failure.span or span, code=failure.code, message=failure.message, dtype=dtype
+    ).output
+
+
+def unrounded(cx: Context, value: Value, dtype: DType) -> Value:
+    """For a value that is about to be converted, so that it is rounded only once."""
+    untyped = cx.build.untyped
+    tensors = [tensor for _, tensor in tensors_in(value)]
+    if not all(tensor in untyped for tensor in tensors) or not (
+        dtype is DType.F64 or any(map(untyped.has_lost_digits, tensors))
+    ):
+        return value
+    return with_tensors(value, map(untyped.in_f64, tensors))
+
+
+def declared_as(cx: Context, value: Value, span: Span, dtype: DType) -> Tensor:
+    """As `toward`, for a value whose type the spec states. The result is never untyped."""
+    tensor = toward(cx, value, span, dtype)
+    if tensor not in cx.build.untyped or dtype is not DType.F32:
+        return tensor
+    if tensor.is_constant and dtype is DType.F32:
+        return cx.frame.constant(tensor.require_data())
+    return cx.emit(
+        CAST, [to_tensor(cx, unrounded(cx, tensor, dtype), span)], span, dtype=dtype
     ).output
 
 
@@ -160,7 +193,8 @@ def to_python(cx: Context, value: Value, what: str) -> Any:
             raise not_static(what)
         if value.info.size > _LARGEST_ATTRIBUTE:
             raise wrong_value(f"a number or a short list as {what}", describe(value))
-        return cx.build.statics.value(value).tolist()
+        exact = cx.build.untyped.in_f64(value) if value in cx.build.untyped else value
+        return cx.build.statics.value(exact).tolist()
     if (items := as_items(value)) is not None:
         return [to_python(cx, item, what) for item in items]
     if isinstance(value, Record):

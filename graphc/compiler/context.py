@@ -10,6 +10,7 @@ from graphc.compiler.call_stack import OpenCall, as_reached
 from graphc.compiler.files import Files
 from graphc.compiler.growth import Growth
 from graphc.compiler.outline import Named, Outline
+from graphc.compiler.precision import Untyped
 from graphc.compiler.recipes import Recipes
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.statics import Statics
@@ -50,6 +51,7 @@ class Build:
         self.target_is_known = not file.target_is_broken
         self.statics = Statics()
         self.recipes = Recipes()
+        self.untyped = Untyped(self.statics.captured)
         self.differentiator = Differentiator()
         self.main = Frame(self, self.ir.main)
         self.libraries: dict[SpecFile, Context] = {}
@@ -300,7 +302,9 @@ class Context:
         )
         frame = self.frame
         own = [frame.use(tensor) if tensor else None for tensor in inputs]
-        return self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
+        op = self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
+        self.build.untyped.add_op(self, op, inputs, attrs)
+        return op
 
     def placed(self, op: Op, span: Span) -> Op:
         self.build.growth.add_op(span)

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from graphc.compiler.arguments import sizing_params
 from graphc.compiler.call_stack import as_reached
 from graphc.compiler.coercion import (
+    declared_as,
     evaluate_condition,
     evaluate_type,
     static_integer,
-    toward,
 )
 from graphc.compiler.context import Context
 from graphc.compiler.replicas import refuse_per_replica_ops
@@ -19,6 +19,7 @@ from graphc.compiler.results import unpack
 from graphc.compiler.sources import evaluate_source
 from graphc.compiler.state import note_effect
 from graphc.compiler.tree import Assertion, Definition, InputDeclaration, Kind, Qualified, Settings
+from graphc.compiler.uncalled import check_if_uncalled
 from graphc.compiler.values import Record, Unavailable, Value, describe, walk
 from graphc_schema.diagnostics.control import ipu_beyond_target
 from graphc_schema.diagnostics.naming import input_without_type, param_not_given
@@ -95,7 +96,7 @@ def _input(cx: Context, definition: Definition) -> None:
 
 def _typed_argument(cx: Context, definition: Definition, value: Value, info: TensorInfo) -> Tensor:
     """A wrong one is the caller's mistake, and is reported there."""
-    tensor = toward(cx, value, cx.given[definition], info.dtype)
+    tensor = declared_as(cx, value, cx.given[definition], info.dtype)
     if tensor.info != info:
         fault = type_mismatch(f"input `{definition.name}`", info, describe(tensor))
         fault = fault.noting(f"it is declared at {definition.span}").at(cx.given[definition])
@@ -123,6 +124,7 @@ def _stored(cx: Context, definition: Definition) -> None:
             if is_variable:
                 leaf.kind = TensorKind.VARIABLE
                 cx.build.statics.links.pop(leaf, None)
+                cx.build.untyped.settle(leaf)
                 cx.build.variable_of[leaf] = leaf
     cx.values.put(definition.paths[0], value)
 
@@ -193,7 +195,7 @@ def evaluate_qualified(cx: Context, node: Qualified) -> Value:
         return value
     info = evaluate_type(cx, node.type)
     if not isinstance(value, Record):
-        value = toward(cx, value, node.span, info.dtype)
+        value = declared_as(cx, value, node.span, info.dtype)
     if not isinstance(value, Tensor) or value.info != info:
         raise type_mismatch(f"`{cx.node}`", info, describe(value)).at(node.type.span)
     return value
@@ -205,6 +207,7 @@ _BUILDERS: dict[Kind, Callable[[Context, Definition], None]] = {
     Kind.CONSTANT: _stored,
     Kind.VARIABLE: _stored,
     Kind.NODE: _node,
+    Kind.GRAPH: check_if_uncalled,
     Kind.ASSERTION: _assertion,
     Kind.PLACE: _place,
     Kind.TARGET: _target,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,7 +17,8 @@ from graphc.compiler.outline import Outline
 from graphc.compiler.params import checked_params
 from graphc.compiler.report import Report
 from graphc.compiler.resolve import Resolver
-from graphc.compiler.tree import SpecFile
+from graphc.compiler.test_data import params_for
+from graphc.compiler.tree import SpecFile, TestTree
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising
@@ -23,6 +26,7 @@ from graphc_schema.diagnostics.span import whole_file
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import StreamMode
+from graphc_schema.ops.definition import spell
 from graphc_schema.spec.origin import Document, PathOrigin
 from graphc_schema.spec.syntax import Constant, Expr, path_of
 from graphc_schema.spec.text import source_of
@@ -94,7 +98,26 @@ class ResolvedSpec:
         return self._report.has_errors
 
     def check(self, params: Mapping[str, object]) -> list[Diagnostic]:
-        return self._lower(params)[1].diagnostics
+        """For these params, and then for those of each test, until one build fails."""
+        report = self._lower(params)[1]
+        if report.has_errors:
+            return report.diagnostics
+        defaults = {param.name: param.content for param in self.file.main.params}
+        built = {repr(defaults | checked_params(self.file.main, params))}
+        for test in self.file.tests:
+            own = {**params, **test.params}
+            # What is wrong with a test's data is for `graphc test` to say.
+            with suppress(SpecError, InputError):
+                own = dict(params_for(self, test, own))
+            if (key := repr(defaults | own)) not in built:
+                built.add(key)
+                if (report_of_test := self._lower(own)[1]).has_errors:
+                    return [_for_test(found, test, own) for found in report_of_test.diagnostics]
+        return report.diagnostics
+
+    @property
+    def param_names(self) -> set[str]:
+        return {param.name for param in self._file.main.params} if self._file else set()
 
     def build(
         self, params: Mapping[str, object], outline: Outline | None = None
@@ -168,3 +191,10 @@ class ResolvedSpec:
             else None
             for name, declared in types.items()
         }
+
+
+def _for_test(found: Diagnostic, test: TestTree, params: Mapping[str, object]) -> Diagnostic:
+    values = ", ".join(f"{name} = {spell(value)}" for name, value in params.items())
+    note = f"with the params of the test `{test.name}`: {values}"
+    span = found.span if found.span and found.span.end else test.span
+    return replace(found, span=span, notes=(*found.notes, note))

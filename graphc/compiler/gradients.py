@@ -26,12 +26,7 @@ class _FrameTape:
     def __init__(self, frame: Frame) -> None:
         self.graph = frame.graph
         self.use = frame.use
-        self._links = frame.build.statics.links
-
-    def origin(self, tensor: Tensor) -> Tensor:
-        while tensor in tensor.graph.captures:
-            tensor = self._links[tensor]
-        return tensor
+        self.origin = frame.build.statics.captured
 
     def ops_behind(self, tensor: Tensor, since: int) -> list[Op]:
         """In order, those that the tensor needs, from the given id on."""
@@ -56,7 +51,10 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
         )
         raise not_differentiable("the loss must be a float scalar", describe(loss), fix)
     tape = _FrameTape(cx.frame)
-    leaves = [tape.origin(_float_leaf(name, leaf)) for name, leaf in walk(wrt, "wrt")]
+    wanted = [tape.origin(_float_leaf(name, leaf)) for name, leaf in walk(wrt, "wrt")]
+    # The loss may read an untyped value through its twin in f64.
+    twins = {leaf: twin for leaf in wanted if (twin := cx.build.untyped.twin_of(leaf))}
+    leaves = [*wanted, *twins.values()]
     ops = tape.ops_behind(
         loss, min((t.producer.id if t.producer else 0 for t in leaves), default=0)
     )
@@ -72,7 +70,9 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
     build = sweep.builder(seed)
     sweep.add(loss, Term(build, seed.output))
     sweep.run(ops)
-    gradients = [sweep.gradient(leaf, build).tensor for leaf in leaves]
+    for leaf, twin in twins.items():
+        sweep.add(leaf, sweep.gradient(twin, build).cast(leaf.info.dtype))
+    gradients = [sweep.gradient(leaf, build).tensor for leaf in wanted]
     shared.results.update(gradients)
     return with_tensors(wrt, iter(gradients))
 

@@ -43,7 +43,9 @@ def evaluate_subscript(cx: Context, expr: Subscript) -> Value:
 
 def evaluate_at_update(cx: Context, expr: AtUpdate) -> Value:
     base, value = cx.evaluate_all([expr.base, expr.value])
+    is_wide = isinstance(value, Tensor) and value.info.dtype is DType.F64
     x = to_tensor(cx, base, expr.span)
+    x = to_tensor(cx, x, expr.span, DType.F64) if is_wide else x
     selection = _Selection(cx, x, _evaluate_items(cx, expr.items), expr.span)
     with pointing_at(expr.value.span):
         update = to_tensor(cx, value, expr.span, x.info.dtype)

@@ -128,7 +128,7 @@ def lower(
             apply_external_names(ir, file.external_names, report)
             ir.remove_uncalled_graphs()
             report_certain_failures(cx.build)
-            report_placement_order(ir, report)
+            report_placement_order(ir, cx.build.differentiator.results, report)
             for graph in ir.graphs:
                 _drop_unused_constants(graph)
     return ir

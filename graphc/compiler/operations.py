@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from itertools import chain, islice
 from typing import cast
 
-from graphc.compiler.coercion import dtype_of, to_python, to_tensor
+from graphc.compiler.coercion import dtype_of, to_python, to_tensor, unrounded
 from graphc.compiler.context import Context, pointing_at
-from graphc.compiler.values import Record, Value, as_items, available, describe, tensors_in
+from graphc.compiler.values import Record, Value, as_items, available, describe, tensors_in, walk
 from graphc.compiler.vocabulary import parameter_names
 from graphc.compiler.weak import weak_result
 from graphc_schema.diagnostics.naming import input_given_twice, too_few_inputs, too_many_inputs
@@ -133,7 +133,7 @@ def apply_op(
     cx: Context, definition: OpDef, operands: Sequence[Value], span: Span, attrs: Attrs
 ) -> Value:
     kinds, tensors = set(map(type, operands)), cast("Sequence[Tensor | None]", operands)
-    if kinds != {Tensor}:
+    if kinds != {Tensor} or any(operand in cx.build.untyped for operand in operands):
         if Record in kinds and Trait.FIELDWISE in definition.traits:
             return _fieldwise(cx, definition, operands, span, attrs)
         weak = None if Tensor in kinds else weak_result(definition, operands, attrs, span)
@@ -172,22 +172,37 @@ def _fieldwise(
 def _as_tensors(
     cx: Context, definition: OpDef, operands: Sequence[Value], span: Span, attrs: Attrs
 ) -> list[Tensor | None]:
+    named = attrs.get("dtype") if definition in (CAST, FULL) else None
+    wanted = DType.parse(named) if isinstance(named, str) else None
+    if wanted:
+        operands = [unrounded(cx, operand, wanted) for operand in operands]
     pairs = list(zip(definition.operands_for(len(operands)), operands, strict=True))
     shared = [value for operand, value in pairs if operand.shared]
-    wanted = attrs.get("dtype") if definition in (CAST, FULL) else None
-    dtype = dtype_of(shared, DType.parse(wanted) if isinstance(wanted, str) else None)
+    dtype = dtype_of(shared, wanted)
     if definition is CAST and not tensors_in(operands[0]):
         pairs = [(pairs[0][0], _cast_numbers(operands[0], dtype))]
     if Trait.NEEDS_SEED in definition.traits:
         pairs = [(o, value if o.shared else _widened_seed(cx, value, span)) for o, value in pairs]
     if pairs and pairs[0][0].accepts is FLOATS and not dtype.is_float and not tensors_in(shared):
         dtype = DType.F32
+    if dtype is DType.F32 and not wanted and _outgrows_f32(cx, shared):
+        dtype = DType.F64
     return [
         None
         if value is None and operand.default is None
         else to_tensor(cx, value, span, dtype if operand.shared else None)
         for operand, value in pairs
     ]
+
+
+def _outgrows_f32(cx: Context, values: list[Value]) -> bool:
+    """Whether literals that have met no type need `f64`, as in `sqrt([1e60])`."""
+    outgrows = False
+    for _, leaf in walk(values):
+        if isinstance(leaf, Tensor) and leaf not in cx.build.untyped:
+            return False
+        outgrows |= isinstance(leaf, int | float) and DType.F32.overflow <= abs(leaf) != math.inf
+    return outgrows
 
 
 def _widened_seed(cx: Context, seed: Value, span: Span) -> Value:

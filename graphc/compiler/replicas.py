@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from graphc_schema.diagnostics.replicating import replicas_too_early
 from graphc_schema.ir.graph import callees_first
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import found_at
 
 
 def refuse_per_replica_ops(ops: Sequence[Op], what: str) -> None:
@@ -12,4 +13,4 @@ def refuse_per_replica_ops(ops: Sequence[Op], what: str) -> None:
     graphs = callees_first(*(graph for op in ops for graph in op.called_graphs))
     for op in (*ops, *(inner for graph in graphs for inner in graph.ops)):
         if op.is_per_replica:
-            raise replicas_too_early(op.definition.name, what).at(op.span)
+            raise found_at(replicas_too_early(op.definition.name, what), op)

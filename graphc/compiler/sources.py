@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from graphc.compiler.coercion import evaluate_type, flatten_list, to_python, to_tensor
+from graphc.compiler.coercion import evaluate_type, flatten_list, to_python, to_tensor, unrounded
 from graphc.compiler.context import Context, Frame, pointing_at
 from graphc.compiler.state import IN_SOURCE
 from graphc.compiler.tree import FileData, SourceData, ValueData
@@ -68,6 +68,7 @@ def evaluate_source(
             value = _converted(cx, value, declared, source.span, fill=not from_file)
             if value.info != declared:
                 raise type_mismatch("the value", declared, found)
+            cx.build.untyped.settle(value)
         converted = (
             _converted(cx, tensor, info, source.span, fill=fill)
             if (info := like(field))
@@ -103,6 +104,8 @@ def _from_value(cx: Context, source: ValueData, like: Like) -> Value:
                 )
             else:
                 build.statics.opaque.add(constant)
+            if build.untyped.is_closed(tensor):
+                build.untyped.add_result(cx, constant, tensor)
             build.drafts[constant] = draft.frame.graph
             constants.append(constant)
         draft.frame.graph.outputs += [
@@ -114,7 +117,11 @@ def _from_value(cx: Context, source: ValueData, like: Like) -> Value:
 def _as_tensors(cx: Context, value: Value, like: Like, span: Span, field: str = "") -> Value:
     if not holds_records(value):
         info = like(field)
-        return _literal(cx, value, info) or to_tensor(cx, value, span, info.dtype if info else None)
+        if literal := _literal(cx, value, info):
+            return literal
+        if info is None:
+            return to_tensor(cx, value, span)
+        return to_tensor(cx, unrounded(cx, value, info.dtype), span, info.dtype)
     fields = {
         name: _as_tensors(cx, part, like, span, f"{field}.{name}" if field else name)
         for name, part in children(value) or ()
@@ -133,7 +140,10 @@ def _literal(cx: Context, value: Value, like: TensorInfo | None) -> Tensor | Non
         dtype.check_fits(number)
     if like and not numbers and like.shape[: len(shape)] == shape:
         shape = like.shape
-    return cx.frame.constant(Data.of_numbers(numbers, TensorInfo(dtype, shape)))
+    constant = cx.frame.constant(Data.of_numbers(numbers, TensorInfo(dtype, shape)))
+    if like is None:
+        cx.build.untyped.add_literal(cx, constant, numbers)
+    return constant
 
 
 def _converted(

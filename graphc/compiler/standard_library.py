@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from graphc_schema.diagnostics.files import unknown_library
-from graphc_schema.diagnostics.span import Source, Span
+from graphc_schema.diagnostics.span import Source
 from graphc_schema.spec.text import read_source
 
 SCHEME = "std:"
@@ -19,7 +19,3 @@ def read_library(address: str) -> Source:
     if address not in (known := library_addresses()):
         raise unknown_library(address, known)
     return Source(address, read_source(FOLDER / f"{address.removeprefix(SCHEME)}.yaml").text)
-
-
-def is_in_library(span: Span) -> bool:
-    return span.file.startswith(SCHEME) and span.file in library_addresses()

@@ -55,6 +55,12 @@ class Statics:
         self._activation_list: list[_Activation] = []
         self._bytes_left, self._work_left = STATIC_BYTES, STATIC_WORK
 
+    def captured(self, tensor: Tensor) -> Tensor:
+        """The outer tensor that a capture stands for, and any other as it is."""
+        while tensor in tensor.graph.captures:
+            tensor = self.links[tensor]
+        return tensor
+
     def is_static(self, root: Tensor) -> bool:
         known = self._static
         path: list[tuple[Tensor, Iterator[Tensor]]] = []

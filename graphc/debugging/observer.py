@@ -14,12 +14,13 @@ import numpy as np
 from graphc.debugging.non_finite import check_given, check_results
 from graphc.debugging.paths import Parts, Paths, Pending, label_of, split_scope, steps_into
 from graphc.debugging.probes import PROBE, Probe
-from graphc_runtime.interpreter import Interpreter, located
+from graphc_runtime.interpreter import Interpreter
 from graphc_runtime.kernels.collectives import CURRENT_REPLICA
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.types import Array
 

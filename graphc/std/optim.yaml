@@ -25,10 +25,14 @@ graphs:
       - state: velocity
 
   adam_init:
-    doc: The first state for adam, which is the number of steps taken and the two moments.
+    doc: >-
+      The first state for adam, which is the number of steps taken and the two moments. For f16 and
+      bf16 weights, the moments are f32.
     inputs: [weights]
+    nodes:
+      none: zeros_like(weights, _wide_dtype(weights))
     outputs:
-      state: record(step=zeros([], i32), m=zeros_like(weights), v=zeros_like(weights))
+      state: record(step=zeros([], i32), m=none, v=none)
 
   adam:
     doc: A step of Adam. Weight decay is decoupled from the gradient, as in AdamW.
@@ -41,16 +45,21 @@ graphs:
       - weight_decay >= 0
     nodes:
       T: dtype(leaves(weights)[0])
+      W: _wide_dtype(weights)
+      old: weights if T == W else cast(weights, W)
+      slope: grads if T == W else cast(grads, W)
+      rate: lr if T == W else cast(lr, W)
       step: state.step + 1
-      m: beta1 * state.m + (1 - beta1) * grads
-      v: beta2 * state.v + (1 - beta2) * square(grads)
+      m: beta1 * state.m + (1 - beta1) * slope
+      v: beta2 * state.v + (1 - beta2) * square(slope)
       # 1 - beta ** step, in a form that keeps its digits when beta is near 1.
-      steps: cast(step, f64 if T == f64 else f32)
-      m_scale: cast(-1 / expm1(steps * log(beta1)), T)
-      v_scale: cast(rsqrt(-expm1(steps * log(beta2))), T)
-      decayed: weights * (1 - lr * weight_decay) if weight_decay != 0 else weights
+      steps: cast(step, W)
+      m_scale: -1 / expm1(steps * log(beta1))
+      v_scale: rsqrt(-expm1(steps * log(beta2)))
+      decayed: old * (1 - rate * weight_decay) if weight_decay != 0 else old
+      new: decayed - rate * m_scale * m / (sqrt(v) * v_scale + eps)
     outputs:
-      - weights: decayed - lr * m_scale * m / (sqrt(v) * v_scale + eps)
+      - weights: new if T == W else cast(new, T)
       - state: record(step=step, m=m, v=v)
 
   global_norm:
@@ -65,16 +74,20 @@ graphs:
     nodes:
       norm: _wide_norm(grads)
       factor: minimum(cast(max_norm, dtype(norm)) / (norm + 1e-6), 1)
+      T: dtype(leaves(grads)[0])
     outputs:
-      grads: grads * cast(factor, dtype(leaves(grads)[0]))
+      grads: grads * factor if T == dtype(norm) else cast(cast(grads, f32) * factor, T)
 
   _wide_norm:
-    doc: In f32 at least, since the square of 256 is too large for f16.
     inputs: [grads]
-    nodes:
-      wide: cast(grads, f64 if dtype(leaves(grads)[0]) == f64 else f32)
     outputs:
-      norm: sqrt(sum(stack(leaves(sum(square(wide))))))
+      norm: sqrt(sum(stack(leaves(sum(square(cast(grads, _wide_dtype(grads))))))))
+
+  _wide_dtype:
+    doc: Squares need f32 at least. In f16, that of 256 is infinite and that of 0.0001 is 0.
+    inputs: [values]
+    outputs:
+      dtype: f64 if dtype(leaves(values)[0]) == f64 else f32
 
 # The rest is for the tests, of which each picks one case.
 params: {_case: 0}

@@ -14,6 +14,7 @@ from graphc_schema.headroom import deep_recursion
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import Array
@@ -113,17 +114,6 @@ def _primitive(op: Op) -> Step:
         return [np.asarray(result)] if op.outputs else []
 
     return step
-
-
-def located(fault: Fault, op: Op) -> Fault:
-    """Places a failure at an op, or, as it leaves a site, notes the calls there, inlined or not."""
-    if isinstance(op.site, CallSite):
-        calls = (op.span, *op.call_sites)
-    elif op.site or not fault.diagnostic.span:
-        calls = op.call_sites
-    else:
-        calls = ()  # an op of this composite's expansion has noted them
-    return fault.at(op.span).noting(*(f"in the graph called at {span}" for span in calls if span))
 
 
 class InterpretedProgram:

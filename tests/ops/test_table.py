@@ -10,7 +10,12 @@ from tests.ops.sample import dtype_name
 from tests.ops.samples import SAMPLES
 
 # No expression is one of these. The samples of an op that expands into one stand for it.
-_EXPANDED_FROM = {"iota": "arange", "random_bits": "random_uniform", "argtopk": "topk"}
+_EXPANDED_FROM = {
+    "class_labels": "cross_entropy",
+    "iota": "arange",
+    "random_bits": "random_uniform",
+    "argtopk": "topk",
+}
 # These give no value: test_refusals.py runs them.
 _ONLY_FAIL = {"assert", "fail"}
 # The compiler inserts this, and tests/ipu/test_placement.py runs it.

@@ -66,8 +66,14 @@ def _clip(step: Step, x: Term, low: Term | None, high: Term | None) -> Parts:
 
 
 def _silu(g: Term, x: Term, result: Term) -> Term:
-    gate = x.apply(ops.SIGMOID)
-    return g * (gate + result * (1 - gate))
+    return g * (x.apply(ops.SIGMOID) + result * (-x).apply(ops.SIGMOID))
+
+
+def _tanh(g: Term, x: Term, y: Term) -> Term:
+    """In the tails `y` rounds to 1, and the slope is had from `x`."""
+    size = y.apply(ops.ABS)
+    tail = (-2 * x.apply(ops.ABS)).apply(ops.EXP) * (1 + size).apply(ops.SQUARE)
+    return g * _one_less_square(y).unless(size > 0.5, tail)
 
 
 def _one_less_square(x: Term) -> Term:
@@ -102,7 +108,7 @@ RULES: dict[OpDef, Rule] = {
     ops.SIN: _unary(lambda g, x, y: g * x.apply(ops.COS)),
     ops.COS: _unary(lambda g, x, y: -g * x.apply(ops.SIN)),
     ops.TAN: _unary(lambda g, x, y: g * (1 + y * y)),
-    ops.TANH: _unary(lambda g, x, y: g * _one_less_square(y)),
+    ops.TANH: _unary(_tanh),
     ops.ARCSIN: _unary(lambda g, x, y: g / _one_less_square(x).apply(ops.SQRT)),
     ops.ARCCOS: _unary(lambda g, x, y: -g / _one_less_square(x).apply(ops.SQRT)),
     ops.ARCTAN: _unary(lambda g, x, y: g / (1 + x * x)),
@@ -113,7 +119,7 @@ RULES: dict[OpDef, Rule] = {
     ops.ARCTANH: _unary(lambda g, x, y: g / _one_less_square(x)),
     ops.ERF: _unary(lambda g, x, y: g * (2 / math.sqrt(math.pi)) * (-x * x).apply(ops.EXP)),
     ops.RELU: _unary(lambda g, x, y: _only(g, y > 0)),
-    ops.SIGMOID: _unary(lambda g, x, y: g * (y * (1 - y))),
+    ops.SIGMOID: _unary(lambda g, x, y: g * (y * (-x).apply(ops.SIGMOID))),
     ops.SILU: _unary(_silu),
     ops.SOFTPLUS: _unary(lambda g, x, y: g * x.apply(ops.SIGMOID)),
 }

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from graphc_runtime.interpreter import located
 from graphc_runtime.ipu.dialect.profile import POPART
 from graphc_runtime.ipu.dtypes import MOST_POSITIONS, is_lacking
 from graphc_runtime.ipu.host import device_part
@@ -31,6 +30,7 @@ from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.graph import UNBOUNDED, Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 

@@ -10,7 +10,7 @@ from graphc_runtime.kernels.kernel import Kernel, KernelMaker, Memory, halves_in
 from graphc_schema.arrays import convert
 from graphc_schema.ir.op import Op
 from graphc_schema.ops import elementwise as ops
-from graphc_schema.ops.checks import ASSERT, FAIL
+from graphc_schema.ops.checks import ASSERT, CLASS_LABELS, FAIL
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Array, DType
 
@@ -136,5 +136,6 @@ KERNELS: dict[OpDef, KernelMaker] = {
     ops.STOP_GRADIENT: _identity,
     # These two do their work through their requirements, which are checked before any kernel.
     ASSERT: lambda op: Kernel(lambda condition: None),
+    CLASS_LABELS: lambda op: Kernel(lambda labels: labels, Memory.RELABEL),
     FAIL: lambda op: Kernel(lambda never: np.zeros((), op.output.info.dtype.numpy)),
 }

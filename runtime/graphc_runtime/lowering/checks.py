@@ -14,7 +14,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from graphc_runtime.interpreter import located
 from graphc_runtime.lowering.dead_code import remove_dead_code
 from graphc_runtime.lowering.effects import Effects, open_requirements
 from graphc_runtime.lowering.requirements import Symbolic, failure_of
@@ -24,6 +23,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor

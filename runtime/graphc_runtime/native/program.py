@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from graphc_runtime.interpreter import Interpreter, located
+from graphc_runtime.interpreter import Interpreter
 from graphc_runtime.lowering.requirements import failure_of
 from graphc_runtime.native.aligned import aligned_zeros
 from graphc_runtime.native.cache import load_libraries
@@ -21,6 +21,7 @@ from graphc_runtime.timeouts import Timeout
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.running import timed_out
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.places import located
 from graphc_schema.types import Array
 
 _DEEPEST_FAILURE = 256

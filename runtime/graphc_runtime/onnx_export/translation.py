@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from graphc_runtime.interpreter import located
 from graphc_runtime.onnx_export.draft import Block, Value
 from graphc_runtime.onnx_export.loops import write_loop
 from graphc_runtime.onnx_export.nodes import Nodes
@@ -15,6 +14,7 @@ from graphc_schema.diagnostics.exporting import cannot_export
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
 

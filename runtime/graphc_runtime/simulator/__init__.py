@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from graphc_runtime.interpreter import located
 from graphc_runtime.lowering.flatten import flatten
 from graphc_runtime.simulator.generator import ENTRY_POINT, generate_module
 from graphc_runtime.timeouts import Timeout
@@ -24,6 +23,7 @@ from graphc_schema.diagnostics.running import (
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
 from graphc_schema.types import Array
 
 _serial_numbers = itertools.count()

@@ -4,15 +4,18 @@ import math
 
 from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
 from graphc_schema.ops import elementwise, networks, reductions
+from graphc_schema.ops.checks import CLASS_LABELS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import (
     ABS,
+    EQUAL,
     ERF,
     EXP,
     FLOOR,
     ISINF,
     LOG,
     LOG1P,
+    LOGICAL_NOT,
     MAXIMUM,
     MINIMUM,
     SQRT,
@@ -133,11 +136,22 @@ def _batch_norm(
 
 
 @in_f32
-def _cross_entropy(build: Builder, logits: Term, labels: Term) -> Term:
-    scores = logits.apply(LOG_SOFTMAX)
+def _cross_entropy(build: Builder, logits: Term, labels: Term, ignore: int | None) -> Term:
     if labels.dtype.is_float:
-        return -(scores * labels).apply(SUM, axis=-1).apply(MEAN)
-    return -scores.apply(TAKE_ALONG_AXIS, labels.reshape((*labels.shape, 1))).apply(MEAN)
+        return -(logits.apply(LOG_SOFTMAX) * labels).apply(SUM, axis=-1).apply(MEAN)
+    labels = labels.reshape((*labels.shape, 1))
+    low, high = labels.dtype.bounds
+    if ignore is None or not low <= ignore <= high:
+        return -_scores_at(logits, labels).apply(MEAN)
+    is_skipped = labels.apply(EQUAL, ignore)
+    # A padding row may hold anything, and its NaN must not reach the gradient.
+    scores = _scores_at(logits.unless(is_skipped, 0), labels.unless(is_skipped, 0))
+    rows = is_skipped.apply(LOGICAL_NOT).cast(logits.dtype).apply(SUM)
+    return -scores.unless(is_skipped, 0).apply(SUM) / rows
+
+
+def _scores_at(logits: Term, labels: Term) -> Term:
+    return logits.apply(LOG_SOFTMAX).apply(TAKE_ALONG_AXIS, labels.apply(CLASS_LABELS))
 
 
 EXPANSIONS: dict[OpDef, Expansion] = {

@@ -34,6 +34,14 @@ def negative_power(exponent: int) -> Words:
     )
 
 
+@problem("G0806")
+def negative_label(label: int) -> Words:
+    return Words(
+        f"the label {label} is no class: classes are numbered from 0",
+        help=f"to skip the rows that have it, give `cross_entropy` the argument `ignore={label}`",
+    )
+
+
 @problem("G0810")
 def timed_out(seconds: float) -> Words:
     return Words(f"the run was stopped at its timeout of {seconds:g} s")

@@ -11,7 +11,7 @@ from graphc_schema.ops import (
     reductions,
     shaping,
 )
-from graphc_schema.ops.checks import ASSERT, FAIL
+from graphc_schema.ops.checks import ASSERT, CLASS_LABELS, FAIL
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
 
@@ -30,7 +30,7 @@ FAMILIES: dict[str, tuple[OpDef, ...]] = {
 
 OPS: dict[str, OpDef] = {
     definition.name: definition
-    for definition in (*itertools.chain(*FAMILIES.values()), ASSERT, FAIL, IPU_COPY)
+    for definition in (*itertools.chain(*FAMILIES.values()), ASSERT, CLASS_LABELS, FAIL, IPU_COPY)
 }
 """Every op but Call, Loop and If, by name."""
 

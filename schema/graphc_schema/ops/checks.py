@@ -2,10 +2,18 @@
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.running import assertion_failed
+from graphc_schema.diagnostics.running import assertion_failed, negative_label
 from graphc_schema.diagnostics.typing_rules import wrong_value
 from graphc_schema.ops.attributes import read_dtype, read_text
-from graphc_schema.ops.definition import BOOLS, Attribute, OpDef, Operand, Requirement, Trait
+from graphc_schema.ops.definition import (
+    BOOLS,
+    INTEGERS,
+    Attribute,
+    OpDef,
+    Operand,
+    Requirement,
+    Trait,
+)
 from graphc_schema.types import TensorInfo
 
 
@@ -25,6 +33,15 @@ ASSERT = OpDef(
     requires=lambda condition, text: [
         Requirement(0, lambda value: value != 0, lambda _: assertion_failed(text))
     ],
+)
+
+CLASS_LABELS = OpDef(
+    "class_labels",
+    (Operand("labels", INTEGERS),),
+    lambda labels: labels,
+    "The labels as they are. A negative one, which an index could be, stops the run.",
+    traits={Trait.INTERNAL},
+    requires=lambda labels: [Requirement(0, lambda label: label >= 0, negative_label)],
 )
 
 FAIL = OpDef(

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.running import index_out_of_range, negative_label
 from graphc_schema.diagnostics.typing_rules import bad_attribute, bad_shapes, cannot_multiply
 from graphc_schema.ops.attributes import (
     Widths,
@@ -12,6 +13,7 @@ from graphc_schema.ops.attributes import (
     optional,
     read_axis,
     read_count,
+    read_integer,
     read_number,
     read_padding,
     read_spatial,
@@ -26,13 +28,13 @@ from graphc_schema.ops.definition import (
     DTypeSet,
     OpDef,
     Operand,
+    Requirement,
     Unsuitable,
     no_batch_axis,
     spell,
 )
 from graphc_schema.ops.einsum_notation import parse_contraction
 from graphc_schema.ops.elementwise import same_type
-from graphc_schema.ops.indexing import within
 from graphc_schema.types import DType, Shape, TensorInfo
 
 # A float multiply-add on BLAS costs a small part of an elementwise step.
@@ -336,7 +338,9 @@ AVG_POOL = _pool(
 )
 
 
-def _cross_entropy(logits: TensorInfo, labels: TensorInfo) -> TensorInfo:
+def _cross_entropy(logits: TensorInfo, labels: TensorInfo, ignore: int | None) -> TensorInfo:
+    if labels.dtype.is_float and ignore is not None:
+        raise bad_attribute("cross_entropy", "ignore", "null for probabilities", spell(ignore))
     if labels.dtype.is_float and labels != logits:
         reason = "labels are integers, or probabilities of the logits' type"
         raise bad_shapes("cross_entropy", [logits, labels], reason)
@@ -346,11 +350,31 @@ def _cross_entropy(logits: TensorInfo, labels: TensorInfo) -> TensorInfo:
     return logits.with_shape(())
 
 
+def _labels_are_classes(
+    logits: TensorInfo, labels: TensorInfo, ignore: int | None
+) -> list[Requirement]:
+    classes = logits.shape[-1]
+
+    def holds(label: Any) -> Any:
+        is_class = (label >= 0) & (label < classes)
+        return is_class if ignore is None else is_class | ((label >= ignore) & (label <= ignore))
+
+    def failure(label: int) -> Fault:
+        return negative_label(label) if label < 0 else index_out_of_range(label, classes)
+
+    return [] if labels.dtype.is_float else [Requirement(1, holds, failure)]
+
+
 CROSS_ENTROPY = OpDef(
     "cross_entropy",
-    (Operand("logits", FLOATS), Operand("labels", NUMBERS, shared=False)),
+    (
+        Operand("logits", FLOATS),
+        Operand("labels", NUMBERS, shared=False),
+        Attribute("ignore", optional(read_integer), None, alias="ignore_index"),
+    ),
     _cross_entropy,
     "The mean of `-log_softmax(logits)` at the labels. Classes are on the last axis; labels are "
-    "class indices, of which a negative one counts from the end, or probabilities.",
-    requires=lambda logits, labels: [] if labels.dtype.is_float else [within(1, logits.shape[-1])],
+    "class indices or probabilities. Rows whose label is `ignore` count neither in the sum nor in "
+    "the mean. Any other label that is no class, a negative one too, stops the run.",
+    requires=_labels_are_classes,
 )

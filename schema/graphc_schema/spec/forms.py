@@ -4,6 +4,7 @@ A union is told apart by a look at the value, so that a mistake gives one error,
 that was meant. The labels of alternatives start with `TAG`, which sets them off in an error's path.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import (
@@ -24,6 +25,7 @@ from pydantic import (
     Discriminator,
     Field,
     GetCoreSchemaHandler,
+    PlainSerializer,
     StrictBool,
     StrictFloat,
     StrictInt,
@@ -79,6 +81,13 @@ class ArrayValue(Protocol):
     def __array__(self) -> Any: ...
 
 
+def as_json(value: Any) -> Any:
+    """JSON has no NaN or infinity, but the expressions `nan` and `inf` mean them."""
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
 Scalar: TypeAlias = StrictStr | StrictBool | StrictInt | StrictFloat
 
 if TYPE_CHECKING:
@@ -86,7 +95,12 @@ if TYPE_CHECKING:
     ParamValue: TypeAlias = str | bool | int | float | list["ParamValue"]
 else:
     Expression = TypeAliasType(
-        "Expression", Annotated[Scalar | list["Expression | None"], Expected("an expression")]
+        "Expression",
+        Annotated[
+            Scalar | list["Expression | None"],
+            Expected("an expression"),
+            PlainSerializer(as_json, when_used="json"),
+        ],
     )
     ParamValue = TypeAliasType(
         "ParamValue",

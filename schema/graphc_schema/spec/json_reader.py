@@ -34,8 +34,12 @@ def read_json(source: Source, *, allow_non_finite: bool = False) -> Document:
             assembler.key(json.loads(token), span)
         else:
             try:
+                # For a param, "inf" in quotes would be a string.
+                may_be_non_finite = allow_non_finite or (
+                    token[-1] in "Ny" and "params" in assembler.keys[-2:]
+                )
                 assembler.add(
-                    _scalar(token, allow_non_finite), Origin(span, '"' if token[0] == '"' else "")
+                    _scalar(token, may_be_non_finite), Origin(span, '"' if token[0] == '"' else "")
                 )
             except Fault as fault:
                 raise fault.at(span) from None

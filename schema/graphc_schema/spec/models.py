@@ -6,7 +6,15 @@ import operator
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, StrictBool, StrictInt, StrictStr
+from pydantic import (
+    Field,
+    PlainSerializer,
+    SerializerFunctionWrapHandler,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    model_serializer,
+)
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType
 
@@ -18,6 +26,7 @@ from graphc_schema.spec.forms import (
     ParamValue,
     Section,
     SectionWithNames,
+    as_json,
     choose,
     tag,
 )
@@ -61,7 +70,16 @@ def _array_or_expression(value: Any) -> str | None:
     return "array" if hasattr(value, "__array__") else "expression"
 
 
-_Array: TypeAlias = Annotated[SkipJsonSchema[ArrayValue], tag("array")]
+def _array_as_json(value: ArrayValue) -> dict[str, Any]:
+    from graphc_schema.arrays import info_of
+
+    array = value.__array__()
+    return {"type": str(info_of(array)), "value": as_json(array.tolist())}
+
+
+_Array: TypeAlias = Annotated[
+    SkipJsonSchema[ArrayValue], PlainSerializer(_array_as_json, when_used="json"), tag("array")
+]
 _Expression: TypeAlias = Annotated[Expression, tag("expression")]
 
 
@@ -77,6 +95,14 @@ class ValueSource(Model):
     )
     type: Type | None = Field(default=None, description="The dtype and shape to give the value.")
     doc: Doc = None
+
+    @model_serializer(mode="wrap", when_used="json")
+    def _with_one_type(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """An array comes out with its own type, which the source's replaces."""
+        data = serialize(self)
+        if isinstance(array := data.get("value"), dict):
+            data |= {"value": array["value"], "type": data.get("type") or array["type"]}
+        return data
 
 
 class FileSource(Model):

@@ -1,14 +1,18 @@
 """Reads YAML or JSON text into plain data and its places."""
 
 import re
-from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
 
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.limits import MAX_FILE_BYTES, file_too_large
-from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.reading import empty_document, markdown_fence
 from graphc_schema.diagnostics.span import Source, Span
+from graphc_schema.diagnostics.wording import nearest
+from graphc_schema.spec.assembly import is_ignored
 from graphc_schema.spec.json_reader import read_json
+from graphc_schema.spec.models import FORMAT_VERSION, Spec
 from graphc_schema.spec.origin import Document
 from graphc_schema.spec.yaml_reader import read_yaml
 
@@ -22,22 +26,36 @@ def read_document(source: Source) -> Document:
             raise empty_document()
         if fence := re.search(r"^(```|~~~).*", source.text, re.MULTILINE):
             raise markdown_fence().at(Span(source, *fence.span()))
-        if source.name.lower().endswith(".json"):
-            return read_json(source)
-        if source.text.lstrip().startswith("{"):
-            with suppress(Fault):
-                return read_json(source)
-        return read_yaml(source)
+        return read_json(source) if _is_json(source) else read_yaml(source)
+
+
+def _is_json(source: Source) -> bool:
+    """The suffix says. Text without one is JSON if it begins like an object of JSON."""
+    suffix = PurePath(source.name).suffix.lower()
+    return suffix == ".json" or (not suffix and bool(re.match(r'\s*\{\s*"', source.text)))
 
 
 def is_spec(source: Source) -> bool:
-    """Whether a text has the key `graphc`, or seems to where it cannot be read."""
-    if "graphc" not in source.text:
-        return False
+    """Whether a text has the key `graphc`, or is plainly a spec that misspells or lacks it."""
     if re.search(r"^graphc *:", source.text, re.MULTILINE):
         return True
+    if not re.search("graphc|graphs|outputs", source.text):
+        return False
     try:
         data = read_document(source).data
     except SpecError:
-        return bool(re.search(r"""graphc["'\u201d]?\s*:\s*[0-9]""", source.text))
-    return isinstance(data, dict) and "graphc" in data
+        versions = re.findall(r"""(\w+)["'\u201d]?\s*:\s*1\b""", source.text)
+        return bool(re.search(r"""graphc["'\u201d]?\s*:\s*[0-9]""", source.text)) or any(
+            sorted(key.lower()) == sorted("graphc") for key in versions
+        )
+    return isinstance(data, dict) and ("graphc" in data or _lacks_only_its_version(data, source))
+
+
+def _lacks_only_its_version(data: dict[str, Any], source: Source) -> bool:
+    if not data.keys() & {"outputs", "graphs"}:
+        return False
+    others = [key for key in data if key not in Spec.file_keys() and not is_ignored(key)]
+    if any(data[key] == FORMAT_VERSION and nearest(str(key), ["graphc"]) for key in others):
+        return True
+    has_types = re.search(r"\b([fiu](16|32|64)|bf16|[iu]8)\b", source.text)
+    return len(others) <= 1 and bool(has_types or {"nodes", "outputs"} <= data.keys())

@@ -54,11 +54,12 @@ def _batch_norm(x, mean, var, weight=None, bias=None, eps=1e-5):
     return np.moveaxis(_affine(y, weight, bias), -1, 1)
 
 
-def _cross_entropy(logits, labels):
+def _cross_entropy(logits, labels, ignore=None):
     losses = []
     for position in np.ndindex(*logits.shape[:-1]):
         scores, label = special.log_softmax(logits[position]), np.asarray(labels)[position]
-        losses.append(-(scores @ label if label.ndim else scores[label]))
+        if label.ndim or int(label) != ignore:
+            losses.append(-(scores @ label if label.ndim else scores[label]))
     return sum(losses) / len(losses) if losses else math.nan
 
 
@@ -227,8 +228,9 @@ def _normalisations():
         yield _close("layer_norm", _layer_norm, array(dtype, [[1000, -1000], [3, 3], [0, 0.01]]))
         mean, var, weight, bias = (data(dtype, 3, seed=seed) for seed in range(4))
         yield _close("batch_norm", _batch_norm, x, mean, abs(var), weight, bias)
-        labels = array("i64", [[0, 3, 1], [2, 2, -1]])
+        labels = array("i64", [[0, 3, 1], [2, 2, 3]])
         yield _close("cross_entropy", _cross_entropy, x, labels)
+        yield _close("cross_entropy", _cross_entropy, x, labels, ignore=2)
         yield _close("cross_entropy", _cross_entropy, hard[:2], array("i64", [2, 1]))
         yield _close(
             "cross_entropy", _cross_entropy, x, array(dtype, _softmax(data("f64", 2, 3, 4, seed=1)))
@@ -246,6 +248,8 @@ def _normalisations():
         yield _close("cross_entropy", _cross_entropy, x[0], array(dtype, [3, 0, 1]))
         yield _close("cross_entropy", _cross_entropy, x[0, 0], array(dtype, 2))
     yield _close("cross_entropy", _cross_entropy, x[0], [1, 2, 3])
+    for labels in array("i32", [1, -100, 3]), array("u8", [1, 0, 3]):
+        yield _close("cross_entropy", _cross_entropy, x[0], labels, ignore=-100)
     yield _close("cross_entropy", _cross_entropy, data("f32", 0, 3), data("i64", 0))
 
 
@@ -333,11 +337,11 @@ REJECTED = [
 
 FAILING = [
     failing(
-        "G0803",
-        f"index {label}",
+        code,
+        f"{noun} {label}",
         "cross_entropy(x, y)",
         x=data("f32", 2, 3),
         y=array("i32", [0, label]),
     )
-    for label in (3, -100)
+    for code, noun, label in (("G0803", "index", 3), ("G0806", "label", -1))
 ]

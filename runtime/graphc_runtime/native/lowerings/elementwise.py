@@ -8,7 +8,7 @@ from graphc_runtime.native.formulas import FORMULAS
 from graphc_runtime.native.kernels import Kernel
 from graphc_runtime.native.lowerings.context import Context, Lowering
 from graphc_runtime.native.values import Load, Value
-from graphc_schema.ops.checks import FAIL
+from graphc_schema.ops.checks import CLASS_LABELS, FAIL
 from graphc_schema.ops.creation import IOTA, RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import CAST, STOP_GRADIENT
@@ -39,6 +39,7 @@ def _random_bits(cx: Context, seed: Value, shape: Shape) -> Value:
 LOWERINGS: dict[OpDef, Lowering] = {
     **{definition: _elementwise(definition) for definition in FORMULAS},
     STOP_GRADIENT: lambda cx, x: x,
+    CLASS_LABELS: lambda cx, labels: labels,
     CAST: lambda cx, x, dtype: cx.build.cast(x, dtype),
     IOTA: lambda cx, length: Value.of(None, (length,)),
     RANDOM_BITS: _random_bits,

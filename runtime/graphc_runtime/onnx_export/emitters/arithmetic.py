@@ -7,7 +7,7 @@ from graphc_runtime.onnx_export.draft import Value
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32, known, operator, whole
 from graphc_runtime.onnx_export.profile import Emitter
 from graphc_schema.ops import elementwise as ops
-from graphc_schema.ops.checks import FAIL
+from graphc_schema.ops.checks import CLASS_LABELS, FAIL
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
 
@@ -179,5 +179,6 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.RIGHT_SHIFT: _right_shift,
     ops.WHERE: Nodes.where,
     ops.STOP_GRADIENT: unchanged,
+    CLASS_LABELS: unchanged,
     FAIL: lambda nodes, never, code, message, dtype: constant(0, dtype),
 }

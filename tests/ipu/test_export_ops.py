@@ -92,7 +92,7 @@ def op_types(program):
     [
         ("softmax(x)", ["Softmax"]),
         ("softmax(x, 0)", ["Transpose", "Softmax", "Transpose"]),
-        ("relu(x @ x + x)", ["MatMul", "Add", "Relu"]),
+        ("relu(x @ x + x)", ["MatMul", "Add", "IsNaN", "Relu", "Where"]),
         ("half @ half", ["MatMul"]),
         ("conv(image, image)", ["Conv"]),
         ("x[1:]", ["Slice"]),

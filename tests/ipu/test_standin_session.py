@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -16,15 +17,28 @@ WEIGHTED = model("float x", "y = Add(x, w)", "float w = {10}")
 X = np.int32([[1, 2]])
 
 
+@contextmanager
+def replicated(proto, count, ipus=2, **settings):
+    settings.update(enableReplicatedGraphs=True, replicatedGraphCount=count)
+    with popart.DeviceManager().acquireAvailableDevice(ipus) as device:
+        yield prepare(proto, device=device, **settings)
+
+
 @pytest.mark.parametrize(
     ("batches", "copies", "leading"), [(1, 1, ()), (3, 1, (3,)), (3, 2, (3, 2))]
 )
 def test_leading_axes_of_one_are_dropped(batches, copies, leading):
-    session = prepare(
-        NEGATE, batches=batches, enableReplicatedGraphs=True, replicatedGraphCount=copies
-    )
     x = np.arange(batches * copies * 2, dtype=np.int32)
-    np.testing.assert_array_equal(step(session, x=x)["y"], -x.reshape(*leading, 1, 2), strict=True)
+    with replicated(NEGATE, copies, batches=batches) as session:
+        y = step(session, x=x)["y"]
+    np.testing.assert_array_equal(y, -x.reshape(*leading, 1, 2), strict=True)
+
+
+def test_replicas_need_hardware_that_they_divide():
+    with pytest.raises(popart.popart_exception, match="not supported on IPU Model"):
+        load(NEGATE, enableReplicatedGraphs=True, replicatedGraphCount=2)
+    with pytest.raises(popart.popart_exception, match="divisible"), replicated(NEGATE, 3, ipus=4):
+        pass
 
 
 @pytest.mark.parametrize(
@@ -38,8 +52,8 @@ def test_return_types(kind, expected):
 def test_a_broadcast_stream_takes_one_value_for_all_replicas():
     proto = model("float x", "y = Neg(x)")
     proto.metadata_props.add(key="__replicated_stream_mode/x", value="0")
-    session = prepare(proto, enableReplicatedGraphs=True, replicatedGraphCount=2)
-    assert step(session, x=np.float32(1))["y"].tolist() == [-1, -1]
+    with replicated(proto, 2) as session:
+        assert step(session, x=np.float32(1))["y"].tolist() == [-1, -1]
 
 
 def test_only_anchors_come_back_and_only_their_inputs_are_read():

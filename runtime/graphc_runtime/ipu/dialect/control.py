@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import count
 
 from graphc_runtime.ipu.dialect.indexing import take, write_window
 from graphc_runtime.ipu.dialect.operators import DOMAIN, graphcore
@@ -22,6 +23,7 @@ class PopartTranslator(Translator):
         super().__init__(profile)
         self._sites = sites
         self._weights: dict[Block, list[Value]] = {}
+        self._if_numbers = count()
 
     def _site(self, nodes: Nodes, site: Site, operands: Sequence[Value]) -> Sequence[Value]:
         # In a pipeline, a callee must lie on its call's IPU, and a call has one stage.
@@ -48,6 +50,16 @@ class PopartTranslator(Translator):
             return self.graph(nodes.block, graph, arguments)
         inputs = [value if value.data else graphcore("Nop", nodes, value) for value in arguments]
         return [graphcore("Nop", nodes, value) for value in self.graph(nodes.block, graph, inputs)]
+
+    def _conditional(self, nodes: Nodes, site: IfSite, operands: Sequence[Value]) -> list[Value]:
+        """PopART tells `If`s apart by their types and not their branches, and would let one serve
+        for another. What `__outline` holds is part of an op's identity."""
+        results = super()._conditional(nodes, site, operands)
+        node = nodes.block.nodes.pop()
+        assert node.type == "If"
+        identity = {"__outline": ["branches", str(next(self._if_numbers))]}
+        nodes.block.nodes.append(node._replace(attrs={**node.attrs, **identity}))
+        return results
 
     def _loop(self, nodes: Nodes, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
         values, parts = dict(zip(site.inputs, operands, strict=True)), site.parts

@@ -15,7 +15,6 @@ from graphc_runtime.onnx_export.emitters.networks import (
     emit_max_pool,
     pool_padded,
 )
-from graphc_runtime.onnx_export.emitters.reductions import fold_rows
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32, whole
 from graphc_runtime.onnx_export.profile import Declined, Emitter
 from graphc_schema.ops import networks as ops
@@ -39,7 +38,7 @@ def _matmul(nodes: Nodes, x: Value, y: Value) -> Value:
             x = nodes("Reshape", x, (*left[:-1], 1, left[-1]))
             y = nodes("Reshape", y, (*right[:-2], 1, right[-1], right[-2]))
     terms = nodes("Reshape", nodes("Mul", x, y), (nodes.result.size, left[-1]))
-    return fold_rows(nodes, terms, left[-1], add)
+    return nodes("Reshape", nodes("ReduceSum", terms, [1], keepdims=0), nodes.result.shape)
 
 
 def _along_last_axis(type: str, nodes: Nodes, x: Value, axis: int) -> Value:

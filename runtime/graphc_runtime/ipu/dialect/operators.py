@@ -13,6 +13,7 @@ from graphc_schema.types import DType
 
 DOMAIN = "ai.graphcore"
 
+_EXCLUDED = "__exclude_patterns"
 _POWERS_OF_TWO = [1 << count for count in range(32)]
 
 
@@ -50,13 +51,31 @@ def _or_equal(test: str, nodes: Nodes, x: Value, y: Value) -> Value:
 
 
 def _extreme(test: str, nodes: Nodes, x: Value, y: Value) -> Value:
-    """PopART defines `Max` and `Min` for floats only, and does not say what a NaN does."""
+    """PopART defines `Max` and `Min` for floats only, and they pass over a NaN."""
     wins = nodes(test, x, y)
     return nodes.where(nodes("Or", wins, nodes("IsNaN", x)) if x.dtype.is_float else wins, x, y)
 
 
-def _sign(nodes: Nodes, x: Value) -> Value:
-    return nodes.where(nodes("IsNaN", x), x, as_it_is("Sign", nodes, x))
+def _keeping_nan(type: str, nodes: Nodes, x: Value) -> Value:
+    """For an operator that PopLibs computes by comparing, and so gives 0 for a NaN."""
+    return nodes.where(nodes("IsNaN", x), x, as_it_is(type, nodes, x))
+
+
+def _atan(nodes: Nodes, x: Value) -> Value:
+    """PopART's `Atan` is `asin(x / sqrt(1 + x * x))`, which loses digits and then overflows."""
+    return graphcore("Atan2", nodes, x, constant(1, x.dtype))
+
+
+def _add(nodes: Nodes, x: Value, y: Value) -> Value:
+    """PopART makes a sum of two `Pad`s a `Concat`, even if they broadcast or have other readers.
+    Only floats are padded by that operator."""
+    settings = {_EXCLUDED: ["PadSum"]} if x.dtype.is_float else {}
+    return as_it_is("Add", nodes, x, y, **settings)
+
+
+def _expand(nodes: Nodes, x: Value, shape: Value) -> Value:
+    """PopART moves a `Cast` before an `Expand`, even one whose result a subgraph gives."""
+    return as_it_is("Expand", nodes, x, shape, **{_EXCLUDED: ["ExpandCast"]})
 
 
 def _mod(nodes: Nodes, x: Value, y: Value, fmod: int = 0) -> Value:
@@ -89,6 +108,17 @@ def _reduce(type: str, nodes: Nodes, x: Value, axes: Value, keepdims: int) -> Va
     return nodes("Add", nodes.cast(found, DType.U32), 1 << 31)
 
 
+def _reduce_extreme(
+    type: str, edge: float, nodes: Nodes, x: Value, axes: Value, keepdims: int
+) -> Value:
+    """Some of PopLibs' kernels start at the last finite number, and so never give the `edge`."""
+    found = _reduce(type, nodes, x, axes, keepdims)
+    if not x.dtype.is_float:
+        return found
+    is_all_edge = nodes("ReduceMin", nodes("Equal", x, edge), axes, keepdims=keepdims)
+    return nodes.where(is_all_edge, edge, found)
+
+
 def _reshape(nodes: Nodes, x: Value, shape: Value) -> Value:
     """The shape of a scalar would be a constant with no elements, which PopART deletes."""
     return as_it_is("Reshape", nodes, x, shape) if _numbers(shape) else nodes("Squeeze", x)
@@ -113,17 +143,20 @@ SUBSTITUTES: dict[str, Callable[..., Value]] = {
     "GreaterOrEqual": partial(_or_equal, "Greater"),
     "Max": partial(_extreme, "Greater"),
     "Min": partial(_extreme, "Less"),
-    "Sign": _sign,
+    "Sign": partial(_keeping_nan, "Sign"),
+    "Relu": partial(_keeping_nan, "Relu"),
+    "Atan": _atan,
+    "Add": _add,
+    "Expand": _expand,
     "Mod": _mod,
     # PopART's `Round` takes halves away from zero.
     "Round": partial(graphcore, "NearbyInt"),
     **{f"Bitwise{op}": partial(graphcore, f"Bitwise{op}") for op in ("And", "Or", "Xor", "Not")},
     "BitShift": _shift,
     "Range": _range,
-    **{
-        f"Reduce{op}": partial(_reduce, f"Reduce{op}")
-        for op in ("Sum", "Prod", "Mean", "Max", "Min")
-    },
+    **{f"Reduce{op}": partial(_reduce, f"Reduce{op}") for op in ("Sum", "Prod", "Mean")},
+    "ReduceMax": partial(_reduce_extreme, "ReduceMax", -np.inf),
+    "ReduceMin": partial(_reduce_extreme, "ReduceMin", np.inf),
     "Reshape": _reshape,
     "Slice": _slice,
 }

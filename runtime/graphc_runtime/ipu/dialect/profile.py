@@ -11,7 +11,7 @@ from graphc_schema.ops.checks import ASSERT
 from graphc_schema.types import DType
 
 # PopART lacks the others, or rewrites them by formulas that lose digits or overflow.
-_WHOLE = {OPS[name] for name in ("relu", "sigmoid", "softplus", "mean", "arcsin")}
+_WHOLE = {OPS[name] for name in ("relu", "sigmoid", "mean", "arcsin")}
 
 # No more than PopART's definitions list. Only 32-bit types compute, and a `u32` goes as an `i32`
 # where just its bits matter.

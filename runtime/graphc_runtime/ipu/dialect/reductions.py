@@ -7,10 +7,8 @@ import numpy as np
 
 from graphc_runtime.ipu.dialect.indexing import padded, take
 from graphc_runtime.ipu.dialect.operators import DOMAIN, in_signed_order
-from graphc_runtime.ipu.dtypes import MOST_POSITIONS
 from graphc_runtime.onnx_export.draft import Value
-from graphc_runtime.onnx_export.emitters.arithmetic import add
-from graphc_runtime.onnx_export.emitters.reductions import emit_extreme, emit_sum, fold
+from graphc_runtime.onnx_export.emitters.reductions import emit_extreme, emit_sum
 from graphc_runtime.onnx_export.nodes import Nodes, constant, in_f32
 from graphc_runtime.onnx_export.profile import Emitter
 from graphc_schema.ops import reductions as ops
@@ -24,11 +22,10 @@ def _abs(nodes: Nodes, x: Value) -> Value:
 
 
 def _sum(nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
-    """`Add` wraps, but nothing says what `ReduceSum` does on overflow."""
-    greatest = 0 if x.dtype.is_float else max(map(abs, x.dtype.bounds))
-    if not axis or greatest * nodes.info().size // nodes.result.size <= MOST_POSITIONS:
+    """PopLibs sums integers as integers, so they wrap as in `Add`, however many there are."""
+    if x.dtype.is_float or not axis or not nodes.info().size:
         return emit_sum(nodes, x, axis, keepdims)
-    return fold(nodes, nodes.cast(x, DType.I32), axis, add)
+    return nodes("ReduceSum", nodes.cast(x, DType.I32), axis, keepdims=int(keepdims))
 
 
 def _cumsum(nodes: Nodes, x: Value, axis: int | None) -> Value:

@@ -1,8 +1,8 @@
 """A strict stand-in for Graphcore's `popart` module, for tests only.
 
-It is written from a reading of PopART's source and shares no code with graphc, so that it can
-judge what graphc exports. It refuses what PopART refuses and copies its quirks. Nodes are computed
-by ONNX Runtime. What PopART has and this package does not model raises NotImplementedError.
+It is written from a reading of PopART's and PopLibs' source and shares no code with graphc, so that
+it can judge what graphc exports. It refuses what PopART refuses and copies its quirks. Most nodes
+are computed by ONNX Runtime. What PopART has and this package lacks raises NotImplementedError.
 
 It says nothing of memory, speed or rounding on an IPU. `faults` lists the failures that a test can
 switch on.

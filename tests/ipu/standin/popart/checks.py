@@ -2,6 +2,7 @@
 
 import collections
 
+from .devices import DeviceType
 from .errors import popart_exception
 from .options import VirtualGraphMode, replicas
 
@@ -67,6 +68,14 @@ def prune(main):
     main.tensors = {name: tensor for name, tensor in main.tensors.items() if name in needed}
 
 
+def check_replicas(options, device):
+    # Its manual says so. What Poplar raises is not known.
+    if replicas(options) > 1 and device.type in (DeviceType.IpuModel, DeviceType.Cpu):
+        raise popart_exception("Replication is not supported on IPU Model or CPU targets")
+    if device.numIpus % replicas(options):
+        raise popart_exception("The number of IPUs must be divisible by the replication factor")
+
+
 def check_lowering(main, options, device):
     wide = [main.tensors[name] for name in (*main.inputs, *main.outputs)]
     for graph in main.walk():
@@ -80,5 +89,3 @@ def check_lowering(main, options, device):
     for tensor in wide:
         if tensor.dtype.itemsize == 8:
             raise popart_exception(f"The data type {tensor.dtype} is not supported in Poplar")
-    if device.numIpus % replicas(options):
-        raise popart_exception(f"{device.numIpus} IPUs cannot hold {replicas(options)} replicas")

@@ -34,7 +34,8 @@ def _call(step, values):
 
 def _if(step, values):
     branch = step.graphs[0 if values[step.inputs[0]].item() else 1]
-    return run(branch, {name: values[name] for name in branch.inputs})
+    given = dict(zip(step.attributes["formals"], step.inputs[1:]))
+    return _apply(branch, [values[given[name]] for name in branch.inputs])
 
 
 def _loop(step, values):

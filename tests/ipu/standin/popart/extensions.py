@@ -148,6 +148,9 @@ def _subsample(x, *, strides):
 
 
 def _sort(x, *, axis=-1, descending=0, stable=0):
+    # A network of comparisons, in which a NaN leaves no order.
+    if np.isnan(x).any():
+        return [garbage(x.shape, x.dtype), garbage(x.shape, np.int32)]
     return ort("TopK", x, _ints([x.shape[axis]]), axis=axis, largest=descending, outputs=2)
 
 

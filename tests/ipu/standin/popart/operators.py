@@ -3,6 +3,8 @@
 ONNX Runtime has few kernels for the narrow types, so operands are widened and results narrowed.
 """
 
+import functools
+
 import numpy as np
 from onnx import TensorProto, helper
 
@@ -12,15 +14,29 @@ from .graph import garbage
 from .ort import ort
 from .registry import GRAPHCORE
 
-_FLOAT_ONLY = """Acos Acosh Asin Asinh Atan Atan2 Atanh AveragePool BatchNormalization Conv
-    ConvTranspose Cos Cosh Elu Erf Exp Expm1 Gelu GeluErf Gemm GlobalAveragePool GlobalMaxPool
-    GroupNormalization HardSigmoid InstanceNormalization IsInf IsNaN LeakyRelu Log Log1p LogSoftmax
-    MaxPool Reciprocal Selu Sigmoid Sin Sinh Softmax Softplus Softsign Swish Tan Tanh""".split()
-# PopART declares these for neither bool nor the 8- and 16-bit integers.
-_ARITHMETIC = "Add CumSum Div MatMul Mul ReduceMax ReduceMin ReduceProd ReduceSum Sub".split()
+_FLOAT_ONLY = """Acos Acosh Asin Asinh Atan Atan2 Atanh AveragePool BatchNormalization Ceil
+    Conv ConvTranspose Cos Cosh Elu Erf Exp Expm1 Floor Gelu GeluErf Gemm GlobalAveragePool
+    GlobalMaxPool GroupNormalization HardSigmoid InstanceNormalization IsInf IsNaN LeakyRelu Log
+    Log1p LogSoftmax MatMul MaxPool NearbyInt Reciprocal Relu Round Selu Sigmoid Sin Sinh Softmax
+    Softplus Softsign Swish Tan Tanh""".split()
+# The dtypes that PopLibs has kernels for, as kind and size. 64-bit integers count as 32-bit ones.
+_KERNELS = {
+    op: dtypes.split()
+    for ops, dtypes in {
+        "Add Sub Mul Div Mod Fmod Max Min ReduceMax ReduceMin": "f2 f4 i4 u4",
+        "ScatterReduce Sort TopK": "f2 f4 i4 u4",
+        "Abs Neg Pow Sign CumSum ReduceProd ReduceSum": "f2 f4 i4",
+        "Greater Less Where": "f2 f4 i4 u4 b1",
+        "Equal": "f2 f4 i2 i4 u2 u4 b1",
+        "BitwiseAnd BitwiseNot BitwiseOr BitwiseXnor BitwiseXor": "i2 i4 u2 u4",
+        "And Not Or": "b1",
+        "DynamicSlice DynamicUpdate Gather ScatterElements": "f2 f4 i1 i4 u1 u4 b1",
+    }.items()
+    for op in ops.split()
+}
 # A double holds any 32-bit integer, and has kernels for these.
-_THROUGH_DOUBLE = """Abs ArgMax ArgMin Clip Greater Less Max Min Pow ReduceMax ReduceMin Relu Sign
-    Sort Sum TopK""".split()
+_THROUGH_DOUBLE = """Abs ArgMax ArgMin Clip Greater Less Max Min Pow ReduceMax ReduceMin Sign Sort
+    Sum TopK""".split()
 _LOGICAL = ("And", "Or", "Not")
 _GIVES_BOOL = ("Equal", "Greater", "IsInf", "IsNaN", "Less")
 _TYPED_BY = {"Where": 1, "OneHot": 2}
@@ -52,7 +68,7 @@ def compute(step, values):
     if kind == "Init":
         return [EXTENSIONS[kind](**attributes)]
     dtype = operands[_TYPED_BY.get(kind, 0)].dtype
-    _check_kinds(kind, operands)
+    _check_kinds(kind, dtype, operands)
     wide = [
         each if each is None or at in step.fixed else _widen(kind, at, each)
         for at, each in enumerate(operands)
@@ -66,16 +82,12 @@ def compute(step, values):
     return [_narrow(each, _result_dtype(kind, at, dtype)) for at, each in enumerate(results)]
 
 
-def _check_kinds(kind, operands):
-    first = operands[0].dtype
-    wrong = (
-        (kind in _FLOAT_ONLY and first.kind != "f")
-        or (kind in _ARITHMETIC and first.kind != "f" and first.itemsize < 4)
-        or (kind in (*_LOGICAL, "Where") and first.kind != "b")
-        or (kind.startswith("Bitwise") and first.kind not in "iu")
-    )
-    if wrong:
-        raise poplibs_exception(f"{kind} does not take {first}")
+def _check_kinds(kind, dtype, operands):
+    held = f"{dtype.kind}{min(dtype.itemsize, 4)}"
+    if held not in _KERNELS.get(kind, [held]) or (kind in _FLOAT_ONLY and dtype.kind != "f"):
+        raise poplibs_exception(f"{kind} does not take {dtype}")
+    if kind == "Where" and operands[0].dtype != bool:
+        raise poplibs_exception(f"Where does not take {operands[0].dtype} as its condition")
     if kind == "Gather" and (operands[1].dtype.kind not in "iu" or operands[1].itemsize < 4):
         raise poplibs_exception(f"Indices of {operands[1].dtype} cannot be read as unsigned int")
 
@@ -154,23 +166,53 @@ def _sigmoid(x):
     return ort("Reciprocal", ort("Add", _in_double("Exp")(-x), np.float64(1)))
 
 
+def _softplus(x):
+    """Not by way of log1p, so that 1 swallows a small exponential."""
+    return np.fmax(x, 0) + ort("Log", 1 + ort("Exp", -np.abs(x)))
+
+
+def _atan(x):
+    """The sine rounds to 1 long before the angle is a right one, and then the square overflows."""
+    sine = ort("Div", x, _in_double("Sqrt")(1 + ort("Mul", x, x)).astype(x.dtype))
+    return ort("Asin", sine)
+
+
+def _reduce_from(start, pick):
+    """PopLibs' kernels in C++ start at the last finite number, and not at an infinity."""
+    return lambda x, axes=None, keepdims=1: pick.reduce(
+        x, axes and tuple(axes), keepdims=bool(keepdims), initial=start
+    )
+
+
+def _max_pool(x, **attributes):
+    """It starts at minus infinity, where ONNX Runtime may start at the least finite number."""
+    has_more = ort("MaxPool", (x != -np.inf).astype(x.dtype), **attributes) > 0
+    return np.where(has_more, ort("MaxPool", x, **attributes), -np.inf)
+
+
 _DEPARTURES = {
+    "Atan": _atan,
     "Clip": _clip,
     "Div": lambda a, b: divide("Div", a, b),
     "Erf": lambda x: np.where(np.isnan(x), x, ort("Erf", x)),
     "Expand": lambda x, shape: ort("Expand", x, shape.astype(np.int64)),
     "Gather": _gather,
-    "Max": lambda *operands: ort("Max", *operands, opset=13),
-    "Min": lambda *operands: ort("Min", *operands, opset=13),
+    "Max": lambda *operands: functools.reduce(np.fmax, operands),
+    "MaxPool": _max_pool,
+    "Min": lambda *operands: functools.reduce(np.fmin, operands),
     "Mod": _mod,
     "OneHot": _one_hot,
     "Pad": _pad,
     "Pow": lambda a, b: ort("Pow", a, b, opset=13),
-    "Relu": lambda x: ort("Relu", x, opset=14),
+    "ReduceMax": _reduce_from(np.finfo(np.float32).min, np.fmax),
+    "ReduceMin": _reduce_from(np.finfo(np.float32).max, np.fmin),
+    "Relu": lambda x: np.where(x > 0, x, 0),
     "Round": round_half_away,
     "ScatterElements": _scatter,
     "Sigmoid": _sigmoid,
+    "Sign": lambda x: (x > 0).astype(x.dtype) - (x < 0),
     "Slice": _slice,
+    "Softplus": _softplus,
     "Sqrt": _in_double("Sqrt"),
     "Tanh": _in_double("Tanh"),
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import checks, device_run, faults
+from . import checks, device_run, faults, rewrites
 from .collectives import on_each_replica
 from .devices import DeviceInfo, DeviceType
 from .errors import OutOfMemoryException, popart_exception, popart_runtime_error
@@ -51,10 +51,14 @@ class InferenceSession:
 
         model = parse(fnModel)
         self._graph = Loader(model, dataFlow.anchors(), options).main
+        checks.check_replicas(options, deviceInfo)
         checks.check_placement(self._graph, options)
         if options.enablePipelining:
             checks.check_pipeline(self._graph, dataFlow.batchesPerStep())
+        # The patterns come first, so they also meet what is pruned.
+        rewrites.apply_patterns(self._graph)
         checks.prune(self._graph)
+        rewrites.merge(self._graph, options.enableOutlining)
 
         self._metadata = {entry.key: entry.value for entry in model.metadata_props}
         setting = (options, deviceInfo.numIpus, dataFlow.batchesPerStep(), dataFlow.anchors())

@@ -108,13 +108,16 @@ def _loop(loader, parent, step):
 
 def _if(loader, parent, step):
     _check_condition(parent.get(step.inputs[0]))
+    captured = set()
     for key in ("then_branch", "else_branch"):
         proto = step.attributes[key]
         branch = loader.new_graph(proto.name or key)
         by_name = [each.name for each in proto.input]
-        step.inputs += _capture(parent, branch, by_name + _captures(proto))
+        captured.update(_capture(parent, branch, by_name + _captures(proto)))
         _build(loader, branch, proto)
         step.graphs.append(branch)
+    step.attributes["formals"] = sorted(captured)
+    step.inputs += sorted(captured)
     then, otherwise = (branch.results() for branch in step.graphs)
     # Also left to Poplar's copy.
     if _infos(then) != _infos(otherwise):

@@ -2,6 +2,7 @@
 
 import collections
 
+from .devices import DeviceType
 from .errors import popart_exception
 from .options import VirtualGraphMode, replicas
 
@@ -54,10 +55,10 @@ def variables(main):
 
 
 def prune(main):
-    """Keeps what the anchors need. An input that they do not need is no longer a stream."""
+    """Keeps what the anchors and side effects need. Any other input is no longer a stream."""
     needed, kept = set(main.outputs), []
     for step in reversed(main.steps):
-        if needed.intersection(step.outputs):
+        if step.has_side_effect or needed.intersection(step.outputs):
             needed.update(step.reads, step.outputs)
             kept.append(step)
     if not kept:
@@ -65,6 +66,14 @@ def prune(main):
     main.steps = kept[::-1]
     main.inputs = [name for name in main.inputs if name in needed]
     main.tensors = {name: tensor for name, tensor in main.tensors.items() if name in needed}
+
+
+def check_replicas(options, device):
+    # Its manual says so. What Poplar raises is not known.
+    if replicas(options) > 1 and device.type in (DeviceType.IpuModel, DeviceType.Cpu):
+        raise popart_exception("Replication is not supported on IPU Model or CPU targets")
+    if device.numIpus % replicas(options):
+        raise popart_exception("The number of IPUs must be divisible by the replication factor")
 
 
 def check_lowering(main, options, device):
@@ -80,5 +89,3 @@ def check_lowering(main, options, device):
     for tensor in wide:
         if tensor.dtype.itemsize == 8:
             raise popart_exception(f"The data type {tensor.dtype} is not supported in Poplar")
-    if device.numIpus % replicas(options):
-        raise popart_exception(f"{device.numIpus} IPUs cannot hold {replicas(options)} replicas")

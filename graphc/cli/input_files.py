@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from graphc.cli.tables import read_table
+from graphc.cli.input_names import check_not_anothers, fields_of, find_keys, folded
+from graphc.cli.table_rows import open_rows
+from graphc.cli.tables import Table
 from graphc_runtime import tensor_files
 from graphc_schema.diagnostics.errors import InputError
-from graphc_schema.diagnostics.feeding import unreadable_feed
+from graphc_schema.diagnostics.feeding import missing_column, unreadable_feed
 from graphc_schema.diagnostics.files import unknown_weight
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.reading import bad_expression
@@ -22,6 +24,7 @@ from graphc_schema.spec.json_reader import read_json
 from graphc_schema.spec.parser import parse_expression
 from graphc_schema.spec.syntax import Constant, Expr, ListOf, Name, Unary
 from graphc_schema.spec.text import read_source
+from graphc_schema.types import Array
 
 Ranks: TypeAlias = Mapping[str, int | None]
 """The program's inputs, each with its rank if that is known."""
@@ -48,7 +51,7 @@ def _read(name: str, text: str, ranks: Ranks) -> dict[str, Any]:
         chosen = _choose(name, tensor_files.open_tensors(path), path, ranks)
         return {field: tensor_files.usable(entry).array for field, entry in chosen.items()}
     if suffix == ".csv":
-        return {name: read_table(read_source(path), ranks.get(name))}
+        return _from_table(name, path, ranks)
     if suffix == ".json":
         value = _json(read_source(path))
         if not isinstance(value, dict):
@@ -63,17 +66,48 @@ def _read(name: str, text: str, ranks: Ranks) -> dict[str, Any]:
 
 
 def _choose(name: str, entries: Mapping[str, Any], path: Path, ranks: Ranks) -> dict[str, Any]:
-    """From a file of several tensors: the one of that name, the only one, or a record's fields."""
-    if fields := [field for field in ranks if field.startswith(f"{name}.")]:
-        keys = {
-            field: field if field in entries else field.removeprefix(f"{name}.") for field in fields
-        }
-        if found := {field: entries[key] for field, key in keys.items() if key in entries}:
-            return found
-        raise unknown_weight(keys[fields[0]], path, entries)
-    if name in entries or len(entries) == 1:
-        return {name: entries[name] if name in entries else next(iter(entries.values()))}
-    raise unknown_weight(name, path, entries)
+    """From a file of several tensors: the one of that name, a record's fields, or the only one."""
+    if found := find_keys(name, list(entries), path, ranks):
+        values = list(entries.values())
+        return {field: values[index] for field, index in found.items()}
+    if fields := fields_of(name, ranks):
+        raise unknown_weight(next(iter(fields.values())), path, entries)
+    if len(entries) != 1:
+        raise unknown_weight(name, path, entries)
+    check_not_anothers(name, entries, path, ranks)
+    return {name: next(iter(entries.values()))}
+
+
+def _from_table(name: str, path: Path, ranks: Ranks) -> dict[str, Any]:
+    inputs = {folded(key) for key in (*ranks, *fields_of(name, ranks).values())}
+    with open_rows(path) as (separator, rows):
+        table = Table(path, separator, rows, lambda cell: folded(cell) in inputs)
+        tables = table.read(_columns(name, table, path, ranks))
+    return {field: _fitted(numbers, ranks.get(field)) for field, numbers in tables.items()}
+
+
+def _columns(name: str, table: Table, path: Path, ranks: Ranks) -> dict[str, Sequence[int]]:
+    """The column that is headed with a vector's name, those of a record's fields, or all."""
+    fields, is_flat = fields_of(name, ranks), ranks.get(name) in (0, 1)
+    if (fields or is_flat) and (found := find_keys(name, table.headings, path, ranks)):
+        return {field: [index] for field, index in found.items()}
+    if fields:
+        raise missing_column(path, next(iter(fields.values())), table.headings)
+    columns = table.data_columns()
+    headings = table.headings[columns.start :]
+    if is_flat and len(headings) > 1 and not table.has_one_row:
+        raise missing_column(path, name, headings)
+    if is_flat or len(headings) == 1:
+        check_not_anothers(name, headings, path, ranks)
+    return {name: columns}
+
+
+def _fitted(table: Array, rank: int | None) -> Any:
+    """One row or one column serves for a vector, and one cell for a scalar."""
+    if rank in (0, 1) and 1 in table.shape:
+        table = table.reshape(() if rank == 0 and table.size == 1 else -1)
+    # Written integers have no dtype: like a literal's, they may be rounded, or stand for bools.
+    return table if table.dtype.kind == "f" else table.tolist()
 
 
 def _dotted(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,154 +1,129 @@
-"""Reads a `.csv` file of numbers, as spreadsheets save one."""
+"""Reads a `.csv` file of numbers. Each of its rows is data, a heading, a comment or an error."""
 
-from __future__ import annotations
-
-import csv
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
 
+from graphc.cli.table_headings import (
+    IsInput,
+    check_not_numbered_headings,
+    commented_headings,
+    count_index_columns,
+    find_heading,
+    is_text,
+)
+from graphc.cli.table_numbers import INTEGER, Numbers, not_a_number
+from graphc.cli.table_rows import SAMPLED_ROWS, Row
 from graphc_schema.diagnostics.feeding import unreadable_feed
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import stray_character
-from graphc_schema.diagnostics.span import Source, Span
-from graphc_schema.diagnostics.wording import counted, shorten
-from graphc_schema.spec.assembly import read_float_text, read_integer_text
-from graphc_schema.spec.tokens import is_stray
-from graphc_schema.types import Number
+from graphc_schema.diagnostics.reading import markdown_fence
+from graphc_schema.diagnostics.span import whole_file
+from graphc_schema.diagnostics.wording import counted
+from graphc_schema.types import Array
 
-_NUMBER = re.compile(
-    r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE
-)
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-# A quoted cell may hold a line break.
-_LINE = re.compile(r'(?:[^"\n]+|(?<![^\n,;\t|])"[^"]*"(?![^\n,;\t|])|")++')
-_MISSING = re.compile(r"n/?a|null|none|-+|\?", re.IGNORECASE)
-_SPREADSHEET_ERROR = re.compile(r"#[\xa1\xbf]?[A-Z][A-Z/0-9_]+[!?]?(?=[,;\t|]|$)")
-_MISSING_IN_ONE_COLUMN = '""'
+_BATCH_CELLS = 1000
+_TOTAL = re.compile(r"(?:grand )?total[es]?|sum|summe|gesamt\w*|all|mean|average", re.IGNORECASE)
 
 
-class _Row(NamedTuple):
-    span: Span
-    cells: list[str]
+class Table:
+    """Reads the top of a file, so that columns can be chosen by `headings` before the rest."""
 
+    def __init__(self, path: Path, separator: str, rows: Iterator[Row], is_input: IsInput) -> None:
+        texts: list[Row] = []
+        between: list[Row] = []
+        for first in rows:
+            if first.text.startswith("```"):
+                raise markdown_fence().at(first.span)
+            if not first.filled:
+                between.append(first)
+            elif is_text(first, is_input):
+                texts.append(first)
+                between.clear()
+            else:
+                break
+        else:
+            raise unreadable_feed(f"`{path}`", "it holds no numbers").at(whole_file(str(path)))
+        ahead = [first, *islice(rows, SAMPLED_ROWS)]
+        self._sample = [row for row in ahead if row.filled]
+        self._separator = separator
+        self._heading = find_heading(texts, first, is_input)
+        self._model = self._heading or first
+        self._width = len(self._model.filled)
+        if self._heading:
+            self.headings = self._heading.filled
+        else:
+            self.headings = commented_headings(between, separator, self._width)
+            if texts:
+                del between[:1]  # The empty row that sets a title apart.
+            if not self.headings:
+                check_not_numbered_headings(self._sample)
+        self._rows = chain(between, ahead, rows)
 
-def read_table(source: Source, rank: int | None) -> Any:
-    """Nested lists of numbers. One row or one column serves for a vector, and one cell for a
-    scalar."""
-    delimiter, rows = _rows(source)
-    start = next((at for at, row in enumerate(rows) if _is_data(row)), None)
-    if start is None:
-        raise _unreadable(Span(source, 0, 0), "it holds no numbers")
-    headings, rows = rows[:start], rows[start:]
-    _check_columns(headings, rows)
-    if not headings:
-        _check_not_numbered_headings(rows)
-    has_decimal_commas = delimiter != "," and _has_decimal_commas(rows, delimiter)
-    table = [[_number(cell, row, has_decimal_commas) for cell in row.cells] for row in rows]
-    if rank in (0, 1) and 1 in (len(table), len(table[0])):
-        numbers = [number for row in table for number in row]
-        return numbers[0] if rank == 0 and len(numbers) == 1 else numbers
-    return table
+    @property
+    def has_one_row(self) -> bool:
+        return len(self._sample) == 1
 
+    def data_columns(self) -> range:
+        skipped = count_index_columns(self._heading, self._sample) if self._heading else 0
+        return range(skipped, self._width)
 
-def _rows(source: Source) -> tuple[str, list[_Row]]:
-    lines = [(found[0], Span(source, *found.span())) for found in _LINE.finditer(source.text)]
-    lines = [(text, span) for text, span in lines if not _is_blank_or_comment(text.strip())]
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?', lines[0][0].strip())):
-        delimiter, lines = declared[1], lines[1:]
-    else:
-        last = re.sub(r'"[^"]*"', "", lines[-1][0]).strip() if lines else ""
-        delimiter = next((candidate for candidate in ";\t|," if candidate in last), ",")
-    rows = []
-    for text, span in lines:
-        try:
-            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-        except csv.Error as error:
-            raise _unreadable(span, str(error)) from None
-        rows.append(_Row(span, [cell.strip() for cell in cells]))
-    # Spreadsheets pad every row with empty cells up to the widest that was ever used.
-    width = max(
-        (index + 1 for row in rows for index, cell in enumerate(row.cells) if cell), default=0
-    )
-    return delimiter, [row._replace(cells=row.cells[:width]) for row in rows]
+    def read(self, columns: Mapping[str, Sequence[int]]) -> dict[str, Array]:
+        """A matrix for each choice of columns. The others may hold anything."""
+        numbers = {name: Numbers(chosen, self._separator) for name, chosen in columns.items()}
+        rows = self._data(is_labelled=not any(0 in chosen for chosen in columns.values()))
+        while batch := list(islice(rows, _BATCH_CELLS // self._width + 1)):
+            last = batch[-1]
+            for chosen in numbers.values():
+                chosen.add(batch)
+        if any(_TOTAL.fullmatch(cell.rstrip(":")) for cell in last.filled):
+            fix = "start the line with `# ` if it sums up the others, or label it otherwise"
+            raise last.unreadable(f"line {last.line} could be a summary or data", fix)
+        return {name: chosen.array() for name, chosen in numbers.items()}
 
+    def _data(self, is_labelled: bool) -> Iterator[Row]:
+        width = self._width
+        empty: list[Row] = []
+        comment_line = -1
+        for row in self._rows:
+            cells = row.cells
+            # The first test is only the quick one.
+            if (cells and cells[0].strip()) or row.filled:
+                if empty:
+                    raise not_a_number("", empty[0])
+                if len(cells) != width and not len(row.filled) <= width < len(cells):
+                    raise self._ragged(row)
+                yield row
+            elif row.is_comment:
+                comment_line = row.line
+                if is_labelled and self._could_be_labelled(row):
+                    fix = "put its first cell in quotes, or a space after the `#` of a comment"
+                    raise row.unreadable(f"line {row.line} could be a comment or data", fix)
+            elif cells or (width == 1 and row.line != comment_line + 1):
+                empty.append(row)
+        if (empty := [row for row in empty if row.cells]) and not self._is_padding(empty):
+            raise not_a_number("", empty[0])
 
-def _is_blank_or_comment(line: str) -> bool:
-    if line.startswith("#"):
-        return not _SPREADSHEET_ERROR.match(line)
-    return line != _MISSING_IN_ONE_COLUMN and not line.strip(' \t,;"\xa0')
+    def _ragged(self, row: Row) -> Fault:
+        found = counted(max(len(row.filled), min(len(row.cells), self._width)), "value")
+        fix = "give each line one cell for each column"
+        if self._separator == "," and len(row.cells) > self._width == 1:
+            fix += ", or add the first line `sep=;` if these are decimal commas"
+        reason = f"line {row.line} has {found}, and line {self._model.line} has {self._width}"
+        return row.unreadable(reason, fix)
 
+    def _could_be_labelled(self, comment: Row) -> bool:
+        """As a row is whose first cell is `#1` or `#ff0000`."""
+        is_as_wide = comment.text.count(self._separator) >= self._width - 1
+        is_spaced = comment.text.lstrip().startswith("# ")
+        return comment.line > self._model.line and is_as_wide and not is_spaced
 
-def _is_data(row: _Row) -> bool:
-    """Anything that starts like a number is data even if it is wrong, and so is a row of missing
-    values: taking either for headings would drop it."""
-    return all(not cell or _MISSING.fullmatch(cell) for cell in row.cells) or any(
-        cell.lower() in ("true", "false")
-        or re.match(r"\W*\d", cell)
-        or _NUMBER.fullmatch(cell)
-        or _SPREADSHEET_ERROR.fullmatch(cell)
-        for cell in row.cells
-    )
+    def _is_padding(self, empty: Sequence[Row]) -> bool:
+        """Spreadsheets write rows of bare separators below a table, and pandas does for NaN.
 
-
-def _check_columns(headings: Sequence[_Row], rows: Sequence[_Row]) -> None:
-    """Titles and units may stand around the headings, which are as wide as the data."""
-    fitting = [row for row in headings if len(row.cells) == len(rows[0].cells)]
-    first = (fitting or headings[-1:] or rows)[0]
-    for row in rows:
-        if len(row.cells) != len(first.cells):
-            found = f"line {row.span.line} has {counted(len(row.cells), 'value')}"
-            raise _unreadable(
-                row.span, f"{found}, and line {first.span.line} has {len(first.cells)}"
-            )
-    if fitting:
-        fullest = max(fitting, key=lambda row: sum(map(bool, row.cells)))
-        if not fullest.cells[0]:
-            fix = "save the table without its index column, or name that column if it is data"
-            raise _unreadable(fullest.span, "its first column has no heading", fix)
-
-
-def _check_not_numbered_headings(rows: Sequence[_Row]) -> None:
-    """pandas heads columns that have no names with 0, 1, 2."""
-    first, *rest = rows
-    is_counting = first.cells == [str(index) for index in range(len(first.cells))]
-    has_fractions_only = all("." in cell for row in rest for cell in row.cells)
-    if is_counting and len(first.cells) > 1 and rest and has_fractions_only:
-        fix = "delete the line if it holds headings, or write its 0 as `0.0` if it is data"
-        raise _unreadable(first.span, f"line {first.span.line} could be headings or data", fix)
-
-
-def _has_decimal_commas(rows: Sequence[_Row], delimiter: str) -> bool:
-    """`1,234` and, beside semicolons, `1.234` can be read two ways, unless another cell decides."""
-    for mark in ",." if delimiter == ";" else ",":
-        if marked := [(cell, row) for row in rows for cell in row.cells if mark in cell]:
-            if all(_GROUPED.fullmatch(cell) for cell, _ in marked):
-                cell, row = marked[0]
-                fix = "write commas between cells, a point in decimals, and nothing in thousands"
-                raise _unreadable(row.span, f"`{cell}` could be a decimal or a whole number", fix)
-            return mark == ","
-    return False
-
-
-def _unreadable(span: Span, reason: str, fix: str | None = None) -> Fault:
-    return unreadable_feed(f"`{span.file}`", reason, fix).at(span)
-
-
-def _number(cell: str, row: _Row, has_decimal_commas: bool) -> Number:
-    if cell.lower() in ("true", "false"):
-        return cell.lower() == "true"
-    text = cell.translate({ord(","): ".", ord("."): ","}) if has_decimal_commas else cell
-    if not _NUMBER.fullmatch(text):
-        stray = next(filter(is_stray, cell), None)
-        reason = (
-            f"`{shorten(cell)}` on line {row.span.line} is not a number"
-            if cell
-            else f"line {row.span.line} has an empty cell"
-        )
-        raise stray_character(stray).at(row.span) if stray else _unreadable(row.span, reason)
-    try:
-        if text.lstrip("+-").isdigit():
-            return read_integer_text(text)
-        return read_float_text(text) if text[-1] in "0123456789." else float(text)
-    except Fault as fault:
-        raise fault.at(row.span) from None
+        But pandas writes none beyond the table's width, and NaN turns its integers into floats.
+        """
+        if len(empty[0].cells) != self._width:
+            return True
+        has_integers = any(INTEGER.fullmatch(cell) for row in self._sample for cell in row.filled)
+        return has_integers and len(empty) > 1 and self._width > 1

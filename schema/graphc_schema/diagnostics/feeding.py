@@ -41,6 +41,22 @@ def unreadable_feed(what: str, reason: str, fix: str | None = None) -> Words:
     return Words(f"cannot read {what}: {reason}", help=fix)
 
 
+@problem("G0706")
+def misnamed_feed(path: object, name: str, key: str, owner: str) -> Words:
+    return Words(
+        f"`{path}` is given for the input `{name}`, but holds `{key}`, which names another input",
+        help=f"give it as `-i {owner}={path}`, or rename `{key}` to `{name}` in the file",
+    )
+
+
+@problem("G0707")
+def missing_column(path: object, name: str, headings: Iterable[str]) -> Words:
+    return Words(
+        f"`{path}` has no column headed `{name}`",
+        help=suggest_or_list(name, filter(None, headings), "headings"),
+    )
+
+
 @problem("G0710")
 def foreign_state(path: object, reason: str) -> Words:
     return Words(

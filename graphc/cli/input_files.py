@@ -13,6 +13,7 @@ from graphc.cli.input_names import check_not_anothers, fields_of, find_keys, fol
 from graphc.cli.table_rows import open_rows
 from graphc.cli.tables import Table
 from graphc_runtime import tensor_files
+from graphc_runtime.feeds import WrittenIntegers
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.feeding import missing_column, unreadable_feed
 from graphc_schema.diagnostics.files import unknown_weight
@@ -106,8 +107,9 @@ def _fitted(table: Array, rank: int | None) -> Any:
     """One row or one column serves for a vector, and one cell for a scalar."""
     if rank in (0, 1) and 1 in table.shape:
         table = table.reshape(() if rank == 0 and table.size == 1 else -1)
-    # Written integers have no dtype: like a literal's, they may be rounded, or stand for bools.
-    return table if table.dtype.kind == "f" else table.tolist()
+    if table.dtype == object:
+        return table.tolist()
+    return table.view(WrittenIntegers) if table.dtype.kind == "i" else table
 
 
 def _dotted(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -21,6 +21,10 @@ Feeds: TypeAlias = Mapping[str, "ArrayLike"]
 _LONGEST_BITS = 1024
 
 
+class WrittenIntegers(np.ndarray):
+    """Integers read from text have no dtype: like a literal's, they round, or stand for bools."""
+
+
 def conform(
     value: ArrayLike, info: TensorInfo, what: str, params: Sequence[str | None] = ()
 ) -> Array:
@@ -104,15 +108,18 @@ def _array(value: Any, dtype: DType, what: str) -> Array:
         kind = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
         raise wrong_feed_dtype(what, dtype, kind, "that is not a kind of number that graphc has")
     _check_unmasked(value, what)
-    if found is not dtype and (
-        DType.BOOL in (found, dtype) or (found.is_float and not dtype.is_float)
+    has_dtype = not isinstance(value, WrittenIntegers)
+    if (
+        has_dtype
+        and found is not dtype
+        and (DType.BOOL in (found, dtype) or (found.is_float and not dtype.is_float))
     ):
         raise wrong_feed_dtype(what, dtype, found, "convert it first, if that is what you mean")
     try:
         converted = convert_checked(array, dtype)
     except Fault as fault:
         raise wrong_feed_dtype(what, dtype, found, fault.diagnostic.message) from None
-    if found.is_integer and dtype.is_float:
+    if has_dtype and found.is_integer and dtype.is_float:
         # Converting back saturates, which would hide rounding up past the largest integer.
         is_beyond = converted.astype(np.float64) >= float(found.bounds[1] + 1)
         for rounded in array[is_beyond | (convert(converted, found) != array)][:1]:

@@ -54,10 +54,10 @@ def variables(main):
 
 
 def prune(main):
-    """Keeps what the anchors need. An input that they do not need is no longer a stream."""
+    """Keeps what the anchors and side effects need. Any other input is no longer a stream."""
     needed, kept = set(main.outputs), []
     for step in reversed(main.steps):
-        if needed.intersection(step.outputs):
+        if step.has_side_effect or needed.intersection(step.outputs):
             needed.update(step.reads, step.outputs)
             kept.append(step)
     if not kept:

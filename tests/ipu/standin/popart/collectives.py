@@ -28,7 +28,12 @@ def on_each_replica(count, work):
     if count == 1:
         return [work(0)]
     with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(live, range(count)))
+        replicas = [pool.submit(live, replica) for replica in range(count)]
+    # The error of the replica that failed, and not of those that were waiting for it.
+    for replica in replicas:
+        if not isinstance(replica.exception(), threading.BrokenBarrierError):
+            replica.result()
+    return [replica.result() for replica in replicas]
 
 
 def _everyones(x):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .errors import poplar_runtime_error
 from .graph import garbage
 from .operators import compute
 
@@ -54,4 +55,11 @@ def _loop(step, values):
     return [*carried, *stacks]
 
 
-_CONTROL = {"ai.graphcore.Call": _call, "If": _if, "Loop": _loop}
+def _abort(step, values):
+    """Stops the run unless it is given a zero. The error does not say which Abort it was."""
+    if all(values[name].item() for name in step.reads):
+        raise poplar_runtime_error("Abort Program")
+    return []
+
+
+_CONTROL = {"ai.graphcore.Abort": _abort, "ai.graphcore.Call": _call, "If": _if, "Loop": _loop}

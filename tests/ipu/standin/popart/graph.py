@@ -50,6 +50,11 @@ class Step:
         return [name for at, name in enumerate(self.inputs) if name and at not in self.fixed]
 
     @property
+    def has_side_effect(self):
+        inner = (step for graph in self.graphs for step in graph.steps)
+        return self.op == "ai.graphcore.Abort" or any(step.has_side_effect for step in inner)
+
+    @property
     def ipu(self):
         return self.attributes.get("__ipu_number")
 

@@ -79,6 +79,10 @@ class Loader:
                 results = subgraphs.LOADERS[op](self, graph, step)
                 if any(_is_empty_constant(graph.get(name)) for name in step.reads):
                     raise popart_exception(f"{op} takes an empty constant, which is deleted")
+            elif op == "ai.graphcore.Abort":
+                results = []
+                if any(graph.get(name).size > 1 for name in step.reads):
+                    raise popart_exception("Conditional abort op can only test a scalar tensor")
             else:
                 results = self._infer(graph, step)
             if len(results) < len(step.outputs):

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from graphc.program import Program
-from graphc_runtime.ipu.fit import memory_faults, memory_report
-from graphc_runtime.ipu.memory import memory_usage
-from graphc_runtime.ipu.support import diagnose
+from graphc_runtime.ipu.fit import judge, memory_report
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.feeding import unreadable_feed
@@ -25,10 +23,9 @@ def check_for_target(build: Callable[[], Program], target: str) -> Findings:
         if not program.ir.main.results:
             # A library's graphs are judged where they are called.
             return Findings(program.warnings, [])
-        usages = memory_usage(program.ir)
-        found = [*program.warnings, *diagnose(program.ir)]
+        verdict = judge(program.ir)
     except SpecError as error:
         return Findings(error.diagnostics, [])
-    found += [fault.diagnostic for fault in memory_faults(usages)]
+    found = [*program.warnings, *verdict.errors]
     found.sort(key=lambda diagnostic: (diagnostic.file or "", diagnostic.line or 0))
-    return Findings(found, list(memory_report(usages)))
+    return Findings(found, list(memory_report(verdict.usages)))

@@ -5,6 +5,7 @@ from tests.ipu.machine import COMPILE_FAILS, Machine
 
 # The pages whose examples need an SDK, with what has to go wrong in its stand-in.
 ON_THE_STAND_IN = {
+    "G1206": lambda machine: None,
     "G1402": lambda machine: machine.set(STANDIN_IPUS=16),
     "G1403": lambda machine: None,
     "G1404": lambda machine: machine.set(STANDIN_OUT_OF_MEMORY=1),
@@ -12,6 +13,7 @@ ON_THE_STAND_IN = {
     "G1406": lambda machine: machine.set(STANDIN_DIE_IN="run"),
     "G1407": lambda machine: None,
     "G1408": lambda machine: None,
+    "G1409": lambda machine: None,
 }
 
 

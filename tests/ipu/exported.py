@@ -3,10 +3,12 @@
 import numpy as np
 import onnx
 
-from graphc_runtime.ipu.export import export_for_popart
+from graphc_runtime.backend import Backend
+from graphc_runtime.ipu.export import export_for_popart, write_model
+from graphc_runtime.ipu.fit import judge
+from graphc_runtime.ipu.streams import to_device
 from graphc_runtime.ipu.support import diagnose
-from graphc_runtime.lowering.checks import Checked
-from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.errors import BackendError, SpecError
 from tests.ipu.standin import popart
 from tests.ipu.standin_models import prepare, step
 
@@ -18,7 +20,7 @@ def narrowed(array):
 
 
 def errors_of(ir):
-    return [found for found in diagnose(ir) if found.severity == "error"]
+    return diagnose(ir)
 
 
 def model_or_none(ir):
@@ -27,8 +29,7 @@ def model_or_none(ir):
     try:
         model = export_for_popart(ir, initial_values=False).with_weights_inside()
     except SpecError as refusal:
-        assert errors
-        assert [found for found in refusal.diagnostics if found.severity == "error"] == errors
+        assert list(refusal.diagnostics) == errors
         return None
     assert not errors
     return model
@@ -77,15 +78,37 @@ def runner(ir, model):
     return run
 
 
+class WithoutRunner:
+    """The back end's steps in this process, since a runner takes far longer to start than a small
+    program to run."""
+
+    def __init__(self, ir):
+        lowered, errors, _ = judge(ir)
+        if not lowered:
+            raise BackendError(errors)
+        self._fed, self._checks = [*ir.main.inputs, *ir.variables], lowered.checks
+        self._run = runner(lowered.ir, write_model(lowered.ir).with_weights_inside())
+
+    def run(self, arguments):
+        to_device(self._fed, arguments)
+        return self._checks.results_of(self._run(arguments), bits=32)
+
+    def close(self):
+        pass
+
+
+IN_PROCESS = Backend(lambda: WithoutRunner)
+
+
 def run_exported(program, inputs, checked=False):
     """The outputs by their labels. With `checked`, of the model that the back end would run."""
     ir = program.ir
     arguments = [np.asarray(inputs[t.id], t.info.dtype.numpy) for t in ir.main.inputs]
     arguments += [variable.data for variable in ir.variables]
-    checks = Checked(ir)
-    exported = checks.ir if checked else ir
-    model = model_or_none(exported)
-    assert model, errors_of(exported)
-    results = runner(exported, model)(arguments)
-    results = checks.results_of(results) if checked else results
+    if checked:
+        results = WithoutRunner(ir).run(arguments)
+    else:
+        model = model_or_none(ir)
+        assert model, errors_of(ir)
+        results = runner(ir, model)(arguments)
     return dict(zip(ir.output_labels, results, strict=False))

@@ -1,5 +1,6 @@
 """Whole specs through the `ipu` back end, on the stand-in for PopART and not on Poplar."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -7,38 +8,22 @@ import pytest
 import graphc
 from graphc.compiler.frontend import ResolvedSpec
 from graphc.testing import Options, run_tests
-from graphc_runtime.backend import BACKENDS, Backend
-from graphc_runtime.ipu.streams import to_device
-from graphc_runtime.lowering.checks import Checked
+from graphc_runtime.backend import BACKENDS
 from tests.corpus import VALID, case_name
-from tests.ipu.exported import errors_of, model_or_none, runner
+from tests.ipu.exported import IN_PROCESS
 from tests.ipu.machine import Machine
+from tests.ipu.refused import REFUSED, STOPPED
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
-MUST_RUN = [path for path in VALID if path.parent.name in ("nested", "control")]
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
+SMALL_EXAMPLES = sorted(p for p in EXAMPLES.glob("*.yaml") if "hf://" not in p.read_text("utf-8"))
+SPECS = [*VALID, *SMALL_EXAMPLES]
+WITH_A_RUNNER = ("nested", "control", "replicas", "digits_replicas")
 
 
 @pytest.fixture(autouse=True)
 def machine(sdk_python, tmp_path, monkeypatch):
     return Machine(sdk_python, tmp_path, monkeypatch)
-
-
-class WithoutRunner:
-    """The back end's steps in this process, since a runner takes far longer to start than a small
-    case to run."""
-
-    def __init__(self, ir):
-        if errors := errors_of(ir):
-            raise graphc.BackendError(errors)
-        self._fed, self._checked = [*ir.main.inputs, *ir.variables], Checked(ir)
-        self._run = runner(self._checked.ir, model_or_none(self._checked.ir))
-
-    def run(self, arguments):
-        to_device(self._fed, arguments)
-        return self._checked.results_of(self._run(arguments), bits=32)
-
-    def close(self):
-        pass
 
 
 def failures_of(path, **options):
@@ -51,20 +36,30 @@ def assert_passes(path, **options):
     assert list(map(str, failures_of(path, **options))) == []
 
 
-@pytest.mark.parametrize("path", MUST_RUN, ids=case_name)
-def test_control_flow_runs(path):
+@pytest.mark.parametrize("path", [p for p in SPECS if case_name(p) not in REFUSED], ids=case_name)
+def test_what_the_check_passes_runs(path, monkeypatch):
+    assert [found for found in graphc.check(path, target="ipu") if found.severity == "error"] == []
+    if path.parent.name not in WITH_A_RUNNER and path.stem not in WITH_A_RUNNER:
+        monkeypatch.setitem(BACKENDS, "ipu", IN_PROCESS)
+    found = [(failure.code, failure.message) for failure in failures_of(path)]
+    assert found == STOPPED.get(case_name(path), [])
+
+
+@pytest.mark.parametrize("path", [p for p in SPECS if case_name(p) in REFUSED], ids=case_name)
+def test_what_the_check_refuses_the_run_refuses_alike(path):
+    checked = graphc.check(path, target="ipu")
+    with pytest.raises(graphc.BackendError) as refusal:
+        graphc.load(path).session("ipu")
+    assert list(map(str, refusal.value.diagnostics)) == list(map(str, checked))
+    assert (checked[0].code, checked[0].message) == REFUSED[case_name(path)]
+    assert all(found.line for found in checked)
+
+
+def test_the_first_spec_of_the_readme(tmp_path):
+    path = tmp_path / "decay.yaml"
+    path.write_text(re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))[1])
+    assert graphc.check(path, target="ipu") == []
     assert_passes(path)
-
-
-@pytest.mark.parametrize("path", [path for path in VALID if path not in MUST_RUN], ids=case_name)
-def test_any_other_case_passes_or_is_refused(path, monkeypatch):
-    """What may be refused is the program, at a line, or an input that needs 64 bits."""
-    if path.parent.name != "replicas":
-        monkeypatch.setitem(BACKENDS, "ipu", Backend(lambda: WithoutRunner))
-    try:
-        assert [str(failure) for failure in failures_of(path) if failure.code != "G1407"] == []
-    except graphc.BackendError as error:
-        assert {(d.code[:3], bool(d.line)) for d in error.diagnostics} == {("G12", True)}, error
 
 
 @pytest.mark.parametrize("optimize", [True, False], ids=["optimised", "plain"])

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 
 import graphc
 from graphc.cli import main
-from graphc_runtime.lowering.checks import Checked
 from tests.ipu.exported import graphs_in, model_or_none, nodes_in, run_exported, setting
 from tests.ipu.standin import popart
 from tests.ipu.standin_models import load, prepare, step
+from tests.runtime.programs import values_of
 
 X = np.array([1, -2, 3], np.float32)
 DOUBLE = {"inputs": ["v"], "outputs": {"w": "v * 2"}}
@@ -37,8 +37,7 @@ def test_streams_have_32_bits_legal_names_and_their_modes():
     }
     program = built(inputs=inputs, outputs={"x": "x", "e": "none", "p": "where(a___b, x_c1, 0)"})
     program.ir.output_labels[-1] = "as/imported"
-    with pytest.warns(UserWarning, match="G1205"):
-        model = program.to_onnx("ipu")
+    model = program.to_onnx("ipu")
     assert {(o.domain, o.version) for o in model.opset_import} == {("", 11), ("ai.graphcore", 1)}
     streams = [*model.graph.input, *model.graph.output]
     types = [onnx.TensorProto.DataType.Name(s.type.tensor_type.elem_type) for s in streams]
@@ -127,12 +126,21 @@ def test_deep_calls_are_inlined_so_that_protobuf_reads_the_model():
     assert run_exported(program, {"x": X})["y"].tolist() == (2 * X + 39).tolist()
 
 
-def test_an_assertion_is_left_out_with_a_warning_or_becomes_a_status():
-    program = built(outputs={"y": "-x"}, **{"assert": ["all(x > 0)"]})
-    with pytest.warns(UserWarning, match="G1102"):
-        assert [node.op_type for node in nodes_in(program.to_onnx("ipu"))] == ["Neg"]
-    with pytest.raises(graphc.Error, match=r"all\(x > 0\)"):
-        run_exported(program, {"x": X}, checked=True)
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"outputs": {"y": "-x"}, "assert": ["x[0] > 0"]},
+        {"outputs": {"y": "7 // cast(x[0], i32)"}},
+        {"outputs": {"y": "2 ** cast(x[0] - 1, i32)"}},
+        {"outputs": {"y": "x[cast(3 - x[0], i32)]"}},
+        {"outputs": {"y": "x[:, null][:, :0][cast(3 - x[0], i32)]", "x": "x"}},
+    ],
+)
+def test_the_model_aborts_where_the_spec_stops(sections):
+    program = built(**sections)
+    assert values_of(run_exported(program, {"x": X})) == values_of(program.run({"x": X}))
+    with pytest.raises(popart.poplar_runtime_error, match="Abort"):
+        run_exported(program, {"x": X - 1})
 
 
 def placed(expr, ipu, stage=None, **more):
@@ -197,14 +205,23 @@ def test_random_stages_pass_the_rules_for_pipelines(seed):
     program = built(
         seed % 2 == 0, target={"ipus": 3}, graphs={"double": DOUBLE}, nodes=nodes, outputs=["n7"]
     )
-    for ir in program.ir, Checked(program.ir).ir:
-        model = model_or_none(ir)
-        for name in "__ipu_number", "__pipeline_stage":
-            assert None not in {setting(node, name) for node in nodes_in(model)}
-        device = popart.DeviceManager().createIpuModelDevice({"numIPUs": 4})
-        options = {"enablePipelining": True, "virtualGraphMode": popart.VirtualGraphMode.Manual}
-        load(model, [output.name for output in model.graph.output], 64, device, **options)
+    model = model_or_none(program.ir)
+    for name in "__ipu_number", "__pipeline_stage":
+        assert None not in {setting(node, name) for node in nodes_in(model)}
+    device = popart.DeviceManager().createIpuModelDevice({"numIPUs": 4})
+    options = {"enablePipelining": True, "virtualGraphMode": popart.VirtualGraphMode.Manual}
+    load(model, [output.name for output in model.graph.output], 64, device, **options)
     assert run_exported(program, {"x": X})["n7"].tolist() == program.run({"x": X})["n7"].tolist()
+
+
+def test_the_checks_of_a_loop_lie_with_its_body():
+    step = {"place": {"ipu": 1}, "inputs": ["v"], "outputs": {"w": "v * 2"}}
+    nodes = {
+        "a": placed("cast(x[0], i64)", 0, 0),
+        "b": {"repeat": "step", "times": "a", "inputs": ["a"], "place": {"pipeline_stage": 1}},
+    }
+    program = built(target={"ipus": 2}, graphs={"step": step}, nodes=nodes, outputs=["b"])
+    assert run_exported(program, {"x": 3 * X})["b"] == 24
 
 
 def test_a_branch_on_another_ipu_starts_and_ends_on_that_of_its_if():
@@ -225,7 +242,6 @@ def test_the_command_writes_the_model_or_nothing(tmp_path, monkeypatch):
         for n in ("good", "bad")
     )
     assert (good.exit_code, bad.exit_code) == (0, 1)
-    assert "warning[G1205]" in good.output
     assert "error[G1201]" in bad.output
     assert not (tmp_path / "bad.onnx").exists()
     assert step(prepare(onnx.load("good.onnx")), x=np.int32(3))["y"] == -3

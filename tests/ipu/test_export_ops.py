@@ -1,13 +1,14 @@
-"""Every op's samples give their reference's results on the stand-in, or are refused."""
+"""Every op's samples give their reference's results on the stand-in, but for those that need
+`f64`, `bf16` or more than 32 bits."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 import graphc
 from graphc_runtime.ipu.dialect.profile import POPART
-from graphc_runtime.lowering.checks import Checked
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.ops import OPS
 from tests.ipu.exported import (
@@ -19,6 +20,7 @@ from tests.ipu.exported import (
     run_exported,
     runner,
 )
+from tests.ipu.standin import popart
 from tests.ops.checking import assert_matches, build, expected_of, outputs_of
 from tests.ops.sample import NUMPY, by_element, dtype_name, edges
 from tests.ops.samples import SAMPLES
@@ -67,18 +69,21 @@ def test_samples(op):
         if dtypes & LACKING:
             assert {error.code for error in errors_of(ir)} == {"G1201"}, str(sample)
             continue
-        if model is None:
-            assert {error.code for error in errors_of(ir)} == {"G1204"}, str(sample)
-            assert any((narrowed(x) != x).any() for x in expected.values()), str(sample)
+        fits = all((narrowed(x) == x).all() for x in expected.values() if x.dtype in NARROW)
+        if not fits and (not inputs or op == "bitwise_not"):
+            code = "G1202" if inputs else "G1204"
+            assert {error.code for error in errors_of(ir)} == {code}, str(sample)
             continue
-        if any(node.requirements for node in ir.main.ops):
-            assert model_or_none(Checked(ir).ir), str(sample)
-        results = runner(ir, model)(list(inputs.values()))
+        assert model, str(sample)
+        run = partial(runner(ir, model), list(inputs.values()))
+        if not fits:
+            with pytest.raises(popart.poplar_runtime_error, match="Abort"):
+                run()
+            continue
+        results = run()
         # ONNX Runtime's approximations of these are good in absolute terms only.
         sample = replace(sample, scale={"sigmoid": 1, "tanh": 1e-30}.get(op, sample.scale))
         for found, wanted in zip(results, expected.values(), strict=True):
-            if narrowed(wanted).dtype != wanted.dtype:
-                found = np.where(narrowed(wanted) == wanted, found, wanted)
             assert_matches(found, wanted, sample, "the stand-in")
 
 
@@ -108,11 +113,11 @@ def test_common_ops_stay_short(text, expected):
 
 @pytest.mark.parametrize("dtype", ["i8", "u16", "i32", "u32"])
 def test_integer_division_at_the_edges(dtype):
-    x, y = edges(dtype)[:, None], edges(dtype)
+    x, y = edges(dtype)[:, None], edges(dtype)[edges(dtype) != 0]
     inputs = {"x": x, "y": y}
     found = run_exported(build({"q": "x // y", "r": "x % y"}, inputs), inputs)
     for label, function in {"q": lambda a, b: a // b, "r": lambda a, b: a % b}.items():
-        exact = by_element(lambda a, b, f=function: f(a, b) % 2**64 if b else 0)(x, y)
+        exact = by_element(lambda a, b, f=function: f(a, b) % 2**64)(x, y)
         np.testing.assert_array_equal(found[label], exact.astype(np.uint64).astype(NUMPY[dtype]))
 
 
@@ -120,12 +125,10 @@ def test_integer_division_at_the_edges(dtype):
 def test_long_rows_of_integers_wrap_and_keep_their_order(dtype):
     x = np.random.default_rng(0).integers(0, 2**32, (5, 37), np.uint32).astype(NUMPY[dtype])
     names = ["sum", "prod", "max", "min", "argmax", "argmin", "cumsum", "sort"]
-    outputs = {name: f"{name}(x, 1)" for name in names} | {"gram": "x @ transpose(x)"}
+    outputs = {name: f"cast({name}(x, 1), {dtype})" for name in names} | {"gram": "x @ x.T"}
     found = run_exported(build(outputs, {"x": x}), {"x": x})
     for name in names:
-        np.testing.assert_array_equal(
-            narrowed(found[name]), narrowed(getattr(np, name)(x, 1)), name
-        )
+        np.testing.assert_array_equal(found[name], getattr(np, name)(x, 1).astype(x.dtype), name)
     np.testing.assert_array_equal(found["gram"], x @ x.T)
 
 

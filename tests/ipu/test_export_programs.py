@@ -1,88 +1,112 @@
 """Whole programs: check and export agree, and the stand-in gives the interpreter's results."""
 
+import itertools
 import random
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import graphc
+from graphc_runtime.interpreter import Interpreter
 from graphc_runtime.ipu.export import export_for_popart
-from graphc_runtime.lowering.checks import Checked
+from graphc_runtime.ipu.ranges import truncated_results
+from graphc_runtime.lowering.dead_code import remove_dead_code
+from graphc_schema.diagnostics.ipu_support import overflow_on_ipu
+from graphc_schema.diagnostics.problem import Fault
 from tests.backends import random_specs
 from tests.corpus import VALID, case_name
-from tests.ipu.exported import errors_of, loaded, model_or_none, narrowed, runner
+from tests.ipu.exported import WithoutRunner, errors_of, loaded, model_or_none, narrowed
+from tests.ipu.refused import REFUSED
 
 
 class WithinLimits(random_specs._Writer):
-    """Writes programs with static bounds, and with numbers far from the ends of 32 bits."""
+    """Writes programs whose inputs fit 32 bits, some only just, and whose constants are small."""
 
-    def times(self, scope):
-        return self.random.choice([0, 1, 2, 3, 3])
+    is_small = False
+
+    def constant(self, scope, type):
+        self.is_small = True
+        name = super().constant(scope, type)
+        self.is_small = False
+        return name
 
     def data(self, type):
         array = super().data(type)
-        if type.is_float or type.dtype == "i64":
-            return np.asarray(np.nan_to_num(array).clip(-9, 9), array.dtype)
+        if type.is_float or type.dtype == "i64" or (self.is_small and type.dtype != "bool"):
+            limit = 9 if self.is_small or type.is_float else 2**31 - 1
+            return np.asarray(np.nan_to_num(array).astype(float).clip(-limit, limit), array.dtype)
         return array
 
 
-def programs_within_limits():
-    for seed in range(10_000):
-        case = WithinLimits(random.Random(seed), 16).case()
-        # A `u64` below zero is beyond 32 bits.
-        if not re.search("[fu]64", str(case.spec)) and "large arrays" not in case.features:
-            yield seed, case
+def random_programs(count, wanted):
+    """`wanted` is asked about the dtypes of the inputs, which are all that a program uses."""
+    cases = ((seed, WithinLimits(random.Random(seed), 16).case()) for seed in itertools.count())
+    chosen = (
+        pytest.param(seed, case, id=str(seed))
+        for seed, case in cases
+        if wanted({type.partition("[")[0] for type in case.spec["inputs"].values()})
+        and "large arrays" not in case.features
+    )
+    return list(itertools.islice(chosen, count))
 
 
-def assert_agrees(program, feeds):
-    ir, checked, session = program.ir, Checked(program.ir), program.session("interpreter")
-    assert model_or_none(ir), errors_of(ir)
-    run = runner(checked.ir, model_or_none(checked.ir))
+class In32Bits(Interpreter):
+    """Computes in 64 bits, and stops at a result that needs them."""
+
+    def run_op(self, op, operands):
+        results = super().run_op(op, operands)
+        for tensor, array in zip(op.outputs, results, strict=True):
+            is_wide = array.dtype == np.int64 and (narrowed(array) != array).any()
+            if is_wide and tensor not in truncated_results(op.graph):
+                raise overflow_on_ipu(op.definition.name, "i64", "i32").at(op.span)
+        return results
+
+
+def assert_agrees(ir, feeds):
+    device, live = WithoutRunner(ir), remove_dead_code(ir)
     for feed in feeds:
         arguments = [np.asarray(feed[t.id], t.info.dtype.numpy) for t in ir.main.inputs]
-        found = run([*arguments, *(session.variables[v.id] for v in ir.variables)])
+        arguments += [variable.data for variable in ir.variables]
         try:
-            outputs = session.run(feed)
-        except graphc.RunError:
-            with pytest.raises(graphc.Error):
-                checked.results_of(found)
+            expected = In32Bits().run_main(live, arguments)
+        except Fault as fault:
+            wanted = fault.diagnostic
+        else:
+            for array, value in zip(device.run(arguments), expected, strict=True):
+                np.testing.assert_array_equal(array, value, strict=True)
             continue
-        expected = [outputs[label] for label in ir.output_labels]
-        expected += [session.variables[variable.id] for variable in ir.main.updates]
-        for array, wanted in zip(checked.results_of(found), expected, strict=True):
-            np.testing.assert_array_equal(narrowed(array), narrowed(wanted), strict=True)
+        with pytest.raises(Fault) as stop:
+            device.run(arguments)
+        assert (stop.value.diagnostic.message, stop.value.diagnostic.span) == (
+            wanted.message,
+            wanted.span,
+        )
 
 
 @pytest.mark.parametrize(
-    ("seed", "case"),
-    [
-        pytest.param(*pair, id=str(pair[0]))
-        for pair, _ in zip(programs_within_limits(), range(12), strict=False)
-    ],
+    ("seed", "case"), random_programs(12, lambda dtypes: not dtypes & {"f64", "bf16", "u64"})
 )
-def test_random_programs_agree_with_the_interpreter(seed, case):
-    assert_agrees(graphc.compile(case.spec, optimize=seed % 2 == 0), case.feeds)
+def test_random_programs_give_the_interpreters_results_and_failures(seed, case):
+    assert_agrees(graphc.compile(case.spec, optimize=seed % 2 == 0).ir, case.feeds)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_any_random_program_is_exported_or_refused_at_a_place(seed):
-    spec = random_specs.random_case(random.Random(seed), 16).spec
-    ir = graphc.compile(spec, optimize=seed % 2 == 0).ir
-    assert bool(model_or_none(ir)) == bool(model_or_none(Checked(ir).ir))
-    assert all(error.span for error in errors_of(ir))
+@pytest.mark.parametrize(
+    ("seed", "case"), random_programs(4, lambda dtypes: "f64" in dtypes and "u64" not in dtypes)
+)
+def test_a_random_program_with_f64_is_refused_for_that_alone(seed, case):
+    errors = errors_of(graphc.compile(case.spec, optimize=seed % 2 == 0).ir)
+    assert {(error.code, bool(error.span)) for error in errors} == {("G1201", True)}
 
 
 @pytest.mark.parametrize("path", VALID, ids=case_name)
-def test_each_plain_case_loads_or_is_refused_at_a_line(path):
+def test_each_case_is_exported_without_optimisation_too(path):
     ir = graphc.load(path, optimize=False).ir
-    if model := model_or_none(ir):
-        assert model_or_none(Checked(ir).ir)
-        assert not model.graph.output or loaded(model)
+    model = model_or_none(ir)
+    if case_name(path) in REFUSED:
+        assert errors_of(ir)[0].code == REFUSED[case_name(path)][0]
     else:
-        assert all(error.line for error in errors_of(ir))
-        assert path.parent.name not in ("nested", "control")
+        assert loaded(model)
 
 
 @pytest.mark.hub

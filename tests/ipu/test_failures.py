@@ -79,10 +79,9 @@ def test_a_death_in_a_test_is_not_that_tests_failure(machine):
     assert "G1406" in harness.failure(3, "test", "counter.yaml", "--backend", "ipu")
 
 
-def test_a_run_warns_of_what_is_narrowed():
+def test_a_run_with_64_bit_integers_needs_no_warning():
     result = harness.graphc(*RUN)
-    assert result.status == 0
-    assert "warning[G1205]: the input `divisor` is `i64`" in result.stderr
+    assert (result.status, result.stderr) == (0, "")
 
 
 def test_a_compile_error_is_passed_on_and_the_device_released(machine):

@@ -84,7 +84,7 @@ outputs: [looped]
     np.testing.assert_allclose(found, 2 * np.sqrt([3, 2, 1]), 1e-6)
 
 
-def test_known_values_must_fit_and_streams_are_narrowed(findings):
+def test_known_values_must_fit(findings):
     text = """\
 inputs:
   fits: {type: i64, default: -2147483648}
@@ -100,80 +100,37 @@ outputs:
   c: where(free > high, free, top)
   d: none
 """
-    codes = {3: "G1205", 4: "G1204", 5: "G1205", 8: "G1204", 9: "G1205", 12: "G1204"}
-    assert findings(text) == [(code, line) for line, code in codes.items()]
+    assert findings(text) == [("G1204", line) for line in (4, 8, 12)]
 
 
-def test_arithmetic_that_may_wrap_is_one_warning(build):
-    text = """\
-inputs: {x: "i32[4]"}
-outputs:
-  count: sum(x > 0)
-  place: argmax(x) // 2
-  total: sum(x)
-  product: cast(x, i64) * 3
-"""
-    [warning] = diagnose(build(text).ir)
-    assert (warning.code, warning.severity, warning.line) == ("G1206", "warning", 6)
-    assert warning.notes == ("the same holds in 1 other place",)
+def test_inverting_a_u64_never_fits(findings):
+    assert findings("inputs: {x: u64}\noutputs:\n  y: ~x") == [("G1202", 4)]
 
 
-@pytest.mark.parametrize("collective", ["all_reduce", "reduce_scatter"])
-@pytest.mark.parametrize(("op", "expected"), [("sum", [("G1206", 5)]), ("max", [])])
-def test_a_sum_over_replicas_may_wrap(findings, collective, op, expected):
-    text = f"""\
-target: {{replicas: 2}}
-inputs: {{x: "i32[4]"}}
-outputs:
-  y: {collective}(cast(x, i64), op="{op}")
-"""
-    assert findings(text) == expected
-
-
-@pytest.mark.parametrize(("factor", "expected"), [(2**28, []), (2**30, [("G1206", 10)])])
-def test_arithmetic_on_a_loops_counter_is_judged_by_its_bound(findings, factor, expected):
+@pytest.mark.parametrize(("times", "expected"), [(2**31 - 1, []), (2**31, [("G1203", 4)])])
+def test_a_loop_that_must_make_too_many_trips(findings, times, expected):
     text = f"""\
 inputs: {{x: f32}}
 nodes:
-  run:
-    loop:
-      times: 4
-      index: i
-      carry: {{v: x}}
-      while: v < 9
-      next: {{v: "v + cast((i + 1) * {factor}, f32)"}}
-outputs: [run.v]
+  run: {{loop: {{times: {times}, carry: {{v: x}}, next: {{v: v / 2}}}}}}
+outputs: [run]
 """
     assert findings(text) == expected
 
 
 @pytest.mark.parametrize(
-    ("times", "expected"),
-    [
-        ("", "has none"),
-        ("times: n, ", "only the run knows"),
-        ("times: 2147483648, ", "has 2,147,483,648"),
-        ("times: 2147483647, ", None),
-    ],
+    ("replicas", "expected"), [(3, [("G1209", 5)]), (4, []), (6, [("G1209", 5)])]
 )
-def test_a_loop_needs_a_static_bound(build, times, expected):
-    ir = build(f"""\
-inputs: {{x: f32, n: u32}}
-nodes:
-  run: {{loop: {{{times}carry: {{v: x}}, while: v > 1, next: {{v: v / 2}}}}}}
-outputs: [run, n]
-""").ir
-    errors = [found for found in diagnose(ir) if found.severity == "error"]
-    assert [(e.code, e.line) for e in errors] == ([("G1203", 4)] if expected else [])
-    assert all(expected in error.message for error in errors)
-    assert bool(model_or_none(ir)) == (expected is None)
+def test_replicas_come_in_powers_of_two(findings, replicas, expected):
+    text = f"target: {{replicas: {replicas}}}\ninputs: {{x: f32}}\noutputs:\n  y: all_reduce(x)"
+    assert findings(text) == expected
 
 
 def test_a_u64_may_choose_a_branch(build):
     program = build("""\
 inputs: {mode: u64}
 nodes:
-  y: {switch: mode, cases: [1.0, 2.0], default: 3.0}
+  y: {switch: mode, cases: [1.0, 2.0, 4.0], default: 3.0}
 outputs: [y]
 """)
     assert [run_exported(program, {"mode": mode})["y"] for mode in (1, 2**32 - 1)] == [2, 3]

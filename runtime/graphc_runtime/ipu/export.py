@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from onnx import GraphProto
+
 from graphc_runtime.ipu.dialect.control import PopartTranslator
 from graphc_runtime.ipu.dialect.operators import DOMAIN
 from graphc_runtime.ipu.dialect.placement import Sites, place
 from graphc_runtime.ipu.dialect.profile import POPART
 from graphc_runtime.ipu.dialect.shielding import shield_constant_results
-from graphc_runtime.ipu.support import examine
-from graphc_runtime.lowering.assertions import remove_assertions
+from graphc_runtime.ipu.support import lower_for_ipu
+from graphc_runtime.lowering.dead_code import remove_dead_code
 from graphc_runtime.onnx_export.draft import Block, Value
-from graphc_runtime.onnx_export.model import Exported, result_labels, warnings_for
+from graphc_runtime.onnx_export.model import Exported, result_labels
 from graphc_runtime.onnx_export.nodes import Nodes
 from graphc_runtime.onnx_export.translation import held_data
 from graphc_runtime.onnx_export.writer import Names, Writer
-from graphc_schema.diagnostics.errors import InternalError, SpecError
+from graphc_schema.diagnostics.errors import InternalError
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
@@ -28,14 +30,20 @@ _STREAM_MODES = {StreamMode.BROADCAST: "0", StreamMode.REPLICATE: "1"}
 
 
 def export_for_popart(ir: Ir, *, initial_values: bool = True) -> Exported:
-    """Raises `SpecError` if `diagnose` finds errors. The model takes the inputs and then the
-    variables, and gives the outputs and then the updates, less those that have no elements. Without
-    `initial_values`, all that it takes must be fed."""
-    ir, diagnostics = examine(ir)
-    if any(diagnostic.severity == "error" for diagnostic in diagnostics):
-        raise SpecError(diagnostics)
+    """Raises `SpecError` with all that the IPU cannot run. The model takes the inputs and then the
+    variables, and gives the outputs and then the updates, less those that have no elements. It
+    aborts where the spec would stop. Without `initial_values`, all that it takes must be fed."""
+    lowered = lower_for_ipu(ir).ir
+    # Of the status, only whether all checks have passed is of use to a model that stands alone.
+    status = len(lowered.main.outputs) - len(ir.main.outputs)
+    del lowered.main.outputs[1:status], lowered.output_labels[1:status]
+    return write_model(remove_dead_code(lowered), initial_values, aborts=status > 0)
+
+
+def write_model(ir: Ir, initial_values: bool = False, aborts: bool = False) -> Exported:
+    """Of a lowered program. A model that `aborts` does not give the first output, but stops if
+    that is false."""
     with deep_recursion(), collection_paused():
-        ir, assertions = remove_assertions(ir)
         main, sites = Block(ir.name), Sites(ir)
         nodes, given = Nodes(main, None, POPART), [*ir.main.inputs, *ir.variables]
         streams = {
@@ -49,26 +57,36 @@ def export_for_popart(ir: Ir, *, initial_values: bool = True) -> Exported:
         if translator.declined:
             raise InternalError(f"the check for the IPU missed: {translator.declined[0].message}")
         kept = [index for index, tensor in enumerate(ir.main.results) if tensor.info.size]
+        failed = nodes("Not", results[kept.pop(0)]) if aborts else None
         nodes.finish([results[at] for at in kept], [ir.main.results[at].info.shape for at in kept])
         shield_constant_results(main)
         outputs = dict(zip(kept, main.outputs, strict=True))
-        names = _names(ir, streams, outputs)
+        names = _names(ir, streams, outputs, failed)
         writer = Writer(POPART, names, _UNUSABLE)
         initial = _initial_values(ir, streams, names) if initial_values else {}
         writer.write_main(place(main, sites), initial)
+    if failed:
+        _abort_if(names[failed], writer.model.graph)
     writer.model.opset_import.add(domain=DOMAIN, version=1)
     for tensor, value in streams.items():
         key = f"__replicated_stream_mode/{names[value]}"
         writer.model.metadata_props.add(key=key, value=_STREAM_MODES[tensor.stream_mode])
-    return Exported(writer.model, writer.weights, [*diagnostics, *warnings_for(assertions)])
+    return Exported(writer.model, writer.weights, [])
 
 
 def _names(
-    ir: Ir, streams: Mapping[Tensor, Value], outputs: Mapping[int, Value]
+    ir: Ir, streams: Mapping[Tensor, Value], outputs: Mapping[int, Value], failed: Value | None
 ) -> dict[Value, str]:
     free, labels = Names(unusable=_UNUSABLE), result_labels(ir)
     names = {value: free.fresh(tensor.id) for tensor, value in streams.items()}
-    return names | {value: free.fresh(labels[index]) for index, value in outputs.items()}
+    names |= {value: free.fresh(labels[index]) for index, value in outputs.items()}
+    return names | ({failed: free.fresh("failed")} if failed else {})
+
+
+def _abort_if(condition: str, graph: GraphProto) -> None:
+    """`Abort` has no result, and PopART keeps it for its side effect. It is placed as its input."""
+    [maker] = (node for node in graph.node if condition in node.output)
+    graph.node.add(op_type="Abort", domain=DOMAIN, input=[condition], attribute=maker.attribute)
 
 
 def _initial_values(

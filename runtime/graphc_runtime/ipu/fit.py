@@ -1,17 +1,41 @@
-"""The memory bound in words: an error where a program cannot fit, and a report for each IPU."""
+"""Whether a program can run on its IPUs, and the memory bound in words."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from graphc_runtime.ipu.memory import CAPACITY, Buffer, Usage, total
+from graphc_runtime.ipu.memory import CAPACITY, Buffer, Usage, memory_usage, total
+from graphc_runtime.ipu.support import Lowered, lower_for_ipu
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.fitting import does_not_fit_ipu
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.wording import byte_size
+from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Tensor
 
 _LARGEST_LISTED = 5
+
+
+class Verdict(NamedTuple):
+    """There is a `lowered` program exactly if there are no `errors`."""
+
+    lowered: Lowered | None
+    errors: list[Diagnostic]
+    usages: list[Usage]
+
+
+def judge(ir: Ir) -> Verdict:
+    """What `check --target ipu` reports, and what a run goes by."""
+    usages = memory_usage(ir)
+    errors = [fault.diagnostic for fault in memory_faults(usages)]
+    try:
+        lowered = lower_for_ipu(ir)
+    except SpecError as error:
+        return Verdict(None, [*error.diagnostics, *errors], usages)
+    return Verdict(None if errors else lowered, errors, usages)
 
 
 def memory_faults(usages: Sequence[Usage]) -> list[Fault]:

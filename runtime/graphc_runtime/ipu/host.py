@@ -15,6 +15,7 @@ from typing import NamedTuple
 from graphc_runtime.interpreter import Interpreter
 from graphc_runtime.ipu.dtypes import LACKING, MOST_POSITIONS, NARROWED
 from graphc_runtime.lowering.dead_code import remove_dead_code
+from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.headroom import deep_recursion
 from graphc_schema.ir.graph import UNBOUNDED, Graph, callees_first
 from graphc_schema.ir.module import Ir
@@ -23,16 +24,17 @@ from graphc_schema.ir.rewriter import Copy, Known, Rewriter
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.creation import ARANGE
-from graphc_schema.ops.elementwise import MINIMUM
+from graphc_schema.ops.elementwise import CAST, GREATER_EQUAL, LESS, MINIMUM
 from graphc_schema.types import Array, DType
 
 _FEW_ELEMENTS = 1024
 _LITTLE_WORK = 1 << 16
 
 
-def device_part(ir: Ir) -> Ir:
-    """`ir` must have no dead code."""
-    return remove_dead_code(_Host(ir).run())
+def device_part(ir: Ir, *, keeps_empty: bool = False) -> Ir:
+    """`ir` must have no dead code. `keeps_empty` is for a program that still has its checks, since
+    an op may fail on the way to an empty result."""
+    return remove_dead_code(_Host(ir, keeps_empty).run())
 
 
 class _Static(NamedTuple):
@@ -43,8 +45,9 @@ class _Static(NamedTuple):
 
 
 class _Host(Rewriter):
-    def __init__(self, source: Ir) -> None:
+    def __init__(self, source: Ir, keeps_empty: bool) -> None:
         super().__init__(source)
+        self._keeps_empty = keeps_empty
         self._statics: dict[Tensor, _Static] = {}
         self._lacking: set[Graph] = set()
         for graph in callees_first(source.main):
@@ -63,7 +66,7 @@ class _Host(Rewriter):
 
     def _replace_empty(self, tensors: Sequence[Tensor], copy: Copy) -> None:
         for tensor in tensors:
-            if not tensor.info.size:
+            if not (tensor.info.size or self._keeps_empty):
                 copy.mapping[tensor] = copy.constant(tensor, Data.of_numbers([], tensor.info))
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
@@ -74,9 +77,11 @@ class _Host(Rewriter):
             return self.inline(site, 0 if condition.data.item() else 1, copy)
         if isinstance(site, CallSite) and site.callee in self._lacking:
             return self.inline(site, 0, copy)
-        if _is_index_clamp(op):
-            largest = copy.target.add_scalar(MOST_POSITIONS, DType.U64)
-            return copy.adopt(copy.target.add_op(MINIMUM, [copy[op.operands[0]], largest]), op)
+        if _is_needless_clamp(op) and not self._static(copy[op.operands[0]]):
+            return [copy[op.operands[0]]]
+        if _is_unsigned_count(op) and not self._static(x := copy[op.operands[0]]):
+            count = Term(Builder(copy.target, op, {}), x).apply(MINIMUM, MOST_POSITIONS)
+            return [count.cast(DType.I64).tensor]
         values = [] if site else self._values(op, copy)
         if values and (needs_host(op) or (_is_wide(op) and values[0].is_light)):
             pairs = zip(op.outputs, values, strict=True)
@@ -145,10 +150,36 @@ def _bounds_a_loop(tensor: Tensor) -> bool:
     return any(isinstance(op.site, LoopSite) and op.site.trips is tensor for op in tensor.consumers)
 
 
-def _is_index_clamp(op: Op) -> bool:
+def _is_needless_clamp(op: Op) -> bool:
     """The compiler keeps a `u64` within `i64` so, before it counts with it."""
     if op.definition is not MINIMUM or op.output.info.dtype is not DType.U64:
         return False
-    x, limit = op.operands
-    is_limit = limit.is_constant and not limit.info.shape and int(limit.data) == UNBOUNDED
-    return is_limit and not x.is_constant
+    limit = op.operands[1]
+    return limit.is_constant and not limit.info.shape and int(limit.data) == UNBOUNDED
+
+
+def _is_unsigned_count(op: Op) -> bool:
+    """A cast whose result may as well stop at the greatest `i32`."""
+    is_widening = op.definition is CAST and op.output.info.dtype is DType.I64
+    return (
+        is_widening and op.operands[0].info.dtype in (DType.U32, DType.U64) and _counts(op.output)
+    )
+
+
+def _counts(tensor: Tensor) -> bool:
+    """Whether it only bounds loops, or is compared with lesser constants, as by a `switch`."""
+    for op in tensor.consumers:
+        if site := op.site:
+            bindings = (b for at in range(len(site.called_graphs)) for b in site.bindings(at))
+            formals = [formal for formal, actual in bindings if actual is tensor]
+            if isinstance(site, LoopSite):
+                if tensor in site.carried:
+                    return False
+                formals = [formal for formal in formals if formal is not site.parts.iteration]
+            if not all(map(_counts, formals)):
+                return False
+        elif op.definition not in (LESS, GREATER_EQUAL) or not (
+            op.operands[1].is_constant and (op.operands[1].data < MOST_POSITIONS).all()
+        ):
+            return False
+    return tensor not in tensor.graph.results

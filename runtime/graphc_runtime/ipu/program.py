@@ -8,25 +8,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from graphc_runtime.ipu.export import export_for_popart
-from graphc_runtime.ipu.fit import memory_faults
-from graphc_runtime.ipu.memory import TILES, memory_usage
+import numpy as np
+
+from graphc_runtime.ipu.export import write_model
+from graphc_runtime.ipu.fit import judge
+from graphc_runtime.ipu.memory import TILES
 from graphc_runtime.ipu.model_bytes import engine_folder, model_bytes
 from graphc_runtime.ipu.process import Died, Refused, Runner
 from graphc_runtime.ipu.sdk import Sdk, why_unusable
 from graphc_runtime.ipu.streams import from_device, streamed, streamed_dtype, to_device
-from graphc_runtime.ipu.support import diagnose
-from graphc_runtime.lowering.checks import Checked
 from graphc_runtime.lowering.ipu_copies import ipu_of
 from graphc_schema.diagnostics.dispatching import (
     ipu_out_of_memory,
     no_ipus,
+    no_replicas_on_model,
     no_sdk,
     popart_failed,
     runner_died,
     wrong_chip,
 )
-from graphc_schema.diagnostics.errors import BackendError, SpecError
+from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.running import session_closed
 from graphc_schema.ir.module import Ir
@@ -37,11 +38,16 @@ _IPU_VERSIONS = {"mk2": "ipu2", "bow": "ipu2", "c600": "ipu21"}
 
 class IpuProgram:
     def __init__(self, ir: Ir, sdk: Sdk, is_hardware: bool) -> None:
-        _refuse_what_cannot_run(ir)
+        lowered, errors, _ = judge(ir)
+        if not lowered:
+            raise BackendError(errors)
+        if ir.target.replicas > 1 and not is_hardware:
+            raise BackendError(no_replicas_on_model(ir.target.replicas).diagnostics)
         self._sdk, self._is_hardware, self._ipus = sdk, is_hardware, _ipus_to_ask_for(ir)
-        self._checked = Checked(ir)
+        self._ir, self._checks = lowered
         self._fed = [*ir.main.inputs, *ir.variables]
-        self._results = self._checked.ir.main.results
+        self._results = self._ir.main.results
+        self._has_status = len(self._results) > len(ir.main.results)
         self._infos = [ir.replicated(tensor.info) for tensor in self._results]
         self._runner: Runner | None = None
         self._is_closed = self._is_ready = False
@@ -64,11 +70,7 @@ class IpuProgram:
     def _load_request(self) -> tuple[dict[str, Any], bytes]:
         """Made anew for each runner, so that a session does not hold a second copy of its
         weights."""
-        ir = self._checked.ir
-        try:
-            exported = export_for_popart(ir, initial_values=False)
-        except SpecError as error:
-            raise BackendError(error.diagnostics) from None
+        ir, exported = self._ir, write_model(self._ir)
         graph, folder = exported.model.graph, engine_folder(exported)
         inputs = zip(graph.input, streamed(self._fed), strict=True)
         request = {
@@ -103,13 +105,15 @@ class IpuProgram:
         return self._checked_results(arrays)
 
     def _checked_results(self, arrays: Sequence[Array]) -> Sequence[Array]:
-        """Raises the fault of the first replica that has one."""
-        replicas = self._checked.ir.target.replicas
+        replicas = self._ir.target.replicas
         if replicas == 1:
-            return self._checked.results_of(arrays, bits=32)
-        for replica in range(replicas):
+            return self._checks.results_of(arrays, bits=32)
+        # One failure may cause another, through a collective. The checks are numbered in the order
+        # of the program, so the cause has the least number.
+        order = np.argsort(arrays[1], kind="stable") if self._has_status else range(replicas)
+        for replica in order:
             try:
-                rows = self._checked.results_of([x[replica, ...] for x in arrays], bits=32)
+                rows = self._checks.results_of([x[replica, ...] for x in arrays], bits=32)
             except Fault as fault:
                 raise fault.noting(f"in replica {replica}") from None
         return arrays[len(arrays) - len(rows) :]
@@ -148,17 +152,11 @@ class IpuProgram:
                 return no_ipus(self._ipus, answer["reason"])
             case "chip":
                 found = [chip for chip, v in _IPU_VERSIONS.items() if v == answer["found"]]
-                return wrong_chip(self._checked.ir.target.chip, answer["found"], found)
+                return wrong_chip(self._ir.target.chip, answer["found"], found)
             case "memory":
                 return ipu_out_of_memory(answer["reason"], answer["summary"])
             case stage:
                 return popart_failed(stage, answer["reason"])
-
-
-def _refuse_what_cannot_run(ir: Ir) -> None:
-    errors = [diagnostic for diagnostic in diagnose(ir) if diagnostic.severity == "error"]
-    if errors := errors + [fault.diagnostic for fault in memory_faults(memory_usage(ir))]:
-        raise BackendError(errors)
 
 
 def _ipus_to_ask_for(ir: Ir) -> int:

@@ -1,4 +1,5 @@
-"""What keeps a program off the IPU, and what will change there. This needs neither SDK nor onnx."""
+"""Makes the program that the IPU runs, and finds what keeps it off the IPU. The check, the export
+and the run all start here. This needs neither SDK nor onnx."""
 
 from __future__ import annotations
 
@@ -6,14 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from graphc_runtime.interpreter import located
+from graphc_runtime.ipu.dialect.placement import Sites
 from graphc_runtime.ipu.dialect.profile import POPART
 from graphc_runtime.ipu.dtypes import MOST_POSITIONS, is_lacking
 from graphc_runtime.ipu.host import device_part
+from graphc_runtime.ipu.lockstep import agree_on_conditions, parting_faults
+from graphc_runtime.ipu.loop_nests import nest_long_loops
 from graphc_runtime.ipu.narrowing import narrowing_faults, stream_name
+from graphc_runtime.ipu.overflow import guard_against_overflow
+from graphc_runtime.lowering.checks import Checked
 from graphc_runtime.lowering.dead_code import remove_dead_code
 from graphc_runtime.lowering.ipu_copies import ipu_of
 from graphc_runtime.onnx_export.limits import check_size
-from graphc_runtime.onnx_export.loops import can_exit_early
 from graphc_runtime.onnx_export.translation import DEEPEST_SUBGRAPH
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -21,54 +26,74 @@ from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.exporting import cannot_export
 from graphc_schema.diagnostics.ipu_support import (
     dtype_not_on_ipu,
-    loop_without_ipu_bound,
     op_not_on_ipu,
     pipeline_on_one_ipu,
+    replicas_not_on_ipu,
     stage_on_two_ipus,
+    too_many_trips_for_ipu,
 )
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.graph import UNBOUNDED, Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
+from graphc_schema.ir.sites import CallSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 
 
-class Examined(NamedTuple):
-    """`ir` is the device's part of the program. It can be exported if no diagnostic is an error."""
+class Lowered(NamedTuple):
+    """`ir` is what the device runs. Its first outputs are the status of `checks`, if it has any."""
 
     ir: Ir
-    diagnostics: list[Diagnostic]
+    checks: Checked
 
 
 def diagnose(ir: Ir) -> list[Diagnostic]:
-    """The errors and warnings for the live code, which includes what the assertions need."""
-    return examine(ir).diagnostics
+    """The errors of the live code, which includes what the assertions need."""
+    try:
+        lower_for_ipu(ir)
+    except SpecError as error:
+        return list(error.diagnostics)
+    return []
 
 
-def examine(ir: Ir) -> Examined:
+def lower_for_ipu(ir: Ir) -> Lowered:
+    """Raises `SpecError` with all that the IPU cannot run."""
     if not ir.main.results:
-        fault = cannot_export("the program", "it has no outputs or updates")
-        return Examined(ir, [fault.diagnostic])
+        raise SpecError(cannot_export("the program", "it has no outputs or updates").diagnostics)
     with deep_recursion(), collection_paused():
         ir = remove_dead_code(ir)
-        try:
-            check_size(ir, POPART)
-        except SpecError as error:
-            return Examined(ir, list(error.diagnostics))
-        ir = device_part(ir)
-        ops = [op for graph in callees_first(ir.main) for op in graph.ops]
-        faults = [
+        check_size(ir, POPART)
+        # The host has 64 bits, so what it computes needs no guard.
+        ir = device_part(ir, keeps_empty=True)
+        _settle_sites(ir)
+        faults = [*_target_faults(ir), *_loop_faults(_ops_of(ir)), *parting_faults(ir)]
+        # Guards come first, while each loop's counter still shows its range.
+        checks = Checked(nest_long_loops(guard_against_overflow(ir)))
+        ir = device_part(agree_on_conditions(checks.ir))
+        check_size(ir, POPART)
+        ops = _ops_of(ir)
+        faults += [
             *_dtype_faults(ir, ops),
             *_op_faults(ops),
             *_nesting_faults(ir),
-            *_loop_faults(ops),
-            *_replica_faults(ir, ops),
             *_stage_faults(ops),
             *narrowing_faults(ir, ops),
         ]
-    return Examined(ir, _once_each(fault.diagnostic for fault in faults))
+    if faults:
+        raise SpecError(_once_each(fault.diagnostic for fault in faults))
+    return Lowered(ir, checks)
+
+
+def _ops_of(ir: Ir) -> list[Op]:
+    return [op for graph in callees_first(ir.main) for op in graph.ops]
+
+
+def _settle_sites(ir: Ir) -> None:
+    """The ops that are added beside a site take its placement, which must be that of its graphs."""
+    sites = Sites(ir)
+    for op in _ops_of(ir):
+        op.placement = sites.placement(op)
 
 
 def _once_each(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -105,7 +130,7 @@ def _op_faults(ops: Sequence[Op]) -> Iterator[Fault]:
 
     for op in ops:
         name = f"`{op.definition.name}`"
-        if op.site or (op.has_side_effect and op.definition in POPART.declined):
+        if op.site:
             continue
         if op.definition not in POPART.emitters and op.definition not in EXPANSIONS:
             reason = POPART.declined.get(op.definition, "PopART has no operator for it")
@@ -135,33 +160,19 @@ def _nesting_faults(ir: Ir) -> Iterator[Fault]:
 
 
 def _loop_faults(ops: Sequence[Op]) -> Iterator[Fault]:
+    """A loop that may end in time is left to the run."""
     for op in ops:
-        if isinstance(op.site, LoopSite):
-            trips = op.site.static_trips
-            if trips is None:
-                found = "a `times` that only the run knows"
-            elif trips > MOST_POSITIONS:
-                found = "none" if trips == UNBOUNDED else f"{trips:,}"
-            else:
-                continue
-            yield located(loop_without_ipu_bound(found, MOST_POSITIONS), op)
+        if isinstance(site := op.site, LoopSite) and (site.static_trips or 0) > MOST_POSITIONS:
+            is_nested = site.may_exit_early or site.static_trips == UNBOUNDED
+            if site.scanned or site.stacks or not is_nested:
+                yield located(too_many_trips_for_ipu(MOST_POSITIONS), op)
 
 
-def _replica_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
-    """On the device, a replica would wait without end for one that has gone another way."""
-    if ir.target.replicas == 1:
-        return
-    optional = [
-        graph
-        for op in ops
-        if isinstance(op.site, IfSite)
-        or (isinstance(op.site, LoopSite) and can_exit_early(op.site))
-        for graph in op.called_graphs
-    ]
-    for op in (op for graph in callees_first(*optional) for op in graph.ops if op.is_per_replica):
-        reason = "it is in a branch, or a loop that can end early, which some replicas may skip"
-        fix = "move it out of there; in a run, a loop also ends at a failed check"
-        yield located(op_not_on_ipu(f"`{op.definition.name}`", reason, fix), op)
+def _target_faults(ir: Ir) -> Iterator[Fault]:
+    """Devices come in powers of two, and PopART shares all of one evenly among the replicas."""
+    if ir.target.replicas.bit_count() > 1:
+        places = [op for op in ir.main.ops if op.is_per_replica] or ir.main.results
+        yield replicas_not_on_ipu(ir.target.replicas).at(places[0].span)
 
 
 def _stage_faults(ops: Sequence[Op]) -> Iterator[Fault]:

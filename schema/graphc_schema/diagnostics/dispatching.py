@@ -88,3 +88,11 @@ def unusable_cache(folder: object, reason: str) -> Words:
         f"cannot keep compiled code in `{folder}`: {reason}",
         help="set GRAPHC_CACHE_DIR to a folder that you own and that only you can write to",
     )
+
+
+@problem("G1409")
+def no_replicas_on_model(replicas: int) -> Words:
+    return Words(
+        f"the program has {replicas} replicas, and Poplar's IPU Model runs only one",
+        help="use `--backend ipu` on hardware, or the default back end",
+    )

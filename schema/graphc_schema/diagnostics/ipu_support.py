@@ -1,8 +1,7 @@
-"""G12: a program asks for what the IPU or PopART lacks, or will be changed to suit them."""
+"""G12: a program asks for what the IPU or PopART lacks."""
 
 from graphc_schema.diagnostics.problem import Words, problem
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.wording import counted
 
 
 @problem("G1201")
@@ -20,11 +19,10 @@ def op_not_on_ipu(what: str, reason: str, fix: str) -> Words:
 
 
 @problem("G1203")
-def loop_without_ipu_bound(found: str, most: int) -> Words:
+def too_many_trips_for_ipu(most: int) -> Words:
     return Words(
-        f"a loop on the IPU needs a static bound up to {most:,}, and this one has {found}",
-        help="give it a static `times`, and let `while` end it early",
-        notes=("the device counts up to the bound even after the exit, so keep it tight",),
+        f"this loop reaches {most:,} trips, which is as far as the IPU counts",
+        help="see that it ends sooner, or split it into two loops, one inside the other",
     )
 
 
@@ -36,20 +34,11 @@ def too_wide_for_ipu(what: str, value: int, dtype: str, narrow: str) -> Words:
     )
 
 
-@problem("G1205", "warning")
-def narrowed_on_ipu(what: str, dtype: str, narrow: str) -> Words:
+@problem("G1206")
+def overflow_on_ipu(op: str, dtype: str, narrow: str) -> Words:
     return Words(
-        f"{what} is `{dtype}`, and will be `{narrow}` on the IPU",
-        help=f"make it `{narrow}`, so that every back end takes the same values",
-    )
-
-
-@problem("G1206", "warning")
-def wraps_on_ipu(op: str, dtype: str, others: int) -> Words:
-    return Words(
-        f"`{op}` on `{dtype}` has only 32 bits on the IPU, so a larger result will be wrong",
-        help="compute in `i32` or `u32`, so that every back end gives the same result",
-        notes=(f"the same holds in {counted(others, 'other place')}",) if others else (),
+        f"the result of `{op}` does not fit `{narrow}`, the IPU's form of `{dtype}`",
+        help=f"use `f32` if it need not be exact, or `{narrow}` if it is meant to wrap",
     )
 
 
@@ -67,4 +56,13 @@ def pipeline_on_one_ipu(ipu: int) -> Words:
     return Words(
         f"a pipeline needs more than one IPU, and the whole program is on IPU {ipu}",
         help="place a stage on another IPU, or leave out `pipeline_stage`",
+    )
+
+
+@problem("G1209")
+def replicas_not_on_ipu(replicas: int) -> Words:
+    fewer = 1 << (replicas.bit_length() - 1)
+    return Words(
+        f"the IPU cannot run {replicas} replicas, since their number must be a power of two",
+        help=f"set `replicas` under `target` to {fewer} or {2 * fewer}",
     )

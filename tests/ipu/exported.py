@@ -7,7 +7,7 @@ from graphc_runtime.backend import Backend
 from graphc_runtime.ipu.export import export_for_popart, write_model
 from graphc_runtime.ipu.fit import judge
 from graphc_runtime.ipu.streams import to_device
-from graphc_runtime.ipu.support import diagnose
+from graphc_runtime.ipu.support import lower_for_ipu
 from graphc_schema.diagnostics.errors import BackendError, SpecError
 from tests.ipu.standin import popart
 from tests.ipu.standin_models import prepare, step
@@ -20,7 +20,11 @@ def narrowed(array):
 
 
 def errors_of(ir):
-    return diagnose(ir)
+    try:
+        lower_for_ipu(ir)
+    except SpecError as refusal:
+        return list(refusal.diagnostics)
+    return []
 
 
 def model_or_none(ir):

@@ -9,10 +9,9 @@ import pytest
 import graphc
 from graphc_runtime.interpreter import Interpreter
 from graphc_runtime.ipu.loop_nests import nest_long_loops
-from graphc_runtime.ipu.support import diagnose
 from graphc_runtime.lowering.checks import Checked
 from graphc_schema.ir.verifier import verify
-from tests.ipu.exported import IN_PROCESS, nodes_in
+from tests.ipu.exported import IN_PROCESS, errors_of, nodes_in
 from tests.runtime.programs import refusal, values_of
 
 
@@ -99,4 +98,4 @@ def test_deep_loops_get_fewer_levels(depth, levels):
         assert len(bounds_in(model)) == depth * levels
         assert program.run({"x": 2.5}, IN_PROCESS)["y"] == -0.5
     else:
-        assert [found.code for found in diagnose(program.ir)] == ["G1202"]
+        assert [found.code for found in errors_of(program.ir)] == ["G1202"]

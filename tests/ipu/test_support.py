@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import graphc
-from graphc_runtime.ipu.support import diagnose
-from tests.ipu.exported import model_or_none, run_exported
+from tests.ipu.exported import errors_of, model_or_none, run_exported
 
 
 @pytest.fixture(params=[True, False], ids=["optimised", "plain"])
@@ -23,7 +22,7 @@ def findings(build):
     def find(text):
         ir = build(text).ir
         model_or_none(ir)
-        return [(found.code, found.line) for found in diagnose(ir)]
+        return [(found.code, found.line) for found in errors_of(ir)]
 
     return find
 
@@ -79,7 +78,7 @@ nodes:
   looped: {loop: {times: 2, carry: {c: x}, next: {c: "c + cast(table(big % 10)[::-1], f32)"}}}
 outputs: [looped]
 """)
-    assert diagnose(program.ir) == []
+    assert errors_of(program.ir) == []
     found = run_exported(program, {"x": np.zeros(3)})["looped.c"]
     np.testing.assert_allclose(found, 2 * np.sqrt([3, 2, 1]), 1e-6)
 
@@ -151,7 +150,7 @@ def test_branches_nest_only_so_deep(depth, expected):
         }
     spec = {"graphc": 1, "inputs": {"x": "f32"}, "graphs": graphs, "outputs": {"y": f"g{depth}(x)"}}
     program = graphc.compile(spec, optimize=False)
-    assert [found.code for found in diagnose(program.ir)] == expected
+    assert [found.code for found in errors_of(program.ir)] == expected
     if not expected:
         assert run_exported(program, {"x": 30})["y"] == -6
 
@@ -185,9 +184,9 @@ outputs:
 """)
     script = """\
 import sys, graphc
-from graphc_runtime.ipu.support import diagnose
+from graphc_runtime.ipu.support import lower_for_ipu
 ir = graphc.load("spec.yaml", optimize=False).ir
-assert diagnose(ir) == []
+lower_for_ipu(ir)
 [weight] = [t.stored for t in ir.main.tensors.values() if t.stored and t.info.size == 4096]
 assert not weight.is_loaded and "onnx" not in sys.modules
 """

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -40,13 +41,11 @@ class WithinLimits(random_specs._Writer):
 
 
 def random_programs(count, wanted):
-    """`wanted` is asked about the dtypes of the inputs, which are all that a program uses."""
     cases = ((seed, WithinLimits(random.Random(seed), 16).case()) for seed in itertools.count())
     chosen = (
         pytest.param(seed, case, id=str(seed))
         for seed, case in cases
-        if wanted({type.partition("[")[0] for type in case.spec["inputs"].values()})
-        and "large arrays" not in case.features
+        if wanted(case.spec) and "large arrays" not in case.features
     )
     return list(itertools.islice(chosen, count))
 
@@ -85,14 +84,15 @@ def assert_agrees(ir, feeds):
 
 
 @pytest.mark.parametrize(
-    ("seed", "case"), random_programs(12, lambda dtypes: not dtypes & {"f64", "bf16", "u64"})
+    ("seed", "case"), random_programs(12, lambda spec: not re.search("[fu]64|bf16", str(spec)))
 )
 def test_random_programs_give_the_interpreters_results_and_failures(seed, case):
     assert_agrees(graphc.compile(case.spec, optimize=seed % 2 == 0).ir, case.feeds)
 
 
 @pytest.mark.parametrize(
-    ("seed", "case"), random_programs(4, lambda dtypes: "f64" in dtypes and "u64" not in dtypes)
+    ("seed", "case"),
+    random_programs(4, lambda spec: "f64" in str(spec["inputs"]) and "u64" not in str(spec)),
 )
 def test_a_random_program_with_f64_is_refused_for_that_alone(seed, case):
     errors = errors_of(graphc.compile(case.spec, optimize=seed % 2 == 0).ir)

@@ -95,7 +95,7 @@ def run(
     """Run SPEC, a spec, a .gcir file or an ONNX model, and print its outputs."""
     from graphc.cli.input_files import read_inputs
     from graphc.cli.outputs import as_json, as_text, writing_outputs
-    from graphc_runtime.backend import BACKENDS, find_backend
+    from graphc_runtime.backend import find_backend
     from graphc_runtime.session import run_repeatedly
 
     require_suffix(output, _OUTPUT_SUFFIXES)
@@ -108,7 +108,7 @@ def run(
             check_writable(path)
         optimize = bool(level) and not (debugging and debugging.runs_as_written)
         program, feeds = _prepare(spec, partial(read_inputs, inputs), params, optimize, root)
-        show_diagnostics([*program.warnings, *BACKENDS[backend].warnings(program.ir)])
+        show_diagnostics(program.warnings)
         with (
             debugging.session(program)
             if debugging

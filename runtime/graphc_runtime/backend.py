@@ -9,7 +9,6 @@ import numpy as np
 from graphc_runtime.extras import require_extra
 from graphc_runtime.interpreter import InterpretedProgram
 from graphc_runtime.simulator import SimulatedProgram
-from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.running import bad_backend_option, unknown_backend
 from graphc_schema.diagnostics.wording import listing, suggest_or_list
@@ -36,8 +35,6 @@ class Backend(NamedTuple):
     describe: Callable[..., Mapping[str, object]] = lambda: {"numpy": np.__version__}
     """Once `prepare` has passed, and with the same options: its versions and hardware, as strings
     or lists of them. Raises `BackendError` if the hardware is missing, and acquires none."""
-    warnings: Callable[[Ir], Sequence[Diagnostic]] = lambda ir: ()
-    """Where the program's results there may differ from the simulator's."""
     divide: Callable[[Mapping[str, object], int | None, int], Mapping[str, object]] = (
         lambda options, cores, replicas: options
     )
@@ -103,12 +100,7 @@ def _popart(name: str, is_hardware: bool, summary: str) -> Backend:
 
         return describe_sdk(find_sdk(name, ipu_python), is_hardware)
 
-    def warnings(ir: Ir) -> Sequence[Diagnostic]:
-        from graphc_runtime.ipu.support import diagnose
-
-        return [found for found in diagnose(ir) if found.severity == "warning"]
-
-    return Backend(prepare, ("ipu_python",), summary, describe, warnings, replicates=True)
+    return Backend(prepare, ("ipu_python",), summary, describe, replicates=True)
 
 
 BACKENDS: dict[str, Backend] = {

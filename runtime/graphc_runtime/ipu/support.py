@@ -48,15 +48,6 @@ class Lowered(NamedTuple):
     checks: Checked
 
 
-def diagnose(ir: Ir) -> list[Diagnostic]:
-    """The errors of the live code, which includes what the assertions need."""
-    try:
-        lower_for_ipu(ir)
-    except SpecError as error:
-        return list(error.diagnostics)
-    return []
-
-
 def lower_for_ipu(ir: Ir) -> Lowered:
     """Raises `SpecError` with all that the IPU cannot run."""
     if not ir.main.results:

@@ -25,9 +25,13 @@ def names_read_by(node: onnx.NodeProto) -> set[str]:
     names = set(node.input)
     for graph in subgraphs_of(node):
         read = {output.name for output in graph.output}.union(*map(names_read_by, graph.node))
-        own = {value.name for value in graph.input} | initializers_of(graph).keys()
-        names |= read - own.union(*(inner.output for inner in graph.node))
+        names |= read - names_defined_by(graph)
     return names - {""}
+
+
+def names_defined_by(graph: onnx.GraphProto) -> set[str]:
+    inputs = {value.name for value in graph.input}
+    return inputs.union(initializers_of(graph), *(node.output for node in graph.node))
 
 
 def initializers_of(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto | onnx.SparseTensorProto]:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from graphc.onnx_import.operations import ops
-from graphc.onnx_import.terms import Term, shortest_float
+from graphc.onnx_import.terms import Term, shortest_float, untrained
 
 
 def recognised(term: Term) -> Term:
@@ -25,7 +25,7 @@ def _operands(term: Term, op: str) -> Iterator[tuple[Term, ...]]:
 
 
 def _is_number(term: Term, number: float) -> bool:
-    if not term.is_fixed or term.rank:
+    if term.rank or not (term := untrained(term)).is_fixed:
         return False
     return math.isclose(
         term.fixed("value").item(), number, rel_tol=2.0 ** (1 - term.dtype.precision)
@@ -67,14 +67,15 @@ def _normalised(term: Term) -> Iterator[tuple[Term, float]]:
 
 
 def _gelu(term: Term) -> Term | None:
-    """`x * (erf(x / sqrt(2)) + 1) * 0.5`, with the half at the end or beside `x`."""
+    """`x * (erf(x / sqrt(2)) + 1) * 0.5`, with the factors in any order."""
     products = [
         pair for whole in _beside(term, "multiply", 0.5) for pair in _operands(whole, "multiply")
     ]
     products += [
-        (x, step)
-        for half, step in _operands(term, "multiply")
-        for x in _beside(half, "multiply", 0.5)
+        pair
+        for half, other in _operands(term, "multiply")
+        for halved in _beside(half, "multiply", 0.5)
+        for pair in ((halved, other), (other, halved))
     ]
     for x, step in products:
         for erf in _beside(step, "add", 1):

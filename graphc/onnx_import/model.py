@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
@@ -14,12 +14,13 @@ from graphc.onnx_import.dimension_params import defaults_to_try
 from graphc.onnx_import.graphs import initializers_of, opset_of
 from graphc.onnx_import.names import Namer, labels_for
 from graphc.onnx_import.nodes import dtype_for
+from graphc.onnx_import.parameters import merged_initializers
 from graphc.onnx_import.printer import Library, Printer, Section
 from graphc.onnx_import.refusals import Reported, Unsupported
 from graphc.onnx_import.request import Request
 from graphc.onnx_import.sizes import Size, Symbol, example, param, size_expr
-from graphc.onnx_import.syntax import Block, Expr, Name
-from graphc.onnx_import.terms import Term, constant
+from graphc.onnx_import.syntax import Block, Expr, Name, Weight
+from graphc.onnx_import.terms import Term, constant, untrained
 from graphc.onnx_import.walker import Conversion, Scope
 from graphc_runtime.onnx_export.interface import INTERFACE_KEY, Interface, read_interface
 from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -37,23 +38,40 @@ _PINNED = (
 
 
 class Imported(NamedTuple):
-    """A spec without its weights, which it expects as the fields of the constant `record`."""
+    """A spec that does not yet say where its stored tensors come from. Their dotted names are those
+    of constants, or else of inputs, whose defaults they are."""
 
     sections: Section
-    record: str
     weights: dict[str, Array]
-
-    def with_constants(self, constants: Section) -> Section:
-        return {
-            key: constants if key == "constants" else section
-            for key, section in self.sections.items()
-            if key != "constants" or self.weights
-        }
+    """All that its weight file holds, the buffers included."""
 
     def with_arrays(self) -> Section:
-        return self.with_constants(
-            {f"{self.record}.{name}": array for name, array in self.weights.items()}
-        )
+        return self._with_sources(self.weights.__getitem__, self._constants())
+
+    def with_file(self, file: str) -> Section:
+        """For a file that has each tensor under its dotted name."""
+        constants = self._constants()
+        # A record is read whole, unless some of its fields are inputs.
+        whole = len(constants) == len(self.weights)
+        keys = dict.fromkeys(name.partition(".")[0] if whole else name for name in constants)
+        return self._with_sources(lambda key: {"file": file, "key": key}, keys)
+
+    def _constants(self) -> list[str]:
+        inputs = {name for entry in self.sections.get("inputs", ()) for name in entry}
+        return [name for name in self.weights if name not in inputs]
+
+    def _with_sources(self, source: Callable[[str], object], constants: Iterable[str]) -> Section:
+        inputs = [
+            {
+                name: {"type": declared, "default": source(name)}
+                if name in self.weights
+                else declared
+            }
+            for entry in self.sections.get("inputs", ())
+            for name, declared in entry.items()
+        ]
+        filled = {"inputs": inputs, "constants": {name: source(name) for name in constants}}
+        return {key: section for key, section in (self.sections | filled).items() if section}
 
 
 class _Attempt:
@@ -61,11 +79,15 @@ class _Attempt:
 
     def __init__(self, request: Request, sizes: Mapping[str, int], frozen: Collection[str]) -> None:
         model = self._model = request.model
-        self._request, self._sizes, self._frozen = request, sizes, frozen
-        self.conversion = Conversion(model, request.read)
+        self._request, self._sizes = request, sizes
+        self.conversion = Conversion(model, request.read, frozen)
         self._namer = Namer([*request.input_names.values(), *request.param_names.values()])
+        merged = merged_initializers(model)
+        self._nodes = [node for node in model.graph.node if merged.keys().isdisjoint(node.output)]
         self._scope = Scope(
-            self.conversion, opset_of(model.opset_import), stored=initializers_of(model.graph)
+            self.conversion,
+            opset_of(model.opset_import),
+            stored=initializers_of(model.graph) | merged,
         )
         self._names: dict[Expr, str] = {}
         self._params: dict[str, Symbol] = {}
@@ -78,14 +100,15 @@ class _Attempt:
         with suppress(Reported), refusing("the model"):
             self._interface = _own_interface(self._model)
             _check_opset(self._scope.opset)
+            names = list(dict.fromkeys(value.name for value in graph.output))
+            self._scope.roles = self.conversion.roles.in_body(self._nodes, names)
             for value in self._request.inputs:
                 try:
                     with refusing(f"the input `{value.name}`"):
                         self._declare(value)
                 except Reported:
                     self._scope.lost.add(value.name)
-            names = list(dict.fromkeys(value.name for value in graph.output))
-            outputs = dict(zip(names, self._scope.convert(graph.node, names), strict=True))
+            outputs = dict(zip(names, self._scope.convert(self._nodes, names), strict=True))
             for value in graph.output:
                 with suppress(Reported), refusing(f"the output `{value.name}`"):
                     _check_declared_dtype(value, outputs[value.name])
@@ -101,12 +124,12 @@ class _Attempt:
         dtype = dtype_for(value.type.tensor_type.elem_type)
         if name in self._request.frozen_inputs:
             scope.values[name] = constant(self._request.frozen_array(value, dtype), hint=name)
-        if name in self._frozen or name in scope.values:
+        if name in self.conversion.frozen or name in scope.values:
             return
-        stored = (
-            constant(scope.read(scope.stored[name]), hint=name) if name in scope.stored else None
-        )
+        stored = scope.initializer(name) if name in scope.stored else None
         if stored:
+            self.conversion.unfrozen.add(name)
+            stored = untrained(stored) if name in self._interface.variables else stored
             dims = stored.dims
         elif value.type.tensor_type.HasField("shape"):
             dims = tuple(self._size(dim) for dim in self._request.shapes[name])
@@ -128,8 +151,14 @@ class _Attempt:
     def _spec(self, outputs: Outputs) -> Imported:
         interface = self._interface
         params = {str(symbol.key): symbol.example for symbol in self._params.values()}
-        library = Library(self._namer.fresh("weights"), params)
-        printer = Printer(library, self._namer, self._names)
+        library = Library(self._namer.fresh("weights"), self._namer.fresh("buffers"), params)
+        # A parameter that is also an input stays one, and is still a field of the weights.
+        fields = {
+            term.expr: library.tensor(stored.expr)
+            for term, stored in self._declared.values()
+            if stored and isinstance(stored.expr, Weight)
+        }
+        printer = Printer(library, self._namer, self._names | fields)
         updates = {
             printer.name(self._declared[name][0].expr): outputs.pop(following).expr
             for name, following in interface.variables.items()
@@ -156,8 +185,10 @@ class _Attempt:
             if stored and name in interface.variables:
                 variables[own], renamed["variables"][own] = printer.text(stored.plain), name
             else:
-                long_form = stored and {"type": declared, "default": printer.text(stored.plain)}
-                inputs.append({own: long_form or declared})
+                default = stored and term.expr not in fields and printer.text(stored.plain)
+                inputs.append(
+                    {own: {"type": declared, "default": default} if default else declared}
+                )
                 renamed["inputs"][own] = name
         differing = {
             key: pairs
@@ -179,7 +210,7 @@ class _Attempt:
             "external_names": differing,
         }
         kept = {key: section for key, section in sections.items() if section}
-        return Imported(kept, library.record, library.weights)
+        return Imported(kept, library.tensors)
 
 
 def _own_interface(model: onnx.ModelProto) -> Interface:
@@ -238,15 +269,16 @@ def convert_model(request: Request) -> Imported:
 
 
 def _convert_for(request: Request, sizes: Mapping[str, int]) -> tuple[Conversion, Imported | None]:
-    """An input whose default is found to decide a shape becomes a constant."""
-    defaulted = {v.name for v in request.inputs} & initializers_of(request.model.graph).keys()
+    """A parameter, or an input with a default, that is found to decide a shape becomes a
+    constant."""
     frozen: set[str] = set()
     while True:
         attempt = _Attempt(request, sizes, frozen)
         with deep_recursion(), collection_paused():
             imported = attempt.run()
-        if imported or not (deciding := attempt.conversion.deciding_inputs & defaulted - frozen):
-            return attempt.conversion, imported
+        conversion = attempt.conversion
+        if imported or not (deciding := conversion.deciding_inputs & conversion.unfrozen):
+            return conversion, imported
         frozen |= deciding
 
 

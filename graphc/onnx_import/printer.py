@@ -24,6 +24,7 @@ from graphc.onnx_import.syntax import (
     LoopExpr,
     Name,
     Piece,
+    Stored,
     Weight,
     called,
 )
@@ -39,27 +40,31 @@ _LONG_NAME = re.compile(r"[\w.]{12,}")
 
 
 class Library:
-    """What all graphs of a spec share: its weights, under one record, and its named graphs."""
+    """What all graphs of a spec share: its stored tensors and its named graphs. The parameters are
+    the fields of the record `weights`, and the other tensors those of `buffers`."""
 
-    def __init__(self, record: str, shared_names: Iterable[str]) -> None:
-        self.record = record
-        self.weights: dict[str, Array] = {}
+    def __init__(self, weights: str, buffers: str, shared_names: Iterable[str]) -> None:
+        self._weights, self._buffers = weights, buffers
+        self.tensors: dict[str, Array] = {}
+        """By their dotted names."""
         self.graphs: dict[str, Section] = {}
-        self._shared_names = [record, *shared_names]
-        self._weight_namer = Namer()
+        self._shared_names = [weights, buffers, *shared_names]
+        self._field_namers = {weights: Namer(), buffers: Namer()}
         self._graph_namer = Namer([*SPEC_OPS, *FUNCTIONS])
-        self._weight_names: dict[Hashable, str] = {}
+        self._tensor_names: dict[Hashable, str] = {}
         self._graph_names: dict[tuple[str, str], str] = {}
         self._printed: dict[Function, tuple[str, list[Name]]] = {}
 
-    def weight(self, weight: Weight) -> str:
+    def tensor(self, stored: Stored) -> str:
+        array, is_weight = stored.array, isinstance(stored, Weight)
         # Each expansion of a function makes its own small constants, and they should still match.
-        array = weight.array
-        key = (weight.hint, info_of(array), array.tobytes()) if array.size < 256 else weight
-        if key not in self._weight_names:
-            name = self._weight_names[key] = self._weight_namer.fresh(weight.hint, "tensor")
-            self.weights[name] = array
-        return f"{self.record}.{self._weight_names[key]}"
+        by_value = array.size < 256 and not is_weight
+        key = (stored.hint, info_of(array), array.tobytes()) if by_value else stored
+        if key not in self._tensor_names:
+            record = self._weights if is_weight else self._buffers
+            name = f"{record}.{self._field_namers[record].fresh(stored.hint, 'tensor')}"
+            self._tensor_names[key], self.tensors[name] = name, array
+        return self._tensor_names[key]
 
     def graph(self, function: Function) -> tuple[str, list[Name]]:
         """Its name and the inputs that it reads. Functions that come out alike are one graph."""
@@ -140,8 +145,8 @@ class Printer:
     def text(self, expr: Expr) -> str:
         if isinstance(expr, Name) or expr in self._names:
             return self.name(expr)
-        if isinstance(expr, Weight):
-            return self._library.weight(expr)
+        if isinstance(expr, Stored):
+            return self._library.tensor(expr)
         return self._texts.get(expr) or self._spelled(expr)
 
     def _spelled(self, expr: Expr) -> str:

@@ -64,8 +64,14 @@ class Name(Expr):
 
 
 @dataclass(eq=False, kw_only=True)
-class Weight(Expr):
+class Stored(Expr):
+    """A tensor in the file beside the spec."""
+
     array: Array
+
+
+class Weight(Stored):
+    """A parameter. Two are never the same one, even if their values are."""
 
 
 class Kept(Expr):
@@ -114,7 +120,7 @@ class IfExpr(Expr):
 
 @dataclass(eq=False)
 class Function:
-    """A graph that reads nothing around it but params and weights."""
+    """A graph that reads nothing around it but params and stored tensors."""
 
     hint: str
     inputs: Sequence[Name]

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphc.onnx_import.refusals import FREEZE_DIMENSION, Malformed, NotStatic, Unsupported
 from graphc.onnx_import.sizes import Size, Symbol, dimension_of, element_of, example
-from graphc.onnx_import.syntax import Expr, Weight, called, listed, text
+from graphc.onnx_import.syntax import Expr, Stored, Weight, called, listed, text
 from graphc_schema.arrays import convert, info_of
 from graphc_schema.diagnostics.limits import MAX_RANK
 from graphc_schema.ops.definition import Attrs, spell
@@ -44,13 +44,13 @@ class Term:
     info: TensorInfo
     dims: tuple[Size, ...]
     array: Array | None = None
-    """The value, if no input decides it and it is small or a weight."""
+    """The value, if neither an input nor a parameter decides it, and it is small or stored."""
     varies: bool = False
     """Whether a param decides the value."""
     from_file: bool = False
-    """Whether a weight decides it, so that the compiler will not take it as static."""
+    """Whether a stored tensor decides it, so that the compiler will not take it as static."""
     origins: frozenset[str] = frozenset()
-    """The model's inputs that decide it."""
+    """The model's inputs and parameters that decide it."""
     weak: Expr | None = None
     """For a literal or a list of sizes, its spelling beside a tensor."""
     items: Array | None = None
@@ -133,18 +133,31 @@ class Term:
 
 
 def constant(value: Any, dtype: DType | None = None, hint: str = "") -> Term:
-    """A few numbers become a literal, and anything else a weight."""
+    """A few numbers become a literal, and anything else is stored."""
     array = np.asarray(value)
     if dtype is not None and array.dtype != dtype.numpy:
         array = convert(array, dtype)
     info = info_of(array)
     if not is_literal(info):
-        weight = Weight(array=array, hint=hint, floating=True)
-        return Term(weight, info, info.shape, array, from_file=True)
+        stored = Stored(array=array, hint=hint, floating=True)
+        return Term(stored, info, info.shape, array, from_file=True)
     if not info.size:
         empty = called("zeros", text(spell(info.shape)), text(info.dtype), floating=True)
         return Term(empty, info, info.shape, array, items=array.astype(object))
     return _spelled_out(array.astype(object), array)
+
+
+def parameter(array: Array, name: str) -> Term:
+    """Training will change its value, so that is as unknown as an input's, and nothing folds."""
+    weight, info = Weight(array=array, hint=name, floating=True), info_of(array)
+    return Term(weight, info, info.shape, origins=frozenset({name}))
+
+
+def untrained(term: Term) -> Term:
+    """A parameter's present value, for a use that is not to follow it in training. Exporters merge
+    equal initializers, so a scale of 1 may double as a variance, or as the 1 in a formula."""
+    weight = term.expr
+    return constant(weight.array, hint=weight.hint) if isinstance(weight, Weight) else term
 
 
 def sized(sizes: Any) -> Term:

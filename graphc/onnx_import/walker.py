@@ -26,11 +26,13 @@ from graphc.onnx_import.graphs import (
 from graphc.onnx_import.idioms import recognised
 from graphc.onnx_import.names import labels_for, snake_case
 from graphc.onnx_import.nodes import Node
+from graphc.onnx_import.parameters import Parameters
 from graphc.onnx_import.refusals import Malformed, NotStatic, Reported, Unsupported
+from graphc.onnx_import.roles import Role, Roles
 from graphc.onnx_import.schemas import check_against_schema, has_body, standard_body
 from graphc.onnx_import.syntax import Expr, kept, next_serial
 from graphc.onnx_import.tensors import TensorReader
-from graphc.onnx_import.terms import Term, constant
+from graphc.onnx_import.terms import Term, constant, parameter
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.importing import invalid_part, shape_from_data, unsupported_part
 from graphc_schema.diagnostics.limits import MAX_NESTING, MAX_OPS, too_many_ops
@@ -52,15 +54,21 @@ _REFUSALS = (Unsupported, NotStatic, *_INVALID)
 
 
 class Conversion:
-    """What the graphs of one attempt at a model share."""
+    """What the graphs of one attempt at a model share. The initializers that are `frozen` are
+    taken as constants."""
 
-    def __init__(self, model: onnx.ModelProto, read: TensorReader) -> None:
-        self.read = read
+    def __init__(self, model: onnx.ModelProto, read: TensorReader, frozen: Collection[str]) -> None:
+        self.read, self.frozen = read, frozen
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self.roles, self.parameters = Roles(self.functions), Parameters(model)
+        self.in_functions: dict[Hashable, Term] = {}
+        """Their parameters, which all expansions of a function share."""
+        self.unfrozen: set[str] = set()
+        """The initializers that were taken as parameters, or as the defaults of inputs."""
         self.templates: dict[Hashable, Template] = {}
         self.faults: list[Fault] = []
         self.deciding_inputs: set[str] = set()
-        """The inputs on which a shape was found to depend."""
+        """The inputs and parameters on which a shape was found to depend."""
         self.depends_on_sizes = False
         """Whether other values of the params might mend a refusal."""
         self.is_pinned = False
@@ -107,6 +115,9 @@ class Scope:
     is_standard_body: bool = False
     assertions: list[Expr] = field(default_factory=list)
     stored: Mapping[str, onnx.TensorProto | onnx.SparseTensorProto] = field(default_factory=dict)
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    function: Hashable = None
+    """The function that this graph is, or is part of."""
     lost: set[str] = field(default_factory=set)
     read_names: set[str] = field(default_factory=set)
     """The names that a node reads, or that this graph hands to another."""
@@ -114,6 +125,19 @@ class Scope:
 
     def read(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
         return self.conversion.read(tensor)
+
+    def initializer(self, name: str) -> Term:
+        conversion, array = self.conversion, self.read(self.stored[name])
+        if name in conversion.frozen or not conversion.parameters.include(
+            name, array, self.roles[name]
+        ):
+            return constant(array, hint=name)
+        conversion.unfrozen.add(name)
+        term = parameter(array, name)
+        if self.function is None:
+            return term
+        key = self.function, name, term.info, array.tobytes()
+        return conversion.in_functions.setdefault(key, term)
 
     def convert(self, nodes: Nodes, results: Sequence[str]) -> list[Term]:
         if len(self.notes) > MAX_NESTING // 4:
@@ -145,7 +169,9 @@ class Scope:
             self,
             (f"in a graph of {self._current}", *self.notes),
             self.is_standard_body,
-            stored=initializers_of(graph),
+            stored=(stored := initializers_of(graph)),
+            roles=self.conversion.roles.in_graph(graph) if stored else {},
+            function=self.function,
         )
         terms = inner.convert(graph.node, [value.name for value in graph.output])
         return Results(first, terms, inner.assertions)
@@ -174,7 +200,7 @@ class Scope:
             raise Reported
         if name not in self.values and name in self.stored:
             with self._refusing(f"the tensor `{name}`"):
-                self.values[name] = constant(self.read(self.stored[name]), hint=name)
+                self.values[name] = self.initializer(name)
         if name in self.values or not name:
             return self.values.get(name)
         if self.parent is None:
@@ -276,6 +302,7 @@ class Scope:
                 dict(itertools.zip_longest(function.input, template.inputs)),
                 notes=(f"in the function of {self._current}", *self.notes),
                 is_standard_body=is_standard_op,
+                function=(node.domain, node.op_type, node.overload),
             )
             defaults = {attribute.name: attribute for attribute in function.attribute_proto}
             outputs = [function.output[number] for number in wanted]

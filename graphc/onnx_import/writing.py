@@ -42,7 +42,7 @@ def write_spec(imported: Imported, path: Path) -> None:
         raise InputError(
             cannot_write(weights, "a spec reads `{...}` in a file's name as a param").diagnostics
         )
-    sections = imported.with_constants({imported.record: {"file": weights.name}})
+    sections = imported.with_file(weights.name)
     if path.suffix.lower() == ".json":
         text = json.dumps(sections, indent=2) + "\n"
     else:

@@ -54,7 +54,8 @@ def test_import_writes_a_readable_spec():
     assert graphc_command("import", "dense.onnx", "--set", "batch=2").exit_code == 0
     assert Path("dense.yaml").read_text() == (
         "graphc: 1\nname: dense\nparams:\n  batch: 2\ninputs:\n  - x: f32[batch, 3]\n"
-        "constants:\n  weights:\n    file: dense.safetensors\noutputs:\n  - y: x @ weights.w\n"
+        "constants:\n  weights:\n    file: dense.safetensors\n    key: weights\n"
+        "outputs:\n  - y: x @ weights.w\n"
     )
     np.testing.assert_array_equal(graphc.load("dense.yaml").run({"x": X})["y"], X @ W)
 

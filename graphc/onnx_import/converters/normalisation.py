@@ -9,7 +9,7 @@ from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
 from graphc.onnx_import.operations import ops
 from graphc.onnx_import.refusals import Unsupported
 from graphc.onnx_import.sizes import Size, example, product
-from graphc.onnx_import.terms import Term, shortest_float
+from graphc.onnx_import.terms import Term, shortest_float, untrained
 from graphc_schema.types import DType
 
 
@@ -35,6 +35,7 @@ def _channelwise(x: Term, scale: Term, bias: Term) -> Term:
 
 
 def _batch_normalization(node: Node, x: Term, *parameters: Term) -> list[Term]:
+    parameters = (*parameters[:2], *map(untrained, parameters[2:]))
     dtypes = {term.dtype for term in (x, *parameters)}
     dtype = x.dtype if len(dtypes) == 1 else DType.F64 if DType.F64 in dtypes else DType.F32
     data, (scale, bias, mean, var) = x.cast(dtype), (term.cast(dtype) for term in parameters)

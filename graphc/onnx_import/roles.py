@@ -57,6 +57,7 @@ _ROLES: dict[str, dict[int, Role]] = {
     for op, positions in ops.items()
 }
 _SAME_VALUES = frozenset("Cast CastLike Expand Identity Reshape Squeeze Unsqueeze".split())
+_NO_GRADIENT = onnx.defs.OpSchema.DifferentiationCategory.NonDifferentiable
 _INTEGERS = frozenset(number for number, dtype in DTYPES.items() if not dtype.is_float)
 
 
@@ -65,8 +66,8 @@ def _standard_role(op: str, position: int) -> Role:
     if position in _ROLES.get(op, ()):
         return _ROLES[op][position]
     inputs = onnx.defs.get_schema(op).inputs if onnx.defs.has(op) else []
-    marks = [formal.differentiation_category.name for formal in inputs[position : position + 1]]
-    return Role.FIXED if marks == ["NonDifferentiable"] else Role.OPERAND
+    marks = [formal.differentiation_category for formal in inputs[position : position + 1]]
+    return Role.FIXED if marks == [_NO_GRADIENT] else Role.OPERAND
 
 
 class Roles:

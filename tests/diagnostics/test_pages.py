@@ -3,11 +3,9 @@
 import ast
 import re
 import resource
-import sys
 from collections import Counter
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +18,7 @@ import graphc_schema
 from graphc.cli import main
 from graphc_schema.diagnostics.manual import manual_pages
 from tests.diagnostics.page_examples import examples_of, follow
+from tests.mock_hub import mock_hub, npy
 
 DEFINITIONS = Path(graphc_schema.__file__).with_name("diagnostics")
 EXPECTED = Path(__file__).with_name("expected")
@@ -64,20 +63,14 @@ def uses_in(path):
 
 
 @pytest.fixture
-def stand_in_hub(monkeypatch, tmp_path_factory):
-    """Takes the place of the Hub's client, with one repository that has one file."""
-
-    def download(repository, file, revision):
-        if (repository, file) != ("acme/tiny", "w.npy"):
-            raise OSError("404 Client Error: Entry Not Found")
-        path = tmp_path_factory.mktemp("hub") / file
-        np.save(path, np.ones(3, np.float32))
-        return str(path)
-
-    client = SimpleNamespace(
-        hf_hub_download=download, try_to_load_from_cache=lambda *_, revision: None
-    )
-    monkeypatch.setitem(sys.modules, "huggingface_hub", client)
+def stand_in_hub(code, monkeypatch, tmp_path_factory):
+    """Has one repository with one file, for the pages that name the Hub."""
+    if "hf://acme" not in manual_pages()[code].text:
+        yield
+        return
+    with mock_hub(monkeypatch, tmp_path_factory.mktemp("hub")) as hub:
+        hub.publish("acme/tiny", {"w.npy": npy(np.ones(3, np.float32))})
+        yield
 
 
 @pytest.fixture

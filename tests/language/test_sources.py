@@ -1,14 +1,10 @@
-"""Tensor sources: literals, expressions, weight files and the Hub."""
-
-import sys
-from types import SimpleNamespace
+"""Tensor sources: literals, expressions, and weight files."""
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-import graphc
-from tests.language.harness import V, X, assert_gives, assert_refused, completed, f32, table
+from tests.language.harness import V, X, assert_gives, assert_refused, f32, table
 
 WEIGHTS = {"fc.w": X, "fc.b": V, "h.0.w": V, "h.1.w": 2 * V, "steps": np.array([4], np.int32)}
 
@@ -76,7 +72,7 @@ def test_variables_start_from_a_file():
         "file shape": ("{file: «x.npy, type: 'f32[3, 2]'}", "c", "G0312 f32[2, 3]"),
         "file dtype": ("{file: «x.npy, type: 'i32[2, 3]'}", "c", "G0312 between float dtypes"),
         "not static": ("{file: m.npz, key: steps}", "zeros(«c)", "G0309 not read from files"),
-        "address": ("{file: «hf://owner/file}", "c", "G0507 hf://owner/model"),
+        "address": ("{file: «hf://owner/file}", "c", "G0507 owner/name"),
     }
 )
 def test_mistake(case):
@@ -85,60 +81,3 @@ def test_mistake(case):
 
 def test_a_failing_constant_in_a_branch_that_is_not_built_is_never_computed():
     assert_gives(spec_of("arange(2)[5]", "c if layer > 1 else 7"), {"y": 7})
-
-
-@pytest.fixture
-def hub(monkeypatch):
-    """Stands in for the Hub's client, and serves the working directory."""
-    downloads = []
-
-    def download(repository, file, revision):
-        downloads.append((repository, file, revision))
-        if repository != "owner/model":
-            raise OSError("404: repository not found\nmore text")
-        return file
-
-    def header(repository, file, revision):
-        dtypes = {"float32": "F32", "int32": "I32"}
-        return SimpleNamespace(
-            tensors={
-                key: SimpleNamespace(dtype=dtypes[array.dtype.name], shape=list(array.shape))
-                for key, array in WEIGHTS.items()
-            }
-        )
-
-    client = SimpleNamespace(
-        downloads=downloads,
-        hf_hub_download=download,
-        parse_safetensors_file_metadata=header,
-        try_to_load_from_cache=lambda repository, file, revision: None,
-    )
-    monkeypatch.setitem(sys.modules, "huggingface_hub", client)
-    return client
-
-
-def test_check_reads_only_the_header_of_a_hub_file(hub, tmp_path):
-    path = tmp_path / "spec.yaml"
-    path.write_text(completed(spec_of("{file: hf://owner/model@v2/m.safetensors}", "c.fc.w")))
-    assert [d for d in graphc.check(path) if d.severity == "error"] == []
-    assert hub.downloads == []
-    assert_gives(spec_of("{file: hf://owner/model@v2/m.safetensors}", "c.fc.w"), {"y": X})
-    assert set(hub.downloads) == {("owner/model", "m.safetensors", "v2")}
-
-
-def test_a_cached_hub_file_is_not_fetched(hub):
-    hub.try_to_load_from_cache = lambda repository, file, revision: file
-    assert_gives(spec_of("{file: hf://owner/model/x.npy}"), {"y": X})
-    assert hub.downloads == []
-
-
-def test_hub_failures(hub, monkeypatch):
-    assert_refused(spec_of("{file: «hf://owner/gone/x.npy}"), "G0507 repository not found")
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    assert_refused(spec_of("{file: «hf://owner/model/x.npy}"), "G0507 `hub` extra")
-
-
-def test_a_root_refuses_the_hub(hub, tmp_path):
-    with pytest.raises(graphc.SpecError, match="G0506"):
-        graphc.loads(completed(spec_of("{file: hf://owner/model/x.npy}")), root=tmp_path)
-    assert hub.downloads == []

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphc.compiler.hub import HubFile
+from graphc.compiler.shards import is_index, open_shards
 from graphc.paths import check_inside
 from graphc_schema.diagnostics.files import cannot_read, outside_root
 from graphc_schema.diagnostics.span import Source
@@ -50,6 +51,8 @@ class Files:
 
         remote = written.startswith(HUB_SCHEME)
         key = written if remote else folder / written
+        if key not in self._opened and is_index(written):
+            self._opened[key] = self._sharded(written, folder)
         if key not in self._opened:
             self._opened[key] = (
                 self._hub_file(written).tensors()
@@ -57,6 +60,15 @@ class Files:
                 else open_tensors(self.locate(written, folder))
             )
         return self._opened[key]
+
+    def _sharded(self, written: str, folder: Path) -> Stored:
+        index = self.locate(written, folder)
+        if not written.startswith(HUB_SCHEME):
+            return open_shards(written, index, lambda name: self.tensors(f"./{name}", index.parent))
+        file = self._hub_file(written)
+        return open_shards(
+            written, index, lambda name: self.tensors(file.beside(name, index), folder)
+        )
 
     def _hub_file(self, address: str) -> HubFile:
         if self.root:

@@ -121,6 +121,7 @@ class HubFile(NamedTuple):
         response = error.response if isinstance(error, errors.HfHubHTTPError) else None
         status = response and response.status_code
         is_anonymous = response is not None and "authorization" not in response.request.headers
+        is_hidden = isinstance(error, errors.RepositoryNotFoundError)
         match error:
             case errors.LocalEntryNotFoundError(__cause__=BaseException() as cause):
                 return self._explained(cause)
@@ -130,10 +131,10 @@ class HubFile(NamedTuple):
                 then = _LOG_IN if is_anonymous else "use a token that may read gated repositories"
                 reason = f"{repository} is gated"
                 fix = f"ask for access on its page on the Hub, and {then}"
-            case errors.HfHubHTTPError() if is_anonymous and status == 401:
+            case _ if is_anonymous and (status == 401 or is_hidden):
                 reason = f"{repository} is private, or does not exist"
                 fix = f"check its name; if it is private, {_LOG_IN}"
-            case errors.RepositoryNotFoundError():
+            case _ if is_hidden:
                 reason = f"{repository} does not exist, or your token may not read it"
                 fix = "check its name, and with `hf auth whoami` who you are logged in as"
             case errors.DisabledRepoError():
@@ -149,6 +150,8 @@ class HubFile(NamedTuple):
             case errors.HfHubHTTPError() if status in (401, 403):
                 reason = f"the Hub refused access, with the status {status}"
                 fix = f"your token may have expired, or lack a permission: {_LOG_IN}"
+            case errors.HfHubHTTPError() if status == 404:  # a mirror may say no more
+                reason, fix = "the Hub has no such repository, revision or file", "check each name"
             case errors.HfHubHTTPError():
                 reason, fix = f"the Hub answered with the status {status}", "try again later"
             case errors.OfflineModeIsEnabled():

@@ -99,6 +99,7 @@ EXPIRED = {"X-Error-Message": "Invalid credentials in Authorization header"}
         "disabled": ("tiny", None, (403, DISABLED), "has disabled", "another copy"),
         "expired": ("tiny", TOKEN, (401, EXPIRED), "status 401", "expired"),
         "forbidden": ("tiny", TOKEN, (403, {}), "status 403", "permission"),
+        "mirror": ("tiny", None, (404, {}), "no such repository, revision or file", "each name"),
         "other": ("tiny", TOKEN, (400, {}), "status 400", "try again"),
         "unusable token": ("tiny", f"{TOKEN}\u2019", None, "request failed", "HF_TOKEN"),
     }

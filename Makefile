@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := build/lowest
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: example test lint bench docs sdk-python
+.PHONY: example test test-lowest lint bench docs sdk-python
 
 example: .venv/.core
 	$(BIN)/graphc build examples/nested.yaml
@@ -11,6 +12,9 @@ example: .venv/.core
 # Each core has a test process, so the threads of BLAS would only spin.
 test: .venv/.dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
+
+test-lowest: $(LOWEST)/.ready
+	OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -37,6 +41,13 @@ sdk-python: .venv-sdk/.ready
 
 .venv-sdk/.ready: tests/ipu/requirements.txt
 	tests/ipu/make_sdk_python.sh .venv-sdk
+	touch $@
+
+# Each lower bound in pyproject.toml becomes a pin.
+$(LOWEST)/.ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	grep -oE '[A-Za-z][A-Za-z0-9_-]*>=[0-9.]+' pyproject.toml | tr '>' '=' > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/pins.txt --editable '.[dev]'
 	touch $@
 
 .venv/.core: pyproject.toml constraints.txt

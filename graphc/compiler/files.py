@@ -10,7 +10,7 @@ from graphc.compiler.hub import HubFile
 from graphc.compiler.shards import is_index, open_shards
 from graphc.paths import check_inside
 from graphc_schema.diagnostics.files import cannot_read, outside_root
-from graphc_schema.diagnostics.span import Source
+from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec.text import read_source
 
 if TYPE_CHECKING:
@@ -45,29 +45,31 @@ class Files:
     def source(self, path: Path) -> Source:
         return read_source(path)
 
-    def tensors(self, written: str, folder: Path) -> Stored:
+    def tensors(self, written: str, folder: Path, span: Span) -> Stored:
         """Reads only headers; each tensor is read when its data is needed."""
         from graphc_runtime.tensor_files import open_tensors
 
         remote = written.startswith(HUB_SCHEME)
         key = written if remote else folder / written
         if key not in self._opened and is_index(written):
-            self._opened[key] = self._sharded(written, folder)
+            self._opened[key] = self._sharded(written, folder, span)
         if key not in self._opened:
             self._opened[key] = (
-                self._hub_file(written).tensors()
+                self._hub_file(written).tensors(span)
                 if remote
                 else open_tensors(self.locate(written, folder))
             )
         return self._opened[key]
 
-    def _sharded(self, written: str, folder: Path) -> Stored:
+    def _sharded(self, written: str, folder: Path, span: Span) -> Stored:
         index = self.locate(written, folder)
         if not written.startswith(HUB_SCHEME):
-            return open_shards(written, index, lambda name: self.tensors(f"./{name}", index.parent))
+            return open_shards(
+                written, index, lambda name: self.tensors(f"./{name}", index.parent, span)
+            )
         file = self._hub_file(written)
         return open_shards(
-            written, index, lambda name: self.tensors(file.beside(name, index), folder)
+            written, index, lambda name: self.tensors(file.beside(name, index), folder, span)
         )
 
     def _hub_file(self, address: str) -> HubFile:

@@ -17,6 +17,7 @@ from graphc_schema.diagnostics.files import (
     unsupported_dtype,
 )
 from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.tensor import Data
 from graphc_schema.types import Array, Shape, TensorInfo
 
@@ -69,8 +70,9 @@ class HubFile(NamedTuple):
 
         return self.cached() or Path(self._ask(hf_hub_download))
 
-    def tensors(self) -> Stored:
-        """Of a safetensors file, fetches the header now, and the rest when data is needed."""
+    def tensors(self, span: Span) -> Stored:
+        """Of a safetensors file, fetches the header now, and the rest when data is needed. That
+        may be after the build, and a failure is then reported at `span`."""
         from huggingface_hub import HfApi
 
         from graphc_runtime.tensor_files import SAFETENSORS_DTYPES, open_tensors, usable
@@ -81,7 +83,7 @@ class HubFile(NamedTuple):
         whole = cache(lambda: open_tensors(self.download()))
 
         def load(key: str, info: TensorInfo) -> Array:
-            with raising(SpecError):
+            with raising(SpecError, span):
                 if key not in whole() or usable(whole()[key]).info != info:
                     raise cannot_download(self.address, "it changed while the program was built")
                 return usable(whole()[key]).array

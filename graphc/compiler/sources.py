@@ -178,7 +178,7 @@ def _converted(
 
 def _from_file(cx: Context, source: FileData) -> Value:
     path = _filled(cx, source.file)
-    stored = cx.build.files.tensors(path, source.folder)
+    stored = cx.build.files.tensors(path, source.folder, source.span)
     key = None if source.key is None else _filled(cx, source.key)
     if (key or "") in stored:
         return available(_weight(cx, stored[key or ""], source.span))

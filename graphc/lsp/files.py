@@ -12,9 +12,10 @@ from pygls.uris import from_fs_path
 from graphc.compiler import standard_library
 from graphc.compiler.files import HUB_SCHEME, Files
 from graphc.compiler.hub import HubFile
+from graphc.compiler.shards import is_index
 from graphc_schema.diagnostics.files import cannot_download
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.span import Source
+from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec.text import source_of
 
 if TYPE_CHECKING:
@@ -57,10 +58,10 @@ class EditorFiles(Files):
         self.needed.add(identity(folder / written))
         return super().locate(written, folder)
 
-    def tensors(self, written: str, folder: Path) -> Stored:
-        if written.startswith(HUB_SCHEME):
+    def tensors(self, written: str, folder: Path, span: Span) -> Stored:
+        if written.startswith(HUB_SCHEME) and not is_index(written):
             written = str(self.locate(written, folder).absolute())
-        return super().tensors(written, folder)
+        return super().tensors(written, folder, span)
 
     def _in_cache(self, file: HubFile) -> Path:
         try:

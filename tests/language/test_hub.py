@@ -135,6 +135,7 @@ def test_a_download_that_fails_after_its_header_came(hub):
     result = CliRunner().invoke(main, ["build", "spec.yaml"])
     assert "G0507" in result.output
     assert "status 403" in result.output
+    assert "spec.yaml:2:" in result.output
 
 
 def test_a_damaged_header(hub):

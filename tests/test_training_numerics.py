@@ -126,3 +126,21 @@ def test_a_run_that_stops_in_the_library_names_the_users_line():
     with pytest.raises(graphc.RunError) as caught:
         program.debug(check_nan=True).run({"w": 1e30})
     assert (caught.value.diagnostics[0].file, caught.value.diagnostics[0].line) == ("<text>", 4)
+
+
+@pytest.mark.parametrize(
+    ("code", "node"),
+    [
+        ("G1207", "{expr: 'nn.dense(h, layer)', place: {ipu: 1, pipeline_stage: 0}}"),
+        (
+            "G1301",
+            "'nn.attention(h * ones([20000, 1]), h * ones([20000, 1]), h * ones([20000, 1]))'",
+        ),
+        ("G1201", "\"nn.dense_init(cast(h[0], i32), 1, 1, dtype='f64')\""),
+    ],
+)
+def test_what_the_ipu_refuses_in_the_library_is_shown_at_the_users_line(code, node, tmp_path):
+    head = STAGED.replace("FIRST", "0").partition("  y: ")[0]
+    (path := tmp_path / "spec.yaml").write_text(f"{head}  y: {node}\noutputs: [y]")
+    errors = [found for found in graphc.check(path, target="ipu") if found.severity == "error"]
+    assert {(error.code, error.file, error.line) for error in errors} == {(code, str(path), 8)}

@@ -14,6 +14,7 @@ from graphc_schema.diagnostics.fitting import does_not_fit_ipu
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.wording import byte_size
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.places import place_of
 from graphc_schema.ir.tensor import Tensor
 
 _LARGEST_LISTED = 5
@@ -42,7 +43,7 @@ def memory_faults(usages: Sequence[Usage]) -> list[Fault]:
     return [
         does_not_fit_ipu(
             ipu, total(usage.weights), total(usage.activations), CAPACITY, _largest(usage)
-        ).at(usage.largest(1)[0].owner.span)
+        ).at(place_of(usage.largest(1)[0].owner))
         for ipu, usage in enumerate(usages)
         if usage.nbytes > CAPACITY
     ]
@@ -54,7 +55,9 @@ def memory_report(usages: Sequence[Usage]) -> Iterator[str]:
         needed, capacity = byte_size(usage.nbytes), byte_size(CAPACITY)
         yield f"IPU {ipu} needs at least {needed} of its {capacity} ({share})"
         yield f"  weights      {byte_size(total(usage.weights))}"
-        place = f", live together at {usage.peak.span}" if usage.peak and usage.peak.span else ""
+        place = (
+            f", live together at {span}" if usage.peak and (span := place_of(usage.peak)) else ""
+        )
         yield f"  activations  {byte_size(total(usage.activations))}{place}"
         for rank, line in enumerate(_largest(usage)):
             yield f"  {'' if rank else 'largest':<13}{line}"
@@ -75,7 +78,7 @@ def _name(tensor: Tensor) -> str:
 def _largest(usage: Usage) -> list[str]:
     def described(buffer: Buffer) -> str:
         tensor = buffer.owner
-        place = f", at {tensor.span}" if tensor.span else ""
+        place = f", at {span}" if (span := place_of(tensor)) else ""
         return f"{byte_size(buffer.nbytes)} for {_name(tensor)}, {tensor.info}{place}"
 
     return [described(buffer) for buffer in usage.largest(_LARGEST_LISTED)]

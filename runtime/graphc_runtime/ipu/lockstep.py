@@ -7,7 +7,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
-from graphc_schema.ir.places import located
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.ipu_support import op_not_on_ipu
@@ -15,6 +14,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import found_at
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
@@ -37,7 +37,7 @@ def parting_faults(ir: Ir) -> Iterator[Fault]:
     for op in (op for graph in callees_first(*optional) for op in graph.ops if op.is_per_replica):
         reason = "it is in a branch or a loop which some replicas may skip"
         fix = "move it out, or have the replicas agree on the condition through `all_reduce`"
-        yield located(op_not_on_ipu(f"`{op.definition.name}`", reason, fix), op)
+        yield found_at(op_not_on_ipu(f"`{op.definition.name}`", reason, fix), op)
 
 
 def _deciders(site: Site) -> list[Tensor]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from graphc_schema.ir.places import located
 from graphc_runtime.ipu.dtypes import NARROWED
 from graphc_runtime.ipu.ranges import truncated_results
 from graphc_schema.diagnostics.ipu_support import op_not_on_ipu, too_wide_for_ipu
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import found_at, place_of
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ir.tensor import Tensor, TensorKind
 from graphc_schema.ops.elementwise import BITWISE_NOT
@@ -26,21 +26,21 @@ def narrowing_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
         role = "initial value" if tensor.kind is TensorKind.VARIABLE else "default"
         if fault := _misfit(f"the {role} of {stream_name(tensor)}", tensor):
             yield fault.at(tensor.span)
-    constants = {tensor: tensor.span for tensor in ir.main.results if tensor.is_constant}
+    constants = {t: t.producer for t in ir.main.results if t.is_constant}
     for op in ops:
         # A loop's bound has a diagnostic of its own.
         read = op.operands[1:] if isinstance(op.site, LoopSite) else op.operands
         for tensor in (*read, *(t for graph in op.called_graphs for t in graph.outputs)):
             if tensor.is_constant:
-                constants.setdefault(tensor, tensor.span or op.span)
-    for tensor, span in constants.items():
+                constants.setdefault(tensor, op)
+    for tensor, reader in constants.items():
         if _is_narrowed(tensor) and (fault := _misfit("this constant", tensor)):
-            yield fault.at(span)
+            yield fault.at(place_of(tensor) or place_of(reader or tensor))
     for op in ops:
         is_inversion = op.definition is BITWISE_NOT and op.output.info.dtype is DType.U64
         if is_inversion and op.output not in truncated_results(op.graph):
             reason = "it sets the high 32 bits, which the IPU does not hold"
-            yield located(op_not_on_ipu("`~` on `u64`", reason, "use `u32`"), op)
+            yield found_at(op_not_on_ipu("`~` on `u64`", reason, "use `u32`"), op)
 
 
 def _is_narrowed(tensor: Tensor) -> bool:

@@ -6,7 +6,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from graphc_schema.ir.places import located
 from graphc_runtime.ipu.dialect.placement import Sites
 from graphc_runtime.ipu.dialect.profile import POPART
 from graphc_runtime.ipu.dtypes import MOST_POSITIONS, is_lacking
@@ -37,6 +36,7 @@ from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.graph import UNBOUNDED, Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import found_at, place_of
 from graphc_schema.ir.sites import CallSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 
@@ -105,10 +105,10 @@ def _dtype_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
         given = [t for graph in op.called_graphs for t in graph.outputs if t.is_constant]
         for tensor in _first_lacking([*op.operands, *(given if op.site else op.outputs)]):
             fault = dtype_not_on_ipu(f"this `{op.definition.name}`", tensor.info.dtype)
-            yield located(fault, op) if not op.site else fault.at(op.span)
+            yield found_at(fault, op)
     for label, tensor in zip(ir.output_labels, ir.main.outputs, strict=True):
         if tensor.is_constant and is_lacking(tensor):
-            yield dtype_not_on_ipu(f"the output `{label}`", tensor.info.dtype).at(tensor.span)
+            yield dtype_not_on_ipu(f"the output `{label}`", tensor.info.dtype).at(place_of(tensor))
 
 
 def _first_lacking(tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -125,7 +125,7 @@ def _op_faults(ops: Sequence[Op]) -> Iterator[Fault]:
             continue
         if op.definition not in POPART.emitters and op.definition not in EXPANSIONS:
             reason = POPART.declined.get(op.definition, "PopART has no operator for it")
-            yield located(op_not_on_ipu(name, reason, "write it with other ops"), op)
+            yield found_at(op_not_on_ipu(name, reason, "write it with other ops"), op)
         # Once for a chain of such tensors, where it starts.
         elif any(map(is_too_long, (*op.operands, *op.outputs))) and not any(
             is_too_long(tensor) and tensor.producer for tensor in op.operands
@@ -133,7 +133,7 @@ def _op_faults(ops: Sequence[Op]) -> Iterator[Fault]:
             reason = (
                 f"its positions have 32 bits, and a tensor has over {MOST_POSITIONS:,} elements"
             )
-            yield located(op_not_on_ipu(name, reason, "make the tensor smaller"), op)
+            yield found_at(op_not_on_ipu(name, reason, "make the tensor smaller"), op)
 
 
 def _nesting_faults(ir: Ir) -> Iterator[Fault]:
@@ -145,7 +145,7 @@ def _nesting_faults(ir: Ir) -> Iterator[Fault]:
             if depths[graph] == DEEPEST_SUBGRAPH < depth:
                 reason = f"PopART cannot read loops and branches nested over {depth - 1} deep"
                 fault = op_not_on_ipu(f"this `{site.op.definition.name}`", reason, "nest fewer")
-                yield fault.at(site.op.span)
+                yield found_at(fault, site.op)
             for callee in site.called_graphs:
                 depths[callee] = max(depth, depths.get(callee, 0))
 
@@ -156,14 +156,14 @@ def _loop_faults(ops: Sequence[Op]) -> Iterator[Fault]:
         if isinstance(site := op.site, LoopSite) and (site.static_trips or 0) > MOST_POSITIONS:
             is_nested = site.may_exit_early or site.static_trips == UNBOUNDED
             if site.scanned or site.stacks or not is_nested:
-                yield located(too_many_trips_for_ipu(MOST_POSITIONS), op)
+                yield found_at(too_many_trips_for_ipu(MOST_POSITIONS), op)
 
 
 def _target_faults(ir: Ir) -> Iterator[Fault]:
     """Devices come in powers of two, and PopART shares all of one evenly among the replicas."""
     if ir.target.replicas.bit_count() > 1:
         places = [op for op in ir.main.ops if op.is_per_replica] or ir.main.results
-        yield replicas_not_on_ipu(ir.target.replicas).at(places[0].span)
+        yield replicas_not_on_ipu(ir.target.replicas).at(place_of(places[0]))
 
 
 def _stage_faults(ops: Sequence[Op]) -> Iterator[Fault]:
@@ -176,7 +176,7 @@ def _stage_faults(ops: Sequence[Op]) -> Iterator[Fault]:
     for stage, firsts in stages.items():
         first, *others = firsts.values()
         for op in others:
-            yield stage_on_two_ipus(stage, ipu_of(op), ipu_of(first), first.span).at(op.span)
+            yield found_at(stage_on_two_ipus(stage, ipu_of(op), ipu_of(first), place_of(first)), op)
     if len(stages) > 1 and len(set(map(ipu_of, working))) == 1:
         [(ipu, op)] = stages[sorted(stages)[1]].items()
-        yield pipeline_on_one_ipu(ipu).at(op.span)
+        yield found_at(pipeline_on_one_ipu(ipu), op)

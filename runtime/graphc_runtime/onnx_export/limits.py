@@ -6,6 +6,7 @@ from graphc_schema.diagnostics.exporting import cannot_export
 from graphc_schema.diagnostics.limits import MAX_OPS
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.places import found_at
 from graphc_schema.ir.sites import CallSite
 
 
@@ -19,4 +20,4 @@ def check_size(ir: Ir, profile: Profile) -> None:
             sizes[graph] += 1 if is_shared else 1 + sum(map(sizes.__getitem__, op.called_graphs))
             if sizes[graph] > MAX_OPS:
                 reason = f"with a copy of each graph where it is used, it has over {MAX_OPS:,} ops"
-                raise SpecError(cannot_export("the program", reason).at(op.span).diagnostics)
+                raise SpecError(found_at(cannot_export("the program", reason), op).diagnostics)

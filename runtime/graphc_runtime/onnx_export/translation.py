@@ -14,7 +14,7 @@ from graphc_schema.diagnostics.exporting import cannot_export
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.places import located
+from graphc_schema.ir.places import found_at
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
 
@@ -78,7 +78,7 @@ class Translator:
                 return [nodes.cast(value, info.dtype) for value, info in pairs]
         if op.definition in EXPANSIONS:
             return self.graph(nodes.block, _expansion(op), filter(None, operands))
-        fault = located(cannot_export(f"`{op.definition.name}`", reason), op)
+        fault = found_at(cannot_export(f"`{op.definition.name}`", reason), op)
         if fault.diagnostic not in self.declined:
             self.declined.append(fault.diagnostic)
         return [nodes.filled(0, info) for info in infos]

@@ -1,8 +1,9 @@
 """Makes well-typed specs at random, with inputs for several runs.
 
 A program has few types, so that its tensors meet often, and most of its array ops are views or
-updates. Every op is exact or correctly rounded, so results must be equal, not merely close. Only an
-`assert` can fail: each division and index is in range, or behind a branch that tests it.
+updates. Every op is exact or correctly rounded, and products are of signs or integers, so results
+must be equal, not merely close. Only an `assert` can fail: each division and index is in range, or
+behind a branch that tests it.
 """
 
 import itertools
@@ -45,7 +46,18 @@ INDEX, BOOL = Type("i64"), Type("bool")
 # In a template, {M}, {V} and {S} are a matrix, a vector and a scalar of the program's element
 # dtype, {I} is an i64 and {B} a bool, and {X} has the type of the result. Each stands for a new
 # pick; the lower-case letter repeats one pick. {R} is an index in range, and {n} the arrays' side.
-_ANY_ARRAY = {
+# {T} is the result's dtype, and {D} any dtype.
+_ANY_NUMBERS = {
+    "cast chain": [
+        "cast(cast({X}, {D}), {T})",
+        "cast(cast(cast({X}, {D}), {D}), {T})",
+        "cast(cast({X}, f64), {T})",
+        "cast(cast(cast({X}, f64), bf16), {T})",
+    ],
+    "no-op arithmetic": ["{X} * 1", "{X} + 0", "1 * ({X} - 0)", "0 + {X} * 1"],
+    "outer value in a branch": ["{X} + 0 if {B} else cast(cast({X}, f32), {T})"],
+}
+_ANY_ARRAY = _ANY_NUMBERS | {
     "arithmetic": ["{X} + {X}", "{x} - {x}[::-1]", "{X} * {S}", "{X} - {V}", "maximum({X}, {X})"],
     "where": ["where({X} > {X}, {X}, {X})", "where({B}, {X}, {X})"],
     "view": ["{X}[::-1]", "flip({X}, 0)", "stop_gradient({X})", "cast({X}, {T})"],
@@ -68,6 +80,12 @@ _ANY_ARRAY = {
 }
 _MATRIX = {
     "transpose": ["{M}.T", "reshape(reshape({M}, [-1])[::-1], [{n}, {n}])", "{m} + {m}.T"],
+    "matrix product": [
+        "sign({M}).T @ sign({M})",
+        "(sign({M}) * 2) @ sign({M}).T + {V}",
+        "(sign({M}).T @ sign({M}).T).T * 2",
+        "(sign({V}) @ transpose(sign(stack([{m}, {m}.T])), [0, 2, 1]))[arange({n}) % 2]",
+    ],
     "broadcast": ["broadcast_to({V}, [{n}, {n}])", "{m} - {m}[{R}]"],
     "row update": [
         "{M}.at[{R}].set({V})",
@@ -77,10 +95,16 @@ _MATRIX = {
 }
 _VECTOR = {
     "row": ["{M}[{R}]", "{M}[:, {R}]", "{M}[0]", "reshape({M}, [-1])[1:{n} + 1]"],
+    "vector product": [
+        "sign({M}).T @ sign({V})",
+        "sign({V}) @ sign({M}).T",
+        "sign({M}) @ (sign({V}) * 2) + {V}",
+        "(transpose(sign(stack([{M}, {M}])), [0, 2, 1]) @ sign({V}))[1]",
+    ],
     "reduction": ["max({M}, axis=0)", "concat([{V}[1:], {V}[:1]])"],
 }
-_ELEMENT = {"element": ["{V}[{R}]", "{M}[{R}, {R}]", "min({V})"]}
-_NUMBER = {
+_ELEMENT = {"element": ["{V}[{R}]", "{M}[{R}, {R}]", "min({V})", "sign({V}) @ sign({V})"]}
+_NUMBER = _ANY_NUMBERS | {
     "scalar arithmetic": ["{X} + {X}", "{X} - {X}", "{X} * {X}", "{X} * {X} + {K}", "abs({X})"],
     "scalar choice": ["maximum({X}, {X})", "minimum({X}, {K})", "where({B}, {X}, {X})"],
     "cast": ["cast({A}, {T})", "cast({A}, {T}) + {X}"],
@@ -205,6 +229,8 @@ class _Writer:
             def __getitem__(self, letter):
                 if letter == "K":
                     return writer.constant(scope, type)
+                if letter == "D":
+                    return writer.random.choice([*writer.numbers, BOOL, Type("f16")]).dtype
                 if letter == "R":
                     index = writer.pick(scope, INDEX)
                     return f"{index} % {writer.side}" + f" - {writer.side}" * writer.chance(0.3)
@@ -319,6 +345,8 @@ class _Writer:
     def loop(self, scope):
         carries = {self.name("c"): type for type in self.some_types(4)}
         loop = {"carry": {name: self.value(scope, type) for name, type in carries.items()}}
+        if self.chance(0.25):
+            self.outer_value_for(scope, self.random.choice(list(carries.values())))
         body, results = Scope(scope, dict(carries)), dict(carries)
         for name, initial in loop["carry"].items():
             if initial.isidentifier() and self.chance(0.15):
@@ -362,6 +390,14 @@ class _Writer:
         node = scope.add("nodes", self.name("loop"), {"loop": loop | body.sections})
         for result, type in results.items():
             scope.values[result.format(node) if "{}" in result else f"{node}.{result}"] = type
+
+    def outer_value_for(self, scope, type):
+        """A node that an optimiser may drop, and that the body which follows is likely to read."""
+        if type != BOOL:
+            self.features.add("outer value in a loop")
+            family = self.random.choice(["cast chain", "no-op arithmetic"])
+            template = self.random.choice(_ANY_NUMBERS[family])
+            self.add_node(scope, self.fill(scope, template, type), [type])
 
     def next_carries(self, body, carries):
         following = {}
@@ -454,4 +490,5 @@ FEATURES = {
     "carried and captured", "pass-through carry", "swapped carries", "at.set on a carry",
     "at.add on a carry", "dynamic_update on a carry", "updates", "reference passed on",
     "by reference in a call", "by reference in a repeat", "by reference in a branch",
+    "outer value in a loop",
 }  # fmt: skip

@@ -5,6 +5,7 @@ import pprint
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ from graphc_runtime.simulator.buffers import Planner
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 from tests.backends.configurations import CONFIGURATIONS, REFERENCE
 from tests.backends.random_specs import FEATURES, random_case
+from tests.backends.sweep import BACKENDS, check_seed
 
 EXAMPLES = 120
 SITES = (CallSite, LoopSite, IfSite)
@@ -83,6 +85,12 @@ def reuses(ir):
         if plan.copied_views:
             found.add("a view outlives an update")
     return found
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_share_of_the_sweep(seed):
+    """The test below covers the back ends, so most of these only run the exported file."""
+    check_seed(seed, ["file"] if seed % 10 else BACKENDS)
 
 
 def test_random_programs_agree():

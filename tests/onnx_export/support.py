@@ -6,6 +6,10 @@ import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+
+STOPPED = InvalidArgument
+"""What a run raises where the spec would stop."""
 
 
 def loaded(model):

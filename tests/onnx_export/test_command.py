@@ -8,7 +8,7 @@ import pytest
 
 from graphc_runtime.onnx_export import files
 from tests.cli.harness import COUNTER, failure, files_in, graphc, started
-from tests.onnx_export.support import loaded, run
+from tests.onnx_export.support import STOPPED, loaded, run
 from tests.runtime.programs import values_of
 
 
@@ -57,12 +57,12 @@ def test_sources_are_never_overwritten(argument):
     assert files_in(".") == before
 
 
-def test_an_assertion_is_a_warning():
+def test_an_assertion_stops_the_model():
     Path("counter.yaml").write_text(f"{COUNTER}assert: [divisor > 0]\n")
     result = graphc("export", "counter.yaml")
-    assert result.status == 0
-    assert "warning[G1102]" in result.stderr
-    assert "counter.yaml:13:10" in result.stderr
+    assert (result.status, result.stderr) == (0, "")
+    with pytest.raises(STOPPED, match=r"counter\.yaml:13: assertion failed: divisor > 0"):
+        run(loaded("counter.onnx"), {"divisor": 0})
 
 
 def test_weights_past_the_limit_go_to_a_second_file(monkeypatch):

@@ -15,8 +15,6 @@ from tests.corpus import VALID, case_name
 # Standard ONNX has no replicas.
 EXPORTABLE = [path for path in VALID if path.parent.name != "replicas"]
 
-pytestmark = pytest.mark.filterwarnings("ignore::graphc_schema.diagnostics.exporting.ExportWarning")
-
 
 def round_trip(program):
     return graphc.compile(graphc.from_onnx(program.to_onnx()))
@@ -48,7 +46,9 @@ def test_random_program_keeps_its_results(random, size):
         try:
             expected = original.run(feed) | dict(original.variables)
         except graphc.RunError:
-            continue  # an exported model keeps no checks
+            with pytest.raises(graphc.RunError):
+                copy.run(feed)
+            continue
         found = copy.run(feed) | dict(copy.variables)
         assert found.keys() == expected.keys()
         for name in expected:

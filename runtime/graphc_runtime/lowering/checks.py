@@ -67,12 +67,19 @@ class _Checks:
 
 class Checked:
     """`ir` has no assertions, and no op of it can fail. If the source could, `ir` has the status
-    as its first outputs."""
+    as its first outputs.
 
-    def __init__(self, source: Ir) -> None:
-        checker = _Checker(remove_dead_code(source))
+    Without `traces_calls`, a check has one number however it is reached: its index in `checks`.
+    The status then has no `value`."""
+
+    def __init__(self, source: Ir, *, traces_calls: bool = True) -> None:
+        checker = _Checker(remove_dead_code(source), traces_calls)
         self.ir = remove_dead_code(checker.run())
         self._checks = checker.main_checks
+
+    @property
+    def checks(self) -> list[tuple[Op, Requirement]]:
+        return [(op, entry) for op, entry in self._checks.entries if isinstance(entry, Requirement)]
 
     def results_of(self, results: Sequence[Array], bits: int = 64) -> Sequence[Array]:
         """The source's results among those of `ir`. Raises the `Fault` that the source would.
@@ -132,8 +139,9 @@ class _Progress:
 
 
 class _Checker(Rewriter):
-    def __init__(self, source: Ir) -> None:
+    def __init__(self, source: Ir, traces_calls: bool) -> None:
         super().__init__(source)
+        self._traces_calls = traces_calls
         self._effects = Effects()
         self._progress: dict[Graph, _Progress] = defaultdict(_Progress)
         self._threaded: dict[tuple[Graph, bool], Graph] = {}
@@ -150,9 +158,10 @@ class _Checker(Rewriter):
         result = super().run()
         if self.main_checks.count:
             status = self._progress[result.main].status(result.main)
-            result.main.outputs[:0] = status
+            fields = status._fields if self._traces_calls else ("passed", "number")
+            result.main.outputs[:0] = status[: len(fields)]
             padding = "_" * max(map(len, result.output_labels), default=0)
-            result.output_labels[:0] = [f"{padding}status.{name}" for name in status._fields]
+            result.output_labels[:0] = [f"{padding}status.{name}" for name in fields]
         return result
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
@@ -182,7 +191,8 @@ class _Checker(Rewriter):
             passed, value = (term.reshape([x.info.size]).apply(TAKE, first) for term in (holds, x))
         if progress.passed:
             passed = passed.apply(LOGICAL_AND, Term(build, progress.passed))
-        number = graph.add_scalar(progress.checks.add(op, requirement), DType.I64)
+        checks = progress.checks if self._traces_calls else self.main_checks
+        number = graph.add_scalar(checks.add(op, requirement), DType.I64)
         progress.record(build, _Status(passed.tensor, number, value.cast(DType.I64).tensor))
         return build(WHERE, holds, x, x.like(0 if requirement.holds(0) else 1)).tensor
 
@@ -200,7 +210,9 @@ class _Checker(Rewriter):
         outputs = target.add_site(new).outputs
         count = len(_Status._fields) if threads else 0
         copy.adopt(new.op, op, [*outputs[:count], *op.outputs])
-        if self._has_checks_within(op):
+        if self._has_checks_within(op) and not self._traces_calls:
+            progress.record(build, _Status(*outputs[:count]))
+        elif self._has_checks_within(op):
             passed, number, value = outputs[:count]
             first, *others = (
                 build.scalar(progress.checks.add(op, self._progress[graph].checks), DType.I64)

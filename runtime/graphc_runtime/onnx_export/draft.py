@@ -33,6 +33,8 @@ class Node(NamedTuple):
     origin: Op | None
     settings: Mapping[str, int] = {}
     """Attributes that say where the node runs. The constants that it reads have them too."""
+    name: str = ""
+    """By default, a node has the name of its first output."""
 
     @property
     def blocks(self) -> list[Block]:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from onnx import ModelProto
 
-from graphc_runtime.lowering.assertions import remove_assertions
+from graphc_runtime.lowering.checks import Checked
 from graphc_runtime.onnx_export.draft import Block, Value
+from graphc_runtime.onnx_export.fences import FencingTranslator
 from graphc_runtime.onnx_export.interface import Interface, write_interface
 from graphc_runtime.onnx_export.limits import check_size
 from graphc_runtime.onnx_export.nodes import Nodes
 from graphc_runtime.onnx_export.profile import Profile
 from graphc_runtime.onnx_export.standard import STANDARD
-from graphc_runtime.onnx_export.translation import Translator
+from graphc_runtime.onnx_export.stopping import after_stops, write_stops
 from graphc_runtime.onnx_export.writer import Weight, Writer, raw_bytes
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
@@ -22,6 +23,7 @@ from graphc_schema.diagnostics.exporting import assertion_left_out, cannot_expor
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Data
 
 
 class Exported(NamedTuple):
@@ -37,31 +39,66 @@ class Exported(NamedTuple):
         return self.model
 
 
-def export_model(ir: Ir, profile: Profile = STANDARD, *, initial_values: bool = True) -> Exported:
-    """Raises `SpecError` with everything that cannot be written. Without `initial_values`, every
-    input and variable must be fed."""
+def export_model(ir: Ir, profile: Profile = STANDARD) -> Exported:
+    """A model that fails where the program does. Raises `SpecError` with everything that cannot
+    be written."""
     if not ir.main.results:
         raise SpecError(cannot_export("the program", "it has no outputs or updates").diagnostics)
     with deep_recursion(), collection_paused():
-        ir, assertions = remove_assertions(ir)
-        given = [*ir.main.inputs, *ir.variables]
-        check_size(ir, profile)
-        main, translator = Block(ir.name), Translator(profile)
-        names = {main.add_input(t.id, t.info.dtype, t.info.shape): t.id for t in given}
-        results = translator.graph(main, ir.main, main.inputs)
-        unnamed = [
-            cannot_export(f"the input {tensor.id!a}", "ONNX cannot hold its name").at(tensor.span)
-            for tensor in given
-            if not _is_legal(tensor.id)
-        ]
-        if problems := [*translator.declined, *(fault.diagnostic for fault in unnamed)]:
-            raise SpecError(problems)
-        interface = _add_outputs(Nodes(main, None, profile), ir, results, names)
-        writer = Writer(profile, names)
-        stored = zip(main.inputs, (tensor.stored for tensor in given), strict=True)
-        writer.write_main(main, {value: data for value, data in stored if data and initial_values})
+        checked = Checked(ir, traces_calls=False)
+        nodes, names, results = _translate(checked.ir, profile)
+        if checks := checked.checks:
+            passed, number, *results = results
+            zero = write_stops(nodes, checks, passed, number)
+            # An output that is the input of its name stays that, if another can do the stopping.
+            labelled = zip(results, ir.output_labels, strict=False)
+            kept = {at for at, (value, label) in enumerate(labelled) if names.get(value) == label}
+            kept = kept if len(kept) < len(results) else set()
+            results = [
+                value if at in kept else after_stops(nodes, value, zero)
+                for at, value in enumerate(results)
+            ]
+        given = zip(nodes.block.inputs, (*ir.main.inputs, *ir.variables), strict=True)
+        initial = {value: tensor.stored for value, tensor in given if tensor.stored}
+        return _write(nodes, ir, results, names, initial)
+
+
+def export_with_status(checked: Checked, profile: Profile) -> Exported:
+    """A model that gives its status instead of failing. Every input and variable must be fed."""
+    with deep_recursion(), collection_paused():
+        nodes, names, results = _translate(checked.ir, profile)
+        return _write(nodes, checked.ir, results, names, {})
+
+
+def _translate(ir: Ir, profile: Profile) -> tuple[Nodes, dict[Value, str], list[Value]]:
+    """The main graph, the names of its inputs, and its results."""
+    given = [*ir.main.inputs, *ir.variables]
+    check_size(ir, profile)
+    main, translator = Block(ir.name), FencingTranslator(profile)
+    names = {main.add_input(t.id, t.info.dtype, t.info.shape): t.id for t in given}
+    results = translator.graph(main, ir.main, main.inputs)
+    unnamed = [
+        cannot_export(f"the input {tensor.id!a}", "ONNX cannot hold its name").at(tensor.span)
+        for tensor in given
+        if not _is_legal(tensor.id)
+    ]
+    if problems := [*translator.declined, *(fault.diagnostic for fault in unnamed)]:
+        raise SpecError(problems)
+    return Nodes(main, None, profile), names, results
+
+
+def _write(
+    nodes: Nodes,
+    ir: Ir,
+    results: Sequence[Value],
+    names: dict[Value, str],
+    initial: Mapping[Value, Data],
+) -> Exported:
+    interface = _add_outputs(nodes, ir, results, names)
+    writer = Writer(nodes.profile, names)
+    writer.write_main(nodes.block, initial)
     write_interface(writer.model, interface)
-    return Exported(writer.model, writer.weights, warnings_for(assertions))
+    return Exported(writer.model, writer.weights, [])
 
 
 def warnings_for(assertions: Sequence[Op]) -> list[Diagnostic]:

@@ -110,7 +110,7 @@ class Nodes:
         dtype = next(item.dtype for item in (a, b) if isinstance(item, Value))
         wide = self.kernel_dtype("Where", dtype)
         choices = [self._input(item, dtype, wide) for item in (a, b)]
-        return self.cast(self.add("Where", [condition, *choices], [wide])[0], dtype)
+        return self.cast(self._single("Where", [condition, *choices], wide), dtype)
 
     def reshape(self, x: Value, old: Shape, new: Shape) -> Value:
         return x if old == new else self("Reshape", x, new)

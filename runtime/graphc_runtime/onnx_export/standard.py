@@ -2,7 +2,8 @@
 
 from graphc_runtime.onnx_export.emitters import EMITTERS
 from graphc_runtime.onnx_export.profile import Calls, Profile, kernel_table
-from graphc_schema.ops import FAMILIES
+from graphc_runtime.onnx_export.signed_zeros import SUBSTITUTES
+from graphc_schema.ops import FAMILIES, OPS
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.types import DType
 
@@ -17,6 +18,7 @@ _KERNELS = {
     "MatMul Max Min TopK": "f32 f64 i32 i64",
     "Neg": "f32 f64 i8 i16 i32 i64",
     "Pad": "f32 f64 i8 i32 i64 u8 u32 u64",
+    "Sum": "f32 f64",
     "Where": "f32 f64 i32 i64 u8",
 }
 
@@ -28,16 +30,21 @@ _STAND_INS = {
     **dict.fromkeys((DType.F16, DType.BF16), (DType.F32,)),
 }
 
+# ONNX Runtime's `Sigmoid` rounds small results to 0, as does its `LogSoftmax`. Its optimiser takes
+# a `ReduceMean` and a `Sqrt` in the right places for a layer norm, whatever they compute.
+_EXPANDED = {OPS["sigmoid"], OPS["mean"]}
+
 STANDARD = Profile(
     opset=21,
     ir_version=10,
-    emitters=EMITTERS,
+    emitters={op: emitter for op, emitter in EMITTERS.items() if op not in _EXPANDED},
     declined={
-        ASSERT: "ONNX has no way to stop a run",
+        ASSERT: "it must first be made a status",
         **dict.fromkeys(FAMILIES["Replicas"], "standard ONNX has no replicas"),
     },
     kernels=kernel_table(_KERNELS),
     stand_ins=_STAND_INS,
     calls=Calls.FUNCTIONS,
     largest_local_constant=1024,
+    substitutes=SUBSTITUTES,
 )

@@ -116,9 +116,12 @@ class Translator:
             for tensor in graph.inputs:
                 dtype = self._profile.held(tensor.info.dtype)
                 body.add_input(_hint(tensor), dtype, tensor.info.shape)
-            results = self.graph(body, graph, body.inputs)
-            self._functions[graph] = nodes.within(body).finish(results, _shapes(graph))
+            inner = nodes.within(body)
+            self._functions[graph] = inner.finish(self._function_body(inner, graph), _shapes(graph))
         return self._functions[graph]
+
+    def _function_body(self, nodes: Nodes, graph: Graph) -> list[Value]:
+        return self.graph(nodes.block, graph, nodes.block.inputs)
 
     def _conditional(self, nodes: Nodes, site: IfSite, operands: Sequence[Value]) -> list[Value]:
         values = dict(zip(site.inputs, operands, strict=True))

@@ -117,7 +117,8 @@ class Writer:
         while inputs and not inputs[-1]:
             inputs.pop()
         outputs = [self._name(value, type.lower()) for value in node.outputs]
-        proto = scope.proto.node.add(op_type=type, input=inputs, output=outputs, name=outputs[0])
+        proto = scope.proto.node.add(op_type=type, input=inputs, output=outputs)
+        proto.name = node.name or outputs[0]
         if domain:
             proto.domain = domain
         for name, value in (*node.attrs.items(), *node.settings.items()):

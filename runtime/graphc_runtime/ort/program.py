@@ -11,7 +11,7 @@ from graphc_runtime.lowering.checks import Checked
 from graphc_runtime.lowering.dead_code import remove_dead_code
 from graphc_runtime.onnx_export.files import refer_to_file
 from graphc_runtime.onnx_export.limits import check_size
-from graphc_runtime.onnx_export.model import Exported, export_model
+from graphc_runtime.onnx_export.model import Exported, export_with_status
 from graphc_runtime.onnx_export.profile import Calls
 from graphc_runtime.onnx_export.standard import STANDARD
 from graphc_runtime.ort.providers import CPU, options_of, short_name
@@ -22,16 +22,10 @@ from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.running import out_of_memory, provider_unavailable
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.sites import LoopSite
-from graphc_schema.ops.elementwise import SIGMOID
 from graphc_schema.types import Array
 
-# ONNX Runtime inlines functions anyway. Its `Sigmoid` gives 0 from -18 down, which a logarithm
-# turns into an infinity.
-_PROFILE = replace(
-    STANDARD,
-    calls=Calls.INLINED,
-    emitters={op: emitter for op, emitter in STANDARD.emitters.items() if op is not SIGMOID},
-)
+# ONNX Runtime inlines functions anyway.
+_PROFILE = replace(STANDARD, calls=Calls.INLINED)
 _MOST_WORK_WITHOUT_A_THREAD = 1 << 22
 _FATAL_MESSAGES_ONLY = 4
 _NO_MEMORY = re.compile("Failed to allocate|bad_alloc|out of memory")
@@ -46,7 +40,7 @@ class OrtProgram:
             self._checked = Checked(ir)
             if not self._checked.ir.main.results:
                 return
-            exported = export_model(self._checked.ir, _PROFILE, initial_values=False)
+            exported = export_with_status(self._checked, _PROFILE)
         except SpecError as error:
             raise BackendError(error.diagnostics) from None
         main, graphs = self._checked.ir.main, self._checked.ir.graphs

@@ -64,7 +64,9 @@ def _has_other_sign(nodes: Nodes, rest: Value, y: Value) -> Value:
 
 def _remainder_floats(nodes: Nodes, x: Value, y: Value) -> Value:
     rest = nodes("Mod", x, y, fmod=1)
-    return nodes.where(_has_other_sign(nodes, rest, y), nodes("Add", rest, y), rest)
+    wrapped = nodes.where(_has_other_sign(nodes, rest, y), nodes("Add", rest, y), rest)
+    # Even a zero has the sign of the divisor.
+    return nodes("Mul", nodes("Abs", wrapped), nodes("Sign", y))
 
 
 def _floor_divide_floats(nodes: Nodes, x: Value, y: Value) -> Value:
@@ -75,7 +77,10 @@ def _floor_divide_floats(nodes: Nodes, x: Value, y: Value) -> Value:
     below = nodes("Floor", nearly)
     fell_short = nodes("Greater", nodes("Sub", nearly, below), 0.5)
     quotient = nodes("Add", below, nodes.cast(fell_short, x.dtype))
-    return nodes.where(nodes("Equal", y, 0), nodes("Div", x, y), quotient)
+    # Even a zero has the sign of the true quotient.
+    ratio = nodes("Div", x, y)
+    quotient = nodes.where(nodes("Equal", quotient, 0), nodes("Mul", ratio, 0), quotient)
+    return nodes.where(nodes("Equal", y, 0), ratio, quotient)
 
 
 def _power_integers(nodes: Nodes, x: Value, y: Value) -> Value:

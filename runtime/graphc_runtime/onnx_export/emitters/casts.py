@@ -41,7 +41,9 @@ def _round_once(nodes: Nodes, x: Value, dtype: DType) -> Value:
     subnormal = nodes("Sub", nodes("Add", x, shift), shift)
     rounded = nodes.where(nodes("Less", nodes("Abs", x), _LEAST_NORMAL[dtype]), subnormal, normal)
     is_exact = nodes("Equal", nodes.cast(narrow, DType.F64), x)
-    is_settled = nodes("Or", is_exact, nodes("IsInf", narrow))
+    # What rounds to zero would lose its sign to the shift.
+    vanishes = nodes("Equal", rounded, 0)
+    is_settled = nodes("Or", nodes("Or", is_exact, vanishes), nodes("IsInf", narrow))
     return nodes.where(is_settled, narrow, nodes.cast(rounded, DType.F32))
 
 

@@ -17,7 +17,15 @@ BATCH_AND_CHANNELS = ((0, 0), (0, 0))
 
 
 def _matmul(nodes: Nodes, x: Value, y: Value) -> Value:
-    return nodes("MatMul", x, y) if nodes.info().size else nodes.filled(0, nodes.result)
+    """Vectors go as matrices: beside one, ONNX Runtime loses a transpose that it has fused."""
+    left, right = nodes.info(0).shape, nodes.info(1).shape
+    if not nodes.info().size:
+        return nodes.filled(0, nodes.result)
+    if len(left) > 1 and len(right) > 1:
+        return nodes("MatMul", x, y)
+    x = nodes("Reshape", x, (1, *left)) if len(left) == 1 else x
+    y = nodes("Reshape", y, (*right, 1)) if len(right) == 1 else y
+    return nodes("Reshape", nodes("MatMul", x, y), nodes.result.shape)
 
 
 def _layer_norm(
@@ -126,9 +134,13 @@ def emit_max_pool(
     pool = partial(
         nodes, "MaxPool", kernel_shape=kernel, strides=stride or kernel, pads=edges(padding)
     )
-    # ONNX leaves open what a NaN does, so a second pool finds the windows that have one.
-    has_nan = nodes.cast(pool(nodes.cast(nodes("IsNaN", x), x.dtype)), DType.BOOL)
-    return nodes.where(has_nan, math.nan, pool(x))
+    # ONNX leaves open what a NaN does, and kernels start from the least finite number. So a second
+    # pool tells the windows apart: 0 for all -inf, 2 for one with a NaN, and 1 for the rest.
+    is_number = nodes.cast(nodes("Greater", x, -math.inf), x.dtype)
+    is_nan = nodes.cast(nodes("IsNaN", x), x.dtype)
+    kinds = pool(nodes("Add", is_number, nodes("Add", is_nan, is_nan)))
+    greatest = nodes.where(nodes("Less", kinds, 1), -math.inf, pool(x))
+    return nodes.where(nodes("Greater", kinds, 1), math.nan, greatest)
 
 
 def _avg_pool(
@@ -144,7 +156,6 @@ def _avg_pool(
 EMITTERS: dict[OpDef, Emitter] = {
     ops.MATMUL: in_f32(_matmul),
     ops.SOFTMAX: whole(lambda nodes, x, axis: nodes("Softmax", x, axis=axis)),
-    ops.LOG_SOFTMAX: whole(lambda nodes, x, axis: nodes("LogSoftmax", x, axis=axis)),
     ops.LAYER_NORM: whole(_layer_norm),
     ops.BATCH_NORM: whole(emit_batch_norm),
     ops.CONV: in_f32(emit_conv),

@@ -32,6 +32,11 @@ def _log1p(nodes: Nodes, x: Value) -> Value:
     return nodes.where(nodes("Less", nodes("Abs", x), 1), near_zero, plain)
 
 
+def _odd(nodes: Nodes, x: Value, result: Value) -> Value:
+    """An odd function keeps the sign of a zero."""
+    return nodes.where(nodes("Equal", x, 0), x, result)
+
+
 def _tan(nodes: Nodes, x: Value) -> Value:
     if x.dtype is not DType.F64:
         return nodes("Tan", x)
@@ -47,7 +52,7 @@ def _arctan(nodes: Nodes, x: Value) -> Value:
     sine, cosine = nodes("Sin", angle), nodes("Cos", angle)
     across = nodes("Sub", nodes("Mul", x, cosine), sine)
     along = nodes("Add", nodes("Mul", x, sine), cosine)
-    return nodes("Add", angle, nodes("Div", across, along))
+    return _odd(nodes, x, nodes("Add", angle, nodes("Div", across, along)))
 
 
 @cache
@@ -75,7 +80,7 @@ def _erf(nodes: Nodes, x: Value) -> Value:
     *lower, total = (nodes("Gather", constant(row, DType.F64), index) for row in _erf_series())
     for coefficient in reversed(lower):
         total = nodes("Add", nodes("Mul", total, offset), coefficient)
-    return nodes("Mul", total, nodes("Sign", x))
+    return _odd(nodes, x, nodes("Mul", total, nodes("Sign", x)))
 
 
 EMITTERS: dict[OpDef, Emitter] = {

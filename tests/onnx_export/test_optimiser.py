@@ -89,10 +89,10 @@ def test_a_subgraph_reads_a_value_that_could_be_dropped(dtype, text):
 
 
 def test_each_cast_rounds():
-    x = np.array([1 + 2.0**-11 + 2.0**-30])
-    twice = x.astype("f4").astype("f2")
-    assert twice != x.astype("f2")
-    assert_exports({"cast(cast(x, f32), f16)": twice}, {"x": x})
+    x = np.array([2**53 + 2**29 + 1])
+    twice = x.astype("f8").astype("f4")
+    assert twice != x.astype("f4")
+    assert_exports({"cast(cast(x, f64), f32)": twice}, {"x": x})
 
 
 def test_constant_factors_stay_where_they_are():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -78,15 +77,10 @@ class Program:
 
     def to_onnx(self, target: str = "onnx") -> ModelProto:
         """The program as an ONNX model, at this build's shapes. Raises `SpecError` for what ONNX
-        cannot express, and warns of each assertion, which the model leaves out. The `target`
-        `"ipu"` gives the ONNX that PopART reads."""
+        cannot express. The `target` `"ipu"` gives the ONNX that PopART reads."""
         from graphc_runtime.export_targets import exporter_for
-        from graphc_schema.diagnostics.exporting import ExportWarning
 
-        exported = exporter_for(target)(self._checked_ir())
-        for diagnostic in exported.warnings:
-            warnings.warn(ExportWarning([diagnostic]), stacklevel=2)
-        return exported.with_weights_inside()
+        return exporter_for(target)(self._checked_ir()).with_weights_inside()
 
     def draw(
         self, path: str | os.PathLike[str], *, depth: int | None = None, ops: bool = False

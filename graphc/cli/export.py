@@ -52,7 +52,6 @@ def export(
     # The default may well be the name of a model that is imported.
     refuse_to_overwrite(output, spec, *sources_of(program))
     exported = export_model(program.ir)
-    show_diagnostics(exported.warnings)
     if needs_data_file(exported):
         refuse_to_overwrite(data_path(output), spec)
     for path in save_model(exported, output):

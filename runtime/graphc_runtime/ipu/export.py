@@ -71,7 +71,7 @@ def write_model(ir: Ir, initial_values: bool = False, aborts: bool = False) -> E
     for tensor, value in streams.items():
         key = f"__replicated_stream_mode/{names[value]}"
         writer.model.metadata_props.add(key=key, value=_STREAM_MODES[tensor.stream_mode])
-    return Exported(writer.model, writer.weights, [])
+    return Exported(writer.model, writer.weights)
 
 
 def _names(

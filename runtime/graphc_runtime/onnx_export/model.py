@@ -17,12 +17,10 @@ from graphc_runtime.onnx_export.profile import Profile
 from graphc_runtime.onnx_export.standard import STANDARD
 from graphc_runtime.onnx_export.stopping import after_stops, write_stops
 from graphc_runtime.onnx_export.writer import Weight, Writer, raw_bytes
-from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
-from graphc_schema.diagnostics.exporting import assertion_left_out, cannot_export
+from graphc_schema.diagnostics.exporting import cannot_export
 from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
-from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Data
 
 
@@ -31,7 +29,6 @@ class Exported(NamedTuple):
 
     model: ModelProto
     weights: Sequence[Weight]
-    warnings: Sequence[Diagnostic]
 
     def with_weights_inside(self) -> ModelProto:
         for tensor, data in self.weights:
@@ -98,12 +95,7 @@ def _write(
     writer = Writer(nodes.profile, names)
     writer.write_main(nodes.block, initial)
     write_interface(writer.model, interface)
-    return Exported(writer.model, writer.weights, [])
-
-
-def warnings_for(assertions: Sequence[Op]) -> list[Diagnostic]:
-    warnings = (assertion_left_out(op.attrs["text"]).at(op.span).diagnostic for op in assertions)
-    return list(dict.fromkeys(warnings))
+    return Exported(writer.model, writer.weights)
 
 
 def result_labels(ir: Ir) -> list[str]:

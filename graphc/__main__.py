@@ -12,7 +12,9 @@ def run() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     from graphc.cli import main
+    from graphc.cli.interruption import stop_on_signals
 
+    stop_on_signals()
     main()
 
 

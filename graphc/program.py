@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.running import out_of_memory
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.verifier import verify
 from graphc_schema.types import Array, TensorInfo
@@ -44,6 +46,7 @@ class Program:
         self._provenance: _Provenance | None = None
         self._sessions: dict[Hashable, Session] = {}
         self._lock = threading.Lock()
+        self._has_unread_weights = True
 
     @property
     def ir(self) -> Ir:
@@ -133,7 +136,9 @@ class Program:
         `communicator`, its ranks share the replicas, and each must make the same calls."""
         from graphc_runtime.session import Session
 
-        return Session(self._checked_ir(), backend, communicator=communicator, **options)
+        ir = self._checked_ir()
+        read_weights(self)
+        return Session(ir, backend, communicator=communicator, **options)
 
     def debug(
         self,
@@ -150,6 +155,7 @@ class Program:
 
         paths = [watch] if isinstance(watch, str) else list(watch)
         ir, outline = self._checked_ir(), Outline(captures_all=True)
+        read_weights(self)
         if paths or check_nan:
             ir, outline = outlined(self, outline)
         return DebugSession(ir, outline, paths, check_nan, on_value)
@@ -201,6 +207,23 @@ class Program:
         return f"<Program {self.name}({inputs}) -> ({outputs})>"
 
 
+def read_weights(program: Program) -> Program:
+    """Reads what the program uses of its files. From then on, it does not depend on them."""
+    if program._has_unread_weights:
+        from graphc_runtime.lowering.liveness import Liveness
+
+        ir = program.ir
+        used = {*ir.main.inputs, *ir.variables, *Liveness(ir.main).tensors}
+        for tensor in (tensor for graph in ir.graphs for tensor in graph.tensors.values()):
+            try:
+                if tensor.has_data and tensor in used:
+                    _ = tensor.data
+            except MemoryError:
+                raise SpecError(out_of_memory().at(tensor.span).diagnostics) from None
+        program._has_unread_weights = False
+    return program
+
+
 def sources_of(program: Program) -> list[Path]:
     """The files that it was built from: the spec, its imports and its weights."""
     return list(program._provenance.spec.files.admitted) if program._provenance else []
@@ -226,4 +249,5 @@ def program_of(spec: ResolvedSpec, params: Mapping[str, object], optimize: bool)
     # Copies come last, with or without optimisation: every pass may move or merge what they copy.
     program = Program(insert_ipu_copies(run_passes(ir) if optimize else ir))
     program._warnings, program._provenance = found, _Provenance(spec, dict(params), optimize)
+    program._has_unread_weights = spec.files.has_local_tensors
     return program

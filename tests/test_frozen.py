@@ -2,9 +2,10 @@
 
 The files in `frozen/` are never rewritten: a new version of a format adds its own beside them.
 `tour.gcir` is the build of `tour.yaml`, and `tour_state.safetensors` its state after one run on
-`XS`.
+`XS`. `tour_state_2.safetensors` is the same in format 2.
 """
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +63,11 @@ def test_the_program_fails_where_it_did(program):
         program.run({"xs": XS, "mode": 3})
 
 
-def test_the_state_is_taken_up(program):
-    session = program.session()
-    session.load_state(FROZEN / "tour_state.safetensors")
-    assert session.variables["runs"] == 1
+@pytest.mark.parametrize("name", ["tour_state.safetensors", "tour_state_2.safetensors"])
+def test_the_state_is_taken_up(program, name, tmp_path):
+    session, path = program.session(), shutil.copyfile(FROZEN / name, tmp_path / name)
+    with session.resume(path):
+        assert session.variables["runs"] == 1
+        session.save_state(path)
+    assert path.read_bytes() == (FROZEN / "tour_state_2.safetensors").read_bytes()
     assert_outputs(session.run({"xs": XS, "mode": 0}), expected_outputs(0, runs=1))

@@ -8,6 +8,7 @@ from graphc import __version__
 from graphc.cli.backends import backends
 from graphc.cli.build import build
 from graphc.cli.check import check
+from graphc.cli.destinations import guarding_files
 from graphc.cli.draw import draw
 from graphc.cli.explain import explain
 from graphc.cli.export import export
@@ -15,18 +16,11 @@ from graphc.cli.fmt import fmt
 from graphc.cli.import_ import import_
 from graphc.cli.init import init
 from graphc.cli.inspect import inspect
+from graphc.cli.interruption import exit_interrupted
 from graphc.cli.lsp import lsp
 from graphc.cli.run import run
 from graphc.cli.schema import schema
-from graphc.cli.terminal import (
-    INTERRUPTED,
-    RUN_FAILED,
-    exit_at_once,
-    prepare_streams,
-    say,
-    show_diagnostics,
-    status_of,
-)
+from graphc.cli.terminal import RUN_FAILED, prepare_streams, show_diagnostics, status_of
 from graphc.cli.test import test
 from graphc_schema.diagnostics.errors import Error, IrError
 from graphc_schema.diagnostics.running import out_of_memory
@@ -38,7 +32,8 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         prepare_streams()
         try:
-            return super().invoke(ctx)
+            with guarding_files(ctx):
+                return super().invoke(ctx)
         except Error as error:
             if isinstance(error, IrError):
                 raise
@@ -47,9 +42,8 @@ class _Group(click.Group):
         except MemoryError:
             show_diagnostics(out_of_memory().diagnostics)
             ctx.exit(RUN_FAILED)
-        except KeyboardInterrupt:
-            say("interrupted")
-            exit_at_once(INTERRUPTED)
+        except KeyboardInterrupt as interrupt:
+            exit_interrupted(interrupt)
 
 
 @click.group(

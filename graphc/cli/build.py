@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphc.cli.destinations import check_output, default_output, refuse_to_overwrite
+from graphc.cli.destinations import check_output, default_output
 from graphc.cli.options import FILE, optimize_option, spec_options
 from graphc.cli.printing import print_lines, print_result
 from graphc.cli.terminal import say, show_diagnostics
@@ -40,12 +40,10 @@ def build(
 ) -> None:
     """Compile SPEC to a .gcir file, which runs without the spec."""
     from graphc.api import is_compiled, load
-    from graphc.program import sources_of
 
     check_output(output, spec)
     program = load(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
-    refuse_to_overwrite(output, *sources_of(program))
     if emit and output:
         with write_atomically(output) as stream:
             stream.write(_emitted(program, emit).encode(errors="backslashreplace"))
@@ -53,6 +51,7 @@ def build(
         print_result(_emitted(program, emit))
     else:
         output = output or "build" / default_output(program.name, ".gcir")
+        check_output(output, spec)
         program.save(output)
         # A pipe may be standard output itself, where a summary would damage the program.
         if not output.is_file():

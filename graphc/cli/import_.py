@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from graphc.cli.destinations import check_output, require_suffix
+from graphc.cli.destinations import check_output, refuse_to_overwrite, require_suffix
 from graphc.cli.discovery import SPEC_SUFFIXES
 from graphc.cli.options import FILE, assignments, spec_options
 from graphc.cli.printing import print_lines
@@ -43,11 +43,16 @@ def import_(
     output = output or Path(f"{model.stem}.yaml")
     require_suffix(output, SPEC_SUFFIXES)
     check_output(output, model)
+    frozen_files = list(map(Path, freeze.values()))
+    refuse_to_overwrite(output, *frozen_files)
     imported = import_model(model, params, read_inputs(freeze, dict.fromkeys(freeze)), root)
     # Only now, since `import_model` is what reports that onnx is not installed.
     from graphc.onnx_import.writing import weights_path, write_spec
 
-    written = [output, *[weights_path(output)] * bool(imported.weights)]
+    written = [output]
+    if imported.weights:
+        written.append(weights_path(output))
+        refuse_to_overwrite(weights_path(output), output, model, *frozen_files)
     for path in written:
         # A spec is there to be edited, and a model's own weights often have this very name.
         if path.exists() and not force:

@@ -62,6 +62,11 @@ _OUTPUT_SUFFIXES = (".npz", ".safetensors")
     help="Load the variables from FILE if it exists, and save them after.",
 )
 @click.option(
+    "--allow-non-finite",
+    is_flag=True,
+    help="Save the state even if the runs have put a NaN or an infinity in it.",
+)
+@click.option(
     "-o",
     "--output",
     type=FILE,
@@ -83,6 +88,7 @@ def run(
     options: dict[str, object],
     runs: int,
     state: Path | None,
+    allow_non_finite: bool,
     output: Path | None,
     wants_json: bool,
     timeout: float | None,
@@ -96,10 +102,12 @@ def run(
     from graphc.cli.input_files import read_inputs
     from graphc.cli.outputs import as_json, as_text, writing_outputs
     from graphc_runtime.backend import BACKENDS, find_backend
-    from graphc_runtime.session import run_repeatedly
+    from graphc_runtime.session import check_state_is_finite, run_repeatedly
 
     require_suffix(output, _OUTPUT_SUFFIXES)
-    refuse_to_overwrite(output, state)
+    named = [spec, *map(Path, inputs.values())]
+    refuse_to_overwrite(output, state, *named)
+    refuse_to_overwrite(state, *named, option="--state")
     with joined_job(mpi) as job:
         find_backend(backend, options)
         # From here on, `output` is a file that this process writes.
@@ -109,23 +117,25 @@ def run(
         optimize = bool(level) and not (debugging and debugging.runs_as_written)
         program, feeds = _prepare(spec, partial(read_inputs, inputs), params, optimize, root)
         show_diagnostics([*program.warnings, *BACKENDS[backend].warnings(program.ir)])
+        waiting = partial(say, f"waiting for another run that uses {state}")
         with (
             debugging.session(program)
             if debugging
-            else program.session(backend, communicator=job.communicator, **options)
-        ) as session:
-            if state and job.ranks.on_first("looked for the state", state.exists):
-                session.load_state(state)
+            else program.session(backend, communicator=job.communicator, **options) as session,
+            session.resume(state, on_wait=waiting) if state else nullcontext(),
+        ):
             results = with_progress(run_repeatedly(session, feeds, runs, timeout), runs, "running")
             # A rank that gave up before the first would end the job without a word.
             patience = timeout if job.is_first else None
             [outputs] = interruptibly(lambda: deque(results, maxlen=1), patience)
+            if state and not allow_non_finite:
+                check_state_is_finite(session, state)
             # The files change last, so a command that fails can be repeated from the same state.
             with writing_outputs(output, outputs) if output else nullcontext():
                 if job.is_first and (wants_json or not output):
                     print_result(as_json(outputs) if wants_json else as_text(outputs))
                 if state:
-                    session.save_state(state)
+                    session.save_state(state, allow_non_finite=allow_non_finite)
         if output and not wants_json:
             say(f"wrote {counted(len(outputs), 'output')} to {output}")
 

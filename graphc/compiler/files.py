@@ -10,6 +10,7 @@ from graphc.compiler.hub import HubFile
 from graphc.paths import check_inside
 from graphc_schema.diagnostics.files import cannot_read, outside_root
 from graphc_schema.diagnostics.span import Source
+from graphc_schema.reads import announce_read
 from graphc_schema.spec.text import read_source
 
 if TYPE_CHECKING:
@@ -27,14 +28,20 @@ class Files:
         """The spec, its imports and its weights, as far as they have been asked for."""
         self._opened: dict[object, Stored] = {}
 
+    @property
+    def has_local_tensors(self) -> bool:
+        """The Hub's cache is left out: a file there never changes."""
+        return any(isinstance(key, Path) for key in self._opened)
+
     def admit(self, path: Path) -> Path:
         check_inside(path, self.root)
+        announce_read(path)
         self.admitted[path] = None
         return path
 
     def locate(self, written: str, folder: Path) -> Path:
         if written.startswith(HUB_SCHEME):
-            return self._hub_file(written).download()
+            return self.admit(self._hub_file(written).download())
         path = self.admit(folder / written)
         # Opening a pipe or a device could wait for ever.
         if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import threading
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -16,10 +17,16 @@ from graphc_runtime.failures import FAILURES, as_run_error
 from graphc_runtime.feeds import Feeds, conform
 from graphc_runtime.replicas.program import ReplicatedProgram
 from graphc_runtime.replicas.ranks import Ranks, ranks_of
-from graphc_runtime.state_file import read_state, write_state
+from graphc_runtime.state_file import check_owner, locked, read_state, write_state
 from graphc_runtime.timeouts import NEVER, Deadline
+from graphc_schema.arrays import non_finite_values
 from graphc_schema.diagnostics.errors import InputError, RunError
-from graphc_schema.diagnostics.feeding import missing_inputs, unknown_feed, unreadable_feed
+from graphc_schema.diagnostics.feeding import (
+    missing_inputs,
+    non_finite_state,
+    unknown_feed,
+    unreadable_feed,
+)
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.running import session_closed
 from graphc_schema.diagnostics.wording import counted
@@ -39,6 +46,7 @@ class Variables(Mapping[str, Array]):
         self._infos = {tensor.id: ir.fed_info(tensor) for tensor in ir.variables}
         # Replaced whole and never written to, so a failed or interrupted run leaves no trace.
         self._arrays = {tensor.id: _initial_value(ir, tensor) for tensor in ir.variables}
+        self._given_non_finite: dict[str, set[str]] = {name: set() for name in self._infos}
 
     def __len__(self) -> int:
         return len(self._arrays)
@@ -59,7 +67,13 @@ class Variables(Mapping[str, Array]):
             array = conform(value, self._infos[name], f"variable `{name}`").copy()
         # A run that is under way would otherwise commit its update over this value.
         with self._lock:
-            self._replace({name: array})
+            self._give({name: array})
+
+    def _give(self, arrays: Mapping[str, Array]) -> None:
+        """For values from outside, whose NaNs and infinities are taken to be meant."""
+        for name, array in arrays.items():
+            self._given_non_finite[name] |= non_finite_values(array)
+        self._replace(arrays)
 
     def _replace(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = {**self._arrays, **arrays}
@@ -203,22 +217,59 @@ class Session:
             raise InputError(fault.diagnostic for fault in faults)
         return arrays
 
-    def save_state(self, path: str | os.PathLike[str]) -> None:
-        """Writes the variables to a state file, atomically. Among ranks, the first does."""
-        self._ranks.on_first(
-            "saved the state", lambda: write_state(Path(path), self._variables._arrays)
-        )
+    def save_state(self, path: str | os.PathLike[str], *, allow_non_finite: bool = False) -> None:
+        """Writes the variables to a state file, atomically. Among ranks, the first does. Refuses to
+        replace another program's state, and to save a NaN or an infinity that only a run made."""
+
+        def write() -> None:
+            arrays = self._variables._arrays
+            if not allow_non_finite:
+                self._check_finite(arrays, path)
+            with raising(InputError):
+                write_state(Path(path), self._ir.name, arrays)
+
+        self._ranks.on_first("saved the state", write)
+
+    def _check_finite(self, arrays: Mapping[str, Array], path: object) -> None:
+        spoilt = []
+        for tensor in self._ir.main.updates:
+            new = non_finite_values(arrays[tensor.id])
+            new -= self._variables._given_non_finite[tensor.id]
+            if new and (new := new - non_finite_values(tensor.data)):
+                spoilt.append((tensor, sorted(new)))
+        if spoilt:
+            (tensor, values), *others = spoilt
+            fault = non_finite_state(path, tensor.id, values, len(others))
+            raise RunError(fault.at(tensor.span).diagnostics)
 
     def load_state(self, path: str | os.PathLike[str]) -> None:
-        """Sets all the variables from a state file, or none of them. Among ranks, the first reads
-        it."""
+        """Sets all the variables from a state file, or none of them. It may be another program's.
+        Among ranks, the first reads it."""
 
         def read() -> dict[str, Array]:
             with raising(InputError):
                 return read_state(Path(path), self._variables._infos)
 
         with self._lock:
-            self._variables._replace(self._ranks.on_first("loaded the state", read))
+            self._variables._give(self._ranks.on_first("loaded the state", read))
+
+    @contextmanager
+    def resume(
+        self, path: str | os.PathLike[str], *, on_wait: Callable[[], object] = lambda: None
+    ) -> Iterator[None]:
+        """Loads this program's state file if it exists, and keeps all others who resume from it
+        waiting until the block ends. Call `save_state` within."""
+
+        def take_turn() -> bool:
+            with raising(InputError):
+                held.enter_context(locked(Path(path), on_wait))
+                check_owner(Path(path), self._ir.name)
+            return Path(path).exists()
+
+        with ExitStack() as held:
+            if self._ranks.on_first("locked the state", take_turn):
+                self.load_state(path)
+            yield
 
     def close(self) -> None:
         """Releases the back end. The variables can still be read and saved."""
@@ -231,6 +282,11 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def check_state_is_finite(session: Session, path: Path) -> None:
+    """Raises now what `save_state` would."""
+    session._check_finite(session._variables._arrays, path)
 
 
 def run_from_initial_state(

@@ -1,55 +1,124 @@
-"""A session's variables on disk: a safetensors file, whose metadata has the format version and
-a checksum."""
+"""A session's variables on disk: a safetensors file, whose metadata has the format version, a
+checksum and the program's name."""
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from graphc_runtime.tensor_files import open_safetensors, usable, write_safetensors
-from graphc_schema.atomic import write_atomically
-from graphc_schema.diagnostics.feeding import foreign_state
-from graphc_schema.diagnostics.files import damaged_file, newer_file
+from graphc_runtime.tensor_files import reading_safetensors, usable, write_safetensors
+from graphc_schema.atomic import (
+    check_writable,
+    failures_to_write,
+    hidden_beside,
+    transient,
+    write_atomically,
+)
+from graphc_schema.diagnostics.diagnostic import as_unicode
+from graphc_schema.diagnostics.feeding import foreign_state, state_of_another_name
+from graphc_schema.diagnostics.files import cannot_read, damaged_file, newer_file
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.wording import listing
 from graphc_schema.types import Array, TensorInfo
 
-VERSION = 1
-# One entry holds both, as `VERSION:CHECKSUM`: the library writes several in a random order.
+VERSION = 2
+# One entry holds all, as `VERSION:CHECKSUM:NAME`: the library writes several in a random order.
 _STAMP_KEY = "graphc_state"
 
 
-def write_state(path: Path, variables: Mapping[str, Array]) -> None:
+class _Stamp(NamedTuple):
+    """Format 1 has no name, and a file from another tool has neither."""
+
+    checksum: str | None = None
+    name: str | None = None
+
+
+def write_state(path: Path, name: str, variables: Mapping[str, Array]) -> None:
+    check_writable(path)
+    check_owner(path, name)
+    stamp = f"{VERSION}:{_checksum(variables)}:{_as_stored(name)}"
     with write_atomically(path) as stream:
-        write_safetensors(stream, variables, {_STAMP_KEY: f"{VERSION}:{_checksum(variables)}"})
+        write_safetensors(stream, variables, {_STAMP_KEY: stamp})
 
 
 def read_state(path: Path, infos: Mapping[str, TensorInfo]) -> dict[str, Array]:
-    """A safetensors file from elsewhere serves too, if it holds just these variables."""
-    stored, metadata = open_safetensors(path)
-    version, _, checksum = metadata.get(_STAMP_KEY, str(VERSION)).partition(":")
+    """Any program's state serves, as does a safetensors file from elsewhere, if it holds just these
+    variables."""
+    with reading_safetensors(path) as (stored, metadata):
+        checksum = _stamp_in(metadata, path).checksum
+        differences = []
+        if missing := sorted(infos.keys() - stored.keys()):
+            differences.append(f"it lacks {listing(missing)}")
+        if extra := sorted(stored.keys() - infos.keys()):
+            differences.append(f"it holds {listing(extra)}, which this program does not have")
+        tensors = {name: usable(stored[name]) for name in infos if name in stored}
+        differences += [
+            f"`{name}` is {data.info} there, and {infos[name]} here"
+            for name, data in tensors.items()
+            if data.info != infos[name]
+        ]
+        if differences:
+            raise foreign_state(path, "; ".join(differences[:4]))
+        variables = {name: data.array for name, data in tensors.items()}
+    if checksum not in (None, _checksum(variables)):
+        raise damaged_file(path, "state", "it is damaged: its checksum does not match")
+    return variables
+
+
+def check_owner(path: Path, name: str) -> None:
+    """Refuses a file that holds the state of another name, or may do so in a newer format."""
+    metadata: Mapping[str, str] = {}
+    if path.is_file():
+        with suppress(Fault), reading_safetensors(path) as contents:
+            _, metadata = contents
+    owner = _stamp_in(metadata, path).name
+    if owner is not None and owner != _as_stored(name):
+        raise state_of_another_name(path, owner, name)
+
+
+@contextmanager
+def locked(path: Path, on_wait: Callable[[], object]) -> Iterator[None]:
+    """The lock is the system's, so it ends with its process. It is on a file of its own, since the
+    state's is replaced."""
+    from filelock import FileLock, Timeout
+
+    check_writable(path)
+    if path.exists() and not path.is_file():
+        raise cannot_read(path, "it is not a regular file")
+    target = path.resolve()
+    lock_path = hidden_beside(target, ".lock")
+    lock = FileLock(lock_path, thread_local=False)
+    with ExitStack() as held:
+        with failures_to_write(path, OSError):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(lock.acquire(blocking=False))
+            except Timeout:
+                on_wait()
+                held.enter_context(lock)
+        # The file goes while it is still locked. Whoever then wins it sees that, and starts again.
+        with transient(lock_path):
+            yield
+
+
+def _stamp_in(metadata: Mapping[str, str], path: Path) -> _Stamp:
+    if _STAMP_KEY not in metadata:
+        return _Stamp()
+    version, _, rest = metadata[_STAMP_KEY].partition(":")
     if not re.fullmatch("[0-9]{1,9}", version):
         raise damaged_file(path, "state", f"`{version}` is not a format version")
     if int(version) > VERSION:
         raise newer_file(path, "state", int(version), VERSION)
-    differences = []
-    if missing := sorted(infos.keys() - stored.keys()):
-        differences.append(f"it lacks {listing(missing)}")
-    if extra := sorted(stored.keys() - infos.keys()):
-        differences.append(f"it holds {listing(extra)}, which this program does not have")
-    tensors = {name: usable(stored[name]) for name in infos if name in stored}
-    differences += [
-        f"`{name}` is {data.info} there, and {infos[name]} here"
-        for name, data in tensors.items()
-        if data.info != infos[name]
-    ]
-    if differences:
-        raise foreign_state(path, "; ".join(differences[:4]))
-    variables = {name: data.array.copy() for name, data in tensors.items()}
-    if _STAMP_KEY in metadata and checksum != _checksum(variables):
-        raise damaged_file(path, "state", "it is damaged: its checksum does not match")
-    return variables
+    return _Stamp(*rest.split(":", 1))
+
+
+def _as_stored(name: str) -> str:
+    """A name may be that of a file, whose bytes need not be UTF-8."""
+    return as_unicode(name).encode(errors="backslashreplace").decode()
 
 
 def _checksum(variables: Mapping[str, Array]) -> str:

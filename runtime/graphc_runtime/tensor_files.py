@@ -1,21 +1,23 @@
-"""Reading and writing `.npy`, `.npz` and `.safetensors`. Opening a file reads its headers only."""
+"""Reading and writing `.npy`, `.npz` and `.safetensors`. Opening a file reads its headers only, and
+each tensor is read when it is needed, from the same version of the file."""
 
 import errno
 import json
-import mmap
 import operator
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from io import BufferedReader
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from graphc_schema.arrays import info_of, view_of
+from graphc_schema.arrays import info_of, read_array
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.files import (
     damaged_file,
@@ -25,6 +27,7 @@ from graphc_schema.diagnostics.files import (
 )
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.ir.tensor import Data
+from graphc_schema.reads import FileVersion
 from graphc_schema.types import DTYPE_NAMES, Array, DType, Shape, TensorInfo
 
 Stored: TypeAlias = dict[str, Data | Fault]
@@ -38,7 +41,6 @@ SAFETENSORS_DTYPES = {dtype.upper(): dtype for dtype in DType}
 _METADATA = "__metadata__"
 _LFS_POINTER = b"version https://git-lfs"
 _NPZ_COMPRESSIONS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
-_COPIED_AT_ONCE = 1 << 21
 _LARGEST_HEADER = 100_000_000
 _DAMAGE = (
     ValueError,
@@ -56,17 +58,22 @@ _DAMAGE = (
 
 def open_tensors(path: Path, suffix: str | None = None) -> Stored:
     suffix = (suffix or path.suffix).lower()
-    if suffix == ".safetensors":
-        return open_safetensors(path)[0]
-    if suffix == ".npy":
-        return {ONLY_KEY: _open_npy(path, None)}
-    if suffix != ".npz":
+    if suffix not in SUFFIXES:
         raise unknown_file_kind(path, SUFFIXES)
-    with _reading(path, ".npz"), zipfile.ZipFile(path) as archive:
-        if {member.compress_type for member in archive.infolist()} - _NPZ_COMPRESSIONS:
-            raise ValueError("it is compressed in a way that numpy does not write")
-        members = [name for name in archive.namelist() if name.endswith(".npy")]
-        return {name.removesuffix(".npy"): _open_npy(path, name, archive) for name in members}
+    file = FileVersion(path)
+    with _reading(path, suffix), file.open() as stream:
+        if suffix == ".npy":
+            return {ONLY_KEY: _npy_entry(file, None, stream, os.fstat(stream.fileno()).st_size)}
+        if suffix == ".npz":
+            return _npz_entries(file, stream)
+        return _safetensors_entries(stream, partial(_load_safetensor, file))[0]
+
+
+@contextmanager
+def reading_safetensors(path: Path) -> Iterator[tuple[Stored, dict[str, str]]]:
+    """The tensors and the metadata. Within the block, they outlast the file's replacement."""
+    with _reading(path, ".safetensors"), path.open("rb") as stream:
+        yield _safetensors_entries(stream, partial(read_array, stream))
 
 
 def usable(entry: Data | Fault) -> Data:
@@ -113,28 +120,39 @@ def _is_lfs_pointer(path: Path) -> bool:
     return False
 
 
-def _open_npy(
-    path: Path, member: str | None, archive: zipfile.ZipFile | None = None
-) -> Data | Fault:
-    kind = ".npz" if member else ".npy"
-    with _reading(path, kind), archive.open(member or "") if archive else path.open("rb") as stream:
-        shape, dtype = _npy_header(stream)
-        size = archive.getinfo(member or "").file_size if archive else path.stat().st_size
-        if dtype.name not in DTYPE_NAMES:
-            return unsupported_dtype(f"`{member or path}`", str(dtype))
-        info = _declared_info(dtype.name, shape)
-        if size - stream.tell() < info.nbytes:
-            raise damaged_file(path, kind, f"it is truncated: it cannot hold {info}")
-    absolute = path.absolute()
+@contextmanager
+def _reopened(file: FileVersion, kind: str) -> Iterator[BufferedReader]:
+    with raising(SpecError), _reading(file.absolute, kind), file.open() as stream:
+        yield stream
+
+
+def _npz_entries(file: FileVersion, stream: IO[bytes]) -> Stored:
+    stored = {}
+    with zipfile.ZipFile(stream) as archive:
+        if {member.compress_type for member in archive.infolist()} - _NPZ_COMPRESSIONS:
+            raise ValueError("it is compressed in a way that numpy does not write")
+        for name in archive.namelist():
+            if name.endswith(".npy"):
+                with archive.open(name) as member:
+                    size = archive.getinfo(name).file_size
+                    stored[name.removesuffix(".npy")] = _npy_entry(file, name, member, size)
+    return stored
+
+
+def _npy_entry(file: FileVersion, member: str | None, stream: IO[bytes], size: int) -> Data | Fault:
+    shape, dtype = _npy_header(stream)
+    if dtype.name not in DTYPE_NAMES:
+        return unsupported_dtype(f"`{member or file.path}`", str(dtype))
+    info = _declared_info(dtype.name, shape)
+    if size - stream.tell() < info.nbytes:
+        raise ValueError(f"it is truncated: it cannot hold {info}")
 
     def load() -> Array:
-        with raising(SpecError), _reading(absolute, kind), ExitStack() as files:
-            source: IO[bytes] = files.enter_context(absolute.open("rb"))
-            if member:
-                source = files.enter_context(zipfile.ZipFile(source).open(member))
+        with _reopened(file, ".npz" if member else ".npy") as whole, ExitStack() as stack:
+            source = stack.enter_context(zipfile.ZipFile(whole).open(member)) if member else whole
             array = np.lib.format.read_array(source, allow_pickle=False)
             if info_of(array) != info:
-                raise damaged_file(path, kind, "it has changed since the program was built")
+                raise ValueError("it has changed since it was first opened")
             return array.astype(info.dtype.numpy, order="C", copy=False)
 
     return Data(info, load)
@@ -148,51 +166,40 @@ def _npy_header(stream: IO[bytes]) -> tuple[Shape, np.dtype[Any]]:
     return shape, dtype
 
 
-def open_safetensors(path: Path) -> tuple[Stored, dict[str, str]]:
-    """The tensors and the metadata. The library's reader copies each tensor; this maps them."""
-    with _reading(path, ".safetensors"), path.open("rb") as stream:
-        size = os.fstat(stream.fileno()).st_size
-        header_size = int.from_bytes(stream.read(8), "little")
-        if not 0 < header_size <= min(size - 8, _LARGEST_HEADER):
-            raise ValueError("it is truncated, or of another kind")
-        header = json.loads(stream.read(header_size))
-        if not isinstance(header, dict):
-            raise ValueError("its header is not a JSON object")
-        metadata = dict(header.pop(_METADATA, None) or {})
-        contents = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        stored = {
-            key: _mapped(key, entry, contents, 8 + header_size) for key, entry in header.items()
-        }
+def _safetensors_entries(
+    stream: BufferedReader, read: Callable[[int, TensorInfo], Array]
+) -> tuple[Stored, dict[str, str]]:
+    """The library's reader maps the file, so a process dies if that is truncated."""
+    size = os.fstat(stream.fileno()).st_size
+    header_size = int.from_bytes(stream.read(8), "little")
+    if not 0 < header_size <= min(size - 8, _LARGEST_HEADER):
+        raise ValueError("it is truncated, or of another kind")
+    header = json.loads(stream.read(header_size))
+    if not isinstance(header, dict):
+        raise ValueError("its header is not a JSON object")
+    metadata = dict(header.pop(_METADATA, None) or {})
+    base = 8 + header_size
+
+    def data_of(key: str, entry: Any) -> Data | Fault:
+        if not isinstance(entry, dict) or not {"dtype", "shape", "data_offsets"} <= entry.keys():
+            raise ValueError(f"the entry of `{key}` is malformed")
+        if entry["dtype"] not in SAFETENSORS_DTYPES:
+            return unsupported_dtype(f"`{key}`", str(entry["dtype"]))
+        info = _declared_info(SAFETENSORS_DTYPES[entry["dtype"]], entry["shape"])
+        start, end = (base + operator.index(offset) for offset in entry["data_offsets"])
+        if start < base or end - start != info.nbytes:
+            raise ValueError(f"the offsets of `{key}` do not fit {info}")
+        if end > size:
+            raise ValueError(f"it is truncated before the end of `{key}`")
+        return Data(info, partial(read, start, info))
+
+    stored = {key: data_of(key, entry) for key, entry in header.items()}
     return stored, {str(key): str(value) for key, value in metadata.items()}
 
 
-def _mapped(key: str, entry: Any, contents: mmap.mmap, base: int) -> Data | Fault:
-    if not isinstance(entry, dict) or not {"dtype", "shape", "data_offsets"} <= entry.keys():
-        raise ValueError(f"the entry of `{key}` is malformed")
-    if entry["dtype"] not in SAFETENSORS_DTYPES:
-        return unsupported_dtype(f"`{key}`", str(entry["dtype"]))
-    info = _declared_info(SAFETENSORS_DTYPES[entry["dtype"]], entry["shape"])
-    start, end = (base + operator.index(offset) for offset in entry["data_offsets"])
-    if start < base or end - start != info.nbytes:
-        raise ValueError(f"the offsets of `{key}` do not fit {info}")
-    if end > len(contents):
-        raise ValueError(f"it is truncated before the end of `{key}`")
-
-    def load() -> Array:
-        view = view_of(contents, start, info)
-        if view.flags.aligned:
-            return view
-        # BLAS would copy an unaligned weight on every use. Dropping the mapped pages on the way
-        # keeps the weight from being in memory twice.
-        copy = np.empty(view.size, view.dtype)
-        for first in range(0, view.size, _COPIED_AT_ONCE):
-            chunk = slice(first, first + _COPIED_AT_ONCE)
-            copy[chunk] = view.reshape(-1)[chunk]
-            if hasattr(mmap, "MADV_DONTNEED"):
-                contents.madvise(mmap.MADV_DONTNEED)
-        return copy.reshape(view.shape)
-
-    return Data(info, load)
+def _load_safetensor(file: FileVersion, offset: int, info: TensorInfo) -> Array:
+    with _reopened(file, ".safetensors") as stream:
+        return read_array(stream, offset, info)
 
 
 def write_safetensors(

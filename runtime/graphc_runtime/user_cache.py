@@ -5,23 +5,29 @@ import os
 import stat
 from pathlib import Path
 
+import platformdirs
+
 from graphc_schema.diagnostics.dispatching import unusable_cache
 from graphc_schema.diagnostics.files import system_reason
 
 _PRIVATE = 0o700
 _WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
+# Windows has access lists instead, and a user's cache folder is private there from the start.
+_HAS_OWNERS = hasattr(os, "geteuid")
 
 
 def cache_folder(name: str) -> Path:
-    """`$GRAPHC_CACHE_DIR/name`, or else `graphc/name` in `$XDG_CACHE_HOME` or `~/.cache`. Makes it
-    if need be. Raises `Fault` for one that is not private."""
+    """`$GRAPHC_CACHE_DIR/name`, or else `graphc/name` in the platform's cache folder. Makes it if
+    need be. Raises `Fault` for one that is not private."""
     root = _root()
     folder = root / name
     try:
         root.mkdir(_PRIVATE, parents=True, exist_ok=True)
-        _check_root(root)
+        if _HAS_OWNERS:
+            _check_root(root)
         folder.mkdir(_PRIVATE, exist_ok=True)
-        _check_folder(folder)
+        if _HAS_OWNERS:
+            _check_folder(folder)
     except OSError as error:
         raise unusable_cache(folder, system_reason(error)) from None
     return folder.absolute()
@@ -30,11 +36,8 @@ def cache_folder(name: str) -> Path:
 def _root() -> Path:
     if named := os.environ.get("GRAPHC_CACHE_DIR"):
         return Path(named)
-    # The XDG specification has a relative path ignored.
-    if (base := Path(os.environ.get("XDG_CACHE_HOME", ""))).is_absolute():
-        return base / "graphc"
     try:
-        return Path.home() / ".cache" / "graphc"
+        return platformdirs.user_cache_path("graphc", appauthor=False)
     except RuntimeError:
         raise unusable_cache("~/.cache/graphc", "this user has no home folder") from None
 

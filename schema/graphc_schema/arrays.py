@@ -1,7 +1,7 @@
 """Conversions between numpy arrays and our dtypes, each rounding once."""
 
-import mmap
 from collections.abc import Sequence
+from io import BufferedReader
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from graphc_schema.diagnostics.files import unsupported_dtype
 from graphc_schema.types import DTYPE_NAMES, Array, DType, Number, TensorInfo
 
 _EXACT_IN_F64 = 2**53
+_CACHE_LINE = 64
 
 
 def info_of(array: Array, what: str = "the array") -> TensorInfo:
@@ -22,6 +23,15 @@ def with_plain_bools(array: Array) -> Array:
     if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
         return np.asarray(array.view(np.uint8) != 0)
     return array
+
+
+def non_finite_values(array: Array) -> set[str]:
+    """Which of `nan`, `inf` and `-inf` it holds."""
+    with np.errstate(invalid="ignore"):
+        if np.isfinite(array).all():
+            return set()
+        found = {"nan": np.isnan(array), "inf": array == np.inf, "-inf": array == -np.inf}
+    return {name for name, where in found.items() if where.any()}
 
 
 def from_numbers(numbers: Sequence[Number], info: TensorInfo) -> Array:
@@ -105,6 +115,12 @@ def _round_to_odd_f32(wide: Array) -> Array:
     return narrow
 
 
-def view_of(contents: mmap.mmap, offset: int, info: TensorInfo) -> Array:
-    """The array that lies at an offset of a mapped file."""
-    return np.frombuffer(contents, info.dtype.numpy, info.size, offset).reshape(info.shape)
+def read_array(stream: BufferedReader, offset: int, info: TensorInfo) -> Array:
+    """The array at an offset of a file, in memory of its own that starts on a cache line. A
+    mapping would follow the file's later changes. Raises `EOFError`."""
+    memory = np.empty(info.nbytes + _CACHE_LINE, np.uint8)
+    contents = memory[-memory.ctypes.data % _CACHE_LINE :][: info.nbytes]
+    stream.seek(offset)
+    if stream.readinto(contents.data) != info.nbytes:
+        raise EOFError
+    return contents.view(info.dtype.numpy).reshape(info.shape)

@@ -3,22 +3,25 @@
 import errno
 import os
 import stat
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.files import cannot_write, system_reason
 
-# Short enough for a draft's name to be legal, even at four bytes a character.
-_NAME_KEPT_IN_DRAFT = 40
+# Short enough for a hidden file's name to be legal, even at four bytes a character.
+_CHARACTERS_KEPT = 40
+
+_transients: list[Path] = []
 
 
 @contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
     check_writable(path)
-    with _failures_to_write(path, OSError):
+    with failures_to_write(path, OSError):
         mode = _mode_of(path)
         if mode is not None and not stat.S_ISREG(mode):
             # A device or a pipe must be written to, not replaced.
@@ -27,8 +30,8 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name[:_NAME_KEPT_IN_DRAFT]}.{os.urandom(6).hex()}.tmp")
-        try:
+        draft = hidden_beside(target, f".{os.urandom(6).hex()}.tmp")
+        with transient(draft):
             with draft.open("xb") as stream:
                 if mode is not None:
                     draft.chmod(stat.S_IMODE(mode))
@@ -36,13 +39,40 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
                 stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+
+
+def hidden_beside(path: Path, suffix: str) -> Path:
+    name = path.name
+    if len(name) > _CHARACTERS_KEPT:
+        name = f"{name[:_CHARACTERS_KEPT]}{zlib.crc32(os.fsencode(name)):08x}"
+    return path.with_name(f".{name}{suffix}")
+
+
+@contextmanager
+def transient(path: Path) -> Iterator[None]:
+    """Removes the file after the block."""
+    _transients.append(path)
+    try:
+        yield
+    finally:
+        _remove_once(path)
+
+
+def remove_transients() -> None:
+    """For a process that is about to end inside such blocks."""
+    for path in _transients[::-1]:
+        _remove_once(path)
+
+
+def _remove_once(path: Path) -> None:
+    with suppress(ValueError, OSError):
+        _transients.remove(path)
+        path.unlink()
 
 
 def check_writable(path: Path) -> None:
     """Finds out before long work, and not after it, that its result could not be saved."""
-    with _failures_to_write(path, OSError, ValueError):
+    with failures_to_write(path, OSError, ValueError):
         mode = _mode_of(path)
         if mode is not None and stat.S_ISDIR(mode):
             raise IsADirectoryError(errno.EISDIR, "it is a folder")
@@ -63,7 +93,7 @@ def _mode_of(path: Path) -> int | None:
 
 
 @contextmanager
-def _failures_to_write(path: Path, *kinds: type[OSError | ValueError]) -> Iterator[None]:
+def failures_to_write(path: Path, *kinds: type[OSError | ValueError]) -> Iterator[None]:
     try:
         yield
     except kinds as error:

@@ -1,12 +1,22 @@
-"""Ctrl-C, `--timeout` and the progress bar, in real processes."""
+"""Signals, `--timeout` and the progress bar, in real processes."""
 
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.cli.harness import files_in, finished, graphc, graphc_process, on_terminal, started
+from tests.cli.harness import (
+    PATIENCE_SECONDS,
+    files_in,
+    finished,
+    graphc,
+    graphc_process,
+    on_terminal,
+    started,
+)
+from tests.ipu.machine import is_running
 
 # The product of integer matrices is one numpy call, and at this size it takes minutes.
 SPEC = """\
@@ -45,7 +55,7 @@ LONG_WORK = {
 # Says when the first run has been under way for a moment, so that no test guesses at start-up.
 ANNOUNCING = """
 import threading
-from graphc.cli import main
+from graphc.__main__ import run as main
 from graphc_runtime.simulator import SimulatedProgram
 
 def announce(self, arguments, run=SimulatedProgram.run):
@@ -67,8 +77,11 @@ def files_stay_as_they_were(tmp_path, monkeypatch):
     before = files_in(".")
     # A test runner in the background ignores Ctrl-C, and its children would inherit that.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # So it is with `nohup`.
+    on_hangup = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     yield
     signal.signal(signal.SIGINT, previous)
+    signal.signal(signal.SIGHUP, on_hangup)
     assert files_in(".") == before
 
 
@@ -78,6 +91,62 @@ def test_ctrl_c(work):
         assert process.stdout.readline() == "running\n"
         process.send_signal(signal.SIGINT)
         assert finished(process) == (130, "", "interrupted\n")
+
+
+def wait_for(find):
+    give_up = time.monotonic() + PATIENCE_SECONDS
+    while not (found := find()):
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("number", "backend"),
+    [(signal.SIGHUP, "numpy"), (signal.SIGTERM, "native"), (signal.SIGTERM, "onnxruntime")],
+)
+def test_other_signals_act_as_ctrl_c_does(number, backend):
+    with started(*RUN, *LONG_WORK["a loop"], "--backend", backend) as process:
+        wait_for(Path(".state.lock").exists)
+        time.sleep(0.2)
+        process.send_signal(number)
+        assert finished(process) == (128 + number, "", f"stopped by {number.name}\n")
+
+
+def test_a_signal_that_was_ignored_stays_so():
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with started(*RUN, *LONG_WORK["a loop"]) as process:
+        wait_for(Path(".state.lock").exists)
+        process.send_signal(signal.SIGHUP)
+        process.terminate()
+        assert finished(process).status == 143
+
+
+def test_sigterm_removes_a_draft_though_the_output_is_never_read(tmp_path_factory):
+    spec = tmp_path_factory.mktemp("spec") / "long.yaml"
+    spec.write_text("graphc: 1\noutputs:\n  y: arange(100000)\n")
+    with started("run", spec, "--json", "-o", "out.npz") as process:
+        wait_for(lambda: list(Path().glob(".out.npz.*.tmp")))
+        process.terminate()
+        assert process.wait(PATIENCE_SECONDS) == 143
+
+
+@pytest.mark.parametrize("command", ["run", "test"])
+def test_sigterm_ends_the_c_compiler(command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compiler")
+    (folder / "s.yaml").write_text("{graphc: 1, outputs: {y: 1}, tests: [{}]}")
+    (folder / "cc").write_text(
+        f'#!/bin/sh\ncase "$*" in *program0.c*) ln -s $$ {folder}/pid; exec sleep 600;; esac\n'
+        'exec cc "$@"\n'
+    )
+    (folder / "cc").chmod(0o700)
+    env = {"CC": str(folder / "cc"), "GRAPHC_CACHE_DIR": str(folder / "cache")}
+    with started(command, folder / "s.yaml", "--backend", "native", env=env) as process:
+        wait_for((folder / "pid").is_symlink)
+        process.terminate()
+        assert finished(process).status == 143
+    assert not is_running(int((folder / "pid").readlink().name))
+    assert list((folder / "cache/native").iterdir()) == []
 
 
 @pytest.mark.parametrize("work", LONG_WORK)

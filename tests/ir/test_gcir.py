@@ -1,4 +1,3 @@
-import mmap
 import os
 import subprocess
 import sys
@@ -101,11 +100,8 @@ def test_the_bytes_depend_on_neither_folder_nor_hash_seed(tmp_path):
     assert names == {"spec.yaml", "lib/twice.yaml"}
 
 
-def test_weights_are_mapped_and_aligned(path):
-    owner = weights = graphc.load(path).ir.main.tensors["w"].data
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    assert isinstance(owner.obj, mmap.mmap)
+def test_weights_are_aligned(path):
+    weights = graphc.load(path).ir.main.tensors["w"].data
     assert weights.ctypes.data % 64 == 0
     assert weights.tolist() == [[1, 2], [0.5, -1]]
 

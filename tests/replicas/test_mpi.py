@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -117,3 +118,16 @@ def test_a_signal_to_one_rank_ends_the_job(number, status, words, old_state):
     assert done.stderr.count(words) == 1, done.stderr
     wait_until(lambda: not any(map(is_running, ranks)))
     assert Path("state").read_bytes() == old_state
+
+
+def test_a_job_waits_its_turn_at_the_state():
+    session = graphc.load("spec.yaml").session()
+    with ExitStack() as jobs:
+        with session.resume("state"):
+            job = jobs.enter_context(started("-n", 2, *RUN, "-i", "mode=[0,0,0,0]"))
+            assert "waiting for another run" in job.stderr.readline()
+            session.variables["count"] = [10, 20, 30, 40]
+            session.save_state("state")
+        assert finished(job).returncode == 0
+    session.load_state("state")
+    assert session.variables["count"].tolist() == [14, 24, 34, 44]

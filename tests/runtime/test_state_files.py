@@ -1,4 +1,5 @@
 import os
+import zlib
 
 import numpy as np
 import pytest
@@ -118,10 +119,62 @@ def test_a_changed_byte_never_gives_other_values(path):
 def test_a_newer_file(session, path):
     with safetensors.safe_open(path, "np") as file:
         [(key, stamp)] = file.metadata().items()
-    save_file({"laid out": np.ones(1)}, path, {key: f"2{stamp[1:]}"})
+    save_file({"laid out": np.ones(1)}, path, {key: f"3{stamp[1:]}"})
     diagnostic = refused_load(session, path)
     assert diagnostic.code == "G0520"
-    assert "format version 2" in diagnostic.message
+    assert "format version 3" in diagnostic.message
+    assert refusal(graphc.InputError, session.save_state, path).code == "G0520"
+
+
+@pytest.mark.parametrize("name", ["main", "a:b", "z\xe4hler"])
+def test_the_stamp_is_as_documented(tmp_path, name):
+    session = graphc.loads(f"name: {name}\n{ACCUMULATOR}").session()
+    session.save_state(tmp_path / "state")
+    with safetensors.safe_open(tmp_path / "state", "np") as file:
+        assert file.metadata() == {"graphc_state": f"2:{zlib.crc32(bytes(16)):08x}:{name}"}
+    with session.resume(tmp_path / "state"):
+        assert values_of(session.variables) == INITIAL
+
+
+def test_another_program_may_load_a_state_but_not_resume_or_replace_it(path):
+    other, before = graphc.loads("name: other\n" + ACCUMULATOR).session(), path.read_bytes()
+    assert refusal(graphc.InputError, other.resume(path).__enter__).code == "G0711"
+    assert values_of(other.variables) == INITIAL
+    other.load_state(path)
+    assert values_of(other.variables) == {"runs": 1, "total": [1, 2]}
+    assert refusal(graphc.InputError, other.save_state, path).code == "G0711"
+    assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16", "f32", "f64"])
+@pytest.mark.parametrize("initial", ["0", "inf", "-inf", "nan"])
+def test_a_variable_is_saved_with_only_the_non_finite_values_that_it_was_given(
+    tmp_path, dtype, initial
+):
+    program = graphc.loads(
+        f"graphc: 1\ninputs:\n  x: {dtype}[2]\nupdates: {{v: x}}\noutputs: [v]\n"
+        f"variables:\n  v: {{type: '{dtype}[2]', value: {initial}}}\n"
+    )
+    for made in ("inf", "-inf", "nan"):
+        session, path = program.session("interpreter"), tmp_path / made
+        session.run({"x": [1, 2]})
+        session.save_state(path)
+        session.load_state(path)
+        before = path.read_bytes()
+        session.run({"x": [1, float(made)]})
+        if made != initial:
+            diagnostic = refusal(graphc.RunError, session.save_state, path)
+            assert diagnostic.message.endswith(f"`v` has come to hold `{made}`")
+            assert path.read_bytes() == before
+        session.save_state(path, allow_non_finite=made != initial)
+        assert str(float(load_file(path)["v"][1])) == made
+
+
+def test_an_assigned_infinity_is_saved(session, path):
+    session.variables["total"] = [-np.inf, 0]
+    session.run()
+    session.save_state(path)
+    assert load_file(path)["total"].tolist() == [-np.inf, 2]
 
 
 @pytest.mark.parametrize("name", ["absent", ".", "null\0"])

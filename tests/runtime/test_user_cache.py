@@ -2,6 +2,8 @@
 
 import os
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -59,3 +61,21 @@ def test_another_users_folder_is_refused(monkeypatch):
 def test_a_folder_that_cannot_be_made_is_a_coded_error(tmp_path):
     (tmp_path / ".cache").write_text("a file")
     assert refusal(Fault, cache_folder, "ipu").code == "G1408"
+
+
+def test_nothing_needs_the_calls_that_windows_lacks():
+    script = """
+import os, filelock, platformdirs
+for name in "geteuid sched_yield sched_getaffinity statvfs pread killpg".split():
+    delattr(os, name)
+import graphc, graphc_runtime.replicas.wire
+from graphc_runtime.user_cache import cache_folder
+program = graphc.loads("{graphc: 1, variables: {v: 2}, target: {replicas: 2}, outputs: [v]}")
+for backend in ("numpy", "onnxruntime"):
+    with program.session(backend) as session, session.resume("state"):
+        print(session.run()["v"].tolist())
+        session.save_state("state")
+print(cache_folder("any").name)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "[2, 2]\n[2, 2]\nany\n", done.stderr

@@ -130,9 +130,3 @@ def test_changed_bytes_are_read_or_refused(tmp_path, name):
 def test_a_git_lfs_pointer(tmp_path, name):
     (tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\n")
     assert "Git LFS pointer" in refusal(graphc.SpecError, read, tmp_path / name).message
-
-
-def test_a_file_that_changes_between_the_build_and_the_run(tmp_path):
-    program = program_reading(written(tmp_path, "w.npy"))
-    written(tmp_path, "w.npy", WEIGHTS[0])
-    assert "has changed" in refusal(graphc.SpecError, program.run).message

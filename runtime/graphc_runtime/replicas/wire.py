@@ -25,6 +25,8 @@ _SECONDS_SPINNING = 0.02
 _SECONDS_ASLEEP = 0.0005
 # After a timeout, the others have this long to come and agree on it.
 _SECONDS_OF_PATIENCE = 3.0
+# Windows yields by sleeping for no time, which on Linux takes 50 microseconds.
+_yield_core = getattr(os, "sched_yield", lambda: time.sleep(0))
 
 
 class Wire:
@@ -112,7 +114,7 @@ class Wire:
         slow_from, give_up_at = time.monotonic() + _SECONDS_SPINNING, math.inf
         while not request.Test():
             if (now := time.monotonic()) < slow_from:
-                os.sched_yield()
+                _yield_core()
                 continue
             self._read_notices()
             if self._is_deserted():

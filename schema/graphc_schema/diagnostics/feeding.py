@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from graphc_schema.diagnostics.problem import Words, problem
-from graphc_schema.diagnostics.wording import listing, suggest_or_list
+from graphc_schema.diagnostics.wording import counted, listing, suggest_or_list
 
 
 @problem("G0701")
@@ -46,4 +46,23 @@ def foreign_state(path: object, reason: str) -> Words:
     return Words(
         f"the state file `{path}` belongs to another program: {reason}",
         help="name another file, or delete this one to start from the initial values",
+    )
+
+
+@problem("G0711")
+def state_of_another_name(path: object, owner: str, name: str) -> Words:
+    return Words(
+        f"the state file `{path}` belongs to another program: to `{owner}`, not to `{name}`",
+        help=f"name another file; or, if the spec was only renamed, give it `name: {owner}`",
+    )
+
+
+@problem("G0712")
+def non_finite_state(path: object, variable: str, values: Iterable[str], others: int) -> Words:
+    return Words(
+        f"the state was not saved to `{path}`: "
+        f"the variable `{variable}` has come to hold {listing(values)}",
+        help="`--check-nan` finds the cause; if it is meant, save with `--allow-non-finite`, or "
+        "`allow_non_finite=True`",
+        notes=(f"the same goes for {counted(others, 'other variable')}",) if others else (),
     )

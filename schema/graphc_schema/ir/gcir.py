@@ -1,7 +1,6 @@
 """The `.gcir` file: a fixed prefix, the program as JSON, aligned arrays, and a checksum."""
 
 import json
-import mmap
 import os
 import struct
 import zlib
@@ -12,16 +11,17 @@ from typing import BinaryIO
 
 import numpy as np
 
-from graphc_schema.arrays import view_of
+from graphc_schema.arrays import read_array
 from graphc_schema.atomic import write_atomically
-from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.diagnostics.errors import IrError, SpecError
 from graphc_schema.diagnostics.files import damaged_file, newer_file, read_failure
-from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.encoding import Decoder, Encoder, decode_info
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data
-from graphc_schema.types import TensorInfo
+from graphc_schema.reads import FileVersion
+from graphc_schema.types import Array, TensorInfo
 
 MAGIC = b"\x89GCIR\r\n\x1a"
 VERSION = 1
@@ -52,21 +52,23 @@ def save_gcir(ir: Ir, path: Path, rename: Callable[[str], str] = str) -> None:
 
 
 def load_gcir(path: Path) -> Ir:
-    """Raises a fault that names what is wrong with the file."""
+    """Raises a fault that names what is wrong with the file. Arrays are read on demand."""
+    file = FileVersion(path)
     try:
-        with path.open("rb") as stream:
+        with file.open() as stream:
             header_size, size = _check_file(path, stream)
-            contents = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            stream.seek(_PREFIX.size)
+            header = stream.read(min(header_size, size))
     except OSError as error:
         raise read_failure(path, error) from None
     try:
-        document = json.loads(contents[_PREFIX.size : _PREFIX.size + header_size])
+        document = json.loads(header)
         infos = [decode_info(entry) for entry in document["arrays"]]
         offsets, end = _layout(header_size, infos)
         if end + _CHECKSUM.size != size:
             raise IrError("its arrays do not fill it")
         arrays = [
-            Data(info, partial(view_of, contents, offset, info))
+            Data(info, partial(_load_array, file, offset, info))
             for info, offset in zip(infos, offsets, strict=True)
         ]
         return Decoder(document, arrays).program()
@@ -83,6 +85,15 @@ def load_gcir(path: Path) -> Ir:
         RecursionError,
     ) as error:
         raise damaged_file(path, ".gcir", f"its program is malformed ({error!r})") from None
+
+
+def _load_array(file: FileVersion, offset: int, info: TensorInfo) -> Array:
+    with raising(SpecError):
+        try:
+            with file.open() as stream:
+                return read_array(stream, offset, info)
+        except OSError as error:
+            raise read_failure(file.path, error) from None
 
 
 def _check_file(path: Path, stream: BinaryIO) -> tuple[int, int]:
@@ -109,7 +120,7 @@ def _check_file(path: Path, stream: BinaryIO) -> tuple[int, int]:
 
 
 def _checksum_matches(prefix: bytes, stream: BinaryIO, size: int) -> bool:
-    # Reading in chunks, not through the mapping, keeps unused weights out of memory.
+    # Reading in chunks keeps unused weights out of memory.
     checksum, left = zlib.crc32(prefix), size - _PREFIX.size - _CHECKSUM.size
     while left > 0 and (chunk := stream.read(min(left, _CHUNK))):
         checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)

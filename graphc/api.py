@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from graphc.paths import check_inside
-from graphc.program import Program, program_of
+from graphc.program import Program, program_of, read_weights
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.files import params_are_fixed
@@ -34,6 +34,13 @@ def load(
 
     `root` refuses `hf://` and every file outside that folder.
     """
+    return read_weights(load_lazily(path, params, optimize=optimize, root=root))
+
+
+def load_lazily(
+    path: StrPath, params: Params = None, *, optimize: bool = True, root: StrPath | None = None
+) -> Program:
+    """As `load`, for a tool that may need no more of the weights than their types."""
     if is_compiled(path):
         return _load_compiled(Path(path), params, root)
     return program_of(_frontend().from_path(path, root, params or {}), params or {}, optimize)
@@ -43,7 +50,7 @@ def loads(
     text: str, params: Params = None, *, optimize: bool = True, root: StrPath | None = None
 ) -> Program:
     """Builds a spec from YAML or JSON text. Its file paths start at the working directory."""
-    return program_of(_frontend().from_text(text, root), params or {}, optimize)
+    return read_weights(program_of(_frontend().from_text(text, root), params or {}, optimize))
 
 
 def compile(
@@ -54,7 +61,7 @@ def compile(
     root: StrPath | None = None,
 ) -> Program:
     """Builds a spec that was made in Python. Its tensor sources may be numpy arrays."""
-    return program_of(_frontend().from_data(spec, root), params or {}, optimize)
+    return read_weights(program_of(_frontend().from_data(spec, root), params or {}, optimize))
 
 
 def check(

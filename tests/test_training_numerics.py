@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 from scipy.special import expit, log_softmax, softmax
 
 import graphc
@@ -144,3 +145,14 @@ def test_what_the_ipu_refuses_in_the_library_is_shown_at_the_users_line(code, no
     (path := tmp_path / "spec.yaml").write_text(f"{head}  y: {node}\noutputs: [y]")
     errors = [found for found in graphc.check(path, target="ipu") if found.severity == "error"]
     assert {(error.code, error.file, error.line) for error in errors} == {(code, str(path), 8)}
+
+
+def test_a_state_with_moments_in_f16_still_opens(tmp_path):
+    stored = {"w": np.float16([1]), "adam.m": np.float16([0.1]), "adam.v": np.float16([0.2])}
+    save_file(stored | {"adam.step": np.array(3, np.int32)}, tmp_path / "state")
+    variables = {"w": {"type": "f16[1]", "value": 0}, "adam": "optim.adam_init(w)"}
+    session = graphc.compile(OPTIM | {"variables": variables, "outputs": ["w"]}).session()
+    session.load_state(tmp_path / "state")
+    np.testing.assert_array_equal(
+        session.variables["adam.v"], np.float32(stored["adam.v"]), strict=True
+    )

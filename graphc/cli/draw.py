@@ -37,13 +37,13 @@ def draw(
     root: Path | None,
 ) -> None:
     """Draw SPEC, a spec, a .gcir file or an ONNX model."""
-    from graphc.api import load
+    from graphc.api import load_lazily
     from graphc.drawing import format_for
 
     refuse_to_overwrite(output, spec)
     if output:
         format_for(output)
-    program = load(spec, params, optimize=False, root=root)
+    program = load_lazily(spec, params, optimize=False, root=root)
     show_diagnostics(program.warnings)
     output = output or default_output(program.name, ".svg")
     refuse_to_overwrite(output, spec)

@@ -39,7 +39,6 @@ def export(
 ) -> None:
     """Write SPEC, a spec or a .gcir file, as an ONNX model."""
     from graphc.api import load
-    from graphc.program import sources_of
     from graphc_runtime.export_targets import exporter_for
 
     check_output(output, spec)
@@ -50,7 +49,7 @@ def export(
     show_diagnostics(program.warnings)
     output = output or default_output(program.name, ".onnx")
     # The default may well be the name of a model that is imported.
-    refuse_to_overwrite(output, spec, *sources_of(program))
+    refuse_to_overwrite(output, spec)
     exported = export_model(program.ir)
     if needs_data_file(exported):
         refuse_to_overwrite(data_path(output), spec)

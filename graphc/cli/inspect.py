@@ -21,11 +21,11 @@ def inspect(
     spec: Path, wants_json: bool, level: int, params: dict[str, str], root: Path | None
 ) -> None:
     """Show the types, index maps, captures, op counts and memory of SPEC."""
-    from graphc.api import load
+    from graphc.api import load_lazily
     from graphc.inspection.facts import facts_of
     from graphc.inspection.text import as_lines
 
-    program = load(spec, params, optimize=bool(level), root=root)
+    program = load_lazily(spec, params, optimize=bool(level), root=root)
     show_diagnostics(program.warnings)
     facts = facts_of(program)
     if wants_json:

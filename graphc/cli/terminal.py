@@ -18,7 +18,6 @@ from graphc_schema.diagnostics.errors import BackendError, Error, RunError
 
 WRONG = 1
 RUN_FAILED = 3
-INTERRUPTED = 130
 
 _Item = TypeVar("_Item")
 _COLOURS = {"error": "red", "warning": "yellow", "frame": "blue", "passed": "green", "strong": None}

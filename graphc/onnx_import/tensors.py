@@ -1,6 +1,7 @@
 """Reads a model's file, and the tensors in it or beside it."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from graphc.onnx_import.nodes import dtype_for
 from graphc.onnx_import.refusals import Unsupported
 from graphc.paths import check_inside
 from graphc_runtime.tensor_files import damaged_or_pointer
+from graphc_schema.arrays import read_array
 from graphc_schema.diagnostics.files import cannot_read, damaged_file, read_failure
+from graphc_schema.reads import FileVersion
 from graphc_schema.types import Array, TensorInfo
 
 
@@ -34,6 +37,7 @@ class TensorReader:
     def __init__(self, folder: Path | None, root: Path | None) -> None:
         self._folder = folder
         self._root = root
+        self._version_of = cache(FileVersion)
 
     def __call__(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
         if isinstance(tensor, onnx.SparseTensorProto):
@@ -73,6 +77,7 @@ class TensorReader:
         try:
             if path.stat().st_size < offset + info.nbytes:
                 raise damaged_file(path, "ONNX data", "it is truncated")
-            return np.fromfile(path, info.dtype.numpy, info.size, offset=offset).reshape(info.shape)
+            with self._version_of(path).open() as stream:
+                return read_array(stream, offset, info)
         except OSError as error:
             raise read_failure(path, error) from None

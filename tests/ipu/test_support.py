@@ -183,9 +183,9 @@ outputs:
   y: x @ cast(w, f32) + cast(argmax(cast(w, f32), 0), f32)
 """)
     script = """\
-import sys, graphc
+import sys, graphc.api
 from graphc_runtime.ipu.support import lower_for_ipu
-ir = graphc.load("spec.yaml", optimize=False).ir
+ir = graphc.api.load_lazily("spec.yaml", optimize=False).ir
 lower_for_ipu(ir)
 [weight] = [t.stored for t in ir.main.tensors.values() if t.stored and t.info.size == 4096]
 assert not weight.is_loaded and "onnx" not in sys.modules

@@ -30,7 +30,9 @@ _SETTINGS = {
     # The ranks must divide the cores themselves, whatever `make test` has set.
     "OPENBLAS_NUM_THREADS": str(os.cpu_count()),
     "NO_COLOR": "1",
-    "PYTHONPATH": str(Path(__file__).parents[2]),
+    "PYTHONPATH": os.pathsep.join(
+        str(Path(__file__).parents[2] / at) for at in ("", "schema", "runtime")
+    ),
 }
 
 

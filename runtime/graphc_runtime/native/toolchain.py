@@ -93,6 +93,8 @@ def find_toolchain() -> Toolchain:
     `GRAPHC_CFLAGS` after our own. Raises `BackendError`."""
     named, extra = os.environ.get("CC", ""), os.environ.get("GRAPHC_CFLAGS", "")
     with raising(BackendError):
+        if os.name != "posix":
+            raise no_compiler([(named or "cc", "would need a POSIX system, such as WSL")])
         return _find(named, extra, os.environ.get("PATH", os.defpath))
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from functools import cache, partial
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -87,23 +87,41 @@ def findings(
 ) -> tuple[list[Diagnostic], list[str]]:
     """What `check` gives, and the lines of the target's report on memory."""
     if isinstance(spec, str | os.PathLike) and is_compiled(spec):
-        build = cache(partial(_load_compiled, Path(spec), params, root))
-        try:
-            found = build().warnings
-        except SpecError as error:
-            found = error.diagnostics
-    else:
-        resolved = (
-            _frontend().from_path(spec, root, params)
-            if isinstance(spec, str | os.PathLike)
-            else _frontend().from_data(spec, root)
-        )
-        build, found = cache(partial(program_of, resolved, params, True)), resolved.check(params)
-    if target is None or any(diagnostic.severity == "error" for diagnostic in found):
+        return _on_target(partial(_load_compiled, Path(spec), params, root), target)
+    resolved = (
+        _frontend().from_path(spec, root, params)
+        if isinstance(spec, str | os.PathLike)
+        else _frontend().from_data(spec, root)
+    )
+    found = resolved.check(params)
+    if target is None or _has_errors(found):
         return found, []
+
+    def on_target(own: Mapping[str, object]) -> tuple[list[Diagnostic], list[str]]:
+        return _on_target(partial(program_of, resolved, own, optimize=True), target)
+
+    found, report = on_target(params)
+    if not _has_errors(found):
+        found += resolved.errors_of_tests(params, lambda own: on_target(own)[0])
+    return found, report
+
+
+def _on_target(
+    build: Callable[[], Program], target: str | None
+) -> tuple[list[Diagnostic], list[str]]:
+    try:
+        program = build()
+    except SpecError as error:
+        return error.diagnostics, []
+    if target is None:
+        return program.warnings, []
     from graphc.ipu_check import check_for_target
 
-    return check_for_target(build, target)
+    return check_for_target(program, target)
+
+
+def _has_errors(diagnostics: list[Diagnostic]) -> bool:
+    return any(diagnostic.severity == "error" for diagnostic in diagnostics)
 
 
 def from_onnx(

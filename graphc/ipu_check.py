@@ -1,6 +1,5 @@
 """`check --target ipu`: what PopART would refuse, found without the SDK."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from graphc.program import Program
@@ -15,14 +14,13 @@ class Findings(NamedTuple):
     memory_report: list[str]
 
 
-def check_for_target(build: Callable[[], Program], target: str) -> Findings:
+def check_for_target(program: Program, target: str) -> Findings:
     if target != "ipu":
         raise InputError(unreadable_feed("the target", f"it is {target!r}, not 'ipu'").diagnostics)
+    if not program.ir.main.results:
+        # A library's graphs are judged where they are called.
+        return Findings(program.warnings, [])
     try:
-        program = build()
-        if not program.ir.main.results:
-            # A library's graphs are judged where they are called.
-            return Findings(program.warnings, [])
         verdict = judge(program.ir)
     except SpecError as error:
         return Findings(error.diagnostics, [])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from graphc_schema.diagnostics.limits import MAX_FILE_BYTES
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Source
 
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
@@ -65,6 +66,7 @@ def _is_spec(path: Path) -> bool:
         source = read_source(path)
     except Fault:
         with suppress(OSError), path.open("rb") as stream:
-            return b"graphc" in stream.read(MAX_FILE_BYTES)
+            text = stream.read(MAX_FILE_BYTES).decode(errors="replace")
+            return "graphc" in text or is_spec(Source(str(path), text))
         return True
     return is_spec(source)

@@ -17,7 +17,6 @@ from graphc.compiler.values import (
     describe,
     holds_records,
     tensors_in,
-    with_tensors,
 )
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
@@ -90,7 +89,9 @@ def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None)
     unless it is untyped and `f64` is wanted."""
     untyped = cx.build.untyped
     if isinstance(value, Tensor):
-        return untyped.in_f64(value) if dtype is DType.F64 and value in untyped else value
+        if dtype is DType.F64 and value in untyped:
+            return untyped.converted(cx, value, dtype, span)
+        return value
     shape, items = ((), [value]) if isinstance(value, int | float) else flatten_list(value)
     numbers = [item for item in items if isinstance(item, int | float)]
     if len(numbers) == len(items):
@@ -100,7 +101,7 @@ def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None)
                 raise weak_kind_mismatch(number, dtype)
             dtype.check_fits(number)
         literal = cx.frame.literal(numbers, TensorInfo(dtype, shape))
-        untyped.add_literal(cx, literal, numbers)
+        untyped.add_literal(literal, numbers)
         return literal
     if dtype is not DType.F64 or any(t not in untyped for _, t in tensors_in(value)):
         dtype = dtype_of(items, dtype)
@@ -121,27 +122,14 @@ def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None)
     ).output
 
 
-def unrounded(cx: Context, value: Value, dtype: DType) -> Value:
-    """For a value that is about to be converted, so that it is rounded only once."""
-    untyped = cx.build.untyped
-    tensors = [tensor for _, tensor in tensors_in(value)]
-    if not all(tensor in untyped for tensor in tensors) or not (
-        dtype is DType.F64 or any(map(untyped.has_lost_digits, tensors))
-    ):
-        return value
-    return with_tensors(value, map(untyped.in_f64, tensors))
-
-
 def declared_as(cx: Context, value: Value, span: Span, dtype: DType) -> Tensor:
     """As `toward`, for a value whose type the spec states. The result is never untyped."""
     tensor = toward(cx, value, span, dtype)
     if tensor not in cx.build.untyped or dtype is not DType.F32:
         return tensor
-    if tensor.is_constant and dtype is DType.F32:
+    if tensor is not value and tensor.is_constant:
         return cx.frame.constant(tensor.require_data())
-    return cx.emit(
-        CAST, [to_tensor(cx, unrounded(cx, tensor, dtype), span)], span, dtype=dtype
-    ).output
+    return cx.emit(CAST, [tensor], span, dtype=dtype).output
 
 
 def to_tensors(cx: Context, value: Value, span: Span) -> Value:
@@ -193,7 +181,7 @@ def to_python(cx: Context, value: Value, what: str) -> Any:
             raise not_static(what)
         if value.info.size > _LARGEST_ATTRIBUTE:
             raise wrong_value(f"a number or a short list as {what}", describe(value))
-        exact = cx.build.untyped.in_f64(value) if value in cx.build.untyped else value
+        exact = cx.build.untyped.twin(cx, value) if value in cx.build.untyped else value
         return cx.build.statics.value(exact).tolist()
     if (items := as_items(value)) is not None:
         return [to_python(cx, item, what) for item in items]

@@ -51,7 +51,7 @@ class Build:
         self.target_is_known = not file.target_is_broken
         self.statics = Statics()
         self.recipes = Recipes()
-        self.untyped = Untyped(self.statics.captured)
+        self.untyped = Untyped(self.statics)
         self.differentiator = Differentiator()
         self.main = Frame(self, self.ir.main)
         self.libraries: dict[SpecFile, Context] = {}
@@ -303,7 +303,7 @@ class Context:
         frame = self.frame
         own = [frame.use(tensor) if tensor else None for tensor in inputs]
         op = self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
-        self.build.untyped.add_op(self, op, inputs, attrs)
+        self.build.untyped.add_op(op, inputs, attrs)
         return op
 
     def placed(self, op: Op, span: Span) -> Op:

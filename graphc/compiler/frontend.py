@@ -102,6 +102,17 @@ class ResolvedSpec:
         report = self._lower(params)[1]
         if report.has_errors:
             return report.diagnostics
+        return (
+            self.errors_of_tests(params, lambda own: self._lower(own)[1].diagnostics)
+            or report.diagnostics
+        )
+
+    def errors_of_tests(
+        self,
+        params: Mapping[str, object],
+        check: Callable[[Mapping[str, object]], list[Diagnostic]],
+    ) -> list[Diagnostic]:
+        """What `check` finds for the first test that fails it, among those with other params."""
         defaults = {param.name: param.content for param in self.file.main.params}
         built = {repr(defaults | checked_params(self.file.main, params))}
         for test in self.file.tests:
@@ -111,9 +122,9 @@ class ResolvedSpec:
                 own = dict(params_for(self, test, own))
             if (key := repr(defaults | own)) not in built:
                 built.add(key)
-                if (report_of_test := self._lower(own)[1]).has_errors:
-                    return [_for_test(found, test, own) for found in report_of_test.diagnostics]
-        return report.diagnostics
+                if errors := [found for found in check(own) if found.severity == "error"]:
+                    return [_for_test(found, test, own) for found in errors]
+        return []
 
     @property
     def param_names(self) -> set[str]:

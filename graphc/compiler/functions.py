@@ -78,9 +78,11 @@ def _len(cx: Context, span: Span, value: Value) -> Value:
 
 def _like(definition: OpDef, cx: Context, span: Span, value: Value, dtype: Value = None) -> Value:
     def make(field: Value) -> Value:
-        info = _info(cx, span, field)
-        wanted = info.dtype if dtype is None else to_python(cx, dtype, "a dtype")
-        return cx.emit(definition, [], span, shape=info.shape, dtype=wanted).output
+        like = to_tensor(cx, field, span)
+        if dtype is None and like in cx.build.untyped:
+            return cx.emit(definition, [], span, shape=like.info.shape).output
+        wanted = like.info.dtype if dtype is None else to_python(cx, dtype, "a dtype")
+        return cx.emit(definition, [], span, shape=like.info.shape, dtype=wanted).output
 
     return map_fields(value, make)
 

@@ -51,10 +51,7 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
         )
         raise not_differentiable("the loss must be a float scalar", describe(loss), fix)
     tape = _FrameTape(cx.frame)
-    wanted = [tape.origin(_float_leaf(name, leaf)) for name, leaf in walk(wrt, "wrt")]
-    # The loss may read an untyped value through its twin in f64.
-    twins = {leaf: twin for leaf in wanted if (twin := cx.build.untyped.twin_of(leaf))}
-    leaves = [*wanted, *twins.values()]
+    leaves = [tape.origin(_float_leaf(name, leaf)) for name, leaf in walk(wrt, "wrt")]
     ops = tape.ops_behind(
         loss, min((t.producer.id if t.producer else 0 for t in leaves), default=0)
     )
@@ -70,9 +67,7 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
     build = sweep.builder(seed)
     sweep.add(loss, Term(build, seed.output))
     sweep.run(ops)
-    for leaf, twin in twins.items():
-        sweep.add(leaf, sweep.gradient(twin, build).cast(leaf.info.dtype))
-    gradients = [sweep.gradient(leaf, build).tensor for leaf in wanted]
+    gradients = [sweep.gradient(leaf, build).tensor for leaf in leaves]
     shared.results.update(gradients)
     return with_tensors(wrt, iter(gradients))
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import chain, islice
 from typing import cast
 
-from graphc.compiler.coercion import dtype_of, to_python, to_tensor, unrounded
+from graphc.compiler.coercion import dtype_of, to_python, to_tensor
 from graphc.compiler.context import Context, pointing_at
 from graphc.compiler.values import Record, Value, as_items, available, describe, tensors_in, walk
 from graphc.compiler.vocabulary import parameter_names
@@ -174,8 +174,10 @@ def _as_tensors(
 ) -> list[Tensor | None]:
     named = attrs.get("dtype") if definition in (CAST, FULL) else None
     wanted = DType.parse(named) if isinstance(named, str) else None
-    if wanted:
-        operands = [unrounded(cx, operand, wanted) for operand in operands]
+    if wanted and tensors_in(operands[0]):
+        untyped, tensor = cx.build.untyped, to_tensor(cx, operands[0], span)
+        needs_twin = untyped.needs_twin(tensor, wanted)
+        operands = [untyped.converted(cx, tensor, wanted, span) if needs_twin else tensor]
     pairs = list(zip(definition.operands_for(len(operands)), operands, strict=True))
     shared = [value for operand, value in pairs if operand.shared]
     dtype = dtype_of(shared, wanted)

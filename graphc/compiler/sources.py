@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from graphc.compiler.coercion import evaluate_type, flatten_list, to_python, to_tensor, unrounded
+from graphc.compiler.coercion import evaluate_type, flatten_list, to_python, to_tensor
 from graphc.compiler.context import Context, Frame, pointing_at
 from graphc.compiler.state import IN_SOURCE
 from graphc.compiler.tree import FileData, SourceData, ValueData
@@ -119,9 +119,10 @@ def _as_tensors(cx: Context, value: Value, like: Like, span: Span, field: str = 
         info = like(field)
         if literal := _literal(cx, value, info):
             return literal
-        if info is None:
-            return to_tensor(cx, value, span)
-        return to_tensor(cx, unrounded(cx, value, info.dtype), span, info.dtype)
+        untyped, tensor = cx.build.untyped, to_tensor(cx, value, span, info.dtype if info else None)
+        return (
+            untyped.twin(cx, tensor) if info and untyped.needs_twin(tensor, info.dtype) else tensor
+        )
     fields = {
         name: _as_tensors(cx, part, like, span, f"{field}.{name}" if field else name)
         for name, part in children(value) or ()
@@ -142,7 +143,7 @@ def _literal(cx: Context, value: Value, like: TensorInfo | None) -> Tensor | Non
         shape = like.shape
     constant = cx.frame.constant(Data.of_numbers(numbers, TensorInfo(dtype, shape)))
     if like is None:
-        cx.build.untyped.add_literal(cx, constant, numbers)
+        cx.build.untyped.add_literal(constant, numbers)
     return constant
 
 

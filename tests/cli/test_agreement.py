@@ -25,7 +25,9 @@ def invoke(*arguments):
 
 
 @pytest.mark.parametrize("command", ["check", "test"])
-@pytest.mark.parametrize("first", ["grahpc: 1", "Graphc: 1", "graph: 1", "version: 1", ""])
+@pytest.mark.parametrize(
+    "first", ["grahpc: 1", "Graphc: 1", "graph: 1", "version: 1", "", "graphc 1", "grahpc: '1'"]
+)
 def test_a_spec_with_a_wrong_first_line_is_not_skipped(tmp_path, command, first):
     (tmp_path / "good.yaml").write_text(PLAIN)
     (tmp_path / "slip.yaml").write_text(SIZED.replace("graphc: 1", first))
@@ -40,6 +42,8 @@ def test_a_spec_with_a_wrong_first_line_is_not_skipped(tmp_path, command, first)
         "name: an action\ninputs: {who: {default: x}}\noutputs: {time: {}}\nruns: {using: node20}",
         '{"inputs": [1, 2], "outputs": [3]}',
         "graph: 1\ntitle: graphs",
+        '{"inputs": [{"name": "x", "dtype": "f32"}], "outputs": [{"name": "y", "dtype": "f32"}]}',
+        '{"nodes": [{"id": 1}], "edges": [], "outputs": [1]}',
     ],
 )
 def test_other_files_are_skipped(tmp_path, text):
@@ -54,6 +58,13 @@ def test_the_params_of_tests_are_checked(tmp_path, test):
     [error] = graphc.check(path)
     assert (error.code, error.line) == ("G0302", 6)
     assert "with the params of the test `longer`: n = 3" in error.notes
+
+
+def test_the_params_of_tests_are_checked_for_a_target():
+    spec = {"graphc": 1, "params": {"T": "f32"}, "inputs": {"x": "T"}, "outputs": {"y": "-x"}}
+    assert graphc.check(spec, target="ipu") == []
+    [error] = graphc.check(spec | {"tests": [{"params": {"T": "f64"}}]}, target="ipu")
+    assert error.code == "G1201"
 
 
 @pytest.mark.parametrize("command", ["check", "test"])

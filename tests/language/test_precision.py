@@ -59,6 +59,7 @@ nodes:
             "_roots if yes else _one": ROOTS,
             "same(_roots)": ROOTS,
             "_wide": ROOTS,
+            "cast(ones_like(_roots) * 0.1, f64)": [0.1, 0.1],
             "_one * gravity": [9.81, 9.81],
             "cast(steps * gravity, f64)": np.eye(2) * 0.1 * 9.81,
             "cast(narrow, f64)": np.float64(np.float32(ROOTS)),
@@ -118,6 +119,29 @@ def test_a_gradient_does_not_follow_a_constant_back():
     outputs: {g: "grad(cast(a, f64) * b, a)"}
     """
     assert_gives(spec, {"g": 0.3})
+
+
+def test_a_gradient_passes_a_stated_type_and_only_the_branch_that_is_taken():
+    spec = """
+    constants: {c: 3.0, zero: 0.0}
+    nodes: {d: {expr: c, type: f32}}
+    outputs:
+      stated: grad(d * d + c, c)
+      chosen: grad(cast(zero * 6 if yes else log(zero), f64), zero)
+      guarded: cast(0.1 if yes else take([0.1, 0.2], 2), f32)
+    """
+    assert_gives(spec, {"stated": 7.0, "chosen": 6.0, "guarded": 0.1})
+
+
+def test_no_f64_reaches_the_device_unasked():
+    spec = {
+        "graphc": 1,
+        "inputs": {"x": "f16[2]"},
+        "constants": {"w": [0.1, 0.2]},
+        "nodes": {"loss": "sum(square(x * cast(w * 2, f16)))"},
+        "outputs": {"loss": "loss", "slope": "grad(loss, w)"},
+    }
+    assert graphc.check(spec, target="ipu") == []
 
 
 def test_a_stated_f32_does_not_become_f64():

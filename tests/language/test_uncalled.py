@@ -42,6 +42,7 @@ def test_its_mistakes_are_found(case):
         "no default": "{params: {n: null}, inputs: {a: 'f32[n]'}, outputs: {y: a @ v}}",
         "a static argument": "{inputs: {n: i64}, outputs: {y: 'zeros([n])'}}",
         "a static condition": "{inputs: {c: bool}, outputs: {y: x if c else v}}",
+        "a placeholder": "{params: {n: 0}, inputs: {a: 'f32[n]'}, assert: [n > 0]}",
         "by reference": "{inputs: {a: f32}, updates: {a: a + 1}}",
     }
 )
@@ -49,6 +50,15 @@ def test_what_a_caller_could_use_is_accepted(case):
     spec = f"graphs:\n  spare: {case}\noutputs: [k]"
     assert_gives(spec, {"k": 2})
     assert len(build(spec).ir.graphs) == 1
+
+
+def test_its_branches_must_agree():
+    spec = """
+    graphs:
+      spare: {inputs: {a: "f32[4]"}, outputs: {y: "a if sum(a) > 0 else «cast(a, i32)"}}
+    outputs: [x]
+    """
+    assert_refused(spec, "G0410")
 
 
 def test_a_call_that_a_param_rules_out_is_not_typed():

@@ -18,8 +18,8 @@ _EXPANDED_FROM = {
 }
 # These give no value: test_refusals.py runs them.
 _ONLY_FAIL = {"assert", "fail"}
-# The compiler inserts this, and tests/ipu/test_placement.py runs it.
-_INSERTED = {"ipu_copy"}
+# The compiler inserts these, which the tests of placement and of precision run.
+_INSERTED = {"ipu_copy", "recomputed"}
 # A sample has one replica, so tests/replicas/test_collectives.py runs these.
 _ACROSS_REPLICAS = {op.name for op in FAMILIES["Replicas"]}
 

@@ -10,6 +10,7 @@ from graphc.autodiff.rules.step import Parts, Rule, Step, summed_to
 from graphc_schema.composites.terms import Term
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.precision import RECOMPUTED
 
 FLAT = frozenset({ops.FLOOR, ops.CEIL, ops.ROUND, ops.SIGN, ops.FLOOR_DIVIDE, ops.STOP_GRADIENT})
 """The ops through which no gradient passes, although their results may be floats."""
@@ -96,6 +97,7 @@ RULES: dict[OpDef, Rule] = {
     ops.WHERE: _broadcasting(None, lambda g, c, *_: _only(g, c), lambda g, c, *_: g.unless(c, 0)),
     ops.CLIP: _clip,
     ops.CAST: lambda step, x, dtype: [lambda: step.g.cast(x.dtype)],
+    RECOMPUTED: lambda step, x, exact: [lambda: summed_to(step.g, x.shape).cast(x.dtype)],
     ops.NEGATIVE: _unary(lambda g, x, y: -g),
     ops.ABS: _unary(lambda g, x, y: g * x.apply(ops.SIGN)),
     ops.SQUARE: _unary(lambda g, x, y: g * (2 * x)),

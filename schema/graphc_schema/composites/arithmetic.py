@@ -24,6 +24,7 @@ from graphc_schema.ops.elementwise import (
 )
 from graphc_schema.ops.indexing import TAKE_ALONG_AXIS
 from graphc_schema.ops.networks import LOG_SOFTMAX
+from graphc_schema.ops.precision import RECOMPUTED
 from graphc_schema.ops.reductions import MAX, MEAN, SUM
 from graphc_schema.ops.shaping import SQUEEZE
 from graphc_schema.types import Shape
@@ -158,6 +159,9 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     elementwise.SQUARE: lambda build, x: x * x,
     elementwise.RSQRT: in_f32(lambda build, x: 1 / x.apply(SQRT)),
     elementwise.RELU: lambda build, x: x.apply(MAXIMUM, 0),
+    RECOMPUTED: lambda build, rounded, exact: exact.broadcast_to(
+        exact.info.broadcast(rounded.info).shape
+    ),
     elementwise.CLIP: _clip,
     elementwise.SIGMOID: _sigmoid,
     elementwise.SILU: _silu,

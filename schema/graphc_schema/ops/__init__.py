@@ -14,6 +14,7 @@ from graphc_schema.ops import (
 from graphc_schema.ops.checks import ASSERT, CLASS_LABELS, FAIL
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
+from graphc_schema.ops.precision import RECOMPUTED
 
 FAMILIES: dict[str, tuple[OpDef, ...]] = {
     family: tuple(value for value in vars(module).values() if isinstance(value, OpDef))
@@ -30,7 +31,14 @@ FAMILIES: dict[str, tuple[OpDef, ...]] = {
 
 OPS: dict[str, OpDef] = {
     definition.name: definition
-    for definition in (*itertools.chain(*FAMILIES.values()), ASSERT, CLASS_LABELS, FAIL, IPU_COPY)
+    for definition in (
+        *itertools.chain(*FAMILIES.values()),
+        ASSERT,
+        CLASS_LABELS,
+        FAIL,
+        IPU_COPY,
+        RECOMPUTED,
+    )
 }
 """Every op but Call, Loop and If, by name."""
 

@@ -4,13 +4,13 @@ import re
 from pathlib import PurePath
 from typing import Any
 
+from pydantic import ValidationError
+
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.limits import MAX_FILE_BYTES, file_too_large
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.reading import empty_document, markdown_fence
 from graphc_schema.diagnostics.span import Source, Span
-from graphc_schema.diagnostics.wording import nearest
-from graphc_schema.spec.assembly import is_ignored
 from graphc_schema.spec.json_reader import read_json
 from graphc_schema.spec.models import FORMAT_VERSION, Spec
 from graphc_schema.spec.origin import Document
@@ -39,23 +39,27 @@ def is_spec(source: Source) -> bool:
     """Whether a text has the key `graphc`, or is plainly a spec that misspells or lacks it."""
     if re.search(r"^graphc *:", source.text, re.MULTILINE):
         return True
+    versions = re.findall(
+        r"""^[{"']*([a-z]{5,7})["']? *[:= ] *["']?1\b""", source.text, re.M | re.I
+    )
+    if any(sorted(key.lower()) == sorted("graphc") for key in versions):
+        return True
     if not re.search("graphc|graphs|outputs", source.text):
         return False
     try:
         data = read_document(source).data
     except SpecError:
-        versions = re.findall(r"""(\w+)["'\u201d]?\s*:\s*1\b""", source.text)
-        return bool(re.search(r"""graphc["'\u201d]?\s*:\s*[0-9]""", source.text)) or any(
-            sorted(key.lower()) == sorted("graphc") for key in versions
-        )
-    return isinstance(data, dict) and ("graphc" in data or _lacks_only_its_version(data, source))
+        return bool(re.search(r"""graphc["'\u201d]?\s*:\s*[0-9]""", source.text))
+    return isinstance(data, dict) and ("graphc" in data or _lacks_only_its_version(data))
 
 
-def _lacks_only_its_version(data: dict[str, Any], source: Source) -> bool:
-    if not data.keys() & {"outputs", "graphs"}:
+def _lacks_only_its_version(data: dict[str, Any]) -> bool:
+    """A key that is unknown and has the version as its value is taken for a slip."""
+    slips = [key for key in data if key not in Spec.file_keys() and data[key] == FORMAT_VERSION]
+    rest = {key: value for key, value in data.items() if key not in slips[:1]}
+    try:
+        spec = Spec.model_validate(rest | {"graphc": FORMAT_VERSION})
+    except ValidationError:
         return False
-    others = [key for key in data if key not in Spec.file_keys() and not is_ignored(key)]
-    if any(data[key] == FORMAT_VERSION and nearest(str(key), ["graphc"]) for key in others):
-        return True
-    has_types = re.search(r"\b([fiu](16|32|64)|bf16|[iu]8)\b", source.text)
-    return len(others) <= 1 and bool(has_types or {"nodes", "outputs"} <= data.keys())
+    has_types = re.search(r"\b([fiu](16|32|64)|bf16|[iu]8)\b", str(spec.inputs))
+    return bool(spec.outputs or spec.graphs) and bool(slips or spec.nodes or has_types)

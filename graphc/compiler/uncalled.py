@@ -33,7 +33,9 @@ def check_if_uncalled(cx: Context, definition: Definition) -> None:
     errors = _errors(cx, graph, {})
     # Arguments decide these params, so their defaults may be no more than placeholders.
     sizes = {name for d in graph.inputs for name in sizing_params(graph, d)}
-    inferred = {param: _SIZE_WITH_MANY_FACTORS for param in graph.params if param.name in sizes}
+    inferred: dict[Definition, Value] = {
+        param: _SIZE_WITH_MANY_FACTORS for param in graph.params if param.name in sizes
+    }
     if errors and inferred:
         again = {found.span for found in _errors(cx, graph, inferred)}
         errors = [found for found in errors if found.span in again]

@@ -4,10 +4,10 @@ out of range an error, and a runtime names the node that has one."""
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from graphc_runtime.interpreter import located
 from graphc_runtime.onnx_export.draft import Value
 from graphc_runtime.onnx_export.nodes import Nodes, constant
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
 from graphc_schema.ops.definition import Requirement
 from graphc_schema.types import DType
 

@@ -39,8 +39,8 @@ docs: .venv/.dev
 # Without it, the tests that drive the stand-in for PopART from Python 3.8 are skipped.
 sdk-python: .venv-sdk/.ready
 
-.venv-sdk/.ready: tests/ipu/requirements.txt
-	tests/ipu/make_sdk_python.sh .venv-sdk
+.venv-sdk/.ready: tests/runtime/backends/ipu/requirements.txt
+	tests/runtime/backends/ipu/make_sdk_python.sh .venv-sdk
 	touch $@
 
 # Each lower bound in pyproject.toml becomes a pin.

@@ -34,7 +34,7 @@ void map_{0}_{1}({1} *x, i64 count) {{
 
 
 def source(vector_bytes, fused):
-    folder = files("graphc_runtime") / "native" / "c"
+    folder = files("graphc_runtime.backends.native") / "c"
     vectors, functions = ((folder / name).read_text() for name in ("vectors.h", "functions.h"))
     head = f"#define VECTOR_BYTES {vector_bytes}\n{vectors}{'' if fused else UNFUSED}"
     return head + functions + "".join(LOOP.format(*function) for function in FUNCTIONS)

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.processes import cache_bytecode_in
-from tests.lsp.editor import CURSOR, Editor, completing
+from tests.tools.lsp.editor import CURSOR, Editor, completing
 
 NODES = 1_000
 ROUNDS = 15

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from graphc.paths import check_inside
 from graphc.program import Program, program_of, read_weights
+from graphc_runtime.files.root import check_inside
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
-from graphc_schema.diagnostics.files import params_are_fixed
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
+from graphc_schema.diagnostics.specs.files import params_are_fixed
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -115,7 +115,7 @@ def _on_target(
         return error.diagnostics, []
     if target is None:
         return program.warnings, []
-    from graphc.ipu_check import check_for_target
+    from graphc.tools.ipu_check import check_for_target
 
     return check_for_target(program, target)
 
@@ -154,7 +154,7 @@ def _frontend() -> type[ResolvedSpec]:
 
 
 def _load_compiled(path: Path, params: Params, root: StrPath | None) -> Program:
-    from graphc_schema.ir.gcir import load_gcir
+    from graphc_schema.ir.formats.gcir import load_gcir
 
     with raising(SpecError, whole_file(str(path))):
         if params:

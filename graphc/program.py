@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
-from graphc_schema.diagnostics.running import out_of_memory
+from graphc_schema.diagnostics.runs.running import out_of_memory
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.verifier import verify
 from graphc_schema.types import Array, TensorInfo
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from graphc.compiler.frontend import ResolvedSpec
-    from graphc.compiler.outline import Outline
-    from graphc.debugging.observer import Watched
-    from graphc.debugging.session import DebugSession
+    from graphc.compiler.lower.outline import Outline
+    from graphc.tools.debugging.observer import Watched
+    from graphc.tools.debugging.session import DebugSession
     from graphc_runtime.feeds import Feeds
     from graphc_runtime.session import Session
 
@@ -74,14 +74,14 @@ class Program:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.gcir` file, atomically. It holds the weights, and runs without the spec."""
-        from graphc_schema.ir.gcir import save_gcir
+        from graphc_schema.ir.formats.gcir import save_gcir
 
         save_gcir(self._checked_ir(), Path(path), self._stored_name)
 
     def to_onnx(self, target: str = "onnx") -> ModelProto:
         """The program as an ONNX model, at this build's shapes. Raises `SpecError` for what ONNX
         cannot express. The `target` `"ipu"` gives the ONNX that PopART reads."""
-        from graphc_runtime.export_targets import exporter_for
+        from graphc_runtime.backends.export_targets import exporter_for
 
         return exporter_for(target)(self._checked_ir()).with_weights_inside()
 
@@ -90,13 +90,13 @@ class Program:
     ) -> None:
         """Writes a picture as `.svg`, `.html`, `.dot` or `.mmd`. `depth` levels of calls are
         opened, by default as many as stay readable. `ops` gives each op a box of its own."""
-        from graphc.drawing import write_drawing
+        from graphc.tools.drawing import write_drawing
 
         write_drawing(self._ir_as_written(), Path(path), depth, ops, sources_of(self))
 
     def _repr_svg_(self) -> str | None:
         """What Jupyter shows. For None, it falls back on `repr`."""
-        from graphc.drawing import notebook_svg
+        from graphc.tools.drawing import notebook_svg
 
         return notebook_svg(self._ir_as_written())
 
@@ -110,7 +110,7 @@ class Program:
         """Files are named from the spec's folder, so that the bytes do not depend on its place."""
         if not self._provenance:
             return source
-        from graphc.compiler.standard_library import library_addresses
+        from graphc.compiler.sources.standard_library import library_addresses
 
         if source in library_addresses():
             return source
@@ -144,8 +144,8 @@ class Program:
         """A session on the interpreter. It times each line, and collects the values at the paths to
         `watch`, or passes them to `on_value` as they are computed. With `check_nan`, a run fails at
         the first op that makes a NaN or an infinity."""
-        from graphc.compiler.outline import Outline
-        from graphc.debugging.session import DebugSession
+        from graphc.compiler.lower.outline import Outline
+        from graphc.tools.debugging.session import DebugSession
 
         paths = [watch] if isinstance(watch, str) else list(watch)
         ir, outline = self._checked_ir(), Outline(captures_all=True)
@@ -204,7 +204,7 @@ class Program:
 def read_weights(program: Program) -> Program:
     """Reads what the program uses of its files. From then on, it does not depend on them."""
     if program._has_unread_weights:
-        from graphc_runtime.lowering.liveness import Liveness
+        from graphc_runtime.analysis.liveness import Liveness
 
         ir = program.ir
         used = {*ir.main.inputs, *ir.variables, *Liveness(ir.main).tensors}
@@ -228,7 +228,7 @@ def outlined(program: Program, outline: Outline) -> tuple[Ir, Outline]:
     if program._provenance:
         spec, params, _ = program._provenance
         return spec.build(params, outline)[0], outline
-    from graphc.compiler.outline import outline_of
+    from graphc.compiler.lower.outline import outline_of
     from graphc_schema.ir.rewriter import Rewriter
 
     ir = Rewriter(program._checked_ir()).run()
@@ -236,8 +236,8 @@ def outlined(program: Program, outline: Outline) -> tuple[Ir, Outline]:
 
 
 def program_of(spec: ResolvedSpec, params: Mapping[str, object], optimize: bool) -> Program:
-    from graphc.passes import run_passes
-    from graphc_runtime.lowering.ipu_copies import insert_ipu_copies
+    from graphc_runtime.transforms.ipu_copies import insert_ipu_copies
+    from graphc_runtime.transforms.pipeline import run_passes
 
     ir, found = spec.build(params)
     # Copies come last, with or without optimisation: every pass may move or merge what they copy.

@@ -1,12 +1,14 @@
 import pytest
 
-import graphc.passes
+import graphc_runtime.transforms.pipeline
 
 
 @pytest.fixture(autouse=True, scope="session")
 def verify_after_every_pass():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(graphc.passes.run_passes.__kwdefaults__, "verify_each", True)
+        patch.setitem(
+            graphc_runtime.transforms.pipeline.run_passes.__kwdefaults__, "verify_each", True
+        )
         yield
 
 
@@ -28,7 +30,7 @@ def pytest_addoption(parser):
 def default_providers(request):
     with pytest.MonkeyPatch.context() as patch:
         if providers := request.config.getoption("--provider"):
-            patch.setattr("graphc_runtime.ort.providers._DEFAULT", providers)
+            patch.setattr("graphc_runtime.backends.onnxruntime.providers._DEFAULT", providers)
         yield
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from graphc_schema.spec.reader import read_document
-from graphc_schema.spec.text import read_source
+from graphc_schema.spec.readers.reader import read_document
+from graphc_schema.spec.readers.text import read_source
 
 CASES = Path(__file__).parent / "cases"
 INVALID = sorted((CASES / "invalid").iterdir())

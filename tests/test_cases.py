@@ -6,7 +6,7 @@ import pytest
 
 import graphc
 from graphc.compiler.frontend import ResolvedSpec
-from graphc.testing import Options, run_tests
+from graphc.tools.testing import Options, run_tests
 from tests.corpus import INVALID, VALID, case_name
 
 

@@ -17,7 +17,7 @@ import graphc
 from docs import generate
 from graphc.cli import main
 from graphc.compiler.frontend import ResolvedSpec
-from graphc.testing import Options, run_tests
+from graphc.tools.testing import Options, run_tests
 
 ROOT = Path(__file__).parents[1]
 ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

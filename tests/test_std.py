@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 import graphc
 from graphc.cli import main
-from graphc.compiler import standard_library
+from graphc.compiler.sources import standard_library
 
 LIBRARIES = ["std:nn", "std:optim"]
 MANUAL = Path(__file__).parents[1] / "docs" / "std.md"

@@ -5,25 +5,25 @@ from typing import Any
 import click
 
 from graphc import __version__
-from graphc.cli.backends import backends
-from graphc.cli.build import build
-from graphc.cli.check import check
+from graphc.cli.commands.backends import backends
+from graphc.cli.commands.build import build
+from graphc.cli.commands.check import check
+from graphc.cli.commands.draw import draw
+from graphc.cli.commands.explain import explain
+from graphc.cli.commands.export import export
+from graphc.cli.commands.fmt import fmt
+from graphc.cli.commands.import_ import import_
+from graphc.cli.commands.init import init
+from graphc.cli.commands.inspect import inspect
+from graphc.cli.commands.lsp import lsp
+from graphc.cli.commands.run import run
+from graphc.cli.commands.schema import schema
+from graphc.cli.commands.test import test
 from graphc.cli.destinations import guarding_files
-from graphc.cli.draw import draw
-from graphc.cli.explain import explain
-from graphc.cli.export import export
-from graphc.cli.fmt import fmt
-from graphc.cli.import_ import import_
-from graphc.cli.init import init
-from graphc.cli.inspect import inspect
 from graphc.cli.interruption import exit_interrupted
-from graphc.cli.lsp import lsp
-from graphc.cli.run import run
-from graphc.cli.schema import schema
 from graphc.cli.terminal import RUN_FAILED, prepare_streams, show_diagnostics, status_of
-from graphc.cli.test import test
 from graphc_schema.diagnostics.errors import Error, IrError
-from graphc_schema.diagnostics.running import out_of_memory
+from graphc_schema.diagnostics.runs.running import out_of_memory
 
 
 class _Group(click.Group):

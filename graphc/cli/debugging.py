@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from graphc.cli.printing import print_result
-from graphc.columns import aligned
+from graphc.tools.columns import aligned
 from graphc_schema.diagnostics.wording import counted, shorten
 
 if TYPE_CHECKING:
-    from graphc.debugging.observer import Watched
-    from graphc.debugging.session import DebugSession, LineTime
     from graphc.program import Program
+    from graphc.tools.debugging.observer import Watched
+    from graphc.tools.debugging.session import DebugSession, LineTime
 
 _MOST_PROFILED_LINES = 30
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from graphc_schema.diagnostics.limits import MAX_FILE_BYTES
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source
+from graphc_schema.diagnostics.specs.limits import MAX_FILE_BYTES
 
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
@@ -59,8 +59,8 @@ def _candidates(folder: Path) -> Iterator[Path]:
 
 def _is_spec(path: Path) -> bool:
     """A file that cannot be parsed counts if it seems to have the key, so that it is reported."""
-    from graphc_schema.spec.reader import is_spec
-    from graphc_schema.spec.text import read_source
+    from graphc_schema.spec.readers.reader import is_spec
+    from graphc_schema.spec.readers.text import read_source
 
     try:
         source = read_source(path)

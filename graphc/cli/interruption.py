@@ -15,7 +15,7 @@ from typing import NoReturn, TextIO, TypeVar
 
 from graphc.cli.terminal import RUN_FAILED, exit_at_once, say, show_diagnostics
 from graphc_schema.atomic import remove_transients
-from graphc_schema.diagnostics.running import timed_out
+from graphc_schema.diagnostics.runs.running import timed_out
 
 _Result = TypeVar("_Result")
 _STACK_BYTES = 64 << 20

@@ -88,7 +88,7 @@ ipu_python_option = click.option(
 
 
 def _backend_names(ctx: click.Context, option: click.Parameter, start: str) -> list[str]:
-    from graphc_runtime.backend import BACKENDS
+    from graphc_runtime.backends.registry import BACKENDS
 
     return [name for name in BACKENDS if name.startswith(start)]
 

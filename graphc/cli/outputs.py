@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from graphc_runtime.tensor_files import write_npz, write_safetensors
-from graphc_schema.arrays import info_of
+from graphc_runtime.files.tensors import write_npz, write_safetensors
 from graphc_schema.atomic import write_atomically
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.types import Array, DType
+from graphc_schema.types.arrays import info_of
 
 
 def as_text(outputs: Mapping[str, Array]) -> str:

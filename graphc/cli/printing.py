@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.errors import InputError
-from graphc_schema.diagnostics.files import cannot_write, system_reason
+from graphc_schema.diagnostics.specs.files import cannot_write, system_reason
 
 
 def print_result(text: str) -> None:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from graphc.compiler.report import Report
-from graphc.compiler.resolve_text import items_of
+from graphc.compiler.resolve.leaves import items_of
 from graphc.compiler.tree import ExternalName
-from graphc_schema.diagnostics.naming import invalid_name, unknown_member
+from graphc_schema.diagnostics.specs.naming import invalid_name, unknown_member
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.spec import models

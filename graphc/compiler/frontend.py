@@ -9,27 +9,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from graphc.compiler import standard_library
-from graphc.compiler.arguments import infer_params
-from graphc.compiler.files import Files
-from graphc.compiler.lower import count_replicas, lower
-from graphc.compiler.outline import Outline
+from graphc.compiler.lower.calls.arguments import infer_params
+from graphc.compiler.lower.outline import Outline
 from graphc.compiler.params import checked_params
+from graphc.compiler.pipeline import count_replicas, lower
 from graphc.compiler.report import Report
-from graphc.compiler.resolve import Resolver
+from graphc.compiler.resolve.resolver import Resolver
+from graphc.compiler.sources import standard_library
+from graphc.compiler.sources.files import Files
 from graphc.compiler.test_data import params_for
 from graphc.compiler.tree import SpecFile, TestTree
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
-from graphc_schema.headroom import collection_paused, deep_recursion
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import StreamMode
 from graphc_schema.ops.definition import spell
+from graphc_schema.python_limits import collection_paused, deep_recursion
+from graphc_schema.spec.expressions.syntax import Constant, Expr, path_of
 from graphc_schema.spec.origin import Document, PathOrigin
-from graphc_schema.spec.syntax import Constant, Expr, path_of
-from graphc_schema.spec.text import source_of
+from graphc_schema.spec.readers.text import source_of
 from graphc_schema.types import Shape
 
 StrPath: TypeAlias = str | os.PathLike[str]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from graphc.compiler.report import Report
 from graphc.compiler.tree import Definition, Kind, Namespace
-from graphc_schema.diagnostics.naming import cycle, recursion
+from graphc_schema.diagnostics.specs.naming import cycle, recursion
 
 _FIRST = (Kind.PARAM, Kind.TARGET, Kind.PLACE, Kind.INPUT, Kind.ASSERTION, Kind.RESULTS)
 

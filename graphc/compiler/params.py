@@ -10,11 +10,11 @@ from typing import Any
 from graphc.compiler.tree import GraphTree
 from graphc.param_text import ParamText
 from graphc_schema.diagnostics.errors import Error
-from graphc_schema.diagnostics.limits import MAX_WEAK_BITS, integer_too_large
-from graphc_schema.diagnostics.naming import bad_param_value, unknown_member
 from graphc_schema.diagnostics.span import Source
+from graphc_schema.diagnostics.specs.limits import MAX_WEAK_BITS, integer_too_large
+from graphc_schema.diagnostics.specs.naming import bad_param_value, unknown_member
 from graphc_schema.spec.assembly import describe_data
-from graphc_schema.spec.yaml_reader import read_yaml
+from graphc_schema.spec.readers.yaml_reader import read_yaml
 
 
 def checked_params(main: GraphTree, given: Mapping[str, object]) -> dict[str, Any]:

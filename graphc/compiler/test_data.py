@@ -6,19 +6,19 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from graphc.compiler.arguments import sizing_params
-from graphc.compiler.context import pointing_at
-from graphc.compiler.lower import lowering, main_context
+from graphc.compiler.lower.calls.arguments import sizing_params
+from graphc.compiler.lower.context import pointing_at
+from graphc.compiler.lower.tensor_sources import evaluate_source
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.params import checked_params
+from graphc.compiler.pipeline import lowering, main_context
 from graphc.compiler.report import Report
-from graphc.compiler.sources import evaluate_source
+from graphc.compiler.static.values import tensors_in
 from graphc.compiler.tree import NamedData, TestTree
-from graphc.compiler.values import tensors_in
 from graphc_schema.diagnostics.errors import SpecError
-from graphc_schema.diagnostics.naming import unknown_member
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.naming import unknown_member
 from graphc_schema.ir.tensor import Data
 from graphc_schema.types import DType, TensorInfo
 

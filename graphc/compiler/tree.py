@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.tensor import Data
-from graphc_schema.spec.syntax import Call, Expr, NamePath
+from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath
 
 
 class Entry(NamedTuple):

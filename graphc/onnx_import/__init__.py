@@ -19,7 +19,7 @@ from graphc_schema.diagnostics.span import whole_file
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from graphc.onnx_import.model import Imported
+    from graphc.onnx_import.conversion import Imported
 
 
 def import_model(
@@ -33,8 +33,8 @@ def import_model(
         require_extra("onnx", "onnx", "reading an ONNX model")
     except BackendError as error:
         raise SpecError(error.diagnostics) from None
-    from graphc.onnx_import.model import convert_model
-    from graphc.onnx_import.request import Request
+    from graphc.onnx_import.conversion import convert_model
+    from graphc.onnx_import.model.request import Request
 
     source = Path(model) if isinstance(model, str | os.PathLike) else model
     with raising(SpecError, whole_file(str(source) if isinstance(source, Path) else "<model>")):

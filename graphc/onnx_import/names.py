@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from graphc.compiler.vocabulary import BUILTIN_VALUES
-from graphc_schema.spec.tokens import WORD_VALUES
+from graphc_schema.spec.expressions.tokens import WORD_VALUES
 
 _LONGEST = 56
 _RESERVED = frozenset({*keyword.kwlist, *WORD_VALUES, *BUILTIN_VALUES, "T", "at"})

@@ -8,10 +8,10 @@ from typing import Any, Protocol, TypeAlias
 
 import onnx
 
-from graphc.onnx_import.blocks import Results
+from graphc.onnx_import.expr.blocks import Results
+from graphc.onnx_import.expr.syntax import Expr
+from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.refusals import Unsupported
-from graphc.onnx_import.syntax import Expr
-from graphc.onnx_import.terms import Term
 from graphc_schema.types import Array, DType
 
 Converter: TypeAlias = Callable[..., "Term | Sequence[Term | None]"]

@@ -10,9 +10,12 @@ from typing import cast
 
 import onnx
 
-from graphc.onnx_import.blocks import Results, Template
 from graphc.onnx_import.converters import CONVERTERS, DECLINED
-from graphc.onnx_import.graphs import (
+from graphc.onnx_import.expr.blocks import Results, Template
+from graphc.onnx_import.expr.idioms import recognised
+from graphc.onnx_import.expr.syntax import Expr, kept, next_serial
+from graphc.onnx_import.expr.terms import Term, constant, parameter
+from graphc.onnx_import.model.graphs import (
     Nodes,
     describe_node,
     initializers_of,
@@ -23,20 +26,21 @@ from graphc.onnx_import.graphs import (
     subgraphs_of,
     with_attributes,
 )
-from graphc.onnx_import.idioms import recognised
+from graphc.onnx_import.model.parameters import Parameters
+from graphc.onnx_import.model.roles import Role, Roles
+from graphc.onnx_import.model.schemas import check_against_schema, has_body, standard_body
+from graphc.onnx_import.model.tensors import TensorReader
 from graphc.onnx_import.names import labels_for, snake_case
 from graphc.onnx_import.nodes import Node
-from graphc.onnx_import.parameters import Parameters
 from graphc.onnx_import.refusals import Malformed, NotStatic, Reported, Unsupported
-from graphc.onnx_import.roles import Role, Roles
-from graphc.onnx_import.schemas import check_against_schema, has_body, standard_body
-from graphc.onnx_import.syntax import Expr, kept, next_serial
-from graphc.onnx_import.tensors import TensorReader
-from graphc.onnx_import.terms import Term, constant, parameter
 from graphc_schema.diagnostics.errors import SpecError
-from graphc_schema.diagnostics.importing import invalid_part, shape_from_data, unsupported_part
-from graphc_schema.diagnostics.limits import MAX_NESTING, MAX_OPS, too_many_ops
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.specs.importing import (
+    invalid_part,
+    shape_from_data,
+    unsupported_part,
+)
+from graphc_schema.diagnostics.specs.limits import MAX_NESTING, MAX_OPS, too_many_ops
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.types import Array
 

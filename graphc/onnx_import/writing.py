@@ -7,11 +7,11 @@ from pathlib import Path
 
 import yaml
 
-from graphc.onnx_import.model import Imported
-from graphc_runtime.tensor_files import write_safetensors
+from graphc.onnx_import.conversion import Imported
+from graphc_runtime.files.tensors import write_safetensors
 from graphc_schema.atomic import write_atomically
 from graphc_schema.diagnostics.errors import InputError
-from graphc_schema.diagnostics.files import cannot_write
+from graphc_schema.diagnostics.specs.files import cannot_write
 
 
 class _Dumper(yaml.SafeDumper):

@@ -3,7 +3,7 @@
 import importlib
 
 from graphc_schema.diagnostics.errors import BackendError
-from graphc_schema.diagnostics.running import missing_package
+from graphc_schema.diagnostics.runs.running import missing_package
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:

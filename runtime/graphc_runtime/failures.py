@@ -2,9 +2,9 @@
 
 from graphc_runtime.timeouts import Timeout
 from graphc_schema.diagnostics.errors import RunError
-from graphc_schema.diagnostics.limits import nested_too_deeply
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.running import out_of_memory, timed_out
+from graphc_schema.diagnostics.runs.running import out_of_memory, timed_out
+from graphc_schema.diagnostics.specs.limits import nested_too_deeply
 
 FAILURES = (Fault, Timeout, MemoryError, RecursionError)
 

@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from graphc_schema.arrays import convert, convert_checked, from_numbers, with_plain_bools
-from graphc_schema.diagnostics.feeding import unreadable_feed, wrong_feed_dtype, wrong_feed_shape
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.runs.feeding import (
+    unreadable_feed,
+    wrong_feed_dtype,
+    wrong_feed_shape,
+)
 from graphc_schema.types import DTYPE_NAMES, Array, DType, Shape, TensorInfo
+from graphc_schema.types.arrays import convert, convert_checked, from_numbers, with_plain_bools
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

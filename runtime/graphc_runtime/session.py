@@ -12,27 +12,27 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from graphc_runtime.backend import Backend, backend_named, find_backend
+from graphc_runtime.backends.registry import Backend, backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
 from graphc_runtime.feeds import Feeds, conform
+from graphc_runtime.files.state import check_owner, locked, read_state, write_state
 from graphc_runtime.replicas.program import ReplicatedProgram
 from graphc_runtime.replicas.ranks import Ranks, ranks_of
-from graphc_runtime.state_file import check_owner, locked, read_state, write_state
 from graphc_runtime.timeouts import NEVER, Deadline
-from graphc_schema.arrays import non_finite_values
 from graphc_schema.diagnostics.errors import InputError, RunError
-from graphc_schema.diagnostics.feeding import (
+from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.runs.feeding import (
     missing_inputs,
     non_finite_state,
     unknown_feed,
     unreadable_feed,
 )
-from graphc_schema.diagnostics.problem import Fault, raising
-from graphc_schema.diagnostics.running import session_closed
+from graphc_schema.diagnostics.runs.running import session_closed
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import Array
+from graphc_schema.types.arrays import non_finite_values
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import ClassVar, Self, TypeVar
 
 from graphc_schema.diagnostics.errors import InputError
-from graphc_schema.diagnostics.feeding import unreadable_feed
+from graphc_schema.diagnostics.runs.feeding import unreadable_feed
 
 SECONDS_BETWEEN_INTERRUPTS = 0.5
 _Argument = TypeVar("_Argument")

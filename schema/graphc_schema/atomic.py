@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from graphc_schema.diagnostics.errors import InputError
-from graphc_schema.diagnostics.files import cannot_write, system_reason
+from graphc_schema.diagnostics.specs.files import cannot_write, system_reason
 
 # Short enough for a hidden file's name to be legal, even at four bytes a character.
 _CHARACTERS_KEPT = 40

@@ -9,7 +9,7 @@ from functools import cached_property
 from io import BufferedReader
 from pathlib import Path
 
-from graphc_schema.diagnostics.files import cannot_read
+from graphc_schema.diagnostics.specs.files import cannot_read
 
 _listener: ContextVar[Callable[[Path], None]] = ContextVar("listener", default=lambda path: None)
 

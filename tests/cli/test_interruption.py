@@ -16,7 +16,7 @@ from tests.cli.harness import (
     on_terminal,
     started,
 )
-from tests.ipu.machine import is_running
+from tests.runtime.backends.ipu.machine import is_running
 
 # The product of integer matrices is one numpy call, and at this size it takes minutes.
 SPEC = """\
@@ -56,7 +56,7 @@ LONG_WORK = {
 ANNOUNCING = """
 import threading
 from graphc.__main__ import run as main
-from graphc_runtime.simulator import SimulatedProgram
+from graphc_runtime.backends.numpy import SimulatedProgram
 
 def announce(self, arguments, run=SimulatedProgram.run):
     SimulatedProgram.run = run

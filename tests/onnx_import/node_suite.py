@@ -14,7 +14,7 @@ import onnx
 from onnx.backend.test.loader import load_model_tests
 
 import graphc
-from graphc.onnx_import.graphs import is_standard, subgraphs_of
+from graphc.onnx_import.model.graphs import is_standard, subgraphs_of
 from graphc.onnx_import.nodes import DTYPES
 
 # Their expected values hold an f32 FFT's rounding error of 1.9e-7 where the exact result is 0, so

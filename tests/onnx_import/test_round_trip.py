@@ -6,11 +6,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import graphc
-from graphc import testing
 from graphc.compiler.frontend import ResolvedSpec
 from graphc.program import program_of
-from tests.backends.random_specs import random_case
+from graphc.tools import testing
 from tests.corpus import VALID, case_name
+from tests.runtime.backends.random_specs import random_case
 
 # Standard ONNX has no replicas.
 EXPORTABLE = [path for path in VALID if path.parent.name != "replicas"]

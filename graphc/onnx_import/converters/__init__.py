@@ -2,24 +2,26 @@
 if the standard gives it one, and refused otherwise."""
 
 from graphc.onnx_import.converters import (
-    activations,
     arithmetic,
     control,
-    convolution,
     creation,
     determinant,
     indexing,
+    padding,
+    reductions,
+    shaping,
+    signal,
+)
+from graphc.onnx_import.converters.networks import (
+    activations,
+    convolution,
     normalisation,
     packed,
-    padding,
     pooling,
     quantisation,
     recurrent,
-    reductions,
     resizing,
     sampling,
-    shaping,
-    signal,
 )
 from graphc.onnx_import.nodes import Converter
 

@@ -7,11 +7,11 @@ import operator
 from functools import reduce
 
 from graphc.onnx_import.converters.common import moved, scaled
+from graphc.onnx_import.expr.operations import apply, ops
+from graphc.onnx_import.expr.sizes import is_natural
+from graphc.onnx_import.expr.terms import Term, constant
 from graphc.onnx_import.nodes import Converter, Node, dtype_for
-from graphc.onnx_import.operations import apply, ops
 from graphc.onnx_import.refusals import Unsupported
-from graphc.onnx_import.sizes import is_natural
-from graphc.onnx_import.terms import Term, constant
 from graphc_schema.types import DType
 
 _SAME_MEANING = {

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import cast
 
+from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.sizes import Size
+from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Node, axis_of
-from graphc.onnx_import.operations import ops
-from graphc.onnx_import.sizes import Size
-from graphc.onnx_import.terms import Term
 from graphc_schema.types import DType
 
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 
 import onnx
 
-from graphc.onnx_import.blocks import Loop, Results, branch
 from graphc.onnx_import.converters.common import moved, reshaped, scalar
+from graphc.onnx_import.expr.blocks import Loop, Results, branch
+from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.sizes import greater_of
+from graphc.onnx_import.expr.syntax import kept
+from graphc.onnx_import.expr.terms import Term, constant, sized
 from graphc.onnx_import.names import labels_for
 from graphc.onnx_import.nodes import Converter, Node
-from graphc.onnx_import.operations import ops
 from graphc.onnx_import.refusals import Malformed, NotStatic, Unsupported
-from graphc.onnx_import.sizes import greater_of
-from graphc.onnx_import.syntax import kept
-from graphc.onnx_import.terms import Term, constant, sized
 from graphc_schema.ir.graph import UNBOUNDED
 from graphc_schema.types import DType
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from graphc.onnx_import.converters.common import scalar, widened
+from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.sizes import greater_of, product
+from graphc.onnx_import.expr.terms import Term, constant, sized
 from graphc.onnx_import.nodes import Converter, Node, dtype_for
-from graphc.onnx_import.operations import ops
 from graphc.onnx_import.refusals import Unsupported
-from graphc.onnx_import.sizes import greater_of, product
-from graphc.onnx_import.terms import Term, constant, sized
 from graphc_schema.types import DType
 
 _CONSTANT_FORMS = {

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from graphc.onnx_import.blocks import Loop
 from graphc.onnx_import.converters.common import widened
+from graphc.onnx_import.expr.blocks import Loop
+from graphc.onnx_import.expr.operations import as_term, ops
+from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node
-from graphc.onnx_import.operations import as_term, ops
-from graphc.onnx_import.terms import Term
 
 
 def _det(node: Node, x: Term) -> Term:

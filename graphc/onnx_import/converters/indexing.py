@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphc.onnx_import.blocks import Loop
 from graphc.onnx_import.converters.common import positions, reshaped
+from graphc.onnx_import.expr.blocks import Loop
+from graphc.onnx_import.expr.operations import apply, ops
+from graphc.onnx_import.expr.sizes import product
+from graphc.onnx_import.expr.subscripts import along, updated
+from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc.onnx_import.operations import apply, ops
-from graphc.onnx_import.sizes import product
-from graphc.onnx_import.subscripts import along, updated
-from graphc.onnx_import.terms import Term
 from graphc_schema.types import DType
 
 _COMBINATIONS = {"mul": "multiply", "max": "maximum", "min": "minimum"}

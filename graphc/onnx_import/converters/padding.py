@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from graphc.onnx_import.converters.common import scalar
+from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.sizes import Size, example, greater_of, is_natural, lesser_of
+from graphc.onnx_import.expr.subscripts import along
+from graphc.onnx_import.expr.terms import Like, Term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc.onnx_import.operations import ops
-from graphc.onnx_import.sizes import Size, example, greater_of, is_natural, lesser_of
-from graphc.onnx_import.subscripts import along
-from graphc.onnx_import.terms import Like, Term, constant
 
 Widths: TypeAlias = "Sequence[tuple[Size, Size]]"
 

@@ -6,14 +6,14 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from graphc.onnx_import.blocks import Loop
 from graphc.onnx_import.converters.arithmetic import truncated_quotient
 from graphc.onnx_import.converters.common import as_real, brief, given_axes, moved, widened
+from graphc.onnx_import.expr.blocks import Loop
+from graphc.onnx_import.expr.operations import apply, as_term, ops
+from graphc.onnx_import.expr.sizes import Size, product
+from graphc.onnx_import.expr.subscripts import along
+from graphc.onnx_import.expr.terms import Term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc.onnx_import.operations import apply, as_term, ops
-from graphc.onnx_import.sizes import Size, product
-from graphc.onnx_import.subscripts import along
-from graphc.onnx_import.terms import Term, constant
 
 Reducer: TypeAlias = Callable[..., Term]
 """Takes a tensor, and `axis` and `keepdims` by name."""

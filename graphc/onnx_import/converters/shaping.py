@@ -12,9 +12,8 @@ from graphc.onnx_import.converters.common import (
     scalar,
     transposed,
 )
-from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc.onnx_import.operations import ops
-from graphc.onnx_import.sizes import (
+from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.sizes import (
     Size,
     Symbol,
     ceil_div,
@@ -25,8 +24,9 @@ from graphc.onnx_import.sizes import (
     lesser_of,
     product,
 )
-from graphc.onnx_import.subscripts import along
-from graphc.onnx_import.terms import Term, sized
+from graphc.onnx_import.expr.subscripts import along
+from graphc.onnx_import.expr.terms import Term, sized
+from graphc.onnx_import.nodes import Converter, Node, axis_of
 
 # Exporters write "to the end" as the greatest value of a 32- or 64-bit integer.
 _ENDLESS = 2**31 - 1

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from graphc.onnx_import.converters.common import moved, positions, scalar
+from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.sizes import Size, example, lesser_of
+from graphc.onnx_import.expr.subscripts import along
+from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
-from graphc.onnx_import.operations import ops
-from graphc.onnx_import.sizes import Size, example, lesser_of
-from graphc.onnx_import.subscripts import along
-from graphc.onnx_import.terms import Term
 from graphc_schema.types import DType
 
 _MEL_KNEE_HERTZ = 700

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from graphc_schema.diagnostics.errors import BackendError
-from graphc_schema.diagnostics.replicating import mpi_unusable
+from graphc_schema.diagnostics.runs.replicating import mpi_unusable
 from graphc_schema.diagnostics.wording import counted
 
 # Where Open MPI's and MPICH's launchers say how many processes they started.

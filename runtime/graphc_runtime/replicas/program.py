@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from graphc_runtime.backend import Backend, backend_named, find_backend
+from graphc_runtime.backends.registry import Backend, backend_named, find_backend
 from graphc_runtime.replicas.ranks import Ranks
 from graphc_runtime.replicas.team import Team
 from graphc_runtime.timeouts import Deadline
 from graphc_schema.diagnostics.errors import BackendError
-from graphc_schema.diagnostics.replicating import mpi_unusable, too_many_replicas, uneven_ranks
+from graphc_schema.diagnostics.runs.replicating import mpi_unusable, too_many_replicas, uneven_ranks
 from graphc_schema.ir.module import Ir
 from graphc_schema.types import Array
 

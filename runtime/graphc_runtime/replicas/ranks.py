@@ -11,7 +11,7 @@ from graphc_runtime.extras import require_extra
 from graphc_runtime.replicas.reports import Report, verdict
 from graphc_runtime.timeouts import NEVER, Deadline
 from graphc_schema.diagnostics.errors import BackendError
-from graphc_schema.diagnostics.replicating import mpi_unusable
+from graphc_schema.diagnostics.runs.replicating import mpi_unusable
 from graphc_schema.types import Array
 
 _Result = TypeVar("_Result")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from graphc_schema.diagnostics.errors import BackendError, Error, IrError, RunError
-from graphc_schema.diagnostics.replicating import rank_lost, ranks_differ, replicas_diverged
+from graphc_schema.diagnostics.runs.replicating import rank_lost, ranks_differ, replicas_diverged
 from graphc_schema.diagnostics.span import Span
 
 _MOST_NAMED = 4

@@ -13,13 +13,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from graphc_runtime.failures import FAILURES, as_run_error
-from graphc_runtime.kernels.collectives import CURRENT_REPLICA
 from graphc_runtime.replicas.combining import combine
 from graphc_runtime.replicas.ranks import DISORDER, Ranks
 from graphc_runtime.replicas.reports import Report
+from graphc_runtime.semantics.kernels.collectives import CURRENT_REPLICA
 from graphc_runtime.timeouts import SECONDS_BETWEEN_INTERRUPTS, Deadline, Interrupter
 from graphc_schema.diagnostics.errors import RunError
-from graphc_schema.diagnostics.replicating import too_many_replicas
+from graphc_schema.diagnostics.runs.replicating import too_many_replicas
 from graphc_schema.ir.op import Op
 from graphc_schema.types import Array
 

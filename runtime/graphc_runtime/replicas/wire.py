@@ -14,8 +14,8 @@ import numpy as np
 from graphc_runtime.replicas.launch import mpi_module
 from graphc_runtime.timeouts import NEVER
 from graphc_schema.diagnostics.errors import BackendError, RunError
-from graphc_schema.diagnostics.replicating import rank_lost
-from graphc_schema.diagnostics.running import timed_out
+from graphc_schema.diagnostics.runs.replicating import rank_lost
+from graphc_schema.diagnostics.runs.running import timed_out
 from graphc_schema.types import Array
 
 _ALARM, _LEFT = 1, 2

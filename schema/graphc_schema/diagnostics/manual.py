@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-_PAGES = Path(__file__).with_name("pages")
 _HEADING = re.compile(r"^## (G[0-9]{4}): (.+)$", re.MULTILINE)
 
 
@@ -22,7 +21,7 @@ class Page(NamedTuple):
 @cache
 def manual_pages() -> dict[str, Page]:
     pages = {}
-    for path in sorted(_PAGES.glob("*.md")):
+    for path in sorted(Path(__file__).parent.glob("*/pages/*.md")):
         _, *parts = _HEADING.split(path.read_text(encoding="utf-8"))
         for code, title, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
             pages[code] = Page(code, title, text.strip())

@@ -6,9 +6,9 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from graphc_schema.diagnostics.control import cannot_repeat, negative_trips
 from graphc_schema.diagnostics.errors import IrError
-from graphc_schema.diagnostics.naming import unknown_callable
+from graphc_schema.diagnostics.specs.control import cannot_repeat, negative_trips
+from graphc_schema.diagnostics.specs.naming import unknown_callable
 from graphc_schema.ir.binding import ByInput, Tensors, bind_inputs, flatten_tensors
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.scope import Scope

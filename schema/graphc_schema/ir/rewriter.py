@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.headroom import deep_recursion
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, Site, rebuilt
 from graphc_schema.ir.tensor import Data, Tensor
+from graphc_schema.python_limits import deep_recursion
 
 Known: TypeAlias = tuple[tuple[int, Data], ...]
 """The inputs of a subgraph, by index, that a site gives constants to."""

@@ -48,7 +48,7 @@ class Data:
             return values
         import numpy as np
 
-        from graphc_schema.arrays import info_of
+        from graphc_schema.types.arrays import info_of
 
         array = np.array(values, order="C")
         info = info_of(array)
@@ -57,7 +57,7 @@ class Data:
     @staticmethod
     def of_numbers(numbers: Sequence[Number], info: TensorInfo) -> Data:
         def load() -> Array:
-            from graphc_schema.arrays import from_numbers
+            from graphc_schema.types.arrays import from_numbers
 
             return from_numbers(numbers, info)
 
@@ -70,7 +70,7 @@ class Data:
     @property
     def array(self) -> Array:
         if load := self._load:
-            from graphc_schema.arrays import with_plain_bools
+            from graphc_schema.types.arrays import with_plain_bools
 
             array = with_plain_bools(load()).view()
             array.flags.writeable = False

@@ -2,8 +2,8 @@
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.running import assertion_failed, negative_label
-from graphc_schema.diagnostics.typing_rules import wrong_value
+from graphc_schema.diagnostics.runs.running import assertion_failed, negative_label
+from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ops.attributes import read_dtype, read_text
 from graphc_schema.ops.definition import (
     BOOLS,

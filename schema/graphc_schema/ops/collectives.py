@@ -1,7 +1,7 @@
 """Ops whose results depend on the replica that runs them, or on the others."""
 
-from graphc_schema.diagnostics.replicating import uneven_scatter
-from graphc_schema.diagnostics.typing_rules import wrong_dtype
+from graphc_schema.diagnostics.runs.replicating import uneven_scatter
+from graphc_schema.diagnostics.specs.typing_rules import wrong_dtype
 from graphc_schema.ops.attributes import one_of, read_count
 from graphc_schema.ops.definition import (
     NUMBERS,

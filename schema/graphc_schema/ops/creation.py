@@ -3,9 +3,9 @@
 import math
 from functools import partial
 
-from graphc_schema.diagnostics.limits import MAX_TENSOR_BYTES
-from graphc_schema.diagnostics.naming import too_few_inputs
-from graphc_schema.diagnostics.typing_rules import bad_attribute, bad_shapes
+from graphc_schema.diagnostics.specs.limits import MAX_TENSOR_BYTES
+from graphc_schema.diagnostics.specs.naming import too_few_inputs
+from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, bad_shapes
 from graphc_schema.ops.attributes import (
     optional,
     read_count,

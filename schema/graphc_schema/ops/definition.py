@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from graphc_schema.diagnostics.errors import IrError
-from graphc_schema.diagnostics.naming import too_few_inputs, unknown_keyword
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.typing_rules import bad_attribute, mixed_dtypes, wrong_dtype
+from graphc_schema.diagnostics.specs.naming import too_few_inputs, unknown_keyword
+from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, mixed_dtypes, wrong_dtype
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.types import BOOL_SCALAR, DType, TensorInfo
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.typing_rules import bad_shapes
+from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ops.definition import spell
 from graphc_schema.types import TensorInfo

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from graphc_schema.diagnostics.running import division_by_zero, negative_power
+from graphc_schema.diagnostics.runs.running import division_by_zero, negative_power
 from graphc_schema.ops.attributes import one_of, read_dtype
 from graphc_schema.ops.definition import (
     ANY,

@@ -3,8 +3,8 @@
 from functools import partial, reduce
 from typing import Any, TypeAlias, cast
 
-from graphc_schema.diagnostics.running import index_out_of_range, window_out_of_range
-from graphc_schema.diagnostics.typing_rules import bad_index, bad_shapes
+from graphc_schema.diagnostics.runs.running import index_out_of_range, window_out_of_range
+from graphc_schema.diagnostics.specs.typing_rules import bad_index, bad_shapes
 from graphc_schema.ops.attributes import read_axis, read_count, read_dtype, read_integers
 from graphc_schema.ops.definition import (
     ANY,

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.running import index_out_of_range, negative_label
-from graphc_schema.diagnostics.typing_rules import bad_attribute, bad_shapes, cannot_multiply
+from graphc_schema.diagnostics.runs.running import index_out_of_range, negative_label
+from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, bad_shapes, cannot_multiply
 from graphc_schema.ops.attributes import (
     Widths,
     is_integer,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from graphc_schema.diagnostics.typing_rules import bad_shapes
+from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
 from graphc_schema.ops.attributes import optional, read_axes, read_axis, read_count, read_flag
 from graphc_schema.ops.definition import ANY, FLOATS, Attribute, DTypeSet, OpDef, Operand, Trait, X
 from graphc_schema.ops.elementwise import same_type

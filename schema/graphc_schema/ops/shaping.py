@@ -5,9 +5,9 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from graphc_schema.diagnostics.limits import MAX_OPS
-from graphc_schema.diagnostics.naming import too_few_inputs
-from graphc_schema.diagnostics.typing_rules import bad_shapes
+from graphc_schema.diagnostics.specs.limits import MAX_OPS
+from graphc_schema.diagnostics.specs.naming import too_few_inputs
+from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
 from graphc_schema.ops.attributes import (
     Widths,
     axes_within,

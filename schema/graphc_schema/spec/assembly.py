@@ -5,16 +5,16 @@ import re
 import sys
 from typing import Any, Final
 
-from graphc_schema.diagnostics.limits import (
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.limits import (
     MAX_NESTING,
     MAX_WEAK_BITS,
     integer_too_large,
     nested_too_deeply,
 )
-from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import duplicate_key, wrong_form
-from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.typing_rules import does_not_fit
+from graphc_schema.diagnostics.specs.reading import duplicate_key, wrong_form
+from graphc_schema.diagnostics.specs.typing_rules import does_not_fit
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.spec.origin import Origin
 

@@ -5,7 +5,7 @@ import re
 from pydantic_core import ErrorDetails
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import needs_quotes, wrong_form
+from graphc_schema.diagnostics.specs.reading import needs_quotes, wrong_form
 from graphc_schema.diagnostics.wording import did_you_mean, listing, shorten
 from graphc_schema.spec.assembly import MISREAD, describe_data
 from graphc_schema.spec.origin import Origin

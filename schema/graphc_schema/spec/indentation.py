@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import wrong_indentation
+from graphc_schema.diagnostics.specs.reading import wrong_indentation
 from graphc_schema.spec.forms import Model
 from graphc_schema.spec.models import NODE_KINDS, FileSource, Graph, Input, ValueSource
 from graphc_schema.spec.origin import Key, Origin

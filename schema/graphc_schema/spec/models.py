@@ -71,7 +71,7 @@ def _array_or_expression(value: Any) -> str | None:
 
 
 def _array_as_json(value: ArrayValue) -> dict[str, Any]:
-    from graphc_schema.arrays import info_of
+    from graphc_schema.types.arrays import info_of
 
     array = value.__array__()
     return {"type": str(info_of(array)), "value": as_json(array.tolist())}

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pydantic_core import ErrorDetails
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import missing_key, unknown_key, wrong_form
+from graphc_schema.diagnostics.specs.reading import missing_key, unknown_key, wrong_form
 from graphc_schema.diagnostics.wording import nearest
 from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.form_errors import form_fault, holds_misread

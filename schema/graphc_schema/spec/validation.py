@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from graphc_schema.diagnostics.limits import (
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.specs.limits import (
     MAX_NESTING,
     MAX_WEAK_BITS,
     integer_too_large,
     nested_too_deeply,
 )
-from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.reading import (
+from graphc_schema.diagnostics.specs.reading import (
     unknown_format,
     wrong_form,
 )

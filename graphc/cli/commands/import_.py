@@ -1,0 +1,67 @@
+"""`graphc import`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from graphc.cli.destinations import check_output, refuse_to_overwrite, require_suffix
+from graphc.cli.discovery import SPEC_SUFFIXES
+from graphc.cli.options import FILE, assignments, spec_options
+from graphc.cli.printing import print_lines
+from graphc_schema.diagnostics.errors import InputError
+from graphc_schema.diagnostics.specs.files import cannot_write
+
+
+@click.command("import")
+@click.argument("model", type=FILE)
+@click.option(
+    "-o", "--output", type=FILE, metavar="FILE", help="Where to write; by default NAME.yaml."
+)
+@click.option(
+    "--freeze",
+    multiple=True,
+    metavar="NAME=FILE|LITERAL",
+    callback=assignments,
+    help="Make a constant of an input, or of a named dimension.",
+)
+@click.option("--force", is_flag=True, help="Replace the spec and its weights if they exist.")
+@spec_options
+def import_(
+    model: Path,
+    output: Path | None,
+    freeze: dict[str, str],
+    force: bool,
+    params: dict[str, str],
+    root: Path | None,
+) -> None:
+    """Turn the ONNX MODEL into a spec, with its weights in a .safetensors file beside it."""
+    from graphc.inputs.arguments import read_inputs
+    from graphc.onnx_import import import_model
+
+    output = output or Path(f"{model.stem}.yaml")
+    require_suffix(output, SPEC_SUFFIXES)
+    check_output(output, model)
+    frozen_files = list(map(Path, freeze.values()))
+    refuse_to_overwrite(output, *frozen_files)
+    imported = import_model(model, params, read_inputs(freeze, dict.fromkeys(freeze)), root)
+    # Only now, since `import_model` is what reports that onnx is not installed.
+    from graphc.onnx_import.writing import weights_path, write_spec
+
+    written = [output]
+    if imported.weights:
+        written.append(weights_path(output))
+        refuse_to_overwrite(weights_path(output), output, model, *frozen_files)
+    for path in written:
+        # A spec is there to be edited, and a model's own weights often have this very name.
+        if path.exists() and not force:
+            fault = cannot_write(path, "it exists").helping(
+                "choose another `--output`, or replace it with `--force`"
+            )
+            raise InputError(fault.diagnostics)
+    write_spec(imported, output)
+    lines = [f"wrote {' and '.join(map(str, written))}"]
+    if sizes := imported.sections.get("params"):
+        lines.append(f"  params     {', '.join(f'{name}={size}' for name, size in sizes.items())}")
+    print_lines(lines)

@@ -1,0 +1,108 @@
+"""`graphc test`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from graphc.cli.destinations import refuse_to_overwrite
+from graphc.cli.discovery import find_specs, shared_out
+from graphc.cli.interruption import interruptibly
+from graphc.cli.job import Job, joined_job, mpi_option
+from graphc.cli.options import FILE, Seconds, backend_options, optimize_option, spec_options
+from graphc.cli.printing import print_result
+from graphc.cli.terminal import WRONG, painter, rendered, with_progress
+from graphc_schema.atomic import check_writable, write_atomically
+from graphc_schema.diagnostics.diagnostic import printable
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.runs.running import no_tests
+from graphc_schema.diagnostics.wording import counted
+
+if TYPE_CHECKING:
+    from graphc.tools.reports.junit import CaseResult
+    from graphc.tools.testing import Options
+
+DEFAULT_TIMEOUT = 120
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=FILE)
+@backend_options
+@click.option(
+    "--timeout",
+    type=Seconds(),
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    help="The most time for the runs of one test.",
+)
+@click.option("--junit", type=FILE, metavar="FILE", help="Also write the results as JUnit XML.")
+@mpi_option
+@optimize_option
+@spec_options
+def test(
+    paths: tuple[Path, ...],
+    backend: str,
+    options: dict[str, object],
+    timeout: float,
+    junit: Path | None,
+    mpi: bool,
+    level: int,
+    params: dict[str, str],
+    root: Path | None,
+) -> None:
+    """Run the tests of the specs at PATHS. Finding none is a failure."""
+    from graphc.tools.reports.junit import junit_xml
+    from graphc.tools.testing import Options
+    from graphc_runtime.backends.registry import find_backend
+
+    with joined_job(mpi) as job:
+        find_backend(backend, options)
+        settings = Options(params, backend, bool(level), timeout, options, job.communicator)
+        specs = find_specs(paths)
+        refuse_to_overwrite(junit, *specs, option="--junit")
+        junit = junit if job.is_first else None
+        with job.ranks.together(f"found {counted(len(specs), 'spec')}"):
+            if junit:
+                check_writable(junit)
+        results = interruptibly(lambda: _run_all(specs, root, settings, job))
+        if junit:
+            with write_atomically(junit) as stream:
+                stream.write(junit_xml(results))
+        if not results:
+            raise SpecError(no_tests(paths).diagnostics)
+        failed = sum(bool(result.failures) for result in results)
+        print_result(f"{len(results) - failed} passed, {failed} failed\n")
+    if failed:
+        sys.exit(WRONG)
+
+
+def _run_all(
+    specs: Sequence[Path], root: Path | None, settings: Options, job: Job
+) -> list[CaseResult]:
+    from graphc.compiler.frontend import ResolvedSpec
+    from graphc.tools.reports.junit import CaseResult
+    from graphc.tools.testing import run_tests
+
+    results: list[CaseResult] = []
+
+    def show(result: CaseResult) -> None:
+        results.append(result)
+        verdict = ("FAILED", "error") if result.failures else ("ok    ", "passed")
+        title = f"{result.file}: {result.name}" if result.name else result.file
+        heading = f"{painter(sys.stdout)(*verdict)} {printable(title)}\n"
+        print_result(heading + rendered(result.failures, sys.stdout))
+
+    params_of = shared_out(settings.params, specs, root)
+    for path in with_progress(specs, len(specs), "testing"):
+        try:
+            with job.ranks.together("read a spec"):
+                spec = ResolvedSpec.from_path(path, root)
+            for outcome in run_tests(spec, settings._replace(params=params_of[path])):
+                show(CaseResult(str(path), outcome.test.name, outcome.failures, outcome.seconds))
+        except SpecError as error:
+            show(CaseResult(str(path), None, error.diagnostics))
+    return results

@@ -1,0 +1,1 @@
+"""Calls of graphs, and the instances that they share."""

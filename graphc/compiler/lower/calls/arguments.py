@@ -1,0 +1,110 @@
+"""Matches the arguments of a call with the inputs and params of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from graphc.compiler.lower.coercion import to_python
+from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.static.values import Record, Value, select_path
+from graphc.compiler.tree import Definition, GraphTree
+from graphc_schema.diagnostics.specs.naming import (
+    input_given_twice,
+    param_conflict,
+    positions_without_order,
+    too_few_inputs,
+    too_many_inputs,
+)
+from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath, path_of
+from graphc_schema.types import Shape
+
+
+class Argument(NamedTuple):
+    value: Value
+    expr: Expr
+
+
+class Arguments(NamedTuple):
+    inputs: dict[Definition, Argument]
+    params: dict[Definition, Value]
+
+
+def bind_arguments(cx: Context, graph: GraphTree, call: Call) -> Arguments:
+    name = ".".join(call.callee)
+    exprs = [*call.arguments, *(keyword.value for keyword in call.keywords)]
+    values = [Argument(*pair) for pair in zip(cx.evaluate_all(exprs), exprs, strict=True)]
+    bound = _by_position(graph, name, values[: len(call.arguments)])
+    for keyword, argument in zip(call.keywords, values[len(call.arguments) :], strict=True):
+        path = tuple(keyword.name.split("."))
+        for definition, part in _spread([*graph.inputs, *graph.params], path, argument):
+            if definition in bound:
+                raise input_given_twice(name, definition.name).at(keyword.span)
+            bound[definition] = part
+    if missing := [d.name for d in graph.inputs if d not in bound and not d.content.default]:
+        raise too_few_inputs(name, missing)
+    params = {}
+    for definition in graph.params:
+        if given := bound.get(definition):
+            with pointing_at(given.expr.span):
+                params[definition] = to_python(
+                    cx, given.value, f"param `{definition.name}` of `{name}`"
+                )
+    return Arguments({d: bound[d] for d in graph.inputs if d in bound}, params)
+
+
+def _by_position(
+    graph: GraphTree, name: str, arguments: Sequence[Argument]
+) -> dict[Definition, Argument]:
+    """A record fills all the dotted inputs that make up one name."""
+    bound: dict[Definition, Argument] = {}
+    open_ = (definition for definition in graph.inputs if definition not in bound)
+    for argument in arguments:
+        definition = next(open_, None)
+        if definition is None:
+            raise too_many_inputs(name, len(arguments), [d.name for d in graph.inputs])
+        path = definition.paths[0]
+        bound.update(
+            _spread(
+                graph.inputs, path[:1] if isinstance(argument.value, Record) else path, argument
+            )
+        )
+    takes_one_record = len(arguments) == 1 and len(bound) == len(graph.inputs)
+    if arguments and not graph.inputs_ordered and not takes_one_record:
+        raise positions_without_order(f"the inputs of `{name}`", [d.name for d in graph.inputs])
+    return bound
+
+
+def _spread(
+    definitions: Sequence[Definition], path: NamePath, argument: Argument
+) -> Iterator[tuple[Definition, Argument]]:
+    for definition in definitions:
+        if definition.paths[0][: len(path)] == path:
+            part = select_path(argument.value, definition.paths[0][len(path) :], argument.expr.span)
+            yield definition, argument._replace(value=part)
+
+
+def sizing_params(graph: GraphTree, definition: Definition) -> list[str | None]:
+    """For each dimension of an input, the graph's own param that stands alone there, if one
+    does."""
+    declared = definition.content.type
+    own = {param.name for param in graph.params if not isinstance(param.content, list)}
+    names = [".".join(path_of(dim) or ()) for dim in declared.dims] if declared else []
+    return [name if name in own else None for name in names]
+
+
+def infer_params(
+    graph: GraphTree, shapes: Mapping[str, Shape], given: Collection[str]
+) -> dict[str, int]:
+    """The params that the shapes of some inputs decide, but for those that the caller has set."""
+    found: dict[str, tuple[str, int]] = {}
+    for definition in graph.inputs:
+        params, shape = sizing_params(graph, definition), shapes.get(definition.name)
+        if shape is None or len(shape) != len(params):
+            continue
+        for param, size in zip(params, shape, strict=True):
+            if param and param not in given:
+                first = found.setdefault(param, (definition.name, size))
+                if first[1] != size:
+                    raise param_conflict(param, *first, definition.name, size)
+    return {param: size for param, (_, size) in found.items()}

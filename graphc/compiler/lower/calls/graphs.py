@@ -1,0 +1,180 @@
+"""Calls of a spec's own graphs and of imported ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import product
+
+from graphc.compiler.lower.calls.arguments import (
+    Argument,
+    Arguments,
+    bind_arguments,
+    infer_params,
+    sizing_params,
+)
+from graphc.compiler.lower.calls.instances import Callee, Instance, Use, instantiate
+from graphc.compiler.lower.coercion import evaluate_dtype, flatten_list, toward
+from graphc.compiler.lower.context import Build, Context, pointing_at
+from graphc.compiler.lower.results import as_result
+from graphc.compiler.lower.state import check_reference, outer_updates, record_update
+from graphc.compiler.ordering import dependencies_first
+from graphc.compiler.report import Poisoned
+from graphc.compiler.static.values import Value, describe, select_path, tensors_in, with_tensors
+from graphc.compiler.tree import Definition, GraphTree, Kind, SpecFile, TypeExpr
+from graphc_schema.diagnostics.specs.files import not_importable
+from graphc_schema.diagnostics.specs.naming import (
+    param_not_given,
+    too_few_inputs,
+)
+from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
+from graphc_schema.diagnostics.wording import counted
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.spec.expressions.syntax import Call, NamePath, path_of
+from graphc_schema.types import DType, Shape
+
+
+def find_graph(cx: Context, call: Call) -> tuple[GraphTree, Context | SpecFile] | None:
+    """The graph that a call names, and the scope or the imported file that holds it."""
+    name, context = call.callee[0], None if call.kind == "op" else cx
+    while context:
+        namespace = context.namespace
+        if namespace.has_callable(name):
+            graph = namespace.find_graph(call.callee)
+            return (graph, namespace.imports.get(name) or context) if graph else None
+        context = context.parent
+    return None
+
+
+def find_callee(cx: Context, call: Call) -> Callee | None:
+    if (found := find_graph(cx, call)) is None:
+        return None
+    graph, home = found
+    if isinstance(home, SpecFile):
+        home = _library(cx.build, home, graph, call.callee)
+    return Callee(".".join(call.callee), graph, home)
+
+
+def _library(build: Build, file: SpecFile, graph: GraphTree, path: NamePath) -> Context:
+    """A library's params and constants are built in the main graph, when a call first needs
+    them."""
+    if file not in build.libraries:
+        build.libraries[file] = Context(build.main, file.main.body, None, prefix=f"{path[0]}/")
+    home, name = build.libraries[file], f"`{'.'.join(path)}`"
+    if graph is file.main:
+        for variable in (d for d in file.main.body.definitions if d.kind is Kind.VARIABLE):
+            raise not_importable(
+                name, f"it has the variable `{variable.name}`", "make that an input, or a constant"
+            )
+        return home
+    for definition in dependencies_first([graph.definition], home.done):
+        if definition.kind in (Kind.INPUT, Kind.VARIABLE):
+            reason = f"it reads `{definition.name}`, {definition.kind} of its file"
+            raise not_importable(name, reason, "pass that value as an argument")
+        home.done.add(definition)
+        build.define(home, definition)
+    return home
+
+
+def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
+    use = prepare_use(cx, callee, call)
+    instance = instantiate(cx, callee, use)
+    site = cx.frame.graph.call(instance.frame.graph, operands_of(cx, use, instance))
+    results = results_of(cx, use, instance, cx.placed(site.op, call.span))
+    for (_, outer), (_, inner) in zip(
+        tensors_in(results), tensors_in(instance.results), strict=True
+    ):
+        cx.build.untyped.add_result(cx, outer, inner)
+    return as_result(callee.graph.outputs, results)
+
+
+def prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
+    """Binds the arguments, settles every param, and gives weak arguments their declared dtypes."""
+    graph = callee.graph
+    if graph.definition.is_broken:
+        raise Poisoned
+    inputs, params = bind_arguments(cx, graph, call)
+    typed = {definition: given for definition, given in inputs.items() if definition.content.type}
+    if typed or graph.params:
+        scope = Context(cx.frame, graph.body, callee.home)
+        params = _settle_params(scope, callee, typed, params)
+        for definition, (value, expr) in typed.items():
+            with pointing_at(expr.span):
+                if dtype := _declared_dtype(scope, definition.content.type):
+                    inputs[definition] = Argument(toward(cx, value, expr.span, dtype), expr)
+    _check_references(cx, callee, inputs)
+    return Use(Arguments(inputs, params), cx.placement, call.span)
+
+
+def _settle_params(
+    scope: Context,
+    callee: Callee,
+    typed: Mapping[Definition, Argument],
+    given: Mapping[Definition, Value],
+) -> dict[Definition, Value]:
+    """Each is given, inferred from a shape, or has its default. They are also put in `scope`."""
+    graph, params = callee.graph, {}
+    shapes = {definition.name: _shape_of(argument) for definition, argument in typed.items()}
+    inferred = infer_params(graph, shapes, [definition.name for definition in given])
+    for definition in graph.params:
+        value = given.get(definition, inferred.get(definition.name, definition.content))
+        if value is None and definition not in given:
+            _explain_rank(graph, definition, typed, callee.name)
+            raise param_not_given(definition.name, callee.name)
+        params[definition] = value
+        scope.values.put(definition.paths[0], value)
+    return params
+
+
+def _declared_dtype(scope: Context, declared: TypeExpr) -> DType | None:
+    """None where the graph's body computes the dtype, which then cannot be known before it."""
+    path = path_of(declared.dtype)
+    if path and path[0] in scope.namespace.values and path[0] not in scope.values.fields:
+        return None
+    return evaluate_dtype(scope, declared)
+
+
+def _check_references(cx: Context, callee: Callee, inputs: Mapping[Definition, Argument]) -> None:
+    for entry, definition in product(callee.graph.updates, callee.graph.inputs):
+        path = definition.paths[0]
+        if entry.path and path[: len(entry.path)] == entry.path[: len(path)]:
+            if definition not in inputs:
+                raise too_few_inputs(callee.name, [definition.name])
+            value, expr = inputs[definition]
+            updated = select_path(value, entry.path[len(path) :], expr.span)
+            check_reference(cx, expr, updated, callee.name, entry.name)
+
+
+def _shape_of(given: Argument) -> Shape:
+    with pointing_at(given.expr.span):
+        shape, items = flatten_list(given.value)
+    return shape + next((item.info.shape for item in items if isinstance(item, Tensor)), ())
+
+
+def _explain_rank(
+    graph: GraphTree, param: Definition, typed: Mapping[Definition, Argument], name: str
+) -> None:
+    """A param that an argument should have decided is missing because that argument's rank is
+    wrong."""
+    for definition, given in typed.items():
+        if param.name in (dims := sizing_params(graph, definition)):
+            expected = f"a tensor of {counted(len(dims), 'axis', 'axes')}"
+            fault = type_mismatch(
+                f"input `{definition.name}` of `{name}`", expected, describe(given.value)
+            )
+            raise fault.at(given.expr.span)
+
+
+def operands_of(cx: Context, use: Use, instance: Instance) -> list[Tensor]:
+    return [*map(cx.frame.use, use.tensors()), *cx.frame.captures_of(instance.frame)]
+
+
+def results_of(cx: Context, use: Use, instance: Instance, op: Op) -> list[Value]:
+    """The instance's results at one site, whose updates are recorded."""
+    outputs, arguments = iter(op.outputs), use.tensors()
+    results = [with_tensors(value, outputs) for value in instance.results]
+    passed = [arguments[index] for index in instance.references]
+    captured = [update.before for update in outer_updates(instance.frame).values()]
+    for before, after in zip(passed + captured, outputs, strict=True):
+        record_update(cx, before, after, use.span)
+    return results

@@ -1,0 +1,272 @@
+"""Turning weak values into tensors, and static tensors into Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, cast
+
+from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.static.values import (
+    Record,
+    Unavailable,
+    Value,
+    as_items,
+    available,
+    children,
+    describe,
+    holds_records,
+    tensors_in,
+)
+from graphc.compiler.tree import TypeExpr
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.typing_rules import (
+    not_static,
+    ragged_list,
+    weak_kind_mismatch,
+    wrong_value,
+)
+from graphc_schema.ir.graph import UNBOUNDED
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.attributes import is_integer
+from graphc_schema.ops.checks import FAIL
+from graphc_schema.ops.elementwise import CAST, MINIMUM
+from graphc_schema.ops.shaping import STACK
+from graphc_schema.spec.expressions.syntax import Expr
+from graphc_schema.types import BOOL_SCALAR, DType, Number, Shape, TensorInfo, default_dtype
+
+_LARGEST_ATTRIBUTE = 1 << 20
+
+
+def flatten_list(value: Value) -> tuple[Shape, list[Value]]:
+    """The shape that nested lists have, and the items at their bottom."""
+    shape: list[int] = []
+    level = [value]
+    while level and any(isinstance(item, list | Record) for item in level):
+        rows = [as_items(item) for item in level]
+        for item, row in zip(level, rows, strict=True):
+            if isinstance(item, Record) and row is None:
+                fix = f"select a field, as in `.{item.names()[0]}`" if item.fields else None
+                raise wrong_value("a tensor", describe(item), fix)
+        if any(isinstance(item, Tensor) for item in level):
+            break
+        for item, row in zip(level, rows, strict=True):
+            if row is None or rows[0] is None or len(row) != len(rows[0]):
+                other = (
+                    item
+                    if item is not level[0]
+                    else next(x for x in level if as_items(x) is not None)
+                )
+                raise ragged_list(describe(level[0]), describe(other))
+        shape.append(len(rows[0] or ()))
+        level = [item for row in rows for item in row or ()]
+    return tuple(shape), level
+
+
+def dtype_of(values: Iterable[Value], otherwise: DType | None = None) -> DType:
+    """The dtype of the first tensor among some values, or else of their weak numbers. An `f32`
+    gives way to an `f64`, since it may be untyped."""
+    numbers: list[Number] = []
+    dtypes: list[DType] = []
+    pending = list(values)[::-1]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Tensor):
+            dtypes.append(value.info.dtype)
+        elif isinstance(value, int | float):
+            numbers.append(value)
+        elif isinstance(value, Unavailable):
+            numbers.append(value.stand_in or 0)
+        else:
+            pending += (as_items(value) or [])[::-1]
+    if not dtypes:
+        return otherwise or default_dtype(numbers)
+    return DType.F64 if dtypes[0] is DType.F32 and DType.F64 in dtypes else dtypes[0]
+
+
+def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None) -> Tensor:
+    """Weak numbers take `dtype`, or that of the tensors listed with them. A tensor stays as it is,
+    unless it is untyped and `f64` is wanted."""
+    untyped = cx.build.untyped
+    if isinstance(value, Tensor):
+        if dtype is DType.F64 and value in untyped:
+            return untyped.converted(cx, value, dtype, span)
+        return value
+    shape, items = ((), [value]) if isinstance(value, int | float) else flatten_list(value)
+    numbers = [item for item in items if isinstance(item, int | float)]
+    if len(numbers) == len(items):
+        dtype = dtype or default_dtype(numbers)
+        for number in numbers:
+            if type(number) is float and not dtype.is_float:
+                raise weak_kind_mismatch(number, dtype)
+            dtype.check_fits(number)
+        literal = cx.frame.literal(numbers, TensorInfo(dtype, shape))
+        untyped.add_literal(literal, numbers)
+        return literal
+    if dtype is not DType.F64 or any(t not in untyped for _, t in tensors_in(value)):
+        dtype = dtype_of(items, dtype)
+    if shape:
+        rows = [to_tensor(cx, item, span, dtype) for item in as_items(value) or ()]
+        for row in rows:
+            if row.info.shape != rows[0].info.shape:
+                raise ragged_list(describe(rows[0]), describe(row))
+        return cx.emit(STACK, rows, span).output
+    if not isinstance(value, Unavailable):
+        raise wrong_value("a tensor or a number", describe(value))
+    if value.fault is None or value.stand_in is None:
+        value.refuse()
+    failure = value.fault.diagnostic
+    never = cx.frame.literal([False], BOOL_SCALAR)
+    return cx.emit(
+        FAIL, [never], failure.span or span, code=failure.code, message=failure.message, dtype=dtype
+    ).output
+
+
+def declared_as(cx: Context, value: Value, span: Span, dtype: DType) -> Tensor:
+    """As `toward`, for a value whose type the spec states. The result is never untyped."""
+    tensor = toward(cx, value, span, dtype)
+    if tensor not in cx.build.untyped or dtype is not DType.F32:
+        return tensor
+    if tensor is not value and tensor.is_constant:
+        return cx.frame.constant(tensor.require_data())
+    return cx.emit(CAST, [tensor], span, dtype=dtype).output
+
+
+def to_tensors(cx: Context, value: Value, span: Span) -> Value:
+    """A tensor, or a record of tensors. A list of records becomes a record of numbered fields."""
+    if not holds_records(value):
+        return to_tensor(cx, value, span)
+    fields = {name: to_tensors(cx, part, span) for name, part in children(value) or ()}
+    return Record(fields, isinstance(value, Record) and value.ordered)
+
+
+def conform(
+    cx: Context,
+    value: Value,
+    like: Value,
+    span: Span,
+    mismatch: Callable[[str, str, str], Fault],
+    name: str,
+) -> Value:
+    """`value` in the structure and types of `like`. `mismatch` takes a field's name and both
+    types."""
+    if isinstance(like, Tensor):
+        if not isinstance(value, Record) or value.as_list():
+            value = toward(cx, value, span, like.info.dtype)
+        if not isinstance(value, Tensor) or value.info != like.info:
+            raise mismatch(name, describe(like), describe(value))
+        return value
+    ours, theirs = dict(children(available(value)) or ()), children(like) or []
+    if children(value) is None or ours.keys() != dict(theirs).keys():
+        raise mismatch(name, describe(like), describe(value))
+    fields = {
+        field: conform(cx, ours[field], part, span, mismatch, f"{name}.{field}")
+        for field, part in theirs
+    }
+    return Record(fields, like.ordered) if isinstance(like, Record) else list(fields.values())
+
+
+def toward(cx: Context, value: Value, span: Span, dtype: DType) -> Tensor:
+    """As `to_tensor`, but weak floats stay floats, for the caller to report as the wrong type."""
+    can_take = dtype.is_float or not dtype_of([value]).is_float
+    return to_tensor(cx, value, span, dtype if can_take else None)
+
+
+def to_python(cx: Context, value: Value, what: str) -> Any:
+    """A static value as numbers, strings and lists."""
+    if isinstance(value, Unavailable):
+        value.refuse()
+    if isinstance(value, Tensor):
+        if not cx.build.statics.is_static(value):
+            raise not_static(what)
+        if value.info.size > _LARGEST_ATTRIBUTE:
+            raise wrong_value(f"a number or a short list as {what}", describe(value))
+        exact = cx.build.untyped.twin(cx, value) if value in cx.build.untyped else value
+        return cx.build.statics.value(exact).tolist()
+    if (items := as_items(value)) is not None:
+        return [to_python(cx, item, what) for item in items]
+    if isinstance(value, Record):
+        raise wrong_value(f"a number, a string or a list as {what}", describe(value))
+    return value
+
+
+def static_integer(cx: Context, expr: Expr, what: str, least: int | None = None) -> int:
+    with pointing_at(expr.span):
+        value = to_python(cx, cx.evaluate(expr), what)
+        if not is_integer(value) or (least is not None and value < least):
+            bound = "" if least is None else f" of at least {least}"
+            raise wrong_value(f"an integer{bound} as {what}", describe(value))
+        return int(value)
+
+
+def evaluate_dtype(cx: Context, declared: TypeExpr) -> DType:
+    name = cx.evaluate(declared.dtype)
+    with pointing_at(declared.dtype.span):
+        if not isinstance(name, str):
+            raise wrong_value("a dtype, or a string param that names one", describe(name))
+        return DType.parse(name)
+
+
+def evaluate_type(cx: Context, declared: TypeExpr) -> TensorInfo:
+    """A dimension that is a list stands for several."""
+    dtype, shape = evaluate_dtype(cx, declared), []
+    for dim in declared.dims:
+        with pointing_at(dim.span):
+            sizes = to_python(cx, cx.evaluate(dim), "a dimension")
+            for size in sizes if isinstance(sizes, list) else [sizes]:
+                if not is_integer(size) or size < 0:
+                    fix = "use `//` to divide integers" if isinstance(size, float) else None
+                    raise wrong_value(
+                        "a size, which is an integer of at least 0", describe(size), fix
+                    )
+                shape.append(size)
+    with pointing_at(declared.span):
+        return TensorInfo(dtype, shape)
+
+
+def evaluate_condition(cx: Context, expr: Expr) -> Tensor | bool:
+    return as_condition(cx, cx.evaluate(expr), expr)
+
+
+def as_condition(cx: Context, value: Value, expr: Expr) -> Tensor | bool:
+    """One bool: Python's, if it is static."""
+    with pointing_at(expr.span):
+        if isinstance(value, bool):
+            return value
+        if isinstance(value, int | float | str | Record | None):
+            raise wrong_value(
+                "a bool as the condition", describe(value), "compare it, as in `x != 0`"
+            )
+        tensor = to_tensor(cx, value, expr.span)
+        if tensor.info.dtype is not DType.BOOL:
+            raise wrong_value(
+                "a bool as the condition", describe(tensor), "compare it, as in `x != 0`"
+            )
+        if tensor.info.size != 1:
+            fix = (
+                "reduce it with `any(...)` or `all(...)`, or choose by "
+                "element with `where(c, a, b)`"
+            )
+            raise wrong_value("one bool as the condition", describe(tensor), fix)
+        known = cx.build.statics.known(tensor)
+    return tensor if known is None else bool(known.item())
+
+
+def evaluate_integer(cx: Context, expr: Expr, what: str) -> Tensor | int:
+    """One integer: Python's if it is static, and else an `i64` scalar."""
+    value = cx.evaluate(expr)
+    with pointing_at(expr.span):
+        if isinstance(value, Unavailable):
+            value = to_tensor(cx, value, expr.span)
+        if is_integer(value):
+            return cast(int, value)
+        if not isinstance(value, Tensor) or not value.info.dtype.is_integer or value.info.shape:
+            raise wrong_value(f"an integer scalar as {what}", describe(value))
+        if (known := cx.build.statics.known(value)) is not None:
+            return int(known)
+        if value.info.dtype is DType.U64:
+            largest = cx.frame.literal([UNBOUNDED], value.info)
+            value = cx.emit(MINIMUM, [value, largest], expr.span).output
+        if value.info.dtype is not DType.I64:
+            value = cx.emit(CAST, [value], expr.span, dtype=DType.I64).output
+        return value

@@ -1,0 +1,355 @@
+"""The state of lowering: the whole build, the graph being filled, and the scope being read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from graphc.compiler.lower.call_stack import OpenCall, as_reached
+from graphc.compiler.lower.outline import Named, Outline
+from graphc.compiler.lower.precision import Untyped
+from graphc.compiler.report import Poisoned, Report
+from graphc.compiler.sources.files import Files
+from graphc.compiler.static.growth import Growth
+from graphc.compiler.static.recipes import Recipes
+from graphc.compiler.static.statics import Statics
+from graphc.compiler.static.values import POISON, Record, Value, tensors_in, with_tensors
+from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
+from graphc.transforms.grad.sweep import Differentiator
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.wording import shorten
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import UNPLACED, Op, Placement
+from graphc_schema.ir.tensor import Data, Tensor
+from graphc_schema.ops.definition import Attrs, Inferred, OpDef
+from graphc_schema.types import DType, Number, TensorInfo
+
+if TYPE_CHECKING:
+    from graphc.compiler.lower.calls.instances import Variants
+
+Evaluator: TypeAlias = Callable[["Context", Any], "Value"]
+
+
+class Build:
+    def __init__(
+        self,
+        file: SpecFile,
+        files: Files,
+        report: Report,
+        evaluators: Mapping[type, Evaluator],
+        builder: Callable[[Context, Definition], None],
+    ) -> None:
+        self.file = file
+        self.files = files
+        self.report = report
+        self.evaluators = evaluators
+        self.define = builder
+        self.ir = Ir(file.name)
+        self.ir.target = self.ir.target._replace(chip=file.chip)
+        self.target_is_known = not file.target_is_broken
+        self.statics = Statics()
+        self.recipes = Recipes()
+        self.untyped = Untyped(self.statics)
+        self.differentiator = Differentiator()
+        self.main = Frame(self, self.ir.main)
+        self.libraries: dict[SpecFile, Context] = {}
+        self.variable_of: dict[Tensor, Tensor] = {}
+        """For each value that a variable or a by-reference input has had, which one that is."""
+        self.drafts: dict[Tensor, Graph] = {}
+        """The ops that compute each constant that is given by an expression."""
+        self.shared: set[Graph] = set()
+        """The graphs that serve more than one use."""
+        self.calls: list[OpenCall] = []
+        self.static_choices = 0
+        self.growth = Growth()
+        self.outline: Outline | None = None
+        self._inferred: dict[Hashable, Inferred] = {}
+
+    def infer(
+        self, definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs
+    ) -> Inferred:
+        """As `definition.infer`. A large program applies few ops to few types, many times."""
+        # Unlike equality, `repr` tells 1 from 1.0 and true.
+        key = definition, repr(attrs), *infos
+        if (found := self._inferred.get(key)) is None:
+            found = self._inferred[key] = definition.infer(infos, attrs)
+        return dict(found[0]), found[1]
+
+    def fail(self, fault: Fault) -> None:
+        self.report.add(as_reached(fault, self.calls))
+
+
+class Update(NamedTuple):
+    """A variable's value before and after the updates of one graph, and the last node to make
+    one."""
+
+    before: Tensor
+    after: Tensor
+    node: str
+    span: Span
+
+
+class Frame:
+    """An IR graph under construction. `frozen` says where this is, if updates are not allowed."""
+
+    def __init__(self, build: Build, graph: Graph, frozen: str | None = None) -> None:
+        self.build = build
+        self.graph = graph
+        self.frozen = frozen
+        self.captured: dict[Tensor, Tensor] = {}
+        self.updates: dict[Tensor, Update] = {}
+        self.update_log: list[tuple[Tensor, Tensor]] = []
+        self._scalars: dict[tuple[DType, str], Tensor] = {}
+
+    @staticmethod
+    def subgraph(build: Build, name: str, frozen: str | None = None) -> Frame:
+        # The last part says what the graph is to its node, so a long name must not push it out.
+        id = ".".join(shorten(part, 100) for part in name.rsplit(".", 1))
+        return Frame(build, build.ir.create_graph(build.ir.fresh_graph_id(id)), frozen)
+
+    def use(self, tensor: Tensor) -> Tensor:
+        """The tensor as this graph sees it: an outer one becomes an input."""
+        if tensor.graph is self.graph:
+            return tensor
+        if tensor not in self.captured:
+            inner = self.captured[tensor] = self.graph.add_input(
+                tensor.name, tensor.info, captured=True
+            )
+            inner.span = tensor.span
+            self.build.statics.links[inner] = tensor
+        return self.captured[tensor]
+
+    def captures_of(self, inner: Frame) -> list[Tensor]:
+        return [self.use(tensor) for tensor in inner.captured]
+
+    def literal(self, numbers: Sequence[Number], info: TensorInfo) -> Tensor:
+        if info.shape:
+            return self.constant(Data.of_numbers(numbers, info))
+        key = info.dtype, repr(numbers[0])
+        if key not in self._scalars:
+            self._scalars[key] = self.graph.add_scalar(numbers[0], info.dtype)
+        return self._scalars[key]
+
+    def constant(self, data: Data) -> Tensor:
+        return self.graph.tensors.add_constant(
+            self.build.ir.fresh_tensor_id("constant", self.graph), data
+        )
+
+    def name(self, tensor: Tensor, name: str) -> None:
+        """Gives a tensor a name of the spec, which wins over a name that the builder made up."""
+        graph, id = self.graph, self.graph.prefix + name
+        if tensor.id == id:
+            return
+        if id in graph.tensors and "_or_" in name and (rival := graph.tensors[id]).producer:
+            graph.tensors.rename(rival, graph.unique_id(name))
+        graph.tensors.rename(tensor, graph.unique_id(name))
+
+
+class Effect(NamedTuple):
+    """What a node left in variables. A node that chose a branch at build time `may_skip` one."""
+
+    left: Mapping[Tensor, Tensor]
+    may_skip: bool
+
+
+class Context:
+    """One instance of a namespace. `prefix` sets its tensors' names apart where it shares a
+    graph."""
+
+    __slots__ = (
+        "build",
+        "done",
+        "doubted",
+        "effects",
+        "frame",
+        "given",
+        "instances",
+        "namespace",
+        "node",
+        "parent",
+        "placement",
+        "prefix",
+        "unpacks",
+        "values",
+    )
+
+    def __init__(
+        self,
+        frame: Frame,
+        namespace: Namespace,
+        parent: Context | None,
+        placement: Placement = UNPLACED,
+        prefix: str = "",
+    ) -> None:
+        self.build = frame.build
+        self.frame = frame
+        self.namespace = namespace
+        self.parent = parent
+        self.placement = placement
+        self.prefix = prefix
+        self.node: str = parent.node if parent else ""
+        self.unpacks: bool = parent is not None and parent.unpacks and namespace is _NO_NAMES
+        """Whether the node that is being built has several names."""
+        self.values = Record()
+        self.doubted: set[Definition] = set()
+        """What a false static assertion was about, or that assertion if it read only outer
+        names."""
+        self.effects: dict[Definition, Effect] = {}
+        self.instances: dict[Hashable, Variants] = {}
+        self.done: set[Definition] = set()
+        """What has been built, where a scope is built only as far as it is needed."""
+        self.given: Mapping[Definition, Span] = {}
+        """Where the caller wrote the argument for each input."""
+
+    def enter(self, namespace: Namespace, frame: Frame | None = None, suffix: str = "") -> Context:
+        """The context of a scope inside this one: in a new graph, or else in the same."""
+        prefix = "" if frame else f"{self.prefix}{self.node}{suffix}/"
+        return Context(frame or self.frame, namespace, self, self.placement, prefix)
+
+    def moved(self, frame: Frame | None = None, placement: Placement | None = None) -> Context:
+        """The same names, for ops that go elsewhere."""
+        prefix = "" if frame else self.prefix
+        return Context(frame or self.frame, _NO_NAMES, self, placement or self.placement, prefix)
+
+    def owner_of(self, name: str) -> Context | None:
+        return next(
+            (context for context in self.outwards() if name in context.namespace.values), None
+        )
+
+    def outwards(self) -> Iterator[Context]:
+        context: Context | None = self
+        while context:
+            yield context
+            context = context.parent
+
+    def evaluate(self, node: NodeTree) -> Value:
+        try:
+            return self.build.evaluators[type(node)](self, node)
+        except Fault as fault:
+            raise fault.at(node.span) from None
+
+    def evaluate_all(self, nodes: Iterable[NodeTree]) -> list[Value]:
+        """Reports the mistakes of each, and not only those of the first that has one."""
+        # This is `attempt_all` spelled out, since every operand of every call comes through here.
+        values, is_whole = [], True
+        for node in nodes:
+            try:
+                values.append(self.evaluate(node))
+            except Fault as fault:
+                self.build.fail(fault)
+                is_whole = False
+            except Poisoned:
+                is_whole = False
+        if not is_whole:
+            raise Poisoned
+        return values
+
+    def attempt_all(self, *works: Callable[[], Value]) -> list[Value]:
+        """As `evaluate_all`, for any work whose faults have their places."""
+        values = [self.attempt(work) for work in works]
+        if any(value is POISON for value in values):
+            raise Poisoned
+        return values
+
+    def attempt(self, work: Callable[[], Value], span: Span | None = None) -> Value:
+        try:
+            return work()
+        except Fault as fault:
+            self.build.fail(fault.at(span))
+        except Poisoned:
+            pass
+        return POISON
+
+    def define_all(self) -> None:
+        pending = iter(self.namespace.definitions)
+        for definition in pending:
+            self.build.define(self, definition)
+            if self.doubted:
+                self._define_despite_doubts(list(pending))
+
+    def _define_despite_doubts(self, rest: Sequence[Definition]) -> None:
+        """The other assertions are tested. Then what they all read is poisoned, with whatever was
+        built from it, since an error there would be their echo."""
+        unbuilt = set(rest)
+        for definition in rest:
+            if definition.kind is Kind.ASSERTION and unbuilt.isdisjoint(definition.dependencies):
+                self.build.define(self, definition)
+        if any(definition.kind is Kind.ASSERTION for definition in self.doubted):
+            raise Poisoned
+        for definition in self.namespace.definitions:
+            if definition in self.doubted or not self.doubted.isdisjoint(definition.dependencies):
+                self.doubted.add(definition)
+                self.poison(definition)
+            elif definition in unbuilt and definition.kind is not Kind.ASSERTION:
+                self.build.define(self, definition)
+
+    def poison(self, definition: Definition) -> None:
+        if definition.kind not in (Kind.GRAPH, Kind.RECORD):
+            for path in definition.paths:
+                self.values.put(path, POISON)
+
+    def emit(
+        self, definition: OpDef, inputs: Sequence[Tensor | None], span: Span, **attrs: Any
+    ) -> Op:
+        if definition.implied:
+            if not self.build.target_is_known:
+                raise Poisoned
+            attrs |= self.build.ir.implied_attrs(definition)
+        canonical, infos = self.build.infer(
+            definition, [tensor.info if tensor else None for tensor in inputs], attrs
+        )
+        frame = self.frame
+        own = [frame.use(tensor) if tensor else None for tensor in inputs]
+        op = self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
+        self.build.untyped.add_op(op, inputs, attrs)
+        return op
+
+    def placed(self, op: Op, span: Span) -> Op:
+        self.build.growth.add_op(span)
+        op.span, op.placement = span, self.placement
+        for tensor in op.outputs:
+            tensor.span = span
+        return op
+
+    def note(self, name: str, kind: Kind, value: Value, span: Span) -> None:
+        """Enters a value in the build's outline, if it keeps one."""
+        if outline := self.build.outline:
+            graph = self.frame.graph
+            if outline.captures_all:
+                tensors = (t if t.is_constant else self.frame.use(t) for _, t in tensors_in(value))
+                value = with_tensors(value, tensors)
+            outline.add(graph, Named(self.prefix, name, kind, value, len(graph.ops), span))
+
+    def name_results(self, value: Value, name: str, first_op: int, span: Span) -> None:
+        """Names the tensors of a value that ops of this graph have made since the given one."""
+        ops = self.frame.graph.ops
+        if outline := self.build.outline:
+            outline.note_ops(self.frame.graph, first_op, self.prefix + name)
+            self.note(name, Kind.NODE, value, span)
+        if first_op < len(ops):
+            for path, tensor in tensors_in(value, name):
+                if (
+                    tensor.producer
+                    and tensor.graph is self.frame.graph
+                    and tensor.producer.id >= ops[first_op].id
+                ):
+                    self.frame.name(tensor, self.prefix + path)
+
+
+_NO_NAMES = Namespace(None)
+
+
+class pointing_at:  # noqa: N801
+    """Gives a place to the faults that have none. A class, since a generator is far slower."""
+
+    def __init__(self, span: Span) -> None:
+        self._span = span
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Fault):
+            raise error.at(self._span) from None

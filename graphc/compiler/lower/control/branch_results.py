@@ -1,0 +1,119 @@
+"""Matches the results of the branches of a choice with one another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from graphc.compiler.lower.coercion import (
+    dtype_of,
+    to_tensor,
+)
+from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.static.values import (
+    Record,
+    Value,
+    as_items,
+    available,
+    children,
+    describe,
+    walk,
+)
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.control import (
+    branches_differ,
+    results_reordered,
+)
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.spec.expressions.syntax import NamePath
+from graphc_schema.types import DType
+
+
+class Arm(NamedTuple):
+    """A branch that has been built, up to its outputs."""
+
+    label: str
+    cx: Context
+    span: Span
+    value: Value
+    result: NamePath = ()
+    """Which of the branch's results `value` is, where it is not the whole."""
+
+
+def unify(arms: Sequence[Arm], results: list[list[Tensor]]) -> Value:
+    """The first branch's value, with tensors for its weak parts. Adds each branch's to
+    `results`."""
+    first, values = arms[0], [available(arm.value) for arm in arms]
+    if _match_by_parts(values, first.cx.unpacks and not first.result):
+        matched = [_matching_parts(first, arm) for arm in arms]
+        parts = {
+            name: unify(
+                [
+                    arm._replace(value=own[position], result=(*arm.result, name))
+                    for arm, own in zip(arms, matched, strict=True)
+                ],
+                results,
+            )
+            for position, (name, _) in enumerate(children(first.value) or ())
+        }
+        return (
+            Record(parts, first.value.ordered)
+            if isinstance(first.value, Record)
+            else list(parts.values())
+        )
+    if isinstance(first.value, str | None) and all(value == first.value for value in values):
+        return first.value
+    dtype = dtype_of(values)
+    for arm, own in zip(arms, results, strict=True):
+        own.append(settled(arm, dtype))
+        if own[-1].info != results[0][-1].info:
+            raise _differ(first._replace(value=results[0][-1]), arm._replace(value=own[-1]))
+    return results[0][-1]
+
+
+def _match_by_parts(values: Sequence[Value], unpacked: bool) -> bool:
+    """A list is one tensor beside a tensor. So are lists of numbers, if they would otherwise come
+    apart into integers and floats."""
+    if any(isinstance(value, Record) and not value.as_list() for value in values):
+        return True
+    if not unpacked and all(isinstance(value, list) for value in values):
+        kinds = {type(leaf) for _, leaf in walk(list(values))}
+        return kinds != {int, float}
+    return all(children(value) is not None for value in values)
+
+
+def _matching_parts(first: Arm, arm: Arm) -> list[Value]:
+    """One branch's results, in the order of the first branch's."""
+    ours, theirs = children(first.value), children(arm.value)
+    if ours is None or theirs is None or len(ours) != len(theirs):
+        if arm is first:
+            return []
+        raise _differ(first, arm)
+    names, others = [name for name, _ in ours], [name for name, _ in theirs]
+    if has_positions(first.value) and has_positions(arm.value):
+        if names != others and set(names) == set(others):
+            raise results_reordered(names, others).at(arm.span)
+        return [value for _, value in theirs]
+    if set(names) != set(others):
+        raise _differ(first, arm)
+    return [dict(theirs)[name] for name in names]
+
+
+def _differ(first: Arm, arm: Arm) -> Fault:
+    return branches_differ(
+        f"`{first.label}`",
+        describe(first.value),
+        f"`{arm.label}`",
+        describe(arm.value),
+        ".".join(arm.result),
+    ).at(arm.span)
+
+
+def has_positions(value: Value) -> bool:
+    return as_items(value) is not None or (isinstance(value, Record) and value.ordered)
+
+
+def settled(arm: Arm, dtype: DType) -> Tensor:
+    with pointing_at(arm.span):
+        return to_tensor(arm.cx, arm.value, arm.span, dtype)

@@ -1,0 +1,216 @@
+"""`if` and `switch`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
+
+from graphc.compiler.lower.calls.graphs import find_graph
+from graphc.compiler.lower.coercion import (
+    as_condition,
+    dtype_of,
+    evaluate_integer,
+)
+from graphc.compiler.lower.context import Context, Frame
+from graphc.compiler.lower.control.branch_results import Arm, has_positions, settled, unify
+from graphc.compiler.lower.results import as_result, evaluate_outputs
+from graphc.compiler.lower.state import record_update
+from graphc.compiler.report import Poisoned
+from graphc.compiler.static.values import (
+    Record,
+    Value,
+    available,
+    children,
+    with_tensors,
+)
+from graphc.compiler.tree import IfTree, InlineTree, NodeTree, Qualified, Repetition, SwitchTree
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.control import (
+    missing_else,
+    unchained_updates,
+)
+from graphc_schema.ir.sites import IfSite
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops import SPEC_OPS
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND
+from graphc_schema.spec.expressions.syntax import Call, Conditional
+from graphc_schema.types import INDEX_SCALAR, DType
+
+_Choice: TypeAlias = Conditional | IfTree | SwitchTree
+
+
+def evaluate_choice(cx: Context, node: _Choice, weak_dtype: DType | None = None) -> Value:
+    """`weak_dtype` is what weak results become if no branch gives a tensor."""
+    try:
+        if isinstance(node, SwitchTree):
+            return _evaluate_switch(cx, node, weak_dtype)
+        return _evaluate_if(cx, IfTree(*node), weak_dtype)
+    except Fault as fault:
+        raise fault.at(node.span) from None
+
+
+def _evaluate_branch(cx: Context, branch: NodeTree | None, weak_dtype: DType | None) -> Value:
+    if isinstance(branch, _Choice):
+        return evaluate_choice(cx, branch, weak_dtype)
+    return Record() if branch is None else cx.evaluate(branch)
+
+
+def _evaluate_if(cx: Context, node: IfTree, weak_dtype: DType | None) -> Value:
+    value, branches = cx.evaluate(node.condition), {"then": node.then, "else": node.otherwise}
+    condition = cx.attempt(partial(as_condition, cx, value, node.condition))
+    if isinstance(condition, bool):
+        return _chosen(cx, node.then if condition else node.otherwise, node, weak_dtype)
+    # However a wrong condition is mended, both branches will be built if it cannot be static.
+    if not isinstance(condition, Tensor):
+        if isinstance(value, Tensor) and not cx.build.statics.is_static(value):
+            _build_arms(cx, branches, node.span, weak_dtype)
+        raise Poisoned
+    arms = _build_arms(cx, branches, node.span, weak_dtype)
+    if node.otherwise is None and children(arms[0].value) != []:
+        raise missing_else()
+    return _join(
+        cx,
+        arms,
+        node.span,
+        lambda then, otherwise: add_if(cx, condition, then, otherwise, node.span),
+    )
+
+
+def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) -> Value:
+    selector, span = evaluate_integer(cx, node.selector, "the value to switch on"), node.span
+    if isinstance(selector, int) and 0 <= selector < len(node.cases):
+        return _chosen(cx, node.cases[selector], node, weak_dtype)
+    if isinstance(selector, int) or not node.cases:
+        return _chosen(cx, node.default, node, weak_dtype)
+    branches = {f"case{number}": case for number, case in enumerate(node.cases)}
+
+    def test(at: Context, definition: OpDef, bound: int) -> Tensor:
+        return at.emit(definition, [selector, at.frame.literal([bound], INDEX_SCALAR)], span).output
+
+    def search(cases: Sequence[Frame], first: int) -> Frame:
+        """Halving keeps the nesting shallow, however many cases there are."""
+        if len(cases) == 1:
+            return cases[0]
+        inner, half = cx.moved(Frame.subgraph(cx.build, f"{cx.node}.cases")), len(cases) // 2
+        halves = search(cases[:half], first), search(cases[half:], first + half)
+        site = add_if(inner, test(inner, LESS, first + half), *halves, span)
+        graph = inner.frame.graph
+        targets = [site.graph_to_parent(target, 0) for target in site.then_branch.updates]
+        results = len(site.outputs) - len(targets)
+        graph.outputs += site.outputs[:results]
+        for target, value in zip(targets, site.outputs[results:], strict=True):
+            graph.add_update(target, value)
+        return inner.frame
+
+    def select(*frames: Frame) -> IfSite:
+        bounds = [test(cx, GREATER_EQUAL, 0), test(cx, LESS, len(node.cases))]
+        return add_if(
+            cx, cx.emit(LOGICAL_AND, bounds, span).output, search(frames[:-1], 0), frames[-1], span
+        )
+
+    return _join(
+        cx, _build_arms(cx, {**branches, "default": node.default}, span, weak_dtype), span, select
+    )
+
+
+def evaluate_inline(cx: Context, node: InlineTree) -> Value:
+    inner = cx.enter(node.body)
+    inner.define_all()
+    return as_result(node.outputs, evaluate_outputs(inner, node.outputs))
+
+
+def _chosen(
+    cx: Context, branch: NodeTree | None, node: IfTree | SwitchTree, weak_dtype: DType | None
+) -> Value:
+    """The one branch that is built. Its results are labelled as they would be at run time."""
+    cx.build.static_choices += 1
+    value = _evaluate_branch(cx, branch, weak_dtype)
+    if not has_positions(value):
+        return value
+    labels, results = _labels(cx, node), dict(children(value) or ())
+    if len(labels) < 2 or len(labels) != len(results) or set(labels) == results.keys():
+        return value
+    return Record(dict(zip(labels, results.values(), strict=True)), ordered=True)
+
+
+def _labels(cx: Context, node: NodeTree) -> Sequence[str]:
+    """The labels of a node's ordered results, where its text shows them."""
+    match node:
+        case IfTree() | Conditional():
+            return _labels(cx, node.then)
+        case SwitchTree():
+            return _labels(cx, node.cases[0] if node.cases else node.default)
+        case Qualified():
+            return _labels(cx, node.node)
+        case Repetition():
+            return _labels(cx, node.call)
+        case InlineTree():
+            outputs = node.outputs
+        case Call() if found := find_graph(cx, node):
+            outputs = found[0].outputs
+        case Call() if node.callee[0] in SPEC_OPS:
+            return SPEC_OPS[node.callee[0]].results or ()
+        case _:
+            return ()
+    return list(dict.fromkeys(e.path[0] for e in outputs.entries)) if outputs.ordered else ()
+
+
+def _build_arms(
+    cx: Context, branches: Mapping[str, NodeTree | None], span: Span, weak_dtype: DType | None
+) -> list[Arm]:
+    """A branch that is itself a choice comes last, so that in `x if a else (1 if b else 2)` its
+    weak results can take the others' dtype."""
+    arms: dict[str, Arm] = {}
+    for label in sorted(branches, key=lambda label: isinstance(branches[label], _Choice)):
+        branch = branches[label]
+        inner = cx.moved(Frame.subgraph(cx.build, f"{cx.node}.{label}", cx.frame.frozen))
+        if cx.build.outline:
+            cx.build.outline.add_branch(inner.frame.graph, cx.node)
+        value = inner.attempt(partial(_evaluate_branch, inner, branch, weak_dtype))
+        arms[label] = Arm(label, inner, branch.span if branch else span, value)
+        if isinstance(value, Tensor) or (isinstance(value, float) and weak_dtype is None):
+            weak_dtype = dtype_of([value])
+    built = [arms[label]._replace(value=available(arms[label].value)) for label in branches]
+    if weak_dtype and all(isinstance(arm.value, int | float) for arm in built):
+        return [arm._replace(value=settled(arm, weak_dtype)) for arm in built]
+    return built
+
+
+def add_if(cx: Context, condition: Tensor, then: Frame, otherwise: Frame, span: Span) -> IfSite:
+    frame = cx.frame
+    site = frame.graph.conditional(
+        frame.use(condition),
+        then.graph,
+        otherwise.graph,
+        frame.captures_of(then),
+        frame.captures_of(otherwise),
+    )
+    cx.placed(site.op, span)
+    cx.build.untyped.add_choice(cx, site)
+    return site
+
+
+def _join(cx: Context, arms: Sequence[Arm], span: Span, choose: Callable[..., IfSite]) -> Value:
+    """Gives all the branches the same outputs: their results, then the variables that any
+    updates."""
+    results: list[list[Tensor]] = [[] for _ in arms]
+    template = unify(arms, results)
+    frames = [arm.cx.frame for arm in arms]
+    updated = {variable: update for frame in frames for variable, update in frame.updates.items()}
+    for frame, tensors in zip(frames, results, strict=True):
+        for tensor in tensors:
+            frame.graph.add_output(frame.use(tensor))
+        for variable, update in updated.items():
+            own = frame.updates.get(variable, update._replace(after=update.before))
+            if own.before is not update.before:
+                last = cx.frame.updates.get(variable, own)
+                raise unchained_updates(variable.name, last.node, cx.node, last.span)
+            frame.graph.add_update(frame.use(own.before), frame.use(own.after))
+    outputs = iter(choose(*frames).outputs)
+    value = with_tensors(template, outputs)
+    for update, after in zip(updated.values(), outputs, strict=True):
+        record_update(cx, update.before, after, span)
+    return value

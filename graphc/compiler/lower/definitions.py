@@ -1,0 +1,214 @@
+"""Builds each kind of definition, and gives its names their values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from graphc.compiler.lower.call_stack import as_reached
+from graphc.compiler.lower.calls.arguments import sizing_params
+from graphc.compiler.lower.calls.uncalled import check_if_uncalled
+from graphc.compiler.lower.coercion import (
+    declared_as,
+    evaluate_condition,
+    evaluate_type,
+    static_integer,
+)
+from graphc.compiler.lower.context import Context
+from graphc.compiler.lower.results import unpack
+from graphc.compiler.lower.state import note_effect
+from graphc.compiler.lower.tensor_sources import evaluate_source
+from graphc.compiler.report import Poisoned
+from graphc.compiler.static.replicas import refuse_per_replica_ops
+from graphc.compiler.static.values import Record, Unavailable, Value, describe, walk
+from graphc.compiler.tree import Assertion, Definition, InputDeclaration, Kind, Qualified, Settings
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.runs.running import assertion_failed
+from graphc_schema.diagnostics.specs.control import ipu_beyond_target
+from graphc_schema.diagnostics.specs.naming import input_without_type, param_not_given
+from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
+from graphc_schema.ir.op import Placement
+from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
+from graphc_schema.ops.checks import ASSERT
+from graphc_schema.types import TensorInfo
+
+_GIVEN_KINDS = (Kind.PARAM, Kind.INPUT, Kind.CONSTANT, Kind.VARIABLE)
+
+
+def define(cx: Context, definition: Definition) -> None:
+    """A definition that fails poisons its names, and the build goes on with the others."""
+    builder = _BUILDERS.get(definition.kind)
+    if builder is None and not definition.is_broken:
+        return
+    try:
+        if builder is None or definition.is_broken:
+            raise Poisoned
+        builder(cx, definition)
+        if cx.build.outline and definition.kind in _GIVEN_KINDS:
+            cx.note(definition.name, definition.kind, _bound_value(cx, definition), definition.span)
+        return
+    except Fault as fault:
+        cx.build.fail(fault.at(definition.span))
+    except Poisoned:
+        pass
+    cx.poison(definition)
+    if definition.kind is Kind.TARGET:
+        cx.build.target_is_known = False
+
+
+def _param(cx: Context, definition: Definition) -> None:
+    if _bound_value(cx, definition) is ...:
+        if definition.content is None:
+            raise param_not_given(definition.name, None)
+        cx.values.put(definition.paths[0], definition.content)
+
+
+def _bound_value(cx: Context, definition: Definition) -> Value:
+    """What the caller gave, or `...`."""
+    return cx.values.get(definition.paths[0], ...)
+
+
+def _input(cx: Context, definition: Definition) -> None:
+    declaration: InputDeclaration = definition.content
+    is_main = cx.frame is cx.build.main
+    if is_main and declaration.type is None:
+        raise input_without_type(definition.name)
+    info = declaration.type and evaluate_type(cx, declaration.type)
+    value = _bound_value(cx, definition)
+    if value is not ...:
+        if info:
+            cx.values.put(definition.paths[0], _typed_argument(cx, definition, value, info))
+        return
+    if declaration.default:
+        value = evaluate_source(cx, declaration.default, lambda field: info)
+        fits = info is None or (isinstance(value, Tensor) and value.info == info)
+        if not fits and is_main and _is_resized(cx, definition):
+            value = None
+        elif not fits:
+            fault = type_mismatch(f"the default of `{definition.name}`", info, describe(value))
+            raise fault.at(declaration.default.span)
+    if is_main and info:
+        stream = cx.frame.graph.add_input(definition.name, info)
+        stream.span, stream.stream_mode = definition.span, StreamMode(declaration.stream)
+        stream.stored = value.stored if isinstance(value, Tensor) else None
+        value = stream
+    cx.values.put(definition.paths[0], value)
+
+
+def _typed_argument(cx: Context, definition: Definition, value: Value, info: TensorInfo) -> Tensor:
+    """A wrong one is the caller's mistake, and is reported there."""
+    tensor = declared_as(cx, value, cx.given[definition], info.dtype)
+    if tensor.info != info:
+        fault = type_mismatch(f"input `{definition.name}`", info, describe(tensor))
+        fault = fault.noting(f"it is declared at {definition.span}").at(cx.given[definition])
+        cx.build.report.add(as_reached(fault, cx.build.calls[:-1]))
+        raise Poisoned
+    return tensor
+
+
+def _is_resized(cx: Context, definition: Definition) -> bool:
+    """Whether this build is for another size of a main input, which a default need not have."""
+    main = cx.build.file.main
+    sizes = sizing_params(main, definition)
+    return any(p.name in sizes and _bound_value(cx, p) != p.content for p in main.params)
+
+
+def _stored(cx: Context, definition: Definition) -> None:
+    value = evaluate_source(cx, definition.content)
+    is_variable = definition.kind is Kind.VARIABLE
+    for name, leaf in walk(value, definition.name):
+        if is_variable and isinstance(leaf, Unavailable):
+            leaf.refuse()
+        if isinstance(leaf, Tensor):
+            cx.frame.name(leaf, cx.prefix + name)
+            leaf.span = definition.span
+            if is_variable:
+                leaf.kind = TensorKind.VARIABLE
+                cx.build.statics.links.pop(leaf, None)
+                cx.build.untyped.settle(leaf)
+                cx.build.variable_of[leaf] = leaf
+    cx.values.put(definition.paths[0], value)
+
+
+def _node(cx: Context, definition: Definition) -> None:
+    frame, build, paths = cx.frame, cx.build, definition.paths
+    first_op, first_update, choices = (
+        len(frame.graph.ops),
+        len(frame.update_log),
+        build.static_choices,
+    )
+    cx.node, cx.unpacks = ".".join(paths[0]), len(paths) > 1
+    value = cx.evaluate(definition.content)
+    if not cx.unpacks:
+        cx.name_results(value, cx.node, first_op, definition.span)
+        cx.values.put(paths[0], value)
+    else:
+        cx.unpacks = False
+        for path, part in zip(paths, unpack(value, len(paths)), strict=True):
+            cx.name_results(part, ".".join(path), first_op, definition.span)
+            cx.values.put(path, part)
+    if len(frame.update_log) > first_update or build.static_choices > choices:
+        note_effect(cx, definition, first_update, build.static_choices > choices)
+
+
+def _assertion(cx: Context, definition: Definition) -> None:
+    assertion: Assertion = definition.content
+    cx.node = "assert"
+    condition = evaluate_condition(cx, assertion.condition)
+    if condition is False:
+        cx.doubted.update(definition.dependencies or [definition])
+        raise assertion_failed(assertion.text).at(assertion.condition.span)
+    if condition is not True:
+        cx.emit(ASSERT, [condition], assertion.condition.span, text=assertion.text)
+
+
+def _place(cx: Context, definition: Definition) -> None:
+    cx.placement = evaluate_place(cx, definition.content)
+
+
+def _target(cx: Context, definition: Definition) -> None:
+    if cx.frame is not cx.build.main:
+        return
+    settings: Settings = definition.content
+    ipus, replicas = (
+        static_integer(cx, settings.values[key], f"`{key}`", 1) for key in ("ipus", "replicas")
+    )
+    # Only what the target depends on has been built.
+    refuse_per_replica_ops(cx.frame.graph.ops, "the `target`")
+    cx.build.ir.target = cx.build.ir.target._replace(ipus=ipus, replicas=replicas)
+
+
+def evaluate_place(cx: Context, settings: Settings) -> Placement:
+    own = Placement(
+        **{key: static_integer(cx, expr, f"`{key}`", 0) for key, expr in settings.values.items()}
+    )
+    ipus = cx.build.ir.target.ipus
+    if own.ipu is not None and own.ipu >= ipus and cx.build.target_is_known:
+        raise ipu_beyond_target(own.ipu, ipus).at(settings.values["ipu"].span)
+    return own.inside(cx.placement)
+
+
+def evaluate_qualified(cx: Context, node: Qualified) -> Value:
+    if node.place:
+        cx = cx.moved(placement=evaluate_place(cx, node.place))
+    value = cx.evaluate(node.node)
+    if node.type is None:
+        return value
+    info = evaluate_type(cx, node.type)
+    if not isinstance(value, Record):
+        value = declared_as(cx, value, node.span, info.dtype)
+    if not isinstance(value, Tensor) or value.info != info:
+        raise type_mismatch(f"`{cx.node}`", info, describe(value)).at(node.type.span)
+    return value
+
+
+_BUILDERS: dict[Kind, Callable[[Context, Definition], None]] = {
+    Kind.PARAM: _param,
+    Kind.INPUT: _input,
+    Kind.CONSTANT: _stored,
+    Kind.VARIABLE: _stored,
+    Kind.NODE: _node,
+    Kind.GRAPH: check_if_uncalled,
+    Kind.ASSERTION: _assertion,
+    Kind.PLACE: _place,
+    Kind.TARGET: _target,
+}

@@ -1,0 +1,1 @@
+"""Operators, ops, built-in functions and indexing."""

@@ -1,0 +1,110 @@
+"""The built-ins that are not ops: they work on types, records and state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from graphc.compiler.lower.coercion import to_python, to_tensor
+from graphc.compiler.lower.context import Context
+from graphc.compiler.lower.expressions.gradients import evaluate_grad
+from graphc.compiler.lower.state import evaluate_after
+from graphc.compiler.static.values import (
+    Record,
+    Value,
+    as_items,
+    available,
+    children,
+    describe,
+    field_order,
+    map_fields,
+)
+from graphc.compiler.vocabulary import FUNCTIONS
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.naming import (
+    input_given_twice,
+    too_few_inputs,
+    too_many_inputs,
+)
+from graphc_schema.diagnostics.specs.typing_rules import wrong_value
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.creation import ONES, ZEROS
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.spec.expressions.syntax import Call
+from graphc_schema.types import TensorInfo
+
+
+def call_function(cx: Context, name: str, call: Call) -> Value:
+    if name == "after":
+        return evaluate_after(cx, call)
+    if name == "record":
+        return _record(cx, call)
+    names = FUNCTIONS[name].keywords or ()
+    if len(call.arguments) > len(names):
+        raise too_many_inputs(name, len(call.arguments), names)
+    given = dict(zip(names, call.arguments, strict=False))
+    for keyword in call.keywords:
+        if given.setdefault(keyword.name, keyword.value) is not keyword.value:
+            raise input_given_twice(name, keyword.name).at(keyword.span)
+    if names[0] not in given:
+        raise too_few_inputs(name, names[:1])
+    return _OF_VALUES[name](
+        cx, call.span, *cx.evaluate_all(given[key] for key in names if key in given)
+    )
+
+
+def _record(cx: Context, call: Call) -> Value:
+    if call.arguments:
+        raise wrong_value(
+            "fields by name", "an argument by position", "write `record(w=a, b=c)`"
+        ).at(call.arguments[0].span)
+    fields: dict[str, Value] = {}
+    for keyword, value in zip(
+        call.keywords, cx.evaluate_all(k.value for k in call.keywords), strict=True
+    ):
+        if keyword.name in fields:
+            raise input_given_twice("record", keyword.name).at(keyword.span)
+        fields[keyword.name] = value
+    return cx.build.growth.measured(Record(fields))
+
+
+def _info(cx: Context, span: Span, value: Value) -> TensorInfo:
+    return to_tensor(cx, value, span).info
+
+
+def _len(cx: Context, span: Span, value: Value) -> Value:
+    if (items := as_items(value)) is not None:
+        return len(items)
+    if not isinstance(value, Tensor) or not value.info.shape:
+        raise wrong_value("a list, or a tensor with rows", describe(value))
+    return value.info.shape[0]
+
+
+def _like(definition: OpDef, cx: Context, span: Span, value: Value, dtype: Value = None) -> Value:
+    def make(field: Value) -> Value:
+        like = to_tensor(cx, field, span)
+        if dtype is None and like in cx.build.untyped:
+            return cx.emit(definition, [], span, shape=like.info.shape).output
+        wanted = like.info.dtype if dtype is None else to_python(cx, dtype, "a dtype")
+        return cx.emit(definition, [], span, shape=like.info.shape, dtype=wanted).output
+
+    return map_fields(value, make)
+
+
+def _leaves(cx: Context, span: Span, value: Value) -> list[Value]:
+    parts = children(value)
+    if parts is None:
+        return [available(value)]
+    parts.sort(key=lambda part: field_order(part[0]))
+    return [leaf for _, part in parts for leaf in _leaves(cx, span, part)]
+
+
+_OF_VALUES: dict[str, Callable[..., Value]] = {
+    "shape": lambda cx, span, value: [*_info(cx, span, value).shape],
+    "dtype": lambda cx, span, value: _info(cx, span, value).dtype,
+    "len": _len,
+    "zeros_like": partial(_like, ZEROS),
+    "ones_like": partial(_like, ONES),
+    "leaves": _leaves,
+    "grad": evaluate_grad,
+}

@@ -1,0 +1,225 @@
+"""Indexing as in numpy, of tensors, lists and records, and `x.at[...]`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeAlias, cast
+
+from graphc.compiler.lower.coercion import dtype_of, static_integer, to_tensor
+from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.static.values import Record, Unavailable, Value, available, describe, signature
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.runs.running import index_out_of_range
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.naming import positions_without_order
+from graphc_schema.diagnostics.specs.typing_rules import bad_index, not_static
+from graphc_schema.diagnostics.wording import counted, listing
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.attributes import is_integer
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, run_of, selection
+from graphc_schema.ops.shaping import RESHAPE, SQUEEZE
+from graphc_schema.spec.expressions.syntax import AtUpdate, Constant, Expr, Slice, Subscript
+from graphc_schema.types import DType, Shape, TensorInfo
+
+Index: TypeAlias = "slice | Value"
+
+
+def evaluate_subscript(cx: Context, expr: Subscript) -> Value:
+    base = cx.attempt(partial(cx.evaluate, expr.base))
+    items, base = _evaluate_items(cx, expr.items), available(base)
+    if isinstance(base, Record):
+        return _from_record(cx, base, items, expr)
+    if (
+        isinstance(base, list)
+        and len(items) == 1
+        and (picked := _from_list(cx, base, items[0], expr.span))
+    ):
+        return picked[0]
+    selection = _Selection(cx, to_tensor(cx, base, expr.span), items, expr.span)
+    return selection.read()
+
+
+def evaluate_at_update(cx: Context, expr: AtUpdate) -> Value:
+    base, value = cx.evaluate_all([expr.base, expr.value])
+    is_wide = isinstance(value, Tensor) and value.info.dtype is DType.F64
+    x = to_tensor(cx, base, expr.span)
+    x = to_tensor(cx, x, expr.span, DType.F64) if is_wide else x
+    selection = _Selection(cx, x, _evaluate_items(cx, expr.items), expr.span)
+    with pointing_at(expr.value.span):
+        update = to_tensor(cx, value, expr.span, x.info.dtype)
+    return selection.write(SCATTER_ADD if expr.adds else SCATTER, update)
+
+
+def _evaluate_items(cx: Context, items: Sequence[Expr]) -> list[Index]:
+    return [_slice(cx, item) if isinstance(item, Slice) else cx.evaluate(item) for item in items]
+
+
+def _slice(cx: Context, expr: Slice) -> slice:
+    def bound(part: Expr | None) -> int | None:
+        if part is None or (isinstance(part, Constant) and part.value is None):
+            return None
+        value = cx.evaluate(part)
+        if isinstance(value, Tensor) and not cx.build.statics.is_static(value):
+            fix = "for a window at a run-time position, use `dynamic_slice` or `dynamic_update`"
+            raise not_static("a slice's bound").helping(fix).at(part.span)
+        return (
+            None
+            if value is None
+            else static_integer(cx, Constant(part.span, value), "a slice's bound")
+        )
+
+    start, stop, step = map(bound, expr.bounds)
+    if step == 0:
+        raise bad_index("a slice's step cannot be 0").at(expr.span)
+    return slice(start, stop, step)
+
+
+def _static_position(cx: Context, index: Index) -> Index:
+    if isinstance(index, Tensor) and not index.info.shape and index.info.dtype.is_integer:
+        known = cx.build.statics.known(index)
+        return index if known is None else int(known)
+    return index
+
+
+def _from_record(cx: Context, record: Record, items: Sequence[Index], expr: Subscript) -> Value:
+    index = _static_position(cx, items[0]) if len(items) == 1 else ...
+    if isinstance(index, Unavailable):
+        index.refuse()
+    listed = record.as_list()
+    if isinstance(index, str) or (is_integer(index) and str(index) in record.fields):
+        return record.select(str(index))
+    if listed is None and record.ordered:
+        listed = list(record.fields.values())
+    if listed is not None and (isinstance(index, slice) or is_integer(index)):
+        if isinstance(index, int) and not -len(listed) <= index < len(listed):
+            raise index_out_of_range(index, len(listed))
+        return available(listed[cast(int, index)])
+    if is_integer(index):
+        if not any(name.isdigit() for name in record.fields):
+            raise positions_without_order(f"the fields {listing(record.names())}", record.names())
+        return record.select(str(index))
+    if isinstance(index, Tensor):
+        raise _needs_static_index("a record").at(expr.items[0].span)
+    raise bad_index("a record takes one static integer, or a field's name")
+
+
+def _needs_static_index(what: str) -> Fault:
+    fix = "give the loop `unroll: true`, or `stack` the fields into one tensor"
+    return not_static(f"the index of {what}").helping(fix)
+
+
+def _from_list(cx: Context, items: list[Value], index: Index, span: Span) -> list[Value]:
+    """The one result, or none if the list must be indexed as a tensor."""
+    index = _static_position(cx, index)
+    if isinstance(index, slice):
+        return [items[index]]
+    if not is_integer(index):
+        if isinstance(index, Tensor) and any(isinstance(item, Record) for item in items):
+            raise _needs_static_index("a list of records")
+        return []
+    position = cast(int, index)
+    if -len(items) <= position < len(items):
+        return [available(items[position])]
+    fault = index_out_of_range(position, len(items)).at(span)
+    if not all(isinstance(item, int | float) for item in items):
+        if (
+            all(isinstance(item, Tensor | list) for item in items)
+            and len(set(map(signature, items))) == 1
+        ):
+            return []
+        raise fault
+    return [Unavailable(fault, 1.0 if dtype_of(items).is_float else 1)]
+
+
+class _Selection:
+    """A subscript, as one pattern over the tensor with its new axes put in."""
+
+    def __init__(self, cx: Context, x: Tensor, items: Sequence[Index], span: Span) -> None:
+        self._cx, self._x, self._span = cx, x, span
+        entries, self._separator = _spelled_out(x.info, items)
+        sizes = iter(x.info.shape)
+        self._shape = tuple(1 if entry is None else next(sizes) for entry in entries)
+        self._indices = [
+            self._index(entry) for entry in entries if not isinstance(entry, slice | None)
+        ]
+        self._pattern = tuple(
+            run_of(entry or slice(None), size) if isinstance(entry, slice | None) else None
+            for entry, size in zip(entries, self._shape, strict=True)
+        )
+
+    def _index(self, value: Value) -> Tensor:
+        index = to_tensor(self._cx, value, self._span)
+        if index.info.dtype is DType.BOOL:
+            raise bad_index(
+                "a mask would give a shape that depends on data", "use `where(mask, a, b)`"
+            )
+        if not index.info.dtype.is_integer:
+            raise bad_index(f"an index must be an integer, not {describe(value)}")
+        return index
+
+    def _reshaped(self, x: Tensor, shape: Shape) -> Tensor:
+        return (
+            x
+            if x.info.shape == shape
+            else self._cx.emit(RESHAPE, [x], self._span, shape=shape).output
+        )
+
+    def _separator_axis(self, selected: Shape) -> int:
+        """The indices' axes come first, so the separator stands after them and the slices before
+        it."""
+        assert self._separator is not None
+        return len(selected) - sum(run is not None for run in self._pattern[self._separator :])
+
+    def read(self) -> Tensor:
+        x = self._reshaped(self._x, self._shape)
+        if self._pattern == tuple((0, size, 1) for size in self._shape):
+            return x
+        definition = GATHER if self._indices else SLICE
+        result = self._cx.emit(
+            definition, [x, *self._indices], self._span, pattern=self._pattern
+        ).output
+        if self._separator is None:
+            return result
+        return self._cx.emit(
+            SQUEEZE, [result], self._span, axis=self._separator_axis(result.info.shape)
+        ).output
+
+    def write(self, definition: OpDef, value: Tensor) -> Tensor:
+        x = self._reshaped(self._x, self._shape)
+        selected = selection(
+            x.info, *(index.info for index in self._indices), pattern=self._pattern
+        ).shape
+        shape = value.info.shape
+        if self._separator is not None and (
+            after := len(selected) - self._separator_axis(selected) - 1
+        ) < len(shape):
+            shape = (*shape[: len(shape) - after], 1, *shape[len(shape) - after :])
+        # As in numpy, the value may have extra leading axes of size 1.
+        while len(shape) > len(selected) and shape[0] == 1:
+            shape = shape[1:]
+        operands = [x, self._reshaped(value, shape), *self._indices]
+        result = self._cx.emit(definition, operands, self._span, pattern=self._pattern).output
+        return self._reshaped(result, self._x.info.shape)
+
+
+def _spelled_out(info: TensorInfo, items: Sequence[Index]) -> tuple[list[Index], int | None]:
+    """An entry for every axis. In numpy, a `...` that covers no axis still keeps two index tensors
+    from being neighbours; a new axis, whose position is given too, stands in for it."""
+    ellipses = [position for position, item in enumerate(items) if item is ...]
+    count = sum(item is not None and item is not ... for item in items)
+    if len(ellipses) > 1:
+        raise bad_index("there can be only one `...`")
+    if count > info.rank:
+        raise bad_index(
+            f"{info} has {counted(info.rank, 'axis', 'axes')}, and there are "
+            f"{counted(count, 'index', 'indices')}"
+        )
+    at = ellipses[0] if ellipses else len(items)
+    before, after = items[:at], items[at + 1 :]
+    if count == info.rank and all(
+        any(not isinstance(item, slice | None) for item in side) for side in (before, after)
+    ):
+        return [*before, None, *after], at
+    return [*before, *[slice(None)] * (info.rank - count), *after], None

@@ -1,0 +1,176 @@
+"""The second phase: types a resolved spec for one set of params, and builds its IR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from graphc.compiler.checks.certain_failures import report_certain_failures
+from graphc.compiler.checks.placement_order import report_placement_order
+from graphc.compiler.external_names import apply_external_names
+from graphc.compiler.lower import definitions
+from graphc.compiler.lower.calls.arguments import sizing_params
+from graphc.compiler.lower.coercion import to_tensors
+from graphc.compiler.lower.context import Build, Context, Evaluator
+from graphc.compiler.lower.control import branches, loops, repeats
+from graphc.compiler.lower.expressions import indexing
+from graphc.compiler.lower.expressions import operators as expressions
+from graphc.compiler.lower.outline import Outline
+from graphc.compiler.lower.state import apply_updates
+from graphc.compiler.ordering import dependencies_first
+from graphc.compiler.report import Report
+from graphc.compiler.sources.files import Files
+from graphc.compiler.static.growth import LimitReached
+from graphc.compiler.static.values import tensors_in
+from graphc.compiler.tree import (
+    Entry,
+    GraphTree,
+    IfTree,
+    InlineTree,
+    Kind,
+    LoopTree,
+    Qualified,
+    Repetition,
+    SpecFile,
+    SwitchTree,
+)
+from graphc_schema.diagnostics.specs.limits import nested_too_deeply
+from graphc_schema.diagnostics.specs.typing_rules import wrong_value
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
+from graphc_schema.python_limits import deep_recursion
+from graphc_schema.spec.expressions.syntax import (
+    AtUpdate,
+    Binary,
+    Broken,
+    Call,
+    Conditional,
+    Constant,
+    ListOf,
+    Name,
+    Select,
+    Subscript,
+    Unary,
+)
+
+EVALUATORS: dict[type, Evaluator] = {
+    Constant: lambda cx, constant: constant.value,
+    Name: expressions.evaluate_name,
+    ListOf: expressions.evaluate_list,
+    Select: expressions.evaluate_select,
+    Unary: expressions.evaluate_unary,
+    Binary: expressions.evaluate_binary,
+    Call: expressions.evaluate_call,
+    Broken: expressions.evaluate_broken,
+    Subscript: indexing.evaluate_subscript,
+    AtUpdate: indexing.evaluate_at_update,
+    Conditional: branches.evaluate_choice,
+    IfTree: branches.evaluate_choice,
+    SwitchTree: branches.evaluate_choice,
+    InlineTree: branches.evaluate_inline,
+    Repetition: repeats.evaluate_repetition,
+    LoopTree: loops.evaluate_loop,
+    Qualified: definitions.evaluate_qualified,
+}
+
+
+def main_context(
+    file: SpecFile,
+    params: Mapping[str, Any],
+    files: Files,
+    report: Report,
+    evaluators: Mapping[type, Evaluator] = EVALUATORS,
+) -> Context:
+    """The main graph's scope, with nothing built in it but the params that the caller has set."""
+    build = Build(file, files, report, evaluators, definitions.define)
+    cx = Context(build.main, file.main.body, None)
+    for name, value in params.items():
+        cx.values.put(tuple(name.split(".")), value)
+    return cx
+
+
+@contextmanager
+def lowering(cx: Context) -> Iterator[None]:
+    """Reports whatever ends a build early."""
+    try:
+        with deep_recursion(), cx.build.report.catching():
+            yield
+    except LimitReached as limit:
+        cx.build.report.add(limit.fault)
+    except RecursionError:
+        cx.build.report.add(
+            nested_too_deeply("graphs and expressions").at(cx.build.file.main.definition.span)
+        )
+
+
+def lower(
+    file: SpecFile,
+    params: Mapping[str, Any],
+    files: Files,
+    report: Report,
+    evaluators: Mapping[type, Evaluator] = EVALUATORS,
+    outline: Outline | None = None,
+) -> Ir:
+    """The IR is whole only if no error has been reported. To see each expression's value, wrap the
+    `evaluators`."""
+    cx = main_context(file, params, files, report, evaluators)
+    cx.build.outline = outline
+    ir, main = cx.build.ir, file.main
+    with lowering(cx):
+        cx.define_all()
+        for entry in main.outputs.entries:
+            cx.attempt(partial(_add_output, cx, entry), entry.value.span)
+        apply_updates(cx, main.updates, "variable")
+        for variable in ir.variables:
+            if update := cx.frame.updates.get(variable):
+                ir.main.add_update(variable, update.after)
+        if not report.has_errors:
+            _order_inputs(ir, main)
+            apply_external_names(ir, file.external_names, report)
+            ir.remove_uncalled_graphs()
+            report_certain_failures(cx.build)
+            report_placement_order(ir, cx.build.differentiator.results, report)
+            for graph in ir.graphs:
+                _drop_unused_constants(graph)
+    return ir
+
+
+def count_replicas(file: SpecFile, params: Mapping[str, Any], files: Files) -> int:
+    """Builds only the `target`. A mistake in it counts as one replica, and a build reports it."""
+    targets = [d for d in file.main.body.definitions if d.kind is Kind.TARGET]
+    cx = main_context(file, params, files, Report())
+    with lowering(cx):
+        for definition in dependencies_first(targets):
+            cx.build.define(cx, definition)
+    return cx.build.ir.target.replicas
+
+
+def _add_output(cx: Context, entry: Entry) -> None:
+    cx.node, first_op = entry.name, len(cx.frame.graph.ops)
+    value = to_tensors(cx, cx.evaluate(entry.value), entry.value.span)
+    if not (tensors := tensors_in(value, entry.name)):
+        raise wrong_value("a tensor as the output", "no result")
+    cx.name_results(value, entry.name, first_op, entry.span)
+    for label, tensor in tensors:
+        cx.frame.graph.add_output(tensor, label)
+
+
+def _order_inputs(ir: Ir, main: GraphTree) -> None:
+    ir.main.inputs = [ir.main.tensors[definition.name] for definition in main.inputs]
+    for definition in main.inputs:
+        if any(params := sizing_params(main, definition)):
+            ir.sizing_params[definition.name] = tuple(params)
+
+
+def _drop_unused_constants(graph: Graph) -> None:
+    """Most of all the weights that nothing reads, which then are never loaded or saved."""
+    results = set(graph.results)
+    graph.tensors.discard(
+        {
+            t
+            for t in graph.tensors.values()
+            if t.is_constant and not t.consumers and t not in results
+        }
+    )

@@ -1,0 +1,90 @@
+"""Guesses what an unknown name was meant to be."""
+
+from graphc.compiler.tree import Definition, Namespace
+from graphc.compiler.vocabulary import BUILTIN_VALUES, FUNCTIONS
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.specs.naming import unknown_callable, unknown_name
+from graphc_schema.diagnostics.specs.typing_rules import UNSIZED_DTYPES
+from graphc_schema.diagnostics.wording import listing, nearest
+from graphc_schema.ops import SPEC_OPS
+from graphc_schema.spec.expressions.syntax import Call
+from graphc_schema.spec.expressions.tokens import WORD_VALUES
+
+# What numpy and PyTorch call some ops, where spelling is no guide.
+_OTHER_NAMES = {
+    "amax": "max",
+    "amin": "min",
+    "astype": "cast",
+    "cat": "concat",
+    "clamp": "clip",
+    "conv1d": "conv",
+    "conv2d": "conv",
+    "conv_transpose1d": "conv_transpose",
+    "conv_transpose2d": "conv_transpose",
+    "div": "divide",
+    "dot": "matmul",
+    "gather": "take_along_axis",
+    "max_pool2d": "max_pool",
+    "avg_pool2d": "avg_pool",
+    "mul": "multiply",
+    "permute": "transpose",
+    "rand": "random_uniform",
+    "randn": "random_normal",
+    "range": "arange",
+    "sub": "subtract",
+    "swish": "silu",
+    "unsqueeze": "expand_dims",
+    "view": "reshape",
+}
+
+
+def unknown_value(
+    name: str, scope: Namespace, elsewhere: Definition | None, is_label: bool, compare: bool
+) -> Fault:
+    """`elsewhere` has that name in a scope that is out of sight. `compare` allows a costly
+    search."""
+    scopes, hint = list(scope.outwards()), None
+    if elsewhere:
+        hint = (
+            f"`{name}` is {elsewhere.kind} of another scope, at "
+            f"{elsewhere.span}, which is not visible here"
+        )
+    elif any(name in outer.graphs for outer in scopes):
+        hint = f"`{name}` is a graph; call it, as in `{name}(...)`"
+    elif name in UNSIZED_DTYPES:
+        hint = f"did you mean the dtype `{UNSIZED_DTYPES[name]}`?"
+    visible = [value for outer in scopes for value in outer.values] if compare else []
+    fault = unknown_name(name, [*visible, *BUILTIN_VALUES, *WORD_VALUES], hint)
+    if is_label:
+        return fault.noting("an output's label is not a name in scope; a node's name is")
+    return fault
+
+
+def unknown_call(call: Call, scope: Namespace) -> Fault:
+    name, last, scopes = ".".join(call.callee), call.callee[-1], list(scope.outwards())
+    ops = [] if call.kind == "graph" else [*SPEC_OPS, *FUNCTIONS]
+    graphs = [graph for outer in scopes for graph in (*outer.graphs, *outer.imports)]
+    imported = {
+        f"{alias}.{member}": member
+        for alias, file in scopes[-1].imports.items()
+        for member in (file.main.body.graphs if file else ())
+    }
+    is_value, op, hint = (
+        any(call.callee[0] in outer.values for outer in scopes),
+        _OTHER_NAMES.get(last, last),
+        None,
+    )
+    if namesakes := [path for path, member in imported.items() if member == last]:
+        hint = f"did you mean {listing(namesakes, 'or')}?"
+    elif len(call.callee) > 1 and (op in ops or is_value):
+        meant = op if op in ops else (nearest(last, ops) or [last])[0]
+        hint = f"write `{meant}({'.'.join(call.callee[:-1]) if is_value else 'x'}, ...)`"
+    elif call.kind == "graph" and name in SPEC_OPS:
+        hint = f"`{name}` is an op, not a graph"
+    elif call.kind == "op" and name in graphs:
+        hint = f"`{name}` is a graph; write `call: {name}`"
+    elif op in ops:
+        hint = f"did you mean `{op}`?"
+    elif is_value:
+        hint = f"`{name}` is a value, and cannot be called"
+    return unknown_callable(name, ops if call.kind == "op" else [*graphs, *imported, *ops], hint)

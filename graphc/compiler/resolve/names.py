@@ -1,0 +1,264 @@
+"""Declaring names, and checking the ones that expressions mention."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from graphc.compiler.report import Report
+from graphc.compiler.resolve.hints import unknown_call, unknown_value
+from graphc.compiler.tree import Definition, GraphTree, Kind, Namespace
+from graphc.compiler.vocabulary import (
+    BUILTIN_VALUES,
+    FUNCTIONS,
+    TORCH_KEYWORDS,
+    parameter_names,
+)
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.naming import (
+    name_taken,
+    unknown_callable,
+    unknown_field,
+    unknown_keyword,
+    unknown_member,
+)
+from graphc_schema.ops import SPEC_OPS
+from graphc_schema.spec.expressions.parser import parse_expression
+from graphc_schema.spec.expressions.syntax import Call, Keyword, NamePath, Parsed, path_of
+from graphc_schema.spec.expressions.tokens import parse_name
+from graphc_schema.spec.origin import Locator
+
+_RECORD_SUFFIXES = ("T", "at")
+_MOST_SUGGESTIONS = 200
+
+
+class Names:
+    """The resolver's view of one namespace. `current` is the definition being resolved in it."""
+
+    def __init__(self, parent: Names | None, report: Report) -> None:
+        self.parent = parent
+        self.report = report
+        self.namespace: Namespace = Namespace(parent.namespace if parent else None)
+        self.current: Definition | None = None
+        self.loop_body: Names | None = None
+        """For the names of a loop's index and carries, those of its body."""
+        self._lost: set[str] = set()
+        self.mentioned: set[str] = set()
+        self.file: FileNames = parent.file if parent else FileNames()
+        self.file.scopes.append(self)
+
+    def outwards(self) -> Iterator[Names]:
+        names: Names | None = self
+        while names:
+            yield names
+            names = names.parent
+
+    def owner_of(self, name: str) -> Names | None:
+        """The innermost scope that has a value of this name."""
+        return next((names for names in self.outwards() if name in names.namespace.values), None)
+
+    def child(self) -> Names:
+        return type(self)(self, self.report)
+
+    def add(
+        self, kind: Kind, span: Span, paths: Sequence[NamePath] = (), content: Any = None
+    ) -> Definition:
+        definition = Definition(kind, paths, span, content)
+        self.namespace.definitions.append(definition)
+        return definition
+
+    def declare(
+        self, kind: Kind, key: str, span: Span, beside: Names | None = None
+    ) -> Definition | None:
+        """None for a key that is no name, or is taken here or in `beside`."""
+        definition = Definition(kind, (), span)
+        try:
+            parts = key.rstrip(", ").split(",") if kind is Kind.NODE and "," in key else [key]
+            definition.paths = [parse_name(part.strip(" ")) for part in parts]
+            for path in definition.paths:
+                if beside and (rival := beside.namespace.values.get(path[0])):
+                    raise _clash(path[:1], rival, definition)
+                self._insert(path, definition)
+        except Fault as fault:
+            self.report.add(fault.at(span))
+            definition.is_broken = True
+            for name in re.findall(r"\w+", key):
+                self.lose(name)
+            return None
+        self.namespace.definitions.append(definition)
+        return definition
+
+    def lose(self, name: str) -> None:
+        """Notes a name whose definition was wrong. Its uses then get no message of their own."""
+        self.file.excused.add(name)
+        self._lost.add(name)
+
+    def _insert(self, path: NamePath, definition: Definition) -> None:
+        members, record = self.namespace.values, None
+        for length, part in enumerate(path, 1):
+            member = members.get(part)
+            if member and (length == len(path) or member.members is None):
+                # Which of the two a use means is anyone's guess.
+                member.is_broken = True
+                raise _clash(path[:length], member, definition)
+            if member is None and length < len(path):
+                member = self.add(Kind.RECORD, definition.span, [path[:length]])
+                member.members = {}
+            member = members[part] = member or definition
+            if record:
+                record.dependencies[member] = member.span
+            if member.members is not None:
+                members, record = member.members, member
+
+    def parse(self, text: str, locate: Locator) -> Parsed:
+        return parse_expression(text, locate)
+
+    def mistakes_in(self, parsed: Parsed) -> list[Span]:
+        """Records what an expression depends on, and gives the places of the names that are
+        wrong."""
+        values = [spans[0] for path, spans in parsed.mentions if not self._check_value(path, spans)]
+        return values + [call.callee_span for call in parsed.calls if not self.check_call(call)]
+
+    def _check_value(self, path: Sequence[str], spans: Sequence[Span]) -> bool:
+        names: Names | None = self
+        while names and path[0] not in names.namespace.values:
+            if path[0] in names._lost:
+                return False
+            names = names.parent
+        if names is None:
+            return path[0] in BUILTIN_VALUES or self._unknown_value(path[0], spans[0])
+        definition = names.namespace.values[path[0]]
+        if definition.members is not None and path[0] in names._lost:
+            return False
+        for field, span in zip(path[1:], spans[1:], strict=True):
+            if definition.members is None or (
+                field in _RECORD_SUFFIXES and field not in definition.members
+            ):
+                break
+            if field not in definition.members:
+                if field not in self.file.excused:
+                    self.report.add(unknown_field(field, definition.members).at(span))
+                return False
+            definition = definition.members[field]
+        names.depend_on(definition, spans[0])
+        if loop := names.loop_body:
+            reader = names.current or loop.current
+            if reader:
+                reader.loop_reads |= {path[0]}
+        return True
+
+    def depend_on(self, definition: Definition, mention: Span) -> None:
+        definition.is_used = True
+        if self.current:
+            self.current.dependencies.setdefault(definition, mention)
+
+    def _unknown_value(self, name: str, span: Span) -> bool:
+        if name not in self.file.excused:
+            self.file.unknown.append((self, name, span))
+        return False
+
+    def find_graph(self, call: Call) -> GraphTree | None:
+        """The graph that a call means, if the spec has one of that name."""
+        owner = self._owner_of_callee(call)
+        return owner.namespace.find_graph(call.callee) if owner else None
+
+    def _owner_of_callee(self, call: Call) -> Names | None:
+        name, names = call.callee[0], None if call.kind == "op" else self
+        while names and not names.namespace.has_callable(name):
+            names = names.parent
+        return names
+
+    def check_call(self, call: Call) -> bool:
+        name, owner = ".".join(call.callee), self._owner_of_callee(call)
+        if owner is None:
+            return self._check_builtin(name, call)
+        owner.mentioned.add(call.callee[0])
+        graph = owner.namespace.find_graph(call.callee)
+        if graph is None:
+            self._report_unknown_member(owner.namespace, call)
+            return False
+        if call.callee[0] in owner.namespace.graphs:
+            owner.depend_on(graph.definition, call.callee_span)
+        self.file.calls.append(
+            ([n.current for n in self.outwards() if n.current], graph.definition)
+        )
+        if graph.is_incomplete:
+            return False
+        return all([self._check_keyword(name, k, graph.keywords(k.role)) for k in call.keywords])
+
+    def _report_unknown_member(self, owner: Namespace, call: Call) -> None:
+        first, member = call.callee[0], ".".join(call.callee[1:])
+        if file := owner.imports.get(first):
+            offered = sorted(file.main.body.graphs if member[:1] == "_" else file.public_graphs)
+            fault = unknown_member(member, "graph", f"`{first}`", offered)
+            self.report.add(fault.at(call.callee_span))
+        elif first in owner.graphs:
+            fault = unknown_callable(".".join(call.callee), owner.graphs)
+            self.report.add(fault.at(call.callee_span))
+
+    def _check_builtin(self, name: str, call: Call) -> bool:
+        if name == "after" and call.kind != "graph":
+            self._note_resumption(call)
+        if call.kind != "graph" and (name in SPEC_OPS or name in FUNCTIONS):
+            if not call.keywords:
+                return True
+            known = (
+                FUNCTIONS[name].keywords if name in FUNCTIONS else parameter_names(SPEC_OPS[name])
+            )
+            return known is None or all(
+                [self._check_keyword(name, keyword, known) for keyword in call.keywords]
+            )
+        if call.callee[0] not in self.file.excused:
+            self.report.add(unknown_call(call, self.namespace).at(call.callee_span))
+        return False
+
+    def _check_keyword(self, callee: str, keyword: Keyword, known: Collection[str]) -> bool:
+        if keyword.name in known:
+            return True
+        fault = unknown_keyword(callee, keyword.name, known)
+        if (meant := TORCH_KEYWORDS.get(keyword.name)) in known:
+            fault = fault.helping(f"did you mean `{meant}`?")
+        self.report.add(fault.at(keyword.span))
+        return False
+
+    def _note_resumption(self, call: Call) -> None:
+        path = path_of(call.arguments[0]) if call.arguments else None
+        owner = self.owner_of(path[0]) if path else None
+        if path and owner and (node := owner.namespace.find(path)):
+            for names in self.outwards():
+                if names.current:
+                    names.current.resumes += (node,)
+
+
+class FileNames:
+    """What can only be said once a whole file has been seen."""
+
+    def __init__(self) -> None:
+        self.scopes: list[Names] = []
+        self.excused: set[str] = set()
+        """Names whose definitions were lost to a mistake that has been reported."""
+        self.labels: set[str] = set()
+        self.dimensions: set[Span] = set()
+        self.unknown: list[tuple[Names, str, Span]] = []
+        self.calls: list[tuple[list[Definition], Definition]] = []
+        """For each call of a graph: the definitions that it stands in, and the graph's."""
+
+    def report_unknown_names(self, report: Report) -> None:
+        defined = {name: d for names in self.scopes for name, d in names.namespace.values.items()}
+        for count, (names, name, span) in enumerate(self.unknown):
+            compare = count < _MOST_SUGGESTIONS
+            fault = unknown_value(
+                name, names.namespace, defined.get(name), name in self.labels, compare
+            )
+            if span in self.dimensions and not fault.diagnostic.help:
+                fault = fault.helping(
+                    f"to make it a size, give it a default under `params`, as in `{name}: 1`"
+                )
+            report.add(fault.at(span))
+
+
+def _clash(path: NamePath, one: Definition, other: Definition) -> Fault:
+    first, second = sorted((one, other), key=lambda definition: definition.span.start)
+    return name_taken(".".join(path), first.kind, first.span).at(second.span)

@@ -1,0 +1,1 @@
+"""Where a spec's imports and weights come from."""

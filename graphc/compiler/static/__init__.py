@@ -1,0 +1,1 @@
+"""Values that exist at build time."""

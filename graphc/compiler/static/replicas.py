@@ -1,0 +1,16 @@
+"""Keeps what differs among replicas out of what they share."""
+
+from collections.abc import Sequence
+
+from graphc_schema.diagnostics.runs.replicating import replicas_too_early
+from graphc_schema.ir.graph import callees_first
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import found_at
+
+
+def refuse_per_replica_ops(ops: Sequence[Op], what: str) -> None:
+    """Looks into the graphs that the ops call, too."""
+    graphs = callees_first(*(graph for op in ops for graph in op.called_graphs))
+    for op in (*ops, *(inner for graph in graphs for inner in graph.ops)):
+        if op.is_per_replica:
+            raise found_at(replicas_too_early(op.definition.name, what), op)

@@ -1,0 +1,168 @@
+"""Arithmetic on weak values, which are Python's numbers until they meet a tensor."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any, cast
+
+from graphc.compiler.static.values import Unavailable, Value, is_weak_number
+from graphc_schema.diagnostics.runs.running import division_by_zero
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.limits import MAX_WEAK_BITS, integer_too_large
+from graphc_schema.diagnostics.specs.typing_rules import wrong_dtype, wrong_value
+from graphc_schema.ir.module import Ir
+from graphc_schema.ops import elementwise as ops
+from graphc_schema.ops import reductions
+from graphc_schema.ops.definition import BOOLS, Attrs, OpDef, Trait
+from graphc_schema.types import DType, Number
+
+
+def _power(base: int, exponent: int) -> Number:
+    if abs(base) > 1 and exponent > MAX_WEAK_BITS:
+        raise integer_too_large()
+    return cast(Number, base**exponent)
+
+
+def _shift(shift: Callable[[int, int], int], value: int, count: int) -> int:
+    if count < 0:
+        raise wrong_value("a shift count that is not negative", str(count))
+    return shift(value, min(count, MAX_WEAK_BITS + 1))
+
+
+def _fmod(x: int, y: int) -> int:
+    return abs(x) % abs(y) * (-1 if x < 0 else 1)
+
+
+def _same(x: Number) -> Number:
+    return x
+
+
+# For any numbers. Floats that Python refuses, such as `1.0 / 0`, go to the kernels instead.
+_EXACT: dict[OpDef, Callable[..., Number]] = {
+    ops.ADD: operator.add,
+    ops.SUBTRACT: operator.sub,
+    ops.MULTIPLY: operator.mul,
+    ops.DIVIDE: operator.truediv,
+    ops.FLOOR_DIVIDE: operator.floordiv,
+    ops.REMAINDER: operator.mod,
+    ops.NEGATIVE: operator.neg,
+    ops.ABS: abs,
+    ops.SQUARE: lambda x: x * x,
+    ops.STOP_GRADIENT: _same,
+    ops.EQUAL: operator.eq,
+    ops.NOT_EQUAL: operator.ne,
+    ops.LESS: operator.lt,
+    ops.LESS_EQUAL: operator.le,
+    ops.GREATER: operator.gt,
+    ops.GREATER_EQUAL: operator.ge,
+}
+_INTEGERS_ONLY: dict[OpDef, Callable[..., Number]] = {
+    ops.POW: _power,
+    ops.FMOD: _fmod,
+    ops.MAXIMUM: max,
+    ops.MINIMUM: min,
+    ops.SIGN: lambda x: (x > 0) - (x < 0),
+    ops.RELU: lambda x: max(x, 0),
+    ops.CLIP: lambda x, low, high: min(
+        max(x, x if low is None else low), math.inf if high is None else high
+    ),
+    ops.FLOOR: _same,
+    ops.CEIL: _same,
+    ops.ROUND: _same,
+    ops.BITWISE_AND: operator.and_,
+    ops.BITWISE_OR: operator.or_,
+    ops.BITWISE_XOR: operator.xor,
+    ops.BITWISE_NOT: lambda x: not x if isinstance(x, bool) else ~x,
+    ops.LEFT_SHIFT: partial(_shift, operator.lshift),
+    ops.RIGHT_SHIFT: partial(_shift, operator.rshift),
+    ops.LOGICAL_AND: operator.and_,
+    ops.LOGICAL_OR: operator.or_,
+    ops.LOGICAL_XOR: operator.xor,
+    ops.LOGICAL_NOT: operator.not_,
+}
+_DECIDING = {ops.LOGICAL_AND: False, ops.LOGICAL_OR: True}
+_REDUCTIONS: dict[OpDef, tuple[OpDef, Number | None]] = {
+    reductions.SUM: (ops.ADD, 0),
+    reductions.PROD: (ops.MULTIPLY, 1),
+    reductions.MAX: (ops.MAXIMUM, None),
+    reductions.MIN: (ops.MINIMUM, None),
+}
+
+
+def weak_result(definition: OpDef, operands: Sequence[Value], attrs: Attrs, span: Span) -> Value:
+    """The op's value if it is weak, and None if it is a tensor."""
+    if definition in _REDUCTIONS and not attrs:
+        combine, start = _REDUCTIONS[definition]
+        items = operands[0]
+        if (
+            isinstance(items, list)
+            and (items or start is not None)
+            and all(map(is_weak_number, items))
+        ):
+            items = items if start is None else [start, *items]
+            return reduce(lambda x, y: weak_result(combine, [x, y], {}, span), items)
+    if Trait.ELEMENTWISE not in definition.traits or definition is ops.CAST:
+        return None
+    for operand, value in zip(definition.operands, operands, strict=True):
+        if not is_weak_number(value) and not (value is None and operand.default is None):
+            return None
+    numbers: list[Any] = [x.stand_in if isinstance(x, Unavailable) else x for x in operands]
+    _check_kinds(definition, numbers)
+    if definition is ops.WHERE and isinstance(operands[0], bool):
+        chosen = operands[1 if operands[0] else 2]
+        return float(chosen) if isinstance(chosen, int) and float in map(type, numbers) else chosen
+    # As in Python, `n > 0 and 6 // n > 1` is false when `n` is 0.
+    if operands[0] is _DECIDING.get(definition, ...):
+        return operands[0]
+    failure = next((x.fault for x in operands if isinstance(x, Unavailable)), None)
+    try:
+        result = _compute(definition, numbers, attrs)
+    except ZeroDivisionError:
+        failure = failure or division_by_zero().at(span)
+        result = 1.0 if definition in (ops.DIVIDE, ops.POW) else 1
+    if failure:
+        return Unavailable(failure, type(result)(1))
+    if isinstance(result, int) and result.bit_length() > MAX_WEAK_BITS:
+        raise integer_too_large()
+    return result
+
+
+def _check_kinds(definition: OpDef, numbers: Sequence[Number | None]) -> None:
+    for operand, number in zip(definition.operands, numbers, strict=True):
+        is_wrong = (
+            not isinstance(number, bool)
+            if operand.accepts is BOOLS
+            else (isinstance(number, float) and DType.F64 not in operand.accepts.members)
+        )
+        if is_wrong:
+            fix = "compare it, as in `x != 0`" if operand.accepts is BOOLS else "use an integer"
+            raise wrong_dtype(
+                definition.name, operand.name, operand.accepts.description, number, fix
+            )
+
+
+def _compute(definition: OpDef, numbers: Sequence[Any], attrs: Attrs) -> Number:
+    has_float = float in map(type, numbers)
+    if definition is ops.WHERE:
+        return 1.0 if has_float else cast(Number, numbers[1])
+    if definition in _INTEGERS_ONLY and not has_float:
+        return _INTEGERS_ONLY[definition](*numbers)
+    if definition in _EXACT:
+        try:
+            return _EXACT[definition](*numbers)
+        except ZeroDivisionError:
+            if not has_float:
+                raise
+    from graphc_runtime.semantics.interpreter import Interpreter
+
+    graph = Ir().main
+    op = graph.add_op(
+        definition,
+        [None if x is None else graph.add_scalar(x, DType.F64) for x in numbers],
+        **attrs,
+    )
+    [result] = Interpreter().run_op(op, [tensor.data for tensor in op.operands])
+    return cast(Number, result.item())

@@ -1,0 +1,1 @@
+"""Reads the inputs that a user names: literals, tensor files and tables."""

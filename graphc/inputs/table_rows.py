@@ -1,0 +1,118 @@
+"""Splits a `.csv` file into rows of cells, a line at a time."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice, tee
+from pathlib import Path
+
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.runs.feeding import unreadable_feed
+from graphc_schema.diagnostics.span import Source, Span
+from graphc_schema.diagnostics.specs.files import read_failure
+from graphc_schema.diagnostics.specs.reading import not_text
+
+SAMPLED_ROWS = 100
+# `#N/A`, `#DIV/0!` and their translations, LibreOffice's `Err:502`, and a column too narrow.
+ERROR_VALUE = r"#[^\s\d#a-z,;|][^\sa-z,;|]+|#\w+[!?]|#Error|Err:\d+|##+"
+
+# A row may start with such a value, or with the heading `#`.
+_COMMENT = re.compile(rf"\s*(?!(?:{ERROR_VALUE})(?: *[,;\t|]| +[-+.\d#]|\s*$)|#[,;\t|])#")
+_SPACED_NUMBERS = re.compile(r"(?:(?:[-+.\de]+|[-+]?inf|nan|true|false)(?: +|$)){2,}+", re.I)
+_SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?: \d{3}){1,2}(?:\.\d+)?")
+
+
+@dataclass(slots=True)
+class Row:
+    """An empty line has no cells, and neither has a comment."""
+
+    file: str
+    line: int
+    text: str
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        """Without blanks, and without the empty cells that spreadsheets pad a row with."""
+        cells = [cell.strip() for cell in self.cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+
+    @property
+    def is_comment(self) -> bool:
+        return not self.cells and "#" in self.text
+
+    @property
+    def span(self) -> Span:
+        text = "\n" * (self.line - 1) + self.text.rstrip("\r\n")
+        return Span(Source(self.file, text), self.line - 1, len(text))
+
+    def unreadable(self, reason: str, fix: str | None = None) -> Fault:
+        return unreadable_feed(f"`{self.file}`", reason, fix).at(self.span)
+
+
+@contextmanager
+def open_rows(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
+    """The file's separator, and its rows."""
+    try:
+        with path.open("rb") as stream:
+            encoding = json.detect_encoding(stream.peek(4))
+            # What is replaced is refused below, where its line is known.
+            text = io.TextIOWrapper(stream, encoding, "replace", newline="")
+            first = text.readline().lstrip("\ufeff")
+            if declared := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', first):
+                yield declared[1], _rows(str(path), enumerate(text, 2), declared[1])
+            else:
+                ahead, lines = tee(chain([first], text))
+                separator = _separator(ahead)
+                del ahead  # Or it would keep every line that is read.
+                yield separator, _rows(str(path), enumerate(lines, 1), separator)
+    except OSError as error:
+        raise read_failure(path, error) from None
+
+
+def _separator(lines: Iterator[str]) -> str:
+    """The last line of the sample is past any title. A comma comes last, as it may be a decimal's.
+
+    `csv.Sniffer` is no help: it takes a digit or a point for the separator of a single column.
+    """
+    unquoted = (re.sub(r'"[^"]*"', "0", line) for line in lines if not _COMMENT.match(line))
+    sample = list(islice(filter(re.compile(r"\w").search, map(str.strip, unquoted)), SAMPLED_ROWS))
+    last = sample[-1] if sample else ""
+    if marks := [mark for mark in ";\t|," if mark in last]:
+        return max(marks, key=lambda mark: 2 * sum(mark in line for line in sample) >= len(sample))
+    is_spaced = _SPACED_NUMBERS.fullmatch(last)
+    return " " if is_spaced and not all(map(_SPACED_THOUSANDS.fullmatch, sample)) else ","
+
+
+def _rows(file: str, lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Row]:
+    text = ""
+    for line, following in lines:
+        previous, text = text, following
+        row = Row(file, line, text, [])
+        if "\ufffd" in text:
+            raise not_text("some bytes of this line are no characters").at(row.span)
+        if text.isspace() and (separator != "\t" or separator not in text):
+            # Python's `csv` ends lines with CR CR LF, unless it is told otherwise on Windows.
+            if text == "\r\n" and previous.endswith("\r"):
+                continue
+        elif "#" not in text or not _COMMENT.match(text):
+            try:
+                row.cells = split(text, separator, lines)
+            except csv.Error as error:
+                fix = 'close each quote at the end of its cell, and write one inside a cell as `""`'
+                raise row.unreadable(f"line {line} is not valid CSV ({error})", fix) from None
+        yield row
+
+
+def split(text: str, separator: str, rest: Iterator[tuple[int, str]]) -> list[str]:
+    """The cells of a line. A quoted one may go on in the `rest` of the file."""
+    if '"' not in text:
+        return text.split() if separator == " " else text.rstrip("\r\n").split(separator)
+    lines = chain([text.strip(" \r\n") + "\n"], (line for _, line in rest))
+    return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))

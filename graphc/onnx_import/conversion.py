@@ -1,0 +1,288 @@
+"""Turns a whole model into a spec: its inputs, params and outputs around the converted graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import onnx
+
+from graphc.compiler.frontend import ResolvedSpec
+from graphc.onnx_import.expr.printer import Library, Printer, Section
+from graphc.onnx_import.expr.sizes import Size, Symbol, example, param, size_expr
+from graphc.onnx_import.expr.syntax import Block, Expr, Name, Weight
+from graphc.onnx_import.expr.terms import Term, constant, untrained
+from graphc.onnx_import.model.dimension_params import defaults_to_try
+from graphc.onnx_import.model.graphs import initializers_of, opset_of
+from graphc.onnx_import.model.parameters import merged_initializers
+from graphc.onnx_import.model.request import Request
+from graphc.onnx_import.names import Namer, labels_for
+from graphc.onnx_import.nodes import dtype_for
+from graphc.onnx_import.refusals import Reported, Unsupported
+from graphc.onnx_import.walker import Conversion, Scope
+from graphc_runtime.backends.onnx.interface import INTERFACE_KEY, Interface, read_interface
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.python_limits import collection_paused, deep_recursion
+from graphc_schema.spec.models import FORMAT_VERSION
+from graphc_schema.types import Array, TensorInfo
+
+Outputs: TypeAlias = dict[str, Term]
+
+_MOST_PINNED_TRIES = 4
+_PINNED = (
+    "Sizes decide ranks in this model. Where an assertion fails, import it again with `--set`."
+)
+
+
+class Imported(NamedTuple):
+    """A spec that does not yet say where its stored tensors come from. Their dotted names are those
+    of constants, or else of inputs, whose defaults they are."""
+
+    sections: Section
+    weights: dict[str, Array]
+    """All that its weight file holds, the buffers included."""
+
+    def with_arrays(self) -> Section:
+        return self._with_sources(self.weights.__getitem__, self._constants())
+
+    def with_file(self, file: str) -> Section:
+        """For a file that has each tensor under its dotted name."""
+        constants = self._constants()
+        # A record is read whole, unless some of its fields are inputs.
+        whole = len(constants) == len(self.weights)
+        keys = dict.fromkeys(name.partition(".")[0] if whole else name for name in constants)
+        return self._with_sources(lambda key: {"file": file, "key": key}, keys)
+
+    def _constants(self) -> list[str]:
+        inputs = {name for entry in self.sections.get("inputs", ()) for name in entry}
+        return [name for name in self.weights if name not in inputs]
+
+    def _with_sources(self, source: Callable[[str], object], constants: Iterable[str]) -> Section:
+        inputs = [
+            {
+                name: {"type": declared, "default": source(name)}
+                if name in self.weights
+                else declared
+            }
+            for entry in self.sections.get("inputs", ())
+            for name, declared in entry.items()
+        ]
+        filled = {"inputs": inputs, "constants": {name: source(name) for name in constants}}
+        return {key: section for key, section in (self.sections | filled).items() if section}
+
+
+class _Attempt:
+    """One conversion of a model, for one default of each named dimension."""
+
+    def __init__(self, request: Request, sizes: Mapping[str, int], frozen: Collection[str]) -> None:
+        model = self._model = request.model
+        self._request, self._sizes = request, sizes
+        self.conversion = Conversion(model, request.read, frozen)
+        self._namer = Namer([*request.input_names.values(), *request.param_names.values()])
+        merged = merged_initializers(model)
+        self._nodes = [node for node in model.graph.node if merged.keys().isdisjoint(node.output)]
+        self._scope = Scope(
+            self.conversion,
+            opset_of(model.opset_import),
+            stored=initializers_of(model.graph) | merged,
+        )
+        self._names: dict[Expr, str] = {}
+        self._params: dict[str, Symbol] = {}
+        self._declared: dict[str, tuple[Term, Term | None]] = {}
+        """Each input and variable, with its default or initial value."""
+
+    def run(self) -> Imported | None:
+        """None if a part was refused."""
+        graph, refusing = self._model.graph, self.conversion.refusing
+        with suppress(Reported), refusing("the model"):
+            self._interface = _own_interface(self._model)
+            _check_opset(self._scope.opset)
+            names = list(dict.fromkeys(value.name for value in graph.output))
+            self._scope.roles = self.conversion.roles.in_body(self._nodes, names)
+            for value in self._request.inputs:
+                try:
+                    with refusing(f"the input `{value.name}`"):
+                        self._declare(value)
+                except Reported:
+                    self._scope.lost.add(value.name)
+            outputs = dict(zip(names, self._scope.convert(self._nodes, names), strict=True))
+            for value in graph.output:
+                with suppress(Reported), refusing(f"the output `{value.name}`"):
+                    _check_declared_dtype(value, outputs[value.name])
+            if not self.conversion.faults:
+                return self._spec(outputs)
+        return None
+
+    def _declare(self, value: onnx.ValueInfoProto) -> None:
+        name, scope = value.name, self._scope
+        if not value.type.HasField("tensor_type"):
+            kind = str(value.type.WhichOneof("value")).removesuffix("_type")
+            raise Unsupported(f"it is of the kind `{kind}`, and a spec takes only tensors")
+        dtype = dtype_for(value.type.tensor_type.elem_type)
+        if name in self._request.frozen_inputs:
+            scope.values[name] = constant(self._request.frozen_array(value, dtype), hint=name)
+        if name in self.conversion.frozen or name in scope.values:
+            return
+        stored = scope.initializer(name) if name in scope.stored else None
+        if stored:
+            self.conversion.unfrozen.add(name)
+            stored = untrained(stored) if name in self._interface.variables else stored
+            dims = stored.dims
+        elif value.type.tensor_type.HasField("shape"):
+            dims = tuple(self._size(dim) for dim in self._request.shapes[name])
+        else:
+            raise Unsupported("the model does not give its rank")
+        term = Term(
+            Name(hint=name), TensorInfo(dtype, map(example, dims)), dims, origins=frozenset({name})
+        )
+        self._names[term.expr] = self._request.input_names[name]
+        scope.values[name], self._declared[name] = term, (term, stored)
+
+    def _size(self, dim: int | str) -> Size:
+        if isinstance(dim, int) or dim in self._request.frozen_sizes:
+            return dim if isinstance(dim, int) else self._sizes[dim]
+        if dim not in self._params:
+            self._params[dim] = param(self._request.param_names[dim], self._sizes[dim])
+        return self._params[dim]
+
+    def _spec(self, outputs: Outputs) -> Imported:
+        interface = self._interface
+        params = {str(symbol.key): symbol.example for symbol in self._params.values()}
+        library = Library(self._namer.fresh("weights"), self._namer.fresh("buffers"), params)
+        # A parameter that is also an input stays one, and is still a field of the weights.
+        fields = {
+            term.expr: library.tensor(stored.expr)
+            for term, stored in self._declared.values()
+            if stored and isinstance(stored.expr, Weight)
+        }
+        printer = Printer(library, self._namer, self._names | fields)
+        updates = {
+            printer.name(self._declared[name][0].expr): outputs.pop(following).expr
+            for name, following in interface.variables.items()
+            if following and name in self._declared
+        }
+        externals = [interface.outputs.get(name, name) for name in outputs]
+        labels = labels_for(externals, "output")
+        block = Block(
+            0,
+            {label: term.plain for label, term in zip(labels, outputs.values(), strict=True)},
+            self._scope.assertions,
+        )
+        body = printer.graph(block, list(updates.values()))
+        inputs, variables = [], {}
+        renamed: Section = {
+            "inputs": {},
+            "variables": {},
+            "outputs": dict(zip(labels, externals, strict=True)),
+        }
+        for name, (term, stored) in self._declared.items():
+            own = printer.name(term.expr)
+            dims = ", ".join(printer.text(size_expr(size)) for size in term.dims)
+            declared = f"{term.dtype}[{dims}]"
+            if stored and name in interface.variables:
+                variables[own], renamed["variables"][own] = printer.text(stored.plain), name
+            else:
+                default = stored and term.expr not in fields and printer.text(stored.plain)
+                inputs.append(
+                    {own: {"type": declared, "default": default} if default else declared}
+                )
+                renamed["inputs"][own] = name
+        differing = {
+            key: pairs
+            for key, names in renamed.items()
+            if (pairs := {own: external for own, external in names.items() if own != external})
+        }
+        doc = self._model.doc_string or self._model.graph.doc_string
+        sections = {
+            "graphc": FORMAT_VERSION,
+            "name": self._request.name,
+            "doc": " ".join(filter(None, [doc, _PINNED * self.conversion.is_pinned])),
+            "params": params,
+            "inputs": inputs,
+            "constants": True,
+            "variables": variables,
+            "graphs": library.graphs,
+            **body,
+            "updates": {name: printer.text(expr) for name, expr in updates.items()},
+            "external_names": differing,
+        }
+        kept = {key: section for key, section in sections.items() if section}
+        return Imported(kept, library.tensors)
+
+
+def _own_interface(model: onnx.ModelProto) -> Interface:
+    """The variables and labels of a model that graphc exported, if nothing has renamed them
+    since."""
+    try:
+        interface = read_interface(model)
+    except ValueError as error:
+        raise ValueError(f"its metadata `{INTERFACE_KEY}` is malformed: {error}") from None
+    stored = {value.name for value in model.graph.input} & initializers_of(model.graph).keys()
+    outputs = {value.name for value in model.graph.output}
+    following = [name for name in interface.variables.values() if name]
+    if not (interface.variables.keys() <= stored and outputs.issuperset(following)):
+        raise Unsupported(
+            f"its metadata `{INTERFACE_KEY}` names variables that it no longer has",
+            "remove that entry, to import them as plain inputs and outputs",
+        )
+    return interface
+
+
+def _check_opset(opset: int | None) -> None:
+    if (opset or 0) > (newest := onnx.defs.onnx_opset_version()):
+        reason = f"it uses opset {opset}, and the installed onnx package knows up to {newest}"
+        raise Unsupported(reason, "upgrade onnx")
+
+
+def _check_declared_dtype(value: onnx.ValueInfoProto, term: Term) -> None:
+    declared = value.type.tensor_type.elem_type
+    if declared and dtype_for(declared) is not term.dtype:
+        raise ValueError(f"it is declared as {dtype_for(declared)}, and is {term.dtype}")
+
+
+def convert_model(request: Request) -> Imported:
+    """Raises `SpecError`, with every refusal."""
+    failure: list[Diagnostic] = []
+    pinned: list[Imported] = []
+    for sizes in defaults_to_try(request.open_shapes.values(), request.sizes):
+        conversion, imported = _convert_for(request, sizes)
+        errors = [fault.at(request.span).diagnostic for fault in conversion.faults]
+        if imported and not (errors := _errors_in(imported, request.span.file)):
+            if not conversion.is_pinned:
+                return imported
+            pinned.append(imported)
+        elif not imported and not conversion.depends_on_sizes:
+            failure = errors
+            break
+        elif not failure:
+            tried = ", ".join(f"{name}={size}" for name, size in sizes.items())
+            note = f"the named dimensions were {tried}; choose others with `--set NAME=SIZE`"
+            failure = [replace(d, notes=(*d.notes, note)) for d in errors] if sizes else errors
+        if len(pinned) == _MOST_PINNED_TRIES:
+            break
+    if not pinned:
+        raise SpecError(dict.fromkeys(failure))
+    return pinned[0]
+
+
+def _convert_for(request: Request, sizes: Mapping[str, int]) -> tuple[Conversion, Imported | None]:
+    """A parameter, or an input with a default, that is found to decide a shape becomes a
+    constant."""
+    frozen: set[str] = set()
+    while True:
+        attempt = _Attempt(request, sizes, frozen)
+        with deep_recursion(), collection_paused():
+            imported = attempt.run()
+        conversion = attempt.conversion
+        if imported or not (deciding := conversion.deciding_inputs & conversion.unfrozen):
+            return conversion, imported
+        frozen |= deciding
+
+
+def _errors_in(imported: Imported, name: str) -> list[Diagnostic]:
+    """Types do not show everything: `x[:, 2]` needs a default of at least 3."""
+    diagnostics = ResolvedSpec.from_data(imported.with_arrays(), name=name).check({})
+    return [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]

@@ -1,0 +1,91 @@
+"""Convolution, and the ops that add overlapping windows back together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from graphc.onnx_import.converters.common import reshaped, transposed
+from graphc.onnx_import.converters.networks.windows import (
+    Window,
+    auto_pad,
+    compact,
+    declared_windows,
+    padding_of,
+    per_axis,
+    shared_out,
+    sliding_windows,
+    widths_of,
+)
+from graphc.onnx_import.converters.padding import padded
+from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.sizes import Size, example, greater_of, product
+from graphc.onnx_import.expr.subscripts import updated
+from graphc.onnx_import.expr.terms import Term
+from graphc.onnx_import.nodes import Converter, Node
+
+
+def _kernel(node: Node, w: Term) -> Sequence[Size]:
+    declared: list[int] | None = node.attr("kernel_shape")
+    if declared and declared != [example(size) for size in w.dims[2:]]:
+        raise ValueError(f"its `kernel_shape` is not that of its filters, {w.info}")
+    return declared or w.dims[2:]
+
+
+def _keywords(node: Node, windows: Sequence[Window]) -> dict[str, Any]:
+    return {
+        "stride": compact(window.stride for window in windows),
+        "padding": padding_of(windows),
+        "dilation": compact(window.dilation for window in windows),
+        "groups": node.attr("group"),
+    }
+
+
+def conv(node: Node, x: Term, w: Term, bias: Term | None = None) -> Term:
+    return ops.conv(x, w, bias, **_keywords(node, sliding_windows(node, x, _kernel(node, w))))
+
+
+def _conv_transpose(node: Node, x: Term, w: Term, bias: Term | None = None) -> Term:
+    windows, mode = declared_windows(node, x.dims[2:], _kernel(node, w)), auto_pad(node)
+    extras: list[Size] = [*per_axis(node, "output_padding", len(windows), 0)]
+    wanted = node.attr("output_shape")
+    if wanted and len(wanted) not in (len(windows), x.rank):
+        raise ValueError("its `output_shape` needs a size for each spatial axis")
+    for axis, window in enumerate(windows if wanted or mode.startswith("SAME") else ()):
+        # How much longer the result is than it should be, which for SAME is `length * stride`.
+        excess = window.reach + extras[axis] - window.stride
+        if wanted:
+            excess += window.length * window.stride - wanted[axis - len(windows)]
+        windows[axis] = shared_out(window, greater_of(excess, 0), mode)
+        extras[axis] += greater_of(-excess, 0)
+    return ops.conv_transpose(
+        x, w, bias, output_padding=compact(extras), **_keywords(node, windows)
+    )
+
+
+def _col2im(node: Node, x: Term, image_shape: Term, block_shape: Term) -> Term:
+    windows = declared_windows(
+        node, image_shape.sizes("image shape"), block_shape.sizes("block shape")
+    )
+    kernel, counts = [w.kernel for w in windows], [w.number for w in windows]
+    if x.rank != 3 or min(map(example, kernel + counts)) < 1:
+        raise ValueError("it needs data of rank 3, and blocks that fit the image")
+    leading, rank = [x.dims[0], x.dims[1] // product(kernel)], len(windows)
+    key = [
+        reshaped(
+            transposed(w.taps(), [1, 0]),
+            [size if at == axis else 1 for size in (w.kernel, w.number) for at in range(rank)],
+        )
+        for axis, w in enumerate(windows)
+    ]
+    blank = ops.zeros([*leading, *(w.length + (w.before + w.after) for w in windows)], x.dtype)
+    blocks = ops.reshape(x, [*leading, *kernel, *counts])
+    image = updated(blank, (slice(None), slice(None), *key), blocks, add=True)
+    return padded(image, [(-before, -after) for before, after in widths_of(windows)])
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Conv": conv,
+    "ConvTranspose": _conv_transpose,
+    "Col2Im": _col2im,
+}

@@ -1,0 +1,1 @@
+"""The spec in the making: typed expressions, and how they are printed."""

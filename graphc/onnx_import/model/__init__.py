@@ -1,0 +1,1 @@
+"""What an ONNX model holds, before any of it is converted."""

@@ -1,0 +1,105 @@
+"""A model to import, and what the caller has said about its dimensions and inputs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from graphc.onnx_import.model.dimension_params import declared_shapes
+from graphc.onnx_import.model.graphs import initializers_of
+from graphc.onnx_import.model.tensors import TensorReader, read_model
+from graphc.onnx_import.names import Namer, identifier
+from graphc_runtime.feeds import conform, shapes_of
+from graphc_runtime.files.root import check_inside
+from graphc_schema.diagnostics.errors import InputError
+from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.span import whole_file
+from graphc_schema.diagnostics.specs.naming import bad_param_value, unknown_member
+from graphc_schema.diagnostics.specs.typing_rules import wrong_value
+from graphc_schema.diagnostics.wording import shorten
+from graphc_schema.types import Array, DType, TensorInfo
+
+# Before this IR version, every initializer had to be listed as an input.
+_FIRST_WITH_DEFAULTS = 4
+
+
+class Request:
+    """`params` gives named dimensions their defaults; `freeze` fixes dimensions and inputs."""
+
+    def __init__(
+        self,
+        source: onnx.ModelProto | Path,
+        params: Mapping[str, object],
+        freeze: Mapping[str, Any],
+        root: Path | None,
+    ) -> None:
+        path = source if isinstance(source, Path) else None
+        if path:
+            check_inside(path, root)
+        elif not isinstance(source, onnx.ModelProto):
+            raise wrong_value("a ModelProto or a path", f"a {type(source).__name__}")
+        self.model = read_model(source) if isinstance(source, Path) else source
+        self.name = path.stem if path else self.model.graph.name
+        self.span = whole_file(str(path or "<model>"))
+        self.read = TensorReader(path.parent if path else None, root)
+        stored = initializers_of(self.model.graph)
+        self.inputs = [
+            value
+            for value in self.model.graph.input
+            if value.name not in stored or self.model.ir_version >= _FIRST_WITH_DEFAULTS
+        ]
+        names = [value.name for value in self.inputs]
+        self.frozen_inputs = {name: value for name, value in freeze.items() if name in names}
+        self.shapes = declared_shapes(self.inputs)
+        self.open_shapes = {
+            name: shape
+            for name, shape in self.shapes.items()
+            if name not in stored and name not in freeze
+        }
+        self.input_names, self.param_names = self._spec_names()
+        # A dimension goes by its name in the model, and by that of its param.
+        self._dimensions = (
+            {identifier(dim, "size"): dim for dim in self.param_names}
+            | {dim: dim for dim in self.param_names}
+            | {name: dim for dim, name in self.param_names.items()}
+        )
+        others = {name: value for name, value in freeze.items() if name not in names}
+        self.frozen_sizes = self._sizes(others, "input or named dimension", names)
+        self.sizes = self._sizes(params, "named dimension") | self.frozen_sizes
+
+    def _spec_names(self) -> tuple[dict[str, str], dict[str, str]]:
+        """What the spec calls each input, and each named dimension."""
+        namer, inputs, params = Namer(), {}, {}
+        for name in self.shapes:
+            for dim in self.open_shapes.get(name, ()):
+                if isinstance(dim, str) and dim not in params:
+                    params[dim] = namer.fresh(dim, "size")
+            inputs[name] = namer.fresh(name, "input")
+        return inputs, params
+
+    def _sizes(
+        self, given: Mapping[str, Any], noun: str, others: Sequence[str] = ()
+    ) -> dict[str, int]:
+        sizes = {}
+        for name, value in given.items():
+            if name not in self._dimensions:
+                raise unknown_member(name, noun, "the model", [*self._dimensions, *others])
+            if isinstance(value, bool) or not re.fullmatch("[0-9]{1,18}", str(value)):
+                raise bad_param_value(name, "a size", f"`{shorten(str(value))}`")
+            sizes[self._dimensions[name]] = int(str(value))
+        return sizes
+
+    def frozen_array(self, value: onnx.ValueInfoProto, dtype: DType) -> Array:
+        given = self.frozen_inputs[value.name]
+        shape = shapes_of({value.name: given}).get(value.name, ())
+        declared = self.shapes[value.name] if value.type.tensor_type.HasField("shape") else shape
+        found = dict(enumerate(shape))
+        wanted = [
+            dim if isinstance(dim, int) else found.get(axis, 1) for axis, dim in enumerate(declared)
+        ]
+        with raising(InputError):
+            return conform(given, TensorInfo(dtype, wanted), f"input `{value.name}`")

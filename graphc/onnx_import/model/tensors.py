@@ -1,0 +1,83 @@
+"""Reads a model's file, and the tensors in it or beside it."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from graphc.onnx_import.nodes import dtype_for
+from graphc.onnx_import.refusals import Unsupported
+from graphc_runtime.files.root import check_inside
+from graphc_runtime.files.tensors import damaged_or_pointer
+from graphc_schema.diagnostics.specs.files import cannot_read, damaged_file, read_failure
+from graphc_schema.reads import FileVersion
+from graphc_schema.types import Array, TensorInfo
+from graphc_schema.types.arrays import read_array
+
+
+def read_model(path: Path) -> onnx.ModelProto:
+    """Leaves external data where it is."""
+    try:
+        model = onnx.ModelProto.FromString(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise read_failure(path, error) from None
+    except DecodeError:
+        raise damaged_or_pointer(path, "ONNX", "it is truncated, or of another kind") from None
+    if not model.HasField("graph"):
+        raise damaged_file(path, "ONNX", "it holds no graph")
+    return model
+
+
+class TensorReader:
+    """`folder` is where external data lies; None for a model that came from no file."""
+
+    def __init__(self, folder: Path | None, root: Path | None) -> None:
+        self._folder = folder
+        self._root = root
+        self._version_of = cache(FileVersion)
+
+    def __call__(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
+        if isinstance(tensor, onnx.SparseTensorProto):
+            return self._dense(tensor)
+        info = TensorInfo(dtype_for(tensor.data_type), tensor.dims)
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            return self._external({entry.key: entry.value for entry in tensor.external_data}, info)
+        return onnx.numpy_helper.to_array(tensor)
+
+    def _dense(self, tensor: onnx.SparseTensorProto) -> Array:
+        values, indices = self(tensor.values), self(tensor.indices)
+        array = np.zeros(tuple(tensor.dims), values.dtype)
+        # Unlike indexing, these refuse a negative position, and too few coordinates.
+        if indices.ndim == 1:
+            positions = np.ravel_multi_index((indices,), (array.size,))
+        else:
+            positions = np.ravel_multi_index(tuple(indices.T), array.shape)
+        array.reshape(-1)[positions] = values
+        return array
+
+    def _external(self, entries: Mapping[str, str], info: TensorInfo) -> Array:
+        if self._folder is None:
+            fix = "pass the model's path, or load it with its external data"
+            raise Unsupported("its data lies in a file beside the model", fix)
+        if not (location := entries.get("location")):
+            raise ValueError("it does not say which file holds its data")
+        path = self._folder / location
+        # By name only: the files in a hub's cache are links into another folder.
+        if Path(location).is_absolute() or ".." in Path(location).parts:
+            raise ValueError(f"its data, `{location}`, lies outside the model's folder")
+        check_inside(path, self._root)
+        offset = int(entries.get("offset", 0))
+        if offset < 0 or int(entries.get("length", info.nbytes)) != info.nbytes:
+            raise ValueError(f"its offset or length in `{path}` does not fit {info}")
+        if path.exists() and not path.is_file():
+            raise cannot_read(path, "it is not a regular file")
+        try:
+            if path.stat().st_size < offset + info.nbytes:
+                raise damaged_file(path, "ONNX data", "it is truncated")
+            with self._version_of(path).open() as stream:
+                return read_array(stream, offset, info)
+        except OSError as error:
+            raise read_failure(path, error) from None

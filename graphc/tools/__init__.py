@@ -1,0 +1,1 @@
+"""What is built on the compiler, for people and for CI."""

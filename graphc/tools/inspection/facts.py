@@ -1,0 +1,157 @@
+"""A program's facts as plain data, which is also their JSON form."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+from graphc.compiler.lower.outline import Named, Outline, leaves_of
+from graphc.compiler.static.values import Unavailable, Value, describe
+from graphc.program import Program, outlined
+from graphc.tools.inspection.memory import constant_bytes, peak_bytes
+from graphc_runtime.backends.native.lowerings import needs_numpy
+from graphc_runtime.transforms.flatten import flatten
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.sites import IfSite, LoopSite, Site
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import spell
+from graphc_schema.python_limits import deep_recursion
+from graphc_schema.types import TensorInfo
+
+Facts: TypeAlias = dict[str, Any]
+
+
+def facts_of(program: Program) -> Facts:
+    """The graphs are as they were written. Ops and memory are those of the program as built."""
+    built, (written, outline) = program.ir, outlined(program, Outline())
+    interface = {
+        "inputs": _tensors(program.inputs),
+        "outputs": _tensors(program.outputs),
+        "variables": _tensors(program.variables),
+    }
+    counts = Counter(op.definition.name for graph in built.graphs for op in graph.ops)
+    replicas = built.target.replicas
+    return {
+        "name": program.name,
+        "target": built.target._asdict(),
+        **interface,
+        "graphs": [_graph(graph, outline) for graph in written.graphs],
+        "ops": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
+        "memory": {
+            **{name: sum(t["bytes"] for t in tensors) for name, tensors in interface.items()},
+            "constants": constant_bytes(built),
+            "peak": peak_bytes(built) * replicas,
+        },
+        "left_to_numpy": _left_to_numpy(built),
+    }
+
+
+def _tensors(infos: Mapping[str, TensorInfo]) -> list[Facts]:
+    return [
+        {"name": name, "type": str(info), "dtype": str(info.dtype), "shape": list(info.shape)}
+        | {"elements": info.size, "bytes": info.nbytes}
+        for name, info in infos.items()
+    ]
+
+
+def _place(span: Span | None) -> Facts:
+    return {"file": span and span.file, "line": span and span.line}
+
+
+def _graph(graph: Graph, outline: Outline) -> Facts:
+    return {
+        "id": graph.id,
+        "values": [value for named in outline.names_in(graph) for value in _values(named)],
+        "sites": [_site(site) for site in graph.sites],
+    }
+
+
+def _values(named: Named) -> Iterator[Facts]:
+    """`type` is None for what exists only at build time, which has a `value`."""
+    for name, leaf in leaves_of(named.value, named.scope + named.name):
+        is_tensor = isinstance(leaf, Tensor)
+        yield {
+            "name": name,
+            "kind": named.kind.name.lower(),
+            "type": describe(leaf) if is_tensor else None,
+            "value": None if is_tensor else _spelled(leaf),
+            **_place(named.span),
+        }
+
+
+def _spelled(value: Value) -> str:
+    if isinstance(value, Unavailable):
+        return "not computed"
+    return spell(value) if isinstance(value, list | str) else describe(value)
+
+
+def _site(site: Site) -> Facts:
+    return {
+        "kind": site.definition.name,
+        "node": site.op.name or None,
+        **_place(site.op.span),
+        "graphs": [_maps(site, branch) for branch in range(len(site.called_graphs))],
+    }
+
+
+def _maps(site: Site, branch: int) -> Facts:
+    graph = site.called_graphs[branch]
+    pairs = zip(site.bindings(branch), _input_roles(site, graph), strict=True)
+    inputs = [
+        _link(site.graph_to_parent_input_index(index, branch), outer, index, inner, role)
+        for index, ((inner, outer), role) in enumerate(pairs)
+    ]
+    indices = (site.parent_to_graph_output_index(n, branch) for n in range(len(site.outputs)))
+    outputs = [
+        _link(number, outer, index, graph.outputs[index], _output_role(site, graph, number))
+        for number, (outer, index) in enumerate(zip(site.outputs, indices, strict=True))
+    ]
+    return {
+        "id": graph.id,
+        "branch": ("then", "else")[branch] if isinstance(site, IfSite) else None,
+        "inputs": inputs,
+        "outputs": outputs,
+        "captures": [
+            outer.name for inner, outer in site.bindings(branch) if inner in graph.captures
+        ],
+    }
+
+
+def _link(parent_index: int, outer: Tensor, graph_index: int, inner: Tensor, role: str) -> Facts:
+    return {
+        "parent_index": parent_index,
+        "parent": outer.name,
+        "graph_index": graph_index,
+        "graph": inner.name,
+        "type": str(inner.info),
+        "role": role,
+    }
+
+
+def _input_roles(site: Site, graph: Graph) -> list[str]:
+    own = []
+    if isinstance(site, LoopSite):
+        own = ["trips", "condition", *["carry"] * len(site.carried), *["scan"] * len(site.scanned)]
+    return own + [
+        "capture" if t in graph.captures else "reference" if t in graph.updates else "argument"
+        for t in graph.inputs[len(own) :]
+    ]
+
+
+def _output_role(site: Site, graph: Graph, number: int) -> str:
+    if isinstance(site, LoopSite):
+        return "carry" if number < len(site.carried) else "stack"
+    return "result" if number < len(graph.outputs) - len(graph.updates) else "update"
+
+
+def _left_to_numpy(ir: Ir) -> list[Facts]:
+    """The ops for which the native back end writes no C."""
+    with deep_recursion():
+        ops = [op for graph in flatten(ir).graphs for op in graph.ops if needs_numpy(op)]
+    return [
+        {"op": name, **_place(span)}
+        for name, span in dict.fromkeys((op.definition.name, op.span) for op in ops)
+    ]

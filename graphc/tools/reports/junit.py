@@ -1,0 +1,53 @@
+"""JUnit XML, which test dashboards read."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from graphc.tools.reports.common import repository_path
+from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
+
+
+class CaseResult(NamedTuple):
+    """`name` is None for a spec whose tests could not be started."""
+
+    file: str
+    name: str | None
+    failures: Sequence[Diagnostic]
+    seconds: float = 0.0
+
+
+def junit_xml(results: Sequence[CaseResult]) -> bytes:
+    root = ElementTree.Element("testsuites", _totals(results), name="graphc")
+    for file, grouped in itertools.groupby(results, key=lambda result: result.file):
+        cases, path = list(grouped), printable(repository_path(file))
+        suite = ElementTree.SubElement(root, "testsuite", _totals(cases), name=path)
+        for case in cases:
+            name = printable(case.name or "(the spec)")
+            attributes = {
+                "classname": path,
+                "file": path,
+                "name": name,
+                "time": f"{case.seconds:.3f}",
+            }
+            element = ElementTree.SubElement(suite, "testcase", attributes)
+            if case.failures:
+                first, kind = case.failures[0], "failure" if case.name else "error"
+                problem = ElementTree.SubElement(
+                    element, kind, type=first.code, message=printable(first.message)
+                )
+                problem.text = "\n\n".join(map(str, case.failures))
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _totals(results: Sequence[CaseResult]) -> dict[str, str]:
+    failed = [result for result in results if result.failures]
+    errors = sum(result.name is None for result in failed)
+    return {
+        "tests": str(len(results)),
+        "failures": str(len(failed) - errors),
+        "errors": str(errors),
+        "time": f"{sum(result.seconds for result in results):.3f}",
+    }

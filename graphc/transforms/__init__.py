@@ -1,0 +1,1 @@
+"""Transforms that a spec asks for by name."""

@@ -1,0 +1,97 @@
+"""Which inputs of an op each of its results depends on, also through the graphs that it calls."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from typing import TypeAlias
+
+from graphc.transforms.grad.rules import FLAT
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
+from graphc_schema.ir.tensor import Tensor
+
+Mask: TypeAlias = int
+"""A set of positions, as one bit for each."""
+
+
+def positions_in(mask: Mask) -> Iterator[int]:
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1
+
+
+def _union(masks: Iterable[Mask]) -> Mask:
+    return reduce(operator.or_, masks, 0)
+
+
+class Flow:
+    """With `gradients`, only the ways count along which a gradient can pass."""
+
+    def __init__(self, *, gradients: bool) -> None:
+        self._gradients = gradients
+        self._graphs: dict[Graph, list[Mask]] = {}
+
+    def sources(self, op: Op) -> list[Mask]:
+        """For each result, the operands that it depends on."""
+        match site := op.site:
+            case None:
+                return [self._direct(op, result) for result in op.outputs]
+            case CallSite():
+                return self.of_graph(site.callee)
+            case IfSite():
+                pairs = zip(*map(self.of_graph, site.called_graphs), strict=True)
+                own, split = int(not self._gradients), 1 + len(site.then_inputs)
+                return [own | then << 1 | otherwise << split for then, otherwise in pairs]
+            case LoopSite():
+                return self._through_trips(site)
+
+    def _direct(self, op: Op, result: Tensor) -> Mask:
+        if not self._gradients:
+            return (1 << len(op.operands)) - 1
+        if not result.info.dtype.is_float or op.definition in FLAT:
+            return 0
+        return _union(1 << at for at, x in enumerate(op.operands) if x.info.dtype.is_float)
+
+    def of_graph(self, graph: Graph) -> list[Mask]:
+        """For each output of a finished graph, the inputs that it depends on."""
+        if graph not in self._graphs:
+            masks = {tensor: 1 << at for at, tensor in enumerate(graph.inputs)}
+            for op in graph.ops:
+                operands = [masks.get(tensor, 0) for tensor in op.operands]
+                for result, mask in zip(op.outputs, self.sources(op), strict=True):
+                    masks[result] = _union(operands[at] for at in positions_in(mask))
+            self._graphs[graph] = [masks.get(tensor, 0) for tensor in graph.outputs]
+        return self._graphs[graph]
+
+    def _through_trips(self, site: LoopSite) -> list[Mask]:
+        condition, *masks = self.of_graph(site.body)
+        always = 0 if self._gradients else condition | 0b11
+        # Without a trip, a carry's result is its initial value.
+        for number, at in enumerate(site.carry_inputs):
+            masks[number] |= 1 << at
+        carries = dict(zip(site.carry_inputs, masks, strict=False))
+
+        def closed(mask: Mask) -> Mask:
+            while (wider := mask | _union(carries.get(at, 0) for at in positions_in(mask))) != mask:
+                mask = wider
+            return mask
+
+        return [closed(mask | always) for mask in masks]
+
+    def reached(
+        self,
+        ops: Iterable[Op],
+        starts: Iterable[Tensor],
+        origin: Callable[[Tensor], Tensor] = lambda t: t,
+    ) -> set[Tensor]:
+        """The starts, and the results of the ops that depend on them. `origin` gives the tensor
+        that an operand stands for."""
+        found = set(starts)
+        for op in ops:
+            if given := _union(1 << at for at, x in enumerate(op.operands) if origin(x) in found):
+                pairs = zip(op.outputs, self.sources(op), strict=True)
+                found.update(result for result, mask in pairs if mask & given)
+        return found

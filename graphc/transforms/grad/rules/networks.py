@@ -1,0 +1,138 @@
+"""Derivatives of products, convolution, pooling and the softmax."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from graphc.transforms.grad.rules.step import Parts, Rule, Step, summed_to
+from graphc_schema.composites.terms import Builder, Expansion, Term
+from graphc_schema.ops import networks as ops
+from graphc_schema.ops.attributes import Widths
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import EXP
+from graphc_schema.ops.reductions import MAX, MEAN, SUM
+from graphc_schema.ops.shaping import PAD, STACK
+from graphc_schema.types import Shape
+
+
+def _swapped(x: Term, one: int = -2, other: int = -1) -> Term:
+    axes = list(range(x.info.rank))
+    axes[one], axes[other] = axes[other], axes[one]
+    return x.transpose(axes)
+
+
+def _matmul(step: Step, x: Term, y: Term) -> Parts:
+    left = (1, *x.shape) if x.info.rank == 1 else x.shape
+    right = (*y.shape, 1) if y.info.rank == 1 else y.shape
+    batch = step.g.shape[: step.g.info.rank - (x.info.rank > 1) - (y.info.rank > 1)]
+    if len(right) == 2:
+        # The batch is then just more rows, and its sum part of the product.
+        left, batch = (math.prod(left[:-1]), left[-1]), ()
+
+    def g() -> Term:
+        return step.g.reshape((*batch, left[-2], right[-1]))
+
+    return [
+        lambda: summed_to(g().apply(ops.MATMUL, _swapped(y.reshape(right))), left).reshape(x.shape),
+        lambda: summed_to(_swapped(x.reshape(left)).apply(ops.MATMUL, g()), right).reshape(y.shape),
+    ]
+
+
+def _cut(x: Term, starts: Sequence[int], sizes: Sequence[int]) -> Term:
+    """Slices the spatial axes, or the first of them."""
+    for axis, (start, size) in enumerate(zip(starts, sizes, strict=True), 2):
+        x = x if size == x.shape[axis] else x.slice(axis, slice(start, start + size))
+    return x
+
+
+def _conv(
+    step: Step,
+    x: Term,
+    w: Term,
+    bias: Term | None,
+    stride: Shape,
+    padding: Widths | str,
+    dilation: Shape,
+    groups: int,
+) -> Parts:
+    g, kernel = step.g, w.shape[2:]
+    widths = ops.window_padding(padding, kernel, dilation)
+
+    def by_input() -> Term:
+        layout = zip(x.shape[2:], widths, kernel, dilation, stride, strict=True)
+        unread = [
+            (size + sum(pair) - (k - 1) * gap - 1) % hop for size, pair, k, gap, hop in layout
+        ]
+        spread = step.build(
+            ops.CONV_TRANSPOSE,
+            g,
+            w,
+            None,
+            stride=stride,
+            output_padding=unread,
+            dilation=dilation,
+            groups=groups,
+        )
+        return _cut(spread, [before for before, _ in widths], x.shape[2:])
+
+    def by_filters() -> Term:
+        """A convolution in which images and channels change places, and so do stride and
+        dilation."""
+        images, channels, *sizes = x.shape
+        grouped = _swapped(x.reshape((images, groups, channels // groups, *sizes)), 0, 2)
+        inputs = grouped.reshape((channels // groups, groups * images, *sizes))
+        full = step.build(
+            ops.CONV,
+            inputs,
+            _swapped(g, 0, 1),
+            None,
+            stride=dilation,
+            padding=widths,
+            dilation=stride,
+            groups=groups,
+        )
+        return _swapped(_cut(full, [0] * len(kernel), kernel), 0, 1)
+
+    return [by_input, by_filters, lambda: g.apply(SUM, axis=(0, *range(2, g.info.rank)))]
+
+
+def _pooled_by_slices(reduction: OpDef, fill: float) -> Expansion:
+    def pool(build: Builder, x: Term, kernel: Shape, stride: Shape | None, padding: Widths) -> Term:
+        if any(map(any, padding)):
+            x = x.apply(PAD, fill, widths=((0, 0), (0, 0), *padding))
+        for axis, (size, hop) in enumerate(zip(kernel, stride or kernel, strict=True), 2):
+            count = (x.shape[axis] - size) // hop + 1
+            if size == hop or count == 1:
+                covered = _cut(x, [0] * (axis - 1), [*x.shape[2:axis], count * size])
+                windows = covered.reshape((*x.shape[:axis], count, size, *x.shape[axis + 1 :]))
+            else:
+                taps = (
+                    x.slice(axis, slice(at, at + (count - 1) * hop + 1, hop)) for at in range(size)
+                )
+                windows = build(STACK, *taps, axis=axis + 1)
+            x = windows.apply(reduction, axis=axis + 1)
+        return x
+
+    return pool
+
+
+def _softmax(step: Step, x: Term, axis: int) -> Parts:
+    g, y = step.g, step.result
+    return [lambda: y * (g - (g * y).apply(SUM, axis=axis, keepdims=True))]
+
+
+def _log_softmax(step: Step, x: Term, axis: int) -> Parts:
+    return [lambda: step.g - step.result.apply(EXP) * step.g.apply(SUM, axis=axis, keepdims=True)]
+
+
+RULES: dict[OpDef, Rule] = {
+    ops.MATMUL: _matmul,
+    ops.CONV: _conv,
+    ops.SOFTMAX: _softmax,
+    ops.LOG_SOFTMAX: _log_softmax,
+}
+SUBSTITUTES: dict[OpDef, Expansion] = {
+    ops.MAX_POOL: _pooled_by_slices(MAX, -math.inf),
+    ops.AVG_POOL: _pooled_by_slices(MEAN, 0),
+}

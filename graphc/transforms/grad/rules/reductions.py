@@ -1,0 +1,85 @@
+"""Derivatives of the ops that combine or order the elements along axes."""
+
+from __future__ import annotations
+
+import math
+
+from graphc.transforms.grad.rules.step import Parts, Rule, Step
+from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
+from graphc_schema.ops import reductions as ops
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import EQUAL, EXP, WHERE
+from graphc_schema.ops.indexing import TAKE_ALONG_AXIS
+from graphc_schema.ops.shaping import CONCAT, FLIP, SQUEEZE
+from graphc_schema.types import Shape
+
+
+def _kept(reduced: Term, x: Term, axis: Shape) -> Term:
+    return reduced.reshape(1 if at in axis else size for at, size in enumerate(x.shape))
+
+
+def _sum(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
+    return [lambda: _kept(step.g, x, axis).broadcast_to(x.shape)]
+
+
+@in_f32
+def _divided(build: Builder, g: Term, count: int) -> Term:
+    return g / count
+
+
+def _mean(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
+    count = math.prod(x.shape[at] for at in axis)
+    return [lambda: _kept(_divided(step.build, step.g, count=count), x, axis).broadcast_to(x.shape)]
+
+
+def _extreme(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
+    def shared_among_ties() -> Term:
+        is_extreme = x.apply(EQUAL, _kept(step.result, x, axis))
+        ties = is_extreme.cast(x.dtype).apply(ops.SUM, axis=axis, keepdims=True)
+        return step.build(WHERE, is_extreme, _kept(step.g, x, axis) / ties, x.like(0))
+
+    return [shared_among_ties]
+
+
+def _logsumexp(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
+    return [lambda: _kept(step.g, x, axis) * (x - _kept(step.result, x, axis)).apply(EXP)]
+
+
+def _cumsum(step: Step, x: Term, axis: int | None) -> Parts:
+    at = axis or 0
+    return [
+        lambda: (
+            step.g.apply(FLIP, axis=at)
+            .apply(ops.CUMSUM, axis=at)
+            .apply(FLIP, axis=at)
+            .reshape(x.shape)
+        )
+    ]
+
+
+@in_f32
+def _product_of_pairs(build: Builder, x: Term, axis: Shape, keepdims: bool) -> Term:
+    """Dividing the product by each factor would fail at a zero."""
+    for at in axis:
+        while (length := x.shape[at]) > 1:
+            half = length // 2
+            pairs = x.slice(at, slice(half)) * x.slice(at, slice(half, 2 * half))
+            x = build(CONCAT, pairs, x.slice(at, slice(-1, None)), axis=at) if length % 2 else pairs
+    return x if keepdims else x.apply(SQUEEZE, axis=axis)
+
+
+def _sorted_by_indices(build: Builder, x: Term, axis: int, descending: bool) -> Term:
+    return x.apply(
+        TAKE_ALONG_AXIS, x.apply(ops.ARGSORT, axis=axis, descending=descending), axis=axis
+    )
+
+
+RULES: dict[OpDef, Rule] = {
+    ops.SUM: _sum,
+    ops.MEAN: _mean,
+    ops.MAX: _extreme,
+    ops.MIN: _extreme,
+    ops.LOGSUMEXP: _logsumexp,
+    ops.CUMSUM: _cumsum,
+}
+SUBSTITUTES: dict[OpDef, Expansion] = {ops.PROD: _product_of_pairs, ops.SORT: _sorted_by_indices}

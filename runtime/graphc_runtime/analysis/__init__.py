@@ -1,0 +1,1 @@
+"""Facts about an IR, each computed in one place. Nothing here changes a program."""

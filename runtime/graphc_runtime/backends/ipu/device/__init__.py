@@ -1,0 +1,1 @@
+"""The SDK, and the child process that drives PopART."""

@@ -1,0 +1,84 @@
+"""Whether a program can run on its IPUs, and the memory bound in words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from graphc_runtime.backends.ipu.memory import CAPACITY, Buffer, Usage, memory_usage, total
+from graphc_runtime.backends.ipu.support import Lowered, lower_for_ipu
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.runs.fitting import does_not_fit_ipu
+from graphc_schema.diagnostics.wording import byte_size
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.places import place_of
+from graphc_schema.ir.tensor import Tensor
+
+_LARGEST_LISTED = 5
+
+
+class Verdict(NamedTuple):
+    """There is a `lowered` program exactly if there are no `errors`."""
+
+    lowered: Lowered | None
+    errors: list[Diagnostic]
+    usages: list[Usage]
+
+
+def judge(ir: Ir) -> Verdict:
+    """What `check --target ipu` reports, and what a run goes by."""
+    usages = memory_usage(ir)
+    errors = [fault.diagnostic for fault in memory_faults(usages)]
+    try:
+        lowered = lower_for_ipu(ir)
+    except SpecError as error:
+        return Verdict(None, [*error.diagnostics, *errors], usages)
+    return Verdict(None if errors else lowered, errors, usages)
+
+
+def memory_faults(usages: Sequence[Usage]) -> list[Fault]:
+    return [
+        does_not_fit_ipu(
+            ipu, total(usage.weights), total(usage.activations), CAPACITY, _largest(usage)
+        ).at(place_of(usage.largest(1)[0].owner))
+        for ipu, usage in enumerate(usages)
+        if usage.nbytes > CAPACITY
+    ]
+
+
+def memory_report(usages: Sequence[Usage]) -> Iterator[str]:
+    for ipu, usage in enumerate(usages):
+        share = f"{usage.nbytes / CAPACITY:.0%}"
+        needed, capacity = byte_size(usage.nbytes), byte_size(CAPACITY)
+        yield f"IPU {ipu} needs at least {needed} of its {capacity} ({share})"
+        yield f"  weights      {byte_size(total(usage.weights))}"
+        place = (
+            f", live together at {span}" if usage.peak and (span := place_of(usage.peak)) else ""
+        )
+        yield f"  activations  {byte_size(total(usage.activations))}{place}"
+        for rank, line in enumerate(_largest(usage)):
+            yield f"  {'' if rank else 'largest':<13}{line}"
+    yield "This is a lower bound: code, exchange buffers and gaps come on top."
+
+
+def _name(tensor: Tensor) -> str:
+    """As the spec knows it. Only the compiler's own names, and ONNX's inputs, have a colon."""
+    op = tensor.producer
+    if op and op.is_ipu_copy:
+        return f"a copy of {_name(op.operands[0])}"
+    if ":" in tensor.name and (op or tensor.is_constant):
+        return f"the result of `{op.definition.name}`" if op else "a constant"
+    spec_name = re.sub(r"'\d+$", "", tensor.name)
+    return f"`{spec_name}`"
+
+
+def _largest(usage: Usage) -> list[str]:
+    def described(buffer: Buffer) -> str:
+        tensor = buffer.owner
+        place = f", at {span}" if (span := place_of(tensor)) else ""
+        return f"{byte_size(buffer.nbytes)} for {_name(tensor)}, {tensor.info}{place}"
+
+    return [described(buffer) for buffer in usage.largest(_LARGEST_LISTED)]

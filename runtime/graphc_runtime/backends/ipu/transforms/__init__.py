@@ -1,0 +1,1 @@
+"""Rewrites that bring a program within what the device can do."""

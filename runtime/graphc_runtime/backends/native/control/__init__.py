@@ -1,0 +1,1 @@
+"""C for graphs, calls, branches and loops."""

@@ -1,0 +1,203 @@
+"""Writes a graph's ops into a C function, and with them its calls and branches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+from graphc_runtime.analysis.effects import open_requirements
+from graphc_runtime.backends.native.control.assignment import assign
+from graphc_runtime.backends.native.control.sharing import write_loop
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emit.checks import checked
+from graphc_runtime.backends.native.emit.regions import scratch
+from graphc_runtime.backends.native.emit.scopes import Scopes
+from graphc_runtime.backends.native.emit.statements import Block
+from graphc_runtime.backends.native.emit.unit import Unit
+from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
+from graphc_runtime.backends.native.kernels.kernel import pointer_to
+from graphc_runtime.backends.native.kernels.lines import Lines
+from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.lowerings import LOWERINGS, needs_numpy
+from graphc_runtime.backends.native.lowerings.context import Context
+from graphc_runtime.backends.native.plan.fusion import fusible_tensors
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.elementwise import WHERE
+
+_MOST_OPS_WITHOUT_A_BRANCH = 8
+
+
+class Callee(NamedTuple):
+    name: str
+    arena_bytes: int
+    cost: int
+
+
+def _parameters(graph: Graph) -> list[Tensor]:
+    return [*graph.inputs, *(graph.ir.variables if graph.is_main else ())]
+
+
+class Functions:
+    """The C functions of a program's graphs, each written when it is first called."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self._callees: dict[Graph, Callee] = {}
+
+    def callee(self, graph: Graph) -> Callee:
+        if graph not in self._callees:
+            header = "static __attribute__((noinline)) int @"
+            text, arena_bytes, cost = self.text(graph, header)
+            self._callees[graph] = Callee(self.unit.define(graph.id, text), arena_bytes, cost)
+        return self._callees[graph]
+
+    def text(self, graph: Graph, header: str) -> tuple[str, int, int]:
+        """Its buffers are the inputs, any variables, and the results, each in row-major order."""
+        build = Builder(self.unit)
+        given = _parameters(graph)
+        buffers = [
+            build.undeclared(tensor.info.dtype, tensor.info.size, Storage.POINTER, tensor.name)
+            for tensor in (*given, *graph.results)
+        ]
+        inputs, results = buffers[: len(given)], buffers[len(given) :]
+        for buffer in inputs:
+            buffer.is_writable = False
+        values = [Value.of(b, tensor.info.shape) for b, tensor in zip(inputs, given, strict=True)]
+        assign(build, zip(results, GraphWriter(self, build).graph(graph, values), strict=True))
+        declarations = {
+            b: f"{'const ' * (not b.is_writable)}{stored_type(b.dtype)} *{b.name} = buffers[{n}];"
+            for n, b in enumerate(buffers)
+        }
+        signature = f"{header}(Run *run, char *arena, void *const *buffers)"
+        text, arena_bytes = self.unit.function_text(
+            signature, [], build.block, declarations, is_entry=graph.is_main
+        )
+        return text, arena_bytes, build.block.cost
+
+
+class GraphWriter:
+    def __init__(self, functions: Functions, build: Builder) -> None:
+        self.functions = functions
+        self.build = build
+        self.scopes = Scopes(build)
+
+    def graph(self, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        """A tensor leaves the scope just before its last reader is written, which may then reuse
+        its memory."""
+        build, fusible, results = self.build, fusible_tensors(graph), set(graph.results)
+        with self.scopes.opened() as live:
+
+            def bind(tensors: Sequence[Tensor], values: Sequence[Value]) -> None:
+                for tensor, value in zip(tensors, values, strict=True):
+                    if not tensor.info.size:
+                        value = Value.zeros(tensor.info)
+                    if tensor.consumers or tensor in results:
+                        live[tensor] = value if tensor in fusible else build.shared_value(value)
+
+            def read(tensor: Tensor) -> Value:
+                if tensor.is_constant:
+                    return build.unit.constant(tensor.data, tensor.info.dtype, tensor.name)
+                return live[tensor]
+
+            bind(_parameters(graph), arguments)
+            for op in graph.ops:
+                operands = [read(tensor) for tensor in op.operands]
+                for tensor in op.operands:
+                    if tensor.consumers[-1] is op and tensor not in results:
+                        live.pop(tensor, None)
+                build.ops.append(op)
+                bind(op.outputs, self._op(op, operands))
+                build.ops.pop()
+            return [read(tensor) for tensor in graph.results]
+
+    def _op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        match op.site:
+            case CallSite():
+                return self._call(op.site, operands)
+            case IfSite():
+                return self._conditional(op.site, operands)
+            case LoopSite():
+                return write_loop(self, op.site, operands)
+        for requirement in open_requirements(op):
+            at = requirement.operand
+            operands[at] = checked(self.build, requirement, operands[at])
+        if not any(tensor.info.size for tensor in op.outputs):
+            return [Value.zeros(tensor.info) for tensor in op.outputs]
+        if needs_numpy(op):
+            self.build.unit.numpy_ops.append(op)
+            return self._through_buffers(
+                op, operands, f"run->numpy(run, {self.build.place()}, {{}})", op.work
+            )
+        present = iter(operands)
+        inputs = [tensor and next(present) for tensor in op.inputs]
+        context = Context(self.build, self.scopes, op)
+        return [LOWERINGS[op.definition](context, *inputs, **op.attrs)]
+
+    def _through_buffers(
+        self, op: Op, operands: Sequence[Value], call: str, cost: int, *uses: Buffer
+    ) -> list[Value]:
+        build = self.build
+        dense = [Value(build.dense(value), value.shape) for value in operands]
+        results = [build.allocate_for(tensor) for tensor in op.outputs]
+        pointers = ", ".join(
+            f"(void *)({pointer_to(cast(Load, x.node))})" for x in (*dense, *results)
+        )
+        line = f"if ({call.format(f'(void *[]){{{pointers or 0}}}')}) {build.failing()}"
+        build.add([line], set(uses).union(*(x.buffers() for x in (*dense, *results))), cost)
+        return results
+
+    def _call(self, site: CallSite, operands: Sequence[Value]) -> list[Value]:
+        callee = self.functions.callee(site.callee)
+        arena = scratch(self.build, callee.arena_bytes)
+        call = f"{callee.name}(run, (char *){arena.name}, {{}})"
+        return self._through_buffers(site.op, operands, call, callee.cost, arena)
+
+    def _conditional(self, site: IfSite, operands: Sequence[Value]) -> list[Value]:
+        build, split = self.build, 1 + len(site.then_inputs)
+        condition = Value.of(build.variable(operands[0], "condition"), ())
+        branches = (site.then_branch, operands[1:split]), (site.else_branch, operands[split:])
+        if self._is_cheaper_than_a_jump(site):
+            then, otherwise = (self.graph(*branch) for branch in branches)
+            return [
+                build.apply(WHERE, x.dtype, condition, x, y)
+                for x, y in zip(then, otherwise, strict=True)
+            ]
+        blocks, results = [build.new_block(), build.new_block()], []
+        for block, branch in zip(blocks, branches, strict=True):
+            with build.inside(block):
+                results.append(self.graph(*branch))
+        targets: list[Buffer] = []
+        for tensor, candidates in zip(site.outputs, zip(*results, strict=True), strict=True):
+            targets.append(self._result_buffer(tensor, candidates, targets))
+        for block, values in zip(blocks, results, strict=True):
+            with build.inside(block):
+                assign(build, zip(targets, values, strict=True))
+        test = f"if ({build.expression(condition, Lines())}) {{"
+        parts: list[str | Block] = [test, blocks[0], "} else {", blocks[1], "}"]
+        build.add(parts, {*condition.buffers(), *targets}, 1 + max(block.cost for block in blocks))
+        return [
+            Value.of(b, tensor.info.shape) for b, tensor in zip(targets, site.outputs, strict=True)
+        ]
+
+    def _result_buffer(
+        self, result: Tensor, candidates: Sequence[Value], taken: Sequence[Buffer]
+    ) -> Buffer:
+        """If a branch leaves the result in an argument that nothing else needs, it stays there."""
+        for buffer in filter(None, map(self.scopes.spare_buffer, candidates)):
+            is_outside = buffer.depth <= self.build.block.depth
+            if is_outside and not buffer.memories() & memories_of(taken):
+                return buffer
+        return cast(Buffer, self.build.allocate_for(result).whole_buffer)
+
+    def _is_cheaper_than_a_jump(self, site: IfSite) -> bool:
+        """A jump that depends on data is often guessed wrong, so a few integer ops are all done."""
+        ops = [op for graph in site.called_graphs for op in graph.ops]
+        tensors = [*site.outputs, *(tensor for op in ops for tensor in op.outputs)]
+        return (
+            len(ops) <= _MOST_OPS_WITHOUT_A_BRANCH
+            and all(op.is_elementwise and not open_requirements(op) for op in ops)
+            and all(t.info.size == 1 and not t.info.dtype.is_float for t in tensors)
+        )

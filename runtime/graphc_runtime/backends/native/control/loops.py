@@ -1,0 +1,155 @@
+"""Writes a loop whose trips run in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from graphc_runtime.backends.native.control.assignment import assign
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emit.statements import Block
+from graphc_runtime.backends.native.emit.unit import FUEL
+from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
+from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_runtime.backends.native.plan.trips import likely_trips
+from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.elementwise import SUBTRACT
+from graphc_schema.types import DType
+
+if TYPE_CHECKING:
+    from graphc_runtime.backends.native.control.graphs import GraphWriter
+
+
+def write_trip(
+    writer: GraphWriter,
+    site: LoopSite,
+    index: Buffer,
+    carries: Sequence[Value],
+    operands: Sequence[Value],
+    stacks: Sequence[Value],
+) -> list[Value]:
+    """Writes the body and fills the stacks' rows. Gives the next condition and carries."""
+    build, row, number = writer.build, index, Value.of(index, ())
+    if site.reverse and (site.scanned or site.stacks):
+        last = Value.filled((site.static_trips or 0) - 1, DType.I64)
+        row = build.variable(applied(SUBTRACT, DType.I64, last, number), "row")
+    read = operands[2 + len(carries) :]
+    rows = [scanned.picked(0, row) for scanned in read[: len(site.scanned)]]
+    arguments = [number, Value.filled(True, DType.BOOL), *carries, *rows, *read[len(rows) :]]
+    with writer.scopes.opened(read):
+        results = writer.graph(site.body, arguments)
+    for stack, value in zip(stacks, results[1 + len(carries) :], strict=True):
+        build.store(stack.picked(0, row), value)
+    return results[: 1 + len(carries)]
+
+
+class _Carries:
+    """A small carry is a local. A large one is a pointer, so that a trip can leave its next value
+    in a second buffer and swap the two."""
+
+    def __init__(self, writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> None:
+        build = self._build = writer.build
+        self._outer = build.block
+        self.buffers: list[Buffer] = []
+        self._spares: dict[Buffer, Buffer] = {}
+        for number, formal in enumerate(site.parts.carried, 2):
+            value = operands[number]
+            with writer.scopes.opened(operands[number + 1 :]):
+                slot = writer.scopes.spare_buffer(value)
+            if build.is_small(value.dtype, value.size):
+                slot = cast(Buffer, build.local(value, formal.name).whole_buffer)
+            elif not slot or slot.memories() & memories_of(self.buffers):
+                slot = cast(Buffer, build.copy(value, formal.name).whole_buffer)
+            if slot.storage is not Storage.LOCAL:
+                slot = self._pointer_to(slot, formal.name)
+            self.buffers.append(slot)
+
+    def _pointer_to(self, slot: Buffer, hint: str) -> Buffer:
+        pointer = self._build.undeclared(slot.dtype, slot.size, Storage.POINTER, hint)
+        pointer.targets.append(slot)
+        return pointer
+
+    @contextmanager
+    def changing_in(self, body: Block) -> Iterator[None]:
+        """Keeps what reads a carry from being hoisted out of the body."""
+        for buffer in self.buffers:
+            buffer.depth = body.depth
+        yield
+        for buffer in self.buffers:
+            buffer.depth = self._outer.depth
+
+    def swap(self, carry: Buffer) -> Buffer:
+        with self._build.inside(self._outer):
+            slot = cast(
+                Buffer, self._build.allocate(carry.dtype, (carry.size,), "spare").whole_buffer
+            )
+            self._spares[carry] = self._pointer_to(slot, "next")
+        return self._spares[carry]
+
+    def declarations(self) -> list[str]:
+        pointers = [
+            b for b in (*self.buffers, *self._spares.values()) if b.storage is Storage.POINTER
+        ]
+        return [f"{stored_type(b.dtype)} *{b.name} = {b.targets[0].name};" for b in pointers]
+
+    def swaps(self) -> list[str]:
+        return [f"SWAP({carry.name}, {spare.name});" for carry, spare in self._spares.items()]
+
+    def finish(self) -> list[Buffer]:
+        """Where each carry's last value lies."""
+        for carry, spare in self._spares.items():
+            carry.targets += spare.targets
+        return [b.targets[0] if len(b.targets) == 1 else b for b in self.buffers]
+
+    def uses(self) -> set[Buffer]:
+        own = {*self.buffers, *self._spares.values()}
+        return own.union(*(buffer.targets for buffer in own))
+
+
+def _near_at_hand(build: Builder, value: Value, formal: Tensor) -> Value:
+    """In a local, the C compiler can see that no store of the loop changes it."""
+    buffer = value.view.buffer if value.view else None
+    is_elsewhere = buffer and buffer.storage is not Storage.LOCAL and buffer.array is None
+    return (
+        build.local(value, formal.name)
+        if is_elsewhere and build.is_small(value.dtype, value.size)
+        else value
+    )
+
+
+def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
+    build = writer.build
+    trips = build.variable(operands[0], "trips")
+    first_fixed = len(operands) - len(site.fixed)
+    fixed = map(partial(_near_at_hand, build), operands[first_fixed:], site.parts.fixed)
+    operands = [*operands[:first_fixed], *fixed]
+    running = build.variable(operands[1], "running") if site.may_exit_early else None
+    carries = _Carries(writer, site, operands)
+    shapes = [tensor.info.shape for tensor in site.carried]
+    stacks = [build.allocate_for(stack) for stack in site.stacks]
+    for stack in stacks if running else ():
+        build.store(stack, Value.filled(0, stack.dtype))
+    with build.inside(build.new_block(repeats=True)) as body, carries.changing_in(body):
+        index = build.undeclared(DType.I64, 1, Storage.LOCAL, site.parts.iteration.name)
+        current = list(map(Value.of, carries.buffers, shapes))
+        condition, *following = write_trip(writer, site, index, current, operands, stacks)
+        pairs = [
+            *zip(carries.buffers, following, strict=True),
+            *([(running, condition)] if running else []),
+        ]
+        assign(build, pairs, carries.swap)
+        build.add(carries.swaps(), cost=0)
+        # A loop that does not poll leaves it to the one around it, which must expect every trip.
+        if site.static_trips is None or (cost := site.static_trips * (body.cost + 1)) > FUEL:
+            cost = likely_trips(site) * (body.cost + 1)
+            build.add([build.polling(body.cost)])
+    test = f"{index.name} < {trips.name}" + (f" && {running.name}" if running else "")
+    header = f"for (i64 {index.name} = 0; {test}; {index.name}++) {{"
+    uses = carries.uses().union(
+        filter(None, [trips, running]), *(stack.buffers() for stack in stacks)
+    )
+    build.add([*carries.declarations(), header, body, "}"], uses, cost)
+    return [*map(Value.of, carries.finish(), shapes), *stacks]

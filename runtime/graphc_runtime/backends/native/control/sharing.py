@@ -1,0 +1,160 @@
+"""Chooses how a loop runs: in order, with its trips shared among threads, or on a few of its rows
+at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, cast
+
+from graphc_runtime.backends.native.control.assignment import assign
+from graphc_runtime.backends.native.control.loops import in_order, write_trip
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emit.regions import shared
+from graphc_runtime.backends.native.kernels.buffers import Buffer
+from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_runtime.backends.native.plan.reshaping import Variant, common_shape, flattened
+from graphc_runtime.backends.native.plan.splitting import Split, is_worth_splitting, split_by_rows
+from graphc_runtime.backends.native.plan.trips import independent_trips, likely_trips
+from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import EQUAL, LESS, MAXIMUM, SUBTRACT
+from graphc_schema.types import DType, Shape
+
+if TYPE_CHECKING:
+    from graphc_runtime.backends.native.control.graphs import GraphWriter
+
+
+def write_loop(writer: GraphWriter, site: LoopSite, operands: list[Value]) -> list[Value]:
+    build = writer.build
+    if not likely_trips(site):
+        stacks = (Value.zeros(stack.info) for stack in site.stacks)
+        return [*operands[2 : 2 + len(site.carried)], *stacks]
+    # Every trip reads the scanned and fixed operands, so a formula would be computed again.
+    first_read = 2 + len(site.carried)
+    operands[first_read:] = [build.computed(value) for value in operands[first_read:]]
+    if is_worth_splitting(site) and (shape := common_shape(site)):
+        flat = flattened(site, shape)
+        if split := split_by_rows(flat.site, build.machine):
+            return _by_elements(writer, site, shape, flat, split, operands)
+    if split := split_by_rows(site, build.machine):
+        return _by_rows(writer, site, split, operands)
+    if build.machine.threads > 1 and (sums := independent_trips(site, build.machine)) is not None:
+        return _by_trips(writer, site, sums, operands)
+    return in_order(writer, site, operands)
+
+
+def _by_trips(
+    writer: GraphWriter, site: LoopSite, sums: Collection[int], operands: Sequence[Value]
+) -> list[Value]:
+    """A carry is a sum of integers, which each thread adds its share to, or is not read at all."""
+    build, trips = writer.build, Value.of(writer.build.variable(operands[0], "trips"), ())
+    results = [build.allocate_for(tensor, in_arena=True) for tensor in site.outputs]
+    carried, stacks = results[: len(site.carried)], results[len(site.carried) :]
+    for result, initial in zip(carried, operands[2:], strict=False):
+        build.store(result, initial)
+    shares: dict[int, Buffer] = {}
+
+    def add_shares() -> None:
+        for number, share in shares.items():
+            total = cast(Buffer, carried[number].whole_buffer)
+            build.add(
+                [f"__atomic_fetch_add({total.name}, {share.name}, __ATOMIC_RELAXED);"],
+                [total, share],
+            )
+
+    count = applied(MAXIMUM, DType.I64, trips, Value.filled(0, DType.I64))
+    with shared(build, count, likely_trips(site), site.parts.iteration.name, add_shares) as region:
+        with build.inside(region.around):
+            shares |= {n: build.variable(Value.filled(0, carried[n].dtype), "share") for n in sums}
+        current = [
+            Value.of(shares[n], x.shape) if n in sums else Value.filled(0, x.dtype, x.shape)
+            for n, x in enumerate(carried)
+        ]
+        _, *following = write_trip(writer, site, region.counter, current, operands, stacks)
+        assign(build, [(share, following[number]) for number, share in shares.items()])
+        others = [(carried[n], value) for n, value in enumerate(following) if n not in sums]
+        last = applied(SUBTRACT, DType.I64, trips, Value.filled(1, DType.I64))
+        _store_if(build, applied(EQUAL, DType.BOOL, Value.of(region.counter, ()), last), others)
+    return results
+
+
+def _store_if(build: Builder, condition: Value, pairs: Sequence[tuple[Value, Value]]) -> None:
+    if pairs:
+        with _only_if(build, condition):
+            for target, value in pairs:
+                build.store(target, value)
+
+
+@contextmanager
+def _only_if(build: Builder, condition: Value) -> Iterator[None]:
+    test = build.variable(condition, "condition")
+    with build.inside(build.new_block()) as block:
+        yield
+    build.add([f"if ({test.name}) {{", block, "}"], [test], block.cost)
+
+
+def _source(build: Builder, operands: Sequence[Value], source: int | Tensor) -> Value:
+    if isinstance(source, int):
+        return operands[source]
+    return build.unit.constant(source.data, source.info.dtype, source.name)
+
+
+def _by_elements(
+    writer: GraphWriter,
+    site: LoopSite,
+    shape: Shape,
+    flat: Variant,
+    split: Split,
+    operands: Sequence[Value],
+) -> list[Value]:
+    build, given = writer.build, []
+    for (source, _), wanted in zip(flat.sources, flat.site.inputs, strict=True):
+        value = _source(build, operands, source)
+        is_whole = value.size == wanted.info.size
+        given.append(
+            build.reshaped(value if is_whole else build.broadcast(value, shape), wanted.info.shape)
+        )
+    results = _by_rows(writer, flat.site, split, given)
+    return [
+        build.reshaped(x, tensor.info.shape)
+        for x, tensor in zip(results, site.outputs, strict=True)
+    ]
+
+
+def _by_rows(
+    writer: GraphWriter, site: LoopSite, split: Split, operands: Sequence[Value]
+) -> list[Value]:
+    build = writer.build
+    operands = [build.computed(value) for value in operands]
+    results = [build.allocate_for(tensor, in_arena=True) for tensor in site.outputs]
+    full, rest = divmod(split.extent, split.rows)
+    count = full + bool(rest)
+
+    def index_is(comparison: OpDef, number: int) -> Value:
+        return applied(comparison, DType.BOOL, Value.of(index, ()), Value.filled(number, DType.I64))
+
+    def write_part(rows: int) -> None:
+        def part_of(value: Value, axis: int | None) -> Value:
+            return value if axis is None else value.sliced(axis, index, rows, scale=split.rows)
+
+        part = split.part(rows)
+        given = [part_of(_source(build, operands, source), axis) for source, axis in part.sources]
+        with writer.scopes.opened(operands):
+            values = in_order(writer, part.site, given)
+        pairs = list(zip(results, values, split.result_axes, strict=True))
+        for result, value, axis in pairs:
+            if axis is not None:
+                build.store(part_of(result, axis), value)
+        _store_if(
+            build, index_is(EQUAL, 0), [(x, value) for x, value, axis in pairs if axis is None]
+        )
+
+    with shared(build, Value.filled(count, DType.I64), count, "rows") as (index, _):
+        for comparison, rows in (LESS, split.rows), (EQUAL, rest):
+            if rows:
+                turn = _only_if(build, index_is(comparison, full)) if rest else nullcontext()
+                with turn, build.keeping_in_registers(rows * split.fits_registers):
+                    write_part(rows)
+    return results

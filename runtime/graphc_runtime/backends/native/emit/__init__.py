@@ -1,0 +1,1 @@
+"""Statements, functions and the translation unit."""

@@ -1,0 +1,337 @@
+"""Adds statements to one C function. It knows buffers and values, and nothing of graphs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from graphc_runtime.backends.native.emit.outlining import Outlining
+from graphc_runtime.backends.native.emit.statements import Block, Statement
+from graphc_runtime.backends.native.emit.tasks import kernel_in_parallel
+from graphc_runtime.backends.native.emit.unit import FUEL, Place, Unit, line_of, must_stop
+from graphc_runtime.backends.native.kernels.buffers import (
+    LARGEST_LOCAL_BYTES,
+    Buffer,
+    Storage,
+    stored_type,
+)
+from graphc_runtime.backends.native.kernels.elements import (
+    Elements,
+    Position,
+    bare,
+    is_converting_load,
+    varies_along,
+    widths_of,
+)
+from graphc_runtime.backends.native.kernels.formulas import may_trap
+from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, InPlace, Kernel
+from graphc_runtime.backends.native.kernels.lines import Lines
+from graphc_runtime.backends.native.kernels.nest_plans import (
+    Reduction,
+    cost_of,
+    layout_for,
+    plan_nest,
+    worth_transposing,
+)
+from graphc_runtime.backends.native.kernels.nests import write_nest
+from graphc_runtime.backends.native.kernels.values import (
+    Apply,
+    Literal,
+    Load,
+    Node,
+    Value,
+    applied,
+    dense_strides,
+    loads_in,
+    nodes_in,
+    with_loads,
+)
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import OpDef, Requirement
+from graphc_schema.ops.elementwise import CAST
+from graphc_schema.types import DType, Shape
+
+_MOST_FUSED_NODES = 80
+_LEAST_VECTORISED = 8
+# The time to compile a function grows faster than its length.
+_MOST_INLINED_COST = 4000
+_MOST_UNROLLED_COST = 200
+
+
+class Builder:
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.machine = unit.machine
+        self.blocks = [Block(0)]
+        self.ops: list[Op] = []
+        """The op being written, after the sites around it."""
+        self._inlined_cost = 0
+        self._register_elements = 0
+        self._outlining = {is_in_loop: Outlining(unit) for is_in_loop in (False, True)}
+        self.hoisted: dict[Hashable, Value] = {}
+
+    @property
+    def block(self) -> Block:
+        return self.blocks[-1]
+
+    @property
+    def _is_in_loop(self) -> bool:
+        return any(block.repeats for block in self.blocks)
+
+    @property
+    def may_inline(self) -> bool:
+        """Inlining lets small tensors stay in registers, which matters only in a loop."""
+        return self._is_in_loop and (
+            self._inlined_cost < _MOST_INLINED_COST or bool(self._register_elements)
+        )
+
+    def is_small(self, dtype: DType, size: int) -> bool:
+        return size * dtype.itemsize <= LARGEST_LOCAL_BYTES or size <= self._register_elements
+
+    @contextmanager
+    def keeping_in_registers(self, elements: int) -> Iterator[None]:
+        """For a loop whose length is known to be moderate: tensors of up to that size are locals,
+        and all kernels are inlined."""
+        before = self._register_elements, self._inlined_cost
+        self._register_elements = elements
+        yield
+        self._register_elements, self._inlined_cost = before
+
+    def new_block(self, *, repeats: bool = False) -> Block:
+        return Block(len(self.blocks), repeats)
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        """Adds to a new inner block, or to one of those that are open around this one."""
+        blocks, self.blocks = self.blocks, [*self.blocks[: block.depth], block]
+        yield block
+        self.blocks = blocks
+
+    def outermost_loop_around(self, value: Value) -> Block | None:
+        """Of the open loops, the outermost in which the value is the same on every trip, if it
+        may be computed before that loop."""
+        if any(map(may_trap, nodes_in(value.node))):
+            return None
+        depth = max((buffer.depth for buffer in value.buffers()), default=0)
+        return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
+
+    def add(
+        self, parts: Sequence[str | Block], uses: Iterable[Buffer] = (), cost: int = 1
+    ) -> Statement:
+        inner = (part.uses for part in parts if isinstance(part, Block))
+        self.block.statements.append(Statement(parts, set(uses).union(*inner), cost))
+        return self.block.statements[-1]
+
+    def failing(self, requirement: Requirement | None = None, value: str = "0") -> str:
+        return f"return fail(run, {self.place(requirement)}, {value});"
+
+    def place(self, requirement: Requirement | None = None) -> int:
+        return self.unit.place(Place(self.ops[::-1], requirement))
+
+    def allocate(
+        self, dtype: DType, shape: Shape, hint: str = "", *, in_arena: bool = False
+    ) -> Value:
+        size = math.prod(shape)
+        is_local = not in_arena and (size <= 1 or (self.is_small(dtype, size) and self.may_inline))
+        buffer = self.undeclared(dtype, size, Storage.LOCAL if is_local else Storage.ARENA, hint)
+        self.block.buffers.append(buffer)
+        return Value.of(buffer, shape)
+
+    def allocate_for(self, tensor: Tensor, *, in_arena: bool = False) -> Value:
+        return self.allocate(tensor.info.dtype, tensor.info.shape, tensor.name, in_arena=in_arena)
+
+    def undeclared(self, dtype: DType, size: int, storage: Storage, hint: str = "") -> Buffer:
+        name = self.unit.name(hint or self.hint)
+        return Buffer(name, dtype, size, storage, self.block.depth)
+
+    @property
+    def hint(self) -> str:
+        """The spec's name for the current result, or else its op's."""
+        op = self.ops[-1] if self.ops else None
+        return op.outputs[0].name.partition(":")[0] if op and op.outputs else ""
+
+    def expression(self, value: Value, lines: Lines) -> str:
+        """The C for a value of one element."""
+        node = value.remapped((), ()).node
+        return Elements(node, self._outlining[self._is_in_loop], lines, Position(())).scalar(node)
+
+    def variable(self, value: Value, hint: str = "") -> Buffer:
+        """A new C variable with the value."""
+        lines, buffer = self._lines(), self.undeclared(value.dtype, 1, Storage.LOCAL, hint)
+        text = self.expression(value, lines)
+        text = f"narrow_{value.dtype}({text})" if value.dtype.is_half else bare(text)
+        lines.add(f"{stored_type(value.dtype)} {buffer.name} = {text};")
+        self.add(lines.texts, {buffer, *value.buffers()}, sum(map(cost_of, nodes_in(value.node))))
+        return buffer
+
+    def _lines(self) -> Lines:
+        return Lines(partial(self.unit.name, "t"))
+
+    def copy(self, value: Value, hint: str = "") -> Value:
+        """The value in a new buffer."""
+        if value.size == 1:
+            return Value.of(self.variable(value, hint), value.shape)
+        target = self.allocate(value.dtype, value.shape, hint)
+        self.store(target, value)
+        return target
+
+    def local(self, value: Value, hint: str = "") -> Value:
+        """A small value, copied to where a loop can keep it in registers."""
+        if value.size == 1:
+            return self.copy(value, hint)
+        buffer = self.undeclared(value.dtype, value.size, Storage.LOCAL, hint)
+        self.block.buffers.append(buffer)
+        self.store(Value.of(buffer, value.shape), value)
+        return Value.of(buffer, value.shape)
+
+    def computed(self, value: Value, hint: str = "") -> Value:
+        """The value without a formula, so that reading it twice computes nothing twice."""
+        return self._compact_copy(value, hint) if value.is_formula else value
+
+    def shared_value(self, value: Value) -> Value:
+        """A value that several ops will read. In registers, the C compiler merges the copies of a
+        mask's formula, which is cheaper than packing it into bytes."""
+        return (
+            value if self._register_elements and value.dtype is DType.BOOL else self.computed(value)
+        )
+
+    def viewable(self, value: Value) -> Value:
+        return value if value.view else self._compact_copy(value, "")
+
+    def _compact_copy(self, value: Value, hint: str) -> Value:
+        """What is the same along an axis is stored once."""
+        shape = [
+            size if varies_along(value.node, axis) else 1 for axis, size in enumerate(value.shape)
+        ]
+        distinct = value.remapped(shape, [(axis, 1) for axis in range(value.rank)])
+        order = layout_for(self.machine, distinct)
+        copy = self.copy(distinct.transposed(order), hint)
+        return copy.transposed_back(order).broadcast(value.shape)
+
+    def dense(self, value: Value) -> Load:
+        """Where the elements lie in row-major order."""
+        if not value.view or value.view.strides != dense_strides(value.shape):
+            value = self.copy(value)
+        return cast(Load, value.node)
+
+    def reshaped(self, value: Value, shape: Shape) -> Value:
+        return value.reshaped(shape) or cast(Value, self.copy(value).reshaped(shape))
+
+    def broadcast(self, value: Value, shape: Shape) -> Value:
+        return (self.computed(value) if math.prod(shape) > value.size else value).broadcast(shape)
+
+    def apply(self, definition: OpDef, dtype: DType, *operands: Value) -> Value:
+        """Extends the operands' formulas, as far as one loop over vectors can compute the whole."""
+        shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+        sources = [] if definition is CAST else [operand.node for operand in operands]
+        widths = widths_of([*sources, Literal(dtype, 0)])
+        fused = []
+        for operand in operands:
+            own = _widths_within(operand.node)
+            is_mixed = own and widths and own != widths and operand.size >= _LEAST_VECTORISED
+            if is_mixed or len(nodes_in(operand.node)) > _MOST_FUSED_NODES // len(operands):
+                operand = self.computed(operand)
+            fused.append(self.broadcast(operand, shape))
+            widths = widths or own
+        return applied(definition, dtype, *fused)
+
+    def cast(self, value: Value, dtype: DType) -> Value:
+        return value if value.dtype is dtype else self.apply(CAST, dtype, value)
+
+    def store(self, target: Value, source: Value, reduction: Reduction | None = None) -> None:
+        """The source may read the target's memory only at the position that is being written."""
+        if not source.size or not target.size:
+            return
+        source = source if reduction else source.broadcast(target.shape)
+        if target.size == 1 and not reduction:
+            uses = target.buffers() | source.buffers()
+            lines, at = self._lines(), target.remapped((), ()).node
+            text = self.expression(source, lines)
+            Elements(at, InPlace(), lines, Position(())).store(cast(Load, at), text)
+            self.add(lines.texts, uses, sum(map(cost_of, nodes_in(source.node))))
+            return
+        spread = target.broadcast(source.shape)
+        source = self._with_dense_operands(source, spread, reduction)
+        plan = plan_nest(self.machine, source, spread, reduction)
+        uses = target.buffers() | source.buffers()
+        # A call that is not inlined would force the locals that it touches into memory for good.
+        is_copy_of_local = not source.is_formula and any(
+            b.storage is Storage.LOCAL and b.size > 1 for b in uses
+        )
+        may_inline = self.may_inline or (
+            is_copy_of_local and self._inlined_cost < _MOST_INLINED_COST
+        )
+        is_inlined = may_inline and (
+            plan.cost <= _MOST_UNROLLED_COST or bool(self._register_elements)
+        )
+        kernel = Kernel(_hint_for(source, reduction), plan.target)
+        kernel.cost, kernel.is_inlined = plan.cost, is_inlined
+        kernel.takes_floats = self.unit.is_crowded
+        write_nest(self.machine, plan, kernel)
+        statement = self.call(kernel, uses)
+        if not reduction and target.whole_buffer:
+            statement.overwritable = read_only_in_step(source)
+
+    def _with_dense_operands(
+        self, source: Value, target: Value, reduction: Reduction | None
+    ) -> Value:
+        """Lays out small operands that are read many times anew, if that lets vectors load them."""
+        axis, loads = worth_transposing(self.machine, source, target, reduction)
+        order = [*(other for other in range(source.rank) if other != axis), axis]
+        moved = {}
+        for load in loads:
+            shape = [
+                size if stride else 1
+                for size, stride in zip(source.shape, load.strides, strict=True)
+            ]
+            copy = self.copy(Value(load, tuple(shape)).transposed(order), "transposed")
+            moved[load] = cast(Load, copy.transposed_back(order).node)
+        if not moved:
+            return source
+        return Value(with_loads(source.node, lambda load: moved.get(load, load)), source.shape)
+
+    def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
+        self._inlined_cost += kernel.cost * kernel.is_inlined
+        name, arguments = self.unit.define(kernel.hint, kernel.text), ", ".join(kernel.arguments)
+        if kernel.tasks == 1:
+            text = f"{name}({arguments});"
+        elif self.machine.threads == 1 or kernel.cost < LEAST_SHARED_COST:
+            text = f"{name}(0, {kernel.tasks}, {arguments});"
+        else:
+            text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
+        if self.ops and (line := line_of(self.ops[-1])):
+            text += f" /* line {line} */"
+        return self.add([text], uses, kernel.cost)
+
+    def polling(self, cost: int) -> str:
+        return f"if ({must_stop('fuel', max(1, min(cost, FUEL)))}) {self.failing()}"
+
+
+def read_only_in_step(value: Value) -> set[Buffer]:
+    """The memory that storing the value in row-major order may overwrite as it goes."""
+    verdicts: dict[Buffer, bool] = {}
+    for load in loads_in(value.node):
+        for memory in load.buffer.memories() if load.buffer else ():
+            is_in_step = Value(load, value.shape).whole_buffer is not None
+            verdicts[memory] = verdicts.get(memory, True) and is_in_step
+    return {memory for memory, is_in_step in verdicts.items() if is_in_step}
+
+
+def _widths_within(root: Node) -> set[int]:
+    applications = [node for node in nodes_in(root) if isinstance(node, Apply)]
+    compared = [x for node in applications if not is_converting_load(node) for x in node.operands]
+    return widths_of([*applications, *compared])
+
+
+def _hint_for(source: Value, reduction: Reduction | None) -> str:
+    if reduction:
+        return "dot" if reduction.is_fused else f"reduce_{reduction.combine.name}"
+    if isinstance(source.node, Apply):
+        return source.node.definition.name
+    return "copy" if isinstance(source.node, Load) else "fill"

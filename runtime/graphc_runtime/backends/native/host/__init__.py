@@ -1,0 +1,1 @@
+"""The system's C compiler, and the cache of what it built."""

@@ -1,0 +1,1 @@
+"""Formulas for a tensor's elements, and the loop nests that compute them."""

@@ -1,0 +1,195 @@
+"""Decides how the loops over a formula run: their order, and which one uses vectors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple, cast
+
+from graphc_runtime.backends.native.kernels.elements import varies_along, vector_nodes, widths_of
+from graphc_runtime.backends.native.kernels.formulas import formula_for
+from graphc_runtime.backends.native.kernels.kernel import Machine
+from graphc_runtime.backends.native.kernels.values import (
+    Apply,
+    Load,
+    Node,
+    Value,
+    loads_in,
+    nodes_in,
+    with_loads,
+)
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.types import Shape
+
+_HORIZONTAL_COST = 10
+_LARGEST_IN_REGISTERS = 16
+_LEAST_REUSE_TO_TRANSPOSE = 4
+
+
+class Reduction(NamedTuple):
+    """Combines the elements along some axes by an elementwise op."""
+
+    combine: OpDef
+    axes: Collection[int]
+    is_fused: bool = False
+    """Whether the formula is a product that may be added without rounding it first."""
+    is_running: bool = False
+    """Whether each partial result is stored."""
+    gives_position: bool = False
+
+
+class Plan(NamedTuple):
+    """`width` is the bytes in a lane. For scalar code it is 0, and `vector_axis` is None."""
+
+    source: Value
+    target: Load
+    reduction: Reduction | None
+    vector_axis: int | None
+    width: int
+    cost: int
+
+    def is_reduced(self, axis: int) -> bool:
+        return self.reduction is not None and axis in self.reduction.axes
+
+
+def plan_nest(machine: Machine, source: Value, target: Value, reduction: Reduction | None) -> Plan:
+    """`target` has the source's shape, and the stride 0 along reduced axes. One with a lookup may
+    repeat positions, so it is written in row-major order."""
+    source, load, reduction = _simplified(source, target, reduction)
+    plans = [Plan(source, load, reduction, None, 0, _scalar_cost(source))]
+    for axis in range(source.rank):
+        widths = widths_of(vector_nodes(source.node, axis)) | widths_of([source.node])
+        if widths in ({4}, {8}) and _may_be_vector(load, reduction, axis):
+            plan = Plan(source, load, reduction, axis, min(widths), 0)
+            plans.append(plan._replace(cost=_vector_cost(plan, machine.vector_bytes // plan.width)))
+    return min(reversed(plans), key=lambda plan: plan.cost)
+
+
+def layout_for(machine: Machine, value: Value) -> list[int]:
+    """An order of the axes for storing a value: its own, unless its rows would not fill a
+    vector."""
+    order = list(range(value.rank))
+    long_axes = [axis for axis in order if value.shape[axis] > 1]
+    lanes = machine.vector_bytes // max(4, value.dtype.itemsize)
+    if len(long_axes) < 2 or value.shape[long_axes[-1]] >= lanes:
+        return order
+    inner = long_axes[-1]
+    # Operands that are dense across the short axis already fill vectors, once the loops are joined.
+    outer = long_axes[-2]
+    if all(x.strides[outer] == x.strides[inner] * value.shape[inner] for x in loads_in(value.node)):
+        return order
+    return (
+        [inner, *(axis for axis in order if axis != inner)]
+        if value.shape[outer] >= lanes
+        else order
+    )
+
+
+def worth_transposing(
+    machine: Machine, source: Value, target: Value, reduction: Reduction | None
+) -> tuple[int, list[Load]]:
+    """An axis, and the operands to make dense along it."""
+    loads = loads_in(source.node)
+    reused = [
+        x
+        for x in loads
+        if x.buffer and _extent(x, source.shape) * _LEAST_REUSE_TO_TRANSPOSE <= source.size
+    ]
+    choice: tuple[int, list[Load]] = (0, [])
+    if not reused or any(load.lookup for load in loads):
+        return choice
+    least = plan_nest(machine, source, target, reduction).cost * 3 // 4
+    for axis, size in enumerate(source.shape):
+        if strided := [load for load in reused if load.strides[axis] not in (0, 1)]:
+
+            def as_if_dense(
+                load: Load, axis: int = axis, size: int = size, strided: list[Load] = strided
+            ) -> Load:
+                strides = (
+                    1 if at == axis else stride * size for at, stride in enumerate(load.strides)
+                )
+                return load._replace(strides=tuple(strides)) if load in strided else load
+
+            trial = Value(with_loads(source.node, as_if_dense), source.shape)
+            cost = plan_nest(machine, trial, target, reduction).cost
+            cost += sum(3 * _extent(load, source.shape) for load in strided)
+            if cost < least:
+                least, choice = cost, (axis, strided)
+    return choice
+
+
+def _may_be_vector(target: Load, reduction: Reduction | None, axis: int) -> bool:
+    if target.lookup:
+        return axis == len(target.strides) - 1 and not target.lookup.strides[axis]
+    if reduction is None:
+        return True
+    return not reduction.gives_position and not (reduction.is_running and axis in reduction.axes)
+
+
+def _simplified(
+    source: Value, target: Value, reduction: Reduction | None
+) -> tuple[Value, Load, Reduction | None]:
+    """Drops axes of size 1, puts the others in the order of memory, and joins those that can be."""
+    reduced = reduction.axes if reduction else ()
+    loads = [*loads_in(target.node)[::-1], *loads_in(source.node)]
+    axes = [axis for axis, size in enumerate(source.shape) if size > 1]
+    if not loads[0].lookup:
+        leader = max(loads, key=lambda load: _extent(load, source.shape))
+        axes.sort(key=lambda axis: (axis in reduced, -abs(leader.strides[axis]) or -math.inf))
+    runs: list[tuple[int, int]] = []
+    for axis in axes:
+        size = source.shape[axis]
+        outer = runs[-1][0] if runs and (runs[-1][0] in reduced) == (axis in reduced) else None
+        if outer is not None and all(x.strides[outer] == x.strides[axis] * size for x in loads):
+            size *= runs.pop()[1]
+        runs.append((axis, size))
+    shape, moves = [size for _, size in runs], [(axis, 1) for axis, _ in runs]
+    if reduction:
+        reduction = reduction._replace(
+            axes=[at for at, run in enumerate(runs) if run[0] in reduced]
+        )
+    return source.remapped(shape, moves), cast(Load, target.remapped(shape, moves).node), reduction
+
+
+def _extent(load: Load, shape: Shape) -> int:
+    return math.prod(size for size, stride in zip(shape, load.strides, strict=True) if stride)
+
+
+def cost_of(node: Node) -> int:
+    return formula_for(node).cost if isinstance(node, Apply) else isinstance(node, Load)
+
+
+def _scalar_cost(source: Value) -> int:
+    nodes = nodes_in(source.node)
+    if source.size <= _LARGEST_IN_REGISTERS:
+        return source.size * sum(cost_of(node) for node in nodes if isinstance(node, Apply)) + 1
+    return source.size * (2 + sum(map(cost_of, nodes)))
+
+
+def _vector_cost(plan: Plan, lanes: int) -> int:
+    source, axis = plan.source, cast(int, plan.vector_axis)
+    held = vector_nodes(source.node, axis)
+    accesses = [x for x in loads_in(source.node) if varies_along(x, axis)]
+    accesses += [] if plan.reduction else [plan.target]
+
+    def step(filled: int) -> int:
+        total = 1 + sum(
+            1 if _is_one_access(x, axis) and filled == lanes else 2 * filled for x in accesses
+        )
+        for node in held:
+            if isinstance(node, Apply):
+                total += cost_of(node) * (1 if formula_for(node).vector else filled + 1)
+        return total
+
+    full, rest = divmod(source.shape[axis], lanes)
+    last = step(lanes if full else rest)
+    cost = source.size // source.shape[axis] * (full * step(lanes) + bool(rest) * last)
+    if plan.is_reduced(axis):
+        cost += _HORIZONTAL_COST * _extent(plan.target, source.shape)
+    elif plan.reduction and plan.target.strides[axis] != 1:
+        cost += 2 * _extent(plan.target, source.shape)
+    return cost
+
+
+def _is_one_access(load: Load, axis: int) -> bool:
+    return load.strides[axis] == 1 and not (load.lookup and load.lookup.strides[axis])

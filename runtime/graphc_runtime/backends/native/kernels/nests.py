@@ -1,0 +1,245 @@
+"""Writes the loops that store a formula, or reduce it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import NamedTuple, cast
+
+from graphc_runtime.backends.native.kernels.buffers import computed_type
+from graphc_runtime.backends.native.kernels.elements import Elements, Position, bare
+from graphc_runtime.backends.native.kernels.formulas import formula_for
+from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel, Machine
+from graphc_runtime.backends.native.kernels.lines import counting
+from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, cost_of
+from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node, nodes_in
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import ADD, MAXIMUM, MULTIPLY
+from graphc_schema.types import DType, Number
+
+_ACCUMULATORS = 4
+_CHEAP_STEP = 12
+
+
+class _Piece(NamedTuple):
+    """A vector within one step of a loop. Its first lanes may `repeat` those of the one before."""
+
+    ahead: int
+    lanes: int
+    repeats: int = 0
+
+
+def write_nest(machine: Machine, plan: Plan, kernel: Kernel) -> None:
+    _Nest(machine, plan, kernel).write()
+
+
+def neutral(combine: OpDef, dtype: DType) -> Number:
+    """Adding -0.0 changes nothing at all, so the C compiler can leave it out."""
+    if combine in (ADD, MULTIPLY):
+        return 1 if combine is MULTIPLY else -0.0 if dtype.is_float else 0
+    low, high = (-math.inf, math.inf) if dtype.is_float else dtype.bounds
+    return low if combine is MAXIMUM else high
+
+
+class _Nest:
+    def __init__(self, machine: Machine, plan: Plan, kernel: Kernel) -> None:
+        self._plan, self._kernel, self._lines = plan, kernel, kernel.lines
+        self._node, self._shape = plan.source
+        self._variables = [f"i{axis}" for axis in range(len(self._shape))]
+        self._lanes = machine.vector_bytes // plan.width if plan.width else 1
+        self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
+        self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
+        self._shared_axis = None
+        if (
+            machine.threads > 1
+            and not kernel.is_inlined
+            and plan.cost >= LEAST_SHARED_COST
+            and not plan.target.lookup
+        ):
+            self._shared_axis = max(
+                self._kept, key=partial(self._evenness, machine.threads), default=None
+            )
+
+    def _evenness(self, threads: int, axis: int) -> float:
+        """How well an axis divides among the threads. Of those that do well, the first is best."""
+        steps = self._shape[axis] // (
+            self._lanes * _ACCUMULATORS if axis == self._plan.vector_axis else 1
+        )
+        return min(0.85, steps / max(1, -(-steps // threads) * threads))
+
+    def write(self) -> None:
+        plan, axis = self._plan, self._plan.vector_axis
+        with self._loops(other for other in self._kept if other != axis):
+            if plan.reduction and plan.reduction.gives_position:
+                self._find_position(plan.reduction)
+            elif axis is None:
+                self._outputs([_Piece(0, 1)])
+            elif plan.is_reduced(axis):
+                self._reduce_across_lanes(axis)
+            elif not plan.reduction and self._may_overlap(axis) and axis != self._shared_axis:
+                self._store_with_overlap(axis)
+            else:
+                self._vector_loop(axis, _ACCUMULATORS if plan.reduction else 1, self._outputs)
+
+    @contextmanager
+    def _loops(self, axes: Iterable[int]) -> Iterator[None]:
+        with ExitStack() as blocks:
+            for axis in axes:
+                header = counting(self._variables[axis], 0, self._shape[axis])
+                if axis == self._shared_axis:
+                    self._kernel.tasks = self._shape[axis]
+                    header = counting(self._variables[axis], "first", "last")
+                blocks.enter_context(
+                    self._lines.block("UNROLLED " * self._kernel.is_inlined + header)
+                )
+            yield
+
+    def _may_overlap(self, axis: int) -> bool:
+        """Whether the last elements can be a whole vector that reaches back, which is far quicker
+        than a part of one. In registers it is not."""
+        size, plan = self._shape[axis], self._plan
+        is_plain = not self._kernel.is_inlined and not plan.target.lookup
+        return is_plain and size > self._lanes and bool(size % self._lanes)
+
+    def _store_with_overlap(self, axis: int) -> None:
+        """The last vector is computed first, since the others may overwrite what it reads."""
+        variables = self._variables
+        self._variables = [*variables[:axis], "0", *variables[axis + 1 :]]
+        at = self._at(_Piece(self._shape[axis] - self._lanes, self._lanes))
+        last = self._lines.temporary(self._kind, at.vector(self._node))
+        self._variables = variables
+        self._vector_loop(axis, 1, self._outputs, to_the_end=False)
+        at.store(self._plan.target, last)
+
+    def _vector_loop(
+        self,
+        axis: int,
+        vectors: int,
+        write: Callable[[Sequence[_Piece]], None],
+        *,
+        to_the_end: bool = True,
+    ) -> None:
+        variable, lanes, step = self._variables[axis], self._lanes, self._lanes * vectors
+        steps, rest = divmod(self._shape[axis], step)
+        header, ending = counting(variable, 0, steps * step, step), ""
+        if axis == self._shared_axis and steps > 1:
+            self._kernel.tasks, ending = steps, f"if (last == {steps})"
+            header = counting(variable, f"first * {step}", f"last * {step}", step)
+        if self._kernel.is_inlined:
+            header = f"UNROLLED {header}"
+        elif vectors == 1 and steps > 3 and sum(map(cost_of, nodes_in(self._node))) <= _CHEAP_STEP:
+            header = f"UNROLLED_BY_4 {header}"
+        if steps:
+            with self._lines.block(header):
+                write([_Piece(ahead, lanes) for ahead in range(0, step, lanes)])
+        if rest and to_the_end:
+            pieces = [_Piece(ahead, min(lanes, rest - ahead)) for ahead in range(0, rest, lanes)]
+            if self._plan.reduction and self._may_overlap(axis):
+                pieces[-1] = _Piece(rest - lanes, lanes, -rest % lanes)
+            with self._lines.block(ending):
+                self._lines.add(f"const i64 {variable} = {steps * step};")
+                write(pieces)
+
+    def _at(self, piece: _Piece | None) -> Elements:
+        """None is the scalar position."""
+        position = Position(self._variables)
+        if piece and self._plan.vector_axis is not None:
+            position = Position(self._variables, self._plan.vector_axis, piece.lanes, piece.ahead)
+        return Elements(
+            self._node, self._kernel, self._lines, position, self._plan.width, self._lanes
+        )
+
+    def _text(self, at: Elements, node: Node) -> str:
+        return at.vector(node) if self._plan.width else at.scalar(node)
+
+    def _outputs(self, pieces: Sequence[_Piece]) -> None:
+        """Each lane is an element of the result."""
+        target, reduction = self._plan.target, self._plan.reduction
+        if reduction is None:
+            at = self._at(pieces[0])
+            at.store(target, self._text(at, self._node))
+            return
+        totals = self._accumulators(len(pieces))
+        with self._loops(self._reduced):
+            for total, piece in zip(totals, pieces, strict=True):
+                self._accumulate(total, piece, masked=False)
+                if reduction.is_running:
+                    self._at(piece).store(target, total)
+        for total, piece in zip(() if reduction.is_running else totals, pieces, strict=False):
+            self._at(piece).store(target, total)
+
+    def _reduce_across_lanes(self, axis: int) -> None:
+        count = min(_ACCUMULATORS, max(1, self._shape[axis] // (2 * self._lanes)))
+        totals = self._accumulators(count)
+
+        def accumulate(pieces: Sequence[_Piece]) -> None:
+            for total, piece in zip(totals, pieces, strict=False):
+                self._accumulate(total, piece, masked=piece.lanes - piece.repeats < self._lanes)
+
+        with self._loops(other for other in self._reduced if other != axis):
+            self._vector_loop(axis, count, accumulate)
+        while len(totals) > 1:
+            one, other, *rest = totals
+            self._lines.add(f"{one} = {self._combined(one, other)};")
+            totals = [*rest, one]
+        [total], distance = totals, self._lanes
+        while distance := distance // 2:
+            self._lines.add(
+                f"{total} = {self._combined(total, f'swapped_{self._kind}({total}, {distance})')};"
+            )
+        self._at(None).store(
+            self._plan.target, f"{total}[0]" + " & 1" * (self._node.dtype is DType.BOOL)
+        )
+
+    @property
+    def _kind(self) -> str:
+        dtype = self._node.dtype
+        return self._at(None).vector_type(dtype) if self._plan.width else computed_type(dtype)
+
+    @property
+    def _reduction(self) -> Reduction:
+        return cast(Reduction, self._plan.reduction)
+
+    def _neutral(self) -> str:
+        dtype = self._node.dtype
+        return self._text(self._at(None), Literal(dtype, neutral(self._reduction.combine, dtype)))
+
+    def _accumulators(self, count: int) -> list[str]:
+        return [
+            self._lines.temporary(self._kind, self._neutral(), constant=False) for _ in range(count)
+        ]
+
+    def _combined(self, one: str, other: str) -> str:
+        node = Apply(self._reduction.combine, self._node.dtype, (self._node, self._node))
+        scalar, vector, _ = formula_for(node)
+        template = vector if self._plan.width and vector else scalar
+        return bare(template.format(one, other, T=self._kind, V=self._kind))
+
+    def _accumulate(self, total: str, piece: _Piece, *, masked: bool) -> None:
+        at, node = self._at(piece), self._node
+        if self._reduction.is_fused and self._plan.width and isinstance(node, Apply) and not masked:
+            x, y = map(at.vector, node.operands)
+            self._lines.add(f"{total} = fma_{self._kind}({x}, {y}, {total});")
+            return
+        text = self._text(at, node)
+        if masked:
+            mask = f"vi{8 * self._plan.width}"
+            bound = f">= {piece.repeats}" if piece.repeats else f"< {piece.lanes}"
+            counts = f"({mask})(lane_numbers_{mask}() {bound})"
+            text = f"select_{self._kind}({counts}, {text}, {self._neutral()})"
+        self._lines.add(f"{total} = {self._combined(total, text)};")
+
+    def _find_position(self, reduction: Reduction) -> None:
+        """The first of equal elements wins, and so does the first NaN."""
+        [best] = self._accumulators(1)
+        self._lines.add("i64 position = 0;")
+        for axis in self._reduced:
+            with self._loops([axis]):
+                value = self._lines.temporary(self._kind, self._at(None).scalar(self._node))
+                loses = f"{value} {'<=' if reduction.combine is MAXIMUM else '>='} {best}"
+                self._lines.add(
+                    f"if (!({loses}) & ({best} == {best})) {best} = {value}, position = i{axis};"
+                )
+        self._at(None).store(self._plan.target, "position")

@@ -1,0 +1,223 @@
+"""A tensor as a formula for its elements. Views and elementwise ops only build these; code is
+written when a value has to be in memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias, cast
+
+import numpy as np
+
+from graphc_runtime.backends.native.kernels.buffers import Buffer
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.types import DType, Number, Shape, TensorInfo
+
+Shifts: TypeAlias = tuple[tuple[Buffer, int], ...]
+"""Variables, each with the number of elements that one step of it moves."""
+
+
+class Load(NamedTuple):
+    """The element at `offset + shifts + position @ strides + lookup`. Without a buffer, it is that
+    number itself. An axis of size 1 has the stride 0."""
+
+    buffer: Buffer | None
+    strides: Shape
+    offset: int = 0
+    shifts: Shifts = ()
+    lookup: Load | None = None
+
+    @property
+    def dtype(self) -> DType:
+        return self.buffer.dtype if self.buffer else DType.I64
+
+
+@dataclass(frozen=True, eq=False)
+class Literal:
+    dtype: DType
+    number: Number
+
+
+@dataclass(frozen=True, eq=False)
+class Apply:
+    definition: OpDef
+    dtype: DType
+    operands: tuple[Node, ...]
+
+
+Node: TypeAlias = Load | Literal | Apply
+Move: TypeAlias = tuple[int | None, int]
+"""For an axis of a view: the old axis that it walks along, and by how many steps."""
+
+
+def nodes_in(root: Node) -> list[Node]:
+    """Each node once, after its operands."""
+    found: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node not in found:
+            for operand in operands_of(node):
+                visit(operand)
+            found[node] = None
+
+    visit(root)
+    return list(found)
+
+
+def operands_of(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, Load) and node.lookup:
+        return (node.lookup,)
+    return node.operands if isinstance(node, Apply) else ()
+
+
+def loads_in(root: Node) -> list[Load]:
+    return [node for node in nodes_in(root) if isinstance(node, Load)]
+
+
+def with_loads(root: Node, change: Callable[[Load], Load]) -> Node:
+    new: dict[Node, Node] = {}
+    for node in nodes_in(root):
+        if isinstance(node, Load):
+            new[node] = change(node)._replace(
+                lookup=cast(Load | None, node.lookup and new[node.lookup])
+            )
+        elif isinstance(node, Apply):
+            new[node] = Apply(node.definition, node.dtype, tuple(new[x] for x in node.operands))
+        else:
+            new[node] = node
+    return new[root]
+
+
+def dense_strides(shape: Shape) -> Shape:
+    return tuple(math.prod(shape[axis + 1 :]) * (size > 1) for axis, size in enumerate(shape))
+
+
+class Value(NamedTuple):
+    node: Node
+    shape: Shape
+
+    @staticmethod
+    def of(buffer: Buffer | None, shape: Shape) -> Value:
+        return Value(Load(buffer, dense_strides(shape)), shape)
+
+    @staticmethod
+    def filled(number: Number, dtype: DType, shape: Shape = ()) -> Value:
+        return Value(Literal(dtype, number), shape)
+
+    @staticmethod
+    def zeros(info: TensorInfo) -> Value:
+        return Value.filled(0, info.dtype, info.shape)
+
+    @property
+    def dtype(self) -> DType:
+        return self.node.dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_formula(self) -> bool:
+        """Whether reading an element is more work than loading it."""
+        return bool(operands_of(self.node))
+
+    @property
+    def view(self) -> Load | None:
+        """Where the elements lie, if they do."""
+        node = self.node
+        return node if isinstance(node, Load) and node.buffer and not node.lookup else None
+
+    @property
+    def whole_buffer(self) -> Buffer | None:
+        """The buffer that holds just this value, in row-major order."""
+        buffer = self.view.buffer if self.view else None
+        is_whole = buffer and buffer.size == self.size and self == Value.of(buffer, self.shape)
+        return buffer if is_whole else None
+
+    def buffers(self) -> set[Buffer]:
+        loads = loads_in(self.node)
+        variables = {variable for load in loads for variable, _ in load.shifts}
+        return variables | {load.buffer for load in loads if load.buffer}
+
+    def remapped(self, shape: Sequence[int], moves: Sequence[Move]) -> Value:
+        def change(load: Load) -> Load:
+            strides = (
+                0 if axis is None or size == 1 else load.strides[axis] * step
+                for size, (axis, step) in zip(shape, moves, strict=True)
+            )
+            return load._replace(strides=tuple(strides))
+
+        return Value(with_loads(self.node, change), tuple(shape))
+
+    def transposed(self, axes: Sequence[int]) -> Value:
+        return self.remapped([self.shape[axis] for axis in axes], [(axis, 1) for axis in axes])
+
+    def transposed_back(self, axes: Sequence[int]) -> Value:
+        """Undoes `transposed`."""
+        return self.transposed([axes.index(axis) for axis in range(self.rank)])
+
+    def broadcast(self, shape: Shape) -> Value:
+        if shape == self.shape:
+            return self
+        axes = [*[None] * (len(shape) - self.rank), *range(self.rank)]
+        return self.remapped(shape, [(axis, 1) for axis in axes])
+
+    def sliced(
+        self, axis: int, start: int | Buffer, count: int, step: int = 1, scale: int = 1
+    ) -> Value:
+        """A variable as the start is multiplied by `scale`."""
+
+        def move(load: Load) -> Load:
+            stride = load.strides[axis]
+            if isinstance(start, int):
+                return load._replace(offset=load.offset + start * stride)
+            return load._replace(shifts=(*load.shifts, (start, stride * scale))) if stride else load
+
+        shape = (*self.shape[:axis], count, *self.shape[axis + 1 :])
+        moves = [(index, step if index == axis else 1) for index in range(self.rank)]
+        return Value(with_loads(self.node, move), self.shape).remapped(shape, moves)
+
+    def picked(self, axis: int, index: int | Buffer) -> Value:
+        kept = [other for other in range(self.rank) if other != axis]
+        return self.sliced(axis, index, 1).transposed(kept)
+
+    def reshaped(self, shape: Shape) -> Value | None:
+        """None if no strides can express it."""
+        if shape == self.shape:
+            return self
+        strides = {
+            load.strides: _restride(self.shape, load.strides, shape) for load in loads_in(self.node)
+        }
+        if None in strides.values():
+            return None
+        return Value(
+            with_loads(self.node, lambda x: x._replace(strides=strides[x.strides] or ())), shape
+        )
+
+
+def _restride(old: Shape, strides: Shape, new: Shape) -> Shape | None:
+    runs: list[tuple[int, int]] = []
+    for size, stride in zip(old, strides, strict=True):
+        if runs and runs[-1][1] == size * stride:
+            runs[-1] = runs[-1][0] * size, stride
+        elif size > 1:
+            runs.append((size, stride))
+    result, left, stride = [], 1, 0
+    for size in reversed(new):
+        if size > 1 and left == 1:
+            left, stride = runs.pop()
+        if left % size:
+            return None
+        result.append(stride * (size > 1))
+        left, stride = left // size, stride * size
+    return tuple(reversed(result))
+
+
+def applied(definition: OpDef, dtype: DType, *operands: Value) -> Value:
+    shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+    return Value(Apply(definition, dtype, tuple(x.broadcast(shape).node for x in operands)), shape)

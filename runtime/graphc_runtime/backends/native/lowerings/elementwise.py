@@ -1,0 +1,48 @@
+"""Elementwise ops, and the ops that make numbers."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from graphc_runtime.backends.native.kernels.formulas import FORMULAS
+from graphc_runtime.backends.native.kernels.kernel import Kernel
+from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.lowerings.context import Context, Lowering
+from graphc_schema.ops.checks import CLASS_LABELS, FAIL
+from graphc_schema.ops.creation import IOTA, RANDOM_BITS
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import CAST, STOP_GRADIENT
+from graphc_schema.types import DType, Shape
+
+_COST_OF_A_GROUP = 100
+
+
+def _elementwise(definition: OpDef) -> Lowering:
+    return lambda cx, *operands: cx.build.apply(definition, cx.result.dtype, *operands)
+
+
+def _random_bits(cx: Context, seed: Value, shape: Shape) -> Value:
+    build, count = cx.build, cx.result.size
+    numbers = build.dense(build.cast(seed, DType.I64))
+    words = build.allocate(DType.U32, shape)
+    kernel = Kernel("random_bits", cast(Load, words.node))
+    kernel.tasks = -(-count // (build.machine.vector_bytes // 2))
+    kernel.cost = kernel.tasks * _COST_OF_A_GROUP
+    groups = "first, last" if kernel.tasks > 1 else "0, 1"
+    kernel.lines.add(
+        f"random_words({groups}, out, {count}, {kernel.pointer(numbers)}, {seed.size});"
+    )
+    build.call(kernel, words.buffers() | Value(numbers, seed.shape).buffers())
+    return words
+
+
+LOWERINGS: dict[OpDef, Lowering] = {
+    **{definition: _elementwise(definition) for definition in FORMULAS},
+    STOP_GRADIENT: lambda cx, x: x,
+    CLASS_LABELS: lambda cx, labels: labels,
+    CAST: lambda cx, x, dtype: cx.build.cast(x, dtype),
+    IOTA: lambda cx, length: Value.of(None, (length,)),
+    RANDOM_BITS: _random_bits,
+    # Its requirement has stopped the run.
+    FAIL: lambda cx, never, code, message, dtype: Value.filled(0, dtype),
+}

@@ -1,0 +1,142 @@
+"""Ops that read or replace the elements at given positions. Their indices have been checked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import cast
+
+import numpy as np
+
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
+from graphc_runtime.backends.native.kernels.values import Literal, Load, Value, applied
+from graphc_runtime.backends.native.lowerings.context import Context, Lowering, in_f32
+from graphc_runtime.backends.native.lowerings.layout import surrounded
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import ADD, LESS, MULTIPLY, WHERE
+from graphc_schema.ops.indexing import (
+    DYNAMIC_SLICE,
+    DYNAMIC_UPDATE,
+    GATHER,
+    SCATTER,
+    SCATTER_ADD,
+    SLICE,
+    Pattern,
+)
+from graphc_schema.types import DType
+
+
+def _from_the_front(build: Builder, index: Value, size: int) -> Value:
+    wide = build.cast(index, DType.I64)
+    if isinstance(index.node, Literal):
+        return Value.filled(index.node.number % max(1, size), DType.I64, index.shape)
+    if index.dtype.is_unsigned:
+        return wide
+    is_negative = applied(LESS, DType.BOOL, wide, Value.filled(0, DType.I64))
+    wrapped = applied(ADD, DType.I64, wide, Value.filled(size, DType.I64))
+    return applied(WHERE, DType.I64, is_negative, wrapped, wide)
+
+
+def _start(build: Builder, index: Value, size: int) -> int | Buffer:
+    position = _from_the_front(build, index, size)
+    if isinstance(position.node, Literal):
+        return int(position.node.number)
+    return build.variable(position, "index")
+
+
+def _selected(build: Builder, x: Value, indices: Sequence[Value], pattern: Pattern) -> Value:
+    """Indices of one element only move the view. The others become a table of offsets."""
+    axes = [axis for axis, run in enumerate(pattern) if run is None]
+    for axis, run in enumerate(pattern):
+        x = x if run is None else x.sliced(axis, *run)
+    tables = {axis: index for axis, index in zip(axes, indices, strict=True) if index.size > 1}
+    for axis, index in zip(axes, indices, strict=True):
+        if axis not in tables:
+            x = x.sliced(axis, _start(build, index, x.shape[axis]), 1)
+    chosen = np.broadcast_shapes(*(index.shape for index in indices))
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    at = axes[0] if axes and axes[-1] - axes[0] < len(axes) else 0
+    shape = (
+        *(x.shape[axis] for axis in kept[:at]),
+        *chosen,
+        *(x.shape[axis] for axis in kept[at:]),
+    )
+    moves = [(axis, 1) for axis in (*kept[:at], *[None] * len(chosen), *kept[at:])]
+    if not tables or isinstance(x.node, Literal):
+        return x.remapped(shape, moves)
+    x = build.computed(x)
+    load = cast(Load, x.node)
+    steps = (
+        applied(
+            MULTIPLY,
+            DType.I64,
+            _from_the_front(build, index, x.shape[axis]),
+            Value.filled(load.strides[axis], DType.I64),
+        )
+        for axis, index in tables.items()
+    )
+    offsets = build.viewable(reduce(partial(applied, ADD, DType.I64), steps)).broadcast(chosen)
+    spread = [(axis, 1) for axis in (*[None] * at, *range(len(chosen)), *[None] * (len(kept) - at))]
+    lookup = cast(Load, offsets.remapped(shape, spread).node)
+    return Value(cast(Load, x.remapped(shape, moves).node)._replace(lookup=lookup), shape)
+
+
+def _gather(cx: Context, x: Value, *indices: Value, pattern: Pattern) -> Value:
+    return _selected(cx.build, x, indices, pattern)
+
+
+def _selects_nothing(x: Value, indices: Sequence[Value], pattern: Pattern) -> bool:
+    return not all(index.size for index in indices) or any(run and not run[1] for run in pattern)
+
+
+def _scatter(cx: Context, x: Value, value: Value, *indices: Value, pattern: Pattern) -> Value:
+    build = cx.build
+    if _selects_nothing(x, indices, pattern):
+        return x
+    if all(run and run[2] == 1 for run in pattern):
+        starts, box = [run[0] for run in pattern if run], tuple(run[1] for run in pattern if run)
+        reads_x = memories_of(value.buffers()) & memories_of(x.buffers())
+        # A stencil would otherwise be computed aside, and then copied in.
+        if 2 * math.prod(box) > x.size and (reads_x or not cx.scopes.spare_buffer(x)):
+            return surrounded(build, build.broadcast(value, box), starts, x)
+    x, [value, *rest] = cx.scopes.writable(x, [value, *indices])
+    target = _selected(build, x, rest, pattern)
+    build.store(target, build.broadcast(value, target.shape))
+    return x
+
+
+def _scatter_add(cx: Context, x: Value, value: Value, *indices: Value, pattern: Pattern) -> Value:
+    build = cx.build
+    if _selects_nothing(x, indices, pattern):
+        return x
+    if x.dtype.is_half and any(index.shape for index in indices):
+        return in_f32(_scatter_add)(cx, x, value, *indices, pattern=pattern)
+    x, [value, *rest] = cx.scopes.writable(x, [value, *indices])
+    target = _selected(build, x, rest, pattern)
+    build.store(target, applied(ADD, x.dtype, target, build.broadcast(value, target.shape)))
+    return x
+
+
+def _dynamic_slice(cx: Context, x: Value, start: Value, size: int, axis: int) -> Value:
+    return x.sliced(axis, _start(cx.build, start, x.shape[axis]), size)
+
+
+def _dynamic_update(cx: Context, x: Value, update: Value, start: Value, axis: int) -> Value:
+    if not update.size:
+        return x
+    first = _start(cx.build, start, x.shape[axis])
+    x, [update] = cx.scopes.writable(x, [update])
+    cx.build.store(x.sliced(axis, first, update.shape[axis]), update)
+    return x
+
+
+LOWERINGS: dict[OpDef, Lowering] = {
+    SLICE: _gather,
+    GATHER: _gather,
+    SCATTER: _scatter,
+    SCATTER_ADD: _scatter_add,
+    DYNAMIC_SLICE: _dynamic_slice,
+    DYNAMIC_UPDATE: _dynamic_update,
+}

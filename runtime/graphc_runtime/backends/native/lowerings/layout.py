@@ -1,0 +1,47 @@
+"""Ops that move elements without changing them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.kernels.values import Value
+from graphc_runtime.backends.native.lowerings.context import Context, Lowering
+from graphc_schema.ops.attributes import Widths
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.shaping import BROADCAST_TO, CONCAT, PAD, RESHAPE, TRANSPOSE
+
+
+def _concat(cx: Context, *parts: Value, axis: int) -> Value:
+    result, start = cx.build.allocate(cx.result.dtype, cx.result.shape), 0
+    for part in parts:
+        cx.build.store(result.sliced(axis, start, part.shape[axis]), part)
+        start += part.shape[axis]
+    return result
+
+
+def surrounded(build: Builder, inner: Value, starts: Sequence[int], around: Value) -> Value:
+    """`around`, in a new buffer, with `inner` in place of the box that begins at `starts`."""
+    result = box = build.allocate(inner.dtype, around.shape)
+    for axis, (start, count) in enumerate(zip(starts, inner.shape, strict=True)):
+        for first, length in (0, start), (start + count, around.shape[axis] - start - count):
+            build.store(box.sliced(axis, first, length), around.sliced(axis, first, length))
+        box, around = box.sliced(axis, start, count), around.sliced(axis, start, count)
+    build.store(box, inner)
+    return result
+
+
+def padded(build: Builder, x: Value, fill: Value, widths: Widths) -> Value:
+    if not any(map(any, widths)):
+        return x
+    shape = tuple(size + sum(pair) for size, pair in zip(x.shape, widths, strict=True))
+    return surrounded(build, x, [before for before, _ in widths], build.broadcast(fill, shape))
+
+
+LOWERINGS: dict[OpDef, Lowering] = {
+    RESHAPE: lambda cx, x, shape: cx.build.reshaped(x, shape),
+    TRANSPOSE: lambda cx, x, axes: x.transposed(axes),
+    BROADCAST_TO: lambda cx, x, shape: cx.build.broadcast(x, shape),
+    CONCAT: _concat,
+    PAD: lambda cx, x, value, widths: padded(cx.build, x, value, widths),
+}

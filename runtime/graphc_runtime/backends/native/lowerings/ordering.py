@@ -1,0 +1,59 @@
+"""Top-k and short sorts, by insertion. NaN is the greatest, and equal elements keep their order."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from graphc_runtime.backends.native.kernels.buffers import computed_type
+from graphc_runtime.backends.native.kernels.kernel import Kernel, pointer_to
+from graphc_runtime.backends.native.kernels.lines import counting
+from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.lowerings.context import Context, Lowering
+from graphc_schema.ir.op import Op
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.reductions import ARGSORT, ARGTOPK, SORT
+from graphc_schema.types import DType
+
+_MOST_INSERTED = 64
+
+
+def is_long(op: Op) -> bool:
+    """Whether it puts so many elements in order that numpy's sorts are the better tool."""
+    if op.definition not in (SORT, ARGSORT, ARGTOPK):
+        return False
+    return op.output.info.shape[op.attrs["axis"]] > _MOST_INSERTED
+
+
+def _leading(cx: Context, x: Value, k: int, axis: int, largest: bool) -> tuple[Value, Value]:
+    """The first `k` elements in order, and their indices."""
+    build, order = cx.build, [*(at for at in range(x.rank) if at != axis), axis]
+    rows = (build.cast(x, DType.F32) if x.dtype.is_half else x).transposed(order)
+    rows, length = Value(build.dense(rows), rows.shape), x.shape[axis]
+    shape, kind = (*rows.shape[:-1], k), computed_type(x.dtype)
+    indices, values = build.allocate(DType.I64, shape), build.allocate(rows.dtype, shape)
+    kernel = Kernel("top", cast(Load, indices.node))
+    kernel.parameters.append(f"{kind} *values")
+    kernel.arguments.append(pointer_to(cast(Load, values.node)))
+    kernel.tasks, kernel.cost = rows.size // length, rows.size * (4 + k)
+    source, lines = kernel.pointer(cast(Load, rows.node)), kernel.lines
+    high, low = ("value", "best[at - 1]") if largest else ("best[at - 1]", "value")
+    bounds = ("first", "last") if kernel.tasks > 1 else (0, 1)
+    with lines.block(counting("row", *bounds)):
+        lines.add(f"{kind} *best = values + row * {k};", f"i64 *found = out + row * {k};")
+        with lines.block(counting("i", 0, length)):
+            lines.add(
+                f"const {kind} value = {source}[row * {length} + i];",
+                f"i64 at = i < {k} ? i : {k};",
+            )
+            with lines.block(f"for (; at > 0 && !({high} <= {low}) && {low} == {low}; at--)"):
+                lines.add(f"if (at < {k}) best[at] = best[at - 1], found[at] = found[at - 1];")
+            lines.add(f"if (at < {k}) best[at] = value, found[at] = i;")
+    build.call(kernel, indices.buffers() | values.buffers() | rows.buffers())
+    return build.cast(values, x.dtype).transposed_back(order), indices.transposed_back(order)
+
+
+LOWERINGS: dict[OpDef, Lowering] = {
+    ARGTOPK: lambda cx, x, k, axis, largest: _leading(cx, x, k, axis, largest)[1],
+    ARGSORT: lambda cx, x, axis, descending: _leading(cx, x, x.shape[axis], axis, descending)[1],
+    SORT: lambda cx, x, axis, descending: _leading(cx, x, x.shape[axis], axis, descending)[0],
+}

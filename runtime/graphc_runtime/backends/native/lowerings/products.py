@@ -1,0 +1,173 @@
+"""Matrix products: by tiles where the result has rows of some length, and else as a reduction."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from graphc_runtime.backends.native.emit.aligned import aligned_zeros
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction
+from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_runtime.backends.native.lowerings.context import Context, Lowering, in_f32
+from graphc_runtime.backends.native.lowerings.reductions import reduce_into
+from graphc_runtime.backends.native.lowerings.tiles import choose_tile, multiply_by_tiles
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import ADD, MULTIPLY
+from graphc_schema.ops.networks import MATMUL
+from graphc_schema.ops.shaping import TRANSPOSE
+from graphc_schema.types import Array, Shape
+
+_MOST_PRODUCTS_OF_A_SMALL_MATRIX = 512
+_SHORTEST_DOT_PRODUCT = 128
+_LEAST_ROWS_TO_PACK = 24
+_LEAST_ROWS_TO_TRANSPOSE = 16
+_MOST_BYTES_IN_PLACE = 16 << 10
+
+
+def _matmul(cx: Context, x: Value, y: Value) -> Value:
+    build = cx.build
+    if not x.size:
+        return Value.filled(0, x.dtype, cx.result.shape)
+    x = x if x.rank > 1 else build.reshaped(x, (1, x.size))
+    y = y if y.rank > 1 else build.reshaped(y, (y.size, 1))
+    if y.shape[-1] == 1:
+        x, y = _swapped(y), _swapped(x)
+    if math.prod(y.shape[:-2]) == 1 and x.rank > 2:
+        rows = (x.size // x.shape[-1], x.shape[-1])
+        x, y = build.reshaped(x, rows), build.reshaped(y, y.shape[-2:])
+    if _is_wanted_transposed(cx) and not _is_packed_once(build, y):
+        result = build.allocate(x.dtype, cx.result.shape[::-1])
+        multiply(build, result, _swapped(y), _swapped(x))
+        return _swapped(result)
+    batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+    result = build.allocate(x.dtype, (*batch, x.shape[-2], y.shape[-1]))
+    multiply(build, result, x, y)
+    return build.reshaped(result, cx.result.shape)
+
+
+def _is_wanted_transposed(cx: Context) -> bool:
+    """As the gradient of a weight in `x @ w.T` is. Its readers are then spared a stride."""
+    readers, shape = cx.op.output.consumers, cx.result.shape
+    return (
+        all(operand.info.rank == 2 for operand in cx.op.operands)
+        and shape[0] >= _LEAST_ROWS_TO_TRANSPOSE
+        and shape[1] > 1
+        and bool(readers)
+        and all(op.definition is TRANSPOSE and op.attrs["axes"] == (1, 0) for op in readers)
+    )
+
+
+def _swapped(x: Value) -> Value:
+    return x.transposed([*range(x.rank - 2), x.rank - 1, x.rank - 2])
+
+
+def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
+    """Stores `x @ y` in a view whose last axis is dense."""
+    *batch, rows, columns = result.shape
+    lanes = build.machine.vector_bytes // result.dtype.itemsize
+    if not _suits_tiles(build, x, y, lanes):
+        _reduce_products(build, result, x, y)
+        return
+    tile = choose_tile(build.machine, rows, -(-columns // lanes))
+    panels = _panels(build, y, tile.vectors * lanes, lanes, rows)
+    left = build.viewable(x).broadcast((*batch, *x.shape[-2:]))
+    multiply_by_tiles(build, result, left, panels.broadcast((*batch, *panels.shape[-3:])), tile)
+
+
+def _constant_array(value: Value) -> Array | None:
+    load = value.view
+    if not load or not load.buffer or load.buffer.array is None or load.shifts:
+        return None
+    array = load.buffer.array
+    # The buffer starts at the array's first element, and the view may start before or after it.
+    first = as_strided(array, (2,), (load.offset * array.itemsize,))[1:]
+    return as_strided(first, value.shape, [stride * array.itemsize for stride in load.strides])
+
+
+def _is_packed_once(build: Builder, y: Value) -> bool:
+    return _constant_array(y) is not None or build.outermost_loop_around(y) is not None
+
+
+def _suits_tiles(build: Builder, x: Value, y: Value, lanes: int) -> bool:
+    (rows, depth), columns = x.shape[-2:], y.shape[-1]
+    if not x.dtype.is_float or columns < min(4, lanes) or depth == 1:
+        return False
+    has_dense_columns = y.view is not None and y.view.strides[-2] == 1
+    if rows == 1 and has_dense_columns and depth >= _SHORTEST_DOT_PRODUCT:
+        return False
+    if _is_packed_once(build, y) or _has_whole_rows(y, lanes):
+        return True
+    return rows > 2 and rows * depth * columns > _MOST_PRODUCTS_OF_A_SMALL_MATRIX
+
+
+def _has_whole_rows(y: Value, lanes: int) -> bool:
+    return y.view is not None and y.view.strides[-1] == 1 and not y.shape[-1] % lanes
+
+
+def _reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
+    *batch, rows, columns = result.shape
+    shape = (*batch, rows, x.shape[-1], columns)
+    left = build.broadcast(build.reshaped(x, (*x.shape, 1)), shape)
+    right = build.broadcast(build.reshaped(y, (*y.shape[:-2], 1, *y.shape[-2:])), shape)
+    reduction = Reduction(ADD, [len(shape) - 2], is_fused=x.dtype.is_float)
+    target = build.reshaped(result, (*batch, rows, 1, columns))
+    reduce_into(build, target, applied(MULTIPLY, x.dtype, left, right), reduction)
+
+
+def _panels(build: Builder, y: Value, width: int, lanes: int, rows: int) -> Value:
+    """`y` as `[..., panels, k, width]`. Packing makes each panel dense, which pays if it is read
+    often. It is done when the program is built, before a loop, or else here."""
+    *batch, depth, columns = y.shape
+    shape = (*batch, -(-columns // width), depth, width)
+    key = y, width
+    if (array := _constant_array(y)) is not None:
+        if key not in build.unit.packed:
+            build.unit.packed[key] = build.unit.constant(
+                _packed_array(array, shape), y.dtype, "packed"
+            )
+        return build.viewable(build.unit.packed[key])
+    if loop := build.outermost_loop_around(y):
+        if (key, loop) not in build.hoisted:
+            with build.inside(build.blocks[loop.depth - 1]):
+                build.hoisted[key, loop] = _packed(build, y, shape)
+        return build.hoisted[key, loop]
+    is_read_often = (
+        rows >= _LEAST_ROWS_TO_PACK and depth * columns * y.dtype.itemsize > _MOST_BYTES_IN_PLACE
+    )
+    return (
+        _in_panels(y, shape)
+        if _has_whole_rows(y, lanes) and not is_read_often
+        else _packed(build, y, shape)
+    )
+
+
+def _in_panels(y: Value, shape: Shape) -> Value:
+    last = y.rank - 1
+    batch = [(axis, 1) for axis in range(y.rank - 2)]
+    return y.remapped(shape, [*batch, (last, shape[-1]), (last - 1, 1), (last, 1)])
+
+
+def _packed(build: Builder, y: Value, shape: Shape) -> Value:
+    *batch, _, depth, width = shape
+    (full, rest), axis = divmod(y.shape[-1], width), len(batch)
+    panels = build.allocate(y.dtype, shape, "packed")
+    build.store(panels.sliced(axis, 0, full), _in_panels(y, (*batch, full, depth, width)))
+    if rest:
+        last = panels.picked(axis, full)
+        build.store(last, Value.filled(0, y.dtype))
+        build.store(last.sliced(axis + 1, 0, rest), y.sliced(axis + 1, full * width, rest))
+    return panels
+
+
+def _packed_array(array: Array, shape: Shape) -> Array:
+    panels, width = aligned_zeros(shape, array.dtype), shape[-1]
+    for number in range(shape[-3]):
+        part = array[..., number * width : (number + 1) * width]
+        panels[..., number, :, : part.shape[-1]] = part
+    return panels
+
+
+LOWERINGS: dict[OpDef, Lowering] = {MATMUL: in_f32(_matmul)}

@@ -1,0 +1,97 @@
+"""Ops that combine the elements along axes."""
+
+from __future__ import annotations
+
+import math
+
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction
+from graphc_runtime.backends.native.kernels.nests import neutral
+from graphc_runtime.backends.native.kernels.values import Value
+from graphc_runtime.backends.native.lowerings.context import Context, Lowering
+from graphc_schema.ops import reductions as ops
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY
+from graphc_schema.types import DType, Shape
+
+_LONGEST_RUN = 1 << 14
+_BLOCK = 1 << 12
+
+
+def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
+    """Keeps the reduced axes, with size 1. A long reduction is done in blocks, whose results are
+    then reduced: that bounds the rounding error, and gives threads something to share."""
+    combine, axes, dtype = reduction.combine, reduction.axes, x.dtype
+    shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+    length = math.prod(x.shape[axis] for axis in axes)
+    if length <= 1:
+        return x if length else Value.filled(neutral(combine, dtype) + 0, dtype, shape)
+    if length <= _LONGEST_RUN:
+        result = build.allocate(dtype, shape)
+        build.store(result, x, reduction)
+        return result
+    axis = min(at for at in axes if x.shape[at] > 1)
+    rows = max(1, _BLOCK * x.shape[axis] // length)
+    blocks, rest = divmod(x.shape[axis], rows)
+    moves = [(axis, rows), *((at, 1) for at in range(x.rank))]
+    parts = x.remapped((blocks, *x.sliced(axis, 0, rows).shape), moves)
+    partial_results = reduced(build, parts, reduction._replace(axes=[at + 1 for at in axes]))
+    result = reduced(build, partial_results, Reduction(combine, [0])).picked(0, 0)
+    if not rest:
+        return result
+    return build.apply(
+        combine, dtype, result, reduced(build, x.sliced(axis, blocks * rows, rest), reduction)
+    )
+
+
+def reduce_into(build: Builder, target: Value, x: Value, reduction: Reduction) -> None:
+    if 1 < math.prod(x.shape[axis] for axis in reduction.axes) <= _LONGEST_RUN:
+        build.store(target, x, reduction)
+    else:
+        build.store(target, reduced(build, x, reduction))
+
+
+def _accumulated(cx: Context, x: Value) -> Value:
+    return cx.build.cast(x, DType.F32 if cx.result.dtype.is_half else cx.result.dtype)
+
+
+def _reduction(combine: OpDef) -> Lowering:
+    def lower(cx: Context, x: Value, axis: Shape, keepdims: bool) -> Value:
+        result = reduced(cx.build, _accumulated(cx, x), Reduction(combine, axis))
+        return cx.build.cast(cx.build.reshaped(result, cx.result.shape), cx.result.dtype)
+
+    return lower
+
+
+def _along(build: Builder, x: Value, axis: int | None) -> tuple[Value, int]:
+    return (build.reshaped(x, (x.size,)), 0) if axis is None else (x, axis)
+
+
+def _position(combine: OpDef) -> Lowering:
+    def lower(cx: Context, x: Value, axis: int | None, keepdims: bool) -> Value:
+        x, axis = _along(cx.build, cx.build.computed(x), axis)
+        result = cx.build.allocate(DType.I64, x.sliced(axis, 0, 1).shape)
+        cx.build.store(result, x, Reduction(combine, [axis], gives_position=True))
+        return cx.build.reshaped(result, cx.result.shape)
+
+    return lower
+
+
+def _cumsum(cx: Context, x: Value, axis: int | None) -> Value:
+    x, axis = _along(cx.build, _accumulated(cx, x), axis)
+    result = cx.build.allocate(x.dtype, x.shape)
+    cx.build.store(result, x, Reduction(ADD, [axis], is_running=True))
+    return cx.build.cast(result, cx.result.dtype)
+
+
+LOWERINGS: dict[OpDef, Lowering] = {
+    ops.SUM: _reduction(ADD),
+    ops.PROD: _reduction(MULTIPLY),
+    ops.MAX: _reduction(MAXIMUM),
+    ops.MIN: _reduction(MINIMUM),
+    ops.ANY_OF: _reduction(MAXIMUM),
+    ops.ALL_OF: _reduction(MINIMUM),
+    ops.ARGMAX: _position(MAXIMUM),
+    ops.ARGMIN: _position(MINIMUM),
+    ops.CUMSUM: _cumsum,
+}

@@ -1,0 +1,136 @@
+"""Convolution and pooling. Windows are a view of the padded input."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emit.regions import repeated, shared
+from graphc_runtime.backends.native.kernels.buffers import Buffer
+from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction
+from graphc_runtime.backends.native.kernels.nests import neutral
+from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_runtime.backends.native.lowerings.context import Context, Lowering, in_f32
+from graphc_runtime.backends.native.lowerings.layout import padded
+from graphc_runtime.backends.native.lowerings.products import multiply
+from graphc_runtime.backends.native.lowerings.reductions import reduced
+from graphc_schema.ops.attributes import Widths
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import ADD, DIVIDE, FLOOR_DIVIDE, MAXIMUM, MULTIPLY, REMAINDER
+from graphc_schema.ops.networks import AVG_POOL, CONV, MAX_POOL, window_padding
+from graphc_schema.types import DType, Number, Shape
+
+_LEAST_FILTERS_FOR_A_PRODUCT = 4
+_PATCH_BYTES = 384 << 10
+_LEAST_POSITIONS = 96
+
+
+def _windows(
+    cx: Context,
+    x: Value,
+    fill: Number,
+    widths: Widths,
+    kernel: Shape,
+    stride: Shape,
+    dilation: Shape,
+) -> Value:
+    """`[batch, channels, *kernel, *positions]`."""
+    build, spatial = cx.build, range(2, x.rank)
+    x = build.computed(padded(build, x, Value.filled(fill, x.dtype), ((0, 0), (0, 0), *widths)))
+    moves = [
+        (0, 1),
+        (1, 1),
+        *zip(spatial, dilation, strict=True),
+        *zip(spatial, stride, strict=True),
+    ]
+    return x.remapped((*x.shape[:2], *kernel, *cx.result.shape[2:]), moves)
+
+
+def _pooled(
+    cx: Context, x: Value, combine: OpDef, kernel: Shape, stride: Shape | None, padding: Widths
+) -> Value:
+    fill = neutral(combine, x.dtype)
+    windows = _windows(cx, x, fill, padding, kernel, stride or kernel, (1,) * len(kernel))
+    result = reduced(cx.build, windows, Reduction(combine, range(2, x.rank)))
+    return cx.build.reshaped(result, cx.result.shape)
+
+
+def _avg_pool(cx: Context, x: Value, **attrs: Any) -> Value:
+    count = Value.filled(math.prod(attrs["kernel"]), x.dtype)
+    return cx.build.apply(DIVIDE, x.dtype, _pooled(cx, x, ADD, **attrs), count)
+
+
+def _conv(
+    cx: Context,
+    x: Value,
+    w: Value,
+    bias: Value | None,
+    stride: Shape,
+    padding: Widths | str,
+    dilation: Shape,
+    groups: int,
+) -> Value:
+    build, shape, (filters, channels, *sizes) = cx.build, cx.result.shape, w.shape
+    kernel, y = tuple(sizes), Value.filled(0, x.dtype, shape)
+    if channels:
+        widths = window_padding(padding, kernel, dilation)
+        windows = _windows(cx, x, 0, widths, kernel, stride, dilation)
+        windows = build.reshaped(windows, (shape[0], groups, channels, *windows.shape[2:]))
+        w = build.reshaped(build.computed(w), (groups, filters // groups, channels, *kernel))
+        convolve = _by_products if filters // groups >= _LEAST_FILTERS_FOR_A_PRODUCT else _directly
+        y = build.reshaped(convolve(build, windows, w), shape)
+    if bias is None:
+        return y
+    return build.apply(ADD, x.dtype, y, build.reshaped(bias, (filters, *[1] * len(kernel))))
+
+
+def _directly(build: Builder, windows: Value, w: Value) -> Value:
+    x = build.reshaped(windows, (*windows.shape[:2], 1, *windows.shape[2:]))
+    products = applied(MULTIPLY, w.dtype, x, build.reshaped(w, (*w.shape, *[1] * (w.rank - 3))))
+    return reduced(build, products, Reduction(ADD, range(3, w.rank + 1), is_fused=True))
+
+
+def _by_products(build: Builder, windows: Value, w: Value) -> Value:
+    """Lays out the windows of a few rows of one image as columns, so that they stay in the
+    cache."""
+    (images, groups), filters, axis = windows.shape[:2], w.shape[1], w.rank
+    height, width = windows.shape[axis], math.prod(windows.shape[axis + 1 :])
+    depth = w.size // (groups * filters)
+    matrices = build.reshaped(w, (groups, filters, depth))
+    most = max(_LEAST_POSITIONS, _PATCH_BYTES // (groups * depth * w.dtype.itemsize))
+    rows = max(n for n in range(1, height + 1) if not height % n and (n == 1 or n * width <= most))
+    rows = height if rows * width < _LEAST_POSITIONS // 4 else rows
+    bands = height // rows
+    result = build.allocate(w.dtype, (images, groups, filters, height * width), in_arena=True)
+
+    def band(index: Buffer) -> None:
+        count = Value.filled(bands, DType.I64)
+        image, number = (
+            build.variable(applied(definition, DType.I64, Value.of(index, ()), count), hint)
+            for definition, hint in ((FLOOR_DIVIDE, "image"), (REMAINDER, "band"))
+        )
+        patches = windows.sliced(axis, number, rows, scale=rows).picked(0, image)
+        target = result.picked(0, image).sliced(2, number, rows * width, scale=rows * width)
+        multiply(build, target, matrices, build.reshaped(patches, (groups, depth, rows * width)))
+
+    count, threads = images * bands, build.machine.threads
+    if (
+        threads > 1
+        and (count >= 3 * threads or not count % threads)
+        and result.size * depth >= 8 * LEAST_SHARED_COST
+    ):
+        with shared(build, Value.filled(count, DType.I64), count, "band") as region:
+            band(region.counter)
+    else:
+        with repeated(build, count, "band") as index:
+            band(index)
+    return result
+
+
+LOWERINGS: dict[OpDef, Lowering] = {
+    CONV: in_f32(_conv),
+    MAX_POOL: in_f32(lambda cx, x, **attrs: _pooled(cx, x, MAXIMUM, **attrs)),
+    AVG_POOL: in_f32(_avg_pool),
+}

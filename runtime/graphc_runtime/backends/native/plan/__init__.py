@@ -1,0 +1,1 @@
+"""What is decided from the IR before any C is written."""

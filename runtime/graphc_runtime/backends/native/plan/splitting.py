@@ -1,0 +1,254 @@
+"""Finds loops in which the rows of the carries never meet, such as the examples of a batch.
+
+Such a loop can make all its trips on a few rows, and then go on to the next few. The rows stay in
+the cache, and threads need not wait for each other after every op.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from graphc_runtime.analysis.effects import open_requirements
+from graphc_runtime.backends.native.kernels.formulas import FORMULAS, Formula
+from graphc_runtime.backends.native.kernels.kernel import Machine
+from graphc_runtime.backends.native.lowerings import needs_numpy
+from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_shape, loop_like
+from graphc_runtime.backends.native.plan.trips import likely_trips, work_of
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops import reductions
+from graphc_schema.ops.definition import Attrs
+from graphc_schema.ops.indexing import GATHER, SLICE
+from graphc_schema.ops.networks import MATMUL
+from graphc_schema.ops.shaping import BROADCAST_TO, CONCAT, RESHAPE, TRANSPOSE, resized
+
+_LEAST_WORK = 400_000
+_BYTES_IN_FIRST_CACHE = 16 << 10
+_BYTES_IN_SECOND_CACHE = 256 << 10
+_ROWS_TO_SHARE_WEIGHTS = 24
+_SHORTEST_DENSE_PART = 64
+_MOST_VECTORS = 8
+_MOST_UNROLLED_COST = 400
+_REDUCTIONS = (
+    reductions.SUM,
+    reductions.PROD,
+    reductions.MAX,
+    reductions.MIN,
+    reductions.ANY_OF,
+    reductions.ALL_OF,
+    reductions.ARGMAX,
+    reductions.ARGMIN,
+)
+
+
+class _Inseparable(Exception):
+    pass
+
+
+class Split:
+    """`side` says whether the rows lie along the first axis of each carry, or the last."""
+
+    def __init__(self, site: LoopSite, side: int) -> None:
+        self._site, parts = site, site.parts
+        self.extent = self.rows = max(parts.carried, key=lambda t: t.info.size).info.shape[side]
+        if self.extent < 2:
+            raise _Inseparable
+        self.fits_registers = False
+        self._needs: dict[Tensor, set[Axis]] = defaultdict(set)
+        self._operand_axes: dict[Op, Sequence[Axis]] = {}
+        self._output_axes = [
+            side % t.info.rank if t.info.shape and t.info.shape[side] == self.extent else None
+            for t in site.body.outputs
+        ]
+        carry_axes = self._output_axes[1 : 1 + len(parts.carried)]
+        stack_axes = [
+            axis if axis is None else axis + 1 for axis in self._output_axes[1 + len(carry_axes) :]
+        ]
+        self.result_axes = [*carry_axes, *stack_axes]
+        for tensor, axis in (
+            *zip(site.body.outputs, self._output_axes, strict=True),
+            *zip(parts.carried, carry_axes, strict=True),
+        ):
+            self._needs[tensor].add(axis)
+        for op in reversed(site.body.ops):
+            self._follow(op)
+        if any(len(self._needs[carry]) > 1 for carry in parts.carried):
+            raise _Inseparable
+
+    def _follow(self, op: Op) -> None:
+        needs = {axis for tensor in op.outputs for axis in self._needs[tensor]} or {None}
+        if len(needs) > 1 or op.site or needs_numpy(op):
+            raise _Inseparable
+        [axis] = needs
+        axes = [None] * len(op.operands) if axis is None else _operand_axes(op, axis)
+        # Each part would meet a failure of its own, and only the earliest may be reported.
+        if any(axes[requirement.operand] is not None for requirement in open_requirements(op)):
+            raise _Inseparable
+        self._operand_axes[op] = axes
+        for tensor, needed in zip(op.operands, axes, strict=True):
+            self._needs[tensor].add(needed)
+
+    def _axis_of(self, op: Op) -> Axis:
+        return next((axis for tensor in op.outputs for axis in self._needs[tensor]), None)
+
+    def choose_rows(self, machine: Machine) -> bool:
+        """Gives whether splitting is worth it."""
+        site, body = self._site, self._site.body
+        if rows := _rows_for_registers(site, machine):
+            self.rows, self.fits_registers = rows, True
+            return rows < self.extent
+        repeated = sum(op.work for op in body.ops if self._axis_of(op) is None and not op.is_view)
+        leaves = [
+            (t.info.nbytes, axis)
+            for t, axes in self._needs.items()
+            if not t.producer
+            for axis in axes
+        ]
+        row_bytes = max(
+            1, sum(nbytes for nbytes, axis in leaves if axis is not None) // self.extent
+        )
+        whole_bytes = sum(nbytes for nbytes, axis in leaves if axis is None)
+        has_weights = whole_bytes > _BYTES_IN_FIRST_CACHE // 16
+        rows = (_BYTES_IN_SECOND_CACHE // 4 if has_weights else _BYTES_IN_FIRST_CACHE) // row_bytes
+        share = -(-self.extent // machine.threads)
+        rows = min(share, max(rows, _ROWS_TO_SHARE_WEIGHTS if has_weights else 1))
+        rows = -(-self.extent // (-(-self.extent // (rows * machine.threads)) * machine.threads))
+        carry = max(site.parts.carried, key=lambda tensor: tensor.info.size)
+        if self._needs[carry] == {carry.info.rank - 1}:
+            rows = -(-rows // _SHORTEST_DENSE_PART) * _SHORTEST_DENSE_PART
+        self.rows = rows
+        if rows < _ROWS_TO_SHARE_WEIGHTS and whole_bytes > _BYTES_IN_SECOND_CACHE * 2:
+            return False
+        return rows < self.extent and 4 * repeated * (self.extent // rows) <= work_of(body)
+
+    def part(self, rows: int) -> Variant:
+        site, parts, ir = self._site, self._site.parts, Ir()
+        body, mapping = ir.create_graph("part"), dict[tuple[Tensor, Axis], Tensor]()
+        sources: list[tuple[int | Tensor, Axis]] = []
+        constants = [t for t in site.body.tensors.values() if t.is_constant]
+        for number, tensor in enumerate([*site.body.inputs, *constants]):
+            for axis in sorted(self._needs[tensor] | ({None} if number < 2 else set()), key=str):
+                if tensor.is_constant and axis is None:
+                    mapping[tensor, axis] = body.tensors.add_constant(
+                        tensor.id, tensor.require_data()
+                    )
+                    continue
+                info = tensor.info if axis is None else resized(tensor.info, axis, rows)
+                mapping[tensor, axis] = body.add_input(tensor.name, info)
+                outer_axis = axis + 1 if axis is not None and tensor in parts.rows else axis
+                sources.append((tensor if tensor.is_constant else number, outer_axis))
+        for op in site.body.ops:
+            axis, present = self._axis_of(op), zip(op.operands, self._operand_axes[op], strict=True)
+            inputs = [tensor and mapping[next(present)] for tensor in op.inputs]
+            new = body.add_op(
+                op.definition, inputs, **(op.attrs if axis is None else _attrs(op, axis, rows))
+            )
+            new.stand_in_for(op)
+            mapping.update(
+                ((old, axis), tensor) for old, tensor in zip(op.outputs, new.outputs, strict=True)
+            )
+        body.outputs = [
+            mapping[pair] for pair in zip(site.body.outputs, self._output_axes, strict=True)
+        ]
+        scans = sum(len(self._needs[row]) for row in parts.rows)
+        return Variant(loop_like(site, body, scans), sources)
+
+
+def _rows_for_registers(site: LoopSite, machine: Machine) -> int:
+    """How many elements of an elementwise loop can make all their trips without leaving the
+    registers. A scan would then be read in pieces too small for the memory to stream."""
+    shape, parts = common_shape(site), site.parts
+    if not shape or len(shape) > 1 or any(t.info.size > 1 for t in (*parts.rows, *parts.stacked)):
+        return 0
+    widths = {t.info.dtype.itemsize for t in site.body.tensors.values() if t.info.size > 1}
+    cost = sum(FORMULAS.get(op.definition, Formula("")).cost for op in site.body.ops)
+    carries = sum(tensor.info.size > 1 for tensor in parts.carried)
+    vectors = min(
+        _MOST_VECTORS,
+        _MOST_UNROLLED_COST // max(1, cost),
+        max(2, (machine.registers - 6) // carries),
+    )
+    return vectors * machine.vector_bytes // max(widths) if max(widths) >= 4 and vectors > 1 else 0
+
+
+def is_worth_splitting(site: LoopSite) -> bool:
+    trips, size = likely_trips(site), max((t.info.size for t in site.carried), default=0)
+    return size > 1 and trips > 1 and trips * work_of(site.body) >= _LEAST_WORK
+
+
+def split_by_rows(site: LoopSite, machine: Machine) -> Split | None:
+    for side in (0, -1) if is_worth_splitting(site) else ():
+        with suppress(_Inseparable):
+            if (split := Split(site, side)).choose_rows(machine):
+                return split
+    return None
+
+
+def _aligned(tensor: Tensor, result: Tensor, axis: int) -> Axis:
+    own = axis - (result.info.rank - tensor.info.rank)
+    return own if own >= 0 and tensor.info.shape[own] > 1 else None
+
+
+def _kept_axis(removed: Collection[int], axis: int) -> int:
+    """The axis of an operand, from the axis of a result that lacks some of them."""
+    return next(itertools.islice((at for at in itertools.count() if at not in removed), axis, None))
+
+
+def _operand_axes(op: Op, axis: int) -> Sequence[Axis]:
+    definition, attrs, result = op.definition, op.attrs, op.outputs[0]
+    x = op.operands[0].info if op.operands else result.info
+    if op.is_elementwise or definition is BROADCAST_TO:
+        return [_aligned(tensor, result, axis) for tensor in op.operands]
+    if definition is MATMUL:
+        return _matmul_axes(op, axis)
+    if definition is TRANSPOSE:
+        return [attrs["axes"][axis]]
+    if definition is CONCAT and attrs["axis"] != axis:
+        return [axis] * len(op.operands)
+    if definition in _REDUCTIONS and attrs["axis"] is not None:
+        removed = np.atleast_1d(attrs["axis"]).tolist()
+        return [axis if attrs["keepdims"] else _kept_axis(removed, axis)]
+    if definition is RESHAPE:
+        for own, size in enumerate(x.shape):
+            if (size, math.prod(x.shape[:own])) == (
+                result.info.shape[axis],
+                math.prod(result.info.shape[:axis]),
+            ):
+                return [own]
+    if definition in (SLICE, GATHER) and not any(index.info.shape for index in op.operands[1:]):
+        own = _kept_axis([at for at, run in enumerate(attrs["pattern"]) if run is None], axis)
+        if attrs["pattern"][own] == (0, x.shape[own], 1):
+            return [own, *[None] * (len(op.operands) - 1)]
+    raise _Inseparable
+
+
+def _matmul_axes(op: Op, axis: int) -> Sequence[Axis]:
+    (x, y), rank = op.operands, op.output.info.rank
+    if y.info.rank > 1 and axis == rank - 1:
+        return [None, y.info.rank - 1]
+    if x.info.rank > 1 and axis == rank - 1 - (y.info.rank > 1):
+        return [x.info.rank - 2, None]
+    if min(x.info.rank, y.info.rank) < 2:
+        raise _Inseparable
+    return [_aligned(tensor, op.output, axis) for tensor in (x, y)]
+
+
+def _attrs(op: Op, axis: int, rows: int) -> Attrs:
+    if "shape" in op.attrs:
+        return {"shape": resized(op.output.info, axis, rows).shape}
+    if "pattern" in op.attrs:
+        own = _operand_axes(op, axis)[0]
+        return {
+            "pattern": [
+                (0, rows, 1) if at == own else run for at, run in enumerate(op.attrs["pattern"])
+            ]
+        }
+    return op.attrs

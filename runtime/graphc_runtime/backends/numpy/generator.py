@@ -1,0 +1,196 @@
+"""Python for whole graphs: a Call becomes a `def` and a call, a Loop a `for`, and an If an `if`."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+
+from graphc_runtime.backends.numpy.buffers import Plan, Planner
+from graphc_runtime.backends.numpy.primitives import Block, Function, python_type_name
+from graphc_runtime.backends.numpy.scalars import Code, is_python_number
+from graphc_runtime.backends.numpy.writing import Module
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.sites import BodyParts, CallSite, IfSite, LoopSite
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.types import DType
+
+ENTRY_POINT = "_main"
+
+# Python refuses more than 20 nested loops, so deeper bodies move into functions.
+_DEEPEST_BLOCK = 16
+_SMALLEST_RELEASED_BYTES = 32 << 10
+_LONGEST_UNPACKED_SCAN = 1 << 20
+
+
+def generate_module(ir: Ir) -> Module:
+    """`_main` takes the inputs and then the variables. It gives the main graph's results, as
+    arrays that share memory with nothing. The program must have been flattened."""
+    generator = _Generator()
+    generator.write_main(ir)
+    return generator.module
+
+
+class _Generator:
+    def __init__(self) -> None:
+        self.module = Module()
+        self._definitions: dict[Plan, str] = {}
+
+    def write_main(self, ir: Ir) -> None:
+        function, plan = Function(self.module), Planner().plan(ir.main)
+        given = {tensor: function.variable(tensor) for tensor in (*ir.main.inputs, *ir.variables)}
+        with function.writer.block(f"def {ENTRY_POINT}({_joined(given.values())})"):
+            for tensor, code in given.items():
+                function.writer.assign([code.text], [function.from_numpy(code.text, tensor.info)])
+            block = self._write_ops(Block(function, plan, given.items()))
+            owned = plan.sole_owners(range(len(plan.results)))
+            copy = self.module.share(np.array, "copy")
+            results = []
+            for index, tensor in enumerate(ir.main.results):
+                dtype = self.module.share(tensor.info.dtype.numpy, f"dtype_{tensor.info.dtype}")
+                text = block[tensor].text
+                results.append(text if index in owned else f"{copy}({text}, {dtype}, order='C')")
+            function.writer.line(f"return [{', '.join(results)}]")
+
+    def _definition(self, plan: Plan) -> str:
+        if plan not in self._definitions:
+            name = self._definitions[plan] = self.module.namer.fresh(plan.graph.id)
+            function = Function(self.module)
+            parameters = {tensor: function.variable(tensor) for tensor in plan.graph.inputs}
+            with function.writer.block(f"def {name}({_joined(parameters.values())})"):
+                block = self._write_ops(Block(function, plan, parameters.items()))
+                function.writer.line(f"return {_joined(block[t] for t in plan.graph.outputs)}")
+        return self._definitions[plan]
+
+    def _write_ops(self, block: Block) -> Block:
+        plan, writer = block.plan, block.function.writer
+        enclosing = writer.ops
+        handed_over = {plan.graph.inputs[index] for index in plan.owned_inputs}
+        for op in plan.ops:
+            writer.ops = (*enclosing, op)
+            match op.site:
+                case None:
+                    block.write_primitive(op)
+                case CallSite() as site:
+                    arguments = [block[tensor] for tensor in site.arguments]
+                    results = self._write_call(block.function, plan.inner[op][0], arguments)
+                    block.codes.update(zip(op.outputs, results, strict=True))
+                case IfSite() as site:
+                    self._write_if(site, block)
+                case LoopSite() as site:
+                    self._write_loop(site, block)
+            _release(block, (t for t in plan.dying[op] if t.producer or t in handed_over))
+        writer.ops = enclosing
+        return block
+
+    def _write_call(self, function: Function, plan: Plan, arguments: Sequence[Code]) -> list[Code]:
+        results = [function.variable(tensor) for tensor in plan.graph.outputs]
+        call = f"{self._definition(plan)}({_joined(arguments)})"
+        function.writer.line(f"{_joined(results)} = {call}" if results else call)
+        return results
+
+    def _write_body(self, function: Function, plan: Plan, arguments: Sequence[Code]) -> Block:
+        """Writes a branch or a loop's body where it runs, unless that is nested too deeply."""
+        if function.writer.depth <= _DEEPEST_BLOCK:
+            return self._write_ops(
+                Block(function, plan, zip(plan.graph.inputs, arguments, strict=True))
+            )
+        results = self._write_call(function, plan, arguments)
+        return Block(function, plan, zip(plan.graph.outputs, results, strict=True))
+
+    def _write_if(self, site: IfSite, block: Block) -> None:
+        function, writer = block.function, block.function.writer
+        codes = {tensor: block.settled(tensor) for tensor in (*site.then_inputs, *site.else_inputs)}
+        results = [function.variable(tensor) for tensor in site.outputs]
+        for branch, header in enumerate((f"if {block.truth(site.condition)}", "else")):
+            plan = block.plan.inner[site.op][branch]
+            with writer.block(header):
+                inner = self._write_body(
+                    function, plan, [codes[t] for t in site.arguments_of(branch)]
+                )
+                values = [
+                    inner[tensor].text
+                    + ".copy()" * (tensor.is_constant and index in block.plan.copies[site.op])
+                    for index, tensor in enumerate(plan.graph.outputs)
+                ]
+                writer.assign([code.text for code in results], values)
+                _release(inner, (tensor for tensor in plan.graph.outputs if tensor.producer))
+        block.codes.update(zip(site.outputs, results, strict=True))
+
+    def _write_loop(self, site: LoopSite, block: Block) -> None:
+        function, writer, parts = block.function, block.function.writer, site.parts
+        fixed = [block.settled(tensor) for tensor in site.fixed]
+        trips = block.settled(site.trips)
+        carries = [function.variable(tensor) for tensor in parts.carried]
+        for index, (carry, tensor) in enumerate(zip(carries, site.carried, strict=True)):
+            copied = index in block.plan.copies[site.op]
+            writer.assign([carry.text], [block[tensor].text + ".copy()" * copied])
+        stacks = [function.variable(tensor) for tensor in site.stacks]
+        for stack, tensor in zip(stacks, site.stacks, strict=True):
+            allocate = partial(np.zeros, tensor.info.shape, tensor.info.dtype.numpy)
+            writer.assign([stack.text], [f"{self.module.share(allocate, 'zeros')}()"])
+        block.codes.update(zip(site.outputs, carries + stacks, strict=True))
+
+        iteration = function.variable(parts.iteration)._replace(low=0, high=max(0, trips.high - 1))
+        rows = [function.variable(tensor) for tensor in parts.rows]
+        sequences = [f"range({trips.text})", *(_rows(site, block, scan) for scan in site.scanned)]
+        source = f"zip({', '.join(sequences)})" if rows else sequences[0]
+        tests = [block[site.condition].text] + [f"{trips.text} > 0"] * (trips.low <= 0)
+        entry = " and ".join(test for test in tests if test != "True")
+        with writer.block(f"if {entry}") if entry else nullcontext():
+            with writer.block(f"for {_joined([iteration, *rows]).rstrip(',')} in {source}"):
+                arguments = [iteration, Code.number(True, DType.BOOL), *carries, *rows, *fixed]
+                body = self._write_body(function, block.plan.inner[site.op][0], arguments)
+                row = f"~{iteration.text}" if site.reverse else iteration.text
+                for stack, tensor in zip(stacks, parts.stacked, strict=True):
+                    writer.line(f"{stack.text}[{row}] = {body[tensor].text}")
+                finals = _write_next_trip(parts, body, carries, iteration)
+            writer.assign(list(finals), list(finals.values()))
+        _release(body, (tensor for tensor in site.body.outputs if tensor.producer))
+
+
+def _write_next_trip(
+    parts: BodyParts, body: Block, carries: Sequence[Code], iteration: Code
+) -> dict[str, str]:
+    """Moves the carries on and tests the condition. Gives the assignments that can wait until
+    the loop has ended: a count of trips that the body itself never reads."""
+    writer = body.function.writer
+    condition = body[parts.next_condition]
+    if any(carry.text in condition.names for carry in carries):
+        name = body.function.module.namer.fresh("again")
+        writer.assign([name], [condition.text])
+        condition = Code.name(name, DType.BOOL)
+    now: dict[str, str] = {}
+    later: dict[str, str] = {}
+    outputs = set(body.plan.graph.outputs)
+    for carry, current, new in zip(carries, parts.carried, parts.next_carried, strict=True):
+        unread = not current.consumers and current not in outputs
+        can_wait = unread and body[new].names <= iteration.names
+        (later if can_wait else now)[carry.text] = body[new].text
+    writer.assign(list(now), list(now.values()))
+    if condition.text != "True":
+        with writer.block(f"if not {condition.text}"):
+            writer.line("break")
+    return later
+
+
+def _rows(site: LoopSite, block: Block, scan: Tensor) -> str:
+    text = block[scan].text + "[::-1]" * site.reverse
+    if scan.info.rank > 1 or not is_python_number(scan.info.dtype):
+        return text
+    runs_to_end = site.parts.next_condition is site.parts.condition
+    if runs_to_end and scan.info.size <= _LONGEST_UNPACKED_SCAN:
+        return f"{text}.tolist()"
+    return f"map({python_type_name(scan.info.dtype)}, {text})"
+
+
+def _release(block: Block, tensors: Iterable[Tensor]) -> None:
+    names = {block[t].text: None for t in tensors if t.info.nbytes >= _SMALLEST_RELEASED_BYTES}
+    if names:
+        block.function.writer.line(f"{' = '.join(names)} = None")
+
+
+def _joined(codes: Iterable[Code]) -> str:
+    """A list of targets or values that is a tuple even if there is only one."""
+    texts = [code.text for code in codes]
+    return ", ".join(texts) + "," * (len(texts) == 1)

@@ -1,0 +1,158 @@
+"""The walk over an IR's graphs that drafts their ONNX nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from graphc_runtime.backends.onnx.draft import Block, Value
+from graphc_runtime.backends.onnx.loops import write_loop
+from graphc_runtime.backends.onnx.nodes import Nodes
+from graphc_runtime.backends.onnx.profile import Calls, Declined, Profile
+from graphc_schema.composites import EXPANSIONS, expand
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.runs.exporting import cannot_export
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import found_at
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.tensor import Data, Tensor
+
+# Protobuf reads no more than 31 levels of subgraphs. In a function the count starts again.
+DEEPEST_SUBGRAPH = 24
+
+
+class Translator:
+    """`declined` gathers the ops that could not be written. A consumer with rules of its own for
+    calls, loops and branches has a subclass."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._functions: dict[Graph, Block] = {}
+        self._constants: dict[Data, Value] = {}
+        self.declined: list[Diagnostic] = []
+
+    def graph(self, block: Block, graph: Graph, given: Iterable[Value]) -> list[Value]:
+        """Adds a graph's ops to a block. `given` are its inputs, and then any variables."""
+        variables = graph.ir.variables if graph.is_main else []
+        values = dict(zip([*graph.inputs, *variables], given, strict=True))
+
+        def read(tensor: Tensor) -> Value:
+            return values[tensor] if tensor in values else self._constant(tensor)
+
+        for op in graph.ops:
+            operands = [read(tensor) if tensor else None for tensor in op.inputs]
+            results = self._op(Nodes(block, op, self._profile), operands)
+            for tensor, value in zip(op.outputs, results, strict=True):
+                values[tensor] = value
+                if value.made_in and value not in operands and (hint := _hint(tensor)):
+                    value.hint = hint
+        return [read(tensor) for tensor in graph.results]
+
+    def _constant(self, tensor: Tensor) -> Value:
+        data = tensor.require_data()
+        if data not in self._constants:
+            held = held_data(data, self._profile)
+            self._constants[data] = Value(held.info.dtype, _hint(tensor), held.info.shape, held)
+        return self._constants[data]
+
+    def _op(self, nodes: Nodes, operands: Sequence[Value | None]) -> Sequence[Value]:
+        op = nodes.op
+        infos = [tensor.info for tensor in op.outputs]
+        if op.site:
+            return self._site(nodes, op.site, list(filter(None, operands)))
+        if infos and not any(info.size for info in infos):
+            return [nodes.filled(0, info) for info in infos]
+        reason = self._profile.declined.get(op.definition, "the exporter has no rule for it")
+        if emitter := self._profile.emitters.get(op.definition):
+            count = len(nodes.block.nodes)
+            try:
+                results = emitter(nodes, *operands, **op.attrs)
+            except Declined as refusal:
+                del nodes.block.nodes[count:]
+                reason = str(refusal)
+            else:
+                pairs = zip(
+                    [results] if isinstance(results, Value) else results, infos, strict=True
+                )
+                return [nodes.cast(value, info.dtype) for value, info in pairs]
+        if op.definition in EXPANSIONS:
+            return self.graph(nodes.block, _expansion(op), filter(None, operands))
+        fault = found_at(cannot_export(f"`{op.definition.name}`", reason), op)
+        if fault.diagnostic not in self.declined:
+            self.declined.append(fault.diagnostic)
+        return [nodes.filled(0, info) for info in infos]
+
+    def _site(self, nodes: Nodes, site: Site, operands: Sequence[Value]) -> Sequence[Value]:
+        match site:
+            case CallSite() if self._profile.calls is Calls.INLINED:
+                return self.graph(nodes.block, site.callee, operands)
+            case CallSite():
+                results = self._call(nodes, site.callee, operands)
+            case IfSite():
+                results = self._conditional(nodes, site, operands)
+            case LoopSite():
+                results = self._loop(nodes, site, operands)
+        # ONNX's own inference forgets the shapes of a loop's carries.
+        for value, tensor in zip(results, site.outputs, strict=True):
+            value.shape = tensor.info.shape
+        return results
+
+    def _loop(self, nodes: Nodes, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
+        return write_loop(nodes, site, operands, self._subgraph)
+
+    def _subgraph(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        if nodes.block.depth >= DEEPEST_SUBGRAPH:
+            return self._call(nodes, graph, arguments)
+        return self.graph(nodes.block, graph, arguments)
+
+    def _call(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
+        body = self._function(nodes, graph)
+        return nodes.add(body, arguments, [value.dtype for value in body.outputs])
+
+    def _function(self, nodes: Nodes, graph: Graph) -> Block:
+        if graph not in self._functions:
+            body = Block(graph.id)
+            for tensor in graph.inputs:
+                dtype = self._profile.held(tensor.info.dtype)
+                body.add_input(_hint(tensor), dtype, tensor.info.shape)
+            inner = nodes.within(body)
+            self._functions[graph] = inner.finish(self._function_body(inner, graph), _shapes(graph))
+        return self._functions[graph]
+
+    def _function_body(self, nodes: Nodes, graph: Graph) -> list[Value]:
+        return self.graph(nodes.block, graph, nodes.block.inputs)
+
+    def _conditional(self, nodes: Nodes, site: IfSite, operands: Sequence[Value]) -> list[Value]:
+        values = dict(zip(site.inputs, operands, strict=True))
+        branches = []
+        for index, graph in enumerate(site.called_graphs):
+            inner = nodes.within(nodes.block.nested(graph.id))
+            results = self._subgraph(inner, graph, [values[t] for t in site.arguments_of(index)])
+            branches.append(inner.finish(results, _shapes(graph)))
+        condition = nodes.reshape(values[site.condition], site.condition.info.shape, ())
+        dtypes = [value.dtype for value in branches[0].outputs]
+        return nodes.add(
+            "If", [condition], dtypes, then_branch=branches[0], else_branch=branches[1]
+        )
+
+
+def held_data(data: Data, profile: Profile) -> Data:
+    info = data.info.with_dtype(profile.held(data.info.dtype))
+    return data if info is data.info else Data(info, lambda: data.array.astype(info.dtype.numpy))
+
+
+def _expansion(op: Op) -> Graph:
+    draft = Ir().main
+    inputs = [tensor and draft.add_input("x", tensor.info) for tensor in op.inputs]
+    draft.outputs = expand(op, draft, inputs)
+    return draft
+
+
+def _shapes(graph: Graph) -> list[tuple[int, ...]]:
+    return [tensor.info.shape for tensor in graph.outputs]
+
+
+def _hint(tensor: Tensor) -> str:
+    """The spec's name for a tensor. The names that the compiler makes up have a colon."""
+    return "" if ":" in tensor.name else tensor.name.partition("'")[0]

@@ -1,0 +1,113 @@
+"""A program in a session of ONNX Runtime."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import onnxruntime  # type: ignore[import-untyped]
+
+from graphc_runtime.backends.onnx.files import refer_to_file
+from graphc_runtime.backends.onnx.limits import check_size
+from graphc_runtime.backends.onnx.model import Exported, export_with_status
+from graphc_runtime.backends.onnx.profile import Calls
+from graphc_runtime.backends.onnx.standard import STANDARD
+from graphc_runtime.backends.onnxruntime.providers import CPU, options_of, short_name
+from graphc_runtime.backends.onnxruntime.values import from_ort, to_ort
+from graphc_runtime.backends.onnxruntime.waiting import run_stoppably
+from graphc_runtime.transforms.checks import Checked
+from graphc_runtime.transforms.dead_code import remove_dead_code
+from graphc_schema.diagnostics.errors import BackendError, SpecError
+from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.runs.running import out_of_memory, provider_unavailable
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.sites import LoopSite
+from graphc_schema.types import Array
+
+# ONNX Runtime inlines functions anyway.
+_PROFILE = replace(STANDARD, calls=Calls.INLINED)
+_MOST_WORK_WITHOUT_A_THREAD = 1 << 22
+_FATAL_MESSAGES_ONLY = 4
+_NO_MEMORY = re.compile("Failed to allocate|bad_alloc|out of memory")
+
+
+class OrtProgram:
+    def __init__(self, ir: Ir, providers: Sequence[str]) -> None:
+        self._providers = providers
+        self._session: onnxruntime.InferenceSession | None = None
+        try:
+            check_size(remove_dead_code(ir), _PROFILE)
+            self._checked = Checked(ir)
+            if not self._checked.ir.main.results:
+                return
+            exported = export_with_status(self._checked, _PROFILE)
+        except SpecError as error:
+            raise BackendError(error.diagnostics) from None
+        main, graphs = self._checked.ir.main, self._checked.ir.graphs
+        self._inputs = [(tensor.id, tensor.info.dtype) for tensor in (*main.inputs, *ir.variables)]
+        self._output_names = [output.name for output in exported.model.graph.output]
+        self._output_infos = [tensor.info for tensor in main.results]
+        ops = [op for graph in graphs for op in graph.ops]
+        self._may_take_long = any(isinstance(op.site, LoopSite) for op in ops) or (
+            sum(op.work for op in ops) > _MOST_WORK_WITHOUT_A_THREAD
+        )
+        self._weights = {
+            t.name: to_ort(data.array, data.info.dtype) for t, data in exported.weights
+        }
+        self._session = self._start(exported)
+
+    def _start(self, exported: Exported) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _FATAL_MESSAGES_ONLY
+        if CPU not in self._providers:
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        # The weights are handed over as arrays, so the limit on protobuf's size does not apply.
+        for tensor, data in exported.weights:
+            refer_to_file(tensor, "memory", 0, data.info.nbytes)
+        if self._weights:
+            options.add_external_initializers(list(self._weights), list(self._weights.values()))
+        with raising(BackendError):
+            try:
+                session = onnxruntime.InferenceSession(
+                    exported.model.SerializeToString(),
+                    options,
+                    self._providers,
+                    options_of(self._providers),
+                    enable_fallback=False,
+                )
+            except Exception as error:
+                raise self._failure(error) from None
+            session.disable_fallback()
+            for provider in self._providers:
+                if provider not in session.get_providers():
+                    fix = "check its drivers and libraries; ONNX Runtime may have said more above"
+                    raise provider_unavailable(short_name(provider), "it failed to start", fix)
+        return session
+
+    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
+        if self._session is None:
+            return []
+        pairs = zip(self._inputs, arguments, strict=True)
+        feeds = {name: to_ort(array, dtype) for (name, dtype), array in pairs}
+        work = partial(self._session.run_with_ort_values, self._output_names, feeds)
+        options = onnxruntime.RunOptions()
+        options.log_severity_level = _FATAL_MESSAGES_ONLY
+        try:
+            values = run_stoppably(work, options) if self._may_take_long else work(options)
+        except Exception as error:
+            raise self._failure(error) from None
+        return self._checked.results_of(list(map(from_ort, values, self._output_infos)))
+
+    def _failure(self, error: Exception) -> Fault:
+        """ONNX Runtime's exceptions have no base of their own."""
+        reason = " ".join(str(error).split())
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(reason):
+            return out_of_memory()
+        names, fix = ", ".join(map(short_name, self._providers)), None
+        if "fallback to CPU" in reason:
+            reason = "it did not start, or it lacks some of the program's operators"
+            fix = "to let the CPU run what it lacks, give `cpu` as the last provider"
+        return provider_unavailable(names, reason, fix)
+
+    def close(self) -> None:
+        self._session, self._weights = None, {}

@@ -1,1 +1,0 @@
-"""Analyses and rewrites that the compiler's passes and the back ends share."""

@@ -1,0 +1,128 @@
+"""The reference: walks the IR op by op. The simulator's generated code must agree with it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from graphc_runtime.semantics.kernels import KERNELS
+from graphc_runtime.semantics.kernels.kernel import Memory, check_requirement
+from graphc_schema.composites import EXPANSIONS, expand
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.python_limits import deep_recursion
+from graphc_schema.types import Array
+
+Step: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
+
+
+class Interpreter:
+    def __init__(self) -> None:
+        self._steps: dict[Op, Step] = {}
+
+    def run_main(self, ir: Ir, arguments: Sequence[Array]) -> list[Array]:
+        """Takes the inputs and then the variables. The results share memory with nothing."""
+        given = zip([*ir.main.inputs, *ir.variables], arguments, strict=True)
+        with deep_recursion():
+            return [result.copy() for result in self.run_graph(ir.main, given)]
+
+    def run_graph(self, graph: Graph, given: Iterable[tuple[Tensor, Array]]) -> list[Array]:
+        """The graph's results. A tensor that is not given a value has its data."""
+        values, results = dict(given), set(graph.results)
+
+        def read(tensors: Iterable[Tensor]) -> list[Array]:
+            return [values[tensor] if tensor in values else tensor.data for tensor in tensors]
+
+        for op in graph.ops:
+            values.update(zip(op.outputs, self.run_op(op, read(op.operands)), strict=True))
+            for tensor in op.operands:
+                if tensor.consumers[-1] is op and tensor not in results:
+                    values.pop(tensor, None)
+        return read(graph.results)
+
+    def run_op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
+        """Raises a fault at the op's place if the operands break a requirement."""
+        try:
+            if op.site:
+                return self._run_site(op.site, dict(zip(op.operands, operands, strict=True)))
+            for requirement in op.requirements:
+                check_requirement(requirement, operands[requirement.operand])
+            with np.errstate(all="ignore"):
+                return self.step_for(op)(operands)
+        except Fault as fault:
+            raise located(fault, op) from None
+
+    def step_for(self, op: Op) -> Step:
+        if op not in self._steps:
+            self._steps[op] = self._expansion(op) if op.definition in EXPANSIONS else _primitive(op)
+        return self._steps[op]
+
+    def run_callee(self, site: Site, callee: Graph, arguments: Sequence[Array]) -> list[Array]:
+        return self._call(callee, arguments)
+
+    def _call(self, graph: Graph, arguments: Iterable[Array]) -> list[Array]:
+        return self.run_graph(graph, zip(graph.inputs, arguments, strict=True))
+
+    def _expansion(self, op: Op) -> Step:
+        graph = Ir().main
+        inputs = [tensor and graph.add_input("x", tensor.info) for tensor in op.inputs]
+        graph.outputs = expand(op, graph, inputs)
+        return partial(self._call, graph)
+
+    def _run_site(self, site: Site, values: Mapping[Tensor, Array]) -> Sequence[Array]:
+        match site:
+            case CallSite():
+                return self.run_callee(site, site.callee, [values[t] for t in site.arguments])
+            case IfSite():
+                branch = 0 if values[site.condition].item() else 1
+                arguments = [values[tensor] for tensor in site.arguments_of(branch)]
+                return self.run_callee(site, site.called_graphs[branch], arguments)
+            case LoopSite():
+                return self._run_loop(site, values)
+
+    def _run_loop(self, site: LoopSite, values: Mapping[Tensor, Array]) -> Sequence[Array]:
+        trips, condition = int(values[site.trips]), values[site.condition]
+        carried = [values[tensor] for tensor in site.carried]
+        fixed = [values[tensor] for tensor in site.fixed]
+        stacks = [np.zeros(stack.info.shape, stack.info.dtype.numpy) for stack in site.stacks]
+        for trip in range(trips):
+            if not condition:
+                break
+            row = trips - 1 - trip if site.reverse else trip
+            rows = [values[tensor][row, ...] for tensor in site.scanned]
+            arguments = [np.array(trip, np.int64), condition, *carried, *rows, *fixed]
+            condition, *results = self.run_callee(site, site.body, arguments)
+            carried, stacked = results[: len(carried)], results[len(carried) :]
+            for stack, value in zip(stacks, stacked, strict=True):
+                stack[row] = value
+        return [*carried, *stacks]
+
+
+def _primitive(op: Op) -> Step:
+    kernel = KERNELS[op.definition](op)
+
+    def step(operands: Sequence[Array]) -> Sequence[Array]:
+        if kernel.memory is Memory.OVERWRITE:
+            operands = [operands[0].copy(), *operands[1:]]
+        result = kernel.run(*operands)
+        return [np.asarray(result)] if op.outputs else []
+
+    return step
+
+
+class InterpretedProgram:
+    def __init__(self, ir: Ir) -> None:
+        self._ir = ir
+        self._interpreter = Interpreter()
+
+    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
+        return self._interpreter.run_main(self._ir, arguments)
+
+    def close(self) -> None:
+        pass

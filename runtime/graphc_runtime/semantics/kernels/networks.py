@@ -1,0 +1,94 @@
+"""Matrix products and convolution, both on BLAS, and pooling."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from graphc_runtime.semantics.kernels.kernel import Kernel, KernelMaker, halves_in_f32
+from graphc_runtime.semantics.kernels.layout import padded
+from graphc_schema.ir.op import Op
+from graphc_schema.ops import networks as ops
+from graphc_schema.ops.attributes import Widths
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.types import Array, Number
+
+_PATCH_BYTES = 32 << 20
+
+
+def _matmul(op: Op) -> Kernel:
+    x, y = (tensor.info for tensor in op.operands)
+    # `dot` has less overhead, but treats one element as a scalar, by which 0 * NaN is 0.
+    if y.rank > 2 or x.size <= 1 or y.size <= 1:
+        return Kernel(np.matmul)
+    if x.rank <= 2:
+        return Kernel(np.ndarray.dot)
+    rows, shape = (math.prod(x.shape[:-1]), x.shape[-1]), op.output.info.shape
+    return Kernel(lambda x, y: x.reshape(rows).dot(y).reshape(shape))
+
+
+def _pad_spatial(x: Array, widths: Widths, value: Number) -> Array:
+    return padded(x, ((0, 0), (0, 0), *widths), value) if any(map(any, widths)) else x
+
+
+def _conv(op: Op) -> Kernel:
+    """Lays the windows out as columns, so that each group of filters is one matrix product."""
+    filters, group_channels, *sizes = op.operands[1].info.shape
+    kernel, result = tuple(sizes), op.output.info
+    stride, dilation, groups = op.attrs["stride"], op.attrs["dilation"], op.attrs["groups"]
+    widths = ops.window_padding(op.attrs["padding"], kernel, dilation)
+    count = len(kernel)
+    position_axes, window_axes = range(2, 2 + count), range(2 + count, 2 + 2 * count)
+    reach = [(size - 1) * gap + 1 for size, gap in zip(kernel, dilation, strict=True)]
+    steps: tuple[Any, ...] = (..., *(slice(None, None, step) for step in stride + dilation))
+    depth, positions = group_channels * math.prod(kernel), math.prod(result.shape[2:])
+    images_at_once = max(1, _PATCH_BYTES // max(1, groups * depth * positions * 4))
+
+    def run(x: Array, w: Array, bias: Array | None = None) -> Array:
+        windows = sliding_window_view(_pad_spatial(x, widths, 0), reach, tuple(position_axes))
+        windows = windows[steps].transpose(0, 1, *window_axes, *position_axes)
+        matrices = w.reshape(groups, filters // groups, depth)
+        y = np.empty((len(x), groups, filters // groups, positions), x.dtype)
+        for first in range(0, len(x), images_at_once):
+            images = windows[first : first + images_at_once]
+            columns = np.ascontiguousarray(images).reshape(len(images), groups, depth, positions)
+            np.matmul(matrices, columns, out=y[first : first + images_at_once])
+        if bias is not None:
+            y += bias.reshape(groups, filters // groups, 1)
+        return y.reshape(result.shape)
+
+    return Kernel(run)
+
+
+def _pooled(op: Op, combine: np.ufunc, fill: Number, x: Array) -> Array:
+    """Pools one axis after another."""
+    kernel = op.attrs["kernel"]
+    x = _pad_spatial(x, op.attrs["padding"], fill)
+    for axis, (size, step) in enumerate(zip(kernel, op.attrs["stride"] or kernel, strict=True), 2):
+        span = (op.output.info.shape[axis] - 1) * step + 1
+        leading = (slice(None),) * axis
+        first, *others = (x[(*leading, slice(at, at + span, step))] for at in range(size))
+        x = first.copy()
+        for other in others:
+            combine(x, other, out=x)
+    return x
+
+
+def _max_pool(op: Op) -> Kernel:
+    dtype = op.output.info.dtype
+    return Kernel(partial(_pooled, op, np.maximum, dtype.lowest))
+
+
+def _avg_pool(op: Op) -> Kernel:
+    count = math.prod(op.attrs["kernel"])
+    return Kernel(lambda x: _pooled(op, np.add, 0, x) / count)
+
+
+KERNELS: dict[OpDef, KernelMaker] = {
+    ops.MATMUL: halves_in_f32(_matmul),
+    ops.CONV: halves_in_f32(_conv),
+    ops.MAX_POOL: halves_in_f32(_max_pool),
+    ops.AVG_POOL: halves_in_f32(_avg_pool),
+}

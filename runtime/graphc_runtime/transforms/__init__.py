@@ -1,0 +1,1 @@
+"""IR to IR. Each transform is a subclass of the one `Rewriter`."""

@@ -1,0 +1,80 @@
+"""Brings a program to the form that code generators want: primitives, and few calls."""
+
+from collections.abc import Sequence
+
+from graphc_runtime.transforms.dead_code import remove_dead_code
+from graphc_runtime.transforms.folding import Folder
+from graphc_schema.composites import EXPANSIONS, expand
+from graphc_schema.ir.graph import Graph, callees_first
+from graphc_schema.ir.module import Ir, count_uses
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.rewriter import Copy
+from graphc_schema.ir.sites import CallSite, Site
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.shaping import RESHAPE
+
+_ALWAYS_INLINED_OPS = 24
+_MOST_REPEATED_OPS = 20_000
+_PRECOMPUTED_BYTES = 128 << 20
+_PRECOMPUTED_WORK = 1 << 27
+
+
+def flatten(ir: Ir) -> Ir:
+    """Expands composites, inlines calls while the code stays small, and computes what every run
+    would compute alike. Weights are not copied: a view of one stays a view."""
+    return remove_dead_code(_Flattener(ir).run())
+
+
+class _Flattener(Folder):
+    def __init__(self, source: Ir) -> None:
+        super().__init__(source)
+        self._bytes_left = _PRECOMPUTED_BYTES
+        self._work_left = _PRECOMPUTED_WORK
+        self._inlined = _graphs_to_inline(source)
+
+    def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
+        if isinstance(op.site, CallSite) and op.site.callee in self._inlined:
+            return self.inline(op.site, 0, copy)
+        if op.definition not in EXPANSIONS:
+            return super().rewrite_op(op, copy)
+        draft = Ir().main
+        inputs = [tensor and draft.add_input(tensor.name, tensor.info) for tensor in op.inputs]
+        results = expand(op, draft, inputs)
+        inner = Copy(draft, copy.target, copy.call_sites)
+        inner.mapping.update(zip(draft.inputs, copy.all(op.operands), strict=True))
+        self.rewrite_ops(inner)
+        return inner.all(results)
+
+    def should_fold(self, op: Op) -> bool:
+        if op.is_view and op.definition is not RESHAPE:
+            return True
+        size, work = sum(tensor.info.nbytes for tensor in op.outputs), op.work
+        if size > self._bytes_left or work > self._work_left:
+            return False
+        self._bytes_left -= size
+        self._work_left -= work
+        return True
+
+    def should_build_in(self, constant: Tensor, site: Site, formal: Tensor) -> bool:
+        return not isinstance(site, CallSite) or formal in site.callee.captures
+
+
+def _graphs_to_inline(ir: Ir) -> set[Graph]:
+    """Callees come first, as they run most often, until the program's room to grow is spent."""
+    graphs = callees_first(ir.main)
+    uses = count_uses(ir)
+    sizes: dict[Graph, int] = {}
+    inlined, room = set(), _MOST_REPEATED_OPS
+    for graph in graphs:
+        size = sizes[graph] = len(graph.ops) + sum(
+            sizes[callee]
+            for site in graph.sites
+            for callee in site.called_graphs
+            if callee in inlined or not isinstance(site, CallSite)
+        )
+        if size <= _ALWAYS_INLINED_OPS:
+            inlined.add(graph)
+        elif (repeated := size * (uses[graph] - 1)) <= room:
+            inlined.add(graph)
+            room -= repeated
+    return inlined

@@ -1,0 +1,1 @@
+"""The families of problems that a spec or its files can have."""

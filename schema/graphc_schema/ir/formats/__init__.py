@@ -1,0 +1,1 @@
+"""The IR as JSON, and as a `.gcir` file."""

@@ -1,0 +1,136 @@
+"""The `.gcir` file: a fixed prefix, the program as JSON, aligned arrays, and a checksum."""
+
+import json
+import os
+import struct
+import zlib
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from graphc_schema.atomic import write_atomically
+from graphc_schema.diagnostics.errors import IrError, SpecError
+from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.specs.files import damaged_file, newer_file, read_failure
+from graphc_schema.diagnostics.wording import counted
+from graphc_schema.ir.formats.encoding import Decoder, Encoder, decode_info
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.tensor import Data
+from graphc_schema.reads import FileVersion
+from graphc_schema.types import Array, TensorInfo
+from graphc_schema.types.arrays import read_array
+
+MAGIC = b"\x89GCIR\r\n\x1a"
+VERSION = 1
+
+_PREFIX = struct.Struct("<8sIQQ")  # magic, version, bytes of JSON, bytes of the whole file
+_CHECKSUM = struct.Struct("<I")
+_ALIGNMENT = 64
+_CHUNK = 16 << 20
+
+
+def save_gcir(ir: Ir, path: Path, rename: Callable[[str], str] = str) -> None:
+    encoder = Encoder(rename)
+    header = json.dumps(encoder.program(ir), separators=(",", ":")).encode()
+    offsets, end = _layout(len(header), [data.info for data in encoder.arrays])
+    checksum = written = 0
+    with write_atomically(path) as stream:
+
+        def write(chunk: bytes | memoryview) -> None:
+            nonlocal checksum, written
+            stream.write(chunk)
+            checksum, written = zlib.crc32(chunk, checksum), written + len(chunk)
+
+        write(_PREFIX.pack(MAGIC, VERSION, len(header), end + _CHECKSUM.size) + header)
+        for data, offset in zip(encoder.arrays, offsets, strict=True):
+            write(bytes(offset - written))
+            write(np.ascontiguousarray(data.array).reshape(-1).view(np.uint8).data)
+        stream.write(_CHECKSUM.pack(checksum))
+
+
+def load_gcir(path: Path) -> Ir:
+    """Raises a fault that names what is wrong with the file. Arrays are read on demand."""
+    file = FileVersion(path)
+    try:
+        with file.open() as stream:
+            header_size, size = _check_file(path, stream)
+            stream.seek(_PREFIX.size)
+            header = stream.read(min(header_size, size))
+    except OSError as error:
+        raise read_failure(path, error) from None
+    try:
+        document = json.loads(header)
+        infos = [decode_info(entry) for entry in document["arrays"]]
+        offsets, end = _layout(header_size, infos)
+        if end + _CHECKSUM.size != size:
+            raise IrError("its arrays do not fill it")
+        arrays = [
+            Data(info, partial(_load_array, file, offset, info))
+            for info, offset in zip(infos, offsets, strict=True)
+        ]
+        return Decoder(document, arrays).program()
+    except Fault as fault:
+        raise damaged_file(path, ".gcir", fault.diagnostic.message) from None
+    except IrError as error:
+        raise damaged_file(path, ".gcir", str(error)) from None
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise damaged_file(path, ".gcir", f"its program is malformed ({error!r})") from None
+
+
+def _load_array(file: FileVersion, offset: int, info: TensorInfo) -> Array:
+    with raising(SpecError):
+        try:
+            with file.open() as stream:
+                return read_array(stream, offset, info)
+        except OSError as error:
+            raise read_failure(file.path, error) from None
+
+
+def _check_file(path: Path, stream: BinaryIO) -> tuple[int, int]:
+    prefix, actual = stream.read(_PREFIX.size), os.fstat(stream.fileno()).st_size
+    if not MAGIC.startswith(prefix[: len(MAGIC)]):
+        raise damaged_file(
+            path, ".gcir", "it does not start like one; it is damaged or of another kind"
+        )
+    if len(prefix) < _PREFIX.size:
+        raise damaged_file(path, ".gcir", f"it is truncated to {counted(actual, 'byte')}")
+    _, version, header_size, size = _PREFIX.unpack(prefix)
+    if version != VERSION:
+        # A file that is whole but for this field was not written by a newer release.
+        restored = _PREFIX.pack(MAGIC, VERSION, header_size, size)
+        if version > VERSION and not _checksum_matches(restored, stream, actual):
+            raise newer_file(path, ".gcir", version, VERSION)
+        raise damaged_file(path, ".gcir", "it is damaged: its format version is wrong")
+    if actual != size:
+        state = "truncated or damaged" if actual < size else "damaged"
+        raise damaged_file(path, ".gcir", f"it is {state}: it has {actual:,} bytes, not {size:,}")
+    if not _checksum_matches(prefix, stream, size):
+        raise damaged_file(path, ".gcir", "it is damaged: its checksum does not match")
+    return header_size, size
+
+
+def _checksum_matches(prefix: bytes, stream: BinaryIO, size: int) -> bool:
+    # Reading in chunks keeps unused weights out of memory.
+    checksum, left = zlib.crc32(prefix), size - _PREFIX.size - _CHECKSUM.size
+    while left > 0 and (chunk := stream.read(min(left, _CHUNK))):
+        checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)
+    return stream.read() == _CHECKSUM.pack(checksum)
+
+
+def _layout(header_size: int, infos: Iterable[TensorInfo]) -> tuple[list[int], int]:
+    """Where each array starts, and where the last one ends."""
+    offsets, end = [], _PREFIX.size + header_size
+    for info in infos:
+        offsets.append(end + -end % _ALIGNMENT)
+        end = offsets[-1] + info.nbytes
+    return offsets, end

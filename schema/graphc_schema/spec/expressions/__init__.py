@@ -1,0 +1,1 @@
+"""The syntax inside a spec's strings: expressions and types."""

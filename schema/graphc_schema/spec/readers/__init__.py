@@ -1,0 +1,1 @@
+"""From a file to plain data, with the place of each value."""

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.backends.configurations import CONFIGURATIONS, REFERENCE
-
-
-@pytest.fixture(params=[REFERENCE, *CONFIGURATIONS], ids=lambda item: item.name)
-def configuration(request):
-    return request.param

@@ -1,0 +1,118 @@
+"""Runs what the exporter writes for PopART on the stand-in, in this process."""
+
+import numpy as np
+import onnx
+
+from graphc_runtime.backends.ipu.device.streams import to_device
+from graphc_runtime.backends.ipu.export import export_for_popart, write_model
+from graphc_runtime.backends.ipu.fit import judge
+from graphc_runtime.backends.ipu.support import lower_for_ipu
+from graphc_runtime.backends.registry import Backend
+from graphc_schema.diagnostics.errors import BackendError, SpecError
+from tests.runtime.backends.ipu.standin import popart
+from tests.runtime.backends.ipu.standin_models import prepare, step
+
+NARROW = {np.dtype(np.int64): np.dtype(np.int32), np.dtype(np.uint64): np.dtype(np.uint32)}
+
+
+def narrowed(array):
+    return array.astype(NARROW.get(array.dtype, array.dtype), order="C")
+
+
+def errors_of(ir):
+    try:
+        lower_for_ipu(ir)
+    except SpecError as refusal:
+        return list(refusal.diagnostics)
+    return []
+
+
+def model_or_none(ir):
+    """Holds the export to the check: it is refused exactly when that has errors, and with those."""
+    errors = errors_of(ir)
+    try:
+        model = export_for_popart(ir, initial_values=False).with_weights_inside()
+    except SpecError as refusal:
+        assert list(refusal.diagnostics) == errors
+        return None
+    assert not errors
+    return model
+
+
+def graphs_in(graph):
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs_in(attribute.g)
+
+
+def nodes_in(model):
+    return [node for graph in graphs_in(model.graph) for node in graph.node]
+
+
+def setting(node, name):
+    return next((attribute.i for attribute in node.attribute if attribute.name == name), None)
+
+
+def loaded(model, **settings):
+    onnx.checker.check_model(model)
+    if setting(model.graph.node[0], "__ipu_number") is not None:
+        settings["virtualGraphMode"] = popart.VirtualGraphMode.Manual
+    device = popart.DeviceManager().createIpuModelDevice({"numIPUs": 4})
+    return prepare(model, [output.name for output in model.graph.output], device=device, **settings)
+
+
+def runner(ir, model):
+    """A function from the inputs and variables, in order, to the results in their own dtypes."""
+    session = loaded(model) if model.graph.output else None
+
+    def run(arguments):
+        streams = zip(model.graph.input, (x for x in arguments if x.size), strict=True)
+        anchors = step(session, **{i.name: narrowed(x) for i, x in streams}) if session else {}
+        found = (anchors[output.name] for output in model.graph.output)
+        results = []
+        for info in (tensor.info for tensor in ir.main.results):
+            array = next(found) if info.size else narrowed(np.empty(info.shape, info.dtype.numpy))
+            assert array.dtype == NARROW.get(info.dtype.numpy, info.dtype.numpy)
+            assert array.shape == info.shape
+            results.append(array.astype(info.dtype.numpy))
+        return results
+
+    return run
+
+
+class WithoutRunner:
+    """The back end's steps in this process, since a runner takes far longer to start than a small
+    program to run."""
+
+    def __init__(self, ir):
+        lowered, errors, _ = judge(ir)
+        if not lowered:
+            raise BackendError(errors)
+        self._fed, self._checks = [*ir.main.inputs, *ir.variables], lowered.checks
+        self._run = runner(lowered.ir, write_model(lowered.ir).with_weights_inside())
+
+    def run(self, arguments):
+        to_device(self._fed, arguments)
+        return self._checks.results_of(self._run(arguments), bits=32)
+
+    def close(self):
+        pass
+
+
+IN_PROCESS = Backend(lambda: WithoutRunner)
+
+
+def run_exported(program, inputs, checked=False):
+    """The outputs by their labels. With `checked`, of the model that the back end would run."""
+    ir = program.ir
+    arguments = [np.asarray(inputs[t.id], t.info.dtype.numpy) for t in ir.main.inputs]
+    arguments += [variable.data for variable in ir.variables]
+    if checked:
+        results = WithoutRunner(ir).run(arguments)
+    else:
+        model = model_or_none(ir)
+        assert model, errors_of(ir)
+        results = runner(ir, model)(arguments)
+    return dict(zip(ir.output_labels, results, strict=False))

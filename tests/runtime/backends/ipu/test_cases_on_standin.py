@@ -1,0 +1,81 @@
+"""Whole specs through the `ipu` back end, on the stand-in for PopART and not on Poplar."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import graphc
+from graphc.compiler.frontend import ResolvedSpec
+from graphc.tools.testing import Options, run_tests
+from graphc_runtime.backends.registry import BACKENDS
+from tests.corpus import VALID, case_name
+from tests.runtime.backends.ipu.exported import IN_PROCESS
+from tests.runtime.backends.ipu.machine import Machine
+from tests.runtime.backends.ipu.refused import REFUSED, STOPPED
+
+ROOT = Path(__file__).parents[4]
+EXAMPLES = ROOT / "examples"
+SMALL_EXAMPLES = sorted(p for p in EXAMPLES.glob("*.yaml") if "hf://" not in p.read_text("utf-8"))
+SPECS = [*VALID, *SMALL_EXAMPLES]
+WITH_A_RUNNER = ("nested", "control", "replicas", "digits_replicas")
+
+
+@pytest.fixture(autouse=True)
+def machine(sdk_python, tmp_path, monkeypatch):
+    return Machine(sdk_python, tmp_path, monkeypatch)
+
+
+def failures_of(path, **options):
+    outcomes = list(run_tests(ResolvedSpec.from_path(path), Options(backend="ipu", **options)))
+    assert outcomes
+    return [failure for outcome in outcomes for failure in outcome.failures]
+
+
+def assert_passes(path, **options):
+    assert list(map(str, failures_of(path, **options))) == []
+
+
+@pytest.mark.parametrize("path", [p for p in SPECS if case_name(p) not in REFUSED], ids=case_name)
+def test_what_the_check_passes_runs(path, monkeypatch):
+    assert [found for found in graphc.check(path, target="ipu") if found.severity == "error"] == []
+    if path.parent.name not in WITH_A_RUNNER and path.stem not in WITH_A_RUNNER:
+        monkeypatch.setitem(BACKENDS, "ipu", IN_PROCESS)
+    found = [(failure.code, failure.message) for failure in failures_of(path)]
+    assert found == STOPPED.get(case_name(path), [])
+
+
+@pytest.mark.parametrize("path", [p for p in SPECS if case_name(p) in REFUSED], ids=case_name)
+def test_what_the_check_refuses_the_run_refuses_alike(path):
+    checked = graphc.check(path, target="ipu")
+    with pytest.raises(graphc.BackendError) as refusal:
+        graphc.load(path).session("ipu")
+    assert list(map(str, refusal.value.diagnostics)) == list(map(str, checked))
+    assert (checked[0].code, checked[0].message) == REFUSED[case_name(path)]
+    assert all(found.line for found in checked)
+
+
+def test_the_first_spec_of_the_readme(tmp_path):
+    path = tmp_path / "decay.yaml"
+    path.write_text(re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "README.md").read_text("utf-8"))[1])
+    assert graphc.check(path, target="ipu") == []
+    assert_passes(path)
+
+
+@pytest.mark.parametrize("optimize", [True, False], ids=["optimised", "plain"])
+def test_the_example_on_two_ipus(optimize):
+    assert_passes(EXAMPLES / "two_ipus.yaml", optimize=optimize)
+
+
+@pytest.mark.hub
+def test_resnet18():
+    assert_passes(EXAMPLES / "resnet18.yaml")
+
+
+@pytest.mark.hub
+def test_distilgpt2():
+    """The start of the example's second test: the stand-in is slow on weights of this size."""
+    prompt = [3666, 12507, 1517, 546, 552, 34393, 318]
+    program = graphc.load(EXAMPLES / "distilgpt2.yaml", {"n": len(prompt), "new_tokens": 2})
+    with program.session("ipu-model") as session:
+        assert session.run({"prompt": prompt})["tokens"].tolist() == [326, 484]

@@ -1,0 +1,21 @@
+"""The table: for each op, uses that work, uses that do not build, and uses that stop a run."""
+
+from tests.schema.ops.samples import (
+    conv_transpose,
+    creation,
+    elementwise,
+    indexing,
+    networks,
+    reductions,
+    shaping,
+)
+
+_FAMILIES = (elementwise, reductions, shaping, indexing, creation, networks, conv_transpose)
+
+SAMPLES = {}
+for _family in _FAMILIES:
+    for _sample in _family.samples():
+        SAMPLES.setdefault(_sample.op, []).append(_sample)
+
+REJECTED = [refusal for family in _FAMILIES for refusal in family.REJECTED]
+FAILING = [*elementwise.FAILING, *indexing.FAILING, *networks.FAILING]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
+from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir
-from graphc_schema.ir.tensor import Tensor, TensorKind
+from graphc_schema.ir.tensor import TensorKind
 
 
 def constant_bytes(ir: Ir) -> int:
@@ -23,20 +22,7 @@ def peak_bytes(ir: Ir) -> int:
 
 
 def _peak_in(graph: Graph, peaks: dict[Graph, int]) -> int:
-    owners: dict[Tensor, Tensor] = {}
-    last_use: dict[Tensor, int] = {}
-    for position, op in enumerate(graph.ops):
-        for tensor in op.outputs:
-            owners[tensor] = owners.get(op.operands[0], op.operands[0]) if op.is_view else tensor
-        last_use.update((owners[t], position) for t in (*op.operands, *op.outputs) if t in owners)
-    last_use.update((owners[t], len(graph.ops)) for t in graph.results if t in owners)
-    freed: Counter[int] = Counter()
-    for owner, position in last_use.items():
-        freed[position] += owner.info.nbytes if owner.producer else 0
-    live = peak = 0
-    for position, op in enumerate(graph.ops):
-        made = 0 if op.is_view else sum(tensor.info.nbytes for tensor in op.outputs)
-        inside = max((peaks[callee] for callee in op.called_graphs), default=0)
-        peak = max(peak, live + made + inside)
-        live += made - freed[position]
-    return peak
+    sizes = {t: t.info.nbytes for op in graph.ops if not op.is_view for t in op.outputs}
+    held = Lifetimes(graph.ops, graph.results, lambda op: op.is_view).bytes_held(sizes)
+    inside = {op: max((peaks[g] for g in op.called_graphs), default=0) for op in graph.ops}
+    return max((held[op] + inside[op] for op in graph.ops), default=0)

@@ -14,6 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_runtime.backends.ipu.dtypes import NARROWED
 from graphc_runtime.backends.ipu.transforms.host import needs_host
 from graphc_runtime.transforms.dead_code import remove_dead_code
@@ -248,16 +249,9 @@ class _Moments:
     def _candidates(self, ipu: int) -> list[Op]:
         """The ops with the most live in the order as written, and those that touch the most."""
         ops = self._graph.ops
-        number = {op: index for index, op in enumerate(ops)}
-        changes, touched = [0] * (len(ops) + 1), dict.fromkeys(ops, 0)
-        for tensor, buffer in self._buffers.items():
-            users = [*filter(None, [tensor.producer]), *tensor.consumers]
-            if buffer.ipu == ipu and users:
-                changes[number[tensor.producer] if tensor.producer else 0] += buffer.nbytes
-                changes[number[users[-1]] + 1] -= buffer.nbytes
-                for op in users:
-                    touched[op] += buffer.nbytes
-        live = dict(zip(ops, itertools.accumulate(changes), strict=False))
+        own = {tensor: b.nbytes for tensor, b in self._buffers.items() if b.ipu == ipu}
+        live = Lifetimes(ops, kept=()).bytes_held(own)
+        touched = {op: sum(own.get(t, 0) for t in {*op.operands, *op.outputs}) for op in ops}
         for op, peaks in self._inner.items():
             for sizes in (live, touched):
                 sizes[op] += peaks.get(ipu, Usage()).nbytes

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_runtime.backends.numpy.schedule import is_update, schedule
 from graphc_runtime.semantics.kernels import KERNELS
 from graphc_runtime.semantics.kernels.kernel import Kernel, Memory
@@ -33,7 +34,8 @@ class Plan:
     graph: Graph
     owned_inputs: frozenset[int]
     ops: Sequence[Op]
-    kernels: dict[Op, Kernel] = field(default_factory=dict)
+    kernels: dict[Op, Kernel]
+    lifetimes: Lifetimes
     overwrites: dict[Op, Tensor] = field(default_factory=dict)
     copied_views: set[Op] = field(default_factory=set)
     overlapping: set[Op] = field(default_factory=set)
@@ -41,7 +43,6 @@ class Plan:
     inner: dict[Op, list[Plan]] = field(default_factory=dict)
     copies: dict[Op, set[int]] = field(default_factory=dict)
     """For a Loop, the carries to copy on entry. For an If, the results to copy if constant."""
-    dying: dict[Op, list[Tensor]] = field(default_factory=dict)
     results: list[Holding] = field(default_factory=list)
 
     def sole_owners(self, indices: Iterable[int]) -> set[int]:
@@ -70,7 +71,11 @@ class Planner:
     def plan(self, graph: Graph, owned_inputs: Iterable[int] = ()) -> Plan:
         key = graph, frozenset(owned_inputs)
         if key not in self._plans:
-            self._plans[key] = _Walk(self, Plan(*key, schedule(graph))).run()
+            ops = schedule(graph)
+            kernels = {op: KERNELS[op.definition](op) for op in ops if not op.site}
+            views = {op for op in kernels if kernels[op].memory in (Memory.VIEW, Memory.RELABEL)}
+            lifetimes = Lifetimes(ops, graph.results, views.__contains__)
+            self._plans[key] = _Walk(self, Plan(*key, ops, kernels, lifetimes)).run()
         return self._plans[key]
 
 
@@ -83,16 +88,6 @@ class _Walk:
         self._now = -1
         self._holdings: dict[Tensor, Holding] = {}
         self._holders: Counter[Tensor] = Counter()
-        self._last_use = {t: index for index, op in enumerate(plan.ops) for t in op.operands}
-        self._last_use.update(dict.fromkeys(plan.graph.results, len(plan.ops)))
-        plan.kernels = {op: KERNELS[op.definition](op) for op in plan.ops if not op.site}
-        self._last_seen = dict(self._last_use)
-        for op in reversed(plan.ops):
-            if not op.site and plan.kernels[op].memory in (Memory.VIEW, Memory.RELABEL):
-                base = op.operands[0]
-                self._last_seen[base] = max(
-                    self._last_seen[base], self._last_seen.get(op.output, -1)
-                )
 
     def run(self) -> Plan:
         plan = self._plan
@@ -102,8 +97,7 @@ class _Walk:
             results = self._site(op.site) if op.site else [self._primitive(op) for _ in op.outputs]
             for tensor, holding in zip(op.outputs, results, strict=True):
                 self._hold(tensor, holding)
-            dying = plan.dying[op] = [t for t in dict.fromkeys(op.operands) if self._dies(t)]
-            for tensor in dying:
+            for tensor in plan.lifetimes.dying[op]:
                 self._holders.subtract(self._holding(tensor).buffers)
         plan.results = [self._holding(tensor) for tensor in plan.graph.results]
         return plan
@@ -117,7 +111,7 @@ class _Walk:
             self._holders.update(holding.buffers)
 
     def _dies(self, tensor: Tensor) -> bool:
-        return self._last_use.get(tensor, -1) <= self._now
+        return self._plan.lifetimes.last_use.get(tensor, -1) <= self._now
 
     def _is_spare(self, tensor: Tensor, along_with: Iterable[Tensor]) -> bool:
         """Whether a tensor owns its buffer, and only dying ones of `along_with` can see it."""
@@ -154,13 +148,14 @@ class _Walk:
     def _obstructs_update(self, view: Op) -> bool:
         """Whether copying a small view saves copying its whole base, to update that."""
         base, result = view.operands[0], view.output
-        last_use = self._last_use[base]
+        lifetimes = self._plan.lifetimes
+        last_use, last_seen = lifetimes.last_use[base], lifetimes.last_seen[result]
         if not self._holding(base).owned or result.info.size * 2 > base.info.size:
             return False
-        if self._last_seen.get(result, -1) < last_use or last_use == len(self._plan.ops):
+        if last_seen < last_use or last_use == len(self._plan.ops):
             return False
         last = self._plan.ops[last_use]
-        return last.site is not None or (is_update(last) and self._last_seen[result] > last_use)
+        return last.site is not None or (is_update(last) and last_seen > last_use)
 
     def _handed_over(self, arguments: Sequence[Tensor]) -> set[int]:
         uses = Counter(arguments)

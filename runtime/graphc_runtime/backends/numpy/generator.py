@@ -79,7 +79,7 @@ class _Generator:
                     self._write_if(site, block)
                 case LoopSite() as site:
                     self._write_loop(site, block)
-            _release(block, (t for t in plan.dying[op] if t.producer or t in handed_over))
+            _release(block, (t for t in plan.lifetimes.dying[op] if t.producer or t in handed_over))
         writer.ops = enclosing
         return block
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from graphc_runtime.analysis.effects import open_requirements
+from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
@@ -87,14 +88,15 @@ class GraphWriter:
     def graph(self, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
         """A tensor leaves the scope just before its last reader is written, which may then reuse
         its memory."""
-        build, fusible, results = self.build, fusible_tensors(graph), set(graph.results)
+        build, fusible = self.build, fusible_tensors(graph)
+        lifetimes = Lifetimes(graph.ops, graph.results)
         with self.scopes.opened() as live:
 
             def bind(tensors: Sequence[Tensor], values: Sequence[Value]) -> None:
                 for tensor, value in zip(tensors, values, strict=True):
                     if not tensor.info.size:
                         value = Value.zeros(tensor.info)
-                    if tensor.consumers or tensor in results:
+                    if tensor in lifetimes.last_use:
                         live[tensor] = value if tensor in fusible else build.shared_value(value)
 
             def read(tensor: Tensor) -> Value:
@@ -105,9 +107,8 @@ class GraphWriter:
             bind(_parameters(graph), arguments)
             for op in graph.ops:
                 operands = [read(tensor) for tensor in op.operands]
-                for tensor in op.operands:
-                    if tensor.consumers[-1] is op and tensor not in results:
-                        live.pop(tensor, None)
+                for tensor in lifetimes.dying[op]:
+                    live.pop(tensor, None)
                 build.ops.append(op)
                 bind(op.outputs, self._op(op, operands))
                 build.ops.pop()
@@ -156,9 +157,12 @@ class GraphWriter:
         return self._through_buffers(site.op, operands, call, callee.cost, arena)
 
     def _conditional(self, site: IfSite, operands: Sequence[Value]) -> list[Value]:
-        build, split = self.build, 1 + len(site.then_inputs)
-        condition = Value.of(build.variable(operands[0], "condition"), ())
-        branches = (site.then_branch, operands[1:split]), (site.else_branch, operands[split:])
+        build, given = self.build, dict(zip(site.inputs, operands, strict=True))
+        condition = Value.of(build.variable(given[site.condition], "condition"), ())
+        branches = [
+            (graph, [given[tensor] for tensor in site.arguments_of(branch)])
+            for branch, graph in enumerate(site.called_graphs)
+        ]
         if self._is_cheaper_than_a_jump(site):
             then, otherwise = (self.graph(*branch) for branch in branches)
             return [

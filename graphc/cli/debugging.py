@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from graphc.cli.printing import print_result
+from graphc.cli.options import Running, grouped
+from graphc.cli.terminal import print_result
 from graphc.tools.columns import aligned
 from graphc_schema.diagnostics.wording import counted, shorten
 
@@ -26,12 +26,23 @@ class Debugging(NamedTuple):
     watch: Sequence[str]
     check_nan: bool
     profile: bool
-    keeps_off_stdout: bool
+    keeps_off_stdout: bool = False
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.runs_as_written or self.profile
 
     @property
     def runs_as_written(self) -> bool:
         """Whether the session builds its own program, which no pass has changed."""
         return bool(self.watch or self.check_nan)
+
+    def check_fits(self, running: Running) -> None:
+        if self.is_wanted and (running.backend not in ("numpy", "interpreter") or running.mpi):
+            unfit = "--mpi" if running.mpi else "--backend"
+            raise click.UsageError(
+                f"--watch, --check-nan and --profile use the interpreter; leave out {unfit}"
+            )
 
     @contextmanager
     def session(self, program: Program) -> Iterator[DebugSession]:
@@ -58,32 +69,20 @@ class Debugging(NamedTuple):
             print_result(text)
 
 
-def debugging_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives the command `debugging`, which is None if none of these options is set."""
-
-    @click.option(
+debugging_options = grouped(
+    "debugging",
+    Debugging,
+    click.option(
         "--watch",
         multiple=True,
         metavar="PATH",
         help="Print a value each time that it is computed, as in --watch my_loop.x.",
-    )
-    @click.option(
+    ),
+    click.option(
         "--check-nan", is_flag=True, help="Stop at the first op that makes a NaN or an infinity."
-    )
-    @click.option("--profile", is_flag=True, help="Print the time spent on each line of the spec.")
-    @wraps(command)
-    def with_options(watch: tuple[str, ...], check_nan: bool, profile: bool, **others: Any) -> Any:
-        if not (watch or check_nan or profile):
-            return command(debugging=None, **others)
-        if others["backend"] not in ("numpy", "interpreter") or others["mpi"]:
-            unfit = "--mpi" if others["mpi"] else "--backend"
-            raise click.UsageError(
-                f"--watch, --check-nan and --profile use the interpreter; leave out {unfit}"
-            )
-        debugging = Debugging(watch, check_nan, profile, keeps_off_stdout=others["wants_json"])
-        return command(debugging=debugging, **others)
-
-    return with_options
+    ),
+    click.option("--profile", is_flag=True, help="Print the time spent on each line of the spec."),
+)
 
 
 def _table(times: Sequence[LineTime]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from graphc.cli.printing import print_lines
+from graphc.cli.terminal import print_lines
 from graphc_schema.atomic import check_writable
 from graphc_schema.diagnostics.diagnostic import as_unicode, printable
 from graphc_schema.diagnostics.wording import byte_size, listing

@@ -10,15 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from graphc.cli.options import Running
 from graphc.cli.terminal import status_of
 from graphc_schema.diagnostics.errors import Error, IrError
 
 if TYPE_CHECKING:
     from graphc_runtime.replicas.ranks import Ranks
-
-mpi_option = click.option(
-    "--mpi", is_flag=True, help="Share the replicas among the ranks that mpiexec has started."
-)
 
 
 class Job(NamedTuple):
@@ -32,16 +29,19 @@ class Job(NamedTuple):
 
 
 @contextmanager
-def joined_job(mpi: bool) -> Iterator[Job]:
+def joined_job(running: Running) -> Iterator[Job]:
     """An error on one rank is raised on all, which end with one status. Only the first speaks."""
-    from graphc_runtime.replicas.ranks import ranks_of, world
+    from graphc_runtime.backends.registry import find_backend
+    from graphc_runtime.replicas.launch import ranks_of, world
 
-    communicator = world() if mpi else None
+    communicator = world() if running.mpi else None
     job = Job(communicator, ranks_of(communicator))
     with ExitStack() as stack:
         if not job.is_first:
             stack.enter_context(_silence())
         with job.ranks.together("ended the command"):
+            # A back end that cannot run is reported before anything is read.
+            find_backend(running.backend, running.options)
             yield job
 
 

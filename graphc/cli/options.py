@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""The options that several commands share, and the records in which commands get them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,39 @@ import math
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import click
 
+from graphc.cli.terminal import show_diagnostics
 from graphc.param_text import ParamText
 from graphc_schema.diagnostics.diagnostic import as_unicode, printable
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from graphc.program import Program
+
+_Command: TypeAlias = Callable[..., Any]
+_Decorator: TypeAlias = Callable[[_Command], _Command]
+
+FILE = click.Path(path_type=Path, readable=False)
+
+
+def grouped(name: str, record: Any, *options: _Decorator) -> _Decorator:
+    """Adds the options to a command, which gets the named tuple `record` as its argument `name`.
+    Each field takes the place of the command's option of that name, wherever that is declared."""
+
+    def decorate(command: _Command) -> _Command:
+        @wraps(command)
+        def with_record(**values: Any) -> Any:
+            fields = {field: values.pop(field) for field in record._fields if field in values}
+            return command(**values, **{name: record(**fields)})
+
+        decorated: _Command = with_record
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
 
 
 def assignments(
@@ -31,25 +56,6 @@ def assignments(
     return pairs
 
 
-def spec_options(command: _Command) -> _Command:
-    command = click.option(
-        "--root",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        metavar="DIR",
-        help="Refuse hf:// and every file outside DIR.",
-    )(command)
-    return click.option(
-        "--set",
-        "params",
-        multiple=True,
-        metavar="NAME=VALUE",
-        callback=lambda *given: {
-            name: ParamText(as_unicode(text)) for name, text in assignments(*given).items()
-        },
-        help="Set a param.",
-    )(command)
-
-
 class Seconds(click.FloatRange):
     name = "seconds"
 
@@ -62,24 +68,72 @@ class Seconds(click.FloatRange):
         return seconds
 
 
-FILE = click.Path(path_type=Path, readable=False)
+def output(help: str) -> _Decorator:
+    return click.option("-o", "--output", type=FILE, metavar="FILE", help=help)
 
-optimize_option = click.option(
+
+def json(help: str) -> _Decorator:
+    return click.option("--json", "wants_json", is_flag=True, help=help)
+
+
+class Building(NamedTuple):
+    """How a spec becomes a program."""
+
+    params: dict[str, object]
+    root: Path | None
+    optimize: bool = False
+
+    def load(self, spec: Path) -> Program:
+        """Shows the warnings, and leaves the weights unread."""
+        from graphc.api import load_lazily
+
+        program = load_lazily(spec, self.params, optimize=self.optimize, root=self.root)
+        show_diagnostics(program.warnings)
+        return program
+
+
+building = grouped(
+    "building",
+    Building,
+    click.option(
+        "--set",
+        "params",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=lambda *given: {
+            name: ParamText(as_unicode(text)) for name, text in assignments(*given).items()
+        },
+        help="Set a param.",
+    ),
+    click.option(
+        "--root",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="Refuse hf:// and every file outside DIR.",
+    ),
+)
+
+optimize = click.option(
     "-O",
-    "level",
+    "optimize",
     type=click.IntRange(0, 1),
     default=1,
     metavar="LEVEL",
+    callback=lambda ctx, option, level: bool(level),
     help="-O0 skips optimisation.",
 )
 
-only_specs_option = click.option(
+only_specs = click.option(
     "--only-specs",
     is_flag=True,
     help="Skip named files that are not specs, as in a folder, and accept finding none. For hooks.",
 )
 
-ipu_python_option = click.option(
+mpi = click.option(
+    "--mpi", is_flag=True, help="Share the replicas among the ranks that mpiexec has started."
+)
+
+ipu_python = click.option(
     "--ipu-python",
     metavar="PATH",
     help="The Poplar SDK's Python, for ipu and ipu-model. By default GRAPHC_IPU_PYTHON, or else "
@@ -93,29 +147,41 @@ def _backend_names(ctx: click.Context, option: click.Parameter, start: str) -> l
     return [name for name in BACKENDS if name.startswith(start)]
 
 
-def backend_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives the command `backend`, and as `options` those of the back ends' own that were set."""
+class Running(NamedTuple):
+    """Where a program runs, how often, and for how long at most."""
 
-    @click.option(
+    backend: str
+    providers: tuple[str, ...]
+    ipu_python: str | None
+    mpi: bool
+    timeout: float | None
+    runs: int = 1
+
+    @property
+    def options(self) -> dict[str, object]:
+        """Those of the back ends' own that were set."""
+        given = {"providers": self.providers or None, "ipu_python": self.ipu_python}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+running = grouped(
+    "running",
+    Running,
+    click.option(
         "--backend",
         default="numpy",
         show_default=True,
         metavar="NAME",
         shell_complete=_backend_names,
         help="The back end: numpy, native, onnxruntime, ipu, ipu-model or interpreter.",
-    )
-    @click.option(
+    ),
+    click.option(
         "--provider",
         "providers",
         multiple=True,
         metavar="NAME",
         help="An execution provider for onnxruntime, such as cuda; by default cpu. Repeat it to "
         "give several, the preferred one first.",
-    )
-    @ipu_python_option
-    @wraps(command)
-    def with_options(providers: tuple[str, ...], ipu_python: str | None, **others: Any) -> Any:
-        given = {"providers": providers or None, "ipu_python": ipu_python}
-        return command(options={k: v for k, v in given.items() if v is not None}, **others)
-
-    return with_options
+    ),
+    ipu_python,
+)

@@ -1,9 +1,10 @@
-"""Messages, colour, progress and exit statuses."""
+"""Results, messages, colour, progress and exit statuses."""
 
 from __future__ import annotations
 
 import codecs
 import io
+import json
 import math
 import os
 import sys
@@ -14,7 +15,8 @@ from typing import NoReturn, TextIO, TypeVar
 import click
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic, Painter, printable
-from graphc_schema.diagnostics.errors import BackendError, Error, RunError
+from graphc_schema.diagnostics.errors import BackendError, Error, InputError, RunError
+from graphc_schema.diagnostics.specs.files import cannot_write, system_reason
 
 WRONG = 1
 RUN_FAILED = 3
@@ -36,6 +38,26 @@ def painter(stream: TextIO) -> Painter:
     if not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return lambda text, role: text
     return lambda text, role: click.style(text, fg=_COLOURS[role], bold=True)
+
+
+def print_result(text: str) -> None:
+    """Standard output may be closed or full. A reader that has seen enough is no failure."""
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        # Python flushes again when it exits, and would report the same failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(cannot_write("<stdout>", system_reason(error)).diagnostics) from None
+
+
+def print_json(data: object, indent: int = 2) -> None:
+    print_result(json.dumps(data, indent=indent) + "\n")
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """They may hold any text: what a terminal would act on is escaped."""
+    print_result("".join(f"{printable(line)}\n" for line in lines))
 
 
 def say(message: str) -> None:

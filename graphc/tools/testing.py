@@ -14,7 +14,7 @@ from graphc.compiler.frontend import ResolvedSpec
 from graphc.compiler.test_data import TestData, params_for
 from graphc.compiler.tree import TestTree
 from graphc.program import program_of
-from graphc_runtime.replicas.ranks import ranks_of
+from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.session import run_repeatedly
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import BackendError, InputError, RunError, SpecError

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from graphc_runtime.backends.registry import Backend, backend_named, find_backend
+from graphc_runtime.backends.interface import Backend, Executable, Options
+from graphc_runtime.backends.registry import backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
 from graphc_runtime.feeds import Feeds, conform
 from graphc_runtime.files.state import check_owner, locked, read_state, write_state
+from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.replicas.program import ReplicatedProgram
-from graphc_runtime.replicas.ranks import Ranks, ranks_of
+from graphc_runtime.replicas.ranks import Ranks
 from graphc_runtime.timeouts import NEVER, Deadline
 from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.problem import Fault, raising
@@ -95,8 +97,8 @@ def _initial_value(ir: Ir, tensor: Tensor) -> Array:
 class _WholeProgram:
     """A program that has one replica, or whose back end runs them all."""
 
-    def __init__(self, ir: Ir, backend: str | Backend, options: Mapping[str, object]) -> None:
-        self._executable = find_backend(backend, options)(ir)
+    def __init__(self, executable: Executable) -> None:
+        self._executable = executable
 
     def run(self, arguments: Sequence[Array], deadline: Deadline) -> Sequence[Array]:
         return deadline.run(self._executable.run, arguments)
@@ -106,14 +108,12 @@ class _WholeProgram:
 
 
 def _compile(
-    ir: Ir, backend: str | Backend, options: Mapping[str, object], ranks: Ranks
+    ir: Ir, backend: str | Backend, options: Options, ranks: Ranks
 ) -> _WholeProgram | ReplicatedProgram:
-    if ranks.size == ir.target.replicas == 1:
-        return _WholeProgram(ir, backend, options)
     # A back end that cannot run at all is reported before any fault of the replicas.
-    find_backend(backend, options)
-    if ranks.size == 1 and backend_named(backend).replicates:
-        return _WholeProgram(ir, backend, options)
+    compile = find_backend(backend, options)
+    if ranks.size == 1 and (ir.target.replicas == 1 or backend_named(backend).replicates):
+        return _WholeProgram(compile(ir))
     return ReplicatedProgram(ir, backend, options, ranks)
 
 

@@ -56,7 +56,7 @@ LONG_WORK = {
 ANNOUNCING = """
 import threading
 from graphc.__main__ import run as main
-from graphc_runtime.backends.numpy import SimulatedProgram
+from graphc_runtime.backends.numpy.program import SimulatedProgram
 
 def announce(self, arguments, run=SimulatedProgram.run):
     SimulatedProgram.run = run

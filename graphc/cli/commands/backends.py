@@ -2,65 +2,40 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any
 
 import click
 
-from graphc.cli.options import ipu_python_option
-from graphc.cli.printing import print_lines, print_result
-from graphc_schema.diagnostics.diagnostic import Diagnostic
-from graphc_schema.diagnostics.errors import BackendError
+from graphc.cli import options
+from graphc.cli.terminal import print_json, print_lines
+from graphc.tools.columns import aligned
 
-
-class _Status(NamedTuple):
-    name: str
-    summary: str
-    details: Mapping[str, object] = {}
-    problems: Sequence[Diagnostic] = ()
-
-    def to_dict(self) -> dict[str, object]:
-        return {
-            "name": self.name,
-            "summary": self.summary,
-            "available": not self.problems,
-            "details": dict(self.details),
-            "problems": [problem.to_dict() for problem in self.problems],
-        }
-
-    def lines(self, width: int) -> Iterator[str]:
-        verdict, margin = "not available" if self.problems else "available", " " * width
-        yield f"{self.name:<{width}}{verdict}: {self.summary}"
-        for key, value in self.details.items():
-            yield f"{margin}{key}: {', '.join(value) if isinstance(value, list) else value}"
-        for problem in self.problems:
-            yield f"{margin}{problem.message} ({problem.code})"
-            yield from (f"{margin}note: {note}" for note in problem.notes)
-            if problem.help:
-                yield f"{margin}help: {problem.help}"
+# The reason and the way out, for problems whose own words are too long for a line.
+_IN_BRIEF = {
+    "G0822": "a package is missing; {help}",
+    "G1401": "no Poplar SDK; install it, and name its Python with `--ipu-python`",
+    "G1402": "no IPUs; `ipu-model` needs none",
+    "G1501": "no C compiler; install gcc or clang, or name one in CC",
+}
 
 
 @click.command()
-@ipu_python_option
-@click.option("--json", "wants_json", is_flag=True, help="Print a list of objects.")
-def backends(wants_json: bool, **options: object) -> None:
+@options.ipu_python
+@options.json("Print a list of objects.")
+def backends(wants_json: bool, **given: object) -> None:
     """Say which back ends can run here, and what the others lack."""
-    statuses = list(_statuses(options))
+    from graphc_runtime.backends.registry import BACKENDS, availability
+
+    statuses = [availability(name, given) for name in BACKENDS]
     if wants_json:
-        print_result(json.dumps([status.to_dict() for status in statuses], indent=2) + "\n")
-        return
-    width = max(len(status.name) for status in statuses) + 2
-    print_lines(line for status in statuses for line in status.lines(width))
+        print_json(statuses)
+    else:
+        print_lines(aligned(([status["name"], _verdict(status)] for status in statuses), indent=0))
 
 
-def _statuses(options: Mapping[str, object]) -> Iterator[_Status]:
-    from graphc_runtime.backends.registry import BACKENDS
-
-    for name, backend in BACKENDS.items():
-        own = {key: value for key, value in options.items() if key in backend.options}
-        try:
-            backend.prepare(**own)
-            yield _Status(name, backend.summary, backend.describe(**own))
-        except BackendError as error:
-            yield _Status(name, backend.summary, problems=error.diagnostics)
+def _verdict(status: dict[str, Any]) -> str:
+    if status["available"]:
+        return f"available: {status['summary']}"
+    problem = status["problems"][0]
+    words = _IN_BRIEF.get(problem["code"], "{message}; {help}" if problem["help"] else "{message}")
+    return f"not available: {words.format_map(problem)}"

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from graphc.cli import options
 from graphc.cli.destinations import check_output, default_output
-from graphc.cli.options import FILE, optimize_option, spec_options
-from graphc.cli.printing import print_lines, print_result
-from graphc.cli.terminal import say, show_diagnostics
+from graphc.cli.terminal import print_lines, print_result, say
 from graphc_schema.atomic import write_atomically
 from graphc_schema.diagnostics.wording import byte_size, counted
 
@@ -21,34 +19,25 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("spec", type=FILE)
-@click.option(
-    "-o", "--output", type=FILE, metavar="FILE", help="Where to write; by default build/NAME.gcir."
-)
+@click.argument("spec", type=options.FILE)
+@options.output("Where to write; by default build/NAME.gcir.")
 @click.option(
     "--emit", type=click.Choice(["ir", "json", "python", "c"]), help="Print this form instead."
 )
-@optimize_option
-@spec_options
-def build(
-    spec: Path,
-    output: Path | None,
-    emit: str | None,
-    level: int,
-    params: dict[str, str],
-    root: Path | None,
-) -> None:
+@options.optimize
+@options.building
+def build(spec: Path, output: Path | None, emit: str | None, building: options.Building) -> None:
     """Compile SPEC to a .gcir file, which runs without the spec."""
-    from graphc.api import is_compiled, load_lazily
+    from graphc.api import is_compiled
+    from graphc.tools.listings import listing_of
 
     check_output(output, spec)
-    program = load_lazily(spec, params, optimize=bool(level), root=root)
-    show_diagnostics(program.warnings)
+    program = building.load(spec)
     if emit and output:
         with write_atomically(output) as stream:
-            stream.write(_emitted(program, emit).encode(errors="backslashreplace"))
+            stream.write(listing_of(program.ir, emit).encode(errors="backslashreplace"))
     elif emit:
-        print_result(_emitted(program, emit))
+        print_result(listing_of(program.ir, emit))
     else:
         output = output or "build" / default_output(program.name, ".gcir")
         check_output(output, spec)
@@ -59,22 +48,6 @@ def build(
         print_lines(_summary(program, output))
         if not is_compiled(output):
             say(f"note: `{output}` must be renamed to end in .gcir before it can be run")
-
-
-def _emitted(program: Program, form: str) -> str:
-    if form == "ir":
-        return str(program.ir)
-    if form == "json":
-        from graphc_schema.ir.formats.encoding import Encoder
-
-        return json.dumps(Encoder().program(program.ir), indent=1) + "\n"
-    if form == "c":
-        from graphc_runtime.backends.native.generator import source_for_this_machine
-
-        return source_for_this_machine(program.ir)
-    from graphc_runtime.backends.numpy import SimulatedProgram
-
-    return SimulatedProgram(program.ir).source
 
 
 def _summary(program: Program, output: Path) -> Iterator[str]:

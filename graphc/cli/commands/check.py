@@ -10,17 +10,16 @@ from pathlib import Path
 
 import click
 
-from graphc.cli.discovery import find_specs, shared_out
-from graphc.cli.options import FILE, only_specs_option, spec_options
-from graphc.cli.printing import print_lines, print_result
-from graphc.cli.terminal import WRONG, rendered, say, with_progress
+from graphc.cli import options
+from graphc.cli.terminal import WRONG, print_lines, print_result, rendered, say, with_progress
+from graphc.tools.discovery import find_specs, shared_out
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.specs.files import no_specs
 from graphc_schema.diagnostics.wording import counted
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=FILE)
+@click.argument("paths", nargs=-1, required=True, type=options.FILE)
 @click.option(
     "--format",
     "form",
@@ -33,27 +32,26 @@ from graphc_schema.diagnostics.wording import counted
     "--target", type=click.Choice(["ipu"]), help="Also check what this device can run and hold."
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@only_specs_option
-@spec_options
+@options.only_specs
+@options.building
 def check(
     paths: tuple[Path, ...],
     form: str,
     target: str | None,
     strict: bool,
     only_specs: bool,
-    params: dict[str, str],
-    root: Path | None,
+    building: options.Building,
 ) -> None:
     """Report what is wrong in the specs at PATHS. Writes nothing and runs nothing."""
     from graphc.api import findings
 
     specs = find_specs(paths, only_specs=only_specs)
-    params_of = shared_out(params, specs, root)
+    params_of = shared_out(building.params, specs, building.root)
     # A library's mistake is met once for each spec that imports it.
     found: dict[Hashable, Diagnostic] = {}
     reports: list[str] = []
     for path in with_progress(specs, len(specs), "checking"):
-        diagnostics, report = findings(path, params_of[path], root, target)
+        diagnostics, report = findings(path, params_of[path], building.root, target)
         reports += [f"{path}:", *(f"  {line}" for line in report)] if report else []
         for diagnostic in diagnostics:
             place = os.path.realpath(diagnostic.file or path), diagnostic.line, diagnostic.column

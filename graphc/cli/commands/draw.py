@@ -6,20 +6,13 @@ from pathlib import Path
 
 import click
 
+from graphc.cli import options
 from graphc.cli.destinations import default_output, refuse_to_overwrite, report_written
-from graphc.cli.options import FILE, spec_options
-from graphc.cli.terminal import show_diagnostics
 
 
 @click.command()
-@click.argument("spec", type=FILE)
-@click.option(
-    "-o",
-    "--output",
-    type=FILE,
-    metavar="FILE",
-    help="A .svg, .html, .dot or .mmd (Mermaid) file; by default NAME.svg.",
-)
+@click.argument("spec", type=options.FILE)
+@options.output("A .svg, .html, .dot or .mmd (Mermaid) file; by default NAME.svg.")
 @click.option(
     "--depth",
     type=click.IntRange(min=0),
@@ -27,24 +20,17 @@ from graphc.cli.terminal import show_diagnostics
     help="Open N levels of calls, and fold the rest. By default, as many as stay readable.",
 )
 @click.option("--ops", is_flag=True, help="Give each op a box, and not each node of the spec.")
-@spec_options
+@options.building
 def draw(
-    spec: Path,
-    output: Path | None,
-    depth: int | None,
-    ops: bool,
-    params: dict[str, str],
-    root: Path | None,
+    spec: Path, output: Path | None, depth: int | None, ops: bool, building: options.Building
 ) -> None:
     """Draw SPEC, a spec, a .gcir file or an ONNX model."""
-    from graphc.api import load_lazily
     from graphc.tools.drawing import format_for
 
     refuse_to_overwrite(output, spec)
     if output:
         format_for(output)
-    program = load_lazily(spec, params, optimize=False, root=root)
-    show_diagnostics(program.warnings)
+    program = building.load(spec)
     output = output or default_output(program.name, ".svg")
     refuse_to_overwrite(output, spec)
     program.draw(output, depth=depth, ops=ops)

@@ -4,7 +4,7 @@ import textwrap
 
 import click
 
-from graphc.cli.printing import print_result
+from graphc.cli.terminal import print_result
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import raising

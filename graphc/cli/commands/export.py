@@ -6,37 +6,28 @@ from pathlib import Path
 
 import click
 
+from graphc.cli import options
 from graphc.cli.destinations import (
     check_output,
     default_output,
     refuse_to_overwrite,
     report_written,
 )
-from graphc.cli.options import FILE, optimize_option, spec_options
 from graphc.cli.terminal import show_diagnostics
 
 
 @click.command()
-@click.argument("spec", type=FILE)
-@click.option(
-    "-o", "--output", type=FILE, metavar="FILE", help="Where to write; by default NAME.onnx."
-)
+@click.argument("spec", type=options.FILE)
+@options.output("Where to write; by default NAME.onnx.")
 @click.option(
     "--target",
     type=click.Choice(["onnx", "ipu"]),
     default="onnx",
     help="Who reads the model: any ONNX runtime, or PopART.",
 )
-@optimize_option
-@spec_options
-def export(
-    spec: Path,
-    output: Path | None,
-    target: str,
-    level: int,
-    params: dict[str, str],
-    root: Path | None,
-) -> None:
+@options.optimize
+@options.building
+def export(spec: Path, output: Path | None, target: str, building: options.Building) -> None:
     """Write SPEC, a spec or a .gcir file, as an ONNX model."""
     from graphc.api import load
     from graphc_runtime.backends.export_targets import exporter_for
@@ -45,7 +36,7 @@ def export(
     export_model = exporter_for(target)
     from graphc_runtime.backends.onnx.files import data_path, needs_data_file, save_model
 
-    program = load(spec, params, optimize=bool(level), root=root)
+    program = load(spec, building.params, optimize=building.optimize, root=building.root)
     show_diagnostics(program.warnings)
     output = output or default_output(program.name, ".onnx")
     # The default may well be the name of a model that is imported.

@@ -6,35 +6,32 @@ from pathlib import Path
 
 import click
 
+from graphc.cli import options
 from graphc.cli.destinations import check_output, refuse_to_overwrite, require_suffix
-from graphc.cli.discovery import SPEC_SUFFIXES
-from graphc.cli.options import FILE, assignments, spec_options
-from graphc.cli.printing import print_lines
+from graphc.cli.terminal import print_lines
+from graphc.tools.discovery import SPEC_SUFFIXES
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.specs.files import cannot_write
 
 
 @click.command("import")
-@click.argument("model", type=FILE)
-@click.option(
-    "-o", "--output", type=FILE, metavar="FILE", help="Where to write; by default NAME.yaml."
-)
+@click.argument("model", type=options.FILE)
+@options.output("Where to write; by default NAME.yaml.")
 @click.option(
     "--freeze",
     multiple=True,
     metavar="NAME=FILE|LITERAL",
-    callback=assignments,
+    callback=options.assignments,
     help="Make a constant of an input, or of a named dimension.",
 )
 @click.option("--force", is_flag=True, help="Replace the spec and its weights if they exist.")
-@spec_options
+@options.building
 def import_(
     model: Path,
     output: Path | None,
     freeze: dict[str, str],
     force: bool,
-    params: dict[str, str],
-    root: Path | None,
+    building: options.Building,
 ) -> None:
     """Turn the ONNX MODEL into a spec, with its weights in a .safetensors file beside it."""
     from graphc.inputs.arguments import read_inputs
@@ -45,7 +42,8 @@ def import_(
     check_output(output, model)
     frozen_files = list(map(Path, freeze.values()))
     refuse_to_overwrite(output, *frozen_files)
-    imported = import_model(model, params, read_inputs(freeze, dict.fromkeys(freeze)), root)
+    frozen = read_inputs(freeze, dict.fromkeys(freeze))
+    imported = import_model(model, building.params, frozen, building.root)
     # Only now, since `import_model` is what reports that onnx is not installed.
     from graphc.onnx_import.writing import weights_path, write_spec
 

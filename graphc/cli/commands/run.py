@@ -3,51 +3,46 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import click
 
+from graphc.cli import options
 from graphc.cli.debugging import Debugging, debugging_options
 from graphc.cli.destinations import refuse_to_overwrite, require_suffix
 from graphc.cli.interruption import interruptibly
-from graphc.cli.job import joined_job, mpi_option
-from graphc.cli.options import (
-    FILE,
-    Seconds,
-    assignments,
-    backend_options,
-    optimize_option,
-    spec_options,
-)
-from graphc.cli.printing import print_result
-from graphc.cli.terminal import say, show_diagnostics, with_progress
+from graphc.cli.job import joined_job
+from graphc.cli.terminal import print_result, say, show_diagnostics, with_progress
 from graphc_schema.atomic import check_writable
-from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.wording import counted
-
-if TYPE_CHECKING:
-    from graphc.program import Program
-    from graphc_runtime.feeds import Feeds
 
 _OUTPUT_SUFFIXES = (".npz", ".safetensors")
 
 
+class _Results(NamedTuple):
+    """Where the outputs and the variables go."""
+
+    output: Path | None
+    wants_json: bool
+    state: Path | None
+    allow_non_finite: bool
+
+
 @click.command()
-@click.argument("spec", type=FILE)
+@click.argument("spec", type=options.FILE)
 @click.option(
     "-i",
     "--input",
     "inputs",
     multiple=True,
     metavar="NAME=FILE|LITERAL",
-    callback=assignments,
+    callback=options.assignments,
     help="An input: a .npy, .npz, .safetensors, .json or .csv file, or a literal.",
 )
-@backend_options
+@options.running
 @click.option(
     "--runs",
     type=click.IntRange(min=1),
@@ -57,7 +52,7 @@ _OUTPUT_SUFFIXES = (".npz", ".safetensors")
 )
 @click.option(
     "--state",
-    type=FILE,
+    type=options.FILE,
     metavar="FILE",
     help="Load the variables from FILE if it exists, and save them after.",
 )
@@ -66,68 +61,57 @@ _OUTPUT_SUFFIXES = (".npz", ".safetensors")
     is_flag=True,
     help="Save the state even if the runs have put a NaN or an infinity in it.",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=FILE,
-    metavar="FILE",
-    help="Write the outputs to a .npz or .safetensors file.",
-)
-@click.option(
-    "--json", "wants_json", is_flag=True, help="Print the outputs as {name: nested list}."
-)
-@click.option("--timeout", type=Seconds(), help="The most time for all the runs.")
-@mpi_option
+@options.output("Write the outputs to a .npz or .safetensors file.")
+@options.json("Print the outputs as {name: nested list}.")
+@click.option("--timeout", type=options.Seconds(), help="The most time for all the runs.")
+@options.mpi
 @debugging_options
-@optimize_option
-@spec_options
+@options.optimize
+@options.building
+@options.grouped("results", _Results)
 def run(
     spec: Path,
     inputs: dict[str, str],
-    backend: str,
-    options: dict[str, object],
-    runs: int,
-    state: Path | None,
-    allow_non_finite: bool,
-    output: Path | None,
-    wants_json: bool,
-    timeout: float | None,
-    mpi: bool,
-    debugging: Debugging | None,
-    level: int,
-    params: dict[str, str],
-    root: Path | None,
+    building: options.Building,
+    running: options.Running,
+    debugging: Debugging,
+    results: _Results,
 ) -> None:
     """Run SPEC, a spec, a .gcir file or an ONNX model, and print its outputs."""
     from graphc.cli.outputs import as_json, as_text, writing_outputs
-    from graphc.inputs.arguments import read_inputs
-    from graphc_runtime.backends.registry import find_backend
+    from graphc.tools.feeding import load_with_inputs
     from graphc_runtime.session import check_state_is_finite, run_repeatedly
 
+    output, wants_json, state, allow_non_finite = results
+    debugging.check_fits(running)
     require_suffix(output, _OUTPUT_SUFFIXES)
     named = [spec, *map(Path, inputs.values())]
     refuse_to_overwrite(output, state, *named)
     refuse_to_overwrite(state, *named, option="--state")
-    with joined_job(mpi) as job:
-        find_backend(backend, options)
+    with joined_job(running) as job:
         # From here on, `output` is a file that this process writes.
         output = output if job.is_first else None
         for path in filter(None, (output, state) if job.is_first else ()):
             check_writable(path)
-        optimize = bool(level) and not (debugging and debugging.runs_as_written)
-        program, feeds = _prepare(spec, partial(read_inputs, inputs), params, optimize, root)
+        optimize = building.optimize and not debugging.runs_as_written
+        program, feeds = load_with_inputs(
+            spec, inputs, building.params, optimize=optimize, root=building.root
+        )
         show_diagnostics(program.warnings)
         waiting = partial(say, f"waiting for another run that uses {state}")
         with (
-            debugging.session(program)
-            if debugging
-            else program.session(backend, communicator=job.communicator, **options) as session,
+            debugging._replace(keeps_off_stdout=wants_json).session(program)
+            if debugging.is_wanted
+            else program.session(
+                running.backend, communicator=job.communicator, **running.options
+            ) as session,
             session.resume(state, on_wait=waiting) if state else nullcontext(),
         ):
-            results = with_progress(run_repeatedly(session, feeds, runs, timeout), runs, "running")
+            runs = run_repeatedly(session, feeds, running.runs, running.timeout)
+            runs = with_progress(runs, running.runs, "running")
             # A rank that gave up before the first would end the job without a word.
-            patience = timeout if job.is_first else None
-            [outputs] = interruptibly(lambda: deque(results, maxlen=1), patience)
+            patience = running.timeout if job.is_first else None
+            [outputs] = interruptibly(lambda: deque(runs, maxlen=1), patience)
             if state and not allow_non_finite:
                 check_state_is_finite(session, state)
             # The files change last, so a command that fails can be repeated from the same state.
@@ -138,29 +122,3 @@ def run(
                     session.save_state(state, allow_non_finite=allow_non_finite)
         if output and not wants_json:
             say(f"wrote {counted(len(outputs), 'output')} to {output}")
-
-
-def _prepare(
-    path: Path,
-    read: Callable[[Mapping[str, int | None]], Feeds],
-    params: Mapping[str, object],
-    optimize: bool,
-    root: Path | None,
-) -> tuple[Program, Feeds]:
-    """`read` takes the rank of each input. A spec is built for the shapes that it is given."""
-    from graphc.api import is_compiled, load
-
-    if is_compiled(path):
-        program = load(path, params, root=root)
-        return program, read({name: info.rank for name, info in program.inputs.items()})
-    from graphc.compiler.frontend import ResolvedSpec
-    from graphc.program import program_of
-    from graphc_runtime.feeds import shapes_of
-
-    spec = ResolvedSpec.from_path(path, root, params)
-    if spec.has_errors:
-        raise SpecError(spec.check(params))
-    feeds = read(spec.input_ranks(params))
-    return program_of(
-        spec, {**spec.infer_params(shapes_of(feeds), params), **params}, optimize
-    ), feeds

@@ -1,10 +1,8 @@
 """`graphc schema`."""
 
-import json
-
 import click
 
-from graphc.cli.printing import print_result
+from graphc.cli.terminal import print_json
 
 
 @click.command()
@@ -12,4 +10,4 @@ def schema() -> None:
     """Print the JSON Schema of a spec, for editors."""
     from graphc_schema.spec.json_schema import spec_json_schema
 
-    print_result(json.dumps(spec_json_schema(), indent=2) + "\n")
+    print_json(spec_json_schema())

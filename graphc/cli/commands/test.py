@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from graphc.cli import options
 from graphc.cli.destinations import refuse_to_overwrite
-from graphc.cli.discovery import find_specs, shared_out
 from graphc.cli.interruption import interruptibly
-from graphc.cli.job import Job, joined_job, mpi_option
-from graphc.cli.options import FILE, Seconds, backend_options, optimize_option, spec_options
-from graphc.cli.printing import print_result
-from graphc.cli.terminal import WRONG, painter, rendered, with_progress
+from graphc.cli.job import Job, joined_job
+from graphc.cli.terminal import WRONG, painter, print_result, rendered, with_progress
+from graphc.tools.discovery import find_specs, shared_out
 from graphc_schema.atomic import check_writable, write_atomically
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.errors import SpecError
@@ -30,38 +29,36 @@ DEFAULT_TIMEOUT = 120
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=FILE)
-@backend_options
+@click.argument("paths", nargs=-1, required=True, type=options.FILE)
+@options.running
 @click.option(
     "--timeout",
-    type=Seconds(),
+    type=options.Seconds(),
     default=DEFAULT_TIMEOUT,
     show_default=True,
     help="The most time for the runs of one test.",
 )
-@click.option("--junit", type=FILE, metavar="FILE", help="Also write the results as JUnit XML.")
-@mpi_option
-@optimize_option
-@spec_options
+@click.option(
+    "--junit", type=options.FILE, metavar="FILE", help="Also write the results as JUnit XML."
+)
+@options.mpi
+@options.optimize
+@options.building
 def test(
     paths: tuple[Path, ...],
-    backend: str,
-    options: dict[str, object],
-    timeout: float,
     junit: Path | None,
-    mpi: bool,
-    level: int,
-    params: dict[str, str],
-    root: Path | None,
+    building: options.Building,
+    running: options.Running,
 ) -> None:
     """Run the tests of the specs at PATHS. Finding none is a failure."""
     from graphc.tools.reports.junit import junit_xml
     from graphc.tools.testing import Options
-    from graphc_runtime.backends.registry import find_backend
 
-    with joined_job(mpi) as job:
-        find_backend(backend, options)
-        settings = Options(params, backend, bool(level), timeout, options, job.communicator)
+    params, root, optimize = building
+    with joined_job(running) as job:
+        settings = Options(
+            params, running.backend, optimize, running.timeout, running.options, job.communicator
+        )
         specs = find_specs(paths)
         refuse_to_overwrite(junit, *specs, option="--junit")
         junit = junit if job.is_first else None

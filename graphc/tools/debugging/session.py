@@ -11,7 +11,7 @@ from graphc.compiler.lower.outline import Outline
 from graphc.tools.debugging.observer import Cost, Observation, ObservedProgram, Watched
 from graphc.tools.debugging.paths import Paths
 from graphc.tools.debugging.probes import add_probes
-from graphc_runtime.backends.registry import Backend
+from graphc_runtime.backends.interface import Backend
 from graphc_runtime.session import Session
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_schema.ir.module import Ir

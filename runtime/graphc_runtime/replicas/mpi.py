@@ -7,14 +7,13 @@ import platform
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from mpi4py import MPI
 from threadpoolctl import ThreadpoolController
 
 from graphc_runtime.cores import allowed_cores, share_of_cores
-from graphc_runtime.replicas.launch import mpi_module
 from graphc_runtime.replicas.ranks import ALONE, DISORDER, Ranks
 from graphc_runtime.replicas.reports import Report, portable, verdict
 from graphc_runtime.replicas.wire import Wire
@@ -25,11 +24,7 @@ from graphc_schema.types import Array
 _Result = TypeVar("_Result")
 # Below the keys of collectives, and of the end of a run.
 _FIRST_KEY_OF_A_STEP = -2
-
-
-@cache
-def _attribute_key() -> int:
-    return int(mpi_module().Comm.Create_keyval())
+_ATTRIBUTE_KEY = MPI.Comm.Create_keyval()
 
 
 class MpiRanks(Ranks):
@@ -38,9 +33,9 @@ class MpiRanks(Ranks):
         """One for each communicator, so that all its sessions keep one order of meetings."""
         if communicator.size == 1:
             return ALONE
-        if communicator.Get_attr(_attribute_key()) is None:
-            communicator.Set_attr(_attribute_key(), MpiRanks(Wire(communicator)))
-        return cast(Ranks, communicator.Get_attr(_attribute_key()))
+        if communicator.Get_attr(_ATTRIBUTE_KEY) is None:
+            communicator.Set_attr(_ATTRIBUTE_KEY, MpiRanks(Wire(communicator)))
+        return cast(Ranks, communicator.Get_attr(_ATTRIBUTE_KEY))
 
     def __init__(self, wire: Wire) -> None:
         self._wire = wire

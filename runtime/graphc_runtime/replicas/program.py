@@ -1,8 +1,9 @@
 """A program whose inputs and results have a row for each replica."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from graphc_runtime.backends.registry import Backend, backend_named, find_backend
+from graphc_runtime.backends.interface import Backend, Options
+from graphc_runtime.backends.registry import backend_named, find_backend
 from graphc_runtime.replicas.ranks import Ranks
 from graphc_runtime.replicas.team import Team
 from graphc_runtime.timeouts import Deadline
@@ -17,9 +18,7 @@ _MOST_REPLICAS_IN_A_PROCESS = 1024
 class ReplicatedProgram:
     """Compiles one replica's program, and runs this process's share of the replicas with it."""
 
-    def __init__(
-        self, ir: Ir, backend: str | Backend, options: Mapping[str, object], ranks: Ranks
-    ) -> None:
+    def __init__(self, ir: Ir, backend: str | Backend, options: Options, ranks: Ranks) -> None:
         share, left_over = divmod(ir.target.replicas, ranks.size)
         if backend_named(backend).replicates:
             reason = f"the back end `{backend}` runs all the replicas itself"

@@ -1,17 +1,13 @@
 """The processes that share a program's replicas."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
 
-from graphc_runtime.extras import require_extra
 from graphc_runtime.replicas.reports import Report, verdict
 from graphc_runtime.timeouts import NEVER, Deadline
-from graphc_schema.diagnostics.errors import BackendError
-from graphc_schema.diagnostics.runs.replicating import mpi_unusable
 from graphc_schema.types import Array
 
 _Result = TypeVar("_Result")
@@ -71,31 +67,3 @@ class Ranks:
 
 
 ALONE = Ranks()
-
-
-def ranks_of(communicator: object) -> Ranks:
-    """Of an mpi4py communicator, or of None."""
-    if communicator is None:
-        return ALONE
-    # Importing the module would start MPI. Whoever has a communicator has done that.
-    mpi = sys.modules.get("mpi4py.MPI")
-    if not (mpi and isinstance(communicator, mpi.Intracomm) and communicator):
-        reason = f"the communicator, a `{type(communicator).__name__}`, is no group of ranks"
-        raise BackendError(mpi_unusable(reason, "pass `mpi4py.MPI.COMM_WORLD`").diagnostics)
-    _require_mpi()
-    from graphc_runtime.replicas.mpi import MpiRanks
-
-    return MpiRanks.of(communicator)
-
-
-def world() -> object:
-    """The communicator of all that `mpiexec` has started."""
-    _require_mpi()
-    from graphc_runtime.replicas.launch import world_communicator
-
-    return world_communicator()
-
-
-def _require_mpi() -> None:
-    for module in ("mpi4py", "threadpoolctl"):
-        require_extra(module, "mpi", "running under MPI")

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from mpi4py import MPI
 
-from graphc_runtime.replicas.launch import mpi_module
 from graphc_runtime.timeouts import NEVER
 from graphc_schema.diagnostics.errors import BackendError, RunError
 from graphc_schema.diagnostics.runs.replicating import rank_lost
@@ -33,7 +33,6 @@ class Wire:
     """Beside the collective calls there are notices, which name the call that they are about."""
 
     def __init__(self, communicator: Any) -> None:
-        self._mpi = mpi_module()
         self._comm = communicator.Dup()
         self.index: int = self._comm.rank
         self.size: int = self._comm.size
@@ -146,7 +145,7 @@ class Wire:
 
     def leave(self) -> None:
         """This rank will come to no more calls."""
-        if not self.has_left and not self._mpi.Is_finalized():
+        if not self.has_left and not MPI.Is_finalized():
             self._departures[self.index] = self._call
             self._notify(_LEFT)
 
@@ -158,7 +157,7 @@ class Wire:
                 self._pending.append((self._comm.Isend(notice, rank, tag), notice))
 
     def _read_notices(self) -> None:
-        status, notice = self._mpi.Status(), np.empty(1, np.int64)
+        status, notice = MPI.Status(), np.empty(1, np.int64)
         while message := self._comm.Improbe(status=status):
             message.Recv(notice)
             if status.tag == _LEFT:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_runtime.semantics.kernels import KERNELS
 from graphc_runtime.semantics.kernels.kernel import Memory, check_requirement
 from graphc_schema.composites import EXPANSIONS, expand
@@ -25,6 +26,7 @@ Step: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
 class Interpreter:
     def __init__(self) -> None:
         self._steps: dict[Op, Step] = {}
+        self._lifetimes: dict[Graph, Lifetimes] = {}
 
     def run_main(self, ir: Ir, arguments: Sequence[Array]) -> list[Array]:
         """Takes the inputs and then the variables. The results share memory with nothing."""
@@ -34,16 +36,17 @@ class Interpreter:
 
     def run_graph(self, graph: Graph, given: Iterable[tuple[Tensor, Array]]) -> list[Array]:
         """The graph's results. A tensor that is not given a value has its data."""
-        values, results = dict(given), set(graph.results)
+        if graph not in self._lifetimes:
+            self._lifetimes[graph] = Lifetimes(graph.ops, graph.results)
+        values, dying = dict(given), self._lifetimes[graph].dying
 
         def read(tensors: Iterable[Tensor]) -> list[Array]:
             return [values[tensor] if tensor in values else tensor.data for tensor in tensors]
 
         for op in graph.ops:
             values.update(zip(op.outputs, self.run_op(op, read(op.operands)), strict=True))
-            for tensor in op.operands:
-                if tensor.consumers[-1] is op and tensor not in results:
-                    values.pop(tensor, None)
+            for tensor in dying[op]:
+                values.pop(tensor, None)
         return read(graph.results)
 
     def run_op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:

@@ -5,7 +5,7 @@ import pytest
 
 import graphc
 from graphc.ir import Ir, TensorInfo
-from graphc_runtime.backends.numpy import SimulatedProgram
+from graphc_runtime.backends.numpy.program import SimulatedProgram
 from graphc_runtime.transforms.pipeline import run_passes
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import graphc
-from graphc_runtime.backends.numpy import SimulatedProgram
+from graphc_runtime.backends.numpy.program import SimulatedProgram
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
 SPECS = sorted(SNAPSHOTS.glob("*.yaml"))

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info
 
 import graphc
 from graphc_runtime.replicas import team, wire
-from graphc_runtime.replicas.ranks import ranks_of
+from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.timeouts import NEVER
 from tests.runtime.replicas import programs
 from tests.runtime.replicas.programs import FAIL, OTHER, SKIP, SPIN, STEP, TROUBLE

@@ -11,7 +11,7 @@ import graphc
 from graphc.cli import main
 from graphc.ir import Ir
 from graphc_runtime import cores
-from graphc_runtime.backends.registry import BACKENDS
+from graphc_runtime.backends.registry import backend_named
 from tests.runtime.replicas.programs import (
     check_every_collective,
     every_collective,
@@ -182,5 +182,5 @@ def test_cores_are_divided_once(monkeypatch):
     monkeypatch.setattr(cores, "_cpu_quota", lambda: 4)
     assert cores.share_of_cores(range(8), [range(8)]) == 2
     monkeypatch.delenv("GRAPHC_THREADS", raising=False)
-    divide = BACKENDS["native"].divide
+    divide = backend_named("native").divide
     assert [divide({}, 6, 2), divide({"threads": 8}, 6, 4)] == [{"threads": 3}, {"threads": 2}]

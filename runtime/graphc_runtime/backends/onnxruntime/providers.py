@@ -19,11 +19,6 @@ def short_name(provider: str) -> str:
     return provider.lower().removesuffix("executionprovider")
 
 
-def describe_onnxruntime() -> dict[str, object]:
-    providers = list(map(short_name, onnxruntime.get_available_providers()))
-    return {"onnxruntime": onnxruntime.__version__, "providers": providers}
-
-
 def choose_providers(given: object) -> list[str]:
     """ONNX Runtime's names for a list of those or of short ones, such as `cuda`."""
     given = _DEFAULT if given is None else given

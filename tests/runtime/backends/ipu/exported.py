@@ -3,11 +3,11 @@
 import numpy as np
 import onnx
 
+from graphc_runtime.backends.interface import Backend
 from graphc_runtime.backends.ipu.device.streams import to_device
 from graphc_runtime.backends.ipu.export import export_for_popart, write_model
 from graphc_runtime.backends.ipu.fit import judge
 from graphc_runtime.backends.ipu.support import lower_for_ipu
-from graphc_runtime.backends.registry import Backend
 from graphc_schema.diagnostics.errors import BackendError, SpecError
 from tests.runtime.backends.ipu.standin import popart
 from tests.runtime.backends.ipu.standin_models import prepare, step

@@ -10,7 +10,6 @@ from graphc.compiler.frontend import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 from graphc_runtime.backends.registry import BACKENDS
 from tests.corpus import VALID, case_name
-from tests.runtime.backends.ipu.exported import IN_PROCESS
 from tests.runtime.backends.ipu.machine import Machine
 from tests.runtime.backends.ipu.refused import REFUSED, STOPPED
 
@@ -40,7 +39,7 @@ def assert_passes(path, **options):
 def test_what_the_check_passes_runs(path, monkeypatch):
     assert [found for found in graphc.check(path, target="ipu") if found.severity == "error"] == []
     if path.parent.name not in WITH_A_RUNNER and path.stem not in WITH_A_RUNNER:
-        monkeypatch.setitem(BACKENDS, "ipu", IN_PROCESS)
+        monkeypatch.setitem(BACKENDS, "ipu", "tests.runtime.backends.ipu.exported:IN_PROCESS")
     found = [(failure.code, failure.message) for failure in failures_of(path)]
     assert found == STOPPED.get(case_name(path), [])
 

@@ -14,13 +14,15 @@ import onnxruntime
 import pytest
 
 import graphc
+from graphc_runtime.backends.interface import Backend
 from graphc_runtime.backends.ipu.device import runner
-from graphc_runtime.backends.registry import BACKENDS, Backend
+from graphc_runtime.backends.registry import BACKENDS
 from tests.cli import harness
 from tests.runtime.backends.ipu.machine import COUNTER, Machine, held
 from tests.runtime.programs import refusal
 
 NO_SDK = "/bin/false"
+ABACUS = Backend(lambda: None, (), "beads", lambda: {"rods": ["ones", "tens"]})
 
 
 @pytest.fixture
@@ -134,13 +136,15 @@ def test_without_hardware_only_the_model_is_available(machine):
 
 def test_backends_says_what_to_do_and_follows_the_table(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    abacus = Backend(lambda: None, (), "beads", lambda: {"rods": ["ones", "tens"]})
-    monkeypatch.setitem(BACKENDS, "abacus", abacus)
+    monkeypatch.setitem(BACKENDS, "abacus", f"{__name__}:ABACUS")
     result = harness.graphc("backends", "--ipu-python", NO_SDK)
-    text = " ".join(result.stdout.split())
     assert result.status == 0
-    assert text.endswith("abacus available: beads rods: ones, tens")
-    assert "onnxruntime not available" in text
-    assert 'pip install ".[onnx]"' in text
-    assert "ipu-model not available" in text
-    assert "help: install Graphcore's Poplar SDK" in text
+    names, verdicts = zip(*(x.split(maxsplit=1) for x in result.stdout.splitlines()), strict=True)
+    assert list(names) == list(BACKENDS)
+    assert max(map(len, result.stdout.splitlines())) <= 100
+    said = dict(zip(names, verdicts, strict=True))
+    assert said["abacus"] == "available: beads"
+    assert said["onnxruntime"].startswith("not available: ")
+    assert 'pip install ".[onnx]"' in said["onnxruntime"]
+    assert said["ipu-model"].startswith("not available: no Poplar SDK; install it")
+    assert statuses("--ipu-python", NO_SDK)["abacus"]["details"] == {"rods": ["ones", "tens"]}

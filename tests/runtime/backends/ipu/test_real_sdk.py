@@ -9,7 +9,7 @@ import pytest
 import graphc
 from graphc.compiler.frontend import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
-from graphc_runtime.backends.registry import BACKENDS
+from graphc_runtime.backends.registry import backend_named
 from tests.corpus import CASES, case_name
 from tests.runtime.backends.ipu.machine import COUNTER
 from tests.runtime.programs import refusal, values_of
@@ -26,7 +26,7 @@ SPECS = [
 @cache
 def why_not(name):
     try:
-        BACKENDS[name].describe()
+        backend_named(name).describe()
     except graphc.BackendError as error:
         return error.diagnostics[0].message
     return None

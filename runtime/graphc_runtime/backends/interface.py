@@ -1,0 +1,36 @@
+"""What a session needs from a back end."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from graphc_schema.ir.module import Ir
+from graphc_schema.types import Array
+
+
+class Executable(Protocol):
+    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
+        """Takes the inputs and then the variables, and changes none of them. Gives the outputs and
+        then the updated variables, as arrays that share memory with nothing. Raises `Fault`."""
+
+    def close(self) -> object: ...
+
+
+Compile: TypeAlias = Callable[[Ir], Executable]
+Options: TypeAlias = Mapping[str, object]
+
+
+class Backend(NamedTuple):
+    prepare: Callable[..., Compile]
+    """Takes the options that were given, by name. Raises `BackendError` if it could run nothing."""
+    options: tuple[str, ...] = ()
+    summary: str = ""
+    describe: Callable[..., Mapping[str, object]] = lambda: {"numpy": np.__version__}
+    """Once `prepare` has passed, and with the same options: its versions and hardware, as strings
+    or lists of them. Raises `BackendError` if the hardware is missing, and acquires none."""
+    divide: Callable[[Options, int | None, int], Options] = lambda options, cores, replicas: options
+    """The options for each of several replicas that share a process, and perhaps only some of its
+    machine's cores."""
+    replicates: bool = False
+    """Whether it runs all the replicas itself, on arrays that have a row for each."""

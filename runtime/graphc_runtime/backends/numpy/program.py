@@ -1,0 +1,83 @@
+"""A program as generated Python, loaded into this process."""
+
+import itertools
+import linecache
+import re
+import weakref
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from graphc_runtime.backends.numpy.generator import ENTRY_POINT, generate_module
+from graphc_runtime.timeouts import Timeout
+from graphc_runtime.transforms.flatten import flatten
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.runs.running import (
+    division_by_zero,
+    index_out_of_range,
+    out_of_memory,
+    timed_out,
+)
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import located
+from graphc_schema.python_limits import collection_paused, deep_recursion
+from graphc_schema.types import Array
+
+_serial_numbers = itertools.count()
+_OUT_OF_BOUNDS = re.compile(r"index (-?\d+) is out of bounds .*size (\d+)")
+
+
+class SimulatedProgram:
+    def __init__(self, ir: Ir) -> None:
+        with deep_recursion(), collection_paused():
+            self._module = generate_module(flatten(ir))
+        self.source = self._module.source
+        self._filename = f"<graphc simulator {next(_serial_numbers)}>"
+        namespace: dict[str, Any] = dict(self._module.globals)
+        exec(compile(self.source, self._filename, "exec"), namespace)
+        self._main = np.errstate(all="ignore")(namespace[ENTRY_POINT])
+        # So that tracebacks and profilers show the generated lines.
+        linecache.cache[self._filename] = (
+            len(self.source),
+            None,
+            self.source.splitlines(True),
+            self._filename,
+        )
+        self.close = weakref.finalize(self, linecache.cache.pop, self._filename, None)
+
+    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
+        try:
+            results: Sequence[Array] = self._main(*arguments)
+        except (Fault, IndexError, ZeroDivisionError, MemoryError, Timeout) as error:
+            fault = _as_fault(error)
+            for op in reversed(self._running_ops(error.__traceback__)):
+                fault = located(fault, op)
+            raise fault from None
+        return results
+
+    def _running_ops(self, trace: TracebackType | None) -> list[Op]:
+        """The sites that led to a failure, outermost first, and then the op that failed."""
+        ops: list[Op] = []
+        while trace:
+            if trace.tb_frame.f_code.co_filename == self._filename:
+                ops += self._module.ops_by_line[(trace.tb_lineno or 1) - 1]
+            trace = trace.tb_next
+        return ops
+
+
+def _as_fault(error: BaseException) -> Fault:
+    """Generated code leaves the commonest checks to Python and numpy, which make them anyway."""
+    if isinstance(error, Fault):
+        return error
+    if isinstance(error, Timeout):
+        return timed_out(error.seconds)
+    if isinstance(error, MemoryError):
+        return out_of_memory()
+    if isinstance(error, ZeroDivisionError):
+        return division_by_zero()
+    if found := _OUT_OF_BOUNDS.search(str(error)):
+        return index_out_of_range(int(found[1]), int(found[2]))
+    raise error

@@ -9,15 +9,16 @@ from functools import partial, reduce
 from typing import Any, cast
 
 from graphc.compiler.static.values import Unavailable, Value, is_weak_number
+from graphc_runtime.semantics.evaluator import compute_definition
 from graphc_schema.diagnostics.runs.running import division_by_zero
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.limits import MAX_WEAK_BITS, integer_too_large
 from graphc_schema.diagnostics.specs.typing_rules import wrong_dtype, wrong_value
-from graphc_schema.ir.module import Ir
+from graphc_schema.ir.tensor import Data
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops import reductions
 from graphc_schema.ops.definition import BOOLS, Attrs, OpDef, Trait
-from graphc_schema.types import DType, Number
+from graphc_schema.types import DType, Number, TensorInfo
 
 
 def _power(base: int, exponent: int) -> Number:
@@ -156,13 +157,7 @@ def _compute(definition: OpDef, numbers: Sequence[Any], attrs: Attrs) -> Number:
         except ZeroDivisionError:
             if not has_float:
                 raise
-    from graphc_runtime.semantics.interpreter import Interpreter
-
-    graph = Ir().main
-    op = graph.add_op(
-        definition,
-        [None if x is None else graph.add_scalar(x, DType.F64) for x in numbers],
-        **attrs,
-    )
-    [result] = Interpreter().run_op(op, [tensor.data for tensor in op.operands])
+    info = TensorInfo(DType.F64)
+    inputs = [None if x is None else Data.of_numbers([x], info).array for x in numbers]
+    [result] = compute_definition(definition, inputs, attrs)
     return cast(Number, result.item())

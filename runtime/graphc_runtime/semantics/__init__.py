@@ -1,1 +1,1 @@
-"""What each op means: its numpy kernel, and the interpreter that back ends must agree with."""
+"""What each op means: its numpy kernel, the reference interpreter, and build-time evaluation."""

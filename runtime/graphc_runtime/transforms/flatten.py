@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
+from graphc_runtime.semantics.evaluator import Budget
 from graphc_runtime.transforms.dead_code import remove_dead_code
-from graphc_runtime.transforms.folding import Folder
+from graphc_runtime.transforms.fold import Folder
 from graphc_schema.composites import EXPANSIONS, expand
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir, count_uses
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import CallSite, Site
-from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.shaping import RESHAPE
 
 _ALWAYS_INLINED_OPS = 24
@@ -27,14 +29,10 @@ def flatten(ir: Ir) -> Ir:
 
 class _Flattener(Folder):
     def __init__(self, source: Ir) -> None:
-        super().__init__(source)
-        self._bytes_left = _PRECOMPUTED_BYTES
-        self._work_left = _PRECOMPUTED_WORK
-        self._inlined = _graphs_to_inline(source)
+        super().__init__(source, _graphs_to_inline(source))
+        self._budget = Budget(_PRECOMPUTED_BYTES, _PRECOMPUTED_WORK)
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
-        if isinstance(op.site, CallSite) and op.site.callee in self._inlined:
-            return self.inline(op.site, 0, copy)
         if op.definition not in EXPANSIONS:
             return super().rewrite_op(op, copy)
         draft = Ir().main
@@ -45,17 +43,15 @@ class _Flattener(Folder):
         self.rewrite_ops(inner)
         return inner.all(results)
 
-    def should_fold(self, op: Op) -> bool:
-        if op.is_view and op.definition is not RESHAPE:
-            return True
-        size, work = sum(tensor.info.nbytes for tensor in op.outputs), op.work
-        if size > self._bytes_left or work > self._work_left:
-            return False
-        self._bytes_left -= size
-        self._work_left -= work
-        return True
+    def values_of(self, op: Op, operands: Sequence[Tensor]) -> Sequence[Data] | None:
+        try:
+            if not op.is_view or op.definition is RESHAPE:
+                self._budget.pay_for(op)
+        except Fault:
+            return None
+        return super().values_of(op, operands)
 
-    def should_build_in(self, constant: Tensor, site: Site, formal: Tensor) -> bool:
+    def should_build_in(self, known: Tensor, site: Site, formal: Tensor) -> bool:
         return not isinstance(site, CallSite) or formal in site.callee.captures
 
 

@@ -9,23 +9,21 @@ IPUs go, since PopART makes its own.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
-from typing import NamedTuple
 
 from graphc_runtime.backends.ipu.dtypes import LACKING, MOST_POSITIONS, NARROWED
-from graphc_runtime.semantics.interpreter import Interpreter
+from graphc_runtime.semantics.evaluator import compute_later
 from graphc_runtime.transforms.dead_code import remove_dead_code
+from graphc_runtime.transforms.fold import Folder
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import UNBOUNDED, Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.rewriter import Copy, Known, Rewriter
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.rewriter import Copy
+from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.creation import ARANGE
 from graphc_schema.ops.elementwise import CAST, GREATER_EQUAL, LESS, MINIMUM
-from graphc_schema.python_limits import deep_recursion
-from graphc_schema.types import Array, DType
+from graphc_schema.types import DType
 
 _FEW_ELEMENTS = 1024
 _LITTLE_WORK = 1 << 16
@@ -37,23 +35,16 @@ def device_part(ir: Ir, *, keeps_empty: bool = False) -> Ir:
     return remove_dead_code(_Host(ir, keeps_empty).run())
 
 
-class _Static(NamedTuple):
-    """`is_light` if a check can afford the value: it needs no float weights, and little work."""
-
-    data: Data
-    is_light: bool
-
-
-class _Host(Rewriter):
+class _Host(Folder):
     def __init__(self, source: Ir, keeps_empty: bool) -> None:
-        super().__init__(source)
         self._keeps_empty = keeps_empty
-        self._statics: dict[Tensor, _Static] = {}
+        self._light: dict[Tensor, bool] = {}
         self._lacking: set[Graph] = set()
         for graph in callees_first(source.main):
             has_own = any(tensor.info.dtype in LACKING for tensor in graph.tensors.values())
             if has_own or any(self._lacking.intersection(s.called_graphs) for s in graph.sites):
                 self._lacking.add(graph)
+        super().__init__(source, inlined=self._lacking)
 
     def rewrite_ops(self, copy: Copy) -> None:
         if not copy.source.is_main:
@@ -70,70 +61,46 @@ class _Host(Rewriter):
                 copy.mapping[tensor] = copy.constant(tensor, Data.of_numbers([], tensor.info))
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
-        site = op.site
         if op.is_ipu_copy:
             return copy.all(op.operands)
-        if isinstance(site, IfSite) and (condition := copy[site.condition]).is_constant:
-            return self.inline(site, 0 if condition.data.item() else 1, copy)
-        if isinstance(site, CallSite) and site.callee in self._lacking:
-            return self.inline(site, 0, copy)
-        if _is_needless_clamp(op) and not self._static(copy[op.operands[0]]):
+        if _is_needless_clamp(op) and not self.is_known(copy[op.operands[0]]):
             return [copy[op.operands[0]]]
-        if _is_unsigned_count(op) and not self._static(x := copy[op.operands[0]]):
+        if _is_unsigned_count(op) and not self.is_known(x := copy[op.operands[0]]):
             count = Term(Builder(copy.target, op, {}), x).apply(MINIMUM, MOST_POSITIONS)
             return [count.cast(DType.I64).tensor]
-        values = [] if site else self._values(op, copy)
-        if values and (needs_host(op) or (_is_wide(op) and values[0].is_light)):
-            pairs = zip(op.outputs, values, strict=True)
-            results: Sequence[Tensor] = [copy.constant(old, value.data) for old, value in pairs]
-        else:
-            results = super().rewrite_op(op, copy)
-        self._statics.update(zip(results, values, strict=False))
+        results = super().rewrite_op(op, copy)
+        if not op.site and any(map(self.is_known, results)):
+            self._light |= dict.fromkeys(results, self._stays_light(op, copy.all(op.operands)))
         return results
 
-    def known_inputs(self, site: Site, branch: int, copy: Copy) -> Known:
-        first = len(site.inputs) - len(site.fixed) if isinstance(site, LoopSite) else 0
-        return tuple(
-            (index, static.data)
-            for index, (formal, actual) in enumerate(site.bindings(branch))
-            if index >= first
-            and (static := self._static(copy[actual]))
-            and (
-                (static.is_light and _bounds_a_loop(formal))
-                or (formal.graph in self._lacking and (static.is_light or copy[actual].is_constant))
-            )
-        )
-
-    def _static(self, tensor: Tensor) -> _Static | None:
-        if tensor.is_constant and tensor not in self._statics:
-            is_weight = tensor.info.dtype.is_float and tensor.info.size > _FEW_ELEMENTS
-            self._statics[tensor] = _Static(tensor.require_data(), not is_weight)
-        return self._statics.get(tensor)
-
-    def _values(self, op: Op, copy: Copy) -> list[_Static]:
-        """None unless the op's results depend on constants alone, and it is seen not to fail."""
-        operands = [static for t in copy.all(op.operands) if (static := self._static(t))]
-        if len(operands) < len(op.operands) or op.has_side_effect or op.is_per_replica:
-            return []
+    def values_of(self, op: Op, operands: Sequence[Tensor]) -> Sequence[Data] | None:
+        if op.has_side_effect:
+            return None
         for requirement in op.requirements:
-            data, is_light = operands[requirement.operand]
-            if not ((is_light or needs_host(op)) and requirement.holds(data.array).all()):
-                return []
+            operand = operands[requirement.operand]
+            may_read = self._is_light(operand) or needs_host(op)
+            if not (may_read and requirement.holds(self.data_of(operand).array).all()):
+                return None
+        return compute_later(op, [*map(self.data_of, operands)], op.span)
 
-        @cache
-        def compute() -> Sequence[Array]:
-            with deep_recursion():
-                return Interpreter().run_op(op, [operand.data.array for operand in operands])
+    def should_fold(self, op: Op, operands: Sequence[Tensor]) -> bool:
+        return needs_host(op) or (_is_wide(op) and self._stays_light(op, operands))
 
+    def should_build_in(self, known: Tensor, site: Site, formal: Tensor) -> bool:
+        if formal.graph in self._lacking:
+            return known.is_constant or self._is_light(known)
+        return self._is_light(known) and _bounds_a_loop(formal)
+
+    def _is_light(self, known: Tensor) -> bool:
+        """Whether a check can afford the value: it needs no float weights, and little work."""
+        is_weight = known.info.dtype.is_float and known.info.size > _FEW_ELEMENTS
+        return self._light.get(known, not is_weight)
+
+    def _stays_light(self, op: Op, operands: Sequence[Tensor]) -> bool:
         # As much work as it takes to read the operands is no more than their own check needs.
-        affordable = max(_LITTLE_WORK, 4 * sum(tensor.info.size for tensor in op.operands))
-        is_light = all(operand.is_light for operand in operands) and (
-            op.work <= affordable or op.definition is ARANGE
-        )
-        return [
-            _Static(Data(tensor.info, partial(lambda at: compute()[at], index)), is_light)
-            for index, tensor in enumerate(op.outputs)
-        ]
+        affordable = max(_LITTLE_WORK, 4 * sum(tensor.info.size for tensor in operands))
+        is_cheap = op.work <= affordable or op.definition is ARANGE
+        return is_cheap and all(map(self._is_light, operands))
 
 
 def needs_host(op: Op) -> bool:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 from graphc.compiler.lower.coercion import evaluate_type, flatten_list, to_python, to_tensor
 from graphc.compiler.lower.context import Context, Frame, pointing_at
 from graphc.compiler.lower.state import IN_SOURCE
+from graphc.compiler.static.initial_values import charge_initial_value, initial_data
 from graphc.compiler.static.values import (
     Record,
     Unavailable,
@@ -20,8 +22,8 @@ from graphc.compiler.static.values import (
     with_tensors,
 )
 from graphc.compiler.tree import FileData, SourceData, ValueData
-from graphc_schema.diagnostics.errors import SpecError
-from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_runtime.semantics.evaluator import Step
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.files import cannot_read, unknown_weight
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING
@@ -89,16 +91,15 @@ def _from_value(cx: Context, source: ValueData, like: Like) -> Value:
             return literal
         value = _as_tensors(draft, value, like, span)
         tensors = [tensor for _, tensor in tensors_in(value)]
-        computed = build.recipes.data_for(
-            tensors, lambda t: build.statics.links.get(t) if t in t.graph.captures else None
-        )
+        computed = initial_data(tensors, build.statics.captured)
         constants: list[Tensor] = []
         for tensor, data in zip(tensors, computed, strict=True):
             is_stored = tensor.producer is None
             constant = cx.frame.constant(tensor.require_data() if is_stored else data)
             if build.statics.is_static(tensor):
                 build.statics.links[constant] = tensor
-                build.recipes.charge(
+                charge_initial_value(
+                    build.statics.initial_budget,
                     0 if is_stored else tensor.info.nbytes,
                     draft.frame.graph.ops if not constants else (),
                 )
@@ -156,25 +157,23 @@ def _converted(
     if info == found:
         return constant
 
-    def converted(array: Array) -> Array:
-        from graphc_schema.types.arrays import convert_checked
-
-        return convert_checked(array, info.dtype)
-
-    def load() -> Array:
-        import numpy as np
-
-        with raising(SpecError, span):
-            return np.asarray(np.broadcast_to(converted(stored.array), info.shape), order="C")
-
-    result = cx.frame.constant(Data(info, load))
+    result = cx.frame.constant(*Step(partial(_convert_arrays, info), [stored], span).data([info]))
     if not statics.is_static(constant):
         statics.opaque.add(result)
         return result
-    cx.build.recipes.charge(info.nbytes)
+    statics.initial_budget.spend(info.nbytes)
     if info.dtype is not found.dtype and found.size <= _LARGEST_CHECKED_EARLY:
-        converted(statics.value(constant))
+        _convert_arrays(found.with_dtype(info.dtype), [statics.value(constant)])
     return result
+
+
+def _convert_arrays(info: TensorInfo, arrays: Sequence[Array]) -> list[Array]:
+    import numpy as np
+
+    from graphc_schema.types.arrays import convert_checked
+
+    filled = (np.broadcast_to(convert_checked(array, info.dtype), info.shape) for array in arrays)
+    return [np.asarray(array, order="C") for array in filled]
 
 
 def _from_file(cx: Context, source: FileData) -> Value:

@@ -1,24 +1,30 @@
-"""A value of the model, as an expression of the spec with what is known of it."""
+"""A value of the model, as an expression of the spec with what is known of it, and the applying
+of the spec's ops to such terms. Each op's own definition types the result."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from graphc.onnx_import.expr.calls import call_expr, operand_exprs
+from graphc.onnx_import.expr.dimensions import follow
+from graphc.onnx_import.expr.folding import FOLDS
 from graphc.onnx_import.expr.sizes import Size, Symbol, dimension_of, element_of, example
-from graphc.onnx_import.expr.syntax import Expr, Stored, Weight, called, listed, text
+from graphc.onnx_import.expr.subscripts import Key, Subscript
+from graphc.onnx_import.expr.syntax import Expr, Stored, Weight, called, listed, suffixed, text
 from graphc.onnx_import.refusals import FREEZE_DIMENSION, Malformed, NotStatic, Unsupported
+from graphc_runtime.semantics.evaluator import Budget, compute_definition
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.limits import MAX_RANK
-from graphc_schema.ops.definition import Attrs, spell
-from graphc_schema.types import Array, DType, Number, TensorInfo
+from graphc_schema.ops import OPS
+from graphc_schema.ops.definition import Arity, Attrs, OpDef, Operand, spell
+from graphc_schema.types import Array, DType, Number, TensorInfo, default_dtype
 from graphc_schema.types.arrays import convert, info_of
-
-if TYPE_CHECKING:
-    from graphc.onnx_import.expr.subscripts import Key
 
 Like: TypeAlias = "Term | Number | Symbol"
 
@@ -29,8 +35,6 @@ _LONGEST_SYMBOL = 24
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Term, Like], Term]:
     def method(self: Term, other: Like) -> Term:
-        from graphc.onnx_import.expr.operations import apply
-
         return apply(name, *((other, self) if reflected else (self, other)))[0]
 
     return method
@@ -106,18 +110,25 @@ class Term:
         return [element_of(wide, position, int(array[position])) for position in positions]
 
     def cast(self, dtype: DType) -> Term:
-        from graphc.onnx_import.expr.operations import apply
-
         return self if dtype is self.dtype else apply("cast", self, dtype)[0]
 
     def __getitem__(self, key: Key) -> Term:
-        from graphc.onnx_import.expr.subscripts import subscript
-
-        return subscript(self, key)
+        at = Subscript(key, as_term)
+        if at.is_whole:
+            return self
+        sources = [self, *at.indices.values()]
+        shape, dims = at.selection(self)
+        info, array = self.info.with_shape(shape), None
+        if all(term.array is not None for term in sources) and info.size <= LARGEST_COMPUTED:
+            is_fixed = not at.varies and all(index.is_fixed for index in at.indices.values())
+            with suppress(IndexError):
+                array = np.asarray(self.static("value")[at.example()])
+                if self.varies and self.items is not None and is_fixed:
+                    return sized(self.items[at.example()])
+        expr = replace(suffixed(self.expr, *at.pieces()), kind="part")
+        return computed(expr, info, dims, sources, array, varies=at.varies)
 
     def __neg__(self) -> Term:
-        from graphc.onnx_import.expr.operations import apply
-
         return apply("negative", self)[0]
 
     __iter__ = None
@@ -229,3 +240,125 @@ def computed(
     return Term(
         expr, info, known, None if varies and from_file else array, varies, from_file, origins
     )
+
+
+def apply(name: str, *arguments: Any, **keywords: Any) -> list[Term]:
+    """Takes arguments as a spec's call does. Operands may be numbers and sizes; attributes may
+    hold sizes and static terms."""
+    definition = OPS[name]
+    given = _bind(definition, arguments, keywords)
+    operands = _operands(definition, given)
+    written = {item.name: given[item.name] for item in definition.attributes if item.name in given}
+    present = [term for term in operands if term]
+    attrs, infos = definition.infer(
+        [term.info if term else None for term in operands],
+        {key: _example(value) for key, value in written.items()},
+    )
+    varying = {key: value for key, value in written.items() if _varies(value)}
+    if not varying and (folded := _folded(name, present, attrs, infos[0])):
+        return [folded]
+    exprs = operand_exprs(definition, operands, attrs)
+    expr = call_expr(definition, exprs, _attribute_exprs(definition, written), len(arguments))
+    arrays = _evaluated(definition, operands, attrs, infos)
+    has_symbols = bool(varying)
+    if name == "reshape":
+        # The rule needs the -1, which the canonical attribute no longer has.
+        varying["shape"] = written["shape"]
+    results = []
+    for number, (info, array) in enumerate(zip(infos, arrays, strict=True)):
+        dims = follow(
+            name, [term.dims for term in present], {**attrs, **varying}, info.shape, not has_symbols
+        )
+        own = suffixed(expr, f".{definition.results[number]}") if definition.results else expr
+        results.append(computed(own, info, dims, present, array, varies=has_symbols))
+        results[-1].made_by = name, tuple(present), attrs
+    return results
+
+
+def _bind(
+    definition: OpDef, arguments: Sequence[Any], keywords: Mapping[str, Any]
+) -> dict[str, Any]:
+    given = dict(keywords)
+    for position, item in enumerate(definition.parameters[: len(arguments)]):
+        takes_rest = isinstance(item, Operand) and item.arity is Arity.REST
+        given[item.name] = arguments[position:] if takes_rest else arguments[position]
+    return given
+
+
+def _operands(definition: OpDef, given: Mapping[str, Any]) -> list[Term | None]:
+    values: list[Any] = []
+    for operand in definition.operands:
+        value = given.get(operand.name, operand.default)
+        values += [value] if operand.arity is Arity.ONE else value
+    pairs = list(zip(definition.operands_for(len(values)), values, strict=True))
+    dtypes = (value.dtype for operand, value in pairs if operand.shared and isinstance(value, Term))
+    dtype = next(dtypes, None)
+    return [
+        None if value is None else as_term(value, dtype if operand.shared else None)
+        for operand, value in pairs
+    ]
+
+
+def as_term(value: Like, dtype: DType | None = None) -> Term:
+    if isinstance(value, Term):
+        return value
+    if isinstance(value, Symbol):
+        return sized(value).cast(dtype or DType.I64)
+    return constant(value, dtype or default_dtype([value]))
+
+
+def _example(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_example(item) for item in value]
+    if isinstance(value, Term):
+        return value.static("attribute").tolist()
+    return value.example if isinstance(value, Symbol) else value
+
+
+def _varies(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_varies, value))
+    return isinstance(value, Symbol) or (isinstance(value, Term) and value.varies)
+
+
+def _attribute_exprs(definition: OpDef, written: Mapping[str, Any]) -> dict[str, Expr]:
+    values = ((item, written.get(item.name, item.default)) for item in definition.attributes)
+    return {
+        item.name: _attribute_expr(value)
+        for item, value in values
+        if type(value) is not type(item.default) or value != item.default
+    }
+
+
+def _attribute_expr(value: Any) -> Expr:
+    if isinstance(value, list | tuple):
+        return listed(map(_attribute_expr, value))
+    if isinstance(value, Symbol) or (isinstance(value, Term) and value.varies):
+        return value.expr
+    return text(spell(_example(value)))
+
+
+def _folded(name: str, operands: Sequence[Term], attrs: Attrs, info: TensorInfo) -> Term | None:
+    if name not in FOLDS or not any(term.varies for term in operands) or info.size > MAX_RANK * 2:
+        return None
+    if any(term.items is None or term.dtype not in (DType.I64, DType.BOOL) for term in operands):
+        return None
+    result = FOLDS[name](*(term.items for term in operands), **attrs)
+    if result is None:
+        return None
+    if info.dtype is DType.BOOL:
+        return constant(result)
+    items = np.asarray(result, object)
+    return sized(items) if is_short(items) else None
+
+
+def _evaluated(
+    definition: OpDef, operands: Sequence[Term | None], attrs: Attrs, infos: Sequence[TensorInfo]
+) -> Sequence[Array | None]:
+    is_known = all(term.array is not None for term in operands if term)
+    if is_known and all(info.size <= LARGEST_COMPUTED for info in infos):
+        arrays = [term.array if term else None for term in operands]
+        # An op that fails stays in the spec, to fail if it is reached.
+        with suppress(Fault):
+            return compute_definition(definition, arrays, attrs, Budget(work=64 * LARGEST_COMPUTED))
+    return [None] * len(infos)

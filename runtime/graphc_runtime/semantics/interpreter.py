@@ -114,15 +114,3 @@ def _primitive(op: Op) -> Step:
         return [np.asarray(result)] if op.outputs else []
 
     return step
-
-
-class InterpretedProgram:
-    def __init__(self, ir: Ir) -> None:
-        self._ir = ir
-        self._interpreter = Interpreter()
-
-    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
-        return self._interpreter.run_main(self._ir, arguments)
-
-    def close(self) -> None:
-        pass

@@ -1,0 +1,51 @@
+"""The data of constants, variables and defaults that are given by an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from graphc.compiler.static.replicas import refuse_per_replica_ops
+from graphc_runtime.semantics.evaluator import Budget, Step, compute_later
+from graphc_schema.diagnostics.specs.limits import STATIC_WORK, over_static_budget
+from graphc_schema.diagnostics.specs.typing_rules import source_reads_input
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Data, Tensor, TensorKind
+from graphc_schema.types import Array
+
+_INITIAL_WORK = 256 * STATIC_WORK
+
+
+def initial_data(results: Sequence[Tensor], origin: Callable[[Tensor], Tensor]) -> list[Data]:
+    """Computed when it is first read. `origin` looks through captures. A variable means its initial
+    value, and any other input is an error."""
+    pending, needed = list(results), set[Op]()
+    while pending:
+        tensor = origin(pending.pop())
+        if (op := tensor.producer) and op not in needed:
+            needed.add(op)
+            pending += op.operands
+        elif op is None and tensor.kind not in (TensorKind.CONSTANT, TensorKind.VARIABLE):
+            raise source_reads_input(tensor.name)
+    ops = sorted(needed, key=lambda op: op.id)
+    refuse_per_replica_ops(ops, "an initial value")
+    computed: dict[Tensor, Data] = {}
+
+    def data_of(tensors: Sequence[Tensor]) -> list[Data]:
+        return [computed.get(tensor) or tensor.require_data() for tensor in map(origin, tensors)]
+
+    span = results[0].span if results else None
+    for op in ops:
+        computed.update(zip(op.outputs, compute_later(op, data_of(op.operands), span), strict=True))
+    return Step(_in_row_order, data_of(results), span).data([tensor.info for tensor in results])
+
+
+def _in_row_order(arrays: Sequence[Array]) -> list[Array]:
+    return [array if array.flags.c_contiguous else array.copy() for array in arrays]
+
+
+def charge_initial_value(budget: Budget, size: int, ops: Sequence[Op]) -> None:
+    """Refuses, before anything is computed, values that a short spec could make without bound."""
+    budget.check(max([size, *(tensor.info.nbytes for op in ops for tensor in op.outputs)]))
+    if sum(op.work for op in ops) > _INITIAL_WORK:
+        raise over_static_budget(f"more than {_INITIAL_WORK:,} steps of work")
+    budget.spend(size)

@@ -1,0 +1,19 @@
+"""The reference interpreter as a back end."""
+
+from collections.abc import Sequence
+
+from graphc_runtime.semantics.interpreter import Interpreter
+from graphc_schema.ir.module import Ir
+from graphc_schema.types import Array
+
+
+class InterpretedProgram:
+    def __init__(self, ir: Ir) -> None:
+        self._ir = ir
+        self._interpreter = Interpreter()
+
+    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
+        return self._interpreter.run_main(self._ir, arguments)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,31 @@
+"""The op that each operator stands for."""
+
+from graphc_schema.ops import elementwise as ops
+from graphc_schema.ops.networks import MATMUL
+
+UNARY = {"-": ops.NEGATIVE, "~": ops.BITWISE_NOT, "not": ops.LOGICAL_NOT}
+ARITHMETIC = {
+    "+": ops.ADD,
+    "-": ops.SUBTRACT,
+    "*": ops.MULTIPLY,
+    "/": ops.DIVIDE,
+    "//": ops.FLOOR_DIVIDE,
+    "%": ops.REMAINDER,
+    "**": ops.POW,
+    "@": MATMUL,
+    "&": ops.BITWISE_AND,
+    "|": ops.BITWISE_OR,
+    "^": ops.BITWISE_XOR,
+    "<<": ops.LEFT_SHIFT,
+    ">>": ops.RIGHT_SHIFT,
+}
+BINARY = ARITHMETIC | {
+    "==": ops.EQUAL,
+    "!=": ops.NOT_EQUAL,
+    "<": ops.LESS,
+    "<=": ops.LESS_EQUAL,
+    ">": ops.GREATER,
+    ">=": ops.GREATER_EQUAL,
+    "and": ops.LOGICAL_AND,
+    "or": ops.LOGICAL_OR,
+}

@@ -76,11 +76,11 @@ class Folder(Rewriter):
         return results
 
     def known_inputs(self, site: Site, branch: int, copy: Copy) -> Known:
-        first = len(site.inputs) - len(site.fixed) if isinstance(site, LoopSite) else 0
+        fixed = set(site.parts.fixed) if isinstance(site, LoopSite) else None
         return tuple(
             (index, self.data_of(copy[actual]))
             for index, (formal, actual) in enumerate(site.bindings(branch))
-            if index >= first
+            if (fixed is None or formal in fixed)
             and self.is_known(copy[actual])
             and self.should_build_in(copy[actual], site, formal)
         )

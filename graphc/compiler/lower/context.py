@@ -11,7 +11,6 @@ from graphc.compiler.lower.precision import Untyped
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.sources.files import Files
 from graphc.compiler.static.growth import Growth
-from graphc.compiler.static.recipes import Recipes
 from graphc.compiler.static.statics import Statics
 from graphc.compiler.static.values import POISON, Record, Value, tensors_in, with_tensors
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
@@ -50,7 +49,6 @@ class Build:
         self.ir.target = self.ir.target._replace(chip=file.chip)
         self.target_is_known = not file.target_is_broken
         self.statics = Statics()
-        self.recipes = Recipes()
         self.untyped = Untyped(self.statics)
         self.differentiator = Differentiator()
         self.main = Frame(self, self.ir.main)

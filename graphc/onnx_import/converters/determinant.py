@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from graphc.onnx_import.converters.common import widened
 from graphc.onnx_import.expr.blocks import Loop
-from graphc.onnx_import.expr.operations import as_term, ops
-from graphc.onnx_import.expr.terms import Term
+from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.terms import Term, as_term
 from graphc.onnx_import.nodes import Converter, Node
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from graphc.onnx_import.converters.common import positions, reshaped
 from graphc.onnx_import.expr.blocks import Loop
-from graphc.onnx_import.expr.operations import apply, ops
+from graphc.onnx_import.expr.operations import ops, updated
 from graphc.onnx_import.expr.sizes import product
-from graphc.onnx_import.expr.subscripts import along, updated
-from graphc.onnx_import.expr.terms import Term
+from graphc.onnx_import.expr.subscripts import along
+from graphc.onnx_import.expr.terms import Term, apply
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc_schema.types import DType
 

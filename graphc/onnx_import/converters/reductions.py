@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 from graphc.onnx_import.converters.arithmetic import truncated_quotient
 from graphc.onnx_import.converters.common import as_real, brief, given_axes, moved, widened
 from graphc.onnx_import.expr.blocks import Loop
-from graphc.onnx_import.expr.operations import apply, as_term, ops
+from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.sizes import Size, product
 from graphc.onnx_import.expr.subscripts import along
-from graphc.onnx_import.expr.terms import Term, constant
+from graphc.onnx_import.expr.terms import Term, apply, as_term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 
 Reducer: TypeAlias = Callable[..., Term]

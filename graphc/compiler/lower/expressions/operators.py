@@ -22,39 +22,12 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.typing_rules import list_arithmetic, wrong_value
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import SPEC_OPS
-from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.definition import Misfit
-from graphc_schema.ops.networks import MATMUL
 from graphc_schema.ops.shaping import TRANSPOSE
+from graphc_schema.spec.expressions.operators import ARITHMETIC, BINARY, UNARY
 from graphc_schema.spec.expressions.syntax import Binary, Broken, Call, ListOf, Name, Select, Unary
 from graphc_schema.types import DTYPE_NAMES
 
-_UNARY = {"-": ops.NEGATIVE, "~": ops.BITWISE_NOT, "not": ops.LOGICAL_NOT}
-_ARITHMETIC = {
-    "+": ops.ADD,
-    "-": ops.SUBTRACT,
-    "*": ops.MULTIPLY,
-    "/": ops.DIVIDE,
-    "//": ops.FLOOR_DIVIDE,
-    "%": ops.REMAINDER,
-    "**": ops.POW,
-    "@": MATMUL,
-    "&": ops.BITWISE_AND,
-    "|": ops.BITWISE_OR,
-    "^": ops.BITWISE_XOR,
-    "<<": ops.LEFT_SHIFT,
-    ">>": ops.RIGHT_SHIFT,
-}
-_BINARY = _ARITHMETIC | {
-    "==": ops.EQUAL,
-    "!=": ops.NOT_EQUAL,
-    "<": ops.LESS,
-    "<=": ops.LESS_EQUAL,
-    ">": ops.GREATER,
-    ">=": ops.GREATER_EQUAL,
-    "and": ops.LOGICAL_AND,
-    "or": ops.LOGICAL_OR,
-}
 _TENSOR_ATTRIBUTES = {
     "at": "write `x.at[index].set(value)`",
     "dtype": "name the dtype with a string param, or use `zeros_like(x)`",
@@ -103,7 +76,7 @@ def evaluate_unary(cx: Context, expr: Unary) -> Value:
     return (
         operand
         if expr.symbol == "+"
-        else apply_op(cx, _UNARY[expr.symbol], [operand], expr.span, {})
+        else apply_op(cx, UNARY[expr.symbol], [operand], expr.span, {})
     )
 
 
@@ -135,18 +108,18 @@ def _operate(cx: Context, expr: Binary, left: Value, right: Value) -> Value:
     if type(left) is not Tensor and type(right) is not Tensor:
         if symbol in ("==", "!=") and _compares_whole(left, right):
             return (_comparable(cx, left) == _comparable(cx, right)) == (symbol == "==")
-        if symbol in _ARITHMETIC and any(isinstance(value, list) for value in pair):
+        if symbol in ARITHMETIC and any(isinstance(value, list) for value in pair):
             first, second = as_items(left), as_items(right)
             if symbol == "+" and first is not None and second is not None:
                 return cx.build.growth.measured(first + second)
             if not any(isinstance(value, Record) for value in pair):
                 raise list_arithmetic(symbol)
     try:
-        return apply_op(cx, _BINARY[symbol], pair, expr.span, {})
+        return apply_op(cx, BINARY[symbol], pair, expr.span, {})
     except Misfit as misfit:
         if symbol == "^":
             raise misfit.helping("`^` is exclusive or; a power is `**`") from None
-        is_left = misfit.parameter == _BINARY[symbol].operands[0].name
+        is_left = misfit.parameter == BINARY[symbol].operands[0].name
         raise in_own_words(misfit, expr.left if is_left else expr.right) from None
 
 

@@ -18,9 +18,8 @@ from graphc.onnx_import.converters.networks.windows import (
     widths_of,
 )
 from graphc.onnx_import.converters.padding import padded
-from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.operations import ops, updated
 from graphc.onnx_import.expr.sizes import Size, example, greater_of, product
-from graphc.onnx_import.expr.subscripts import updated
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node
 

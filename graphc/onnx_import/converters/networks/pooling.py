@@ -16,10 +16,9 @@ from graphc.onnx_import.converters.networks.windows import (
     widths_of,
 )
 from graphc.onnx_import.converters.padding import padded
-from graphc.onnx_import.expr.operations import apply, ops
+from graphc.onnx_import.expr.operations import ops, updated
 from graphc.onnx_import.expr.sizes import Symbol, example, product
-from graphc.onnx_import.expr.subscripts import updated
-from graphc.onnx_import.expr.terms import Term
+from graphc.onnx_import.expr.terms import Term, apply
 from graphc.onnx_import.nodes import Converter, Node
 from graphc_schema.types import DType, Number
 

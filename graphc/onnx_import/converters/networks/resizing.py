@@ -8,9 +8,9 @@ from functools import reduce
 
 from graphc.onnx_import.converters.common import as_real
 from graphc.onnx_import.converters.networks.interpolation import cubic_weight, linear_weight
-from graphc.onnx_import.expr.operations import as_term, ops
+from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.sizes import Size, example, greater_of
-from graphc.onnx_import.expr.terms import Term, constant
+from graphc.onnx_import.expr.terms import Term, as_term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc_schema.types import DType
 

@@ -10,9 +10,9 @@ from functools import reduce
 from graphc.onnx_import.converters.common import as_real, moved, positions
 from graphc.onnx_import.converters.networks.interpolation import cubic_weight, linear_weight
 from graphc.onnx_import.expr.blocks import Loop
-from graphc.onnx_import.expr.operations import as_term, ops
+from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.sizes import Size, greater_of, product
-from graphc.onnx_import.expr.terms import Term
+from graphc.onnx_import.expr.terms import Term, as_term
 from graphc.onnx_import.nodes import Converter, Node
 from graphc_schema.types import DType
 

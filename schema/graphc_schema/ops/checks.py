@@ -5,6 +5,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import assertion_failed, negative_label
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ops.attributes import read_dtype, read_text
+from graphc_schema.ops.axes import broadcasting
 from graphc_schema.ops.definition import (
     BOOLS,
     INTEGERS,
@@ -42,6 +43,7 @@ CLASS_LABELS = OpDef(
     "The labels as they are. A negative one, which an index could be, stops the run.",
     traits={Trait.INTERNAL},
     requires=lambda labels: [Requirement(0, lambda label: label >= 0, negative_label)],
+    axes=broadcasting,
 )
 
 FAIL = OpDef(

@@ -3,16 +3,8 @@
 from graphc_schema.diagnostics.runs.replicating import uneven_scatter
 from graphc_schema.diagnostics.specs.typing_rules import wrong_dtype
 from graphc_schema.ops.attributes import one_of, read_count
-from graphc_schema.ops.definition import (
-    NUMBERS,
-    Attribute,
-    Misfit,
-    OpDef,
-    Operand,
-    Trait,
-    X,
-    no_batch_axis,
-)
+from graphc_schema.ops.axes import broadcasting, inserting, resizing
+from graphc_schema.ops.definition import NUMBERS, Attribute, Misfit, OpDef, Operand, Trait, X
 from graphc_schema.types import INDEX_SCALAR, TensorInfo
 
 _REPLICAS = (Attribute("replicas", read_count),)
@@ -46,7 +38,6 @@ REPLICA_INDEX = OpDef(
     lambda replicas: INDEX_SCALAR,
     "The number of this [replica](replicas.md), from 0, as an `i64`.",
     traits={Trait.PER_REPLICA},
-    batch_axis=no_batch_axis,
     implied=_REPLICAS,
 )
 
@@ -58,6 +49,7 @@ ALL_REDUCE = OpDef(
     '`"min"` or `"prod"`.',
     "ai.graphcore.ReplicatedAllReduce:1",
     {Trait.PER_REPLICA, Trait.COLLECTIVE, Trait.FIELDWISE},
+    axes=broadcasting,
     implied=_REPLICAS,
 )
 
@@ -66,8 +58,8 @@ ALL_GATHER = OpDef(
     (X,),
     lambda x, replicas: TensorInfo(x.dtype, (replicas, *x.shape)),
     "The `x` of each replica, along a new first axis.",
-    traits={Trait.PER_REPLICA, Trait.COLLECTIVE},
-    batch_axis=no_batch_axis,
+    traits={Trait.PER_REPLICA, Trait.COLLECTIVE, Trait.UNBATCHED},
+    axes=lambda x, replicas: inserting({0: replicas}, x),
     implied=_REPLICAS,
 )
 
@@ -76,7 +68,7 @@ REDUCE_SCATTER = OpDef(
     _REDUCING,
     _reduce_scatter,
     "As `all_reduce`, but each replica keeps only its equal part of the first axis.",
-    traits={Trait.PER_REPLICA, Trait.COLLECTIVE},
-    batch_axis=no_batch_axis,
+    traits={Trait.PER_REPLICA, Trait.COLLECTIVE, Trait.UNBATCHED},
+    axes=lambda x, op, replicas: resizing(x, {0: x[0] // replicas}),
     implied=_REPLICAS,
 )

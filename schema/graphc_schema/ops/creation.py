@@ -16,15 +16,8 @@ from graphc_schema.ops.attributes import (
     read_number,
     read_shape,
 )
-from graphc_schema.ops.definition import (
-    FLOAT_X,
-    INTEGERS,
-    Attribute,
-    OpDef,
-    Operand,
-    Trait,
-    no_batch_axis,
-)
+from graphc_schema.ops.axes import making, repeating
+from graphc_schema.ops.definition import FLOAT_X, INTEGERS, Attribute, OpDef, Operand, Trait
 from graphc_schema.types import DType, Shape, TensorInfo, default_dtype
 
 _SHAPE = Attribute("shape", read_shape)
@@ -36,8 +29,8 @@ def _made(shape: Shape, dtype: DType) -> TensorInfo:
     return TensorInfo(dtype, shape)
 
 
-ZEROS = OpDef("zeros", (_SHAPE, _DTYPE), _made, "A tensor of zeros.", batch_axis=no_batch_axis)
-ONES = OpDef("ones", (_SHAPE, _DTYPE), _made, "A tensor of ones.", batch_axis=no_batch_axis)
+ZEROS = OpDef("zeros", (_SHAPE, _DTYPE), _made, "A tensor of zeros.", axes=repeating)
+ONES = OpDef("ones", (_SHAPE, _DTYPE), _made, "A tensor of ones.", axes=repeating)
 
 
 def _full(value: TensorInfo, shape: Shape, dtype: DType | None) -> TensorInfo:
@@ -51,7 +44,8 @@ FULL = OpDef(
     (_SHAPE, Operand("value", alias="fill_value"), Attribute("dtype", optional(read_dtype), None)),
     _full,
     "A tensor filled with `value`, in its dtype unless another is given.",
-    batch_axis=no_batch_axis,
+    traits={Trait.UNBATCHED},
+    axes=repeating,
 )
 
 IOTA = OpDef(
@@ -60,7 +54,7 @@ IOTA = OpDef(
     lambda length: TensorInfo(DType.I64, (length,)),
     "The integers from 0 up to `length`.",
     traits={Trait.INTERNAL},
-    batch_axis=no_batch_axis,
+    axes=lambda length: making(shape=[length]),
 )
 
 
@@ -100,7 +94,7 @@ ARANGE = OpDef(
     _arange,
     "Numbers from `start` up to `stop`; `arange(n)` counts from 0. `f32` if any argument is a "
     "float, else `i64`.",
-    batch_axis=no_batch_axis,
+    axes=lambda **attrs: making(shape=[None]),
 )
 
 EYE = OpDef(
@@ -113,7 +107,7 @@ EYE = OpDef(
     ),
     lambda n, m, k, dtype: TensorInfo(dtype, (n, n if m is None else m)),
     "A matrix of `n` rows and `m` columns, with ones on diagonal `k`.",
-    batch_axis=no_batch_axis,
+    axes=lambda n, m, k, dtype: making(shape=[n, n if m is None else m]),
 )
 
 
@@ -129,8 +123,8 @@ def _random(name: str, doc: str) -> OpDef:
         (_SEED, _SHAPE, Attribute("dtype", read_float_dtype, DType.F32)),
         partial(_seeded, name),
         doc,
-        traits={Trait.NEEDS_SEED},
-        batch_axis=no_batch_axis,
+        traits={Trait.NEEDS_SEED, Trait.UNBATCHED},
+        axes=making,
         work=lambda seed, shape, dtype: 16 * math.prod(shape) + 4096 * seed.size,
     )
 
@@ -142,8 +136,8 @@ RANDOM_BITS = OpDef(
     (_SEED, _SHAPE),
     partial(_seeded, "random_bits", dtype=DType.U32),
     "Words of Threefry-2x32 with 20 rounds, keyed by `seed`.",
-    traits={Trait.NEEDS_SEED, Trait.INTERNAL},
-    batch_axis=no_batch_axis,
+    traits={Trait.NEEDS_SEED, Trait.UNBATCHED, Trait.INTERNAL},
+    axes=making,
 )
 DROPOUT = OpDef(
     "dropout",
@@ -151,5 +145,6 @@ DROPOUT = OpDef(
     lambda x, seed, rate: _seeded("dropout", seed, x.shape, x.dtype),
     "0 where `random_uniform(seed, shape(x)) < rate`, and `x / (1 - rate)` elsewhere.",
     traits={Trait.NEEDS_SEED},
+    axes=lambda x, seed, rate: making(x, seed, shape=x),
     work=lambda x, seed, rate: 16 * x.size + 4096 * seed.size,
 )

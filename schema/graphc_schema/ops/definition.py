@@ -14,6 +14,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.naming import too_few_inputs, unknown_keyword
 from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, mixed_dtypes, wrong_dtype
 from graphc_schema.diagnostics.wording import counted
+from graphc_schema.ops.axes import AxisMap, making
 from graphc_schema.types import BOOL_SCALAR, DType, TensorInfo
 
 Attrs: TypeAlias = Mapping[str, Any]
@@ -27,6 +28,8 @@ class Trait(Enum):
     """What passes and back ends may assume of an op."""
 
     ELEMENTWISE = auto()
+    COSTLY = auto()
+    """An elementwise op whose result a gradient should save, and not compute again."""
     VIEW = auto()
     """The result only rearranges, repeats or selects the first operand's elements."""
     SIDE_EFFECT = auto()
@@ -38,6 +41,8 @@ class Trait(Enum):
     """Waits for every replica, so it must run exactly where and as often as it is written."""
     FIELDWISE = auto()
     """Given records, the op applies to each field."""
+    UNBATCHED = auto()
+    """`Tensor.batch_axis` does not follow an operand's batch through the op."""
     INTERNAL = auto()
     """Only the compiler and expansions make this op; a spec cannot call it by name."""
 
@@ -114,17 +119,9 @@ class Requirement(NamedTuple):
     failure: Callable[[int], Fault]
 
 
-def _first_axis(*operands: TensorInfo, **attrs: object) -> int | None:
-    return 0
-
-
-def no_batch_axis(*operands: TensorInfo, **attrs: object) -> int | None:
-    return None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class OpDef:
-    """`rule`, `requires`, `batch_axis` and `work` take the operands' types by position, and the
+    """`rule`, `requires` and `work` take the operands' types by position, and the
     canonical attributes by name. `identifier` is `domain.Type:version`, where a standard op has
     the same meaning."""
 
@@ -138,8 +135,9 @@ class OpDef:
     results: tuple[str, ...] | None = None
     """The labels of several results. Empty where they form a list; None for one result."""
     requires: Callable[..., Sequence[Requirement]] | None = None
-    batch_axis: Callable[..., int | None] = _first_axis
-    """Where the results have the batch that the operands have on their first axis."""
+    axes: Callable[..., AxisMap] = making
+    """Takes the shapes of the operands that are present, and the attributes. By default, as for a
+    site, all of each operand is needed and nothing is said of the results."""
     work: Callable[..., int] | None = None
     """The cost in elementwise steps, where it is far above the size of operands and results."""
     implied: tuple[Attribute, ...] = ()
@@ -164,6 +162,18 @@ class OpDef:
         if count != len(self.operands):
             raise IrError(f"{self.name} takes {counted(len(self.operands), 'input')}, not {count}")
         return self.operands
+
+    def batch_axis(self, *infos: TensorInfo | None, **attrs: Any) -> int | None:
+        """The first axis, unless the op reduces it or only reorders the axes."""
+        axes = self.axes(*(info.shape for info in infos if info), **attrs)
+        if not self.operands or Trait.UNBATCHED in self.traits:
+            return None
+        labels, *others = axes.operands
+        if others or not labels or labels[0] in axes.whole:
+            return 0
+        if labels[0] not in axes.result:
+            return None
+        return axes.result.index(labels[0]) if {*labels} == {*axes.result} else 0
 
     def infer(self, infos: Sequence[TensorInfo | None], given: Attrs) -> Inferred:
         """Checks a use of this op."""

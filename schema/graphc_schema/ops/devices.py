@@ -1,6 +1,7 @@
 """Ops that move values between devices."""
 
 from graphc_schema.ops.attributes import read_count
+from graphc_schema.ops.axes import broadcasting
 from graphc_schema.ops.definition import Attribute, OpDef, Trait, X
 from graphc_schema.ops.elementwise import same_type
 
@@ -11,4 +12,5 @@ IPU_COPY = OpDef(
     "`x`, on another IPU.",
     "ai.graphcore.IpuCopy:1",
     {Trait.IPU_COPY, Trait.INTERNAL},
+    axes=broadcasting,
 )

@@ -1,10 +1,12 @@
 """Ops that compute each element of the result from the same element of their operands."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
 
 from graphc_schema.diagnostics.runs.running import division_by_zero, negative_power
 from graphc_schema.ops.attributes import one_of, read_dtype
+from graphc_schema.ops.axes import broadcasting
 from graphc_schema.ops.definition import (
     ANY,
     BITS,
@@ -23,28 +25,42 @@ from graphc_schema.ops.definition import (
 )
 from graphc_schema.types import DType, TensorInfo
 
-_TRAITS = frozenset({Trait.ELEMENTWISE, Trait.FIELDWISE})
-
 
 def same_type(x: TensorInfo, **attrs: object) -> TensorInfo:
     return x
 
 
-def _unary(name: str, accepts: DTypeSet, identifier: str | None, doc: str, *aliases: str) -> OpDef:
-    return OpDef(name, (Operand("x", accepts),), same_type, doc, identifier, _TRAITS, aliases)
+def _broadcast(x: TensorInfo, *others: TensorInfo | None, **attrs: object) -> TensorInfo:
+    return reduce(TensorInfo.broadcast, filter(None, others), x)
 
 
-def _binary(
+def _op(
     name: str,
-    accepts: DTypeSet,
+    parameters: tuple[Operand | Attribute, ...],
     identifier: str | None,
     doc: str,
     *aliases: str,
-    rule: Callable[[TensorInfo, TensorInfo], TensorInfo] = TensorInfo.broadcast,
-    requires: Callable[..., Sequence[Requirement]] | None = None,
+    rule: Callable[..., TensorInfo] = _broadcast,
+    costly: bool = False,
+    **more: Any,
 ) -> OpDef:
-    operands = (Operand("x", accepts), Operand("y", accepts))
-    return OpDef(name, operands, rule, doc, identifier, _TRAITS, aliases, requires=requires)
+    traits = {Trait.ELEMENTWISE, Trait.FIELDWISE, *[Trait.COSTLY] * costly}
+    return OpDef(
+        name, parameters, rule, doc, identifier, traits, aliases, axes=broadcasting, **more
+    )
+
+
+def _unary(name: str, accepts: DTypeSet, *described: Any, **more: Any) -> OpDef:
+    return _op(name, (Operand("x", accepts),), *described, rule=same_type, **more)
+
+
+def _binary(
+    name: str, accepts: DTypeSet, *described: Any, rule: Any = TensorInfo.broadcast, **more: Any
+) -> OpDef:
+    return _op(name, (Operand("x", accepts), Operand("y", accepts)), *described, rule=rule, **more)
+
+
+_costly = partial(_unary, costly=True)
 
 
 def _nonzero_divisor(x: TensorInfo, y: TensorInfo) -> list[Requirement]:
@@ -77,6 +93,7 @@ POW = _binary(
     "`x ** y`. A negative power of an integer stops the run.",
     "power",
     requires=_natural_exponent,
+    costly=True,
 )
 MAXIMUM = _binary("maximum", ANY, "ai.onnx.Max:13", "The greater of the two; NaN if either is.")
 MINIMUM = _binary("minimum", ANY, "ai.onnx.Min:13", "The lesser of the two; NaN if either is.")
@@ -87,14 +104,14 @@ SIGN = _unary("sign", NUMBERS, "ai.onnx.Sign:13", "-1, 0 or 1; NaN for NaN.")
 SQUARE = _unary("square", NUMBERS, None, "`x * x`.")
 SQRT = _unary("sqrt", FLOATS, "ai.onnx.Sqrt:13", "The square root.")
 RSQRT = _unary("rsqrt", FLOATS, None, "`1 / sqrt(x)`.")
-EXP = _unary("exp", FLOATS, "ai.onnx.Exp:13", "e to the power `x`.")
-EXPM1 = _unary("expm1", FLOATS, None, "`exp(x) - 1`, accurate near 0.")
-LOG = _unary("log", FLOATS, "ai.onnx.Log:13", "The natural logarithm.")
-LOG1P = _unary("log1p", FLOATS, None, "`log(1 + x)`, accurate near 0.")
-SIN = _unary("sin", FLOATS, "ai.onnx.Sin:7", "The sine of radians.")
-COS = _unary("cos", FLOATS, "ai.onnx.Cos:7", "The cosine of radians.")
-TAN = _unary("tan", FLOATS, "ai.onnx.Tan:7", "The tangent of radians.")
-TANH = _unary("tanh", FLOATS, "ai.onnx.Tanh:13", "The hyperbolic tangent.")
+EXP = _costly("exp", FLOATS, "ai.onnx.Exp:13", "e to the power `x`.")
+EXPM1 = _costly("expm1", FLOATS, None, "`exp(x) - 1`, accurate near 0.")
+LOG = _costly("log", FLOATS, "ai.onnx.Log:13", "The natural logarithm.")
+LOG1P = _costly("log1p", FLOATS, None, "`log(1 + x)`, accurate near 0.")
+SIN = _costly("sin", FLOATS, "ai.onnx.Sin:7", "The sine of radians.")
+COS = _costly("cos", FLOATS, "ai.onnx.Cos:7", "The cosine of radians.")
+TAN = _costly("tan", FLOATS, "ai.onnx.Tan:7", "The tangent of radians.")
+TANH = _costly("tanh", FLOATS, "ai.onnx.Tanh:13", "The hyperbolic tangent.")
 ARCSIN = _unary("arcsin", FLOATS, "ai.onnx.Asin:7", "The inverse sine.", "asin")
 ARCCOS = _unary("arccos", FLOATS, "ai.onnx.Acos:7", "The inverse cosine.", "acos")
 ARCTAN = _unary("arctan", FLOATS, "ai.onnx.Atan:7", "The inverse tangent.", "atan")
@@ -103,24 +120,23 @@ COSH = _unary("cosh", FLOATS, "ai.onnx.Cosh:9", "The hyperbolic cosine.")
 ARCSINH = _unary("arcsinh", FLOATS, "ai.onnx.Asinh:9", "The inverse hyperbolic sine.", "asinh")
 ARCCOSH = _unary("arccosh", FLOATS, "ai.onnx.Acosh:9", "The inverse hyperbolic cosine.", "acosh")
 ARCTANH = _unary("arctanh", FLOATS, "ai.onnx.Atanh:9", "The inverse hyperbolic tangent.", "atanh")
-ERF = _unary("erf", FLOATS, "ai.onnx.Erf:13", "The error function.")
+ERF = _costly("erf", FLOATS, "ai.onnx.Erf:13", "The error function.")
 FLOOR = _unary("floor", NUMBERS, "ai.onnx.Floor:13", "Rounds down, and keeps the dtype.")
 CEIL = _unary("ceil", NUMBERS, "ai.onnx.Ceil:13", "Rounds up, and keeps the dtype.")
 ROUND = _unary("round", NUMBERS, "ai.onnx.Round:11", "Rounds to a whole number; halves go to even.")
 RELU = _unary("relu", NUMBERS, "ai.onnx.Relu:14", "`maximum(x, 0)`.")
-SIGMOID = _unary("sigmoid", FLOATS, "ai.onnx.Sigmoid:13", "`1 / (1 + exp(-x))`.")
-SILU = _unary("silu", FLOATS, None, "`x * sigmoid(x)`.")
-SOFTPLUS = _unary("softplus", FLOATS, "ai.onnx.Softplus:1", "`log(1 + exp(x))`, without overflow.")
+SIGMOID = _costly("sigmoid", FLOATS, "ai.onnx.Sigmoid:13", "`1 / (1 + exp(-x))`.")
+SILU = _costly("silu", FLOATS, None, "`x * sigmoid(x)`.")
+SOFTPLUS = _costly("softplus", FLOATS, "ai.onnx.Softplus:1", "`log(1 + exp(x))`, without overflow.")
 STOP_GRADIENT = _unary(
     "stop_gradient", ANY, "ai.graphcore.Detach:1", "`x`, as a constant to gradients."
 )
-GELU = OpDef(
+GELU = _op(
     "gelu",
     (FLOAT_X, Attribute("approximate", one_of("none", "tanh"), "none")),
-    same_type,
-    '`x` times the normal distribution function of `x`; `"tanh"` selects the usual approximation.',
     "ai.onnx.Gelu:20",
-    _TRAITS,
+    '`x` times the normal distribution function of `x`; `"tanh"` selects the usual approximation.',
+    costly=True,
 )
 
 
@@ -128,8 +144,8 @@ def _test(x: TensorInfo) -> TensorInfo:
     return x.with_dtype(DType.BOOL)
 
 
-ISNAN = OpDef("isnan", (X,), _test, "Whether `x` is NaN.", "ai.onnx.IsNaN:13", _TRAITS)
-ISINF = OpDef("isinf", (X,), _test, "Whether `x` is infinite.", "ai.onnx.IsInf:10", _TRAITS)
+ISNAN = _op("isnan", (X,), "ai.onnx.IsNaN:13", "Whether `x` is NaN.", rule=_test)
+ISINF = _op("isinf", (X,), "ai.onnx.IsInf:10", "Whether `x` is infinite.", rule=_test)
 
 
 def _compare(x: TensorInfo, y: TensorInfo) -> TensorInfo:
@@ -170,43 +186,34 @@ RIGHT_SHIFT = _binary(
     "bitwise_right_shift",
 )
 
-
-def _clip(x: TensorInfo, *bounds: TensorInfo | None) -> TensorInfo:
-    return reduce(TensorInfo.broadcast, filter(None, bounds), x)
-
-
-CLIP = OpDef(
+CLIP = _op(
     "clip",
     (
         Operand("x", NUMBERS),
         Operand("min", NUMBERS, default=None, alias="a_min"),
         Operand("max", NUMBERS, default=None, alias="a_max"),
     ),
-    _clip,
-    "`minimum(maximum(x, min), max)`. Either bound may be left out.",
     "ai.onnx.Clip:13",
-    _TRAITS,
+    "`minimum(maximum(x, min), max)`. Either bound may be left out.",
 )
 
-WHERE = OpDef(
+WHERE = _op(
     "where",
     (
         Operand("c", BOOLS, shared=False, alias="condition"),
         Operand("a", alias="x"),
         Operand("b", alias="y"),
     ),
-    lambda c, a, b: a.broadcast(b).broadcast(c),
-    "`a` where `c` is true, and `b` elsewhere. Both are computed.",
     "ai.onnx.Where:16",
-    _TRAITS,
+    "`a` where `c` is true, and `b` elsewhere. Both are computed.",
+    rule=lambda c, a, b: _broadcast(a, b, c),
 )
 
-CAST = OpDef(
+CAST = _op(
     "cast",
     (X, Attribute("dtype", read_dtype)),
-    lambda x, dtype: x.with_dtype(dtype),
+    "ai.onnx.Cast:13",
     "Converts. Integers wrap. A float becomes an integer by dropping its fraction; it saturates at "
     "the dtype's bounds, and NaN gives 0. Any value but 0 is true.",
-    "ai.onnx.Cast:13",
-    _TRAITS,
+    rule=lambda x, dtype: x.with_dtype(dtype),
 )

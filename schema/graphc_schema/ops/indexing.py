@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, cast
 from graphc_schema.diagnostics.runs.running import index_out_of_range, window_out_of_range
 from graphc_schema.diagnostics.specs.typing_rules import bad_index, bad_shapes
 from graphc_schema.ops.attributes import read_axis, read_count, read_dtype, read_integers
+from graphc_schema.ops.axes import AxisMap, Sizes, aligned, inserting, mixing, resizing, typed_by
 from graphc_schema.ops.definition import (
     ANY,
     INTEGERS,
@@ -65,17 +66,25 @@ def _read_pattern(value: Any, x: TensorInfo) -> Pattern:
 _PATTERN = Attribute("pattern", _read_pattern)
 
 
+def _selecting(x: Sizes, *indices: Sizes, pattern: Pattern) -> AxisMap:
+    """As in numpy, the indices' axes stand where the indices did if those are neighbours, and
+    first otherwise."""
+    indexed = [at for at, run in enumerate(pattern) if run is None]
+    sizes: Any = {at: run[1] for at, run in enumerate(pattern) if run and run != (0, x[at], 1)}
+    result = [at for at, run in enumerate(pattern) if run]
+    shared = range(-max(map(len, indices), default=0), 0)
+    position = indexed[0] if indexed and indexed[-1] - indexed[0] < len(indexed) else 0
+    result[position:position] = shared
+    operands = [range(len(x)), *(aligned(index, shared) for index in indices)]
+    return AxisMap(operands, result, [*indexed, *sizes], sizes, broadcasts=True)
+
+
 def selection(x: TensorInfo, *indices: TensorInfo, pattern: Pattern) -> TensorInfo:
-    """The type of `x[...]`. As in numpy, the indices' axes stand where the indices did if those
-    are neighbours, and first otherwise."""
-    axes = [axis for axis, run in enumerate(pattern) if run is None]
-    if len(axes) != len(indices):
-        raise bad_index(f"the pattern needs {len(axes)} indices, and has {len(indices)}")
-    shape = [run[1] for run in pattern if run is not None]
-    if axes:
-        position = axes[0] if axes[-1] - axes[0] < len(axes) else 0
-        shape[position:position] = reduce(TensorInfo.broadcast, indices).shape
-    return x.with_shape(shape)
+    """The type of `x[...]`."""
+    if pattern.count(None) != len(indices):
+        raise bad_index(f"the pattern needs {pattern.count(None)} indices, and has {len(indices)}")
+    together = [reduce(TensorInfo.broadcast, indices)] if indices else []
+    return typed_by(_selecting)(x, *together, pattern=pattern)
 
 
 def within(operand: int, size: int) -> Requirement:
@@ -100,6 +109,7 @@ SLICE = OpDef(
     "`x[...]` with slices alone.",
     "ai.onnx.Slice:13",
     {Trait.VIEW, Trait.INTERNAL},
+    axes=_selecting,
 )
 GATHER = OpDef(
     "gather",
@@ -108,6 +118,7 @@ GATHER = OpDef(
     "`x[...]` with slices and index tensors.",
     traits={Trait.INTERNAL},
     requires=partial(_all_within, 1),
+    axes=_selecting,
 )
 
 
@@ -120,10 +131,23 @@ def _scatter(
     return x
 
 
+def _scatter_axes(x: Sizes, value: Sizes, *indices: Sizes, pattern: Pattern) -> AxisMap:
+    selected = _selecting(x, *indices, pattern=pattern)
+    own, *others = selected.operands
+    operands = [own, aligned(value, selected.result), *others]
+    return AxisMap(operands, own, set(selected.whole).union(*others), dict(enumerate(x)), True)
+
+
 def _scattering(name: str, accepts: DTypeSet, doc: str) -> OpDef:
     parameters = (Operand("x", accepts), Operand("value", accepts), _INDEX_LIST, _PATTERN)
     return OpDef(
-        name, parameters, _scatter, doc, traits={Trait.INTERNAL}, requires=partial(_all_within, 2)
+        name,
+        parameters,
+        _scatter,
+        doc,
+        traits={Trait.INTERNAL},
+        requires=partial(_all_within, 2),
+        axes=_scatter_axes,
     )
 
 
@@ -132,13 +156,20 @@ SCATTER_ADD = _scattering(
     "scatter_add", NUMBERS, "`x.at[...].add(value)`. Repeated indices add up."
 )
 
+
+def _taking(x: Sizes, indices: Sizes, axis: int) -> AxisMap:
+    own, new = range(len(x)), range(-len(indices), 0)
+    return AxisMap([own, new], [*own[:axis], *new, *own[axis + 1 :]], [axis])
+
+
 TAKE = OpDef(
     "take",
     (X, _INDICES, _AXIS),
-    lambda x, indices, axis: selection(x, indices, pattern=along(x, axis, None)),
+    typed_by(_taking),
     "The slices of `x` at `indices` along an axis.",
     "ai.onnx.Gather:13",
     requires=lambda x, indices, axis: [within(1, x.shape[axis])],
+    axes=_taking,
 )
 
 
@@ -148,12 +179,19 @@ def _take_along_axis(x: TensorInfo, indices: TensorInfo, axis: int) -> TensorInf
     return resized(x, axis, 1).broadcast(indices)
 
 
+def _taking_along(x: Sizes, indices: Sizes, axis: int) -> AxisMap:
+    result = range(len(x))
+    own = ["indexed" if at == axis else at for at in result]
+    return AxisMap([own, result], result, ["indexed"], broadcasts=True)
+
+
 TAKE_ALONG_AXIS = OpDef(
     "take_along_axis",
     (X, _INDICES, Attribute("axis", read_axis, -1)),
     _take_along_axis,
     "For each position of `indices`, the element of `x` with that index on `axis`.",
     requires=TAKE.requires,
+    axes=_taking_along,
 )
 
 
@@ -190,6 +228,7 @@ DYNAMIC_SLICE = OpDef(
     "ai.graphcore.DynamicSlice:1",
     {Trait.VIEW},
     requires=lambda x, start, size, axis: _window_within(1, size, x.shape[axis]),
+    axes=lambda x, start, size, axis: resizing(x, {axis: size}, ()),
 )
 
 
@@ -207,6 +246,7 @@ DYNAMIC_UPDATE = OpDef(
     "A copy of `x` in which `update` replaces the window from `start` along an axis.",
     "ai.graphcore.DynamicUpdate:1",
     requires=lambda x, update, start, axis: _window_within(2, update.shape[axis], x.shape[axis]),
+    axes=lambda x, update, start, axis: mixing(x, [axis], range(len(x)), ()),
 )
 
 ONE_HOT = OpDef(
@@ -220,4 +260,5 @@ ONE_HOT = OpDef(
     "A new last axis of `depth` zeros, with a one at index `i`. An "
     "index out of range stops the run.",
     requires=lambda i, depth, dtype: [within(0, depth)],
+    axes=lambda i, depth, dtype: inserting({len(i): depth}, i),
 )

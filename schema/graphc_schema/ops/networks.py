@@ -1,6 +1,7 @@
 """Products, normalisations, convolution and pooling."""
 
 import math
+from functools import partial
 from typing import Any
 
 from graphc_schema.diagnostics.problem import Fault
@@ -19,6 +20,7 @@ from graphc_schema.ops.attributes import (
     read_spatial,
     read_text,
 )
+from graphc_schema.ops.axes import AxisMap, Sizes, aligned, mixing, mixing_axis, resizing
 from graphc_schema.ops.definition import (
     FLOAT_X,
     FLOATS,
@@ -29,8 +31,8 @@ from graphc_schema.ops.definition import (
     OpDef,
     Operand,
     Requirement,
+    Trait,
     Unsuitable,
-    no_batch_axis,
     spell,
 )
 from graphc_schema.ops.einsum_notation import parse_contraction
@@ -58,12 +60,21 @@ def _matmul(x: TensorInfo, y: TensorInfo) -> TensorInfo:
     return x.with_shape(batch.shape + x.shape[-2:-1] + (y.shape[-1:] if y.rank > 1 else ()))
 
 
+def _matmul_axes(x: Sizes, y: Sizes) -> AxisMap:
+    batch = range(max(len(x), len(y)) - 2)
+    rows, columns = ["row"] * (len(x) > 1), ["column"] * (len(y) > 1)
+    left = [*aligned(x[:-2], batch), *rows, "inner"]
+    right = [*aligned(y[:-2], batch), "inner", *columns]
+    return AxisMap([left, right], [*batch, *rows, *columns], broadcasts=True)
+
+
 MATMUL = OpDef(
     "matmul",
     (Operand("x", NUMBERS), Operand("y", NUMBERS)),
     _matmul,
     "`x @ y`, with numpy's rules for vectors and batches.",
     "ai.onnx.MatMul:13",
+    axes=_matmul_axes,
     work=lambda x, y: _product_work(x, _matmul(x, y).size * x.shape[-1]),
 )
 
@@ -71,6 +82,13 @@ MATMUL = OpDef(
 def _einsum(*operands: TensorInfo, equation: str) -> TensorInfo:
     _, output, sizes = parse_contraction(equation, operands)
     return operands[0].with_shape(sizes[label] for label in output)
+
+
+def _einsum_axes(*operands: Sizes, equation: str) -> AxisMap:
+    units = [TensorInfo(DType.F32, [1] * len(shape)) for shape in operands]
+    inputs, output, _ = parse_contraction(equation, units)
+    diagonals = {label for labels in inputs for label in labels if labels.count(label) > 1}
+    return AxisMap(inputs, output, diagonals, broadcasts=True)
 
 
 EINSUM = OpDef(
@@ -82,19 +100,21 @@ EINSUM = OpDef(
     _einsum,
     "A sum of products in Einstein notation, as in numpy. Operands are contracted from the left.",
     "ai.onnx.Einsum:12",
-    batch_axis=no_batch_axis,
+    {Trait.UNBATCHED},
+    axes=_einsum_axes,
     work=lambda *operands, equation: math.prod(
         parse_contraction(equation, operands).sizes.values()
     ),
 )
 
-_CLASS_AXIS = (FLOAT_X, Attribute("axis", read_axis, -1, alias="dim"))
-SOFTMAX = OpDef(
-    "softmax", _CLASS_AXIS, same_type, "`exp(x)` over its sum along an axis.", "ai.onnx.Softmax:13"
-)
-LOG_SOFTMAX = OpDef(
-    "log_softmax", _CLASS_AXIS, same_type, "`log(softmax(x))`, stably.", "ai.onnx.LogSoftmax:13"
-)
+
+def _over_classes(name: str, identifier: str, doc: str) -> OpDef:
+    parameters = (FLOAT_X, Attribute("axis", read_axis, -1, alias="dim"))
+    return OpDef(name, parameters, same_type, doc, identifier, axes=mixing_axis)
+
+
+SOFTMAX = _over_classes("softmax", "ai.onnx.Softmax:13", "`exp(x)` over its sum along an axis.")
+LOG_SOFTMAX = _over_classes("log_softmax", "ai.onnx.LogSoftmax:13", "`log(softmax(x))`, stably.")
 
 _WEIGHT = Operand("weight", FLOATS, default=None)
 _BIAS = Operand("bias", FLOATS, default=None)
@@ -122,6 +142,11 @@ def _layer_norm(x: TensorInfo, *affine: TensorInfo | None, eps: float) -> Tensor
     return x
 
 
+def _layer_norm_axes(x: Sizes, *affine: Sizes, eps: float) -> AxisMap:
+    normalised = range(len(x))[-max(map(len, affine), default=1) :]
+    return mixing(x, normalised, *[normalised] * len(affine))
+
+
 LAYER_NORM = OpDef(
     "layer_norm",
     (FLOAT_X, _WEIGHT, _BIAS, _EPS),
@@ -129,6 +154,7 @@ LAYER_NORM = OpDef(
     "Gives mean 0 and variance 1 to the last axis, or to as many as `weight` has; then scales and "
     "shifts.",
     "ai.onnx.LayerNormalization:17",
+    axes=_layer_norm_axes,
 )
 
 
@@ -154,6 +180,7 @@ BATCH_NORM = OpDef(
     _batch_norm,
     "`(x - mean) / sqrt(var + eps) * weight + bias`, for each channel on axis 1.",
     "ai.onnx.BatchNormalization:15",
+    axes=lambda x, *statistics, eps: mixing(x, (), *[[1]] * len(statistics)),
 )
 
 
@@ -213,6 +240,19 @@ def _conv(
     return x.with_shape((x.shape[0], w.shape[0], *positions))
 
 
+def _conv_axes(
+    x: Sizes, w: Sizes, *bias: Sizes, groups: int, transposed: bool = False, **attrs: object
+) -> AxisMap:
+    spatial = range(2, len(x))
+    weights = ["channel", "filter"] if transposed else ["filter", "channel"]
+    return AxisMap(
+        [["batch", "channel", *spatial], [*weights, *spatial], *[["filter"]] * len(bias)],
+        ["batch", "filter", *spatial],
+        [*spatial, *weights * (groups != 1)],
+        {"filter": w[1] * groups if transposed else w[0], **dict.fromkeys(spatial)},
+    )
+
+
 CONV = OpDef(
     "conv",
     (
@@ -228,6 +268,7 @@ CONV = OpDef(
     "Convolution over any number of spatial axes, in PyTorch's layout. `padding` is a number, one "
     'number or `[before, after]` pair for each axis, `"same"` or `"valid"`.',
     "ai.onnx.Conv:11",
+    axes=_conv_axes,
     work=lambda x, w, bias, **attrs: _conv(x, w, bias, **attrs).size * math.prod(w.shape[1:]),
 )
 
@@ -291,6 +332,7 @@ CONV_TRANSPOSE = OpDef(
     "The transpose of `conv`, in PyTorch's layout: `w` is `[channels, filters / groups, ...]`. "
     "`output_padding` lengthens each spatial axis at its end, and `padding` is cut off its sides.",
     "ai.onnx.ConvTranspose:11",
+    axes=partial(_conv_axes, transposed=True),
     work=lambda x, w, bias, **attrs: x.size * math.prod(w.shape[1:]),
 )
 
@@ -320,6 +362,7 @@ def _pool(name: str, accepts: DTypeSet, identifier: str, doc: str) -> OpDef:
         rule,
         f"{doc} The stride defaults to the kernel.",
         identifier,
+        axes=lambda x, **attrs: resizing(x, dict.fromkeys(range(2, len(x)))),
         work=lambda x, **attrs: (rule(x, **attrs).size + 1024) * math.prod(attrs["kernel"]),
     )
 
@@ -377,4 +420,5 @@ CROSS_ENTROPY = OpDef(
     "class indices or probabilities. Rows whose label is `ignore` count neither in the sum nor in "
     "the mean. Any other label that is no class, a negative one too, stops the run.",
     requires=_labels_are_classes,
+    axes=lambda x, labels, ignore: AxisMap([range(len(x)), range(len(labels))], (), [len(x) - 1]),
 )

@@ -1,10 +1,13 @@
 """Ops that combine or order the elements along axes."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
 from graphc_schema.ops.attributes import optional, read_axes, read_axis, read_count, read_flag
+from graphc_schema.ops.axes import AxisMap, Sizes, making, mixing, mixing_axis, resizing, typed_by
 from graphc_schema.ops.definition import ANY, FLOATS, Attribute, DTypeSet, OpDef, Operand, Trait, X
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.ops.shaping import resized
@@ -15,10 +18,14 @@ _KEEPDIMS = Attribute("keepdims", read_flag, False)
 _LAST_AXIS = Attribute("axis", read_axis, -1)
 
 
-def _reduced(x: TensorInfo, axis: Sequence[int], keepdims: bool, **attrs: object) -> TensorInfo:
-    if keepdims:
-        return x.with_shape(1 if index in axis else size for index, size in enumerate(x.shape))
-    return x.with_shape(size for index, size in enumerate(x.shape) if index not in axis)
+def _reducing(x: Sizes, axis: int | Sequence[int] | None, keepdims: bool, **attrs: Any) -> AxisMap:
+    labels = range(len(x))
+    gone = labels if axis is None else [axis] if isinstance(axis, int) else axis
+    result = [~at if at in gone else at for at in labels if keepdims or at not in gone]
+    return AxisMap([labels], result, sizes={~at: 1 for at in gone})
+
+
+_reduced = typed_by(_reducing)
 
 
 def _accumulator(dtype: DType) -> DType:
@@ -28,35 +35,24 @@ def _accumulator(dtype: DType) -> DType:
 
 
 def _accumulated(x: TensorInfo, axis: Sequence[int], keepdims: bool) -> TensorInfo:
-    return _reduced(x, axis, keepdims).with_dtype(_accumulator(x.dtype))
+    return _reduced(x, axis=axis, keepdims=keepdims).with_dtype(_accumulator(x.dtype))
 
 
 def _truth(x: TensorInfo, axis: Sequence[int], keepdims: bool) -> TensorInfo:
-    return _reduced(x, axis, keepdims).with_dtype(DType.BOOL)
+    return _reduced(x, axis=axis, keepdims=keepdims).with_dtype(DType.BOOL)
 
 
 def _extreme(name: str, x: TensorInfo, axis: Sequence[int], keepdims: bool) -> TensorInfo:
     if any(x.shape[index] == 0 for index in axis):
         raise bad_shapes(name, [x], "an empty axis has no greatest or least element")
-    return _reduced(x, axis, keepdims)
-
-
-def _batch_axis(x: TensorInfo, axis: Sequence[int], **attrs: object) -> int | None:
-    return None if 0 in axis else 0
+    return _reduced(x, axis=axis, keepdims=keepdims)
 
 
 def _reduction(
     name: str, accepts: DTypeSet, rule: Callable[..., TensorInfo], doc: str, *more: Attribute
 ) -> OpDef:
-    attributes = (Attribute("axis", read_axes, None), _KEEPDIMS, *more)
-    return OpDef(
-        name,
-        (Operand("x", accepts), *attributes),
-        rule,
-        doc,
-        traits=_TRAITS,
-        batch_axis=_batch_axis,
-    )
+    parameters = (Operand("x", accepts), Attribute("axis", read_axes, None), _KEEPDIMS, *more)
+    return OpDef(name, parameters, rule, doc, traits=_TRAITS, axes=_reducing)
 
 
 SUM = _reduction(
@@ -88,7 +84,7 @@ def _position(name: str, doc: str) -> OpDef:
         rule,
         f"{doc} Without an axis, it counts through the flattened tensor.",
         traits=_TRAITS,
-        batch_axis=lambda x, axis, keepdims: 0 if axis else None,
+        axes=_reducing,
     )
 
 
@@ -101,6 +97,7 @@ CUMSUM = OpDef(
     lambda x, axis: TensorInfo(_accumulator(x.dtype), (x.size,) if axis is None else x.shape),
     "Running sums, in the dtype that `sum` gives. Without an axis, over the flattened tensor.",
     traits=_TRAITS,
+    axes=lambda x, axis: making(x, shape=[math.prod(x)]) if axis is None else mixing(x, [axis]),
 )
 
 
@@ -115,6 +112,7 @@ SORT = OpDef(
     same_type,
     "The elements in order. NaN counts as the greatest.",
     traits=_TRAITS,
+    axes=mixing_axis,
     work=_sorting_work,
 )
 ARGSORT = OpDef(
@@ -123,6 +121,7 @@ ARGSORT = OpDef(
     lambda x, **attrs: x.with_dtype(DType.I64),
     "The indices that sort. Equal elements keep their order.",
     traits=_TRAITS,
+    axes=mixing_axis,
     work=_sorting_work,
 )
 
@@ -141,6 +140,7 @@ TOPK = OpDef(
     "The `k` greatest elements, greatest first, and their indices. Ties go to the lowest index.",
     "ai.onnx.TopK:11",
     results=("values", "indices"),
+    axes=lambda x, k, axis, largest: resizing(x, {axis: k}),
     work=_sorting_work,
 )
 ARGTOPK = OpDef(
@@ -149,5 +149,6 @@ ARGTOPK = OpDef(
     lambda x, **attrs: _topk(x, **attrs)[1],
     "The indices that `topk` gives.",
     traits={Trait.INTERNAL},
+    axes=TOPK.axes,
     work=_sorting_work,
 )

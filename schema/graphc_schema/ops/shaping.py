@@ -1,8 +1,7 @@
 """Ops that move elements without changing them."""
 
 import math
-import operator
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 from graphc_schema.diagnostics.specs.limits import MAX_OPS
@@ -19,6 +18,17 @@ from graphc_schema.ops.attributes import (
     read_shape,
     read_widths,
 )
+from graphc_schema.ops.axes import (
+    AxisMap,
+    Labels,
+    Sizes,
+    aligned,
+    inserting,
+    mixing,
+    repeating,
+    resizing,
+    typed_by,
+)
 from graphc_schema.ops.definition import Arity, Attribute, OpDef, Operand, Trait, Unsuitable, X
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.types import Shape, TensorInfo
@@ -28,6 +38,12 @@ _VIEW = frozenset({Trait.VIEW})
 
 def resized(x: TensorInfo, axis: int, size: int) -> TensorInfo:
     return x.with_shape((*x.shape[:axis], size, *x.shape[axis + 1 :]))
+
+
+def _view(
+    name: str, attribute: Attribute, axes: Callable[..., AxisMap], identifier: str | None, doc: str
+) -> OpDef:
+    return OpDef(name, (X, attribute), typed_by(axes), doc, identifier, _VIEW, axes=axes)
 
 
 def _read_new_shape(value: Any, x: TensorInfo) -> Shape:
@@ -42,6 +58,17 @@ def _read_new_shape(value: Any, x: TensorInfo) -> Shape:
     return shape
 
 
+def _reshaping(x: Sizes, shape: Sizes) -> AxisMap:
+    """An axis is kept if it has the same size on both sides, and so have all before it together."""
+
+    def labels(sizes: Sizes, side: str) -> Labels:
+        keys = [(math.prod(sizes[:at]), size) for at, size in enumerate(sizes)]
+        return [key if key[0] and key[1] > 1 else (side, at) for at, key in enumerate(keys)]
+
+    old, new = labels(x, "old"), labels(shape, "new")
+    return AxisMap([old], new, {*old} ^ {*new}, dict(zip(new, shape, strict=True)))
+
+
 RESHAPE = OpDef(
     "reshape",
     (X, Attribute("shape", _read_new_shape)),
@@ -49,6 +76,7 @@ RESHAPE = OpDef(
     "The same elements in row-major order, in another shape. One size may be -1.",
     "ai.onnx.Reshape:14",
     _VIEW,
+    axes=_reshaping,
 )
 
 
@@ -59,14 +87,12 @@ def _read_permutation(value: Any, x: TensorInfo) -> tuple[int, ...]:
     return axes
 
 
-TRANSPOSE = OpDef(
+TRANSPOSE = _view(
     "transpose",
-    (X, Attribute("axes", _read_permutation, None)),
-    lambda x, axes: x.with_shape(x.shape[axis] for axis in axes),
-    "Reorders the axes; without `axes`, reverses them, as `x.T` does.",
+    Attribute("axes", _read_permutation, None),
+    lambda x, axes: AxisMap([range(len(x))], axes),
     "ai.onnx.Transpose:13",
-    _VIEW,
-    batch_axis=lambda x, axes: axes.index(0) if axes else None,
+    "Reorders the axes; without `axes`, reverses them, as `x.T` does.",
 )
 
 
@@ -77,13 +103,12 @@ def _read_unit_axes(value: Any, x: TensorInfo) -> tuple[int, ...]:
     return units
 
 
-SQUEEZE = OpDef(
+SQUEEZE = _view(
     "squeeze",
-    (X, Attribute("axis", _read_unit_axes, None)),
-    lambda x, axis: x.with_shape(size for index, size in enumerate(x.shape) if index not in axis),
-    "Removes the given axes of size 1, or all of them.",
+    Attribute("axis", _read_unit_axes, None),
+    lambda x, axis: AxisMap([range(len(x))], [at for at in range(len(x)) if at not in axis], axis),
     "ai.onnx.Squeeze:13",
-    _VIEW,
+    "Removes the given axes of size 1, or all of them.",
 )
 
 
@@ -91,18 +116,12 @@ def _read_new_axes(value: Any, x: TensorInfo) -> tuple[int, ...]:
     return tuple(sorted(axes_within(value, x.rank + len(read_integers(value, x)), "the result")))
 
 
-def _expand_dims(x: TensorInfo, axis: Sequence[int]) -> TensorInfo:
-    sizes = iter(x.shape)
-    return x.with_shape(1 if index in axis else next(sizes) for index in range(x.rank + len(axis)))
-
-
-EXPAND_DIMS = OpDef(
+EXPAND_DIMS = _view(
     "expand_dims",
-    (X, Attribute("axis", _read_new_axes)),
-    _expand_dims,
-    "Adds axes of size 1, at the given positions of the result.",
+    Attribute("axis", _read_new_axes),
+    lambda x, axis: inserting(dict.fromkeys(axis, 1), x),
     "ai.onnx.Unsqueeze:13",
-    _VIEW,
+    "Adds axes of size 1, at the given positions of the result.",
 )
 
 
@@ -119,6 +138,7 @@ BROADCAST_TO = OpDef(
     "Repeats `x` along new leading axes, and along its axes of size 1.",
     "ai.onnx.Expand:13",
     _VIEW,
+    axes=repeating,
 )
 
 _PARTS = Operand("tensors", arity=Arity.LIST, alias="arrays")
@@ -139,6 +159,9 @@ CONCAT = OpDef(
     "Joins a list of tensors along an axis that they have.",
     "ai.onnx.Concat:13",
     aliases=("concatenate",),
+    axes=lambda x, *rest, axis: resizing(
+        x, {axis: sum(part[axis] for part in (x, *rest))}, *[range(len(x))] * len(rest)
+    ),
 )
 
 
@@ -148,7 +171,7 @@ def _stack(*parts: TensorInfo, axis: int) -> TensorInfo:
     for part in parts:
         if part != parts[0]:
             raise bad_shapes("stack", [parts[0], part], "their shapes must be equal")
-    return resized(_expand_dims(parts[0], (axis,)), axis, len(parts))
+    return parts[0].with_shape((*parts[0].shape[:axis], len(parts), *parts[0].shape[axis:]))
 
 
 STACK = OpDef(
@@ -157,6 +180,7 @@ STACK = OpDef(
     _stack,
     "Joins a list of tensors of one shape along a new axis.",
     traits={Trait.FIELDWISE},
+    axes=lambda *parts, axis: inserting({axis: len(parts)}, *parts),
 )
 
 
@@ -189,6 +213,7 @@ SPLIT = OpDef(
     "ai.onnx.Split:18",
     _VIEW,
     results=(),
+    axes=lambda x, parts, axis: resizing(x, {axis: None}),
 )
 
 
@@ -197,12 +222,20 @@ def _read_repetitions(value: Any, x: TensorInfo) -> Shape:
     return (1,) * (x.rank - len(counts)) + counts
 
 
+def _tiling(x: Sizes, reps: Sizes) -> AxisMap:
+    result, new = range(len(reps)), len(reps) - len(x)
+    tiled = [at for at in result if at < new or reps[at] != 1]
+    sizes: Any = {at: reps[at] if at < new else x[at - new] * reps[at] for at in tiled}
+    return AxisMap([aligned(x, result)], result, tiled, sizes)
+
+
 TILE = OpDef(
     "tile",
     (X, Attribute("reps", _read_repetitions)),
-    lambda x, reps: x.with_shape(map(operator.mul, (1,) * (len(reps) - x.rank) + x.shape, reps)),
+    typed_by(_tiling),
     "Repeats the whole tensor, `reps` times along each of its last axes.",
     "ai.onnx.Tile:13",
+    axes=_tiling,
 )
 
 FLIP = OpDef(
@@ -211,13 +244,19 @@ FLIP = OpDef(
     same_type,
     "Reverses the given axes, or all of them.",
     traits=_VIEW,
+    axes=lambda x, axis: mixing(x, axis),
 )
+
+
+def _padding(x: Sizes, value: Sizes, widths: Widths) -> AxisMap:
+    sizes = {at: x[at] + sum(pair) for at, pair in enumerate(widths) if tuple(pair) != (0, 0)}
+    return resizing(x, sizes, ())
 
 
 def _pad(x: TensorInfo, value: TensorInfo, widths: Widths) -> TensorInfo:
     if value.shape:
         raise bad_shapes("pad", [x, value], "the value must be a scalar")
-    return x.with_shape(size + sum(pair) for size, pair in zip(x.shape, widths, strict=True))
+    return typed_by(_padding)(x, value, widths=widths)
 
 
 PAD = OpDef(
@@ -231,6 +270,7 @@ PAD = OpDef(
     "Surrounds `x` with a value. `widths` is one number, one `[before, after]` pair, or a pair "
     "for each axis.",
     "ai.onnx.Pad:13",
+    axes=_padding,
 )
 
 
@@ -240,7 +280,8 @@ def _triangle(name: str, doc: str) -> OpDef:
             raise bad_shapes(name, [x], "it needs two axes or more")
         return x
 
-    return OpDef(name, (X, Attribute("k", read_integer, 0)), rule, doc)
+    parameters = (X, Attribute("k", read_integer, 0))
+    return OpDef(name, parameters, rule, doc, axes=lambda x, k: mixing(x, range(len(x))[-2:]))
 
 
 TRIL = _triangle("tril", "Zeroes the elements above diagonal `k` of the last two axes.")

@@ -6,13 +6,9 @@ the cache, and threads need not wait for each other after every op.
 
 from __future__ import annotations
 
-import itertools
-import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-
-import numpy as np
 
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS, Formula
@@ -24,11 +20,8 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops import reductions
-from graphc_schema.ops.definition import Attrs
-from graphc_schema.ops.indexing import GATHER, SLICE
-from graphc_schema.ops.networks import MATMUL
-from graphc_schema.ops.shaping import BROADCAST_TO, CONCAT, RESHAPE, TRANSPOSE, resized
+from graphc_schema.ops.axes import part_attrs
+from graphc_schema.ops.shaping import resized
 
 _LEAST_WORK = 400_000
 _BYTES_IN_FIRST_CACHE = 16 << 10
@@ -37,16 +30,6 @@ _ROWS_TO_SHARE_WEIGHTS = 24
 _SHORTEST_DENSE_PART = 64
 _MOST_VECTORS = 8
 _MOST_UNROLLED_COST = 400
-_REDUCTIONS = (
-    reductions.SUM,
-    reductions.PROD,
-    reductions.MAX,
-    reductions.MIN,
-    reductions.ANY_OF,
-    reductions.ALL_OF,
-    reductions.ARGMAX,
-    reductions.ARGMIN,
-)
 
 
 class _Inseparable(Exception):
@@ -88,9 +71,12 @@ class Split:
         if len(needs) > 1 or op.site or needs_numpy(op):
             raise _Inseparable
         [axis] = needs
-        axes = [None] * len(op.operands) if axis is None else _operand_axes(op, axis)
+        shapes = [tensor.info.shape for tensor in op.operands]
+        axes: Sequence[Axis] | None = [None] * len(shapes)
+        if axis is not None:
+            axes = op.definition.axes(*shapes, **op.attrs).cut(axis, shapes)
         # Each part would meet a failure of its own, and only the earliest may be reported.
-        if any(axes[requirement.operand] is not None for requirement in open_requirements(op)):
+        if axes is None or any(axes[need.operand] is not None for need in open_requirements(op)):
             raise _Inseparable
         self._operand_axes[op] = axes
         for tensor, needed in zip(op.operands, axes, strict=True):
@@ -146,11 +132,11 @@ class Split:
                 outer_axis = axis + 1 if axis is not None and tensor in parts.rows else axis
                 sources.append((tensor if tensor.is_constant else number, outer_axis))
         for op in site.body.ops:
-            axis, present = self._axis_of(op), zip(op.operands, self._operand_axes[op], strict=True)
+            axis, cut = self._axis_of(op), self._operand_axes[op]
+            present = zip(op.operands, cut, strict=True)
             inputs = [tensor and mapping[next(present)] for tensor in op.inputs]
-            new = body.add_op(
-                op.definition, inputs, **(op.attrs if axis is None else _attrs(op, axis, rows))
-            )
+            attrs = op.attrs if axis is None else part_attrs(op.attrs, axis, cut, rows)
+            new = body.add_op(op.definition, inputs, **attrs)
             new.stand_in_for(op)
             mapping.update(
                 ((old, axis), tensor) for old, tensor in zip(op.outputs, new.outputs, strict=True)
@@ -190,65 +176,3 @@ def split_by_rows(site: LoopSite, machine: Machine) -> Split | None:
             if (split := Split(site, side)).choose_rows(machine):
                 return split
     return None
-
-
-def _aligned(tensor: Tensor, result: Tensor, axis: int) -> Axis:
-    own = axis - (result.info.rank - tensor.info.rank)
-    return own if own >= 0 and tensor.info.shape[own] > 1 else None
-
-
-def _kept_axis(removed: Collection[int], axis: int) -> int:
-    """The axis of an operand, from the axis of a result that lacks some of them."""
-    return next(itertools.islice((at for at in itertools.count() if at not in removed), axis, None))
-
-
-def _operand_axes(op: Op, axis: int) -> Sequence[Axis]:
-    definition, attrs, result = op.definition, op.attrs, op.outputs[0]
-    x = op.operands[0].info if op.operands else result.info
-    if op.is_elementwise or definition is BROADCAST_TO:
-        return [_aligned(tensor, result, axis) for tensor in op.operands]
-    if definition is MATMUL:
-        return _matmul_axes(op, axis)
-    if definition is TRANSPOSE:
-        return [attrs["axes"][axis]]
-    if definition is CONCAT and attrs["axis"] != axis:
-        return [axis] * len(op.operands)
-    if definition in _REDUCTIONS and attrs["axis"] is not None:
-        removed = np.atleast_1d(attrs["axis"]).tolist()
-        return [axis if attrs["keepdims"] else _kept_axis(removed, axis)]
-    if definition is RESHAPE:
-        for own, size in enumerate(x.shape):
-            if (size, math.prod(x.shape[:own])) == (
-                result.info.shape[axis],
-                math.prod(result.info.shape[:axis]),
-            ):
-                return [own]
-    if definition in (SLICE, GATHER) and not any(index.info.shape for index in op.operands[1:]):
-        own = _kept_axis([at for at, run in enumerate(attrs["pattern"]) if run is None], axis)
-        if attrs["pattern"][own] == (0, x.shape[own], 1):
-            return [own, *[None] * (len(op.operands) - 1)]
-    raise _Inseparable
-
-
-def _matmul_axes(op: Op, axis: int) -> Sequence[Axis]:
-    (x, y), rank = op.operands, op.output.info.rank
-    if y.info.rank > 1 and axis == rank - 1:
-        return [None, y.info.rank - 1]
-    if x.info.rank > 1 and axis == rank - 1 - (y.info.rank > 1):
-        return [x.info.rank - 2, None]
-    if min(x.info.rank, y.info.rank) < 2:
-        raise _Inseparable
-    return [_aligned(tensor, op.output, axis) for tensor in (x, y)]
-
-
-def _attrs(op: Op, axis: int, rows: int) -> Attrs:
-    if "shape" in op.attrs:
-        return {"shape": resized(op.output.info, axis, rows).shape}
-    if "pattern" in op.attrs:
-        own = _operand_axes(op, axis)[0]
-        return {
-            "pattern": [
-                (0, rows, 1) if at == own else run for at, run in enumerate(op.attrs["pattern"])
-            ]
-        }
-    return op.attrs

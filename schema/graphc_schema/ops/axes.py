@@ -1,0 +1,111 @@
+"""How the axes of an op's operands map to those of its results, in labels as in einsum."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from graphc_schema.types import TensorInfo
+
+Labels: TypeAlias = Sequence[Hashable]
+Sizes: TypeAlias = Sequence[Any]
+"""A shape of numbers, or of anything else that has their arithmetic."""
+
+
+class AxisMap(NamedTuple):
+    """A label for each axis of the operands that are present, and of the results, which share
+    theirs. Unless it is `whole`, a label that stands
+
+    - in the result is *kept*: a slice of the result along it follows from the same slice of the
+      operands that have it. If none has it, the result repeats along it.
+    - in one operand alone is *reduced*, and in several operands alone is *contracted*."""
+
+    operands: Sequence[Labels]
+    result: Labels
+    whole: Collection[Hashable] = ()
+    """The labels along which the op cannot be cut: it indexes, joins, orders or resizes them."""
+    sizes: Mapping[Hashable, Any] = {}
+    """The result's sizes that are not simply the operands'. None leaves one to the type rule,
+    which finds it from the attributes and the axes of that label."""
+    broadcasts: bool = False
+    """Whether an operand's axis of size 1 stands for any size."""
+
+    def sizes_of(self, label: Hashable, shapes: Sequence[Sizes]) -> list[Any]:
+        pairs = zip(self.operands, shapes, strict=True)
+        return [shape[labels.index(label)] for labels, shape in pairs if label in labels]
+
+    def cut(self, axis: int, shapes: Sequence[Sizes]) -> list[int | None] | None:
+        """For a slice of the result along `axis`, the axis to slice in each operand that has one.
+        None if the axis is not kept."""
+        label = self.result[axis]
+        if label in self.whole:
+            return None
+        found = [labels.index(label) if label in labels else None for labels in self.operands]
+        pairs = zip(found, shapes, strict=True)
+        return [None if at is None or shape[at] == 1 else at for at, shape in pairs]
+
+
+def part_attrs(attrs: Mapping[str, Any], axis: int, cut: Sequence[int | None], size: int) -> Any:
+    """The attributes for a slice of `size` along the result's `axis`. Two of them repeat sizes:
+    `shape` those of the result, and `pattern` those of the first operand."""
+    changed = dict(attrs)
+    for name, at, entry in (("shape", axis, size), ("pattern", cut and cut[0], (0, size, 1))):
+        if name in attrs:
+            changed[name] = tuple(entry if n == at else old for n, old in enumerate(attrs[name]))
+    return changed
+
+
+def typed_by(axes: Callable[..., AxisMap]) -> Callable[..., TensorInfo]:
+    """The type rule of an op that keeps its dtype, does not broadcast, and cannot be misused."""
+
+    def rule(*operands: TensorInfo, **attrs: Any) -> TensorInfo:
+        shapes = [operand.shape for operand in operands]
+        found = axes(*shapes, **attrs)
+        return operands[0].with_shape(
+            found.sizes[label] if label in found.sizes else found.sizes_of(label, shapes)[0]
+            for label in found.result
+        )
+
+    return rule
+
+
+def aligned(shape: Sizes, labels: Labels) -> Labels:
+    """The last labels, as numpy's broadcasting gives them to a shape."""
+    return labels[len(labels) - len(shape) :]
+
+
+def broadcasting(*operands: Sizes, **attrs: object) -> AxisMap:
+    result = range(max(map(len, operands), default=0))
+    return AxisMap([aligned(shape, result) for shape in operands], result, broadcasts=True)
+
+
+def repeating(*operands: Sizes, shape: Sizes, **attrs: object) -> AxisMap:
+    result = range(len(shape))
+    return AxisMap([aligned(x, result) for x in operands], result, (), dict(enumerate(shape)), True)
+
+
+def making(*operands: Sizes, shape: Sizes = (), **attrs: object) -> AxisMap:
+    """Each element depends on its position, and on all of the operands."""
+    own = [[(number, at) for at in range(len(x))] for number, x in enumerate(operands)]
+    result = range(len(shape))
+    return AxisMap(own, result, set(result).union(*own), dict(enumerate(shape)))
+
+
+def mixing(x: Sizes, whole: Collection[int], *others: Labels) -> AxisMap:
+    """The result has the axes of `x`, labelled by number, and keeps all but `whole`."""
+    return AxisMap([range(len(x)), *others], range(len(x)), whole)
+
+
+def mixing_axis(x: Sizes, axis: int, **attrs: object) -> AxisMap:
+    return mixing(x, [axis])
+
+
+def resizing(x: Sizes, sizes: Mapping[Any, Any], *others: Labels) -> AxisMap:
+    return mixing(x, sizes.keys(), *others)._replace(sizes=sizes)
+
+
+def inserting(sizes: Mapping[int, Any], *operands: Sizes) -> AxisMap:
+    """The result has new axes, of these sizes by position, among those that the operands share."""
+    result = range(len(operands[0]) + len(sizes))
+    kept = [at for at in result if at not in sizes]
+    return AxisMap([kept] * len(operands), result, sizes.keys(), dict(sizes.items()))

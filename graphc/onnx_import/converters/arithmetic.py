@@ -12,28 +12,15 @@ from graphc.onnx_import.expr.sizes import is_natural
 from graphc.onnx_import.expr.terms import Term, constant
 from graphc.onnx_import.nodes import Converter, Node, dtype_for
 from graphc.onnx_import.refusals import Unsupported
+from graphc_schema.ops import FAMILIES
 from graphc_schema.types import DType
 
-_SAME_MEANING = {
-    **{
-        op: op.lower()
-        for op in "Abs Add Ceil Cos Cosh Equal Erf Exp Expm1 Floor Greater Less Log".split()
-    },
-    **{
-        op: op.lower()
-        for op in "Log1p Relu Round Sigmoid Sign Sin Sinh Softplus Sqrt Tan Tanh".split()
-    },
-    **{op: f"arc{op[1:]}" for op in "Acos Acosh Asin Asinh Atan Atanh".split()},
-    **{op: f"logical_{op.lower()}" for op in "Not Or Xor".split()},
-    **{f"Bitwise{op}": f"bitwise_{op.lower()}" for op in "And Not Or Xor".split()},
-    "GreaterOrEqual": "greater_equal",
-    "IsNaN": "isnan",
-    "LessOrEqual": "less_equal",
-    "MatMul": "matmul",
-    "Neg": "negative",
-    "Sub": "subtract",
-    "Where": "where",
+_SAME_MEANING = {"Expm1": "expm1", "Log1p": "log1p", "MatMul": "matmul"} | {
+    op.identifier.removeprefix("ai.onnx.").partition(":")[0]: op.name
+    for op in FAMILIES["Elementwise"]
+    if op.identifier and op.identifier.startswith("ai.onnx.") and not op.attributes
 }
+"""Unless a converter below says otherwise."""
 
 
 def _plain(name: str) -> Converter:

@@ -113,11 +113,12 @@ def read_axes(value: Any, x: TensorInfo) -> tuple[int, ...]:
     return tuple(range(x.rank) if value is None else sorted(axes_within(value, x.rank, x)))
 
 
-def read_spatial(value: Any, x: TensorInfo) -> Shape:
-    """A positive integer for each axis after the batch and the channels."""
+def read_spatial(value: Any, x: TensorInfo, least: int = 1) -> Shape:
+    """An integer for each axis after the batch and the channels."""
     count = max(0, x.rank - 2)
-    expected = f"a positive integer, or a list of {count}"
-    items = _integers(value, expected, least=1)
+    kind = "a positive integer" if least else "an integer that is not negative"
+    expected = f"{kind}, or a list of {count}"
+    items = _integers(value, expected, least)
     if len(items) not in (1, count):
         raise Unsuitable(expected)
     return items if len(items) == count else items * count

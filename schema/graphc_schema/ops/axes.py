@@ -45,14 +45,18 @@ class AxisMap(NamedTuple):
         return [None if at is None or shape[at] == 1 else at for at, shape in pairs]
 
 
-def part_attrs(attrs: Mapping[str, Any], axis: int, cut: Sequence[int | None], size: int) -> Any:
+def part_attrs(
+    attrs: Mapping[str, Any], axis: int, cut: Sequence[int | None], size: int
+) -> dict[str, Any]:
     """The attributes for a slice of `size` along the result's `axis`. Two of them repeat sizes:
     `shape` those of the result, and `pattern` those of the first operand."""
-    changed = dict(attrs)
-    for name, at, entry in (("shape", axis, size), ("pattern", cut and cut[0], (0, size, 1))):
-        if name in attrs:
-            changed[name] = tuple(entry if n == at else old for n, old in enumerate(attrs[name]))
-    return changed
+    part = dict(attrs)
+    if "shape" in part:
+        part["shape"] = [size if at == axis else old for at, old in enumerate(part["shape"])]
+    if "pattern" in part:
+        runs = enumerate(part["pattern"])
+        part["pattern"] = [(0, size, 1) if at == cut[0] else old for at, old in runs]
+    return part
 
 
 def typed_by(axes: Callable[..., AxisMap]) -> Callable[..., TensorInfo]:

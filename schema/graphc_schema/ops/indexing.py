@@ -66,17 +66,22 @@ def _read_pattern(value: Any, x: TensorInfo) -> Pattern:
 _PATTERN = Attribute("pattern", _read_pattern)
 
 
-def _selecting(x: Sizes, *indices: Sizes, pattern: Pattern) -> AxisMap:
-    """As in numpy, the indices' axes stand where the indices did if those are neighbours, and
-    first otherwise."""
+def index_position(pattern: Pattern) -> int:
+    """Where a selection has the indices' axes. As in numpy, that is where the indices stood if
+    those are neighbours, and first otherwise."""
     indexed = [at for at, run in enumerate(pattern) if run is None]
-    sizes: Any = {at: run[1] for at, run in enumerate(pattern) if run and run != (0, x[at], 1)}
+    return indexed[0] if indexed and indexed[-1] - indexed[0] < len(indexed) else 0
+
+
+def _selecting(x: Sizes, *indices: Sizes, pattern: Pattern) -> AxisMap:
+    whole = [at for at, run in enumerate(pattern) if run != (0, x[at], 1)]
+    sizes: Any = {at: run[1] for at in whole if (run := pattern[at])}
     result = [at for at, run in enumerate(pattern) if run]
     shared = range(-max(map(len, indices), default=0), 0)
-    position = indexed[0] if indexed and indexed[-1] - indexed[0] < len(indexed) else 0
+    position = index_position(pattern)
     result[position:position] = shared
     operands = [range(len(x)), *(aligned(index, shared) for index in indices)]
-    return AxisMap(operands, result, [*indexed, *sizes], sizes, broadcasts=True)
+    return AxisMap(operands, result, whole, sizes, broadcasts=True)
 
 
 def selection(x: TensorInfo, *indices: TensorInfo, pattern: Pattern) -> TensorInfo:

@@ -9,7 +9,6 @@ from graphc_schema.diagnostics.runs.running import index_out_of_range, negative_
 from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, bad_shapes, cannot_multiply
 from graphc_schema.ops.attributes import (
     Widths,
-    is_integer,
     one_of,
     optional,
     read_axis,
@@ -273,14 +272,6 @@ CONV = OpDef(
 )
 
 
-def _read_output_padding(value: Any, x: TensorInfo) -> Shape:
-    count = max(0, x.rank - 2)
-    items = tuple(value) if isinstance(value, list | tuple) else (value,)
-    if len(items) not in (1, count) or not all(is_integer(item) and item >= 0 for item in items):
-        raise Unsuitable(f"an integer that is not negative, or a list of {count}")
-    return items if len(items) == count else items * count
-
-
 def _conv_transpose(
     x: TensorInfo,
     w: TensorInfo,
@@ -324,7 +315,7 @@ CONV_TRANSPOSE = OpDef(
         _BIAS,
         Attribute("stride", read_spatial, 1),
         Attribute("padding", read_padding, 0),
-        Attribute("output_padding", _read_output_padding, 0),
+        Attribute("output_padding", partial(read_spatial, least=0), 0),
         Attribute("dilation", read_spatial, 1),
         Attribute("groups", read_count, 1),
     ),

@@ -51,8 +51,10 @@ def _extreme(name: str, x: TensorInfo, axis: Sequence[int], keepdims: bool) -> T
 def _reduction(
     name: str, accepts: DTypeSet, rule: Callable[..., TensorInfo], doc: str, *more: Attribute
 ) -> OpDef:
-    parameters = (Operand("x", accepts), Attribute("axis", read_axes, None), _KEEPDIMS, *more)
-    return OpDef(name, parameters, rule, doc, traits=_TRAITS, axes=_reducing)
+    attributes = (Attribute("axis", read_axes, None), _KEEPDIMS, *more)
+    return OpDef(
+        name, (Operand("x", accepts), *attributes), rule, doc, traits=_TRAITS, axes=_reducing
+    )
 
 
 SUM = _reduction(

@@ -24,6 +24,7 @@ from graphc_schema.ops.indexing import (
     SCATTER_ADD,
     SLICE,
     Pattern,
+    index_position,
 )
 from graphc_schema.types import DType
 
@@ -57,12 +58,9 @@ def _selected(build: Builder, x: Value, indices: Sequence[Value], pattern: Patte
             x = x.sliced(axis, _start(build, index, x.shape[axis]), 1)
     chosen = np.broadcast_shapes(*(index.shape for index in indices))
     kept = [axis for axis in range(x.rank) if axis not in axes]
-    at = axes[0] if axes and axes[-1] - axes[0] < len(axes) else 0
-    shape = (
-        *(x.shape[axis] for axis in kept[:at]),
-        *chosen,
-        *(x.shape[axis] for axis in kept[at:]),
-    )
+    at = index_position(pattern)
+    sizes = [x.shape[axis] for axis in kept]
+    shape = (*sizes[:at], *chosen, *sizes[at:])
     moves = [(axis, 1) for axis in (*kept[:at], *[None] * len(chosen), *kept[at:])]
     if not tables or isinstance(x.node, Literal):
         return x.remapped(shape, moves)

@@ -15,7 +15,7 @@ from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32
 from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops import indexing as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.indexing import Pattern, along, selection
+from graphc_schema.ops.indexing import Pattern, along, index_position, selection
 from graphc_schema.types import DType, Shape, TensorInfo
 
 Offsets: TypeAlias = Callable[[Nodes, Value, int, int], Value]
@@ -54,9 +54,8 @@ def rows_of(
     leading = 1 + max(axis for axis, size in enumerate(x.shape) if pattern[axis] != (0, size, 1))
     selected = selection(x, *(index.info for index in indices), pattern=pattern).shape
     shape = selected[: len(selected) - (x.rank - leading)]
-    holes = [axis for axis, run in enumerate(pattern) if run is None]
-    index_rank = len(selected) - (x.rank - len(holes))
-    first = holes[0] if holes and holes[-1] - holes[0] < len(holes) else 0
+    index_rank = len(selected) - (x.rank - pattern.count(None))
+    first = index_position(pattern)
     slice_places = (at for at in range(len(shape)) if not first <= at < first + index_rank)
     terms, remaining = [], iter(indices)
     for axis, run in enumerate(pattern[:leading]):

@@ -32,6 +32,8 @@ class Trait(Enum):
     """An elementwise op whose result a gradient should save, and not compute again."""
     VIEW = auto()
     """The result only rearranges, repeats or selects the first operand's elements."""
+    UPDATE = auto()
+    """The result is the first operand with some elements changed, which can be done in place."""
     SIDE_EFFECT = auto()
     NEEDS_SEED = auto()
     IPU_COPY = auto()

@@ -150,7 +150,7 @@ def _scattering(name: str, accepts: DTypeSet, doc: str) -> OpDef:
         parameters,
         _scatter,
         doc,
-        traits={Trait.INTERNAL},
+        traits={Trait.UPDATE, Trait.INTERNAL},
         requires=partial(_all_within, 2),
         axes=_scatter_axes,
     )
@@ -250,6 +250,7 @@ DYNAMIC_UPDATE = OpDef(
     _dynamic_update,
     "A copy of `x` in which `update` replaces the window from `start` along an axis.",
     "ai.graphcore.DynamicUpdate:1",
+    {Trait.UPDATE},
     requires=lambda x, update, start, axis: _window_within(2, update.shape[axis], x.shape[axis]),
     axes=lambda x, update, start, axis: mixing(x, [axis], range(len(x)), ()),
 )

@@ -49,6 +49,18 @@ LOOPS = {
     },
     "columns": {"times": 4, "carry": {"v": "x.T"}, "next": {"v": BOUNDED("w @ v")}},
     "indexed": {"times": 9, "index": "i", "carry": {"v": "x"}, "next": {"v": "v - xs[i]"}},
+    "along each row": {
+        "times": 5,
+        "carry": {"v": "x"},
+        "nodes": {"moved": "pad(take(sort(v), arange(20) // 2, 1), [[0, 0], [1, 0]])"},
+        "next": {"v": BOUNDED("cumsum(moved, 1) - 1")},
+    },
+    "cache of columns": {
+        "times": 5,
+        "index": "i",
+        "carry": {"v": "x"},
+        "next": {"v": "v.at[:, i].add(1)"},
+    },
     "rows that meet": {"times": 3, "carry": {"v": "x"}, "next": {"v": BOUNDED("v - sum(v)")}},
     "exit by the data": {"while": "max(v) < 20", "carry": {"v": "x"}, "next": {"v": "v + 3"}},
     "stencil": {
@@ -84,6 +96,7 @@ SHARED = {
     "recurrence",
     "columns",
     "indexed",
+    "along each row",
     "independent trips",
 }
 

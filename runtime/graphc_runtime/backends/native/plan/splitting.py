@@ -21,6 +21,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.axes import part_attrs
+from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.shaping import resized
 
 _LEAST_WORK = 400_000
@@ -74,6 +75,9 @@ class Split:
         shapes = [tensor.info.shape for tensor in op.operands]
         axes: Sequence[Axis] | None = [None] * len(shapes)
         if axis is not None:
+            # An update touches little of its operand, so copying parts in and out would cost more.
+            if Trait.UPDATE in op.definition.traits:
+                raise _Inseparable
             axes = op.definition.axes(*shapes, **op.attrs).cut(axis, shapes)
         # Each part would meet a failure of its own, and only the earliest may be reported.
         if axes is None or any(axes[need.operand] is not None for need in open_requirements(op)):

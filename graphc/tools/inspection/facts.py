@@ -10,7 +10,7 @@ from graphc.compiler.lower.outline import Named, Outline, leaves_of
 from graphc.compiler.static.values import Unavailable, Value, describe
 from graphc.program import Program, outlined
 from graphc.tools.inspection.memory import constant_bytes, peak_bytes
-from graphc_runtime.backends.native.lowerings import needs_numpy
+from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.transforms.flatten import flatten
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph

@@ -9,7 +9,7 @@ from graphc.transforms.grad.rules import FLAT, RULES, SUBSTITUTES
 from graphc_runtime.backends.ipu.dialect.profile import POPART
 from graphc_runtime.backends.ipu.transforms.overflow import guard_against_overflow
 from graphc_runtime.backends.ipu.transforms.ranges import Ranges, held
-from graphc_runtime.backends.native.lowerings import LOWERINGS
+from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.semantics.kernels import KERNELS
 from graphc_schema.composites import EXPANSIONS
@@ -94,7 +94,7 @@ def _tables(op):
     if op in EXPANSIONS:
         return
     if op.name not in {"assert", *_ACROSS_REPLICAS}:
-        yield "C: native/kernels/formulas.py if elementwise, or native/lowerings", op in LOWERINGS
+        yield "C: native/kernels/formulas.py if elementwise, or native/emitters", op in EMITTERS
     yield "ONNX: onnx/emitters", (op in STANDARD.emitters) != (op in STANDARD.declined)
     yield (
         "PopART: onnx/emitters, or ipu/dialect",

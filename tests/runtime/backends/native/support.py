@@ -12,14 +12,14 @@ from tests.schema.ops.sample import type_of
 EAGER = {
     "graphc_runtime.backends.native.emit.builder.LEAST_SHARED_COST": 1,
     "graphc_runtime.backends.native.kernels.nests.LEAST_SHARED_COST": 1,
-    "graphc_runtime.backends.native.lowerings.tiles.LEAST_SHARED_COST": 1,
-    "graphc_runtime.backends.native.lowerings.windows.LEAST_SHARED_COST": 1,
+    "graphc_runtime.backends.native.emitters.tiles.LEAST_SHARED_COST": 1,
+    "graphc_runtime.backends.native.emitters.windows.LEAST_SHARED_COST": 1,
     "graphc_runtime.backends.native.emit.builder.LARGEST_LOCAL_BYTES": 8,
     "graphc_runtime.backends.native.plan.trips._LEAST_SHARED_WORK": 1,
     "graphc_runtime.backends.native.plan.splitting._LEAST_WORK": 1,
     "graphc_runtime.backends.native.plan.splitting._SHORTEST_DENSE_PART": 1,
-    "graphc_runtime.backends.native.lowerings.reductions._LONGEST_RUN": 24,
-    "graphc_runtime.backends.native.lowerings.reductions._BLOCK": 8,
+    "graphc_runtime.backends.native.emitters.reductions._LONGEST_RUN": 24,
+    "graphc_runtime.backends.native.emitters.reductions._BLOCK": 8,
 }
 """Thresholds with which small programs take the paths of large ones."""
 NO_INLINING = {

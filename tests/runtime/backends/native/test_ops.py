@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from graphc_runtime.backends.native.lowerings import LOWERINGS
+from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.semantics.kernels import KERNELS
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.ops.definition import Trait
@@ -18,9 +18,9 @@ from tests.schema.ops.samples import SAMPLES
 BATCHES = [list(SAMPLES)[first : first + 4] for first in range(0, len(SAMPLES), 4)]
 
 
-def test_every_primitive_has_a_lowering():
+def test_every_primitive_has_an_emitter():
     among_replicas = {op for op in KERNELS if {Trait.PER_REPLICA, Trait.COLLECTIVE} & {*op.traits}}
-    assert KERNELS.keys() - LOWERINGS.keys() == {ASSERT, *among_replicas}
+    assert KERNELS.keys() - EMITTERS.keys() == {ASSERT, *among_replicas}
 
 
 def traits(sample):

@@ -14,12 +14,12 @@ from graphc_runtime.backends.native.emit.regions import scratch
 from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
+from graphc_runtime.backends.native.emitters import EMITTERS, needs_numpy
+from graphc_runtime.backends.native.emitters.context import Context
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.kernel import pointer_to
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.values import Load, Value
-from graphc_runtime.backends.native.lowerings import LOWERINGS, needs_numpy
-from graphc_runtime.backends.native.lowerings.context import Context
 from graphc_runtime.backends.native.plan.fusion import fusible_tensors
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -134,7 +134,7 @@ class GraphWriter:
         present = iter(operands)
         inputs = [tensor and next(present) for tensor in op.inputs]
         context = Context(self.build, self.scopes, op)
-        return [LOWERINGS[op.definition](context, *inputs, **op.attrs)]
+        return [EMITTERS[op.definition](context, *inputs, **op.attrs)]
 
     def _through_buffers(
         self, op: Op, operands: Sequence[Value], call: str, cost: int, *uses: Buffer

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from graphc_runtime.analysis.effects import open_requirements
+from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS, Formula
 from graphc_runtime.backends.native.kernels.kernel import Machine
-from graphc_runtime.backends.native.lowerings import needs_numpy
 from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_shape, loop_like
 from graphc_runtime.backends.native.plan.trips import likely_trips, work_of
 from graphc_schema.ir.module import Ir

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.backends.native.kernels.kernel import Machine
-from graphc_runtime.backends.native.lowerings import needs_numpy
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import cast
 
+from graphc_runtime.backends.native.emitters.context import Context, Emitter
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.values import Load, Value
-from graphc_runtime.backends.native.lowerings.context import Context, Lowering
 from graphc_schema.ops.checks import CLASS_LABELS, FAIL
 from graphc_schema.ops.creation import IOTA, RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
@@ -17,7 +17,7 @@ from graphc_schema.types import DType, Shape
 _COST_OF_A_GROUP = 100
 
 
-def _elementwise(definition: OpDef) -> Lowering:
+def _elementwise(definition: OpDef) -> Emitter:
     return lambda cx, *operands: cx.build.apply(definition, cx.result.dtype, *operands)
 
 
@@ -36,7 +36,7 @@ def _random_bits(cx: Context, seed: Value, shape: Shape) -> Value:
     return words
 
 
-LOWERINGS: dict[OpDef, Lowering] = {
+EMITTERS: dict[OpDef, Emitter] = {
     **{definition: _elementwise(definition) for definition in FORMULAS},
     STOP_GRADIENT: lambda cx, x: x,
     CLASS_LABELS: lambda cx, labels: labels,

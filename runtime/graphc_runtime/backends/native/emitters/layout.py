@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emitters.context import Context, Emitter
 from graphc_runtime.backends.native.kernels.values import Value
-from graphc_runtime.backends.native.lowerings.context import Context, Lowering
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.shaping import BROADCAST_TO, CONCAT, PAD, RESHAPE, TRANSPOSE
@@ -38,7 +38,7 @@ def padded(build: Builder, x: Value, fill: Value, widths: Widths) -> Value:
     return surrounded(build, x, [before for before, _ in widths], build.broadcast(fill, shape))
 
 
-LOWERINGS: dict[OpDef, Lowering] = {
+EMITTERS: dict[OpDef, Emitter] = {
     RESHAPE: lambda cx, x, shape: cx.build.reshaped(x, shape),
     TRANSPOSE: lambda cx, x, axes: x.transposed(axes),
     BROADCAST_TO: lambda cx, x, shape: cx.build.broadcast(x, shape),

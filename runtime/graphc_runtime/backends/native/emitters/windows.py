@@ -7,15 +7,15 @@ from typing import Any
 
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.regions import repeated, shared
+from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
+from graphc_runtime.backends.native.emitters.layout import padded
+from graphc_runtime.backends.native.emitters.products import multiply
+from graphc_runtime.backends.native.emitters.reductions import reduced
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value, applied
-from graphc_runtime.backends.native.lowerings.context import Context, Lowering, in_f32
-from graphc_runtime.backends.native.lowerings.layout import padded
-from graphc_runtime.backends.native.lowerings.products import multiply
-from graphc_runtime.backends.native.lowerings.reductions import reduced
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, DIVIDE, FLOOR_DIVIDE, MAXIMUM, MULTIPLY, REMAINDER
@@ -129,7 +129,7 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
     return result
 
 
-LOWERINGS: dict[OpDef, Lowering] = {
+EMITTERS: dict[OpDef, Emitter] = {
     CONV: in_f32(_conv),
     MAX_POOL: in_f32(lambda cx, x, **attrs: _pooled(cx, x, MAXIMUM, **attrs)),
     AVG_POOL: in_f32(_avg_pool),

@@ -10,10 +10,10 @@ from typing import cast
 import numpy as np
 
 from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
+from graphc_runtime.backends.native.emitters.layout import surrounded
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
 from graphc_runtime.backends.native.kernels.values import Literal, Load, Value, applied
-from graphc_runtime.backends.native.lowerings.context import Context, Lowering, in_f32
-from graphc_runtime.backends.native.lowerings.layout import surrounded
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, LESS, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import (
@@ -130,7 +130,7 @@ def _dynamic_update(cx: Context, x: Value, update: Value, start: Value, axis: in
     return x
 
 
-LOWERINGS: dict[OpDef, Lowering] = {
+EMITTERS: dict[OpDef, Emitter] = {
     SLICE: _gather,
     GATHER: _gather,
     SCATTER: _scatter,

@@ -9,11 +9,11 @@ from numpy.lib.stride_tricks import as_strided
 
 from graphc_runtime.backends.native.emit.aligned import aligned_zeros
 from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
+from graphc_runtime.backends.native.emitters.reductions import reduce_into
+from graphc_runtime.backends.native.emitters.tiles import choose_tile, multiply_by_tiles
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.values import Value, applied
-from graphc_runtime.backends.native.lowerings.context import Context, Lowering, in_f32
-from graphc_runtime.backends.native.lowerings.reductions import reduce_into
-from graphc_runtime.backends.native.lowerings.tiles import choose_tile, multiply_by_tiles
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
 from graphc_schema.ops.networks import MATMUL
@@ -170,4 +170,4 @@ def _packed_array(array: Array, shape: Shape) -> Array:
     return panels
 
 
-LOWERINGS: dict[OpDef, Lowering] = {MATMUL: in_f32(_matmul)}
+EMITTERS: dict[OpDef, Emitter] = {MATMUL: in_f32(_matmul)}

@@ -1,4 +1,4 @@
-"""What a lowering works with."""
+"""What an emitter works with."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ class Context(NamedTuple):
         return self.op.output.info
 
 
-Lowering: TypeAlias = Callable[..., Value]
+Emitter: TypeAlias = Callable[..., Value]
 """Takes a context, the operands' values and the attributes. No result is empty."""
 
 
-def in_f32(lowering: Lowering) -> Lowering:
+def in_f32(emitter: Emitter) -> Emitter:
     """Computes in f32 for half-precision operands, and so rounds only once."""
 
     def widened(cx: Context, *operands: Value | None, **attrs: Any) -> Value:
         wide = (cx.build.cast(x, DType.F32) if x and x.dtype.is_half else x for x in operands)
-        return cx.build.cast(lowering(cx, *wide, **attrs), cx.result.dtype)
+        return cx.build.cast(emitter(cx, *wide, **attrs), cx.result.dtype)
 
     return widened

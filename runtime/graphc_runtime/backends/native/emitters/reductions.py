@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emitters.context import Context, Emitter
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value
-from graphc_runtime.backends.native.lowerings.context import Context, Lowering
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY
@@ -55,7 +55,7 @@ def _accumulated(cx: Context, x: Value) -> Value:
     return cx.build.cast(x, DType.F32 if cx.result.dtype.is_half else cx.result.dtype)
 
 
-def _reduction(combine: OpDef) -> Lowering:
+def _reduction(combine: OpDef) -> Emitter:
     def lower(cx: Context, x: Value, axis: Shape, keepdims: bool) -> Value:
         result = reduced(cx.build, _accumulated(cx, x), Reduction(combine, axis))
         return cx.build.cast(cx.build.reshaped(result, cx.result.shape), cx.result.dtype)
@@ -67,7 +67,7 @@ def _along(build: Builder, x: Value, axis: int | None) -> tuple[Value, int]:
     return (build.reshaped(x, (x.size,)), 0) if axis is None else (x, axis)
 
 
-def _position(combine: OpDef) -> Lowering:
+def _position(combine: OpDef) -> Emitter:
     def lower(cx: Context, x: Value, axis: int | None, keepdims: bool) -> Value:
         x, axis = _along(cx.build, cx.build.computed(x), axis)
         result = cx.build.allocate(DType.I64, x.sliced(axis, 0, 1).shape)
@@ -84,7 +84,7 @@ def _cumsum(cx: Context, x: Value, axis: int | None) -> Value:
     return cx.build.cast(result, cx.result.dtype)
 
 
-LOWERINGS: dict[OpDef, Lowering] = {
+EMITTERS: dict[OpDef, Emitter] = {
     ops.SUM: _reduction(ADD),
     ops.PROD: _reduction(MULTIPLY),
     ops.MAX: _reduction(MAXIMUM),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import cast
 
+from graphc_runtime.backends.native.emitters.context import Context, Emitter
 from graphc_runtime.backends.native.kernels.buffers import computed_type
 from graphc_runtime.backends.native.kernels.kernel import Kernel, pointer_to
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Load, Value
-from graphc_runtime.backends.native.lowerings.context import Context, Lowering
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.reductions import ARGSORT, ARGTOPK, SORT
@@ -52,7 +52,7 @@ def _leading(cx: Context, x: Value, k: int, axis: int, largest: bool) -> tuple[V
     return build.cast(values, x.dtype).transposed_back(order), indices.transposed_back(order)
 
 
-LOWERINGS: dict[OpDef, Lowering] = {
+EMITTERS: dict[OpDef, Emitter] = {
     ARGTOPK: lambda cx, x, k, axis, largest: _leading(cx, x, k, axis, largest)[1],
     ARGSORT: lambda cx, x, axis, descending: _leading(cx, x, x.shape[axis], axis, descending)[1],
     SORT: lambda cx, x, axis, descending: _leading(cx, x, x.shape[axis], axis, descending)[0],

@@ -1,0 +1,31 @@
+"""How each primitive is computed."""
+
+from graphc_runtime.backends.native.emitters import (
+    elementwise,
+    indexing,
+    layout,
+    ordering,
+    products,
+    reductions,
+    windows,
+)
+from graphc_runtime.backends.native.emitters.context import Emitter
+from graphc_schema.ir.op import Op
+from graphc_schema.ops.definition import OpDef
+
+EMITTERS: dict[OpDef, Emitter] = {
+    **elementwise.EMITTERS,
+    **indexing.EMITTERS,
+    **layout.EMITTERS,
+    **ordering.EMITTERS,
+    **products.EMITTERS,
+    **reductions.EMITTERS,
+    **windows.EMITTERS,
+}
+
+
+def needs_numpy(op: Op) -> bool:
+    """Whether no C is written for this use of an op."""
+    if op.site or not any(tensor.info.size for tensor in op.outputs):
+        return False
+    return op.definition not in EMITTERS or ordering.is_long(op)

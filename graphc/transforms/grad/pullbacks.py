@@ -11,15 +11,8 @@ from graphc_schema.composites.terms import Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops import elementwise
+from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.indexing import GATHER
-
-_COSTLY = frozenset(
-    {elementwise.EXP, elementwise.EXPM1, elementwise.LOG, elementwise.LOG1P, elementwise.POW}
-    | {elementwise.SIN, elementwise.COS, elementwise.TAN, elementwise.TANH, elementwise.ERF}
-    | {elementwise.SIGMOID, elementwise.SILU, elementwise.SOFTPLUS, elementwise.GELU}
-)
-
 
 _MOST_RECOMPUTED = 8
 
@@ -146,7 +139,7 @@ class _Saving:
         return (
             op.is_view
             or op.definition is GATHER
-            or (op.is_elementwise and op.definition not in _COSTLY)
+            or (op.is_elementwise and Trait.COSTLY not in op.definition.traits)
         )
 
 

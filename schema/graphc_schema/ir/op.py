@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.ops.axes import AxisMap
 from graphc_schema.ops.definition import Attrs, OpDef, Requirement, Trait
 from graphc_schema.types import TensorInfo
 
@@ -135,8 +136,21 @@ class Op:
         return Trait.IPU_COPY in self.definition.traits
 
     @property
+    def axes(self) -> AxisMap:
+        return self.definition.axes(*(tensor.info.shape for tensor in self.operands), **self.attrs)
+
+    @property
     def output_batch_axis(self) -> int | None:
-        return self.definition.batch_axis(*self.input_infos, **self.attrs)
+        """The first axis, unless the op reduces it or only reorders the axes."""
+        if not self.definition.operands or Trait.UNBATCHED in self.definition.traits:
+            return None
+        axes = self.axes
+        labels = axes.operands[0] if len(axes.operands) == 1 else ()
+        if not labels or labels[0] in axes.whole:
+            return 0
+        if labels[0] not in axes.result:
+            return None
+        return axes.result.index(labels[0]) if {*labels} == {*axes.result} else 0
 
     @property
     def requirements(self) -> Sequence[Requirement]:

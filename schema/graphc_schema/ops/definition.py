@@ -14,6 +14,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.naming import too_few_inputs, unknown_keyword
 from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, mixed_dtypes, wrong_dtype
 from graphc_schema.diagnostics.wording import counted
+from graphc_schema.ops.axes import AxisMap, making
 from graphc_schema.types import BOOL_SCALAR, DType, TensorInfo
 
 Attrs: TypeAlias = Mapping[str, Any]
@@ -27,8 +28,12 @@ class Trait(Enum):
     """What passes and back ends may assume of an op."""
 
     ELEMENTWISE = auto()
+    COSTLY = auto()
+    """An elementwise op whose result a gradient should save, and not compute again."""
     VIEW = auto()
     """The result only rearranges, repeats or selects the first operand's elements."""
+    UPDATE = auto()
+    """The result is the first operand with some elements changed, which can be done in place."""
     SIDE_EFFECT = auto()
     NEEDS_SEED = auto()
     IPU_COPY = auto()
@@ -38,6 +43,8 @@ class Trait(Enum):
     """Waits for every replica, so it must run exactly where and as often as it is written."""
     FIELDWISE = auto()
     """Given records, the op applies to each field."""
+    UNBATCHED = auto()
+    """`Tensor.batch_axis` does not follow an operand's batch through the op."""
     INTERNAL = auto()
     """Only the compiler and expansions make this op; a spec cannot call it by name."""
 
@@ -114,17 +121,9 @@ class Requirement(NamedTuple):
     failure: Callable[[int], Fault]
 
 
-def _first_axis(*operands: TensorInfo, **attrs: object) -> int | None:
-    return 0
-
-
-def no_batch_axis(*operands: TensorInfo, **attrs: object) -> int | None:
-    return None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class OpDef:
-    """`rule`, `requires`, `batch_axis` and `work` take the operands' types by position, and the
+    """`rule`, `requires` and `work` take the operands' types by position, and the
     canonical attributes by name. `identifier` is `domain.Type:version`, where a standard op has
     the same meaning."""
 
@@ -138,8 +137,9 @@ class OpDef:
     results: tuple[str, ...] | None = None
     """The labels of several results. Empty where they form a list; None for one result."""
     requires: Callable[..., Sequence[Requirement]] | None = None
-    batch_axis: Callable[..., int | None] = _first_axis
-    """Where the results have the batch that the operands have on their first axis."""
+    axes: Callable[..., AxisMap] = making
+    """Takes the shapes of the operands that are present, and the attributes. By default, as for a
+    site, all of each operand is needed and nothing is said of the results."""
     work: Callable[..., int] | None = None
     """The cost in elementwise steps, where it is far above the size of operands and results."""
     implied: tuple[Attribute, ...] = ()

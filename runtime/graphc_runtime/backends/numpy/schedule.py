@@ -5,13 +5,11 @@ import heapq
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.indexing import DYNAMIC_UPDATE, SCATTER, SCATTER_ADD
-
-_UPDATES = (SCATTER, SCATTER_ADD, DYNAMIC_UPDATE)
+from graphc_schema.ops.definition import Trait
 
 
 def is_update(op: Op) -> bool:
-    return op.definition in _UPDATES
+    return Trait.UPDATE in op.definition.traits
 
 
 def schedule(graph: Graph) -> list[Op]:

@@ -10,10 +10,10 @@ from typing import cast
 import numpy as np
 
 from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
+from graphc_runtime.backends.native.emitters.layout import surrounded
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
 from graphc_runtime.backends.native.kernels.values import Literal, Load, Value, applied
-from graphc_runtime.backends.native.lowerings.context import Context, Lowering, in_f32
-from graphc_runtime.backends.native.lowerings.layout import surrounded
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, LESS, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import (
@@ -24,6 +24,7 @@ from graphc_schema.ops.indexing import (
     SCATTER_ADD,
     SLICE,
     Pattern,
+    index_position,
 )
 from graphc_schema.types import DType
 
@@ -57,12 +58,9 @@ def _selected(build: Builder, x: Value, indices: Sequence[Value], pattern: Patte
             x = x.sliced(axis, _start(build, index, x.shape[axis]), 1)
     chosen = np.broadcast_shapes(*(index.shape for index in indices))
     kept = [axis for axis in range(x.rank) if axis not in axes]
-    at = axes[0] if axes and axes[-1] - axes[0] < len(axes) else 0
-    shape = (
-        *(x.shape[axis] for axis in kept[:at]),
-        *chosen,
-        *(x.shape[axis] for axis in kept[at:]),
-    )
+    at = index_position(pattern)
+    sizes = [x.shape[axis] for axis in kept]
+    shape = (*sizes[:at], *chosen, *sizes[at:])
     moves = [(axis, 1) for axis in (*kept[:at], *[None] * len(chosen), *kept[at:])]
     if not tables or isinstance(x.node, Literal):
         return x.remapped(shape, moves)
@@ -132,7 +130,7 @@ def _dynamic_update(cx: Context, x: Value, update: Value, start: Value, axis: in
     return x
 
 
-LOWERINGS: dict[OpDef, Lowering] = {
+EMITTERS: dict[OpDef, Emitter] = {
     SLICE: _gather,
     GATHER: _gather,
     SCATTER: _scatter,

@@ -209,6 +209,9 @@ class Namespace:
             yield namespace
             namespace = namespace.parent
 
+    def owner_of(self, name: str) -> Namespace | None:
+        return next((outer for outer in self.outwards() if name in outer.values), None)
+
     def has_callable(self, name: str) -> bool:
         return name in self.graphs or name in self.imports
 

@@ -5,7 +5,7 @@ from graphc.compiler.vocabulary import BUILTIN_VALUES, FUNCTIONS
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.naming import unknown_callable, unknown_name
 from graphc_schema.diagnostics.specs.typing_rules import UNSIZED_DTYPES
-from graphc_schema.diagnostics.wording import listing, nearest
+from graphc_schema.diagnostics.wording import nearest, suggest
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.spec.expressions.syntax import Call
 from graphc_schema.spec.expressions.tokens import WORD_VALUES
@@ -52,7 +52,7 @@ def unknown_value(
     elif any(name in outer.graphs for outer in scopes):
         hint = f"`{name}` is a graph; call it, as in `{name}(...)`"
     elif name in UNSIZED_DTYPES:
-        hint = f"did you mean the dtype `{UNSIZED_DTYPES[name]}`?"
+        hint = suggest([UNSIZED_DTYPES[name]], "the dtype ")
     visible = [value for outer in scopes for value in outer.values] if compare else []
     fault = unknown_name(name, [*visible, *BUILTIN_VALUES, *WORD_VALUES], hint)
     if is_label:
@@ -69,13 +69,10 @@ def unknown_call(call: Call, scope: Namespace) -> Fault:
         for alias, file in scopes[-1].imports.items()
         for member in (file.main.body.graphs if file else ())
     }
-    is_value, op, hint = (
-        any(call.callee[0] in outer.values for outer in scopes),
-        _OTHER_NAMES.get(last, last),
-        None,
-    )
+    is_value, op = scope.owner_of(call.callee[0]) is not None, _OTHER_NAMES.get(last, last)
+    hint: str | None = None
     if namesakes := [path for path, member in imported.items() if member == last]:
-        hint = f"did you mean {listing(namesakes, 'or')}?"
+        hint = suggest(namesakes)
     elif len(call.callee) > 1 and (op in ops or is_value):
         meant = op if op in ops else (nearest(last, ops) or [last])[0]
         hint = f"write `{meant}({'.'.join(call.callee[:-1]) if is_value else 'x'}, ...)`"
@@ -84,7 +81,7 @@ def unknown_call(call: Call, scope: Namespace) -> Fault:
     elif call.kind == "op" and name in graphs:
         hint = f"`{name}` is a graph; write `call: {name}`"
     elif op in ops:
-        hint = f"did you mean `{op}`?"
+        hint = suggest([op])
     elif is_value:
         hint = f"`{name}` is a value, and cannot be called"
     return unknown_callable(name, ops if call.kind == "op" else [*graphs, *imported, *ops], hint)

@@ -24,6 +24,7 @@ from graphc_schema.diagnostics.specs.naming import (
     unknown_keyword,
     unknown_member,
 )
+from graphc_schema.diagnostics.wording import suggest
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.spec.expressions.parser import parse_expression
 from graphc_schema.spec.expressions.syntax import Call, Keyword, NamePath, Parsed, path_of
@@ -218,8 +219,8 @@ class Names:
         if keyword.name in known:
             return True
         fault = unknown_keyword(callee, keyword.name, known)
-        if (meant := TORCH_KEYWORDS.get(keyword.name)) in known:
-            fault = fault.helping(f"did you mean `{meant}`?")
+        if (meant := TORCH_KEYWORDS.get(keyword.name)) and meant in known:
+            fault = fault.helping(suggest([meant]))
         self.report.add(fault.at(keyword.span))
         return False
 

@@ -6,7 +6,6 @@ from lsprotocol import types
 
 from graphc.tools.formatting import format_text
 from graphc.tools.lsp.client import Client
-from graphc.tools.lsp.fixes import fixes_for
 from graphc.tools.lsp.knowledge.files import uri_of
 from graphc.tools.lsp.knowledge.labels import labels_touching
 from graphc.tools.lsp.problems import problems_of
@@ -68,14 +67,15 @@ def quick_fixes(
             diagnostics=[problem.to_protocol(client.positions)],
             is_preferred=rank == 0,
             edit=types.WorkspaceEdit(
-                {file.uri: [types.TextEdit(client.positions.range(fix.span), fix.text)]}
+                {file.uri: [types.TextEdit(client.positions.range(place), fix.text)]}
             ),
         )
         for problem in problems_of(file.analysis)
         if problem.span == problem.diagnostic.span
         and problem.span.start <= end
         and start <= problem.span.end
-        for rank, fix in enumerate(fixes_for(problem.diagnostic))
+        for rank, fix in enumerate(problem.diagnostic.fixes)
+        if (place := fix.place_in(problem.span))
     ]
 
 

@@ -21,7 +21,7 @@ def moved_to_call(fault: Fault, call: Span, graph: str | None = None) -> Fault:
     inside = f"in {what}{f' of graph {graph}' if graph else ''}, at {span}"
     # The help is in the library's names, and so is no advice for the call.
     advice = [f"for that expression: {help}"] if help else []
-    return Fault(replace(fault.diagnostic, span=call, help=None)).noting(inside, *advice)
+    return Fault(replace(fault.diagnostic, span=call)).helping(None).noting(inside, *advice)
 
 
 def called_at(fault: Fault, call: Span) -> Fault:

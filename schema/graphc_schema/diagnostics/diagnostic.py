@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from graphc_schema.diagnostics.fixes import Fix
 from graphc_schema.diagnostics.span import Span
 
 Severity: TypeAlias = Literal["error", "warning"]
@@ -27,6 +28,8 @@ class Diagnostic:
     label: str | None = None
     help: str | None = None
     notes: tuple[str, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    """What `help` suggests, the likeliest first."""
 
     @property
     def file(self) -> str | None:

@@ -10,6 +10,7 @@ from typing import NamedTuple, ParamSpec
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic, Severity
 from graphc_schema.diagnostics.errors import Error, InternalError
+from graphc_schema.diagnostics.fixes import Advice
 from graphc_schema.diagnostics.span import Span
 
 Facts = ParamSpec("Facts")
@@ -44,7 +45,8 @@ class Fault(Error, ValueError):
         return Fault(replace(self.diagnostic, notes=self.diagnostic.notes + notes))
 
     def helping(self, text: str | None) -> Fault:
-        return Fault(replace(self.diagnostic, help=text))
+        fixes = text.fixes if isinstance(text, Advice) else ()
+        return Fault(replace(self.diagnostic, help=text and str(text), fixes=fixes))
 
 
 def problem(
@@ -57,7 +59,9 @@ def problem(
         @wraps(describe)
         def make(*args: Facts.args, **kwargs: Facts.kwargs) -> Fault:
             message, label, help_text, notes = describe(*args, **kwargs)
-            return Fault(Diagnostic(code, severity, message, None, label, help_text, notes))
+            return Fault(Diagnostic(code, severity, message, None, label, notes=notes)).helping(
+                help_text
+            )
 
         return make
 

@@ -1,7 +1,9 @@
 """Phrases that many messages share."""
 
 import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from graphc_schema.diagnostics.fixes import Advice, Fix
 
 _MOST_LISTED = 8
 _MOST_COMPARED = 2000
@@ -31,7 +33,16 @@ def nearest(word: str, candidates: Iterable[str], most: int = 1) -> list[str]:
 
 def did_you_mean(word: str, candidates: Iterable[str], most: int = 1) -> str | None:
     close = nearest(word, candidates, most)
-    return f"did you mean {listing(close, 'or')}?" if close else None
+    return suggest(close) if close else None
+
+
+def suggest(words: Sequence[str], lead: str = "") -> Advice:
+    fixes = (Fix(f"Change to `{shorten(word)}`", word, respells=True) for word in words)
+    return Advice(f"did you mean {lead}{listing(words, 'or')}?").fixed_by(fixes)
+
+
+def quote_it(quoted: str) -> Advice:
+    return Advice(f"quote it: {quoted}").fixed_by([Fix("Quote the value", quoted)])
 
 
 def suggest_or_list(word: str, candidates: Iterable[str], noun: str, most: int = 1) -> str:

@@ -6,7 +6,7 @@ from pydantic_core import ErrorDetails
 
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.reading import needs_quotes, wrong_form
-from graphc_schema.diagnostics.wording import did_you_mean, listing, shorten
+from graphc_schema.diagnostics.wording import did_you_mean, listing, quote_it, shorten
 from graphc_schema.spec.assembly import MISREAD, describe_data
 from graphc_schema.spec.origin import Origin
 
@@ -39,7 +39,7 @@ def form_fault(error: ErrorDetails, origin: Origin) -> Fault:
     expected = error["msg"] if kind == "expected" else _EXPECTED.get(kind, "another kind of value")
     fix = None
     if kind == "string_type" and isinstance(value, bool | int | float):
-        fix = f'quote it: "{written or value}"'
+        fix = quote_it(f'"{written or value}"')
     elif kind == "too_long":
         return wrong_form(expected, listing(value), "start each entry with its own `- `").at(span)
     elif kind == "list_type" and isinstance(value, str):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from graphc_schema.diagnostics.problem import Words, problem
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.wording import listing, shorten, suggest_or_list
+from graphc_schema.diagnostics.wording import listing, quote_it, shorten, suggest_or_list
 
 
 @problem("G0101")
@@ -44,7 +44,7 @@ def yaml_tag(tag: str) -> Words:
 
 @problem("G0106")
 def needs_quotes(cause: str, quoted: str) -> Words:
-    return Words(f"YAML does not read this as one value: {cause}", help=f"quote it: {quoted}")
+    return Words(f"YAML does not read this as one value: {cause}", help=quote_it(quoted))
 
 
 @problem("G0107")

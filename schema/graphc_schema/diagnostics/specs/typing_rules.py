@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from graphc_schema.diagnostics.problem import Words, problem
-from graphc_schema.diagnostics.wording import listing, shorten, suggest_or_list
+from graphc_schema.diagnostics.wording import listing, shorten, suggest, suggest_or_list
 
 UNSIZED_DTYPES = {"float": "f32", "double": "f64", "half": "f16", "int": "i64", "long": "i64"}
 
@@ -85,7 +85,7 @@ def type_mismatch(what: str, declared: object, found: object) -> Words:
 @problem("G0313")
 def unknown_dtype(name: str, known: Iterable[str]) -> Words:
     unsized = UNSIZED_DTYPES.get(name)
-    fix = f"did you mean `{unsized}`?" if unsized else suggest_or_list(name, known, "dtypes")
+    fix = suggest([unsized]) if unsized else suggest_or_list(name, known, "dtypes")
     return Words(f"unknown dtype `{shorten(name)}`", help=fix)
 
 

@@ -25,7 +25,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from graphc.api import check, compile, from_onnx, load, loads
+    from graphc.api import compile, from_onnx, load, loads
+    from graphc.checking import check
     from graphc.program import Program
     from graphc_runtime.session import Session
     from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -42,12 +43,13 @@ else:
     # Each name is imported when it is first used, so that no command pays for numpy or pydantic
     # unless it needs them.
     _HOMES = {
-        **dict.fromkeys(("check", "compile", "from_onnx", "load", "loads"), "graphc.api"),
+        **dict.fromkeys(("compile", "from_onnx", "load", "loads"), "graphc.api"),
         **dict.fromkeys(
             ("BackendError", "Error", "InputError", "RunError", "SpecError"),
             "graphc_schema.diagnostics.errors",
         ),
         **dict.fromkeys(("DType", "TensorInfo"), "graphc_schema.types"),
+        "check": "graphc.checking",
         "Diagnostic": "graphc_schema.diagnostics.diagnostic",
         "Program": "graphc.program",
         "Session": "graphc_runtime.session",

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from graphc.program import Program, program_of, read_weights
+from graphc.program import Program, program_of
 from graphc_runtime.files.root import check_inside
-from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
@@ -20,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from onnx import ModelProto
 
-    from graphc.compiler.frontend import ResolvedSpec, StrPath
+    from graphc.compiler.queries.resolved import ResolvedSpec, StrPath
     from graphc_schema.spec.models import Spec
 
 Params: TypeAlias = Mapping[str, object] | None
@@ -34,7 +31,7 @@ def load(
 
     `root` refuses `hf://` and every file outside that folder.
     """
-    return read_weights(load_lazily(path, params, optimize=optimize, root=root))
+    return _with_weights(load_lazily(path, params, optimize=optimize, root=root))
 
 
 def load_lazily(
@@ -50,7 +47,7 @@ def loads(
     text: str, params: Params = None, *, optimize: bool = True, root: StrPath | None = None
 ) -> Program:
     """Builds a spec from YAML or JSON text. Its file paths start at the working directory."""
-    return read_weights(program_of(_frontend().from_text(text, root), params or {}, optimize))
+    return _with_weights(program_of(_frontend().from_text(text, root), params or {}, optimize))
 
 
 def compile(
@@ -61,67 +58,7 @@ def compile(
     root: StrPath | None = None,
 ) -> Program:
     """Builds a spec that was made in Python. Its tensor sources may be numpy arrays."""
-    return read_weights(program_of(_frontend().from_data(spec, root), params or {}, optimize))
-
-
-def check(
-    path: StrPath | Spec | Mapping[str, Any],
-    params: Params = None,
-    *,
-    root: StrPath | None = None,
-    target: str | None = None,
-) -> list[Diagnostic]:
-    """A spec's errors or, if it has none, its warnings. Takes what `load` or `compile` takes, and
-    never raises for a bad spec.
-
-    `target="ipu"` adds what an IPU could not run or hold.
-    """
-    return findings(path, params or {}, root, target)[0]
-
-
-def findings(
-    spec: StrPath | Spec | Mapping[str, Any],
-    params: Mapping[str, object],
-    root: StrPath | None,
-    target: str | None,
-) -> tuple[list[Diagnostic], list[str]]:
-    """What `check` gives, and the lines of the target's report on memory."""
-    if isinstance(spec, str | os.PathLike) and is_compiled(spec):
-        return _on_target(partial(_load_compiled, Path(spec), params, root), target)
-    resolved = (
-        _frontend().from_path(spec, root, params)
-        if isinstance(spec, str | os.PathLike)
-        else _frontend().from_data(spec, root)
-    )
-    found = resolved.check(params)
-    if target is None or _has_errors(found):
-        return found, []
-
-    def on_target(own: Mapping[str, object]) -> tuple[list[Diagnostic], list[str]]:
-        return _on_target(partial(program_of, resolved, own, optimize=True), target)
-
-    found, report = on_target(params)
-    if not _has_errors(found):
-        found += resolved.errors_of_tests(params, lambda own: on_target(own)[0])
-    return found, report
-
-
-def _on_target(
-    build: Callable[[], Program], target: str | None
-) -> tuple[list[Diagnostic], list[str]]:
-    try:
-        program = build()
-    except SpecError as error:
-        return error.diagnostics, []
-    if target is None:
-        return program.warnings, []
-    from graphc.tools.ipu_check import check_for_target
-
-    return check_for_target(program, target)
-
-
-def _has_errors(diagnostics: list[Diagnostic]) -> bool:
-    return any(diagnostic.severity == "error" for diagnostic in diagnostics)
+    return _with_weights(program_of(_frontend().from_data(spec, root), params or {}, optimize))
 
 
 def from_onnx(
@@ -136,7 +73,7 @@ def from_onnx(
     `params` gives named dimensions their defaults. `freeze` makes constants of inputs and of named
     dimensions.
     """
-    from graphc.onnx_import import import_model
+    from graphc.compiler.queries.models import import_model
     from graphc_schema.spec.models import Spec
 
     return Spec.model_validate(import_model(model, params or {}, freeze or {}, root).with_arrays())
@@ -146,9 +83,14 @@ def is_compiled(path: StrPath) -> bool:
     return Path(path).suffix.lower() == ".gcir"
 
 
+def _with_weights(program: Program) -> Program:
+    program.compilation.read_weights()
+    return program
+
+
 def _frontend() -> type[ResolvedSpec]:
     # Running a `.gcir` file imports neither the compiler nor pydantic.
-    from graphc.compiler.frontend import ResolvedSpec
+    from graphc.compiler.queries.resolved import ResolvedSpec
 
     return ResolvedSpec
 

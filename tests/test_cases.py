@@ -5,7 +5,7 @@ import re
 import pytest
 
 import graphc
-from graphc.compiler.frontend import ResolvedSpec
+from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 from tests.corpus import INVALID, VALID, case_name
 

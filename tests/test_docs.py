@@ -16,7 +16,7 @@ import pytest
 import graphc
 from docs import generate
 from graphc.cli import main
-from graphc.compiler.frontend import ResolvedSpec
+from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 
 ROOT = Path(__file__).parents[1]

@@ -9,7 +9,6 @@ from typing import Any
 
 from graphc.compiler.checks.certain_failures import report_certain_failures
 from graphc.compiler.checks.placement_order import report_placement_order
-from graphc.compiler.external_names import apply_external_names
 from graphc.compiler.lower import definitions
 from graphc.compiler.lower.calls.arguments import sizing_params
 from graphc.compiler.lower.coercion import to_tensors
@@ -17,9 +16,10 @@ from graphc.compiler.lower.context import Build, Context, Evaluator
 from graphc.compiler.lower.control import branches, loops, repeats
 from graphc.compiler.lower.expressions import indexing
 from graphc.compiler.lower.expressions import operators as expressions
-from graphc.compiler.lower.outline import Outline
+from graphc.compiler.lower.external_names import apply_external_names
+from graphc.compiler.lower.observations import Observations
+from graphc.compiler.lower.outline import Outliner
 from graphc.compiler.lower.state import apply_updates
-from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Report
 from graphc.compiler.sources.files import Files
 from graphc.compiler.static.growth import LimitReached
@@ -77,14 +77,10 @@ EVALUATORS: dict[type, Evaluator] = {
 
 
 def main_context(
-    file: SpecFile,
-    params: Mapping[str, Any],
-    files: Files,
-    report: Report,
-    evaluators: Mapping[type, Evaluator] = EVALUATORS,
+    file: SpecFile, params: Mapping[str, Any], files: Files, report: Report
 ) -> Context:
     """The main graph's scope, with nothing built in it but the params that the caller has set."""
-    build = Build(file, files, report, evaluators, definitions.define)
+    build = Build(file, files, report, EVALUATORS, definitions.define)
     cx = Context(build.main, file.main.body, None)
     for name, value in params.items():
         cx.values.put(tuple(name.split(".")), value)
@@ -110,13 +106,15 @@ def lower(
     params: Mapping[str, Any],
     files: Files,
     report: Report,
-    evaluators: Mapping[type, Evaluator] = EVALUATORS,
-    outline: Outline | None = None,
+    record: Outliner | Observations | None = None,
 ) -> Ir:
-    """The IR is whole only if no error has been reported. To see each expression's value, wrap the
-    `evaluators`."""
-    cx = main_context(file, params, files, report, evaluators)
-    cx.build.outline = outline
+    """The IR is whole only if no error has been reported. A tool may ask for a `record` of the
+    value of each name, or of each expression."""
+    cx = main_context(file, params, files, report)
+    if isinstance(record, Observations):
+        cx.build.evaluators = {kind: record.watching(work) for kind, work in EVALUATORS.items()}
+    else:
+        cx.build.outline = record
     ir, main = cx.build.ir, file.main
     with lowering(cx):
         cx.define_all()
@@ -139,11 +137,9 @@ def lower(
 
 def count_replicas(file: SpecFile, params: Mapping[str, Any], files: Files) -> int:
     """Builds only the `target`. A mistake in it counts as one replica, and a build reports it."""
-    targets = [d for d in file.main.body.definitions if d.kind is Kind.TARGET]
     cx = main_context(file, params, files, Report())
     with lowering(cx):
-        for definition in dependencies_first(targets):
-            cx.build.define(cx, definition)
+        cx.define_needed(d for d in file.main.body.definitions if d.kind is Kind.TARGET)
     return cx.build.ir.target.replicas
 
 

@@ -7,6 +7,7 @@ from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import Error, SpecError
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.python_limits import collection_paused, deep_recursion
 
 
 class Poisoned(Exception):
@@ -23,6 +24,10 @@ class Report:
             place = diagnostic.span if diagnostic.span and diagnostic.span.end else diagnostic
             self._found.setdefault((diagnostic.code, place), diagnostic)
 
+    def __iter__(self) -> Iterator[Diagnostic]:
+        """Errors and warnings alike, in the order in which they were found."""
+        return iter(self._found.values())
+
     @contextmanager
     def catching(self, span: Span | None = None) -> Iterator[None]:
         try:
@@ -32,17 +37,21 @@ class Report:
         except Poisoned:
             pass
 
+    @contextmanager
+    def compiling(self, span: Span) -> Iterator[None]:
+        """Surrounds a whole phase. A fault that ends it and has no place gets this one."""
+        with deep_recursion(), collection_paused(), self.catching(span):
+            yield
+
     @property
     def has_errors(self) -> bool:
-        return any(diagnostic.severity == "error" for diagnostic in self._found.values())
+        return any(diagnostic.severity == "error" for diagnostic in self)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
         """In the order of the text. Beside an error, a warning may be its echo, and is left out."""
         severity = "error" if self.has_errors else "warning"
-        kept = [
-            diagnostic for diagnostic in self._found.values() if diagnostic.severity == severity
-        ]
+        kept = [diagnostic for diagnostic in self if diagnostic.severity == severity]
         return sorted(kept, key=lambda d: (d.span.file, d.span.start) if d.span else ("", 0))
 
     def raise_errors(self) -> None:

@@ -19,24 +19,22 @@ from graphc_schema.diagnostics.span import whole_file
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from graphc.onnx_import.conversion import Imported
+    from graphc.onnx_import.model.request import Request
 
 
-def import_model(
+def read_request(
     model: ModelProto | str | os.PathLike[str],
-    params: Mapping[str, object] = {},
-    freeze: Mapping[str, Any] = {},
-    root: str | os.PathLike[str] | None = None,
-) -> Imported:
-    """Raises `SpecError`, with every part of the model that cannot be imported."""
+    params: Mapping[str, object],
+    freeze: Mapping[str, Any],
+    root: str | os.PathLike[str] | None,
+) -> Request:
+    """Raises `SpecError`, also where onnx, which the other modules import, is not installed."""
     try:
         require_extra("onnx", "onnx", "reading an ONNX model")
     except BackendError as error:
         raise SpecError(error.diagnostics) from None
-    from graphc.onnx_import.conversion import convert_model
     from graphc.onnx_import.model.request import Request
 
     source = Path(model) if isinstance(model, str | os.PathLike) else model
     with raising(SpecError, whole_file(str(source) if isinstance(source, Path) else "<model>")):
-        request = Request(source, params, freeze, None if root is None else Path(root))
-    return convert_model(request)
+        return Request(source, params, freeze, None if root is None else Path(root))

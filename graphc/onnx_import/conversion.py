@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeAlias
 
 import onnx
 
-from graphc.compiler.frontend import ResolvedSpec
 from graphc.onnx_import.expr.printer import Library, Printer, Section
 from graphc.onnx_import.expr.sizes import Size, Symbol, example, param, size_expr
 from graphc.onnx_import.expr.syntax import Block, Expr, Name, Weight
@@ -243,14 +242,17 @@ def _check_declared_dtype(value: onnx.ValueInfoProto, term: Term) -> None:
         raise ValueError(f"it is declared as {dtype_for(declared)}, and is {term.dtype}")
 
 
-def convert_model(request: Request) -> Imported:
-    """Raises `SpecError`, with every refusal."""
+def convert_model(
+    request: Request, errors_in: Callable[[Imported, str], list[Diagnostic]]
+) -> Imported:
+    """Raises `SpecError`, with every refusal. `errors_in` builds a spec under a name, since types
+    do not show everything: `x[:, 2]` needs a default of at least 3."""
     failure: list[Diagnostic] = []
     pinned: list[Imported] = []
     for sizes in defaults_to_try(request.open_shapes.values(), request.sizes):
         conversion, imported = _convert_for(request, sizes)
         errors = [fault.at(request.span).diagnostic for fault in conversion.faults]
-        if imported and not (errors := _errors_in(imported, request.span.file)):
+        if imported and not (errors := errors_in(imported, request.span.file)):
             if not conversion.is_pinned:
                 return imported
             pinned.append(imported)
@@ -280,9 +282,3 @@ def _convert_for(request: Request, sizes: Mapping[str, int]) -> tuple[Conversion
         if imported or not (deciding := conversion.deciding_inputs & conversion.unfrozen):
             return conversion, imported
         frozen |= deciding
-
-
-def _errors_in(imported: Imported, name: str) -> list[Diagnostic]:
-    """Types do not show everything: `x[:, 2]` needs a default of at least 3."""
-    diagnostics = ResolvedSpec.from_data(imported.with_arrays(), name=name).check({})
-    return [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from graphc.compiler.vocabulary import BUILTIN_VALUES
 from graphc_schema.spec.expressions.tokens import WORD_VALUES
+from graphc_schema.spec.vocabulary import BUILTIN_VALUES
 
 _LONGEST = 56
 _RESERVED = frozenset({*keyword.kwlist, *WORD_VALUES, *BUILTIN_VALUES, "T", "at"})

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphc.compiler.frontend import ResolvedSpec
-from graphc.compiler.test_data import TestData, params_for
-from graphc.compiler.tree import TestTree
-from graphc.program import program_of
+from graphc.compilation import BuildRequest
+from graphc.compiler.queries.resolved import ResolvedSpec
+from graphc.compiler.queries.spec_tests import SpecTest
 from graphc_runtime.replicas.ranks import ranks_of
-from graphc_runtime.session import run_repeatedly
+from graphc_runtime.session import Session, run_repeatedly
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import BackendError, InputError, RunError, SpecError
 from graphc_schema.diagnostics.problem import Fault
@@ -30,7 +29,7 @@ _MOST_SHOWN = 3
 class Outcome(NamedTuple):
     """`failures` is empty for a test that passed."""
 
-    test: TestTree
+    test: SpecTest
     failures: list[Diagnostic]
     seconds: float
 
@@ -50,7 +49,7 @@ def run_tests(spec: ResolvedSpec, options: Options) -> Iterator[Outcome]:
     with ranks.together("checked the names of a spec"):
         if spec.has_errors:
             raise SpecError(spec.check(options.params))
-    for test in spec.file.tests:
+    for test in spec.tests:
         started = time.perf_counter()
         try:
             with ranks.together(f"ran the test `{test.name}`"):
@@ -62,27 +61,24 @@ def run_tests(spec: ResolvedSpec, options: Options) -> Iterator[Outcome]:
         yield Outcome(test, failures, time.perf_counter() - started)
 
 
-def _run(spec: ResolvedSpec, test: TestTree, options: Options) -> list[Diagnostic]:
-    params = params_for(spec, test, {**options.params, **test.params})
-    program = program_of(spec, params, options.optimize)
-    reader = TestData(spec, params)
-    inputs = {
-        name: data.array
-        for name, (data, _) in reader.read(test.inputs, program.inputs, "input").items()
-    }
-    expected = reader.read(test.expect, program.outputs, "output")
-    variables = reader.read(test.variables, program.variables, "variable")
-    with program.session(
-        options.backend, communicator=options.communicator, **options.backend_options
+def _run(spec: ResolvedSpec, test: SpecTest, options: Options) -> list[Diagnostic]:
+    params = test.params_with(options.params)
+    program = BuildRequest(spec, params, options.optimize).compile()
+    given = test.data(
+        params, {"input": program.inputs, "output": program.outputs, "variable": program.variables}
+    )
+    inputs = {name: data.array for name, (data, _) in given["input"].items()}
+    with Session(
+        program.runnable_ir(),
+        options.backend,
+        communicator=options.communicator,
+        **options.backend_options,
     ) as session:
         [outputs] = deque(run_repeatedly(session, inputs, test.runs, options.timeout), maxlen=1)
         faults = [
             fault.at(span)
-            for noun, wanted, found in (
-                ("output", expected, outputs),
-                ("variable", variables, session.variables),
-            )
-            for name, (data, span) in wanted.items()
+            for noun, found in (("output", outputs), ("variable", session.variables))
+            for name, (data, span) in given[noun].items()
             if (fault := compare(f"{noun} `{name}`", found[name], data.array, test.rtol, test.atol))
         ]
     return [fault.diagnostic for fault in faults]

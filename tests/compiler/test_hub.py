@@ -11,7 +11,6 @@ from safetensors.numpy import save
 
 import graphc
 from graphc.cli import main
-from graphc.program import sources_of
 from tests.compiler.harness import V, X, assert_gives, assert_refused, completed, table
 from tests.mock_hub import TOKEN, mock_hub, npy
 
@@ -187,7 +186,7 @@ def local(tmp_path):
 def test_local_shards_are_one_record_and_count_as_sources(local):
     spec = spec_of(f"model/{INDEX}, key: fc", "c.w + c.b")
     assert_gives(spec, {"y": X + V})
-    sources = sources_of(graphc.loads(completed(spec)))
+    sources = graphc.loads(completed(spec)).compilation.sources
     assert {path.resolve() for path in sources} >= {local / name for name in SHARDED}
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphc.compiler.frontend import ResolvedSpec
+from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 
 SPEC = """

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import graphc
-from graphc.compiler.frontend import ResolvedSpec
+from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.program import program_of
 from graphc.tools import testing
 from tests.corpus import VALID, case_name

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from graphc.compiler.lower.call_stack import OpenCall, as_reached
-from graphc.compiler.lower.outline import Named, Outline
+from graphc.compiler.lower.outline import Named, Outliner
 from graphc.compiler.lower.precision import Untyped
+from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.sources.files import Files
 from graphc.compiler.static.growth import Growth
@@ -25,9 +26,6 @@ from graphc_schema.ir.op import UNPLACED, Op, Placement
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.definition import Attrs, Inferred, OpDef
 from graphc_schema.types import DType, Number, TensorInfo
-
-if TYPE_CHECKING:
-    from graphc.compiler.lower.calls.instances import Variants
 
 Evaluator: TypeAlias = Callable[["Context", Any], "Value"]
 
@@ -64,7 +62,7 @@ class Build:
         self.calls: list[OpenCall] = []
         self.static_choices = 0
         self.growth = Growth()
-        self.outline: Outline | None = None
+        self.outline: Outliner | None = None
         self._inferred: dict[Hashable, Inferred] = {}
 
     def infer(
@@ -154,6 +152,22 @@ class Effect(NamedTuple):
     may_skip: bool
 
 
+class Instance(NamedTuple):
+    """The IR graph takes the arguments' tensors and then its captures. It gives the tensors of
+    `results`, one for each output, and then the new values of `references` and of the variables
+    that it captures."""
+
+    frame: Frame
+    results: list[Value]
+    references: list[int]
+    has_static_choice: bool
+
+
+Variants: TypeAlias = dict[tuple[int, ...], dict[Hashable, Instance | None]]
+"""The instances for one signature: by the arguments whose values shaped them, then by those values.
+None stands for one whose mistakes have been reported."""
+
+
 class Context:
     """One instance of a namespace. `prefix` sets its tensors' names apart where it shares a
     graph."""
@@ -161,7 +175,6 @@ class Context:
     __slots__ = (
         "build",
         "done",
-        "doubted",
         "effects",
         "frame",
         "given",
@@ -171,6 +184,7 @@ class Context:
         "parent",
         "placement",
         "prefix",
+        "under_false_assertion",
         "unpacks",
         "values",
     )
@@ -193,7 +207,7 @@ class Context:
         self.unpacks: bool = parent is not None and parent.unpacks and namespace is _NO_NAMES
         """Whether the node that is being built has several names."""
         self.values = Record()
-        self.doubted: set[Definition] = set()
+        self.under_false_assertion: set[Definition] = set()
         """What a false static assertion was about, or that assertion if it read only outer
         names."""
         self.effects: dict[Definition, Effect] = {}
@@ -266,21 +280,28 @@ class Context:
         pending = iter(self.namespace.definitions)
         for definition in pending:
             self.build.define(self, definition)
-            if self.doubted:
-                self._define_despite_doubts(list(pending))
+            if self.under_false_assertion:
+                self._define_after_false_assertion(list(pending))
 
-    def _define_despite_doubts(self, rest: Sequence[Definition]) -> None:
+    def define_needed(self, needed: Iterable[Definition]) -> None:
+        """Builds only these, and what they depend on."""
+        for definition in dependencies_first(needed, self.done):
+            self.done.add(definition)
+            self.build.define(self, definition)
+
+    def _define_after_false_assertion(self, rest: Sequence[Definition]) -> None:
         """The other assertions are tested. Then what they all read is poisoned, with whatever was
         built from it, since an error there would be their echo."""
         unbuilt = set(rest)
         for definition in rest:
             if definition.kind is Kind.ASSERTION and unbuilt.isdisjoint(definition.dependencies):
                 self.build.define(self, definition)
-        if any(definition.kind is Kind.ASSERTION for definition in self.doubted):
+        spoiled = self.under_false_assertion
+        if any(definition.kind is Kind.ASSERTION for definition in spoiled):
             raise Poisoned
         for definition in self.namespace.definitions:
-            if definition in self.doubted or not self.doubted.isdisjoint(definition.dependencies):
-                self.doubted.add(definition)
+            if definition in spoiled or not spoiled.isdisjoint(definition.dependencies):
+                spoiled.add(definition)
                 self.poison(definition)
             elif definition in unbuilt and definition.kind is not Kind.ASSERTION:
                 self.build.define(self, definition)

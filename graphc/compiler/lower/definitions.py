@@ -155,7 +155,7 @@ def _assertion(cx: Context, definition: Definition) -> None:
     cx.node = "assert"
     condition = evaluate_condition(cx, assertion.condition)
     if condition is False:
-        cx.doubted.update(definition.dependencies or [definition])
+        cx.under_false_assertion.update(definition.dependencies or [definition])
         raise assertion_failed(assertion.text).at(assertion.condition.span)
     if condition is not True:
         cx.emit(ASSERT, [condition], assertion.condition.span, text=assertion.text)

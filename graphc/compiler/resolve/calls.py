@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from graphc.compiler.resolve.leaves import items_of, resolve_expression
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.tree import Kind
-from graphc.compiler.vocabulary import parameter_names
-from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ops import SPEC_OPS
-from graphc_schema.ops.attributes import takes_text
-from graphc_schema.ops.definition import Attribute, Unsuitable
+from graphc_schema.ops.definition import Attribute
 from graphc_schema.spec.expressions.syntax import Broken, Call, Constant, Expr, Keyword
 from graphc_schema.spec.origin import Origin
-from graphc_schema.types import BOOL_SCALAR
+from graphc_schema.spec.vocabulary import parameter_names, stands_for_itself
 
 
 def resolve_call(
@@ -52,13 +48,7 @@ def _expects_text(names: Names, call: Call, name: str, text: str) -> bool:
         return any(param.name == name and isinstance(param.content, str) for param in graph.params)
     definition = SPEC_OPS.get(call.callee[0])
     attribute = parameter_names(definition).get(name) if definition else None
-    if not isinstance(attribute, Attribute):
-        return False
-    # Some take a word beside their numbers, as in `padding: same`.
-    with suppress(Unsuitable, Fault):
-        attribute.read(text, BOOL_SCALAR)
-        return True
-    return takes_text(attribute)
+    return isinstance(attribute, Attribute) and stands_for_itself(text, attribute)
 
 
 def _is_text_expression(names: Names, text: str) -> bool:

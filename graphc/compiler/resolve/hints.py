@@ -1,7 +1,6 @@
 """Guesses what an unknown name was meant to be."""
 
 from graphc.compiler.tree import Definition, Namespace
-from graphc.compiler.vocabulary import BUILTIN_VALUES, FUNCTIONS
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.naming import unknown_callable, unknown_name
 from graphc_schema.diagnostics.specs.typing_rules import UNSIZED_DTYPES
@@ -9,6 +8,7 @@ from graphc_schema.diagnostics.wording import nearest, suggest
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.spec.expressions.syntax import Call
 from graphc_schema.spec.expressions.tokens import WORD_VALUES
+from graphc_schema.spec.vocabulary import BUILTIN_VALUES, FUNCTIONS
 
 # What numpy and PyTorch call some ops, where spelling is no guide.
 _OTHER_NAMES = {

@@ -19,6 +19,7 @@ from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.tensor import Data
 from graphc_schema.spec import models
 from graphc_schema.spec.assembly import describe_data
+from graphc_schema.spec.expressions.parser import parse_expression
 from graphc_schema.spec.expressions.syntax import (
     Broken,
     Constant,
@@ -73,7 +74,7 @@ def resolve_expression(names: Names, value: object, origin: Origin) -> Expr:
     if not isinstance(value, str):
         return Constant(origin.span, value)
     try:
-        parsed = names.parse(value, origin.locator(value))
+        parsed = parse_expression(value, origin.locator(value))
     except Fault as fault:
         names.report.add(fault)
         return Broken(origin.span)
@@ -142,7 +143,7 @@ def resolve_type(names: Names, written: str | models.TensorType, origin: Origin)
     if text.sizes:
         dims = [Broken(origin.span)]
         with names.report.catching():
-            parsed = names.parse(text.sizes, text.locate_sizes)
+            parsed = parse_expression(text.sizes, text.locate_sizes)
             if not isinstance(sizes := parsed.expr, ListOf):
                 raise bad_type(written).at(origin.span)
             names.file.dimensions.update(size.span for size in sizes.items)

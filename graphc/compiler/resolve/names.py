@@ -8,13 +8,7 @@ from typing import Any
 
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.hints import unknown_call, unknown_value
-from graphc.compiler.tree import Definition, GraphTree, Kind, Namespace
-from graphc.compiler.vocabulary import (
-    BUILTIN_VALUES,
-    FUNCTIONS,
-    TORCH_KEYWORDS,
-    parameter_names,
-)
+from graphc.compiler.tree import Definition, Entry, GraphTree, Kind, Namespace
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import (
@@ -26,10 +20,9 @@ from graphc_schema.diagnostics.specs.naming import (
 )
 from graphc_schema.diagnostics.wording import suggest
 from graphc_schema.ops import SPEC_OPS
-from graphc_schema.spec.expressions.parser import parse_expression
-from graphc_schema.spec.expressions.syntax import Call, Keyword, NamePath, Parsed, path_of
+from graphc_schema.spec.expressions.syntax import Call, Keyword, Mention, NamePath, Parsed, path_of
 from graphc_schema.spec.expressions.tokens import parse_name
-from graphc_schema.spec.origin import Locator
+from graphc_schema.spec.vocabulary import BUILTIN_VALUES, FUNCTIONS, TORCH_KEYWORDS, parameter_names
 
 _RECORD_SUFFIXES = ("T", "at")
 _MOST_SUGGESTIONS = 200
@@ -46,7 +39,14 @@ class Names:
         self.loop_body: Names | None = None
         """For the names of a loop's index and carries, those of its body."""
         self._lost: set[str] = set()
-        self.mentioned: set[str] = set()
+        self.called: set[str] = set()
+        """The graphs and imports of this scope that are called."""
+        self.mentions: list[Mention] = []
+        self.calls: list[Call] = []
+        self.words: set[str] = set()
+        """What its text says, the wrong names too. A word, such as a dtype, is no expression."""
+        self.labelled: list[tuple[str, Sequence[Entry]]] = []
+        """Its expressions that have a label and no name, after what they are."""
         self.file: FileNames = parent.file if parent else FileNames()
         self.file.scopes.append(self)
 
@@ -58,10 +58,11 @@ class Names:
 
     def owner_of(self, name: str) -> Names | None:
         """The innermost scope that has a value of this name."""
+        self.words.add(name)
         return next((names for names in self.outwards() if name in names.namespace.values), None)
 
     def child(self) -> Names:
-        return type(self)(self, self.report)
+        return Names(self, self.report)
 
     def add(
         self, kind: Kind, span: Span, paths: Sequence[NamePath] = (), content: Any = None
@@ -113,12 +114,10 @@ class Names:
             if member.members is not None:
                 members, record = member.members, member
 
-    def parse(self, text: str, locate: Locator) -> Parsed:
-        return parse_expression(text, locate)
-
     def mistakes_in(self, parsed: Parsed) -> list[Span]:
         """Records what an expression depends on, and gives the places of the names that are
         wrong."""
+        self.mentions += parsed.mentions
         values = [spans[0] for path, spans in parsed.mentions if not self._check_value(path, spans)]
         return values + [call.callee_span for call in parsed.calls if not self.check_call(call)]
 
@@ -133,14 +132,15 @@ class Names:
         definition = names.namespace.values[path[0]]
         if definition.members is not None and path[0] in names._lost:
             return False
-        for field, span in zip(path[1:], spans[1:], strict=True):
+        for at in range(1, len(path)):
+            field = path[at]
             if definition.members is None or (
                 field in _RECORD_SUFFIXES and field not in definition.members
             ):
                 break
             if field not in definition.members:
                 if field not in self.file.excused:
-                    self.report.add(unknown_field(field, definition.members).at(span))
+                    self.report.add(unknown_field(field, definition.members).at(spans[at]))
                 return False
             definition = definition.members[field]
         names.depend_on(definition, spans[0])
@@ -172,10 +172,11 @@ class Names:
         return names
 
     def check_call(self, call: Call) -> bool:
+        self.calls.append(call)
         name, owner = ".".join(call.callee), self._owner_of_callee(call)
         if owner is None:
             return self._check_builtin(name, call)
-        owner.mentioned.add(call.callee[0])
+        owner.called.add(call.callee[0])
         graph = owner.namespace.find_graph(call.callee)
         if graph is None:
             self._report_unknown_member(owner.namespace, call)

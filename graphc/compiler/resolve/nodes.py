@@ -131,6 +131,7 @@ class BodyResolver:
         entries = resolve_entries(names, model.outputs, origin["outputs"])
         if entries is None:
             entries = [Entry(("outputs",), origin.key, Broken(origin.key))]
+        names.labelled.append(("an output", entries))
         return Outputs(entries, is_ordered(model.outputs))
 
     def resolve_body(
@@ -296,6 +297,7 @@ class BodyResolver:
             self._checked_target(header, entry, Kind.CARRY, "carry", "the loop")
             for entry in updates
         ]
+        body.labelled += [("a carry's next value", updates), ("one row of a stack", stacks)]
         tree = LoopTree(
             origin.key,
             times,

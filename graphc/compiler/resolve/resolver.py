@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
-from graphc.compiler.external_names import resolve_external_names
 from graphc.compiler.ordering import sort_namespace
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.leaves import Item, items_of, resolve_settings, resolve_source
@@ -15,8 +14,8 @@ from graphc.compiler.resolve.lints import find_unused
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.resolve.nodes import BodyResolver
 from graphc.compiler.sources import standard_library
-from graphc.compiler.sources.files import Files
-from graphc.compiler.tree import Definition, Kind, NamedData, SpecFile, TestTree
+from graphc.compiler.sources.files import Files, is_model
+from graphc.compiler.tree import Definition, ExternalName, Kind, NamedData, SpecFile, TestTree
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import import_cycle
@@ -28,37 +27,55 @@ from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.expressions.tokens import parse_name
 from graphc_schema.spec.origin import Document, Origin, PathOrigin
 from graphc_schema.spec.readers.reader import read_document
+from graphc_schema.spec.readers.text import identity
 from graphc_schema.spec.validation import validate
+
+ModelReader: TypeAlias = Callable[[Path, Report], SpecFile | None]
+"""Converts an ONNX model and resolves the result, which takes the whole compiler to check."""
+
+
+class Import(NamedTuple):
+    """`span` is that of the path, and `name` that of the imported source."""
+
+    key: Span
+    span: Span
+    name: str
 
 
 class Resolver:
-    def __init__(
-        self, files: Files, report: Report, model_sizes: Mapping[str, object] = {}
-    ) -> None:
-        """`model_sizes` are the params to convert an ONNX model for, if the spec is one."""
-        self._model_sizes = model_sizes
+    """Each method gives None where a mistake leaves nothing to go on with."""
+
+    def __init__(self, files: Files, report: Report, read_model: ModelReader) -> None:
         self._files = files
         self._report = report
-        self._resolved: dict[Path | str, SpecFile | None] = {}
-        self._importers: dict[Path, str] = {}
+        self._read_model = read_model
+        self._resolved: dict[str, SpecFile | None] = {}
+        self._importers: dict[str, str] = {}
+        self.imports: list[Import] = []
+        """Those of every file. Each comes just before those that it leads to."""
+        self.scopes: list[Names] = []
+        """Those of the file that was resolved last, which is the outermost."""
 
     def resolve_path(self, path: Path) -> SpecFile | None:
-        """None where a mistake leaves nothing to go on with."""
-        identity = Path(os.path.realpath(path))
-        if identity in self._importers:
-            files = list(self._importers.values())[list(self._importers).index(identity) :]
+        key = identity(path)
+        if key in self._importers:
+            files = list(self._importers.values())[list(self._importers).index(key) :]
             raise import_cycle([*files, files[0]])
         if len(self._importers) >= MAX_NESTING:
             raise nested_too_deeply("imports")
-        if identity not in self._resolved:
-            if path.suffix.lower() == ".onnx":
-                self._resolved[identity] = self.resolve_model(path)
-                return self._resolved[identity]
-            source = self._files.source(path)
-            self._importers[identity] = str(path)
-            self._resolved[identity] = self.resolve_source(source, path.stem, path.parent)
-            del self._importers[identity]
-        return self._resolved[identity]
+        if key not in self._resolved:
+            if is_model(path):
+                self._resolved[key] = self._read_model(path, self._report)
+            else:
+                document = self.read(self._files.source(path))
+                self._resolved[key] = document and self.resolve_file(document, path)
+        return self._resolved[key]
+
+    def resolve_file(self, document: Document, path: Path) -> SpecFile | None:
+        self._importers[identity(path)] = str(path)
+        file = self.resolve_document(document, path.stem, path.parent)
+        self._importers.popitem()
+        return file
 
     def resolve_library(self, address: str) -> SpecFile | None:
         """A part of graphc itself, so `--root` does not apply."""
@@ -70,43 +87,29 @@ class Resolver:
             )
         return self._resolved[address]
 
-    def resolve_model(self, path: Path) -> SpecFile | None:
-        from graphc.onnx_import import import_model
-
-        try:
-            sizes = {} if self._importers else self._model_sizes
-            data = import_model(path, sizes, root=self._files.root).with_arrays()
-        except SpecError as error:
-            self._report.add(error)
-            return None
-        document = Document(data, PathOrigin(str(path)))
-        return self.resolve_document(document, path.stem, path.parent, from_file=False)
-
     def resolve_source(self, source: Source, name: str, folder: Path) -> SpecFile | None:
+        document = self.read(source)
+        return document and self.resolve_document(document, name, folder)
+
+    def read(self, source: Source) -> Document | None:
         try:
-            document = read_document(source)
+            return read_document(source)
         except SpecError as error:
             self._report.add(error)
             return None
-        return self.resolve_document(document, name, folder, from_file=True)
 
-    def file_scope(self) -> Names:
-        """The outermost scope of a file. Those inside it are of the same class."""
-        return Names(None, self._report)
-
-    def resolve_document(
-        self, document: Document, name: str, folder: Path, *, from_file: bool
-    ) -> SpecFile | None:
+    def resolve_document(self, document: Document, name: str, folder: Path) -> SpecFile | None:
+        from_file = not isinstance(document.origin, PathOrigin)
         spec, origin, faults = validate(document, from_file=from_file)
         for fault in faults:
             self._report.add(fault)
         if spec is None:
             return None
-        names, bodies = self.file_scope(), BodyResolver(folder)
+        names, bodies = Names(None, self._report), BodyResolver(folder)
         names.file.excused.update(origin.rejected, origin["imports"].rejected)
         names.file.labels = set(names_in(spec.outputs))
         imports = self._import_all(names, spec, origin["imports"], folder)
-        name = spec.name or name
+        self.scopes, name = names.file.scopes, spec.name or name
         main, finish = bodies.declare_graph(
             names, Definition(Kind.GRAPH, [(name,)], origin.span), spec, origin
         )
@@ -124,9 +127,7 @@ class Resolver:
                 names, spec.target, origin["target"], ["ipus", "replicas"]
             )
         if spec.external_names:
-            file.external_names = resolve_external_names(
-                spec.external_names, origin["external_names"]
-            )
+            file.external_names = _external_names(spec.external_names, origin["external_names"])
         file.tests = [
             _test(names, test, origin["tests"][i], i, file) for i, test in enumerate(spec.tests)
         ]
@@ -137,7 +138,7 @@ class Resolver:
         for fault in find_unused(names.file, is_library=bool(spec.graphs) and not spec.outputs):
             self._report.add(fault)
         for alias, span in imports.items():
-            if alias not in names.mentioned and not alias.startswith("_"):
+            if alias not in names.called and not alias.startswith("_"):
                 self._report.add(unused("import", alias).at(span))
         return file
 
@@ -152,12 +153,14 @@ class Resolver:
                     raise name_taken(alias, "an import", spans[alias])
                 spans[alias], names.namespace.imports[alias] = place.key, None
                 with self._report.catching(place.span):
-                    names.namespace.imports[alias] = (
-                        self.resolve_library(written)
-                        if written.startswith(standard_library.SCHEME)
-                        else self.resolve_path(self._files.locate(written, folder))
-                    )
+                    names.namespace.imports[alias] = self._import(written, place, folder)
         return spans
+
+    def _import(self, written: str, place: Origin, folder: Path) -> SpecFile | None:
+        is_library = written.startswith(standard_library.SCHEME)
+        path = None if is_library else self._files.locate(written, folder)
+        self.imports.append(Import(place.key, place.span, str(path or written)))
+        return self.resolve_path(path) if path else self.resolve_library(written)
 
 
 def _test(names: Names, test: models.Test, origin: Origin, number: int, file: SpecFile) -> TestTree:
@@ -197,3 +200,11 @@ def _test(names: Names, test: models.Test, origin: Origin, number: int, file: Sp
         rtol=test.rtol,
         atol=test.atol,
     )
+
+
+def _external_names(model: models.ExternalNames, origin: Origin) -> list[ExternalName]:
+    return [
+        ExternalName(noun, unicodedata.normalize("NFKC", own), external, place.key)
+        for noun in ("input", "output", "variable")
+        for own, external, place in items_of(getattr(model, f"{noun}s"), origin[f"{noun}s"])
+    ]

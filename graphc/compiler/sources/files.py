@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 HUB_SCHEME = "hf://"
 
 
+def is_model(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
 class Files:
     """`root`, if given, refuses `hf://` and every file outside it."""
 

@@ -14,8 +14,12 @@ def library_addresses() -> list[str]:
     return sorted(SCHEME + path.stem for path in FOLDER.glob("*.yaml"))
 
 
+def library_path(address: str) -> Path:
+    return FOLDER / f"{address.removeprefix(SCHEME)}.yaml"
+
+
 def read_library(address: str) -> Source:
     """The source is named by its address, so that no build depends on where graphc is installed."""
     if address not in (known := library_addresses()):
         raise unknown_library(address, known)
-    return Source(address, read_source(FOLDER / f"{address.removeprefix(SCHEME)}.yaml").text)
+    return Source(address, read_source(library_path(address)).text)

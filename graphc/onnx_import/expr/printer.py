@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from graphc.compiler.vocabulary import FUNCTIONS
 from graphc.onnx_import.expr.syntax import (
     SPLICED,
     Block,
@@ -29,6 +28,7 @@ from graphc.onnx_import.expr.syntax import (
 )
 from graphc.onnx_import.names import Namer
 from graphc_schema.ops import SPEC_OPS
+from graphc_schema.spec.vocabulary import FUNCTIONS
 from graphc_schema.types import Array
 from graphc_schema.types.arrays import info_of
 

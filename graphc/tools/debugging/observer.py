@@ -141,9 +141,9 @@ class _Observer(Interpreter):
     def _report(self, probe: Probe, operands: Sequence[Array]) -> None:
         """A graph has the probes of all the places that call it."""
         place, scope = self._place, probe.named.scope
-        if self._observation.paths.naming(place.pending, scope, probe.name):
+        if self._observation.paths.naming(place.pending, scope, probe.named.path):
             nodes, unrolled = split_scope(scope)
-            path = ".".join((*place.nodes, *nodes, probe.name))
+            path = ".".join((*place.nodes, *nodes, probe.named.path))
             trips, value = place.trips + unrolled, operands[0] if operands else probe.known_value()
             if not self._is_repeat(path, trips, value):
                 self._observation.on_value(Watched(path, trips, np.array(value), self._replica))

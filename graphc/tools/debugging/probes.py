@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphc.compiler.lower.outline import Named, Outline, is_numbers, leaves_of
+from graphc.compiler.queries.outline import NamedValue, Outline
 from graphc.tools.debugging.paths import Paths, split_scope, steps_into
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.runs.debugging import nothing_to_watch
@@ -31,8 +31,7 @@ PROBE = OpDef(
 class Probe(NamedTuple):
     """One array of a named value: a field of it, if it is a record."""
 
-    named: Named
-    name: str
+    named: NamedValue
     source: Tensor | Array
 
     @property
@@ -50,9 +49,9 @@ def add_probes(ir: Ir, outline: Outline, paths: Paths) -> None:
     queue, seen = [(ir.main, paths.start)], {(ir.main, paths.start)}
     for graph, pending in queue:
         for probe in _probes_of(outline, graph):
-            if matching := paths.naming(pending, probe.named.scope, probe.name):
+            if matching := paths.naming(pending, probe.named.scope, probe.named.path):
                 unmatched.difference_update(matching)
-                chosen[graph][probe.named.scope + probe.name] = probe
+                chosen[graph][probe.named.scope + probe.named.path] = probe
         for op in graph.ops:
             for callee in op.called_graphs:
                 inner = callee, paths.after(pending, steps_into(op, callee, paths.numbers))
@@ -71,13 +70,12 @@ def add_probes(ir: Ir, outline: Outline, paths: Paths) -> None:
 
 
 def _probes_of(outline: Outline, graph: Graph) -> Iterator[Probe]:
-    for named in outline.names_in(graph):
-        for name, leaf in leaves_of(named.value, named.name):
-            if isinstance(leaf, Tensor):
-                yield Probe(named, name, leaf)
-            elif is_numbers(leaf):
-                array = np.array(leaf)
-                yield Probe(named, name, array.astype(float) if array.dtype == object else array)
+    for named in outline.get(graph, ()):
+        if isinstance(named.value, Tensor):
+            yield Probe(named, named.value)
+        elif not isinstance(named.value, str):
+            array = np.array(named.value)
+            yield Probe(named, array.astype(float) if array.dtype == object else array)
 
 
 def _short_paths(ir: Ir, outline: Outline) -> list[str]:
@@ -89,7 +87,7 @@ def _short_paths(ir: Ir, outline: Outline) -> list[str]:
                 holders[callee].update(split_scope(op.name)[0][-1:])
     found: dict[str, None] = {}
     for graph in ir.graphs:
-        for named in outline.names_in(graph):
+        for named in outline.get(graph, ()):
             around = split_scope(named.scope)[0][-1:] or sorted(holders[graph])
             found |= dict.fromkeys([*(f"{node}.{named.name}" for node in around), named.name])
     return list(found)

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from graphc.compiler.lower.outline import Outline
+from graphc.compilation import Compilation
 from graphc.tools.debugging.observer import Cost, Observation, ObservedProgram, Watched
 from graphc.tools.debugging.paths import Paths
 from graphc.tools.debugging.probes import add_probes
+from graphc.tools.outlines import outlined
 from graphc_runtime.backends.registry import Backend
 from graphc_runtime.session import Session
 from graphc_runtime.transforms.dead_code import remove_dead_code
-from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 
 
@@ -34,14 +34,16 @@ class DebugSession(Session):
 
     def __init__(
         self,
-        ir: Ir,
-        outline: Outline,
+        compilation: Compilation,
         watch: Sequence[str],
         check_nan: bool,
         on_value: Callable[[Watched], object] | None,
     ) -> None:
         self.watched: list[Watched] = []
         self._costs: dict[Op, Cost] = {}
+        ir = compilation.runnable_ir()
+        if watch or check_nan:
+            ir, outline = outlined(compilation, captures_all=True)
         paths = Paths(watch)
         if watch:
             add_probes(ir, outline, paths)

@@ -24,7 +24,7 @@ _VERBATIM = (Role.TEXT, Role.ASSERTION)
 
 class _Parsed(NamedTuple):
     use: Use
-    tokens: list[Token]
+    tokens: Sequence[Token]
 
 
 def format_text(text: str, name: str) -> str:

@@ -6,19 +6,15 @@ import re
 import unicodedata
 from collections import ChainMap, Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from graphc.compiler.vocabulary import parameter_names
-from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ops import SPEC_OPS
-from graphc_schema.ops.attributes import takes_text
-from graphc_schema.ops.definition import Attribute, Unsuitable
+from graphc_schema.ops.definition import Attribute
 from graphc_schema.spec import models
 from graphc_schema.spec.forms import Model
 from graphc_schema.spec.origin import Origin
-from graphc_schema.types import BOOL_SCALAR
+from graphc_schema.spec.vocabulary import parameter_names, stands_for_itself
 
 
 class Role(Enum):
@@ -154,7 +150,4 @@ def _may_be_text(node: Model, name: str, value: object, graphs: ChainMap[str, An
     parameter = parameter_names(definition).get(_normal(name)) if definition else None
     if not isinstance(parameter, Attribute):
         return parameter is None
-    with suppress(Unsuitable, Fault):
-        parameter.read(value, BOOL_SCALAR)
-        return True
-    return takes_text(parameter)
+    return stands_for_itself(value, parameter)

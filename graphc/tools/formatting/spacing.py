@@ -25,7 +25,7 @@ class Gap(NamedTuple):
     wanted: str
 
 
-def tokens_of(use: Use) -> list[Token]:
+def tokens_of(use: Use) -> Sequence[Token]:
     """Raises the fault of an expression or a type that does not parse."""
     text, origin, role = use
     if role is Role.TEXT:

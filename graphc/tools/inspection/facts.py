@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from graphc.compiler.lower.outline import Named, Outline, leaves_of
-from graphc.compiler.static.values import Unavailable, Value, describe
-from graphc.program import Program, outlined
+from graphc.compilation import Compilation
+from graphc.compiler.queries.outline import NamedValue, Outline
 from graphc.tools.inspection.memory import constant_bytes, peak_bytes
+from graphc.tools.outlines import outlined
 from graphc_runtime.backends.native.lowerings import needs_numpy
 from graphc_runtime.transforms.flatten import flatten
 from graphc_schema.diagnostics.span import Span
@@ -24,9 +24,9 @@ from graphc_schema.types import TensorInfo
 Facts: TypeAlias = dict[str, Any]
 
 
-def facts_of(program: Program) -> Facts:
+def facts_of(program: Compilation) -> Facts:
     """The graphs are as they were written. Ops and memory are those of the program as built."""
-    built, (written, outline) = program.ir, outlined(program, Outline())
+    built, (written, outline) = program.ir, outlined(program)
     interface = {
         "inputs": _tensors(program.inputs),
         "outputs": _tensors(program.outputs),
@@ -35,7 +35,7 @@ def facts_of(program: Program) -> Facts:
     counts = Counter(op.definition.name for graph in built.graphs for op in graph.ops)
     replicas = built.target.replicas
     return {
-        "name": program.name,
+        "name": built.name,
         "target": built.target._asdict(),
         **interface,
         "graphs": [_graph(graph, outline) for graph in written.graphs],
@@ -64,28 +64,20 @@ def _place(span: Span | None) -> Facts:
 def _graph(graph: Graph, outline: Outline) -> Facts:
     return {
         "id": graph.id,
-        "values": [value for named in outline.names_in(graph) for value in _values(named)],
+        "values": [_value(named) for named in outline.get(graph, ())],
         "sites": [_site(site) for site in graph.sites],
     }
 
 
-def _values(named: Named) -> Iterator[Facts]:
+def _value(named: NamedValue) -> Facts:
     """`type` is None for what exists only at build time, which has a `value`."""
-    for name, leaf in leaves_of(named.value, named.scope + named.name):
-        is_tensor = isinstance(leaf, Tensor)
-        yield {
-            "name": name,
-            "kind": named.kind.name.lower(),
-            "type": describe(leaf) if is_tensor else None,
-            "value": None if is_tensor else _spelled(leaf),
-            **_place(named.span),
-        }
-
-
-def _spelled(value: Value) -> str:
-    if isinstance(value, Unavailable):
-        return "not computed"
-    return spell(value) if isinstance(value, list | str) else describe(value)
+    value, type_, text = named.value, None, None
+    if isinstance(value, Tensor):
+        type_ = str(value.info)
+    else:
+        text = value if isinstance(value, str) else spell(value)
+    name = named.scope + named.path
+    return {"name": name, "kind": named.kind, "type": type_, "value": text, **_place(named.span)}
 
 
 def _site(site: Site) -> Facts:

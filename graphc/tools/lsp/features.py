@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from lsprotocol import types
 
+from graphc.compiler.queries.labels import labels_touching
+from graphc.compiler.queries.symbols import expression_at, name_at
 from graphc.tools.formatting import format_text
 from graphc.tools.lsp.client import Client
-from graphc.tools.lsp.knowledge.files import uri_of
-from graphc.tools.lsp.knowledge.labels import labels_touching
-from graphc.tools.lsp.problems import problems_of
-from graphc.tools.lsp.wording import in_brief, markdown, types_of
+from graphc.tools.lsp.problems import to_protocol
+from graphc.tools.lsp.wording import in_brief, markdown, uri_of
 from graphc.tools.lsp.workspace import OpenFile
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.span import Span
 
 
 def diagnostics(file: OpenFile, client: Client) -> list[types.Diagnostic]:
-    return [problem.to_protocol(client.positions) for problem in problems_of(file.analysis)]
+    return [to_protocol(problem, client.positions) for problem in file.analysis.problems()]
 
 
 def hover(file: OpenFile, client: Client, params: types.HoverParams) -> types.Hover | None:
-    symbols, offset = file.symbols, client.positions.offset(file.source, params.position)
-    symbol = symbols.name_at(offset) or symbols.expression_at(offset)
+    analysis, offset = file.mended, client.positions.offset(file.source, params.position)
+    symbol = name_at(analysis, offset) or expression_at(analysis, offset)
     if symbol is None:
         return None
     text = "\n".join(["```", *symbol.code, "```", *(["", symbol.doc] if symbol.doc else [])])
@@ -31,12 +31,12 @@ def hover(file: OpenFile, client: Client, params: types.HoverParams) -> types.Ho
 def definition(
     file: OpenFile, client: Client, params: types.DefinitionParams
 ) -> types.Location | None:
-    symbols, offset = file.symbols, client.positions.offset(file.source, params.position)
+    analysis, offset = file.mended, client.positions.offset(file.source, params.position)
     # A cursor just after a name is on it too.
-    symbol = symbols.name_at(offset) or symbols.name_at(offset - 1)
+    symbol = name_at(analysis, offset) or name_at(analysis, offset - 1)
     if symbol is None or (span := symbol.definition) is None:
         return None
-    uri = file.uri if span.source is symbols.source else uri_of(span.file)
+    uri = file.uri if span.source is analysis.source else uri_of(span.file)
     return types.Location(uri, client.positions.range(span)) if uri else None
 
 
@@ -47,12 +47,12 @@ def inlay_hints(
     return [
         types.InlayHint(
             client.positions.position(file.source, label.span.end),
-            in_brief(found),
+            in_brief(label.types),
             kind=types.InlayHintKind.Type,
             padding_left=True,
         )
-        for label in labels_touching(file.symbols.analysis, start, end)
-        if start <= label.span.end <= end and not label.typed and (found := types_of(label.values))
+        for label in labels_touching(file.mended, start, end)
+        if start <= label.span.end <= end and not label.typed and label.types
     ]
 
 
@@ -64,13 +64,13 @@ def quick_fixes(
         types.CodeAction(
             fix.title,
             kind=types.CodeActionKind.QuickFix,
-            diagnostics=[problem.to_protocol(client.positions)],
+            diagnostics=[to_protocol(problem, client.positions)],
             is_preferred=rank == 0,
             edit=types.WorkspaceEdit(
                 {file.uri: [types.TextEdit(client.positions.range(place), fix.text)]}
             ),
         )
-        for problem in problems_of(file.analysis)
+        for problem in file.analysis.problems()
         if problem.span == problem.diagnostic.span
         and problem.span.start <= end
         and start <= problem.span.end

@@ -17,9 +17,9 @@ from graphc import __version__
 from graphc.tools.lsp import features
 from graphc.tools.lsp.client import Client
 from graphc.tools.lsp.completion.offers import Offers
-from graphc.tools.lsp.knowledge.files import identity
 from graphc.tools.lsp.workspace import OpenFile, Workspace
 from graphc_schema.python_limits import deep_recursion
+from graphc_schema.spec.readers.text import identity
 
 # Long enough for the edits that are already in the pipe to arrive, so that only the last is built.
 _QUIET_SECONDS = 0.01

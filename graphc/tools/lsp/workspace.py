@@ -8,12 +8,10 @@ from pathlib import Path
 
 from pygls.uris import to_fs_path
 
-from graphc.tools.lsp.knowledge.analysis import Analysis
-from graphc.tools.lsp.knowledge.files import identity
-from graphc.tools.lsp.knowledge.mending import mend
-from graphc.tools.lsp.knowledge.symbols import Symbols
+from graphc.compiler.queries.analysis import Analysis
+from graphc.tools.lsp.mending import mend
 from graphc_schema.spec.readers.reader import is_spec
-from graphc_schema.spec.readers.text import source_of
+from graphc_schema.spec.readers.text import identity, source_of
 
 
 class OpenFile:
@@ -41,16 +39,15 @@ class OpenFile:
         return self._noted(Analysis(self.source, self.unsaved))
 
     @cached_property
-    def symbols(self) -> Symbols:
+    def mended(self) -> Analysis:
         """Of as much of the text as can be read."""
-        if self.analysis.document is None and (document := mend(self.source)):
-            mended = document.origin.span.source
-            return Symbols(self._noted(Analysis(mended, self.unsaved, document)))
-        return Symbols(self.analysis)
+        if not self.analysis.is_readable and (document := mend(self.source)):
+            return self._noted(Analysis(document.origin.span.source, self.unsaved, document))
+        return self.analysis
 
     def needs(self, path: str) -> bool:
         """Whether what is known so far has asked for the file of this identity."""
-        return any(path in analysis.files.needed for analysis in self._analyses)
+        return any(analysis.needs(path) for analysis in self._analyses)
 
     def _noted(self, analysis: Analysis) -> Analysis:
         self._analyses.append(analysis)

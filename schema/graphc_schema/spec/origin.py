@@ -42,10 +42,11 @@ class Origin:
 
     def locator(self, text: str) -> Locator:
         source, first, last = self.span
-        if last - first == len(text) and not self.style:
-            return lambda start, end: Span(source, first + start, first + end)
-        if source.text[first + 1 : last - 1] == text:
-            return lambda start, end: Span(source, first + 1 + start, first + 1 + end)
+        is_bare = last - first == len(text) and not self.style
+        if is_bare or source.text[first + 1 : last - 1] == text:
+            at = first if is_bare else first + 1
+            # Each part of each expression gets one, and `Span(...)` takes twice as long.
+            return lambda start, end: tuple.__new__(Span, (source, at + start, at + end))
         offsets = _align(text, source.text, first, last, self.style)
         return lambda start, end: Span(
             source, offsets[start], max(offsets[start], offsets[end - 1]) + 1

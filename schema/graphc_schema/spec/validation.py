@@ -11,10 +11,7 @@ from graphc_schema.diagnostics.specs.limits import (
     integer_too_large,
     nested_too_deeply,
 )
-from graphc_schema.diagnostics.specs.reading import (
-    unknown_format,
-    wrong_form,
-)
+from graphc_schema.diagnostics.specs.reading import unknown_format, wrong_form
 from graphc_schema.spec.assembly import MISREAD, copy_data, describe_data
 from graphc_schema.spec.forms import FROM_FILE
 from graphc_schema.spec.models import FORMAT_VERSION, Spec

@@ -16,9 +16,9 @@ from pathlib import Path
 import yaml
 
 import graphc
-from graphc.compiler.vocabulary import FUNCTIONS
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.spec.models import NODE_KINDS, FileSource, Input, Loop, Spec, Test
+from graphc_schema.spec.vocabulary import FUNCTIONS
 from tests.corpus import CASES, VALID, data_of
 
 ODD_VALUES = [

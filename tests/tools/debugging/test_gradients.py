@@ -56,7 +56,7 @@ def test_a_value_that_grad_goes_through_shows_once(path, expected, output, y):
 
 
 def test_inspect_lists_the_names_that_grad_goes_through():
-    graphs = facts_of(program("slope"))["graphs"]
+    graphs = facts_of(program("slope").compilation)["graphs"]
     types = {value["name"]: value["type"] for graph in graphs for value in graph["values"]}
     assert [types[name] for name in ("h", "level", "new", "cube")] == ["f32[]"] * 4
 

@@ -12,9 +12,9 @@ from graphc.compiler.lower.calls.arguments import (
     infer_params,
     sizing_params,
 )
-from graphc.compiler.lower.calls.instances import Callee, Instance, Use, instantiate
+from graphc.compiler.lower.calls.instances import Callee, Use, instantiate
 from graphc.compiler.lower.coercion import evaluate_dtype, flatten_list, toward
-from graphc.compiler.lower.context import Build, Context, pointing_at
+from graphc.compiler.lower.context import Build, Context, Instance, pointing_at
 from graphc.compiler.lower.results import as_result
 from graphc.compiler.lower.state import check_reference, outer_updates, record_update
 from graphc.compiler.ordering import dependencies_first
@@ -22,10 +22,7 @@ from graphc.compiler.report import Poisoned
 from graphc.compiler.static.values import Value, describe, select_path, tensors_in, with_tensors
 from graphc.compiler.tree import Definition, GraphTree, Kind, SpecFile, TypeExpr
 from graphc_schema.diagnostics.specs.files import not_importable
-from graphc_schema.diagnostics.specs.naming import (
-    param_not_given,
-    too_few_inputs,
-)
+from graphc_schema.diagnostics.specs.naming import param_not_given, too_few_inputs
 from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.op import Op

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from graphc.compiler.lower.call_stack import OpenCall
 from graphc.compiler.lower.calls.arguments import Arguments
 from graphc.compiler.lower.coercion import conform
-from graphc.compiler.lower.context import Build, Context, Frame, pointing_at
+from graphc.compiler.lower.context import Build, Context, Frame, Instance, pointing_at
 from graphc.compiler.lower.results import evaluate_outputs
 from graphc.compiler.lower.state import apply_updates, outer_updates
 from graphc.compiler.report import Poisoned
@@ -25,10 +25,7 @@ from graphc.compiler.static.values import (
 from graphc.compiler.tree import Definition, Entry, GraphTree
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import changes_type
-from graphc_schema.diagnostics.specs.limits import (
-    MAX_NESTING,
-    nested_too_deeply,
-)
+from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deeply
 from graphc_schema.ir.op import Placement
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.spec.expressions.syntax import NamePath
@@ -41,22 +38,6 @@ class Callee(NamedTuple):
     name: str
     graph: GraphTree
     home: Context
-
-
-class Instance(NamedTuple):
-    """The IR graph takes the arguments' tensors and then its captures. It gives the tensors of
-    `results`, one for each output, and then the new values of `references` and of the variables
-    that it captures."""
-
-    frame: Frame
-    results: list[Value]
-    references: list[int]
-    has_static_choice: bool
-
-
-Variants: TypeAlias = dict[tuple[int, ...], dict[Hashable, "Instance | None"]]
-"""The instances for one signature: by the arguments whose values shaped them, then by those values.
-None stands for one whose mistakes have been reported."""
 
 
 class Feedback(NamedTuple):

@@ -19,7 +19,6 @@ from graphc.compiler.static.values import (
     field_order,
     map_fields,
 )
-from graphc.compiler.vocabulary import FUNCTIONS
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import (
     input_given_twice,
@@ -31,6 +30,7 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ONES, ZEROS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.spec.expressions.syntax import Call
+from graphc_schema.spec.vocabulary import FUNCTIONS
 from graphc_schema.types import TensorInfo
 
 

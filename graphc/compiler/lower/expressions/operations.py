@@ -19,7 +19,6 @@ from graphc.compiler.static.values import (
     walk,
 )
 from graphc.compiler.static.weak import weak_result
-from graphc.compiler.vocabulary import parameter_names
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import (
@@ -44,6 +43,7 @@ from graphc_schema.ops.definition import (
 from graphc_schema.ops.elementwise import CAST
 from graphc_schema.ops.reductions import MAX, MIN
 from graphc_schema.spec.expressions.syntax import Call, Expr
+from graphc_schema.spec.vocabulary import parameter_names
 from graphc_schema.types import DType
 
 _LONGEST_QUOTED = 40

@@ -17,7 +17,6 @@ from graphc.compiler.static.values import (
     describe,
     tensors_in,
 )
-from graphc.compiler.vocabulary import BUILTIN_VALUES, FUNCTIONS
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.typing_rules import list_arithmetic, wrong_value
 from graphc_schema.ir.tensor import Tensor
@@ -27,6 +26,7 @@ from graphc_schema.ops.definition import Misfit
 from graphc_schema.ops.networks import MATMUL
 from graphc_schema.ops.shaping import TRANSPOSE
 from graphc_schema.spec.expressions.syntax import Binary, Broken, Call, ListOf, Name, Select, Unary
+from graphc_schema.spec.vocabulary import BUILTIN_VALUES, FUNCTIONS
 from graphc_schema.types import DTYPE_NAMES
 
 _UNARY = {"-": ops.NEGATIVE, "~": ops.BITWISE_NOT, "not": ops.LOGICAL_NOT}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from graphc.tools.lsp.knowledge.mending import mend, read
+from graphc.tools.lsp.mending import mend, read
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec.assembly import copy_data
 from graphc_schema.spec.origin import Document, Key, Origin

@@ -166,13 +166,14 @@ class _Parser:
         return expr
 
     def _postfix(self) -> Expr:
-        start, depth, is_name = self._start, self._depth, self._kind == "word"
-        expr = self._atom()
-        # The fields spelled after a name narrow what the expression depends on.
-        mention = None
-        if is_name and isinstance(expr, Name):
-            mention = Mention([expr.id], [expr.span])
-            self._mentions.append(mention)
+        start, depth, mention = self._start, self._depth, None
+        if self._kind == "word" and self._text not in WORD_VALUES:
+            expr: Expr = Name(span := self._locate(start, self._stop), self._text)
+            # The fields spelled after a name narrow what the expression depends on.
+            self._mentions.append(mention := Mention([self._text], [span]))
+            self._advance()
+        else:
+            expr = self._atom()
         field: str | None
         while self._kind in (".", "[", "("):
             if self._kind == "(":
@@ -211,8 +212,6 @@ class _Parser:
         if kind not in ("word", "number", "string", "...", "[", "("):
             raise self._unexpected("a value")
         self._advance()
-        if kind == "word" and text not in WORD_VALUES:
-            return Name(self._since(start), text)
         if kind == "[":
             items = self._items(self._expression, "]")
             return ListOf(self._since(start), items)

@@ -3,8 +3,12 @@
 import keyword
 import re
 import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deeply
 from graphc_schema.diagnostics.specs.naming import invalid_name
 from graphc_schema.diagnostics.specs.reading import not_in_language, stray_character
@@ -25,6 +29,7 @@ WORD_VALUES: dict[str, object] = {
     "None": None,
     **{name: str(dtype) for name, dtype in DTYPE_NAMES.items()},
 }
+_LONGEST_REMEMBERED = 200
 _KEYWORDS = frozenset(keyword.kwlist) - WORD_VALUES.keys()
 _TOKEN = re.compile(
     r"""[ \t\n\r]*(?:
@@ -39,7 +44,20 @@ _TOKEN = re.compile(
 )
 
 
-def tokenize(text: str, locate: Locator) -> list[Token]:
+def tokenize(text: str, locate: Locator) -> Sequence[Token]:
+    return (len(text) <= _LONGEST_REMEMBERED and _remembered(text)) or _scan(text, locate)
+
+
+@lru_cache(maxsize=8192)
+def _remembered(text: str) -> Sequence[Token] | None:
+    """An edit moves most expressions and changes few. A mistake is met again, at its true place."""
+    try:
+        return _scan(text, lambda start, end: Span(Source(""), start, end))
+    except Fault:
+        return None
+
+
+def _scan(text: str, locate: Locator) -> Sequence[Token]:
     tokens = []
     for found in _TOKEN.finditer(text.rstrip(" \t\n\r")):
         kind = found.lastgroup or ""

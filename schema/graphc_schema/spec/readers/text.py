@@ -1,6 +1,7 @@
 """From a file's bytes to clean text."""
 
 import json
+import os
 from pathlib import Path
 
 from graphc_schema.diagnostics.span import Source, Span, whole_file
@@ -42,3 +43,11 @@ def decoded(contents: bytes, path: Path) -> str:
 
 def source_of(name: str, text: str) -> Source:
     return Source(name, text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def identity(path: Path | str) -> str:
+    """The same for every way to spell a file's path."""
+    try:
+        return os.path.realpath(path)
+    except ValueError:
+        return str(path)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import graphc
-from graphc.compiler.frontend import ResolvedSpec
+from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 from graphc_runtime.backends.registry import BACKENDS
 from tests.corpus import CASES, case_name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from graphc.compiler.queries.callees import find_callee
 from graphc.compiler.tree import (
     Definition,
     Entry,
@@ -18,18 +19,13 @@ from graphc.compiler.tree import (
     Repetition,
     SwitchTree,
 )
-from graphc.tools.lsp.knowledge.callees import find_callee
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.spec.expressions.syntax import Call, NamePath
 
 
-def owner_of(namespace: Namespace, name: str) -> Namespace | None:
-    return next((outer for outer in namespace.outwards() if name in outer.values), None)
-
-
 def written_fields(namespace: Namespace, path: Sequence[str]) -> dict[str, Span]:
     """The fields of a dotted name, each with the place that defines it."""
-    owner = owner_of(namespace, path[0])
+    owner = namespace.owner_of(path[0])
     if owner is None:
         return {}
     definition, rest = owner.values[path[0]], tuple(path[1:])

@@ -1,4 +1,4 @@
-"""The compiler's second phase, keeping each value that an expression or a name has had."""
+"""Each value that an expression or a name has had in a build."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Collection
 from functools import cached_property
 
 from graphc.compiler.lower.context import Context, Evaluator
-from graphc.compiler.pipeline import EVALUATORS
 from graphc.compiler.static.values import POISON, Record, Value
 from graphc.compiler.tree import Namespace, NodeTree, Repetition
 from graphc_schema.diagnostics.span import Source, Span
@@ -24,14 +23,13 @@ class Observations:
         self._contexts: dict[Context, None] = {}
         self.current: NodeTree | None = None
         """The innermost of the nodes that are being built."""
-        self.evaluators = {kind: self._watching(work) for kind, work in EVALUATORS.items()}
 
     @property
     def current_call(self) -> Span | None:
         node = self.current.call if isinstance(self.current, Repetition) else self.current
         return node.callee_span if isinstance(node, Call) else None
 
-    def _watching(self, evaluate: Evaluator) -> Evaluator:
+    def watching(self, evaluate: Evaluator) -> Evaluator:
         def watched(cx: Context, node: NodeTree) -> Value:
             if node.span.source not in self._sources:
                 return evaluate(cx, node)

@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from graphc_schema.ops.definition import Attribute, OpDef, Operand
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ops.attributes import takes_text
+from graphc_schema.ops.definition import Attribute, OpDef, Operand, Unsuitable
+from graphc_schema.types import BOOL_SCALAR
 
 
 class Function(NamedTuple):
@@ -55,3 +59,12 @@ def parameter_names(definition: OpDef) -> dict[str, Operand | Attribute]:
     return {
         name: item for item in definition.parameters for name in (item.name, item.alias) if name
     }
+
+
+def stands_for_itself(text: str, attribute: Attribute) -> bool:
+    """Whether a long-form node's text is the attribute's value, and no expression."""
+    # Some take a word beside their numbers, as in `padding: same`.
+    with suppress(Unsuitable, Fault):
+        attribute.read(text, BOOL_SCALAR)
+        return True
+    return takes_text(attribute)

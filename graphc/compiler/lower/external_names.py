@@ -1,25 +1,13 @@
 """`external_names`: the last step of lowering gives tensors the names that callers use."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from graphc.compiler.report import Report
-from graphc.compiler.resolve.leaves import items_of
 from graphc.compiler.tree import ExternalName
 from graphc_schema.diagnostics.specs.naming import invalid_name, unknown_member
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
-from graphc_schema.spec import models
-from graphc_schema.spec.origin import Origin
-
-
-def resolve_external_names(model: models.ExternalNames, origin: Origin) -> list[ExternalName]:
-    return [
-        ExternalName(noun, unicodedata.normalize("NFKC", own), external, place.key)
-        for noun in ("input", "output", "variable")
-        for own, external, place in items_of(getattr(model, f"{noun}s"), origin[f"{noun}s"])
-    ]
 
 
 def apply_external_names(ir: Ir, names: Sequence[ExternalName], report: Report) -> None:

@@ -2,39 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pygls.uris import from_fs_path
-
-from graphc.compiler.sources import standard_library
 from graphc.compiler.sources.files import HUB_SCHEME, Files
 from graphc.compiler.sources.hub import HubFile
 from graphc.compiler.sources.shards import is_index
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import cannot_download
-from graphc_schema.spec.readers.text import source_of
+from graphc_schema.spec.readers.text import identity, source_of
 
 if TYPE_CHECKING:
     from graphc_runtime.files.tensors import Stored
-
-
-def identity(path: Path | str) -> str:
-    """The same for every way to spell a file's path."""
-    try:
-        return os.path.realpath(path)
-    except ValueError:
-        return str(path)
-
-
-def uri_of(name: str) -> str | None:
-    """Where an editor finds the source of this name, if that is a file."""
-    if name in standard_library.library_addresses():
-        name = str(standard_library.FOLDER / f"{name.removeprefix(standard_library.SCHEME)}.yaml")
-    return from_fs_path(os.path.normpath(name)) if os.path.isfile(name) else None  # noqa: PTH113
 
 
 class EditorFiles(Files):

@@ -1,4 +1,4 @@
-"""The compiler's two phases, behind one object."""
+"""What can be asked of a whole spec. It is resolved once, and lowered for each question."""
 
 from __future__ import annotations
 
@@ -6,19 +6,22 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from graphc.compiler.lower.calls.arguments import infer_params
-from graphc.compiler.lower.outline import Outline
+from graphc.compiler.lower.outline import Outliner
 from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import count_replicas, lower
+from graphc.compiler.queries.models import resolve_model
+from graphc.compiler.queries.outline import Outline, outline_of
+from graphc.compiler.queries.spec_tests import Params, SpecTest
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver
 from graphc.compiler.sources import standard_library
-from graphc.compiler.sources.files import Files
-from graphc.compiler.test_data import params_for
-from graphc.compiler.tree import SpecFile, TestTree
+from graphc.compiler.sources.files import Files, is_model
+from graphc.compiler.tree import SpecFile
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising
@@ -26,7 +29,6 @@ from graphc_schema.diagnostics.span import whole_file
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import StreamMode
 from graphc_schema.ops.definition import spell
-from graphc_schema.python_limits import collection_paused, deep_recursion
 from graphc_schema.spec.expressions.syntax import Constant, Expr, path_of
 from graphc_schema.spec.origin import Document, PathOrigin
 from graphc_schema.spec.readers.text import source_of
@@ -43,13 +45,14 @@ class ResolvedSpec:
         resolve: Callable[[Resolver, Files], SpecFile | None],
         name: str,
         root: StrPath | None,
-        params: Mapping[str, object] = {},
+        model_sizes: Mapping[str, object] = {},
     ) -> None:
-        self.files = Files(None if root is None else Path(root))
-        self._report, self._file = Report(), None
+        self._files = Files(None if root is None else Path(root))
+        self._report, self._resolved = Report(), None
         self._replicas: dict[str, int] = {}
-        with deep_recursion(), collection_paused(), self._report.catching(whole_file(name)):
-            self._file = resolve(Resolver(self.files, self._report, params), self.files)
+        read_model = partial(resolve_model, sizes=model_sizes, root=self._files.root)
+        with self._report.compiling(whole_file(name)):
+            self._resolved = resolve(Resolver(self._files, self._report, read_model), self._files)
 
     @staticmethod
     def from_path(
@@ -65,7 +68,7 @@ class ResolvedSpec:
             lambda resolver, files: resolver.resolve_path(files.admit(Path(path))),
             str(path),
             root,
-            params,
+            params if is_model(Path(path)) else {},
         )
 
     @staticmethod
@@ -76,28 +79,48 @@ class ResolvedSpec:
         )
 
     @staticmethod
-    def from_data(spec: object, root: StrPath | None = None, name: str = "<spec>") -> ResolvedSpec:
-        document = Document(dict(spec) if isinstance(spec, Mapping) else spec, PathOrigin(name))
+    def from_data(spec: object, root: StrPath | None = None) -> ResolvedSpec:
+        document = Document(dict(spec) if isinstance(spec, Mapping) else spec, PathOrigin("<spec>"))
         return ResolvedSpec(
-            lambda resolver, _: resolver.resolve_document(
-                document, "main", Path(), from_file=False
-            ),
-            name,
-            root,
+            lambda resolver, _: resolver.resolve_document(document, "main", Path()), "<spec>", root
         )
 
     @property
-    def file(self) -> SpecFile:
+    def _file(self) -> SpecFile:
         """Raises `SpecError` for a spec that could not be read."""
-        if self._file is None:
+        if self._resolved is None:
             raise SpecError(self._report.diagnostics)
-        return self._file
+        return self._resolved
 
     @property
     def has_errors(self) -> bool:
         return self._report.has_errors
 
-    def check(self, params: Mapping[str, object]) -> list[Diagnostic]:
+    @property
+    def param_names(self) -> set[str]:
+        return {param.name for param in self._file.main.params} if self._resolved else set()
+
+    @property
+    def tests(self) -> list[SpecTest]:
+        file = self._file
+        return [SpecTest(test, file, self._files, self.infer_params) for test in file.tests]
+
+    @property
+    def sources(self) -> list[Path]:
+        """The spec, its imports, and the weights that builds have asked for."""
+        return list(self._files.admitted)
+
+    @property
+    def has_local_weights(self) -> bool:
+        return self._files.has_local_tensors
+
+    def portable_name(self, source: str) -> str:
+        """A source's name from the spec's folder, which does not depend on where that is."""
+        if source in standard_library.library_addresses():
+            return source
+        return Path(os.path.relpath(source, self._file.folder)).as_posix()
+
+    def check(self, params: Params) -> list[Diagnostic]:
         """For these params, and then for those of each test, until one build fails."""
         report = self._lower(params)[1]
         if report.has_errors:
@@ -109,80 +132,66 @@ class ResolvedSpec:
 
     def errors_of_tests(
         self,
-        params: Mapping[str, object],
-        check: Callable[[Mapping[str, object]], list[Diagnostic]],
+        params: Params,
+        check: Callable[[Params], list[Diagnostic]],
     ) -> list[Diagnostic]:
         """What `check` finds for the first test that fails it, among those with other params."""
-        defaults = {param.name: param.content for param in self.file.main.params}
-        built = {repr(defaults | checked_params(self.file.main, params))}
-        for test in self.file.tests:
+        defaults = {param.name: param.content for param in self._file.main.params}
+        built = {repr(defaults | checked_params(self._file.main, params))}
+        for test in self.tests:
             own = {**params, **test.params}
             # What is wrong with a test's data is for `graphc test` to say.
             with suppress(SpecError, InputError):
-                own = dict(params_for(self, test, own))
+                own = dict(test.params_with(params))
             if (key := repr(defaults | own)) not in built:
                 built.add(key)
                 if errors := [found for found in check(own) if found.severity == "error"]:
                     return [_for_test(found, test, own) for found in errors]
         return []
 
-    @property
-    def param_names(self) -> set[str]:
-        return {param.name for param in self._file.main.params} if self._file else set()
-
-    def build(
-        self, params: Mapping[str, object], outline: Outline | None = None
-    ) -> tuple[Ir, list[Diagnostic]]:
+    def build(self, params: Params, record: Outliner | None = None) -> tuple[Ir, list[Diagnostic]]:
         """The IR and the warnings. Raises `SpecError`."""
-        ir, report = self._lower(params, outline)
+        ir, report = self._lower(params, record)
         report.raise_errors()
         assert ir is not None
         return ir, report.diagnostics
 
-    def _lower(
-        self, params: Mapping[str, object], outline: Outline | None = None
-    ) -> tuple[Ir | None, Report]:
-        report = self._report.copy()
-        if self._file:
-            with (
-                deep_recursion(),
-                collection_paused(),
-                report.catching(whole_file(self._file.main.definition.span.file)),
-            ):
-                return lower(
-                    self._file,
-                    checked_params(self._file.main, params),
-                    self.files,
-                    report,
-                    outline=outline,
-                ), report
-        return None, report
+    def outline(self, params: Params, captures_all: bool) -> tuple[Ir, Outline]:
+        """A new IR, whose ops are named after their nodes. With `captures_all`, each graph can
+        read every tensor that it has a name for."""
+        record = Outliner(captures_all=captures_all)
+        return self.build(params, record)[0], outline_of(record)
 
-    def infer_params(
-        self, shapes: Mapping[str, Shape], given: Mapping[str, object]
-    ) -> dict[str, int]:
+    def _lower(self, params: Params, record: Outliner | None = None) -> tuple[Ir | None, Report]:
+        ir, report = None, self._report.copy()
+        if file := self._resolved:
+            with report.compiling(whole_file(file.main.definition.span.file)):
+                ir = lower(file, checked_params(file.main, params), self._files, report, record)
+        return ir, report
+
+    def infer_params(self, shapes: Mapping[str, Shape], given: Params) -> dict[str, int]:
         """The params that the shapes of some inputs decide, but for the given ones."""
         with raising(InputError):
-            own = {external: name for name, external in self.file.external("input").items()}
+            own = {external: name for name, external in self._file.external("input").items()}
             rowed = self._inputs_with_replica_axis(given)
             shapes = {own.get(name, name): shape for name, shape in shapes.items()}
             shapes = {name: shape[name in rowed :] for name, shape in shapes.items()}
-            return infer_params(self.file.main, shapes, given)
+            return infer_params(self._file.main, shapes, given)
 
-    def _inputs_with_replica_axis(self, params: Mapping[str, object]) -> set[str]:
-        main, key = self.file.main, repr(params)
+    def _inputs_with_replica_axis(self, params: Params) -> set[str]:
+        main, key = self._file.main, repr(params)
         if key not in self._replicas:
             with raising(SpecError):
                 self._replicas[key] = count_replicas(
-                    self.file, checked_params(main, params), self.files
+                    self._file, checked_params(main, params), self._files
                 )
         if self._replicas[key] == 1:
             return set()
         return {d.name for d in main.inputs if d.content.stream == StreamMode.REPLICATE}
 
-    def input_ranks(self, params: Mapping[str, object]) -> dict[str, int | None]:
+    def input_ranks(self, params: Params) -> dict[str, int | None]:
         """The rank of each input, where it shows before the spec is typed."""
-        main = self.file.main
+        main = self._file.main
         with raising(SpecError):
             values = {param.name: param.content for param in main.params} | checked_params(
                 main, params
@@ -194,7 +203,7 @@ class ResolvedSpec:
             )
             return len(value) if isinstance(value, list) else 1
 
-        external, rowed = self.file.external("input"), self._inputs_with_replica_axis(params)
+        external, rowed = self._file.external("input"), self._inputs_with_replica_axis(params)
         types = {d.name: d.content.type for d in main.inputs}
         return {
             external.get(name, name): sum(map(rank, declared.dims), int(name in rowed))
@@ -204,7 +213,7 @@ class ResolvedSpec:
         }
 
 
-def _for_test(found: Diagnostic, test: TestTree, params: Mapping[str, object]) -> Diagnostic:
+def _for_test(found: Diagnostic, test: SpecTest, params: Params) -> Diagnostic:
     values = ", ".join(f"{name} = {spell(value)}" for name, value in params.items())
     note = f"with the params of the test `{test.name}`: {values}"
     span = found.span if found.span and found.span.end else test.span

@@ -1,0 +1,95 @@
+"""A program's IR and what it was made from, which is all that the tools need of a `Program`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.runs.running import out_of_memory
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.verifier import verify
+from graphc_schema.types import TensorInfo
+
+if TYPE_CHECKING:
+    from graphc.compiler.queries.resolved import ResolvedSpec
+
+
+class BuildRequest(NamedTuple):
+    """What to compile. It is kept, to compile again for other shapes or as written."""
+
+    spec: ResolvedSpec
+    params: Mapping[str, object]
+    optimize: bool
+
+    def compile(self) -> Compilation:
+        from graphc_runtime.transforms.ipu_copies import insert_ipu_copies
+        from graphc_runtime.transforms.pipeline import run_passes
+
+        ir, warnings = self.spec.build(self.params)
+        # Copies come last, optimised or not: every pass may move or merge what they copy.
+        ir = insert_ipu_copies(run_passes(ir) if self.optimize else ir)
+        return Compilation(ir, self, warnings)
+
+
+class Compilation:
+    """One that was read from a `.gcir` file or built by hand has no `request`."""
+
+    def __init__(
+        self, ir: Ir, request: BuildRequest | None = None, warnings: Sequence[Diagnostic] = ()
+    ) -> None:
+        self.ir = ir
+        self.request = request
+        self.warnings = warnings
+        self._has_unread_weights = request is None or request.spec.has_local_weights
+
+    @property
+    def inputs(self) -> dict[str, TensorInfo]:
+        return {tensor.id: self.ir.fed_info(tensor) for tensor in self.ir.main.inputs}
+
+    @property
+    def outputs(self) -> dict[str, TensorInfo]:
+        return {label: self.ir.replicated(info) for label, info in self.ir.outputs.items()}
+
+    @property
+    def variables(self) -> dict[str, TensorInfo]:
+        return {tensor.id: self.ir.fed_info(tensor) for tensor in self.ir.variables}
+
+    @property
+    def sources(self) -> list[Path]:
+        return self.request.spec.sources if self.request else []
+
+    def verified_ir(self) -> Ir:
+        """An IR that did not come from the compiler may break rules that back ends rely on."""
+        if not self.request:
+            verify(self.ir)
+        return self.ir
+
+    def runnable_ir(self) -> Ir:
+        self.verified_ir()
+        self.read_weights()
+        return self.ir
+
+    def ir_as_written(self) -> Ir:
+        """Without optimisation, if there is a spec to build again."""
+        if self.request and self.request.optimize:
+            return self.request._replace(optimize=False).compile().ir
+        return self.verified_ir()
+
+    def read_weights(self) -> None:
+        """Reads what the program uses of its files. From then on, it does not depend on them."""
+        if not self._has_unread_weights:
+            return
+        from graphc_runtime.analysis.liveness import Liveness
+
+        ir = self.ir
+        used = {*ir.main.inputs, *ir.variables, *Liveness(ir.main).tensors}
+        for tensor in (tensor for graph in ir.graphs for tensor in graph.tensors.values()):
+            try:
+                if tensor.has_data and tensor in used:
+                    _ = tensor.data
+            except MemoryError:
+                raise SpecError(out_of_memory().at(tensor.span).diagnostics) from None
+        self._has_unread_weights = False

@@ -1,0 +1,63 @@
+"""ONNX models as specs. The importer writes one, and the compiler checks it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from graphc.compiler.pipeline import lower
+from graphc.compiler.report import Report
+from graphc.compiler.resolve.resolver import Resolver
+from graphc.compiler.sources.files import Files
+from graphc.compiler.tree import SpecFile
+from graphc.onnx_import import read_request
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.span import whole_file
+from graphc_schema.spec.origin import Document, PathOrigin
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from onnx import ModelProto
+
+    from graphc.onnx_import.conversion import Imported
+
+
+def import_model(
+    model: ModelProto | str | PathLike[str],
+    params: Mapping[str, object] = {},
+    freeze: Mapping[str, Any] = {},
+    root: str | PathLike[str] | None = None,
+) -> Imported:
+    """Raises `SpecError`, with every part of the model that cannot be imported."""
+    request = read_request(model, params, freeze, root)
+    # Only now is onnx known to be installed.
+    from graphc.onnx_import.conversion import convert_model
+
+    return convert_model(request, _errors_in)
+
+
+def resolve_model(
+    path: Path, report: Report, sizes: Mapping[str, object] = {}, root: Path | None = None
+) -> SpecFile | None:
+    try:
+        return _resolve(import_model(path, sizes, root=root), str(path), report)
+    except SpecError as error:
+        report.add(error)
+        return None
+
+
+def _resolve(imported: Imported, name: str, report: Report) -> SpecFile | None:
+    document, path = Document(imported.with_arrays(), PathOrigin(name)), Path(name)
+    resolver = Resolver(Files(), report, resolve_model)
+    return resolver.resolve_document(document, path.stem, path.parent)
+
+
+def _errors_in(imported: Imported, name: str) -> list[Diagnostic]:
+    report = Report()
+    with report.compiling(whole_file(name)):
+        if file := _resolve(imported, name, report):
+            lower(file, {}, Files(), report)
+    return report.diagnostics if report.has_errors else []

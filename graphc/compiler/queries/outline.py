@@ -1,0 +1,58 @@
+"""The value of each name of a spec, by the graph of the IR that it was built in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, cast
+
+from graphc.compiler.lower.outline import Outliner
+from graphc.compiler.static.values import Unavailable, Value, children, describe
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import spell
+from graphc_schema.types import Number
+
+Shown: TypeAlias = Tensor | Number | list[Number] | str
+"""What is neither a tensor nor numbers is put in words."""
+
+
+class NamedValue(NamedTuple):
+    """`path` is `name`, and then the fields that lead to the value if that is a record. `scope` is
+    what was built into the graph around the name, as in `run/0/`. The value is there once the
+    graph has run `position` ops."""
+
+    scope: str
+    name: str
+    path: str
+    kind: str
+    value: Shown
+    position: int
+    span: Span | None
+
+
+Outline: TypeAlias = Mapping[Graph, Sequence[NamedValue]]
+
+
+def outline_of(record: Outliner) -> Outline:
+    return {
+        graph: [
+            NamedValue(scope, name, path, kind.name.lower(), leaf, position, span)
+            for scope, name, kind, value, position, span in names.values()
+            for path, leaf in _leaves(value, name)
+        ]
+        for graph, names in record.names.items()
+    }
+
+
+def _leaves(value: Value, path: str) -> Iterator[tuple[str, Shown]]:
+    items = value if isinstance(value, list) else [value]
+    if isinstance(value, Tensor) or all(isinstance(item, int | float) for item in items):
+        yield path, cast(Shown, value)
+    elif parts := children(value):
+        for field, part in parts:
+            yield from _leaves(part, f"{path}.{field}")
+    elif isinstance(value, Unavailable):
+        yield path, "not computed"
+    else:
+        yield path, spell(value) if isinstance(value, str) else describe(value)

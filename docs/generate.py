@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from graphc.compiler.vocabulary import BUILTIN_VALUES, FUNCTIONS
 from graphc_schema.ops import FAMILIES
 from graphc_schema.ops.definition import ANY, Arity, OpDef, Operand, Trait
+from graphc_schema.spec.vocabulary import BUILTIN_VALUES, FUNCTIONS
 
 PAGE = Path(__file__).with_name("ops.md")
 

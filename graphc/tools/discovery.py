@@ -33,7 +33,7 @@ def shared_out(
     """Each spec gets the params that it has. One that none has goes to all, which refuse it."""
     if not params or len(specs) < 2:
         return dict.fromkeys(specs, params)
-    from graphc.compiler.frontend import ResolvedSpec
+    from graphc.compiler.queries.resolved import ResolvedSpec
 
     names = {path: ResolvedSpec.from_path(path, root).param_names for path in specs}
     known = set().union(*names.values())

@@ -43,7 +43,7 @@ def check(
     building: options.Building,
 ) -> None:
     """Report what is wrong in the specs at PATHS. Writes nothing and runs nothing."""
-    from graphc.api import findings
+    from graphc.checking import findings
 
     specs = find_specs(paths, only_specs=only_specs)
     params_of = shared_out(building.params, specs, building.root)

@@ -16,10 +16,9 @@ from graphc_schema.diagnostics.wording import did_you_mean
 def explain(topic: str | None) -> None:
     """Explain a diagnostic's code, such as G0302, an op, or a library, such as std:nn. With
     none, list the codes."""
-    from graphc.compiler.sources import standard_library
-    from graphc.compiler.vocabulary import FUNCTIONS
     from graphc_schema.diagnostics.manual import manual_pages
     from graphc_schema.ops import SPEC_OPS
+    from graphc_schema.spec.vocabulary import FUNCTIONS
 
     pages = manual_pages()
     if topic is None:
@@ -28,9 +27,8 @@ def explain(topic: str | None) -> None:
         print_result(f"{page}\n")
     elif entry := SPEC_OPS.get(topic) or FUNCTIONS.get(topic):
         print_result(f"{entry.signature}\n\n{entry.doc}\n")
-    elif topic.startswith(standard_library.SCHEME):
-        with raising(SpecError):
-            print_result(_summary(topic))
+    elif summary := _summary(topic):
+        print_result(summary)
     else:
         hint = (
             did_you_mean(topic, [*pages, *SPEC_OPS, *FUNCTIONS])
@@ -39,17 +37,15 @@ def explain(topic: str | None) -> None:
         raise click.UsageError(printable(f"`{topic}` is neither a code nor an op; {hint}"))
 
 
-def _summary(address: str) -> str:
+def _summary(address: str) -> str | None:
     """The signature and the `doc` of each of a library's graphs."""
-    from graphc.compiler.report import Report
-    from graphc.compiler.resolve.resolver import Resolver
-    from graphc.compiler.signatures import graph_signature
-    from graphc.compiler.sources.files import Files
+    from graphc.compiler.queries.library import describe_library
 
-    library = Resolver(Files(), Report()).resolve_library(address)
-    assert library is not None
-    paragraphs = [textwrap.fill(library.main.doc or "", 96)]
-    for name, graph in library.public_graphs.items():
-        doc = textwrap.indent(textwrap.fill(graph.doc or "", 92), "    ")
-        paragraphs.append(f"{graph_signature(name, graph)}\n{doc}")
+    with raising(SpecError):
+        library = describe_library(address)
+    if library is None:
+        return None
+    paragraphs = [textwrap.fill(library.doc, 96)]
+    for signature, doc in library.graphs.items():
+        paragraphs.append(f"{signature}\n{textwrap.indent(textwrap.fill(doc, 92), '    ')}")
     return "\n\n".join(paragraphs) + "\n"

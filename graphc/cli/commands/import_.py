@@ -34,8 +34,8 @@ def import_(
     building: options.Building,
 ) -> None:
     """Turn the ONNX MODEL into a spec, with its weights in a .safetensors file beside it."""
+    from graphc.compiler.queries.models import import_model
     from graphc.inputs.arguments import read_inputs
-    from graphc.onnx_import import import_model
 
     output = output or Path(f"{model.stem}.yaml")
     require_suffix(output, SPEC_SUFFIXES)

@@ -20,7 +20,7 @@ def inspect(spec: Path, wants_json: bool, building: options.Building) -> None:
     from graphc.tools.inspection.facts import facts_of
     from graphc.tools.inspection.text import as_lines
 
-    facts = facts_of(building.load(spec))
+    facts = facts_of(building.load(spec).compilation)
     if wants_json:
         print_json(facts, indent=1)
     else:

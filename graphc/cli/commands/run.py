@@ -79,7 +79,7 @@ def run(
 ) -> None:
     """Run SPEC, a spec, a .gcir file or an ONNX model, and print its outputs."""
     from graphc.cli.outputs import as_json, as_text, writing_outputs
-    from graphc.tools.feeding import load_with_inputs
+    from graphc.feeding import load_with_inputs
     from graphc_runtime.session import check_state_is_finite, run_repeatedly
 
     output, wants_json, state, allow_non_finite = results

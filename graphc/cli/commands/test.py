@@ -80,7 +80,7 @@ def test(
 def _run_all(
     specs: Sequence[Path], root: Path | None, settings: Options, job: Job
 ) -> list[CaseResult]:
-    from graphc.compiler.frontend import ResolvedSpec
+    from graphc.compiler.queries.resolved import ResolvedSpec
     from graphc.tools.reports.junit import CaseResult
     from graphc.tools.testing import run_tests
 

@@ -22,7 +22,7 @@ def load_with_inputs(
     if is_compiled(path):
         program = load(path, params, root=root)
         return program, read_inputs(inputs, {name: x.rank for name, x in program.inputs.items()})
-    from graphc.compiler.frontend import ResolvedSpec
+    from graphc.compiler.queries.resolved import ResolvedSpec
 
     spec = ResolvedSpec.from_path(path, root, params)
     if spec.has_errors:

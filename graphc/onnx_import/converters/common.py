@@ -40,6 +40,8 @@ def scalar(x: Term) -> Term:
 
 
 def reshaped(x: Term, dims: Sequence[Size]) -> Term:
+    if x.made_by[0] == "reshape" and tuple(dims) == (before := x.made_by[1][0]).dims:
+        return before
     return x if tuple(dims) == x.dims else ops.reshape(x, dims)
 
 

@@ -57,7 +57,7 @@ def test_a_compiled_file_and_a_model():
     assert graphc("build", "spec.yaml", "-o", "rnn.gcir").status == 0
     assert "tanh(add(matmul(x, w), h))" in drawn("rnn.gcir")
     assert graphc("export", "spec.yaml", "-o", "rnn.onnx").status == 0
-    assert "tanh(x @ w" in drawn("rnn.onnx")
+    assert "tanh(reshape(reshape(x, [1, 4]) @ w" in drawn("rnn.onnx")
 
 
 def test_a_broken_spec_gets_diagnostics():

@@ -15,7 +15,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import located
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 
 
@@ -89,20 +89,19 @@ class _Order:
             case CallSite():
                 return self.follow(site.callee, sources, guard)
             case IfSite():
-                guard, split = _latest(guard, sources[0]), 1 + len(site.then_inputs)
-                then = self.follow(site.then_branch, sources[1:split], guard)
-                return list(
-                    map(_latest, then, self.follow(site.else_branch, sources[split:], guard))
-                )
+                condition, for_then, for_else = site.group_inputs(sources)
+                guard = _latest(guard, condition)
+                then = self.follow(site.then_branch, for_then, guard)
+                return list(map(_latest, then, self.follow(site.else_branch, for_else, guard)))
             case LoopSite():
-                return self._loop(site, list(sources), _latest(guard, *sources[:2]))
+                given = site.group_inputs(sources)
+                return self._loop(site, given, _latest(guard, given.trips, given.condition))
 
-    def _loop(self, site: LoopSite, inputs: list[_Stage], guard: _Stage) -> list[_Stage]:
+    def _loop(self, site: LoopSite, given: LoopInputs[_Stage], guard: _Stage) -> list[_Stage]:
         while True:
-            before = list(map(_number, (guard, *inputs)))
-            condition, *results = self.follow(site.body, inputs, guard)
-            guard = _latest(guard, condition)
-            for index, result in zip(site.carry_inputs, results, strict=False):
-                inputs[index] = _latest(inputs[index], result)
-            if before == list(map(_number, (guard, *inputs))):
-                return results
+            before = list(map(_number, (guard, *given.carried)))
+            trip = site.group_results(self.follow(site.body, given.flat(), guard))
+            guard = _latest(guard, trip.condition)
+            given = given._replace(carried=tuple(map(_latest, given.carried, trip.carried)))
+            if before == list(map(_number, (guard, *given.carried))):
+                return [*trip.carried, *trip.stacked]

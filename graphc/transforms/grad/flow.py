@@ -27,6 +27,10 @@ def _union(masks: Iterable[Mask]) -> Mask:
     return reduce(operator.or_, masks, 0)
 
 
+def _bits(op: Op) -> list[Mask]:
+    return [1 << at for at in range(len(op.inputs))]
+
+
 class Flow:
     """With `gradients`, only the ways count along which a gradient can pass."""
 
@@ -43,8 +47,10 @@ class Flow:
                 return self.of_graph(site.callee)
             case IfSite():
                 pairs = zip(*map(self.of_graph, site.called_graphs), strict=True)
-                own, split = int(not self._gradients), 1 + len(site.then_inputs)
-                return [own | then << 1 | otherwise << split for then, otherwise in pairs]
+                first, second = (site.argument_indices(branch).start for branch in (0, 1))
+                condition, _, _ = site.group_inputs(_bits(op))
+                own = 0 if self._gradients else condition
+                return [own | then << first | otherwise << second for then, otherwise in pairs]
             case LoopSite():
                 return self._through_trips(site)
 
@@ -67,19 +73,21 @@ class Flow:
         return self._graphs[graph]
 
     def _through_trips(self, site: LoopSite) -> list[Mask]:
-        condition, *masks = self.of_graph(site.body)
-        always = 0 if self._gradients else condition | 0b11
+        given, trip = (
+            site.group_inputs(_bits(site.op)),
+            site.group_results(self.of_graph(site.body)),
+        )
+        always = 0 if self._gradients else given.trips | given.condition | trip.condition
         # Without a trip, a carry's result is its initial value.
-        for number, at in enumerate(site.carry_inputs):
-            masks[number] |= 1 << at
-        carries = dict(zip(site.carry_inputs, masks, strict=False))
+        finals = list(map(operator.or_, given.carried, trip.carried))
+        carries = dict(zip(site.carry_inputs, finals, strict=True))
 
         def closed(mask: Mask) -> Mask:
             while (wider := mask | _union(carries.get(at, 0) for at in positions_in(mask))) != mask:
                 mask = wider
             return mask
 
-        return [closed(mask | always) for mask in masks]
+        return [closed(mask | always) for mask in (*finals, *trip.stacked)]
 
     def reached(
         self,

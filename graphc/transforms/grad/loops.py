@@ -7,38 +7,45 @@ stays false in the rows of the trips that it did not make; the second skips thos
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
-from graphc.transforms.grad.copying import copy_of, extend, unstaged
+from graphc.transforms.grad.copying import copy_of, unstaged
 from graphc.transforms.grad.cotangents import zeros
-from graphc.transforms.grad.pullbacks import LoopInputs, Request, pullback
-from graphc.transforms.grad.sweep import Differentiator, Sweep
+from graphc.transforms.grad.pullbacks import Request, pullback
+from graphc.transforms.grad.sweep import Sweep
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.specs.gradients import loop_without_bound
 from graphc_schema.ir.graph import UNBOUNDED, Graph
-from graphc_schema.ir.sites import LoopSite, Site
+from graphc_schema.ir.sites import LoopSite, Site, start_body
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, DType
+from graphc_schema.types import DType
 
 
 class _Roles(NamedTuple):
-    """Positions among the loop's inputs, but for `stacks`, which are among its outputs."""
+    """For each member of a loop's groups, whether a gradient passes through it."""
 
-    carries: tuple[int, ...]
-    scans: tuple[int, ...]
-    fixed: tuple[int, ...]
-    stacks: tuple[int, ...]
+    carries: tuple[bool, ...]
+    scans: tuple[bool, ...]
+    fixed: tuple[bool, ...]
+    stacks: tuple[bool, ...]
+
+    def select(
+        self, carried: Iterable[Tensor], scanned: Iterable[Tensor], fixed: Iterable[Tensor]
+    ) -> list[Tensor]:
+        """In the order in which the way back gives their gradients."""
+        groups = (carried, self.carries), (fixed, self.fixed), (scanned, self.scans)
+        return [tensor for group in groups for tensor in compress(*group)]
 
 
 class _Derived(NamedTuple):
     """The backward body carries the gradients of the carries and of the fixed inputs. It scans
-    those of the stacks, and then `scanned`. Both lists are positions among the loop's inputs
-    followed by its outputs."""
+    those of the stacks, and then `scanned`. That and `fixed` are tensors of the forward body."""
 
     forward: Graph
     backward: Graph
-    scanned: Sequence[int]
-    fixed: Sequence[int]
+    scanned: Sequence[Tensor]
+    fixed: Sequence[Tensor]
 
 
 def differentiate_loop(
@@ -50,73 +57,70 @@ def differentiate_loop(
     roles = _roles(sweep, site, seeded, reached)
     key = site.body, roles, trips, site.may_exit_early, op.placement
     if key not in sweep.shared.derived:
-        sweep.shared.derived[key] = _derive(sweep.shared, site, roles)
+        sweep.shared.derived[key] = _derive(sweep, site, roles)
     derived: _Derived = sweep.shared.derived[key]
-    carried = [sweep.gradient(op.outputs[at - 2], build) for at in roles.carries]
-    carried += [sweep.take(site.inputs[at], build) for at in roles.fixed]
-    rows = [sweep.gradient(op.outputs[at], build).tensor for at in roles.stacks]
-    extend(site, [derived.forward])
-    around = [*site.inputs, *op.outputs]
+    carried = [sweep.gradient(tensor, build) for tensor in compress(site.finals, roles.carries)]
+    carried += [sweep.take(tensor, build) for tensor in compress(site.fixed, roles.fixed)]
+    rows = [sweep.gradient(stack, build).tensor for stack in compress(site.stacks, roles.stacks)]
+    extended = op.graph.extend_site(site, [derived.forward])
+    parts = extended.parts
+    inner = *parts.stacked, *parts.rows, *parts.fixed
+    outer = dict(zip(inner, (*extended.stacks, *site.scanned, *site.fixed), strict=True))
     back = sweep.tape.graph.loop(
         derived.backward,
         trips,
         carried=[term.tensor for term in carried],
-        scanned=[*rows, *(use(around[at]) for at in derived.scanned)],
-        fixed=[use(around[at]) for at in derived.fixed],
+        scanned=[*rows, *(use(outer[tensor]) for tensor in derived.scanned)],
+        fixed=[use(outer[tensor]) for tensor in derived.fixed],
         reverse=not site.reverse,
     )
     build.place(back.op)
-    for at, result in zip((*roles.carries, *roles.fixed, *roles.scans), back.outputs, strict=True):
-        if sweep.is_active(site.inputs[at]):
-            sweep.add(site.inputs[at], Term(build, result))
+    wanted = roles.select(site.carried, site.scanned, site.fixed)
+    for tensor, result in zip(wanted, back.outputs, strict=True):
+        if sweep.is_active(tensor):
+            sweep.add(tensor, Term(build, result))
 
 
 def _roles(sweep: Sweep, site: LoopSite, seeded: Sequence[int], reached: Collection[int]) -> _Roles:
-    """A carry may start as a constant, and become active on a later trip."""
-    count, first_fixed = len(site.carried), len(site.inputs) - len(site.fixed)
-    others = [at for at in sorted(reached) if at >= 2 + count and sweep.is_active(site.inputs[at])]
+    def passing(indices: Sequence[int], tensors: Sequence[Tensor]) -> tuple[bool, ...]:
+        pairs = zip(indices, tensors, strict=True)
+        return tuple(at in reached and sweep.is_active(tensor) for at, tensor in pairs)
+
+    inputs = site.group_inputs(range(len(site.inputs)))
+    _, stacks = site.group_outputs(range(len(site.outputs)))
     return _Roles(
-        tuple(
-            at
-            for at in site.carry_inputs
-            if at in reached and sweep.is_active(site.outputs[at - 2])
-        ),
-        tuple(at for at in others if at < first_fixed),
-        tuple(at for at in others if at >= first_fixed),
-        tuple(at for at in seeded if at >= count),
+        # A carry may start as a constant, and become active on a later trip.
+        passing(inputs.carried, site.finals),
+        passing(inputs.scanned, site.scanned),
+        passing(inputs.fixed, site.fixed),
+        tuple(at in seeded for at in stacks),
     )
 
 
-def _derive(shared: Differentiator, site: LoopSite, roles: _Roles) -> _Derived:
-    forward, ir = copy_of(site.body, shared.note_copy), site.body.ir
-    first_scan, first_fixed = 2 + len(site.carried), len(site.inputs) - len(site.fixed)
+def _derive(sweep: Sweep, site: LoopSite, roles: _Roles) -> _Derived:
+    forward, ir = copy_of(site.body, sweep.shared.note_copy), site.body.ir
+    parts = site.rebuilt([forward], site.inputs).parts
+    stacked = list(compress(parts.stacked, roles.stacks))
     request = Request(
-        seeded=(*(at - 1 for at in roles.carries), *(at + 1 for at in roles.stacks)),
-        wanted=(*roles.carries, *roles.fixed, *roles.scans),
-        accumulated=roles.fixed,
-        loop=LoopInputs(first_scan, first_fixed),
+        seeded=[*compress(parts.next_carried, roles.carries), *stacked],
+        wanted=roles.select(parts.carried, parts.rows, parts.fixed),
+        accumulated=list(compress(parts.fixed, roles.fixed)),
+        loop=parts,
     )
-    step = pullback(shared, forward, request, site.op)
+    step = pullback(sweep, forward, request, site.op)
     body = ir.create_graph(ir.fresh_graph_id(f"{site.body.id}.reversed"))
-    body.add_input("iteration", INDEX_SCALAR)
-    running = body.add_input("condition", BOOL_SCALAR)
+    _, running = start_body(body)
 
     def taken(tensors: Iterable[Tensor], prefix: str = "") -> list[Tensor]:
         return [body.add_input(prefix + tensor.name, tensor.info) for tensor in tensors]
 
-    carries, sums = (
-        taken((forward.inputs[at] for at in group), "d.") for group in (roles.carries, roles.fixed)
-    )
-    rows = taken((forward.outputs[at + 1] for at in roles.stacks), "d.")
-    lasting = {tensor: at for at, tensor in enumerate(forward.inputs) if at >= first_scan}
-    fixed = [tensor for tensor in step.saved if lasting.get(tensor, 0) >= first_fixed]
+    carries = taken(compress(parts.carried, roles.carries), "d.")
+    sums, rows = taken(request.accumulated, "d."), taken(stacked, "d.")
+    steady, in_rows = set(parts.fixed), {*parts.rows, *parts.stacked}
+    fixed = [tensor for tensor in step.saved if tensor in steady]
     flags = [forward.add_scalar(True, DType.BOOL)] * site.may_exit_early
-    scanned = [*(tensor for tensor in step.saved if tensor not in fixed), *flags]
-    stacked = {t: at for at, t in enumerate(forward.outputs) if at > len(site.carried)}
-    for tensor in scanned:
-        if tensor not in lasting and tensor not in stacked:
-            stacked[tensor] = len(forward.outputs)
-            forward.outputs.append(tensor)
+    scanned = [*(tensor for tensor in step.saved if tensor not in steady), *flags]
+    forward.outputs += [tensor for tensor in scanned if tensor not in in_rows]
     own = dict(zip((*scanned, *fixed), taken((*scanned, *fixed)), strict=True))
     arguments = [*carries, *rows, *sums, *(own[tensor] for tensor in step.saved)]
     back: Site
@@ -127,8 +131,7 @@ def _derive(shared: Differentiator, site: LoopSite, roles: _Roles) -> _Derived:
         back = body.call(step.graph, arguments)
     Builder(body, unstaged(site.op), {}).place(back.op)
     body.outputs = [running, *back.outputs]
-    places = [lasting[t] if t in lasting else len(site.inputs) + stacked[t] - 1 for t in scanned]
-    return _Derived(forward, body, places, [lasting[tensor] for tensor in fixed])
+    return _Derived(forward, body, scanned, fixed)
 
 
 def _skipped_trip(site: LoopSite, carried: Sequence[Tensor], step: Graph) -> Graph:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from graphc.transforms.grad.copying import unstaged
-from graphc.transforms.grad.sweep import Differentiator, Sweep
+from graphc.transforms.grad.sweep import Sweep
 from graphc_schema.composites.terms import Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.rewriter import Copy
+from graphc_schema.ir.sites import BodyParts
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import elementwise
 from graphc_schema.ops.indexing import GATHER
@@ -19,29 +21,17 @@ _COSTLY = frozenset(
     | {elementwise.SIN, elementwise.COS, elementwise.TAN, elementwise.TANH, elementwise.ERF}
     | {elementwise.SIGMOID, elementwise.SILU, elementwise.SOFTPLUS, elementwise.GELU}
 )
-
-
 _MOST_RECOMPUTED = 8
 
 
-class LoopInputs(NamedTuple):
-    """Where the groups of a body's inputs begin. Those before the scans are gone after their
-    trip."""
-
-    first_scan: int
-    first_fixed: int
-
-
 class Request(NamedTuple):
-    """Each is a set of positions among the graph's inputs or outputs."""
-
-    seeded: tuple[int, ...]
+    seeded: Sequence[Tensor]
     """The outputs whose gradients it takes."""
-    wanted: tuple[int, ...]
+    wanted: Sequence[Tensor]
     """The inputs whose gradients it gives."""
-    accumulated: tuple[int, ...]
+    accumulated: Sequence[Tensor]
     """Those of the wanted inputs for which it also takes a sum so far, to add to."""
-    loop: LoopInputs | None = None
+    loop: BodyParts | None = None
 
 
 class Pullback(NamedTuple):
@@ -51,35 +41,31 @@ class Pullback(NamedTuple):
     saved: Sequence[Tensor]
 
 
-def pullback(shared: Differentiator, forward: Graph, request: Request, site: Op) -> Pullback:
+def pullback(outer: Sweep, forward: Graph, request: Request, site: Op) -> Pullback:
     """Sites in `forward` gain outputs, so it must be a copy that nothing else uses."""
     ir = forward.ir
     graph = ir.create_graph(ir.fresh_graph_id(f"{forward.id}.backward"))
-    tape, wanted = (
-        _Saving(forward, graph, request.loop),
-        [forward.inputs[at] for at in request.wanted],
-    )
-    sweep = Sweep(shared, tape, shared.flow.reached(forward.ops, wanted))
+    tape = _Saving(forward, graph, request.loop)
+    sweep = outer.nested(tape, forward.ops, request.wanted)
     build = sweep.builder(site)
-    seeded = [forward.outputs[at] for at in request.seeded]
-    for tensor in (*seeded, *(forward.inputs[at] for at in request.accumulated)):
+    for tensor in (*request.seeded, *request.accumulated):
         sweep.add(tensor, Term(build, graph.add_input(f"d.{tensor.name}", tensor.info)))
     sweep.run(list(forward.ops))
-    graph.outputs = [sweep.gradient(tensor, build).tensor for tensor in wanted]
+    graph.outputs = [sweep.gradient(tensor, build).tensor for tensor in request.wanted]
     return Pullback(graph, tape.saved)
 
 
-class _Saving:
+class _Saving(Copy):
     """A value of the way there is computed again if that is cheap, and needs nothing more to be
     saved. In a loop, so is whatever is the same on every trip: it will be hoisted, not stacked."""
 
-    def __init__(self, forward: Graph, graph: Graph, loop: LoopInputs | None) -> None:
+    def __init__(self, forward: Graph, graph: Graph, loop: BodyParts | None) -> None:
+        super().__init__(forward, graph)
         self.graph = graph
         self.saved: list[Tensor] = []
-        self._own: dict[Tensor, Tensor] = {}
         self._is_loop = loop is not None
-        self._free = set(forward.inputs[loop.first_scan if loop else 0 :])
-        self._invariant = set(forward.inputs[loop.first_fixed :] if loop else ())
+        self._free = {*loop.rows, *loop.fixed} if loop else set(forward.inputs)
+        self._invariant = set(loop.fixed if loop else ())
         for op in forward.ops:
             if _can_repeat(op) and all(x.is_constant or x in self._invariant for x in op.operands):
                 self._invariant.update(op.outputs)
@@ -91,29 +77,17 @@ class _Saving:
         if tensor.graph is self.graph:
             return tensor
         for needed in self._to_compute(tensor):
-            self._own[needed] = self._computed(needed)
-        if tensor not in self._own:
-            self._own[tensor] = self._taken(tensor)
-        return self._own[tensor]
+            old = cast(Op, needed.producer)
+            new = self.add_like(old)
+            new.stand_in_for(unstaged(old))
+            self.mapping[needed] = new.output
+        return self[tensor]
 
-    def _taken(self, tensor: Tensor) -> Tensor:
-        if tensor.is_constant:
-            return self.graph.tensors.add_constant(
-                self.graph.unique_id(tensor.name), tensor.require_data()
-            )
-        self.saved.append(tensor)
-        return self.graph.add_input(tensor.name, tensor.info)
-
-    def _computed(self, tensor: Tensor) -> Tensor:
-        old = cast(Op, tensor.producer)
-        for operand in old.operands:
-            if operand not in self._own:
-                self._own[operand] = self._taken(operand)
-        new = self.graph.append_op(
-            old.definition, [x and self._own[x] for x in old.inputs], old.attrs, [tensor.info]
-        )
-        new.stand_in_for(unstaged(old))
-        return new.output
+    def __getitem__(self, tensor: Tensor) -> Tensor:
+        if tensor not in self.mapping and not tensor.is_constant:
+            self.saved.append(tensor)
+            self.mapping[tensor] = self.graph.add_input(tensor.name, tensor.info)
+        return super().__getitem__(tensor)
 
     def _to_compute(self, root: Tensor) -> list[Tensor]:
         """In order, the tensors to compute for the root; none if it is better saved."""
@@ -121,7 +95,9 @@ class _Saving:
         pending, saved_size = [root], 0
         while pending:
             tensor = pending.pop()
-            if tensor in found or tensor in self._own or tensor in self._free or tensor.is_constant:
+            if tensor.is_constant or any(
+                tensor in each for each in (found, self.mapping, self._free)
+            ):
                 continue
             if self._is_cheap(tensor) and (
                 len(found) < _MOST_RECOMPUTED or tensor in self._invariant

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from graphc.transforms.grad.copying import copy_of, extend, unstaged
+from graphc.transforms.grad.copying import copy_of, unstaged
 from graphc.transforms.grad.cotangents import total, zeros
 from graphc.transforms.grad.flow import positions_in
 from graphc.transforms.grad.loops import differentiate_loop
 from graphc.transforms.grad.pullbacks import Request, pullback
-from graphc.transforms.grad.sweep import Differentiator, Sweep
+from graphc.transforms.grad.sweep import Sweep
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -36,12 +36,11 @@ def differentiate_site(sweep: Sweep, site: Site) -> None:
 
 class _Derived(NamedTuple):
     """For each of a site's graphs: its copy with the saved tensors as further outputs, and the way
-    back. That takes the seeds, the sums so far, and then what `reads` lists."""
+    back. That takes the seeds, the sums so far, and then the `saved` tensors of that copy."""
 
     forward: Sequence[Graph]
     backward: Sequence[Graph]
-    reads: Sequence[Sequence[int]]
-    """Positions among the site's inputs followed by its outputs."""
+    saved: Sequence[Sequence[Tensor]]
 
 
 def _differentiate_choice(
@@ -55,25 +54,21 @@ def _differentiate_choice(
     shape = tuple((tuple(group), sweep.has_gradient(tensor)) for tensor, group in groups.items())
     key = site.called_graphs, seeded, shape, op.placement
     if key not in sweep.shared.derived:
-        sweep.shared.derived[key] = _derive(sweep.shared, site, seeded, shape)
+        sweep.shared.derived[key] = _derive(sweep, site, seeded, shape)
     derived: _Derived = sweep.shared.derived[key]
     given = [sweep.gradient(op.outputs[at], build).tensor for at in seeded]
     given += [sweep.take(tensor, build).tensor for tensor in groups if sweep.has_gradient(tensor)]
-    extend(site, derived.forward)
-    around = [*site.inputs, *op.outputs]
-    arguments = [[*given, *(use(around[at]) for at in reads)] for reads in derived.reads]
+    extended, arguments = op.graph.extend_site(site, derived.forward), []
+    for branch, saved in enumerate(derived.saved):
+        outer = extended.counterparts(branch)
+        arguments.append([*given, *(use(outer[tensor]) for tensor in saved)])
     graph = sweep.tape.graph
     back: Site
     if isinstance(site, CallSite):
         back = graph.call(derived.backward[0], arguments[0])
     else:
-        back = graph.conditional(
-            use(site.condition),
-            derived.backward[0],
-            derived.backward[1],
-            arguments[0],
-            arguments[1],
-        )
+        (then, otherwise), (for_then, for_else) = derived.backward, arguments
+        back = graph.conditional(use(site.condition), then, otherwise, for_then, for_else)
     build.place(back.op)
     for tensor, result in zip(groups, back.outputs, strict=True):
         sweep.add(tensor, Term(build, result))
@@ -83,33 +78,27 @@ _Groups: TypeAlias = Sequence[tuple[Sequence[int], bool]]
 """For each tensor whose gradient is wanted: its positions, and whether it has a sum so far."""
 
 
-def _derive(
-    shared: Differentiator, site: CallSite | IfSite, seeded: tuple[int, ...], groups: _Groups
-) -> _Derived:
-    forward = [copy_of(graph, shared.note_copy) for graph in site.called_graphs]
-    backward, reads = [], []
+def _derive(sweep: Sweep, site: Site, seeded: Sequence[int], groups: _Groups) -> _Derived:
+    forward = [copy_of(graph, sweep.shared.note_copy) for graph in site.called_graphs]
+    backward, saved = [], []
     for branch, graph in enumerate(forward):
-        own = {site.graph_to_parent_input_index(at, branch): at for at in range(len(graph.inputs))}
+        own = dict(zip(site.argument_indices(branch), graph.inputs, strict=True))
         inner = [[own[at] for at in positions if at in own] for positions, _ in groups]
-        accumulated = tuple(
-            each[0] for each, (_, has_sum) in zip(inner, groups, strict=True) if each and has_sum
+        pairs = zip(inner, groups, strict=True)
+        request = Request(
+            seeded=[graph.outputs[at] for at in seeded],
+            wanted=list(itertools.chain(*inner)),
+            accumulated=[each[0] for each, (_, has_sum) in pairs if each and has_sum],
         )
-        back = pullback(
-            shared, graph, Request(seeded, tuple(itertools.chain(*inner)), accumulated), site.op
-        )
+        back = pullback(sweep, graph, request, site.op)
         _regroup(back.graph, site, len(seeded), groups, inner)
-        outer = {graph.inputs[at]: position for position, at in own.items()}
+        visible = {*graph.inputs, *graph.outputs}
         for tensor in back.saved:
-            if tensor not in outer and tensor not in graph.outputs:
+            if tensor not in visible:
                 _add_output(forward, graph, tensor, site.op)
         backward.append(back.graph)
-        reads.append(
-            [
-                outer[t] if t in outer else len(site.inputs) + graph.outputs.index(t)
-                for t in back.saved
-            ]
-        )
-    return _Derived(forward, backward, reads)
+        saved.append(back.saved)
+    return _Derived(forward, backward, saved)
 
 
 def _add_output(graphs: Sequence[Graph], owner: Graph, tensor: Tensor, site: Op) -> None:
@@ -121,7 +110,7 @@ def _add_output(graphs: Sequence[Graph], owner: Graph, tensor: Tensor, site: Op)
 
 
 def _regroup(
-    graph: Graph, site: Site, seeds: int, groups: _Groups, inner: Sequence[Sequence[int]]
+    graph: Graph, site: Site, seeds: int, groups: _Groups, inner: Sequence[Sequence[Tensor]]
 ) -> None:
     """Gives a way back one output for each group, also for those that only the other branch
     takes."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy
+from graphc_schema.ir.sites import Site
 from graphc_schema.ir.tensor import Tensor
 
 
@@ -47,13 +48,24 @@ class Tape(Protocol):
 
 
 class Sweep:
-    """`active` are the tensors that depend on those whose gradients are wanted."""
+    """`active` are the tensors that depend on those whose gradients are wanted. `through_site` is
+    the rule for sites, which makes sweeps of its own."""
 
-    def __init__(self, shared: Differentiator, tape: Tape, active: set[Tensor]) -> None:
+    def __init__(
+        self,
+        shared: Differentiator,
+        tape: Tape,
+        active: set[Tensor],
+        through_site: Callable[[Sweep, Site], None],
+    ) -> None:
         self.shared = shared
         self.tape = tape
         self._active = active
+        self._through_site = through_site
         self._parts: dict[Tensor, list[Contribution]] = defaultdict(list)
+
+    def nested(self, tape: Tape, ops: Sequence[Op], wanted: Iterable[Tensor]) -> Sweep:
+        return Sweep(self.shared, tape, self.shared.flow.reached(ops, wanted), self._through_site)
 
     def builder(self, op: Op) -> Builder:
         return Builder(self.tape.graph, unstaged(op), {}, self.tape.use)
@@ -81,8 +93,6 @@ class Sweep:
         return summed
 
     def run(self, ops: Sequence[Op]) -> None:
-        from graphc.transforms.grad.sites import differentiate_site
-
         for op in reversed(ops):
             if not any(map(self.is_active, op.operands)):
                 continue
@@ -90,7 +100,7 @@ class Sweep:
                 continue
             self.shared.count_op()
             if op.site:
-                differentiate_site(self, op.site)
+                self._through_site(self, op.site)
             elif op.definition in RULES:
                 self._apply_rule(op)
             elif op.definition not in FLAT:
@@ -122,7 +132,7 @@ class Sweep:
             for own, old in zip(inputs, op.inputs, strict=True)
             if own and old and self.is_active(old)
         }
-        inner = Sweep(self.shared, _Here(graph), self.shared.flow.reached(ops, outer))
+        inner = self.nested(_Here(graph), ops, outer)
         for result, original in zip(results, op.outputs, strict=True):
             if self.has_gradient(original):
                 inner.add(result.tensor, self.gradient(original, build))

@@ -23,29 +23,35 @@ def _holds(requirement: Requirement, values: Array) -> bool:
     return bool(requirement.holds(values).all())
 
 
+class Search:
+    """Looks for ops that pass a test, also in the graphs of sites, and once in each graph."""
+
+    def __init__(self, test: Callable[[Op], object]) -> None:
+        self._test = test
+        self._known: dict[Graph, bool] = {}
+
+    def at(self, op: Op) -> bool:
+        return bool(self._test(op)) or self.within(op)
+
+    def within(self, op: Op) -> bool:
+        for graph in op.called_graphs:
+            if graph not in self._known:
+                # Recursing through `any` would use C's stack, which deep nesting can overflow.
+                self._known[graph] = bool([inner for inner in graph.ops if self.at(inner)])
+            if self._known[graph]:
+                return True
+        return False
+
+
 class Effects:
-    """Answers for a site by looking into its graphs, once for each graph."""
+    """Both answer for a site by looking into its graphs."""
 
     def __init__(self) -> None:
-        self._side_effects: dict[Graph, bool] = {}
-        self._failures: dict[Graph, bool] = {}
-
-    def has_side_effect(self, op: Op) -> bool:
-        return op.has_side_effect or _within(op, self.has_side_effect, self._side_effects)
-
-    def may_fail(self, op: Op) -> bool:
-        """A loop counts as failing, because it may not end, and a collective, because the other
-        replicas may not come."""
-        if isinstance(op.site, LoopSite) or op.is_collective or open_requirements(op):
-            return True
-        return _within(op, self.may_fail, self._failures)
+        self.has_side_effect = Search(lambda op: op.has_side_effect).at
+        self.may_fail = Search(_may_fail).at
 
 
-def _within(op: Op, test: Callable[[Op], bool], known: dict[Graph, bool]) -> bool:
-    for graph in op.called_graphs:
-        if graph not in known:
-            # Recursing through `any` would use C's stack, which deep nesting can overflow.
-            known[graph] = bool([inner for inner in graph.ops if test(inner)])
-        if known[graph]:
-            return True
-    return False
+def _may_fail(op: Op) -> bool:
+    """A loop counts as failing, because it may not end, and a collective, because the other
+    replicas may not come."""
+    return isinstance(op.site, LoopSite) or op.is_collective or bool(open_requirements(op))

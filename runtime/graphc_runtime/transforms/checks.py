@@ -10,22 +10,22 @@ from __future__ import annotations
 
 import bisect
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from graphc_runtime.analysis.effects import Effects, open_requirements
+from graphc_runtime.analysis.effects import Effects, Search, open_requirements
 from graphc_runtime.analysis.requirements import Symbolic, failure_of
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.ir.graph import Graph, callees_first
+from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import located
 from graphc_schema.ir.rewriter import Copy, Rewriter
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site, TripResults
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.ops.elementwise import LOGICAL_AND, LOGICAL_OR, WHERE
@@ -67,7 +67,7 @@ class _Checks:
 
 class Checked:
     """`ir` has no assertions, and no op of it can fail. If the source could, `ir` has the status
-    as its first outputs.
+    as its first outputs, with the `status_labels`.
 
     Without `traces_calls`, a check has one number however it is reached: its index in `checks`.
     The status then has no `value`."""
@@ -75,6 +75,7 @@ class Checked:
     def __init__(self, source: Ir, *, traces_calls: bool = True) -> None:
         checker = _Checker(remove_dead_code(source), traces_calls)
         self.ir = remove_dead_code(checker.run())
+        self.status_labels = checker.status_labels
         self._checks = checker.main_checks
 
     @property
@@ -145,24 +146,18 @@ class _Checker(Rewriter):
         self._effects = Effects()
         self._progress: dict[Graph, _Progress] = defaultdict(_Progress)
         self._threaded: dict[tuple[Graph, bool], Graph] = {}
-        self._checking: set[Graph] = set()
-        for graph in callees_first(source.main):
-            if any(open_requirements(op) or self._has_checks_within(op) for op in graph.ops):
-                self._checking.add(graph)
+        self._has_checks_within = Search(open_requirements).within
         self.main_checks = self._progress[self.result.main].checks
+        self.status_labels: list[str] = []
 
-    def _has_checks_within(self, op: Op) -> bool:
-        return not self._checking.isdisjoint(op.called_graphs)
-
-    def run(self) -> Ir:
-        result = super().run()
+    def main_outputs(self, copy: Copy) -> Iterable[tuple[str, Tensor]]:
         if self.main_checks.count:
-            status = self._progress[result.main].status(result.main)
-            fields = status._fields if self._traces_calls else ("passed", "number")
-            result.main.outputs[:0] = status[: len(fields)]
-            padding = "_" * max(map(len, result.output_labels), default=0)
-            result.output_labels[:0] = [f"{padding}status.{name}" for name in fields]
-        return result
+            status = self._progress[copy.target].status(copy.target)
+            padding = "_" * max(map(len, self.source.output_labels), default=0)
+            for name in status._fields if self._traces_calls else ("passed", "number"):
+                self.status_labels.append(label := f"{padding}status.{name}")
+                yield label, getattr(status, name)
+        yield from super().main_outputs(copy)
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
         if op.site:
@@ -174,10 +169,7 @@ class _Checker(Rewriter):
                 operands[at] = self._check(op, requirement, operands[at], copy.target)
         if op.has_side_effect and not op.outputs:
             return ()
-        remaining = iter(operands)
-        inputs = [tensor and next(remaining) for tensor in op.inputs]
-        infos = [tensor.info for tensor in op.outputs]
-        return copy.adopt(copy.target.append_op(op.definition, inputs, op.attrs, infos), op)
+        return copy.adopt(copy.add_like(op, operands), op)
 
     def _check(self, op: Op, requirement: Requirement, operand: Tensor, graph: Graph) -> Tensor:
         """Gives the operand with a safe value for each element that fails."""
@@ -206,7 +198,7 @@ class _Checker(Rewriter):
         new = self._threaded_site(site, copy) if threads else self.copy_site(site, copy)
         if isinstance(new, LoopSite) and progress.passed and must_stop:
             condition = Term(build, new.condition).apply(LOGICAL_AND, Term(build, progress.passed))
-            new.condition = condition.tensor
+            new = replace(new, condition=condition.tensor)
         outputs = target.add_site(new).outputs
         count = len(_Status._fields) if threads else 0
         copy.adopt(new.op, op, [*outputs[:count], *op.outputs])
@@ -230,43 +222,41 @@ class _Checker(Rewriter):
         return self._effects.may_fail(site.op)
 
     def _threaded_site(self, site: Site, copy: Copy) -> Site:
-        graphs = [self._thread(graph, isinstance(site, LoopSite)) for graph in site.called_graphs]
+        graphs = [self._thread(graph, site) for graph in site.called_graphs]
         status = self._progress[copy.target].status(copy.target)
-        match site:
+        match new := site.rebuilt(graphs, copy.all(site.inputs)):
             case CallSite():
-                return CallSite(graphs[0], (status.passed, *copy.all(site.arguments)))
+                return replace(new, arguments=(status.passed, *new.arguments))
             case LoopSite():
-                carried = (*status, *copy.all(site.carried))
-                groups = carried, copy.all(site.scanned), copy.all(site.fixed)
-                return LoopSite(
-                    graphs[0], copy[site.trips], copy[site.condition], *groups, site.reverse
-                )
+                return replace(new, carried=(*status, *new.carried))
             case IfSite():
                 for_then, for_else = (
-                    (status.passed, *copy.all(site.arguments_of(branch))) for branch in (0, 1)
+                    (status.passed, *x) for x in (new.then_inputs, new.else_inputs)
                 )
-                return IfSite(copy[site.condition], graphs[0], graphs[1], for_then, for_else)
+                return replace(new, then_inputs=for_then, else_inputs=for_else)
 
-    def _thread(self, graph: Graph, is_body: bool) -> Graph:
+    def _thread(self, graph: Graph, site: Site) -> Graph:
         """A copy whose first results are its status. A loop's body carries that, and is entered
         only while all is well; any other graph is first given whether all is."""
-        if (graph, is_body) not in self._threaded:
-            copy = self.begin_subgraph(graph, graph.inputs[:2] if is_body else ())
+        loop = site if isinstance(site, LoopSite) else None
+        if (key := (graph, bool(loop))) not in self._threaded:
+            own = (loop.parts.iteration, loop.parts.condition) if loop else ()
+            copy = self.begin_subgraph(graph, own)
             target, progress = copy.target, self._progress[copy.target]
             passed = target.add_input("passed", BOOL_SCALAR)
-            if is_body:
+            if loop:
                 target.add_input("number", INDEX_SCALAR)
                 target.add_input("value", INDEX_SCALAR)
             else:
                 progress.passed = passed
-            self.copy_inputs(copy, graph.inputs[2:] if is_body else graph.inputs)
+            copy.add_inputs(tensor for tensor in graph.inputs if tensor not in own)
             self.rewrite_ops(copy)
-            status = progress.status(target)
-            outputs = self.end_subgraph(copy, graph.outputs, {}).outputs
-            if is_body:
-                again = target.add_op(LOGICAL_AND, [outputs[0], status.passed]).output
-                outputs[:1] = again, *status
+            status, outputs = progress.status(target), copy.all(graph.outputs)
+            if loop:
+                condition, carried, stacked = loop.group_results(outputs)
+                again = target.add_op(LOGICAL_AND, [condition, status.passed]).output
+                target.outputs += TripResults(again, [*status, *carried], stacked).flat()
             else:
-                outputs[:0] = status
-            self._threaded[graph, is_body] = target
-        return self._threaded[graph, is_body]
+                target.outputs += [*status, *outputs]
+            self._threaded[key] = target
+        return self._threaded[key]

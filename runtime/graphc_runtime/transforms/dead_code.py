@@ -3,28 +3,35 @@
 The main graph keeps its inputs and variables. A failure that only a dead op would have met is gone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 
 from graphc_runtime.analysis.liveness import Liveness
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy, Rewriter
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.python_limits import deep_recursion
 
 
-def remove_dead_code(ir: Ir) -> Ir:
+def remove_dead_code(ir: Ir, without: Collection[str] = ()) -> Ir:
+    """`without` are the labels of outputs to drop."""
     with deep_recursion():
-        return _Pruner(ir).run()
+        return _Pruner(ir, without).run()
 
 
 class _Pruner(Rewriter):
-    def __init__(self, source: Ir) -> None:
+    def __init__(self, source: Ir, without: Collection[str]) -> None:
         super().__init__(source)
-        self._live = Liveness(source.main)
+        main = source.main
+        labelled = zip(source.output_labels, main.outputs, strict=True)
+        self._outputs = {label: tensor for label, tensor in labelled if label not in without}
+        self._live = Liveness(main, [*self._outputs.values(), *main.updates.values()])
         self._pruned: dict[tuple[Graph, bool], Graph] = {}
+
+    def main_outputs(self, copy: Copy) -> Iterable[tuple[str, Tensor]]:
+        return [(label, copy[tensor]) for label, tensor in self._outputs.items()]
 
     def emit(self, op: Op, copy: Copy) -> None:
         if op not in self._live.ops:
@@ -34,43 +41,24 @@ class _Pruner(Rewriter):
             return
         kept = [tensor for tensor in op.outputs if tensor in self._live.tensors]
         site = copy.target.add_site(self.copy_site(op.site, copy))
-        copy.mapping.update(zip(kept, copy.adopt(site.op, op, kept), strict=True))
+        copy.bind(kept, copy.adopt(site.op, op, kept))
 
     def copy_site(self, site: Site, copy: Copy) -> Site:
-        def live(inputs: Sequence[Tensor], arguments: Sequence[Tensor]) -> tuple[Tensor, ...]:
-            pairs = zip(inputs, arguments, strict=True)
-            return copy.all(outer for inner, outer in pairs if inner in self._live.tensors)
-
-        graphs = [self._prune(graph, isinstance(site, LoopSite)) for graph in site.called_graphs]
-        match site:
-            case CallSite():
-                return CallSite(graphs[0], live(site.callee.inputs, site.arguments))
-            case LoopSite():
-                parts = site.parts
-                return LoopSite(
-                    graphs[0],
-                    copy[site.trips],
-                    copy[site.condition],
-                    live(parts.carried, site.carried),
-                    live(parts.rows, site.scanned),
-                    live(parts.fixed, site.fixed),
-                    site.reverse,
+        # A body keeps its iteration and its condition, used or not.
+        parts = site.parts if isinstance(site, LoopSite) else None
+        own_inputs = (parts.iteration, parts.condition) if parts else ()
+        own_outputs = [parts.next_condition] if parts else []
+        live, graphs, dropped = self._live.tensors, [], set[int]()
+        for branch, graph in enumerate(site.called_graphs):
+            inputs = dict(zip(site.argument_indices(branch), graph.inputs, strict=True))
+            dropped.update(at for at, t in inputs.items() if t not in live and t not in own_inputs)
+            if (key := (graph, bool(parts))) not in self._pruned:
+                body = self.begin_subgraph(
+                    graph, (inputs[at] for at in inputs if at not in dropped)
                 )
-            case IfSite():
-                for_then = live(site.then_branch.inputs, site.then_inputs)
-                for_else = live(site.else_branch.inputs, site.else_inputs)
-                return IfSite(copy[site.condition], graphs[0], graphs[1], for_then, for_else)
-
-    def _prune(self, graph: Graph, is_body: bool) -> Graph:
-        if (graph, is_body) not in self._pruned:
-            # A body keeps its iteration and its condition, used or not.
-            own_inputs, own_outputs = (2, 1) if is_body else (0, 0)
-            inputs = [t for t in graph.inputs[own_inputs:] if t in self._live.tensors]
-            outputs = [
-                graph.outputs[i] for i in sorted(self._live.outputs[graph]) if i >= own_outputs
-            ]
-            copy = self.begin_subgraph(graph, graph.inputs[:own_inputs] + inputs)
-            self.rewrite_ops(copy)
-            outputs = graph.outputs[:own_outputs] + outputs
-            self._pruned[graph, is_body] = self.end_subgraph(copy, outputs, copy.mapping)
-        return self._pruned[graph, is_body]
+                self.rewrite_ops(body)
+                outputs = [inner for inner, outer in site.returns(branch) if outer in live]
+                self._pruned[key] = body.add_outputs(own_outputs + outputs)
+            graphs.append(self._pruned[key])
+        arguments = (None if at in dropped else copy[t] for at, t in enumerate(site.inputs))
+        return site.rebuilt(graphs, arguments)

@@ -6,6 +6,7 @@ graph repeats them at each of its sites, so that stops once the program has grow
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from graphc_runtime.analysis.effects import Effects
@@ -114,21 +115,14 @@ class _Hoister(Rewriter):
             return super().rewrite_op(op, copy)
         move = self.moves[use]
         outside = Copy(site.body, copy.target, copy.call_sites)
-        outside.mapping.update(zip(site.parts.fixed, copy.all(site.fixed), strict=True))
+        outside.bind(site.parts.fixed, copy.all(site.fixed))
         for moved in move.ops:
             self.emit(moved, outside)
         hoisted = [tensor for moved in move.ops for tensor in moved.outputs]
         if use not in self._bodies:
             self._bodies[use] = self._remainder(site.body, move, hoisted)
-        new = LoopSite(
-            self._bodies[use],
-            copy[site.trips],
-            copy[site.condition],
-            copy.all(site.carried),
-            copy.all(site.scanned),
-            copy.all(site.fixed) + outside.all(hoisted),
-            site.reverse,
-        )
+        new = site.rebuilt([self._bodies[use]], copy.all(site.inputs))
+        new = replace(new, fixed=new.fixed + outside.all(hoisted))
         return copy.adopt(copy.target.add_site(new).op, op)
 
     def _remainder(self, graph: Graph, move: _Move, hoisted: Sequence[Tensor]) -> Graph:
@@ -138,7 +132,7 @@ class _Hoister(Rewriter):
             body.mapping[tensor] = body.target.add_input(tensor.name, tensor.info, captured=True)
         for op in graph.ops:
             if op in move.calls and isinstance(op.site, CallSite):
-                body.mapping.update(zip(op.outputs, self.inline(op.site, 0, body), strict=True))
+                body.bind(op.outputs, self.inline(op.site, 0, body))
             elif op not in gone:
                 self.emit(op, body)
-        return self.end_subgraph(body, graph.outputs, body.mapping)
+        return body.add_outputs(graph.outputs)

@@ -13,7 +13,7 @@ from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy, Rewriter
-from graphc_schema.ir.sites import LoopSite, rebuilt
+from graphc_schema.ir.sites import LoopSite, Site, TripResults
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.devices import IPU_COPY
 from graphc_schema.python_limits import collection_paused, deep_recursion
@@ -82,14 +82,10 @@ class _Copier(Rewriter):
         for old, new in copy.mapping.items():
             new.ipu = self._homes[old]
         super().rewrite_ops(copy)
-        self._main = copy
 
-    def run(self) -> Ir:
-        result = super().run()
-        for variable, value in self.source.main.updates.items():
-            moved = self._on(self._homes[variable], value, value.producer, self._main)
-            result.main.updates[self._main[variable]] = moved
-        return result
+    def new_value(self, variable: Tensor, copy: Copy) -> Tensor:
+        value = copy.source.updates[variable]
+        return self._on(self._homes[variable], value, value.producer, copy)
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
         if op.is_ipu_copy:
@@ -98,33 +94,27 @@ class _Copier(Rewriter):
         operands = [self._on(ipu, tensor, op, copy) for ipu, tensor in pairs]
         homes = self._homes.results_of(op)
         if site := op.site:
-            # A body's first result is its condition, which goes where it came from.
-            own = [self._homes[site.parts.condition]] if isinstance(site, LoopSite) else []
-            graphs = [self._placed_graph(graph, (*own, *homes), op) for graph in site.called_graphs]
-            new = copy.target.add_site(rebuilt(site, graphs, operands)).op
+            graphs = [self._placed_graph(graph, site, homes) for graph in site.called_graphs]
+            new = copy.target.add_site(site.rebuilt(graphs, operands)).op
         else:
-            present = iter(operands)
-            inputs = [tensor and next(present) for tensor in op.inputs]
-            new = copy.target.append_op(
-                op.definition, inputs, op.attrs, [t.info for t in op.outputs]
-            )
+            new = copy.add_like(op, operands)
         for tensor, ipu in zip(new.outputs, homes, strict=True):
             tensor.ipu = ipu
         return copy.adopt(new, op)
 
-    def _placed_graph(self, graph: Graph, homes: tuple[int, ...], site: Op) -> Graph:
-        if (graph, homes) not in self._placed:
+    def _placed_graph(self, graph: Graph, site: Site, homes: list[int]) -> Graph:
+        if isinstance(site, LoopSite):
+            # The condition goes where it came from.
+            homes = TripResults(
+                self._homes[site.parts.condition], *site.group_outputs(homes)
+            ).flat()
+        if (key := (graph, tuple(homes))) not in self._placed:
             copy = self.begin_subgraph(graph, graph.inputs)
             self.rewrite_ops(copy)
-            moved = [
-                self._on(ipu, t, t.producer or site, copy)
-                for ipu, t in zip(homes, graph.outputs, strict=True)
-            ]
-            copy.target.outputs += moved
-            by_source = dict(zip(graph.outputs, moved, strict=True))
-            copy.target.updates = {copy[old]: by_source[new] for old, new in graph.updates.items()}
-            self._placed[graph, homes] = copy.target
-        return self._placed[graph, homes]
+            pairs = zip(homes, graph.outputs, strict=True)
+            moved = [self._on(ipu, t, t.producer or site.op, copy) for ipu, t in pairs]
+            self._placed[key] = copy.add_outputs(graph.outputs, moved)
+        return self._placed[key]
 
     def _on(self, ipu: int, original: Tensor, reader: Op | None, copy: Copy) -> Tensor:
         tensor = copy[original]
@@ -132,9 +122,8 @@ class _Copier(Rewriter):
             return tensor
         if (tensor, ipu) not in self._copies:
             op = copy.target.add_op(IPU_COPY, [tensor], source=tensor.ipu, destination=ipu)
-            if reader:
-                op.stand_in_for(reader)
-            op.placement = op.placement._replace(ipu=ipu)
+            origin = reader or op
+            op.stand_in_for(origin.moved(origin.placement._replace(ipu=ipu)))
             op.output.ipu = ipu
             copy.target.tensors.rename(op.output, copy.target.unique_id(f"{tensor.name}@{ipu}"))
             self._copies[tensor, ipu] = op.output

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.specs.control import cannot_repeat, negative_trips
@@ -12,12 +13,12 @@ from graphc_schema.diagnostics.specs.naming import unknown_callable
 from graphc_schema.ir.binding import ByInput, Tensors, bind_inputs, flatten_tensors
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.scope import Scope
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.sites import BODY_OWN_INPUTS, CallSite, IfSite, LoopSite, Site, start_body
 from graphc_schema.ir.table import TensorTable
 from graphc_schema.ir.tensor import Data, Tensor, TensorKind
 from graphc_schema.ops import OPS
 from graphc_schema.ops.definition import Attrs, OpDef
-from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, DType, Number, TensorInfo
+from graphc_schema.types import DType, Number, TensorInfo
 
 if TYPE_CHECKING:
     from graphc_schema.ir.module import Ir
@@ -128,20 +129,34 @@ class Graph:
         for tensor in inputs:
             if tensor is not None and not (tensor.consumers and tensor.consumers[-1] is op):
                 tensor.consumers.append(op)
-        outputs = []
-        for info in infos:
-            id = ir.fresh_tensor_id(definition.name, self)
-            result = self.tensors.add(id, TensorKind.ACTIVATION, info)
-            result.producer = op
-            outputs.append(result)
-        op.outputs = tuple(outputs)
+        op.outputs = tuple([self._add_result(op, definition.name, info) for info in infos])
         self.ops.append(op)
         return op
+
+    def _add_result(self, op: Op, stem: str, info: TensorInfo) -> Tensor:
+        result = self.tensors.add(self.ir.fresh_tensor_id(stem, self), TensorKind.ACTIVATION, info)
+        result.producer, result.span = op, op.span
+        return result
 
     def add_site(self, site: _SiteT) -> _SiteT:
         site.op = self.append_op(site.definition, site.inputs, {}, self._check_site(site))
         site.op.site = site
         return site
+
+    def extend_site(self, site: _SiteT, graphs: Sequence[Graph]) -> _SiteT:
+        """Puts a new op in a site's place, with graphs that give the same outputs and then more.
+        It takes over the id and the tensors, so their readers go on as they are. For a graph that
+        is being built, whose ops are in the order of their ids."""
+        old, new = site.op, cast(_SiteT, site.rebuilt(graphs, site.inputs))
+        further = self._check_site(new)[len(old.outputs) :]
+        op = new.op = old.moved(old.placement)
+        op.site = new
+        op.outputs += tuple([self._add_result(op, "saved", info) for info in further])
+        for tensor in old.outputs:
+            tensor.producer = op
+        for ops in (self.ops, *(tensor.consumers for tensor in set(site.inputs))):
+            ops[ops.index(old, bisect.bisect_left(ops, old.id, key=lambda each: each.id))] = op
+        return new
 
     def _check_site(self, site: Site) -> list[TensorInfo]:
         for graph in site.called_graphs:
@@ -169,7 +184,7 @@ class Graph:
         """`inputs_dict` gives the fixed inputs that `fixed` leaves out. `trips` defaults to the
         length of the scans, or to no bound."""
         carries, scans = tuple(flatten_tensors(carried)), tuple(flatten_tensors(scanned))
-        bound = bind_inputs(body, [carries, scans, fixed], inputs_dict, skip=2)
+        bound = bind_inputs(body, [carries, scans, fixed], inputs_dict, skip=BODY_OWN_INPUTS)
         if trips is None:
             trips = scans[0].info.shape[0] if scans and scans[0].info.shape else UNBOUNDED
         if not isinstance(trips, Tensor):
@@ -194,8 +209,8 @@ class Graph:
         outer = dict(zip(callee.inputs, arguments, strict=True))
         fed = [*callee.inputs[:result_count], *callee.updates]
         wrapper = self.ir.create_graph(self.ir.fresh_graph_id(f"{callee.id}.repeat"))
-        wrapper.add_input("iteration", INDEX_SCALAR)
-        wrapper.add_output(wrapper.add_input("condition", BOOL_SCALAR))
+        _, running = start_body(wrapper)
+        wrapper.add_output(running)
         passed = {inner: wrapper.add_input(inner.name, inner.info) for inner in fed}
         fixed = [inner for inner in callee.inputs if inner not in passed]
         for inner in fixed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -151,11 +152,22 @@ class Op:
         estimate = self.definition.work
         return touched + (estimate(*self.input_infos, **self.attrs) if estimate else 0)
 
+    def place(self, span: Span | None, placement: Placement) -> None:
+        """For an op that has just been added."""
+        self.span, self.placement = span, placement
+        for tensor in self.outputs:
+            tensor.span = span
+
     def stand_in_for(self, other: Op) -> None:
         """Takes the places of an op that this one copies or helps to replace."""
-        self.span, self.placement, self.call_sites = other.span, other.placement, other.call_sites
-        for tensor in self.outputs:
-            tensor.span = other.span
+        self.place(other.span, other.placement)
+        self.call_sites = other.call_sites
+
+    def moved(self, placement: Placement) -> Op:
+        """A likeness with another placement, for new ops to stand in for. No graph lists it."""
+        likeness = copy.copy(self)
+        likeness.placement = placement
+        return likeness
 
     @property
     def debug_name(self) -> str:

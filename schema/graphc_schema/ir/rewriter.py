@@ -1,15 +1,15 @@
-"""The base of every pass: copies a program through the builder, changing what a subclass asks."""
+"""Every copy of a graph is made here, through the builder, changing what a subclass asks."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.sites import CallSite, IfSite, Site, rebuilt
+from graphc_schema.ir.sites import CallSite, IfSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.python_limits import deep_recursion
 
@@ -25,6 +25,7 @@ class Copy:
         self.target = target
         self.call_sites = call_sites
         self.mapping: dict[Tensor, Tensor] = {}
+        self._inputs: dict[Tensor, Tensor] = {}
 
     def __getitem__(self, tensor: Tensor) -> Tensor:
         if tensor not in self.mapping:
@@ -33,6 +34,31 @@ class Copy:
 
     def all(self, tensors: Iterable[Tensor]) -> tuple[Tensor, ...]:
         return tuple([self[tensor] for tensor in tensors])
+
+    def bind(self, old: Iterable[Tensor], new: Iterable[Tensor]) -> None:
+        self.mapping.update(zip(old, new, strict=True))
+
+    def add_inputs(self, inputs: Iterable[Tensor]) -> None:
+        for old in inputs:
+            new = self.target.add_input(old.name, old.info, captured=old in self.source.captures)
+            new.span, new.stored, new.stream_mode = old.span, old.stored, old.stream_mode
+            self.mapping[old] = self._inputs[old] = new
+
+    def add_outputs(self, old: Sequence[Tensor], new: Sequence[Tensor] | None = None) -> Graph:
+        """Ends a subgraph. An update is kept if its input and its new value both are."""
+        new = self.all(old) if new is None else new
+        self.target.outputs += new
+        given = dict(zip(old, new, strict=True))
+        for target, value in self.source.updates.items():
+            if target in self._inputs and value in given:
+                self.target.updates[self._inputs[target]] = given[value]
+        return self.target
+
+    def add_like(self, op: Op, operands: Iterable[Tensor] | None = None) -> Op:
+        """The same op, which is no site, on its operands' copies or on others of their types."""
+        rest = map(self.__getitem__, op.operands) if operands is None else iter(operands)
+        inputs = [tensor and next(rest) for tensor in op.inputs]
+        return self.target.append_op(op.definition, inputs, op.attrs, [t.info for t in op.outputs])
 
     def constant(self, replaced: Tensor, data: Data) -> Tensor:
         tensor = self.target.tensors.add_constant(self.target.unique_id(replaced.name), data)
@@ -53,47 +79,53 @@ class Copy:
 
 
 class Rewriter:
-    def __init__(self, source: Ir) -> None:
+    """`run` copies a whole program. Single graphs can also go to a `result` that exists."""
+
+    def __init__(self, source: Ir, result: Ir | None = None) -> None:
         self.source = source
-        self.result = source.empty_copy()
+        self.result = result or source.empty_copy()
         self._graphs: dict[tuple[Graph, Known], Graph] = {}
 
     def run(self) -> Ir:
-        main, copy = self.source.main, Copy(self.source.main, self.result.main)
-        self.copy_inputs(copy, main.inputs)
+        copy = Copy(self.source.main, self.result.main)
+        copy.add_inputs(copy.source.inputs)
         for variable in self.source.variables:
             twin = copy.target.tensors.add_variable(variable.id, variable.require_data())
             twin.span, copy.mapping[variable] = variable.span, twin
         with deep_recursion():
             self.rewrite_ops(copy)
-        for label, tensor in zip(self.source.output_labels, main.outputs, strict=True):
-            copy.target.add_output(copy[tensor], label)
-        for variable, value in main.updates.items():
-            copy.target.add_update(copy[variable], copy[value])
+        for label, tensor in self.main_outputs(copy):
+            copy.target.add_output(tensor, label)
+        for variable in copy.source.updates:
+            copy.target.add_update(copy[variable], self.new_value(variable, copy))
         self.result.remove_uncalled_graphs()
         return self.result
+
+    def main_outputs(self, copy: Copy) -> Iterable[tuple[str, Tensor]]:
+        return zip(self.source.output_labels, copy.all(copy.source.outputs), strict=True)
+
+    def new_value(self, variable: Tensor, copy: Copy) -> Tensor:
+        return copy[copy.source.updates[variable]]
 
     def rewrite_ops(self, copy: Copy) -> None:
         for op in copy.source.ops:
             self.emit(op, copy)
 
     def emit(self, op: Op, copy: Copy) -> None:
-        copy.mapping.update(zip(op.outputs, self.rewrite_op(op, copy), strict=True))
+        copy.bind(op.outputs, self.rewrite_op(op, copy))
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
         """Adds what replaces an op to the target, and gives the tensors for its outputs."""
         if op.site:
             return copy.adopt(copy.target.add_site(self.copy_site(op.site, copy)).op, op)
-        inputs = [tensor and copy[tensor] for tensor in op.inputs]
-        infos = [tensor.info for tensor in op.outputs]
-        return copy.adopt(copy.target.append_op(op.definition, inputs, op.attrs, infos), op)
+        return copy.adopt(copy.add_like(op), op)
 
     def copy_site(self, site: Site, copy: Copy) -> Site:
         graphs = [
             self.subgraph(graph, self.known_inputs(site, branch, copy))
             for branch, graph in enumerate(site.called_graphs)
         ]
-        return rebuilt(site, graphs, copy.all(site.inputs))
+        return site.rebuilt(graphs, copy.all(site.inputs))
 
     def known_inputs(self, site: Site, branch: int, copy: Copy) -> Known:
         """The constants to build into one of a site's graphs."""
@@ -103,39 +135,26 @@ class Rewriter:
         """The copy of a graph; one for all the sites that know the same constants."""
         if (graph, known) not in self._graphs:
             copy = self.begin_subgraph(graph, graph.inputs)
-            inputs = dict(copy.mapping)
             for index, data in known:
                 copy.mapping[graph.inputs[index]] = copy.constant(graph.inputs[index], data)
             self.rewrite_ops(copy)
-            self._graphs[graph, known] = self.end_subgraph(copy, graph.outputs, inputs)
+            self._graphs[graph, known] = copy.add_outputs(graph.outputs)
         return self._graphs[graph, known]
 
     def begin_subgraph(self, graph: Graph, inputs: Iterable[Tensor]) -> Copy:
         copy = Copy(graph, self.result.create_graph(self.result.fresh_graph_id(graph.id)))
-        self.copy_inputs(copy, inputs)
+        copy.add_inputs(inputs)
         return copy
-
-    def end_subgraph(
-        self, copy: Copy, outputs: Sequence[Tensor], inputs: Mapping[Tensor, Tensor]
-    ) -> Graph:
-        copy.target.outputs += copy.all(outputs)
-        kept = set(outputs)
-        for target, value in copy.source.updates.items():
-            if target in inputs and value in kept:
-                copy.target.updates[inputs[target]] = copy[value]
-        return copy.target
-
-    def copy_inputs(self, copy: Copy, inputs: Iterable[Tensor]) -> None:
-        for old in inputs:
-            new = copy.target.add_input(old.name, old.info, captured=old in copy.source.captures)
-            new.span, new.stored, new.stream_mode = old.span, old.stored, old.stream_mode
-            copy.mapping[old] = new
 
     def inline(self, site: CallSite | IfSite, branch: int, copy: Copy) -> Sequence[Tensor]:
         """Rewrites the ops of one of a site's graphs in place of the site."""
         graph, op = site.called_graphs[branch], site.op
         here = (op.span,) if op.span and isinstance(site, CallSite) else ()
         inner = Copy(graph, copy.target, here + op.call_sites + copy.call_sites)
-        inner.mapping.update((formal, copy[actual]) for formal, actual in site.bindings(branch))
-        self.rewrite_ops(inner)
-        return inner.all(graph.outputs)
+        return self.splice(inner, copy.all(site.arguments_of(branch)))
+
+    def splice(self, copy: Copy, arguments: Iterable[Tensor]) -> Sequence[Tensor]:
+        """Rewrites a graph into another, on tensors of that one, and gives its outputs there."""
+        copy.bind(copy.source.inputs, arguments)
+        self.rewrite_ops(copy)
+        return copy.all(copy.source.outputs)

@@ -1,11 +1,15 @@
-"""Call, Loop and If: how the tensors of a parent graph meet those of the graphs that it calls."""
+"""Call, Loop and If: how the tensors of a parent graph meet those of the graphs that it calls.
+
+Only this file knows the order of a site's inputs and outputs. Others ask for them by name, also for
+whatever stands for those tensors: `group_inputs` takes arrays, C values or indices alike.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, TypeAlias, cast
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, NoReturn, TypeAlias, TypeVar, cast
 
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.wording import counted
@@ -29,6 +33,8 @@ CALL = _site_definition("call", "ai.graphcore.Call:1")
 LOOP = _site_definition("loop", "ai.onnx.Loop:11")
 IF = _site_definition("if", "ai.onnx.If:11")
 
+_T = TypeVar("_T")
+
 
 class _Maps:
     """The index maps, derived from the named groups that each kind of site stores."""
@@ -49,13 +55,27 @@ class _Maps:
     def outputs(self) -> tuple[Tensor, ...]:
         return self.op.outputs
 
+    @property
+    def deciders(self) -> tuple[Tensor, ...]:
+        """What decides which graph runs, and how often."""
+        return ()
+
     def _first_input(self, branch: int) -> int:
         return 0
 
+    def argument_indices(self, branch: int = 0) -> range:
+        """The op's input for each input of one called graph."""
+        first = self._first_input(branch)
+        return range(first, first + len(self._graph(branch).inputs))
+
+    def fixed_indices(self, branch: int = 0) -> range:
+        """The inputs of one called graph that always hold their arguments as they were given."""
+        return range(len(self._graph(branch).inputs))
+
     def arguments_of(self, branch: int = 0) -> tuple[Tensor, ...]:
         """The parent's tensor for each input of one called graph."""
-        first = self._first_input(branch)
-        return self.inputs[first : first + len(self._graph(branch).inputs)]
+        indices = self.argument_indices(branch)
+        return self.inputs[indices.start : indices.stop]
 
     def argument(self, index: int, branch: int = 0) -> Tensor:
         """The parent's tensor for one input of a called graph."""
@@ -64,6 +84,14 @@ class _Maps:
     def bindings(self, branch: int = 0) -> Iterator[tuple[Tensor, Tensor]]:
         """Each input of one called graph, with the parent's tensor for it."""
         return zip(self._graph(branch).inputs, self.arguments_of(branch), strict=True)
+
+    def returns(self, branch: int = 0) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each output of one called graph that the op hands on, with the parent's tensor for it."""
+        return zip(self._graph(branch).outputs[self._hidden_outputs :], self.outputs, strict=True)
+
+    def counterparts(self, branch: int = 0) -> dict[Tensor, Tensor]:
+        """The parent's tensor for each input of one called graph, and else for each output."""
+        return dict(reversed([*self.bindings(branch), *self.returns(branch)]))
 
     @property
     def modified_inputs(self) -> list[Tensor]:
@@ -77,8 +105,8 @@ class _Maps:
         return list(modified)
 
     def branch_of_parent_input(self, index: int) -> int:
-        for branch, graph in enumerate(self.called_graphs):
-            if 0 <= index - self._first_input(branch) < len(graph.inputs):
+        for branch in range(len(self.called_graphs)):
+            if index in self.argument_indices(branch):
                 return branch
         raise IndexError(f"input {index} of {self.op} goes to no graph")
 
@@ -106,11 +134,8 @@ class _Maps:
     def graph_to_parent(self, tensor: Tensor, branch: int | None = None) -> Tensor:
         """The parent's tensor for an input, or else for an output, of a called graph."""
         for candidate in range(len(self.called_graphs)) if branch is None else [branch]:
-            graph = self._graph(candidate)
-            results = zip(graph.outputs[self._hidden_outputs :], self.outputs, strict=True)
-            for inner, outer in (*self.bindings(candidate), *results):
-                if inner is tensor:
-                    return outer
+            if outer := self.counterparts(candidate).get(tensor):
+                return outer
         raise IrError(f"{tensor} has no counterpart among the inputs and outputs of {self.op}")
 
     def parent_to_graph(self, tensor: Tensor) -> Tensor:
@@ -144,10 +169,53 @@ class CallSite(_Maps):
     def inputs(self) -> tuple[Tensor, ...]:
         return self.arguments
 
+    def rebuilt(self, graphs: Sequence[Graph], inputs: Iterable[Tensor | None]) -> CallSite:
+        """A site with the same groups, for other graphs and inputs. None leaves an input out."""
+        return CallSite(graphs[0], _present(inputs))
+
     def check(self) -> list[TensorInfo]:
         """Checks the site against its graphs, and gives the types of its outputs."""
         _check_types(self.callee, "input", self.callee.inputs, _infos(self.arguments))
         return _infos(self.callee.outputs)
+
+
+class LoopInputs(NamedTuple, Generic[_T]):
+    """What a loop takes, or its body, which has the trip's number and a row of each scan."""
+
+    trips: _T
+    condition: _T
+    carried: tuple[_T, ...]
+    scanned: tuple[_T, ...]
+    fixed: tuple[_T, ...]
+
+    @staticmethod
+    def of(inputs: Iterable[_T], carries: int, scans: int) -> LoopInputs[_T]:
+        rest = iter(inputs)
+        trips, condition = itertools.islice(rest, BODY_OWN_INPUTS)
+        carried, scanned = (tuple(itertools.islice(rest, count)) for count in (carries, scans))
+        return LoopInputs(trips, condition, carried, scanned, tuple(rest))
+
+    def flat(self) -> list[_T]:
+        return [self.trips, self.condition, *self.carried, *self.scanned, *self.fixed]
+
+
+class TripResults(NamedTuple, Generic[_T]):
+    """What a loop's body gives."""
+
+    condition: _T
+    carried: Sequence[_T]
+    stacked: Sequence[_T] = ()
+
+    def flat(self) -> list[_T]:
+        return [self.condition, *self.carried, *self.stacked]
+
+
+BODY_OWN_INPUTS = 2
+
+
+def start_body(graph: Graph, iteration: str = "iteration") -> tuple[Tensor, Tensor]:
+    """Gives an empty graph the inputs that every loop's body has: trip number and condition."""
+    return graph.add_input(iteration, INDEX_SCALAR), graph.add_input("condition", BOOL_SCALAR)
 
 
 @dataclass(eq=False)
@@ -175,24 +243,46 @@ class LoopSite(_Maps):
         return (self.trips, self.condition, *self.carried, *self.scanned, *self.fixed)
 
     @property
+    def deciders(self) -> tuple[Tensor, ...]:
+        return (self.trips, self.condition, self.parts.next_condition)
+
+    def group_inputs(self, inputs: Iterable[_T]) -> LoopInputs[_T]:
+        """Takes an item for each input of the op, or of its body."""
+        return LoopInputs.of(inputs, len(self.carried), len(self.scanned))
+
+    def group_results(self, results: Iterable[_T]) -> TripResults[_T]:
+        """Takes an item for each output of the body."""
+        condition, *handed_on = results
+        return TripResults(condition, *self.group_outputs(handed_on))
+
+    def group_outputs(self, outputs: Sequence[_T]) -> tuple[Sequence[_T], Sequence[_T]]:
+        """Takes an item for each output of the op, and gives those of carries and of stacks."""
+        return tuple(outputs[: len(self.carried)]), tuple(outputs[len(self.carried) :])
+
+    def rebuilt(self, graphs: Sequence[Graph], inputs: Iterable[Tensor | None]) -> LoopSite:
+        given = self.group_inputs(inputs)
+        trips, condition = _present([given.trips, given.condition])
+        groups = _present(given.carried), _present(given.scanned), _present(given.fixed)
+        return LoopSite(graphs[0], trips, condition, *groups, self.reverse)
+
+    @property
     def parts(self) -> BodyParts:
         """The body's inputs and outputs, in the groups that this site gives them."""
-        inputs, outputs = iter(self.body.inputs), iter(self.body.outputs)
-        return BodyParts(
-            iteration=next(inputs),
-            condition=next(inputs),
-            carried=tuple(itertools.islice(inputs, len(self.carried))),
-            rows=tuple(itertools.islice(inputs, len(self.scanned))),
-            fixed=tuple(inputs),
-            next_condition=next(outputs),
-            next_carried=tuple(itertools.islice(outputs, len(self.carried))),
-            stacked=tuple(outputs),
-        )
+        body = self.body
+        return BodyParts(*self.group_inputs(body.inputs), *self.group_results(body.outputs))
 
     @property
     def carry_inputs(self) -> range:
         """The carries' indices among the op's inputs, and among the body's."""
-        return range(2, 2 + len(self.carried))
+        return range(BODY_OWN_INPUTS, BODY_OWN_INPUTS + len(self.carried))
+
+    def fixed_indices(self, branch: int = 0) -> range:
+        return range(self.carry_inputs.stop + len(self.scanned), len(self.body.inputs))
+
+    @property
+    def finals(self) -> tuple[Tensor, ...]:
+        """The carries after the last trip."""
+        return self.outputs[: len(self.carried)]
 
     @property
     def stacks(self) -> tuple[Tensor, ...]:
@@ -242,8 +332,8 @@ class BodyParts(NamedTuple):
     rows: tuple[Tensor, ...]
     fixed: tuple[Tensor, ...]
     next_condition: Tensor
-    next_carried: tuple[Tensor, ...]
-    stacked: tuple[Tensor, ...]
+    next_carried: Sequence[Tensor]
+    stacked: Sequence[Tensor]
 
 
 @dataclass(eq=False)
@@ -267,6 +357,20 @@ class IfSite(_Maps):
     def _first_input(self, branch: int) -> int:
         return 1 + branch * len(self.then_inputs)
 
+    @property
+    def deciders(self) -> tuple[Tensor, ...]:
+        return (self.condition,)
+
+    def group_inputs(self, inputs: Iterable[_T]) -> tuple[_T, list[_T], list[_T]]:
+        """Takes an item for each input of the op, and gives the condition's and each branch's."""
+        condition, *rest = inputs
+        return condition, rest[: len(self.then_inputs)], rest[len(self.then_inputs) :]
+
+    def rebuilt(self, graphs: Sequence[Graph], inputs: Iterable[Tensor | None]) -> IfSite:
+        condition, for_then, for_else = self.group_inputs(inputs)
+        assert condition
+        return IfSite(condition, graphs[0], graphs[1], _present(for_then), _present(for_else))
+
     def check(self) -> list[TensorInfo]:
         """Checks the site against its graphs, and gives the types of its outputs."""
         if self.condition.info.dtype is not DType.BOOL or self.condition.info.size != 1:
@@ -281,22 +385,8 @@ class IfSite(_Maps):
 Site: TypeAlias = CallSite | LoopSite | IfSite
 
 
-def rebuilt(site: Site, graphs: Sequence[Graph], inputs: Sequence[Tensor]) -> Site:
-    """A site with the same groups, for other graphs and other inputs."""
-    rest = iter(inputs)
-
-    def like(group: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(itertools.islice(rest, len(group)))
-
-    match site:
-        case CallSite():
-            return CallSite(graphs[0], tuple(rest))
-        case LoopSite():
-            trips, condition = next(rest), next(rest)
-            groups = like(site.carried), like(site.scanned), like(site.fixed)
-            return LoopSite(graphs[0], trips, condition, *groups, site.reverse)
-        case IfSite():
-            return IfSite(next(rest), graphs[0], graphs[1], like(site.then_inputs), tuple(rest))
+def _present(tensors: Iterable[Tensor | None]) -> tuple[Tensor, ...]:
+    return tuple(filter(None, tensors))
 
 
 def _infos(tensors: Iterable[Tensor]) -> list[TensorInfo]:

@@ -23,6 +23,7 @@ from graphc.compiler.static.values import POISON, Record, Value, available, tens
 from graphc.compiler.tree import Entry, LoopTree
 from graphc_schema.diagnostics.specs.control import changes_type
 from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.sites import TripResults, start_body
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import ADD, LESS, LOGICAL_AND, LOGICAL_NOT
 from graphc_schema.ops.shaping import RESHAPE
@@ -42,8 +43,7 @@ def evaluate_loop(cx: Context, loop: LoopTree) -> Value:
 def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     frame = Frame.subgraph(cx.build, f"{cx.node}.body", IN_LOOP)
     graph, span = frame.graph, loop.span
-    iteration = graph.add_input(loop.index_name or "iteration", INDEX_SCALAR)
-    running = graph.add_input("condition", BOOL_SCALAR)
+    iteration, running = start_body(graph, loop.index_name or "iteration")
     carries = _as_inputs(graph, inputs.carries)
     if loop.index_name:
         graph.add_input("trips", INDEX_SCALAR)
@@ -75,12 +75,8 @@ def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     assert going_on is None or isinstance(going_on, Tensor)
     if condition:
         going_on = condition.test(body, count, carried, going_on)
-    for tensor in (
-        going_on or running,
-        *carried,
-        *[count] * bool(loop.index_name),
-        *(t for _, t in tensors_in(rows)),
-    ):
+    counts, stacked = [count] * bool(loop.index_name), [tensor for _, tensor in tensors_in(rows)]
+    for tensor in TripResults(going_on or running, carried + counts, stacked).flat():
         graph.add_output(frame.use(tensor))
 
     outer, zero = cx.frame, cx.frame.literal([0], INDEX_SCALAR)

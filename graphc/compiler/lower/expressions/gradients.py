@@ -9,6 +9,7 @@ from functools import partial
 from graphc.compiler.lower.context import Context, Frame
 from graphc.compiler.static.values import Value, available, describe, walk, with_tensors
 from graphc.transforms.grad.flow import Flow
+from graphc.transforms.grad.sites import differentiate_site
 from graphc.transforms.grad.sweep import Differentiator, Sweep
 from graphc_schema.composites.terms import Term
 from graphc_schema.diagnostics.span import Span
@@ -62,7 +63,7 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
     shared.count_op = partial(cx.build.growth.add_op, span)
     if cx.build.outline:
         shared.note_copy = cx.build.outline.add_copy
-    sweep = Sweep(shared, tape, shared.flow.reached(ops, leaves, tape.origin))
+    sweep = Sweep(shared, tape, shared.flow.reached(ops, leaves, tape.origin), differentiate_site)
     seed = cx.emit(ONES, [], span, shape=(), dtype=loss.info.dtype)
     build = sweep.builder(seed)
     sweep.add(loss, Term(build, seed.output))

@@ -33,11 +33,10 @@ def export_for_popart(ir: Ir, *, initial_values: bool = True) -> Exported:
     """Raises `SpecError` with all that the IPU cannot run. The model takes the inputs and then the
     variables, and gives the outputs and then the updates, less those that have no elements. It
     aborts where the spec would stop. Without `initial_values`, all that it takes must be fed."""
-    lowered = lower_for_ipu(ir).ir
+    device, checks = lower_for_ipu(ir)
     # Of the status, only whether all checks have passed is of use to a model that stands alone.
-    status = len(lowered.main.outputs) - len(ir.main.outputs)
-    del lowered.main.outputs[1:status], lowered.output_labels[1:status]
-    return write_model(remove_dead_code(lowered), initial_values, aborts=status > 0)
+    device = remove_dead_code(device, without=checks.status_labels[1:])
+    return write_model(device, initial_values, aborts=bool(checks.status_labels))
 
 
 def write_model(ir: Ir, initial_values: bool = False, aborts: bool = False) -> Exported:

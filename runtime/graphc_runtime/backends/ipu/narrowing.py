@@ -29,7 +29,8 @@ def narrowing_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
     constants = {t: t.producer for t in ir.main.results if t.is_constant}
     for op in ops:
         # A loop's bound has a diagnostic of its own.
-        read = op.operands[1:] if isinstance(op.site, LoopSite) else op.operands
+        loop = op.site if isinstance(op.site, LoopSite) else None
+        read = (*loop.carried, *loop.scanned, *loop.fixed) if loop else op.operands
         for tensor in (*read, *(t for graph in op.called_graphs for t in graph.outputs)):
             if tensor.is_constant:
                 constants.setdefault(tensor, op)

@@ -36,6 +36,7 @@ from graphc_schema.ir.graph import UNBOUNDED, Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import found_at, place_of
+from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import CallSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.python_limits import collection_paused, deep_recursion
@@ -57,7 +58,7 @@ def lower_for_ipu(ir: Ir) -> Lowered:
         check_size(ir, POPART)
         # The host has 64 bits, so what it computes needs no guard.
         ir = device_part(ir, keeps_empty=True)
-        _settle_sites(ir)
+        ir = _SiteSettler(ir).run() if ir.main.sites else ir
         faults = [*_target_faults(ir), *_loop_faults(_ops_of(ir)), *parting_faults(ir)]
         # Guards come first, while each loop's counter still shows its range.
         checks = Checked(nest_long_loops(guard_against_overflow(ir)))
@@ -80,11 +81,15 @@ def _ops_of(ir: Ir) -> list[Op]:
     return [op for graph in callees_first(ir.main) for op in graph.ops]
 
 
-def _settle_sites(ir: Ir) -> None:
+class _SiteSettler(Rewriter):
     """The ops that are added beside a site take its placement, which must be that of its graphs."""
-    sites = Sites(ir)
-    for op in _ops_of(ir):
-        op.placement = sites.placement(op)
+
+    def __init__(self, source: Ir) -> None:
+        super().__init__(source)
+        self._sites = Sites(source)
+
+    def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
+        return super().rewrite_op(op.moved(self._sites.placement(op)) if op.site else op, copy)
 
 
 def _once_each(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

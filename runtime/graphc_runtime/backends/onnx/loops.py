@@ -6,7 +6,7 @@ from typing import TypeAlias
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.nodes import Nodes, constant
 from graphc_schema.ir.graph import UNBOUNDED, Graph
-from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.sites import LoopInputs, LoopSite
 from graphc_schema.types import DType
 
 WriteGraph: TypeAlias = Callable[[Nodes, Graph, Sequence[Value]], list[Value]]
@@ -15,35 +15,34 @@ WriteGraph: TypeAlias = Callable[[Nodes, Graph, Sequence[Value]], list[Value]]
 def write_loop(
     nodes: Nodes, site: LoopSite, operands: Sequence[Value], write_graph: WriteGraph
 ) -> list[Value]:
-    values, parts, length = dict(zip(site.inputs, operands, strict=True)), site.parts, 0
-    initial = [values[tensor] for tensor in site.carried]
+    given, parts, length = site.group_inputs(operands), site.parts, 0
     if site.scanned or site.stacks:
         length = site.static_trips or 0
         if not length:
-            return [*initial, *(nodes.filled(0, stack.info) for stack in site.stacks)]
+            return [*given.carried, *(nodes.filled(0, stack.info) for stack in site.stacks)]
     shapes = [tensor.info.shape for tensor in site.body.outputs]
     dtypes = [tensor.info.dtype for tensor in site.outputs]
     always = constant(True, DType.BOOL)
 
     def trip(inner: Nodes, carried: Sequence[Value]) -> list[Value]:
         row = inner("Sub", length - 1, index) if site.reverse and site.scanned else index
-        rows = [
-            inner("Gather", values[scan], row) if scan.info.size else inner.filled(0, own.info)
-            for scan, own in zip(site.scanned, parts.rows, strict=True)
-        ]
+        rows = tuple(
+            inner("Gather", scan, row) if own.info.size else inner.filled(0, own.info)
+            for scan, own in zip(given.scanned, parts.rows, strict=True)
+        )
         for value, own in zip(rows, parts.rows, strict=True):
             value.hint = own.name
-        fixed = [values[tensor] for tensor in site.fixed]
-        return write_graph(inner, site.body, [index, again, *carried, *rows, *fixed])
+        arguments = LoopInputs(index, again, tuple(carried), rows, given.fixed)
+        return write_graph(inner, site.body, arguments.flat())
 
     body = nodes.within(nodes.block.nested(site.body.id))
     index = body.block.add_input(parts.iteration.name, DType.I64)
     again = body.block.add_input("again", DType.BOOL)
-    may_exit = can_exit_early(site)
+    may_exit = site.may_exit_early
     fills_with_zeros = may_exit and bool(site.stacks)
     running = body.block.add_input("running", DType.BOOL) if fills_with_zeros else None
     carried = [body.block.add_input(t.name, t.info.dtype, t.info.shape) for t in parts.carried]
-    trips = None if site.static_trips == UNBOUNDED and may_exit else values[site.trips]
+    trips = None if site.static_trips == UNBOUNDED and may_exit else given.trips
     if running:
         # Every trip is made, and those after the exit only give zeros: the shapes stay static.
         work, rest = (body.within(body.block.nested(name)) for name in ("trip", "after_exit"))
@@ -53,20 +52,14 @@ def write_loop(
         branches = {"then_branch": work.block, "else_branch": rest.block}
         results = body.add("If", [running], [DType.BOOL, *dtypes], **branches)
         body.finish([again, *results], [(), *shapes])
-        inputs = [trips, always, values[site.condition], *initial]
-        results = nodes.add("Loop", inputs, [DType.BOOL, *dtypes], body=body.block)[1:]
+        inputs = [trips, always, given.condition, *given.carried]
+        _, *results = nodes.add("Loop", inputs, [DType.BOOL, *dtypes], body=body.block)
     else:
         condition, *results = trip(body, carried)
         body.finish([condition if may_exit else again, *results], shapes)
-        inputs = [trips, values[site.condition] if may_exit else always, *initial]
+        inputs = [trips, given.condition if may_exit else always, *given.carried]
         results = nodes.add("Loop", inputs, dtypes, body=body.block)
-    stacks = results[len(carried) :]
+    finals, stacks = site.group_outputs(results)
     if site.reverse:
         stacks = [nodes.slice(stack, 0, -1, -length - 1, -1) for stack in stacks]
-    return [*results[: len(carried)], *stacks]
-
-
-def can_exit_early(site: LoopSite) -> bool:
-    parts = site.parts
-    tests = {site.condition, parts.next_condition} - {parts.condition}
-    return not all(test.is_constant and test.data for test in tests)
+    return [*finals, *stacks]

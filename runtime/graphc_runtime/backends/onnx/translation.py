@@ -124,13 +124,12 @@ class Translator:
         return self.graph(nodes.block, graph, nodes.block.inputs)
 
     def _conditional(self, nodes: Nodes, site: IfSite, operands: Sequence[Value]) -> list[Value]:
-        values = dict(zip(site.inputs, operands, strict=True))
+        condition, for_then, for_else = site.group_inputs(operands)
         branches = []
-        for index, graph in enumerate(site.called_graphs):
+        for graph, arguments in (site.then_branch, for_then), (site.else_branch, for_else):
             inner = nodes.within(nodes.block.nested(graph.id))
-            results = self._subgraph(inner, graph, [values[t] for t in site.arguments_of(index)])
-            branches.append(inner.finish(results, _shapes(graph)))
-        condition = nodes.reshape(values[site.condition], site.condition.info.shape, ())
+            branches.append(inner.finish(self._subgraph(inner, graph, arguments), _shapes(graph)))
+        condition = nodes.reshape(condition, site.condition.info.shape, ())
         dtypes = [value.dtype for value in branches[0].outputs]
         return nodes.add(
             "If", [condition], dtypes, then_branch=branches[0], else_branch=branches[1]

@@ -11,7 +11,7 @@ from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import FIRST_OP_ID, Ir, Target
 from graphc_schema.ir.op import Op, Placement
-from graphc_schema.ir.sites import CALL, IF, LOOP, CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.sites import CALL, IF, LOOP, CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
 from graphc_schema.ir.verifier import verify
 from graphc_schema.ops import OPS
@@ -187,18 +187,14 @@ class Decoder:
         graphs = [self._graphs[id] for id in entry["graphs"]]
         if entry["op"] == CALL.name:
             return CallSite(graphs[0], inputs)
-        rest = iter(inputs[1:])
         if entry["op"] == IF.name:
-            for_then = tuple(itertools.islice(rest, len(self._entries[graphs[0].id]["inputs"])))
-            return IfSite(inputs[0], graphs[0], graphs[1], for_then, tuple(rest))
+            condition, *rest = inputs
+            split = len(self._entries[graphs[0].id]["inputs"])
+            return IfSite(condition, graphs[0], graphs[1], tuple(rest[:split]), tuple(rest[split:]))
         if entry["op"] != LOOP.name:
             raise IrError(f"{entry['op']} calls no graphs")
-        rest = iter(inputs[2:])
-        carried = tuple(itertools.islice(rest, entry["carried"]))
-        scanned = tuple(itertools.islice(rest, entry["scanned"]))
-        return LoopSite(
-            graphs[0], inputs[0], inputs[1], carried, scanned, tuple(rest), bool(entry["reverse"])
-        )
+        groups = LoopInputs.of(inputs, entry["carried"], entry["scanned"])
+        return LoopSite(graphs[0], *groups, bool(entry["reverse"]))
 
     @cached_property
     def _entries(self) -> dict[str, Json]:

@@ -9,12 +9,11 @@ from graphc_runtime.backends.ipu.dialect.indexing import take, write_window
 from graphc_runtime.backends.ipu.dialect.operators import DOMAIN, graphcore
 from graphc_runtime.backends.ipu.dialect.placement import Sites
 from graphc_runtime.backends.onnx.draft import Block, Value
-from graphc_runtime.backends.onnx.loops import can_exit_early
 from graphc_runtime.backends.onnx.nodes import Nodes, constant
 from graphc_runtime.backends.onnx.profile import Profile
 from graphc_runtime.backends.onnx.translation import DEEPEST_SUBGRAPH, Translator
 from graphc_schema.ir.graph import Graph
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.types import DType
 
 
@@ -62,11 +61,11 @@ class PopartTranslator(Translator):
         return results
 
     def _loop(self, nodes: Nodes, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
-        values, parts = dict(zip(site.inputs, operands, strict=True)), site.parts
-        initial, length = [values[tensor] for tensor in site.carried], site.static_trips or 0
+        given, parts = site.group_inputs(operands), site.parts
+        initial, length = list(given.carried), site.static_trips or 0
         if length <= 0:
             return [*initial, *(nodes.filled(0, stack.info) for stack in site.stacks)]
-        may_exit = can_exit_early(site)
+        may_exit = site.may_exit_early
         # PopART's own stacks hold garbage after an exit, and only grow forwards.
         has_buffers = may_exit or site.reverse
         held = [self._profile.held(stack.info.dtype) for stack in site.stacks]
@@ -77,17 +76,15 @@ class PopartTranslator(Translator):
         # The counter has the type that ONNX demands of the bound, but 32 bits on the device.
         index = body.cast(body.block.add_input(parts.iteration.name, DType.I64), DType.I32)
         again = body.block.add_input("again", DType.BOOL)
-        carried = [
+        carried = tuple(
             body.block.add_input(tensor.name, value.dtype, tensor.info.shape)
             for tensor, value in zip(parts.carried, initial, strict=True)
-        ]
-        row = body("Sub", length - 1, index) if site.reverse else index
-        rows = [take(body, values[scan], row) for scan in site.scanned]
-        fixed = [values[tensor] for tensor in site.fixed]
-        condition, *results = self._subgraph(
-            body, site.body, [index, again, *carried, *rows, *fixed]
         )
-        shapes = [tensor.info.shape for tensor in site.body.outputs[1:]]
+        row = body("Sub", length - 1, index) if site.reverse else index
+        rows = tuple(take(body, scan, row) for scan in given.scanned)
+        arguments = LoopInputs(index, again, carried, rows, given.fixed).flat()
+        condition, *results = self._subgraph(body, site.body, arguments)
+        shapes = [inner.info.shape for inner, _ in site.returns()]
         for at, stack in enumerate(stacks, len(carried)):
             results[at] = body.cast(results[at], stack.dtype)
             if has_buffers:
@@ -97,7 +94,7 @@ class PopartTranslator(Translator):
                 initial.append(nodes.filled(0, stack))
         body.finish([condition if may_exit else again, *results], [(), *shapes])
 
-        start = values[site.condition] if may_exit else constant(True, DType.BOOL)
+        start = given.condition if may_exit else constant(True, DType.BOOL)
         dtypes = [value.dtype for value in results]
         finals = nodes.add("Loop", [constant(length), start, *initial], dtypes, body=body.block)
         pairs = list(zip(finals, site.outputs, strict=True))

@@ -6,7 +6,9 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
+from graphc_runtime.analysis.effects import Search
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.problem import Fault
@@ -16,7 +18,7 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import found_at
 from graphc_schema.ir.rewriter import Copy, Rewriter
-from graphc_schema.ir.sites import IfSite, LoopSite, Site
+from graphc_schema.ir.sites import CallSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.collectives import ALL_GATHER, ALL_REDUCE
 from graphc_schema.types import DType
@@ -31,19 +33,13 @@ def parting_faults(ir: Ir) -> Iterator[Fault]:
         callee
         for graph in ir.graphs
         for site in graph.sites
-        if not differing.isdisjoint(_deciders(site))
+        if not differing.isdisjoint(site.deciders)
         for callee in site.called_graphs
     ]
     for op in (op for graph in callees_first(*optional) for op in graph.ops if op.is_per_replica):
         reason = "it is in a branch or a loop which some replicas may skip"
         fix = "move it out, or have the replicas agree on the condition through `all_reduce`"
         yield found_at(op_not_on_ipu(f"`{op.definition.name}`", reason, fix), op)
-
-
-def _deciders(site: Site) -> list[Tensor]:
-    if isinstance(site, LoopSite):
-        return [site.trips, site.condition, site.parts.next_condition]
-    return [site.condition] if isinstance(site, IfSite) else []
 
 
 def _differing(ir: Ir) -> set[Tensor]:
@@ -66,16 +62,17 @@ def _differing(ir: Ir) -> set[Tensor]:
 def _flows(op: Op) -> Iterator[tuple[Tensor, Tensor]]:
     """Pairs of a tensor and one that depends on it."""
     site = op.site
-    yield from itertools.product(_deciders(site) if site else op.operands, op.outputs)
+    yield from itertools.product(site.deciders if site else op.operands, op.outputs)
     if isinstance(site, LoopSite):
         parts = site.parts
-        yield from zip(site.inputs[2:], site.body.inputs[2:], strict=True)
+        inner = *parts.carried, *parts.rows, *parts.fixed
+        yield from zip((*site.carried, *site.scanned, *site.fixed), inner, strict=True)
         yield from zip(parts.next_carried, parts.carried, strict=True)
         yield from zip((*parts.carried, *parts.stacked), op.outputs, strict=True)
     elif site:
         for branch, graph in enumerate(site.called_graphs):
             yield from zip(site.arguments_of(branch), graph.inputs, strict=True)
-            yield from zip(graph.outputs, op.outputs, strict=True)
+            yield from site.returns(branch)
 
 
 def agree_on_conditions(ir: Ir) -> Ir:
@@ -87,21 +84,28 @@ def agree_on_conditions(ir: Ir) -> Ir:
 class _Agreement(Rewriter):
     def __init__(self, source: Ir) -> None:
         super().__init__(source)
-        self._meeting: set[Graph] = set()
-        for graph in callees_first(source.main):
-            if any(op.is_per_replica or self._meets_within(op) for op in graph.ops):
-                self._meeting.add(graph)
-
-    def _meets_within(self, op: Op) -> bool:
-        return not self._meeting.isdisjoint(op.called_graphs)
+        self._meets_within = Search(lambda op: op.is_per_replica).within
+        self._bodies: dict[Graph, Graph] = {}
 
     def copy_site(self, site: Site, copy: Copy) -> Site:
-        new = super().copy_site(site, copy)
-        if self._meets_within(site.op) and isinstance(new, LoopSite | IfSite):
-            new.condition = _agreed(new.condition, site.op)
-            if isinstance(new, LoopSite) and new.parts.next_condition is not new.parts.condition:
-                new.body.outputs[0] = _agreed(new.parts.next_condition, site.op)
-        return new
+        if isinstance(site, CallSite) or not self._meets_within(site.op):
+            return super().copy_site(site, copy)
+        graphs = [
+            self._body(site) if isinstance(site, LoopSite) else self.subgraph(graph)
+            for graph in site.called_graphs
+        ]
+        new = site.rebuilt(graphs, copy.all(site.inputs))
+        return replace(new, condition=_agreed(new.condition, site.op))
+
+    def _body(self, site: LoopSite) -> Graph:
+        if site.body not in self._bodies:
+            copy = self.begin_subgraph(site.body, site.body.inputs)
+            self.rewrite_ops(copy)
+            results = site.group_results(copy.all(site.body.outputs))
+            if site.parts.next_condition is not site.parts.condition:
+                results = results._replace(condition=_agreed(results.condition, site.op))
+            self._bodies[site.body] = copy.add_outputs(site.body.outputs, results.flat())
+        return self._bodies[site.body]
 
 
 def _agreed(condition: Tensor, site: Op) -> Tensor:

@@ -23,10 +23,10 @@ from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy, Rewriter
-from graphc_schema.ir.sites import CallSite, LoopSite
+from graphc_schema.ir.sites import CallSite, LoopInputs, LoopSite, TripResults, start_body
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import LOGICAL_AND, MINIMUM
-from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, DType
+from graphc_schema.types import DType
 
 _SHORT, _MOST_LEVELS = 256, 4
 
@@ -114,11 +114,10 @@ class _Nester(Rewriter):
         if not lengths:
             return self._trip(site, graph, carried, fixed)
         body = self.result.create_graph(self.result.fresh_graph_id(site.body.id))
-        body.add_input("iteration", INDEX_SCALAR)
-        body.add_input("condition", BOOL_SCALAR)
+        start_body(body)
         inputs = [[body.add_input(t.name, t.info) for t in group] for group in (carried, fixed)]
         results = self._nest(site, lengths[1:], body, *inputs)
-        body.outputs += [results[0], *results]
+        body.outputs += TripResults(results[0], results).flat()
         loop = graph.loop(body, lengths[0], carried[0], carried, fixed=fixed)
         loop.op.stand_in_for(site.op)
         return loop.outputs
@@ -127,11 +126,9 @@ class _Nester(Rewriter):
         self, site: LoopSite, graph: Graph, carried: Sequence[Tensor], fixed: Sequence[Tensor]
     ) -> Sequence[Tensor]:
         (condition, count, *own_carried), (limit, *own_fixed) = carried, fixed
-        copy, build = Copy(site.body, graph), Builder(graph, site.op, EXPANSIONS)
-        arguments = [count, condition, *own_carried, *own_fixed]
-        copy.mapping.update(zip(site.body.inputs, arguments, strict=True))
-        self.rewrite_ops(copy)
-        wanted, *results = copy.all(site.body.outputs)
+        arguments = LoopInputs(count, condition, tuple(own_carried), (), tuple(own_fixed)).flat()
+        wanted, results, _ = site.group_results(self.splice(Copy(site.body, graph), arguments))
+        build = Builder(graph, site.op, EXPANSIONS)
         made = Term(build, count) + 1
         goes_on = Term(build, wanted).apply(LOGICAL_AND, made < Term(build, limit))
         return [goes_on.tensor, made.tensor, *results]

@@ -121,15 +121,16 @@ class Ranges:
                 for branch, graph in enumerate(site.called_graphs)
             ]
             return list(map(hull, zip(*branches, strict=True)))
-        [trips] = read([site.trips])
-        iteration = _below(max(trips.high, 1))
-        changing = [held(tensor.info.dtype) for tensor in (site.condition, *site.carried)]
-        _, *results = self._visit(
-            site.body, (iteration, *changing, *read([*site.scanned, *site.fixed]))
+        given = site.group_inputs(read(site.inputs))
+        arguments = given._replace(
+            trips=_below(max(given.trips.high, 1)),
+            condition=held(DType.BOOL),
+            carried=tuple(held(tensor.info.dtype) for tensor in site.carried),
         )
+        _, carried, stacked = site.group_results(self._visit(site.body, tuple(arguments.flat())))
         # What no trip reaches keeps its initial value, which for a stack is 0.
-        initial = [*read(site.carried), *[Range(0, 0)] * len(site.stacks)]
-        return list(map(hull, zip(initial, results, strict=True)))
+        initial = [*given.carried, *[Range(0, 0)] * len(stacked)]
+        return list(map(hull, zip(initial, (*carried, *stacked), strict=True)))
 
 
 def _given(tensor: Tensor) -> Range:

@@ -14,7 +14,7 @@ from graphc_runtime.backends.native.emit.unit import FUEL
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_runtime.backends.native.plan.trips import likely_trips
-from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.sites import LoopInputs, LoopSite, TripResults
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import SUBTRACT
 from graphc_schema.types import DType
@@ -27,37 +27,36 @@ def write_trip(
     writer: GraphWriter,
     site: LoopSite,
     index: Buffer,
-    carries: Sequence[Value],
-    operands: Sequence[Value],
+    given: LoopInputs[Value],
     stacks: Sequence[Value],
-) -> list[Value]:
-    """Writes the body and fills the stacks' rows. Gives the next condition and carries."""
+) -> TripResults[Value]:
+    """Writes the body and fills the stacks' rows. `given` has this trip's carries."""
     build, row, number = writer.build, index, Value.of(index, ())
     if site.reverse and (site.scanned or site.stacks):
         last = Value.filled((site.static_trips or 0) - 1, DType.I64)
         row = build.variable(applied(SUBTRACT, DType.I64, last, number), "row")
-    read = operands[2 + len(carries) :]
-    rows = [scanned.picked(0, row) for scanned in read[: len(site.scanned)]]
-    arguments = [number, Value.filled(True, DType.BOOL), *carries, *rows, *read[len(rows) :]]
-    with writer.scopes.opened(read):
-        results = writer.graph(site.body, arguments)
-    for stack, value in zip(stacks, results[1 + len(carries) :], strict=True):
+    rows = tuple(scanned.picked(0, row) for scanned in given.scanned)
+    arguments = given._replace(trips=number, condition=Value.filled(True, DType.BOOL), scanned=rows)
+    with writer.scopes.opened([*given.scanned, *given.fixed]):
+        results = site.group_results(writer.graph(site.body, arguments.flat()))
+    for stack, value in zip(stacks, results.stacked, strict=True):
         build.store(stack.picked(0, row), value)
-    return results[: 1 + len(carries)]
+    return results
 
 
 class _Carries:
     """A small carry is a local. A large one is a pointer, so that a trip can leave its next value
     in a second buffer and swap the two."""
 
-    def __init__(self, writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> None:
+    def __init__(self, writer: GraphWriter, site: LoopSite, given: LoopInputs[Value]) -> None:
         build = self._build = writer.build
         self._outer = build.block
         self.buffers: list[Buffer] = []
         self._spares: dict[Buffer, Buffer] = {}
-        for number, formal in enumerate(site.parts.carried, 2):
-            value = operands[number]
-            with writer.scopes.opened(operands[number + 1 :]):
+        unplaced = list(given.carried)
+        for formal in site.parts.carried:
+            value = unplaced.pop(0)
+            with writer.scopes.opened([*unplaced, *given.scanned, *given.fixed]):
                 slot = writer.scopes.spare_buffer(value)
             if build.is_small(value.dtype, value.size):
                 slot = cast(Buffer, build.local(value, formal.name).whole_buffer)
@@ -121,21 +120,20 @@ def _near_at_hand(build: Builder, value: Value, formal: Tensor) -> Value:
 
 
 def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
-    build = writer.build
-    trips = build.variable(operands[0], "trips")
-    first_fixed = len(operands) - len(site.fixed)
-    fixed = map(partial(_near_at_hand, build), operands[first_fixed:], site.parts.fixed)
-    operands = [*operands[:first_fixed], *fixed]
-    running = build.variable(operands[1], "running") if site.may_exit_early else None
-    carries = _Carries(writer, site, operands)
+    build, given = writer.build, site.group_inputs(operands)
+    trips = build.variable(given.trips, "trips")
+    fixed = map(partial(_near_at_hand, build), given.fixed, site.parts.fixed)
+    given = given._replace(fixed=tuple(fixed))
+    running = build.variable(given.condition, "running") if site.may_exit_early else None
+    carries = _Carries(writer, site, given)
     shapes = [tensor.info.shape for tensor in site.carried]
     stacks = [build.allocate_for(stack) for stack in site.stacks]
     for stack in stacks if running else ():
         build.store(stack, Value.filled(0, stack.dtype))
     with build.inside(build.new_block(repeats=True)) as body, carries.changing_in(body):
         index = build.undeclared(DType.I64, 1, Storage.LOCAL, site.parts.iteration.name)
-        current = list(map(Value.of, carries.buffers, shapes))
-        condition, *following = write_trip(writer, site, index, current, operands, stacks)
+        current = given._replace(carried=tuple(map(Value.of, carries.buffers, shapes)))
+        condition, following, _ = write_trip(writer, site, index, current, stacks)
         pairs = [
             *zip(carries.buffers, following, strict=True),
             *([(running, condition)] if running else []),

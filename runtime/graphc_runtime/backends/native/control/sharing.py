@@ -16,7 +16,7 @@ from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_runtime.backends.native.plan.reshaping import Variant, common_shape, flattened
 from graphc_runtime.backends.native.plan.splitting import Split, is_worth_splitting, split_by_rows
 from graphc_runtime.backends.native.plan.trips import independent_trips, likely_trips
-from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.sites import LoopInputs, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import EQUAL, LESS, MAXIMUM, SUBTRACT
@@ -26,14 +26,14 @@ if TYPE_CHECKING:
     from graphc_runtime.backends.native.control.graphs import GraphWriter
 
 
-def write_loop(writer: GraphWriter, site: LoopSite, operands: list[Value]) -> list[Value]:
-    build = writer.build
+def write_loop(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
+    build, given = writer.build, site.group_inputs(operands)
     if not likely_trips(site):
-        stacks = (Value.zeros(stack.info) for stack in site.stacks)
-        return [*operands[2 : 2 + len(site.carried)], *stacks]
+        return [*given.carried, *(Value.zeros(stack.info) for stack in site.stacks)]
     # Every trip reads the scanned and fixed operands, so a formula would be computed again.
-    first_read = 2 + len(site.carried)
-    operands[first_read:] = [build.computed(value) for value in operands[first_read:]]
+    scanned, fixed = (tuple(map(build.computed, group)) for group in (given.scanned, given.fixed))
+    given = given._replace(scanned=scanned, fixed=fixed)
+    operands = given.flat()
     if is_worth_splitting(site) and (shape := common_shape(site)):
         flat = flattened(site, shape)
         if split := split_by_rows(flat.site, build.machine):
@@ -41,18 +41,18 @@ def write_loop(writer: GraphWriter, site: LoopSite, operands: list[Value]) -> li
     if split := split_by_rows(site, build.machine):
         return _by_rows(writer, site, split, operands)
     if build.machine.threads > 1 and (sums := independent_trips(site, build.machine)) is not None:
-        return _by_trips(writer, site, sums, operands)
+        return _by_trips(writer, site, sums, given)
     return in_order(writer, site, operands)
 
 
 def _by_trips(
-    writer: GraphWriter, site: LoopSite, sums: Collection[int], operands: Sequence[Value]
+    writer: GraphWriter, site: LoopSite, sums: Collection[int], given: LoopInputs[Value]
 ) -> list[Value]:
     """A carry is a sum of integers, which each thread adds its share to, or is not read at all."""
-    build, trips = writer.build, Value.of(writer.build.variable(operands[0], "trips"), ())
+    build, trips = writer.build, Value.of(writer.build.variable(given.trips, "trips"), ())
     results = [build.allocate_for(tensor, in_arena=True) for tensor in site.outputs]
-    carried, stacks = results[: len(site.carried)], results[len(site.carried) :]
-    for result, initial in zip(carried, operands[2:], strict=False):
+    carried, stacks = site.group_outputs(results)
+    for result, initial in zip(carried, given.carried, strict=True):
         build.store(result, initial)
     shares: dict[int, Buffer] = {}
 
@@ -68,11 +68,12 @@ def _by_trips(
     with shared(build, count, likely_trips(site), site.parts.iteration.name, add_shares) as region:
         with build.inside(region.around):
             shares |= {n: build.variable(Value.filled(0, carried[n].dtype), "share") for n in sums}
-        current = [
+        current = tuple(
             Value.of(shares[n], x.shape) if n in sums else Value.filled(0, x.dtype, x.shape)
             for n, x in enumerate(carried)
-        ]
-        _, *following = write_trip(writer, site, region.counter, current, operands, stacks)
+        )
+        trip = given._replace(carried=current)
+        following = write_trip(writer, site, region.counter, trip, stacks).carried
         assign(build, [(share, following[number]) for number, share in shares.items()])
         others = [(carried[n], value) for n, value in enumerate(following) if n not in sums]
         last = applied(SUBTRACT, DType.I64, trips, Value.filled(1, DType.I64))

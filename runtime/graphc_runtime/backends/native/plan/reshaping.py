@@ -9,7 +9,9 @@ from typing import NamedTuple, TypeAlias
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
-from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.rewriter import Copy, Rewriter
+from graphc_schema.ir.sites import LoopInputs, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.shaping import RESHAPE
 from graphc_schema.types import Shape
@@ -28,22 +30,20 @@ class Variant(NamedTuple):
 
 def loop_like(site: LoopSite, body: Graph, scans: int) -> LoopSite:
     """A loop with the same trips and carries over another body, in that body's own program."""
-    main, count = body.ir.main, len(site.carried)
+    main, taken = body.ir.main, LoopInputs.of(body.inputs, len(site.carried), scans)
 
     def like(tensor: Tensor) -> Tensor:
         if tensor.is_constant:
             return main.tensors.add_constant(main.unique_id("constant"), tensor.require_data())
         return main.add_input("operand", tensor.info)
 
-    carried, rest = body.inputs[2 : 2 + count], body.inputs[2 + count :]
-    scanned = (
-        row.info.with_shape((site.static_trips or 0, *row.info.shape)) for row in rest[:scans]
-    )
-    groups = (
-        tuple(map(like, carried)),
-        tuple(main.add_input("scan", info) for info in scanned),
-        tuple(map(like, rest[scans:])),
-    )
+    def scan_of(row: Tensor) -> Tensor:
+        return main.add_input(
+            "scan", row.info.with_shape((site.static_trips or 0, *row.info.shape))
+        )
+
+    carried, fixed = (tuple(map(like, group)) for group in (taken.carried, taken.fixed))
+    groups = carried, tuple(map(scan_of, taken.scanned)), fixed
     return main.add_site(
         LoopSite(body, like(site.trips), like(site.condition), *groups, site.reverse)
     )
@@ -71,29 +71,27 @@ def common_shape(site: LoopSite) -> Shape | None:
 
 def flattened(site: LoopSite, shape: Shape) -> Variant:
     """The loop of that `common_shape`, with each of its tensors a vector or a scalar."""
-    body, mapping = Ir().create_graph("flat"), dict[Tensor, Tensor]()
+    rewriter = _OnVectors(site.body.ir, Ir())
+    copy = rewriter.begin_subgraph(site.body, ())
     sources: list[tuple[int | Tensor, Axis]] = []
-    constants = [tensor for tensor in site.body.tensors.values() if tensor.is_constant]
-    for number, tensor in enumerate([*site.body.inputs, *constants]):
-        if tensor.is_constant and tensor.info.size == 1:
-            mapping[tensor] = body.tensors.add_constant(tensor.id, tensor.require_data())
-        else:
-            info = (
-                tensor.info if tensor.info.size == 1 else tensor.info.with_shape([math.prod(shape)])
-            )
-            mapping[tensor] = body.add_input(tensor.name, info)
-            sources.append((tensor if tensor.is_constant else number, None))
-    for op in site.body.ops:
-        inputs = [mapping[tensor] for tensor in op.operands]
+    arrays = [t for t in site.body.tensors.values() if t.is_constant and t.info.size != 1]
+    for number, tensor in enumerate([*site.body.inputs, *arrays]):
+        info = tensor.info if tensor.info.size == 1 else tensor.info.with_shape([math.prod(shape)])
+        copy.mapping[tensor] = copy.target.add_input(tensor.name, info)
+        sources.append((tensor if tensor.is_constant else number, None))
+    rewriter.rewrite_ops(copy)
+    return Variant(loop_like(site, copy.add_outputs(site.body.outputs), len(site.scanned)), sources)
+
+
+class _OnVectors(Rewriter):
+    """Each op's types follow anew from its operands."""
+
+    def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
+        body, inputs = copy.target, list(copy.all(op.operands))
         if any(tensor.info.size != 1 for tensor in inputs):
-            inputs = [
-                body.add_op(RESHAPE, [t], shape=()).output
-                if t.info.rank and t.info.size == 1
-                else t
-                for t in inputs
-            ]
+            for at, tensor in enumerate(inputs):
+                if tensor.info.rank and tensor.info.size == 1:
+                    inputs[at] = body.add_op(RESHAPE, [tensor], shape=()).output
         new = body.add_op(op.definition, inputs, **op.attrs)
         new.stand_in_for(op)
-        mapping.update(zip(op.outputs, new.outputs, strict=True))
-    body.outputs = [mapping[tensor] for tensor in site.body.outputs]
-    return Variant(loop_like(site, body, len(site.scanned)), sources)
+        return new.outputs

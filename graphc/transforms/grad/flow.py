@@ -73,10 +73,8 @@ class Flow:
         return self._graphs[graph]
 
     def _through_trips(self, site: LoopSite) -> list[Mask]:
-        given, trip = (
-            site.group_inputs(_bits(site.op)),
-            site.group_results(self.of_graph(site.body)),
-        )
+        given = site.group_inputs(_bits(site.op))
+        trip = site.group_results(self.of_graph(site.body))
         always = 0 if self._gradients else given.trips | given.condition | trip.condition
         # Without a trip, a carry's result is its initial value.
         finals = list(map(operator.or_, given.carried, trip.carried))

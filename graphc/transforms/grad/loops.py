@@ -103,7 +103,7 @@ def _derive(sweep: Sweep, site: LoopSite, roles: _Roles) -> _Derived:
     stacked = list(compress(parts.stacked, roles.stacks))
     request = Request(
         seeded=[*compress(parts.next_carried, roles.carries), *stacked],
-        wanted=roles.select(parts.carried, parts.rows, parts.fixed),
+        wanted=[[tensor] for tensor in roles.select(parts.carried, parts.rows, parts.fixed)],
         accumulated=list(compress(parts.fixed, roles.fixed)),
         loop=parts,
     )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from graphc.transforms.grad.copying import unstaged
-from graphc.transforms.grad.sweep import Sweep
+from graphc.transforms.grad.cotangents import total
+from graphc.transforms.grad.sweep import Sweep, Tape
 from graphc_schema.composites.terms import Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -27,8 +29,8 @@ _MOST_RECOMPUTED = 8
 class Request(NamedTuple):
     seeded: Sequence[Tensor]
     """The outputs whose gradients it takes."""
-    wanted: Sequence[Tensor]
-    """The inputs whose gradients it gives."""
+    wanted: Sequence[Sequence[Tensor]]
+    """It gives a gradient for each group of inputs: the sum of theirs."""
     accumulated: Sequence[Tensor]
     """Those of the wanted inputs for which it also takes a sum so far, to add to."""
     loop: BodyParts | None = None
@@ -45,14 +47,16 @@ def pullback(outer: Sweep, forward: Graph, request: Request, site: Op) -> Pullba
     """Sites in `forward` gain outputs, so it must be a copy that nothing else uses."""
     ir = forward.ir
     graph = ir.create_graph(ir.fresh_graph_id(f"{forward.id}.backward"))
-    tape = _Saving(forward, graph, request.loop)
-    sweep = outer.nested(tape, forward.ops, request.wanted)
+    saving = _Saving(forward, graph, request.loop)
+    sweep = outer.nested(Tape(graph, saving.use), forward.ops, itertools.chain(*request.wanted))
     build = sweep.builder(site)
     for tensor in (*request.seeded, *request.accumulated):
         sweep.add(tensor, Term(build, graph.add_input(f"d.{tensor.name}", tensor.info)))
     sweep.run(list(forward.ops))
-    graph.outputs = [sweep.gradient(tensor, build).tensor for tensor in request.wanted]
-    return Pullback(graph, tape.saved)
+    for group in request.wanted:
+        parts = [sweep.gradient(tensor, build) for tensor in group]
+        graph.add_output(total(build, group[0].info, parts).tensor)
+    return Pullback(graph, saving.saved)
 
 
 class _Saving(Copy):
@@ -61,7 +65,6 @@ class _Saving(Copy):
 
     def __init__(self, forward: Graph, graph: Graph, loop: BodyParts | None) -> None:
         super().__init__(forward, graph)
-        self.graph = graph
         self.saved: list[Tensor] = []
         self._is_loop = loop is not None
         self._free = {*loop.rows, *loop.fixed} if loop else set(forward.inputs)
@@ -70,11 +73,8 @@ class _Saving(Copy):
             if _can_repeat(op) and all(x.is_constant or x in self._invariant for x in op.operands):
                 self._invariant.update(op.outputs)
 
-    def origin(self, tensor: Tensor) -> Tensor:
-        return tensor
-
     def use(self, tensor: Tensor) -> Tensor:
-        if tensor.graph is self.graph:
+        if tensor.graph is self.target:
             return tensor
         for needed in self._to_compute(tensor):
             old = cast(Op, needed.producer)
@@ -86,7 +86,7 @@ class _Saving(Copy):
     def __getitem__(self, tensor: Tensor) -> Tensor:
         if tensor not in self.mapping and not tensor.is_constant:
             self.saved.append(tensor)
-            self.mapping[tensor] = self.graph.add_input(tensor.name, tensor.info)
+            self.mapping[tensor] = self.target.add_input(tensor.name, tensor.info)
         return super().__getitem__(tensor)
 
     def _to_compute(self, root: Tensor) -> list[Tensor]:
@@ -95,9 +95,8 @@ class _Saving(Copy):
         pending, saved_size = [root], 0
         while pending:
             tensor = pending.pop()
-            if tensor.is_constant or any(
-                tensor in each for each in (found, self.mapping, self._free)
-            ):
+            is_at_hand = tensor.is_constant or tensor in self.mapping or tensor in self._free
+            if is_at_hand or tensor in found:
                 continue
             if self._is_cheap(tensor) and (
                 len(found) < _MOST_RECOMPUTED or tensor in self._invariant

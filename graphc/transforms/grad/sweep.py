@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from graphc.transforms.grad.copying import unstaged
 from graphc.transforms.grad.cotangents import Contribution, total
@@ -35,16 +34,14 @@ class Differentiator:
         """The graphs that have been made for a site's, so that shared graphs stay shared."""
 
 
-class Tape(Protocol):
+class Tape(NamedTuple):
     """The graph that the way back is added to, and how that reads the values of the way there."""
 
     graph: Graph
-
-    def use(self, tensor: Tensor) -> Tensor:
-        """Any tensor, as one of the graph's own."""
-
-    def origin(self, tensor: Tensor) -> Tensor:
-        """The tensor that another is only a name for."""
+    use: Callable[[Tensor], Tensor] = lambda tensor: tensor
+    """Gives any tensor as one of the graph's own."""
+    origin: Callable[[Tensor], Tensor] = lambda tensor: tensor
+    """Gives the tensor that another is only a name for."""
 
 
 class Sweep:
@@ -132,20 +129,10 @@ class Sweep:
             for own, old in zip(inputs, op.inputs, strict=True)
             if own and old and self.is_active(old)
         }
-        inner = self.nested(_Here(graph), ops, outer)
+        inner = self.nested(Tape(graph), ops, outer)
         for result, original in zip(results, op.outputs, strict=True):
             if self.has_gradient(original):
                 inner.add(result.tensor, self.gradient(original, build))
         inner.run(ops)
         for own, old in outer.items():
             self._parts[self.tape.origin(old)] += inner._parts[own]
-
-
-@dataclass
-class _Here:
-    graph: Graph
-
-    def use(self, tensor: Tensor) -> Tensor:
-        return tensor
-
-    origin = use

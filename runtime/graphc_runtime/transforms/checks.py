@@ -230,10 +230,8 @@ class _Checker(Rewriter):
             case LoopSite():
                 return replace(new, carried=(*status, *new.carried))
             case IfSite():
-                for_then, for_else = (
-                    (status.passed, *x) for x in (new.then_inputs, new.else_inputs)
-                )
-                return replace(new, then_inputs=for_then, else_inputs=for_else)
+                new = replace(new, then_inputs=(status.passed, *new.then_inputs))
+                return replace(new, else_inputs=(status.passed, *new.else_inputs))
 
     def _thread(self, graph: Graph, site: Site) -> Graph:
         """A copy whose first results are its status. A loop's body carries that, and is entered

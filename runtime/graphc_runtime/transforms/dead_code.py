@@ -50,12 +50,11 @@ class _Pruner(Rewriter):
         own_outputs = [parts.next_condition] if parts else []
         live, graphs, dropped = self._live.tensors, [], set[int]()
         for branch, graph in enumerate(site.called_graphs):
-            inputs = dict(zip(site.argument_indices(branch), graph.inputs, strict=True))
-            dropped.update(at for at, t in inputs.items() if t not in live and t not in own_inputs)
+            inputs = zip(site.argument_indices(branch), graph.inputs, strict=True)
+            unused = {t: at for at, t in inputs if t not in live and t not in own_inputs}
+            dropped.update(unused.values())
             if (key := (graph, bool(parts))) not in self._pruned:
-                body = self.begin_subgraph(
-                    graph, (inputs[at] for at in inputs if at not in dropped)
-                )
+                body = self.begin_subgraph(graph, (t for t in graph.inputs if t not in unused))
                 self.rewrite_ops(body)
                 outputs = [inner for inner, outer in site.returns(branch) if outer in live]
                 self._pruned[key] = body.add_outputs(own_outputs + outputs)

@@ -59,7 +59,8 @@ class Homes:
         if op.is_ipu_copy:
             return [op.attrs["source"]]
         inner = [self[tensor] for graph in op.called_graphs for tensor in graph.inputs]
-        return [ipu_of(op)] * (len(op.operands) - len(inner)) + inner
+        first = op.site.argument_indices().start if op.site else len(op.operands)
+        return [ipu_of(op)] * first + inner
 
     def results_of(self, op: Op) -> list[int]:
         match site := op.site:
@@ -105,9 +106,8 @@ class _Copier(Rewriter):
     def _placed_graph(self, graph: Graph, site: Site, homes: list[int]) -> Graph:
         if isinstance(site, LoopSite):
             # The condition goes where it came from.
-            homes = TripResults(
-                self._homes[site.parts.condition], *site.group_outputs(homes)
-            ).flat()
+            condition = self._homes[site.parts.condition]
+            homes = TripResults(condition, *site.group_outputs(homes)).flat()
         if (key := (graph, tuple(homes))) not in self._placed:
             copy = self.begin_subgraph(graph, graph.inputs)
             self.rewrite_ops(copy)

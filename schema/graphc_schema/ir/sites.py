@@ -68,10 +68,6 @@ class _Maps:
         first = self._first_input(branch)
         return range(first, first + len(self._graph(branch).inputs))
 
-    def fixed_indices(self, branch: int = 0) -> range:
-        """The inputs of one called graph that always hold their arguments as they were given."""
-        return range(len(self._graph(branch).inputs))
-
     def arguments_of(self, branch: int = 0) -> tuple[Tensor, ...]:
         """The parent's tensor for each input of one called graph."""
         indices = self.argument_indices(branch)
@@ -140,12 +136,10 @@ class _Maps:
 
     def parent_to_graph(self, tensor: Tensor) -> Tensor:
         """The first input that a parent's tensor is passed to, or the output that it comes from."""
-        for branch in range(len(self.called_graphs)):
-            for inner, outer in self.bindings(branch):
-                if outer is tensor:
-                    return inner
-        if tensor in self.outputs:
-            return self._graph(0).outputs[self.outputs.index(tensor) + self._hidden_outputs]
+        bindings = map(self.bindings, range(len(self.called_graphs)))
+        for inner, outer in itertools.chain(*bindings, self.returns()):
+            if outer is tensor:
+                return inner
         raise IrError(f"{tensor} has no counterpart in a graph that {self.op} calls")
 
     def _graph(self, branch: int) -> Graph:
@@ -260,9 +254,9 @@ class LoopSite(_Maps):
         return tuple(outputs[: len(self.carried)]), tuple(outputs[len(self.carried) :])
 
     def rebuilt(self, graphs: Sequence[Graph], inputs: Iterable[Tensor | None]) -> LoopSite:
-        given = self.group_inputs(inputs)
-        trips, condition = _present([given.trips, given.condition])
-        groups = _present(given.carried), _present(given.scanned), _present(given.fixed)
+        trips, condition, carried, scanned, fixed = self.group_inputs(inputs)
+        assert trips and condition
+        groups = _present(carried), _present(scanned), _present(fixed)
         return LoopSite(graphs[0], trips, condition, *groups, self.reverse)
 
     @property
@@ -275,9 +269,6 @@ class LoopSite(_Maps):
     def carry_inputs(self) -> range:
         """The carries' indices among the op's inputs, and among the body's."""
         return range(BODY_OWN_INPUTS, BODY_OWN_INPUTS + len(self.carried))
-
-    def fixed_indices(self, branch: int = 0) -> range:
-        return range(self.carry_inputs.stop + len(self.scanned), len(self.body.inputs))
 
     @property
     def finals(self) -> tuple[Tensor, ...]:

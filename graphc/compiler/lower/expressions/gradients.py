@@ -6,11 +6,11 @@ import itertools
 from collections.abc import Sequence
 from functools import partial
 
-from graphc.compiler.lower.context import Context, Frame
+from graphc.compiler.lower.context import Context
 from graphc.compiler.static.values import Value, available, describe, walk, with_tensors
 from graphc.transforms.grad.flow import Flow
 from graphc.transforms.grad.sites import differentiate_site
-from graphc.transforms.grad.sweep import Differentiator, Sweep
+from graphc.transforms.grad.sweep import Differentiator, Sweep, Tape
 from graphc_schema.composites.terms import Term
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.gradients import loss_ignores_wrt, not_differentiable
@@ -21,24 +21,17 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ONES
 
 
-class _FrameTape:
-    """The loss may have been computed, wholly or in part, in the graphs around the current one."""
-
-    def __init__(self, frame: Frame) -> None:
-        self.graph = frame.graph
-        self.use = frame.use
-        self.origin = frame.build.statics.captured
-
-    def ops_behind(self, tensor: Tensor, since: int) -> list[Op]:
-        """In order, those that the tensor needs, from the given id on."""
-        found: set[Op] = set()
-        pending = [tensor]
-        while pending:
-            op = self.origin(pending.pop()).producer
-            if op and op.id >= since and op not in found:
-                found.add(op)
-                pending += op.operands
-        return sorted(found, key=lambda op: op.id)
+def _ops_behind(tape: Tape, loss: Tensor, leaves: Sequence[Tensor]) -> list[Op]:
+    """In order, those that the loss needs, from the first leaf on."""
+    since = min((leaf.producer.id if leaf.producer else 0 for leaf in leaves), default=0)
+    found: set[Op] = set()
+    pending = [loss]
+    while pending:
+        op = tape.origin(pending.pop()).producer
+        if op and op.id >= since and op not in found:
+            found.add(op)
+            pending += op.operands
+    return sorted(found, key=lambda op: op.id)
 
 
 def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Value:
@@ -51,11 +44,10 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
             else None
         )
         raise not_differentiable("the loss must be a float scalar", describe(loss), fix)
-    tape = _FrameTape(cx.frame)
+    # The loss may have been computed, wholly or in part, in the graphs around the current one.
+    tape = Tape(cx.frame.graph, cx.frame.use, cx.build.statics.captured)
     leaves = [tape.origin(_float_leaf(name, leaf)) for name, leaf in walk(wrt, "wrt")]
-    ops = tape.ops_behind(
-        loss, min((t.producer.id if t.producer else 0 for t in leaves), default=0)
-    )
+    ops = _ops_behind(tape, loss, leaves)
     shared = cx.build.differentiator
     reads = tape.origin(loss) in Flow(gradients=False).reached(ops, leaves, tape.origin)
     if not reads and not _may_be_a_flat_gradient(shared, tape.origin(loss), ops):

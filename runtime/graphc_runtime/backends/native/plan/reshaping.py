@@ -37,13 +37,9 @@ def loop_like(site: LoopSite, body: Graph, scans: int) -> LoopSite:
             return main.tensors.add_constant(main.unique_id("constant"), tensor.require_data())
         return main.add_input("operand", tensor.info)
 
-    def scan_of(row: Tensor) -> Tensor:
-        return main.add_input(
-            "scan", row.info.with_shape((site.static_trips or 0, *row.info.shape))
-        )
-
-    carried, fixed = (tuple(map(like, group)) for group in (taken.carried, taken.fixed))
-    groups = carried, tuple(map(scan_of, taken.scanned)), fixed
+    infos = (t.info.with_shape((site.static_trips or 0, *t.info.shape)) for t in taken.scanned)
+    scanned = tuple(main.add_input("scan", info) for info in infos)
+    groups = tuple(map(like, taken.carried)), scanned, tuple(map(like, taken.fixed))
     return main.add_site(
         LoopSite(body, like(site.trips), like(site.condition), *groups, site.reverse)
     )

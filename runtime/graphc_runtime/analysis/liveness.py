@@ -9,6 +9,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.python_limits import deep_recursion
 
 _Item: TypeAlias = Op | Tensor | tuple[Graph, int]
 """The last is an output of a subgraph, by its index, which all the graph's sites keep or drop."""
@@ -24,10 +25,11 @@ class Liveness:
         self._entered: set[Graph] = set()
         self._effects = Effects()
         self._pending: list[_Item] = [*(root.results if results is None else results)]
-        self._enter(root)
-        while self._pending:
-            if (item := self._pending.pop()) not in self._live:
-                self._mark(item)
+        with deep_recursion():
+            self._enter(root)
+            while self._pending:
+                if (item := self._pending.pop()) not in self._live:
+                    self._mark(item)
         self.ops = {item for item in self._live if isinstance(item, Op)}
         self.tensors = {item for item in self._live if isinstance(item, Tensor)}
 

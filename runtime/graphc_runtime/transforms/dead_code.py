@@ -12,13 +12,11 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.python_limits import deep_recursion
 
 
 def remove_dead_code(ir: Ir, without: Collection[str] = ()) -> Ir:
     """`without` are the labels of outputs to drop."""
-    with deep_recursion():
-        return _Pruner(ir, without).run()
+    return _Pruner(ir, without).run()
 
 
 class _Pruner(Rewriter):

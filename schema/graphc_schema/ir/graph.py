@@ -124,19 +124,21 @@ class Graph:
         for tensor in inputs:
             if tensor is not None and tensor.graph is not self:
                 self._check_own(tensor)
-        ir = self.ir
-        op = Op(ir.next_op_id(), definition, self, inputs, attrs)
+        op = Op(self.ir.next_op_id(), definition, self, inputs, attrs)
         for tensor in inputs:
             if tensor is not None and not (tensor.consumers and tensor.consumers[-1] is op):
                 tensor.consumers.append(op)
-        op.outputs = tuple([self._add_result(op, definition.name, info) for info in infos])
+        self._add_results(op, definition.name, infos)
         self.ops.append(op)
         return op
 
-    def _add_result(self, op: Op, stem: str, info: TensorInfo) -> Tensor:
-        result = self.tensors.add(self.ir.fresh_tensor_id(stem, self), TensorKind.ACTIVATION, info)
-        result.producer, result.span = op, op.span
-        return result
+    def _add_results(self, op: Op, stem: str, infos: Sequence[TensorInfo]) -> None:
+        results = []
+        for info in infos:
+            id = self.ir.fresh_tensor_id(stem, self)
+            results.append(result := self.tensors.add(id, TensorKind.ACTIVATION, info))
+            result.producer, result.span = op, op.span
+        op.outputs += tuple(results)
 
     def add_site(self, site: _SiteT) -> _SiteT:
         site.op = self.append_op(site.definition, site.inputs, {}, self._check_site(site))
@@ -151,7 +153,7 @@ class Graph:
         further = self._check_site(new)[len(old.outputs) :]
         op = new.op = old.moved(old.placement)
         op.site = new
-        op.outputs += tuple([self._add_result(op, "saved", info) for info in further])
+        self._add_results(op, "saved", further)
         for tensor in old.outputs:
             tensor.producer = op
         for ops in (self.ops, *(tensor.consumers for tensor in set(site.inputs))):

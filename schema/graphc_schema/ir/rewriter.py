@@ -56,8 +56,8 @@ class Copy:
 
     def add_like(self, op: Op, operands: Iterable[Tensor] | None = None) -> Op:
         """The same op, which is no site, on its operands' copies or on others of their types."""
-        rest = map(self.__getitem__, op.operands) if operands is None else iter(operands)
-        inputs = [tensor and next(rest) for tensor in op.inputs]
+        rest = None if operands is None else iter(operands)
+        inputs = [tensor and (next(rest) if rest else self[tensor]) for tensor in op.inputs]
         return self.target.append_op(op.definition, inputs, op.attrs, [t.info for t in op.outputs])
 
     def constant(self, replaced: Tensor, data: Data) -> Tensor:
@@ -112,7 +112,7 @@ class Rewriter:
             self.emit(op, copy)
 
     def emit(self, op: Op, copy: Copy) -> None:
-        copy.bind(op.outputs, self.rewrite_op(op, copy))
+        copy.mapping.update(zip(op.outputs, self.rewrite_op(op, copy), strict=True))
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
         """Adds what replaces an op to the target, and gives the tensors for its outputs."""

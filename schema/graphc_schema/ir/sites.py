@@ -70,8 +70,8 @@ class _Maps:
 
     def arguments_of(self, branch: int = 0) -> tuple[Tensor, ...]:
         """The parent's tensor for each input of one called graph."""
-        indices = self.argument_indices(branch)
-        return self.inputs[indices.start : indices.stop]
+        first = self._first_input(branch)
+        return self.inputs[first : first + len(self._graph(branch).inputs)]
 
     def argument(self, index: int, branch: int = 0) -> Tensor:
         """The parent's tensor for one input of a called graph."""
@@ -186,7 +186,8 @@ class LoopInputs(NamedTuple, Generic[_T]):
     def of(inputs: Iterable[_T], carries: int, scans: int) -> LoopInputs[_T]:
         rest = iter(inputs)
         trips, condition = itertools.islice(rest, BODY_OWN_INPUTS)
-        carried, scanned = (tuple(itertools.islice(rest, count)) for count in (carries, scans))
+        carried = tuple(itertools.islice(rest, carries))
+        scanned = tuple(itertools.islice(rest, scans))
         return LoopInputs(trips, condition, carried, scanned, tuple(rest))
 
     def flat(self) -> list[_T]:
@@ -288,8 +289,8 @@ class LoopSite(_Maps):
         def is_true(tensor: Tensor) -> bool:
             return tensor.is_constant and bool(tensor.data)
 
-        following = self.parts.next_condition
-        goes_on = following is self.parts.condition or is_true(following)
+        parts = self.parts
+        goes_on = parts.next_condition is parts.condition or is_true(parts.next_condition)
         return not (is_true(self.condition) and goes_on)
 
     @property
@@ -307,7 +308,7 @@ class LoopSite(_Maps):
         taken = [INDEX_SCALAR, BOOL_SCALAR, *carried, *rows, *_infos(self.fixed)]
         _check_types(body, "input", body.inputs, taken)
         _check_types(body, "output", body.outputs[: 1 + len(carried)], [BOOL_SCALAR, *carried])
-        stacked = _infos(self.parts.stacked)
+        stacked = _infos(body.outputs[1 + len(carried) :])
         if not stacked and not rows:
             return carried
         length = self.static_trips

@@ -82,10 +82,10 @@ class Compilation:
         """Reads what the program uses of its files. From then on, it does not depend on them."""
         if not self._has_unread_weights:
             return
-        from graphc_runtime.analysis.liveness import Liveness
+        from graphc_runtime.analysis.needed import Needed
 
         ir = self.ir
-        used = {*ir.main.inputs, *ir.variables, *Liveness(ir.main).tensors}
+        used = {*ir.main.inputs, *ir.variables, *Needed(ir.main).tensors}
         for tensor in (tensor for graph in ir.graphs for tensor in graph.tensors.values()):
             try:
                 if tensor.has_data and tensor in used:

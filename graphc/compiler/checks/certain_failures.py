@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from graphc.compiler.lower.call_stack import OpenCall, as_reached
 from graphc.compiler.lower.context import Build
-from graphc_runtime.analysis.liveness import Liveness
+from graphc_runtime.analysis.needed import Needed
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -39,12 +39,12 @@ class _Search:
         self._build = build
         self._visited: set[Graph] = set()
 
-    def start_at(self, root: Graph) -> Liveness:
-        live = Liveness(root)
+    def start_at(self, root: Graph) -> Needed:
+        live = Needed(root)
         self._visit(root, live, ())
         return live
 
-    def _visit(self, graph: Graph, live: Liveness, calls: tuple[OpenCall, ...]) -> None:
+    def _visit(self, graph: Graph, live: Needed, calls: tuple[OpenCall, ...]) -> None:
         if graph in self._visited:
             return
         self._visited.add(graph)

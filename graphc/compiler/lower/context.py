@@ -327,9 +327,7 @@ class Context:
 
     def placed(self, op: Op, span: Span) -> Op:
         self.build.growth.add_op(span)
-        op.span, op.placement = span, self.placement
-        for tensor in op.outputs:
-            tensor.span = span
+        op.place(span, self.placement)
         return op
 
     def note(self, name: str, kind: Kind, value: Value, span: Span) -> None:

@@ -60,7 +60,7 @@ def _cases(site: IfSite, branch: int, given: dict[Tensor, Tensor]) -> Iterator[A
     """Each has its key as its title."""
     graph, key = site.called_graphs[branch], part_of(site, branch).key
     search = graph.ops[-1].site if key == SEARCH and graph.ops else None
-    if not isinstance(search, IfSite) or not given.keys() >= set(search.inputs[1:]):
+    if not isinstance(search, IfSite) or {*search.then_inputs, *search.else_inputs} - given.keys():
         yield Arm(key, graph, given)
         return
     for half in range(2):

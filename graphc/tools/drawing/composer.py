@@ -165,8 +165,8 @@ class Composer:
         self._fill(inner, counting)
         for carry in carries:
             self._connect(inner, [nexts[carry]], inner.origins[carry].box, EdgeKind.CARRY)
-        finals = dict(zip(site.outputs, site.body.outputs[1:], strict=True))
-        for text, outputs in ("last", site.outputs[: len(nexts)]), ("stacked", site.stacks):
+        finals = {outer: result for result, outer in site.returns()}
+        for text, outputs in ("last", site.finals), ("stacked", site.stacks):
             used = [tensor for tensor in outputs if not self._merge or is_used(tensor)]
             for record in self._records(used, levels=2):
                 box = self._box(inner, BoxKind.PORT, title_of(record), text, record)

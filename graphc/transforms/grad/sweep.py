@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from graphc.transforms.grad.copying import unstaged
 from graphc.transforms.grad.cotangents import Contribution, total
@@ -17,6 +16,7 @@ from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy
+from graphc_schema.ir.sites import Site
 from graphc_schema.ir.tensor import Tensor
 
 
@@ -34,26 +34,35 @@ class Differentiator:
         """The graphs that have been made for a site's, so that shared graphs stay shared."""
 
 
-class Tape(Protocol):
+class Tape(NamedTuple):
     """The graph that the way back is added to, and how that reads the values of the way there."""
 
     graph: Graph
-
-    def use(self, tensor: Tensor) -> Tensor:
-        """Any tensor, as one of the graph's own."""
-
-    def origin(self, tensor: Tensor) -> Tensor:
-        """The tensor that another is only a name for."""
+    use: Callable[[Tensor], Tensor] = lambda tensor: tensor
+    """Gives any tensor as one of the graph's own."""
+    origin: Callable[[Tensor], Tensor] = lambda tensor: tensor
+    """Gives the tensor that another is only a name for."""
 
 
 class Sweep:
-    """`active` are the tensors that depend on those whose gradients are wanted."""
+    """`active` are the tensors that depend on those whose gradients are wanted. `through_site` is
+    the rule for sites, which makes sweeps of its own."""
 
-    def __init__(self, shared: Differentiator, tape: Tape, active: set[Tensor]) -> None:
+    def __init__(
+        self,
+        shared: Differentiator,
+        tape: Tape,
+        active: set[Tensor],
+        through_site: Callable[[Sweep, Site], None],
+    ) -> None:
         self.shared = shared
         self.tape = tape
         self._active = active
+        self._through_site = through_site
         self._parts: dict[Tensor, list[Contribution]] = defaultdict(list)
+
+    def nested(self, tape: Tape, ops: Sequence[Op], wanted: Iterable[Tensor]) -> Sweep:
+        return Sweep(self.shared, tape, self.shared.flow.reached(ops, wanted), self._through_site)
 
     def builder(self, op: Op) -> Builder:
         return Builder(self.tape.graph, unstaged(op), {}, self.tape.use)
@@ -81,8 +90,6 @@ class Sweep:
         return summed
 
     def run(self, ops: Sequence[Op]) -> None:
-        from graphc.transforms.grad.sites import differentiate_site
-
         for op in reversed(ops):
             if not any(map(self.is_active, op.operands)):
                 continue
@@ -90,7 +97,7 @@ class Sweep:
                 continue
             self.shared.count_op()
             if op.site:
-                differentiate_site(self, op.site)
+                self._through_site(self, op.site)
             elif op.definition in RULES:
                 self._apply_rule(op)
             elif op.definition not in FLAT:
@@ -122,20 +129,10 @@ class Sweep:
             for own, old in zip(inputs, op.inputs, strict=True)
             if own and old and self.is_active(old)
         }
-        inner = Sweep(self.shared, _Here(graph), self.shared.flow.reached(ops, outer))
+        inner = self.nested(Tape(graph), ops, outer)
         for result, original in zip(results, op.outputs, strict=True):
             if self.has_gradient(original):
                 inner.add(result.tensor, self.gradient(original, build))
         inner.run(ops)
         for own, old in outer.items():
             self._parts[self.tape.origin(old)] += inner._parts[own]
-
-
-@dataclass
-class _Here:
-    graph: Graph
-
-    def use(self, tensor: Tensor) -> Tensor:
-        return tensor
-
-    origin = use

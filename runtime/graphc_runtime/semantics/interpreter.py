@@ -91,7 +91,7 @@ class Interpreter:
 
     def _run_loop(self, site: LoopSite, values: Mapping[Tensor, Array]) -> Sequence[Array]:
         trips, condition = int(values[site.trips]), values[site.condition]
-        carried = [values[tensor] for tensor in site.carried]
+        carried: Sequence[Array] = [values[tensor] for tensor in site.carried]
         fixed = [values[tensor] for tensor in site.fixed]
         stacks = [np.zeros(stack.info.shape, stack.info.dtype.numpy) for stack in site.stacks]
         for trip in range(trips):
@@ -100,8 +100,8 @@ class Interpreter:
             row = trips - 1 - trip if site.reverse else trip
             rows = [values[tensor][row, ...] for tensor in site.scanned]
             arguments = [np.array(trip, np.int64), condition, *carried, *rows, *fixed]
-            condition, *results = self.run_callee(site, site.body, arguments)
-            carried, stacked = results[: len(carried)], results[len(carried) :]
+            results = self.run_callee(site, site.body, arguments)
+            condition, carried, stacked = site.group_results(results)
             for stack, value in zip(stacks, stacked, strict=True):
                 stack[row] = value
         return [*carried, *stacks]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from graphc_runtime.backends.ipu.memory import CAPACITY, Buffer, Usage, memory_usage, total
-from graphc_runtime.backends.ipu.support import Lowered, lower_for_ipu
+from graphc_runtime.backends.ipu.support import Prepared, prepare_for_ipu
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault
@@ -21,9 +21,9 @@ _LARGEST_LISTED = 5
 
 
 class Verdict(NamedTuple):
-    """There is a `lowered` program exactly if there are no `errors`."""
+    """There is a `prepared` program exactly if there are no `errors`."""
 
-    lowered: Lowered | None
+    prepared: Prepared | None
     errors: list[Diagnostic]
     usages: list[Usage]
 
@@ -33,10 +33,10 @@ def judge(ir: Ir) -> Verdict:
     usages = memory_usage(ir)
     errors = [fault.diagnostic for fault in memory_faults(usages)]
     try:
-        lowered = lower_for_ipu(ir)
+        prepared = prepare_for_ipu(ir)
     except SpecError as error:
         return Verdict(None, [*error.diagnostics, *errors], usages)
-    return Verdict(None if errors else lowered, errors, usages)
+    return Verdict(None if errors else prepared, errors, usages)
 
 
 def memory_faults(usages: Sequence[Usage]) -> list[Fault]:

@@ -43,13 +43,13 @@ _IPU_VERSIONS = {"mk2": "ipu2", "bow": "ipu2", "c600": "ipu21"}
 
 class IpuProgram:
     def __init__(self, ir: Ir, sdk: Sdk, is_hardware: bool) -> None:
-        lowered, errors, _ = judge(ir)
-        if not lowered:
+        prepared, errors, _ = judge(ir)
+        if not prepared:
             raise BackendError(errors)
         if ir.target.replicas > 1 and not is_hardware:
             raise BackendError(no_replicas_on_model(ir.target.replicas).diagnostics)
         self._sdk, self._is_hardware, self._ipus = sdk, is_hardware, _ipus_to_ask_for(ir)
-        self._ir, self._checks = lowered
+        self._ir, self._checks = prepared
         self._fed = [*ir.main.inputs, *ir.variables]
         self._results = self._ir.main.results
         self._has_status = len(self._results) > len(ir.main.results)

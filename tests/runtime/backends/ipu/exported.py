@@ -7,7 +7,7 @@ from graphc_runtime.backends.interface import Backend
 from graphc_runtime.backends.ipu.device.streams import to_device
 from graphc_runtime.backends.ipu.export import export_for_popart, write_model
 from graphc_runtime.backends.ipu.fit import judge
-from graphc_runtime.backends.ipu.support import lower_for_ipu
+from graphc_runtime.backends.ipu.support import prepare_for_ipu
 from graphc_schema.diagnostics.errors import BackendError, SpecError
 from tests.runtime.backends.ipu.standin import popart
 from tests.runtime.backends.ipu.standin_models import prepare, step
@@ -21,7 +21,7 @@ def narrowed(array):
 
 def errors_of(ir):
     try:
-        lower_for_ipu(ir)
+        prepare_for_ipu(ir)
     except SpecError as refusal:
         return list(refusal.diagnostics)
     return []
@@ -87,11 +87,11 @@ class WithoutRunner:
     program to run."""
 
     def __init__(self, ir):
-        lowered, errors, _ = judge(ir)
-        if not lowered:
+        prepared, errors, _ = judge(ir)
+        if not prepared:
             raise BackendError(errors)
-        self._fed, self._checks = [*ir.main.inputs, *ir.variables], lowered.checks
-        self._run = runner(lowered.ir, write_model(lowered.ir).with_weights_inside())
+        self._fed, self._checks = [*ir.main.inputs, *ir.variables], prepared.checks
+        self._run = runner(prepared.ir, write_model(prepared.ir).with_weights_inside())
 
     def run(self, arguments):
         to_device(self._fed, arguments)

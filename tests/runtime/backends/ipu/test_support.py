@@ -184,9 +184,9 @@ outputs:
 """)
     script = """\
 import sys, graphc.api
-from graphc_runtime.backends.ipu.support import lower_for_ipu
+from graphc_runtime.backends.ipu.support import prepare_for_ipu
 ir = graphc.api.load_lazily("spec.yaml", optimize=False).ir
-lower_for_ipu(ir)
+prepare_for_ipu(ir)
 [weight] = [t.stored for t in ir.main.tensors.values() if t.stored and t.info.size == 4096]
 assert not weight.is_loaded and "onnx" not in sys.modules
 """

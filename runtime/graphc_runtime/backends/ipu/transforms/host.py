@@ -51,8 +51,8 @@ class _Host(Folder):
             self._replace_empty(copy.source.inputs, copy)
         super().rewrite_ops(copy)
 
-    def emit(self, op: Op, copy: Copy) -> None:
-        super().emit(op, copy)
+    def visit(self, op: Op, copy: Copy) -> None:
+        super().visit(op, copy)
         self._replace_empty(op.outputs, copy)
 
     def _replace_empty(self, tensors: Sequence[Tensor], copy: Copy) -> None:

@@ -157,12 +157,9 @@ class GraphWriter:
         return self._through_buffers(site.op, operands, call, callee.cost, arena)
 
     def _conditional(self, site: IfSite, operands: Sequence[Value]) -> list[Value]:
-        build, given = self.build, dict(zip(site.inputs, operands, strict=True))
-        condition = Value.of(build.variable(given[site.condition], "condition"), ())
-        branches = [
-            (graph, [given[tensor] for tensor in site.arguments_of(branch)])
-            for branch, graph in enumerate(site.called_graphs)
-        ]
+        build, (given, for_then, for_else) = self.build, site.group_inputs(operands)
+        condition = Value.of(build.variable(given, "condition"), ())
+        branches = (site.then_branch, for_then), (site.else_branch, for_else)
         if self._is_cheaper_than_a_jump(site):
             then, otherwise = (self.graph(*branch) for branch in branches)
             return [

@@ -52,10 +52,8 @@ class Split:
             side % t.info.rank if t.info.shape and t.info.shape[side] == self.extent else None
             for t in site.body.outputs
         ]
-        carry_axes = self._output_axes[1 : 1 + len(parts.carried)]
-        stack_axes = [
-            axis if axis is None else axis + 1 for axis in self._output_axes[1 + len(carry_axes) :]
-        ]
+        _, carry_axes, row_axes = site.group_results(self._output_axes)
+        stack_axes = [axis if axis is None else axis + 1 for axis in row_axes]
         self.result_axes = [*carry_axes, *stack_axes]
         for tensor, axis in (
             *zip(site.body.outputs, self._output_axes, strict=True),
@@ -125,7 +123,8 @@ class Split:
         sources: list[tuple[int | Tensor, Axis]] = []
         constants = [t for t in site.body.tensors.values() if t.is_constant]
         for number, tensor in enumerate([*site.body.inputs, *constants]):
-            for axis in sorted(self._needs[tensor] | ({None} if number < 2 else set()), key=str):
+            is_own = tensor in (parts.iteration, parts.condition)
+            for axis in sorted(self._needs[tensor] | ({None} if is_own else set()), key=str):
                 if tensor.is_constant and axis is None:
                     mapping[tensor, axis] = body.tensors.add_constant(
                         tensor.id, tensor.require_data()

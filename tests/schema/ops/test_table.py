@@ -62,7 +62,7 @@ def _call(op, argument):
 def _is_weak_on_integers(op):
     try:
         return build(_call(op, "3"), {}).outputs["y"].dtype is DType.I64
-    except (graphc.GraphcError, KeyError):
+    except (graphc.Error, KeyError):
         return False
 
 

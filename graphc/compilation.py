@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
-from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.runs.running import out_of_memory
+from graphc_schema.diagnostics.specs.files import cannot_write
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.verifier import verify
 from graphc_schema.types import TensorInfo
@@ -60,6 +61,13 @@ class Compilation:
     @property
     def sources(self) -> list[Path]:
         return self.request.spec.sources if self.request else []
+
+    def check_writable(self, path: Path) -> None:
+        """Refuses a file that the program was built from."""
+        if path.exists() and any(
+            source.exists() and path.samefile(source) for source in self.sources
+        ):
+            raise InputError(cannot_write(path, "the program was built from it").diagnostics)
 
     def verified_ir(self) -> Ir:
         """An IR that did not come from the compiler may break rules that back ends rely on."""

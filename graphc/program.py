@@ -63,6 +63,7 @@ class Program:
         """Writes a `.gcir` file, atomically. It holds the weights, and runs without the spec."""
         from graphc_schema.ir.formats.gcir import save_gcir
 
+        self.compilation.check_writable(Path(path))
         request = self.compilation.request
         name_of = request.spec.portable_name if request else str
         save_gcir(self.compilation.verified_ir(), Path(path), name_of)

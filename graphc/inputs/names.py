@@ -11,7 +11,7 @@ from graphc_schema.diagnostics.runs.feeding import misnamed_feed, unreadable_fee
 
 def folded(key: str) -> str:
     """Without case, surrounding blanks, or a unit in brackets."""
-    bare = re.sub(r"(?<=\S) +[(\[][^()\[\]]*[)\]]$", "", key.strip())
+    bare = re.sub(r"(?<=\S)(?: +|(?!.\d))[(\[][^()\[\]]*[)\]]$", "", key.strip())
     return unicodedata.normalize("NFKC", bare).casefold()
 
 

@@ -15,6 +15,7 @@ IsInput = Callable[[str], bool]
 _SPOILT = re.compile(rf"\W*(?:[OoIl]+[.,])?\d.*|{ERROR_VALUE}", re.DOTALL)
 _MISSING = re.compile(r"\W*+(?:n[/.]?a|nat|null|nil|none|missing|unknown|tbd)?\W*|\\N", re.I)
 _UNIT = re.compile(r"[(\[].*[)\]]|")
+_BARE_UNIT = re.compile(r"(?!err|fail|bad).{1,5}", re.IGNORECASE)
 
 
 def _is_word(cell: str) -> bool:
@@ -60,19 +61,27 @@ def _check_no_value_among(
         cells = row.filled
         if row.line < heading.line or all(map(_UNIT.fullmatch, cells)):
             continue
+        is_under_text = above is not None and above.line + 1 == row.line
         if row is not heading:
-            is_doubtful = is_column or any(map(_is_word, first.filled))
+            is_doubtful = is_column or any(map(_is_word, first.filled)) or not _are_units(cells)
         elif any(map(is_input, cells)):
             continue
         elif is_column:
-            is_under_text = above is not None and above.line + 1 == row.line
             is_doubtful = is_under_text or _holds_number(cells[0])
+        elif above and is_under_text and all(above.filled) and len(above.filled) == len(cells):
+            is_doubtful = not _are_units(cells)
         else:
             is_doubtful = any(map(_holds_number, cells)) and any(map(_MISSING.fullmatch, cells[1:]))
         if is_doubtful:
             reason = f"`{shorten(row.text.strip())}` on line {row.line} could be a heading or data"
             fix = "correct the value, or start each line of titles or units with `# `"
             raise row.unreadable(reason, fix)
+
+
+def _are_units(cells: Sequence[str]) -> bool:
+    """As `kg,m/s,-` are, and `NA,error` and `TIMEOUT,TIMEOUT` are not."""
+    words = [cell for cell in cells if cell != "-" and not _UNIT.fullmatch(cell)]
+    return all(_is_word(word) and _BARE_UNIT.fullmatch(word) for word in words)
 
 
 def _holds_number(cell: str) -> bool:

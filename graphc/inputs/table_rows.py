@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice, tee
@@ -18,7 +18,7 @@ from graphc_schema.diagnostics.specs.reading import not_text
 
 SAMPLED_ROWS = 100
 # `#N/A`, `#DIV/0!` and their translations, LibreOffice's `Err:502`, and a column too narrow.
-ERROR_VALUE = r"#[^\s\d#a-z,;|][^\sa-z,;|]+|#\w+[!?]|#Error|Err:\d+|##+"
+ERROR_VALUE = r"#[^\s\d#a-z,;|][^\sa-z,;|]+|#\w+[!?]|#Error|#(?i:n/a)[^,;\t|]*|Err:\d+|##+"
 
 # A row may start with such a value, or with the heading `#`.
 _COMMENT = re.compile(rf"\s*(?!(?:{ERROR_VALUE})(?: *[,;\t|]| +[-+.\d#]|\s*$)|#[,;\t|])#")
@@ -85,9 +85,15 @@ def _separator(lines: Iterator[str]) -> str:
     sample = list(islice(filter(re.compile(r"\w").search, map(str.strip, unquoted)), SAMPLED_ROWS))
     last = sample[-1] if sample else ""
     if marks := [mark for mark in ";\t|," if mark in last]:
-        return max(marks, key=lambda mark: 2 * sum(mark in line for line in sample) >= len(sample))
+        return max(marks, key=lambda mark: _share_alike(sample, mark))
     is_spaced = _SPACED_NUMBERS.fullmatch(last)
     return " " if is_spaced and not all(map(_SPACED_THOUSANDS.fullmatch, sample)) else ","
+
+
+def _share_alike(lines: Sequence[str], mark: str) -> tuple[bool, bool]:
+    """Whether the mark stands in most of the lines, and whether as often in every one."""
+    counts = [line.count(mark) for line in lines]
+    return 2 * sum(map(bool, counts)) >= len(lines), len(set(counts)) == 1
 
 
 def _rows(file: str, lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Row]:

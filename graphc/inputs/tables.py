@@ -96,7 +96,7 @@ class Table:
                 yield row
             elif row.is_comment:
                 comment_line = row.line
-                if is_labelled and self._could_be_labelled(row):
+                if self._could_be_data(row, is_labelled):
                     fix = "put its first cell in quotes, or a space after the `#` of a comment"
                     raise row.unreadable(f"line {row.line} could be a comment or data", fix)
             elif cells or (width == 1 and row.line != comment_line + 1):
@@ -112,11 +112,13 @@ class Table:
         reason = f"line {row.line} has {found}, and line {self._model.line} has {self._width}"
         return row.unreadable(reason, fix)
 
-    def _could_be_labelled(self, comment: Row) -> bool:
-        """As a row is whose first cell is `#1` or `#ff0000`."""
+    def _could_be_data(self, comment: Row, is_labelled: bool) -> bool:
+        """As a row is that starts with `#1`, or with the label `#ff0000`."""
+        has_number = re.search(r"(?:^\s*#|[,;\t|])[-+.]?\d", comment.text)
         is_as_wide = comment.text.count(self._separator) >= self._width - 1
         is_spaced = comment.text.lstrip().startswith("# ")
-        return comment.line > self._model.line and is_as_wide and not is_spaced
+        is_alike = is_as_wide and not is_spaced and bool(is_labelled or has_number)
+        return comment.line > self._model.line and is_alike
 
     def _is_padding(self, empty: Sequence[Row]) -> bool:
         """Spreadsheets write rows of bare separators below a table, and pandas does for NaN.

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from safetensors.numpy import save_file
 
+from graphc import InputError, load
 from tests.cli.harness import files_in, graphc
 
 SPEC = """\
@@ -73,10 +74,24 @@ def assert_refused(command):
         "test s.yaml --junit lib.yaml",
         "test s.yaml --junit w.safetensors",
         "test s.yaml --junit case.npy",
+        "build s.yaml -o case.npy",
     ],
 )
 def test_by_its_own_name(command):
     assert_refused(command)
+
+
+def test_outputs_do_not_replace_a_state():
+    assert graphc("run", "s.yaml", "--state", "kept.safetensors").status == 0
+    assert_refused("run s.yaml -o kept.safetensors")
+
+
+@pytest.mark.parametrize("name", ["s.yaml", "lib.yaml", "w.safetensors"])
+def test_saving_from_python(name):
+    before = files_in(".")
+    with pytest.raises(InputError, match="built from it"):
+        load("s.yaml").save(name)
+    assert files_in(".") == before
 
 
 @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])

@@ -239,3 +239,25 @@ def test_the_only_key_must_not_be_another_fields():
 def test_a_misspelt_input_is_reported_as_that():
     table("price\n1\n")
     assert "unknown input `prise`" in failure(1, *command(SHOP, "prise=t.csv", "qty=[1]"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\nNA,error\n1,2\n",
+        "a,b\nTIMEOUT,TIMEOUT\n1,2\n",
+        "a,b\n-,pending\n1,2\n",
+        "a,b\n#N/A N/A,3\n4,5\n",
+        "x\n#n/a\n2\n",
+        "a,b\n#1,2\n3,4\n",
+    ],
+)
+def test_a_row_below_the_headings_is_never_dropped(text):
+    assert "line 2" in refused(table(text))
+
+
+@pytest.mark.parametrize(
+    "text", ["x,note\n1,a;b\n2,c;d\n", "note,x\na|b,1\nc|d,2\n", "error\n1\n2\n"]
+)
+def test_text_beside_the_column(text):
+    assert read_inputs({"x": str(table(text))}, {"x": 1})["x"].tolist() == [1, 2]

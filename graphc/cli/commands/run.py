@@ -80,13 +80,14 @@ def run(
     """Run SPEC, a spec, a .gcir file or an ONNX model, and print its outputs."""
     from graphc.cli.outputs import as_json, as_text, writing_outputs
     from graphc.feeding import load_with_inputs
+    from graphc_runtime.files.state import is_state
     from graphc_runtime.session import check_state_is_finite, run_repeatedly
 
     output, wants_json, state, allow_non_finite = results
     debugging.check_fits(running)
     require_suffix(output, _OUTPUT_SUFFIXES)
     named = [spec, *map(Path, inputs.values())]
-    refuse_to_overwrite(output, state, *named)
+    refuse_to_overwrite(output, state, *named, output if output and is_state(output) else None)
     refuse_to_overwrite(state, *named, option="--state")
     with joined_job(running) as job:
         # From here on, `output` is a file that this process writes.

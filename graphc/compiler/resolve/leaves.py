@@ -17,6 +17,7 @@ from graphc_schema.diagnostics.specs.reading import bad_type, wrong_form
 from graphc_schema.diagnostics.specs.typing_rules import unknown_dtype
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.tensor import Data
+from graphc_schema.reads import announce_read
 from graphc_schema.spec import models
 from graphc_schema.spec.assembly import describe_data
 from graphc_schema.spec.expressions.parser import parse_expression
@@ -187,6 +188,8 @@ def resolve_source(
     names: Names, source: models.TensorSource, origin: Origin, folder: Path
 ) -> SourceData:
     if isinstance(source, models.FileSource):
+        # A command must not replace it, even if only a test reads it.
+        announce_read(folder / source.file)
         return FileData(
             origin["file"].span,
             _template(names, source.file, origin["file"]),

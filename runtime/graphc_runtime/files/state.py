@@ -78,13 +78,20 @@ def _widened(info: TensorInfo) -> TensorInfo:
 
 def check_owner(path: Path, name: str) -> None:
     """Refuses a file that holds the state of another name, or may do so in a newer format."""
-    metadata: Mapping[str, str] = {}
-    if path.is_file():
-        with suppress(Fault), reading_safetensors(path) as contents:
-            _, metadata = contents
-    owner = _stamp_in(metadata, path).name
+    owner = _stamp_in(_metadata_of(path), path).name
     if owner is not None and owner != _as_stored(name):
         raise state_of_another_name(path, owner, name)
+
+
+def is_state(path: Path) -> bool:
+    return _STAMP_KEY in _metadata_of(path)
+
+
+def _metadata_of(path: Path) -> Mapping[str, str]:
+    if path.is_file():
+        with suppress(Fault), reading_safetensors(path) as (_, metadata):
+            return metadata
+    return {}
 
 
 @contextmanager

@@ -18,6 +18,10 @@ _KEEPDIMS = Attribute("keepdims", read_flag, False)
 _LAST_AXIS = Attribute("axis", read_axis, -1)
 
 
+LONG_SUM = 1 << 16
+"""Past so many terms, adding one after another in `f32` loses digits that matter."""
+
+
 def _reducing(x: Sizes, axis: int | Sequence[int] | None, keepdims: bool, **attrs: Any) -> AxisMap:
     labels = range(len(x))
     gone = labels if axis is None else [axis] if isinstance(axis, int) else axis

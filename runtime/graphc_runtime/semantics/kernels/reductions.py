@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,15 @@ def _reduction(function: np.ufunc) -> KernelMaker:
     return halves_in_f32(make)
 
 
+def _sum(op: Op) -> Kernel:
+    """numpy adds in pairs only along the axis that is contiguous in memory."""
+    x, result, axis = op.operands[0].info, op.output.info, op.attrs["axis"]
+    if not x.dtype.is_float or x.size <= ops.LONG_SUM * result.size or result.size == 1:
+        return _reduction(np.add)(op)
+    total = partial(np.add.reduce, axis=axis, dtype=np.float64, keepdims=op.attrs["keepdims"])
+    return Kernel(lambda x: total(x).astype(result.dtype.numpy))
+
+
 def _position(method: str) -> KernelMaker:
     def make(op: Op) -> Kernel:
         find = operator.methodcaller(method, op.attrs["axis"], keepdims=op.attrs["keepdims"])
@@ -43,7 +53,7 @@ def _cumsum(op: Op) -> Kernel:
 
 
 KERNELS: dict[OpDef, KernelMaker] = {
-    ops.SUM: _reduction(np.add),
+    ops.SUM: _sum,
     ops.PROD: _reduction(np.multiply),
     ops.MAX: _reduction(np.maximum),
     ops.MIN: _reduction(np.minimum),

@@ -60,7 +60,7 @@ def missing_column(path: object, name: str, headings: Iterable[str]) -> Words:
 @problem("G0710")
 def foreign_state(path: object, reason: str) -> Words:
     return Words(
-        f"the state file `{path}` belongs to another program: {reason}",
+        f"the state file `{path}` belongs to another program, or to other variables: {reason}",
         help="name another file, or delete this one to start from the initial values",
     )
 

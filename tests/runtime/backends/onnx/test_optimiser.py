@@ -181,3 +181,16 @@ def test_max_pool_of_minus_infinity(channels):
     x = np.tile(np.array([-np.inf, -np.inf, least, -np.inf], "f4"), (1, channels, 2, 1))
     expected = np.tile(np.array([-np.inf, least], "f4"), (1, channels, 1, 1))
     assert_exports({"max_pool(x, 2)": expected}, {"x": x})
+
+
+def test_batch_norm_keeps_what_is_small_beside_the_mean():
+    x = np.float32([[1.7e9], [1.7e9 + 128]])
+    text = "batch_norm(x, [1.7e9], [10000.0], [1.0], [0.5])"
+    assert_exports({text: np.float32([[0.5], [1.78]])}, {"x": x}, rtol=1e-6)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "onnxruntime"])
+def test_a_long_sum_keeps_its_digits(backend):
+    x = np.full((500_000, 2), 0.1, np.float32)
+    found = build({"all": "sum(x)", "down": "sum(x, axis=0)"}, {"x": x}).run({"x": x}, backend)
+    np.testing.assert_allclose([found["all"], *found["down"]], [1e5, 5e4, 5e4], rtol=1e-6)

@@ -10,7 +10,6 @@ from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.emitters.arithmetic import add, extreme
 from graphc_runtime.backends.onnx.emitters.networks import (
     BATCH_AND_CHANNELS,
-    emit_batch_norm,
     emit_conv,
     emit_max_pool,
     pool_padded,
@@ -52,7 +51,9 @@ def _batch_norm(nodes: Nodes, *operands: Any, eps: float) -> Value:
     if nodes.info().rank < 3:
         raise Declined("PopART's `BatchNormalization` needs a spatial axis")
     x, mean, var, weight, bias = operands
-    return emit_batch_norm(nodes, x, mean, var, weight, bias, eps)
+    channels = nodes.info(1).with_dtype(x.dtype)
+    weight, bias = weight or nodes.filled(1, channels), bias or nodes.filled(0, channels)
+    return nodes("BatchNormalization", x, weight, bias, mean, var, epsilon=float(eps))
 
 
 def _with_border(nodes: Nodes, x: Value, padding: Widths, fill: Number) -> Value:

@@ -36,20 +36,6 @@ def _layer_norm(
     return nodes("LayerNormalization", x, weight, bias, axis=-len(shape), epsilon=float(eps))
 
 
-def emit_batch_norm(
-    nodes: Nodes,
-    x: Value,
-    mean: Value,
-    var: Value,
-    weight: Value | None,
-    bias: Value | None,
-    eps: float,
-) -> Value:
-    channels = nodes.info(1).with_dtype(x.dtype)
-    weight, bias = weight or nodes.filled(1, channels), bias or nodes.filled(0, channels)
-    return nodes("BatchNormalization", x, weight, bias, mean, var, epsilon=float(eps))
-
-
 def emit_conv(
     nodes: Nodes,
     x: Value,
@@ -157,7 +143,6 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.MATMUL: in_f32(_matmul),
     ops.SOFTMAX: whole(lambda nodes, x, axis: nodes("Softmax", x, axis=axis)),
     ops.LAYER_NORM: whole(_layer_norm),
-    ops.BATCH_NORM: whole(emit_batch_norm),
     ops.CONV: in_f32(emit_conv),
     ops.CONV_TRANSPOSE: whole(_conv_transpose),
     ops.MAX_POOL: in_f32(emit_max_pool),

@@ -61,6 +61,13 @@ def emit_sum(nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
     return nodes("Reshape", totals, nodes.result.shape)
 
 
+def _sum(nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
+    is_long = x.dtype is DType.F32 and nodes.info().size > ops.LONG_SUM * nodes.result.size
+    if not is_long:
+        return emit_sum(nodes, x, axis, keepdims)
+    return nodes.cast(emit_sum(nodes, nodes.cast(x, DType.F64), axis, keepdims), DType.F32)
+
+
 def _prod(nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
     if not nodes.info().size:
         return nodes.filled(1, nodes.result)
@@ -105,7 +112,7 @@ def _cumsum(nodes: Nodes, x: Value, axis: int | None) -> Value:
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ops.SUM: in_f32(emit_sum),
+    ops.SUM: in_f32(_sum),
     ops.PROD: in_f32(_prod),
     ops.MEAN: whole(partial(_reduce, "ReduceMean")),
     ops.MAX: in_f32(partial(emit_extreme, "Max")),

@@ -6,7 +6,8 @@ from io import BufferedReader
 import numpy as np
 
 from graphc_schema.diagnostics.specs.files import unsupported_dtype
-from graphc_schema.types import DTYPE_NAMES, Array, DType, Number, TensorInfo
+from graphc_schema.types.dtype import DTYPE_NAMES, Array, DType, Number
+from graphc_schema.types.tensor_info import TensorInfo
 
 _EXACT_IN_F64 = 2**53
 _CACHE_LINE = 64

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
-from graphc.onnx_import.expr.syntax import NOT, SIGN, SPLICED, Expr, Slot, called, infix, listed
+from graphc.onnx_import.expr.syntax import SPLICED, Expr, Slot, called, infix, listed
 from graphc_schema.ops.definition import Arity, Attribute, Attrs, OpDef, Trait
-from graphc_schema.spec.expressions.operators import BINARY
+from graphc_schema.spec.expressions.operators import BINARY, NOT, SIGN
 from graphc_schema.types import DType
 
 if TYPE_CHECKING:

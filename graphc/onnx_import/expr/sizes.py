@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import NoReturn, TypeAlias
 
-from graphc.onnx_import.expr.syntax import ATOM, SIGN, Expr, Slot, called, infix, suffixed, text
+from graphc.onnx_import.expr.syntax import ATOM, Expr, Slot, called, infix, suffixed, text
 from graphc.onnx_import.refusals import FREEZE_DIMENSION, Unsupported
+from graphc_schema.spec.expressions.operators import SIGN
 
 Size: TypeAlias = "int | Symbol"
 
@@ -55,14 +56,12 @@ class Symbol:
     __mod__, __rmod__ = _method("%"), _method("%", reflected=True)
 
     def __neg__(self) -> Size:
-        return _derived(
-            "neg", Expr(["-", Slot(self.expr, ATOM)], SIGN, True), -self.example, False, self
-        )
+        expr = Expr(["-", Slot(self.expr, ATOM)], SIGN, floating=True)
+        return _derived("neg", expr, -self.example, False, self)
 
     def _refuse(self, *other: object) -> NoReturn:
         raise Unsupported(
-            "it needs a fixed size where the model has a named dimension",
-            FREEZE_DIMENSION,
+            "it needs a fixed size where the model has a named dimension", FREEZE_DIMENSION
         )
 
     __bool__ = __index__ = __float__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse

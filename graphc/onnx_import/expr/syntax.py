@@ -11,21 +11,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from graphc_schema.spec.expressions.operators import COMPARISON, POWER, PRECEDENCE, SIGN
 from graphc_schema.types import Array
 
-ATOM, SIGN, NOT, CHOICE = 20, 11, 3, 0
-PRECEDENCE = {
-    "or": 1,
-    "and": 2,
-    **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), 4),
-    "|": 5,
-    "^": 6,
-    "&": 7,
-    **dict.fromkeys(("<<", ">>"), 8),
-    **dict.fromkeys(("+", "-"), 9),
-    **dict.fromkeys(("*", "/", "//", "%", "@"), 10),
-    "**": 12,
-}
+ATOM = POWER + 1
+"""The precedence of what never needs parentheses."""
+
 SPLICED = "list"
 """The kind of a list of operands, which is part of its call and never has a name."""
 next_serial = itertools.count().__next__
@@ -35,7 +26,7 @@ class Slot(NamedTuple):
     """A part of an expression. One that binds less tightly than `least` gets parentheses."""
 
     expr: Expr
-    least: int = CHOICE
+    least: int = 0
 
 
 Piece: TypeAlias = str | Slot
@@ -155,13 +146,8 @@ def called(
 
 def infix(symbol: str, left: Expr, right: Expr, *, floating: bool = False) -> Expr:
     level = PRECEDENCE[symbol]
-    leans_left = level not in (PRECEDENCE["=="], PRECEDENCE["**"])
-    pieces: list[Piece] = [
-        Slot(left, level + (not leans_left)),
-        f" {symbol} ",
-        Slot(right, level + 1),
-    ]
-    return Expr(pieces, level, floating)
+    least_on_left = level + 1 if level in (COMPARISON, POWER) else level
+    return Expr([Slot(left, least_on_left), f" {symbol} ", Slot(right, level + 1)], level, floating)
 
 
 def suffixed(base: Expr, *suffix: Piece, floating: bool = False) -> Expr:

@@ -1,4 +1,4 @@
-"""The op that each operator stands for."""
+"""The op that each operator stands for, and how tightly it binds."""
 
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.networks import MATMUL
@@ -28,4 +28,18 @@ BINARY = ARITHMETIC | {
     ">=": ops.GREATER_EQUAL,
     "and": ops.LOGICAL_AND,
     "or": ops.LOGICAL_OR,
+}
+
+OR, NOT, COMPARISON, SIGN, POWER = 1, 3, 4, 11, 12
+PRECEDENCE = {
+    "or": OR,
+    "and": 2,
+    **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), COMPARISON),
+    "|": 5,
+    "^": 6,
+    "&": 7,
+    **dict.fromkeys(("<<", ">>"), 8),
+    **dict.fromkeys(("+", "-"), 9),
+    **dict.fromkeys(("*", "/", "//", "%", "@"), 10),
+    "**": POWER,
 }

@@ -15,6 +15,7 @@ from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deepl
 from graphc_schema.diagnostics.specs.reading import bad_expression, not_in_language
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.spec.assembly import read_float_text, read_integer_text
+from graphc_schema.spec.expressions.operators import COMPARISON, NOT, OR, POWER, PRECEDENCE, SIGN
 from graphc_schema.spec.expressions.syntax import (
     AtUpdate,
     Binary,
@@ -38,21 +39,6 @@ from graphc_schema.spec.expressions.tokens import WORD_VALUES, tokenize
 from graphc_schema.spec.origin import Locator
 from graphc_schema.types import DTYPE_NAMES
 
-_OR, _AND, _NOT, _COMPARISON, _SIGN, _POWER = 1, 2, 3, 4, 11, 12
-_PRECEDENCE = {
-    "or": _OR,
-    "and": _AND,
-    **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), _COMPARISON),
-    "|": 5,
-    "^": 6,
-    "&": 7,
-    "<<": 8,
-    ">>": 8,
-    "+": 9,
-    "-": 9,
-    **dict.fromkeys(("*", "/", "//", "%", "@"), 10),
-    "**": _POWER,
-}
 _FOREIGN = {
     "lambda": ("`lambda`", "define a graph under `graphs`"),
     "for": ("comprehensions", "use a `loop` with `stack`, and `unroll: true` if need be"),
@@ -98,6 +84,9 @@ class _Parser:
         if not self._accept(kind):
             raise self._unexpected(f"`{kind}`")
 
+    def _here(self) -> Span:
+        return self._locate(self._start, self._stop)
+
     def _since(self, start: int) -> Span:
         return self._locate(start, self._end)
 
@@ -110,14 +99,14 @@ class _Parser:
             fault = bad_expression(f"it ends where {expected} should follow")
         else:
             fault = bad_expression(f"expected {expected}, found `{shorten(self._text, 30)}`")
-        return fault.at(self._locate(self._start, self._stop))
+        return fault.at(self._here())
 
     def whole(self) -> Parsed:
         expr = self._expression()
         if self._kind == ",":
             fix = "remove it; a list takes brackets, and a decimal a point, as in `[0.5, 2]`"
             fault = bad_expression("a comma stands outside any brackets", fix)
-            raise fault.at(self._locate(self._start, self._stop))
+            raise fault.at(self._here())
         if self._kind != "end":
             raise self._unexpected("an operator")
         return Parsed(expr, self._mentions, self._calls)
@@ -125,16 +114,14 @@ class _Parser:
     def _deeper(self) -> None:
         self._depth += 1
         if self._depth > MAX_NESTING + 1:
-            raise nested_too_deeply("brackets and operators").at(
-                self._locate(self._start, self._stop)
-            )
+            raise nested_too_deeply("brackets and operators").at(self._here())
 
     def _expression(self) -> Expr:
         self._deeper()
         start = self._start
-        expr = self._operation(_OR)
+        expr = self._operation(OR)
         if self._accept("if"):
-            condition = self._operation(_OR)
+            condition = self._operation(OR)
             self._expect("else")
             otherwise = self._expression()
             expr = Conditional(self._since(start), condition, expr, otherwise)
@@ -144,17 +131,17 @@ class _Parser:
     def _operation(self, least: int) -> Expr:
         start, symbol = self._start, self._kind
         left: Expr
-        if symbol in ("-", "+", "~") or (symbol == "not" and least <= _NOT):
+        if symbol in ("-", "+", "~") or (symbol == "not" and least <= NOT):
             self._advance()
-            operand = self._nested(_NOT if symbol == "not" else _SIGN)
+            operand = self._nested(NOT if symbol == "not" else SIGN)
             left = Unary(self._since(start), symbol, operand)
         else:
             left = self._postfix()
-        while (level := _PRECEDENCE.get(symbol := self._kind, 0)) >= least:
+        while (level := PRECEDENCE.get(symbol := self._kind, 0)) >= least:
             self._advance()
-            right = self._nested(_SIGN) if level == _POWER else self._operation(level + 1)
+            right = self._nested(SIGN) if level == POWER else self._operation(level + 1)
             left = Binary(self._since(start), symbol, left, right)
-            if level == _COMPARISON == _PRECEDENCE.get(self._kind):
+            if level == COMPARISON == PRECEDENCE.get(self._kind):
                 fault = not_in_language("chained comparisons", "write `a < b and b < c`")
                 raise fault.at(self._locate(start, self._stop))
         return left
@@ -195,13 +182,13 @@ class _Parser:
                 self._deeper()
         if self._kind == "number" and self._text.startswith(".") and self._start == self._end:
             fault = not_in_language("numbers after a dot", f"write `[{self._text[1:]}]`")
-            raise fault.at(self._locate(self._start, self._stop))
+            raise fault.at(self._here())
         self._depth = depth
         return expr
 
     def _field(self, base: Expr, start: int) -> Select:
         self._advance()
-        name, span = self._text, self._locate(self._start, self._stop)
+        name, span = self._text, self._here()
         if not name.isidentifier():
             raise self._unexpected("a field's name")
         self._advance()

@@ -6,13 +6,13 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from graphc.compiler.resolve.leaves import items_of, resolve_expression
+from graphc.compiler.resolve.leaves import resolve_expression
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.tree import Kind
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import Attribute
 from graphc_schema.spec.expressions.syntax import Broken, Call, Constant, Expr, Keyword
-from graphc_schema.spec.origin import Origin
+from graphc_schema.spec.origin import Origin, items_of
 from graphc_schema.spec.vocabulary import parameter_names, stands_for_itself
 
 

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any
 
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.tree import Entry, FileData, Kind, Settings, SourceData, TypeExpr, ValueData
@@ -34,33 +34,10 @@ from graphc_schema.spec.expressions.syntax import (
 )
 from graphc_schema.spec.expressions.type_text import split_type
 from graphc_schema.spec.forms import Model
-from graphc_schema.spec.origin import Origin
+from graphc_schema.spec.origin import BARE, Origin, items_of
 from graphc_schema.types import DTYPE_NAMES
 
-BARE: Final = object()
-"""The value of a name that stands alone in a section's list."""
-
-
 _MOST_MISTAKES_PASSED = 20
-
-
-class Item(NamedTuple):
-    key: str
-    value: Any
-    origin: Origin
-
-
-def items_of(section: Mapping[str, Any] | Sequence[Any], origin: Origin) -> list[Item]:
-    """A list's entries in their order, and a mapping's sorted, so that its order cannot matter."""
-    if isinstance(section, Mapping):
-        return [Item(key, section[key], origin[key]) for key in sorted(section)]
-    return [
-        Item(entry, BARE, origin[index])
-        if isinstance(entry, str)
-        else Item(key, entry[key], origin[index][key])
-        for index, entry in enumerate(section)
-        for key in ([entry] if isinstance(entry, str) else entry)
-    ]
 
 
 def is_ordered(section: Mapping[str, Any] | Sequence[Any]) -> bool:

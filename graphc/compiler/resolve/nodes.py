@@ -9,9 +9,7 @@ from typing import Any, TypeAlias
 
 from graphc.compiler.resolve.calls import resolve_call
 from graphc.compiler.resolve.leaves import (
-    BARE,
     is_ordered,
-    items_of,
     resolve_entries,
     resolve_expression,
     resolve_optional,
@@ -45,7 +43,7 @@ from graphc_schema.spec import models
 from graphc_schema.spec.expressions.syntax import Broken, Call
 from graphc_schema.spec.expressions.tokens import parse_name
 from graphc_schema.spec.forms import Model
-from graphc_schema.spec.origin import Origin
+from graphc_schema.spec.origin import BARE, Origin, items_of
 
 _Pending: TypeAlias = list[tuple[Definition, Any, Origin]]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from graphc.compiler.ordering import sort_namespace
 from graphc.compiler.report import Report
-from graphc.compiler.resolve.leaves import Item, items_of, resolve_settings, resolve_source
+from graphc.compiler.resolve.leaves import resolve_settings, resolve_source
 from graphc.compiler.resolve.lints import find_unused
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.resolve.nodes import BodyResolver
@@ -25,7 +25,7 @@ from graphc_schema.diagnostics.specs.naming import name_taken, unknown_member
 from graphc_schema.spec import models
 from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.expressions.tokens import parse_name
-from graphc_schema.spec.origin import Document, Origin, PathOrigin
+from graphc_schema.spec.origin import Document, Item, Origin, PathOrigin, items_of
 from graphc_schema.spec.readers.reader import read_document
 from graphc_schema.spec.readers.text import identity
 from graphc_schema.spec.validation import validate

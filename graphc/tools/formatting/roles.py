@@ -13,7 +13,7 @@ from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import Attribute
 from graphc_schema.spec import models
 from graphc_schema.spec.forms import Model
-from graphc_schema.spec.origin import Origin
+from graphc_schema.spec.origin import Origin, items_of
 from graphc_schema.spec.vocabulary import parameter_names, stands_for_itself
 
 
@@ -79,7 +79,8 @@ def _model_uses(model: Model, origin: Origin, graphs: ChainMap[str, Any]) -> Ite
         if not _is_section(model, key, value):
             yield from _value_uses(value, origin[key], role, graphs)
             continue
-        entries = list(_entries(value, origin[key]))
+        # In the order of the text, which spacing a key does not change.
+        entries = sorted(items_of(value, origin[key]), key=lambda entry: entry.origin.key.start)
         spellings = Counter(name.replace(" ", "") for name, _, _ in entries)
         for name, item, place in entries:
             # Keys that differ only in their spaces must not become one.
@@ -110,17 +111,6 @@ def _is_section(model: Model, key: str, value: object) -> bool:
     return isinstance(value, dict) or (
         isinstance(value, list) and any(isinstance(item, dict) for item in value)
     )
-
-
-def _entries(section: Any, origin: Origin) -> Iterator[tuple[str, Any, Origin]]:
-    """A bare name has no value."""
-    if isinstance(section, dict):
-        yield from ((name, value, origin[name]) for name, value in section.items())
-    elif isinstance(section, str):
-        yield section, None, origin
-    else:
-        for index, entry in enumerate(section):
-            yield from _entries(entry, origin[index])
 
 
 def _by_name(section: Any) -> dict[str, Any]:

@@ -12,17 +12,8 @@ from graphc_schema.spec.origin import Key, Origin
 
 _ENTRY_MODELS: list[type[Model]] = [Graph, Input, FileSource, ValueSource, *NODE_KINDS.values()]
 MODEL_KEYS = frozenset(key for model in _ENTRY_MODELS for key in model.file_keys())
-_SECTIONS = (
-    "params",
-    "inputs",
-    "constants",
-    "variables",
-    "graphs",
-    "nodes",
-    "outputs",
-    "updates",
-    "tests",
-)
+NAMING_SECTIONS = ("params", "inputs", "constants", "variables", "graphs", "nodes", "outputs")
+_SECTIONS = (*NAMING_SECTIONS, "updates", "tests")
 
 
 def indent_under_empty_key(
@@ -31,12 +22,8 @@ def indent_under_empty_key(
     """Moves stray keys under the key with no value that comes just before them."""
     keys, strays = list(mapping), set(strays)
     for position, (owner, following) in enumerate(itertools.pairwise(keys)):
-        if (
-            mapping[owner] is None
-            and owner not in strays
-            and following in strays
-            and origin[owner].key.end
-        ):
+        is_empty = mapping[owner] is None and owner not in strays
+        if is_empty and following in strays and origin[owner].key.end:
             moved = list(itertools.takewhile(strays.__contains__, keys[position + 1 :]))
             mapping[owner] = {key: mapping.pop(key) for key in moved}
             origin[owner].children = {key: origin[key] for key in moved}
@@ -46,14 +33,9 @@ def indent_under_empty_key(
 
 def unindent_section(graph: dict[str, Any], origin: Origin, section: str, key: Key) -> Fault | None:
     """Moves a section that has slipped into another one back up to its graph."""
-    if (
-        key not in _SECTIONS
-        or key in graph
-        or section == "graphs"
-        or not origin[section][key].key.end
-    ):
+    if key not in _SECTIONS or key in graph or section == "graphs":
         return None
-    if not isinstance(graph[section][key], dict | list):
+    if not origin[section][key].key.end or not isinstance(graph[section][key], dict | list):
         return None
     graph[str(key)], origin.children[key] = graph[section].pop(key), origin[section][key]
     return wrong_indentation([str(key)], section, should_be_inside=False).at(origin[key].key)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span, whole_file
@@ -13,6 +13,8 @@ Key: TypeAlias = str | int
 Locator: TypeAlias = Callable[[int, int], Span]
 """Gives the place of some characters of a string value."""
 
+BARE: Final = object()
+"""The value of a name that stands alone in a section's list."""
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
 
 
@@ -107,3 +109,20 @@ class Document(NamedTuple):
     data: Any
     origin: Origin
     faults: Sequence[Fault] = ()
+
+
+class Item(NamedTuple):
+    key: str
+    value: Any
+    origin: Origin
+
+
+def items_of(section: Mapping[str, Any] | Sequence[Any], origin: Origin) -> list[Item]:
+    """A list's entries in their order, and a mapping's sorted, so that its order cannot matter."""
+    if isinstance(section, Mapping):
+        return [Item(key, section[key], origin[key]) for key in sorted(section)]
+    items = []
+    for index, entry in enumerate(section):
+        place = origin[index]
+        items += [Item(entry, BARE, place)] if isinstance(entry, str) else items_of(entry, place)
+    return items

@@ -16,21 +16,17 @@ from graphc_schema.diagnostics.specs.reading import missing_key, unknown_key, wr
 from graphc_schema.diagnostics.wording import nearest
 from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.form_errors import form_fault, holds_misread
-from graphc_schema.spec.forms import TAG, Model
-from graphc_schema.spec.indentation import MODEL_KEYS, indent_under_empty_key, unindent_section
+from graphc_schema.spec.forms import TAG
+from graphc_schema.spec.indentation import (
+    MODEL_KEYS,
+    NAMING_SECTIONS,
+    indent_under_empty_key,
+    unindent_section,
+)
 from graphc_schema.spec.models import FORMAT_VERSION, NODE_KINDS, ExprNode, Spec, Target
 from graphc_schema.spec.origin import Key, Origin
 
-_ENTRY_SECTIONS = (
-    "params",
-    "inputs",
-    "constants",
-    "variables",
-    "graphs",
-    "nodes",
-    "outputs",
-    "imports",
-)
+_ENTRY_SECTIONS = (*NAMING_SECTIONS, "imports")
 _OTHER_SECTIONS = ("scan", "carry", "next", "stack", "updates")
 _OPTIONAL_EXTRAS = ("doc", "name", "place", "target")
 _HINTS = {
@@ -78,26 +74,18 @@ class Repair:
     def _handle(self, error: ErrorDetails, steps: list[Step], value: Any, origin: Origin) -> None:
         context = error.get("ctx", {})
         if error["type"] == "keys" and isinstance(value, dict):
-            model, unknown, missing = context["model"], context["unknown"], context["missing"]
-            if self._mend_keys(value, origin, model, unknown, missing):
+            if self._mend_keys(value, origin, context):
                 return
         elif error["type"] == "empty":
-            self.faults.append(
-                wrong_form("an expression", "nothing").at(origin[context["key"]].key)
-            )
+            empty = origin[context["key"]]
+            self.faults.append(wrong_form("an expression", "nothing").at(empty.key))
         elif not holds_misread(value):
             self.faults.append(form_fault(error, origin))
         self._reject(steps)
 
-    def _mend_keys(
-        self,
-        mapping: dict[Any, Any],
-        origin: Origin,
-        model: type[Model],
-        unknown: list[str],
-        missing: list[str],
-    ) -> bool:
+    def _mend_keys(self, mapping: dict[Any, Any], origin: Origin, context: dict[str, Any]) -> bool:
         """Reads a misspelt key as the one that was meant. Says whether the mapping can stay."""
+        model, unknown, missing = context["model"], context["unknown"], context["missing"]
         known, stays = list(model.file_keys()), True
         for key in [key for key in mapping if str(key) in unknown]:
             place, value = origin[key], mapping.pop(key)
@@ -157,11 +145,8 @@ class Repair:
 def _reindent(
     steps: Sequence[Step], value: Any, origin: Origin, unknown: Sequence[str]
 ) -> Fault | None:
-    if (
-        unknown
-        and isinstance(value, dict)
-        and (fault := indent_under_empty_key(value, origin, unknown))
-    ):
+    strays = unknown if isinstance(value, dict) else ()
+    if strays and (fault := indent_under_empty_key(value, origin, strays)):
         return fault
     for outer, inner in itertools.pairwise(steps):
         if not isinstance(inner.container, dict) or outer.key not in _ENTRY_SECTIONS:

@@ -7,6 +7,7 @@ that was meant. The labels of alternatives start with `TAG`, which sets them off
 import math
 from collections.abc import Callable
 from functools import cache
+from types import UnionType
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -58,6 +59,11 @@ def choose(expected: str, pick: Callable[[Any], str | None]) -> Discriminator:
         return label and TAG + label
 
     return Discriminator(choice, custom_error_type="expected", custom_error_message=expected)
+
+
+def by_type(**types: type | UnionType) -> Callable[[Any], str | None]:
+    """For `choose`: the first label whose type the value has."""
+    return lambda value: next((label for label in types if isinstance(value, types[label])), None)
 
 
 class Expected:
@@ -113,42 +119,21 @@ _OneEntry: TypeAlias = Annotated[dict[str, _Value], Field(min_length=1, max_leng
 _IGNORING = BeforeValidator(
     lambda section: {key: section[key] for key in section if not is_ignored(key)}
 )
-_SECTION_FORM = choose(
-    "a mapping, or a list of one-entry mappings",
-    lambda value: (
-        "mapping"
-        if isinstance(value, dict)
-        else "list"
-        if isinstance(value, list | tuple)
-        else None
-    ),
-)
-_NAME_OR_ENTRY = choose(
-    "a name, or a one-entry mapping",
-    lambda value: (
-        "name" if isinstance(value, str) else "entry" if isinstance(value, dict) else None
-    ),
-)
+_MAPPING_OR_LIST = by_type(mapping=dict, list=list | tuple)
+_SECTION_FORM = choose("a mapping, or a list of one-entry mappings", _MAPPING_OR_LIST)
+_NameOrEntry: TypeAlias = Annotated[
+    Annotated[str, tag("name")] | Annotated[_OneEntry[_Value], tag("entry")],
+    choose("a name, or a one-entry mapping", by_type(name=str, entry=dict)),
+]
+_Mapping: TypeAlias = Annotated[dict[str, _Value], _IGNORING, tag("mapping")]
 
 Section: TypeAlias = Annotated[
-    Annotated[dict[str, _Value], _IGNORING, tag("mapping")]
-    | Annotated[list[_OneEntry[_Value]], tag("list")],
-    _SECTION_FORM,
+    _Mapping[_Value] | Annotated[list[_OneEntry[_Value]], tag("list")], _SECTION_FORM
 ]
 """Names and their values. The list form gives them an order."""
 
 SectionWithNames: TypeAlias = Annotated[
-    Annotated[dict[str, _Value], _IGNORING, tag("mapping")]
-    | Annotated[
-        list[
-            Annotated[
-                Annotated[str, tag("name")] | Annotated[_OneEntry[_Value], tag("entry")],
-                _NAME_OR_ENTRY,
-            ]
-        ],
-        tag("list"),
-    ],
-    _SECTION_FORM,
+    _Mapping[_Value] | Annotated[list[_NameOrEntry[_Value]], tag("list")], _SECTION_FORM
 ]
 """A section whose list form also takes bare names."""
 

@@ -27,6 +27,7 @@ from graphc_schema.spec.forms import (
     Section,
     SectionWithNames,
     as_json,
+    by_type,
     choose,
     tag,
 )
@@ -50,14 +51,7 @@ class TensorType(Model):
     shape: Expression = Field(default=[], description="A list of static sizes.")
 
 
-def _type_form(value: Any) -> str | None:
-    return (
-        "text"
-        if isinstance(value, str)
-        else "mapping"
-        if isinstance(value, dict | TensorType)
-        else None
-    )
+_type_form = by_type(text=str, mapping=dict | TensorType)
 
 
 Type: TypeAlias = Annotated[
@@ -167,11 +161,8 @@ class Input(Model):
 
 
 def _input_form(value: Any) -> str | None:
-    if isinstance(value, Input) or (
-        isinstance(value, dict) and not value.keys() & {"dtype", "shape"}
-    ):
-        return "input"
-    return _type_form(value)
+    is_long = isinstance(value, dict) and not value.keys() & {"dtype", "shape"}
+    return "input" if is_long or isinstance(value, Input) else _type_form(value)
 
 
 InputForm: TypeAlias = Annotated[
@@ -439,11 +430,10 @@ def _node_form(value: Any, otherwise: str = "expr") -> str:
         # The kind's key is misspelt or missing. A good guess makes for a good message.
         guesses = [_TELLTALE_KEYS[key] for key in value if key in _TELLTALE_KEYS]
         guesses += [kind for key in value for kind in nearest(str(key), NODE_KINDS)]
-        return min(guesses, key=guesses.index) if guesses else otherwise
+        return guesses[0] if guesses else otherwise
     if isinstance(value, Model):
-        return next(
-            (kind for kind, model in NODE_KINDS.items() if isinstance(value, model)), otherwise
-        )
+        kinds = (kind for kind, model in NODE_KINDS.items() if isinstance(value, model))
+        return next(kinds, otherwise)
     return "expression"
 
 

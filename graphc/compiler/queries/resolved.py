@@ -75,7 +75,7 @@ class ResolvedSpec:
     def from_text(text: str, root: StrPath | None = None) -> ResolvedSpec:
         source = source_of("<text>", text)
         return ResolvedSpec(
-            lambda resolver, _: resolver.resolve_source(source, "main", Path()), source.name, root
+            lambda resolver, _: resolver.resolve_text(source, "main", Path()), source.name, root
         )
 
     @staticmethod

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Mapping
 from typing import Any
 
 from graphc.compiler.resolve.leaves import resolve_expression
@@ -12,34 +10,29 @@ from graphc.compiler.tree import Kind
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import Attribute
 from graphc_schema.spec.expressions.syntax import Broken, Call, Constant, Expr, Keyword
+from graphc_schema.spec.expressions.tokens import normal_name
 from graphc_schema.spec.origin import Origin, items_of
 from graphc_schema.spec.vocabulary import parameter_names, stands_for_itself
 
 
-def resolve_call(
-    names: Names, node: Any, origin: Origin, key: str, roles: Mapping[str, str | None]
-) -> Expr:
-    span, written = origin[key].span, getattr(node, key)
-    path = tuple(unicodedata.normalize("NFKC", written).split("."))
+def resolve_call(names: Names, node: Any, origin: Origin, key: str) -> Expr:
+    """`key` is the one that names the callee."""
+    span, path = origin[key].span, tuple(normal_name(getattr(node, key)).split("."))
     arguments = [
         resolve_expression(names, value, origin["inputs"][i]) for i, value in enumerate(node.inputs)
     ]
-    call = Call(span, path, span, arguments, [], "op" if key == "op" else "graph")
-    keywords = []
+    keywords: list[Keyword] = []
+    call = Call(span, path, span, arguments, keywords, "op" if key == "op" else "graph")
+    roles = {"attrs": None} if key == "op" else {"bind": "input", "params": "param"}
     for section, role in roles.items():
         for name, value, place in items_of(getattr(node, section), origin[section]):
-            name = unicodedata.normalize("NFKC", name)
-            if (
-                isinstance(value, str)
-                and _expects_text(names, call, name, value)
-                and not _is_text_expression(names, value)
-            ):
-                keywords.append(Keyword(place.key, name, Constant(place.span, value), role))
+            name = normal_name(name)
+            is_text = isinstance(value, str) and _expects_text(names, call, name, value)
+            if is_text and not _is_text_expression(names, value):
+                expr: Expr = Constant(place.span, value)
             else:
-                keywords.append(
-                    Keyword(place.key, name, resolve_expression(names, value, place), role)
-                )
-    call = call._replace(keywords=keywords)
+                expr = resolve_expression(names, value, place)
+            keywords.append(Keyword(place.key, name, expr, role))
     return call if names.check_call(call) else Broken(span, arguments)
 
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphc.compiler.resolve.names import Names
@@ -32,8 +30,8 @@ from graphc_schema.spec.expressions.syntax import (
     Select,
     parts_outside,
 )
+from graphc_schema.spec.expressions.tokens import normal_name
 from graphc_schema.spec.expressions.type_text import split_type
-from graphc_schema.spec.forms import Model
 from graphc_schema.spec.origin import BARE, Origin, items_of
 from graphc_schema.types import DTYPE_NAMES
 
@@ -58,9 +56,8 @@ def resolve_expression(names: Names, value: object, origin: Origin) -> Expr:
     expr, mistakes = parsed.expr, names.mistakes_in(parsed)
     if not mistakes:
         return expr
-    return Broken(
-        expr.span, parts_outside(expr, mistakes) if len(mistakes) <= _MOST_MISTAKES_PASSED else ()
-    )
+    sound = parts_outside(expr, mistakes) if len(mistakes) <= _MOST_MISTAKES_PASSED else ()
+    return Broken(expr.span, sound)
 
 
 def _is_literal(value: list[Any]) -> bool:
@@ -104,13 +101,18 @@ def resolve_entries(names: Names, section: Any, origin: Origin) -> list[Entry] |
     return complete if len(complete) == len(entries) and not origin.rejected else None
 
 
-def resolve_type(names: Names, written: str | models.TensorType, origin: Origin) -> TypeExpr:
+def resolve_type(
+    names: Names, written: str | models.TensorType | None, origin: Origin
+) -> TypeExpr | None:
+    if not isinstance(written, models.TensorType):
+        return None if written is None else _type_text(names, written, origin)
+    shape = resolve_expression(names, written.shape, origin["shape"])
+    dtype = _type_text(names, written.dtype, origin["dtype"]).dtype
+    return TypeExpr(origin.span, dtype, shape.items if isinstance(shape, ListOf) else [shape])
+
+
+def _type_text(names: Names, written: str, origin: Origin) -> TypeExpr:
     dims: list[Expr] = []
-    if isinstance(written, models.TensorType):
-        dims = [resolve_expression(names, written.shape, origin["shape"])]
-        return resolve_type(names, written.dtype, origin["dtype"])._replace(
-            span=origin.span, dims=_spread(dims[0])
-        )
     try:
         text = split_type(written, origin)
     except Fault as fault:
@@ -138,43 +140,26 @@ def _resolve_dtype(names: Names, word: str, span: Span) -> Expr:
     return Broken(span)
 
 
-def _spread(shape: Expr) -> Sequence[Expr]:
-    return shape.items if isinstance(shape, ListOf) else [shape]
+def resolve_settings(names: Names, model: models.Place | models.Target, origin: Origin) -> Settings:
+    """A target's `chip` is a word, and no expression."""
+    given = {key: value for key, value in model if value is not None and key != "chip"}
+    exprs = {key: resolve_expression(names, value, origin[key]) for key, value in given.items()}
+    return Settings(origin.key, exprs)
 
 
-def resolve_optional_type(
-    names: Names, written: str | models.TensorType | None, origin: Origin
-) -> TypeExpr | None:
-    return None if written is None else resolve_type(names, written, origin)
-
-
-def resolve_settings(names: Names, model: Model, origin: Origin, keys: Iterable[str]) -> Settings:
-    given = {key: value for key in keys if (value := getattr(model, key)) is not None}
-    return Settings(
-        origin.key,
-        {key: resolve_expression(names, value, origin[key]) for key, value in given.items()},
-    )
-
-
-def resolve_place(names: Names, place: models.Place, origin: Origin) -> Settings:
-    return resolve_settings(names, place, origin, models.Place.file_keys())
-
-
-def resolve_source(
-    names: Names, source: models.TensorSource, origin: Origin, folder: Path
-) -> SourceData:
+def resolve_source(names: Names, source: models.TensorSource, origin: Origin) -> SourceData:
     if isinstance(source, models.FileSource):
         return FileData(
             origin["file"].span,
             _template(names, source.file, origin["file"]),
             None if source.key is None else _template(names, source.key, origin["key"]),
             origin["key"].span,
-            resolve_optional_type(names, source.type, origin["type"]),
-            folder,
+            resolve_type(names, source.type, origin["type"]),
+            names.file.folder,
         )
     value, declared = source, None
     if isinstance(source, models.ValueSource):
-        value, declared = source.value, resolve_optional_type(names, source.type, origin["type"])
+        value, declared = source.value, resolve_type(names, source.type, origin["type"])
         origin = origin["value"]
     if isinstance(value, str) and re.fullmatch(r"\S+\.(npy|npz|safetensors)", value):
         fix = f"write `{{file: {json.dumps(value, ensure_ascii=False)}}}`"
@@ -191,7 +176,7 @@ def _template(names: Names, text: str, origin: Origin) -> list[str | Expr]:
     parts: list[str | Expr] = []
     locate, at = origin.locator(text), 0
     for gap in re.finditer(r"\{([^\W\d][\w.]*)\}", text):
-        path = tuple(unicodedata.normalize("NFKC", gap[1]).split("."))
+        path = tuple(normal_name(gap[1]).split("."))
         parts += [text[at : gap.start()], resolve_dotted(names, path, locate(*gap.span(1)))]
         at = gap.end()
     return [*parts, text[at:]]

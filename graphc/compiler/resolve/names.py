@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from graphc.compiler.report import Report
@@ -183,9 +184,8 @@ class Names:
             return False
         if call.callee[0] in owner.namespace.graphs:
             owner.depend_on(graph.definition, call.callee_span)
-        self.file.calls.append(
-            ([n.current for n in self.outwards() if n.current], graph.definition)
-        )
+        enclosing = [names.current for names in self.outwards() if names.current]
+        self.file.calls.append((enclosing, graph.definition))
         if graph.is_incomplete:
             return False
         return all([self._check_keyword(name, k, graph.keywords(k.role)) for k in call.keywords])
@@ -238,6 +238,8 @@ class FileNames:
     """What can only be said once a whole file has been seen."""
 
     def __init__(self) -> None:
+        self.folder = Path()
+        """Where the file's paths start."""
         self.scopes: list[Names] = []
         self.excused: set[str] = set()
         """Names whose definitions were lost to a mistake that has been reported."""
@@ -255,9 +257,8 @@ class FileNames:
                 name, names.namespace, defined.get(name), name in self.labels, compare
             )
             if span in self.dimensions and not fault.diagnostic.help:
-                fault = fault.helping(
-                    f"to make it a size, give it a default under `params`, as in `{name}: 1`"
-                )
+                fix = f"to make it a size, give it a default under `params`, as in `{name}: 1`"
+                fault = fault.helping(fix)
             report.add(fault.at(span))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -12,9 +11,9 @@ from graphc.compiler.report import Report
 from graphc.compiler.resolve.leaves import resolve_settings, resolve_source
 from graphc.compiler.resolve.lints import find_unused
 from graphc.compiler.resolve.names import Names
-from graphc.compiler.resolve.nodes import BodyResolver
-from graphc.compiler.sources import standard_library
+from graphc.compiler.resolve.nodes import declare_graph
 from graphc.compiler.sources.files import Files, is_model
+from graphc.compiler.sources.standard_library import FOLDER, SCHEME, read_library
 from graphc.compiler.tree import Definition, ExternalName, Kind, NamedData, SpecFile, TestTree
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.span import Source, Span
@@ -24,7 +23,7 @@ from graphc_schema.diagnostics.specs.lints import unused
 from graphc_schema.diagnostics.specs.naming import name_taken, unknown_member
 from graphc_schema.spec import models
 from graphc_schema.spec.assembly import names_in
-from graphc_schema.spec.expressions.tokens import parse_name
+from graphc_schema.spec.expressions.tokens import normal_name, parse_name
 from graphc_schema.spec.origin import Document, Item, Origin, PathOrigin, items_of
 from graphc_schema.spec.readers.reader import read_document
 from graphc_schema.spec.readers.text import identity
@@ -80,14 +79,11 @@ class Resolver:
     def resolve_library(self, address: str) -> SpecFile | None:
         """A part of graphc itself, so `--root` does not apply."""
         if address not in self._resolved:
-            self._resolved[address] = self.resolve_source(
-                standard_library.read_library(address),
-                address.removeprefix(standard_library.SCHEME),
-                standard_library.FOLDER,
-            )
+            source, name = read_library(address), address.removeprefix(SCHEME)
+            self._resolved[address] = self.resolve_text(source, name, FOLDER)
         return self._resolved[address]
 
-    def resolve_source(self, source: Source, name: str, folder: Path) -> SpecFile | None:
+    def resolve_text(self, source: Source, name: str, folder: Path) -> SpecFile | None:
         document = self.read(source)
         return document and self.resolve_document(document, name, folder)
 
@@ -105,27 +101,21 @@ class Resolver:
             self._report.add(fault)
         if spec is None:
             return None
-        names, bodies = Names(None, self._report), BodyResolver(folder)
+        names = Names(None, self._report)
+        names.file.folder = folder
         names.file.excused.update(origin.rejected, origin["imports"].rejected)
         names.file.labels = set(names_in(spec.outputs))
-        imports = self._import_all(names, spec, origin["imports"], folder)
+        imports = self._import_all(names, spec, origin["imports"])
         self.scopes, name = names.file.scopes, spec.name or name
-        main, finish = bodies.declare_graph(
-            names, Definition(Kind.GRAPH, [(name,)], origin.span), spec, origin
-        )
+        whole = Definition(Kind.GRAPH, [(name,)], origin.span)
+        main, finish = declare_graph(names, whole, spec, origin)
         finish()
-        file = SpecFile(
-            name,
-            folder,
-            main,
-            target_is_broken="target" in origin.rejected or bool(origin["target"].rejected),
-        )
+        file = SpecFile(name, folder, main)
+        file.target_is_broken = "target" in origin.rejected or bool(origin["target"].rejected)
         if spec.target:
             file.chip = spec.target.chip
             names.current = names.add(Kind.TARGET, origin["target"].key)
-            names.current.content = resolve_settings(
-                names, spec.target, origin["target"], ["ipus", "replicas"]
-            )
+            names.current.content = resolve_settings(names, spec.target, origin["target"])
         if spec.external_names:
             file.external_names = _external_names(spec.external_names, origin["external_names"])
         file.tests = [
@@ -142,9 +132,7 @@ class Resolver:
                 self._report.add(unused("import", alias).at(span))
         return file
 
-    def _import_all(
-        self, names: Names, spec: models.Spec, origin: Origin, folder: Path
-    ) -> dict[str, Span]:
+    def _import_all(self, names: Names, spec: models.Spec, origin: Origin) -> dict[str, Span]:
         spans: dict[str, Span] = {}
         for key, written, place in items_of(spec.imports, origin):
             with self._report.catching(place.key):
@@ -153,11 +141,11 @@ class Resolver:
                     raise name_taken(alias, "an import", spans[alias])
                 spans[alias], names.namespace.imports[alias] = place.key, None
                 with self._report.catching(place.span):
-                    names.namespace.imports[alias] = self._import(written, place, folder)
+                    names.namespace.imports[alias] = self._import(written, place, names.file.folder)
         return spans
 
     def _import(self, written: str, place: Origin, folder: Path) -> SpecFile | None:
-        is_library = written.startswith(standard_library.SCHEME)
+        is_library = written.startswith(SCHEME)
         path = None if is_library else self._files.locate(written, folder)
         self.imports.append(Import(place.key, place.span, str(path or written)))
         return self.resolve_path(path) if path else self.resolve_library(written)
@@ -165,13 +153,14 @@ class Resolver:
 
 def _test(names: Names, test: models.Test, origin: Origin, number: int, file: SpecFile) -> TestTree:
     main = file.main
+    params = [definition.name for definition in main.params]
     labels = [entry.name for entry in main.outputs.entries]
     variables = [d.name for d in main.body.definitions if d.kind is Kind.VARIABLE]
 
     def checked(section: str, noun: str, known: Sequence[str]) -> Iterator[Item]:
         roots = {name.partition(".")[0] for name in known} | names.file.excused
         for item in items_of(getattr(test, section), origin[section]):
-            key = unicodedata.normalize("NFKC", item.key)
+            key = normal_name(item.key)
             if key.partition(".")[0] in roots:
                 yield item._replace(key=key)
             elif not (main.is_incomplete or labels == ["outputs"]):
@@ -181,18 +170,13 @@ def _test(names: Names, test: models.Test, origin: Origin, number: int, file: Sp
         entries = []
         for key, value, place in checked(section, noun, known):
             names.current = needs = Definition(Kind.RESULTS, (), place.key)
-            entries.append(
-                NamedData(key, place.key, resolve_source(names, value, place, file.folder), needs)
-            )
+            entries.append(NamedData(key, place.key, resolve_source(names, value, place), needs))
         return entries
 
     return TestTree(
         name=test.name or f"test {number + 1}",
         span=origin["name"].span,
-        params={
-            key: value
-            for key, value, _ in checked("params", "param", [d.name for d in main.params])
-        },
+        params={key: value for key, value, _ in checked("params", "param", params)},
         inputs=data("inputs", "input", [definition.name for definition in main.inputs]),
         runs=test.runs,
         expect=data("expect", "output", labels),
@@ -204,7 +188,7 @@ def _test(names: Names, test: models.Test, origin: Origin, number: int, file: Sp
 
 def _external_names(model: models.ExternalNames, origin: Origin) -> list[ExternalName]:
     return [
-        ExternalName(noun, unicodedata.normalize("NFKC", own), external, place.key)
+        ExternalName(noun, normal_name(own), external, place.key)
         for noun in ("input", "output", "variable")
         for own, external, place in items_of(getattr(model, f"{noun}s"), origin[f"{noun}s"])
     ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import ChainMap, Counter
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import Attribute
 from graphc_schema.spec import models
+from graphc_schema.spec.expressions.tokens import normal_name
 from graphc_schema.spec.forms import Model
 from graphc_schema.spec.origin import Origin, items_of
 from graphc_schema.spec.vocabulary import parameter_names, stands_for_itself
@@ -115,11 +115,7 @@ def _is_section(model: Model, key: str, value: object) -> bool:
 
 def _by_name(section: Any) -> dict[str, Any]:
     mappings = [section] if isinstance(section, dict) else section
-    return {_normal(name): value for mapping in mappings for name, value in mapping.items()}
-
-
-def _normal(name: str) -> str:
-    return unicodedata.normalize("NFKC", name)
+    return {normal_name(name): value for mapping in mappings for name, value in mapping.items()}
 
 
 def _origin_of_key(entry: Origin) -> Origin:
@@ -134,10 +130,11 @@ def _may_be_text(node: Model, name: str, value: object, graphs: ChainMap[str, An
     if not isinstance(value, str):
         return False
     if isinstance(node, models.CallNode | models.RepeatNode):
-        graph = graphs.get(_normal(node.call if isinstance(node, models.CallNode) else node.repeat))
-        return graph is None or isinstance(_by_name(graph.params).get(_normal(name), ""), str)
-    definition = SPEC_OPS.get(_normal(node.op)) if isinstance(node, models.OpNode) else None
-    parameter = parameter_names(definition).get(_normal(name)) if definition else None
+        callee = node.call if isinstance(node, models.CallNode) else node.repeat
+        graph = graphs.get(normal_name(callee))
+        return graph is None or isinstance(_by_name(graph.params).get(normal_name(name), ""), str)
+    definition = SPEC_OPS.get(normal_name(node.op)) if isinstance(node, models.OpNode) else None
+    parameter = parameter_names(definition).get(normal_name(name)) if definition else None
     if not isinstance(parameter, Attribute):
         return parameter is None
     return stands_for_itself(value, parameter)

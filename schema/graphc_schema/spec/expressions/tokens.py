@@ -66,7 +66,7 @@ def _scan(text: str, locate: Locator) -> Sequence[Token]:
             for offset, char in enumerate(word, start):
                 if not (char if offset == start else f"_{char}").isidentifier():
                     raise stray_character(char).at(locate(offset, offset + 1))
-            word = unicodedata.normalize("NFKC", word)
+            word = normal_name(word)
         if kind == "comment":
             # Folding joins lines, after which a comment would swallow the rest of the expression.
             raise not_in_language("comments", "put the comment outside the value").at(
@@ -84,12 +84,17 @@ def is_stray(char: str) -> bool:
     )
 
 
+def normal_name(name: str) -> str:
+    """As in Python, two names are one if they have the same NFKC form."""
+    return unicodedata.normalize("NFKC", name)
+
+
 def parse_name(text: str, *, dotted: bool = True) -> NamePath:
     """Splits and checks a name. A field after a dot may also be a number, or a reserved word."""
     if not text.isascii():
         for char in filter(is_stray, text):
             raise stray_character(char)
-        text = unicodedata.normalize("NFKC", text)
+        text = normal_name(text)
     if text.isidentifier() and text not in WORD_VALUES and text not in _KEYWORDS:
         return (text,)
     first, *fields = text.split(".") if dotted else (text,)

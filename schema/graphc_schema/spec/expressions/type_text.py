@@ -1,12 +1,11 @@
 """Splits the text of a type, such as `f32[batch, 2 * d]`."""
 
 import re
-import unicodedata
 from typing import NamedTuple
 
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.reading import bad_type, stray_character
-from graphc_schema.spec.expressions.tokens import is_stray
+from graphc_schema.spec.expressions.tokens import is_stray, normal_name
 from graphc_schema.spec.origin import Locator, Origin
 
 _TYPE = re.compile(r"\s*(\w+)\s*(\[.*\])?\s*", re.DOTALL)
@@ -29,7 +28,7 @@ def split_type(text: str, origin: Origin) -> TypeText:
     locate, first = origin.locator(text), found.start(2)
     return TypeText(
         locate(found.start(1), found.end(found.lastindex or 1)),
-        unicodedata.normalize("NFKC", found[1]),
+        normal_name(found[1]),
         locate(*found.span(1)),
         found[2],
         lambda start, end: locate(first + start, first + end),

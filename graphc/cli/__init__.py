@@ -1,24 +1,13 @@
 """The `graphc` command. Each command imports what it needs only when it runs."""
 
+import pkgutil
+from importlib import import_module
 from typing import Any
 
 import click
 
 from graphc import __version__
-from graphc.cli.commands.backends import backends
-from graphc.cli.commands.build import build
-from graphc.cli.commands.check import check
-from graphc.cli.commands.draw import draw
-from graphc.cli.commands.explain import explain
-from graphc.cli.commands.export import export
-from graphc.cli.commands.fmt import fmt
-from graphc.cli.commands.import_ import import_
-from graphc.cli.commands.init import init
-from graphc.cli.commands.inspect import inspect
-from graphc.cli.commands.lsp import lsp
-from graphc.cli.commands.run import run
-from graphc.cli.commands.schema import schema
-from graphc.cli.commands.test import test
+from graphc.cli import commands
 from graphc.cli.destinations import guarding_files
 from graphc.cli.interruption import exit_interrupted
 from graphc.cli.terminal import RUN_FAILED, prepare_streams, show_diagnostics, status_of
@@ -49,20 +38,8 @@ class _Group(click.Group):
 @click.group(
     cls=_Group,
     commands=[
-        init,
-        fmt,
-        build,
-        check,
-        run,
-        test,
-        inspect,
-        draw,
-        import_,
-        export,
-        backends,
-        explain,
-        schema,
-        lsp,
+        getattr(import_module(f"{commands.__name__}.{name}"), name)
+        for _, name, _ in pkgutil.iter_modules(commands.__path__)
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

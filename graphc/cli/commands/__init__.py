@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""Each module here is one command, which is its function of the same name."""

@@ -1,50 +1,17 @@
 """A converter for each ONNX op, by family. An op that has none is expanded from its function body
 if the standard gives it one, and refused otherwise."""
 
-from graphc.onnx_import.converters import (
-    arithmetic,
-    control,
-    creation,
-    determinant,
-    indexing,
-    padding,
-    reductions,
-    shaping,
-    signal,
-)
-from graphc.onnx_import.converters.networks import (
-    activations,
-    convolution,
-    normalisation,
-    packed,
-    pooling,
-    quantisation,
-    recurrent,
-    resizing,
-    sampling,
-)
+import pkgutil
+from importlib import import_module
+
 from graphc.onnx_import.nodes import Converter
 
 CONVERTERS: dict[str, Converter] = {
-    **activations.CONVERTERS,
-    **arithmetic.CONVERTERS,
-    **control.CONVERTERS,
-    **convolution.CONVERTERS,
-    **creation.CONVERTERS,
-    **determinant.CONVERTERS,
-    **indexing.CONVERTERS,
-    **normalisation.CONVERTERS,
-    **packed.CONVERTERS,
-    **padding.CONVERTERS,
-    **pooling.CONVERTERS,
-    **quantisation.CONVERTERS,
-    **recurrent.CONVERTERS,
-    **reductions.CONVERTERS,
-    **resizing.CONVERTERS,
-    **sampling.CONVERTERS,
-    **shaping.CONVERTERS,
-    **signal.CONVERTERS,
+    op: converter
+    for family in pkgutil.walk_packages(__path__, f"{__name__}.")
+    for op, converter in getattr(import_module(family.name), "CONVERTERS", {}).items()
 }
+"""Those of every module below this one."""
 
 _REASONS = {
     "the shape of its result depends on data": "Compress NonMaxSuppression NonZero Unique",

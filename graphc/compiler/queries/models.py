@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,15 +12,14 @@ from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver
 from graphc.compiler.sources.files import Files
 from graphc.compiler.tree import SpecFile
-from graphc.onnx_import import read_request
+from graphc_runtime.extras import require_extra
 from graphc_schema.diagnostics.diagnostic import Diagnostic
-from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.errors import BackendError, SpecError
+from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
 from graphc_schema.spec.origin import Document, PathOrigin
 
 if TYPE_CHECKING:
-    from os import PathLike
-
     from onnx import ModelProto
 
     from graphc.onnx_import.conversion import Imported
@@ -32,10 +32,16 @@ def import_model(
     root: str | PathLike[str] | None = None,
 ) -> Imported:
     """Raises `SpecError`, with every part of the model that cannot be imported."""
-    request = read_request(model, params, freeze, root)
-    # Only now is onnx known to be installed.
+    try:
+        require_extra("onnx", "onnx", "reading an ONNX model")
+    except BackendError as error:
+        raise SpecError(error.diagnostics) from None
     from graphc.onnx_import.conversion import convert_model
+    from graphc.onnx_import.model.request import Request
 
+    source = Path(model) if isinstance(model, str | PathLike) else model
+    with raising(SpecError, whole_file(str(source) if isinstance(source, Path) else "<model>")):
+        request = Request(source, params, freeze, None if root is None else Path(root))
     return convert_model(request, _errors_in)
 
 

@@ -6,7 +6,7 @@ from lsprotocol import types
 
 from graphc.compiler.queries.labels import labels_touching
 from graphc.compiler.queries.symbols import expression_at, name_at
-from graphc.tools.formatting import format_text
+from graphc.tools.formatting.rewriting import format_text
 from graphc.tools.lsp.client import Client
 from graphc.tools.lsp.problems import to_protocol
 from graphc.tools.lsp.wording import in_brief, markdown, uri_of

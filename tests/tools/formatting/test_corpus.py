@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import graphc
-from graphc.tools.formatting import format_text
+from graphc.tools.formatting.rewriting import format_text
 from graphc.tools.formatting.roles import Role, uses_in
 from graphc_schema.spec.readers.reader import read_document
 from graphc_schema.spec.readers.text import read_source, source_of

@@ -6,7 +6,8 @@ import re
 import pytest
 
 import graphc
-from graphc.tools.formatting import format_text, rewriting
+from graphc.tools.formatting import rewriting
+from graphc.tools.formatting.rewriting import format_text
 from graphc.tools.formatting.spacing import Gap
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import reduce
 
 from graphc.onnx_import.converters.common import as_real
-from graphc.onnx_import.converters.networks.interpolation import cubic_weight, linear_weight
 from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.sizes import Size, example, greater_of
 from graphc.onnx_import.expr.terms import Term, as_term, constant
@@ -217,6 +216,17 @@ def _nearest(axis: _Axis, method: _Method) -> Term:
         # Opset 10 does not say how to round. This is ONNX Runtime's way.
         rounded = ops.where(axis.scale < 1, ops.ceil(position), rounded)
     return _index(rounded, axis)
+
+
+def linear_weight(distance: Term) -> Term:
+    return ops.relu(1 - distance)
+
+
+def cubic_weight(distance: Term, a: float = -0.75) -> Term:
+    """Keys's kernel, in which `a` is the slope at a distance of 1."""
+    near = ((a + 2) * distance - (a + 3)) * ops.square(distance) + 1
+    far = a * (distance - 1) * ops.square(ops.relu(2 - distance))
+    return ops.where(distance <= 1, near, far)
 
 
 def _filtered(x: Term, axis: _Axis, method: _Method, position: Term) -> Term:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from graphc.onnx_import.converters.common import as_real, moved, positions
-from graphc.onnx_import.converters.networks.interpolation import cubic_weight, linear_weight
+from graphc.onnx_import.converters.networks.resizing import cubic_weight, linear_weight
 from graphc.onnx_import.expr.blocks import Loop
 from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.sizes import Size, greater_of, product

@@ -62,14 +62,13 @@ class Files:
 
         remote = written.startswith(HUB_SCHEME)
         key = written if remote else folder / written
-        if key not in self._opened and is_index(written):
-            self._opened[key] = self._sharded(written, folder, span)
         if key not in self._opened:
-            self._opened[key] = (
-                self._hub_file(written).tensors(span)
-                if remote
-                else open_tensors(self.locate(written, folder))
-            )
+            if is_index(written):
+                self._opened[key] = self._sharded(written, folder, span)
+            elif remote:
+                self._opened[key] = self._hub_file(written).tensors(span)
+            else:
+                self._opened[key] = open_tensors(self.locate(written, folder))
         return self._opened[key]
 
     def _sharded(self, written: str, folder: Path, span: Span) -> Stored:

@@ -35,23 +35,17 @@ def open_shards(written: str, index: Path, open_shard: Callable[[str], Stored]) 
     """A shard that cannot be had is a fault only for whoever uses one of its tensors."""
     from concurrent.futures import ThreadPoolExecutor
 
-    def tensors_of(shard: str) -> Stored | Fault:
-        try:
-            return open_shard(shard)
-        except Fault as fault:
-            return fault
-
     shard_of = _read_index(written, index)
     with ThreadPoolExecutor(_HEADERS_AT_ONCE) as pool:
         shards = {
-            name: pool.submit(copy_context().run, tensors_of, name)
+            name: pool.submit(copy_context().run, open_shard, name)
             for name in dict.fromkeys(shard_of.values())
         }
     stored: Stored = {}
     for key, name in shard_of.items():
-        if isinstance(shard := shards[name].result(), Fault):
-            stored[key] = shard
-        elif key in shard:
+        if isinstance(fault := shards[name].exception(), Fault):
+            stored[key] = fault
+        elif key in (shard := shards[name].result()):
             stored[key] = shard[key]
         else:
             stored[key] = damaged_file(written, _KIND, f"`{name}` does not hold `{key}`")

@@ -70,6 +70,14 @@ def shorten(text: str, width: int = 80) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def first_lines(text: str, most: int, width: int) -> tuple[str, ...]:
+    """Of another program's output, as notes."""
+    lines = [shorten(line.rstrip(), width) for line in text.splitlines() if line.strip()]
+    if len(lines) > most:
+        lines[most:] = [f"and {counted(len(lines) - most, 'more line')}"]
+    return tuple(lines)
+
+
 def byte_size(count: int) -> str:
     for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
         if count >= 1 << power:

@@ -25,12 +25,8 @@ _DTYPE = Attribute("dtype", read_dtype, DType.F32)
 _SEED = Operand("seed", INTEGERS, shared=False)
 
 
-def _made(shape: Shape, dtype: DType) -> TensorInfo:
-    return TensorInfo(dtype, shape)
-
-
-ZEROS = OpDef("zeros", (_SHAPE, _DTYPE), _made, "A tensor of zeros.", axes=repeating)
-ONES = OpDef("ones", (_SHAPE, _DTYPE), _made, "A tensor of ones.", axes=repeating)
+ZEROS = OpDef("zeros", (_SHAPE, _DTYPE), TensorInfo, "A tensor of zeros.", axes=repeating)
+ONES = OpDef("ones", (_SHAPE, _DTYPE), TensorInfo, "A tensor of ones.", axes=repeating)
 
 
 def _full(value: TensorInfo, shape: Shape, dtype: DType | None) -> TensorInfo:

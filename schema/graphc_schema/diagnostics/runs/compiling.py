@@ -1,24 +1,17 @@
 """G15: the system's C compiler cannot build a program for the back end `native`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from graphc_schema.diagnostics.problem import Words, problem
-from graphc_schema.diagnostics.wording import counted, shorten
+from graphc_schema.diagnostics.wording import first_lines
 
-_MOST_LINES = 12
-_LONGEST_LINE = 200
+_first_lines = partial(first_lines, most=12, width=200)
 _INSTALL = (
     "install gcc 10 or newer, or clang (`apt install build-essential`, `dnf install gcc`, "
     "`xcode-select --install`), and name it in CC if it is not the default; "
     "`--backend numpy` needs no compiler"
 )
-
-
-def _first_lines(output: str) -> tuple[str, ...]:
-    lines = [shorten(line.rstrip(), _LONGEST_LINE) for line in output.splitlines() if line.strip()]
-    if len(lines) > _MOST_LINES:
-        lines[_MOST_LINES:] = [f"and {counted(len(lines) - _MOST_LINES, 'more line')}"]
-    return tuple(lines)
 
 
 @problem("G1501")

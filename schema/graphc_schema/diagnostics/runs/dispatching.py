@@ -1,24 +1,17 @@
 """G14: a device, or the software that drives it, cannot run a program."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Words, problem
-from graphc_schema.diagnostics.wording import counted, listing, shorten
+from graphc_schema.diagnostics.wording import counted, first_lines, listing
 
-_MOST_LINES = 30
-_LONGEST_LINE = 400
+_lines = partial(first_lines, most=30, width=400)
 
 
 def is_device_failure(diagnostic: Diagnostic) -> bool:
     return diagnostic.code.startswith("G14")
-
-
-def _lines(text: str) -> list[str]:
-    lines = [shorten(line.rstrip(), _LONGEST_LINE) for line in text.splitlines() if line.strip()]
-    if len(lines) <= _MOST_LINES:
-        return lines
-    return [*lines[:_MOST_LINES], f"and {counted(len(lines) - _MOST_LINES, 'more line')}"]
 
 
 @problem("G1401")

@@ -52,12 +52,9 @@ def flatten_list(value: Value) -> tuple[Shape, list[Value]]:
             break
         for item, row in zip(level, rows, strict=True):
             if row is None or rows[0] is None or len(row) != len(rows[0]):
-                other = (
-                    item
-                    if item is not level[0]
-                    else next(x for x in level if as_items(x) is not None)
-                )
-                raise ragged_list(describe(level[0]), describe(other))
+                if item is level[0]:
+                    item = next(x for x in level if as_items(x) is not None)
+                raise ragged_list(describe(level[0]), describe(item))
         shape.append(len(rows[0] or ()))
         level = [item for row in rows for item in row or ()]
     return tuple(shape), level
@@ -216,9 +213,8 @@ def evaluate_type(cx: Context, declared: TypeExpr) -> TensorInfo:
             for size in sizes if isinstance(sizes, list) else [sizes]:
                 if not is_integer(size) or size < 0:
                     fix = "use `//` to divide integers" if isinstance(size, float) else None
-                    raise wrong_value(
-                        "a size, which is an integer of at least 0", describe(size), fix
-                    )
+                    expected = "a size, which is an integer of at least 0"
+                    raise wrong_value(expected, describe(size), fix)
                 shape.append(size)
     with pointing_at(declared.span):
         return TensorInfo(dtype, shape)
@@ -233,15 +229,11 @@ def as_condition(cx: Context, value: Value, expr: Expr) -> Tensor | bool:
     with pointing_at(expr.span):
         if isinstance(value, bool):
             return value
-        if isinstance(value, int | float | str | Record | None):
-            raise wrong_value(
-                "a bool as the condition", describe(value), "compare it, as in `x != 0`"
-            )
-        tensor = to_tensor(cx, value, expr.span)
-        if tensor.info.dtype is not DType.BOOL:
-            raise wrong_value(
-                "a bool as the condition", describe(tensor), "compare it, as in `x != 0`"
-            )
+        is_plain = isinstance(value, int | float | str | Record | None)
+        tensor = value if is_plain else to_tensor(cx, value, expr.span)
+        if not isinstance(tensor, Tensor) or tensor.info.dtype is not DType.BOOL:
+            fix = "compare it, as in `x != 0`"
+            raise wrong_value("a bool as the condition", describe(tensor), fix)
         if tensor.info.size != 1:
             fix = (
                 "reduce it with `any(...)` or `all(...)`, or choose by "

@@ -170,9 +170,7 @@ def _is_visible(tensor: Tensor, cx: Context) -> bool:
 def _emit_like(
     original: Tensor, definition: OpDef, attrs: Attrs, cx: Context, inputs: _Inputs
 ) -> Tensor:
-    results = cx.emit(
-        definition, inputs, original.span or cx.build.file.main.definition.span, **attrs
-    ).outputs
-    return results[
-        original.producer.outputs.index(original) if original.producer and results[1:] else 0
-    ]
+    span = original.span or cx.build.file.main.definition.span
+    results = cx.emit(definition, inputs, span, **attrs).outputs
+    at = original.producer.outputs.index(original) if original.producer and results[1:] else 0
+    return results[at]

@@ -39,11 +39,8 @@ def record_update(cx: Context, before: Tensor, after: Tensor, span: Span) -> Non
     """Notes that the current node turns one value of a variable into the next."""
     frame, variable = cx.frame, cx.build.variable_of[before]
     if frame.frozen:
-        fix = (
-            "pass the value from trip to trip with `carry`, or use `repeat`"
-            if frame.frozen == IN_LOOP
-            else None
-        )
+        advice = "pass the value from trip to trip with `carry`, or use `repeat`"
+        fix = advice if frame.frozen == IN_LOOP else None
         raise update_not_allowed(variable.name, frame.frozen, fix).at(span)
     last = frame.updates.get(variable)
     if last and last.after is not before:
@@ -75,19 +72,18 @@ def check_reference(cx: Context, expr: Expr, value: Value, graph: str, name: str
     else:
         is_named = isinstance(root, Call) and root.callee in (("after",), ("record",))
     leaves = [available(leaf) for _, leaf in walk(value)]
-    if (
-        not is_named
-        or not leaves
-        or not all(isinstance(x, Tensor) and x in cx.build.variable_of for x in leaves)
-    ):
+    if not (is_named and leaves and _are_variables(cx, leaves)):
         raise not_a_variable(graph, name).at(expr.span)
+
+
+def _are_variables(cx: Context, values: Iterable[Value]) -> bool:
+    return all(isinstance(x, Tensor) and x in cx.build.variable_of for x in values)
 
 
 def evaluate_after(cx: Context, call: Call) -> Value:
     if len(call.arguments) != 2:
-        raise bad_after(
-            f"`after` takes a node and a variable, not {counted(len(call.arguments), 'argument')}"
-        )
+        found = counted(len(call.arguments), "argument")
+        raise bad_after(f"`after` takes a node and a variable, not {found}")
     node, target = call.arguments
     path = path_of(node)
     owner = cx.owner_of(path[0]) if path else None
@@ -95,19 +91,16 @@ def evaluate_after(cx: Context, call: Call) -> Value:
     if owner is None or definition is None or definition.kind is not Kind.NODE:
         raise bad_after("the first argument of `after` must name a node").at(node.span)
     _, value = cx.evaluate_all(call.arguments)
-    versions = [leaf for _, leaf in walk(value)]
-    if not all(isinstance(leaf, Tensor) and leaf in cx.build.variable_of for leaf in versions):
-        raise bad_after(
-            "the second argument of `after` must be a variable or a by-reference input"
-        ).at(target.span)
+    if not _are_variables(cx, (leaf for _, leaf in walk(value))):
+        reason = "the second argument of `after` must be a variable or a by-reference input"
+        raise bad_after(reason).at(target.span)
     effect = owner.effects.get(definition, Effect({}, False))
     variables = {tensor: cx.build.variable_of[tensor] for _, tensor in tensors_in(value)}
     if not effect.may_skip and not any(variable in effect.left for variable in variables.values()):
         names = listing(variable.name for variable in variables.values())
         raise bad_after(f"`{definition.name}` does not update {names}")
-    return with_tensors(
-        value, (effect.left.get(variables[tensor], tensor) for _, tensor in tensors_in(value))
-    )
+    left = (effect.left.get(variables[tensor], tensor) for _, tensor in tensors_in(value))
+    return with_tensors(value, left)
 
 
 def note_effect(cx: Context, node: Definition, first_update: int, may_skip: bool) -> None:
@@ -116,9 +109,8 @@ def note_effect(cx: Context, node: Definition, first_update: int, may_skip: bool
     if may_skip:
         graphs = _reached(node.dependencies, lambda definition: definition.kind is Kind.GRAPH)
         versions = _left_by(cx, [earlier for d in (node, *graphs) for earlier in d.resumes])
-        left.update(
-            sorted(versions, key=lambda item: item[1].producer.id if item[1].producer else 0)
-        )
+        versions.sort(key=lambda item: item[1].producer.id if item[1].producer else 0)
+        left.update(versions)
     cx.effects[node] = Effect(left | dict(cx.frame.update_log[first_update:]), may_skip)
 
 
@@ -154,9 +146,8 @@ def apply_updates(cx: Context, entries: Sequence[Entry], noun: str) -> None:
         new = conform(cx, value, target, entry.value.span, partial(changes_type, noun), entry.name)
         for (_, variable), (_, tensor) in zip(tensors_in(target), tensors_in(new), strict=True):
             if variable not in cx.build.variable_of:
-                raise unknown_member(
-                    variable.name, noun, "the graph", [v.name for v in cx.build.ir.variables]
-                )
+                known = [v.name for v in cx.build.ir.variables]
+                raise unknown_member(variable.name, noun, "the graph", known)
             last = cx.frame.updates.get(variable)
             if last and not _reads(tensor, last.after) and not _resumes(cx, entry.value, last):
                 fault = unchained_updates(variable.name, last.node, "updates", last.span)

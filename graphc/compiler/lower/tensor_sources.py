@@ -51,40 +51,40 @@ def evaluate_source(
     They are converted to the types that `like` gives; a scalar may `fill` its type's shape."""
     with pointing_at(source.span):
         declared = source.type and evaluate_type(cx, source.type)
-        value = (
-            _from_file(cx, source)
-            if isinstance(source, FileData)
-            else _from_value(cx, source, (lambda field: declared) if declared else like)
-        )
+        if isinstance(source, FileData):
+            value = _from_file(cx, source)
+        else:
+            value = _from_value(cx, source, (lambda field: declared) if declared else like)
         if declared:
-            if not isinstance(value, Tensor):
-                raise type_mismatch("the value", declared, describe(value))
-            found, from_file = value.info, isinstance(source, FileData)
-            if (
-                from_file
-                and found.dtype is not declared.dtype
-                and not (found.dtype.is_float and declared.dtype.is_float)
-            ):
-                fix = "a file's `type` converts only between float dtypes; use `cast`"
-                raise type_mismatch("the value", declared, found).helping(fix)
-            value = _converted(cx, value, declared, source.span, fill=not from_file)
-            if value.info != declared:
-                raise type_mismatch("the value", declared, found)
-            cx.build.untyped.settle(value)
+            value = _as_declared(cx, value, declared, source)
         converted = (
-            _converted(cx, tensor, info, source.span, fill=fill)
-            if (info := like(field))
-            else tensor
-            for field, tensor in tensors_in(value)
+            _converted(cx, x, info, source.span, fill=fill) if (info := like(field)) else x
+            for field, x in tensors_in(value)
         )
         return with_tensors(value, converted)
+
+
+def _as_declared(cx: Context, value: Value, declared: TensorInfo, source: SourceData) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise type_mismatch("the value", declared, describe(value))
+    found, from_file = value.info, isinstance(source, FileData)
+    converts = found.dtype is declared.dtype or (found.dtype.is_float and declared.dtype.is_float)
+    if from_file and not converts:
+        fix = "a file's `type` converts only between float dtypes; use `cast`"
+        raise type_mismatch("the value", declared, found).helping(fix)
+    result = _converted(cx, value, declared, source.span, fill=not from_file)
+    if result.info != declared:
+        raise type_mismatch("the value", declared, found)
+    cx.build.untyped.settle(result)
+    return result
 
 
 def _from_value(cx: Context, source: ValueData, like: Like) -> Value:
     if isinstance(source.value, Data):
         return cx.frame.constant(source.value)
     build, span = cx.build, source.value.span
-    draft = cx.moved(Frame(build, Graph(build.ir, "source"), IN_SOURCE))
+    graph = Graph(build.ir, "source")
+    draft = cx.moved(Frame(build, graph, IN_SOURCE))
     value = draft.evaluate(source.value)
     with pointing_at(span):
         if not holds_records(value) and (literal := _literal(cx, value, like(""))):
@@ -98,20 +98,16 @@ def _from_value(cx: Context, source: ValueData, like: Like) -> Value:
             constant = cx.frame.constant(tensor.require_data() if is_stored else data)
             if build.statics.is_static(tensor):
                 build.statics.links[constant] = tensor
-                charge_initial_value(
-                    build.statics.initial_budget,
-                    0 if is_stored else tensor.info.nbytes,
-                    draft.frame.graph.ops if not constants else (),
-                )
+                size = 0 if is_stored else tensor.info.nbytes
+                ops = () if constants else graph.ops
+                charge_initial_value(build.statics.initial_budget, size, ops)
             else:
                 build.statics.opaque.add(constant)
             if build.untyped.is_closed(tensor):
                 build.untyped.add_result(cx, constant, tensor)
-            build.drafts[constant] = draft.frame.graph
+            build.drafts[constant] = graph
             constants.append(constant)
-        draft.frame.graph.outputs += [
-            tensor for tensor in tensors if tensor.graph is draft.frame.graph
-        ]
+        graph.outputs += [tensor for tensor in tensors if tensor.graph is graph]
         return with_tensors(value, iter(constants))
 
 
@@ -121,9 +117,8 @@ def _as_tensors(cx: Context, value: Value, like: Like, span: Span, field: str = 
         if literal := _literal(cx, value, info):
             return literal
         untyped, tensor = cx.build.untyped, to_tensor(cx, value, span, info.dtype if info else None)
-        return (
-            untyped.twin(cx, tensor) if info and untyped.needs_twin(tensor, info.dtype) else tensor
-        )
+        needs_twin = info and untyped.needs_twin(tensor, info.dtype)
+        return untyped.twin(cx, tensor) if needs_twin else tensor
     fields = {
         name: _as_tensors(cx, part, like, span, f"{field}.{name}" if field else name)
         for name, part in children(value) or ()

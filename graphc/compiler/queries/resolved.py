@@ -125,29 +125,27 @@ class ResolvedSpec:
         report = self._lower(params)[1]
         if report.has_errors:
             return report.diagnostics
-        return (
-            self.errors_of_tests(params, lambda own: self._lower(own)[1].diagnostics)
-            or report.diagnostics
-        )
+        errors = self.errors_of_tests(params, lambda own: self._lower(own)[1].diagnostics)
+        return errors or report.diagnostics
 
     def errors_of_tests(
-        self,
-        params: Params,
-        check: Callable[[Params], list[Diagnostic]],
+        self, params: Params, check: Callable[[Params], list[Diagnostic]]
     ) -> list[Diagnostic]:
         """What `check` finds for the first test that fails it, among those with other params."""
-        defaults = {param.name: param.content for param in self._file.main.params}
-        built = {repr(defaults | checked_params(self._file.main, params))}
+        built = {repr(self._with_defaults(checked_params(self._file.main, params)))}
         for test in self.tests:
             own = {**params, **test.params}
             # What is wrong with a test's data is for `graphc test` to say.
             with suppress(SpecError, InputError):
                 own = dict(test.params_with(params))
-            if (key := repr(defaults | own)) not in built:
+            if (key := repr(self._with_defaults(own))) not in built:
                 built.add(key)
                 if errors := [found for found in check(own) if found.severity == "error"]:
                     return [_for_test(found, test, own) for found in errors]
         return []
+
+    def _with_defaults(self, params: Params) -> dict[str, object]:
+        return {param.name: param.content for param in self._file.main.params} | dict(params)
 
     def build(self, params: Params, record: Outliner | None = None) -> tuple[Ir, list[Diagnostic]]:
         """The IR and the warnings. Raises `SpecError`."""
@@ -182,9 +180,8 @@ class ResolvedSpec:
         main, key = self._file.main, repr(params)
         if key not in self._replicas:
             with raising(SpecError):
-                self._replicas[key] = count_replicas(
-                    self._file, checked_params(main, params), self._files
-                )
+                checked = checked_params(main, params)
+                self._replicas[key] = count_replicas(self._file, checked, self._files)
         if self._replicas[key] == 1:
             return set()
         return {d.name for d in main.inputs if d.content.stream == StreamMode.REPLICATE}
@@ -193,24 +190,19 @@ class ResolvedSpec:
         """The rank of each input, where it shows before the spec is typed."""
         main = self._file.main
         with raising(SpecError):
-            values = {param.name: param.content for param in main.params} | checked_params(
-                main, params
-            )
+            values = self._with_defaults(checked_params(main, params))
 
         def rank(dim: Expr) -> int:
-            value = (
-                dim.value if isinstance(dim, Constant) else values.get(".".join(path_of(dim) or ()))
-            )
+            name = ".".join(path_of(dim) or ())
+            value = dim.value if isinstance(dim, Constant) else values.get(name)
             return len(value) if isinstance(value, list) else 1
 
         external, rowed = self._file.external("input"), self._inputs_with_replica_axis(params)
-        types = {d.name: d.content.type for d in main.inputs}
-        return {
-            external.get(name, name): sum(map(rank, declared.dims), int(name in rowed))
-            if declared
-            else None
-            for name, declared in types.items()
-        }
+        ranks: dict[str, int | None] = {}
+        for d in main.inputs:
+            count = d.content.type and sum(map(rank, d.content.type.dims), int(d.name in rowed))
+            ranks[external.get(d.name, d.name)] = count
+        return ranks
 
 
 def _for_test(found: Diagnostic, test: SpecTest, params: Params) -> Diagnostic:

@@ -36,11 +36,8 @@ class Record:
     def as_list(self) -> list[Value] | None:
         """The items, if the fields are 0 to n."""
         names = [str(number) for number in range(len(self.fields))]
-        return (
-            [self.fields[name] for name in names]
-            if names and self.fields.keys() == set(names)
-            else None
-        )
+        is_list = names and self.fields.keys() == set(names)
+        return [self.fields[name] for name in names] if is_list else None
 
     def select(self, name: str) -> Value:
         if name not in self.fields:
@@ -126,11 +123,9 @@ def holds_records(value: Value) -> bool:
 def children(value: Value) -> list[tuple[str, Value]] | None:
     if isinstance(value, Record):
         return [(name, value.fields[name]) for name in value.names()]
-    return (
-        [(str(index), item) for index, item in enumerate(value)]
-        if isinstance(value, list)
-        else None
-    )
+    if isinstance(value, list):
+        return [(str(index), item) for index, item in enumerate(value)]
+    return None
 
 
 def walk(value: Value, name: str = "") -> Iterator[tuple[str, Value]]:
@@ -151,9 +146,8 @@ def tensors_in(value: Value, name: str = "") -> list[tuple[str, Tensor]]:
 def map_fields(value: Value, change: Callable[[Value], Value]) -> Value:
     """Applies a function to whatever is not a record, in the order of `walk`."""
     if isinstance(value, Record):
-        return Record(
-            {name: map_fields(value.fields[name], change) for name in value.names()}, value.ordered
-        )
+        fields = {name: map_fields(value.fields[name], change) for name in value.names()}
+        return Record(fields, value.ordered)
     return change(value)
 
 
@@ -161,13 +155,11 @@ def with_tensors(value: Value, tensors: Iterator[Tensor]) -> Value:
     """The same structure, with its tensors replaced in the order of `walk`."""
     if isinstance(value, Tensor):
         return next(tensors)
-
-    def replace_leaf(leaf: Value) -> Value:
-        if isinstance(leaf, list):
-            return [with_tensors(item, tensors) for item in leaf]
-        return with_tensors(leaf, tensors) if isinstance(leaf, Tensor) else leaf
-
-    return map_fields(value, replace_leaf)
+    if isinstance(value, list):
+        return [with_tensors(item, tensors) for item in value]
+    if isinstance(value, Record):
+        return map_fields(value, lambda field: with_tensors(field, tensors))
+    return value
 
 
 def signature(value: Value) -> Hashable:

@@ -132,17 +132,14 @@ def weak_result(definition: OpDef, operands: Sequence[Value], attrs: Attrs, span
 
 
 def _check_kinds(definition: OpDef, numbers: Sequence[Number | None]) -> None:
-    for operand, number in zip(definition.operands, numbers, strict=True):
-        is_wrong = (
-            not isinstance(number, bool)
-            if operand.accepts is BOOLS
-            else (isinstance(number, float) and DType.F64 not in operand.accepts.members)
-        )
+    for (name, accepts, *_), number in zip(definition.operands, numbers, strict=True):
+        if accepts is BOOLS:
+            is_wrong, fix = not isinstance(number, bool), "compare it, as in `x != 0`"
+        else:
+            is_wrong = isinstance(number, float) and DType.F64 not in accepts.members
+            fix = "use an integer"
         if is_wrong:
-            fix = "compare it, as in `x != 0`" if operand.accepts is BOOLS else "use an integer"
-            raise wrong_dtype(
-                definition.name, operand.name, operand.accepts.description, number, fix
-            )
+            raise wrong_dtype(definition.name, name, accepts.description, number, fix)
 
 
 def _compute(definition: OpDef, numbers: Sequence[Any], attrs: Attrs) -> Number:

@@ -31,7 +31,6 @@ from graphc_schema.ops.creation import ONES, ZEROS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.spec.expressions.syntax import Call
 from graphc_schema.spec.vocabulary import FUNCTIONS
-from graphc_schema.types import TensorInfo
 
 
 def call_function(cx: Context, name: str, call: Call) -> Value:
@@ -48,28 +47,21 @@ def call_function(cx: Context, name: str, call: Call) -> Value:
             raise input_given_twice(name, keyword.name).at(keyword.span)
     if names[0] not in given:
         raise too_few_inputs(name, names[:1])
-    return _OF_VALUES[name](
-        cx, call.span, *cx.evaluate_all(given[key] for key in names if key in given)
-    )
+    values = cx.evaluate_all(given[key] for key in names if key in given)
+    return _OF_VALUES[name](cx, call.span, *values)
 
 
 def _record(cx: Context, call: Call) -> Value:
     if call.arguments:
-        raise wrong_value(
-            "fields by name", "an argument by position", "write `record(w=a, b=c)`"
-        ).at(call.arguments[0].span)
+        fault = wrong_value("fields by name", "an argument by position", "write `record(w=a, b=c)`")
+        raise fault.at(call.arguments[0].span)
     fields: dict[str, Value] = {}
-    for keyword, value in zip(
-        call.keywords, cx.evaluate_all(k.value for k in call.keywords), strict=True
-    ):
+    values = cx.evaluate_all(keyword.value for keyword in call.keywords)
+    for keyword, value in zip(call.keywords, values, strict=True):
         if keyword.name in fields:
             raise input_given_twice("record", keyword.name).at(keyword.span)
         fields[keyword.name] = value
     return cx.build.growth.measured(Record(fields))
-
-
-def _info(cx: Context, span: Span, value: Value) -> TensorInfo:
-    return to_tensor(cx, value, span).info
 
 
 def _len(cx: Context, span: Span, value: Value) -> Value:
@@ -100,8 +92,8 @@ def _leaves(cx: Context, span: Span, value: Value) -> list[Value]:
 
 
 _OF_VALUES: dict[str, Callable[..., Value]] = {
-    "shape": lambda cx, span, value: [*_info(cx, span, value).shape],
-    "dtype": lambda cx, span, value: _info(cx, span, value).dtype,
+    "shape": lambda cx, span, value: [*to_tensor(cx, value, span).info.shape],
+    "dtype": lambda cx, span, value: to_tensor(cx, value, span).info.dtype,
     "len": _len,
     "zeros_like": partial(_like, ZEROS),
     "ones_like": partial(_like, ONES),

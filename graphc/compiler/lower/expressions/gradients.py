@@ -38,11 +38,8 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
     if wrt is ...:
         raise too_few_inputs("grad", ["wrt"])
     if not isinstance(loss, Tensor) or not loss.info.dtype.is_float or loss.info.shape:
-        fix = (
-            "reduce it with `sum(...)` or `mean(...)`"
-            if isinstance(loss, Tensor) and loss.info.shape
-            else None
-        )
+        has_axes = isinstance(loss, Tensor) and loss.info.shape
+        fix = "reduce it with `sum(...)` or `mean(...)`" if has_axes else None
         raise not_differentiable("the loss must be a float scalar", describe(loss), fix)
     # The loss may have been computed, wholly or in part, in the graphs around the current one.
     tape = Tape(cx.frame.graph, cx.frame.use, cx.build.statics.captured)
@@ -78,9 +75,6 @@ def _float_leaf(name: str, leaf: Value) -> Tensor:
     leaf = available(leaf)
     if isinstance(leaf, Tensor) and leaf.info.dtype.is_float:
         return leaf
-    fix = (
-        None
-        if isinstance(leaf, Tensor)
-        else "a param or a literal is no tensor; make it a constant or an input"
-    )
+    advice = "a param or a literal is no tensor; make it a constant or an input"
+    fix = None if isinstance(leaf, Tensor) else advice
     raise not_differentiable(f"`{name}` must be a float tensor", describe(leaf), fix)

@@ -37,8 +37,7 @@ def evaluate_subscript(cx: Context, expr: Subscript) -> Value:
         and (picked := _from_list(cx, base, items[0], expr.span))
     ):
         return picked[0]
-    selection = _Selection(cx, to_tensor(cx, base, expr.span), items, expr.span)
-    return selection.read()
+    return _Selection(cx, to_tensor(cx, base, expr.span), items, expr.span).read()
 
 
 def evaluate_at_update(cx: Context, expr: AtUpdate) -> Value:
@@ -64,11 +63,9 @@ def _slice(cx: Context, expr: Slice) -> slice:
         if isinstance(value, Tensor) and not cx.build.statics.is_static(value):
             fix = "for a window at a run-time position, use `dynamic_slice` or `dynamic_update`"
             raise not_static("a slice's bound").helping(fix).at(part.span)
-        return (
-            None
-            if value is None
-            else static_integer(cx, Constant(part.span, value), "a slice's bound")
-        )
+        if value is None:
+            return None
+        return static_integer(cx, Constant(part.span, value), "a slice's bound")
 
     start, stop, step = map(bound, expr.bounds)
     if step == 0:
@@ -123,14 +120,12 @@ def _from_list(cx: Context, items: list[Value], index: Index, span: Span) -> lis
     if -len(items) <= position < len(items):
         return [available(items[position])]
     fault = index_out_of_range(position, len(items)).at(span)
-    if not all(isinstance(item, int | float) for item in items):
-        if (
-            all(isinstance(item, Tensor | list) for item in items)
-            and len(set(map(signature, items))) == 1
-        ):
-            return []
-        raise fault
-    return [Unavailable(fault, 1.0 if dtype_of(items).is_float else 1)]
+    if all(isinstance(item, int | float) for item in items):
+        return [Unavailable(fault, 1.0 if dtype_of(items).is_float else 1)]
+    are_rows = all(isinstance(item, Tensor | list) for item in items)
+    if are_rows and len(set(map(signature, items))) == 1:
+        return []
+    raise fault
 
 
 class _Selection:
@@ -152,19 +147,17 @@ class _Selection:
     def _index(self, value: Value) -> Tensor:
         index = to_tensor(self._cx, value, self._span)
         if index.info.dtype is DType.BOOL:
-            raise bad_index(
-                "a mask would give a shape that depends on data", "use `where(mask, a, b)`"
-            )
+            fix = "use `where(mask, a, b)`"
+            raise bad_index("a mask would give a shape that depends on data", fix)
         if not index.info.dtype.is_integer:
             raise bad_index(f"an index must be an integer, not {describe(value)}")
         return index
 
+    def _emit(self, definition: OpDef, *operands: Tensor, **attrs: object) -> Tensor:
+        return self._cx.emit(definition, operands, self._span, **attrs).output
+
     def _reshaped(self, x: Tensor, shape: Shape) -> Tensor:
-        return (
-            x
-            if x.info.shape == shape
-            else self._cx.emit(RESHAPE, [x], self._span, shape=shape).output
-        )
+        return x if x.info.shape == shape else self._emit(RESHAPE, x, shape=shape)
 
     def _separator_axis(self, selected: Shape) -> int:
         """The indices' axes come first, so the separator stands after them and the slices before
@@ -177,30 +170,23 @@ class _Selection:
         if self._pattern == tuple((0, size, 1) for size in self._shape):
             return x
         definition = GATHER if self._indices else SLICE
-        result = self._cx.emit(
-            definition, [x, *self._indices], self._span, pattern=self._pattern
-        ).output
+        result = self._emit(definition, x, *self._indices, pattern=self._pattern)
         if self._separator is None:
             return result
-        return self._cx.emit(
-            SQUEEZE, [result], self._span, axis=self._separator_axis(result.info.shape)
-        ).output
+        return self._emit(SQUEEZE, result, axis=self._separator_axis(result.info.shape))
 
     def write(self, definition: OpDef, value: Tensor) -> Tensor:
         x = self._reshaped(self._x, self._shape)
-        selected = selection(
-            x.info, *(index.info for index in self._indices), pattern=self._pattern
-        ).shape
-        shape = value.info.shape
-        if self._separator is not None and (
-            after := len(selected) - self._separator_axis(selected) - 1
-        ) < len(shape):
-            shape = (*shape[: len(shape) - after], 1, *shape[len(shape) - after :])
+        infos = [index.info for index in self._indices]
+        selected, shape = selection(x.info, *infos, pattern=self._pattern).shape, value.info.shape
+        if self._separator is not None:
+            at = self._separator_axis(selected) + 1 - (len(selected) - len(shape))
+            shape = (*shape[:at], 1, *shape[at:]) if at > 0 else shape
         # As in numpy, the value may have extra leading axes of size 1.
         while len(shape) > len(selected) and shape[0] == 1:
             shape = shape[1:]
         operands = [x, self._reshaped(value, shape), *self._indices]
-        result = self._cx.emit(definition, operands, self._span, pattern=self._pattern).output
+        result = self._emit(definition, *operands, pattern=self._pattern)
         return self._reshaped(result, self._x.info.shape)
 
 
@@ -212,10 +198,8 @@ def _spelled_out(info: TensorInfo, items: Sequence[Index]) -> tuple[list[Index],
     if len(ellipses) > 1:
         raise bad_index("there can be only one `...`")
     if count > info.rank:
-        raise bad_index(
-            f"{info} has {counted(info.rank, 'axis', 'axes')}, and there are "
-            f"{counted(count, 'index', 'indices')}"
-        )
+        axes, indices = counted(info.rank, "axis", "axes"), counted(count, "index", "indices")
+        raise bad_index(f"{info} has {axes}, and there are {indices}")
     at = ellipses[0] if ellipses else len(items)
     before, after = items[:at], items[at + 1 :]
     if count == info.rank and all(

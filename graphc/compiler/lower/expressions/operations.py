@@ -120,25 +120,20 @@ def _bind(definition: OpDef, call: Call) -> dict[str, Sequence[Expr]]:
         given[item.name] = [argument]
     else:
         if len(call.arguments) > len(open_):
-            fault = too_many_inputs(
-                definition.name, len(call.arguments), [item.name for item in open_]
-            )
-            raise fault.helping(f"the signature is `{definition.signature}`").at(
-                call.arguments[len(open_)].span
-            )
+            fault = too_many_inputs(definition.name, len(call.arguments), [p.name for p in open_])
+            raise _with_signature(fault, definition).at(call.arguments[len(open_)].span)
     for keyword in call.keywords:
         if (name := by_name[keyword.name].name) in given:
             raise input_given_twice(definition.name, name).at(keyword.span)
         given[name] = [keyword.value]
-    if missing := [
-        item.name
-        for item in definition.parameters
-        if item.default is REQUIRED and item.name not in given
-    ]:
-        raise too_few_inputs(definition.name, missing).helping(
-            f"the signature is `{definition.signature}`"
-        )
+    required = (item.name for item in definition.parameters if item.default is REQUIRED)
+    if missing := [name for name in required if name not in given]:
+        raise _with_signature(too_few_inputs(definition.name, missing), definition)
     return given
+
+
+def _with_signature(fault: Fault, definition: OpDef) -> Fault:
+    return fault.helping(f"the signature is `{definition.signature}`")
 
 
 def apply_op(
@@ -155,11 +150,9 @@ def apply_op(
     results: list[Value] = [*cx.emit(definition, tensors, span, **attrs).outputs]
     if definition.results is None:
         return results[0]
-    return (
-        Record(dict(zip(definition.results, results, strict=True)), ordered=True)
-        if definition.results
-        else results
-    )
+    if not definition.results:
+        return results
+    return Record(dict(zip(definition.results, results, strict=True)), ordered=True)
 
 
 def _fieldwise(

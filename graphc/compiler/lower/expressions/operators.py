@@ -73,11 +73,9 @@ def evaluate_select(cx: Context, expr: Select) -> Value:
 
 def evaluate_unary(cx: Context, expr: Unary) -> Value:
     operand = cx.evaluate(expr.operand)
-    return (
-        operand
-        if expr.symbol == "+"
-        else apply_op(cx, UNARY[expr.symbol], [operand], expr.span, {})
-    )
+    if expr.symbol == "+":
+        return operand
+    return apply_op(cx, UNARY[expr.symbol], [operand], expr.span, {})
 
 
 def evaluate_binary(cx: Context, expr: Binary) -> Value:

@@ -52,12 +52,8 @@ class Builder:
         if expansion := self._expansions.get(definition):
             results = expansion(self, *operands, **attrs)
             return [results] if isinstance(results, Term) else results
-        op = self._graph.append_op(
-            definition,
-            [self._use(term.tensor) if term else None for term in operands],
-            attrs,
-            infos,
-        )
+        inputs = [self._use(term.tensor) if term else None for term in operands]
+        op = self._graph.append_op(definition, inputs, attrs, infos)
         self.place(op)
         return [Term(self, tensor) for tensor in op.outputs]
 

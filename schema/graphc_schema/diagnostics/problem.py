@@ -59,9 +59,8 @@ def problem(
         @wraps(describe)
         def make(*args: Facts.args, **kwargs: Facts.kwargs) -> Fault:
             message, label, help_text, notes = describe(*args, **kwargs)
-            return Fault(Diagnostic(code, severity, message, None, label, notes=notes)).helping(
-                help_text
-            )
+            diagnostic = Diagnostic(code, severity, message, label=label, notes=notes)
+            return Fault(diagnostic).helping(help_text)
 
         return make
 

@@ -208,16 +208,11 @@ def _check_window(op: str, x: TensorInfo, start: TensorInfo, size: int, axis: in
 
 
 def _window_within(operand: int, window: int, size: int) -> list[Requirement]:
-    return [
-        Requirement(
-            operand,
-            lambda start: (
-                ((start >= 0) & (start <= size - window))
-                | ((start < 0) & (start >= -size) & (start <= -window))
-            ),
-            lambda start: window_out_of_range(start, window, size),
-        )
-    ]
+    def holds(start: Any) -> Any:
+        from_front = (start >= 0) & (start <= size - window)
+        return from_front | ((start < 0) & (start >= -size) & (start <= -window))
+
+    return [Requirement(operand, holds, lambda start: window_out_of_range(start, window, size))]
 
 
 def _dynamic_slice(x: TensorInfo, start: TensorInfo, size: int, axis: int) -> TensorInfo:

@@ -160,9 +160,8 @@ LAYER_NORM = OpDef(
 def _batch_norm(x: TensorInfo, *statistics: TensorInfo | None, eps: float) -> TensorInfo:
     for info in statistics:
         if info is not None and (x.rank < 2 or info.shape != x.shape[1:2]):
-            raise bad_shapes(
-                "batch_norm", [x, info], "it needs one value for each channel, on axis 1"
-            )
+            reason = "it needs one value for each channel, on axis 1"
+            raise bad_shapes("batch_norm", [x, info], reason)
     return x
 
 
@@ -200,9 +199,8 @@ def _positions(
     for padded, width, step, gap in zip(sizes_within_limit, kernel, stride, dilation, strict=True):
         reach = (width - 1) * gap + 1
         if not width or reach > padded:
-            raise bad_shapes(
-                op, [x], f"a window of {max(reach, 0)} does not fit a padded size of {padded}"
-            )
+            reason = f"a window of {max(reach, 0)} does not fit a padded size of {padded}"
+            raise bad_shapes(op, [x], reason)
         counts.append((padded - reach) // step + 1)
     return tuple(counts)
 

@@ -199,9 +199,8 @@ def _split(x: TensorInfo, parts: int | Shape, axis: int) -> tuple[TensorInfo, ..
             raise bad_shapes("split", [x], f"{length} does not divide into {parts} equal parts")
         return (resized(x, axis, length // parts),) * parts
     if sum(parts) != length:
-        raise bad_shapes(
-            "split", [x], f"the sizes {list(parts)} add up to {sum(parts)}, not {length}"
-        )
+        reason = f"the sizes {list(parts)} add up to {sum(parts)}, not {length}"
+        raise bad_shapes("split", [x], reason)
     return tuple(resized(x, axis, size) for size in parts)
 
 

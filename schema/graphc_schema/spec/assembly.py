@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+from collections.abc import Iterable
 from typing import Any, Final
 
 from graphc_schema.diagnostics.problem import Fault
@@ -91,9 +92,8 @@ class Assembler:
         origin.key, self.wants_key = top.key_span, True
         if top.key is MERGE:
             if top.merged:
-                self.faults.append(
-                    duplicate_key("<<", top.merged[0][1].key, origin.key).at(origin.key)
-                )
+                _, first = top.merged[0]
+                self.faults.append(duplicate_key("<<", first.key, origin.key).at(origin.key))
             top.merged.append((value, origin))
         elif top.key in top.data:
             first = top.origin[top.key]
@@ -105,11 +105,9 @@ class Assembler:
 
     def _merge(self, into: _Open, data: Any, origin: Origin) -> None:
         """The mapping's own keys win, and then the earlier of the merged mappings."""
-        parts = (
-            [(item, origin[i]) for i, item in enumerate(data)]
-            if isinstance(data, list)
-            else [(data, origin)]
-        )
+        parts = [(data, origin)]
+        if isinstance(data, list):
+            parts = [(item, origin[i]) for i, item in enumerate(data)]
         for mapping, place in parts:
             if not isinstance(mapping, dict):
                 raise wrong_form("a mapping to merge", describe_data(mapping)).at(origin.key)
@@ -133,6 +131,11 @@ def describe_data(value: object) -> str:
         case list() | tuple():
             return "a list"
     return f"a value of the type {type(value).__name__}"
+
+
+def values_in(containers: Iterable[Any]) -> list[Any]:
+    """What some mappings and lists hold."""
+    return [item for x in containers for item in (x.values() if isinstance(x, dict) else x)]
 
 
 def copy_data(value: Any) -> Any:

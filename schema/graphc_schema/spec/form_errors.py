@@ -45,10 +45,8 @@ def form_fault(error: ErrorDetails, origin: Origin) -> Fault:
     elif kind == "list_type" and isinstance(value, str):
         fix = f"write it as a list: `- {shorten(value)}`"
     elif isinstance(value, str) and (entry := re.match(r"([\w.]+) *(?:=(?!=)|:)\s*(\S+)", value)):
-        fix = (
-            f"an entry has a colon and a space after its name: `{entry[1]}: "
-            f"{shorten(entry[2], 20)} ...`"
-        )
+        example = f"{entry[1]}: {shorten(entry[2], 20)} ..."
+        fix = f"an entry has a colon and a space after its name: `{example}`"
     return wrong_form(expected, describe_data(value), fix).at(span)
 
 

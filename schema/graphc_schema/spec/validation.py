@@ -12,7 +12,7 @@ from graphc_schema.diagnostics.specs.limits import (
     nested_too_deeply,
 )
 from graphc_schema.diagnostics.specs.reading import unknown_format, wrong_form
-from graphc_schema.spec.assembly import MISREAD, copy_data, describe_data
+from graphc_schema.spec.assembly import MISREAD, copy_data, describe_data, values_in
 from graphc_schema.spec.forms import FROM_FILE
 from graphc_schema.spec.models import FORMAT_VERSION, Spec
 from graphc_schema.spec.origin import Document, Origin
@@ -31,15 +31,13 @@ def validate(document: Document, *, from_file: bool = True) -> Validated:
     data, origin, faults = document.data, document.origin, list(document.faults)
     if isinstance(data, dict) and data.get("graphc") is MISREAD:
         return Validated(None, origin, faults)
-    if fault := (None if from_file else _python_fault(data, origin)) or _version_fault(
-        data, origin
-    ):
+    fault = None if from_file else _python_fault(data, origin)
+    if fault := fault or _version_fault(data, origin):
         return Validated(None, origin, [*faults, fault])
     while True:
         try:
-            return Validated(
-                Spec.model_validate(data, context=FROM_FILE if from_file else None), origin, faults
-            )
+            spec = Spec.model_validate(data, context=FROM_FILE if from_file else None)
+            return Validated(spec, origin, faults)
         except ValidationError as failure:
             errors = failure.errors(include_url=False)
         origin = origin.unshared()
@@ -60,9 +58,8 @@ def _version_fault(data: Any, origin: Origin) -> Fault | None:
     version = data.get("graphc", FORMAT_VERSION)
     if type(version) is int and version == FORMAT_VERSION:
         return None
-    return unknown_format(describe_data(version).removeprefix("the number ")).at(
-        origin["graphc"].span
-    )
+    found = describe_data(version).removeprefix("the number ")
+    return unknown_format(found).at(origin["graphc"].span)
 
 
 def _python_fault(data: Any, origin: Origin) -> Fault | None:
@@ -75,9 +72,5 @@ def _python_fault(data: Any, origin: Origin) -> Fault | None:
             if isinstance(value, set | frozenset):
                 return wrong_form("a list", "a set, which has no order").at(origin.span)
         containers = {id(value): value for value in level if isinstance(value, dict | list | tuple)}
-        level = [
-            item
-            for value in containers.values()
-            for item in (value.values() if isinstance(value, dict) else value)
-        ]
+        level = values_in(containers.values())
     return nested_too_deeply("lists and mappings").at(origin.span) if level else None

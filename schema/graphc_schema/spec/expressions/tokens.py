@@ -69,9 +69,8 @@ def _scan(text: str, locate: Locator) -> Sequence[Token]:
             word = normal_name(word)
         if kind == "comment":
             # Folding joins lines, after which a comment would swallow the rest of the expression.
-            raise not_in_language("comments", "put the comment outside the value").at(
-                locate(start, end)
-            )
+            fault = not_in_language("comments", "put the comment outside the value")
+            raise fault.at(locate(start, end))
         tokens.append((word if kind == "symbol" or word in _KEYWORDS else kind, word, start, end))
     last = tokens[-1] if tokens else ("", "", 0, 0)
     return [*tokens, ("end", "", last[2], last[3])]

@@ -37,14 +37,11 @@ def read_json(source: Source, *, allow_non_finite: bool = False) -> Document:
         elif assembler.wants_key:
             assembler.key(json.loads(token), span)
         else:
+            # For a param, "inf" in quotes would be a string.
+            is_param = token[-1] in "Ny" and "params" in assembler.keys[-2:]
+            origin = Origin(span, '"' if token[0] == '"' else "")
             try:
-                # For a param, "inf" in quotes would be a string.
-                may_be_non_finite = allow_non_finite or (
-                    token[-1] in "Ny" and "params" in assembler.keys[-2:]
-                )
-                assembler.add(
-                    _scalar(token, may_be_non_finite), Origin(span, '"' if token[0] == '"' else "")
-                )
+                assembler.add(_scalar(token, allow_non_finite or is_param), origin)
             except Fault as fault:
                 raise fault.at(span) from None
     assert assembler.root is not None
@@ -59,9 +56,8 @@ def _scalar(token: str, allow_non_finite: bool) -> object:
     if not token[-1].isdigit():
         if allow_non_finite:
             return float(token)
-        raise malformed_document(
-            "JSON", f"it has no `{token}`", 'write `"inf"` or `"nan"`, in quotes'
-        )
+        fix = 'write `"inf"` or `"nan"`, in quotes'
+        raise malformed_document("JSON", f"it has no `{token}`", fix)
     return read_integer_text(token) if token.lstrip("-").isdigit() else read_float_text(token)
 
 
@@ -71,23 +67,21 @@ def _translated(error: json.JSONDecodeError, source: Source) -> Fault:
     if char and is_stray(char) and not error.msg.startswith("Invalid control"):
         return stray_character(char).at(span)
     if error.msg.startswith("Extra data"):
-        return (
-            second_document().at(span) if char == "{" else _malformed("text follows its end", span)
-        )
+        if char == "{":
+            return second_document().at(span)
+        return _malformed("text follows its end", span)
     if char in ("/", "#"):
         return _malformed("it has no comments", span, "use a `doc` or an `x-` key, or write YAML")
     if char == "'":
         return _malformed("its strings take double quotes", span)
     if (char in ("]", "}") and text[:at].rstrip().endswith(",")) or "trailing comma" in error.msg:
         comma = text.rindex(",", 0, at + 1)
-        return _malformed(
-            "a comma follows the last item", Span(source, comma, comma + 1), "remove it"
-        )
+        span = Span(source, comma, comma + 1)
+        return _malformed("a comma follows the last item", span, "remove it")
     if not char:
         return _malformed("it ends too early", Span(source, len(text.rstrip()), len(text.rstrip())))
-    return _malformed(
-        next((ours for theirs, ours in _REASONS if theirs in error.msg), "a value is missing"), span
-    )
+    reason = next((ours for theirs, ours in _REASONS if theirs in error.msg), "a value is missing")
+    return _malformed(reason, span)
 
 
 _REASONS = (

@@ -57,9 +57,9 @@ def explain_yaml_error(
     """`text` is what YAML was given: the source's, with some values blanked out."""
     complaint = f"{error.problem} {error.context}"
     at = error.problem_mark.index if error.problem_mark else 0
-    if (
-        error.context_mark and re.search("expected ':'|end of stream|document indicator", complaint)
-    ) or (error.context_mark and "flow" in complaint and at >= len(text.rstrip())):
+    is_unclosed = "flow" in complaint and at >= len(text.rstrip())
+    is_cut_short = re.search("expected ':'|end of stream|document indicator", complaint)
+    if error.context_mark and (is_unclosed or is_cut_short):
         at = error.context_mark.index
     at = min(at, len(text.rstrip()) - 1)
     if "nesting" in complaint:
@@ -99,9 +99,8 @@ def split_expression(scalar: str, span: Span) -> Fault | None:
     value = rest[: _extent(rest)]
     if len(value) <= span.end - span.start or not _is_expression(value):
         return None
-    return needs_quotes(_cause(value), _quoted(value)).at(
-        Span(span.source, span.start, span.start + len(value))
-    )
+    whole = span._replace(end=span.start + len(value))
+    return needs_quotes(_cause(value), _quoted(value)).at(whole)
 
 
 def _values_around(source: Source, start: int, line: str, at: int) -> Iterator[Span]:
@@ -149,6 +148,5 @@ def _cause(value: str) -> str:
 
 def _quoted(value: str) -> str:
     value = " ".join(value.split("\n"))
-    return (
-        json.dumps(value, ensure_ascii=False) if "'" in value or '"' not in value else f"'{value}'"
-    )
+    is_single_quoted = '"' in value and "'" not in value
+    return f"'{value}'" if is_single_quoted else json.dumps(value, ensure_ascii=False)

@@ -35,6 +35,7 @@ from graphc_schema.spec.assembly import (
     is_ignored,
     read_float_text,
     read_integer_text,
+    values_in,
 )
 from graphc_schema.spec.expressions.tokens import is_stray
 from graphc_schema.spec.origin import Document, Origin
@@ -85,20 +86,14 @@ def read_yaml(source: Source) -> Document:
         reader = _Reader(source, text, unquoted)
         try:
             return reader.read()
-        except (Fault, yaml.MarkedYAMLError) as error:
-            fault = (
-                error
-                if isinstance(error, Fault)
-                else explain_yaml_error(error, source, text, _first_error)
-            )
+        except Fault as error:
+            fault = error
+        except yaml.MarkedYAMLError as error:
+            fault = explain_yaml_error(error, source, text, _first_error)
         span = fault.diagnostic.span
         is_last = len(unquoted) >= min(_MOST_REREADS, _MOST_REREAD_BYTES // len(text))
-        if (
-            PROBLEMS[fault.diagnostic.code] != needs_quotes.__name__
-            or span is None
-            or span.start in unquoted
-            or is_last
-        ):
+        is_unquoted = PROBLEMS[fault.diagnostic.code] == needs_quotes.__name__
+        if not is_unquoted or span is None or span.start in unquoted or is_last:
             faults = [*unquoted.values(), *reader.faults, fault.at(Span(source, 0, 0))]
             raise SpecError(fault.diagnostic for fault in faults)
         unquoted[span.start] = fault
@@ -206,9 +201,8 @@ class _Reader:
                 return
 
     def _begin(self, event: Any) -> None:
-        self._assembler.begin(
-            {} if type(event) is yaml.MappingStartEvent else [], self._span(event)
-        )
+        is_mapping = type(event) is yaml.MappingStartEvent
+        self._assembler.begin({} if is_mapping else [], self._span(event))
         self._open_anchors.append(event.anchor)
         if event.anchor:
             self._anchors[event.anchor] = None
@@ -225,15 +219,13 @@ class _Reader:
         span = Span(self._source, event.start_mark.index, event.end_mark.index)
         self._end = span.end
         anchored = self._anchors.get(event.anchor)
+        if anchored is None and event.anchor in self._anchors:
+            reason = f"`*{event.anchor}` stands inside its own anchor"
+            raise malformed_document("YAML", reason).at(span)
         if anchored is None:
-            if event.anchor in self._anchors:
-                raise malformed_document(
-                    "YAML", f"`*{event.anchor}` stands inside its own anchor"
-                ).at(span)
             reason = f"no anchor `&{event.anchor}` comes before this alias"
-            raise malformed_document("YAML", reason, did_you_mean(event.anchor, self._anchors)).at(
-                span
-            )
+            fix = did_you_mean(event.anchor, self._anchors)
+            raise malformed_document("YAML", reason, fix).at(span)
         self._aliased += anchored.size
         if self._aliased > MAX_ALIASED_VALUES:
             raise alias_blow_up().at(span)
@@ -254,9 +246,5 @@ def _measure(data: Any) -> tuple[int, int]:
         count += len(level)
         containers = [value for value in level if isinstance(value, dict | list)]
         depth += bool(containers)
-        level = [
-            item
-            for value in containers
-            for item in (value.values() if isinstance(value, dict) else value)
-        ]
+        level = values_in(containers)
     return count, depth

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import onnx
 
-from graphc.onnx_import.expr.printer import Library, Printer, Section
+from graphc.onnx_import.expr.printer import Library, Printer, Section, filled
 from graphc.onnx_import.expr.sizes import Size, Symbol, example, param, size_expr
 from graphc.onnx_import.expr.syntax import Block, Expr, Name, Weight
 from graphc.onnx_import.expr.terms import Term, constant, untrained
@@ -60,17 +60,13 @@ class Imported(NamedTuple):
         return [name for name in self.weights if name not in inputs]
 
     def _with_sources(self, source: Callable[[str], object], constants: Iterable[str]) -> Section:
-        inputs = [
-            {
-                name: {"type": declared, "default": source(name)}
-                if name in self.weights
-                else declared
-            }
-            for entry in self.sections.get("inputs", ())
-            for name, declared in entry.items()
-        ]
-        filled = {"inputs": inputs, "constants": {name: source(name) for name in constants}}
-        return {key: section for key, section in (self.sections | filled).items() if section}
+        def with_default(name: str, declared: object) -> object:
+            return {"type": declared, "default": source(name)} if name in self.weights else declared
+
+        entries = self.sections.get("inputs", ())
+        inputs = [{name: with_default(name, entry[name]) for name in entry} for entry in entries]
+        sources = {name: source(name) for name in constants}
+        return filled(self.sections | {"inputs": inputs, "constants": sources})
 
 
 class _Attempt:
@@ -83,11 +79,8 @@ class _Attempt:
         self._namer = Namer([*request.input_names.values(), *request.param_names.values()])
         merged = merged_initializers(model)
         self._nodes = [node for node in model.graph.node if merged.keys().isdisjoint(node.output)]
-        self._scope = Scope(
-            self.conversion,
-            opset_of(model.opset_import),
-            stored=initializers_of(model.graph) | merged,
-        )
+        stored = initializers_of(model.graph) | merged
+        self._scope = Scope(self.conversion, opset_of(model.opset_import), stored=stored)
         self._names: dict[Expr, str] = {}
         self._params: dict[str, Symbol] = {}
         self._declared: dict[str, tuple[Term, Term | None]] = {}
@@ -134,9 +127,8 @@ class _Attempt:
             dims = tuple(self._size(dim) for dim in self._request.shapes[name])
         else:
             raise Unsupported("the model does not give its rank")
-        term = Term(
-            Name(hint=name), TensorInfo(dtype, map(example, dims)), dims, origins=frozenset({name})
-        )
+        info = TensorInfo(dtype, map(example, dims))
+        term = Term(Name(hint=name), info, dims, origins=frozenset({name}))
         self._names[term.expr] = self._request.input_names[name]
         scope.values[name], self._declared[name] = term, (term, stored)
 
@@ -165,12 +157,8 @@ class _Attempt:
         }
         externals = [interface.outputs.get(name, name) for name in outputs]
         labels = labels_for(externals, "output")
-        block = Block(
-            0,
-            {label: term.plain for label, term in zip(labels, outputs.values(), strict=True)},
-            self._scope.assertions,
-        )
-        body = printer.graph(block, list(updates.values()))
+        exprs = {label: term.plain for label, term in zip(labels, outputs.values(), strict=True)}
+        body = printer.graph(Block(0, exprs, self._scope.assertions), list(updates.values()))
         inputs, variables = [], {}
         renamed: Section = {
             "inputs": {},
@@ -185,14 +173,12 @@ class _Attempt:
                 variables[own], renamed["variables"][own] = printer.text(stored.plain), name
             else:
                 default = stored and term.expr not in fields and printer.text(stored.plain)
-                inputs.append(
-                    {own: {"type": declared, "default": default} if default else declared}
-                )
+                form = {"type": declared, "default": default} if default else declared
+                inputs.append({own: form})
                 renamed["inputs"][own] = name
         differing = {
-            key: pairs
+            key: {own: external for own, external in names.items() if own != external}
             for key, names in renamed.items()
-            if (pairs := {own: external for own, external in names.items() if own != external})
         }
         doc = self._model.doc_string or self._model.graph.doc_string
         sections = {
@@ -206,10 +192,9 @@ class _Attempt:
             "graphs": library.graphs,
             **body,
             "updates": {name: printer.text(expr) for name, expr in updates.items()},
-            "external_names": differing,
+            "external_names": filled(differing),
         }
-        kept = {key: section for key, section in sections.items() if section}
-        return Imported(kept, library.tensors)
+        return Imported(filled(sections), library.tensors)
 
 
 def _own_interface(model: onnx.ModelProto) -> Interface:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import cast
+from typing import TypeAlias, cast
 
 import onnx
 
@@ -44,6 +44,7 @@ from graphc_schema.diagnostics.specs.limits import MAX_NESTING, MAX_OPS, too_man
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.types import Array
 
+_Callee: TypeAlias = onnx.FunctionProto | onnx.defs.OpSchema
 OLDEST_OPSET = 7
 # What converters and ONNX's own helpers raise for inputs or attributes that the standard rules out.
 _INVALID = (
@@ -99,9 +100,8 @@ class Conversion:
             return error.noting(f"for {part}")
         self.depends_on_sizes |= not isinstance(error, Malformed | onnx.checker.ValidationError)
         if isinstance(error, Fault):
-            return invalid_part(part, error.diagnostic.message).noting(
-                *filter(None, [error.diagnostic.label])
-            )
+            found = error.diagnostic
+            return invalid_part(part, found.message).noting(*filter(None, [found.label]))
         return invalid_part(part, str(error).partition("\n")[0])
 
 
@@ -132,9 +132,8 @@ class Scope:
 
     def initializer(self, name: str) -> Term:
         conversion, array = self.conversion, self.read(self.stored[name])
-        if name in conversion.frozen or not conversion.parameters.include(
-            name, array, self.roles[name]
-        ):
+        is_frozen = name in conversion.frozen
+        if is_frozen or not conversion.parameters.include(name, array, self.roles[name]):
             return constant(array, hint=name)
         conversion.unfrozen.add(name)
         term = parameter(array, name)
@@ -163,9 +162,8 @@ class Scope:
     def convert_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Term]) -> Results:
         first, names = next_serial(), [value.name for value in graph.input]
         if len(names) != len(arguments):
-            raise ValueError(
-                f"its graph takes {counted(len(names), 'input')}, not {len(arguments)}"
-            )
+            takes = counted(len(names), "input")
+            raise ValueError(f"its graph takes {takes}, not {len(arguments)}")
         inner = Scope(
             self.conversion,
             self.opset,
@@ -235,7 +233,7 @@ class Scope:
                 self.values[name] = term = recognised(term)
                 term.expr.hint = term.expr.hint or name
 
-    def _handler(self, node: onnx.NodeProto) -> onnx.FunctionProto | onnx.defs.OpSchema:
+    def _handler(self, node: onnx.NodeProto) -> _Callee:
         if function := self.conversion.functions.get((node.domain, node.op_type, node.overload)):
             return function
         if not is_standard(node.domain):
@@ -243,10 +241,8 @@ class Scope:
         if self.opset is None or not onnx.defs.has(node.op_type, self.opset):
             raise Malformed(f"the model's opset, {self.opset}, has no such op")
         schema = onnx.defs.get_schema(node.op_type, self.opset)
-        if (
-            schema.since_version
-            < onnx.defs.get_schema(node.op_type, max(self.opset, OLDEST_OPSET)).since_version
-        ):
+        supported = onnx.defs.get_schema(node.op_type, max(self.opset, OLDEST_OPSET))
+        if schema.since_version < supported.since_version:
             fix = "update the model with `onnx.version_converter`"
             raise Unsupported(f"it has its meaning from before opset {OLDEST_OPSET}", fix)
         if node.op_type in DECLINED or not (node.op_type in CONVERTERS or has_body(schema)):
@@ -272,11 +268,10 @@ class Scope:
     def _call(
         self,
         node: onnx.NodeProto,
-        callee: onnx.FunctionProto | onnx.defs.OpSchema,
+        callee: _Callee,
         inputs: Sequence[Term | None],
         needed: Collection[str],
     ) -> list[Term | None]:
-        is_standard_op = isinstance(callee, onnx.defs.OpSchema)
         wanted = [number for number, name in enumerate(node.output) if name in needed]
         given = {attribute.name: attribute for attribute in node.attribute}
         key = (
@@ -286,36 +281,39 @@ class Scope:
             Template.signature(inputs),
         )
         if key not in self.conversion.templates:
-            function = (
-                standard_body(callee, node, inputs, self.opset or 0)
-                if isinstance(callee, onnx.defs.OpSchema)
-                else callee
-            )
-            if len(inputs) > len(function.input) or max(wanted) >= len(function.output):
-                raise Malformed("it has more inputs or outputs than its function")
-            template = Template(
-                [
-                    name.lower() if is_standard_op else name
-                    for name in function.input[: len(inputs)]
-                ],
-                inputs,
-            )
-            inner = Scope(
-                self.conversion,
-                opset_of(function.opset_import) or self.opset,
-                dict(itertools.zip_longest(function.input, template.inputs)),
-                notes=(f"in the function of {self._current}", *self.notes),
-                is_standard_body=is_standard_op,
-                function=(node.domain, node.op_type, node.overload),
-            )
-            defaults = {attribute.name: attribute for attribute in function.attribute_proto}
-            outputs = [function.output[number] for number in wanted]
-            terms = inner.convert(with_attributes(function.node, defaults | given), outputs)
-            labels = labels_for(name.lower() if is_standard_op else name for name in outputs)
-            template.close(snake_case(node.op_type), labels, terms, inner.assertions)
-            self.conversion.templates[key] = template
+            self.conversion.templates[key] = self._template(node, callee, inputs, wanted)
         template = self.conversion.templates[key]
         results = dict(zip(wanted, template.call(inputs), strict=True))
         if template.asserts:
             self.assertions.append(kept(results[wanted[0]].expr))
         return [results.get(number) for number in range(len(node.output))]
+
+    def _template(
+        self,
+        node: onnx.NodeProto,
+        callee: _Callee,
+        inputs: Sequence[Term | None],
+        wanted: list[int],
+    ) -> Template:
+        """The callee as a graph that gives the `wanted` outputs."""
+        function, is_standard_op = callee, isinstance(callee, onnx.defs.OpSchema)
+        if not isinstance(function, onnx.FunctionProto):
+            function = standard_body(callee, node, inputs, self.opset or 0)
+        if len(inputs) > len(function.input) or max(wanted) >= len(function.output):
+            raise Malformed("it has more inputs or outputs than its function")
+        spelled = str.lower if is_standard_op else str
+        template = Template([*map(spelled, function.input[: len(inputs)])], inputs)
+        inner = Scope(
+            self.conversion,
+            opset_of(function.opset_import) or self.opset,
+            dict(itertools.zip_longest(function.input, template.inputs)),
+            notes=(f"in the function of {self._current}", *self.notes),
+            is_standard_body=is_standard_op,
+            function=(node.domain, node.op_type, node.overload),
+        )
+        attributes = {item.name: item for item in (*function.attribute_proto, *node.attribute)}
+        outputs = [function.output[number] for number in wanted]
+        terms = inner.convert(with_attributes(function.node, attributes), outputs)
+        labels = labels_for(map(spelled, outputs))
+        template.close(snake_case(node.op_type), labels, terms, inner.assertions)
+        return template

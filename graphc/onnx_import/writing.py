@@ -39,9 +39,8 @@ def weights_path(spec: Path) -> Path:
 def write_spec(imported: Imported, path: Path) -> None:
     weights = weights_path(path)
     if imported.weights and re.search(r"\{[^\W\d][\w.]*\}", weights.name):
-        raise InputError(
-            cannot_write(weights, "a spec reads `{...}` in a file's name as a param").diagnostics
-        )
+        fault = cannot_write(weights, "a spec reads `{...}` in a file's name as a param")
+        raise InputError(fault.diagnostics)
     sections = imported.with_file(weights.name)
     if path.suffix.lower() == ".json":
         text = json.dumps(sections, indent=2) + "\n"

@@ -66,10 +66,8 @@ def check(
             say(line)
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     warnings = len(diagnostics) - errors
-    say(
-        f"checked {counted(len(specs), 'spec')}: {counted(errors, 'error')}, "
-        f"{counted(warnings, 'warning')}"
-    )
+    totals = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
+    say(f"checked {counted(len(specs), 'spec')}: {totals}")
     if errors or (strict and warnings):
         sys.exit(WRONG)
 

@@ -30,10 +30,8 @@ def explain(topic: str | None) -> None:
     elif summary := _summary(topic):
         print_result(summary)
     else:
-        hint = (
-            did_you_mean(topic, [*pages, *SPEC_OPS, *FUNCTIONS])
-            or "`graphc explain` lists the codes"
-        )
+        hint = did_you_mean(topic, [*pages, *SPEC_OPS, *FUNCTIONS])
+        hint = hint or "`graphc explain` lists the codes"
         raise click.UsageError(printable(f"`{topic}` is neither a code nor an op; {hint}"))
 
 

@@ -54,10 +54,8 @@ def import_(
     for path in written:
         # A spec is there to be edited, and a model's own weights often have this very name.
         if path.exists() and not force:
-            fault = cannot_write(path, "it exists").helping(
-                "choose another `--output`, or replace it with `--force`"
-            )
-            raise InputError(fault.diagnostics)
+            fix = "choose another `--output`, or replace it with `--force`"
+            raise InputError(cannot_write(path, "it exists").helping(fix).diagnostics)
     write_spec(imported, output)
     lines = [f"wrote {' and '.join(map(str, written))}"]
     if sizes := imported.sections.get("params"):

@@ -106,17 +106,14 @@ def _loop(
     wanted = [at for at in range(count, len(values)) if node.wants(at)]
     if wanted and (is_guarded or not _is_true(going_on) or times is None):
         origins = (term.origins for term in (start, going_on, times) if term)
-        raise NotStatic(
-            "number of trips, the length of its scan outputs,", frozenset().union(*origins)
-        )
-    is_endless = times is None and not is_guarded and _is_true(going_on)
+        what = "number of trips, the length of its scan outputs,"
+        raise NotStatic(what, frozenset().union(*origins))
+    runs_on = is_guarded or (_is_true(going_on) and times is not None)
     outputs = loop.close(
         [*values[:count], *[going_on] * is_guarded],
         [(node.output_names[at], values[at]) for at in wanted],
         while_=loop.carries[-1] if is_guarded else None,
-        until=None
-        if is_guarded or (_is_true(going_on) and not is_endless)
-        else ops.logical_not(going_on),
+        until=None if runs_on else ops.logical_not(going_on),
         assertions=results.assertions,
     )
     _keep_checks(node, loop, results, values[:count], outputs[0])

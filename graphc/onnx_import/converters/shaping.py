@@ -73,15 +73,16 @@ def _unsqueeze(node: Node, x: Term, axes: Term | None = None) -> Term:
 def _expand(node: Node, x: Term, shape: Term) -> Term:
     """Unlike `broadcast_to`, it also lets a size of 1 in the shape give way."""
     pairs = itertools.zip_longest(x.dims[::-1], shape.sizes("shape")[::-1], fillvalue=1)
-    dims = [
-        own
-        if own != 1 and isinstance(own, int) and isinstance(size, Symbol)
-        else size
-        if own == 1
-        else choose(size, "==", 1, own, size)
-        for own, size in pairs
-    ][::-1]
+    dims = [_expanded(own, size) for own, size in pairs][::-1]
     return x if tuple(dims) == x.dims else ops.broadcast_to(x, dims)
+
+
+def _expanded(own: Size, size: Size) -> Size:
+    if own == 1:
+        return size
+    if isinstance(own, int) and isinstance(size, Symbol):
+        return own
+    return choose(size, "==", 1, own, size)
 
 
 def _tile(node: Node, x: Term, repeats: Term) -> Term:

@@ -159,26 +159,19 @@ class Template:
 
     def __init__(self, hints: Sequence[str], arguments: Sequence[Term | None]) -> None:
         self._first = next_serial()
-        self.inputs = [
-            term if term is None or _is_built_in(term) else self._input(hint, term)
-            for hint, term in zip(hints, arguments, strict=True)
-        ]
-
-    @staticmethod
-    def _input(hint: str, argument: Term) -> Term:
-        name, array = Name(hint=hint), argument.array
-        return computed(name, argument.info, _global_dims(argument), [argument], array)
+        self.inputs = list(arguments)
+        for at, (hint, term) in enumerate(zip(hints, arguments, strict=True)):
+            if term and not _is_built_in(term):
+                name, dims = Name(hint=hint), _global_dims(term)
+                self.inputs[at] = computed(name, term.info, dims, [term], term.array)
 
     @staticmethod
     def signature(arguments: Sequence[Term | None]) -> Hashable:
         def key(term: Term) -> Hashable:
             value = None if term.array is None else term
             if term.items is not None and _is_built_in(term):
-                return (
-                    term.info,
-                    repr(term.static("value").tobytes()),
-                    tuple(term.items.flat) * term.varies,
-                )
+                symbols = tuple(term.items.flat) * term.varies
+                return term.info, repr(term.static("value").tobytes()), symbols
             return term.info, tuple(_global_dims(term)), term.origins, value
 
         return tuple(term and key(term) for term in arguments)

@@ -80,10 +80,8 @@ def _gelu(term: Term) -> Term | None:
     for x, step in products:
         for erf in _beside(step, "add", 1):
             for [scaled] in _operands(erf, "erf"):
-                if x in (
-                    *_beside(scaled, "divide", 2**0.5),
-                    *_beside(scaled, "multiply", 0.5**0.5),
-                ):
+                divided = _beside(scaled, "divide", 2**0.5)
+                if x in (*divided, *_beside(scaled, "multiply", 0.5**0.5)):
                     return ops.gelu(x)
     return None
 

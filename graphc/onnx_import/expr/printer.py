@@ -170,27 +170,17 @@ class Printer:
                 nodes[expr] = self._site(expr, plan.inner[expr])
                 self.name(expr)
             elif expr.kind != SPLICED:
-                parts = [
-                    p
-                    for part in expr.parts()
-                    for p in (part.parts() if part.kind == SPLICED else [part])
-                ]
-                merged = sorted(
-                    (p for p in parts if p in self._texts), key=lambda p: _length(self._texts[p])
-                )
+                parts = [part for part in _operands(expr) if part in self._texts]
+                merged = sorted(parts, key=lambda part: _length(self._texts[part]))
                 while merged and _length(self._spelled(expr)) > _LONGEST_LINE:
                     give_node(merged.pop())
                 self._texts[expr] = self._spelled(expr)
                 if plan.uses[expr] > 1 or _ends_a_line(expr):
                     give_node(expr)
         in_order = sorted(nodes, key=lambda expr: expr.serial)
-        sections = {
-            "nodes": {self._names[expr]: nodes[expr] for expr in in_order},
-            "assert": list(
-                {self.text(e): None for e in block.assertions if not isinstance(e, Kept)}
-            ),
-        }
-        return {key: section for key, section in sections.items() if section}
+        conditions = (self.text(expr) for expr in block.assertions if not isinstance(expr, Kept))
+        named = {self._names[expr]: nodes[expr] for expr in in_order}
+        return filled({"nodes": named, "assert": list(dict.fromkeys(conditions))})
 
     def _site(self, expr: LoopExpr | IfExpr, plans: Sequence[_Plan]) -> Section:
         if isinstance(expr, LoopExpr):
@@ -223,7 +213,16 @@ class Printer:
             "stack": entries(loop.stacks),
             "until": loop.until and self.text(loop.until),
         }
-        return {key: section for key, section in sections.items() if section}
+        return filled(sections)
+
+
+def filled(sections: Section) -> Section:
+    """Those that hold something."""
+    return {key: section for key, section in sections.items() if section}
+
+
+def _operands(expr: Expr) -> list[Expr]:
+    return [x for part in expr.parts() for x in (part.parts() if part.kind == SPLICED else [part])]
 
 
 def _length(text: str) -> int:

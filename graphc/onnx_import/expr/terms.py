@@ -228,18 +228,15 @@ def computed(
     from_file = any(source.from_file for source in sources)
     if array is not None and not varies and is_literal(info):
         return constant(array)
-    known = tuple(
-        dimension_of(expr, axis, size)
-        if dim is None or (isinstance(dim, Symbol) and dim.length > _LONGEST_SYMBOL)
-        else replace(dim, is_natural=True)
-        if isinstance(dim, Symbol)
-        else dim
-        for axis, (dim, size) in enumerate(zip(dims, info.shape, strict=True))
-    )
+    known: list[Size] = []
+    for axis, (dim, size) in enumerate(zip(dims, info.shape, strict=True)):
+        if dim is None or (isinstance(dim, Symbol) and dim.length > _LONGEST_SYMBOL):
+            known.append(dimension_of(expr, axis, size))
+        else:
+            known.append(replace(dim, is_natural=True) if isinstance(dim, Symbol) else dim)
     origins = frozenset[str]().union(*(source.origins for source in sources))
-    return Term(
-        expr, info, known, None if varies and from_file else array, varies, from_file, origins
-    )
+    array = None if varies and from_file else array
+    return Term(expr, info, tuple(known), array, varies, from_file, origins)
 
 
 def apply(name: str, *arguments: Any, **keywords: Any) -> list[Term]:
@@ -264,11 +261,9 @@ def apply(name: str, *arguments: Any, **keywords: Any) -> list[Term]:
     if name == "reshape":
         # The rule needs the -1, which the canonical attribute no longer has.
         varying["shape"] = written["shape"]
-    results = []
+    results, shapes = [], [term.dims for term in present]
     for number, (info, array) in enumerate(zip(infos, arrays, strict=True)):
-        dims = follow(
-            name, [term.dims for term in present], {**attrs, **varying}, info.shape, not has_symbols
-        )
+        dims = follow(name, shapes, {**attrs, **varying}, info.shape, not has_symbols)
         own = suffixed(expr, f".{definition.results[number]}") if definition.results else expr
         results.append(computed(own, info, dims, present, array, varies=has_symbols))
         results[-1].made_by = name, tuple(present), attrs

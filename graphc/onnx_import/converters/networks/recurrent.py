@@ -125,9 +125,8 @@ def _lstm(node: Node, layer: _Layer, x: Term) -> tuple[Term, Step]:
 
         def gate(number: int, cell: Term) -> Term:
             """The input, output or forget gate."""
-            return f(
-                _clipped(node, _plus(sums[number], peepholes[number] * cell if peepholes else None))
-            )
+            peeped = peepholes[number] * cell if peepholes else None
+            return f(_clipped(node, _plus(sums[number], peeped)))
 
         admit = gate(0, c)
         c = (1 - admit if is_coupled else gate(2, c)) * c + admit * g(_clipped(node, candidate))

@@ -296,9 +296,10 @@ class Scope:
         wanted: list[int],
     ) -> Template:
         """The callee as a graph that gives the `wanted` outputs."""
-        function, is_standard_op = callee, isinstance(callee, onnx.defs.OpSchema)
-        if not isinstance(function, onnx.FunctionProto):
-            function = standard_body(callee, node, inputs, self.opset or 0)
+        if isinstance(callee, onnx.defs.OpSchema):
+            function, is_standard_op = standard_body(callee, node, inputs, self.opset or 0), True
+        else:
+            function, is_standard_op = callee, False
         if len(inputs) > len(function.input) or max(wanted) >= len(function.output):
             raise Malformed("it has more inputs or outputs than its function")
         spelled = str.lower if is_standard_op else str

@@ -38,14 +38,14 @@ if TYPE_CHECKING:
     from graphc_runtime.files.tensors import Stored
 
 
-Like: TypeAlias = Callable[[str], TensorInfo | None]
+WantedType: TypeAlias = Callable[[str], TensorInfo | None]
 """The type that is wanted of a record's dotted field, or of the whole source for no name."""
 
 _LARGEST_CHECKED_EARLY = 1 << 16
 
 
 def evaluate_source(
-    cx: Context, source: SourceData, like: Like = lambda field: None, *, fill: bool = True
+    cx: Context, source: SourceData, like: WantedType = lambda field: None, *, fill: bool = True
 ) -> Value:
     """Constants of the current graph, one or a record of them, whose data is made on demand.
     They are converted to the types that `like` gives; a scalar may `fill` its type's shape."""
@@ -79,7 +79,7 @@ def _as_declared(cx: Context, value: Value, declared: TensorInfo, source: Source
     return result
 
 
-def _from_value(cx: Context, source: ValueData, like: Like) -> Value:
+def _from_value(cx: Context, source: ValueData, like: WantedType) -> Value:
     if isinstance(source.value, Data):
         return cx.frame.constant(source.value)
     build, span = cx.build, source.value.span
@@ -111,7 +111,7 @@ def _from_value(cx: Context, source: ValueData, like: Like) -> Value:
         return with_tensors(value, iter(constants))
 
 
-def _as_tensors(cx: Context, value: Value, like: Like, span: Span, field: str = "") -> Value:
+def _as_tensors(cx: Context, value: Value, like: WantedType, span: Span, field: str = "") -> Value:
     if not holds_records(value):
         info = like(field)
         if literal := _literal(cx, value, info):

@@ -175,7 +175,7 @@ class Printer:
                 while merged and _length(self._spelled(expr)) > _LONGEST_LINE:
                     give_node(merged.pop())
                 self._texts[expr] = self._spelled(expr)
-                if plan.uses[expr] > 1 or _ends_a_line(expr):
+                if plan.uses[expr] > 1 or _is_layer(expr):
                     give_node(expr)
         in_order = sorted(nodes, key=lambda expr: expr.serial)
         conditions = (self.text(expr) for expr in block.assertions if not isinstance(expr, Kept))
@@ -229,6 +229,6 @@ def _length(text: str) -> int:
     return len(_LONG_NAME.sub("n" * 12, text))
 
 
-def _ends_a_line(expr: Expr) -> bool:
+def _is_layer(expr: Expr) -> bool:
     """A layer reads best on a line of its own, even where two would fit."""
     return expr.kind in ("conv", "conv_transpose", "layer_norm", "softmax") and bool(expr.hint)

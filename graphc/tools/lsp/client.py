@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from functools import partial
+from typing import Any
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 
 from graphc.tools.lsp.positions import Positions
 
 
 class Client:
     def __init__(self, capabilities: types.ClientCapabilities, encoding: str | None) -> None:
-        stated = partial(get_capability, capabilities)
+        def stated(path: str) -> Any:
+            found: object = capabilities
+            for name in path.split("."):
+                found = getattr(found, name, None)
+            return found
+
         self.positions = Positions(encoding or types.PositionEncodingKind.Utf16)
         self.watches_files = bool(stated("workspace.did_change_watched_files.dynamic_registration"))
         self.refreshes_hints = bool(stated("workspace.inlay_hint.refresh_support"))

@@ -17,7 +17,7 @@ def _eps(node: Node) -> float:
     return shortest_float(node.attr("epsilon"))
 
 
-def _stashed(node: Node, x: Term) -> Term:
+def _in_stash_type(node: Node, x: Term) -> Term:
     """`layer_norm` works in `f32` at least, so only a wish for more needs a cast."""
     return x.cast(DType.F64) if dtype_for(node.attr("stash_type", 1)) is DType.F64 else x
 
@@ -69,7 +69,7 @@ def _group_normalization(node: Node, x: Term, scale: Term, bias: Term) -> Term:
     if x.rank < 2 or groups < 1 or x.info.shape[1] % groups:
         raise ValueError(f"the channels of {x.info} do not divide into {groups} groups")
     grouped = reshaped(x, [x.dims[0], groups, product([x.dims[1] // groups, *x.dims[2:]])])
-    y = ops.layer_norm(_stashed(node, grouped), eps=_eps(node)).cast(x.dtype)
+    y = ops.layer_norm(_in_stash_type(node, grouped), eps=_eps(node)).cast(x.dtype)
     if node.version < 21:
         return reshaped(_channelwise(y, scale, bias), x.dims)
     return _channelwise(reshaped(y, x.dims), scale, bias)
@@ -84,7 +84,7 @@ def _spans(term: Term, dims: tuple[Size, ...]) -> bool:
 
 
 def _layer_normalization(node: Node, x: Term, scale: Term, bias: Term | None = None) -> list[Term]:
-    axis, eps, data = axis_of(node.attr("axis"), x.rank), _eps(node), _stashed(node, x)
+    axis, eps, data = axis_of(node.attr("axis"), x.rank), _eps(node), _in_stash_type(node, x)
     if data is x and all(_spans(term, x.dims[axis:]) for term in (scale, bias) if term):
         y = ops.layer_norm(x, scale, bias, eps=eps)
     else:

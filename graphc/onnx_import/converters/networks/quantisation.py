@@ -37,7 +37,7 @@ def _per_axis(parameter: Term, x: Term, axis: int) -> Term:
     return parameter[(slice(None), *[None] * (x.rank - 1 - axis))]
 
 
-def _laid_out(node: Node, parameter: Term, x: Term) -> Term:
+def _spread_over(node: Node, parameter: Term, x: Term) -> Term:
     axis, block = node.attr("axis", 1), node.attr("block_size")
     if not block or (parameter.rank != x.rank and _is_single(parameter)):
         return _per_axis(parameter, x, axis)
@@ -67,15 +67,15 @@ def _quantize(node: Node, x: Term, scale: Term, zero: Term | None = None) -> Ter
         raise ValueError(f"its result cannot be {dtype}")
     real = dtype_for(precision) if precision else scale.dtype
     real = real if real.is_float else DType.F64
-    steps = x.cast(real) / _laid_out(node, scale.cast(real), x)
+    steps = x.cast(real) / _spread_over(node, scale.cast(real), x)
     zero = _unless_zero(zero)
-    return _rounded(steps, zero and _laid_out(node, zero, x), dtype)
+    return _rounded(steps, zero and _spread_over(node, zero, x), dtype)
 
 
 def _dequantize(node: Node, x: Term, scale: Term, zero: Term | None = None) -> Term:
     named, zero = node.attr("output_dtype"), _unless_zero(zero)
-    steps = _centred(x, zero and _laid_out(node, zero, x), DType.F32)
-    y = steps * _laid_out(node, scale.cast(DType.F32), x)
+    steps = _centred(x, zero and _spread_over(node, zero, x), DType.F32)
+    y = steps * _spread_over(node, scale.cast(DType.F32), x)
     return y.cast(dtype_for(named) if named else scale.dtype)
 
 

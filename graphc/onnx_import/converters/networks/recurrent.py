@@ -234,7 +234,7 @@ def _recurrent(
             runs.append(_run(step, rows, starts, real, reverse, node.wants(0)))
         results = list(zip(*runs, strict=True))
         last = [
-            _stacked([_unless_empty(end, lengths) if start else end for end in ends], batch_first)
+            _stacked([_zero_if_empty(end, lengths) if start else end for end in ends], batch_first)
             for start, ends in zip(initial, results, strict=False)
         ]
         if not node.wants(0):
@@ -245,7 +245,7 @@ def _recurrent(
     return convert
 
 
-def _unless_empty(state: Term, lengths: Term | None) -> Term:
+def _zero_if_empty(state: Term, lengths: Term | None) -> Term:
     """As in ONNX Runtime, a sequence of no steps ends with zeros, whatever it started with."""
     return ops.where(lengths[:, None] > 0, state, 0) if lengths else state
 

@@ -1,13 +1,21 @@
 """The specs that several tests sweep over."""
 
-from pathlib import Path
+import pytest
 
 from graphc_schema.spec.readers.reader import read_document
 from graphc_schema.spec.readers.text import read_source
+from tests import ROOT
 
-CASES = Path(__file__).parent / "cases"
+CASES = ROOT / "tests" / "cases"
 INVALID = sorted((CASES / "invalid").iterdir())
 VALID = sorted(set(CASES.glob("*/*.*")) - set(INVALID))
+EXAMPLES = ROOT / "examples"
+EXAMPLE_SPECS = [
+    pytest.param(
+        path, id=path.stem, marks=[pytest.mark.hub] if b"hf://" in path.read_bytes() else []
+    )
+    for path in sorted(EXAMPLES.glob("*.yaml"))
+]
 
 
 def case_name(path):

@@ -9,7 +9,6 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -18,8 +17,8 @@ from docs import generate
 from graphc.cli import main
 from graphc.compiler.frontend import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
+from tests import ROOT
 
-ROOT = Path(__file__).parents[1]
 ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = [
     ROOT / "README.md",

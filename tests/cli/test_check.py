@@ -13,6 +13,7 @@ import yaml
 from click.testing import CliRunner
 
 from graphc.cli import main
+from tests import ROOT
 
 GOOD = "graphc: 1\noutputs: {y: 1 + 1}\ntests:\n  - {name: adds, expect: {y: 2}}\n"
 BAD = "graphc: 1\ninputs: {weight: f32}\noutputs:\n  y: 1 + wieght\n"
@@ -153,7 +154,7 @@ def test_a_users_text_stays_text(graphc):
 
 
 def test_the_hook_skips_files_that_are_not_specs(graphc):
-    hook, _ = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    hook, _ = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     command = hook["entry"].removeprefix("graphc ")
     assert graphc(f"{command} other.yaml", other="name: other").exit_code == 0
     assert graphc(f"{command} other.yaml spec.yaml", spec=BAD).exit_code == 1

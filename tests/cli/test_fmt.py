@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests import ROOT
 from tests.cli.harness import failure, files_in, graphc
 
 MESSY = "graphc: 1  # caf\u00e9 \U0001f600\noutputs:\n  y: unknown*2"
@@ -106,7 +107,7 @@ def test_what_is_no_spec():
 
 
 def test_the_commit_hook_skips_other_files():
-    hooks = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    hooks = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     [command] = [shlex.split(hook["entry"])[1:] for hook in hooks if hook["id"] == "graphc-fmt"]
     assert graphc(*command, "other.yaml")[:2] == (0, "")
     assert graphc(*command, "other.yaml", "messy.yaml")[:2] == (0, "formatted messy.yaml\n")

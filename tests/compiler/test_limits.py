@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import graphc
-from tests.limit_specs import HEAD, LIMIT_SPECS, graphs, output
+from tests.compiler.limit_specs import HEAD, LIMIT_SPECS, graphs, output
 
 
 def codes(path, **options):

@@ -10,9 +10,10 @@ import onnxruntime
 import pytest
 
 import graphc
+from tests import ROOT
 from tests.onnx_import.node_suite import all_cases, is_in_scope, outcome_of
 
-MANUAL = Path(__file__).parents[2] / "docs" / "onnx-import.md"
+MANUAL = ROOT / "docs" / "onnx-import.md"
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 MODELS = (
     "bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 "

@@ -152,10 +152,10 @@ class Scope:
 
 def random_case(random, size):
     """`size` is about the number of nodes."""
-    return _Writer(random, size).case()
+    return Writer(random, size).case()
 
 
-class _Writer:
+class Writer:
     def __init__(self, random, size):
         self.random, self.nodes_left = random, size
         self.features, self.used, self.called = set(), set(), set()

@@ -26,8 +26,9 @@ def test_name_in_every_role(name, configuration):
         "nodes": {"run": {"loop": loop}},
         "outputs": {"y": f"run.{name}"},
     }
-    session = configuration.load(spec)
-    [given] = set(session._inputs) - {"xs"}
+    program = graphc.compile({"graphc": 1, **spec}, optimize=configuration.optimize)
+    [given] = set(program.inputs) - {"xs"}
+    session = configuration.session(program)
     assert session.run({given: 1, "xs": [2, 0, 3]})["y"] == ((1 + 2) * 2 + 3) * 2
 
 

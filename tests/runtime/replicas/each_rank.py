@@ -3,13 +3,13 @@
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from mpi4py import MPI
 from threadpoolctl import threadpool_info
 
 import graphc
-from graphc_runtime.replicas import team, wire
 from graphc_runtime.replicas.ranks import ranks_of
 from graphc_runtime.timeouts import NEVER
 from tests.runtime.replicas import programs
@@ -40,8 +40,8 @@ def native():
     collectives("native")
 
 
+@mock.patch("graphc_runtime.replicas.wire._MOST_BYTES_AT_ONCE", 9999)
 def messages_in_pieces():
-    before, wire._MOST_BYTES_AT_ONCE = wire._MOST_BYTES_AT_ONCE, 9999
     collectives()
     x = programs.uneven(4, 20001)
     built = programs.program(
@@ -50,7 +50,6 @@ def messages_in_pieces():
     found = built.run({"x": x, "e": np.zeros((4, 0))}, communicator=WORLD)
     assert (found["y"] == programs.in_order("sum", x)).all()
     assert found["z"].shape == (4, 4, 0)
-    wire._MOST_BYTES_AT_ONCE = before
 
 
 def training():
@@ -61,7 +60,6 @@ def training():
 
 
 def failures():
-    team._SECONDS_OF_GRACE = 0.1
     session = graphc.loads(TROUBLE).session(communicator=WORLD)
     for modes, timeout, *parts in [
         ([STEP, STEP, SKIP, SKIP], None, "RunError: error[G1603]", "replicas 2 and 3 finished"),

@@ -1,17 +1,14 @@
 """Starts ranks on this machine, which talk through shared memory and the loopback interface."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
-from importlib.util import find_spec
-from pathlib import Path
 
-import pytest
-
+from tests import ROOT
 from tests.cli.harness import PATIENCE_SECONDS
+from tests.needs import need
 
 GRAPHC = [sys.executable, "-m", "graphc"]
 
@@ -30,26 +27,17 @@ _SETTINGS = {
     # The ranks must divide the cores themselves, whatever `make test` has set.
     "OPENBLAS_NUM_THREADS": str(os.cpu_count()),
     "NO_COLOR": "1",
-    "PYTHONPATH": os.pathsep.join(
-        str(Path(__file__).parents[3] / at) for at in ("", "schema", "runtime")
-    ),
+    "PYTHONPATH": os.pathsep.join(str(ROOT / at) for at in ("", "schema", "runtime")),
 }
-
-
-def require_mpi():
-    if not (shutil.which("mpiexec") and find_spec("mpi4py")):
-        reason = "there is no MPI; install `openmpi-bin` and the extra `mpi`"
-        (pytest.fail if os.environ.get("GRAPHC_TESTS_NEED_MPI") else pytest.skip)(reason)
 
 
 @contextmanager
 def started(*arguments, cwd=None):
-    require_mpi()
     # Jobs that start at once race for one folder, and a socket's path must be short.
     with (
         tempfile.TemporaryDirectory(dir="/tmp") as scratch,
         subprocess.Popen(
-            ["mpiexec", *map(str, arguments)],
+            [need("mpiexec"), *map(str, arguments)],
             env={**os.environ, **_SETTINGS, "TMPDIR": scratch},
             cwd=cwd,
             stdin=subprocess.DEVNULL,

@@ -1,6 +1,7 @@
 """What the collectives compute, and the shapes that a caller sees."""
 
 import json
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -175,12 +176,16 @@ def test_an_ir_built_by_hand_takes_the_count_from_its_target():
 
 
 def test_cores_are_divided_once(monkeypatch):
-    monkeypatch.setattr(cores, "_cpu_quota", lambda: 64)
+    def set_quota(text):
+        files = {Path("/sys/fs/cgroup/cpu.max"): text}
+        monkeypatch.setattr(Path, "read_text", lambda path: files[path])
+
+    divide = BACKENDS["native"].divide
+    monkeypatch.delenv("GRAPHC_THREADS", raising=False)
+    assert [divide({}, 6, 2), divide({"threads": 8}, 6, 4)] == [{"threads": 3}, {"threads": 2}]
+    set_quota("max 100000\n")
     assert cores.share_of_cores(range(8), [range(8)] * 3) == 2
     assert cores.share_of_cores(range(4), [range(4, 8)]) == 4
     assert cores.share_of_cores(range(2), [range(2)] * 3) == 1
-    monkeypatch.setattr(cores, "_cpu_quota", lambda: 4)
+    set_quota("400000 100000\n")
     assert cores.share_of_cores(range(8), [range(8)]) == 2
-    monkeypatch.delenv("GRAPHC_THREADS", raising=False)
-    divide = BACKENDS["native"].divide
-    assert [divide({}, 6, 2), divide({"threads": 8}, 6, 4)] == [{"threads": 3}, {"threads": 2}]

@@ -6,7 +6,6 @@ import threading
 import pytest
 
 import graphc
-from graphc_runtime.replicas import team
 from tests.runtime.replicas.programs import FAIL, OTHER, SKIP, SPIN, STEP, TROUBLE
 
 
@@ -40,14 +39,12 @@ def test_replicas_that_go_different_ways(session):
     )
 
 
-def test_a_failure_comes_before_the_disorder_that_it_causes(session, monkeypatch):
-    monkeypatch.setattr(team, "_SECONDS_OF_GRACE", 60)
+def test_a_failure_comes_before_the_disorder_that_it_causes(session):
     found = failure_of(session, [STEP, FAIL, SKIP, FAIL])
     assert (found.code, found.notes) == ("G0801", ("in replicas 1 and 3",))
 
 
-def test_a_failure_stops_a_replica_that_would_never_end(session, monkeypatch):
-    monkeypatch.setattr(team, "_SECONDS_OF_GRACE", 0.05)
+def test_a_failure_stops_a_replica_that_would_never_end(session):
     found = failure_of(session, [SPIN, STEP, FAIL, STEP])
     assert (found.code, found.notes) == ("G0801", ("in replica 2",))
 

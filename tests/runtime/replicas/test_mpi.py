@@ -91,12 +91,15 @@ def wait_until(holds):
 
 # Says its process id once it is inside the run.
 ANNOUNCING = """\
-import os
+import os, threading, time
 from graphc.__main__ import run
-from graphc_runtime.replicas.team import Team
 
-start = Team._start
-Team._start = lambda *given: (start(*given), os.symlink(str(os.getpid()), "running"))
+def announce():
+    while sum(thread.name.startswith("replica ") for thread in threading.enumerate()) < 2:
+        time.sleep(0.01)
+    os.symlink(str(os.getpid()), "running")
+
+threading.Thread(target=announce, daemon=True).start()
 run()
 """
 

@@ -18,10 +18,11 @@ import numpy as np
 import graphc
 from graphc.ir import DType, IrError
 from graphc_schema.ops import OPS
+from tests import ROOT
 from tests.schema.ir.gcir_bytes import join, sealed, split
 from tests.schema.ir.programs import NESTED
 
-TOUR = Path(__file__).parents[2] / "frozen" / "tour.yaml"
+TOUR = ROOT / "tests" / "frozen" / "tour.yaml"
 ODD_VALUES = [
     *(None, True, False, 0, 1, 2, 3, -1, 2**31, 2**63, -(2**64), 0.5, float("nan"), float("inf")),
     *("", "main", "x\n", "\ud800", "constant", "variable", "stream", "activation", "call", "loop"),

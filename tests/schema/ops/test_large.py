@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from graphc_runtime.semantics.kernels import networks
 from tests.schema.ops.checking import evaluate, sessions
 from tests.schema.ops.sample import data
 
 
-def test_conv_of_a_batch_that_goes_in_several_parts(monkeypatch):
-    x, w = data("f64", 5, 1, 8, 8), data("f64", 1, 1, 3, 3)
-    monkeypatch.setattr(networks, "_PATCH_BYTES", 3000)
-    expected = signal.correlate(x, w, "valid", "direct")
+def test_conv_of_a_batch_that_goes_in_several_parts():
+    """The patches of all five images would take 64 MB."""
+    random = np.random.default_rng(0)
+    x, w = random.normal(size=(5, 1, 600, 600)), random.normal(size=(1, 1, 3, 3))
+    expected = [[signal.correlate2d(image, w[0, 0], "valid")] for [image] in x]
     np.testing.assert_allclose(evaluate("conv(x, w)", x=x, w=w), expected, atol=1e-12)
 
 

@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from graphc.cli import main
+from tests.corpus import EXAMPLES
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
 SPEC = """\
 graphc: 1
 params: {n: 4}

@@ -1,9 +1,6 @@
 """Specs that several of the drawing tests share."""
 
 import json
-from pathlib import Path
-
-EXAMPLES = Path(__file__).parents[3] / "examples"
 
 RNN = """\
 graphc: 1

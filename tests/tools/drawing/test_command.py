@@ -7,14 +7,8 @@ import pytest
 
 from graphc import SpecError, load
 from tests.cli.harness import failure, graphc
-from tests.tools.drawing.specs import EXAMPLES, RNN
-
-SPECS = [
-    pytest.param(
-        path, id=path.stem, marks=[pytest.mark.hub] if b"hf://" in path.read_bytes() else []
-    )
-    for path in sorted(EXAMPLES.glob("*.yaml"))
-]
+from tests.corpus import EXAMPLE_SPECS
+from tests.tools.drawing.specs import RNN
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +23,7 @@ def drawn(*arguments, output="out.dot"):
     return Path(output).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("path", SPECS)
+@pytest.mark.parametrize("path", EXAMPLE_SPECS)
 def test_every_example(path):
     program = load(path, optimize=False)
     program.draw("out.svg")

@@ -1,17 +1,11 @@
 """The HTML page, in headless Chromium."""
 
-import os
-
 import pytest
 
 import graphc
-from tests.tools.drawing.browser import browser, find_chromium
+from tests.tools.drawing.browser import browser
 from tests.tools.drawing.specs import HOSTILE, RNN, hostile_spec
 
-pytestmark = pytest.mark.skipif(
-    not find_chromium() and not os.environ.get("GRAPHC_TESTS_NEED_CHROMIUM"),
-    reason="Chromium is not installed",
-)
 CELL = (".node", "tanh(")
 
 

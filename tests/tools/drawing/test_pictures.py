@@ -5,7 +5,8 @@ import pytest
 import graphc
 from graphc.tools.drawing import READABLE_BOXES, picture_of
 from graphc.tools.drawing.picture import Group
-from tests.tools.drawing.specs import EXAMPLES, RNN
+from tests.corpus import EXAMPLES
+from tests.tools.drawing.specs import RNN
 
 
 def picture(text, **options):

@@ -2,7 +2,6 @@
 
 import random
 import re
-from pathlib import Path
 
 import pytest
 
@@ -12,9 +11,9 @@ from graphc.tools.formatting.roles import Role, uses_in
 from graphc_schema.spec.readers.reader import read_document
 from graphc_schema.spec.readers.text import read_source, source_of
 from graphc_schema.spec.validation import validate
+from tests import ROOT
 from tests.corpus import INVALID, VALID, case_name
 
-ROOT = Path(__file__).parents[3]
 SHIPPED = [
     path
     for folder in ("examples", "graphc/std", "benchmarks/workloads")

@@ -164,7 +164,7 @@ def test_a_key_that_would_stop_overriding_a_merged_one_is_refused():
 @pytest.mark.parametrize("damage", ["", ": ", " #"])
 def test_a_faulty_edit_is_caught(monkeypatch, damage):
     text = "graphc: 1\nnodes:\n  y: not a\n"
-    at = text.index(" a")
-    monkeypatch.setattr(rewriting, "_edits", lambda strings: [Gap(at, at + 1, damage)])
+    gap = Gap(len("not"), len("not "), damage)
+    monkeypatch.setattr(rewriting, "wrong_gaps", lambda text, tokens: [gap] * (text == "not a"))
     with pytest.raises(graphc.SpecError, match="would not read as the same spec"):
         format_text(text, "spec.yaml")

@@ -1,15 +1,14 @@
 """The examples, whole and damaged."""
 
 import random
-from pathlib import Path
 
 import pytest
 from lsprotocol import types
 
+from tests.corpus import EXAMPLES
 from tests.tools.lsp.editor import CURSOR, Editor, position_at
 from tests.tools.lsp.specs import HEAD, MODEL, at
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
 PIECES = [*"[]{}()\"':,.#&*-|\n\t ", ": ", "\0", "\u2028", "𠀀", "\ufeff", "<<: ", "---\n", ""]
 
 

@@ -1,7 +1,6 @@
 """Whole specs through the `ipu` back end, on the stand-in for PopART and not on Poplar."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -9,13 +8,12 @@ import graphc
 from graphc.compiler.frontend import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 from graphc_runtime.backends.registry import BACKENDS
-from tests.corpus import VALID, case_name
+from tests import ROOT
+from tests.corpus import EXAMPLES, VALID, case_name
 from tests.runtime.backends.ipu.exported import IN_PROCESS
 from tests.runtime.backends.ipu.machine import Machine
 from tests.runtime.backends.ipu.refused import REFUSED, STOPPED
 
-ROOT = Path(__file__).parents[4]
-EXAMPLES = ROOT / "examples"
 SMALL_EXAMPLES = sorted(p for p in EXAMPLES.glob("*.yaml") if "hf://" not in p.read_text("utf-8"))
 SPECS = [*VALID, *SMALL_EXAMPLES]
 WITH_A_RUNNER = ("nested", "control", "replicas", "digits_replicas")

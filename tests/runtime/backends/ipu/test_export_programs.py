@@ -3,7 +3,6 @@
 import itertools
 import random
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from graphc_runtime.semantics.interpreter import Interpreter
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.ipu_support import overflow_on_ipu
-from tests.corpus import VALID, case_name
+from tests.corpus import EXAMPLES, VALID, case_name
 from tests.runtime.backends import random_specs
 from tests.runtime.backends.ipu.exported import (
     WithoutRunner,
@@ -27,7 +26,7 @@ from tests.runtime.backends.ipu.exported import (
 from tests.runtime.backends.ipu.refused import REFUSED
 
 
-class WithinLimits(random_specs._Writer):
+class WithinLimits(random_specs.Writer):
     """Writes programs whose inputs fit 32 bits, some only just, and whose constants are small."""
 
     is_small = False
@@ -118,7 +117,7 @@ def test_each_case_is_exported_without_optimisation_too(path):
 @pytest.mark.hub
 @pytest.mark.parametrize("name", ["resnet18", "distilgpt2"])
 def test_a_real_model_holds_each_weight_once(name):
-    ir = graphc.load(Path(__file__).parents[4] / "examples" / f"{name}.yaml").ir
+    ir = graphc.load(EXAMPLES / f"{name}.yaml").ir
     stored = {t.stored for graph in ir.graphs for t in graph.tensors.values() if t.stored}
     written = sum(weight.data.info.nbytes for weight in export_for_popart(ir).weights)
     assert written == pytest.approx(sum(data.info.nbytes for data in stored), rel=0.01)

@@ -2,7 +2,6 @@
 Python is not on the PATH. Each test is skipped where its back end is not available."""
 
 from functools import cache
-from pathlib import Path
 
 import pytest
 
@@ -10,11 +9,10 @@ import graphc
 from graphc.compiler.frontend import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 from graphc_runtime.backends.registry import BACKENDS
-from tests.corpus import CASES, case_name
+from tests.corpus import CASES, EXAMPLES, case_name
 from tests.runtime.backends.ipu.machine import COUNTER
 from tests.runtime.programs import refusal, values_of
 
-EXAMPLES = Path(__file__).parents[4] / "examples"
 SPECS = [
     *sorted(CASES.glob("nested/*")),
     *sorted(CASES.glob("control/*")),

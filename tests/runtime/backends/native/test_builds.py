@@ -11,10 +11,10 @@ import pytest
 
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.kernels.kernel import Machine
+from tests import ROOT
 from tests.runtime.backends.native.support import program_of
 from tests.runtime.backends.native.test_loops import INPUTS, LOOPS
 
-ROOT = Path(__file__).parents[4]
 LOOP_TESTS = "tests/runtime/backends/native/test_loops.py::test_loop"
 SWEEP = ["tests/test_cases.py::test_valid_case", LOOP_TESTS]
 SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"

@@ -34,7 +34,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHC_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("CC", wrapping(tmp_path / "cc", f"echo >> {tmp_path}/compiles"))
     monkeypatch.delenv("GRAPHC_CFLAGS", raising=False)
-    monkeypatch.setattr(cache, "_loaded", {})
     return tmp_path / "cache" / "native"
 
 
@@ -128,12 +127,11 @@ def test_a_damaged_entry_is_rebuilt(folder, compiles, damage):
 def test_the_least_recently_used_goes_first(folder, monkeypatch, bound):
     used, entries = source(1), []
     for age, text in enumerate([used, source(2)]):
-        load(text)
+        output_of(start_child(text))
         [entry] = set(folder.iterdir()) - set(entries)
         os.utime(entry, (age, age))
         entries.append(entry)
     monkeypatch.setattr(cache, bound, entry.stat().st_size * 2.5 if bound == "MOST_BYTES" else 2)
-    cache._loaded.clear()
     assert answers(used, source(3)) == [1, 3]
     assert [entry.exists() for entry in entries] == [True, False]
     assert len(list(folder.iterdir())) == 2

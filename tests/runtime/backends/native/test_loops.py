@@ -104,10 +104,13 @@ def test_loop(name, thresholds):
 
 @pytest.mark.parametrize("name", LOOPS)
 def test_which_loops_the_threads_share(name, monkeypatch):
+    """No op here is large enough to be shared by itself."""
     for target, value in EAGER.items():
-        monkeypatch.setattr(target, value)
-    source = generate(loop_program(LOOPS[name]).ir, Machine(16, 16, 3)).source
-    assert ("given->arenas" in source) == (name in SHARED)
+        if not target.endswith("LEAST_SHARED_COST"):
+            monkeypatch.setattr(target, value)
+    ir = loop_program(LOOPS[name]).ir
+    alone, with_threads = (generate(ir, Machine(16, 16, threads)).source for threads in (1, 3))
+    assert (with_threads != alone) == (name in SHARED)
 
 
 def test_a_cache_is_updated_in_place():

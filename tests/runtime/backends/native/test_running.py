@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -15,7 +14,6 @@ from click.testing import CliRunner
 
 import graphc
 from graphc.cli import main
-from graphc_runtime.backends.native.generator import source_for_this_machine
 from tests.runtime.backends.native.support import EAGER, NO_INLINING, native_session, program_of
 
 ENDLESS = {"while": "k >= 0", "carry": {"k": "n"}, "next": {"k": "(k + 1) % 7"}}
@@ -88,19 +86,18 @@ def test_timeout_stops_a_loop_around_one_with_a_negative_count(tmp_path):
     assert "nodes.run" in place_of_timeout(sections, 1)
 
 
-def test_an_inner_loop_that_may_exit_early_is_charged_for_all_its_trips():
-    inner = {"times": 100_000, "carry": {"j": "k"}, "until": "j < 0", "next": {"j": "j ^ 5"}}
-    outer = ENDLESS | {"nodes": {"inner": {"loop": inner}}, "next": {"k": "inner.j"}}
-    program = program_of({"nodes": {"run": {"loop": outer}}, "outputs": ["run"]}, {"n": 1})
-    [charge] = re.findall(r"fuel -= (\d+)", source_for_this_machine(program.ir))
-    assert int(charge) >= 100_000
+def test_timeout_stops_a_loop_around_one_that_may_exit_early():
+    inner = squaring(100_000, "k")["loop"] | {"until": "j == 0"}
+    outer = {"times": 50_000, "carry": {"k": "n"}, "next": {"k": "inner.j"}}
+    outer["nodes"] = {"inner": {"loop": inner}}
+    sections = {"nodes": {"run": {"loop": outer}}, "outputs": ["run"]}
+    assert "nodes.run" in place_of_timeout(sections, 1)
 
 
 @pytest.mark.parametrize("name", ENDLESS_PROGRAMS)
 def test_ctrl_c_stops_an_endless_loop(name):
     script = f"""
 import os, signal, threading
-from graphc_runtime.backends.native.generator import source_for_this_machine
 from tests.runtime.backends.native.support import EAGER, native_session, program_of
 session = native_session(program_of({ENDLESS_PROGRAMS[name]}, {{"n": 1}}), EAGER)
 signal.signal(signal.SIGINT, signal.default_int_handler)

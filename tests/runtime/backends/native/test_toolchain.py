@@ -1,11 +1,11 @@
 import ctypes
 import platform
-import shutil
 
 import pytest
 
 from graphc import BackendError
 from graphc_runtime.backends.native.host.toolchain import find_toolchain
+from tests.needs import need
 from tests.runtime.backends.native.compilers import GCC_12, REAL, defining, script, wrapping
 
 CLANG = {"__GNUC__": 4, "__clang__": 1, "__clang_major__": 17, "__clang_minor__": 1}
@@ -34,13 +34,11 @@ def refusal(work, *arguments, **variables):
 
 @pytest.mark.parametrize("name", ["gcc", "clang"])
 def test_builds_a_library_that_wraps_and_does_not_contract(find, tmp_path, name):
-    if not shutil.which(name):
-        pytest.skip(f"no {name}")
     source = """#include <math.h>
     int grows(int x) { return x + 1 > x; }
     double residue(double x, double y) { return x * x - y; }
     double angle(double x) { return atan(x); }"""
-    [path] = find(CC=name).compile([source], tmp_path)
+    [path] = find(CC=need(name)).compile([source], tmp_path)
     library = ctypes.CDLL(str(path))
     library.residue.restype = library.angle.restype = ctypes.c_double
     assert library.grows(2**31 - 1) == 0

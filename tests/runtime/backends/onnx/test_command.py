@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from graphc_runtime.backends.onnx import files
 from tests.cli.harness import COUNTER, failure, files_in, graphc, started
 from tests.runtime.backends.onnx.support import STOPPED, loaded, run
 from tests.runtime.programs import values_of
@@ -76,7 +75,7 @@ constants: {small: {file: w.npz, key: small}}
 variables: {large: {file: w.npz, key: large}}
 outputs: {y: x @ large @ small}
 """)
-    monkeypatch.setattr(files, "_LARGEST_MESSAGE", 100_000)
+    monkeypatch.setattr("graphc_runtime.backends.onnx.files._LARGEST_MESSAGE", 100_000)
     result = graphc("export", "big.yaml", "-o", "out/big.onnx")
     assert [line.split(":")[0] for line in result.stdout.splitlines()] == [
         "wrote out/big.onnx",

@@ -3,7 +3,6 @@
 import json
 import runpy
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +11,8 @@ from safetensors.numpy import load_file
 
 import graphc
 from graphc.cli import main
+from tests.corpus import EXAMPLES
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 on_each_backend = pytest.mark.parametrize("backend", ["numpy", "native"])
 
 

@@ -4,19 +4,13 @@ import json
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+from tests.corpus import EXAMPLE_SPECS, EXAMPLES
+
 GENERATE = EXAMPLES / "generate.py"
-SPECS = [
-    pytest.param(
-        path, id=path.stem, marks=[pytest.mark.hub] if b"hf://" in path.read_bytes() else []
-    )
-    for path in sorted(EXAMPLES.glob("*.yaml"))
-]
 
 
 def python(*arguments, cwd=None):
@@ -33,13 +27,13 @@ def cases_of(path):
 
 
 @pytest.mark.parametrize("flags", [[], ["-O0"]], ids=["optimised", "plain"])
-@pytest.mark.parametrize("path", SPECS)
+@pytest.mark.parametrize("path", EXAMPLE_SPECS)
 def test_example_passes_its_tests(path, flags):
     report = python("-m", "graphc", "test", path, *flags)
     assert f"{len(cases_of(path))} passed, 0 failed" in report
 
 
-@pytest.mark.parametrize("path", SPECS)
+@pytest.mark.parametrize("path", EXAMPLE_SPECS)
 def test_example_has_no_warnings(path):
     assert python("-m", "graphc", "check", "--strict", path) == ""
 

@@ -10,9 +10,10 @@ from scipy.special import softmax
 import graphc
 from graphc.cli import main
 from graphc.compiler.sources import standard_library
+from tests import ROOT
 
 LIBRARIES = ["std:nn", "std:optim"]
-MANUAL = Path(__file__).parents[1] / "docs" / "std.md"
+MANUAL = ROOT / "docs" / "std.md"
 SPEC = 'graphc: 1\nimports: {optim: "std:optim"}\ninputs: {x: "f32[2]"}\n'
 SPEC += "outputs:\n  norm: optim.global_norm(x)\n"
 

@@ -89,12 +89,11 @@ def test_params_are_inferred_and_builds_are_cached(builds):
     assert program.inputs["a"].shape == (2,)
 
 
-def test_the_cache_drops_the_build_that_was_used_least_recently(builds, monkeypatch):
-    monkeypatch.setattr(graphc.program, "_MOST_CACHED_BUILDS", 2)
-    program = graphc.compile(SPEC)
-    for size in (3, 4, 3, 5, 3, 4):
+def test_the_cache_keeps_the_32_builds_that_were_used_last(builds):
+    program, sizes = graphc.compile(SPEC), range(3, 3 + 32)
+    for size in (*sizes, 3, 99, 3, 4):
         program.run(feeds(size))
-    assert builds == [3, 4, 5, 4]
+    assert builds == [*sizes, 99, 4]
 
 
 def test_params_are_inferred_from_lists():

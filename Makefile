@@ -3,18 +3,33 @@ BIN := .venv/bin
 LOWEST := build/lowest
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: example test test-lowest lint bench docs sdk-python
+# Each core has a test process, so the threads of BLAS would only spin. Many tests start Python,
+# which without its byte code would compile the whole source each time.
+quick test test-lowest: export OPENBLAS_NUM_THREADS := 1
+unexport PYTHONDONTWRITEBYTECODE
+PYTEST := python -m pytest --numprocesses auto --dist worksteal
+
+# The quick set is these, less the tests that are marked `slow`. The cases run on the back ends,
+# and the last three are what they do not reach: the IPU, replicas and the importer.
+QUICK := cli compiler inputs schema std tools transforms runtime/files runtime/transforms \
+	runtime/test_inputs.py runtime/test_session.py test_cases.py test_frozen.py test_program.py \
+	runtime/backends/ipu/test_export_programs.py runtime/replicas/test_collectives.py \
+	onnx_import/test_round_trip.py
+
+.PHONY: example quick test test-lowest lint bench docs sdk-python
 
 example: .venv/.core
 	$(BIN)/graphc build examples/nested.yaml
 	$(BIN)/graphc run build/nested.gcir
 
-# Each core has a test process, so the threads of BLAS would only spin.
+quick: .venv/.dev
+	$(BIN)/$(PYTEST) -m "not slow and not hub" $(addprefix tests/,$(QUICK)) $(PYTEST_ARGS)
+
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/$(PYTEST) $(PYTEST_ARGS)
 
 test-lowest: $(LOWEST)/.ready
-	OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
+	$(LOWEST)/bin/$(PYTEST) $(PYTEST_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

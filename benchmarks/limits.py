@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks.processes import cache_bytecode_in, graphc_check, run
-from tests.limit_specs import LIMIT_SPECS
+from tests.compiler.limit_specs import LIMIT_SPECS
 
 
 def main() -> None:

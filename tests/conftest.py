@@ -1,6 +1,17 @@
+import gc
+from functools import partial
+
 import pytest
 
 import graphc_runtime.transforms.pipeline
+from graphc_runtime.backends.registry import BACKENDS
+
+# Python's own setting would spend a seventh of the time on looking for cycles.
+gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -30,7 +41,9 @@ def pytest_addoption(parser):
 def default_providers(request):
     with pytest.MonkeyPatch.context() as patch:
         if providers := request.config.getoption("--provider"):
-            patch.setattr("graphc_runtime.backends.onnxruntime.providers._DEFAULT", providers)
+            backend = BACKENDS["onnxruntime"]
+            prepare = partial(backend.prepare, providers=providers)
+            patch.setitem(BACKENDS, "onnxruntime", backend._replace(prepare=prepare))
         yield
 
 

@@ -7,10 +7,9 @@ that the page's other blocks can use. `console` blocks are run, and `...` in the
 
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
+from click.testing import CliRunner
 
 import graphc
 from docs import generate
@@ -106,13 +105,8 @@ def test_commands_print_what_is_shown(page):
     for entry in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, _, shown = entry.partition("\n")
         assert command.startswith("graphc "), "other commands belong in `sh` blocks"
-        printed = subprocess.run(
-            [sys.executable, "-u", "-m", *shlex.split(command)],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            check=False,
-        ).stdout
+        name, *arguments = shlex.split(command)
+        printed = CliRunner().invoke(main, arguments, prog_name=name, catch_exceptions=False).output
         pattern = ".*".join(map(re.escape, shown.split("...")))
         assert re.fullmatch(pattern, printed, re.DOTALL), f"$ {command}\n{printed}"
 

@@ -18,6 +18,8 @@ from tests.cli.harness import (
 )
 from tests.runtime.backends.ipu.machine import is_running
 
+pytestmark = pytest.mark.slow
+
 # The product of integer matrices is one numpy call, and at this size it takes minutes.
 SPEC = """\
 graphc: 1

@@ -13,6 +13,7 @@ def codes(path, **options):
     return [found.code for found in graphc.check(path, **options) if found.severity == "error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LIMIT_SPECS)
 def test_a_limit_is_refused(name, tmp_path):
     code, make = LIMIT_SPECS[name]

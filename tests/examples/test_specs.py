@@ -8,6 +8,7 @@ import sys
 import pytest
 import yaml
 
+from tests.cli.harness import graphc
 from tests.corpus import EXAMPLE_SPECS, EXAMPLES
 
 GENERATE = EXAMPLES / "generate.py"
@@ -29,13 +30,14 @@ def cases_of(path):
 @pytest.mark.parametrize("flags", [[], ["-O0"]], ids=["optimised", "plain"])
 @pytest.mark.parametrize("path", EXAMPLE_SPECS)
 def test_example_passes_its_tests(path, flags):
-    report = python("-m", "graphc", "test", path, *flags)
+    status, report, _ = graphc("test", path, *flags)
+    assert status == 0, report
     assert f"{len(cases_of(path))} passed, 0 failed" in report
 
 
 @pytest.mark.parametrize("path", EXAMPLE_SPECS)
 def test_example_has_no_warnings(path):
-    assert python("-m", "graphc", "check", "--strict", path) == ""
+    assert graphc("check", "--strict", path)[:2] == (0, "")
 
 
 def test_nested_runs_from_its_gcir_file_without_inputs(tmp_path):

@@ -30,6 +30,7 @@ def test_case_passes_after_a_round_trip(path, optimize, monkeypatch):
     assert [str(failure) for outcome in outcomes for failure in outcome.failures] == []
 
 
+@pytest.mark.slow
 @settings(
     max_examples=40,
     derandomize=True,

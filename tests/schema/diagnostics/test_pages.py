@@ -83,6 +83,11 @@ def bounded_memory():
     resource.setrlimit(resource.RLIMIT_AS, before)
 
 
+def marked(code):
+    starts_processes = re.search("mpiexec|--backend ipu|--timeout", manual_pages()[code].text)
+    return pytest.param(code, marks=[pytest.mark.slow] if starts_processes else [])
+
+
 def test_codes_are_unique():
     assert [code for code, count in Counter(CODES).items() if count > 1] == []
 
@@ -124,7 +129,7 @@ def test_explain_prints_the_page(code):
 
 
 @pytest.mark.usefixtures("stand_in_hub", "bounded_memory")
-@pytest.mark.parametrize("code", manual_pages())
+@pytest.mark.parametrize("code", [marked(code) for code in manual_pages()])
 def test_the_example_fails_and_its_correction_passes(code, tmp_path, monkeypatch, snapshot):
     monkeypatch.chdir(tmp_path)
     failing, corrected = examples_of(manual_pages()[code])

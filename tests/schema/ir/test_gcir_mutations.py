@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import graphc
 from graphc.ir import DType, IrError
@@ -112,6 +113,7 @@ def try_seed(seed, originals, folder):
     return outcome(folder / "mutant.gcir", mutated(rng.choice(originals), rng))
 
 
+@pytest.mark.slow
 def test_mutants_are_refused_or_run(tmp_path):
     originals = samples(tmp_path)
     tally = Counter(try_seed(seed, originals, tmp_path) for seed in range(300))

@@ -80,6 +80,7 @@ _ODD_VALUES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "attribute"),
     [(op, attribute.name) for op in _CALLABLE for attribute in SPEC_OPS[op].attributes],

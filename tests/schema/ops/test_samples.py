@@ -36,6 +36,7 @@ def test_result_and_inferred_type_match_reference(op):
         assert [array.tobytes() for array in inputs.values()] == before, str(sample)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", SAMPLES)
 def test_result_on_constants_matches_reference(op):
     """Here the compiler computes the op."""
@@ -45,6 +46,7 @@ def test_result_on_constants_matches_reference(op):
         _assert_all_match(found, expected_of(sample), sample, "constants")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", _ELEMENTWISE)
 def test_each_element_as_a_scalar_input(op):
     """The simulator computes on scalars without numpy's arrays."""
@@ -62,6 +64,7 @@ def test_each_element_as_a_scalar_input(op):
             assert_matches(found, expected.ravel(), sample, f"scalars, {backend}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", [op for op in _ELEMENTWISE if len(OPS[op].operands) == 2])
 def test_scalar_input_beside_a_constant(op):
     """The simulator writes other code for an operand whose value it knows."""

@@ -7,6 +7,8 @@ import graphc
 from tests.corpus import VALID, case_name, data_of
 from tests.schema.spec.mutations import prepare_folder
 
+pytestmark = pytest.mark.slow
+
 
 def shuffled(data, rng):
     if isinstance(data, dict):

@@ -247,6 +247,7 @@ def test_an_unused_import_is_a_warning(tmp_path):
     assert found_in("graphc: 1\nimports:\n  nn: lib.yaml", tmp_path) == [("G0901", 3)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", VALID, ids=case_name)
 def test_a_model_builds_like_its_file(path, monkeypatch):
     monkeypatch.chdir(path.parent)

@@ -5,6 +5,7 @@ from tests.schema.spec.mutations import prepare_folder, try_mutant
 BATCH = 250
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", range(8))
 def test_a_damaged_spec_gives_diagnostics_and_no_traceback(batch, tmp_path):
     prepare_folder(tmp_path)

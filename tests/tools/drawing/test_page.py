@@ -6,6 +6,8 @@ import graphc
 from tests.tools.drawing.browser import browser
 from tests.tools.drawing.specs import HOSTILE, RNN, hostile_spec
 
+pytestmark = pytest.mark.slow
+
 CELL = (".node", "tanh(")
 
 

@@ -14,6 +14,8 @@ from graphc_schema.spec.validation import validate
 from tests import ROOT
 from tests.corpus import INVALID, VALID, case_name
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = [
     path
     for folder in ("examples", "graphc/std", "benchmarks/workloads")

@@ -9,6 +9,8 @@ from tests.corpus import EXAMPLES
 from tests.tools.lsp.editor import CURSOR, Editor, position_at
 from tests.tools.lsp.specs import HEAD, MODEL, at
 
+pytestmark = pytest.mark.slow
+
 PIECES = [*"[]{}()\"':,.#&*-|\n\t ", ": ", "\0", "\u2028", "𠀀", "\ufeff", "<<: ", "---\n", ""]
 
 

@@ -16,6 +16,7 @@ from tests.transforms.grad.smooth_specs import smooth_case
 BACKENDS = ["numpy", "numpy", "interpreter", "numpy", "onnxruntime", "numpy", "numpy", "native"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(48))
 def test_random_program(seed):
     sections, inputs, loss = smooth_case(random.Random(seed))
@@ -23,6 +24,7 @@ def test_random_program(seed):
     assert_gradients_match(sections, inputs, loss, ["a", "b", "m"], backend, bool(seed % 3), note)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(100, 110))
 def test_gradient_of_a_gradient(seed):
     sections, inputs, loss = smooth_case(random.Random(seed))

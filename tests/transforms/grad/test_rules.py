@@ -48,8 +48,9 @@ def test_every_op_from_floats_to_floats_has_a_way_back():
     assert {OPS[op] for op in DIFFERENTIABLE} <= {*RULES, *SUBSTITUTES, *EXPANSIONS, *FLAT}
 
 
+@pytest.mark.parametrize("order", ["first", pytest.param("second", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("op", DIFFERENTIABLE)
-def test_first_and_second_derivative(op):
+def test_derivative(op, order):
     random = np.random.default_rng(1)
     for sample, names in float_samples(op):
         text, inputs = sample.source()
@@ -59,9 +60,9 @@ def test_first_and_second_derivative(op):
         results = outputs_of(sample, text).values()
         terms = (f"sum(sin(cast({y}, f64) + random_uniform(1, shape({y}), f64)))" for y in results)
         sections = {"nodes": {"first": " + ".join(terms)}}
-        assert_gradients_match(sections, inputs, "first", names, note=str(sample))
         slopes = " + ".join(f"sum(sin(grad(first, {name}) + {name}))" for name in names)
-        assert_gradients_match(sections, inputs, slopes, names, note=f"twice: {sample}")
+        loss = "first" if order == "first" else slopes
+        assert_gradients_match(sections, inputs, loss, names, note=str(sample))
 
 
 @pytest.mark.parametrize(

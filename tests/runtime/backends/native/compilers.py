@@ -1,9 +1,13 @@
 """Shell scripts that stand in for a C compiler, or wrap the real one."""
 
+import platform
 import shutil
+
+import pytest
 
 REAL = shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
 GCC_12 = {"__GNUC__": 12, "__GNUC_MINOR__": 3, "__GNUC_PATCHLEVEL__": 1}
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the flags are for x86-64")
 
 
 def script(path, text):

@@ -1,48 +1,78 @@
 """The generated C under the sanitizers, and for other vector units than this machine's own."""
 
 import os
-import platform
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from tests import ROOT
-from tests.runtime.backends.native.support import program_of
-from tests.runtime.backends.native.test_loops import INPUTS, LOOPS
+from tests.cli.harness import graphc, graphc_process
+from tests.corpus import VALID, case_name
+from tests.needs import need
+from tests.runtime.backends.native.compilers import on_x86
+from tests.runtime.backends.native.loops import INPUTS, LOOPS, check_loop
+from tests.runtime.backends.native.support import EAGER, program_of
 
-LOOP_TESTS = "tests/runtime/backends/native/test_loops.py::test_loop"
-SWEEP = ["tests/test_cases.py::test_valid_case", LOOP_TESTS]
+FOLDERS = sorted({path.parent for path in VALID})
 SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
 
-def run_tests_with(selection, **environment):
-    command = [sys.executable, "-m", "pytest", "-qx", "-s", "-p", "no:cacheprovider", *selection]
-    done = subprocess.run(
-        command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+def sanitized():
+    """The environment of a new process, since the sanitizer must be loaded before all else."""
+    return {
+        # Its library would make the compiler itself several times slower.
+        "CC": f"env -u LD_PRELOAD {need('gcc')}",
+        "GRAPHC_CFLAGS": f"-O0 {SANITIZERS}",
+        "LD_PRELOAD": need("libasan"),
+        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0",
+    }
 
 
-def test_cases_are_clean_under_the_sanitizers():
-    asked = subprocess.run(["gcc", "-print-file-name=libasan.so"], capture_output=True, text=True)
-    if not Path(asked.stdout.strip()).is_absolute():
-        pytest.skip("gcc has no AddressSanitizer here")
-    run_tests_with(
-        [*SWEEP, "-k", "native"],
-        # The sanitizer's library would make the compiler itself several times slower.
-        CC="env -u LD_PRELOAD gcc",
-        GRAPHC_CFLAGS=f"-O0 {SANITIZERS}",
-        LD_PRELOAD=asked.stdout.strip(),
-        ASAN_OPTIONS="detect_leaks=0:malloc_context_size=0",
-    )
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_cases_are_clean_under_the_sanitizers(folder):
+    done = graphc_process("test", folder, "--backend", "native", env=sanitized())
+    assert done.status == 0, done.stdout + done.stderr
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the compilers are those of x86")
+@pytest.mark.parametrize("thresholds", [{}, EAGER], ids=["usual", "eager"])
+def test_loops_are_clean_under_the_sanitizers(thresholds):
+    script = f"""
+from tests.runtime.backends.native.loops import LOOPS, check_loop
+for name in LOOPS:
+    check_loop(name, {thresholds})
+"""
+    done = graphc_process(command=[sys.executable, "-c", script], env=sanitized(), cwd=ROOT)
+    assert done.status == 0, done.stderr
+
+
+@pytest.fixture
+def narrowest_vectors(monkeypatch):
+    monkeypatch.setenv("GRAPHC_CFLAGS", "-march=x86-64 -O0")
+
+
+@on_x86
+@pytest.mark.parametrize("path", VALID, ids=case_name)
+def test_case_passes_with_the_narrowest_vectors(path, narrowest_vectors):
+    done = graphc("test", path, "--backend", "native")
+    assert done.status == 0, done.stdout + done.stderr
+
+
+@on_x86
+@pytest.mark.parametrize("name", LOOPS)
+def test_loop_passes_with_the_narrowest_vectors(name, narrowest_vectors):
+    check_loop(name, {})
+
+
+@pytest.mark.parametrize("name", ["masks", "recurrence", "independent trips"])
+def test_loop_passes_with_clang(name, monkeypatch):
+    monkeypatch.setenv("CC", need("clang"))
+    check_loop(name, EAGER)
+
+
+@on_x86
 @pytest.mark.parametrize(
     ("command", "vector_bytes"),
     [
@@ -52,8 +82,7 @@ def test_cases_are_clean_under_the_sanitizers():
     ],
 )
 def test_other_machines_get_code_without_warnings(command, vector_bytes):
-    if not shutil.which(command.split()[0]):
-        pytest.skip("that compiler is not installed")
+    need(command.split()[0])
     outputs = {
         f"{name}_{dtype}": f"{name}(cast(x, {dtype}))"
         for name in ("exp", "log", "tanh", "erf", "sin", "sqrt", "floor", "round", "sum")
@@ -68,13 +97,3 @@ def test_other_machines_get_code_without_warnings(command, vector_bytes):
         text=True,
     )
     assert (done.returncode, done.stderr) == (0, "")
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the flag is for x86")
-def test_cases_pass_with_the_narrowest_vectors():
-    run_tests_with([*SWEEP, "-k", "native and not eager"], GRAPHC_CFLAGS="-march=x86-64 -O0")
-
-
-@pytest.mark.skipif(not shutil.which("clang"), reason="clang is not installed")
-def test_loops_pass_with_clang():
-    run_tests_with([LOOP_TESTS, "-k", "eager and (masks or recurrence or trips)"], CC="clang")

@@ -9,7 +9,15 @@ from scipy import signal
 from tests.runtime.backends.native.support import EAGER, run_together
 
 RANDOM = np.random.default_rng(0)
-THRESHOLDS = pytest.mark.parametrize("thresholds", [{}, EAGER], ids=["usual", "eager"])
+
+
+@pytest.fixture(params=["usual", "eager"])
+def thresholds(request, monkeypatch):
+    """The second round tests the generator's other paths, and not the C optimiser once more."""
+    if request.param == "usual":
+        return {}
+    monkeypatch.setenv("GRAPHC_CFLAGS", "-O0")
+    return EAGER
 
 
 def whole(*shape, dtype="f4"):
@@ -28,7 +36,6 @@ def check(cases, thresholds, constants=()):
         np.testing.assert_array_equal(found["y"], expected, f"{text} {shapes}")
 
 
-@THRESHOLDS
 @pytest.mark.parametrize("constants", [(), ("b",)], ids=["inputs", "weights"])
 def test_matrix_products(thresholds, constants):
     cases = []
@@ -64,7 +71,6 @@ def test_matrix_products(thresholds, constants):
     check(cases, thresholds, constants)
 
 
-@THRESHOLDS
 @pytest.mark.parametrize("op", ["sum", "max", "argmin", "cumsum", "any"])
 def test_reductions(op, thresholds):
     cases = []
@@ -93,7 +99,6 @@ def test_a_long_sum_does_not_stall():
     np.testing.assert_allclose(found["y"], x.sum(dtype=np.float64), rtol=1e-5)
 
 
-@THRESHOLDS
 def test_formulas_over_views(thresholds):
     texts = [
         "x.T * 2 + y[:, None]",
@@ -117,7 +122,6 @@ def test_formulas_over_views(thresholds):
     check(cases, thresholds)
 
 
-@THRESHOLDS
 def test_scatters(thresholds):
     x, rows, i = whole(9, 21), whole(30, 21), whole(30, dtype="i8")
     last_wins, added, stencil = x.copy(), x.copy(), x.copy()
@@ -135,7 +139,6 @@ def test_scatters(thresholds):
     check(cases, thresholds)
 
 
-@THRESHOLDS
 def test_convolutions(thresholds):
     cases = []
     for (images, channels, size), filters, groups, stride in [

@@ -6,10 +6,9 @@ import pytest
 from graphc import BackendError
 from graphc_runtime.backends.native.host.toolchain import find_toolchain
 from tests.needs import need
-from tests.runtime.backends.native.compilers import GCC_12, REAL, defining, script, wrapping
+from tests.runtime.backends.native.compilers import GCC_12, REAL, defining, on_x86, script, wrapping
 
 CLANG = {"__GNUC__": 4, "__clang__": 1, "__clang_major__": 17, "__clang_minor__": 1}
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the flags are for x86-64")
 
 
 @pytest.fixture(autouse=True)

@@ -34,11 +34,11 @@ INDEX = "index N is out of range for a length of"
 WINDOW = "a window of 2 from index N is out of range for a length of 3"
 
 
-def assert_stops(program, inputs, words):
+def assert_stops(program, inputs, *words):
     model = program.to_onnx()
     with pytest.raises(STOPPED) as raised:
         run(loaded(model), inputs)
-    assert words in str(raised.value)
+    assert all(part in str(raised.value) for part in words), raised.value
     imported = graphc.compile(graphc.from_onnx(model))
     with pytest.raises(graphc.RunError):
         imported.run(inputs, timeout=60)
@@ -69,8 +69,7 @@ def assert_gives(program, inputs, expected):
 def test_each_kind_of_failure(failing, good, result, bad, message):
     program = graphc.loads(SPEC.replace("FAILING", failing))
     assert_gives(program, {"x": X, "k": good}, {"y": 2 * result})
-    assert_stops(program, {"x": X, "k": bad}, ":7: ")
-    assert_stops(program, {"x": X, "k": bad}, message)
+    assert_stops(program, {"x": X, "k": bad}, ":7: ", message)
 
 
 ASSERTING = """\

@@ -7,19 +7,17 @@ that the page's other blocks can use. `console` blocks are run, and `...` in the
 
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import graphc
 from docs import generate
 from graphc.cli import main
 from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
+from tests import ROOT
 
-ROOT = Path(__file__).parents[1]
 ALL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = [
     ROOT / "README.md",
@@ -107,13 +105,8 @@ def test_commands_print_what_is_shown(page):
     for entry in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, _, shown = entry.partition("\n")
         assert command.startswith("graphc "), "other commands belong in `sh` blocks"
-        printed = subprocess.run(
-            [sys.executable, "-u", "-m", *shlex.split(command)],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            check=False,
-        ).stdout
+        name, *arguments = shlex.split(command)
+        printed = CliRunner().invoke(main, arguments, prog_name=name, catch_exceptions=False).output
         pattern = ".*".join(map(re.escape, shown.split("...")))
         assert re.fullmatch(pattern, printed, re.DOTALL), f"$ {command}\n{printed}"
 

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import graphc
-from tests.limit_specs import HEAD, LIMIT_SPECS, graphs, output
+from tests.compiler.limit_specs import HEAD, LIMIT_SPECS, graphs, output
 
 
 def codes(path, **options):
     return [found.code for found in graphc.check(path, **options) if found.severity == "error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LIMIT_SPECS)
 def test_a_limit_is_refused(name, tmp_path):
     code, make = LIMIT_SPECS[name]

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import graphc
 from graphc.compiler.queries.resolved import ResolvedSpec
-from graphc.program import program_of
 from graphc.tools import testing
 from tests.corpus import VALID, case_name
 from tests.runtime.backends.random_specs import random_case
@@ -23,13 +22,17 @@ def round_trip(program):
 @pytest.mark.parametrize("optimize", [True, False])
 @pytest.mark.parametrize("path", EXPORTABLE, ids=case_name)
 def test_case_passes_after_a_round_trip(path, optimize, monkeypatch):
-    monkeypatch.setattr(testing, "program_of", lambda *given: round_trip(program_of(*given)))
+    def session(ir, backend, **options):
+        return round_trip(graphc.Program(ir)).session(backend, **options)
+
+    monkeypatch.setattr(testing, "Session", session)
     options = testing.Options(optimize=optimize)
     outcomes = list(testing.run_tests(ResolvedSpec.from_path(path), options))
     assert outcomes
     assert [str(failure) for outcome in outcomes for failure in outcome.failures] == []
 
 
+@pytest.mark.slow
 @settings(
     max_examples=40,
     derandomize=True,

@@ -14,14 +14,16 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import graphc
 from graphc.ir import DType, IrError
 from graphc_schema.ops import OPS
+from tests import ROOT
 from tests.schema.ir.gcir_bytes import join, sealed, split
 from tests.schema.ir.programs import NESTED
 
-TOUR = Path(__file__).parents[2] / "frozen" / "tour.yaml"
+TOUR = ROOT / "tests" / "frozen" / "tour.yaml"
 ODD_VALUES = [
     *(None, True, False, 0, 1, 2, 3, -1, 2**31, 2**63, -(2**64), 0.5, float("nan"), float("inf")),
     *("", "main", "x\n", "\ud800", "constant", "variable", "stream", "activation", "call", "loop"),
@@ -111,6 +113,7 @@ def try_seed(seed, originals, folder):
     return outcome(folder / "mutant.gcir", mutated(rng.choice(originals), rng))
 
 
+@pytest.mark.slow
 def test_mutants_are_refused_or_run(tmp_path):
     originals = samples(tmp_path)
     tally = Counter(try_seed(seed, originals, tmp_path) for seed in range(300))

@@ -3,8 +3,10 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -45,8 +47,8 @@ def run_commands(commands: Sequence[Sequence[str]], scratch: Path) -> list[Outco
     with ExitStack() as stack:
         for command, log in zip(commands, logs, strict=True):
             wait_until_running(most_at_once - 1)
-            with log.open("wb") as file:
-                processes.append(_start(stack, command, file.fileno(), {"TMPDIR": str(scratch)}))
+            file = stack.enter_context(log.open("wb"))
+            processes.append(_start(stack, command, file.fileno(), {"TMPDIR": str(scratch)}))
         wait_until_running(0)
     return [
         Outcome(process.returncode, log.read_bytes().decode(errors="replace"))
@@ -57,20 +59,36 @@ def run_commands(commands: Sequence[Sequence[str]], scratch: Path) -> list[Outco
 def _start(
     stack: ExitStack, command: Sequence[str], output: int, variables: Mapping[str, str]
 ) -> subprocess.Popen[bytes]:
-    # A compiler is a driver with children. In a group of their own, one signal ends them all.
-    process = subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=output,
-        stderr=subprocess.STDOUT,
-        env={**os.environ, **variables},
-        process_group=0,
-    )
-    stack.callback(_end, process)
-    return process
+    """An interrupt inside `Popen` would lose the child, so a thread that gets none starts it."""
+    started: Future[subprocess.Popen[bytes]] = Future()
+
+    def start() -> None:
+        if not started.set_running_or_notify_cancel():
+            return
+        try:
+            # A compiler is a driver with children. In a group of their own, one signal ends all.
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, **variables},
+                process_group=0,
+            )
+        except Exception as error:
+            started.set_exception(error)
+        else:
+            started.set_result(process)
+
+    stack.callback(_end, started)
+    threading.Thread(target=start).start()
+    return started.result()
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _end(started: Future[subprocess.Popen[bytes]]) -> None:
+    if started.cancel() or started.exception():
+        return
+    process = started.result()
     if process.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)

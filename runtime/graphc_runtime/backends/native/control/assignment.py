@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from graphc_runtime.backends.native.emit.builder import Builder, read_only_in_step
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of
-from graphc_runtime.backends.native.kernels.values import Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 
 Swap: TypeAlias = Callable[[Buffer], Buffer | None]
 """Gives a buffer that will take a destination's place after this block, if that can be arranged."""
@@ -21,7 +21,7 @@ def assign(
     pending = {
         target: value for target, value in pairs if value.size and value.whole_buffer is not target
     }
-    reads = {target: memories_of(value.buffers()) for target, value in pending.items()}
+    reads = {target: memories_of(buffers_of(value)) for target, value in pending.items()}
     readers = Counter(memory for memories in reads.values() for memory in memories)
     placer = _Placer(build, swap)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.analysis.lifetimes import Lifetimes
@@ -20,7 +20,7 @@ from graphc_runtime.backends.native.emitters.context import Context
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.kernel import pointer_to
 from graphc_runtime.backends.native.kernels.lines import Lines
-from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_runtime.backends.native.plan.fusion import fusible_tensors
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -141,13 +141,11 @@ class GraphWriter:
         self, op: Op, operands: Sequence[Value], call: str, cost: int, *uses: Buffer
     ) -> list[Value]:
         build = self.build
-        dense = [Value(build.dense(value), value.shape) for value in operands]
+        dense = [build.dense(value) for value in operands]
         results = [build.allocate_for(tensor) for tensor in op.outputs]
-        pointers = ", ".join(
-            f"(void *)({pointer_to(cast(Load, x.node))})" for x in (*dense, *results)
-        )
+        pointers = ", ".join(f"(void *)({pointer_to(x.load)})" for x in (*dense, *results))
         line = f"if ({call.format(f'(void *[]){{{pointers or 0}}}')}) {build.failing()}"
-        build.add([line], set(uses).union(*(x.buffers() for x in (*dense, *results))), cost)
+        build.add([line], {*uses, *buffers_of(*dense, *results)}, cost)
         return results
 
     def _call(self, site: CallSite, operands: Sequence[Value]) -> list[Value]:
@@ -178,7 +176,9 @@ class GraphWriter:
                 assign(build, zip(targets, values, strict=True))
         test = f"if ({build.expression(condition, Lines())}) {{"
         parts: list[str | Block] = [test, blocks[0], "} else {", blocks[1], "}"]
-        build.add(parts, {*condition.buffers(), *targets}, 1 + max(block.cost for block in blocks))
+        build.add(
+            parts, {*buffers_of(condition), *targets}, 1 + max(block.cost for block in blocks)
+        )
         return [
             Value.of(b, tensor.info.shape) for b, tensor in zip(targets, site.outputs, strict=True)
         ]
@@ -191,7 +191,7 @@ class GraphWriter:
             is_outside = buffer.depth <= self.build.block.depth
             if is_outside and not buffer.memories() & memories_of(taken):
                 return buffer
-        return cast(Buffer, self.build.allocate_for(result).whole_buffer)
+        return self.build.allocate_for(result).buffer
 
     def _is_cheaper_than_a_jump(self, site: IfSite) -> bool:
         """A jump that depends on data is often guessed wrong, so a few integer ops are all done."""

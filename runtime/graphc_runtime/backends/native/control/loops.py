@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import FUEL
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_runtime.backends.native.kernels.values import Value, applied, buffers_of
 from graphc_runtime.backends.native.plan.trips import likely_trips
 from graphc_schema.ir.sites import LoopInputs, LoopSite, TripResults
 from graphc_schema.ir.tensor import Tensor
@@ -59,9 +59,9 @@ class _Carries:
             with writer.scopes.opened([*unplaced, *given.scanned, *given.fixed]):
                 slot = writer.scopes.spare_buffer(value)
             if build.is_small(value.dtype, value.size):
-                slot = cast(Buffer, build.local(value, formal.name).whole_buffer)
+                slot = build.local(value, formal.name).buffer
             elif not slot or slot.memories() & memories_of(self.buffers):
-                slot = cast(Buffer, build.copy(value, formal.name).whole_buffer)
+                slot = build.copy(value, formal.name).buffer
             if slot.storage is not Storage.LOCAL:
                 slot = self._pointer_to(slot, formal.name)
             self.buffers.append(slot)
@@ -82,9 +82,7 @@ class _Carries:
 
     def swap(self, carry: Buffer) -> Buffer:
         with self._build.inside(self._outer):
-            slot = cast(
-                Buffer, self._build.allocate(carry.dtype, (carry.size,), "spare").whole_buffer
-            )
+            slot = self._build.allocate(carry.dtype, (carry.size,), "spare").buffer
             self._spares[carry] = self._pointer_to(slot, "next")
         return self._spares[carry]
 
@@ -146,8 +144,6 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
             build.add([build.polling(body.cost)])
     test = f"{index.name} < {trips.name}" + (f" && {running.name}" if running else "")
     header = f"for (i64 {index.name} = 0; {test}; {index.name}++) {{"
-    uses = carries.uses().union(
-        filter(None, [trips, running]), *(stack.buffers() for stack in stacks)
-    )
+    uses = carries.uses().union(filter(None, [trips, running]), buffers_of(*stacks))
     build.add([*carries.declarations(), header, body, "}"], uses, cost)
     return [*map(Value.of, carries.finish(), shapes), *stacks]

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.control.loops import in_order, write_trip
@@ -58,11 +58,9 @@ def _by_trips(
 
     def add_shares() -> None:
         for number, share in shares.items():
-            total = cast(Buffer, carried[number].whole_buffer)
-            build.add(
-                [f"__atomic_fetch_add({total.name}, {share.name}, __ATOMIC_RELAXED);"],
-                [total, share],
-            )
+            total = carried[number].buffer
+            line = f"__atomic_fetch_add({total.name}, {share.name}, __ATOMIC_RELAXED);"
+            build.add([line], [total, share])
 
     count = applied(MAXIMUM, DType.I64, trips, Value.filled(0, DType.I64))
     with shared(build, count, likely_trips(site), site.parts.iteration.name, add_shares) as region:

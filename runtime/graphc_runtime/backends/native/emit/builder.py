@@ -46,10 +46,10 @@ from graphc_runtime.backends.native.kernels.values import (
     Node,
     Value,
     applied,
+    buffers_of,
     dense_strides,
     loads_in,
     nodes_in,
-    with_loads,
 )
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
@@ -118,7 +118,7 @@ class Builder:
         may be computed before that loop."""
         if any(map(may_trap, nodes_in(value.node))):
             return None
-        depth = max((buffer.depth for buffer in value.buffers()), default=0)
+        depth = max((buffer.depth for buffer in buffers_of(value)), default=0)
         return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
 
     def add(
@@ -167,7 +167,7 @@ class Builder:
         text = self.expression(value, lines)
         text = f"narrow_{value.dtype}({text})" if value.dtype.is_half else bare(text)
         lines.add(f"{stored_type(value.dtype)} {buffer.name} = {text};")
-        self.add(lines.texts, {buffer, *value.buffers()}, sum(map(cost_of, nodes_in(value.node))))
+        self.add(lines.texts, {buffer, *buffers_of(value)}, sum(map(cost_of, nodes_in(value.node))))
         return buffer
 
     def _lines(self) -> Lines:
@@ -214,11 +214,10 @@ class Builder:
         copy = self.copy(distinct.transposed(order), hint)
         return copy.transposed_back(order).broadcast(value.shape)
 
-    def dense(self, value: Value) -> Load:
-        """Where the elements lie in row-major order."""
-        if not value.view or value.view.strides != dense_strides(value.shape):
-            value = self.copy(value)
-        return cast(Load, value.node)
+    def dense(self, value: Value) -> Value:
+        """The value in memory, in row-major order."""
+        is_dense = value.view and value.view.strides == dense_strides(value.shape)
+        return value if is_dense else self.copy(value)
 
     def reshaped(self, value: Value, shape: Shape) -> Value:
         return value.reshaped(shape) or cast(Value, self.copy(value).reshaped(shape))
@@ -250,16 +249,17 @@ class Builder:
             return
         source = source if reduction else source.broadcast(target.shape)
         if target.size == 1 and not reduction:
-            uses = target.buffers() | source.buffers()
-            lines, at = self._lines(), target.remapped((), ()).node
+            lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
-            Elements(at, InPlace(), lines, Position(())).store(cast(Load, at), text)
-            self.add(lines.texts, uses, sum(map(cost_of, nodes_in(source.node))))
+            Elements(at, InPlace(), lines, Position(())).store(at, text)
+            self.add(
+                lines.texts, buffers_of(target, source), sum(map(cost_of, nodes_in(source.node)))
+            )
             return
         spread = target.broadcast(source.shape)
         source = self._with_dense_operands(source, spread, reduction)
         plan = plan_nest(self.machine, source, spread, reduction)
-        uses = target.buffers() | source.buffers()
+        uses = buffers_of(target, source)
         # A call that is not inlined would force the locals that it touches into memory for good.
         is_copy_of_local = not source.is_formula and any(
             b.storage is Storage.LOCAL and b.size > 1 for b in uses
@@ -286,15 +286,9 @@ class Builder:
         order = [*(other for other in range(source.rank) if other != axis), axis]
         moved = {}
         for load in loads:
-            shape = [
-                size if stride else 1
-                for size, stride in zip(source.shape, load.strides, strict=True)
-            ]
-            copy = self.copy(Value(load, tuple(shape)).transposed(order), "transposed")
-            moved[load] = cast(Load, copy.transposed_back(order).node)
-        if not moved:
-            return source
-        return Value(with_loads(source.node, lambda load: moved.get(load, load)), source.shape)
+            distinct = Value(load, load.distinct(source.shape)).transposed(order)
+            moved[load] = self.copy(distinct, "transposed").transposed_back(order).load
+        return source.with_moved(moved) if moved else source
 
     def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
         self._inlined_cost += kernel.cost * kernel.is_inlined

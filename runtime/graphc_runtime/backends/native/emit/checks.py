@@ -8,7 +8,7 @@ from graphc_runtime.backends.native.kernels.elements import bare
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS, literal
 from graphc_runtime.backends.native.kernels.kernel import InPlace
 from graphc_runtime.backends.native.kernels.lines import Lines, counting
-from graphc_runtime.backends.native.kernels.values import Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.types import DType
 
@@ -35,15 +35,11 @@ def checked(build: Builder, requirement: Requirement, value: Value) -> Value:
     """Stops the run at the first element that breaks the requirement. Gives the value, computed."""
     if not value.size:
         return value
-    load = build.dense(value)
-    value, loop = Value(load, value.shape), ""
+    value, loop = build.dense(value), ""
     element = build.expression(value, Lines())
     if value.size > 1:
-        loop, element = f"{counting('i', 0, value.size)} ", f"{InPlace().base(load)}[i]"
+        loop, element = f"{counting('i', 0, value.size)} ", f"{InPlace().base(value.load)}[i]"
     holds = requirement.holds(_Text(element, value.dtype)).text
-    build.add(
-        [f"{loop}if (!({holds})) {build.failing(requirement, element)}"],
-        value.buffers(),
-        value.size,
-    )
+    line = f"{loop}if (!({holds})) {build.failing(requirement, element)}"
+    build.add([line], buffers_of(value), value.size)
     return value

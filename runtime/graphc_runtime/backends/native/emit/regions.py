@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
@@ -71,7 +71,7 @@ def shared(
 
 def scratch(build: Builder, nbytes: int) -> Buffer:
     """The arena of another function."""
-    return cast(Buffer, build.allocate(DType.U8, (nbytes,), "arena", in_arena=True).whole_buffer)
+    return build.allocate(DType.U8, (nbytes,), "arena", in_arena=True).buffer
 
 
 def _field(buffer: Buffer) -> str:

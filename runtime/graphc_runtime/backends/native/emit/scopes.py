@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of
-from graphc_runtime.backends.native.kernels.values import Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 
 
 class Scopes:
@@ -25,7 +25,7 @@ class Scopes:
 
     def _holders(self, buffer: Buffer, scope: Mapping[Hashable, Value]) -> list[Hashable]:
         memories = buffer.memories()
-        return [key for key, value in scope.items() if memories & memories_of(value.buffers())]
+        return [key for key, value in scope.items() if memories & memories_of(buffers_of(value))]
 
     def spare_buffer(self, value: Value) -> Buffer | None:
         """The buffer that holds just this value, if nothing else needs it."""

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from graphc_runtime.backends.native.emitters.context import Context, Emitter
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS
 from graphc_runtime.backends.native.kernels.kernel import Kernel
-from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ops.checks import CLASS_LABELS, FAIL
 from graphc_schema.ops.creation import IOTA, RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
@@ -25,14 +23,14 @@ def _random_bits(cx: Context, seed: Value, shape: Shape) -> Value:
     build, count = cx.build, cx.result.size
     numbers = build.dense(build.cast(seed, DType.I64))
     words = build.allocate(DType.U32, shape)
-    kernel = Kernel("random_bits", cast(Load, words.node))
+    kernel = Kernel("random_bits", words.load)
     kernel.tasks = -(-count // (build.machine.vector_bytes // 2))
     kernel.cost = kernel.tasks * _COST_OF_A_GROUP
     groups = "first, last" if kernel.tasks > 1 else "0, 1"
     kernel.lines.add(
-        f"random_words({groups}, out, {count}, {kernel.pointer(numbers)}, {seed.size});"
+        f"random_words({groups}, out, {count}, {kernel.pointer(numbers.load)}, {seed.size});"
     )
-    build.call(kernel, words.buffers() | Value(numbers, seed.shape).buffers())
+    build.call(kernel, buffers_of(words, numbers))
     return words
 
 

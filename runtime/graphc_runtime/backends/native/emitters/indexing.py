@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import cast
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import surrounded
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
-from graphc_runtime.backends.native.kernels.values import Literal, Load, Value, applied
+from graphc_runtime.backends.native.kernels.values import Literal, Value, applied, buffers_of
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, LESS, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import (
@@ -65,20 +64,16 @@ def _selected(build: Builder, x: Value, indices: Sequence[Value], pattern: Patte
     if not tables or isinstance(x.node, Literal):
         return x.remapped(shape, moves)
     x = build.computed(x)
-    load = cast(Load, x.node)
-    steps = (
-        applied(
-            MULTIPLY,
-            DType.I64,
-            _from_the_front(build, index, x.shape[axis]),
-            Value.filled(load.strides[axis], DType.I64),
-        )
-        for axis, index in tables.items()
-    )
+
+    def step(axis: int, index: Value) -> Value:
+        stride = Value.filled(x.load.strides[axis], DType.I64)
+        return applied(MULTIPLY, DType.I64, _from_the_front(build, index, x.shape[axis]), stride)
+
+    steps = (step(axis, index) for axis, index in tables.items())
     offsets = build.viewable(reduce(partial(applied, ADD, DType.I64), steps)).broadcast(chosen)
     spread = [(axis, 1) for axis in (*[None] * at, *range(len(chosen)), *[None] * (len(kept) - at))]
-    lookup = cast(Load, offsets.remapped(shape, spread).node)
-    return Value(cast(Load, x.remapped(shape, moves).node)._replace(lookup=lookup), shape)
+    lookup = offsets.remapped(shape, spread).load
+    return Value(x.remapped(shape, moves).load._replace(lookup=lookup), shape)
 
 
 def _gather(cx: Context, x: Value, *indices: Value, pattern: Pattern) -> Value:
@@ -95,7 +90,7 @@ def _scatter(cx: Context, x: Value, value: Value, *indices: Value, pattern: Patt
         return x
     if all(run and run[2] == 1 for run in pattern):
         starts, box = [run[0] for run in pattern if run], tuple(run[1] for run in pattern if run)
-        reads_x = memories_of(value.buffers()) & memories_of(x.buffers())
+        reads_x = memories_of(buffers_of(value)) & memories_of(buffers_of(x))
         # A stencil would otherwise be computed aside, and then copied in.
         if 2 * math.prod(box) > x.size and (reads_x or not cx.scopes.spare_buffer(x)):
             return surrounded(build, build.broadcast(value, box), starts, x)

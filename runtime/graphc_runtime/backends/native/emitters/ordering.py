@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from graphc_runtime.backends.native.emitters.context import Context, Emitter
 from graphc_runtime.backends.native.kernels.buffers import computed_type
 from graphc_runtime.backends.native.kernels.kernel import Kernel, pointer_to
 from graphc_runtime.backends.native.kernels.lines import counting
-from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.reductions import ARGSORT, ARGTOPK, SORT
@@ -28,14 +26,14 @@ def _leading(cx: Context, x: Value, k: int, axis: int, largest: bool) -> tuple[V
     """The first `k` elements in order, and their indices."""
     build, order = cx.build, [*(at for at in range(x.rank) if at != axis), axis]
     rows = (build.cast(x, DType.F32) if x.dtype.is_half else x).transposed(order)
-    rows, length = Value(build.dense(rows), rows.shape), x.shape[axis]
+    rows, length = build.dense(rows), x.shape[axis]
     shape, kind = (*rows.shape[:-1], k), computed_type(x.dtype)
     indices, values = build.allocate(DType.I64, shape), build.allocate(rows.dtype, shape)
-    kernel = Kernel("top", cast(Load, indices.node))
+    kernel = Kernel("top", indices.load)
     kernel.parameters.append(f"{kind} *values")
-    kernel.arguments.append(pointer_to(cast(Load, values.node)))
+    kernel.arguments.append(pointer_to(values.load))
     kernel.tasks, kernel.cost = rows.size // length, rows.size * (4 + k)
-    source, lines = kernel.pointer(cast(Load, rows.node)), kernel.lines
+    source, lines = kernel.pointer(rows.load), kernel.lines
     high, low = ("value", "best[at - 1]") if largest else ("best[at - 1]", "value")
     bounds = ("first", "last") if kernel.tasks > 1 else (0, 1)
     with lines.block(counting("row", *bounds)):
@@ -48,7 +46,7 @@ def _leading(cx: Context, x: Value, k: int, axis: int, largest: bool) -> tuple[V
             with lines.block(f"for (; at > 0 && !({high} <= {low}) && {low} == {low}; at--)"):
                 lines.add(f"if (at < {k}) best[at] = best[at - 1], found[at] = found[at - 1];")
             lines.add(f"if (at < {k}) best[at] = value, found[at] = i;")
-    build.call(kernel, indices.buffers() | values.buffers() | rows.buffers())
+    build.call(kernel, buffers_of(indices, values, rows))
     return build.cast(values, x.dtype).transposed_back(order), indices.transposed_back(order)
 
 

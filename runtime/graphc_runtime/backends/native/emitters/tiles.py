@@ -6,14 +6,13 @@ import itertools
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.elements import linear
 from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import Lines, counting, function_of
-from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 
 # Two fused multiply-adds can start in each cycle, and each takes about five.
 _ACCUMULATORS_TO_FILL_THE_PIPELINE = 10
@@ -76,7 +75,7 @@ class _Product:
     ) -> None:
         self._build, self._tile, self._dtype = build, tile, result.dtype
         self._values = result, left, panels
-        self._out, self._left, self._right = (cast(Load, value.node) for value in self._values)
+        self._out, self._left, self._right = (value.load for value in self._values)
         *self._batch, self._rows, self._columns = result.shape
         self._panels, self._depth, self._width = panels.shape[-3:]
         self._lanes = build.machine.vector_bytes // result.dtype.itemsize
@@ -136,7 +135,7 @@ class _Product:
                     test = "else" if number else f"if (panel < {count})"
                     with lines.block(test) if len(pieces) > 1 else nullcontext():
                         self._rows_of_tiles(columns, starts, steps, depth < self._depth)
-        self._build.call(kernel, set[Buffer]().union(*(value.buffers() for value in self._values)))
+        self._build.call(kernel, buffers_of(*self._values))
 
     def _rows_of_tiles(
         self, columns: int, starts: Sequence[str], steps: str, resumes: bool

@@ -16,7 +16,6 @@ from graphc_runtime.backends.native.kernels.values import (
     Value,
     loads_in,
     nodes_in,
-    with_loads,
 )
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Shape
@@ -101,21 +100,17 @@ def worth_transposing(
     least = plan_nest(machine, source, target, reduction).cost * 3 // 4
     for axis, size in enumerate(source.shape):
         if strided := [load for load in reused if load.strides[axis] not in (0, 1)]:
-
-            def as_if_dense(
-                load: Load, axis: int = axis, size: int = size, strided: list[Load] = strided
-            ) -> Load:
-                strides = (
-                    1 if at == axis else stride * size for at, stride in enumerate(load.strides)
-                )
-                return load._replace(strides=tuple(strides)) if load in strided else load
-
-            trial = Value(with_loads(source.node, as_if_dense), source.shape)
+            trial = source.with_moved({load: _as_if_dense(load, axis, size) for load in strided})
             cost = plan_nest(machine, trial, target, reduction).cost
             cost += sum(3 * _extent(load, source.shape) for load in strided)
             if cost < least:
                 least, choice = cost, (axis, strided)
     return choice
+
+
+def _as_if_dense(load: Load, axis: int, size: int) -> Load:
+    strides = (1 if at == axis else stride * size for at, stride in enumerate(load.strides))
+    return load._replace(strides=tuple(strides))
 
 
 def _may_be_vector(target: Load, reduction: Reduction | None, axis: int) -> bool:
@@ -148,11 +143,11 @@ def _simplified(
         reduction = reduction._replace(
             axes=[at for at, run in enumerate(runs) if run[0] in reduced]
         )
-    return source.remapped(shape, moves), cast(Load, target.remapped(shape, moves).node), reduction
+    return source.remapped(shape, moves), target.remapped(shape, moves).load, reduction
 
 
 def _extent(load: Load, shape: Shape) -> int:
-    return math.prod(size for size, stride in zip(shape, load.strides, strict=True) if stride)
+    return math.prod(load.distinct(shape))
 
 
 def cost_of(node: Node) -> int:

@@ -4,7 +4,7 @@ written when a value has to be in memory."""
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, cast
 
@@ -31,6 +31,10 @@ class Load(NamedTuple):
     @property
     def dtype(self) -> DType:
         return self.buffer.dtype if self.buffer else DType.I64
+
+    def distinct(self, shape: Shape) -> Shape:
+        """The shape, with the size 1 where the elements only repeat."""
+        return tuple(n if stride else 1 for n, stride in zip(shape, self.strides, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,16 +137,24 @@ class Value(NamedTuple):
         return node if isinstance(node, Load) and node.buffer and not node.lookup else None
 
     @property
+    def load(self) -> Load:
+        """Of a value that is known to be no formula."""
+        return cast(Load, self.node)
+
+    @property
+    def buffer(self) -> Buffer:
+        """Of a value that is known to lie in memory."""
+        return cast(Buffer, self.load.buffer)
+
+    @property
     def whole_buffer(self) -> Buffer | None:
         """The buffer that holds just this value, in row-major order."""
         buffer = self.view.buffer if self.view else None
         is_whole = buffer and buffer.size == self.size and self == Value.of(buffer, self.shape)
         return buffer if is_whole else None
 
-    def buffers(self) -> set[Buffer]:
-        loads = loads_in(self.node)
-        variables = {variable for load in loads for variable, _ in load.shifts}
-        return variables | {load.buffer for load in loads if load.buffer}
+    def with_moved(self, loads: Mapping[Load, Load]) -> Value:
+        return Value(with_loads(self.node, lambda load: loads.get(load, load)), self.shape)
 
     def remapped(self, shape: Sequence[int], moves: Sequence[Move]) -> Value:
         def change(load: Load) -> Load:
@@ -216,6 +228,12 @@ def _restride(old: Shape, strides: Shape, new: Shape) -> Shape | None:
         result.append(stride * (size > 1))
         left, stride = left // size, stride * size
     return tuple(reversed(result))
+
+
+def buffers_of(*values: Value) -> set[Buffer]:
+    loads = [load for value in values for load in loads_in(value.node)]
+    variables = {variable for load in loads for variable, _ in load.shifts}
+    return variables | {load.buffer for load in loads if load.buffer}
 
 
 def applied(definition: OpDef, dtype: DType, *operands: Value) -> Value:

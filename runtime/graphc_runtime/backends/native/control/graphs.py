@@ -18,7 +18,7 @@ from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS, needs_numpy
 from graphc_runtime.backends.native.emitters.context import Context
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.backends.native.kernels.kernel import pointer_to
+from graphc_runtime.backends.native.kernels.elements import pointer_to
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_runtime.backends.native.plan.fusion import fusible_tensors

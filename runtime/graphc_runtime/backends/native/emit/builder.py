@@ -22,6 +22,7 @@ from graphc_runtime.backends.native.kernels.buffers import (
 )
 from graphc_runtime.backends.native.kernels.elements import (
     Elements,
+    Names,
     Position,
     bare,
     is_converting_load,
@@ -29,7 +30,7 @@ from graphc_runtime.backends.native.kernels.elements import (
     widths_of,
 )
 from graphc_runtime.backends.native.kernels.formulas import may_trap
-from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, InPlace, Kernel
+from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.nest_plans import (
     Reduction,
@@ -251,7 +252,7 @@ class Builder:
         if target.size == 1 and not reduction:
             lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
-            Elements(at, InPlace(), lines, Position(())).store(at, text)
+            Elements(at, Names(), lines, Position(())).store(at, text)
             self.add(
                 lines.texts, buffers_of(target, source), sum(map(cost_of, nodes_in(source.node)))
             )

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from graphc_runtime.analysis.requirements import Symbolic
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.kernels.elements import bare
+from graphc_runtime.backends.native.kernels.elements import Names, bare
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS, literal
-from graphc_runtime.backends.native.kernels.kernel import InPlace
 from graphc_runtime.backends.native.kernels.lines import Lines, counting
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ops.definition import OpDef, Requirement
@@ -38,7 +37,7 @@ def checked(build: Builder, requirement: Requirement, value: Value) -> Value:
     value, loop = build.dense(value), ""
     element = build.expression(value, Lines())
     if value.size > 1:
-        loop, element = f"{counting('i', 0, value.size)} ", f"{InPlace().base(value.load)}[i]"
+        loop, element = f"{counting('i', 0, value.size)} ", f"{Names().base(value.load)}[i]"
     holds = requirement.holds(_Text(element, value.dtype)).text
     line = f"{loop}if (!({holds})) {build.failing(requirement, element)}"
     build.add([line], buffers_of(value), value.size)

@@ -5,16 +5,15 @@ from __future__ import annotations
 
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.kernels.buffers import computed_type
-from graphc_runtime.backends.native.kernels.elements import filled
+from graphc_runtime.backends.native.kernels.elements import Names, filled
 from graphc_runtime.backends.native.kernels.formulas import formula_for
-from graphc_runtime.backends.native.kernels.kernel import InPlace
 from graphc_runtime.backends.native.kernels.values import Apply
 
 _LEAST_COST_OF_A_CALL = 9
 _MOST_INLINED = 200
 
 
-class Outlining(InPlace):
+class Outlining(Names):
     """Names that write out only the first few costly formulas."""
 
     def __init__(self, unit: Unit) -> None:

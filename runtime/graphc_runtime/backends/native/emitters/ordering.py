@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from graphc_runtime.backends.native.emitters.context import Context, Emitter
 from graphc_runtime.backends.native.kernels.buffers import computed_type
-from graphc_runtime.backends.native.kernels.kernel import Kernel, pointer_to
+from graphc_runtime.backends.native.kernels.elements import pointer_to
+from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ir.op import Op

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, cast
 
-from graphc_runtime.backends.native.kernels.buffers import computed_type
-from graphc_runtime.backends.native.kernels.formulas import formula_for
+from graphc_runtime.backends.native.kernels.buffers import Buffer, computed_type
+from graphc_runtime.backends.native.kernels.formulas import formula_for, literal
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.values import (
     Apply,
@@ -27,22 +27,45 @@ _LONGEST_NESTED = 56
 
 class Position(NamedTuple):
     """The loop variable of each axis. A vector has `lanes` elements along `axis`, from `ahead`
-    steps past that axis's variable."""
+    steps past that axis's variable. It has room for `full` lanes of `width` bytes."""
 
     variables: Sequence[str]
     axis: int | None = None
     lanes: int = 1
     ahead: int = 0
+    width: int = 0
+    full: int = 1
 
 
-class Names(Protocol):
+class Names:
+    """How a formula's parts are spelled where it is needed. A kernel has parameters instead."""
+
     def base(self, load: Load) -> str:
         """The pointer that a load's strides start from; or the value, for a variable or a count."""
+        if load.buffer is None:
+            return f"(i64)({start_of(load)})"
+        if load.buffer.is_variable or start_of(load) == "0":
+            return load.buffer.name
+        return f"({pointer_to(load)})"
 
-    def number(self, node: Literal) -> str: ...
+    def number(self, node: Literal) -> str:
+        return literal(node.number, node.dtype)
 
     def template(self, node: Apply) -> str:
         """For the scalar form of a node."""
+        return formula_for(node).scalar
+
+
+def start_of(load: Load) -> str:
+    """The offset of a load's first element."""
+    return linear([(variable.name, step) for variable, step in load.shifts], load.offset)
+
+
+def pointer_to(load: Load) -> str:
+    buffer = cast(Buffer, load.buffer)
+    if buffer.is_variable:
+        return f"&{buffer.name}"
+    return buffer.name if start_of(load) == "0" else f"{buffer.name} + ({start_of(load)})"
 
 
 def linear(terms: Iterable[tuple[str, int]], constant: int = 0) -> str:
@@ -91,25 +114,14 @@ def widths_of(nodes: Iterable[Node]) -> set[int]:
 
 
 class Elements:
-    """`width` is the bytes in a lane, for all the vectors of the formula."""
-
-    def __init__(
-        self,
-        root: Node,
-        names: Names,
-        lines: Lines,
-        position: Position,
-        width: int = 0,
-        full: int = 1,
-    ) -> None:
+    def __init__(self, root: Node, names: Names, lines: Lines, position: Position) -> None:
         self._names, self._lines, self._position = names, lines, position
-        self._width, self._full = width, full
         self._uses = Counter(x for node in nodes_in(root) for x in operands_of(node))
         self._held = set() if position.axis is None else set(vector_nodes(root, position.axis))
         self._texts: dict[tuple[Node, bool], str] = {}
 
     def vector_type(self, dtype: DType) -> str:
-        return f"vi{8 * self._width}" if dtype is DType.BOOL else f"v{dtype}"
+        return f"vi{8 * self._position.width}" if dtype is DType.BOOL else f"v{dtype}"
 
     def scalar(self, node: Node) -> str:
         if (node, False) not in self._texts:
@@ -156,16 +168,16 @@ class Elements:
         return f"for (int lane = 0; lane < {self._position.lanes}; lane++)"
 
     def _is_whole(self, load: Load) -> bool:
-        _, axis, lanes, _ = self._position
-        return (
-            axis is not None and (load.strides[axis], lanes) == (1, self._full) and not load.lookup
-        )
+        axis = self._position.axis
+        return axis is not None and self._is_one_piece(load.strides[axis]) and not load.lookup
+
+    def _is_one_piece(self, stride: int) -> bool:
+        return stride == 1 and self._position.lanes == self._position.full
 
     def _access(self, whole: str, partial: str, stride: int) -> tuple[str, str]:
-        lanes = self._position.lanes
-        return (
-            (whole, "") if (stride, lanes) == (1, self._full) else (partial, f", {stride}, {lanes}")
-        )
+        if self._is_one_piece(stride):
+            return whole, ""
+        return partial, f", {stride}, {self._position.lanes}"
 
     def _named(self, node: Node, kind: str, text: str) -> str:
         is_worth_a_name = self._uses[node] > 1 or len(text) > _LONGEST_NESTED
@@ -213,7 +225,7 @@ class Elements:
         return name
 
     def _index(self, load: Load, lane: str = "") -> str:
-        variables, axis, _, ahead = self._position
+        variables, axis, _, ahead, *_ = self._position
         stride = 0 if axis is None else load.strides[axis]
         terms = [*zip(variables, load.strides, strict=True), (lane, stride * bool(lane))]
         if load.lookup:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from graphc_runtime.backends.native.kernels.buffers import Buffer, computed_type, stored_type
-from graphc_runtime.backends.native.kernels.elements import linear
-from graphc_runtime.backends.native.kernels.formulas import formula_for, literal
+from graphc_runtime.backends.native.kernels.buffers import computed_type, stored_type
+from graphc_runtime.backends.native.kernels.elements import Names, pointer_to, start_of
 from graphc_runtime.backends.native.kernels.lines import Lines, function_of
-from graphc_runtime.backends.native.kernels.values import Apply, Literal, Load
+from graphc_runtime.backends.native.kernels.values import Literal, Load
 
 
 class Machine(NamedTuple):
@@ -22,19 +21,7 @@ class Machine(NamedTuple):
 LEAST_SHARED_COST = 30_000
 
 
-def start_of(load: Load) -> str:
-    """The offset of a load's first element."""
-    return linear([(variable.name, step) for variable, step in load.shifts], load.offset)
-
-
-def pointer_to(load: Load) -> str:
-    buffer = cast(Buffer, load.buffer)
-    if buffer.is_variable:
-        return f"&{buffer.name}"
-    return buffer.name if start_of(load) == "0" else f"{buffer.name} + ({start_of(load)})"
-
-
-class Kernel:
+class Kernel(Names):
     """Its body handles the `tasks` from `first` up to `last`, if it has more than one. Nothing in
     it names a buffer, so kernels that do the same are one function."""
 
@@ -76,13 +63,10 @@ class Kernel:
         )
 
     def number(self, node: Literal) -> str:
-        text = literal(node.number, node.dtype)
+        text = super().number(node)
         if self.takes_floats and node.dtype.is_float:
             return self._parameter(text, f"{computed_type(node.dtype)} ", text)
         return text
-
-    def template(self, node: Apply) -> str:
-        return formula_for(node).scalar
 
     def _parameter(self, key: Hashable, kind: str, argument: str) -> str:
         if key not in self._names:
@@ -90,20 +74,3 @@ class Kernel:
             self.parameters.append(kind + self._names[key])
             self.arguments.append(argument)
         return self._names[key]
-
-
-class InPlace:
-    """Names for a formula that is written out where it is needed, and not in a kernel."""
-
-    def number(self, node: Literal) -> str:
-        return literal(node.number, node.dtype)
-
-    def template(self, node: Apply) -> str:
-        return formula_for(node).scalar
-
-    def base(self, load: Load) -> str:
-        if load.buffer is None:
-            return f"(i64)({start_of(load)})"
-        if load.buffer.is_variable or start_of(load) == "0":
-            return load.buffer.name
-        return f"({pointer_to(load)})"

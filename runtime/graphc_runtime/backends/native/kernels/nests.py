@@ -144,12 +144,10 @@ class _Nest:
 
     def _at(self, piece: _Piece | None) -> Elements:
         """None is the scalar position."""
-        position = Position(self._variables)
+        at = Position(self._variables, width=self._plan.width, full=self._lanes)
         if piece and self._plan.vector_axis is not None:
-            position = Position(self._variables, self._plan.vector_axis, piece.lanes, piece.ahead)
-        return Elements(
-            self._node, self._kernel, self._lines, position, self._plan.width, self._lanes
-        )
+            at = at._replace(axis=self._plan.vector_axis, lanes=piece.lanes, ahead=piece.ahead)
+        return Elements(self._node, self._kernel, self._lines, at)
 
     def _text(self, at: Elements, node: Node) -> str:
         return at.vector(node) if self._plan.width else at.scalar(node)

@@ -12,11 +12,9 @@ from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.checks import checked
 from graphc_runtime.backends.native.emit.regions import scratch
-from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS, needs_numpy
-from graphc_runtime.backends.native.emitters.context import Context
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.elements import pointer_to
 from graphc_runtime.backends.native.kernels.lines import Lines
@@ -83,14 +81,13 @@ class GraphWriter:
     def __init__(self, functions: Functions, build: Builder) -> None:
         self.functions = functions
         self.build = build
-        self.scopes = Scopes(build)
 
     def graph(self, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
         """A tensor leaves the scope just before its last reader is written, which may then reuse
         its memory."""
         build, fusible = self.build, fusible_tensors(graph)
         lifetimes = Lifetimes(graph.ops, graph.results)
-        with self.scopes.opened() as live:
+        with build.scopes.opened() as live:
 
             def bind(tensors: Sequence[Tensor], values: Sequence[Value]) -> None:
                 for tensor, value in zip(tensors, values, strict=True):
@@ -134,8 +131,7 @@ class GraphWriter:
             )
         present = iter(operands)
         inputs = [tensor and next(present) for tensor in op.inputs]
-        context = Context(self.build, self.scopes, op)
-        return [EMITTERS[op.definition](context, *inputs, **op.attrs)]
+        return [EMITTERS[op.definition](self.build, *inputs, **op.attrs)]
 
     def _through_buffers(
         self, op: Op, operands: Sequence[Value], call: str, cost: int, *uses: Buffer
@@ -187,7 +183,7 @@ class GraphWriter:
         self, result: Tensor, candidates: Sequence[Value], taken: Sequence[Buffer]
     ) -> Buffer:
         """If a branch leaves the result in an argument that nothing else needs, it stays there."""
-        for buffer in filter(None, map(self.scopes.spare_buffer, candidates)):
+        for buffer in filter(None, map(self.build.scopes.spare_buffer, candidates)):
             is_outside = buffer.depth <= self.build.block.depth
             if is_outside and not buffer.memories() & memories_of(taken):
                 return buffer

@@ -37,7 +37,7 @@ def write_trip(
         row = build.variable(applied(SUBTRACT, DType.I64, last, number), "row")
     rows = tuple(scanned.picked(0, row) for scanned in given.scanned)
     arguments = given._replace(trips=number, condition=Value.filled(True, DType.BOOL), scanned=rows)
-    with writer.scopes.opened([*given.scanned, *given.fixed]):
+    with build.scopes.opened([*given.scanned, *given.fixed]):
         results = site.group_results(writer.graph(site.body, arguments.flat()))
     for stack, value in zip(stacks, results.stacked, strict=True):
         build.store(stack.picked(0, row), value)
@@ -48,16 +48,16 @@ class _Carries:
     """A small carry is a local. A large one is a pointer, so that a trip can leave its next value
     in a second buffer and swap the two."""
 
-    def __init__(self, writer: GraphWriter, site: LoopSite, given: LoopInputs[Value]) -> None:
-        build = self._build = writer.build
+    def __init__(self, build: Builder, site: LoopSite, given: LoopInputs[Value]) -> None:
+        self._build = build
         self._outer = build.block
         self.buffers: list[Buffer] = []
         self._spares: dict[Buffer, Buffer] = {}
         unplaced = list(given.carried)
         for formal in site.parts.carried:
             value = unplaced.pop(0)
-            with writer.scopes.opened([*unplaced, *given.scanned, *given.fixed]):
-                slot = writer.scopes.spare_buffer(value)
+            with build.scopes.opened([*unplaced, *given.scanned, *given.fixed]):
+                slot = build.scopes.spare_buffer(value)
             if build.is_small(value.dtype, value.size):
                 slot = build.local(value, formal.name).buffer
             elif not slot or slot.memories() & memories_of(self.buffers):
@@ -123,7 +123,7 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
     fixed = map(partial(_near_at_hand, build), given.fixed, site.parts.fixed)
     given = given._replace(fixed=tuple(fixed))
     running = build.variable(given.condition, "running") if site.may_exit_early else None
-    carries = _Carries(writer, site, given)
+    carries = _Carries(build, site, given)
     shapes = [tensor.info.shape for tensor in site.carried]
     stacks = [build.allocate_for(stack) for stack in site.stacks]
     for stack in stacks if running else ():

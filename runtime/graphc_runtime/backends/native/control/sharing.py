@@ -140,7 +140,7 @@ def _by_rows(
 
         part = split.part(rows)
         given = [part_of(_source(build, operands, source), axis) for source, axis in part.sources]
-        with writer.scopes.opened(operands):
+        with build.scopes.opened(operands):
             values = in_order(writer, part.site, given)
         pairs = list(zip(results, values, split.result_axes, strict=True))
         for result, value, axis in pairs:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from graphc_runtime.backends.native.emit.outlining import Outlining
+from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.tasks import kernel_in_parallel
 from graphc_runtime.backends.native.emit.unit import FUEL, Place, Unit, line_of, must_stop
@@ -56,7 +57,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.ops.elementwise import CAST
-from graphc_schema.types import DType, Shape
+from graphc_schema.types import DType, Shape, TensorInfo
 
 _MOST_FUSED_NODES = 80
 _LEAST_VECTORISED = 8
@@ -72,6 +73,7 @@ class Builder:
         self.blocks = [Block(0)]
         self.ops: list[Op] = []
         """The op being written, after the sites around it."""
+        self.scopes = Scopes(self.copy)
         self._inlined_cost = 0
         self._register_elements = 0
         self._outlining = {is_in_loop: Outlining(unit) for is_in_loop in (False, True)}
@@ -80,6 +82,14 @@ class Builder:
     @property
     def block(self) -> Block:
         return self.blocks[-1]
+
+    @property
+    def op(self) -> Op:
+        return self.ops[-1]
+
+    @property
+    def result(self) -> TensorInfo:
+        return self.op.output.info
 
     @property
     def _is_in_loop(self) -> bool:
@@ -300,12 +310,26 @@ class Builder:
             text = f"{name}(0, {kernel.tasks}, {arguments});"
         else:
             text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
-        if self.ops and (line := line_of(self.ops[-1])):
+        if self.ops and (line := line_of(self.op)):
             text += f" /* line {line} */"
         return self.add([text], uses, kernel.cost)
 
     def polling(self, cost: int) -> str:
         return f"if ({must_stop('fuel', max(1, min(cost, FUEL)))}) {self.failing()}"
+
+
+Emitter: TypeAlias = Callable[..., Value]
+"""Takes a builder, the operands' values and the attributes. No result is empty."""
+
+
+def in_f32(emitter: Emitter) -> Emitter:
+    """Computes in f32 for half-precision operands, and so rounds only once."""
+
+    def widened(build: Builder, *operands: Value | None, **attrs: Any) -> Value:
+        wide = (build.cast(x, DType.F32) if x and x.dtype.is_half else x for x in operands)
+        return build.cast(emitter(build, *wide, **attrs), build.result.dtype)
+
+    return widened
 
 
 def read_only_in_step(value: Value) -> set[Buffer]:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 
@@ -13,8 +12,8 @@ from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 class Scopes:
     """One mapping for each graph that is being written, outermost first."""
 
-    def __init__(self, build: Builder) -> None:
-        self._build = build
+    def __init__(self, copy: Callable[[Value], Value]) -> None:
+        self._copy = copy
         self._open: list[dict[Hashable, Value]] = []
 
     @contextmanager
@@ -37,7 +36,7 @@ class Scopes:
     def writable(self, x: Value, others: Sequence[Value]) -> tuple[Value, list[Value]]:
         """`x` in a buffer that may be changed, and `others` such that the change does not reach
         them. Small views of `x` are copied out of the way if that saves copying `x`."""
-        buffer, build, (*outer, current) = x.whole_buffer, self._build, self._open
+        buffer, (*outer, current) = x.whole_buffer, self._open
         if (
             buffer
             and buffer.is_writable
@@ -50,6 +49,6 @@ class Scopes:
             ]
             if sum(scope[key].size for scope, key in holders) < x.size:
                 for scope, key in holders:
-                    scope[key] = build.copy(scope[key])
+                    scope[key] = self._copy(scope[key])
                 return x, list(rest.values())
-        return build.copy(x), list(others)
+        return self._copy(x), list(others)

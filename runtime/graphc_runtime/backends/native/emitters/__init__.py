@@ -1,5 +1,6 @@
 """How each primitive is computed."""
 
+from graphc_runtime.backends.native.emit.builder import Emitter
 from graphc_runtime.backends.native.emitters import (
     elementwise,
     indexing,
@@ -9,7 +10,6 @@ from graphc_runtime.backends.native.emitters import (
     reductions,
     windows,
 )
-from graphc_runtime.backends.native.emitters.context import Emitter
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import OpDef
 

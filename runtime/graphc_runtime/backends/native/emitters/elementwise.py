@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphc_runtime.backends.native.emitters.context import Context, Emitter
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
@@ -16,11 +16,11 @@ _COST_OF_A_GROUP = 100
 
 
 def _elementwise(definition: OpDef) -> Emitter:
-    return lambda cx, *operands: cx.build.apply(definition, cx.result.dtype, *operands)
+    return lambda build, *operands: build.apply(definition, build.result.dtype, *operands)
 
 
-def _random_bits(cx: Context, seed: Value, shape: Shape) -> Value:
-    build, count = cx.build, cx.result.size
+def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
+    count = build.result.size
     numbers = build.dense(build.cast(seed, DType.I64))
     words = build.allocate(DType.U32, shape)
     kernel = Kernel("random_bits", words.load)
@@ -36,11 +36,11 @@ def _random_bits(cx: Context, seed: Value, shape: Shape) -> Value:
 
 EMITTERS: dict[OpDef, Emitter] = {
     **{definition: _elementwise(definition) for definition in FORMULAS},
-    STOP_GRADIENT: lambda cx, x: x,
-    CLASS_LABELS: lambda cx, labels: labels,
-    CAST: lambda cx, x, dtype: cx.build.cast(x, dtype),
-    IOTA: lambda cx, length: Value.of(None, (length,)),
+    STOP_GRADIENT: lambda build, x: x,
+    CLASS_LABELS: lambda build, labels: labels,
+    CAST: lambda build, x, dtype: build.cast(x, dtype),
+    IOTA: lambda build, length: Value.of(None, (length,)),
     RANDOM_BITS: _random_bits,
     # Its requirement has stopped the run.
-    FAIL: lambda cx, never, code, message, dtype: Value.filled(0, dtype),
+    FAIL: lambda build, never, code, message, dtype: Value.filled(0, dtype),
 }

@@ -8,23 +8,14 @@ from functools import partial, reduce
 
 import numpy as np
 
-from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import surrounded
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
 from graphc_runtime.backends.native.kernels.values import Literal, Value, applied, buffers_of
+from graphc_schema.ops import indexing as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, LESS, MULTIPLY, WHERE
-from graphc_schema.ops.indexing import (
-    DYNAMIC_SLICE,
-    DYNAMIC_UPDATE,
-    GATHER,
-    SCATTER,
-    SCATTER_ADD,
-    SLICE,
-    Pattern,
-    index_position,
-)
+from graphc_schema.ops.indexing import Pattern, index_position
 from graphc_schema.types import DType
 
 
@@ -46,7 +37,7 @@ def _start(build: Builder, index: Value, size: int) -> int | Buffer:
     return build.variable(position, "index")
 
 
-def _selected(build: Builder, x: Value, indices: Sequence[Value], pattern: Pattern) -> Value:
+def _gather(build: Builder, x: Value, *indices: Value, pattern: Pattern) -> Value:
     """Indices of one element only move the view. The others become a table of offsets."""
     axes = [axis for axis, run in enumerate(pattern) if run is None]
     for axis, run in enumerate(pattern):
@@ -76,60 +67,56 @@ def _selected(build: Builder, x: Value, indices: Sequence[Value], pattern: Patte
     return Value(x.remapped(shape, moves).load._replace(lookup=lookup), shape)
 
 
-def _gather(cx: Context, x: Value, *indices: Value, pattern: Pattern) -> Value:
-    return _selected(cx.build, x, indices, pattern)
-
-
-def _selects_nothing(x: Value, indices: Sequence[Value], pattern: Pattern) -> bool:
+def _selects_nothing(indices: Sequence[Value], pattern: Pattern) -> bool:
     return not all(index.size for index in indices) or any(run and not run[1] for run in pattern)
 
 
-def _scatter(cx: Context, x: Value, value: Value, *indices: Value, pattern: Pattern) -> Value:
-    build = cx.build
-    if _selects_nothing(x, indices, pattern):
+def _scatter(build: Builder, x: Value, value: Value, *indices: Value, pattern: Pattern) -> Value:
+    if _selects_nothing(indices, pattern):
         return x
     if all(run and run[2] == 1 for run in pattern):
         starts, box = [run[0] for run in pattern if run], tuple(run[1] for run in pattern if run)
         reads_x = memories_of(buffers_of(value)) & memories_of(buffers_of(x))
         # A stencil would otherwise be computed aside, and then copied in.
-        if 2 * math.prod(box) > x.size and (reads_x or not cx.scopes.spare_buffer(x)):
+        if 2 * math.prod(box) > x.size and (reads_x or not build.scopes.spare_buffer(x)):
             return surrounded(build, build.broadcast(value, box), starts, x)
-    x, [value, *rest] = cx.scopes.writable(x, [value, *indices])
-    target = _selected(build, x, rest, pattern)
+    x, [value, *rest] = build.scopes.writable(x, [value, *indices])
+    target = _gather(build, x, *rest, pattern=pattern)
     build.store(target, build.broadcast(value, target.shape))
     return x
 
 
-def _scatter_add(cx: Context, x: Value, value: Value, *indices: Value, pattern: Pattern) -> Value:
-    build = cx.build
-    if _selects_nothing(x, indices, pattern):
+def _scatter_add(
+    build: Builder, x: Value, value: Value, *indices: Value, pattern: Pattern
+) -> Value:
+    if _selects_nothing(indices, pattern):
         return x
     if x.dtype.is_half and any(index.shape for index in indices):
-        return in_f32(_scatter_add)(cx, x, value, *indices, pattern=pattern)
-    x, [value, *rest] = cx.scopes.writable(x, [value, *indices])
-    target = _selected(build, x, rest, pattern)
+        return in_f32(_scatter_add)(build, x, value, *indices, pattern=pattern)
+    x, [value, *rest] = build.scopes.writable(x, [value, *indices])
+    target = _gather(build, x, *rest, pattern=pattern)
     build.store(target, applied(ADD, x.dtype, target, build.broadcast(value, target.shape)))
     return x
 
 
-def _dynamic_slice(cx: Context, x: Value, start: Value, size: int, axis: int) -> Value:
-    return x.sliced(axis, _start(cx.build, start, x.shape[axis]), size)
+def _dynamic_slice(build: Builder, x: Value, start: Value, size: int, axis: int) -> Value:
+    return x.sliced(axis, _start(build, start, x.shape[axis]), size)
 
 
-def _dynamic_update(cx: Context, x: Value, update: Value, start: Value, axis: int) -> Value:
+def _dynamic_update(build: Builder, x: Value, update: Value, start: Value, axis: int) -> Value:
     if not update.size:
         return x
-    first = _start(cx.build, start, x.shape[axis])
-    x, [update] = cx.scopes.writable(x, [update])
-    cx.build.store(x.sliced(axis, first, update.shape[axis]), update)
+    first = _start(build, start, x.shape[axis])
+    x, [update] = build.scopes.writable(x, [update])
+    build.store(x.sliced(axis, first, update.shape[axis]), update)
     return x
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    SLICE: _gather,
-    GATHER: _gather,
-    SCATTER: _scatter,
-    SCATTER_ADD: _scatter_add,
-    DYNAMIC_SLICE: _dynamic_slice,
-    DYNAMIC_UPDATE: _dynamic_update,
+    ops.SLICE: _gather,
+    ops.GATHER: _gather,
+    ops.SCATTER: _scatter,
+    ops.SCATTER_ADD: _scatter_add,
+    ops.DYNAMIC_SLICE: _dynamic_slice,
+    ops.DYNAMIC_UPDATE: _dynamic_update,
 }

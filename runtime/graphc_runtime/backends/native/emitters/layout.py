@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emitters.context import Context, Emitter
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.kernels.values import Value
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.shaping import BROADCAST_TO, CONCAT, PAD, RESHAPE, TRANSPOSE
 
 
-def _concat(cx: Context, *parts: Value, axis: int) -> Value:
-    result, start = cx.build.allocate(cx.result.dtype, cx.result.shape), 0
+def _concat(build: Builder, *parts: Value, axis: int) -> Value:
+    result, start = build.allocate(build.result.dtype, build.result.shape), 0
     for part in parts:
-        cx.build.store(result.sliced(axis, start, part.shape[axis]), part)
+        build.store(result.sliced(axis, start, part.shape[axis]), part)
         start += part.shape[axis]
     return result
 
@@ -39,9 +38,9 @@ def padded(build: Builder, x: Value, fill: Value, widths: Widths) -> Value:
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    RESHAPE: lambda cx, x, shape: cx.build.reshaped(x, shape),
-    TRANSPOSE: lambda cx, x, axes: x.transposed(axes),
-    BROADCAST_TO: lambda cx, x, shape: cx.build.broadcast(x, shape),
+    RESHAPE: lambda build, x, shape: build.reshaped(x, shape),
+    TRANSPOSE: lambda build, x, axes: x.transposed(axes),
+    BROADCAST_TO: lambda build, x, shape: build.broadcast(x, shape),
     CONCAT: _concat,
-    PAD: lambda cx, x, value, widths: padded(cx.build, x, value, widths),
+    PAD: lambda build, x, value, widths: padded(build, x, value, widths),
 }

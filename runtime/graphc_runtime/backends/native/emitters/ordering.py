@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphc_runtime.backends.native.emitters.context import Context, Emitter
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.kernels.buffers import computed_type
 from graphc_runtime.backends.native.kernels.elements import pointer_to
 from graphc_runtime.backends.native.kernels.kernel import Kernel
@@ -23,9 +23,10 @@ def is_long(op: Op) -> bool:
     return op.output.info.shape[op.attrs["axis"]] > _MOST_INSERTED
 
 
-def _leading(cx: Context, x: Value, k: int, axis: int, largest: bool) -> tuple[Value, Value]:
-    """The first `k` elements in order, and their indices."""
-    build, order = cx.build, [*(at for at in range(x.rank) if at != axis), axis]
+def _leading(build: Builder, x: Value, axis: int, largest: bool) -> tuple[Value, Value]:
+    """The first elements in order, as many as the result has, and their indices."""
+    k = build.result.shape[axis]
+    order = [*(at for at in range(x.rank) if at != axis), axis]
     rows = (build.cast(x, DType.F32) if x.dtype.is_half else x).transposed(order)
     rows, length = build.dense(rows), x.shape[axis]
     shape, kind = (*rows.shape[:-1], k), computed_type(x.dtype)
@@ -52,7 +53,7 @@ def _leading(cx: Context, x: Value, k: int, axis: int, largest: bool) -> tuple[V
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ARGTOPK: lambda cx, x, k, axis, largest: _leading(cx, x, k, axis, largest)[1],
-    ARGSORT: lambda cx, x, axis, descending: _leading(cx, x, x.shape[axis], axis, descending)[1],
-    SORT: lambda cx, x, axis, descending: _leading(cx, x, x.shape[axis], axis, descending)[0],
+    ARGTOPK: lambda build, x, k, axis, largest: _leading(build, x, axis, largest)[1],
+    ARGSORT: lambda build, x, axis, descending: _leading(build, x, axis, descending)[1],
+    SORT: lambda build, x, axis, descending: _leading(build, x, axis, descending)[0],
 }

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from graphc_runtime.backends.native.emit.aligned import aligned_zeros
-from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.reductions import reduce_into
 from graphc_runtime.backends.native.emitters.tiles import choose_tile, multiply_by_tiles
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
@@ -27,10 +26,9 @@ _LEAST_ROWS_TO_TRANSPOSE = 16
 _MOST_BYTES_IN_PLACE = 16 << 10
 
 
-def _matmul(cx: Context, x: Value, y: Value) -> Value:
-    build = cx.build
+def _matmul(build: Builder, x: Value, y: Value) -> Value:
     if not x.size:
-        return Value.filled(0, x.dtype, cx.result.shape)
+        return Value.filled(0, x.dtype, build.result.shape)
     x = x if x.rank > 1 else build.reshaped(x, (1, x.size))
     y = y if y.rank > 1 else build.reshaped(y, (y.size, 1))
     if y.shape[-1] == 1:
@@ -38,21 +36,21 @@ def _matmul(cx: Context, x: Value, y: Value) -> Value:
     if math.prod(y.shape[:-2]) == 1 and x.rank > 2:
         rows = (x.size // x.shape[-1], x.shape[-1])
         x, y = build.reshaped(x, rows), build.reshaped(y, y.shape[-2:])
-    if _is_wanted_transposed(cx) and not _is_packed_once(build, y):
-        result = build.allocate(x.dtype, cx.result.shape[::-1])
+    if _is_wanted_transposed(build) and not _is_packed_once(build, y):
+        result = build.allocate(x.dtype, build.result.shape[::-1])
         multiply(build, result, _swapped(y), _swapped(x))
         return _swapped(result)
     batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
     result = build.allocate(x.dtype, (*batch, x.shape[-2], y.shape[-1]))
     multiply(build, result, x, y)
-    return build.reshaped(result, cx.result.shape)
+    return build.reshaped(result, build.result.shape)
 
 
-def _is_wanted_transposed(cx: Context) -> bool:
+def _is_wanted_transposed(build: Builder) -> bool:
     """As the gradient of a weight in `x @ w.T` is. Its readers are then spared a stride."""
-    readers, shape = cx.op.output.consumers, cx.result.shape
+    readers, shape = build.op.output.consumers, build.result.shape
     return (
-        all(operand.info.rank == 2 for operand in cx.op.operands)
+        all(operand.info.rank == 2 for operand in build.op.operands)
         and shape[0] >= _LEAST_ROWS_TO_TRANSPOSE
         and shape[1] > 1
         and bool(readers)

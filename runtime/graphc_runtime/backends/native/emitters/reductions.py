@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
-from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emitters.context import Context, Emitter
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value
@@ -51,47 +51,41 @@ def reduce_into(build: Builder, target: Value, x: Value, reduction: Reduction) -
         build.store(target, reduced(build, x, reduction))
 
 
-def _accumulated(cx: Context, x: Value) -> Value:
-    return cx.build.cast(x, DType.F32 if cx.result.dtype.is_half else cx.result.dtype)
+def _accumulated(build: Builder, x: Value) -> Value:
+    return build.cast(x, DType.F32 if build.result.dtype.is_half else build.result.dtype)
 
 
-def _reduction(combine: OpDef) -> Emitter:
-    def lower(cx: Context, x: Value, axis: Shape, keepdims: bool) -> Value:
-        result = reduced(cx.build, _accumulated(cx, x), Reduction(combine, axis))
-        return cx.build.cast(cx.build.reshaped(result, cx.result.shape), cx.result.dtype)
-
-    return lower
+def _reduce(combine: OpDef, build: Builder, x: Value, axis: Shape, keepdims: bool) -> Value:
+    result = reduced(build, _accumulated(build, x), Reduction(combine, axis))
+    return build.cast(build.reshaped(result, build.result.shape), build.result.dtype)
 
 
 def _along(build: Builder, x: Value, axis: int | None) -> tuple[Value, int]:
     return (build.reshaped(x, (x.size,)), 0) if axis is None else (x, axis)
 
 
-def _position(combine: OpDef) -> Emitter:
-    def lower(cx: Context, x: Value, axis: int | None, keepdims: bool) -> Value:
-        x, axis = _along(cx.build, cx.build.computed(x), axis)
-        result = cx.build.allocate(DType.I64, x.sliced(axis, 0, 1).shape)
-        cx.build.store(result, x, Reduction(combine, [axis], gives_position=True))
-        return cx.build.reshaped(result, cx.result.shape)
-
-    return lower
+def _position(combine: OpDef, build: Builder, x: Value, axis: int | None, keepdims: bool) -> Value:
+    x, axis = _along(build, build.computed(x), axis)
+    result = build.allocate(DType.I64, x.sliced(axis, 0, 1).shape)
+    build.store(result, x, Reduction(combine, [axis], gives_position=True))
+    return build.reshaped(result, build.result.shape)
 
 
-def _cumsum(cx: Context, x: Value, axis: int | None) -> Value:
-    x, axis = _along(cx.build, _accumulated(cx, x), axis)
-    result = cx.build.allocate(x.dtype, x.shape)
-    cx.build.store(result, x, Reduction(ADD, [axis], is_running=True))
-    return cx.build.cast(result, cx.result.dtype)
+def _cumsum(build: Builder, x: Value, axis: int | None) -> Value:
+    x, axis = _along(build, _accumulated(build, x), axis)
+    result = build.allocate(x.dtype, x.shape)
+    build.store(result, x, Reduction(ADD, [axis], is_running=True))
+    return build.cast(result, build.result.dtype)
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ops.SUM: _reduction(ADD),
-    ops.PROD: _reduction(MULTIPLY),
-    ops.MAX: _reduction(MAXIMUM),
-    ops.MIN: _reduction(MINIMUM),
-    ops.ANY_OF: _reduction(MAXIMUM),
-    ops.ALL_OF: _reduction(MINIMUM),
-    ops.ARGMAX: _position(MAXIMUM),
-    ops.ARGMIN: _position(MINIMUM),
+    ops.SUM: partial(_reduce, ADD),
+    ops.PROD: partial(_reduce, MULTIPLY),
+    ops.MAX: partial(_reduce, MAXIMUM),
+    ops.MIN: partial(_reduce, MINIMUM),
+    ops.ANY_OF: partial(_reduce, MAXIMUM),
+    ops.ALL_OF: partial(_reduce, MINIMUM),
+    ops.ARGMAX: partial(_position, MAXIMUM),
+    ops.ARGMIN: partial(_position, MINIMUM),
     ops.CUMSUM: _cumsum,
 }

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emit.regions import repeated, shared
-from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import padded
 from graphc_runtime.backends.native.emitters.products import multiply
 from graphc_runtime.backends.native.emitters.reductions import reduced
@@ -28,7 +27,7 @@ _LEAST_POSITIONS = 96
 
 
 def _windows(
-    cx: Context,
+    build: Builder,
     x: Value,
     fill: Number,
     widths: Widths,
@@ -37,7 +36,7 @@ def _windows(
     dilation: Shape,
 ) -> Value:
     """`[batch, channels, *kernel, *positions]`."""
-    build, spatial = cx.build, range(2, x.rank)
+    spatial = range(2, x.rank)
     x = build.computed(padded(build, x, Value.filled(fill, x.dtype), ((0, 0), (0, 0), *widths)))
     moves = [
         (0, 1),
@@ -45,25 +44,25 @@ def _windows(
         *zip(spatial, dilation, strict=True),
         *zip(spatial, stride, strict=True),
     ]
-    return x.remapped((*x.shape[:2], *kernel, *cx.result.shape[2:]), moves)
+    return x.remapped((*x.shape[:2], *kernel, *build.result.shape[2:]), moves)
 
 
 def _pooled(
-    cx: Context, x: Value, combine: OpDef, kernel: Shape, stride: Shape | None, padding: Widths
+    build: Builder, x: Value, combine: OpDef, kernel: Shape, stride: Shape | None, padding: Widths
 ) -> Value:
     fill = neutral(combine, x.dtype)
-    windows = _windows(cx, x, fill, padding, kernel, stride or kernel, (1,) * len(kernel))
-    result = reduced(cx.build, windows, Reduction(combine, range(2, x.rank)))
-    return cx.build.reshaped(result, cx.result.shape)
+    windows = _windows(build, x, fill, padding, kernel, stride or kernel, (1,) * len(kernel))
+    result = reduced(build, windows, Reduction(combine, range(2, x.rank)))
+    return build.reshaped(result, build.result.shape)
 
 
-def _avg_pool(cx: Context, x: Value, **attrs: Any) -> Value:
+def _avg_pool(build: Builder, x: Value, **attrs: Any) -> Value:
     count = Value.filled(math.prod(attrs["kernel"]), x.dtype)
-    return cx.build.apply(DIVIDE, x.dtype, _pooled(cx, x, ADD, **attrs), count)
+    return build.apply(DIVIDE, x.dtype, _pooled(build, x, ADD, **attrs), count)
 
 
 def _conv(
-    cx: Context,
+    build: Builder,
     x: Value,
     w: Value,
     bias: Value | None,
@@ -72,11 +71,11 @@ def _conv(
     dilation: Shape,
     groups: int,
 ) -> Value:
-    build, shape, (filters, channels, *sizes) = cx.build, cx.result.shape, w.shape
+    shape, (filters, channels, *sizes) = build.result.shape, w.shape
     kernel, y = tuple(sizes), Value.filled(0, x.dtype, shape)
     if channels:
         widths = window_padding(padding, kernel, dilation)
-        windows = _windows(cx, x, 0, widths, kernel, stride, dilation)
+        windows = _windows(build, x, 0, widths, kernel, stride, dilation)
         windows = build.reshaped(windows, (shape[0], groups, channels, *windows.shape[2:]))
         w = build.reshaped(build.computed(w), (groups, filters // groups, channels, *kernel))
         convolve = _by_products if filters // groups >= _LEAST_FILTERS_FOR_A_PRODUCT else _directly
@@ -131,6 +130,6 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
 
 EMITTERS: dict[OpDef, Emitter] = {
     CONV: in_f32(_conv),
-    MAX_POOL: in_f32(lambda cx, x, **attrs: _pooled(cx, x, MAXIMUM, **attrs)),
+    MAX_POOL: in_f32(lambda build, x, **attrs: _pooled(build, x, MAXIMUM, **attrs)),
     AVG_POOL: in_f32(_avg_pool),
 }

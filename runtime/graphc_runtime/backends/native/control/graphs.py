@@ -97,9 +97,7 @@ class GraphWriter:
                         live[tensor] = value if tensor in fusible else build.shared_value(value)
 
             def read(tensor: Tensor) -> Value:
-                if tensor.is_constant:
-                    return build.unit.constant(tensor.data, tensor.info.dtype, tensor.name)
-                return live[tensor]
+                return build.constant(tensor) if tensor.is_constant else live[tensor]
 
             bind(_parameters(graph), arguments)
             for op in graph.ops:

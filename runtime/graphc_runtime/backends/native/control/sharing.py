@@ -13,11 +13,10 @@ from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.regions import shared
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.values import Value, applied
-from graphc_runtime.backends.native.plan.reshaping import Variant, common_shape, flattened
+from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_shape, flattened
 from graphc_runtime.backends.native.plan.splitting import Split, is_worth_splitting, split_by_rows
 from graphc_runtime.backends.native.plan.trips import independent_trips, likely_trips
 from graphc_schema.ir.sites import LoopInputs, LoopSite
-from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import EQUAL, LESS, MAXIMUM, SUBTRACT
 from graphc_schema.types import DType, Shape
@@ -34,10 +33,9 @@ def write_loop(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -
     scanned, fixed = (tuple(map(build.computed, group)) for group in (given.scanned, given.fixed))
     given = given._replace(scanned=scanned, fixed=fixed)
     operands = given.flat()
-    if is_worth_splitting(site) and (shape := common_shape(site)):
-        flat = flattened(site, shape)
-        if split := split_by_rows(flat.site, build.machine):
-            return _by_elements(writer, site, shape, flat, split, operands)
+    shape = is_worth_splitting(site) and common_shape(site)
+    if shape and (results := _by_elements(writer, site, shape, operands)):
+        return results
     if split := split_by_rows(site, build.machine):
         return _by_rows(writer, site, split, operands)
     if build.machine.threads > 1 and (sums := independent_trips(site, build.machine)) is not None:
@@ -94,27 +92,26 @@ def _only_if(build: Builder, condition: Value) -> Iterator[None]:
     build.add([f"if ({test.name}) {{", block, "}"], [test], block.cost)
 
 
-def _source(build: Builder, operands: Sequence[Value], source: int | Tensor) -> Value:
-    if isinstance(source, int):
-        return operands[source]
-    return build.unit.constant(source.data, source.info.dtype, source.name)
+def _operands_of(
+    variant: Variant, build: Builder, site: LoopSite, operands: Sequence[Value]
+) -> Iterator[tuple[Value, Axis]]:
+    """From those of the original loop."""
+    given = dict(zip(site.body.inputs, operands, strict=True))
+    for tensor, axis in variant.sources:
+        yield given.get(tensor) or build.constant(tensor), axis
 
 
 def _by_elements(
-    writer: GraphWriter,
-    site: LoopSite,
-    shape: Shape,
-    flat: Variant,
-    split: Split,
-    operands: Sequence[Value],
-) -> list[Value]:
-    build, given = writer.build, []
-    for (source, _), wanted in zip(flat.sources, flat.site.inputs, strict=True):
-        value = _source(build, operands, source)
-        is_whole = value.size == wanted.info.size
-        given.append(
-            build.reshaped(value if is_whole else build.broadcast(value, shape), wanted.info.shape)
-        )
+    writer: GraphWriter, site: LoopSite, shape: Shape, operands: Sequence[Value]
+) -> list[Value] | None:
+    """None if the flattened loop is not worth splitting."""
+    build, flat = writer.build, flattened(site, shape)
+    if not (split := split_by_rows(flat.site, build.machine)):
+        return None
+    given, sources = [], _operands_of(flat, build, site, operands)
+    for (value, _), wanted in zip(sources, flat.site.inputs, strict=True):
+        whole = value if value.size == wanted.info.size else build.broadcast(value, shape)
+        given.append(build.reshaped(whole, wanted.info.shape))
     results = _by_rows(writer, flat.site, split, given)
     return [
         build.reshaped(x, tensor.info.shape)
@@ -139,7 +136,7 @@ def _by_rows(
             return value if axis is None else value.sliced(axis, index, rows, scale=split.rows)
 
         part = split.part(rows)
-        given = [part_of(_source(build, operands, source), axis) for source, axis in part.sources]
+        given = [part_of(*source) for source in _operands_of(part, build, site, operands)]
         with build.scopes.opened(operands):
             values = in_order(writer, part.site, given)
         pairs = list(zip(results, values, split.result_axes, strict=True))

@@ -157,6 +157,9 @@ class Builder:
     def allocate_for(self, tensor: Tensor, *, in_arena: bool = False) -> Value:
         return self.allocate(tensor.info.dtype, tensor.info.shape, tensor.name, in_arena=in_arena)
 
+    def constant(self, tensor: Tensor) -> Value:
+        return self.unit.constant(tensor.data, tensor.info.dtype, tensor.name)
+
     def undeclared(self, dtype: DType, size: int, storage: Storage, hint: str = "") -> Buffer:
         name = self.unit.name(hint or self.hint)
         return Buffer(name, dtype, size, storage, self.block.depth)

@@ -21,11 +21,10 @@ Axis: TypeAlias = int | None
 
 
 class Variant(NamedTuple):
-    """Each of its operands is one of the original loop's, by index, or a constant of that's
-    body."""
+    """Each of its operands stands for an input or a constant of the original loop's body."""
 
     site: LoopSite
-    sources: Sequence[tuple[int | Tensor, Axis]]
+    sources: Sequence[tuple[Tensor, Axis]]
 
 
 def loop_like(site: LoopSite, body: Graph, scans: int) -> LoopSite:
@@ -69,12 +68,11 @@ def flattened(site: LoopSite, shape: Shape) -> Variant:
     """The loop of that `common_shape`, with each of its tensors a vector or a scalar."""
     rewriter = _OnVectors(site.body.ir, Ir())
     copy = rewriter.begin_subgraph(site.body, ())
-    sources: list[tuple[int | Tensor, Axis]] = []
     arrays = [t for t in site.body.tensors.values() if t.is_constant and t.info.size != 1]
-    for number, tensor in enumerate([*site.body.inputs, *arrays]):
+    sources = [(tensor, None) for tensor in (*site.body.inputs, *arrays)]
+    for tensor, _ in sources:
         info = tensor.info if tensor.info.size == 1 else tensor.info.with_shape([math.prod(shape)])
         copy.mapping[tensor] = copy.target.add_input(tensor.name, info)
-        sources.append((tensor if tensor.is_constant else number, None))
     rewriter.rewrite_ops(copy)
     return Variant(loop_like(site, copy.add_outputs(site.body.outputs), len(site.scanned)), sources)
 

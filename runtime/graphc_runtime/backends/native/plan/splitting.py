@@ -18,6 +18,7 @@ from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_
 from graphc_runtime.backends.native.plan.trips import likely_trips, work_of
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.axes import part_attrs
@@ -53,8 +54,7 @@ class Split:
             for t in site.body.outputs
         ]
         _, carry_axes, row_axes = site.group_results(self._output_axes)
-        stack_axes = [axis if axis is None else axis + 1 for axis in row_axes]
-        self.result_axes = [*carry_axes, *stack_axes]
+        self.result_axes = [*carry_axes, *map(_in_stack, row_axes)]
         for tensor, axis in (
             *zip(site.body.outputs, self._output_axes, strict=True),
             *zip(parts.carried, carry_axes, strict=True),
@@ -118,37 +118,35 @@ class Split:
         return rows < self.extent and 4 * repeated * (self.extent // rows) <= work_of(body)
 
     def part(self, rows: int) -> Variant:
-        site, parts, ir = self._site, self._site.parts, Ir()
-        body, mapping = ir.create_graph("part"), dict[tuple[Tensor, Axis], Tensor]()
-        sources: list[tuple[int | Tensor, Axis]] = []
+        """A tensor is copied once for each axis along which it is needed."""
+        site, parts, body = self._site, self._site.parts, Ir().create_graph("part")
+        copies: dict[Axis, Copy] = defaultdict(lambda: Copy(site.body, body))
+        sources: list[tuple[Tensor, Axis]] = []
         constants = [t for t in site.body.tensors.values() if t.is_constant]
-        for number, tensor in enumerate([*site.body.inputs, *constants]):
+        for tensor in (*site.body.inputs, *constants):
             is_own = tensor in (parts.iteration, parts.condition)
             for axis in sorted(self._needs[tensor] | ({None} if is_own else set()), key=str):
-                if tensor.is_constant and axis is None:
-                    mapping[tensor, axis] = body.tensors.add_constant(
-                        tensor.id, tensor.require_data()
-                    )
-                    continue
-                info = tensor.info if axis is None else resized(tensor.info, axis, rows)
-                mapping[tensor, axis] = body.add_input(tensor.name, info)
-                outer_axis = axis + 1 if axis is not None and tensor in parts.rows else axis
-                sources.append((tensor if tensor.is_constant else number, outer_axis))
+                if axis is not None or not tensor.is_constant:
+                    info = tensor.info if axis is None else resized(tensor.info, axis, rows)
+                    copies[axis].mapping[tensor] = body.add_input(tensor.name, info)
+                    sources.append((tensor, _in_stack(axis) if tensor in parts.rows else axis))
         for op in site.body.ops:
             axis, cut = self._axis_of(op), self._operand_axes[op]
-            present = zip(op.operands, cut, strict=True)
-            inputs = [tensor and mapping[next(present)] for tensor in op.inputs]
+            operand_axes = iter(cut)
+            inputs = [tensor and copies[next(operand_axes)][tensor] for tensor in op.inputs]
             attrs = op.attrs if axis is None else part_attrs(op.attrs, axis, cut, rows)
             new = body.add_op(op.definition, inputs, **attrs)
             new.stand_in_for(op)
-            mapping.update(
-                ((old, axis), tensor) for old, tensor in zip(op.outputs, new.outputs, strict=True)
-            )
-        body.outputs = [
-            mapping[pair] for pair in zip(site.body.outputs, self._output_axes, strict=True)
-        ]
+            copies[axis].bind(op.outputs, new.outputs)
+        results = zip(site.body.outputs, self._output_axes, strict=True)
+        body.outputs = [copies[axis][tensor] for tensor, axis in results]
         scans = sum(len(self._needs[row]) for row in parts.rows)
         return Variant(loop_like(site, body, scans), sources)
+
+
+def _in_stack(axis: Axis) -> Axis:
+    """Where the axis of a row is in a scan or a stack."""
+    return None if axis is None else axis + 1
 
 
 def _rows_for_registers(site: LoopSite, machine: Machine) -> int:

@@ -45,17 +45,13 @@ def independent_trips(site: LoopSite, machine: Machine) -> list[int] | None:
     if site.may_exit_early or trips < 2 * machine.threads or work >= _MOST_WORK_OF_A_SHARED_TRIP:
         return None
     idle = -trips % machine.threads
-    if 8 * idle > trips and any(
-        op.work >= _LEAST_SHARED_WORK // 2
-        for g in callees_first(site.body)
-        for op in g.ops
-        if not op.site
-    ):
+    ops = [op for graph in callees_first(site.body) for op in graph.ops if not op.site]
+    if 8 * idle > trips and any(op.work >= _LEAST_SHARED_WORK // 2 for op in ops):
         return None
     has_inner_loop = any(isinstance(inner, LoopSite) for inner in site.body.sites)
     if trips * work < _LEAST_SHARED_WORK and not (has_inner_loop and site.static_trips is None):
         return None
-    if any(needs_numpy(op) for graph in callees_first(site.body) for op in graph.ops):
+    if any(map(needs_numpy, ops)):
         return None
     sums, results = [], site.body.outputs
     for number, (carry, following) in enumerate(

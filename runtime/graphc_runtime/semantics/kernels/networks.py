@@ -1,12 +1,13 @@
 """Matrix products and convolution, both on BLAS, and pooling."""
 
 import math
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from graphc_runtime.analysis.windows import windows_of
 from graphc_runtime.semantics.kernels.kernel import Kernel, KernelMaker, halves_in_f32
 from graphc_runtime.semantics.kernels.layout import padded
 from graphc_schema.ir.op import Op
@@ -30,16 +31,15 @@ def _matmul(op: Op) -> Kernel:
 
 
 def _pad_spatial(x: Array, widths: Widths, value: Number) -> Array:
-    return padded(x, ((0, 0), (0, 0), *widths), value) if any(map(any, widths)) else x
+    return padded(x, widths, value) if any(map(any, widths)) else x
 
 
 def _conv(op: Op) -> Kernel:
     """Lays the windows out as columns, so that each group of filters is one matrix product."""
-    filters, group_channels, *sizes = op.operands[1].info.shape
-    kernel, result = tuple(sizes), op.output.info
-    stride, dilation, groups = op.attrs["stride"], op.attrs["dilation"], op.attrs["groups"]
-    widths = ops.window_padding(op.attrs["padding"], kernel, dilation)
-    count = len(kernel)
+    filters, group_channels, *_ = op.operands[1].info.shape
+    result, groups, layout = op.output.info, op.attrs["groups"], windows_of(op)
+    kernel, stride, dilation, *_ = layout
+    count, widths = len(kernel), layout.widths
     position_axes, window_axes = range(2, 2 + count), range(2 + count, 2 + 2 * count)
     reach = [(size - 1) * gap + 1 for size, gap in zip(kernel, dilation, strict=True)]
     steps: tuple[Any, ...] = (..., *(slice(None, None, step) for step in stride + dilation))
@@ -62,28 +62,30 @@ def _conv(op: Op) -> Kernel:
     return Kernel(run)
 
 
-def _pooled(op: Op, combine: np.ufunc, fill: Number, x: Array) -> Array:
+def _pool(op: Op, combine: np.ufunc, fill: Number) -> Callable[[Array], Array]:
     """Pools one axis after another."""
-    kernel = op.attrs["kernel"]
-    x = _pad_spatial(x, op.attrs["padding"], fill)
-    for axis, (size, step) in enumerate(zip(kernel, op.attrs["stride"] or kernel, strict=True), 2):
-        span = (op.output.info.shape[axis] - 1) * step + 1
-        leading = (slice(None),) * axis
-        first, *others = (x[(*leading, slice(at, at + span, step))] for at in range(size))
-        x = first.copy()
-        for other in others:
-            combine(x, other, out=x)
-    return x
+    windows = windows_of(op)
+    widths, slices = windows.widths, windows.pool_slices()
+
+    def run(x: Array) -> Array:
+        x = _pad_spatial(x, widths, fill)
+        for axis, parts in slices:
+            first, *others = (x[(slice(None),) * axis + (part,)] for part in parts)
+            x = first.copy()
+            for other in others:
+                combine(x, other, out=x)
+        return x
+
+    return run
 
 
 def _max_pool(op: Op) -> Kernel:
-    dtype = op.output.info.dtype
-    return Kernel(partial(_pooled, op, np.maximum, dtype.lowest))
+    return Kernel(_pool(op, np.maximum, op.output.info.dtype.lowest))
 
 
 def _avg_pool(op: Op) -> Kernel:
-    count = math.prod(op.attrs["kernel"])
-    return Kernel(lambda x: _pooled(op, np.add, 0, x) / count)
+    total, count = _pool(op, np.add, 0), math.prod(op.attrs["kernel"])
+    return Kernel(lambda x: total(x) / count)
 
 
 KERNELS: dict[OpDef, KernelMaker] = {

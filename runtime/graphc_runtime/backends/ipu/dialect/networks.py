@@ -5,20 +5,14 @@ import math
 from functools import partial
 from typing import Any
 
+from graphc_runtime.analysis.windows import windows_of
 from graphc_runtime.backends.ipu.dialect.indexing import padded
 from graphc_runtime.backends.onnx.draft import Value
+from graphc_runtime.backends.onnx.emitters import networks as standard
 from graphc_runtime.backends.onnx.emitters.arithmetic import add, extreme
-from graphc_runtime.backends.onnx.emitters.networks import (
-    BATCH_AND_CHANNELS,
-    emit_batch_norm,
-    emit_conv,
-    emit_max_pool,
-    pool_padded,
-)
 from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, whole
 from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops import networks as ops
-from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType, Number, Shape
 
@@ -51,12 +45,11 @@ def _along_last_axis(type: str, nodes: Nodes, x: Value, axis: int) -> Value:
 def _batch_norm(nodes: Nodes, *operands: Any, eps: float) -> Value:
     if nodes.info().rank < 3:
         raise Declined("PopART's `BatchNormalization` needs a spatial axis")
-    x, mean, var, weight, bias = operands
-    return emit_batch_norm(nodes, x, mean, var, weight, bias, eps)
+    return standard.emit_batch_norm(nodes, *operands, eps=eps)
 
 
-def _with_border(nodes: Nodes, x: Value, padding: Widths, fill: Number) -> Value:
-    widths = (*BATCH_AND_CHANNELS, *padding)
+def _with_border(nodes: Nodes, x: Value, fill: Number) -> Value:
+    widths = windows_of(nodes.op).widths
     return padded(nodes, x, nodes.info().shape, widths, constant(fill, x.dtype))
 
 
@@ -64,27 +57,23 @@ def _is_image(nodes: Nodes, x: Value) -> bool:
     return x.dtype is DType.F32 and nodes.info().rank == 4
 
 
-def _max_pool(
-    nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
-) -> Value:
+def _max_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
     if _is_image(nodes, x):
-        return emit_max_pool(nodes, x, kernel, stride, padding)
-    return pool_padded(nodes, _with_border(nodes, x, padding, x.dtype.lowest), extreme("Max"))
+        return standard.emit_max_pool(nodes, x, kernel)
+    return standard.pool_padded(nodes, _with_border(nodes, x, x.dtype.lowest), extreme("Max"))
 
 
-def _avg_pool(
-    nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
-) -> Value:
+def _avg_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
     """PopART refuses `count_include_pad`, so the zeros are put there first."""
-    x = _with_border(nodes, x, padding, 0)
+    x = _with_border(nodes, x, 0)
     if _is_image(nodes, x):
-        return nodes("AveragePool", x, kernel_shape=kernel, strides=stride or kernel)
-    return nodes("Div", pool_padded(nodes, x, add), math.prod(kernel))
+        return nodes("AveragePool", x, kernel_shape=kernel, strides=windows_of(nodes.op).stride)
+    return nodes("Div", standard.pool_padded(nodes, x, add), math.prod(kernel))
 
 
 EMITTERS: dict[OpDef, Emitter] = {
     ops.MATMUL: _matmul,
-    ops.CONV: emit_conv,
+    ops.CONV: standard.emit_conv,
     ops.SOFTMAX: whole(partial(_along_last_axis, "Softmax")),
     ops.LOG_SOFTMAX: whole(partial(_along_last_axis, "LogSoftmax")),
     ops.BATCH_NORM: whole(_batch_norm),

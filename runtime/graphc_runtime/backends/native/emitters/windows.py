@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from graphc_runtime.analysis.windows import windows_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emit.regions import repeated, shared
 from graphc_runtime.backends.native.emitters.layout import padded
@@ -15,10 +16,9 @@ from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value, applied
-from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, DIVIDE, FLOOR_DIVIDE, MAXIMUM, MULTIPLY, REMAINDER
-from graphc_schema.ops.networks import AVG_POOL, CONV, MAX_POOL, window_padding
+from graphc_schema.ops.networks import AVG_POOL, CONV, MAX_POOL
 from graphc_schema.types import DType, Number, Shape
 
 _LEAST_FILTERS_FOR_A_PRODUCT = 4
@@ -26,56 +26,30 @@ _PATCH_BYTES = 384 << 10
 _LEAST_POSITIONS = 96
 
 
-def _windows(
-    build: Builder,
-    x: Value,
-    fill: Number,
-    widths: Widths,
-    kernel: Shape,
-    stride: Shape,
-    dilation: Shape,
-) -> Value:
+def _windows(build: Builder, x: Value, fill: Number) -> Value:
     """`[batch, channels, *kernel, *positions]`."""
-    spatial = range(2, x.rank)
-    x = build.computed(padded(build, x, Value.filled(fill, x.dtype), ((0, 0), (0, 0), *widths)))
-    moves = [
-        (0, 1),
-        (1, 1),
-        *zip(spatial, dilation, strict=True),
-        *zip(spatial, stride, strict=True),
-    ]
-    return x.remapped((*x.shape[:2], *kernel, *build.result.shape[2:]), moves)
+    windows = windows_of(build.op)
+    x = build.computed(padded(build, x, Value.filled(fill, x.dtype), windows.widths))
+    moves = [(0, 1), (1, 1), *enumerate(windows.dilation, 2), *enumerate(windows.stride, 2)]
+    return x.remapped((*x.shape[:2], *windows.kernel, *windows.positions), moves)
 
 
-def _pooled(
-    build: Builder, x: Value, combine: OpDef, kernel: Shape, stride: Shape | None, padding: Widths
-) -> Value:
-    fill = neutral(combine, x.dtype)
-    windows = _windows(build, x, fill, padding, kernel, stride or kernel, (1,) * len(kernel))
+def _pooled(build: Builder, x: Value, combine: OpDef) -> Value:
+    windows = _windows(build, x, neutral(combine, x.dtype))
     result = reduced(build, windows, Reduction(combine, range(2, x.rank)))
     return build.reshaped(result, build.result.shape)
 
 
-def _avg_pool(build: Builder, x: Value, **attrs: Any) -> Value:
-    count = Value.filled(math.prod(attrs["kernel"]), x.dtype)
-    return build.apply(DIVIDE, x.dtype, _pooled(build, x, ADD, **attrs), count)
+def _avg_pool(build: Builder, x: Value, kernel: Shape, **_: Any) -> Value:
+    count = Value.filled(math.prod(kernel), x.dtype)
+    return build.apply(DIVIDE, x.dtype, _pooled(build, x, ADD), count)
 
 
-def _conv(
-    build: Builder,
-    x: Value,
-    w: Value,
-    bias: Value | None,
-    stride: Shape,
-    padding: Widths | str,
-    dilation: Shape,
-    groups: int,
-) -> Value:
-    shape, (filters, channels, *sizes) = build.result.shape, w.shape
-    kernel, y = tuple(sizes), Value.filled(0, x.dtype, shape)
+def _conv(build: Builder, x: Value, w: Value, bias: Value | None, groups: int, **_: Any) -> Value:
+    shape, (filters, channels, *kernel) = build.result.shape, w.shape
+    y = Value.filled(0, x.dtype, shape)
     if channels:
-        widths = window_padding(padding, kernel, dilation)
-        windows = _windows(build, x, 0, widths, kernel, stride, dilation)
+        windows = _windows(build, x, 0)
         windows = build.reshaped(windows, (shape[0], groups, channels, *windows.shape[2:]))
         w = build.reshaped(build.computed(w), (groups, filters // groups, channels, *kernel))
         convolve = _by_products if filters // groups >= _LEAST_FILTERS_FOR_A_PRODUCT else _directly
@@ -130,6 +104,6 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
 
 EMITTERS: dict[OpDef, Emitter] = {
     CONV: in_f32(_conv),
-    MAX_POOL: in_f32(lambda build, x, **attrs: _pooled(build, x, MAXIMUM, **attrs)),
+    MAX_POOL: in_f32(lambda build, x, **_: _pooled(build, x, MAXIMUM)),
     AVG_POOL: in_f32(_avg_pool),
 }

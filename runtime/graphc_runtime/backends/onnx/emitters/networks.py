@@ -2,7 +2,9 @@
 
 import math
 from functools import partial, reduce
+from typing import Any
 
+from graphc_runtime.analysis.windows import Windows, windows_of
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.emitters.arithmetic import Combine, add, extreme
 from graphc_runtime.backends.onnx.emitters.layout import edges, padded
@@ -12,8 +14,6 @@ from graphc_schema.ops import networks as ops
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType, Number, Shape, TensorInfo
-
-BATCH_AND_CHANNELS = ((0, 0), (0, 0))
 
 
 def _matmul(nodes: Nodes, x: Value, y: Value) -> Value:
@@ -36,48 +36,33 @@ def _layer_norm(
     return nodes("LayerNormalization", x, weight, bias, axis=-len(shape), epsilon=float(eps))
 
 
-def emit_batch_norm(
-    nodes: Nodes,
-    x: Value,
-    mean: Value,
-    var: Value,
-    weight: Value | None,
-    bias: Value | None,
-    eps: float,
-) -> Value:
+def emit_batch_norm(nodes: Nodes, x: Value, *statistics: Value | None, eps: float) -> Value:
+    mean, var, weight, bias = statistics
     channels = nodes.info(1).with_dtype(x.dtype)
     weight, bias = weight or nodes.filled(1, channels), bias or nodes.filled(0, channels)
     return nodes("BatchNormalization", x, weight, bias, mean, var, epsilon=float(eps))
 
 
-def emit_conv(
-    nodes: Nodes,
-    x: Value,
-    w: Value,
-    bias: Value | None,
-    stride: Shape,
-    padding: Widths | str,
-    dilation: Shape,
-    groups: int,
-) -> Value:
-    kernel = nodes.info(1).shape[2:]
-    widths = ops.window_padding(padding, kernel, dilation)
+def emit_conv(nodes: Nodes, x: Value, w: Value, bias: Value | None, groups: int, **_: Any) -> Value:
+    windows = windows_of(nodes.op)
     if not nodes.info().size:
         y = nodes.filled(0, nodes.result.with_dtype(x.dtype))
     elif x.dtype in nodes.profile.kernels["Conv"]:
-        attrs = {"strides": stride, "pads": edges(widths), "dilations": dilation, "group": groups}
-        return nodes("Conv", x, w, bias, kernel_shape=kernel, **attrs)
+        attrs = {**_attributes(windows), "dilations": windows.dilation, "group": groups}
+        return nodes("Conv", x, w, bias, **attrs)
     else:
-        x = padded(nodes, x, (*BATCH_AND_CHANNELS, *widths), 0)
-        y = _conv_as_product(nodes, x, w, stride, dilation, groups)
-    return nodes("Add", y, nodes("Reshape", bias, [-1, *[1] * len(kernel)])) if bias else y
+        y = _conv_as_product(nodes, padded(nodes, x, windows.widths, 0), w, windows, groups)
+    return nodes("Add", y, nodes("Reshape", bias, [-1, *[1] * len(windows.kernel)])) if bias else y
 
 
-def _conv_as_product(
-    nodes: Nodes, x: Value, w: Value, stride: Shape, dilation: Shape, groups: int
-) -> Value:
-    batch, filters, *positions = nodes.result.shape
-    kernel = nodes.info(1).shape[2:]
+def _attributes(windows: Windows) -> dict[str, Any]:
+    kernel, stride, _, padding, _ = windows
+    return {"kernel_shape": kernel, "strides": stride, "pads": edges(padding)}
+
+
+def _conv_as_product(nodes: Nodes, x: Value, w: Value, layout: Windows, groups: int) -> Value:
+    batch, filters = nodes.result.shape[:2]
+    kernel, stride, dilation, _, positions = layout
     for index in reversed(range(len(kernel))):
         offsets = nodes("Reshape", nodes.range(0, kernel[index], dilation[index]), [-1, 1])
         windows = nodes("Add", offsets, nodes.range(0, positions[index], stride[index]))
@@ -108,16 +93,13 @@ def _conv_transpose(
 
 def _pool_by_slices(nodes: Nodes, x: Value, combine: Combine, fill: Number) -> Value:
     """Pools one axis after another, in any dtype."""
-    widths = (*BATCH_AND_CHANNELS, *nodes.op.attrs["padding"])
+    widths = windows_of(nodes.op).widths
     return pool_padded(nodes, padded(nodes, x, widths, constant(fill, x.dtype)), combine)
 
 
 def pool_padded(nodes: Nodes, x: Value, combine: Combine) -> Value:
-    attrs = nodes.op.attrs
-    steps = attrs["stride"] or attrs["kernel"]
-    for axis, (size, step) in enumerate(zip(attrs["kernel"], steps, strict=True), 2):
-        span = (nodes.result.shape[axis] - 1) * step + 1
-        parts = [nodes.slice(x, axis, at, at + span, step) for at in range(size)]
+    for axis, slices in windows_of(nodes.op).pool_slices():
+        parts = [nodes.slice(x, axis, part.start, part.stop, part.step) for part in slices]
         x = reduce(partial(combine, nodes), parts)
     return x
 
@@ -126,14 +108,10 @@ def _has_pool_kernel(x: Value, kernel: Shape) -> bool:
     return x.dtype is DType.F32 and len(kernel) <= 3
 
 
-def emit_max_pool(
-    nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
-) -> Value:
+def emit_max_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
     if not _has_pool_kernel(x, kernel):
         return _pool_by_slices(nodes, x, extreme("Max"), x.dtype.lowest)
-    pool = partial(
-        nodes, "MaxPool", kernel_shape=kernel, strides=stride or kernel, pads=edges(padding)
-    )
+    pool = partial(nodes, "MaxPool", **_attributes(windows_of(nodes.op)))
     # ONNX leaves open what a NaN does, and kernels start from the least finite number. So a second
     # pool tells the windows apart: 0 for all -inf, 2 for one with a NaN, and 1 for the rest.
     is_number = nodes.cast(nodes("Greater", x, -math.inf), x.dtype)
@@ -143,14 +121,10 @@ def emit_max_pool(
     return nodes.where(nodes("Greater", kinds, 1), math.nan, greatest)
 
 
-def _avg_pool(
-    nodes: Nodes, x: Value, kernel: Shape, stride: Shape | None, padding: Widths
-) -> Value:
+def _avg_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
     if not _has_pool_kernel(x, kernel):
-        totals = _pool_by_slices(nodes, x, add, 0)
-        return nodes("Div", totals, math.prod(kernel))
-    attrs = {"kernel_shape": kernel, "strides": stride or kernel, "pads": edges(padding)}
-    return nodes("AveragePool", x, count_include_pad=1, **attrs)
+        return nodes("Div", _pool_by_slices(nodes, x, add, 0), math.prod(kernel))
+    return nodes("AveragePool", x, count_include_pad=1, **_attributes(windows_of(nodes.op)))
 
 
 EMITTERS: dict[OpDef, Emitter] = {

@@ -14,8 +14,8 @@ from graphc_schema.ops.creation import RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Array, Shape
 
-_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
-_PARITY = 0x1BD11BDA
+ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+PARITY = 0x1BD11BDA
 _WORD = 0xFFFFFFFF
 _BLOCKS_IN_CACHE = 1 << 15
 _BLOCKS_WORTH_ARRAYS = 8
@@ -24,10 +24,10 @@ _BLOCKS_WORTH_ARRAYS = 8
 def threefry(key: tuple[int, int], left: Any, right: Any) -> tuple[Any, Any]:
     """Encrypts a counter, given as two Python integers or two `uint32` arrays."""
     masks = isinstance(left, int)
-    schedule = (*key, key[0] ^ key[1] ^ _PARITY)
+    schedule = (*key, key[0] ^ key[1] ^ PARITY)
     left, right = left + schedule[0], right + schedule[1]
     for injection in range(1, 6):
-        for rotation in _ROTATIONS[(injection - 1) % 2]:
+        for rotation in ROTATIONS[(injection - 1) % 2]:
             if masks:
                 right &= _WORD
             left += right

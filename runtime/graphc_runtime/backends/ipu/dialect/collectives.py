@@ -1,5 +1,6 @@
 """The collectives as PopART's, which take any shape and, but for `all_reduce`, give a flat one."""
 
+from functools import partial
 from typing import Any
 
 from graphc_runtime.backends.ipu.dialect.operators import DOMAIN
@@ -22,31 +23,19 @@ def _collective(type: str, nodes: Nodes, x: Value, replicas: int, op: str | None
     return nodes(f"{DOMAIN}.Replicated{type}", x, **attrs)
 
 
-def _shaped(nodes: Nodes, x: Value) -> Value:
-    return nodes("Reshape", x, nodes.result.shape)
-
-
-def _all_reduce(nodes: Nodes, x: Value, op: str, replicas: int) -> Value:
-    return _collective("AllReduce", nodes, x, replicas, op)
-
-
-def _all_gather(nodes: Nodes, x: Value, replicas: int) -> Value:
-    return _shaped(nodes, _collective("AllGather", nodes, x, replicas))
-
-
-def _reduce_scatter(nodes: Nodes, x: Value, op: str, replicas: int) -> Value:
-    return _shaped(nodes, _collective("ReduceScatter", nodes, x, replicas, op))
+def _shaped(type: str, nodes: Nodes, x: Value, **attrs: Any) -> Value:
+    return nodes("Reshape", _collective(type, nodes, x, **attrs), nodes.result.shape)
 
 
 def _replica_index(nodes: Nodes, replicas: int) -> Value:
     """PopART has no operator for it. Scattering the numbers leaves each replica with its own."""
     numbers = constant(range(replicas), DType.I32)
-    return _shaped(nodes, _collective("ReduceScatter", nodes, numbers, replicas, "max"))
+    return _shaped("ReduceScatter", nodes, numbers, replicas=replicas, op="max")
 
 
 EMITTERS: dict[OpDef, Emitter] = {
     REPLICA_INDEX: _replica_index,
-    ALL_REDUCE: _all_reduce,
-    ALL_GATHER: _all_gather,
-    REDUCE_SCATTER: _reduce_scatter,
+    ALL_REDUCE: partial(_collective, "AllReduce"),
+    ALL_GATHER: partial(_shaped, "AllGather"),
+    REDUCE_SCATTER: partial(_shaped, "ReduceScatter"),
 }

@@ -1,12 +1,16 @@
 """Reading, replacing and adding elements, with the few ways to index that PopART has."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 
 from graphc_runtime.backends.ipu.dialect.operators import graphcore
 from graphc_runtime.backends.onnx.draft import Value
-from graphc_runtime.backends.onnx.emitters.indexing import Index, emit_gather, indices_of, rows_of
+from graphc_runtime.backends.onnx.emitters.indexing import (
+    cut_axes,
+    emit_gather,
+    indices_of,
+    rows_of,
+)
 from graphc_runtime.backends.onnx.emitters.layout import edges
 from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, known
 from graphc_runtime.backends.onnx.profile import Emitter
@@ -48,15 +52,13 @@ def _scatter_reduce(
     return graphcore("ScatterReduce", nodes, *inputs, axis=0, axis_size=length, reduction=reduction)
 
 
-def _update(
-    nodes: Nodes, x: Value, value: Value, indices: Sequence[Index], pattern: Pattern, adds: bool
-) -> Value:
-    info = nodes.info()
+def _scatter(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
+    info, indices = nodes.info(), indices_of(nodes, values)
     selected = selection(info, *(index.info for index in indices), pattern=pattern)
-    if not selected.size or not info.size:
+    if not selected.size:
         return x
     value = nodes.expand(value, nodes.info(1).shape, selected.shape)
-    cut = [axis for axis, size in enumerate(info.shape) if pattern[axis] != (0, size, 1)]
+    cut, adds = cut_axes(info, pattern), nodes.op.definition is ops.SCATTER_ADD
     if not cut:
         return nodes("Add", x, value) if adds else value
     if not adds and len(cut) == len(indices) == 1 and not indices[0].info.shape:
@@ -71,9 +73,8 @@ def _update(
     numbers = nodes.reshape(rows.numbers, rows.shape, (count, 1))
     everywhere = nodes.expand(numbers, (count, 1), (count, width))
     if adds:
-        table, value = (
-            nodes.cast(v, nodes.kernel_dtype("ReduceSum", x.dtype)) for v in (table, value)
-        )
+        wide = nodes.kernel_dtype("ReduceSum", x.dtype)
+        table, value = nodes.cast(table, wide), nodes.cast(value, wide)
         table = _scatter_reduce(nodes, table, length, everywhere, value, "sum")
     else:
         if any(index.info.size > 1 for index in indices):
@@ -91,14 +92,6 @@ def _last_writers(nodes: Nodes, numbers: Value, count: int, length: int) -> Valu
     return take(nodes, last, numbers)
 
 
-def _scatter(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
-    return _update(nodes, x, value, indices_of(nodes, values), pattern, adds=False)
-
-
-def _scatter_add(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
-    return _update(nodes, x, value, indices_of(nodes, values), pattern, adds=True)
-
-
 def _start(nodes: Nodes, start: Value, axis: int) -> Value:
     return _offsets(nodes, nodes.cast(start, DType.I32), nodes.info().shape[axis])
 
@@ -110,9 +103,8 @@ def _dynamic_slice(nodes: Nodes, x: Value, start: Value, size: int, axis: int) -
 def _dynamic_update(nodes: Nodes, x: Value, update: Value, start: Value, axis: int) -> Value:
     if not nodes.info(1).size:
         return x
-    return write_window(
-        nodes, x, update, _start(nodes, start, axis), axis, nodes.info(1).shape[axis]
-    )
+    size = nodes.info(1).shape[axis]
+    return write_window(nodes, x, update, _start(nodes, start, axis), axis, size)
 
 
 def padded(nodes: Nodes, x: Value, shape: Shape, widths: Widths, value: Value) -> Value:
@@ -139,7 +131,7 @@ def padded(nodes: Nodes, x: Value, shape: Shape, widths: Widths, value: Value) -
 EMITTERS: dict[OpDef, Emitter] = {
     ops.GATHER: partial(emit_gather, offsets=_offsets),
     ops.SCATTER: _scatter,
-    ops.SCATTER_ADD: in_f32(_scatter_add),
+    ops.SCATTER_ADD: in_f32(_scatter),
     ops.DYNAMIC_SLICE: _dynamic_slice,
     ops.DYNAMIC_UPDATE: _dynamic_update,
     PAD: lambda nodes, x, value, widths: padded(nodes, x, nodes.info().shape, widths, value),

@@ -42,6 +42,10 @@ def indices_of(nodes: Nodes, values: Sequence[Value]) -> list[Index]:
     return [Index(nodes.cast(value, DType.I64), nodes.info(at)) for at, value in pairs]
 
 
+def cut_axes(x: TensorInfo, pattern: Pattern) -> list[int]:
+    return [axis for axis, size in enumerate(x.shape) if pattern[axis] != (0, size, 1)]
+
+
 def _looked_up(nodes: Nodes, index: Value, size: int, stride: int) -> Value:
     """Gathering checks the range, and counts a negative index from the end."""
     return nodes("Gather", nodes.range(0, size, stride), index)
@@ -51,7 +55,7 @@ def rows_of(
     nodes: Nodes, indices: Sequence[Index], pattern: Pattern, offsets: Offsets = _looked_up
 ) -> Rows:
     x = nodes.info()
-    leading = 1 + max(axis for axis, size in enumerate(x.shape) if pattern[axis] != (0, size, 1))
+    leading = 1 + max(cut_axes(x, pattern))
     selected = selection(x, *(index.info for index in indices), pattern=pattern).shape
     shape = selected[: len(selected) - (x.rank - leading)]
     index_rank = len(selected) - (x.rank - pattern.count(None))
@@ -94,20 +98,14 @@ def emit_gather(
 
 
 def _update(
-    nodes: Nodes,
-    x: Value,
-    value: Value,
-    indices: Sequence[Index],
-    pattern: Pattern,
-    adds: bool = False,
-    may_repeat: bool = False,
+    nodes: Nodes, x: Value, value: Value, indices: Sequence[Index], pattern: Pattern
 ) -> Value:
-    info = nodes.info()
+    info, adds = nodes.info(), nodes.op.definition is ops.SCATTER_ADD
     selected = selection(info, *(index.info for index in indices), pattern=pattern)
     if not selected.size:
         return x
     value = nodes.expand(value, nodes.info(1).shape, selected.shape)
-    if all(run == (0, size, 1) for run, size in zip(pattern, info.shape, strict=True)):
+    if not cut_axes(info, pattern):
         return nodes("Add", x, value) if adds else value
     rows = rows_of(nodes, indices, pattern)
     count, width = math.prod(rows.shape), math.prod(rows.row)
@@ -119,7 +117,7 @@ def _update(
         numbers = nodes.expand(numbers, (count, 1), (count, width))
         table = nodes("ScatterElements", table, numbers, value, reduction="add")
     else:
-        if may_repeat:
+        if any(index.info.size > 1 for index in nodes.op.operands[2:]):
             value = nodes("Gather", value, _last_writers(nodes, numbers, count, rows.table_length))
         table = nodes("ScatterND", table, numbers, value)
     return nodes.reshape(table, (rows.table_length, width), info.shape)
@@ -135,13 +133,7 @@ def _last_writers(nodes: Nodes, numbers: Value, count: int, table_length: int) -
 
 
 def _scatter(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
-    indices = indices_of(nodes, values)
-    may_repeat = any(index.info.size > 1 for index in indices)
-    return _update(nodes, x, value, indices, pattern, may_repeat=may_repeat)
-
-
-def _scatter_add(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Pattern) -> Value:
-    return _update(nodes, x, value, indices_of(nodes, values), pattern, adds=True)
+    return _update(nodes, x, value, indices_of(nodes, values), pattern)
 
 
 def _window(nodes: Nodes, start: Value, size: int) -> Index:
@@ -172,7 +164,7 @@ def _take_along_axis(nodes: Nodes, x: Value, indices: Value, axis: int) -> Value
 EMITTERS: dict[OpDef, Emitter] = {
     ops.GATHER: emit_gather,
     ops.SCATTER: _scatter,
-    ops.SCATTER_ADD: in_f32(_scatter_add),
+    ops.SCATTER_ADD: in_f32(_scatter),
     ops.DYNAMIC_SLICE: _dynamic_slice,
     ops.DYNAMIC_UPDATE: _dynamic_update,
     ops.TAKE_ALONG_AXIS: _take_along_axis,

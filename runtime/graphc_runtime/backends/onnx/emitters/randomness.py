@@ -6,14 +6,12 @@ from typing import TypeAlias
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.nodes import Nodes, constant
 from graphc_runtime.backends.onnx.profile import Emitter
+from graphc_runtime.semantics.kernels.randomness import PARITY, ROTATIONS
 from graphc_schema.ops.creation import RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType, Shape
 
 _Words: TypeAlias = tuple[Value, Value]
-
-_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
-_PARITY = 0x1BD11BDA
 
 
 def _words(nodes: Nodes, counter: Value) -> _Words:
@@ -30,10 +28,10 @@ def _words(nodes: Nodes, counter: Value) -> _Words:
 
 def _threefry(nodes: Nodes, key: _Words, counter: Value) -> _Words:
     low, high = _words(nodes, counter)
-    schedule = (*key, nodes("BitwiseXor", nodes("BitwiseXor", *key), _PARITY))
+    schedule = (*key, nodes("BitwiseXor", nodes("BitwiseXor", *key), PARITY))
     left, right = nodes("Add", low, key[0]), nodes("Add", high, key[1])
     for injection in range(1, 6):
-        for rotation in _ROTATIONS[(injection - 1) % 2]:
+        for rotation in ROTATIONS[(injection - 1) % 2]:
             left = nodes("Add", left, right)
             raised = nodes("BitShift", right, rotation, direction="LEFT")
             spilled = nodes("BitShift", right, 32 - rotation, direction="RIGHT")

@@ -25,7 +25,7 @@ def _reduce(type: str, nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> V
     return nodes(type, x, axis, keepdims=int(keepdims)) if axis else x
 
 
-def as_rows(nodes: Nodes, x: Value, axis: Shape) -> tuple[Value, int]:
+def _as_rows(nodes: Nodes, x: Value, axis: Shape) -> tuple[Value, int]:
     """A matrix with a row for each element of the result, and the length of the rows."""
     shape = nodes.info().shape
     kept = [index for index in range(len(shape)) if index not in axis]
@@ -33,12 +33,9 @@ def as_rows(nodes: Nodes, x: Value, axis: Shape) -> tuple[Value, int]:
     return nodes("Reshape", nodes.transpose(x, [*kept, *axis]), [nodes.result.size, length]), length
 
 
-def fold(nodes: Nodes, x: Value, axis: Shape, combine: Combine) -> Value:
-    return fold_rows(nodes, *as_rows(nodes, x, axis), combine)
-
-
-def fold_rows(nodes: Nodes, rows: Value, length: int, combine: Combine) -> Value:
+def _fold(nodes: Nodes, x: Value, axis: Shape, combine: Combine) -> Value:
     """Combines the halves of each row, until one element is left."""
+    rows, length = _as_rows(nodes, x, axis)
     while length > 1:
         half, odd = divmod(length, 2)
         pairs = combine(nodes, nodes.slice(rows, 1, 0, half), nodes.slice(rows, 1, half, 2 * half))
@@ -56,7 +53,7 @@ def emit_sum(nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
     x = nodes.cast(x, DType.I64)
     if not axis or greatest <= _EXACT_IN_F64:
         return _reduce("ReduceSum", nodes, x, axis, keepdims)
-    rows, length = as_rows(nodes, x, axis)
+    rows, length = _as_rows(nodes, x, axis)
     totals = nodes("MatMul", rows, nodes("Expand", constant(1), [length, 1]))
     return nodes("Reshape", totals, nodes.result.shape)
 
@@ -66,14 +63,14 @@ def _prod(nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
         return nodes.filled(1, nodes.result)
     if x.dtype.is_float:
         return _reduce("ReduceProd", nodes, x, axis, keepdims)
-    return fold(nodes, nodes.cast(x, DType.I64), axis, lambda nodes, a, b: nodes("Mul", a, b))
+    return _fold(nodes, nodes.cast(x, DType.I64), axis, lambda nodes, a, b: nodes("Mul", a, b))
 
 
 def emit_extreme(type: str, nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
     if not axis:
         return x
     if not x.dtype.is_float and nodes.kernel_dtype("ReduceMax", x.dtype) is DType.I64:
-        return fold(nodes, x, axis, extreme(type))
+        return _fold(nodes, x, axis, extreme(type))
     result = _reduce(f"Reduce{type}", nodes, x, axis, keepdims)
     if not x.dtype.is_float:
         return result

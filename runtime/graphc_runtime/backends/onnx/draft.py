@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -39,6 +39,13 @@ class Node(NamedTuple):
     @property
     def blocks(self) -> list[Block]:
         return [value for value in self.attrs.values() if isinstance(value, Block)]
+
+    def subgraphs(self) -> Iterator[Block]:
+        """Its bodies and branches at any depth. A callee is none: it captures nothing."""
+        for block in self.blocks:
+            if block.depth:
+                yield block
+                yield from (inner for node in block.nodes for inner in node.subgraphs())
 
 
 @dataclass(eq=False)

@@ -114,13 +114,7 @@ def _take_weights(callee: Block, profile: Profile) -> list[Value]:
             inputs[value] = callee.add_input(value.hint, value.dtype, value.data.info.shape)
         return inputs[value]
 
-    def visit(block: Block) -> None:
+    # Another callee was given its own weights at its call.
+    for block in (callee, *(inner for node in callee.nodes for inner in node.subgraphs())):
         block.nodes = [node._replace(inputs=list(map(passed, node.inputs))) for node in block.nodes]
-        for node in block.nodes:
-            for inner in node.blocks:
-                # Another callee has no depth, and was given its own weights at its call.
-                if inner.depth:
-                    visit(inner)
-
-    visit(callee)
     return list(inputs)

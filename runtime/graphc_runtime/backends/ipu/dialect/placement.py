@@ -91,17 +91,9 @@ def place(main: Block, sites: Sites) -> Block:
 def _sources(main: Block) -> Iterator[list[int]]:
     """For each node, the earlier ones whose results it reads, also from inside its subgraphs."""
     makers: dict[Value | None, int] = {}
-
-    def read_by(node: Node) -> Iterator[Value | None]:
-        yield from node.inputs
-        for block in node.blocks:
-            # A callee has no depth, and captures nothing.
-            if block.depth:
-                for inner in block.nodes:
-                    yield from read_by(inner)
-
     for index, node in enumerate(main.nodes):
-        yield [makers[value] for value in read_by(node) if value in makers]
+        readers = [node, *(inner for block in node.subgraphs() for inner in block.nodes)]
+        yield [makers[value] for reader in readers for value in reader.inputs if value in makers]
         makers.update(dict.fromkeys(node.outputs, index))
 
 

@@ -1,6 +1,6 @@
 """The reference: walks the IR op by op. The simulator's generated code must agree with it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -15,7 +15,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import located
-from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.python_limits import deep_recursion
 from graphc_schema.types import Array
@@ -53,7 +53,7 @@ class Interpreter:
         """Raises a fault at the op's place if the operands break a requirement."""
         try:
             if op.site:
-                return self._run_site(op.site, dict(zip(op.operands, operands, strict=True)))
+                return self._run_site(op.site, operands)
             for requirement in op.requirements:
                 check_requirement(requirement, operands[requirement.operand])
             with np.errstate(all="ignore"):
@@ -63,7 +63,8 @@ class Interpreter:
 
     def step_for(self, op: Op) -> Step:
         if op not in self._steps:
-            self._steps[op] = self._expansion(op) if op.definition in EXPANSIONS else _primitive(op)
+            is_composite = op.definition in EXPANSIONS
+            self._steps[op] = partial(self._call, expansion(op)) if is_composite else _primitive(op)
         return self._steps[op]
 
     def run_callee(self, site: Site, callee: Graph, arguments: Sequence[Array]) -> list[Array]:
@@ -72,39 +73,42 @@ class Interpreter:
     def _call(self, graph: Graph, arguments: Iterable[Array]) -> list[Array]:
         return self.run_graph(graph, zip(graph.inputs, arguments, strict=True))
 
-    def _expansion(self, op: Op) -> Step:
-        graph = Ir().main
-        inputs = [tensor and graph.add_input("x", tensor.info) for tensor in op.inputs]
-        graph.outputs = expand(op, graph, inputs)
-        return partial(self._call, graph)
-
-    def _run_site(self, site: Site, values: Mapping[Tensor, Array]) -> Sequence[Array]:
+    def _run_site(self, site: Site, operands: Sequence[Array]) -> Sequence[Array]:
         match site:
             case CallSite():
-                return self.run_callee(site, site.callee, [values[t] for t in site.arguments])
+                return self.run_callee(site, site.callee, operands)
             case IfSite():
-                branch = 0 if values[site.condition].item() else 1
-                arguments = [values[tensor] for tensor in site.arguments_of(branch)]
-                return self.run_callee(site, site.called_graphs[branch], arguments)
+                condition, for_then, for_else = site.group_inputs(operands)
+                if condition.item():
+                    return self.run_callee(site, site.then_branch, for_then)
+                return self.run_callee(site, site.else_branch, for_else)
             case LoopSite():
-                return self._run_loop(site, values)
+                return self._run_loop(site, operands)
 
-    def _run_loop(self, site: LoopSite, values: Mapping[Tensor, Array]) -> Sequence[Array]:
-        trips, condition = int(values[site.trips]), values[site.condition]
-        carried: Sequence[Array] = [values[tensor] for tensor in site.carried]
-        fixed = [values[tensor] for tensor in site.fixed]
+    def _run_loop(self, site: LoopSite, operands: Sequence[Array]) -> Sequence[Array]:
+        count, condition, initial, scanned, fixed = site.group_inputs(operands)
+        trips = int(count)
+        carried: Sequence[Array] = initial
         stacks = [np.zeros(stack.info.shape, stack.info.dtype.numpy) for stack in site.stacks]
         for trip in range(trips):
             if not condition:
                 break
             row = trips - 1 - trip if site.reverse else trip
-            rows = [values[tensor][row, ...] for tensor in site.scanned]
-            arguments = [np.array(trip, np.int64), condition, *carried, *rows, *fixed]
-            results = self.run_callee(site, site.body, arguments)
+            rows = tuple([scan[row, ...] for scan in scanned])
+            arguments = LoopInputs(np.array(trip, np.int64), condition, tuple(carried), rows, fixed)
+            results = self.run_callee(site, site.body, arguments.flat())
             condition, carried, stacked = site.group_results(results)
             for stack, value in zip(stacks, stacked, strict=True):
                 stack[row] = value
         return [*carried, *stacks]
+
+
+def expansion(op: Op) -> Graph:
+    """A graph of primitives that computes a composite from its operands."""
+    graph = Ir().main
+    inputs = [tensor and graph.add_input("x", tensor.info) for tensor in op.inputs]
+    graph.outputs = expand(op, graph, inputs)
+    return graph
 
 
 def _primitive(op: Op) -> Step:

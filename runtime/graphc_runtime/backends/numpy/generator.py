@@ -11,7 +11,7 @@ from graphc_runtime.backends.numpy.primitives import Block, Function, python_typ
 from graphc_runtime.backends.numpy.scalars import Code, is_python_number
 from graphc_runtime.backends.numpy.writing import Module
 from graphc_schema.ir.module import Ir
-from graphc_schema.ir.sites import BodyParts, CallSite, IfSite, LoopSite
+from graphc_schema.ir.sites import BodyParts, CallSite, IfSite, LoopInputs, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import DType
 
@@ -119,27 +119,28 @@ class _Generator:
 
     def _write_loop(self, site: LoopSite, block: Block) -> None:
         function, writer, parts = block.function, block.function.writer, site.parts
-        fixed = [block.settled(tensor) for tensor in site.fixed]
+        fixed = tuple(map(block.settled, site.fixed))
         trips = block.settled(site.trips)
-        carries = [function.variable(tensor) for tensor in parts.carried]
+        carries = tuple(map(function.variable, parts.carried))
         for index, (carry, tensor) in enumerate(zip(carries, site.carried, strict=True)):
             copied = index in block.plan.copies[site.op]
             writer.assign([carry.text], [block[tensor].text + ".copy()" * copied])
-        stacks = [function.variable(tensor) for tensor in site.stacks]
+        stacks = tuple(map(function.variable, site.stacks))
         for stack, tensor in zip(stacks, site.stacks, strict=True):
             allocate = partial(np.zeros, tensor.info.shape, tensor.info.dtype.numpy)
             writer.assign([stack.text], [f"{self.module.share(allocate, 'zeros')}()"])
         block.codes.update(zip(site.outputs, carries + stacks, strict=True))
 
         iteration = function.variable(parts.iteration)._replace(low=0, high=max(0, trips.high - 1))
-        rows = [function.variable(tensor) for tensor in parts.rows]
+        rows = tuple(map(function.variable, parts.rows))
         sequences = [f"range({trips.text})", *(_rows(site, block, scan) for scan in site.scanned)]
         source = f"zip({', '.join(sequences)})" if rows else sequences[0]
         tests = [block[site.condition].text] + [f"{trips.text} > 0"] * (trips.low <= 0)
         entry = " and ".join(test for test in tests if test != "True")
         with writer.block(f"if {entry}") if entry else nullcontext():
             with writer.block(f"for {_joined([iteration, *rows]).rstrip(',')} in {source}"):
-                arguments = [iteration, Code.number(True, DType.BOOL), *carries, *rows, *fixed]
+                true = Code.number(True, DType.BOOL)
+                arguments = LoopInputs(iteration, true, carries, rows, fixed).flat()
                 body = self._write_body(function, block.plan.inner[site.op][0], arguments)
                 row = f"~{iteration.text}" if site.reverse else iteration.text
                 for stack, tensor in zip(stacks, parts.stacked, strict=True):

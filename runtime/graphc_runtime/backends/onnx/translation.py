@@ -8,12 +8,11 @@ from graphc_runtime.backends.onnx.draft import Block, Value
 from graphc_runtime.backends.onnx.loops import write_loop
 from graphc_runtime.backends.onnx.nodes import Nodes
 from graphc_runtime.backends.onnx.profile import Calls, Declined, Profile
-from graphc_schema.composites import EXPANSIONS, expand
+from graphc_runtime.semantics.interpreter import expansion
+from graphc_schema.composites import EXPANSIONS
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.runs.exporting import cannot_export
 from graphc_schema.ir.graph import Graph
-from graphc_schema.ir.module import Ir
-from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import found_at
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
@@ -77,7 +76,7 @@ class Translator:
                 )
                 return [nodes.cast(value, info.dtype) for value, info in pairs]
         if op.definition in EXPANSIONS:
-            return self.graph(nodes.block, _expansion(op), filter(None, operands))
+            return self.graph(nodes.block, expansion(op), filter(None, operands))
         fault = found_at(cannot_export(f"`{op.definition.name}`", reason), op)
         if fault.diagnostic not in self.declined:
             self.declined.append(fault.diagnostic)
@@ -139,13 +138,6 @@ class Translator:
 def held_data(data: Data, profile: Profile) -> Data:
     info = data.info.with_dtype(profile.held(data.info.dtype))
     return data if info is data.info else Data(info, lambda: data.array.astype(info.dtype.numpy))
-
-
-def _expansion(op: Op) -> Graph:
-    draft = Ir().main
-    inputs = [tensor and draft.add_input("x", tensor.info) for tensor in op.inputs]
-    draft.outputs = expand(op, draft, inputs)
-    return draft
 
 
 def _shapes(graph: Graph) -> list[tuple[int, ...]]:

@@ -16,7 +16,7 @@ from graphc_runtime.backends.onnx.draft import Block, Value
 from graphc_runtime.backends.onnx.model import Exported, result_labels
 from graphc_runtime.backends.onnx.nodes import Nodes
 from graphc_runtime.backends.onnx.translation import held_data
-from graphc_runtime.backends.onnx.writer import Names, Writer
+from graphc_runtime.backends.onnx.writer import Writer, namer
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_schema.diagnostics.errors import InternalError
 from graphc_schema.ir.module import Ir
@@ -76,7 +76,7 @@ def write_model(ir: Ir, initial_values: bool = False, aborts: bool = False) -> E
 def _names(
     ir: Ir, streams: Mapping[Tensor, Value], outputs: Mapping[int, Value], failed: Value | None
 ) -> dict[Value, str]:
-    free, labels = Names(unusable=_UNUSABLE), result_labels(ir)
+    free, labels = namer(unusable=_UNUSABLE), result_labels(ir)
     names = {value: free.fresh(tensor.id) for tensor, value in streams.items()}
     names |= {value: free.fresh(labels[index]) for index, value in outputs.items()}
     return names | ({failed: free.fresh("failed")} if failed else {})

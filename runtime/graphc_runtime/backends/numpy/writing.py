@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
+from graphc_runtime.names import Namer
 from graphc_schema.diagnostics.errors import InternalError
 from graphc_schema.ir.op import Op
 
@@ -17,21 +18,10 @@ _RESERVED = frozenset({*keyword.kwlist, *keyword.softkwlist, *dir(builtins)})
 _LONGEST_HINT = 24
 
 
-class Namer:
-    """Hands out every identifier. None starts with `_`, which leaves those to the emitter."""
-
-    def __init__(self) -> None:
-        self._taken = set(_RESERVED)
-        self._suffixes: dict[str, int] = {}
-
-    def fresh(self, hint: str) -> str:
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", hint.partition(":")[0])[:_LONGEST_HINT].strip("_")
-        name = stem = stem if stem[:1].isalpha() else f"v{stem}"
-        while name in self._taken:
-            self._suffixes[stem] = suffix = self._suffixes.get(stem, 0) + 1
-            name = f"{stem}_{suffix}"
-        self._taken.add(name)
-        return name
+def _identifier(hint: str) -> str:
+    """None starts with `_`, which leaves those to the emitter."""
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", hint.partition(":")[0])[:_LONGEST_HINT].strip("_")
+    return stem if stem[:1].isalpha() else f"v{stem}"
 
 
 def literal(value: object) -> str:
@@ -78,7 +68,7 @@ class Module:
     """Generated functions, and the table of globals through which arrays and kernels reach them."""
 
     def __init__(self) -> None:
-        self.namer = Namer()
+        self.namer = Namer(_identifier, _RESERVED)
         self.globals: dict[str, object] = {}
         self.functions: list[Writer] = []
         self._names: dict[int, str] = {}

@@ -20,6 +20,7 @@ from onnx import (
 
 from graphc_runtime.backends.onnx.draft import Block, Node, Value
 from graphc_runtime.backends.onnx.profile import Profile
+from graphc_runtime.names import Namer
 from graphc_schema.ir.tensor import Data
 from graphc_schema.types import DType
 
@@ -36,21 +37,9 @@ class Weight(NamedTuple):
     data: Data
 
 
-class Names:
+def namer(taken: Iterable[str] = (), unusable: str = _UNUSABLE) -> Namer:
     """`unusable` matches what a name cannot have, which becomes an underscore."""
-
-    def __init__(self, reserved: Iterable[str] = (), unusable: str = _UNUSABLE) -> None:
-        self._unusable = unusable
-        self._taken = set(reserved)
-        self._suffixes: dict[str, int] = {}
-
-    def fresh(self, hint: str) -> str:
-        name = stem = re.sub(self._unusable, "_", hint[:_LONGEST_NAME]) or "value"
-        while name in self._taken:
-            self._suffixes[stem] = suffix = self._suffixes.get(stem, 0) + 1
-            name = f"{stem}_{suffix}"
-        self._taken.add(name)
-        return name
+    return Namer(lambda hint: re.sub(unusable, "_", hint[:_LONGEST_NAME]) or "value", taken)
 
 
 def element_type(dtype: DType) -> int:
@@ -77,8 +66,8 @@ class Writer:
     ) -> None:
         self._profile = profile
         self._names = dict(names)
-        self._free = Names(names.values(), unusable)
-        self._graph_names = Names()
+        self._free = namer(names.values(), unusable)
+        self._graph_names = namer()
         self._functions: dict[Block, tuple[str, list[Value]]] = {}
         self._graphs: dict[Block, GraphProto] = {}
         self.model = ModelProto(ir_version=profile.ir_version, producer_name="graphc")

@@ -9,12 +9,16 @@ from graphc_schema.diagnostics.specs.limits import nested_too_deeply
 FAILURES = (Fault, Timeout, MemoryError, RecursionError)
 
 
-def as_run_error(failure: BaseException) -> RunError:
+def as_fault(failure: BaseException) -> Fault:
     if isinstance(failure, Fault):
-        return RunError(failure.diagnostics)
+        return failure
     if isinstance(failure, Timeout):
-        return RunError(timed_out(failure.seconds).diagnostics)
+        return timed_out(failure.seconds)
     if isinstance(failure, MemoryError):
-        return RunError(out_of_memory().diagnostics)
+        return out_of_memory()
     # The compiler limits nesting, but the builder of the IR does not.
-    return RunError(nested_too_deeply("graphs").diagnostics)
+    return nested_too_deeply("graphs")
+
+
+def as_run_error(failure: BaseException) -> RunError:
+    return RunError(as_fault(failure).diagnostics)

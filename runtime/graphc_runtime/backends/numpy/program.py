@@ -11,15 +11,11 @@ from typing import Any
 import numpy as np
 
 from graphc_runtime.backends.numpy.generator import ENTRY_POINT, generate_module
+from graphc_runtime.failures import as_fault
 from graphc_runtime.timeouts import Timeout
 from graphc_runtime.transforms.flatten import flatten
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.runs.running import (
-    division_by_zero,
-    index_out_of_range,
-    out_of_memory,
-    timed_out,
-)
+from graphc_schema.diagnostics.runs.running import division_by_zero, index_out_of_range
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import located
@@ -40,12 +36,8 @@ class SimulatedProgram:
         exec(compile(self.source, self._filename, "exec"), namespace)
         self._main = np.errstate(all="ignore")(namespace[ENTRY_POINT])
         # So that tracebacks and profilers show the generated lines.
-        linecache.cache[self._filename] = (
-            len(self.source),
-            None,
-            self.source.splitlines(True),
-            self._filename,
-        )
+        lines = self.source.splitlines(True)
+        linecache.cache[self._filename] = len(self.source), None, lines, self._filename
         self.close = weakref.finalize(self, linecache.cache.pop, self._filename, None)
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
@@ -70,14 +62,10 @@ class SimulatedProgram:
 
 def _as_fault(error: BaseException) -> Fault:
     """Generated code leaves the commonest checks to Python and numpy, which make them anyway."""
-    if isinstance(error, Fault):
-        return error
-    if isinstance(error, Timeout):
-        return timed_out(error.seconds)
-    if isinstance(error, MemoryError):
-        return out_of_memory()
     if isinstance(error, ZeroDivisionError):
         return division_by_zero()
+    if not isinstance(error, IndexError):
+        return as_fault(error)
     if found := _OUT_OF_BOUNDS.search(str(error)):
         return index_out_of_range(int(found[1]), int(found[2]))
     raise error

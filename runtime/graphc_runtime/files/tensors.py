@@ -56,8 +56,8 @@ _DAMAGE = (
 )
 
 
-def open_tensors(path: Path, suffix: str | None = None) -> Stored:
-    suffix = (suffix or path.suffix).lower()
+def open_tensors(path: Path) -> Stored:
+    suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise unknown_file_kind(path, SUFFIXES)
     file = FileVersion(path)

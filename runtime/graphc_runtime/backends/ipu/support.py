@@ -108,16 +108,13 @@ def _dtype_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
         if any(is_lacking(tensor) and not tensor.is_constant for tensor in op.operands):
             continue
         given = [t for graph in op.called_graphs for t in graph.outputs if t.is_constant]
-        for tensor in _first_lacking([*op.operands, *(given if op.site else op.outputs)]):
-            fault = dtype_not_on_ipu(f"this `{op.definition.name}`", tensor.info.dtype)
+        tensors = [*op.operands, *(given if op.site else op.outputs)]
+        if lacking := next(filter(is_lacking, tensors), None):
+            fault = dtype_not_on_ipu(f"this `{op.definition.name}`", lacking.info.dtype)
             yield found_at(fault, op)
     for label, tensor in zip(ir.output_labels, ir.main.outputs, strict=True):
         if tensor.is_constant and is_lacking(tensor):
             yield dtype_not_on_ipu(f"the output `{label}`", tensor.info.dtype).at(place_of(tensor))
-
-
-def _first_lacking(tensors: Sequence[Tensor]) -> list[Tensor]:
-    return list(filter(is_lacking, tensors))[:1]
 
 
 def _op_faults(ops: Sequence[Op]) -> Iterator[Fault]:

@@ -10,8 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from graphc_runtime.analysis.requirements import failure_of
-from graphc_runtime.backends.native.emit.aligned import aligned_zeros
-from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, c_text
+from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, aligned_zeros, c_text
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.host.cache import load_libraries
 from graphc_runtime.backends.native.host.toolchain import Toolchain

@@ -136,6 +136,6 @@ KERNELS: dict[OpDef, KernelMaker] = {
     ops.STOP_GRADIENT: _identity,
     # These two do their work through their requirements, which are checked before any kernel.
     ASSERT: lambda op: Kernel(lambda condition: None),
-    CLASS_LABELS: lambda op: Kernel(lambda labels: labels, Memory.RELABEL),
+    CLASS_LABELS: _identity,
     FAIL: lambda op: Kernel(lambda never: np.zeros((), op.output.info.dtype.numpy)),
 }

@@ -40,7 +40,7 @@ from graphc_runtime.backends.native.kernels.nest_plans import (
     plan_nest,
     worth_transposing,
 )
-from graphc_runtime.backends.native.kernels.nests import write_nest
+from graphc_runtime.backends.native.kernels.nests import Nest
 from graphc_runtime.backends.native.kernels.values import (
     Apply,
     Literal,
@@ -287,7 +287,7 @@ class Builder:
         kernel = Kernel(_hint_for(source, reduction), plan.target)
         kernel.cost, kernel.is_inlined = plan.cost, is_inlined
         kernel.takes_floats = self.unit.is_crowded
-        write_nest(self.machine, plan, kernel)
+        Nest(self.machine, plan, kernel).write()
         statement = self.call(kernel, uses)
         if not reduction and target.whole_buffer:
             statement.overwritable = read_only_in_step(source)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphc_runtime.backends.native.emit.statements import Block, Layout
+from graphc_runtime.backends.native.emit.statements import ALIGNMENT, Block, Layout
 from graphc_runtime.backends.native.kernels.buffers import (
     LARGEST_LOCAL_BYTES,
     Buffer,
@@ -23,7 +24,7 @@ from graphc_runtime.backends.native.kernels.lines import function_of
 from graphc_runtime.backends.native.kernels.values import Load, Value
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import Requirement
-from graphc_schema.types import Array, DType
+from graphc_schema.types import Array, DType, Shape
 
 ENTRY_POINT = "graphc_main"
 FUEL = 4_000_000
@@ -40,6 +41,14 @@ class Place(NamedTuple):
 
     ops: Sequence[Op]
     requirement: Requirement | None = None
+
+
+def aligned_zeros(shape: Shape, dtype: np.dtype[Any]) -> Array:
+    """An array that starts on a cache line."""
+    nbytes = math.prod(shape) * dtype.itemsize
+    memory = np.zeros(nbytes + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + nbytes].view(dtype).reshape(shape)
 
 
 def c_text(*names: str) -> str:

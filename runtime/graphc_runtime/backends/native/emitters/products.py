@@ -7,10 +7,10 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from graphc_runtime.backends.native.emit.aligned import aligned_zeros
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
+from graphc_runtime.backends.native.emit.unit import aligned_zeros
 from graphc_runtime.backends.native.emitters.reductions import reduce_into
-from graphc_runtime.backends.native.emitters.tiles import choose_tile, multiply_by_tiles
+from graphc_runtime.backends.native.emitters.tiles import TiledProduct, choose_tile
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_schema.ops.definition import OpDef
@@ -72,7 +72,7 @@ def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
     tile = choose_tile(build.machine, rows, -(-columns // lanes))
     panels = _panels(build, y, tile.vectors * lanes, lanes, rows)
     left = build.viewable(x).broadcast((*batch, *x.shape[-2:]))
-    multiply_by_tiles(build, result, left, panels.broadcast((*batch, *panels.shape[-3:])), tile)
+    TiledProduct(build, result, left, panels.broadcast((*batch, *panels.shape[-3:])), tile).write()
 
 
 def _constant_array(value: Value) -> Array | None:

@@ -61,15 +61,10 @@ def _cut(total: int, size: int) -> list[tuple[int, int]]:
     ]
 
 
-def multiply_by_tiles(
-    build: Builder, result: Value, left: Value, panels: Value, tile: Tile
-) -> None:
+class TiledProduct:
     """`panels` is the right operand as `[..., panels, k, columns of a tile]`. It and the result
     have their last axis dense, and whole vectors can be read from it."""
-    _Product(build, result, left, panels, tile).write()
 
-
-class _Product:
     def __init__(
         self, build: Builder, result: Value, left: Value, panels: Value, tile: Tile
     ) -> None:

@@ -31,10 +31,6 @@ class _Piece(NamedTuple):
     repeats: int = 0
 
 
-def write_nest(machine: Machine, plan: Plan, kernel: Kernel) -> None:
-    _Nest(machine, plan, kernel).write()
-
-
 def neutral(combine: OpDef, dtype: DType) -> Number:
     """Adding -0.0 changes nothing at all, so the C compiler can leave it out."""
     if combine in (ADD, MULTIPLY):
@@ -43,7 +39,7 @@ def neutral(combine: OpDef, dtype: DType) -> Number:
     return low if combine is MAXIMUM else high
 
 
-class _Nest:
+class Nest:
     def __init__(self, machine: Machine, plan: Plan, kernel: Kernel) -> None:
         self._plan, self._kernel, self._lines = plan, kernel, kernel.lines
         self._node, self._shape = plan.source

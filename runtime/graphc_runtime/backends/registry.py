@@ -9,7 +9,7 @@ from graphc_schema.diagnostics.runs.running import bad_backend_option, unknown_b
 from graphc_schema.diagnostics.wording import listing, suggest_or_list
 
 BACKENDS = {
-    "numpy": "graphc_runtime.backends.numpy.backend:NUMPY",
+    "numpy": "graphc_runtime.backends.numpy.program:NUMPY",
     "interpreter": "graphc_runtime.backends.interpreter:INTERPRETER",
     "native": "graphc_runtime.backends.native.backend:NATIVE",
     "onnxruntime": "graphc_runtime.backends.onnxruntime.backend:ONNXRUNTIME",

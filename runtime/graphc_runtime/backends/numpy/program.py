@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from graphc_runtime.backends.interface import Backend
 from graphc_runtime.backends.numpy.generator import ENTRY_POINT, generate_module
 from graphc_runtime.failures import as_fault
 from graphc_runtime.timeouts import Timeout
@@ -69,3 +70,6 @@ def _as_fault(error: BaseException) -> Fault:
     if found := _OUT_OF_BOUNDS.search(str(error)):
         return index_out_of_range(int(found[1]), int(found[2]))
     raise error
+
+
+NUMPY = Backend(lambda: SimulatedProgram, summary="the simulator, and the default")

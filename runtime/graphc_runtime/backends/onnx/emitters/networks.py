@@ -11,7 +11,6 @@ from graphc_runtime.backends.onnx.emitters.layout import edges, padded
 from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, whole
 from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops import networks as ops
-from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType, Number, Shape, TensorInfo
 
@@ -74,21 +73,12 @@ def _conv_as_product(nodes: Nodes, x: Value, w: Value, layout: Windows, groups: 
     return nodes("Reshape", product, nodes.result.shape)
 
 
-def _conv_transpose(
-    nodes: Nodes,
-    x: Value,
-    w: Value,
-    bias: Value | None,
-    stride: Shape,
-    padding: Widths,
-    output_padding: Shape,
-    dilation: Shape,
-    groups: int,
-) -> Value:
+def _conv_transpose(nodes: Nodes, *operands: Value | None, groups: int, **given: Any) -> Value:
+    stride, output_padding, pads = given["stride"], given["output_padding"], edges(given["padding"])
     if any(more >= step for more, step in zip(output_padding, stride, strict=True)):
         raise Declined("`ConvTranspose` adds less than a stride")
-    attrs = {"strides": stride, "pads": edges(padding), "dilations": dilation, "group": groups}
-    return nodes("ConvTranspose", x, w, bias, output_padding=output_padding, **attrs)
+    attrs = {"strides": stride, "pads": pads, "dilations": given["dilation"], "group": groups}
+    return nodes("ConvTranspose", *operands, output_padding=output_padding, **attrs)
 
 
 def _pool_by_slices(nodes: Nodes, x: Value, combine: Combine, fill: Number) -> Value:

@@ -140,11 +140,9 @@ class _Estimate:
     def _stored(self, graph: Graph) -> dict[Tensor, Buffer]:
         buffers = {}
         for tensor in graph.tensors.of_kind(TensorKind.CONSTANT, TensorKind.VARIABLE):
-            owner = (
-                self._owners.setdefault(tensor.require_data(), tensor)
-                if tensor.is_constant
-                else tensor
-            )
+            owner = tensor
+            if tensor.is_constant:
+                owner = self._owners.setdefault(tensor.require_data(), tensor)
             buffers[tensor] = Buffer(owner, self.homes[tensor], device_bytes(tensor.info), True)
             if not tensor.is_constant and tensor.consumers:
                 self.weights.append(buffers[tensor])
@@ -275,11 +273,9 @@ class _Moments:
                 self._buffers[t] for t in itertools.chain(across, *groups) if t in self._buffers
             ]
             own = _distinct(buffer for buffer in buffers if buffer.ipu == ipu)
-            return (
-                Usage((), [*own, *within.activations], within.peak)
-                if within
-                else Usage((), own, op)
-            )
+            if within:
+                return Usage((), [*own, *within.activations], within.peak)
+            return Usage((), own, op)
 
         moments = [usage(op.operands), usage(op.outputs)]
         if op.definition in _KEEPING_OPERANDS:

@@ -187,24 +187,19 @@ class Block:
         info, kernel = op.output.info, self.plan.kernels[op]
         if op.definition in (GATHER, SLICE) and op.operands[0].info.shape:
             x, subscript = self[op.operands[0]].text, self._subscript(op, op.operands[1:])
-            if not info.shape:
-                return (
-                    f"{x}.item({subscript})"
-                    if is_python_number(info.dtype)
-                    else f"{x}[{subscript}]"
-                )
+            if not info.shape and is_python_number(info.dtype):
+                return f"{x}.item({subscript})"
             text = f"{x}[{subscript}]"
+            if not info.shape:
+                return text
         else:
             text = self._kernel_call(op, kernel)
         if op in self.plan.copied_views and info.shape:
             return f"{text}.copy()"
         # A fresh array of rank 0 serves as a scalar, since nothing can overwrite it.
-        is_fresh = kernel.memory in (Memory.FRESH, Memory.UFUNC)
-        return (
-            text
-            if is_fresh and not is_python_number(info.dtype)
-            else self.function.from_numpy(text, info)
-        )
+        if kernel.memory in (Memory.FRESH, Memory.UFUNC) and not is_python_number(info.dtype):
+            return text
+        return self.function.from_numpy(text, info)
 
     def _kernel_call(self, op: Op, kernel: Kernel) -> str:
         share = self.function.module.share

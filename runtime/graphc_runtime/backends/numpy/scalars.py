@@ -205,12 +205,10 @@ class ScalarCoder:
 
     def _integer(self, definition: OpDef, x: Code, y: Code | None = None) -> Code | None:
         magnitude = max(-x.low, x.high)
+        if definition is ops.ABS:
+            return _formula("abs({})", x.dtype, x, reach=(0, magnitude))
         if y is None:
-            return (
-                _formula("abs({})", x.dtype, x, reach=(0, magnitude))
-                if definition is ops.ABS
-                else None
-            )
+            return None
         known = y.known
         if definition is ops.FLOOR_DIVIDE and known and known > 0 and known.bit_count() == 1:
             return self._ring(
@@ -234,10 +232,8 @@ class ScalarCoder:
         divisor = op.operands[1]
         if x.dtype is not DType.F64 or (divisor.is_constant and divisor.data != 0):
             return _formula("{} / {}", x.dtype, x, y)
-        template = (
-            f"{{0}} / {{1}} if {{1}} else "
-            f"float({self._module.share(np.divide, 'divide')}({{0}}, {{1}}))"
-        )
+        slow = self._module.share(np.divide, "divide")
+        template = f"{{0}} / {{1}} if {{1}} else float({slow}({{0}}, {{1}}))"
         return _formula(template, x.dtype, self._settle(x), self._settle(y))
 
     def _cast(self, x: Code, dtype: DType) -> Code | None:
@@ -251,12 +247,9 @@ class ScalarCoder:
             return _formula("float({})", dtype, x)
         if dtype is DType.F32:
             # A longer integer would be rounded twice, first to f64.
-            exact = max(-x.low, x.high) <= 2**53
-            return (
-                _formula(f"{self._module.share(np.float32, 'f32')}({{}})", dtype, x)
-                if exact
-                else None
-            )
+            if max(-x.low, x.high) > 2**53:
+                return None
+            return _formula(f"{self._module.share(np.float32, 'f32')}({{}})", dtype, x)
         if x.dtype is DType.BOOL:
             return _formula("1 if {} else 0", dtype, x, reach=(0, 1))
         return x._replace(dtype=dtype) if x.dtype.is_integer else None

@@ -117,14 +117,13 @@ def padded(nodes: Nodes, x: Value, shape: Shape, widths: Widths, value: Value) -
         return nodes("Pad", x, edges(widths)) if any(edges(widths)) else x
     for axis, (before, after) in enumerate(widths):
         if before or after:
+            leading, trailing = shape[:axis], shape[axis + 1 :]
             left, right = (
-                [nodes("Expand", value, (*shape[:axis], width, *shape[axis + 1 :]))]
-                if width
-                else []
+                [nodes("Expand", value, (*leading, width, *trailing))] if width else []
                 for width in (before, after)
             )
             x = nodes("Concat", *left, x, *right, axis=axis)
-            shape = (*shape[:axis], before + shape[axis] + after, *shape[axis + 1 :])
+            shape = (*leading, before + shape[axis] + after, *trailing)
     return x
 
 

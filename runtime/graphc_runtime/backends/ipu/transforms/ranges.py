@@ -83,10 +83,8 @@ class Ranges:
     def _visit(self, graph: Graph, arguments: tuple[Range, ...]) -> list[Range]:
         if (graph, arguments) in self._results:
             return self._results[graph, arguments]
-        ranges, truncated = (
-            dict(zip(graph.inputs, arguments, strict=True)),
-            truncated_results(graph),
-        )
+        ranges = dict(zip(graph.inputs, arguments, strict=True))
+        truncated = truncated_results(graph)
 
         def read(tensors: Iterable[Tensor]) -> list[Range]:
             return [ranges.get(t) or ranges.setdefault(t, _given(t)) for t in tensors]

@@ -110,11 +110,9 @@ def _near_at_hand(build: Builder, value: Value, formal: Tensor) -> Value:
     """In a local, the C compiler can see that no store of the loop changes it."""
     buffer = value.view.buffer if value.view else None
     is_elsewhere = buffer and buffer.storage is not Storage.LOCAL and buffer.array is None
-    return (
-        build.local(value, formal.name)
-        if is_elsewhere and build.is_small(value.dtype, value.size)
-        else value
-    )
+    if is_elsewhere and build.is_small(value.dtype, value.size):
+        return build.local(value, formal.name)
+    return value
 
 
 def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
@@ -132,10 +130,9 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
         index = build.undeclared(DType.I64, 1, Storage.LOCAL, site.parts.iteration.name)
         current = given._replace(carried=tuple(map(Value.of, carries.buffers, shapes)))
         condition, following, _ = write_trip(writer, site, index, current, stacks)
-        pairs = [
-            *zip(carries.buffers, following, strict=True),
-            *([(running, condition)] if running else []),
-        ]
+        pairs = list(zip(carries.buffers, following, strict=True))
+        if running:
+            pairs.append((running, condition))
         assign(build, pairs, carries.swap)
         build.add(carries.swaps(), cost=0)
         # A loop that does not poll leaves it to the one around it, which must expect every trip.

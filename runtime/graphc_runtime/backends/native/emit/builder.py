@@ -211,9 +211,8 @@ class Builder:
     def shared_value(self, value: Value) -> Value:
         """A value that several ops will read. In registers, the C compiler merges the copies of a
         mask's formula, which is cheaper than packing it into bytes."""
-        return (
-            value if self._register_elements and value.dtype is DType.BOOL else self.computed(value)
-        )
+        is_mask_in_registers = self._register_elements and value.dtype is DType.BOOL
+        return value if is_mask_in_registers else self.computed(value)
 
     def viewable(self, value: Value) -> Value:
         return value if value.view else self._compact_copy(value, "")

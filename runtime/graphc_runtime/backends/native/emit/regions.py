@@ -15,20 +15,21 @@ from graphc_runtime.backends.native.kernels.values import Value
 from graphc_schema.types import DType
 
 
-@contextmanager
-def repeated(build: Builder, count: int, hint: str) -> Iterator[Buffer]:
-    """A plain loop, whose index it gives."""
-    with build.inside(build.new_block(repeats=True)) as body:
-        index = build.undeclared(DType.I64, 1, Storage.LOCAL, hint)
-        yield index
-    build.add([f"{counting(index.name, 0, count)} {{", body, "}"], cost=count * body.cost)
-
-
 class Region(NamedTuple):
     """The block `around` runs once for each range of indices that a thread takes."""
 
     counter: Buffer
     around: Block
+
+
+@contextmanager
+def repeated(build: Builder, count: int, hint: str) -> Iterator[Region]:
+    """A plain loop, on one thread."""
+    around = build.block
+    with build.inside(build.new_block(repeats=True)) as body:
+        index = build.undeclared(DType.I64, 1, Storage.LOCAL, hint)
+        yield Region(index, around)
+    build.add([f"{counting(index.name, 0, count)} {{", body, "}"], cost=count * body.cost)
 
 
 @contextmanager
@@ -50,20 +51,17 @@ def shared(
     build.machine = machine
     outer = (b for b in around.uses if b.depth <= outer_depth and b.array is None)
     captured = sorted(outer, key=lambda buffer: buffer.name)
-    fields = [_field(buffer) for buffer in captured]
+    fields = {_field(buffer): buffer.name for buffer in captured}
     record = define_record(build.unit, hint, ["char *arenas", "i64 arena_bytes", *fields])
     prologue = [
         f"const {record} *given = arguments;",
         "char *const arena = given->arenas + run->worker * given->arena_bytes;",
-        *(
-            f"{field} = given->{buffer.name};"
-            for field, buffer in zip(fields, captured, strict=True)
-        ),
+        *(f"{field} = given->{name};" for field, name in fields.items()),
     ]
     text, arena_bytes = build.unit.function_text(TASK_HEADER, prologue, around)
     task = build.unit.define(f"{hint}_task", text)
     arenas = scratch(build, arena_bytes * build.unit.machine.threads)
-    given = ", ".join([f"(char *){arenas.name}", str(arena_bytes), *(b.name for b in captured)])
+    given = ", ".join([f"(char *){arenas.name}", str(arena_bytes), *fields.values()])
     total, cost = build.variable(count, "count"), trips * body.cost
     call = in_parallel(machine, task, f"({record}){{{given}}}", total.name, cost)
     build.add([f"if ({call}) {build.failing()}"], {arenas, total, *captured}, cost)

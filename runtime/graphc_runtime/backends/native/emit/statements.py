@@ -61,9 +61,7 @@ class Layout:
         ending, lines = defaultdict(list), []
 
         def declare(buffers: Iterable[Buffer]) -> None:
-            for buffer in sorted(
-                buffers, key=lambda buffer: (undeclared.get(buffer, -1), buffer.name)
-            ):
+            for buffer in sorted(buffers, key=lambda b: (undeclared.get(b, -1), b.name)):
                 declare(buffer.targets)
                 if undeclared.pop(buffer, None) is not None:
                     if buffer.storage is Storage.ARENA and not buffer.targets:
@@ -91,12 +89,10 @@ class Layout:
 
     def _declaration(self, buffer: Buffer) -> str:
         kind, name = stored_type(buffer.dtype), buffer.name
+        if buffer.is_variable:
+            return f"{kind} {name};"
         if buffer.storage is Storage.LOCAL:
-            return (
-                f"{kind} {name};"
-                if buffer.is_variable
-                else f"{kind} {name}[{max(1, buffer.size)}];"
-            )
+            return f"{kind} {name}[{max(1, buffer.size)}];"
         if buffer.targets:
             return f"{kind} *const {name} = {buffer.targets[0].name};"
         return f"{kind} *const {name} = ({kind} *)(arena + {self._places[buffer][0]});"

@@ -123,23 +123,18 @@ def _panels(build: Builder, y: Value, width: int, lanes: int, rows: int) -> Valu
     key = y, width
     if (array := _constant_array(y)) is not None:
         if key not in build.unit.packed:
-            build.unit.packed[key] = build.unit.constant(
-                _packed_array(array, shape), y.dtype, "packed"
-            )
+            packed = _packed_array(array, shape)
+            build.unit.packed[key] = build.unit.constant(packed, y.dtype, "packed")
         return build.viewable(build.unit.packed[key])
     if loop := build.outermost_loop_around(y):
         if (key, loop) not in build.hoisted:
             with build.inside(build.blocks[loop.depth - 1]):
                 build.hoisted[key, loop] = _packed(build, y, shape)
         return build.hoisted[key, loop]
-    is_read_often = (
-        rows >= _LEAST_ROWS_TO_PACK and depth * columns * y.dtype.itemsize > _MOST_BYTES_IN_PLACE
-    )
-    return (
-        _in_panels(y, shape)
-        if _has_whole_rows(y, lanes) and not is_read_often
-        else _packed(build, y, shape)
-    )
+    is_large = depth * columns * y.dtype.itemsize > _MOST_BYTES_IN_PLACE
+    if not _has_whole_rows(y, lanes) or (is_large and rows >= _LEAST_ROWS_TO_PACK):
+        return _packed(build, y, shape)
+    return _in_panels(y, shape)
 
 
 def _in_panels(y: Value, shape: Shape) -> Value:

@@ -54,11 +54,8 @@ def choose_tile(machine: Machine, rows: int, vectors: int) -> Tile:
 
 def _cut(total: int, size: int) -> list[tuple[int, int]]:
     """The sizes of the pieces, each with its count."""
-    return [
-        (piece, count)
-        for piece, count in ((size, total // size), (total % size, 1))
-        if piece and count
-    ]
+    pieces = (size, total // size), (total % size, 1)
+    return [(piece, count) for piece, count in pieces if piece and count]
 
 
 class TiledProduct:
@@ -120,11 +117,8 @@ class TiledProduct:
                 lines.block(counting("k", 0, self._depth, depth)),
                 lines.block(counting("panel", "start", "end")),
             ):
-                steps = (
-                    str(depth)
-                    if not self._depth % depth
-                    else f"minimum_i64({depth}, {self._depth} - k)"
-                )
+                rest = f"minimum_i64({depth}, {self._depth} - k)"
+                steps = rest if self._depth % depth else str(depth)
                 pieces = _cut(self._columns, self._width)
                 for number, (columns, count) in enumerate(pieces):
                     test = "else" if number else f"if (panel < {count})"
@@ -171,11 +165,9 @@ class TiledProduct:
             total = " + ".join(f"({' + '.join(sums[at : at + 2])})" for at in range(0, splits, 2))
             place = f"out + {m * self._out.strides[-2] + n * lanes}"
             filled = min(lanes, columns - n * lanes)
-            load, store, how = (
-                ("load", "store", "")
-                if filled == lanes
-                else ("gather", "scatter", f", 1, {filled}")
-            )
+            load, store, how = "load", "store", ""
+            if filled < lanes:
+                load, store, how = "gather", "scatter", f", 1, {filled}"
             lines.add(
                 f"{store}_{kind}({place}{how}, resumes ? {total} + "
                 f"{load}_{kind}({place}{how}) : {total});"

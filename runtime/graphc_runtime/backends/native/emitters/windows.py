@@ -11,7 +11,6 @@ from graphc_runtime.backends.native.emit.regions import repeated, shared
 from graphc_runtime.backends.native.emitters.layout import padded
 from graphc_runtime.backends.native.emitters.products import multiply
 from graphc_runtime.backends.native.emitters.reductions import reduced
-from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
@@ -77,28 +76,19 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
     rows = height if rows * width < _LEAST_POSITIONS // 4 else rows
     bands = height // rows
     result = build.allocate(w.dtype, (images, groups, filters, height * width), in_arena=True)
-
-    def band(index: Buffer) -> None:
-        count = Value.filled(bands, DType.I64)
+    count, threads = images * bands, build.machine.threads
+    is_even = threads > 1 and (count >= 3 * threads or not count % threads)
+    is_shared = is_even and result.size * depth >= 8 * LEAST_SHARED_COST
+    total, per_image = Value.filled(count, DType.I64), Value.filled(bands, DType.I64)
+    loop = shared(build, total, count, "band") if is_shared else repeated(build, count, "band")
+    with loop as (index, _):
         image, number = (
-            build.variable(applied(definition, DType.I64, Value.of(index, ()), count), hint)
+            build.variable(applied(definition, DType.I64, Value.of(index, ()), per_image), hint)
             for definition, hint in ((FLOOR_DIVIDE, "image"), (REMAINDER, "band"))
         )
         patches = windows.sliced(axis, number, rows, scale=rows).picked(0, image)
         target = result.picked(0, image).sliced(2, number, rows * width, scale=rows * width)
         multiply(build, target, matrices, build.reshaped(patches, (groups, depth, rows * width)))
-
-    count, threads = images * bands, build.machine.threads
-    if (
-        threads > 1
-        and (count >= 3 * threads or not count % threads)
-        and result.size * depth >= 8 * LEAST_SHARED_COST
-    ):
-        with shared(build, Value.filled(count, DType.I64), count, "band") as region:
-            band(region.counter)
-    else:
-        with repeated(build, count, "band") as index:
-            band(index)
     return result
 
 

@@ -209,11 +209,8 @@ class Elements:
         axis = cast(int, self._position.axis)
         if load.dtype is DType.BOOL and self._is_whole(load):
             return f"load_mask_{self.vector_type(DType.BOOL)}({self._address(load)})"
-        if (
-            not load.buffer
-            or load.dtype is DType.BOOL
-            or (load.lookup and load.lookup.strides[axis])
-        ):
+        is_looked_up = load.lookup and load.lookup.strides[axis]
+        if not load.buffer or load.dtype is DType.BOOL or is_looked_up:
             return self._by_lane(load, self._read(load, "lane"))
         verb, how = self._access("load", "gather", load.strides[axis])
         return f"{verb}_{self.vector_type(load.dtype)}({self._address(load)}{how})"

@@ -72,16 +72,13 @@ def layout_for(machine: Machine, value: Value) -> list[int]:
     lanes = machine.vector_bytes // max(4, value.dtype.itemsize)
     if len(long_axes) < 2 or value.shape[long_axes[-1]] >= lanes:
         return order
-    inner = long_axes[-1]
+    *_, outer, inner = long_axes
     # Operands that are dense across the short axis already fill vectors, once the loops are joined.
-    outer = long_axes[-2]
     if all(x.strides[outer] == x.strides[inner] * value.shape[inner] for x in loads_in(value.node)):
         return order
-    return (
-        [inner, *(axis for axis in order if axis != inner)]
-        if value.shape[outer] >= lanes
-        else order
-    )
+    if value.shape[outer] < lanes:
+        return order
+    return [inner, *(axis for axis in order if axis != inner)]
 
 
 def worth_transposing(
@@ -89,11 +86,8 @@ def worth_transposing(
 ) -> tuple[int, list[Load]]:
     """An axis, and the operands to make dense along it."""
     loads = loads_in(source.node)
-    reused = [
-        x
-        for x in loads
-        if x.buffer and _extent(x, source.shape) * _LEAST_REUSE_TO_TRANSPOSE <= source.size
-    ]
+    largest = source.size // _LEAST_REUSE_TO_TRANSPOSE
+    reused = [x for x in loads if x.buffer and _extent(x, source.shape) <= largest]
     choice: tuple[int, list[Load]] = (0, [])
     if not reused or any(load.lookup for load in loads):
         return choice

@@ -48,15 +48,10 @@ class Nest:
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None
-        if (
-            machine.threads > 1
-            and not kernel.is_inlined
-            and plan.cost >= LEAST_SHARED_COST
-            and not plan.target.lookup
-        ):
-            self._shared_axis = max(
-                self._kept, key=partial(self._evenness, machine.threads), default=None
-            )
+        is_worth_sharing = machine.threads > 1 and plan.cost >= LEAST_SHARED_COST
+        if is_worth_sharing and not kernel.is_inlined and not plan.target.lookup:
+            evenness = partial(self._evenness, machine.threads)
+            self._shared_axis = max(self._kept, key=evenness, default=None)
 
     def _evenness(self, threads: int, axis: int) -> float:
         """How well an axis divides among the threads. Of those that do well, the first is best."""

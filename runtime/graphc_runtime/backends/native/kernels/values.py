@@ -83,9 +83,8 @@ def with_loads(root: Node, change: Callable[[Load], Load]) -> Node:
     new: dict[Node, Node] = {}
     for node in nodes_in(root):
         if isinstance(node, Load):
-            new[node] = change(node)._replace(
-                lookup=cast(Load | None, node.lookup and new[node.lookup])
-            )
+            lookup = cast(Load | None, node.lookup and new[node.lookup])
+            new[node] = change(node)._replace(lookup=lookup)
         elif isinstance(node, Apply):
             new[node] = Apply(node.definition, node.dtype, tuple(new[x] for x in node.operands))
         else:

@@ -94,16 +94,10 @@ class Split:
             self.rows, self.fits_registers = rows, True
             return rows < self.extent
         repeated = sum(op.work for op in body.ops if self._axis_of(op) is None and not op.is_view)
-        leaves = [
-            (t.info.nbytes, axis)
-            for t, axes in self._needs.items()
-            if not t.producer
-            for axis in axes
-        ]
-        row_bytes = max(
-            1, sum(nbytes for nbytes, axis in leaves if axis is not None) // self.extent
-        )
-        whole_bytes = sum(nbytes for nbytes, axis in leaves if axis is None)
+        leaves = [(t, axis) for t, axes in self._needs.items() if not t.producer for axis in axes]
+        cut_bytes = sum(tensor.info.nbytes for tensor, axis in leaves if axis is not None)
+        whole_bytes = sum(tensor.info.nbytes for tensor, axis in leaves if axis is None)
+        row_bytes = max(1, cut_bytes // self.extent)
         has_weights = whole_bytes > _BYTES_IN_FIRST_CACHE // 16
         rows = (_BYTES_IN_SECOND_CACHE // 4 if has_weights else _BYTES_IN_FIRST_CACHE) // row_bytes
         share = -(-self.extent // machine.threads)

@@ -35,7 +35,7 @@ from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Ker
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.nest_plans import (
     Reduction,
-    cost_of,
+    formula_cost,
     layout_for,
     plan_nest,
     worth_transposing,
@@ -181,7 +181,7 @@ class Builder:
         text = self.expression(value, lines)
         text = f"narrow_{value.dtype}({text})" if value.dtype.is_half else bare(text)
         lines.add(f"{stored_type(value.dtype)} {buffer.name} = {text};")
-        self.add(lines.texts, {buffer, *buffers_of(value)}, sum(map(cost_of, nodes_in(value.node))))
+        self.add(lines.texts, {buffer, *buffers_of(value)}, formula_cost(value.node))
         return buffer
 
     def _lines(self) -> Lines:
@@ -265,9 +265,7 @@ class Builder:
             lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
             Elements(at, Names(), lines, Position(())).store(at, text)
-            self.add(
-                lines.texts, buffers_of(target, source), sum(map(cost_of, nodes_in(source.node)))
-            )
+            self.add(lines.texts, buffers_of(target, source), formula_cost(source.node))
             return
         spread = target.broadcast(source.shape)
         source = self._with_dense_operands(source, spread, reduction)

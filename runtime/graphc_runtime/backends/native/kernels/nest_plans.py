@@ -144,15 +144,19 @@ def _extent(load: Load, shape: Shape) -> int:
     return math.prod(load.distinct(shape))
 
 
-def cost_of(node: Node) -> int:
+def _cost_of(node: Node) -> int:
     return formula_for(node).cost if isinstance(node, Apply) else isinstance(node, Load)
 
 
+def formula_cost(root: Node) -> int:
+    return sum(map(_cost_of, nodes_in(root)))
+
+
 def _scalar_cost(source: Value) -> int:
-    nodes = nodes_in(source.node)
     if source.size <= _LARGEST_IN_REGISTERS:
-        return source.size * sum(cost_of(node) for node in nodes if isinstance(node, Apply)) + 1
-    return source.size * (2 + sum(map(cost_of, nodes)))
+        nodes = nodes_in(source.node)
+        return source.size * sum(_cost_of(node) for node in nodes if isinstance(node, Apply)) + 1
+    return source.size * (2 + formula_cost(source.node))
 
 
 def _vector_cost(plan: Plan, lanes: int) -> int:
@@ -167,7 +171,7 @@ def _vector_cost(plan: Plan, lanes: int) -> int:
         )
         for node in held:
             if isinstance(node, Apply):
-                total += cost_of(node) * (1 if formula_for(node).vector else filled + 1)
+                total += _cost_of(node) * (1 if formula_for(node).vector else filled + 1)
         return total
 
     full, rest = divmod(source.shape[axis], lanes)

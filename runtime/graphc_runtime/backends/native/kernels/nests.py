@@ -13,8 +13,8 @@ from graphc_runtime.backends.native.kernels.elements import Elements, Position, 
 from graphc_runtime.backends.native.kernels.formulas import formula_for
 from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import counting
-from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, cost_of
-from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node, nodes_in
+from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, formula_cost
+from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MULTIPLY
 from graphc_schema.types import DType, Number
@@ -120,7 +120,7 @@ class Nest:
             header = counting(variable, f"first * {step}", f"last * {step}", step)
         if self._kernel.is_inlined:
             header = f"UNROLLED {header}"
-        elif vectors == 1 and steps > 3 and sum(map(cost_of, nodes_in(self._node))) <= _CHEAP_STEP:
+        elif vectors == 1 and steps > 3 and formula_cost(self._node) <= _CHEAP_STEP:
             header = f"UNROLLED_BY_4 {header}"
         if steps:
             with self._lines.block(header):

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from graphc_runtime.names import Namer as _PlainNamer
 from graphc_schema.spec.expressions.tokens import WORD_VALUES
 from graphc_schema.spec.vocabulary import BUILTIN_VALUES
 
@@ -27,20 +28,14 @@ def snake_case(name: str) -> str:
     return identifier(words.lower(), "graph")
 
 
-class Namer:
+class Namer(_PlainNamer):
     """Hands out identifiers that differ from each other and from the language's words."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = set(taken)
-        self._suffixes: dict[str, int] = {}
+        super().__init__(str, [*taken, *_RESERVED])
 
     def fresh(self, hint: str, fallback: str = "value") -> str:
-        name = stem = identifier(hint, fallback)
-        while name in self._taken or name in _RESERVED:
-            self._suffixes[stem] = suffix = self._suffixes.get(stem, 0) + 1
-            name = f"{stem}_{suffix}"
-        self._taken.add(name)
-        return name
+        return super().fresh(identifier(hint, fallback))
 
 
 def labels_for(names: Iterable[str], fallback: str = "result") -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.analysis.lifetimes import Lifetimes
@@ -12,15 +12,13 @@ from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.checks import checked
 from graphc_runtime.backends.native.emit.regions import scratch
-from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS, needs_numpy
-from graphc_runtime.backends.native.emitters.context import Context
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.backends.native.kernels.kernel import pointer_to
+from graphc_runtime.backends.native.kernels.elements import pointer_to
 from graphc_runtime.backends.native.kernels.lines import Lines
-from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_runtime.backends.native.plan.fusion import fusible_tensors
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -83,14 +81,13 @@ class GraphWriter:
     def __init__(self, functions: Functions, build: Builder) -> None:
         self.functions = functions
         self.build = build
-        self.scopes = Scopes(build)
 
     def graph(self, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
         """A tensor leaves the scope just before its last reader is written, which may then reuse
         its memory."""
         build, fusible = self.build, fusible_tensors(graph)
         lifetimes = Lifetimes(graph.ops, graph.results)
-        with self.scopes.opened() as live:
+        with build.scopes.opened() as live:
 
             def bind(tensors: Sequence[Tensor], values: Sequence[Value]) -> None:
                 for tensor, value in zip(tensors, values, strict=True):
@@ -100,9 +97,7 @@ class GraphWriter:
                         live[tensor] = value if tensor in fusible else build.shared_value(value)
 
             def read(tensor: Tensor) -> Value:
-                if tensor.is_constant:
-                    return build.unit.constant(tensor.data, tensor.info.dtype, tensor.name)
-                return live[tensor]
+                return build.constant(tensor) if tensor.is_constant else live[tensor]
 
             bind(_parameters(graph), arguments)
             for op in graph.ops:
@@ -134,20 +129,17 @@ class GraphWriter:
             )
         present = iter(operands)
         inputs = [tensor and next(present) for tensor in op.inputs]
-        context = Context(self.build, self.scopes, op)
-        return [EMITTERS[op.definition](context, *inputs, **op.attrs)]
+        return [EMITTERS[op.definition](self.build, *inputs, **op.attrs)]
 
     def _through_buffers(
         self, op: Op, operands: Sequence[Value], call: str, cost: int, *uses: Buffer
     ) -> list[Value]:
         build = self.build
-        dense = [Value(build.dense(value), value.shape) for value in operands]
+        dense = [build.dense(value) for value in operands]
         results = [build.allocate_for(tensor) for tensor in op.outputs]
-        pointers = ", ".join(
-            f"(void *)({pointer_to(cast(Load, x.node))})" for x in (*dense, *results)
-        )
+        pointers = ", ".join(f"(void *)({pointer_to(x.load)})" for x in (*dense, *results))
         line = f"if ({call.format(f'(void *[]){{{pointers or 0}}}')}) {build.failing()}"
-        build.add([line], set(uses).union(*(x.buffers() for x in (*dense, *results))), cost)
+        build.add([line], {*uses, *buffers_of(*dense, *results)}, cost)
         return results
 
     def _call(self, site: CallSite, operands: Sequence[Value]) -> list[Value]:
@@ -178,7 +170,9 @@ class GraphWriter:
                 assign(build, zip(targets, values, strict=True))
         test = f"if ({build.expression(condition, Lines())}) {{"
         parts: list[str | Block] = [test, blocks[0], "} else {", blocks[1], "}"]
-        build.add(parts, {*condition.buffers(), *targets}, 1 + max(block.cost for block in blocks))
+        build.add(
+            parts, {*buffers_of(condition), *targets}, 1 + max(block.cost for block in blocks)
+        )
         return [
             Value.of(b, tensor.info.shape) for b, tensor in zip(targets, site.outputs, strict=True)
         ]
@@ -187,11 +181,11 @@ class GraphWriter:
         self, result: Tensor, candidates: Sequence[Value], taken: Sequence[Buffer]
     ) -> Buffer:
         """If a branch leaves the result in an argument that nothing else needs, it stays there."""
-        for buffer in filter(None, map(self.scopes.spare_buffer, candidates)):
+        for buffer in filter(None, map(self.build.scopes.spare_buffer, candidates)):
             is_outside = buffer.depth <= self.build.block.depth
             if is_outside and not buffer.memories() & memories_of(taken):
                 return buffer
-        return cast(Buffer, self.build.allocate_for(result).whole_buffer)
+        return self.build.allocate_for(result).buffer
 
     def _is_cheaper_than_a_jump(self, site: IfSite) -> bool:
         """A jump that depends on data is often guessed wrong, so a few integer ops are all done."""

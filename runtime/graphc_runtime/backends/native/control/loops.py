@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import FUEL
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_runtime.backends.native.kernels.values import Value, applied, buffers_of
 from graphc_runtime.backends.native.plan.trips import likely_trips
 from graphc_schema.ir.sites import LoopInputs, LoopSite, TripResults
 from graphc_schema.ir.tensor import Tensor
@@ -37,7 +37,7 @@ def write_trip(
         row = build.variable(applied(SUBTRACT, DType.I64, last, number), "row")
     rows = tuple(scanned.picked(0, row) for scanned in given.scanned)
     arguments = given._replace(trips=number, condition=Value.filled(True, DType.BOOL), scanned=rows)
-    with writer.scopes.opened([*given.scanned, *given.fixed]):
+    with build.scopes.opened([*given.scanned, *given.fixed]):
         results = site.group_results(writer.graph(site.body, arguments.flat()))
     for stack, value in zip(stacks, results.stacked, strict=True):
         build.store(stack.picked(0, row), value)
@@ -48,20 +48,20 @@ class _Carries:
     """A small carry is a local. A large one is a pointer, so that a trip can leave its next value
     in a second buffer and swap the two."""
 
-    def __init__(self, writer: GraphWriter, site: LoopSite, given: LoopInputs[Value]) -> None:
-        build = self._build = writer.build
+    def __init__(self, build: Builder, site: LoopSite, given: LoopInputs[Value]) -> None:
+        self._build = build
         self._outer = build.block
         self.buffers: list[Buffer] = []
         self._spares: dict[Buffer, Buffer] = {}
         unplaced = list(given.carried)
         for formal in site.parts.carried:
             value = unplaced.pop(0)
-            with writer.scopes.opened([*unplaced, *given.scanned, *given.fixed]):
-                slot = writer.scopes.spare_buffer(value)
+            with build.scopes.opened([*unplaced, *given.scanned, *given.fixed]):
+                slot = build.scopes.spare_buffer(value)
             if build.is_small(value.dtype, value.size):
-                slot = cast(Buffer, build.local(value, formal.name).whole_buffer)
+                slot = build.local(value, formal.name).buffer
             elif not slot or slot.memories() & memories_of(self.buffers):
-                slot = cast(Buffer, build.copy(value, formal.name).whole_buffer)
+                slot = build.copy(value, formal.name).buffer
             if slot.storage is not Storage.LOCAL:
                 slot = self._pointer_to(slot, formal.name)
             self.buffers.append(slot)
@@ -82,9 +82,7 @@ class _Carries:
 
     def swap(self, carry: Buffer) -> Buffer:
         with self._build.inside(self._outer):
-            slot = cast(
-                Buffer, self._build.allocate(carry.dtype, (carry.size,), "spare").whole_buffer
-            )
+            slot = self._build.allocate(carry.dtype, (carry.size,), "spare").buffer
             self._spares[carry] = self._pointer_to(slot, "next")
         return self._spares[carry]
 
@@ -112,11 +110,9 @@ def _near_at_hand(build: Builder, value: Value, formal: Tensor) -> Value:
     """In a local, the C compiler can see that no store of the loop changes it."""
     buffer = value.view.buffer if value.view else None
     is_elsewhere = buffer and buffer.storage is not Storage.LOCAL and buffer.array is None
-    return (
-        build.local(value, formal.name)
-        if is_elsewhere and build.is_small(value.dtype, value.size)
-        else value
-    )
+    if is_elsewhere and build.is_small(value.dtype, value.size):
+        return build.local(value, formal.name)
+    return value
 
 
 def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
@@ -125,7 +121,7 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
     fixed = map(partial(_near_at_hand, build), given.fixed, site.parts.fixed)
     given = given._replace(fixed=tuple(fixed))
     running = build.variable(given.condition, "running") if site.may_exit_early else None
-    carries = _Carries(writer, site, given)
+    carries = _Carries(build, site, given)
     shapes = [tensor.info.shape for tensor in site.carried]
     stacks = [build.allocate_for(stack) for stack in site.stacks]
     for stack in stacks if running else ():
@@ -134,10 +130,9 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
         index = build.undeclared(DType.I64, 1, Storage.LOCAL, site.parts.iteration.name)
         current = given._replace(carried=tuple(map(Value.of, carries.buffers, shapes)))
         condition, following, _ = write_trip(writer, site, index, current, stacks)
-        pairs = [
-            *zip(carries.buffers, following, strict=True),
-            *([(running, condition)] if running else []),
-        ]
+        pairs = list(zip(carries.buffers, following, strict=True))
+        if running:
+            pairs.append((running, condition))
         assign(build, pairs, carries.swap)
         build.add(carries.swaps(), cost=0)
         # A loop that does not poll leaves it to the one around it, which must expect every trip.
@@ -146,8 +141,6 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
             build.add([build.polling(body.cost)])
     test = f"{index.name} < {trips.name}" + (f" && {running.name}" if running else "")
     header = f"for (i64 {index.name} = 0; {test}; {index.name}++) {{"
-    uses = carries.uses().union(
-        filter(None, [trips, running]), *(stack.buffers() for stack in stacks)
-    )
+    uses = carries.uses().union(filter(None, [trips, running]), buffers_of(*stacks))
     build.add([*carries.declarations(), header, body, "}"], uses, cost)
     return [*map(Value.of, carries.finish(), shapes), *stacks]

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from graphc_runtime.backends.native.emit.outlining import Outlining
+from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.tasks import kernel_in_parallel
 from graphc_runtime.backends.native.emit.unit import FUEL, Place, Unit, line_of, must_stop
@@ -22,6 +23,7 @@ from graphc_runtime.backends.native.kernels.buffers import (
 )
 from graphc_runtime.backends.native.kernels.elements import (
     Elements,
+    Names,
     Position,
     bare,
     is_converting_load,
@@ -29,16 +31,16 @@ from graphc_runtime.backends.native.kernels.elements import (
     widths_of,
 )
 from graphc_runtime.backends.native.kernels.formulas import may_trap
-from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, InPlace, Kernel
+from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.nest_plans import (
     Reduction,
-    cost_of,
+    formula_cost,
     layout_for,
     plan_nest,
     worth_transposing,
 )
-from graphc_runtime.backends.native.kernels.nests import write_nest
+from graphc_runtime.backends.native.kernels.nests import Nest
 from graphc_runtime.backends.native.kernels.values import (
     Apply,
     Literal,
@@ -46,16 +48,16 @@ from graphc_runtime.backends.native.kernels.values import (
     Node,
     Value,
     applied,
+    buffers_of,
     dense_strides,
     loads_in,
     nodes_in,
-    with_loads,
 )
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.ops.elementwise import CAST
-from graphc_schema.types import DType, Shape
+from graphc_schema.types import DType, Shape, TensorInfo
 
 _MOST_FUSED_NODES = 80
 _LEAST_VECTORISED = 8
@@ -71,6 +73,7 @@ class Builder:
         self.blocks = [Block(0)]
         self.ops: list[Op] = []
         """The op being written, after the sites around it."""
+        self.scopes = Scopes(self.copy)
         self._inlined_cost = 0
         self._register_elements = 0
         self._outlining = {is_in_loop: Outlining(unit) for is_in_loop in (False, True)}
@@ -79,6 +82,14 @@ class Builder:
     @property
     def block(self) -> Block:
         return self.blocks[-1]
+
+    @property
+    def op(self) -> Op:
+        return self.ops[-1]
+
+    @property
+    def result(self) -> TensorInfo:
+        return self.op.output.info
 
     @property
     def _is_in_loop(self) -> bool:
@@ -118,7 +129,7 @@ class Builder:
         may be computed before that loop."""
         if any(map(may_trap, nodes_in(value.node))):
             return None
-        depth = max((buffer.depth for buffer in value.buffers()), default=0)
+        depth = max((buffer.depth for buffer in buffers_of(value)), default=0)
         return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
 
     def add(
@@ -146,6 +157,9 @@ class Builder:
     def allocate_for(self, tensor: Tensor, *, in_arena: bool = False) -> Value:
         return self.allocate(tensor.info.dtype, tensor.info.shape, tensor.name, in_arena=in_arena)
 
+    def constant(self, tensor: Tensor) -> Value:
+        return self.unit.constant(tensor.data, tensor.info.dtype, tensor.name)
+
     def undeclared(self, dtype: DType, size: int, storage: Storage, hint: str = "") -> Buffer:
         name = self.unit.name(hint or self.hint)
         return Buffer(name, dtype, size, storage, self.block.depth)
@@ -167,7 +181,7 @@ class Builder:
         text = self.expression(value, lines)
         text = f"narrow_{value.dtype}({text})" if value.dtype.is_half else bare(text)
         lines.add(f"{stored_type(value.dtype)} {buffer.name} = {text};")
-        self.add(lines.texts, {buffer, *value.buffers()}, sum(map(cost_of, nodes_in(value.node))))
+        self.add(lines.texts, {buffer, *buffers_of(value)}, formula_cost(value.node))
         return buffer
 
     def _lines(self) -> Lines:
@@ -197,9 +211,8 @@ class Builder:
     def shared_value(self, value: Value) -> Value:
         """A value that several ops will read. In registers, the C compiler merges the copies of a
         mask's formula, which is cheaper than packing it into bytes."""
-        return (
-            value if self._register_elements and value.dtype is DType.BOOL else self.computed(value)
-        )
+        is_mask_in_registers = self._register_elements and value.dtype is DType.BOOL
+        return value if is_mask_in_registers else self.computed(value)
 
     def viewable(self, value: Value) -> Value:
         return value if value.view else self._compact_copy(value, "")
@@ -214,11 +227,10 @@ class Builder:
         copy = self.copy(distinct.transposed(order), hint)
         return copy.transposed_back(order).broadcast(value.shape)
 
-    def dense(self, value: Value) -> Load:
-        """Where the elements lie in row-major order."""
-        if not value.view or value.view.strides != dense_strides(value.shape):
-            value = self.copy(value)
-        return cast(Load, value.node)
+    def dense(self, value: Value) -> Value:
+        """The value in memory, in row-major order."""
+        is_dense = value.view and value.view.strides == dense_strides(value.shape)
+        return value if is_dense else self.copy(value)
 
     def reshaped(self, value: Value, shape: Shape) -> Value:
         return value.reshaped(shape) or cast(Value, self.copy(value).reshaped(shape))
@@ -250,16 +262,15 @@ class Builder:
             return
         source = source if reduction else source.broadcast(target.shape)
         if target.size == 1 and not reduction:
-            uses = target.buffers() | source.buffers()
-            lines, at = self._lines(), target.remapped((), ()).node
+            lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
-            Elements(at, InPlace(), lines, Position(())).store(cast(Load, at), text)
-            self.add(lines.texts, uses, sum(map(cost_of, nodes_in(source.node))))
+            Elements(at, Names(), lines, Position(())).store(at, text)
+            self.add(lines.texts, buffers_of(target, source), formula_cost(source.node))
             return
         spread = target.broadcast(source.shape)
         source = self._with_dense_operands(source, spread, reduction)
         plan = plan_nest(self.machine, source, spread, reduction)
-        uses = target.buffers() | source.buffers()
+        uses = buffers_of(target, source)
         # A call that is not inlined would force the locals that it touches into memory for good.
         is_copy_of_local = not source.is_formula and any(
             b.storage is Storage.LOCAL and b.size > 1 for b in uses
@@ -273,7 +284,7 @@ class Builder:
         kernel = Kernel(_hint_for(source, reduction), plan.target)
         kernel.cost, kernel.is_inlined = plan.cost, is_inlined
         kernel.takes_floats = self.unit.is_crowded
-        write_nest(self.machine, plan, kernel)
+        Nest(self.machine, plan, kernel).write()
         statement = self.call(kernel, uses)
         if not reduction and target.whole_buffer:
             statement.overwritable = read_only_in_step(source)
@@ -286,15 +297,9 @@ class Builder:
         order = [*(other for other in range(source.rank) if other != axis), axis]
         moved = {}
         for load in loads:
-            shape = [
-                size if stride else 1
-                for size, stride in zip(source.shape, load.strides, strict=True)
-            ]
-            copy = self.copy(Value(load, tuple(shape)).transposed(order), "transposed")
-            moved[load] = cast(Load, copy.transposed_back(order).node)
-        if not moved:
-            return source
-        return Value(with_loads(source.node, lambda load: moved.get(load, load)), source.shape)
+            distinct = Value(load, load.distinct(source.shape)).transposed(order)
+            moved[load] = self.copy(distinct, "transposed").transposed_back(order).load
+        return source.with_moved(moved) if moved else source
 
     def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
         self._inlined_cost += kernel.cost * kernel.is_inlined
@@ -305,12 +310,26 @@ class Builder:
             text = f"{name}(0, {kernel.tasks}, {arguments});"
         else:
             text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
-        if self.ops and (line := line_of(self.ops[-1])):
+        if self.ops and (line := line_of(self.op)):
             text += f" /* line {line} */"
         return self.add([text], uses, kernel.cost)
 
     def polling(self, cost: int) -> str:
         return f"if ({must_stop('fuel', max(1, min(cost, FUEL)))}) {self.failing()}"
+
+
+Emitter: TypeAlias = Callable[..., Value]
+"""Takes a builder, the operands' values and the attributes. No result is empty."""
+
+
+def in_f32(emitter: Emitter) -> Emitter:
+    """Computes in f32 for half-precision operands, and so rounds only once."""
+
+    def widened(build: Builder, *operands: Value | None, **attrs: Any) -> Value:
+        wide = (build.cast(x, DType.F32) if x and x.dtype.is_half else x for x in operands)
+        return build.cast(emitter(build, *wide, **attrs), build.result.dtype)
+
+    return widened
 
 
 def read_only_in_step(value: Value) -> set[Buffer]:

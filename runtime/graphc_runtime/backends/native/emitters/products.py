@@ -7,11 +7,10 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from graphc_runtime.backends.native.emit.aligned import aligned_zeros
-from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emitters.context import Context, Emitter, in_f32
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
+from graphc_runtime.backends.native.emit.unit import aligned_zeros
 from graphc_runtime.backends.native.emitters.reductions import reduce_into
-from graphc_runtime.backends.native.emitters.tiles import choose_tile, multiply_by_tiles
+from graphc_runtime.backends.native.emitters.tiles import TiledProduct, choose_tile
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_schema.ops.definition import OpDef
@@ -27,10 +26,9 @@ _LEAST_ROWS_TO_TRANSPOSE = 16
 _MOST_BYTES_IN_PLACE = 16 << 10
 
 
-def _matmul(cx: Context, x: Value, y: Value) -> Value:
-    build = cx.build
+def _matmul(build: Builder, x: Value, y: Value) -> Value:
     if not x.size:
-        return Value.filled(0, x.dtype, cx.result.shape)
+        return Value.filled(0, x.dtype, build.result.shape)
     x = x if x.rank > 1 else build.reshaped(x, (1, x.size))
     y = y if y.rank > 1 else build.reshaped(y, (y.size, 1))
     if y.shape[-1] == 1:
@@ -38,21 +36,21 @@ def _matmul(cx: Context, x: Value, y: Value) -> Value:
     if math.prod(y.shape[:-2]) == 1 and x.rank > 2:
         rows = (x.size // x.shape[-1], x.shape[-1])
         x, y = build.reshaped(x, rows), build.reshaped(y, y.shape[-2:])
-    if _is_wanted_transposed(cx) and not _is_packed_once(build, y):
-        result = build.allocate(x.dtype, cx.result.shape[::-1])
+    if _is_wanted_transposed(build) and not _is_packed_once(build, y):
+        result = build.allocate(x.dtype, build.result.shape[::-1])
         multiply(build, result, _swapped(y), _swapped(x))
         return _swapped(result)
     batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
     result = build.allocate(x.dtype, (*batch, x.shape[-2], y.shape[-1]))
     multiply(build, result, x, y)
-    return build.reshaped(result, cx.result.shape)
+    return build.reshaped(result, build.result.shape)
 
 
-def _is_wanted_transposed(cx: Context) -> bool:
+def _is_wanted_transposed(build: Builder) -> bool:
     """As the gradient of a weight in `x @ w.T` is. Its readers are then spared a stride."""
-    readers, shape = cx.op.output.consumers, cx.result.shape
+    readers, shape = build.op.output.consumers, build.result.shape
     return (
-        all(operand.info.rank == 2 for operand in cx.op.operands)
+        all(operand.info.rank == 2 for operand in build.op.operands)
         and shape[0] >= _LEAST_ROWS_TO_TRANSPOSE
         and shape[1] > 1
         and bool(readers)
@@ -74,7 +72,7 @@ def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
     tile = choose_tile(build.machine, rows, -(-columns // lanes))
     panels = _panels(build, y, tile.vectors * lanes, lanes, rows)
     left = build.viewable(x).broadcast((*batch, *x.shape[-2:]))
-    multiply_by_tiles(build, result, left, panels.broadcast((*batch, *panels.shape[-3:])), tile)
+    TiledProduct(build, result, left, panels.broadcast((*batch, *panels.shape[-3:])), tile).write()
 
 
 def _constant_array(value: Value) -> Array | None:
@@ -125,23 +123,18 @@ def _panels(build: Builder, y: Value, width: int, lanes: int, rows: int) -> Valu
     key = y, width
     if (array := _constant_array(y)) is not None:
         if key not in build.unit.packed:
-            build.unit.packed[key] = build.unit.constant(
-                _packed_array(array, shape), y.dtype, "packed"
-            )
+            packed = _packed_array(array, shape)
+            build.unit.packed[key] = build.unit.constant(packed, y.dtype, "packed")
         return build.viewable(build.unit.packed[key])
     if loop := build.outermost_loop_around(y):
         if (key, loop) not in build.hoisted:
             with build.inside(build.blocks[loop.depth - 1]):
                 build.hoisted[key, loop] = _packed(build, y, shape)
         return build.hoisted[key, loop]
-    is_read_often = (
-        rows >= _LEAST_ROWS_TO_PACK and depth * columns * y.dtype.itemsize > _MOST_BYTES_IN_PLACE
-    )
-    return (
-        _in_panels(y, shape)
-        if _has_whole_rows(y, lanes) and not is_read_often
-        else _packed(build, y, shape)
-    )
+    is_large = depth * columns * y.dtype.itemsize > _MOST_BYTES_IN_PLACE
+    if not _has_whole_rows(y, lanes) or (is_large and rows >= _LEAST_ROWS_TO_PACK):
+        return _packed(build, y, shape)
+    return _in_panels(y, shape)
 
 
 def _in_panels(y: Value, shape: Shape) -> Value:

@@ -6,14 +6,13 @@ import itertools
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.elements import linear
 from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import Lines, counting, function_of
-from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 
 # Two fused multiply-adds can start in each cycle, and each takes about five.
 _ACCUMULATORS_TO_FILL_THE_PIPELINE = 10
@@ -55,28 +54,20 @@ def choose_tile(machine: Machine, rows: int, vectors: int) -> Tile:
 
 def _cut(total: int, size: int) -> list[tuple[int, int]]:
     """The sizes of the pieces, each with its count."""
-    return [
-        (piece, count)
-        for piece, count in ((size, total // size), (total % size, 1))
-        if piece and count
-    ]
+    pieces = (size, total // size), (total % size, 1)
+    return [(piece, count) for piece, count in pieces if piece and count]
 
 
-def multiply_by_tiles(
-    build: Builder, result: Value, left: Value, panels: Value, tile: Tile
-) -> None:
+class TiledProduct:
     """`panels` is the right operand as `[..., panels, k, columns of a tile]`. It and the result
     have their last axis dense, and whole vectors can be read from it."""
-    _Product(build, result, left, panels, tile).write()
 
-
-class _Product:
     def __init__(
         self, build: Builder, result: Value, left: Value, panels: Value, tile: Tile
     ) -> None:
         self._build, self._tile, self._dtype = build, tile, result.dtype
         self._values = result, left, panels
-        self._out, self._left, self._right = (cast(Load, value.node) for value in self._values)
+        self._out, self._left, self._right = (value.load for value in self._values)
         *self._batch, self._rows, self._columns = result.shape
         self._panels, self._depth, self._width = panels.shape[-3:]
         self._lanes = build.machine.vector_bytes // result.dtype.itemsize
@@ -126,17 +117,14 @@ class _Product:
                 lines.block(counting("k", 0, self._depth, depth)),
                 lines.block(counting("panel", "start", "end")),
             ):
-                steps = (
-                    str(depth)
-                    if not self._depth % depth
-                    else f"minimum_i64({depth}, {self._depth} - k)"
-                )
+                rest = f"minimum_i64({depth}, {self._depth} - k)"
+                steps = rest if self._depth % depth else str(depth)
                 pieces = _cut(self._columns, self._width)
                 for number, (columns, count) in enumerate(pieces):
                     test = "else" if number else f"if (panel < {count})"
                     with lines.block(test) if len(pieces) > 1 else nullcontext():
                         self._rows_of_tiles(columns, starts, steps, depth < self._depth)
-        self._build.call(kernel, set[Buffer]().union(*(value.buffers() for value in self._values)))
+        self._build.call(kernel, buffers_of(*self._values))
 
     def _rows_of_tiles(
         self, columns: int, starts: Sequence[str], steps: str, resumes: bool
@@ -177,11 +165,9 @@ class _Product:
             total = " + ".join(f"({' + '.join(sums[at : at + 2])})" for at in range(0, splits, 2))
             place = f"out + {m * self._out.strides[-2] + n * lanes}"
             filled = min(lanes, columns - n * lanes)
-            load, store, how = (
-                ("load", "store", "")
-                if filled == lanes
-                else ("gather", "scatter", f", 1, {filled}")
-            )
+            load, store, how = "load", "store", ""
+            if filled < lanes:
+                load, store, how = "gather", "scatter", f", 1, {filled}"
             lines.add(
                 f"{store}_{kind}({place}{how}, resumes ? {total} + "
                 f"{load}_{kind}({place}{how}) : {total});"

@@ -16,7 +16,6 @@ from graphc_runtime.backends.native.kernels.values import (
     Value,
     loads_in,
     nodes_in,
-    with_loads,
 )
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Shape
@@ -73,16 +72,13 @@ def layout_for(machine: Machine, value: Value) -> list[int]:
     lanes = machine.vector_bytes // max(4, value.dtype.itemsize)
     if len(long_axes) < 2 or value.shape[long_axes[-1]] >= lanes:
         return order
-    inner = long_axes[-1]
+    *_, outer, inner = long_axes
     # Operands that are dense across the short axis already fill vectors, once the loops are joined.
-    outer = long_axes[-2]
     if all(x.strides[outer] == x.strides[inner] * value.shape[inner] for x in loads_in(value.node)):
         return order
-    return (
-        [inner, *(axis for axis in order if axis != inner)]
-        if value.shape[outer] >= lanes
-        else order
-    )
+    if value.shape[outer] < lanes:
+        return order
+    return [inner, *(axis for axis in order if axis != inner)]
 
 
 def worth_transposing(
@@ -90,32 +86,25 @@ def worth_transposing(
 ) -> tuple[int, list[Load]]:
     """An axis, and the operands to make dense along it."""
     loads = loads_in(source.node)
-    reused = [
-        x
-        for x in loads
-        if x.buffer and _extent(x, source.shape) * _LEAST_REUSE_TO_TRANSPOSE <= source.size
-    ]
+    largest = source.size // _LEAST_REUSE_TO_TRANSPOSE
+    reused = [x for x in loads if x.buffer and _extent(x, source.shape) <= largest]
     choice: tuple[int, list[Load]] = (0, [])
     if not reused or any(load.lookup for load in loads):
         return choice
     least = plan_nest(machine, source, target, reduction).cost * 3 // 4
     for axis, size in enumerate(source.shape):
         if strided := [load for load in reused if load.strides[axis] not in (0, 1)]:
-
-            def as_if_dense(
-                load: Load, axis: int = axis, size: int = size, strided: list[Load] = strided
-            ) -> Load:
-                strides = (
-                    1 if at == axis else stride * size for at, stride in enumerate(load.strides)
-                )
-                return load._replace(strides=tuple(strides)) if load in strided else load
-
-            trial = Value(with_loads(source.node, as_if_dense), source.shape)
+            trial = source.with_moved({load: _as_if_dense(load, axis, size) for load in strided})
             cost = plan_nest(machine, trial, target, reduction).cost
             cost += sum(3 * _extent(load, source.shape) for load in strided)
             if cost < least:
                 least, choice = cost, (axis, strided)
     return choice
+
+
+def _as_if_dense(load: Load, axis: int, size: int) -> Load:
+    strides = (1 if at == axis else stride * size for at, stride in enumerate(load.strides))
+    return load._replace(strides=tuple(strides))
 
 
 def _may_be_vector(target: Load, reduction: Reduction | None, axis: int) -> bool:
@@ -148,22 +137,26 @@ def _simplified(
         reduction = reduction._replace(
             axes=[at for at, run in enumerate(runs) if run[0] in reduced]
         )
-    return source.remapped(shape, moves), cast(Load, target.remapped(shape, moves).node), reduction
+    return source.remapped(shape, moves), target.remapped(shape, moves).load, reduction
 
 
 def _extent(load: Load, shape: Shape) -> int:
-    return math.prod(size for size, stride in zip(shape, load.strides, strict=True) if stride)
+    return math.prod(load.distinct(shape))
 
 
-def cost_of(node: Node) -> int:
+def _cost_of(node: Node) -> int:
     return formula_for(node).cost if isinstance(node, Apply) else isinstance(node, Load)
 
 
+def formula_cost(root: Node) -> int:
+    return sum(map(_cost_of, nodes_in(root)))
+
+
 def _scalar_cost(source: Value) -> int:
-    nodes = nodes_in(source.node)
     if source.size <= _LARGEST_IN_REGISTERS:
-        return source.size * sum(cost_of(node) for node in nodes if isinstance(node, Apply)) + 1
-    return source.size * (2 + sum(map(cost_of, nodes)))
+        nodes = nodes_in(source.node)
+        return source.size * sum(_cost_of(node) for node in nodes if isinstance(node, Apply)) + 1
+    return source.size * (2 + formula_cost(source.node))
 
 
 def _vector_cost(plan: Plan, lanes: int) -> int:
@@ -178,7 +171,7 @@ def _vector_cost(plan: Plan, lanes: int) -> int:
         )
         for node in held:
             if isinstance(node, Apply):
-                total += cost_of(node) * (1 if formula_for(node).vector else filled + 1)
+                total += _cost_of(node) * (1 if formula_for(node).vector else filled + 1)
         return total
 
     full, rest = divmod(source.shape[axis], lanes)

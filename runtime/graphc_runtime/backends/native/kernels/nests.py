@@ -13,8 +13,8 @@ from graphc_runtime.backends.native.kernels.elements import Elements, Position, 
 from graphc_runtime.backends.native.kernels.formulas import formula_for
 from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import counting
-from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, cost_of
-from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node, nodes_in
+from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, formula_cost
+from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MULTIPLY
 from graphc_schema.types import DType, Number
@@ -31,10 +31,6 @@ class _Piece(NamedTuple):
     repeats: int = 0
 
 
-def write_nest(machine: Machine, plan: Plan, kernel: Kernel) -> None:
-    _Nest(machine, plan, kernel).write()
-
-
 def neutral(combine: OpDef, dtype: DType) -> Number:
     """Adding -0.0 changes nothing at all, so the C compiler can leave it out."""
     if combine in (ADD, MULTIPLY):
@@ -43,7 +39,7 @@ def neutral(combine: OpDef, dtype: DType) -> Number:
     return low if combine is MAXIMUM else high
 
 
-class _Nest:
+class Nest:
     def __init__(self, machine: Machine, plan: Plan, kernel: Kernel) -> None:
         self._plan, self._kernel, self._lines = plan, kernel, kernel.lines
         self._node, self._shape = plan.source
@@ -52,15 +48,10 @@ class _Nest:
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None
-        if (
-            machine.threads > 1
-            and not kernel.is_inlined
-            and plan.cost >= LEAST_SHARED_COST
-            and not plan.target.lookup
-        ):
-            self._shared_axis = max(
-                self._kept, key=partial(self._evenness, machine.threads), default=None
-            )
+        is_worth_sharing = machine.threads > 1 and plan.cost >= LEAST_SHARED_COST
+        if is_worth_sharing and not kernel.is_inlined and not plan.target.lookup:
+            evenness = partial(self._evenness, machine.threads)
+            self._shared_axis = max(self._kept, key=evenness, default=None)
 
     def _evenness(self, threads: int, axis: int) -> float:
         """How well an axis divides among the threads. Of those that do well, the first is best."""
@@ -129,7 +120,7 @@ class _Nest:
             header = counting(variable, f"first * {step}", f"last * {step}", step)
         if self._kernel.is_inlined:
             header = f"UNROLLED {header}"
-        elif vectors == 1 and steps > 3 and sum(map(cost_of, nodes_in(self._node))) <= _CHEAP_STEP:
+        elif vectors == 1 and steps > 3 and formula_cost(self._node) <= _CHEAP_STEP:
             header = f"UNROLLED_BY_4 {header}"
         if steps:
             with self._lines.block(header):
@@ -144,12 +135,10 @@ class _Nest:
 
     def _at(self, piece: _Piece | None) -> Elements:
         """None is the scalar position."""
-        position = Position(self._variables)
+        at = Position(self._variables, width=self._plan.width, full=self._lanes)
         if piece and self._plan.vector_axis is not None:
-            position = Position(self._variables, self._plan.vector_axis, piece.lanes, piece.ahead)
-        return Elements(
-            self._node, self._kernel, self._lines, position, self._plan.width, self._lanes
-        )
+            at = at._replace(axis=self._plan.vector_axis, lanes=piece.lanes, ahead=piece.ahead)
+        return Elements(self._node, self._kernel, self._lines, at)
 
     def _text(self, at: Elements, node: Node) -> str:
         return at.vector(node) if self._plan.width else at.scalar(node)

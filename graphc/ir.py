@@ -6,6 +6,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op, OpId, Placement
 from graphc_schema.ir.printer import print_ir
+from graphc_schema.ir.provenance import Label, Origin, Role
 from graphc_schema.ir.scope import Scope
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.table import TensorTable
@@ -20,10 +21,13 @@ __all__ = [
     "IfSite",
     "Ir",
     "IrError",
+    "Label",
     "LoopSite",
     "Op",
     "OpId",
+    "Origin",
     "Placement",
+    "Role",
     "Scope",
     "Site",
     "Span",

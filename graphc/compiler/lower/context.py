@@ -22,6 +22,7 @@ from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import UNPLACED, Op, Placement
+from graphc_schema.ir.provenance import Label, Nesting, Origin, Role
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.definition import Attrs, Inferred, OpDef
 from graphc_schema.types import DType, Number, TensorInfo
@@ -100,19 +101,17 @@ class Frame:
         self._scalars: dict[tuple[DType, str], Tensor] = {}
 
     @staticmethod
-    def subgraph(build: Build, name: str, frozen: str | None = None) -> Frame:
-        # The last part says what the graph is to its node, so a long name must not push it out.
-        id = ".".join(shorten(part, 100) for part in name.rsplit(".", 1))
-        return Frame(build, build.ir.create_graph(build.ir.fresh_graph_id(id)), frozen)
+    def subgraph(build: Build, origin: Origin, frozen: str | None = None) -> Frame:
+        # Every tensor's id repeats this one.
+        id = ".".join(shorten(part, 100) for part in str(origin).rsplit(".", 1))
+        return Frame(build, build.ir.create_graph(build.ir.fresh_graph_id(id), origin), frozen)
 
     def use(self, tensor: Tensor) -> Tensor:
         """The tensor as this graph sees it: an outer one becomes an input."""
         if tensor.graph is self.graph:
             return tensor
         if tensor not in self.captured:
-            inner = self.captured[tensor] = self.graph.add_input(
-                tensor.name, tensor.info, captured=True
-            )
+            inner = self.captured[tensor] = self.graph.add_input_like(tensor, captured=True)
             inner.span = tensor.span
             self.build.statics.links[inner] = tensor
         return self.captured[tensor]
@@ -129,18 +128,7 @@ class Frame:
         return self._scalars[key]
 
     def constant(self, data: Data) -> Tensor:
-        return self.graph.tensors.add_constant(
-            self.build.ir.fresh_tensor_id("constant", self.graph), data
-        )
-
-    def name(self, tensor: Tensor, name: str) -> None:
-        """Gives a tensor a name of the spec, which wins over a name that the builder made up."""
-        graph, id = self.graph, self.graph.prefix + name
-        if tensor.id == id:
-            return
-        if id in graph.tensors and "_or_" in name and (rival := graph.tensors[id]).producer:
-            graph.tensors.rename(rival, graph.unique_id(name))
-        graph.tensors.rename(tensor, graph.unique_id(name))
+        return self.graph.add_literal(data)
 
 
 class Effect(NamedTuple):
@@ -167,7 +155,7 @@ None stands for one whose mistakes have been reported."""
 
 
 class Context:
-    """One instance of a namespace. `prefix` sets its tensors' names apart where it shares a
+    """One instance of a namespace. `nesting` sets its tensors' names apart where it shares a
     graph."""
 
     __slots__ = (
@@ -178,10 +166,10 @@ class Context:
         "given",
         "instances",
         "namespace",
+        "nesting",
         "node",
         "parent",
         "placement",
-        "prefix",
         "under_false_assertion",
         "unpacks",
         "values",
@@ -193,14 +181,14 @@ class Context:
         namespace: Namespace,
         parent: Context | None,
         placement: Placement = UNPLACED,
-        prefix: str = "",
+        nesting: Nesting = (),
     ) -> None:
         self.build = frame.build
         self.frame = frame
         self.namespace = namespace
         self.parent = parent
         self.placement = placement
-        self.prefix = prefix
+        self.nesting = nesting
         self.node: str = parent.node if parent else ""
         self.unpacks: bool = parent is not None and parent.unpacks and namespace is _NO_NAMES
         """Whether the node that is being built has several names."""
@@ -215,15 +203,20 @@ class Context:
         self.given: Mapping[Definition, Span] = {}
         """Where the caller wrote the argument for each input."""
 
-    def enter(self, namespace: Namespace, frame: Frame | None = None, suffix: str = "") -> Context:
+    def enter(self, namespace: Namespace, frame: Frame | None = None) -> Context:
         """The context of a scope inside this one: in a new graph, or else in the same."""
-        prefix = "" if frame else f"{self.prefix}{self.node}{suffix}/"
-        return Context(frame or self.frame, namespace, self, self.placement, prefix)
+        nesting = () if frame else (*self.nesting, self.node)
+        return Context(frame or self.frame, namespace, self, self.placement, nesting)
 
     def moved(self, frame: Frame | None = None, placement: Placement | None = None) -> Context:
         """The same names, for ops that go elsewhere."""
-        prefix = "" if frame else self.prefix
-        return Context(frame or self.frame, _NO_NAMES, self, placement or self.placement, prefix)
+        nesting = () if frame else self.nesting
+        return Context(frame or self.frame, _NO_NAMES, self, placement or self.placement, nesting)
+
+    def part(self, role: Role, frozen: str | None = None, case: int = 0) -> Frame:
+        """A new graph for the node that is being built."""
+        origin = Origin(self.node, (role,), case, self.frame.graph.origin.in_library)
+        return Frame.subgraph(self.build, origin, frozen)
 
     def owner_of(self, name: str) -> Context | None:
         return next(
@@ -337,22 +330,19 @@ class Context:
             if outline.captures_all:
                 tensors = (t if t.is_constant else self.frame.use(t) for _, t in tensors_in(value))
                 value = with_tensors(value, tensors)
-            outline.add(graph, Named(self.prefix, name, kind, value, len(graph.ops), span))
+            outline.add(graph, Named(Label(name, self.nesting), kind, value, len(graph.ops), span))
 
     def name_results(self, value: Value, name: str, first_op: int, span: Span) -> None:
         """Names the tensors of a value that ops of this graph have made since the given one."""
-        ops = self.frame.graph.ops
-        if outline := self.build.outline:
-            outline.note_ops(self.frame.graph, first_op, self.prefix + name)
+        graph = self.frame.graph
+        if self.build.outline:
+            graph.name_ops(graph.ops[first_op:], Label(name, self.nesting))
             self.note(name, Kind.NODE, value, span)
-        if first_op < len(ops):
+        if first_op < len(graph.ops):
+            first_id = graph.ops[first_op].id
             for path, tensor in tensors_in(value, name):
-                if (
-                    tensor.producer
-                    and tensor.graph is self.frame.graph
-                    and tensor.producer.id >= ops[first_op].id
-                ):
-                    self.frame.name(tensor, self.prefix + path)
+                if tensor.producer and tensor.graph is graph and tensor.producer.id >= first_id:
+                    graph.name_tensor(tensor, Label(path, self.nesting))
 
 
 _NO_NAMES = Namespace(None)

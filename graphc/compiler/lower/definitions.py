@@ -27,6 +27,7 @@ from graphc_schema.diagnostics.specs.control import ipu_beyond_target
 from graphc_schema.diagnostics.specs.naming import input_without_type, param_not_given
 from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
 from graphc_schema.ir.op import Placement
+from graphc_schema.ir.provenance import Label
 from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.types import TensorInfo
@@ -119,7 +120,7 @@ def _stored(cx: Context, definition: Definition) -> None:
         if is_variable and isinstance(leaf, Unavailable):
             leaf.refuse()
         if isinstance(leaf, Tensor):
-            cx.frame.name(leaf, cx.prefix + name)
+            cx.frame.graph.name_tensor(leaf, Label(name, cx.nesting))
             leaf.span = definition.span
             if is_variable:
                 leaf.kind = TensorKind.VARIABLE

@@ -10,15 +10,14 @@ from graphc.compiler.static.values import Value, tensors_in, with_tensors
 from graphc.compiler.tree import Kind
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.provenance import Label
 from graphc_schema.ir.rewriter import Copy
 
 
 class Named(NamedTuple):
-    """`scope` has the nodes and unrolled trips that were built into the graph around the name, as
-    in `run/0/`. The value is there once the graph has run `position` ops."""
+    """The value is there once the graph has run `position` ops."""
 
-    scope: str
-    name: str
+    label: Label
     kind: Kind
     value: Value
     position: int
@@ -31,30 +30,16 @@ class Outliner:
 
     def __init__(self, *, captures_all: bool = False) -> None:
         self.captures_all = captures_all
-        self.names: dict[Graph, dict[str, Named]] = defaultdict(dict)
-        self._branch_nodes: dict[Graph, str] = {}
-
-    def add_branch(self, graph: Graph, node: str) -> None:
-        """Comes before the branch's names."""
-        self._branch_nodes[graph] = node
+        self.names: dict[Graph, dict[Label, Named]] = defaultdict(dict)
 
     def add(self, graph: Graph, named: Named) -> None:
         """An output that has the name of a node adds nothing."""
-        named = named._replace(scope=self._within(graph, named.scope))
-        self.names[graph].setdefault(named.scope + named.name, named)
+        label = graph.origin.local(named.label)
+        self.names[graph].setdefault(label, named._replace(label=label))
 
     def add_copy(self, copy: Copy) -> None:
         """`grad` replaces each graph that it goes through with a copy, which has the same names."""
         for named in self.names[copy.source].values():
             twins = (copy.mapping.get(tensor, tensor) for _, tensor in tensors_in(named.value))
             twin = named._replace(value=with_tensors(named.value, twins))
-            self.names[copy.target][named.scope + named.name] = twin
-
-    def note_ops(self, graph: Graph, first: int, name: str) -> None:
-        for op in graph.ops[first:]:
-            op.name = op.name or self._within(graph, name)
-
-    def _within(self, graph: Graph, path: str) -> str:
-        """The names in a branch repeat its node, which the site of that branch has already."""
-        node = self._branch_nodes.get(graph)
-        return path.removeprefix(f"{node}/") if node else path
+            self.names[copy.target][named.label] = twin

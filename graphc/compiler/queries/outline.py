@@ -9,6 +9,7 @@ from graphc.compiler.lower.outline import Outliner
 from graphc.compiler.static.values import Unavailable, Value, children, describe
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.provenance import Label
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import spell
 from graphc_schema.types import Number
@@ -18,13 +19,11 @@ Shown: TypeAlias = Tensor | Number | list[Number] | str
 
 
 class NamedValue(NamedTuple):
-    """`path` is `name`, and then the fields that lead to the value if that is a record. `scope` is
-    what was built into the graph around the name, as in `run/0/`. The value is there once the
-    graph has run `position` ops."""
+    """The `label`'s path is `name`, and then the fields that lead to the value if that is a record.
+    The value is there once the graph has run `position` ops."""
 
-    scope: str
     name: str
-    path: str
+    label: Label
     kind: str
     value: Shown
     position: int
@@ -37,9 +36,11 @@ Outline: TypeAlias = Mapping[Graph, Sequence[NamedValue]]
 def outline_of(record: Outliner) -> Outline:
     return {
         graph: [
-            NamedValue(scope, name, path, kind.name.lower(), leaf, position, span)
-            for scope, name, kind, value, position, span in names.values()
-            for path, leaf in _leaves(value, name)
+            NamedValue(
+                label.path, label._replace(path=path), kind.name.lower(), leaf, position, span
+            )
+            for label, kind, value, position, span in names.values()
+            for path, leaf in _leaves(value, label.path)
         ]
         for graph, names in record.names.items()
     }

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphc.tools.debugging.non_finite import check_given, check_results
-from graphc.tools.debugging.paths import Parts, Paths, Pending, label_of, split_scope, steps_into
-from graphc.tools.debugging.probes import PROBE, Probe
+from graphc.tools.debugging.paths import Parts, Paths, Pending, key_of, split_nesting, steps_into
+from graphc.tools.debugging.taps import TAP, Tap
 from graphc_runtime.semantics.interpreter import Interpreter
 from graphc_runtime.semantics.kernels.collectives import CURRENT_REPLICA
 from graphc_schema.diagnostics.problem import Fault
@@ -61,7 +61,7 @@ class ObservedProgram:
         self._ir = ir
         self._observation = observation
         self._plain = Interpreter()
-        self._labelled = {op for graph in ir.graphs for op in _needing_labels(graph)}
+        self._keyed = {op for graph in ir.graphs for op in _needing_keys(graph)}
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
         ir, observation = self._ir, self._observation
@@ -69,7 +69,7 @@ class ObservedProgram:
             for tensor, array in zip([*ir.main.inputs, *ir.variables], arguments, strict=True):
                 check_given(tensor, array)
         replica = CURRENT_REPLICA.get().index if ir.target.replicas > 1 else None
-        return _Observer(observation, self._plain, self._labelled, replica).run_main(ir, arguments)
+        return _Observer(observation, self._plain, self._keyed, replica).run_main(ir, arguments)
 
     def close(self) -> None:
         pass
@@ -79,19 +79,19 @@ class _Observer(Interpreter):
     """Leaves all but sites to a plain interpreter, so that a composite counts as one op."""
 
     def __init__(
-        self, observation: Observation, plain: Interpreter, labelled: set[Op], replica: int | None
+        self, observation: Observation, plain: Interpreter, keyed: set[Op], replica: int | None
     ) -> None:
         super().__init__()
         self._observation = observation
         self._plain = plain
-        self._labelled = labelled
+        self._keyed = keyed
         self._replica = replica
         self._place = _Place((), (), observation.paths.start)
         self._latest: dict[str, tuple[tuple[int, ...], Array]] = {}
 
     def run_op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
-        if op.definition is PROBE:
-            self._report(op.attrs["probe"], operands)
+        if op.definition is TAP:
+            self._report(op.attrs["tap"], operands)
             return []
         try:
             return super().run_op(op, operands) if op.site else self._measure(op, operands)
@@ -128,9 +128,9 @@ class _Observer(Interpreter):
 
     def _place_in(self, site: Site, callee: Graph, trip: list[int]) -> _Place:
         op, outer = site.op, self._place
-        nodes, unrolled = split_scope(op.name)
-        if op in self._labelled:
-            nodes += (label_of(op, callee),)
+        nodes, unrolled = split_nesting((*op.node.nesting, op.node.path))
+        if op in self._keyed:
+            nodes += (key_of(op, callee),)
         pending = self._observation.paths.after(
             outer.pending, steps_into(op, callee, map(str, trip))
         )
@@ -138,13 +138,13 @@ class _Observer(Interpreter):
             (*outer.nodes, *filter(None, nodes)), (*outer.trips, *unrolled, *trip), pending
         )
 
-    def _report(self, probe: Probe, operands: Sequence[Array]) -> None:
-        """A graph has the probes of all the places that call it."""
-        place, scope = self._place, probe.named.scope
-        if self._observation.paths.naming(place.pending, scope, probe.named.path):
-            nodes, unrolled = split_scope(scope)
-            path = ".".join((*place.nodes, *nodes, probe.named.path))
-            trips, value = place.trips + unrolled, operands[0] if operands else probe.known_value()
+    def _report(self, tap: Tap, operands: Sequence[Array]) -> None:
+        """A graph has the taps of all the places that call it."""
+        place, label = self._place, tap.named.label
+        if self._observation.paths.naming(place.pending, label):
+            nodes, unrolled = split_nesting(label.nesting)
+            path = ".".join((*place.nodes, *nodes, label.path))
+            trips, value = place.trips + unrolled, operands[0] if operands else tap.known_value()
             if not self._is_repeat(path, trips, value):
                 self._observation.on_value(Watched(path, trips, np.array(value), self._replica))
 
@@ -154,16 +154,16 @@ class _Observer(Interpreter):
         return latest is not None and latest[0] == trips and latest[1] is value
 
 
-def _needing_labels(graph: Graph) -> list[Op]:
+def _needing_keys(graph: Graph) -> list[Op]:
     """The sites whose node does not say which graph is meant: branches, and calls as in
     `f(g(x))`."""
-    calls = {s.op: label_of(s.op, s.callee) for s in graph.sites if isinstance(s, CallSite)}
-    counts = Counter(node for node, _ in {(op.name, label) for op, label in calls.items()})
+    calls = {s.op: key_of(s.op, s.callee) for s in graph.sites if isinstance(s, CallSite)}
+    counts = Counter(node for node, _ in {(op.node, key) for op, key in calls.items()})
     branches = [site.op for site in graph.sites if isinstance(site, IfSite)]
-    return branches + [op for op in calls if counts[op.name] > 1]
+    return branches + [op for op in calls if counts[op.node] > 1]
 
 
 def _unrolled_trips(op: Op) -> list[str]:
-    scopes = op.name.split("/")[:-1]
-    trips = [(trip, loop) for loop, trip in itertools.pairwise(scopes) if trip.isdigit()]
+    pairs = itertools.pairwise(op.node.nesting)
+    trips = [(trip, loop) for loop, trip in pairs if isinstance(trip, int)]
     return [f"in trip {trip} of the unrolled loop `{loop}`" for trip, loop in reversed(trips)]

@@ -6,14 +6,15 @@ many ways is still searched only a few times.
 
 from __future__ import annotations
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from graphc.tools.graph_ids import SEARCH, WHILE, part_of
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import ARMS, Label, Nesting, Role
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 
 Parts: TypeAlias = tuple[str, ...]
@@ -55,39 +56,40 @@ class Paths:
             )
         return pending
 
-    def naming(self, pending: frozenset[Pending], scope: str, leaf: str) -> list[str]:
+    def naming(self, pending: frozenset[Pending], label: Label) -> list[str]:
         """The paths that end at a value, or at a record that it is a field of."""
-        parts = parts_of(leaf)
-        ending = self.after(pending, steps_of(scope))
+        parts = parts_of(label.path)
+        ending = self.after(pending, steps_of(label.nesting))
         return [given for given, rest in ending if rest and parts[: len(rest)] == rest]
 
 
-def steps_of(scope: str) -> Iterator[Step]:
-    for name in filter(None, scope.split("/")):
-        yield [(name,), ()] if name.isdigit() else [parts_of(name)]
+def steps_of(nesting: Nesting) -> Iterator[Step]:
+    for part in nesting:
+        yield [(str(part),), ()] if isinstance(part, int) else [parts_of(part)]
 
 
 def steps_into(op: Op, callee: Graph, trips: Iterable[str]) -> Iterator[Step]:
     """From an op's graph to a graph that it calls, in one of the given trips."""
-    scope, _, name = op.name.rpartition("/")
-    node, label = parts_of(name), parts_of(label_of(op, callee))
-    yield from steps_of(scope)
-    yield [node, node + label, *[label] * isinstance(op.site, CallSite)]
+    node, key = parts_of(op.node.path), parts_of(key_of(op, callee))
+    yield from steps_of(op.node.nesting)
+    yield [node, node + key, *[key] * isinstance(op.site, CallSite)]
     if isinstance(op.site, LoopSite):
         yield [(), *((trip,) for trip in trips)]
 
 
-def label_of(op: Op, callee: Graph) -> str:
+def key_of(op: Op, callee: Graph) -> str:
     """What the spec calls the graph: its own name, `body`, or the branch's key."""
-    if not isinstance(op.site, IfSite):
-        # What `grad` makes of a graph goes by the same name.
-        return "body" if isinstance(op.site, LoopSite) else callee.id.partition("'")[0]
-    key = part_of(op.site, op.called_graphs.index(callee)).key
-    return "" if key in (SEARCH, *WHILE) else key
+    origin = callee.origin
+    if isinstance(op.site, IfSite):
+        return origin.keys[-1] if origin.role in ARMS else ""
+    if isinstance(op.site, LoopSite):
+        return "body"
+    # What `grad` makes of a graph goes by the same name.
+    written = itertools.takewhile(lambda role: role is not Role.BACKWARD, origin.roles)
+    return str(origin._replace(roles=tuple(written)))
 
 
-def split_scope(scope: str) -> tuple[Parts, tuple[int, ...]]:
-    """The nodes and the unrolled trips of a scope."""
-    names = list(filter(None, scope.split("/")))
-    nodes = tuple(name for name in names if not name.isdigit())
-    return nodes, tuple(int(name) for name in names if name.isdigit())
+def split_nesting(nesting: Nesting) -> tuple[Parts, tuple[int, ...]]:
+    """The nodes, and the unrolled trips."""
+    nodes = tuple(part for part in nesting if isinstance(part, str) and part)
+    return nodes, tuple(part for part in nesting if isinstance(part, int))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from graphc.compilation import Compilation
 from graphc.tools.debugging.observer import Cost, Observation, ObservedProgram, Watched
 from graphc.tools.debugging.paths import Paths
-from graphc.tools.debugging.probes import add_probes
+from graphc.tools.debugging.taps import with_taps
 from graphc.tools.outlines import outlined
 from graphc_runtime.backends.interface import Backend
 from graphc_runtime.session import Session
@@ -46,7 +46,7 @@ class DebugSession(Session):
             ir, outline = outlined(compilation, captures_all=True)
         paths = Paths(watch)
         if watch:
-            add_probes(ir, outline, paths)
+            ir = with_taps(ir, outline, paths)
         observation = Observation(paths, on_value or self.watched.append, check_nan, self._costs)
         backend = Backend(lambda: partial(ObservedProgram, observation=observation))
         super().__init__(remove_dead_code(ir), backend)

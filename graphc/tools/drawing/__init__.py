@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from graphc.tools.drawing.composer import Composer, TooManyBoxesError
 from graphc.tools.drawing.dot import to_dot
 from graphc.tools.drawing.mermaid import to_mermaid
 from graphc.tools.drawing.page import to_html
-from graphc.tools.drawing.picture import Picture
+from graphc.tools.drawing.picture import Callees, Picture
 from graphc.tools.drawing.svg import LayoutError, require_graphviz, to_svg
 from graphc_schema.atomic import check_writable, write_atomically
 from graphc_schema.diagnostics.errors import BackendError, SpecError
@@ -24,11 +25,14 @@ from graphc_schema.python_limits import deep_recursion
 READABLE_BOXES = 50
 """Calls are opened, level by level, while the picture has no more boxes than this."""
 MOST_BOXES_IN_NOTEBOOK = 500
+MOST_BOXES_INSIDE = 1_000
+"""Of all the pictures that a page holds for its folded calls."""
 
 
 class Format(NamedTuple):
     write: Callable[[Picture], str]
     is_laid_out: bool
+    opens_calls: bool = False
 
     @property
     def most_boxes(self) -> int:
@@ -37,15 +41,16 @@ class Format(NamedTuple):
 
 FORMATS = {
     ".svg": Format(to_svg, is_laid_out=True),
-    ".html": Format(to_html, is_laid_out=True),
+    ".html": Format(to_html, is_laid_out=True, opens_calls=True),
     ".dot": Format(to_dot, is_laid_out=False),
     ".mmd": Format(to_mermaid, is_laid_out=False),
 }
 
 
 def picture_of(ir: Ir, most_boxes: int, depth: int | None = None, ops: bool = False) -> Picture:
-    """Raises `TooManyBoxesError`. Without a `depth`, takes the greatest that stays readable."""
-    composer = Composer(ir, not ops, most_boxes)
+    """Raises `TooManyBoxesError`. Without a `depth`, takes the greatest that stays readable, and
+    leaves the standard library's calls folded."""
+    composer = Composer(ir, not ops, most_boxes, opens_library=depth is not None)
     picture, level = composer.compose(depth or 0), 0
     while depth is None and composer.has_more:
         composer, level = Composer(ir, not ops, READABLE_BOXES), level + 1
@@ -54,6 +59,19 @@ def picture_of(ir: Ir, most_boxes: int, depth: int | None = None, ops: bool = Fa
         except TooManyBoxesError:
             break
     return picture
+
+
+def _with_insides(picture: Picture, ir: Ir, ops: bool) -> Picture:
+    """Level by level, as far as there is room. Boxes that call the same graphs share a picture."""
+    composer = Composer(ir, not ops, MOST_BOXES_INSIDE)
+    insides: dict[Callees, Picture] = {}
+    boxes = list(picture.root.boxes())
+    with suppress(TooManyBoxesError):
+        for box in boxes:
+            if box.folded and box.folded not in insides:
+                insides[box.folded] = composer.compose_inside(box.folded)
+                boxes += insides[box.folded].root.boxes()
+    return picture._replace(insides=insides)
 
 
 def format_for(path: Path) -> Format:
@@ -78,7 +96,8 @@ def write_drawing(
         if os.path.realpath(path) in map(os.path.realpath, sources):
             raise cannot_write(path, "the program was built from it")
         try:
-            text = chosen.write(picture_of(ir, chosen.most_boxes, depth, ops))
+            picture = picture_of(ir, chosen.most_boxes, depth, ops)
+            text = chosen.write(_with_insides(picture, ir, ops) if chosen.opens_calls else picture)
         except TooManyBoxesError:
             reason = f"the drawing would have more than {chosen.most_boxes:,} boxes"
             raise cannot_write(path, reason + _way_out(chosen, depth)) from None

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphc.tools.graph_ids import SEARCH, part_of
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Tensor
 
@@ -34,15 +34,15 @@ def as_if(site: IfSite) -> Choice:
 def as_switch(site: IfSite) -> Choice | None:
     """None for a plain `if`, and for a `switch` that optimisation has changed."""
     both_bounds = site.condition.producer
-    if part_of(site, 1).key != "default" or not both_bounds:
+    if site.else_branch.origin.role is not Role.DEFAULT or not both_bounds:
         return None
     bounds = [tensor.producer for tensor in both_bounds.operands]
     if not bounds or not bounds[0] or not bounds[0].operands:
         return None
-    cases = list(_cases(site, 0, dict(site.bindings(0))))
-    if [case.title for case in cases] != [f"case{number}" for number in range(len(cases))]:
+    arms = list(_cases(site.then_branch, dict(site.bindings(0))))
+    origins = (arm.graph.origin for arm in arms)
+    if any((origin.role, origin.case) != (Role.CASE, at) for at, origin in enumerate(origins)):
         return None
-    arms = [case._replace(title=f"case {number}") for number, case in enumerate(cases)]
     arms.append(Arm("default", site.else_branch, dict(site.bindings(1))))
     return Choice("switch", bounds[0].operands[0], arms)
 
@@ -56,13 +56,11 @@ def is_range_check(op: Op) -> bool:
     )
 
 
-def _cases(site: IfSite, branch: int, given: dict[Tensor, Tensor]) -> Iterator[Arm]:
-    """Each has its key as its title."""
-    graph, key = site.called_graphs[branch], part_of(site, branch).key
-    search = graph.ops[-1].site if key == SEARCH and graph.ops else None
+def _cases(graph: Graph, given: dict[Tensor, Tensor]) -> Iterator[Arm]:
+    search = graph.ops[-1].site if graph.origin.role is Role.SEARCH and graph.ops else None
     if not isinstance(search, IfSite) or {*search.then_inputs, *search.else_inputs} - given.keys():
-        yield Arm(key, graph, given)
+        yield Arm(f"case {graph.origin.case}", graph, given)
         return
-    for half in range(2):
-        passed = {inner: given[outer] for inner, outer in search.bindings(half)}
-        yield from _cases(search, half, passed)
+    for at, half in enumerate(search.called_graphs):
+        passed = {inner: given[outer] for inner, outer in search.bindings(at)}
+        yield from _cases(half, passed)

@@ -3,43 +3,25 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterable, Sequence
 
-from graphc.tools.graph_ids import graph_name
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite
-from graphc_schema.ir.tensor import Tensor, TensorKind
+from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import spell
 
 _LONGEST_FORMULA = 160
-_SUFFIX = re.compile(r"'\d+|@\d+$")
-"""What keeps apart two tensors that have one name in the spec."""
-
-
-def is_named(tensor: Tensor) -> bool:
-    """The names that the compiler makes up hold a colon."""
-    return _is_external(tensor) or ":" not in tensor.name
-
-
-def _is_external(tensor: Tensor) -> bool:
-    """Whether callers know the tensor, by a name that may be any text."""
-    return tensor.kind in (TensorKind.STREAM, TensorKind.VARIABLE)
 
 
 def is_literal(tensor: Tensor) -> bool:
-    return tensor.is_constant and not is_named(tensor)
+    return tensor.is_constant and not tensor.label
 
 
 def is_used(tensor: Tensor) -> bool:
     graph = tensor.graph
     return bool(tensor.consumers) or tensor in graph.outputs or tensor in graph.updates.values()
-
-
-def name_of(tensor: Tensor) -> str:
-    return tensor.name if _is_external(tensor) else _SUFFIX.sub("", tensor.name)
 
 
 def common_name(names: Iterable[str]) -> str:
@@ -51,7 +33,7 @@ def common_name(names: Iterable[str]) -> str:
 
 
 def title_of(tensors: Iterable[Tensor]) -> str:
-    return common_name(name_of(tensor) for tensor in tensors if is_named(tensor))
+    return common_name(str(tensor.label) for tensor in tensors if tensor.label)
 
 
 def source_text(span: Span | None) -> str:
@@ -62,7 +44,7 @@ def source_text(span: Span | None) -> str:
 def mention(tensor: Tensor) -> str:
     """A tensor as an operand: a literal's value, or a name."""
     if not is_literal(tensor):
-        return name_of(tensor) if is_named(tensor) else "_"
+        return str(tensor.label or "_")
     return str(tensor.info) if tensor.info.shape else str(tensor.data.flat[0]).lower()
 
 
@@ -73,7 +55,7 @@ def formula(ops: Sequence[Op]) -> str:
     for op in ops:
         arguments = [written[t] if t is None or t in written else mention(t) for t in op.inputs]
         arguments += [f"{name}={spell(value)}" for name, value in op.attrs.items()]
-        name = graph_name(op.site.callee) if isinstance(op.site, CallSite) else op.definition.name
+        name = op.site.callee.origin if isinstance(op.site, CallSite) else op.definition.name
         text = shorten(f"{name}({', '.join(arguments)})", _LONGEST_FORMULA)
         written.update(dict.fromkeys(op.outputs, text))
     return text

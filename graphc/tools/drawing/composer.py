@@ -11,18 +11,26 @@ from graphc.tools.drawing import branches, captions, loops
 from graphc.tools.drawing.captions import (
     common_name,
     is_literal,
-    is_named,
     is_used,
     mention,
     title_of,
 )
-from graphc.tools.drawing.picture import Box, BoxKind, Edge, EdgeKind, Group, GroupKind, Picture
+from graphc.tools.drawing.picture import (
+    Box,
+    BoxKind,
+    Callees,
+    Edge,
+    EdgeKind,
+    Group,
+    GroupKind,
+    Picture,
+)
 from graphc.tools.drawing.pieces import Piece, merged_ops, single_ops
-from graphc.tools.graph_ids import graph_name, part_of
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor, TensorKind
 
@@ -31,7 +39,7 @@ class TooManyBoxesError(Exception):
     pass
 
 
-class _Origin(NamedTuple):
+class _Maker(NamedTuple):
     box: Box
     captured: bool = False
 
@@ -43,16 +51,17 @@ class _Frame:
     graph: Graph
     group: Group
     depth: int
-    origins: dict[Tensor, _Origin] = field(default_factory=dict)
+    makers: dict[Tensor, _Maker] = field(default_factory=dict)
 
 
 class Composer:
     """`has_more` tells, after `compose`, whether a greater depth would show more."""
 
-    def __init__(self, ir: Ir, merge: bool, most_boxes: int) -> None:
+    def __init__(self, ir: Ir, merge: bool, most_boxes: int, opens_library: bool = False) -> None:
         self._ir = ir
         self._merge = merge
         self._most_boxes = most_boxes
+        self._opens_library = opens_library
         self._box_numbers, self._group_numbers = itertools.count(1), itertools.count(1)
         self._edges: dict[Edge, None] = {}
         ops = (op for graph in ir.graphs for op in graph.ops)
@@ -74,12 +83,28 @@ class Composer:
             box.span = tensors[0].span
             self._connect(frame, tensors, box)
         for variable, value in main.updates.items():
-            self._connect(frame, [value], frame.origins[variable].box, EdgeKind.UPDATE)
+            self._connect(frame, [value], frame.makers[variable].box, EdgeKind.UPDATE)
         return Picture(frame.group, list(self._edges))
+
+    def compose_inside(self, callees: Callees) -> Picture:
+        """The graphs by themselves, with their own calls folded."""
+        self._edges = {}
+        title = ", ".join(str(callee.origin) for callee in callees)
+        around = _Frame(self._ir.main, Group("program", GroupKind.PROGRAM, title), 0)
+        for callee in callees:
+            group = self._group(around, GroupKind.CALL, f"call {callee.origin}", None)
+            frame = _Frame(callee, group, 0)
+            for record in self._records(callee.inputs):
+                self._declare(frame, BoxKind.PORT, record)
+            self._fill(frame)
+            for result in callee.outputs:
+                self._box_giving(frame, result)
+            self._never_empty(frame)
+        return Picture(around.group, list(self._edges))
 
     def _fill(self, frame: _Frame, hidden: Sequence[Op] = ()) -> None:
         constants = frame.graph.tensors.of_kind(TensorKind.CONSTANT)
-        for record in self._records([tensor for tensor in constants if is_named(tensor)]):
+        for record in self._records([tensor for tensor in constants if tensor.label]):
             self._declare(frame, BoxKind.CONSTANT, record)
         divide = merged_ops if self._merge else single_ops
         boxed = []
@@ -91,7 +116,7 @@ class Composer:
         for piece, box in boxed:
             for op in piece.ops:
                 for tensor, captured in _reads(op):
-                    if tensor not in frame.origins or frame.origins[tensor].box is not box:
+                    if tensor not in frame.makers or frame.makers[tensor].box is not box:
                         kind = EdgeKind.CAPTURE if captured else EdgeKind.VALUE
                         self._connect(frame, [tensor], box, kind)
 
@@ -100,6 +125,8 @@ class Composer:
             return False
         if not isinstance(op.site, CallSite):
             return op.site is not None
+        if op.site.callee.origin.in_library and not self._opens_library:
+            return False
         self.has_more |= frame.depth == 0
         return frame.depth > 0
 
@@ -117,9 +144,11 @@ class Composer:
             title = last.definition.name
         box = self._box(frame, kind, title, text or captions.formula(piece.ops), results)
         box.span = piece.span
+        if kind is BoxKind.FOLDED:
+            box.folded = _written_callees(piece)
         if self._shows_ipus:
             box.ipu = (last.outputs[0].ipu if last.outputs else last.placement.ipu) or 0
-        frame.origins.update({t: _Origin(box) for op in piece.ops for t in op.outputs})
+        frame.makers.update({t: _Maker(box) for op in piece.ops for t in op.outputs})
         return box
 
     def _open(self, frame: _Frame, site: Site) -> None:
@@ -133,7 +162,7 @@ class Composer:
 
     def _open_call(self, frame: _Frame, site: CallSite) -> None:
         callee = site.callee
-        title = f"call {graph_name(callee)}"
+        title = f"call {callee.origin}"
         group = self._site_group(frame, GroupKind.CALL, title, site)
         inner = _Frame(callee, group, frame.depth - 1)
         given = dict(site.bindings())
@@ -142,7 +171,7 @@ class Composer:
         _lend(frame, inner, given)
         self._fill(inner)
         for result, outer in zip(callee.outputs, site.outputs, strict=True):
-            frame.origins[outer] = _Origin(self._box_giving(inner, result))
+            frame.makers[outer] = _Maker(self._box_giving(inner, result))
         self._never_empty(inner)
 
     def _open_loop(self, frame: _Frame, site: LoopSite) -> None:
@@ -160,25 +189,25 @@ class Composer:
         if loops.shows_index(site) if self._merge else is_used(parts.iteration):
             index = self._declare(inner, BoxKind.PORT, [parts.iteration], "trip number")
             index.span = group.span
-            inner.origins.update(dict.fromkeys(counts, _Origin(index)))
+            inner.makers.update(dict.fromkeys(counts, _Maker(index)))
         _lend(frame, inner, {tensor: given[tensor] for tensor in parts.fixed})
         self._fill(inner, counting)
         for carry in carries:
-            self._connect(inner, [nexts[carry]], inner.origins[carry].box, EdgeKind.CARRY)
+            self._connect(inner, [nexts[carry]], inner.makers[carry].box, EdgeKind.CARRY)
         finals = {outer: result for result, outer in site.returns()}
         for text, outputs in ("last", site.finals), ("stacked", site.stacks):
             used = [tensor for tensor in outputs if not self._merge or is_used(tensor)]
             for record in self._records(used, levels=2):
                 box = self._box(inner, BoxKind.PORT, title_of(record), text, record)
                 self._connect(inner, [finals[tensor] for tensor in record], box)
-                frame.origins.update(dict.fromkeys(record, _Origin(box)))
+                frame.makers.update(dict.fromkeys(record, _Maker(box)))
         self._never_empty(inner)
         self._connect(frame, [site.trips], group, EdgeKind.CONTROL, "times")
         self._connect(frame, [site.condition], group, EdgeKind.CONTROL, "while")
         if self._merge and (until := loops.until_of(site)):
-            inner.origins[until].box.title = "until"
+            inner.makers[until].box.title = "until"
         elif parts.next_condition.producer:
-            test = inner.origins[parts.next_condition].box
+            test = inner.makers[parts.next_condition].box
             test.title = test.title or "while"
 
     def _open_if(self, frame: _Frame, site: IfSite) -> None:
@@ -200,16 +229,16 @@ class Composer:
                 around, BoxKind.PORT, title_of(site.outputs) or "result", "", site.outputs
             )
             self._edges.update({Edge(end, join, EdgeKind.VALUE): None for end in ends})
-            frame.origins.update(dict.fromkeys(site.outputs, _Origin(join)))
+            frame.makers.update(dict.fromkeys(site.outputs, _Maker(join)))
 
     def _box_giving(self, frame: _Frame, result: Tensor) -> Box:
         """A result that is a literal, or comes from outside, needs a box to leave the group by."""
-        origin = frame.origins.get(result)
-        if origin and not origin.captured:
-            return origin.box
+        maker = frame.makers.get(result)
+        if maker and not maker.captured:
+            return maker.box
         box = self._box(frame, BoxKind.NODE, "", mention(result), [result])
         self._connect(frame, [result], box)
-        frame.origins[result] = _Origin(box)
+        frame.makers[result] = _Maker(box)
         return box
 
     def _ports(
@@ -231,7 +260,7 @@ class Composer:
         self, frame: _Frame, kind: BoxKind, tensors: Sequence[Tensor], text: str = ""
     ) -> Box:
         box = self._box(frame, kind, title_of(tensors), text, tensors)
-        frame.origins.update(dict.fromkeys(tensors, _Origin(box)))
+        frame.makers.update(dict.fromkeys(tensors, _Maker(box)))
         return box
 
     def _never_empty(self, frame: _Frame) -> None:
@@ -255,7 +284,7 @@ class Composer:
         return group
 
     def _site_group(self, frame: _Frame, kind: GroupKind, title: str, site: Site) -> Group:
-        name = part_of(site).node or title_of(site.outputs)
+        name = site.called_graphs[0].origin.node or title_of(site.outputs)
         group = self._group(frame, kind, f"{name}: {title}" if name else title, site.op.span)
         group.values = {tensor.name: tensor.info for tensor in site.outputs}
         return group
@@ -270,9 +299,9 @@ class Composer:
     ) -> None:
         """A literal has no box, and so no edge."""
         for tensor in tensors:
-            if origin := frame.origins.get(tensor):
-                shown = EdgeKind.CAPTURE if origin.captured and kind is EdgeKind.VALUE else kind
-                self._edges[Edge(origin.box, target, shown, label)] = None
+            if maker := frame.makers.get(tensor):
+                shown = EdgeKind.CAPTURE if maker.captured and kind is EdgeKind.VALUE else kind
+                self._edges[Edge(maker.box, target, shown, label)] = None
 
     def _records(self, tensors: Sequence[Tensor], levels: int = 1) -> list[list[Tensor]]:
         named = {tensor.name: tensor for tensor in tensors}
@@ -289,9 +318,15 @@ class Composer:
 def _lend(outer: _Frame, inner: _Frame, given: dict[Tensor, Tensor]) -> None:
     """The inputs that have no port are read straight from where they are made."""
     for tensor, argument in given.items():
-        if origin := outer.origins.get(argument):
-            captured = origin.captured or tensor in inner.graph.captures
-            inner.origins.setdefault(tensor, _Origin(origin.box, captured))
+        if maker := outer.makers.get(argument):
+            captured = maker.captured or tensor in inner.graph.captures
+            inner.makers.setdefault(tensor, _Maker(maker.box, captured))
+
+
+def _written_callees(piece: Piece) -> Callees:
+    """Without the ways back that `grad` made, which have nothing of the spec to show."""
+    callees = (op.site.callee for op in piece.ops if isinstance(op.site, CallSite))
+    return tuple(dict.fromkeys(g for g in callees if g.origin.role is not Role.BACKWARD))
 
 
 def _is_implied(op: Op) -> bool:

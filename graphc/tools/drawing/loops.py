@@ -1,10 +1,10 @@
 """Recognises what the compiler makes of a loop's `while`, `until` and `index`."""
 
 from graphc.tools.drawing.captions import is_used, source_text
-from graphc.tools.graph_ids import WHILE, part_of
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.graph import UNBOUNDED
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import LOGICAL_AND, LOGICAL_NOT
@@ -20,7 +20,7 @@ def summary(site: LoopSite) -> str:
 
 def is_test(op: Op) -> bool:
     """Whether this is the call that a `while` became, or the branch that guards that call."""
-    return op.site is not None and part_of(op.site).key in WHILE
+    return any(graph.origin.role in (Role.WHILE, Role.TESTED) for graph in op.called_graphs)
 
 
 def is_first_test(op: Op) -> bool:

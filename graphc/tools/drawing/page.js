@@ -1,13 +1,16 @@
-// Pan, zoom, search and details. The spec's text reaches the page only through textContent.
+// Pan, zoom, search, details and the insides of folded calls. The spec's text reaches the page only through textContent.
 "use strict";
 const byId = (id) => document.getElementById(id);
-const details = JSON.parse(byId("details").textContent);
+const detailsOfPictures = JSON.parse(byId("details").textContent);
 const stage = document.querySelector("main");
-const picture = stage.querySelector("svg");
+const templates = document.querySelectorAll("template");
 const panel = document.querySelector("aside");
 const search = byId("search");
 const DRAG_PIXELS = 4;
 const view = { x: 0, y: 0, scale: 1 };
+// The pictures that lead to the one on the stage, each with the view that it was left in.
+const trail = [];
+let shown, picture, details;
 
 function show(changes) {
   Object.assign(view, changes);
@@ -87,6 +90,29 @@ function visit(step) {
   select(matches[current]);
 }
 
+function display(number) {
+  shown = number;
+  details = detailsOfPictures[number];
+  picture = templates[number].content.firstElementChild.cloneNode(true);
+  stage.replaceChildren(picture);
+  byId("back").hidden = !trail.length;
+  find();
+  fit();
+}
+
+// The details of the box stay on show, to say which call this is.
+function enter(number) {
+  trail.push([shown, { ...view }]);
+  display(number);
+}
+
+function leave() {
+  const [number, left] = trail.pop();
+  display(number);
+  select(null);
+  show(left);
+}
+
 let press = null;
 
 stage.addEventListener("pointerdown", (event) => {
@@ -105,6 +131,7 @@ stage.addEventListener("pointerup", () => {
     // A tag stands for the box whose id starts its own.
     const pressed = press.target.closest(".node, .cluster");
     select(pressed && byId(pressed.id.split("_")[0]));
+    if (details[pressed?.id]?.inside) enter(details[pressed.id].inside);
   }
   press = null;
 });
@@ -132,4 +159,5 @@ document.addEventListener("keydown", (event) => {
 byId("zoom-in").addEventListener("click", () => zoom(1.5));
 byId("zoom-out").addEventListener("click", () => zoom(1 / 1.5));
 byId("fit").addEventListener("click", fit);
-fit();
+byId("back").addEventListener("click", leave);
+display(0);

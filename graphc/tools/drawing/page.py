@@ -3,10 +3,11 @@
 import html
 import json
 import re
+from collections.abc import Mapping
 from importlib.resources import files
 
-from graphc.tools.drawing.picture import Box, Group, Picture
-from graphc.tools.drawing.svg import to_svg
+from graphc.tools.drawing.picture import Box, Callees, Group, Picture
+from graphc.tools.drawing.svg import to_svgs
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.span import Span
 
@@ -17,11 +18,14 @@ _LONGEST_EXCERPT = 2000
 
 
 def to_html(picture: Picture) -> str:
-    details = {item.id: _details(item) for item in picture.root.contents()}
+    """The page shows one picture at a time. They go by their numbers, and the program's is 0."""
+    pictures = [picture, *picture.insides.values()]
+    numbers = {callees: number for number, callees in enumerate(picture.insides, 1)}
+    details = [{item.id: _details(item, numbers) for item in p.root.contents()} for p in pictures]
     folder = files("graphc.tools.drawing")
     slots = {
         "title": html.escape(printable(picture.root.title)),
-        "picture": to_svg(picture),
+        "pictures": "".join(f"<template>{svg}</template>" for svg in to_svgs(pictures)),
         # No `<` may stand in a script, or the spec's text could end it.
         "details": json.dumps(details).replace("<", "\\u003c"),
         "script": folder.joinpath("page.js").read_text(encoding="utf-8"),
@@ -30,13 +34,16 @@ def to_html(picture: Picture) -> str:
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: slots[slot[1]], template)
 
 
-def _details(item: Box | Group) -> dict[str, object]:
-    text, ipu = (item.text, item.ipu) if isinstance(item, Box) else ("", None)
+def _details(item: Box | Group, numbers: Mapping[Callees, int]) -> dict[str, object]:
+    text, ipu, folded = (
+        (item.text, item.ipu, item.folded) if isinstance(item, Box) else ("", None, ())
+    )
     return {
         "title": printable(item.title),
         "text": printable(" ".join(text.split())),
         "kind": item.kind if ipu is None else f"{item.kind} on IPU {ipu}",
         "values": [[printable(name), str(info)] for name, info in item.values.items()],
+        "inside": numbers.get(folded),
         "place": printable(str(item.span)) if item.span else "",
         "source": _excerpt(item.span) if item.span and item.span.source.text else None,
     }

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.graph import Graph
 from graphc_schema.types import TensorInfo
+
+Callees: TypeAlias = tuple[Graph, ...]
+"""The graphs that one box calls."""
 
 
 class BoxKind(StrEnum):
@@ -53,6 +57,7 @@ class Box:
     values: dict[str, TensorInfo]
     span: Span | None
     ipu: int | None = None
+    folded: Callees = ()
 
     @property
     def type(self) -> str:
@@ -87,8 +92,11 @@ class Edge(NamedTuple):
 
 
 class Picture(NamedTuple):
+    """`insides` are the pictures of what folded boxes hold, for a format that can open them."""
+
     root: Group
     edges: list[Edge]
+    insides: Mapping[Callees, Picture] = {}
 
     @property
     def edge_kinds(self) -> list[EdgeKind]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from graphc.tools.drawing.captions import is_named, is_used, source_text
+from graphc.tools.drawing.captions import is_used, source_text
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -31,7 +31,7 @@ class Piece:
     def results(self) -> list[Tensor]:
         """The named ones, or else those that do not only pass from one of its ops to another."""
         own, made = set(self.ops), [tensor for op in self.ops for tensor in op.outputs]
-        return [tensor for tensor in made if is_named(tensor)] or [
+        return [tensor for tensor in made if tensor.label] or [
             tensor
             for tensor in made
             if not own.issuperset(tensor.consumers) or (not tensor.consumers and is_used(tensor))
@@ -54,7 +54,7 @@ def merged_ops(graph: Graph, opens: Callable[[Op], bool]) -> list[Piece]:
         readers = {piece_of[reader] for tensor in op.outputs for reader in tensor.consumers}
         # That a gradient reads a value too is no reason to split the node that computes it.
         readers = readers.difference(piece_of_gradient.values()) or readers
-        is_part = not any(is_named(tensor) or tensor in leaving for tensor in op.outputs)
+        is_part = not any(tensor.label or tensor in leaving for tensor in op.outputs)
         if is_part and len(readers) == 1:
             [reader] = readers
             # The way back reads values that carry the places of the way forward.
@@ -91,11 +91,11 @@ def _takes(piece: Piece, op: Op) -> bool:
 
 def _are_siblings(op: Op, following: Op) -> bool:
     """Whether they make the fields or items of one value. Each trip of an unrolled loop has the
-    same places too, but reads the last trip's results, or has another prefix to its names."""
+    same places too, but reads the last trip's results, or has another nesting."""
     outputs = (*op.outputs, *following.outputs)
-    prefixes = {tensor.name.rpartition("/")[0] for tensor in outputs if is_named(tensor)}
+    nestings = {tensor.label.nesting for tensor in outputs if tensor.label}
     chained = any(following in tensor.consumers for tensor in op.outputs)
-    return bool(op.span) and op.span == following.span and len(prefixes) < 2 and not chained
+    return bool(op.span) and op.span == following.span and len(nestings) < 2 and not chained
 
 
 def _holds(outer: Span | None, inner: Span | None) -> bool:
@@ -113,7 +113,7 @@ def _gradient_ops(graph: Graph) -> dict[Op, Op]:
         seen = first_seen.setdefault(op.span, number)
         # A named gradient is a result, unless the way back to another one passes through it.
         reached = ((seeds[t.producer], t) for t in op.operands if t.producer in seeds)
-        seed = next((s for s, t in reached if not is_named(t) or seen <= first_seen[s.span]), None)
+        seed = next((s for s, t in reached if not t.label or seen <= first_seen[s.span]), None)
         if seed and (op.span == seed.span or not _holds(op.span, seed.span)):
             seeds[op] = seed
         elif not seed and not op.operands and _GRAD_CALL.match(source_text(op.span)):

@@ -1,7 +1,9 @@
 """Has Graphviz lay a picture out."""
 
+import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from xml.dom import minidom
 
 from graphc.tools.drawing.dot import to_dot
@@ -10,9 +12,9 @@ from graphc_runtime.extras import require_extra
 from graphc_schema.diagnostics.diagnostic import printable
 
 _LAYOUT_SCRIPT = """
-import sys, pygraphviz
-graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
-sys.stdout.buffer.write(graph.draw(format="svg", prog="dot"))
+import json, sys, pygraphviz
+graphs = (pygraphviz.AGraph(string=dot) for dot in json.load(sys.stdin))
+json.dump([graph.draw(format="svg", prog="dot").decode() for graph in graphs], sys.stdout)
 """
 
 
@@ -26,7 +28,15 @@ def require_graphviz() -> None:
 
 def to_svg(picture: Picture) -> str:
     """One `svg` element, which is a file by itself and may also stand in a page."""
-    [svg] = minidom.parseString(_laid_out(to_dot(picture))).getElementsByTagName("svg")
+    return to_svgs([picture])[0]
+
+
+def to_svgs(pictures: Sequence[Picture]) -> list[str]:
+    return list(map(_with_places, _laid_out(list(map(to_dot, pictures))), pictures))
+
+
+def _with_places(laid_out: str, picture: Picture) -> str:
+    [svg] = minidom.parseString(laid_out).getElementsByTagName("svg")
     places = {item.id: item.span for item in picture.root.contents()}
     for element in svg.getElementsByTagName("g"):
         # Graphviz's comments and tooltips hold only ids. A place in the spec says more.
@@ -39,13 +49,15 @@ def to_svg(picture: Picture) -> str:
     return "".join(f"{line}\n" for line in svg.toxml().split("\n") if line)
 
 
-def _laid_out(dot: str) -> bytes:
+def _laid_out(dots: list[str]) -> list[str]:
     """In a process of its own, Graphviz can be interrupted, keeps its remarks on fonts to itself,
     and cannot take a notebook down with it."""
     require_graphviz()
     command = [sys.executable, "-P", "-c", _LAYOUT_SCRIPT]
-    done = subprocess.run(command, input=dot.encode(), capture_output=True, check=False)
+    done = subprocess.run(
+        command, input=json.dumps(dots).encode(), capture_output=True, check=False
+    )
     if done.returncode:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise LayoutError(f"Graphviz failed with status {done.returncode}: {last_words}")
-    return done.stdout
+    return list(json.loads(done.stdout))

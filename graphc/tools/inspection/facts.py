@@ -76,7 +76,7 @@ def _value(named: NamedValue) -> Facts:
         type_ = str(value.info)
     else:
         text = value if isinstance(value, str) else spell(value)
-    name = named.scope + named.path
+    name = str(named.label)
     return {"name": name, "kind": named.kind, "type": type_, "value": text, **_place(named.span)}
 
 
@@ -96,9 +96,10 @@ def _maps(site: Site, branch: int) -> Facts:
         _link(site.graph_to_parent_input_index(index, branch), outer, index, inner, role)
         for index, ((inner, outer), role) in enumerate(pairs)
     ]
+    roles = _output_roles(site, graph)
     indices = (site.parent_to_graph_output_index(n, branch) for n in range(len(site.outputs)))
     outputs = [
-        _link(number, outer, index, graph.outputs[index], _output_role(site, graph, number))
+        _link(number, outer, index, graph.outputs[index], roles[outer])
         for number, (outer, index) in enumerate(zip(site.outputs, indices, strict=True))
     ]
     return {
@@ -133,10 +134,11 @@ def _input_roles(site: Site, graph: Graph) -> list[str]:
     ]
 
 
-def _output_role(site: Site, graph: Graph, number: int) -> str:
+def _output_roles(site: Site, graph: Graph) -> dict[Tensor, str]:
     if isinstance(site, LoopSite):
-        return "carry" if number < len(site.carried) else "stack"
-    return "result" if number < len(graph.outputs) - len(graph.updates) else "update"
+        return dict.fromkeys(site.finals, "carry") | dict.fromkeys(site.stacks, "stack")
+    results, new_values = graph.split_outputs(site.outputs)
+    return dict.fromkeys(results, "result") | dict.fromkeys(new_values.values(), "update")
 
 
 def _left_to_numpy(ir: Ir) -> list[Facts]:

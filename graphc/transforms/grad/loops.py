@@ -17,6 +17,7 @@ from graphc.transforms.grad.sweep import Sweep
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.specs.gradients import loop_without_bound
 from graphc_schema.ir.graph import UNBOUNDED, Graph
+from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import LoopSite, Site, start_body
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import DType
@@ -108,20 +109,20 @@ def _derive(sweep: Sweep, site: LoopSite, roles: _Roles) -> _Derived:
         loop=parts,
     )
     step = pullback(sweep, forward, request, site.op)
-    body = ir.create_graph(ir.fresh_graph_id(f"{site.body.id}.reversed"))
+    body = ir.derive_graph(site.body, Role.REVERSED)
     _, running = start_body(body)
 
-    def taken(tensors: Iterable[Tensor], prefix: str = "") -> list[Tensor]:
-        return [body.add_input(prefix + tensor.name, tensor.info) for tensor in tensors]
+    def seeds(tensors: Iterable[Tensor]) -> list[Tensor]:
+        return [body.add_derived_input("d.", tensor) for tensor in tensors]
 
-    carries = taken(compress(parts.carried, roles.carries), "d.")
-    sums, rows = taken(request.accumulated, "d."), taken(stacked, "d.")
+    carries = seeds(compress(parts.carried, roles.carries))
+    sums, rows = seeds(request.accumulated), seeds(stacked)
     steady, in_rows = set(parts.fixed), {*parts.rows, *parts.stacked}
     fixed = [tensor for tensor in step.saved if tensor in steady]
     flags = [forward.add_scalar(True, DType.BOOL)] * site.may_exit_early
     scanned = [*(tensor for tensor in step.saved if tensor not in steady), *flags]
     forward.outputs += [tensor for tensor in scanned if tensor not in in_rows]
-    own = dict(zip((*scanned, *fixed), taken((*scanned, *fixed)), strict=True))
+    own = {tensor: body.add_input_like(tensor) for tensor in (*scanned, *fixed)}
     arguments = [*carries, *rows, *sums, *(own[tensor] for tensor in step.saved)]
     back: Site
     if flags:
@@ -135,8 +136,8 @@ def _derive(sweep: Sweep, site: LoopSite, roles: _Roles) -> _Derived:
 
 
 def _skipped_trip(site: LoopSite, carried: Sequence[Tensor], step: Graph) -> Graph:
-    graph = step.ir.create_graph(step.ir.fresh_graph_id(f"{site.body.id}.skipped"))
+    graph = step.ir.derive_graph(site.body, Role.SKIPPED)
     build = Builder(graph, unstaged(site.op), {})
-    graph.outputs = [graph.add_input(tensor.name, tensor.info) for tensor in carried]
+    graph.outputs = [graph.add_input_like(tensor) for tensor in carried]
     graph.outputs += [zeros(build, row.info).tensor for row in step.outputs[len(carried) :]]
     return graph

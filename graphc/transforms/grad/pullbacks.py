@@ -12,6 +12,7 @@ from graphc.transforms.grad.sweep import Sweep, Tape
 from graphc_schema.composites.terms import Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import BodyParts
 from graphc_schema.ir.tensor import Tensor
@@ -40,13 +41,12 @@ class Pullback(NamedTuple):
 
 def pullback(outer: Sweep, forward: Graph, request: Request, site: Op) -> Pullback:
     """Sites in `forward` gain outputs, so it must be a copy that nothing else uses."""
-    ir = forward.ir
-    graph = ir.create_graph(ir.fresh_graph_id(f"{forward.id}.backward"))
+    graph = forward.ir.derive_graph(forward, Role.BACKWARD)
     saving = _Saving(forward, graph, request.loop)
     sweep = outer.nested(Tape(graph, saving.use), forward.ops, itertools.chain(*request.wanted))
     build = sweep.builder(site)
     for tensor in (*request.seeded, *request.accumulated):
-        sweep.add(tensor, Term(build, graph.add_input(f"d.{tensor.name}", tensor.info)))
+        sweep.add(tensor, Term(build, graph.add_derived_input("d.", tensor)))
     sweep.run(list(forward.ops))
     for group in request.wanted:
         parts = [sweep.gradient(tensor, build) for tensor in group]
@@ -81,7 +81,7 @@ class _Saving(Copy):
     def __getitem__(self, tensor: Tensor) -> Tensor:
         if tensor not in self.mapping and not tensor.is_constant:
             self.saved.append(tensor)
-            self.mapping[tensor] = self.target.add_input(tensor.name, tensor.info)
+            self.mapping[tensor] = self.target.add_input_like(tensor)
         return super().__getitem__(tensor)
 
     def _to_compute(self, root: Tensor) -> list[Tensor]:

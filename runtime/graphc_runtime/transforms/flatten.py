@@ -36,7 +36,7 @@ class _Flattener(Folder):
         if op.definition not in EXPANSIONS:
             return super().rewrite_op(op, copy)
         draft = Ir().main
-        inputs = [tensor and draft.add_input(tensor.name, tensor.info) for tensor in op.inputs]
+        inputs = [tensor and draft.add_input_like(tensor) for tensor in op.inputs]
         results = expand(op, draft, inputs)
         inner = Copy(draft, copy.target, copy.call_sites)
         inner.mapping.update(zip(draft.inputs, copy.all(op.operands), strict=True))

@@ -129,7 +129,7 @@ class _Hoister(Rewriter):
         """The body without the moved ops, whose results it captures."""
         body, gone = self.begin_subgraph(graph, graph.inputs), set(move.ops)
         for tensor in hoisted:
-            body.mapping[tensor] = body.target.add_input(tensor.name, tensor.info, captured=True)
+            body.mapping[tensor] = body.target.add_input_like(tensor, captured=True)
         for op in graph.ops:
             if op in move.calls and isinstance(op.site, CallSite):
                 body.bind(op.outputs, self.inline(op.site, 0, body))

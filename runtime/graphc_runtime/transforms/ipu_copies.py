@@ -124,7 +124,7 @@ class _Copier(Rewriter):
             op = copy.target.add_op(IPU_COPY, [tensor], source=tensor.ipu, destination=ipu)
             origin = reader or op
             op.stand_in_for(origin.moved(origin.placement._replace(ipu=ipu)))
-            op.output.ipu = ipu
+            op.output.ipu, op.output.label = ipu, tensor.label
             copy.target.tensors.rename(op.output, copy.target.unique_id(f"{tensor.name}@{ipu}"))
             self._copies[tensor, ipu] = op.output
         return self._copies[tensor, ipu]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from graphc_schema.diagnostics.errors import IrError
@@ -12,6 +12,7 @@ from graphc_schema.diagnostics.specs.control import cannot_repeat, negative_trip
 from graphc_schema.diagnostics.specs.naming import unknown_callable
 from graphc_schema.ir.binding import ByInput, Tensors, bind_inputs, flatten_tensors
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Label, Origin, Role
 from graphc_schema.ir.scope import Scope
 from graphc_schema.ir.sites import BODY_OWN_INPUTS, CallSite, IfSite, LoopSite, Site, start_body
 from graphc_schema.ir.table import TensorTable
@@ -27,6 +28,7 @@ UNBOUNDED = DType.I64.bounds[1]
 """The trips of a loop that only its condition ends."""
 
 _LONGEST_MERGED_NAME = 120
+_T = TypeVar("_T")
 _SiteT = TypeVar("_SiteT", bound=Site)
 
 
@@ -37,9 +39,12 @@ class Graph:
     to its new value, which is also an output; in the main graph it maps variables to theirs.
     """
 
-    def __init__(self, ir: Ir, id: str, *, is_main: bool = False) -> None:
+    def __init__(
+        self, ir: Ir, id: str, origin: Origin | None = None, *, is_main: bool = False
+    ) -> None:
         self.ir = ir
         self.id = id
+        self.origin = origin or Origin(id)
         self.is_main = is_main
         self.prefix = self.scope.add_to("")
         self.tensors = TensorTable(self)
@@ -63,6 +68,16 @@ class Graph:
         """All that a run of the graph leaves behind: the outputs, then variables' new values."""
         return [*self.outputs, *self.updates.values()] if self.is_main else self.outputs
 
+    def split_outputs(self, items: Iterable[_T]) -> tuple[list[_T], dict[Tensor, _T]]:
+        """Takes an item for each output of a subgraph. Gives those of its plain results, and that
+        of each by-reference input's new value; the two kinds may have been added in any order."""
+        results, new_values = list(zip(self.outputs, items, strict=True)), {}
+        for target, value in reversed(self.updates.items()):
+            # Two updates may share an output, once transforms have merged their values.
+            if places := [at for at, (output, _) in enumerate(results) if output is value]:
+                new_values[target] = results.pop(places[-1])[1]
+        return [item for _, item in results], dict(reversed(new_values.items()))
+
     def unique_id(self, name: str) -> str:
         """`name` in this graph's scope, with a suffix if that is taken."""
         id = stem = self.prefix + name
@@ -71,9 +86,43 @@ class Graph:
             id = f"{stem}'{suffix}"
         return id
 
+    def name_tensor(self, tensor: Tensor, label: Label) -> None:
+        """Its id follows the label. A name that the spec wrote takes the id from a derived one."""
+        name = str(label)
+        if tensor.id != (id := self.prefix + name):
+            rival = self.tensors[id] if id in self.tensors else None
+            if rival and rival.producer and rival.label and rival.label.is_derived:
+                self.tensors.rename(rival, self.unique_id(name))
+            self.tensors.rename(tensor, self.unique_id(name))
+        tensor.label = label
+
+    def name_ops(self, ops: Iterable[Op], node: Label) -> None:
+        """Says which node those of the ops belong to that have none yet."""
+        node = self.origin.local(node)
+        for op in ops:
+            if not op.node.path:
+                op.node = node
+
     def add_input(self, name: str, info: TensorInfo, *, captured: bool = False) -> Tensor:
+        return self._add_input(name, Label(name), info, captured)
+
+    def add_input_like(
+        self, other: Tensor, info: TensorInfo | None = None, *, captured: bool = False
+    ) -> Tensor:
+        """An input that stands for a tensor of another graph, and goes by its name."""
+        return self._add_input(other.name, other.label, info or other.info, captured)
+
+    def add_derived_input(self, prefix: str, other: Tensor) -> Tensor:
+        """An input that is named after a tensor of its type, as `d.x` is after `x`."""
+        label = other.label and Label(f"{prefix}{other.label}", is_derived=True)
+        return self._add_input(prefix + other.name, label, other.info, False)
+
+    def _add_input(
+        self, name: str, label: Label | None, info: TensorInfo, captured: bool
+    ) -> Tensor:
         kind = TensorKind.STREAM if self.is_main else TensorKind.ACTIVATION
         tensor = self.tensors.add(self.unique_id(name), kind, info)
+        tensor.label = label
         self.inputs.append(tensor)
         if captured:
             self.captures.add(tensor)
@@ -97,8 +146,12 @@ class Graph:
             self.outputs.append(value)
 
     def add_scalar(self, value: Number, dtype: DType) -> Tensor:
-        data = Data.of_numbers([value], TensorInfo(dtype))
-        return self.tensors.add_constant(self.ir.fresh_tensor_id("constant", self), data)
+        return self.add_literal(Data.of_numbers([value], TensorInfo(dtype)))
+
+    def add_literal(self, data: Data) -> Tensor:
+        """A constant with no name."""
+        id = self.ir.fresh_tensor_id("constant", self)
+        return self.tensors.add(id, TensorKind.CONSTANT, data.info, data)
 
     def add_op(self, op: OpDef | str, inputs: Sequence[Tensor | None] = (), **attrs: Any) -> Op:
         """Checks and adds any op but Call, Loop and If."""
@@ -210,23 +263,16 @@ class Graph:
             raise cannot_repeat(callee.id, result_count, len(arguments))
         outer = dict(zip(callee.inputs, arguments, strict=True))
         fed = [*callee.inputs[:result_count], *callee.updates]
-        wrapper = self.ir.create_graph(self.ir.fresh_graph_id(f"{callee.id}.repeat"))
+        wrapper = self.ir.derive_graph(callee, Role.REPEAT)
         _, running = start_body(wrapper)
         wrapper.add_output(running)
-        passed = {inner: wrapper.add_input(inner.name, inner.info) for inner in fed}
+        passed = {inner: wrapper.add_input_like(inner) for inner in fed}
         fixed = [inner for inner in callee.inputs if inner not in passed]
         for inner in fixed:
-            passed[inner] = wrapper.add_input(
-                inner.name, inner.info, captured=inner in callee.captures
-            )
+            passed[inner] = wrapper.add_input_like(inner, captured=inner in callee.captures)
         site = wrapper.call(callee, [passed[inner] for inner in callee.inputs])
-        # Updates and plain results may have been added to the callee in any order.
-        results = list(zip(callee.outputs, site.outputs, strict=True))
-        new_values = {}
-        for inner, value in reversed(callee.updates.items()):
-            last = max(index for index, (output, _) in enumerate(results) if output is value)
-            new_values[inner] = results.pop(last)[1]
-        wrapper.outputs += [result for _, result in results]
+        results, new_values = callee.split_outputs(site.outputs)
+        wrapper.outputs += results
         for inner in callee.updates:
             wrapper.add_update(passed[inner], new_values[inner])
         carried = [outer[inner] for inner in fed]
@@ -251,6 +297,8 @@ class Graph:
             merged = f"{one.name}_or_{other.name}"
             if len(merged) <= _LONGEST_MERGED_NAME:
                 self.tensors.rename(result, self.unique_id(merged))
+                if one.label and other.label:
+                    result.label = Label(f"{one.label}_or_{other.label}", is_derived=True)
         return site
 
     def _check_own(self, tensor: Tensor) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.printer import print_ir
+from graphc_schema.ir.provenance import Origin, Role
 from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import TensorInfo
@@ -70,11 +71,16 @@ class Ir:
         replicas = self.target.replicas
         return TensorInfo(info.dtype, (replicas, *info.shape)) if replicas > 1 else info
 
-    def create_graph(self, id: str) -> Graph:
+    def create_graph(self, id: str, origin: Origin | None = None) -> Graph:
         if id in self._graphs:
             raise IrError(f"there is already a graph {id}")
-        graph = self._graphs[id] = Graph(self, id)
+        graph = self._graphs[id] = Graph(self, id, origin)
         return graph
+
+    def derive_graph(self, source: Graph, role: Role) -> Graph:
+        """An empty graph that has a role for another."""
+        id = self.fresh_graph_id(f"{source.id}.{role}")
+        return self.create_graph(id, source.origin.derived(role))
 
     def fresh_graph_id(self, base: str = "graph") -> str:
         """An id that no graph has, and that no earlier call gave: `base` itself, if possible."""

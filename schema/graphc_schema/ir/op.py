@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.provenance import Label
 from graphc_schema.ops.axes import AxisMap
 from graphc_schema.ops.definition import Attrs, OpDef, Requirement, Trait
 from graphc_schema.types import TensorInfo
@@ -43,11 +44,12 @@ class Placement(NamedTuple):
 
 
 UNPLACED = Placement()
+_NO_NODE = Label("")
 
 
 class Op:
     """`site` is set for Call, Loop and If. `call_sites` are the calls that inlining removed from
-    around the op, innermost first."""
+    around the op, innermost first. Only a build for the tools says which `node` it belongs to."""
 
     __slots__ = (
         "attrs",
@@ -56,7 +58,7 @@ class Op:
         "graph",
         "id",
         "inputs",
-        "name",
+        "node",
         "outputs",
         "placement",
         "site",
@@ -77,11 +79,19 @@ class Op:
         self.inputs = tuple(inputs)
         self.attrs = attrs
         self.outputs: tuple[Tensor, ...] = ()
-        self.name = ""
+        self.node = _NO_NODE
         self.site: Site | None = None
         self.span: Span | None = None
         self.placement = UNPLACED
         self.call_sites: tuple[Span, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return str(self.node)
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self.node = Label(name)
 
     @property
     def operands(self) -> list[Tensor]:

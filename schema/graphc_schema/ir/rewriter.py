@@ -10,7 +10,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, Site
-from graphc_schema.ir.tensor import Data, Tensor
+from graphc_schema.ir.tensor import Data, Tensor, TensorKind
 from graphc_schema.python_limits import deep_recursion
 
 Known: TypeAlias = tuple[tuple[int, Data], ...]
@@ -40,7 +40,7 @@ class Copy:
 
     def add_inputs(self, inputs: Iterable[Tensor]) -> None:
         for old in inputs:
-            new = self.target.add_input(old.name, old.info, captured=old in self.source.captures)
+            new = self.target.add_input_like(old, captured=old in self.source.captures)
             new.span, new.stored, new.stream_mode = old.span, old.stored, old.stream_mode
             self.mapping[old] = self._inputs[old] = new
 
@@ -61,18 +61,20 @@ class Copy:
         return self.target.append_op(op.definition, inputs, op.attrs, [t.info for t in op.outputs])
 
     def constant(self, replaced: Tensor, data: Data) -> Tensor:
-        tensor = self.target.tensors.add_constant(self.target.unique_id(replaced.name), data)
-        tensor.span = replaced.span
+        id = self.target.unique_id(replaced.name)
+        tensor = self.target.tensors.add(id, TensorKind.CONSTANT, data.info, data)
+        tensor.label, tensor.span = replaced.label, replaced.span
         return tensor
 
     def adopt(self, new: Op, old: Op, replaced: Sequence[Tensor] | None = None) -> Sequence[Tensor]:
         """Gives a new op the places of an old one, and its outputs the names of those replaced."""
         new.stand_in_for(old)
-        new.name = old.name
+        new.node = old.node
         new.call_sites += self.call_sites
         for tensor, original in zip(
             new.outputs, old.outputs if replaced is None else replaced, strict=True
         ):
+            tensor.label = original.label
             if tensor.id != self.target.prefix + original.name:
                 self.target.tensors.rename(tensor, self.target.unique_id(original.name))
         return new.outputs
@@ -142,7 +144,8 @@ class Rewriter:
         return self._graphs[graph, known]
 
     def begin_subgraph(self, graph: Graph, inputs: Iterable[Tensor]) -> Copy:
-        copy = Copy(graph, self.result.create_graph(self.result.fresh_graph_id(graph.id)))
+        id = self.result.fresh_graph_id(graph.id)
+        copy = Copy(graph, self.result.create_graph(id, graph.origin))
         copy.add_inputs(inputs)
         return copy
 

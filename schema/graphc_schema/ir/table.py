@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from graphc_schema.diagnostics.errors import IrError
+from graphc_schema.ir.provenance import Label
 from graphc_schema.ir.scope import Scope
 from graphc_schema.ir.tensor import Data, Tensor, TensorKind
 from graphc_schema.types import TensorInfo
@@ -43,22 +44,29 @@ class TensorTable:
         tensor = self._by_id[id] = Tensor(id, kind, info, self._graph, data)
         return tensor
 
+    def _add_named(
+        self, id: str, kind: TensorKind, info: TensorInfo, data: Data | None = None
+    ) -> Tensor:
+        tensor = self.add(id, kind, info, data)
+        tensor.label = Label(tensor.name)
+        return tensor
+
     def add_activation(self, id: str, info: TensorInfo) -> Tensor:
-        return self.add(id, TensorKind.ACTIVATION, info)
+        return self._add_named(id, TensorKind.ACTIVATION, info)
 
     def add_stream(self, id: str, info: TensorInfo) -> Tensor:
         """A stream is what a run is fed, so it also becomes an input of the graph."""
-        stream = self.add(id, TensorKind.STREAM, info)
+        stream = self._add_named(id, TensorKind.STREAM, info)
         self._graph.inputs.append(stream)
         return stream
 
     def add_variable(self, id: str, data: Data | ArrayLike) -> Tensor:
         stored = Data.of(data)
-        return self.add(id, TensorKind.VARIABLE, stored.info, stored)
+        return self._add_named(id, TensorKind.VARIABLE, stored.info, stored)
 
     def add_constant(self, id: str, data: Data | ArrayLike) -> Tensor:
         stored = Data.of(data)
-        return self.add(id, TensorKind.CONSTANT, stored.info, stored)
+        return self._add_named(id, TensorKind.CONSTANT, stored.info, stored)
 
     def make_constant(self, id: str, data: Data | ArrayLike) -> Tensor:
         """Turns a tensor that no op produces into a constant."""
@@ -76,9 +84,12 @@ class TensorTable:
         return sorted(found, key=lambda tensor: (kinds.index(tensor.kind), tensor.id))
 
     def rename(self, tensor: Tensor, id: str) -> None:
+        """The label stays, but for a stream's or a variable's: callers know those by their ids."""
         self._check_free(id)
         self._by_id[id] = self._by_id.pop(tensor.id)
         tensor.id = id
+        if tensor.kind is TensorKind.STREAM or tensor.kind is TensorKind.VARIABLE:
+            tensor.label = Label(id)
 
     def remove(self, id: str) -> None:
         """Removes a tensor that nothing refers to. An unknown id is ignored, as in PopART."""

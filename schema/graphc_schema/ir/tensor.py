@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.provenance import Label
 from graphc_schema.types import Array, Number, TensorInfo
 
 if TYPE_CHECKING:
@@ -79,7 +80,8 @@ class Data:
 
 
 class Tensor:
-    """A value of a graph. `stored` is its data before anything has been computed or read."""
+    """A value of a graph. `stored` is its data before anything has been computed or read.
+    `label` is None unless the spec, or whoever built the graph, has named it."""
 
     __slots__ = (
         "consumers",
@@ -87,6 +89,7 @@ class Tensor:
         "id",
         "info",
         "kind",
+        "label",
         "pinned_ipu",
         "producer",
         "span",
@@ -102,6 +105,7 @@ class Tensor:
         self.info = info
         self.graph = graph
         self.stored = stored
+        self.label: Label | None = None
         self.producer: Op | None = None
         self.consumers: list[Op] = []
         self.stream_mode = StreamMode.REPLICATE

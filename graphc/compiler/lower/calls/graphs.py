@@ -56,7 +56,7 @@ def _library(build: Build, file: SpecFile, graph: GraphTree, path: NamePath) -> 
     """A library's params and constants are built in the main graph, when a call first needs
     them."""
     if file not in build.libraries:
-        build.libraries[file] = Context(build.main, file.main.body, None, prefix=f"{path[0]}/")
+        build.libraries[file] = Context(build.main, file.main.body, None, nesting=path[:1])
     home, name = build.libraries[file], f"`{'.'.join(path)}`"
     if graph is file.main:
         for variable in (d for d in file.main.body.definitions if d.kind is Kind.VARIABLE):

@@ -23,10 +23,12 @@ from graphc.compiler.static.values import (
     with_tensors,
 )
 from graphc.compiler.tree import Definition, Entry, GraphTree
+from graphc_schema.diagnostics.calls import is_in_library
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import changes_type
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deeply
 from graphc_schema.ir.op import Placement
+from graphc_schema.ir.provenance import Origin
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.spec.expressions.syntax import NamePath
 from graphc_schema.types import Array
@@ -107,7 +109,8 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
     build.growth.add_graph(use.span)
     if len(build.calls) >= MAX_NESTING:
         raise LimitReached(nested_too_deeply("calls").at(use.span))
-    frame = Frame.subgraph(build, callee.name)
+    in_library = is_in_library(callee.graph.definition.span)
+    frame = Frame.subgraph(build, Origin(callee.name, in_library=in_library))
     inner = Context(frame, callee.graph.body, callee.home, use.placement)
     formals = _declare_inputs(inner, use)
     build.statics.links.update(zip(formals[varying:], tensors[varying:], strict=True))

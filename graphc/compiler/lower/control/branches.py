@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from graphc.compiler.lower.calls.graphs import find_graph
 from graphc.compiler.lower.coercion import (
@@ -31,6 +31,7 @@ from graphc_schema.diagnostics.specs.control import (
     missing_else,
     unchained_updates,
 )
+from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import SPEC_OPS
@@ -40,6 +41,12 @@ from graphc_schema.spec.expressions.syntax import Call, Conditional
 from graphc_schema.types import INDEX_SCALAR, DType
 
 _Choice: TypeAlias = Conditional | IfTree | SwitchTree
+
+
+class _Branch(NamedTuple):
+    role: Role
+    tree: NodeTree | None
+    case: int = 0
 
 
 def evaluate_choice(cx: Context, node: _Choice, weak_dtype: DType | None = None) -> Value:
@@ -59,7 +66,8 @@ def _evaluate_branch(cx: Context, branch: NodeTree | None, weak_dtype: DType | N
 
 
 def _evaluate_if(cx: Context, node: IfTree, weak_dtype: DType | None) -> Value:
-    value, branches = cx.evaluate(node.condition), {"then": node.then, "else": node.otherwise}
+    value = cx.evaluate(node.condition)
+    branches = [_Branch(Role.THEN, node.then), _Branch(Role.ELSE, node.otherwise)]
     condition = cx.attempt(partial(as_condition, cx, value, node.condition))
     if isinstance(condition, bool):
         return _chosen(cx, node.then if condition else node.otherwise, node, weak_dtype)
@@ -85,7 +93,8 @@ def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) ->
         return _chosen(cx, node.cases[selector], node, weak_dtype)
     if isinstance(selector, int) or not node.cases:
         return _chosen(cx, node.default, node, weak_dtype)
-    branches = {f"case{number}": case for number, case in enumerate(node.cases)}
+    branches = [_Branch(Role.CASE, case, number) for number, case in enumerate(node.cases)]
+    branches.append(_Branch(Role.DEFAULT, node.default))
 
     def test(at: Context, definition: OpDef, bound: int) -> Tensor:
         return at.emit(definition, [selector, at.frame.literal([bound], INDEX_SCALAR)], span).output
@@ -94,15 +103,14 @@ def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) ->
         """Halving keeps the nesting shallow, however many cases there are."""
         if len(cases) == 1:
             return cases[0]
-        inner, half = cx.moved(Frame.subgraph(cx.build, f"{cx.node}.cases")), len(cases) // 2
+        inner, half = cx.moved(cx.part(Role.SEARCH)), len(cases) // 2
         halves = search(cases[:half], first), search(cases[half:], first + half)
         site = add_if(inner, test(inner, LESS, first + half), *halves, span)
         graph = inner.frame.graph
-        targets = [site.graph_to_parent(target, 0) for target in site.then_branch.updates]
-        results = len(site.outputs) - len(targets)
-        graph.outputs += site.outputs[:results]
-        for target, value in zip(targets, site.outputs[results:], strict=True):
-            graph.add_update(target, value)
+        results, new_values = site.then_branch.split_outputs(site.outputs)
+        graph.outputs += results
+        for target, value in new_values.items():
+            graph.add_update(site.graph_to_parent(target, 0), value)
         return inner.frame
 
     def select(*frames: Frame) -> IfSite:
@@ -111,9 +119,7 @@ def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) ->
             cx, cx.emit(LOGICAL_AND, bounds, span).output, search(frames[:-1], 0), frames[-1], span
         )
 
-    return _join(
-        cx, _build_arms(cx, {**branches, "default": node.default}, span, weak_dtype), span, select
-    )
+    return _join(cx, _build_arms(cx, branches, span, weak_dtype), span, select)
 
 
 def evaluate_inline(cx: Context, node: InlineTree) -> Value:
@@ -159,21 +165,19 @@ def _labels(cx: Context, node: NodeTree) -> Sequence[str]:
 
 
 def _build_arms(
-    cx: Context, branches: Mapping[str, NodeTree | None], span: Span, weak_dtype: DType | None
+    cx: Context, branches: Sequence[_Branch], span: Span, weak_dtype: DType | None
 ) -> list[Arm]:
     """A branch that is itself a choice comes last, so that in `x if a else (1 if b else 2)` its
     weak results can take the others' dtype."""
-    arms: dict[str, Arm] = {}
-    for label in sorted(branches, key=lambda label: isinstance(branches[label], _Choice)):
-        branch = branches[label]
-        inner = cx.moved(Frame.subgraph(cx.build, f"{cx.node}.{label}", cx.frame.frozen))
-        if cx.build.outline:
-            cx.build.outline.add_branch(inner.frame.graph, cx.node)
-        value = inner.attempt(partial(_evaluate_branch, inner, branch, weak_dtype))
-        arms[label] = Arm(label, inner, branch.span if branch else span, value)
+    arms: dict[int, Arm] = {}
+    for at in sorted(range(len(branches)), key=lambda at: isinstance(branches[at].tree, _Choice)):
+        role, tree, case = branches[at]
+        inner = cx.moved(cx.part(role, cx.frame.frozen, case))
+        value = inner.attempt(partial(_evaluate_branch, inner, tree, weak_dtype))
+        arms[at] = Arm(inner.frame.graph.origin.keys[-1], inner, tree.span if tree else span, value)
         if isinstance(value, Tensor) or (isinstance(value, float) and weak_dtype is None):
             weak_dtype = dtype_of([value])
-    built = [arms[label]._replace(value=available(arms[label].value)) for label in branches]
+    built = [arms[at]._replace(value=available(arms[at].value)) for at in sorted(arms)]
     if weak_dtype and all(isinstance(arm.value, int | float) for arm in built):
         return [arm._replace(value=settled(arm, weak_dtype)) for arm in built]
     return built

@@ -23,6 +23,7 @@ from graphc.compiler.static.values import POISON, Record, Value, available, tens
 from graphc.compiler.tree import Entry, LoopTree
 from graphc_schema.diagnostics.specs.control import changes_type
 from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import TripResults, start_body
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import ADD, LESS, LOGICAL_AND, LOGICAL_NOT
@@ -41,7 +42,7 @@ def evaluate_loop(cx: Context, loop: LoopTree) -> Value:
 
 
 def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
-    frame = Frame.subgraph(cx.build, f"{cx.node}.body", IN_LOOP)
+    frame = cx.part(Role.BODY, IN_LOOP)
     graph, span = frame.graph, loop.span
     iteration, running = start_body(graph, loop.index_name or "iteration")
     carries = _as_inputs(graph, inputs.carries)
@@ -137,7 +138,7 @@ class _While:
     def __init__(self, cx: Context, loop: LoopTree, inputs: LoopInputs) -> None:
         assert loop.while_ is not None
         self._expr, self._trips = loop.while_, inputs.trips
-        frame = self._frame = Frame.subgraph(cx.build, f"{cx.node}.while", IN_LOOP)
+        frame = self._frame = cx.part(Role.WHILE, IN_LOOP)
         index = frame.graph.add_input(loop.index_name or "iteration", INDEX_SCALAR)
         header = _header(cx, frame, loop, index, _as_inputs(frame.graph, inputs.carries))
         self._result = header.attempt(lambda: _scalar_condition(header, self._expr))
@@ -165,8 +166,8 @@ class _While:
         if not can_fail or going_on is None:
             return self._both(cx, going_on, self._call(cx, arguments))
         tested, skipped = (
-            cx.moved(Frame.subgraph(cx.build, f"{self._frame.graph.id}.{label}"))
-            for label in ("tested", "skipped")
+            cx.moved(Frame(cx.build, cx.build.ir.derive_graph(self._frame.graph, role)))
+            for role in (Role.TESTED, Role.SKIPPED)
         )
         tested.frame.graph.add_output(self._call(tested, arguments))
         skipped.frame.graph.add_output(skipped.frame.literal([False], BOOL_SCALAR))

@@ -30,6 +30,7 @@ from graphc.compiler.static.values import (
 from graphc.compiler.tree import Entry, Kind, LoopTree
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import cannot_unroll
+from graphc_schema.ir.provenance import Origin
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ZEROS
 from graphc_schema.ops.indexing import GATHER, along
@@ -75,12 +76,13 @@ def unroll(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
 def _trip(
     cx: Context, loop: LoopTree, inputs: LoopInputs, trip: int, row: int
 ) -> tuple[Record, Record]:
-    header = cx.enter(loop.header, suffix=f"/{trip}")
+    header = cx.enter(loop.header)
+    header.nesting += (trip,)
     header.values = Record(
         inputs.carries.fields | ({loop.index_name: trip} if loop.index_name else {})
     )
     body = header.enter(loop.body)
-    body.prefix = header.prefix
+    body.nesting = header.nesting
 
     def row_of(scanned: Value) -> Value:
         if isinstance(scanned, list):
@@ -128,7 +130,7 @@ def _empty_stacks(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     """With no trips, the body is built once, aside, for the types of its rows."""
     if any(select_path(inputs.scans, entry.path, entry.span) == [] for entry in loop.scans):
         raise cannot_unroll("an empty list gives its stacks no type")
-    aside = cx.moved(Frame.subgraph(cx.build, cx.node, IN_LOOP))
+    aside = cx.moved(Frame.subgraph(cx.build, Origin(cx.node), IN_LOOP))
     row = to_tensors(aside, _trip(aside, loop, inputs, 0, 0)[1], loop.span)
     empty = [
         cx.emit(ZEROS, [], loop.span, shape=(0, *tensor.info.shape), dtype=tensor.info.dtype).output

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -65,14 +64,12 @@ def memory_report(usages: Sequence[Usage]) -> Iterator[str]:
 
 
 def _name(tensor: Tensor) -> str:
-    """As the spec knows it. Only the compiler's own names, and ONNX's inputs, have a colon."""
     op = tensor.producer
     if op and op.is_ipu_copy:
         return f"a copy of {_name(op.operands[0])}"
-    if ":" in tensor.name and (op or tensor.is_constant):
+    if not tensor.label and (op or tensor.is_constant):
         return f"the result of `{op.definition.name}`" if op else "a constant"
-    spec_name = re.sub(r"'\d+$", "", tensor.name)
-    return f"`{spec_name}`"
+    return f"`{tensor.label or tensor.name}`"
 
 
 def _largest(usage: Usage) -> list[str]:

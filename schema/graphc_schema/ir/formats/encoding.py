@@ -11,6 +11,7 @@ from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import FIRST_OP_ID, Ir, Target
 from graphc_schema.ir.op import Op, Placement
+from graphc_schema.ir.provenance import Label, Origin, Role
 from graphc_schema.ir.sites import CALL, IF, LOOP, CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
 from graphc_schema.ir.verifier import verify
@@ -47,6 +48,7 @@ class Encoder:
         number = {tensor: index for index, tensor in enumerate(graph.tensors.values())}
         return {
             "id": graph.id,
+            "origin": _encode_fields(graph.origin),
             "tensors": [self._tensor(tensor) for tensor in number],
             "inputs": [number[tensor] for tensor in graph.inputs],
             "captures": [number[tensor] for tensor in graph.inputs if tensor in graph.captures],
@@ -57,6 +59,8 @@ class Encoder:
 
     def _tensor(self, tensor: Tensor) -> Json:
         entry = {"id": tensor.id, "kind": tensor.kind.value, **_encode_info(tensor.info)}
+        if tensor.label:
+            entry["label"] = _encode_fields(tensor.label)
         if tensor.stored:
             entry["array"] = self.arrays.setdefault(tensor.stored, len(self.arrays))
         if tensor.stream_mode != StreamMode.REPLICATE:
@@ -95,6 +99,21 @@ class Encoder:
 
     def _span(self, span: Span) -> Json:
         return [self._sources.setdefault(span.source, len(self._sources)), span.start, span.end]
+
+
+def _encode_fields(record: Label | Origin) -> Json:
+    defaults = record._field_defaults
+    return {key: value for key, value in record._asdict().items() if value != defaults.get(key)}
+
+
+def _decode_label(entry: Json) -> Label:
+    nesting = tuple(part if type(part) is int else _text(part) for part in entry.get("nesting", ()))
+    return Label(_text(entry["path"]), nesting, bool(entry.get("is_derived")))
+
+
+def _decode_origin(entry: Json) -> Origin:
+    roles, case = tuple(map(Role, entry.get("roles", ()))), operator.index(entry.get("case", 0))
+    return Origin(_text(entry["name"]), roles, case, bool(entry.get("in_library")))
 
 
 def _encode_info(info: TensorInfo) -> dict[str, Json]:
@@ -141,6 +160,7 @@ class Decoder:
         return ir
 
     def _graph(self, entry: Json, graph: Graph) -> None:
+        graph.origin = _decode_origin(entry["origin"]) if "origin" in entry else graph.origin
         tensors = [self._tensor(item, graph) for item in entry["tensors"]]
         graph.inputs = [tensors[index] for index in entry["inputs"]]
         graph.captures = {tensors[index] for index in entry["captures"]}
@@ -154,6 +174,7 @@ class Decoder:
         tensor = graph.tensors.add(
             _text(entry["id"]), TensorKind(entry["kind"]), decode_info(entry), data
         )
+        tensor.label = _decode_label(entry["label"]) if "label" in entry else None
         tensor.stream_mode = StreamMode(entry.get("stream", StreamMode.REPLICATE))
         tensor.ipu = operator.index(entry["ipu"]) if "ipu" in entry else None
         tensor.span = self._span(entry["span"]) if "span" in entry else None

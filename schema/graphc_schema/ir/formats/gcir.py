@@ -17,6 +17,7 @@ from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.specs.files import damaged_file, newer_file, read_failure
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.formats.encoding import Decoder, Encoder, decode_info
+from graphc_schema.ir.formats.version1 import recover_provenance
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data
 from graphc_schema.reads import FileVersion
@@ -24,7 +25,8 @@ from graphc_schema.types import Array, TensorInfo
 from graphc_schema.types.arrays import read_array
 
 MAGIC = b"\x89GCIR\r\n\x1a"
-VERSION = 1
+VERSION = 2
+_READABLE = range(1, VERSION + 1)
 
 _PREFIX = struct.Struct("<8sIQQ")  # magic, version, bytes of JSON, bytes of the whole file
 _CHECKSUM = struct.Struct("<I")
@@ -56,7 +58,7 @@ def load_gcir(path: Path) -> Ir:
     file = FileVersion(path)
     try:
         with file.open() as stream:
-            header_size, size = _check_file(path, stream)
+            version, header_size, size = _check_file(path, stream)
             stream.seek(_PREFIX.size)
             header = stream.read(min(header_size, size))
     except OSError as error:
@@ -71,7 +73,10 @@ def load_gcir(path: Path) -> Ir:
             Data(info, partial(_load_array, file, offset, info))
             for info, offset in zip(infos, offsets, strict=True)
         ]
-        return Decoder(document, arrays).program()
+        ir = Decoder(document, arrays).program()
+        if version == 1:
+            recover_provenance(ir)
+        return ir
     except Fault as fault:
         raise damaged_file(path, ".gcir", fault.diagnostic.message) from None
     except IrError as error:
@@ -96,7 +101,7 @@ def _load_array(file: FileVersion, offset: int, info: TensorInfo) -> Array:
             raise read_failure(file.path, error) from None
 
 
-def _check_file(path: Path, stream: BinaryIO) -> tuple[int, int]:
+def _check_file(path: Path, stream: BinaryIO) -> tuple[int, int, int]:
     prefix, actual = stream.read(_PREFIX.size), os.fstat(stream.fileno()).st_size
     if not MAGIC.startswith(prefix[: len(MAGIC)]):
         raise damaged_file(
@@ -105,10 +110,10 @@ def _check_file(path: Path, stream: BinaryIO) -> tuple[int, int]:
     if len(prefix) < _PREFIX.size:
         raise damaged_file(path, ".gcir", f"it is truncated to {counted(actual, 'byte')}")
     _, version, header_size, size = _PREFIX.unpack(prefix)
-    if version != VERSION:
+    if version not in _READABLE:
         # A file that is whole but for this field was not written by a newer release.
-        restored = _PREFIX.pack(MAGIC, VERSION, header_size, size)
-        if version > VERSION and not _checksum_matches(restored, stream, actual):
+        restored = (_PREFIX.pack(MAGIC, known, header_size, size) for known in _READABLE)
+        if version > VERSION and not any(_checksum_matches(p, stream, actual) for p in restored):
             raise newer_file(path, ".gcir", version, VERSION)
         raise damaged_file(path, ".gcir", "it is damaged: its format version is wrong")
     if actual != size:
@@ -116,10 +121,11 @@ def _check_file(path: Path, stream: BinaryIO) -> tuple[int, int]:
         raise damaged_file(path, ".gcir", f"it is {state}: it has {actual:,} bytes, not {size:,}")
     if not _checksum_matches(prefix, stream, size):
         raise damaged_file(path, ".gcir", "it is damaged: its checksum does not match")
-    return header_size, size
+    return version, header_size, size
 
 
 def _checksum_matches(prefix: bytes, stream: BinaryIO, size: int) -> bool:
+    stream.seek(_PREFIX.size)
     # Reading in chunks keeps unused weights out of memory.
     checksum, left = zlib.crc32(prefix), size - _PREFIX.size - _CHECKSUM.size
     while left > 0 and (chunk := stream.read(min(left, _CHUNK))):

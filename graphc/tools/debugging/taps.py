@@ -1,26 +1,27 @@
-"""Adds an op for each watched value, which keeps the value alive and hands it to the observer."""
+"""Adds a tap for each watched value: an op that keeps it alive, and hands it to the observer."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from graphc.compiler.queries.outline import NamedValue, Outline
-from graphc.tools.debugging.paths import Paths, split_scope, steps_into
+from graphc.tools.debugging.paths import Paths, split_nesting, steps_into
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.runs.debugging import nothing_to_watch
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
-from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Label
+from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import Arity, OpDef, Operand, Trait
 from graphc_schema.types import Array
 
-PROBE = OpDef(
-    "probe",
+TAP = OpDef(
+    "tap",
     (Operand("value", shared=False, arity=Arity.REST),),
     lambda *infos, **attrs: (),
     "",
@@ -28,7 +29,7 @@ PROBE = OpDef(
 )
 
 
-class Probe(NamedTuple):
+class Tap(NamedTuple):
     """One array of a named value: a field of it, if it is a record."""
 
     named: NamedValue
@@ -42,16 +43,15 @@ class Probe(NamedTuple):
         return self.source.data if isinstance(self.source, Tensor) else self.source
 
 
-def add_probes(ir: Ir, outline: Outline, paths: Paths) -> None:
-    """Leaves the lists of consumers out of order, until a pass copies the program."""
+def with_taps(ir: Ir, outline: Outline, paths: Paths) -> Ir:
     unmatched = {pending.given for pending in paths.start}
-    chosen: dict[Graph, dict[str, Probe]] = defaultdict(dict)
+    chosen: dict[Graph, dict[Label, Tap]] = defaultdict(dict)
     queue, seen = [(ir.main, paths.start)], {(ir.main, paths.start)}
     for graph, pending in queue:
-        for probe in _probes_of(outline, graph):
-            if matching := paths.naming(pending, probe.named.scope, probe.named.path):
+        for tap in _taps_of(outline, graph):
+            if matching := paths.naming(pending, tap.named.label):
                 unmatched.difference_update(matching)
-                chosen[graph][probe.named.scope + probe.named.path] = probe
+                chosen[graph][tap.named.label] = tap
         for op in graph.ops:
             for callee in op.called_graphs:
                 inner = callee, paths.after(pending, steps_into(op, callee, paths.numbers))
@@ -61,21 +61,32 @@ def add_probes(ir: Ir, outline: Outline, paths: Paths) -> None:
     if unmatched:
         known = _short_paths(ir, outline)
         raise InputError(nothing_to_watch(path, known).diagnostic for path in sorted(unmatched))
-    for graph, probes in chosen.items():
-        positions: dict[Op, float] = {op: index + 0.5 for index, op in enumerate(graph.ops)}
-        for probe in probes.values():
-            op = graph.append_op(PROBE, probe.operands, {"probe": probe}, [])
-            positions[op] = probe.named.position
-        graph.ops.sort(key=positions.__getitem__)
+    return _Tapper(ir, chosen).run()
 
 
-def _probes_of(outline: Outline, graph: Graph) -> Iterator[Probe]:
+class _Tapper(Rewriter):
+    def __init__(self, source: Ir, taps: Mapping[Graph, Mapping[Label, Tap]]) -> None:
+        super().__init__(source)
+        self._taps = taps
+
+    def rewrite_ops(self, copy: Copy) -> None:
+        due: dict[int, list[Tap]] = defaultdict(list)
+        for tap in self._taps.get(copy.source, {}).values():
+            due[tap.named.position].append(tap)
+        for position, op in enumerate([*copy.source.ops, None]):
+            for tap in due[position]:
+                copy.target.append_op(TAP, copy.all(tap.operands), {"tap": tap}, [])
+            if op:
+                self.visit(op, copy)
+
+
+def _taps_of(outline: Outline, graph: Graph) -> Iterator[Tap]:
     for named in outline.get(graph, ()):
         if isinstance(named.value, Tensor):
-            yield Probe(named, named.value)
+            yield Tap(named, named.value)
         elif not isinstance(named.value, str):
             array = np.array(named.value)
-            yield Probe(named, array.astype(float) if array.dtype == object else array)
+            yield Tap(named, array.astype(float) if array.dtype == object else array)
 
 
 def _short_paths(ir: Ir, outline: Outline) -> list[str]:
@@ -84,10 +95,10 @@ def _short_paths(ir: Ir, outline: Outline) -> list[str]:
     for graph in ir.graphs:
         for op in graph.ops:
             for callee in op.called_graphs:
-                holders[callee].update(split_scope(op.name)[0][-1:])
+                holders[callee].update(split_nesting((*op.node.nesting, op.node.path))[0][-1:])
     found: dict[str, None] = {}
     for graph in ir.graphs:
         for named in outline.get(graph, ()):
-            around = split_scope(named.scope)[0][-1:] or sorted(holders[graph])
+            around = split_nesting(named.label.nesting)[0][-1:] or sorted(holders[graph])
             found |= dict.fromkeys([*(f"{node}.{named.name}" for node in around), named.name])
     return list(found)

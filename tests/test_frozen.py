@@ -2,7 +2,7 @@
 
 The files in `frozen/` are never rewritten: a new version of a format adds its own beside them.
 `tour.gcir` is the build of `tour.yaml`, and `tour_state.safetensors` its state after one run on
-`XS`. `tour_state_2.safetensors` is the same in format 2.
+`XS`. `tour_2.gcir` and `tour_state_2.safetensors` are the same in format 2.
 """
 
 import shutil
@@ -48,7 +48,7 @@ def assert_outputs(outputs, expected):
         np.testing.assert_allclose(outputs[name], array, rtol=1e-5, err_msg=name, strict=True)
 
 
-@pytest.fixture(params=["tour.yaml", "tour.gcir"])
+@pytest.fixture(params=["tour.yaml", "tour.gcir", "tour_2.gcir"])
 def program(request):
     return graphc.load(FROZEN / request.param)
 
@@ -56,6 +56,15 @@ def program(request):
 def test_the_program_computes_what_it_did(program):
     for mode in (0, 1, -1):
         assert_outputs(program.run({"xs": XS, "mode": mode}), expected_outputs(mode, runs=0))
+
+
+def test_the_program_is_drawn_and_watched_by_the_names_of_its_spec(program, tmp_path):
+    program.draw(tmp_path / "tour.mmd", depth=1)
+    drawing = (tmp_path / "tour.mmd").read_text()
+    assert all(words in drawing for words in ("case 1", "default", "call lib.scale"))
+    session = program.debug(watch=["rnn.new.then.new"])
+    session.run({"xs": XS, "mode": 0})
+    assert [watched.trips for watched in session.watched] == [(0,), (2,)]
 
 
 def test_the_program_fails_where_it_did(program):

@@ -6,7 +6,6 @@ many ways is still searched only a few times.
 
 from __future__ import annotations
 
-import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.provenance import ARMS, Label, Nesting, Role
+from graphc_schema.ir.provenance import ARMS, Label, Nesting
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 
 Parts: TypeAlias = tuple[str, ...]
@@ -82,11 +81,8 @@ def key_of(op: Op, callee: Graph) -> str:
     origin = callee.origin
     if isinstance(op.site, IfSite):
         return origin.keys[-1] if origin.role in ARMS else ""
-    if isinstance(op.site, LoopSite):
-        return "body"
     # What `grad` makes of a graph goes by the same name.
-    written = itertools.takewhile(lambda role: role is not Role.BACKWARD, origin.roles)
-    return str(origin._replace(roles=tuple(written)))
+    return "body" if isinstance(op.site, LoopSite) else str(origin.forward)
 
 
 def split_nesting(nesting: Nesting) -> tuple[Parts, tuple[int, ...]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias
 
 Nesting: TypeAlias = tuple[str | int, ...]
@@ -72,6 +73,12 @@ class Origin(NamedTuple):
     def keys(self) -> list[str]:
         """The roles as a path spells them."""
         return [f"case{self.case}" if role is Role.CASE else role.value for role in self.roles]
+
+    @property
+    def forward(self) -> Origin:
+        """That of the graph which this one is the way back through, or else this one."""
+        roles = takewhile(lambda role: role is not Role.BACKWARD, self.roles)
+        return self._replace(roles=tuple(roles))
 
     def derived(self, role: Role) -> Origin:
         return self._replace(roles=(*self.roles, role))

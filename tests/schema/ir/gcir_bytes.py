@@ -13,7 +13,7 @@ def split(contents):
     return json.loads(contents[PREFIX.size : end]), contents[end + -end % 64 : -4]
 
 
-def join(document, arrays, version=1):
+def join(document, arrays, version=2):
     header = document if isinstance(document, bytes) else json.dumps(document).encode()
     body = header + (bytes(-(PREFIX.size + len(header)) % 64) + arrays if arrays else b"")
     size = PREFIX.size + len(body) + 4

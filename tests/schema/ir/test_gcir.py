@@ -158,9 +158,9 @@ def test_a_file_of_another_kind(path):
 
 
 def test_a_newer_file(path):
-    message = refusal(path, join(*split(path.read_bytes()), version=2))
+    message = refusal(path, join(*split(path.read_bytes()), version=3))
     assert message.startswith("G0520")
-    assert "format version 2" in message
+    assert "format version 3" in message
 
 
 def test_a_missing_file_and_a_folder(path):

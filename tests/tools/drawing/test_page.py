@@ -6,7 +6,7 @@ import pytest
 
 import graphc
 from tests.tools.drawing.browser import browser, find_chromium
-from tests.tools.drawing.specs import HOSTILE, RNN, hostile_spec
+from tests.tools.drawing.specs import EXAMPLES, HOSTILE, RNN, hostile_spec
 
 pytestmark = pytest.mark.skipif(
     not find_chromium() and not os.environ.get("GRAPHC_TESTS_NEED_CHROMIUM"),
@@ -94,6 +94,24 @@ def test_shift_and_enter_goes_back_and_wraps_around(page):
         page.send("Input.dispatchKeyEvent", type="keyDown", key="Enter", modifiers=8 * shift)
         visited.append(int(page.text("#count").split()[0]))
     assert visited == [count, 1, count, count - 1]
+
+
+def test_a_click_opens_a_folded_call_and_back_returns(tab, tmp_path):
+    graphc.load(EXAMPLES / "recurrent.yaml").draw(tmp_path / "page.html")
+    tab.open(tmp_path / "page.html")
+    adam = (".node", "optim.adam(")
+    before = tab.rectangle(*adam)
+    assert "beta1" not in tab.text("main")
+    tab.click(*adam)
+    assert tab.text("#name") == "new"
+    assert "call optim.adam" in tab.text("main")
+    tab.press("Escape")
+    tab.click(".node", "m_scale")
+    assert tab.text("#place").startswith("std:optim:")
+    tab.click("#back")
+    assert tab.rectangle(*adam) == pytest.approx(before, abs=1)
+    assert tab.value("document.getElementById('back').hidden")
+    assert tab.seen("Runtime.exceptionThrown") == []
 
 
 @pytest.mark.parametrize("text", HOSTILE[:4])

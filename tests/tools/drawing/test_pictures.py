@@ -80,6 +80,23 @@ def doubling_calls(levels):
     return graphc.compile(spec | {"outputs": {"y": f"g{levels}(x)"}}, optimize=False)
 
 
+def test_calls_of_the_standard_library_open_only_for_a_depth():
+    text = """
+    graphc: 1
+    imports: {nn: "std:nn"}
+    inputs: {x: "f32[2, 2]"}
+    graphs: {f: {inputs: [v], outputs: {w: "nn.dense(v, record(weight=v, bias=v[0]))"}}}
+    outputs: {y: f(x)}
+    """
+
+    def calls(**options):
+        contents = picture(text, **options).root.contents()
+        return [item.title for item in contents if isinstance(item, Group)]
+
+    assert calls() == ["y: call f"]
+    assert calls(depth=2) == ["y: call f", "w: call nn.dense"]
+
+
 def test_the_default_depth_is_the_greatest_that_is_readable():
     ir = doubling_calls(12).ir
     # An input, an output, a port for each open call, and a box in each of the innermost.

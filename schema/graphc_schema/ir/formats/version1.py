@@ -12,7 +12,8 @@ from graphc_schema.ir.tensor import Tensor, TensorKind
 _SUFFIX = re.compile(r"'[0-9]+|@[0-9]+$")
 """What keeps apart things of one name, and a tensor from its copy on another IPU."""
 _GRAPH = re.compile(
-    r"(?s)(?P<name>.*?)(?:\.(?:body|while|then|else|default|cases|case(?P<case>[0-9]{1,9})))?"
+    r"(?s)(?P<name>.*?)"
+    r"(?:\.(?:body|while|then|else|default|cases|case(?P<case>[0-9]{1,9}))(?!\.repeat))?"
     r"(?:\.(?:tested|skipped|repeat|reversed|backward))*"
 )
 _CALLED_PART = re.compile(r"(?:\.while|'[0-9]+\.backward)(?:'[0-9]+)*$")

@@ -79,7 +79,8 @@ class Program:
         self, path: str | os.PathLike[str], *, depth: int | None = None, ops: bool = False
     ) -> None:
         """Writes a picture as `.svg`, `.html`, `.dot` or `.mmd`. `depth` levels of calls are
-        opened, by default as many as stay readable. `ops` gives each op a box of its own."""
+        opened, by default as many as stay readable and none of the standard library's. `ops` gives
+        each op a box of its own."""
         from graphc.tools.drawing import write_drawing
 
         write_drawing(

@@ -17,7 +17,8 @@ from graphc.cli.destinations import default_output, refuse_to_overwrite, report_
     "--depth",
     type=click.IntRange(min=0),
     metavar="N",
-    help="Open N levels of calls, and fold the rest. By default, as many as stay readable.",
+    help="Open N levels of calls, and fold the rest. By default, as many as stay readable, "
+    "and none of the standard library's.",
 )
 @click.option("--ops", is_flag=True, help="Give each op a box, and not each node of the spec.")
 @options.building

@@ -44,7 +44,7 @@ class Function:
         module.functions.append(self.writer)
 
     def variable(self, tensor: Tensor) -> Code:
-        return Code.name(self.module.namer.fresh(tensor.name), tensor.info.dtype)
+        return Code.name(self.module.namer.fresh(tensor.hint), tensor.info.dtype)
 
     def settle(self, code: Code, hint: str = "value") -> Code:
         """A name or a literal with the expression's value, wrapped."""
@@ -59,7 +59,7 @@ class Function:
         info, array = tensor.info, tensor.data
         if not info.shape and is_python_number(info.dtype):
             return Code.number(array.item(), info.dtype)
-        return Code(self.module.share(array if info.shape else array[()], tensor.name), info.dtype)
+        return Code(self.module.share(array if info.shape else array[()], tensor.hint), info.dtype)
 
     def from_numpy(self, text: str, info: TensorInfo) -> str:
         """Converts an array or a numpy scalar to the form in which generated code holds it."""
@@ -100,7 +100,7 @@ class Block:
         return self.function.scalars.wrapped(self.unwrapped(tensor))
 
     def settled(self, tensor: Tensor) -> Code:
-        self.codes[tensor] = self.function.settle(self[tensor], tensor.name)
+        self.codes[tensor] = self.function.settle(self[tensor], tensor.hint)
         return self.codes[tensor]
 
     def truth(self, condition: Tensor) -> str:
@@ -207,7 +207,7 @@ class Block:
         arguments = []
         for tensor in op.operands:
             if tensor.is_constant:
-                arguments.append(share(tensor.data, tensor.name))
+                arguments.append(share(tensor.data, tensor.hint))
             elif beside_array:
                 arguments.append(self[tensor].text)
             else:

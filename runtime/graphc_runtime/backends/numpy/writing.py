@@ -20,7 +20,7 @@ _LONGEST_HINT = 24
 
 def _identifier(hint: str) -> str:
     """None starts with `_`, which leaves those to the emitter."""
-    stem = re.sub(r"[^A-Za-z0-9]+", "_", hint.partition(":")[0])[:_LONGEST_HINT].strip("_")
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", hint)[:_LONGEST_HINT].strip("_")
     return stem if stem[:1].isalpha() else f"v{stem}"
 
 

@@ -44,7 +44,7 @@ class Translator:
             results = self._op(Nodes(block, op, self._profile), operands)
             for tensor, value in zip(op.outputs, results, strict=True):
                 values[tensor] = value
-                if value.made_in and value not in operands and (hint := _hint(tensor)):
+                if value.made_in and value not in operands and (hint := str(tensor.label or "")):
                     value.hint = hint
         return [read(tensor) for tensor in graph.results]
 
@@ -52,7 +52,9 @@ class Translator:
         data = tensor.require_data()
         if data not in self._constants:
             held = held_data(data, self._profile)
-            self._constants[data] = Value(held.info.dtype, _hint(tensor), held.info.shape, held)
+            self._constants[data] = Value(
+                held.info.dtype, str(tensor.label or ""), held.info.shape, held
+            )
         return self._constants[data]
 
     def _op(self, nodes: Nodes, operands: Sequence[Value | None]) -> Sequence[Value]:
@@ -111,10 +113,10 @@ class Translator:
 
     def _function(self, nodes: Nodes, graph: Graph) -> Block:
         if graph not in self._functions:
-            body = Block(graph.id)
+            body = Block(str(graph.origin.forward))
             for tensor in graph.inputs:
                 dtype = self._profile.held(tensor.info.dtype)
-                body.add_input(_hint(tensor), dtype, tensor.info.shape)
+                body.add_input(str(tensor.label or ""), dtype, tensor.info.shape)
             inner = nodes.within(body)
             self._functions[graph] = inner.finish(self._function_body(inner, graph), _shapes(graph))
         return self._functions[graph]
@@ -142,8 +144,3 @@ def held_data(data: Data, profile: Profile) -> Data:
 
 def _shapes(graph: Graph) -> list[tuple[int, ...]]:
     return [tensor.info.shape for tensor in graph.outputs]
-
-
-def _hint(tensor: Tensor) -> str:
-    """The spec's name for a tensor. The names that the compiler makes up have a colon."""
-    return "" if ":" in tensor.name else tensor.name.partition("'")[0]

@@ -128,7 +128,7 @@ class Writer:
     def _function(self, block: Block) -> tuple[str, list[Value]]:
         """Its domain and name, and the weights that it takes after its own inputs."""
         if block not in self._functions:
-            name = self._graph_names.fresh(block.name.partition("'")[0].replace(".", "_"))
+            name = self._graph_names.fresh(block.name.replace(".", "_"))
             proto = self.model.functions.add(name=name, domain=FUNCTION_DOMAIN)
             proto.opset_import.add(domain="", version=self._profile.opset)
             proto.opset_import.add(domain=FUNCTION_DOMAIN, version=1)

@@ -113,9 +113,9 @@ class _Nester(Rewriter):
     ) -> Sequence[Tensor]:
         if not lengths:
             return self._trip(site, graph, carried, fixed)
-        body = self.result.create_graph(self.result.fresh_graph_id(site.body.id))
+        body = self.result.create_graph(self.result.fresh_graph_id(site.body.id), site.body.origin)
         start_body(body)
-        inputs = [[body.add_input(t.name, t.info) for t in group] for group in (carried, fixed)]
+        inputs = [[body.add_input_like(t) for t in group] for group in (carried, fixed)]
         results = self._nest(site, lengths[1:], body, *inputs)
         body.outputs += TripResults(results[0], results).flat()
         loop = graph.loop(body, lengths[0], carried[0], carried, fixed=fixed)

@@ -168,7 +168,7 @@ class Builder:
     def hint(self) -> str:
         """The spec's name for the current result, or else its op's."""
         op = self.ops[-1] if self.ops else None
-        return op.outputs[0].name.partition(":")[0] if op and op.outputs else ""
+        return op.outputs[0].hint if op and op.outputs else ""
 
     def expression(self, value: Value, lines: Lines) -> str:
         """The C for a value of one element."""

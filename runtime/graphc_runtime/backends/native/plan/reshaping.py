@@ -72,7 +72,7 @@ def flattened(site: LoopSite, shape: Shape) -> Variant:
     sources = [(tensor, None) for tensor in (*site.body.inputs, *arrays)]
     for tensor, _ in sources:
         info = tensor.info if tensor.info.size == 1 else tensor.info.with_shape([math.prod(shape)])
-        copy.mapping[tensor] = copy.target.add_input(tensor.name, info)
+        copy.mapping[tensor] = copy.target.add_input_like(tensor, info)
     rewriter.rewrite_ops(copy)
     return Variant(loop_like(site, copy.add_outputs(site.body.outputs), len(site.scanned)), sources)
 

@@ -122,7 +122,7 @@ class Split:
             for axis in sorted(self._needs[tensor] | ({None} if is_own else set()), key=str):
                 if axis is not None or not tensor.is_constant:
                     info = tensor.info if axis is None else resized(tensor.info, axis, rows)
-                    copies[axis].mapping[tensor] = body.add_input(tensor.name, info)
+                    copies[axis].mapping[tensor] = body.add_input_like(tensor, info)
                     sources.append((tensor, _in_stack(axis) if tensor in parts.rows else axis))
         for op in site.body.ops:
             axis, cut = self._axis_of(op), self._operand_axes[op]

@@ -3,7 +3,6 @@ from functools import partial
 
 import pytest
 
-import graphc_runtime.transforms.pipeline
 from graphc_runtime.backends.registry import BACKENDS, backend_named
 
 # Python's own setting would spend a seventh of the time on looking for cycles.
@@ -15,18 +14,10 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def verify_after_every_pass():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(
-            graphc_runtime.transforms.pipeline.run_passes.__kwdefaults__, "verify_each", True
-        )
-        yield
-
-
-@pytest.fixture(autouse=True, scope="session")
-def temporary_cache_folder(tmp_path_factory):
+def environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GRAPHC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GRAPHC_VERIFY_PASSES", "1")
         yield
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
+from graphc_runtime import thresholds
 from graphc_runtime.timeouts import NEVER
 from graphc_schema.diagnostics.errors import BackendError, RunError
 from graphc_schema.diagnostics.runs.replicating import rank_lost
@@ -19,8 +20,6 @@ from graphc_schema.diagnostics.runs.running import timed_out
 from graphc_schema.types import Array
 
 _ALARM, _LEFT = 1, 2
-# MPI counts in 32 bits.
-_MOST_BYTES_AT_ONCE = 1 << 30
 _SECONDS_SPINNING = 0.02
 _SECONDS_ASLEEP = 0.0005
 # After a timeout, the others have this long to come and agree on it.
@@ -76,12 +75,12 @@ class Wire:
         data = np.frombuffer(bytearray(pickle.dumps(value)), np.uint8)
         size = self.share(data.size)[0]
         data = np.empty(size, np.uint8) if self.index else data
-        for start in range(0, size, _MOST_BYTES_AT_ONCE):
-            self._complete(self._comm.Ibcast, data[start : start + _MOST_BYTES_AT_ONCE])
+        for start in range(0, size, thresholds.LARGEST_MPI_BYTES):
+            self._complete(self._comm.Ibcast, data[start : start + thresholds.LARGEST_MPI_BYTES])
         return pickle.loads(data.data) if self.index else value
 
     def _in_pieces(self, start: Callable[..., Any], sent: Array) -> Array:
-        width = _MOST_BYTES_AT_ONCE // self.size
+        width = thresholds.LARGEST_MPI_BYTES // self.size
         pieces = [
             self._transfer(start, np.ascontiguousarray(sent[..., first : first + width]))
             for first in range(0, sent.shape[-1] or 1, width)

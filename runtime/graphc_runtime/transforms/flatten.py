@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from graphc_runtime import thresholds
 from graphc_runtime.semantics.evaluator import Budget
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_runtime.transforms.fold import Folder
@@ -15,8 +16,6 @@ from graphc_schema.ir.sites import CallSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.shaping import RESHAPE
 
-_ALWAYS_INLINED_OPS = 24
-_MOST_REPEATED_OPS = 20_000
 _PRECOMPUTED_BYTES = 128 << 20
 _PRECOMPUTED_WORK = 1 << 27
 
@@ -60,7 +59,7 @@ def _graphs_to_inline(ir: Ir) -> set[Graph]:
     graphs = callees_first(ir.main)
     uses = count_uses(ir)
     sizes: dict[Graph, int] = {}
-    inlined, room = set(), _MOST_REPEATED_OPS
+    inlined, room = set(), thresholds.MOST_INLINED_OPS
     for graph in graphs:
         size = sizes[graph] = len(graph.ops) + sum(
             sizes[callee]
@@ -68,7 +67,7 @@ def _graphs_to_inline(ir: Ir) -> set[Graph]:
             for callee in site.called_graphs
             if callee in inlined or not isinstance(site, CallSite)
         )
-        if size <= _ALWAYS_INLINED_OPS:
+        if size <= thresholds.ALWAYS_INLINED_OPS:
             inlined.add(graph)
         elif (repeated := size * (uses[graph] - 1)) <= room:
             inlined.add(graph)

@@ -1,5 +1,6 @@
 """The optimisation pipeline. Each pass gives a new program with the same results."""
 
+import os
 from collections.abc import Callable
 
 from graphc_runtime.transforms.common_subexpressions import merge_common_subexpressions
@@ -20,12 +21,13 @@ PIPELINE: tuple[Callable[[Ir], Ir], ...] = (
 )
 
 
-def run_passes(ir: Ir, *, verify_each: bool = False) -> Ir:
+def run_passes(ir: Ir) -> Ir:
+    """With `GRAPHC_VERIFY_PASSES` set, verifies the IR after each, to name one that breaks it."""
     with deep_recursion(), collection_paused():
         for run in PIPELINE:
             try:
                 ir = run(ir)
-                if verify_each:
+                if os.environ.get("GRAPHC_VERIFY_PASSES"):
                     verify(ir)
             except IrError as error:
                 raise InternalError(f"the pass {run.__name__} broke the IR: {error}") from error

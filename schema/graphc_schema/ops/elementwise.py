@@ -50,14 +50,17 @@ def _op(
     )
 
 
-def _unary(name: str, accepts: DTypeSet, *described: Any, **more: Any) -> OpDef:
-    return _op(name, (Operand("x", accepts),), *described, rule=same_type, **more)
+def _unary(
+    name: str, accepts: DTypeSet, identifier: str | None, doc: str, *aliases: str, **more: Any
+) -> OpDef:
+    return _op(name, (Operand("x", accepts),), identifier, doc, *aliases, rule=same_type, **more)
 
 
 def _binary(
-    name: str, accepts: DTypeSet, *described: Any, rule: Any = TensorInfo.broadcast, **more: Any
+    name: str, accepts: DTypeSet, identifier: str | None, doc: str, *aliases: str, **more: Any
 ) -> OpDef:
-    return _op(name, (Operand("x", accepts), Operand("y", accepts)), *described, rule=rule, **more)
+    operands = Operand("x", accepts), Operand("y", accepts)
+    return _op(name, operands, identifier, doc, *aliases, **{"rule": TensorInfo.broadcast, **more})
 
 
 _costly = partial(_unary, costly=True)

@@ -44,8 +44,8 @@ CONFIGURATIONS = [
         stride=6,
         thresholds=EAGER
         | {
-            "graphc_runtime.transforms.flatten._ALWAYS_INLINED_OPS": 6,
-            "graphc_runtime.transforms.flatten._MOST_REPEATED_OPS": -1,
+            "graphc_runtime.thresholds.ALWAYS_INLINED_OPS": 6,
+            "graphc_runtime.thresholds.MOST_INLINED_OPS": -1,
         },
     ),
     Configuration(
@@ -53,10 +53,10 @@ CONFIGURATIONS = [
         "numpy",
         optimize=False,
         thresholds={
-            "graphc_runtime.transforms.flatten._ALWAYS_INLINED_OPS": -1,
-            "graphc_runtime.transforms.flatten._MOST_REPEATED_OPS": -1,
-            "graphc_runtime.backends.numpy.generator._DEEPEST_BLOCK": 2,
-            "graphc_runtime.backends.numpy.generator._SMALLEST_RELEASED_BYTES": 16,
+            "graphc_runtime.thresholds.ALWAYS_INLINED_OPS": -1,
+            "graphc_runtime.thresholds.MOST_INLINED_OPS": -1,
+            "graphc_runtime.thresholds.DEEPEST_BLOCK": 2,
+            "graphc_runtime.thresholds.SMALLEST_RELEASED_BYTES": 16,
         },
     ),
     Configuration("ONNX Runtime", "onnxruntime", optimize=False),

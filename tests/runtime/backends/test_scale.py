@@ -58,7 +58,7 @@ def test_calls_too_large_to_inline_become_functions():
     assert "def g" in program.source
 
 
-def test_chain_of_twenty_thousand_ops():
+def test_chain_of_twenty_thousand_ops(monkeypatch):
     """Longer than even the raised limit on recursion; of scalars at first, and then of arrays."""
     ir, expected = Ir(), 3
     scalar = value = ir.main.add_input("scalar", TensorInfo("u64", ()))
@@ -68,6 +68,7 @@ def test_chain_of_twenty_thousand_ops():
         value = ir.main.add_op("multiply" if step % 2 else "add", operands).output
         expected = (expected * 3 if step % 2 else expected + 3) % 2**64
     ir.main.add_output(value, "y")
-    program = graphc.Program(run_passes(ir, verify_each=False))
+    monkeypatch.delenv("GRAPHC_VERIFY_PASSES")
+    program = graphc.Program(run_passes(ir))
     for backend in ("interpreter", "numpy"):
         assert program.run({"scalar": 3, "array": [3, 3]}, backend)["y"].tolist() == [expected] * 2

@@ -40,7 +40,7 @@ def native():
     collectives("native")
 
 
-@mock.patch("graphc_runtime.replicas.wire._MOST_BYTES_AT_ONCE", 9999)
+@mock.patch("graphc_runtime.thresholds.LARGEST_MPI_BYTES", 9999)
 def messages_in_pieces():
     collectives()
     x = programs.uneven(4, 20001)

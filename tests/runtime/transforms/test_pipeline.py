@@ -64,4 +64,4 @@ def test_pass_that_breaks_the_ir_is_named(monkeypatch):
 
     monkeypatch.setattr("graphc_runtime.transforms.pipeline.PIPELINE", (*PIPELINE, lose_an_op))
     with pytest.raises(graphc.Error, match="the pass lose_an_op broke the IR"):
-        run_passes(build("inputs: {x: i64}\noutputs: {y: -x}"), verify_each=True)
+        run_passes(build("inputs: {x: i64}\noutputs: {y: -x}"))

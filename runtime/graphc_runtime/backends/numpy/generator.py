@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.numpy.buffers import Plan, Planner
 from graphc_runtime.backends.numpy.primitives import Block, Function, python_type_name
 from graphc_runtime.backends.numpy.scalars import Code, is_python_number
@@ -17,9 +18,6 @@ from graphc_schema.types import DType
 
 ENTRY_POINT = "_main"
 
-# Python refuses more than 20 nested loops, so deeper bodies move into functions.
-_DEEPEST_BLOCK = 16
-_SMALLEST_RELEASED_BYTES = 32 << 10
 _LONGEST_UNPACKED_SCAN = 1 << 20
 
 
@@ -91,7 +89,7 @@ class _Generator:
 
     def _write_body(self, function: Function, plan: Plan, arguments: Sequence[Code]) -> Block:
         """Writes a branch or a loop's body where it runs, unless that is nested too deeply."""
-        if function.writer.depth <= _DEEPEST_BLOCK:
+        if function.writer.depth <= thresholds.DEEPEST_BLOCK:
             return self._write_ops(
                 Block(function, plan, zip(plan.graph.inputs, arguments, strict=True))
             )
@@ -186,7 +184,9 @@ def _rows(site: LoopSite, block: Block, scan: Tensor) -> str:
 
 
 def _release(block: Block, tensors: Iterable[Tensor]) -> None:
-    names = {block[t].text: None for t in tensors if t.info.nbytes >= _SMALLEST_RELEASED_BYTES}
+    names = {
+        block[t].text: None for t in tensors if t.info.nbytes >= thresholds.SMALLEST_RELEASED_BYTES
+    }
     if names:
         block.function.writer.line(f"{' = '.join(names)} = None")
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from onnx import TensorProto
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.onnx.model import Exported
 from graphc_runtime.backends.onnx.writer import raw_bytes
 from graphc_schema.atomic import write_atomically
 
-_LARGEST_MESSAGE = (1 << 31) - 1
 _FRAMING_BYTES = 16
 # Where a weight starts at a multiple of this, every system can map it into memory.
 _ALIGNMENT = 1 << 16
@@ -19,7 +19,7 @@ def data_path(path: Path) -> Path:
 
 
 def fits_a_message(nbytes: int) -> bool:
-    return nbytes <= _LARGEST_MESSAGE
+    return nbytes <= thresholds.LARGEST_PROTOBUF_BYTES
 
 
 def needs_data_file(exported: Exported) -> bool:

@@ -157,7 +157,7 @@ def test_the_device_follows_the_target(seen, backend, target, place, expected):
 
 
 def test_weights_too_large_for_a_message_go_through_a_file(seen, monkeypatch):
-    monkeypatch.setattr("graphc_runtime.backends.onnx.files._LARGEST_MESSAGE", 10_000)
+    monkeypatch.setattr("graphc_runtime.thresholds.LARGEST_PROTOBUF_BYTES", 10_000)
     w, b = np.arange(4096, dtype=np.float32), np.full(4096, 0.5, np.float32)
     spec = {"inputs": {"x": "f32"}, "constants": {"w": w, "b": b}, "outputs": {"y": "x * w + b"}}
     found = run_once(graphc.compile({"graphc": 1, **spec}), {"x": 2})
@@ -166,6 +166,6 @@ def test_weights_too_large_for_a_message_go_through_a_file(seen, monkeypatch):
 
 
 def test_a_model_too_large_even_without_its_weights_is_refused(machine, monkeypatch):
-    monkeypatch.setattr("graphc_runtime.backends.onnx.files._LARGEST_MESSAGE", 100)
+    monkeypatch.setattr("graphc_runtime.thresholds.LARGEST_PROTOBUF_BYTES", 100)
     found = refusal(graphc.BackendError, graphc.loads(COUNTER).session, "ipu")
     assert (found.code, machine.events()) == ("G1101", [])

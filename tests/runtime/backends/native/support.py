@@ -10,21 +10,18 @@ import graphc
 from tests.schema.ops.sample import type_of
 
 EAGER = {
-    "graphc_runtime.backends.native.emit.builder.LEAST_SHARED_COST": 1,
-    "graphc_runtime.backends.native.kernels.nests.LEAST_SHARED_COST": 1,
-    "graphc_runtime.backends.native.emitters.tiles.LEAST_SHARED_COST": 1,
-    "graphc_runtime.backends.native.emitters.windows.LEAST_SHARED_COST": 1,
-    "graphc_runtime.backends.native.emit.builder.LARGEST_LOCAL_BYTES": 8,
-    "graphc_runtime.backends.native.plan.trips._LEAST_SHARED_WORK": 1,
-    "graphc_runtime.backends.native.plan.splitting._LEAST_WORK": 1,
-    "graphc_runtime.backends.native.plan.splitting._SHORTEST_DENSE_PART": 1,
-    "graphc_runtime.backends.native.emitters.reductions._LONGEST_RUN": 24,
-    "graphc_runtime.backends.native.emitters.reductions._BLOCK": 8,
+    "graphc_runtime.thresholds.LEAST_SHARED_COST": 1,
+    "graphc_runtime.thresholds.LARGEST_LOCAL_BYTES": 8,
+    "graphc_runtime.thresholds.LEAST_WORK_TO_SHARE_TRIPS": 1,
+    "graphc_runtime.thresholds.LEAST_WORK_TO_SPLIT": 1,
+    "graphc_runtime.thresholds.SHORTEST_DENSE_PART": 1,
+    "graphc_runtime.thresholds.LONGEST_REDUCED_RUN": 24,
+    "graphc_runtime.thresholds.REDUCED_BLOCK": 8,
 }
 """Thresholds with which small programs take the paths of large ones."""
 NO_INLINING = {
-    "graphc_runtime.transforms.flatten._ALWAYS_INLINED_OPS": -1,
-    "graphc_runtime.transforms.flatten._MOST_REPEATED_OPS": -1,
+    "graphc_runtime.thresholds.ALWAYS_INLINED_OPS": -1,
+    "graphc_runtime.thresholds.MOST_INLINED_OPS": -1,
 }
 
 

@@ -59,13 +59,13 @@ def test_costly_formulas_become_calls(dtype, monkeypatch):
     first = np.array(5, dtype)
     program = chain("({last} * 3 + {earlier} + {n}) % 17", 30, first)
     inlined = length_of_assembly(program)
-    monkeypatch.setattr("graphc_runtime.backends.native.emit.outlining._MOST_INLINED", 5)
+    monkeypatch.setattr("graphc_runtime.thresholds.MOST_INLINED_FORMULAS", 5)
     assert length_of_assembly(program) < 0.75 * inlined
     assert_like_the_interpreter(program, first)
 
 
 def test_kernels_that_differ_in_a_float_become_one(monkeypatch):
-    monkeypatch.setattr("graphc_runtime.backends.native.emit.unit._MANY_DEFINITIONS", 5)
+    monkeypatch.setattr("graphc_runtime.thresholds.MANY_DEFINITIONS", 5)
     first = np.arange(40, dtype="f4")
     differing, alike = (chain(f"sort({{last}} * -0.5 + {x}.25)", 40, first) for x in ("{n}", 1))
     assert length_of_c(differing) < 1.3 * length_of_c(alike)

@@ -75,7 +75,7 @@ constants: {small: {file: w.npz, key: small}}
 variables: {large: {file: w.npz, key: large}}
 outputs: {y: x @ large @ small}
 """)
-    monkeypatch.setattr("graphc_runtime.backends.onnx.files._LARGEST_MESSAGE", 100_000)
+    monkeypatch.setattr("graphc_runtime.thresholds.LARGEST_PROTOBUF_BYTES", 100_000)
     result = graphc("export", "big.yaml", "-o", "out/big.onnx")
     assert [line.split(":")[0] for line in result.stdout.splitlines()] == [
         "wrote out/big.onnx",

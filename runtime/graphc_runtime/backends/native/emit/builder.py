@@ -10,13 +10,13 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.outlining import Outlining
 from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.tasks import kernel_in_parallel
 from graphc_runtime.backends.native.emit.unit import FUEL, Place, Unit, line_of, must_stop
 from graphc_runtime.backends.native.kernels.buffers import (
-    LARGEST_LOCAL_BYTES,
     Buffer,
     Storage,
     stored_type,
@@ -31,7 +31,7 @@ from graphc_runtime.backends.native.kernels.elements import (
     widths_of,
 )
 from graphc_runtime.backends.native.kernels.formulas import may_trap
-from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel
+from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.nest_plans import (
     Reduction,
@@ -103,7 +103,10 @@ class Builder:
         )
 
     def is_small(self, dtype: DType, size: int) -> bool:
-        return size * dtype.itemsize <= LARGEST_LOCAL_BYTES or size <= self._register_elements
+        return (
+            size * dtype.itemsize <= thresholds.LARGEST_LOCAL_BYTES
+            or size <= self._register_elements
+        )
 
     @contextmanager
     def keeping_in_registers(self, elements: int) -> Iterator[None]:
@@ -306,7 +309,7 @@ class Builder:
         name, arguments = self.unit.define(kernel.hint, kernel.text), ", ".join(kernel.arguments)
         if kernel.tasks == 1:
             text = f"{name}({arguments});"
-        elif self.machine.threads == 1 or kernel.cost < LEAST_SHARED_COST:
+        elif self.machine.threads == 1 or kernel.cost < thresholds.LEAST_SHARED_COST:
             text = f"{name}(0, {kernel.tasks}, {arguments});"
         else:
             text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"

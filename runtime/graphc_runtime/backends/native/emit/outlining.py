@@ -3,6 +3,7 @@ branches and vectors, would take minutes to compile."""
 
 from __future__ import annotations
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.kernels.buffers import computed_type
 from graphc_runtime.backends.native.kernels.elements import Names, filled
@@ -10,7 +11,6 @@ from graphc_runtime.backends.native.kernels.formulas import formula_for
 from graphc_runtime.backends.native.kernels.values import Apply
 
 _LEAST_COST_OF_A_CALL = 9
-_MOST_INLINED = 200
 
 
 class Outlining(Names):
@@ -23,7 +23,7 @@ class Outlining(Names):
     def template(self, node: Apply) -> str:
         formula = formula_for(node)
         self._costly += formula.cost >= _LEAST_COST_OF_A_CALL
-        if formula.cost < _LEAST_COST_OF_A_CALL or self._costly <= _MOST_INLINED:
+        if formula.cost < _LEAST_COST_OF_A_CALL or self._costly <= thresholds.MOST_INLINED_FORMULAS:
             return formula.scalar
         kinds = {f"x{at}": computed_type(x.dtype) for at, x in enumerate(node.operands)}
         parameters = ", ".join(f"{kind} {name}" for name, kind in kinds.items())

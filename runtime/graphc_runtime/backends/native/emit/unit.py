@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.statements import ALIGNMENT, Block, Layout
 from graphc_runtime.backends.native.kernels.buffers import (
-    LARGEST_LOCAL_BYTES,
     Buffer,
     Storage,
     stored_type,
@@ -32,7 +32,6 @@ FUEL = 4_000_000
 
 _NEEDED_FLAGS = "-fwrapv -fno-strict-aliasing -ffp-contract=off"
 _LONGEST_HINT = 24
-_MANY_DEFINITIONS = 300
 _SOURCES = Path(__file__).parents[1] / "c"
 
 
@@ -77,7 +76,7 @@ class Unit:
     @property
     def is_crowded(self) -> bool:
         """Whether the time to compile has come to matter more than the last bit of speed."""
-        return len(self._definitions) > _MANY_DEFINITIONS
+        return len(self._definitions) > thresholds.MANY_DEFINITIONS
 
     def name(self, hint: str) -> str:
         """The number keeps it apart from C's words, and lower case from its macros."""
@@ -102,7 +101,7 @@ class Unit:
             s for s, n in zip(array.strides, array.shape, strict=True) if n > 1
         ):
             return Value.filled(array.flat[0].item() if array.size else 0, dtype, array.shape)
-        is_small = array.nbytes <= LARGEST_LOCAL_BYTES
+        is_small = array.nbytes <= thresholds.LARGEST_LOCAL_BYTES
         if is_small or not array.flags.aligned:
             array = np.array(array, order="C")
         key = (dtype, array.tobytes() if is_small else array.ctypes.data)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from functools import partial
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
@@ -13,9 +14,6 @@ from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY
 from graphc_schema.types import DType, Shape
-
-_LONGEST_RUN = 1 << 14
-_BLOCK = 1 << 12
 
 
 def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
@@ -26,12 +24,12 @@ def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
     length = math.prod(x.shape[axis] for axis in axes)
     if length <= 1:
         return x if length else Value.filled(neutral(combine, dtype) + 0, dtype, shape)
-    if length <= _LONGEST_RUN:
+    if length <= thresholds.LONGEST_REDUCED_RUN:
         result = build.allocate(dtype, shape)
         build.store(result, x, reduction)
         return result
     axis = min(at for at in axes if x.shape[at] > 1)
-    rows = max(1, _BLOCK * x.shape[axis] // length)
+    rows = max(1, thresholds.REDUCED_BLOCK * x.shape[axis] // length)
     blocks, rest = divmod(x.shape[axis], rows)
     moves = [(axis, rows), *((at, 1) for at in range(x.rank))]
     parts = x.remapped((blocks, *x.sliced(axis, 0, rows).shape), moves)
@@ -45,7 +43,7 @@ def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
 
 
 def reduce_into(build: Builder, target: Value, x: Value, reduction: Reduction) -> None:
-    if 1 < math.prod(x.shape[axis] for axis in reduction.axes) <= _LONGEST_RUN:
+    if 1 < math.prod(x.shape[axis] for axis in reduction.axes) <= thresholds.LONGEST_REDUCED_RUN:
         build.store(target, x, reduction)
     else:
         build.store(target, reduced(build, x, reduction))

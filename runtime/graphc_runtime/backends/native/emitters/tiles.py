@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.kernels.elements import linear
-from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel, Machine
+from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import Lines, counting, function_of
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 
@@ -85,7 +86,9 @@ class TiledProduct:
         tiles_at_once = _even_share(
             tiles, max(1, _ROW_BLOCK_BYTES // (depth * itemsize * tile_rows))
         )
-        threads = self._build.machine.threads if self._kernel.cost >= LEAST_SHARED_COST else 1
+        threads = (
+            self._build.machine.threads if self._kernel.cost >= thresholds.LEAST_SHARED_COST else 1
+        )
         wanted = -(-threads * _TASKS_FOR_EACH_THREAD * (threads > 1) // math.prod(self._batch))
         groups = -(-wanted // -(-tiles // tiles_at_once))
         if groups > self._panels:

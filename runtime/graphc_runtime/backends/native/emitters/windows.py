@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from graphc_runtime import thresholds
 from graphc_runtime.analysis.windows import windows_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emit.regions import repeated, shared
 from graphc_runtime.backends.native.emitters.layout import padded
 from graphc_runtime.backends.native.emitters.products import multiply
 from graphc_runtime.backends.native.emitters.reductions import reduced
-from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value, applied
@@ -78,7 +78,7 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
     result = build.allocate(w.dtype, (images, groups, filters, height * width), in_arena=True)
     count, threads = images * bands, build.machine.threads
     is_even = threads > 1 and (count >= 3 * threads or not count % threads)
-    is_shared = is_even and result.size * depth >= 8 * LEAST_SHARED_COST
+    is_shared = is_even and result.size * depth >= 8 * thresholds.LEAST_SHARED_COST
     total, per_image = Value.filled(count, DType.I64), Value.filled(bands, DType.I64)
     loop = shared(build, total, count, "band") if is_shared else repeated(build, count, "band")
     with loop as (index, _):

@@ -8,8 +8,6 @@ from enum import Enum, auto
 
 from graphc_schema.types import Array, DType
 
-LARGEST_LOCAL_BYTES = 128
-
 
 class Storage(Enum):
     LOCAL = auto()

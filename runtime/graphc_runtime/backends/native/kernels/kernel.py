@@ -17,10 +17,6 @@ class Machine(NamedTuple):
     threads: int
 
 
-# In simple instructions, as every cost here is. Below this, waking a thread gains nothing.
-LEAST_SHARED_COST = 30_000
-
-
 class Kernel(Names):
     """Its body handles the `tasks` from `first` up to `last`, if it has more than one. Nothing in
     it names a buffer, so kernels that do the same are one function."""

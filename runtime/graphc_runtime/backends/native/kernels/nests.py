@@ -8,10 +8,11 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple, cast
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.kernels.buffers import computed_type
 from graphc_runtime.backends.native.kernels.elements import Elements, Position, bare
 from graphc_runtime.backends.native.kernels.formulas import formula_for
-from graphc_runtime.backends.native.kernels.kernel import LEAST_SHARED_COST, Kernel, Machine
+from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, formula_cost
 from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node
@@ -48,7 +49,7 @@ class Nest:
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None
-        is_worth_sharing = machine.threads > 1 and plan.cost >= LEAST_SHARED_COST
+        is_worth_sharing = machine.threads > 1 and plan.cost >= thresholds.LEAST_SHARED_COST
         if is_worth_sharing and not kernel.is_inlined and not plan.target.lookup:
             evenness = partial(self._evenness, machine.threads)
             self._shared_axis = max(self._kept, key=evenness, default=None)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
+from graphc_runtime import thresholds
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS, Formula
@@ -25,11 +26,9 @@ from graphc_schema.ops.axes import part_attrs
 from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.shaping import resized
 
-_LEAST_WORK = 400_000
 _BYTES_IN_FIRST_CACHE = 16 << 10
 _BYTES_IN_SECOND_CACHE = 256 << 10
 _ROWS_TO_SHARE_WEIGHTS = 24
-_SHORTEST_DENSE_PART = 64
 _MOST_VECTORS = 8
 _MOST_UNROLLED_COST = 400
 
@@ -105,7 +104,7 @@ class Split:
         rows = -(-self.extent // (-(-self.extent // (rows * machine.threads)) * machine.threads))
         carry = max(site.parts.carried, key=lambda tensor: tensor.info.size)
         if self._needs[carry] == {carry.info.rank - 1}:
-            rows = -(-rows // _SHORTEST_DENSE_PART) * _SHORTEST_DENSE_PART
+            rows = -(-rows // thresholds.SHORTEST_DENSE_PART) * thresholds.SHORTEST_DENSE_PART
         self.rows = rows
         if rows < _ROWS_TO_SHARE_WEIGHTS and whole_bytes > _BYTES_IN_SECOND_CACHE * 2:
             return False
@@ -162,7 +161,7 @@ def _rows_for_registers(site: LoopSite, machine: Machine) -> int:
 
 def is_worth_splitting(site: LoopSite) -> bool:
     trips, size = likely_trips(site), max((t.info.size for t in site.carried), default=0)
-    return size > 1 and trips > 1 and trips * work_of(site.body) >= _LEAST_WORK
+    return size > 1 and trips > 1 and trips * work_of(site.body) >= thresholds.LEAST_WORK_TO_SPLIT
 
 
 def split_by_rows(site: LoopSite, machine: Machine) -> Split | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_schema.ir.graph import Graph, callees_first
@@ -10,7 +11,6 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import ADD
 
 _GUESSED_TRIPS = 100
-_LEAST_SHARED_WORK = 200_000
 # Past this, the kernels of one trip have enough to share out by themselves.
 _MOST_WORK_OF_A_SHARED_TRIP = 1 << 24
 
@@ -46,10 +46,12 @@ def independent_trips(site: LoopSite, machine: Machine) -> list[int] | None:
         return None
     idle = -trips % machine.threads
     ops = [op for graph in callees_first(site.body) for op in graph.ops if not op.site]
-    if 8 * idle > trips and any(op.work >= _LEAST_SHARED_WORK // 2 for op in ops):
+    if 8 * idle > trips and any(op.work >= thresholds.LEAST_WORK_TO_SHARE_TRIPS // 2 for op in ops):
         return None
     has_inner_loop = any(isinstance(inner, LoopSite) for inner in site.body.sites)
-    if trips * work < _LEAST_SHARED_WORK and not (has_inner_loop and site.static_trips is None):
+    if trips * work < thresholds.LEAST_WORK_TO_SHARE_TRIPS and not (
+        has_inner_loop and site.static_trips is None
+    ):
         return None
     if any(map(needs_numpy, ops)):
         return None

@@ -1,0 +1,35 @@
+"""The sizes at which a program takes another path to the same results.
+
+Each is read from here when it is used, so that a test can lower it and have a small program take
+the path of a large one.
+"""
+
+# Inlining
+
+ALWAYS_INLINED_OPS = 24
+MOST_INLINED_OPS = 20_000
+
+# The simulator
+
+# Python refuses more than 20 nested loops, so deeper bodies move into functions.
+DEEPEST_BLOCK = 16
+SMALLEST_RELEASED_BYTES = 32 << 10
+
+# Native
+
+# In simple instructions, as every cost here is. Below this, waking a thread gains nothing.
+LEAST_SHARED_COST = 30_000
+LEAST_WORK_TO_SHARE_TRIPS = 200_000
+LEAST_WORK_TO_SPLIT = 400_000
+SHORTEST_DENSE_PART = 64
+LARGEST_LOCAL_BYTES = 128
+LONGEST_REDUCED_RUN = 1 << 14
+REDUCED_BLOCK = 1 << 12
+MOST_INLINED_FORMULAS = 200
+MANY_DEFINITIONS = 300
+
+# Messages
+
+LARGEST_PROTOBUF_BYTES = (1 << 31) - 1
+# MPI counts in 32 bits.
+LARGEST_MPI_BYTES = 1 << 30

@@ -132,7 +132,8 @@ def test_relative_links_resolve(page):
 
 
 def test_readme_lists_every_page_and_example():
-    files = [*ALL_PAGES[1:], *(ROOT / "examples").glob("*.*")]
+    pages = [page for page in ALL_PAGES if page.name != "README.md"]
+    files = [*pages, *(ROOT / "examples").glob("*.*")]
     links = [f"]({file.relative_to(ROOT).as_posix()})" for file in files]
     assert [link for link in links if link not in read(ROOT / "README.md")] == []
 

@@ -59,6 +59,6 @@ class Report:
             raise SpecError(self.diagnostics)
 
     def copy(self) -> "Report":
-        twin = Report()
-        twin._found = dict(self._found)
-        return twin
+        copied = Report()
+        copied._found = dict(self._found)
+        return copied

@@ -40,6 +40,6 @@ class Outliner:
     def add_copy(self, copy: Copy) -> None:
         """`grad` replaces each graph that it goes through with a copy, which has the same names."""
         for named in self.names[copy.source].values():
-            twins = (copy.mapping.get(tensor, tensor) for _, tensor in tensors_in(named.value))
-            twin = named._replace(value=with_tensors(named.value, twins))
-            self.names[copy.target][named.label] = twin
+            copies = (copy.mapping.get(tensor, tensor) for _, tensor in tensors_in(named.value))
+            copied = named._replace(value=with_tensors(named.value, copies))
+            self.names[copy.target][named.label] = copied

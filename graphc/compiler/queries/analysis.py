@@ -20,7 +20,7 @@ from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.spec.origin import Document
 
 
-class Problem(NamedTuple):
+class PlacedDiagnostic(NamedTuple):
     """`span` is in the analysed text, even where the diagnostic's own is in an imported file. A
     `notice` says only that a file has not been downloaded."""
 
@@ -84,13 +84,13 @@ class Analysis:
         """Whether it has asked for this file so far, be there one or not."""
         return identity in self._files.needed
 
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[PlacedDiagnostic]:
         """As in `graphc check`, warnings wait until there is no error, whose echo they may be."""
         self._type()
-        notices: dict[str, Problem] = {}
+        notices: dict[str, PlacedDiagnostic] = {}
         errors, warnings = [], []
         for found in self._findings:
-            problem = Problem(found, self._place(found), found.severity)
+            problem = PlacedDiagnostic(found, self._place(found), found.severity)
             if found.message in self._files.notices:
                 notices.setdefault(found.message, problem._replace(severity="notice"))
             elif found.severity == "error":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lsprotocol import types
 
-from graphc.compiler.queries.analysis import Problem
+from graphc.compiler.queries.analysis import PlacedDiagnostic
 from graphc.tools.lsp.positions import Positions
 from graphc.tools.lsp.wording import uri_of
 from graphc_schema.diagnostics.problem import PROBLEMS
@@ -17,7 +17,7 @@ _SEVERITIES = {
 }
 
 
-def to_protocol(problem: Problem, positions: Positions) -> types.Diagnostic:
+def to_protocol(problem: PlacedDiagnostic, positions: Positions) -> types.Diagnostic:
     found, related = problem.diagnostic, None
     message = found.message
     if found.span and found.span.source is not problem.span.source:

@@ -92,8 +92,8 @@ class Rewriter:
         copy = Copy(self.source.main, self.result.main)
         copy.add_inputs(copy.source.inputs)
         for variable in self.source.variables:
-            twin = copy.target.tensors.add_variable(variable.id, variable.require_data())
-            twin.span, copy.mapping[variable] = variable.span, twin
+            copied = copy.target.tensors.add_variable(variable.id, variable.require_data())
+            copied.span, copy.mapping[variable] = variable.span, copied
         with deep_recursion():
             self.rewrite_ops(copy)
         for label, tensor in self.main_outputs(copy):

@@ -172,9 +172,9 @@ class Tensor:
 
     def clone(self, graph: Graph) -> Tensor:
         """A tensor of the same kind and type, with no data or edges, and in no table."""
-        twin = Tensor(f"clone_{self.id}", self.kind, self.info, graph)
-        twin.stream_mode, twin.span = self.stream_mode, self.span
-        return twin
+        copied = Tensor(f"clone_{self.id}", self.kind, self.info, graph)
+        copied.stream_mode, copied.span = self.stream_mode, self.span
+        return copied
 
     def __str__(self) -> str:
         return self.id

@@ -3,8 +3,9 @@
 import pytest
 
 import graphc
+from tests.corpus import EXAMPLES
 from tests.tools.drawing.browser import browser
-from tests.tools.drawing.specs import EXAMPLES, HOSTILE, RNN, hostile_spec
+from tests.tools.drawing.specs import HOSTILE, RNN, hostile_spec
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from graphc_runtime import thresholds
-from graphc_runtime.backends.native.emit.outlining import Outlining
+from graphc_runtime.backends.native.emit.formula_calls import FormulaCalls
 from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.tasks import kernel_in_parallel
@@ -76,7 +76,7 @@ class Builder:
         self.scopes = Scopes(self.copy)
         self._inlined_cost = 0
         self._register_elements = 0
-        self._outlining = {is_in_loop: Outlining(unit) for is_in_loop in (False, True)}
+        self._formula_calls = {is_in_loop: FormulaCalls(unit) for is_in_loop in (False, True)}
         self.hoisted: dict[Hashable, Value] = {}
 
     @property
@@ -176,7 +176,9 @@ class Builder:
     def expression(self, value: Value, lines: Lines) -> str:
         """The C for a value of one element."""
         node = value.remapped((), ()).node
-        return Elements(node, self._outlining[self._is_in_loop], lines, Position(())).scalar(node)
+        return Elements(node, self._formula_calls[self._is_in_loop], lines, Position(())).scalar(
+            node
+        )
 
     def variable(self, value: Value, hint: str = "") -> Buffer:
         """A new C variable with the value."""

@@ -13,7 +13,7 @@ from graphc_runtime.backends.native.kernels.values import Apply
 _LEAST_COST_OF_A_CALL = 9
 
 
-class Outlining(Names):
+class FormulaCalls(Names):
     """Names that write out only the first few costly formulas."""
 
     def __init__(self, unit: Unit) -> None:

@@ -9,7 +9,7 @@ quick test test-lowest: export OPENBLAS_NUM_THREADS := 1
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST := python -m pytest --numprocesses auto --dist worksteal
 
-# The quick set is these, less the tests that are marked `slow`. The cases run on the back ends,
+# The quick set is these, less the tests that are marked `slow`. Other tests run on the back ends,
 # and the last three are what they do not reach: the IPU, replicas and the importer.
 QUICK := cli compiler inputs schema std tools transforms \
 	runtime/analysis runtime/files runtime/semantics runtime/transforms \

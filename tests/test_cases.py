@@ -15,7 +15,7 @@ from tests.corpus import INVALID, VALID, case_name
     [
         Options(),
         Options(optimize=False),
-        Options(backend="native"),
+        pytest.param(Options(backend="native"), marks=pytest.mark.slow),
         Options(backend="interpreter", optimize=False),
         Options(backend="onnxruntime"),
     ],

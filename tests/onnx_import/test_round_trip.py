@@ -19,7 +19,7 @@ def round_trip(program):
     return graphc.compile(graphc.from_onnx(program.to_onnx()))
 
 
-@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("optimize", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("path", EXPORTABLE, ids=case_name)
 def test_case_passes_after_a_round_trip(path, optimize, monkeypatch):
     def session(ir, backend, **options):

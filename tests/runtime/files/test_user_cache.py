@@ -63,6 +63,7 @@ def test_a_folder_that_cannot_be_made_is_a_coded_error(tmp_path):
     assert refusal(Fault, cache_folder, "ipu").code == "G1408"
 
 
+@pytest.mark.slow
 def test_nothing_needs_the_calls_that_windows_lacks():
     script = """
 import os, filelock, platformdirs

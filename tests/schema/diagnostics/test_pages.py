@@ -110,6 +110,7 @@ def test_each_page_stands_once_in_the_file_of_its_family():
     assert sorted(headings) == sorted((problem.code, problem.family) for problem in PROBLEMS)
 
 
+@pytest.mark.slow
 def test_every_problem_is_raised_somewhere():
     used = {
         use
@@ -130,6 +131,7 @@ def test_explain_prints_the_page(code):
 
 @pytest.mark.usefixtures("stand_in_hub", "bounded_memory")
 @pytest.mark.parametrize("code", [marked(code) for code in manual_pages()])
+@pytest.mark.slow
 def test_the_example_fails_and_its_correction_passes(code, tmp_path, monkeypatch, snapshot):
     monkeypatch.chdir(tmp_path)
     failing, corrected = examples_of(manual_pages()[code])

@@ -78,6 +78,7 @@ def test_saving_a_loaded_file_over_itself_gives_the_same_bytes(path):
     assert as_lists(program.run(NESTED_INPUTS)) == NESTED_OUTPUTS
 
 
+@pytest.mark.slow
 def test_the_bytes_depend_on_neither_folder_nor_hash_seed(tmp_path):
     text = NESTED.replace("constants:", "imports: {lib: lib/twice.yaml}\nconstants:")
     library = "graphc: 1\ngraphs:\n  twice: {inputs: [v], outputs: {y: v + v}}"

@@ -58,6 +58,7 @@ def assert_sizes_follow(axes, shapes, result, where):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.slow
 def test_a_slice_along_a_kept_axis_gives_the_slice_of_the_result(name):
     for sample, op, operands, results in uses_in(name):
         shapes = [x.shape for x in operands]

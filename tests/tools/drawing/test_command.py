@@ -24,6 +24,7 @@ def drawn(*arguments, output="out.dot"):
 
 
 @pytest.mark.parametrize("path", EXAMPLE_SPECS)
+@pytest.mark.slow
 def test_every_example(path):
     program = load(path, optimize=False)
     program.draw("out.svg")

@@ -36,6 +36,7 @@ def with_node(text):
         "x + ‸\n  broken: [",
     ],
 )
+@pytest.mark.slow
 def test_names_in_scope(editor, spec, text):
     offered = set(editor.complete(spec, with_node(text)))
     assert offered >= MAIN

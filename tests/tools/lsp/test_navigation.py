@@ -105,6 +105,7 @@ def test_the_innermost_name_is_the_definition(editor, spec):
 
 
 @pytest.mark.parametrize("line", BREAKAGES)
+@pytest.mark.slow
 def test_a_broken_line_leaves_the_others_their_answers(editor, spec, line):
     text = replaced(MODEL, "  pair: halves", line + "  pair: halves")
     assert editor.check(spec, text)

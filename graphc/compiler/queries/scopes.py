@@ -95,7 +95,7 @@ def scope_of(analysis: Analysis, probe: Source) -> Scope | None:
     for names in analysis.scopes:
         if calls := [call for call in names.calls if call.callee_span.source is probe]:
             role = calls[-1].kind or "expression"
-        elif any(mention.spans[0].source is probe for mention in names.mentions):
+        elif any(mention.span.source is probe for mention in names.mentions):
             role = "expression"
         elif probe.name in names.words:
             role = "word"

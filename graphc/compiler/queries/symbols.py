@@ -13,7 +13,7 @@ from graphc.compiler.queries.type_names import types_of
 from graphc.compiler.tree import Namespace
 from graphc_schema.diagnostics.span import Span, whole_file
 from graphc_schema.diagnostics.wording import shorten
-from graphc_schema.spec.expressions.syntax import Call, Mention
+from graphc_schema.spec.expressions.syntax import Call, NamePath, spelling
 
 _MOST_TYPES = 24
 
@@ -42,10 +42,11 @@ def name_at(analysis: Analysis, offset: int) -> Symbol | None:
 
     for scope in analysis.scopes:
         namespace = scope.namespace
-        for mention in scope.mentions:
-            for length, span in reversed(list(enumerate(mention.spans, 1))):
-                if holds(span):
-                    return _value(analysis, namespace, mention, length)
+        for parts in map(spelling, scope.mentions):
+            while parts and not holds(parts[-1][1]):
+                parts.pop()
+            if parts:
+                return _value(analysis, namespace, tuple(name for name, _ in parts), parts[-1][1])
         for call in scope.calls:
             if symbol := _in_call(namespace, call, offset):
                 return symbol
@@ -65,11 +66,8 @@ def name_at(analysis: Analysis, offset: int) -> Symbol | None:
     return None
 
 
-def _value(
-    analysis: Analysis, namespace: Namespace, mention: Mention, length: int
-) -> Symbol | None:
-    path, span = tuple(mention.path[:length]), mention.spans[length - 1]
-    owner = namespace.owner_of(path[0])
+def _value(analysis: Analysis, namespace: Namespace, path: NamePath, span: Span) -> Symbol | None:
+    owner, length = namespace.owner_of(path[0]), len(path)
     if owner is None:
         return None
     definition, observed = owner.find(path), analysis.values

@@ -24,7 +24,6 @@ from graphc_schema.spec.expressions.syntax import (
     Constant,
     Expr,
     ListOf,
-    Mention,
     Name,
     NamePath,
     Parsed,
@@ -76,8 +75,7 @@ def resolve_dotted(names: Names, path: NamePath, span: Span) -> Expr:
     expr: Expr = Name(span, path[0])
     for field in path[1:]:
         expr = Select(span, expr, field, span)
-    parsed = Parsed(expr, [Mention(list(path), [span] * len(path))], ())
-    return Broken(span) if names.mistakes_in(parsed) else expr
+    return Broken(span) if names.mistakes_in(Parsed(expr, [expr], ())) else expr
 
 
 def resolve_entries(names: Names, section: Any, origin: Origin) -> list[Entry] | None:

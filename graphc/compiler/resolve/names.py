@@ -21,7 +21,15 @@ from graphc_schema.diagnostics.specs.naming import (
 )
 from graphc_schema.diagnostics.wording import suggest
 from graphc_schema.ops import SPEC_OPS
-from graphc_schema.spec.expressions.syntax import Call, Keyword, Mention, NamePath, Parsed, path_of
+from graphc_schema.spec.expressions.syntax import (
+    Call,
+    Expr,
+    Keyword,
+    NamePath,
+    Parsed,
+    path_of,
+    spelling,
+)
 from graphc_schema.spec.expressions.tokens import parse_name
 from graphc_schema.spec.vocabulary import BUILTIN_VALUES, FUNCTIONS, TORCH_KEYWORDS, parameter_names
 
@@ -42,7 +50,7 @@ class Names:
         self._lost: set[str] = set()
         self.called: set[str] = set()
         """The graphs and imports of this scope that are called."""
-        self.mentions: list[Mention] = []
+        self.mentions: list[Expr] = []
         self.calls: list[Call] = []
         self.words: set[str] = set()
         """What its text says, the wrong names too. A word, such as a dtype, is no expression."""
@@ -119,36 +127,36 @@ class Names:
         """Records what an expression depends on, and gives the places of the names that are
         wrong."""
         self.mentions += parsed.mentions
-        values = [spans[0] for path, spans in parsed.mentions if not self._check_value(path, spans)]
+        values = [mention.span for mention in parsed.mentions if not self._check_value(mention)]
         return values + [call.callee_span for call in parsed.calls if not self.check_call(call)]
 
-    def _check_value(self, path: Sequence[str], spans: Sequence[Span]) -> bool:
+    def _check_value(self, mention: Expr) -> bool:
+        (name, span), *fields = spelling(mention)
         names: Names | None = self
-        while names and path[0] not in names.namespace.values:
-            if path[0] in names._lost:
+        while names and name not in names.namespace.values:
+            if name in names._lost:
                 return False
             names = names.parent
         if names is None:
-            return path[0] in BUILTIN_VALUES or self._unknown_value(path[0], spans[0])
-        definition = names.namespace.values[path[0]]
-        if definition.members is not None and path[0] in names._lost:
+            return name in BUILTIN_VALUES or self._unknown_value(name, span)
+        definition = names.namespace.values[name]
+        if definition.members is not None and name in names._lost:
             return False
-        for at in range(1, len(path)):
-            field = path[at]
+        for field, field_span in fields:
             if definition.members is None or (
                 field in _RECORD_SUFFIXES and field not in definition.members
             ):
                 break
             if field not in definition.members:
                 if field not in self.file.excused:
-                    self.report.add(unknown_field(field, definition.members).at(spans[at]))
+                    self.report.add(unknown_field(field, definition.members).at(field_span))
                 return False
             definition = definition.members[field]
-        names.depend_on(definition, spans[0])
+        names.depend_on(definition, span)
         if loop := names.loop_body:
             reader = names.current or loop.current
             if reader:
-                reader.loop_reads |= {path[0]}
+                reader.loop_reads |= {name}
         return True
 
     def depend_on(self, definition: Definition, mention: Span) -> None:

@@ -25,7 +25,6 @@ from graphc_schema.spec.expressions.syntax import (
     Expr,
     Keyword,
     ListOf,
-    Mention,
     Name,
     Parsed,
     Select,
@@ -64,7 +63,7 @@ class _Parser:
     def __init__(self, text: str, locate: Locator) -> None:
         self._tokens = iter(tokenize(text, locate))
         self._locate = locate
-        self._mentions: list[Mention] = []
+        self._mentions: list[Expr] = []
         self._calls: list[Call] = []
         self._depth = 0
         self._end = 0
@@ -153,18 +152,17 @@ class _Parser:
         return expr
 
     def _postfix(self) -> Expr:
-        start, depth, mention = self._start, self._depth, None
-        if self._kind == "word" and self._text not in WORD_VALUES:
-            expr: Expr = Name(span := self._locate(start, self._stop), self._text)
-            # The fields spelled after a name narrow what the expression depends on.
-            self._mentions.append(mention := Mention([self._text], [span]))
+        start, depth = self._start, self._depth
+        if is_mentioned := self._kind == "word" and self._text not in WORD_VALUES:
+            expr: Expr = Name(self._locate(start, self._stop), self._text)
+            self._mentions.append(expr)
             self._advance()
         else:
             expr = self._atom()
         field: str | None
         while self._kind in (".", "[", "("):
             if self._kind == "(":
-                expr, field = self._call(expr, start, mention is not None), None
+                expr, field = self._call(expr, start, is_mentioned), None
             elif self._accept("["):
                 items = self._items(self._index, "]")
                 if not items:
@@ -173,11 +171,9 @@ class _Parser:
             else:
                 expr = self._field(expr, start)
                 field = expr.field
-            if mention and field is not None:
-                mention.path.append(field)
-                mention.spans.append(expr.field_span if isinstance(expr, Select) else expr.span)
-            else:
-                mention = None
+            # The fields spelled after a name narrow what the expression depends on.
+            if is_mentioned := is_mentioned and field is not None:
+                self._mentions[-1] = expr
             if self._kind in (".", "[", "("):
                 self._deeper()
         if self._kind == "number" and self._text.startswith(".") and self._start == self._end:

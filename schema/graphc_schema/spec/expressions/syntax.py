@@ -120,31 +120,31 @@ Expr: TypeAlias = (
 )
 
 
-class Mention(NamedTuple):
-    """A value's name and the fields that are spelled out after it, each with its place."""
-
-    path: list[str]
-    spans: list[Span]
-
-
 class Parsed(NamedTuple):
-    """An expression, and the values and the calls that it refers to."""
+    """An expression and what it refers to. `mentions` are its parts that name a value, each with
+    all the fields that are spelled out after the name."""
 
     expr: Expr
-    mentions: Sequence[Mention]
+    mentions: Sequence[Expr]
     calls: Sequence[Call]
 
 
-def path_of(expr: Expr) -> NamePath | None:
-    """The dotted name that an expression spells, if it is nothing more."""
-    fields: list[str] = []
-    while isinstance(expr, Select | Subscript):
-        field = expr.field if isinstance(expr, Select) else literal_field(expr.items)
-        if field is None:
-            return None
-        fields.append(field)
+def spelling(expr: Expr) -> list[tuple[str, Span]]:
+    """The parts of the dotted name that an expression is, with their places, or else nothing."""
+    fields = []
+    while not isinstance(expr, Name):
+        if isinstance(expr, Select):
+            fields.append((expr.field, expr.field_span))
+        elif isinstance(expr, Subscript) and (field := literal_field(expr.items)) is not None:
+            fields.append((field, expr.span))
+        else:
+            return []
         expr = expr.base
-    return (expr.id, *fields[::-1]) if isinstance(expr, Name) else None
+    return [(expr.id, expr.span), *fields[::-1]]
+
+
+def path_of(expr: Expr) -> NamePath | None:
+    return tuple(part for part, _ in spelling(expr)) or None
 
 
 def literal_field(items: Sequence[Expr]) -> str | None:

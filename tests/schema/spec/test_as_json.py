@@ -25,7 +25,7 @@ def test_a_spec_survives_its_json():
     json.loads(text, parse_constant=pytest.fail)
     expected = arrays | {
         "e": np.int8([1, 2]),
-        "f": np.float64(np.float32([0.1])),
+        "f": np.float32([0.1]).astype(np.float64),
         "g": np.float32([1, np.nan]),
     }
     for program in graphc.loads(text), graphc.compile(graphc.Spec.model_validate_json(text)):

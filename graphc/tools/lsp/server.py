@@ -55,6 +55,9 @@ class Server(LanguageServer):
         self._on(types.TEXT_DOCUMENT_DID_SAVE, self._saved)
         self._on(types.TEXT_DOCUMENT_DID_CLOSE, self._closed)
         self._on(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._changed_on_disk)
+        # A report to a closed stream makes pygls report that failure to it, over and over.
+        for ending in (types.SHUTDOWN, types.EXIT):
+            self._on(ending, lambda params: self._cancel_report())
         for method, answer, options in _REQUESTS:
             self._on(method, self._answering(answer), options)
         offers = Offers()
@@ -121,9 +124,12 @@ class Server(LanguageServer):
             self._open.forget(identity(path))
         self._report_soon()
 
-    def _report_soon(self) -> None:
+    def _cancel_report(self) -> None:
         if self._timer:
             self._timer.cancel()
+
+    def _report_soon(self) -> None:
+        self._cancel_report()
         later = asyncio.get_running_loop().call_later
         if self._open.stale:
             self._timer = later(_QUIET_SECONDS, self._report_next)

@@ -88,6 +88,9 @@ class Editor:
 
     def quit(self):
         self.request("shutdown", None)
+        self.exit()
+
+    def exit(self):
         self.notify("exit", None)
         self._wait(self.client.stop())
         self._loop.close()
@@ -128,6 +131,11 @@ class Editor:
             return list(self.published.pop(uri).diagnostics)
 
         return self._wait(arrival())
+
+    def reports_within(self, seconds):
+        self.published.clear()
+        self._wait(asyncio.sleep(seconds))
+        return self.published
 
     def check(self, path, text):
         self.type(path, text)

@@ -232,3 +232,14 @@ def test_an_unchanged_mistake_follows_its_text_as_it_moves(editor, spec):
         text = f"graphc: 1\n{above}outputs:\n  y: 2 * (ones([2]) + ones([3]))\n"
         [found] = editor.check(spec, text)
         assert text_in(text, found.range) == "ones([2]) + ones([3])"
+
+
+def test_nothing_is_reported_after_a_shutdown(tmp_path):
+    editor = Editor()
+    try:
+        for number in range(50):
+            editor.type(tmp_path / f"spec{number}.yaml", HEAD)
+        editor.request("shutdown", None)
+        assert not editor.reports_within(0.3)
+    finally:
+        editor.exit()

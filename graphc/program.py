@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from graphc.compilation import BuildRequest, Compilation
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.ir.module import Ir
-from graphc_schema.types import Array, TensorInfo
+from graphc_schema.types import Array, Dim, TensorInfo
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -44,12 +44,13 @@ class Program:
 
     @property
     def inputs(self) -> dict[str, TensorInfo]:
-        """As they are fed: with several replicas, all but `broadcast` ones have a row for each."""
-        return self.compilation.inputs
+        """As they are fed: with several replicas, all but `broadcast` ones have a row for each.
+        An open dimension is a string."""
+        return _with_names(self.compilation.inputs)
 
     @property
     def outputs(self) -> dict[str, TensorInfo]:
-        return self.compilation.outputs
+        return _with_names(self.compilation.outputs)
 
     @property
     def variables(self) -> dict[str, TensorInfo]:
@@ -141,7 +142,7 @@ class Program:
                 del self._sessions[next(iter(self._sessions))]
         return run_from_initial_state(session, inputs, timeout)
 
-    def _sizes_to_change(self, inputs: Feeds | None) -> dict[str, int]:
+    def _sizes_to_change(self, inputs: Feeds | None) -> dict[str, Dim]:
         """The inferred params, if any of them differs from this build's."""
         request = self.compilation.request
         if not request or not self.ir.sizing_params or not isinstance(inputs, Mapping):
@@ -150,10 +151,11 @@ class Program:
 
         spec, given, _ = request
         sizes = spec.infer_params(shapes_of(inputs), given)
-        built = spec.infer_params({name: info.shape for name, info in self.inputs.items()}, given)
+        shapes = {name: info.shape for name, info in self.compilation.inputs.items()}
+        built = spec.infer_params(shapes, given)
         return {} if sizes.items() <= built.items() else sizes
 
-    def _resized(self, sizes: Mapping[str, int]) -> Program:
+    def _resized(self, sizes: Mapping[str, Dim]) -> Program:
         if not sizes or not self.compilation.request:
             return self
         spec, params, optimize = self.compilation.request
@@ -165,6 +167,10 @@ class Program:
             for side in (self.inputs, self.outputs)
         )
         return f"<Program {self.name}({inputs}) -> ({outputs})>"
+
+
+def _with_names(infos: Mapping[str, TensorInfo]) -> dict[str, TensorInfo]:
+    return {name: info.with_names() for name, info in infos.items()}
 
 
 def program_of(spec: ResolvedSpec, params: Mapping[str, object], optimize: bool) -> Program:

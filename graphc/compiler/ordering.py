@@ -6,7 +6,7 @@ from graphc.compiler.report import Report
 from graphc.compiler.tree import Definition, Kind, Namespace
 from graphc_schema.diagnostics.specs.naming import cycle, recursion
 
-_FIRST = (Kind.PARAM, Kind.TARGET, Kind.PLACE, Kind.INPUT, Kind.ASSERTION, Kind.RESULTS)
+_FIRST = (Kind.PARAM, Kind.SIZE, Kind.TARGET, Kind.PLACE, Kind.INPUT, Kind.ASSERTION, Kind.RESULTS)
 
 
 def sort_namespace(namespace: Namespace, report: Report) -> None:

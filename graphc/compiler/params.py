@@ -18,7 +18,7 @@ from graphc_schema.spec.readers.yaml_reader import read_yaml
 
 
 def checked_params(main: GraphTree, given: Mapping[str, object]) -> dict[str, Any]:
-    defaults = {param.name: param.content for param in main.params}
+    defaults = {param.name: param.default for param in main.params}
     params = {}
     for key, value in given.items():
         name = unicodedata.normalize("NFKC", str(key))

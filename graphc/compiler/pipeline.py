@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -25,6 +25,7 @@ from graphc.compiler.sources.files import Files
 from graphc.compiler.static.growth import LimitReached
 from graphc.compiler.static.values import tensors_in
 from graphc.compiler.tree import (
+    Definition,
     Entry,
     GraphTree,
     IfTree,
@@ -37,9 +38,10 @@ from graphc.compiler.tree import (
     SwitchTree,
 )
 from graphc_schema.diagnostics.specs.limits import nested_too_deeply
+from graphc_schema.diagnostics.specs.sizing import size_without_input
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.graph import Graph
-from graphc_schema.ir.module import Ir
+from graphc_schema.ir.module import NO_SIZES, Ir
 from graphc_schema.python_limits import deep_recursion
 from graphc_schema.spec.expressions.syntax import (
     AtUpdate,
@@ -54,6 +56,8 @@ from graphc_schema.spec.expressions.syntax import (
     Subscript,
     Unary,
 )
+from graphc_schema.types import Size
+from graphc_schema.types.sizes import Sizes
 
 EVALUATORS: dict[type, Evaluator] = {
     Constant: lambda cx, constant: constant.value,
@@ -80,7 +84,34 @@ def main_context(
     file: SpecFile, params: Mapping[str, Any], files: Files, report: Report
 ) -> Context:
     """The main graph's scope, with nothing built in it but the params that the caller has set."""
+    return _context(file, params, files, report, _open_sizes(file, params, files))
+
+
+def _open_sizes(file: SpecFile, params: Mapping[str, Any], files: Files) -> Sizes:
+    """Their bounds and premises are found first, so that every node knows all of them. Any mistake
+    on the way is for the build itself to report."""
+
+    def built(sizes: Sizes, needed: Sequence[Definition]) -> Build:
+        cx = _context(file, params, files, Report(), sizes)
+        with lowering(cx):
+            cx.define_needed(needed)
+        return cx.build
+
+    if not (declared := [size for size in file.main.sizes if size.name not in params]):
+        return NO_SIZES
+    sizes = Sizes(built(NO_SIZES, declared).bounds)
+    assertions = [d for d in file.main.body.definitions if d.kind is Kind.ASSERTION]
+    # One assertion may read a node that only another makes valid.
+    while assertions and (premises := built(sizes, assertions).premises):
+        sizes = Sizes(sizes.bounds, [*sizes.premises, *premises])
+    return sizes
+
+
+def _context(
+    file: SpecFile, params: Mapping[str, Any], files: Files, report: Report, sizes: Sizes
+) -> Context:
     build = Build(file, files, report, EVALUATORS, definitions.define)
+    build.ir.sizes = sizes
     cx = Context(build.main, file.main.body, None)
     for name, value in params.items():
         cx.values.put(tuple(name.split(".")), value)
@@ -126,6 +157,7 @@ def lower(
                 ir.main.add_update(variable, update.after)
         if not report.has_errors:
             _order_inputs(ir, main)
+            _check_sources(ir, main, report)
             apply_external_names(ir, file.external_names, report)
             ir.remove_uncalled_graphs()
             report_certain_failures(cx.build)
@@ -156,8 +188,16 @@ def _add_output(cx: Context, entry: Entry) -> None:
 def _order_inputs(ir: Ir, main: GraphTree) -> None:
     ir.main.inputs = [ir.main.tensors[definition.name] for definition in main.inputs]
     for definition in main.inputs:
-        if any(params := sizing_params(main, definition)):
+        params = [None if name in ir.sizes else name for name in sizing_params(main, definition)]
+        if any(params):
             ir.sizing_params[definition.name] = tuple(params)
+
+
+def _check_sources(ir: Ir, main: GraphTree, report: Report) -> None:
+    for size in main.sizes:
+        is_open = size.name in ir.sizes and isinstance(ir.sizes[size.name], Size)
+        if is_open and not ir.sources_of(size.name):
+            report.add(size_without_input(size.name).at(size.span))
 
 
 def _drop_unused_constants(graph: Graph) -> None:

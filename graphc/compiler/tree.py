@@ -70,7 +70,7 @@ class Assertion(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """The expressions under `place` or `target`, by key."""
+    """The expressions under `place`, `target` or a size, by key."""
 
     span: Span
     values: Mapping[str, Expr]
@@ -135,6 +135,7 @@ NodeTree: TypeAlias = Expr | Qualified | Repetition | LoopTree | IfTree | Switch
 
 class Kind(StrEnum):
     PARAM = "a param"
+    SIZE = "a size"
     INPUT = "an input"
     CONSTANT = "a constant"
     VARIABLE = "a variable"
@@ -190,6 +191,11 @@ class Definition:
     @property
     def name(self) -> str:
         return ", ".join(".".join(path) for path in self.paths) or self.kind.name.lower()
+
+    @property
+    def default(self) -> Any:
+        """A param's. A size has none, and is else like a param: a caller sets it, or a shape."""
+        return self.content if self.kind is Kind.PARAM else None
 
 
 class Namespace:
@@ -247,6 +253,10 @@ class GraphTree:
     @property
     def name(self) -> str:
         return self.definition.name
+
+    @property
+    def sizes(self) -> list[Definition]:
+        return [param for param in self.params if param.kind is Kind.SIZE]
 
     def keywords(self, role: str | None = None) -> list[str]:
         """What a call may name: params, inputs, and the records that dotted ones make. A `role` of

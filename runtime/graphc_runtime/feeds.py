@@ -14,7 +14,7 @@ from graphc_schema.diagnostics.runs.feeding import (
     wrong_feed_dtype,
     wrong_feed_shape,
 )
-from graphc_schema.types import DTYPE_NAMES, Array, DType, Shape, TensorInfo
+from graphc_schema.types import DTYPE_NAMES, Array, DType, FixedShape, TensorInfo
 from graphc_schema.types.arrays import convert, convert_checked, from_numbers, with_plain_bools
 
 if TYPE_CHECKING:
@@ -40,15 +40,16 @@ def conform(
     )
     array = _literal(value, info.dtype, what) if is_literal else _array(value, info.dtype, what)
     if is_literal and not array.size and info.shape[: array.ndim] == array.shape:
-        return array.reshape(info.shape)
+        return array.reshape(info.fixed_shape)
     if array.shape != info.shape:
-        raise wrong_feed_shape(
-            what, info, array.shape, _params_for(array.shape, info.shape, params)
-        )
+        changed = _params_for(array.shape, info.fixed_shape, params)
+        raise wrong_feed_shape(what, info, array.shape, changed)
     return with_plain_bools(array)
 
 
-def _params_for(found: Shape, built: Shape, params: Sequence[str | None]) -> dict[str, int]:
+def _params_for(
+    found: FixedShape, built: FixedShape, params: Sequence[str | None]
+) -> dict[str, int]:
     """The params that would make a build take the shape found, if any would."""
     if not len(found) == len(built) == len(params):
         return {}
@@ -131,7 +132,7 @@ def _array(value: Any, dtype: DType, what: str) -> Array:
     return converted
 
 
-def shapes_of(feeds: Feeds) -> dict[str, Shape]:
+def shapes_of(feeds: Feeds) -> dict[str, FixedShape]:
     """Leaves out what has no shape; converting it will say why."""
     shapes = {}
     for name, value in feeds.items():

@@ -15,12 +15,14 @@ import numpy as np
 from graphc_runtime.backends.interface import Backend, Executable, Options
 from graphc_runtime.backends.registry import backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
-from graphc_runtime.feeds import Feeds, conform
+from graphc_runtime.feeds import Feeds, conform, shapes_of
 from graphc_runtime.files.state import check_owner, locked, read_state, write_state
 from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.replicas.program import ReplicatedProgram
 from graphc_runtime.replicas.ranks import Ranks
+from graphc_runtime.sizes import SizeChecks, read_sizes
 from graphc_runtime.timeouts import NEVER, Deadline
+from graphc_runtime.transforms.pin import default_at
 from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.runs.feeding import (
@@ -30,10 +32,10 @@ from graphc_schema.diagnostics.runs.feeding import (
     unreadable_feed,
 )
 from graphc_schema.diagnostics.runs.running import session_closed
+from graphc_schema.diagnostics.specs.sizing import spell_sizes
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.module import Ir
-from graphc_schema.ir.tensor import Tensor
-from graphc_schema.types import Array
+from graphc_schema.types import Array, TensorInfo
 from graphc_schema.types.arrays import non_finite_values
 
 if TYPE_CHECKING:
@@ -47,7 +49,7 @@ class Variables(Mapping[str, Array]):
         self._lock = lock
         self._infos = {tensor.id: ir.fed_info(tensor) for tensor in ir.variables}
         # Replaced whole and never written to, so a failed or interrupted run leaves no trace.
-        self._arrays = {tensor.id: _initial_value(ir, tensor) for tensor in ir.variables}
+        self._arrays = {x.id: _for_each_replica(x.data, self._infos[x.id]) for x in ir.variables}
         self._given_non_finite: dict[str, set[str]] = {name: set() for name in self._infos}
 
     def __len__(self) -> int:
@@ -88,10 +90,14 @@ class Variables(Mapping[str, Array]):
         return f"Variables({', '.join(f'{name}: {info}' for name, info in self._infos.items())})"
 
 
-def _initial_value(ir: Ir, tensor: Tensor) -> Array:
-    if ir.has_replica_axis(tensor):
-        return np.broadcast_to(tensor.data, ir.fed_info(tensor).shape)
-    return tensor.data
+def _for_each_replica(array: Array, fed: TensorInfo) -> Array:
+    return array if array.shape == fed.shape else np.broadcast_to(array, fed.fixed_shape)
+
+
+def _refuse(faults: Sequence[Fault], missing: Mapping[str, TensorInfo]) -> None:
+    if faults or missing:
+        every = [*faults, missing_inputs(missing)] if missing else faults
+        raise InputError(fault.diagnostic for fault in every)
 
 
 class _WholeProgram:
@@ -122,7 +128,7 @@ class _UnknownVariable(InputError, KeyError):
 
 
 class Session:
-    """Runs one build of a program, at its fixed shapes. Made by `Program.session`."""
+    """Runs one build of a program, for any of its sizes. Made by `Program.session`."""
 
     def __init__(
         self,
@@ -134,6 +140,7 @@ class Session:
     ) -> None:
         self._ir = ir
         self._inputs = {tensor.id: (tensor, ir.fed_info(tensor)) for tensor in ir.main.inputs}
+        self._size_checks = SizeChecks(ir) if ir.sizes else None
         self._updated = [variable.id for variable in ir.main.updates]
         self._lock = threading.Lock()
         self._executable: _WholeProgram | ReplicatedProgram | None
@@ -197,8 +204,18 @@ class Session:
         faults = [
             unknown_feed("input", name, self._inputs) for name in inputs if name not in self._inputs
         ]
-        arrays, missing = [], {}
-        for name, (tensor, info) in self._inputs.items():
+        missing = {
+            name: info
+            for name, (tensor, info) in self._inputs.items()
+            if name not in inputs and not tensor.has_data
+        }
+        arrays, sizes = [], {}
+        if self._size_checks:
+            _refuse(faults, missing)
+            sizes = read_sizes(self._ir, shapes_of(inputs))
+            self._size_checks.check(sizes)
+        for name, (tensor, declared) in self._inputs.items():
+            info = declared.pinned(sizes)
             if name in inputs:
                 params = self._ir.sizing_params.get(name, ())
                 if self._ir.has_replica_axis(tensor):
@@ -206,15 +223,13 @@ class Session:
                 try:
                     arrays.append(conform(inputs[name], info, f"input `{name}`", params))
                 except Fault as fault:
-                    faults.append(fault.at(tensor.span))
-            elif tensor.has_data:
-                arrays.append(_initial_value(self._ir, tensor))
+                    notes = [f"it is {declared}, with {spell_sizes(sizes)}"] * (info != declared)
+                    faults.append(fault.noting(*notes).at(tensor.span))
+            elif default := default_at(tensor.stored, tensor.info.pinned(sizes)):
+                arrays.append(_for_each_replica(default.array, info))
             else:
                 missing[name] = info
-        if missing:
-            faults.append(missing_inputs(missing))
-        if faults:
-            raise InputError(fault.diagnostic for fault in faults)
+        _refuse(faults, missing)
         return arrays
 
     def save_state(self, path: str | os.PathLike[str], *, allow_non_finite: bool = False) -> None:

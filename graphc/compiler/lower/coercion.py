@@ -5,8 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, cast
 
+from graphc.compiler.lower.agreement import disagreeing
 from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.lower.open_numbers import open_tensor
+from graphc.compiler.static.size_arithmetic import decided
 from graphc.compiler.static.values import (
+    Computed,
+    Open,
     Record,
     Unavailable,
     Value,
@@ -15,11 +20,15 @@ from graphc.compiler.static.values import (
     children,
     describe,
     holds_records,
+    stand_in,
     tensors_in,
+    walk,
 )
 from graphc.compiler.tree import TypeExpr
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.runs.running import division_by_zero
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.sizing import depends_on_sizes
 from graphc_schema.diagnostics.specs.typing_rules import (
     not_static,
     ragged_list,
@@ -28,17 +37,28 @@ from graphc_schema.diagnostics.specs.typing_rules import (
 )
 from graphc_schema.ir.graph import UNBOUNDED
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.attributes import is_integer
+from graphc_schema.ops.attributes import is_dim, is_integer
 from graphc_schema.ops.checks import FAIL
-from graphc_schema.ops.elementwise import CAST, MINIMUM
+from graphc_schema.ops.elementwise import CAST, FLOOR_DIVIDE, MINIMUM, REMAINDER
 from graphc_schema.ops.shaping import STACK
 from graphc_schema.spec.expressions.syntax import Expr
-from graphc_schema.types import BOOL_SCALAR, DType, Number, Shape, TensorInfo, default_dtype
+from graphc_schema.types import (
+    BOOL_SCALAR,
+    Dim,
+    DType,
+    FixedShape,
+    Number,
+    Size,
+    TensorInfo,
+    default_dtype,
+)
+from graphc_schema.types.sizes import Condition, Truth, equal, implies, negated
+from graphc_schema.types.sizes.proofs import refuted
 
 _LARGEST_ATTRIBUTE = 1 << 20
 
 
-def flatten_list(value: Value) -> tuple[Shape, list[Value]]:
+def flatten_list(value: Value) -> tuple[FixedShape, list[Value]]:
     """The shape that nested lists have, and the items at their bottom."""
     shape: list[int] = []
     level = [value]
@@ -72,8 +92,8 @@ def dtype_of(values: Iterable[Value], otherwise: DType | None = None) -> DType:
             dtypes.append(value.info.dtype)
         elif isinstance(value, int | float):
             numbers.append(value)
-        elif isinstance(value, Unavailable):
-            numbers.append(value.stand_in or 0)
+        elif isinstance(value, Unavailable | Open):
+            numbers.append(stand_in(value) or 0)
         else:
             pending += (as_items(value) or [])[::-1]
     if not dtypes:
@@ -104,10 +124,13 @@ def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None)
         dtype = dtype_of(items, dtype)
     if shape:
         rows = [to_tensor(cx, item, span, dtype) for item in as_items(value) or ()]
+        rows = [cx.reshaped(row, rows[0].info.shape, span) for row in rows]
         for row in rows:
             if row.info.shape != rows[0].info.shape:
-                raise ragged_list(describe(rows[0]), describe(row))
+                raise mismatched(cx, ragged_list(describe(rows[0]), describe(row)), rows[0], row)
         return cx.emit(STACK, rows, span).output
+    if isinstance(value, Open):
+        return open_tensor(cx, value, span, dtype)
     if not isinstance(value, Unavailable):
         raise wrong_value("a tensor or a number", describe(value))
     if value.fault is None or value.stand_in is None:
@@ -119,9 +142,18 @@ def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None)
     ).output
 
 
-def declared_as(cx: Context, value: Value, span: Span, dtype: DType) -> Tensor:
+def mismatched(cx: Context, fault: Fault, wanted: Tensor | TensorInfo, found: Value) -> Fault:
+    """The fault of a value of the wrong type, with sizes for which its shape is wrong."""
+    shape = (wanted.info if isinstance(wanted, Tensor) else wanted).shape
+    if not isinstance(found, Tensor):
+        return fault
+    return disagreeing(fault, shape, found.info.shape, cx.frame.known)
+
+
+def declared_as(cx: Context, value: Value, span: Span, info: TensorInfo) -> Tensor:
     """As `toward`, for a value whose type the spec states. The result is never untyped."""
-    tensor = toward(cx, value, span, dtype)
+    dtype = info.dtype
+    tensor = cx.reshaped(toward(cx, value, span, dtype), info.shape, span)
     if tensor not in cx.build.untyped or dtype is not DType.F32:
         return tensor
     if tensor is not value and tensor.is_constant:
@@ -149,9 +181,9 @@ def conform(
     types."""
     if isinstance(like, Tensor):
         if not isinstance(value, Record) or value.as_list():
-            value = toward(cx, value, span, like.info.dtype)
+            value = cx.reshaped(toward(cx, value, span, like.info.dtype), like.info.shape, span)
         if not isinstance(value, Tensor) or value.info != like.info:
-            raise mismatch(name, describe(like), describe(value))
+            raise mismatched(cx, mismatch(name, describe(like), describe(value)), like, value)
         return value
     ours, theirs = dict(children(available(value)) or ()), children(like) or []
     if children(value) is None or ours.keys() != dict(theirs).keys():
@@ -170,13 +202,15 @@ def toward(cx: Context, value: Value, span: Span, dtype: DType) -> Tensor:
 
 
 def to_python(cx: Context, value: Value, what: str) -> Any:
-    """A static value as numbers, strings and lists."""
+    """A static value as numbers, strings and lists. A number may be open."""
     if isinstance(value, Unavailable):
         value.refuse()
     if isinstance(value, Tensor):
+        if (formula := cx.build.statics.open_value(value)) is not None:
+            return formula
         if not cx.build.statics.is_static(value):
             raise not_static(what)
-        if value.info.size > _LARGEST_ATTRIBUTE:
+        if value.info.fixed_size > _LARGEST_ATTRIBUTE:
             raise wrong_value(f"a number or a short list as {what}", describe(value))
         exact = cx.build.untyped.twin(cx, value) if value in cx.build.untyped else value
         return cx.build.statics.value(exact).tolist()
@@ -187,9 +221,34 @@ def to_python(cx: Context, value: Value, what: str) -> Any:
     return value
 
 
+def fixed(value: Any, what: str, fix: str = "use a number or a param") -> Any:
+    """Refuses an open number, also in a list."""
+    for _, leaf in walk(value):
+        if isinstance(leaf, Open):
+            raise depends_on_sizes(what, leaf.names, fix)
+    return value
+
+
+def provable(value: Any, what: str, known: Truth) -> Any:
+    """Refuses an open number that is no formula of the sizes, also in a list."""
+    for _, leaf in walk(value):
+        if isinstance(leaf, Computed):
+            _check_divisors(leaf, known)
+            fixed(leaf, what, "compute it with `+`, `-`, `*`, `//`, `%`, `minimum` and `maximum`")
+    return value
+
+
+def _check_divisors(value: Computed, known: Truth) -> None:
+    while inner := [x for x in value.operands if isinstance(x, Computed)]:
+        value = inner[0]
+    divisor = value.operands[1] if value.definition in (FLOOR_DIVIDE, REMAINDER) else None
+    if isinstance(divisor, Size) and not implies(known, claim := negated(equal(divisor, 0))):
+        raise refuted(division_by_zero(), known, claim).at(value.span)
+
+
 def static_integer(cx: Context, expr: Expr, what: str, least: int | None = None) -> int:
     with pointing_at(expr.span):
-        value = to_python(cx, cx.evaluate(expr), what)
+        value = fixed(to_python(cx, cx.evaluate(expr), what), what)
         if not is_integer(value) or (least is not None and value < least):
             bound = "" if least is None else f" of at least {least}"
             raise wrong_value(f"an integer{bound} as {what}", describe(value))
@@ -206,29 +265,34 @@ def evaluate_dtype(cx: Context, declared: TypeExpr) -> DType:
 
 def evaluate_type(cx: Context, declared: TypeExpr) -> TensorInfo:
     """A dimension that is a list stands for several."""
-    dtype, shape = evaluate_dtype(cx, declared), []
+    dtype, shape, known = evaluate_dtype(cx, declared), [], cx.frame.known
     for dim in declared.dims:
         with pointing_at(dim.span):
             sizes = to_python(cx, cx.evaluate(dim), "a dimension")
             for size in sizes if isinstance(sizes, list) else [sizes]:
-                if not is_integer(size) or size < 0:
-                    fix = "use `//` to divide integers" if isinstance(size, float) else None
+                is_float = isinstance(stand_in(size), float)
+                claim = not is_float and is_dim(provable(size, "a dimension", known)) and size >= 0
+                if not implies(known, claim):
+                    fix = "use `//` to divide integers" if is_float else None
                     expected = "a size, which is an integer of at least 0"
-                    raise wrong_value(expected, describe(size), fix)
+                    raise refuted(wrong_value(expected, describe(size), fix), known, claim)
                 shape.append(size)
     with pointing_at(declared.span):
         return TensorInfo(dtype, shape)
 
 
-def evaluate_condition(cx: Context, expr: Expr) -> Tensor | bool:
+def evaluate_condition(cx: Context, expr: Expr) -> Tensor | Truth:
     return as_condition(cx, cx.evaluate(expr), expr)
 
 
-def as_condition(cx: Context, value: Value, expr: Expr) -> Tensor | bool:
-    """One bool: Python's, if it is static."""
+def as_condition(cx: Context, value: Value, expr: Expr) -> Tensor | Truth:
+    """One bool: Python's if it is static, and a `Condition` if sizes alone decide it."""
     with pointing_at(expr.span):
-        if isinstance(value, bool):
-            return value
+        if isinstance(value, Tensor) and value.info == BOOL_SCALAR:
+            formula = cx.build.statics.open_value(value)
+            value = value if formula is None else formula
+        if isinstance(value, bool | Condition):
+            return decided(value, cx.frame.known)
         is_plain = isinstance(value, int | float | str | Record | None)
         tensor = value if is_plain else to_tensor(cx, value, expr.span)
         if not isinstance(tensor, Tensor) or tensor.info.dtype is not DType.BOOL:
@@ -244,18 +308,20 @@ def as_condition(cx: Context, value: Value, expr: Expr) -> Tensor | bool:
     return tensor if known is None else bool(known.item())
 
 
-def evaluate_integer(cx: Context, expr: Expr, what: str) -> Tensor | int:
-    """One integer: Python's if it is static, and else an `i64` scalar."""
+def evaluate_integer(cx: Context, expr: Expr, what: str) -> Tensor | Dim:
+    """One integer: Python's if it is static, a size, or else an `i64` scalar."""
     value = cx.evaluate(expr)
     with pointing_at(expr.span):
-        if isinstance(value, Unavailable):
+        if isinstance(value, Unavailable | Computed):
             value = to_tensor(cx, value, expr.span)
-        if is_integer(value):
-            return cast(int, value)
+        if is_dim(value):
+            return cast(Dim, value)
         if not isinstance(value, Tensor) or not value.info.dtype.is_integer or value.info.shape:
             raise wrong_value(f"an integer scalar as {what}", describe(value))
         if (known := cx.build.statics.known(value)) is not None:
             return int(known)
+        if (formula := cx.build.statics.open_value(value)) is not None:
+            return cast(Dim, formula)
         if value.info.dtype is DType.U64:
             largest = cx.frame.literal([UNBOUNDED], value.info)
             value = cx.emit(MINIMUM, [value, largest], expr.span).output

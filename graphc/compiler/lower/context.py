@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
+from graphc.compiler.lower.agreement import Use, agree, merged_dims
 from graphc.compiler.lower.call_stack import OpenCall, as_reached
 from graphc.compiler.lower.outline import Named, Outliner
 from graphc.compiler.lower.precision import Untyped
@@ -13,11 +15,12 @@ from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.sources.files import Files
 from graphc.compiler.static.growth import Growth
 from graphc.compiler.static.statics import Statics
-from graphc.compiler.static.values import POISON, Record, Value, tensors_in, with_tensors
+from graphc.compiler.static.values import POISON, Computed, Record, Value, tensors_in, with_tensors
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
 from graphc.transforms.grad.sweep import Differentiator
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.sizing import has_witness
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
@@ -25,7 +28,10 @@ from graphc_schema.ir.op import UNPLACED, Op, Placement
 from graphc_schema.ir.provenance import Label, Nesting, Origin, Role
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.definition import Attrs, Inferred, OpDef
-from graphc_schema.types import DType, Number, TensorInfo
+from graphc_schema.ops.shaping import RESHAPE
+from graphc_schema.types import DType, Number, Shape, TensorInfo
+from graphc_schema.types.sizes import Bounds, Premise, Truth, replaced
+from graphc_schema.types.sizes.proofs import proving
 
 Evaluator: TypeAlias = Callable[["Context", Any], "Value"]
 
@@ -47,6 +53,11 @@ class Build:
         self.ir = Ir(file.name)
         self.ir.target = self.ir.target._replace(chip=file.chip)
         self.target_is_known = not file.target_is_broken
+        self.bounds: dict[str, Bounds] = {}
+        """Those of the sizes that are not pinned."""
+        self.premises: list[Premise] = []
+        """The main graph's assertions on sizes that the IR's premises do not yet imply."""
+        self.asserted: Truth = True
         self.statics = Statics()
         self.untyped = Untyped(self.statics)
         self.differentiator = Differentiator()
@@ -65,13 +76,15 @@ class Build:
         self._inferred: dict[Hashable, Inferred] = {}
 
     def infer(
-        self, definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs
+        self, definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs, known: Truth
     ) -> Inferred:
-        """As `definition.infer`. A large program applies few ops to few types, many times."""
+        """As `definition.infer`, proved for all sizes of which `known` holds. A large program
+        applies few ops to few types, many times."""
         # Unlike equality, `repr` tells 1 from 1.0 and true.
-        key = definition, repr(attrs), *infos
+        key = definition, repr(attrs), known, *infos
         if (found := self._inferred.get(key)) is None:
-            found = self._inferred[key] = definition.infer(infos, attrs)
+            with proving(known) if self.ir.sizes else nullcontext():
+                found = self._inferred[key] = definition.infer(infos, attrs)
         return dict(found[0]), found[1]
 
     def fail(self, fault: Fault) -> None:
@@ -89,22 +102,27 @@ class Update(NamedTuple):
 
 
 class Frame:
-    """An IR graph under construction. `frozen` says where this is, if updates are not allowed."""
+    """An IR graph under construction. `frozen` says where this is, if updates are not allowed.
+    `known` is what the guards around it say of the sizes."""
 
-    def __init__(self, build: Build, graph: Graph, frozen: str | None = None) -> None:
+    def __init__(
+        self, build: Build, graph: Graph, frozen: str | None = None, known: Truth = True
+    ) -> None:
         self.build = build
         self.graph = graph
         self.frozen = frozen
+        self.known = known
+        self.numbers: dict[Computed, Tensor] = {}
         self.captured: dict[Tensor, Tensor] = {}
         self.updates: dict[Tensor, Update] = {}
         self.update_log: list[tuple[Tensor, Tensor]] = []
         self._scalars: dict[tuple[DType, str], Tensor] = {}
 
-    @staticmethod
-    def subgraph(build: Build, origin: Origin, frozen: str | None = None) -> Frame:
+    def subgraph(self, origin: Origin, frozen: str | None = None, guard: Truth = True) -> Frame:
         # Every tensor's id repeats this one.
         id = ".".join(shorten(part, 100) for part in str(origin).rsplit(".", 1))
-        return Frame(build, build.ir.create_graph(build.ir.fresh_graph_id(id), origin), frozen)
+        graph = self.build.ir.create_graph(self.build.ir.fresh_graph_id(id), origin)
+        return Frame(self.build, graph, frozen, self.known & guard)
 
     def use(self, tensor: Tensor) -> Tensor:
         """The tensor as this graph sees it: an outer one becomes an input."""
@@ -213,10 +231,12 @@ class Context:
         nesting = () if frame else self.nesting
         return Context(frame or self.frame, _NO_NAMES, self, placement or self.placement, nesting)
 
-    def part(self, role: Role, frozen: str | None = None, case: int = 0) -> Frame:
+    def part(
+        self, role: Role, frozen: str | None = None, case: int = 0, guard: Truth = True
+    ) -> Frame:
         """A new graph for the node that is being built."""
         origin = Origin(self.node, (role,), case, self.frame.graph.origin.in_library)
-        return Frame.subgraph(self.build, origin, frozen)
+        return self.frame.subgraph(origin, frozen, guard)
 
     def owner_of(self, name: str) -> Context | None:
         return next(
@@ -309,14 +329,27 @@ class Context:
             if not self.build.target_is_known:
                 raise Poisoned
             attrs |= self.build.ir.implied_attrs(definition)
-        canonical, infos = self.build.infer(
-            definition, [tensor.info if tensor else None for tensor in inputs], attrs
-        )
-        frame = self.frame
+        frame, given = self.frame, [tensor.info if tensor else None for tensor in inputs]
+        try:
+            canonical, infos = self.build.infer(definition, given, attrs, frame.known)
+        except Fault as fault:
+            if not self.build.ir.sizes:
+                raise
+            use = Use(definition, given, attrs)
+            if definition is RESHAPE or not (merged := merged_dims(use.dims, frame.known)):
+                raise (fault if has_witness(fault) else use.explained(fault, frame.known)) from None
+            inputs = [x and self.reshaped(x, replaced(x.info.shape, merged), span) for x in inputs]
+            return self.emit(definition, inputs, span, **replaced(attrs, merged))
         own = [frame.use(tensor) if tensor else None for tensor in inputs]
         op = self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
         self.build.untyped.add_op(op, inputs, attrs)
         return op
+
+    def reshaped(self, tensor: Tensor, shape: Shape, span: Span) -> Tensor:
+        """In a shape that the guards make equal to its own. Any other leaves it as it is."""
+        if tensor.info.shape == shape or not agree(tensor.info.shape, shape, self.frame.known):
+            return tensor
+        return self.emit(RESHAPE, [tensor], span, shape=shape).output
 
     def placed(self, op: Op, span: Span) -> Op:
         self.build.growth.add_op(span)
@@ -333,12 +366,16 @@ class Context:
             outline.add(graph, Named(Label(name, self.nesting), kind, value, len(graph.ops), span))
 
     def name_results(self, value: Value, name: str, first_op: int, span: Span) -> None:
+        self.name_tensors(value, name, first_op)
+        if self.build.outline:
+            self.note(name, Kind.NODE, value, span)
+
+    def name_tensors(self, value: Value, name: str, first_op: int) -> None:
         """Names the tensors of a value that ops of this graph have made since the given one."""
         graph = self.frame.graph
-        if self.build.outline:
-            graph.name_ops(graph.ops[first_op:], Label(name, self.nesting))
-            self.note(name, Kind.NODE, value, span)
         if first_op < len(graph.ops):
+            if self.build.outline:
+                graph.name_ops(graph.ops[first_op:], Label(name, self.nesting))
             first_id = graph.ops[first_op].id
             for path, tensor in tensors_in(value, name):
                 if tensor.producer and tensor.graph is graph and tensor.producer.id >= first_id:

@@ -11,12 +11,19 @@ from graphc.compiler.lower.coercion import (
     declared_as,
     evaluate_condition,
     evaluate_type,
+    mismatched,
     static_integer,
 )
 from graphc.compiler.lower.context import Context
 from graphc.compiler.lower.results import unpack
+from graphc.compiler.lower.sizes import assume, define_size
 from graphc.compiler.lower.state import note_effect
-from graphc.compiler.lower.tensor_sources import evaluate_source
+from graphc.compiler.lower.tensor_sources import (
+    DEFAULT,
+    VARIABLE,
+    evaluate_source,
+    evaluate_varying,
+)
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.replicas import refuse_per_replica_ops
 from graphc.compiler.static.values import Record, Unavailable, Value, describe, walk
@@ -28,11 +35,12 @@ from graphc_schema.diagnostics.specs.naming import input_without_type, param_not
 from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
 from graphc_schema.ir.op import Placement
 from graphc_schema.ir.provenance import Label
-from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
+from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind, may_be_default
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.types import TensorInfo
+from graphc_schema.types.sizes.proofs import refuted
 
-_GIVEN_KINDS = (Kind.PARAM, Kind.INPUT, Kind.CONSTANT, Kind.VARIABLE)
+_GIVEN_KINDS = (Kind.PARAM, Kind.SIZE, Kind.INPUT, Kind.CONSTANT, Kind.VARIABLE)
 
 
 def define(cx: Context, definition: Definition) -> None:
@@ -80,13 +88,18 @@ def _input(cx: Context, definition: Definition) -> None:
             cx.values.put(definition.paths[0], _typed_argument(cx, definition, value, info))
         return
     if declaration.default:
-        value = evaluate_source(cx, declaration.default, lambda field: info)
-        fits = info is None or (isinstance(value, Tensor) and value.info == info)
+        if is_main and info:
+            like = info if info.is_fixed else TensorInfo(info.dtype)
+            value = evaluate_source(cx, declaration.default, lambda field: like, purpose=DEFAULT)
+            fits = isinstance(value, Tensor) and may_be_default(value.info, info)
+        else:
+            value = evaluate_varying(cx, declaration.default, info)
+            fits = info is None or (isinstance(value, Tensor) and value.info == info)
         if not fits and is_main and _is_resized(cx, definition):
             value = None
-        elif not fits:
+        elif info and not fits:
             fault = type_mismatch(f"the default of `{definition.name}`", info, describe(value))
-            raise fault.at(declaration.default.span)
+            raise mismatched(cx, fault, info, value).at(declaration.default.span)
     if is_main and info:
         stream = cx.frame.graph.add_input(definition.name, info)
         stream.span, stream.stream_mode = definition.span, StreamMode(declaration.stream)
@@ -97,9 +110,10 @@ def _input(cx: Context, definition: Definition) -> None:
 
 def _typed_argument(cx: Context, definition: Definition, value: Value, info: TensorInfo) -> Tensor:
     """A wrong one is the caller's mistake, and is reported there."""
-    tensor = declared_as(cx, value, cx.given[definition], info.dtype)
+    tensor = declared_as(cx, value, cx.given[definition], info)
     if tensor.info != info:
         fault = type_mismatch(f"input `{definition.name}`", info, describe(tensor))
+        fault = mismatched(cx, fault, info, tensor)
         fault = fault.noting(f"it is declared at {definition.span}").at(cx.given[definition])
         cx.build.report.add(as_reached(fault, cx.build.calls[:-1]))
         raise Poisoned
@@ -109,17 +123,21 @@ def _typed_argument(cx: Context, definition: Definition, value: Value, info: Ten
 def _is_resized(cx: Context, definition: Definition) -> bool:
     """Whether this build is for another size of a main input, which a default need not have."""
     main = cx.build.file.main
-    sizes = sizing_params(main, definition)
-    return any(p.name in sizes and _bound_value(cx, p) != p.content for p in main.params)
+    sizes = set(sizing_params(main, definition)).difference(cx.build.ir.sizes)
+    return any(p.name in sizes and _bound_value(cx, p) != p.default for p in main.params)
 
 
 def _stored(cx: Context, definition: Definition) -> None:
-    value = evaluate_source(cx, definition.content)
-    is_variable = definition.kind is Kind.VARIABLE
+    first_op, is_variable = len(cx.frame.graph.ops), definition.kind is Kind.VARIABLE
+    if is_variable:
+        value = evaluate_source(cx, definition.content, purpose=VARIABLE)
+    else:
+        value = evaluate_varying(cx, definition.content)
+    cx.name_tensors(value, definition.name, first_op)
     for name, leaf in walk(value, definition.name):
         if is_variable and isinstance(leaf, Unavailable):
             leaf.refuse()
-        if isinstance(leaf, Tensor):
+        if isinstance(leaf, Tensor) and leaf.is_constant and leaf.graph is cx.frame.graph:
             cx.frame.graph.name_tensor(leaf, Label(name, cx.nesting))
             leaf.span = definition.span
             if is_variable:
@@ -155,11 +173,12 @@ def _assertion(cx: Context, definition: Definition) -> None:
     assertion: Assertion = definition.content
     cx.node = "assert"
     condition = evaluate_condition(cx, assertion.condition)
-    if condition is False:
-        cx.under_false_assertion.update(definition.dependencies or [definition])
-        raise assertion_failed(assertion.text).at(assertion.condition.span)
-    if condition is not True:
+    if isinstance(condition, Tensor):
         cx.emit(ASSERT, [condition], assertion.condition.span, text=assertion.text)
+    elif condition is not True and not assume(cx, condition, assertion):
+        cx.under_false_assertion.update(definition.dependencies or [definition])
+        fault = refuted(assertion_failed(assertion.text), cx.frame.known, condition)
+        raise fault.at(assertion.condition.span)
 
 
 def _place(cx: Context, definition: Definition) -> None:
@@ -196,14 +215,16 @@ def evaluate_qualified(cx: Context, node: Qualified) -> Value:
         return value
     info = evaluate_type(cx, node.type)
     if not isinstance(value, Record):
-        value = declared_as(cx, value, node.span, info.dtype)
+        value = declared_as(cx, value, node.span, info)
     if not isinstance(value, Tensor) or value.info != info:
-        raise type_mismatch(f"`{cx.node}`", info, describe(value)).at(node.type.span)
+        fault = type_mismatch(f"`{cx.node}`", info, describe(value))
+        raise mismatched(cx, fault, info, value).at(node.type.span)
     return value
 
 
 _BUILDERS: dict[Kind, Callable[[Context, Definition], None]] = {
     Kind.PARAM: _param,
+    Kind.SIZE: define_size,
     Kind.INPUT: _input,
     Kind.CONSTANT: _stored,
     Kind.VARIABLE: _stored,

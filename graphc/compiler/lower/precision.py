@@ -58,6 +58,11 @@ class Untyped:
                 lambda cx, _: cx.frame.literal(numbers, tensor.info.with_dtype(DType.F64))
             )
 
+    def add_number(self, tensor: Tensor, in_f64: Callable[[Context], Tensor]) -> None:
+        """For a weak number that the run computes."""
+        if tensor.info.dtype is DType.F32:
+            self._origins[tensor] = _Origin(lambda cx, _: in_f64(cx))
+
     def add_op(self, op: Op, inputs: _Inputs, given: Attrs) -> None:
         """`given` are the attributes that the spec wrote."""
         origins, is_closed = [], True
@@ -90,7 +95,11 @@ class Untyped:
             site.outputs, site.then_branch.outputs, site.else_branch.outputs, strict=True
         ):
             arms = [*map(self._captured, results)]
-            fits = site.condition.info.rank <= tensor.info.rank
+            # What a guard makes valid cannot be computed outside it.
+            is_guarded = site.guard() is not True and any(
+                op.is_sized for graph in site.called_graphs for op in graph.ops
+            )
+            fits = site.condition.info.rank <= tensor.info.rank and not is_guarded
             if fits and all(arm in self for arm in arms) and self._can_be_made(arms, cx):
                 inputs = [self._captured(site.condition), *arms]
                 make = partial(_emit_like, tensor, WHERE, {})

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from graphc.compiler.lower.coercion import evaluate_type, flatten_list, to_python, to_tensor
+from graphc.compiler.lower.coercion import (
+    evaluate_type,
+    fixed,
+    flatten_list,
+    mismatched,
+    to_python,
+    to_tensor,
+    to_tensors,
+)
 from graphc.compiler.lower.context import Context, Frame, pointing_at
 from graphc.compiler.lower.state import IN_SOURCE
-from graphc.compiler.static.initial_values import charge_initial_value, initial_data
+from graphc.compiler.static.initial_values import DependsOnSizes, charge_initial_value, initial_data
 from graphc.compiler.static.values import (
     Record,
     Unavailable,
@@ -27,10 +35,13 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.files import cannot_read, unknown_weight
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING
+from graphc_schema.diagnostics.specs.sizing import depends_on_sizes
 from graphc_schema.diagnostics.specs.typing_rules import type_mismatch, wrong_value
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.definition import spell
+from graphc_schema.ops.elementwise import CAST
+from graphc_schema.ops.shaping import BROADCAST_TO
 from graphc_schema.spec.expressions.syntax import Expr
 from graphc_schema.types import Array, TensorInfo, default_dtype
 
@@ -44,13 +55,90 @@ WantedType: TypeAlias = Callable[[str], TensorInfo | None]
 _LARGEST_CHECKED_EARLY = 1 << 16
 
 
+class Purpose(NamedTuple):
+    """Why a source must be the same for all sizes, and what to do if it is not."""
+
+    what: str
+    fix: str
+
+
+VARIABLE = Purpose(
+    "a variable", "it lasts from run to run: give it the largest shape, and use a part of it"
+)
+DEFAULT = Purpose("the default of an input", "write one number, which fills the shape of each run")
+TEST_DATA = Purpose("a test's data", "give each size a value in the test's `params`")
+_FILE = Purpose("the type of a file's tensor", "write its shape, and slice it in a node")
+_INITIAL_VALUE = Purpose("a constant that reads a variable", "compute it in a node")
+
+
 def evaluate_source(
-    cx: Context, source: SourceData, like: WantedType = lambda field: None, *, fill: bool = True
+    cx: Context,
+    source: SourceData,
+    like: WantedType = lambda field: None,
+    *,
+    purpose: Purpose,
+    fill: bool = True,
 ) -> Value:
     """Constants of the current graph, one or a record of them, whose data is made on demand.
     They are converted to the types that `like` gives; a scalar may `fill` its type's shape."""
+    try:
+        return _as_data(cx, source, like, fill)
+    except DependsOnSizes as found:
+        raise _refusal(found, purpose, source) from None
+
+
+def _refusal(found: DependsOnSizes, purpose: Purpose, source: SourceData) -> Fault:
+    return depends_on_sizes(purpose.what, found.names, purpose.fix).at(source.span)
+
+
+def evaluate_varying(cx: Context, source: SourceData, info: TensorInfo | None = None) -> Value:
+    """The same for a constant, or for a callee's default. If sizes decide it, each run computes
+    it."""
+    like = TensorInfo(info.dtype) if info and not info.is_fixed else info
+    try:
+        value = _as_data(cx, source, lambda field: like, True)
+    except DependsOnSizes as found:
+        if isinstance(source, FileData) or found.reads_variable:
+            purpose = _INITIAL_VALUE if found.reads_variable else _FILE
+            raise _refusal(found, purpose, source) from None
+        value = _computed(cx, source, info)
+    return _as_type(cx, value, info, source.span) if info and not info.is_fixed else value
+
+
+def _computed(cx: Context, source: ValueData, info: TensorInfo | None) -> Value:
     with pointing_at(source.span):
         declared = source.type and evaluate_type(cx, source.type)
+        written = source.value
+        value = cx.frame.constant(written) if isinstance(written, Data) else cx.evaluate(written)
+        if declared:
+            value = _as_type(cx, value, declared, source.span)
+            if not isinstance(value, Tensor) or value.info != declared:
+                fault = type_mismatch("the value", declared, describe(value))
+                raise mismatched(cx, fault, declared, value)
+        return (
+            _as_type(cx, value, info, source.span) if info else to_tensors(cx, value, source.span)
+        )
+
+
+def _as_type(cx: Context, value: Value, info: TensorInfo, span: Span) -> Value:
+    if holds_records(value):
+        return value
+    tensor = to_tensor(cx, value, span, info.dtype)
+    if tensor.info.dtype is not info.dtype or tensor in cx.build.untyped:
+        tensor = cx.emit(CAST, [tensor], span, dtype=info.dtype).output
+    if info.shape and not tensor.info.shape:
+        return cx.emit(BROADCAST_TO, [tensor], span, shape=info.shape).output
+    return cx.reshaped(tensor, info.shape, span)
+
+
+def _as_data(cx: Context, source: SourceData, like: WantedType, fill: bool) -> Value:
+    with pointing_at(source.span):
+        declared = source.type and evaluate_type(cx, source.type)
+        if declared and not declared.is_fixed:
+            if isinstance(source, ValueData):
+                # For what it may not read.
+                _from_value(cx, source, lambda field: TensorInfo(declared.dtype))
+            raise DependsOnSizes(declared.shape)
         if isinstance(source, FileData):
             value = _from_file(cx, source)
         else:
@@ -84,7 +172,7 @@ def _from_value(cx: Context, source: ValueData, like: WantedType) -> Value:
         return cx.frame.constant(source.value)
     build, span = cx.build, source.value.span
     graph = Graph(build.ir, "source")
-    draft = cx.moved(Frame(build, graph, IN_SOURCE))
+    draft = cx.moved(Frame(build, graph, IN_SOURCE, cx.frame.known))
     value = draft.evaluate(source.value)
     with pointing_at(span):
         if not holds_records(value) and (literal := _literal(cx, value, like(""))):
@@ -98,7 +186,7 @@ def _from_value(cx: Context, source: ValueData, like: WantedType) -> Value:
             constant = cx.frame.constant(tensor.require_data() if is_stored else data)
             if build.statics.is_static(tensor):
                 build.statics.links[constant] = tensor
-                size = 0 if is_stored else tensor.info.nbytes
+                size = 0 if is_stored else tensor.info.fixed_nbytes
                 ops = () if constants else graph.ops
                 charge_initial_value(build.statics.initial_budget, size, ops)
             else:
@@ -136,7 +224,7 @@ def _literal(cx: Context, value: Value, like: TensorInfo | None) -> Tensor | Non
     for number in numbers:
         dtype.check_fits(number)
     if like and not numbers and like.shape[: len(shape)] == shape:
-        shape = like.shape
+        shape = like.fixed_shape
     constant = cx.frame.constant(Data.of_numbers(numbers, TensorInfo(dtype, shape)))
     if like is None:
         cx.build.untyped.add_literal(constant, numbers)
@@ -156,8 +244,8 @@ def _converted(
     if not statics.is_static(constant):
         statics.opaque.add(result)
         return result
-    statics.initial_budget.spend(info.nbytes)
-    if info.dtype is not found.dtype and found.size <= _LARGEST_CHECKED_EARLY:
+    statics.initial_budget.spend(info.fixed_nbytes)
+    if info.dtype is not found.dtype and found.fixed_size <= _LARGEST_CHECKED_EARLY:
         _convert_arrays(found.with_dtype(info.dtype), [statics.value(constant)])
     return result
 
@@ -167,7 +255,8 @@ def _convert_arrays(info: TensorInfo, arrays: Sequence[Array]) -> list[Array]:
 
     from graphc_schema.types.arrays import convert_checked
 
-    filled = (np.broadcast_to(convert_checked(array, info.dtype), info.shape) for array in arrays)
+    shape = info.fixed_shape
+    filled = (np.broadcast_to(convert_checked(array, info.dtype), shape) for array in arrays)
     return [np.asarray(array, order="C") for array in filled]
 
 
@@ -209,7 +298,8 @@ def _filled(cx: Context, template: Sequence[str | Expr]) -> str:
     for part in template:
         if not isinstance(part, str):
             with pointing_at(part.span):
-                value = to_python(cx, cx.evaluate(part), "a part of a file's name or key")
+                what = "a part of a file's name or key"
+                value = fixed(to_python(cx, cx.evaluate(part), what), what)
                 if not isinstance(value, str | int | float):
                     raise wrong_value("a string or a number", describe(value))
             part = value if isinstance(value, str) else spell(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -32,7 +32,7 @@ from graphc_schema.ops.definition import spell
 from graphc_schema.spec.expressions.syntax import Constant, Expr, path_of
 from graphc_schema.spec.origin import Document, PathOrigin
 from graphc_schema.spec.readers.text import source_of
-from graphc_schema.types import Shape
+from graphc_schema.types import Dim, Shape
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -103,7 +103,7 @@ class ResolvedSpec:
     @property
     def tests(self) -> list[SpecTest]:
         file = self._file
-        return [SpecTest(test, file, self._files, self.infer_params) for test in file.tests]
+        return [SpecTest(test, file, self._files, self._infer) for test in file.tests]
 
     @property
     def sources(self) -> list[Path]:
@@ -145,7 +145,7 @@ class ResolvedSpec:
         return []
 
     def _with_defaults(self, params: Params) -> dict[str, object]:
-        return {param.name: param.content for param in self._file.main.params} | dict(params)
+        return {param.name: param.default for param in self._file.main.params} | dict(params)
 
     def build(self, params: Params, record: Outliner | None = None) -> tuple[Ir, list[Diagnostic]]:
         """The IR and the warnings. Raises `SpecError`."""
@@ -167,14 +167,20 @@ class ResolvedSpec:
                 ir = lower(file, checked_params(file.main, params), self._files, report, record)
         return ir, report
 
-    def infer_params(self, shapes: Mapping[str, Shape], given: Params) -> dict[str, int]:
-        """The params that the shapes of some inputs decide, but for the given ones."""
+    def infer_params(self, shapes: Mapping[str, Shape], given: Params) -> dict[str, Dim]:
+        """The params that the shapes of some inputs decide, but for the given ones. Sizes stay
+        open."""
+        return self._infer(shapes, given, [size.name for size in self._file.main.sizes])
+
+    def _infer(
+        self, shapes: Mapping[str, Shape], given: Params, left_open: Sequence[str] = ()
+    ) -> dict[str, Dim]:
         with raising(InputError):
             own = {external: name for name, external in self._file.external("input").items()}
             rowed = self._inputs_with_replica_axis(given)
             shapes = {own.get(name, name): shape for name, shape in shapes.items()}
             shapes = {name: shape[name in rowed :] for name, shape in shapes.items()}
-            return infer_params(self._file.main, shapes, given)
+            return infer_params(self._file.main, shapes, [*given, *left_open])
 
     def _inputs_with_replica_axis(self, params: Params) -> set[str]:
         main, key = self._file.main, repr(params)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from graphc.compiler.lower.calls.arguments import sizing_params
 from graphc.compiler.lower.context import pointing_at
-from graphc.compiler.lower.tensor_sources import evaluate_source
+from graphc.compiler.lower.tensor_sources import TEST_DATA, evaluate_source
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import lowering, main_context
@@ -22,6 +22,7 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import unknown_member
 from graphc_schema.ir.tensor import Data
 from graphc_schema.types import DType, Shape, TensorInfo
+from graphc_schema.types.sizes import sizes_in
 
 Params: TypeAlias = Mapping[str, object]
 Tensors: TypeAlias = dict[str, tuple[Data, Span]]
@@ -42,8 +43,14 @@ class SpecTest:
         self._reader = partial(_Reader, file, files)
 
     def params_with(self, others: Params) -> Params:
-        """Its own params over the others, and those that the shapes of its inputs decide. Data that
-        is written with params, like `ones([n])`, is read last, with what the rest has decided."""
+        """Its own params over the others, and those that the shapes of its inputs decide. A size
+        that neither pins stays open."""
+        open_ = {size.name for size in self._main.sizes} - {*others, *self.params}
+        return {name: value for name, value in self._decided(others).items() if name not in open_}
+
+    def _decided(self, others: Params) -> Params:
+        """The params and the sizes. Data that is written with them, like `ones([n])`, is read last,
+        with what the rest has decided."""
         main, given = self._main, {**others, **self.params}
         sized = [f"{d.name}." for d in main.inputs if any(sizing_params(main, d))]
         deciding = [
@@ -66,6 +73,7 @@ class SpecTest:
     ) -> dict[str, Tensors]:
         """What it feeds and expects, in the program's types. Both are by `input`, `output` and
         `variable`."""
+        params = self._decided(params) if self._main.sizes else params
         reader, tree = self._reader(params), self._tree
         sections = {"input": tree.inputs, "output": tree.expect, "variable": tree.variables}
         return {noun: reader.read(entries, types[noun], noun) for noun, entries in sections.items()}
@@ -75,7 +83,7 @@ class _Reader:
     """Evaluates tensor sources. They see the main graph's names, built as they are needed."""
 
     def __init__(self, file: SpecFile, files: Files, params: Params) -> None:
-        self._report = Report()
+        self._report, self._params = Report(), params
         with raising(SpecError):
             self._cx = main_context(file, checked_params(file.main, params), files, self._report)
 
@@ -90,19 +98,25 @@ class _Reader:
         external = cx.build.file.external(noun)
         if types is not None:
             own = {outer: name for name, outer in external.items()}
-            types = {own.get(name, name): info for name, info in types.items()}
+            types = {own.get(name, name): self._pinned(info) for name, info in types.items()}
         for entry in entries:
             with lowering(cx), pointing_at(entry.span):
                 cx.define_needed(entry.needs.dependencies)
                 like = partial(_type_of_field, types, entry.name)
                 fill = noun == "input" and types is not None
-                value = evaluate_source(cx, entry.data, like, fill=fill)
+                value = evaluate_source(cx, entry.data, like, purpose=TEST_DATA, fill=fill)
                 for name, tensor in tensors_in(value, entry.name):
                     if types is not None and name not in types:
                         raise unknown_member(name, noun, "the program", types)
                     found[external.get(name, name)] = tensor.require_data(), entry.span
         self._report.raise_errors()
         return found
+
+    def _pinned(self, info: TensorInfo) -> TensorInfo:
+        """Only its dtype is known if the test does not decide its sizes."""
+        values = {name: value for name, value in self._params.items() if type(value) is int}
+        is_decided = all(name in values for size in sizes_in(info.shape) for name in size.names)
+        return info.pinned(values) if is_decided else TensorInfo(info.dtype)
 
 
 def _type_of_field(

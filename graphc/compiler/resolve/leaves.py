@@ -32,6 +32,7 @@ from graphc_schema.spec.expressions.syntax import (
 )
 from graphc_schema.spec.expressions.tokens import normal_name
 from graphc_schema.spec.expressions.type_text import split_type
+from graphc_schema.spec.forms import Model
 from graphc_schema.spec.origin import BARE, Origin, items_of
 from graphc_schema.types import DTYPE_NAMES
 
@@ -139,9 +140,9 @@ def _resolve_dtype(names: Names, word: str, span: Span) -> Expr:
     return Broken(span)
 
 
-def resolve_settings(names: Names, model: models.Place | models.Target, origin: Origin) -> Settings:
+def resolve_settings(names: Names, model: Model, origin: Origin) -> Settings:
     """A target's `chip` is a word, and no expression."""
-    given = {key: value for key, value in model if value is not None and key != "chip"}
+    given = {key: value for key, value in model if value is not None and key not in ("chip", "doc")}
     exprs = {key: resolve_expression(names, value, origin[key]) for key, value in given.items()}
     return Settings(origin.key, exprs)
 

@@ -67,16 +67,20 @@ def declare_graph(
         definition, names.namespace, inputs_ordered=is_ordered(model.inputs), doc=model.doc
     )
     params = _declare(names, Kind.PARAM, model.params, origin["params"])
+    written = model.sizes if isinstance(model, models.Spec) else {}
+    sizes = _declare(names, Kind.SIZE, written, origin["sizes"])
     inputs = _declare(names, Kind.INPUT, model.inputs, origin["inputs"])
     for param, default, _ in params:
         param.content = default
-    graph.params, graph.inputs = [item[0] for item in params], [item[0] for item in inputs]
-    graph.is_incomplete = bool(origin["params"].rejected or origin["inputs"].rejected)
-    graph.is_incomplete |= len(params) + len(inputs) < len(model.params) + len(model.inputs)
+    graph.params, graph.inputs = ([item[0] for item in own] for own in (params + sizes, inputs))
+    graph.is_incomplete = any(origin[key].rejected for key in ("params", "sizes", "inputs"))
+    graph.is_incomplete |= len(params + sizes + inputs) < sum(
+        map(len, (model.params, written, model.inputs))
+    )
     definition.acts = bool(model.updates)
 
     def finish() -> None:
-        pending = inputs
+        pending = inputs + sizes
         if isinstance(model, models.Spec):
             pending += _declare(names, Kind.VARIABLE, model.variables, origin["variables"])
         _body(names, model, origin, pending)
@@ -143,6 +147,11 @@ def _body(
             definition.content = _node(names, value, place)
         elif definition.kind is Kind.INPUT:
             definition.content = _input(names, value, place)
+        elif definition.kind is Kind.SIZE:
+            with names.report.catching(place.key):
+                parse_name(definition.name, dotted=False)
+            bounds = value if isinstance(value, models.SizeBounds) else models.SizeBounds()
+            definition.content = resolve_settings(names, bounds, place)
         else:
             definition.content = resolve_source(names, value, place)
     for index, condition in enumerate(model.assert_):

@@ -11,8 +11,17 @@ from graphc_schema.diagnostics.specs.typing_rules import source_reads_input
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Data, Tensor, TensorKind
 from graphc_schema.types import Array
+from graphc_schema.types.sizes import sizes_in
 
 _INITIAL_WORK = 256 * STATIC_WORK
+
+
+class DependsOnSizes(Exception):
+    """A source's value is not the same in every run."""
+
+    def __init__(self, value: object, reads_variable: bool = False) -> None:
+        self.names = [*dict.fromkeys(name for size in sizes_in(value) for name in size.names)]
+        self.reads_variable = reads_variable
 
 
 def initial_data(results: Sequence[Tensor], origin: Callable[[Tensor], Tensor]) -> list[Data]:
@@ -28,6 +37,9 @@ def initial_data(results: Sequence[Tensor], origin: Callable[[Tensor], Tensor]) 
             raise source_reads_input(tensor.name)
     ops = sorted(needed, key=lambda op: op.id)
     refuse_per_replica_ops(ops, "an initial value")
+    if sized := [(op.attrs, [t.info.shape for t in op.outputs]) for op in ops if op.is_sized]:
+        read = map(origin, (*results, *(tensor for op in ops for tensor in op.operands)))
+        raise DependsOnSizes(sized, any(tensor.kind is TensorKind.VARIABLE for tensor in read))
     computed: dict[Tensor, Data] = {}
 
     def data_of(tensors: Sequence[Tensor]) -> list[Data]:
@@ -45,7 +57,7 @@ def _in_row_order(arrays: Sequence[Array]) -> list[Array]:
 
 def charge_initial_value(budget: Budget, size: int, ops: Sequence[Op]) -> None:
     """Refuses, before anything is computed, values that a short spec could make without bound."""
-    budget.check(max([size, *(tensor.info.nbytes for op in ops for tensor in op.outputs)]))
+    budget.check(max([size, *(tensor.info.typical_nbytes for op in ops for tensor in op.outputs)]))
     if sum(op.work for op in ops) > _INITIAL_WORK:
         raise over_static_budget(f"more than {_INITIAL_WORK:,} steps of work")
     budget.spend(size)

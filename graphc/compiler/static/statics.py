@@ -10,6 +10,7 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
+from graphc.compiler.static.size_arithmetic import size_result
 from graphc_runtime.semantics.evaluator import Budget, Evaluator
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import is_run_failure
@@ -17,7 +18,9 @@ from graphc_schema.diagnostics.specs.limits import INITIAL_BYTES, STATIC_BYTES, 
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.sites import CallSite
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.types import Array
+from graphc_schema.ops.elementwise import CAST
+from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, Array, Dim
+from graphc_schema.types.sizes import Truth
 
 
 class Statics:
@@ -32,6 +35,7 @@ class Statics:
         self.initial_budget = Budget(INITIAL_BYTES)
         """For the static constants and variables that are computed only when they are read."""
         self._static: dict[Tensor, bool] = {}
+        self._open_values: dict[Tensor, Dim | Truth | None] = {}
         self._reads: dict[Graph, list[list[int] | None]] = {}
 
     def captured(self, tensor: Tensor) -> Tensor:
@@ -39,6 +43,38 @@ class Statics:
         while tensor in tensor.graph.captures:
             tensor = self.links[tensor]
         return tensor
+
+    def source(self, tensor: Tensor) -> Tensor:
+        """What an input or a constant stands for, as far back as that is known."""
+        while tensor in self.links:
+            tensor = self.links[tensor]
+        return tensor
+
+    def open_value(self, tensor: Tensor) -> Dim | Truth | None:
+        """The formula of an `i64` or `bool` scalar that sizes decide, such as a typed argument."""
+        tensor = self.source(tensor)
+        if not tensor.ir.sizes or tensor.info not in (INDEX_SCALAR, BOOL_SCALAR):
+            return None
+        if tensor not in self._open_values:
+            self._open_values[tensor] = self._find_open_value(tensor)
+        return self._open_values[tensor]
+
+    def _find_open_value(self, tensor: Tensor) -> Dim | Truth | None:
+        if (formula := tensor.formula) is not None:
+            return formula > 0 if tensor.info == BOOL_SCALAR else formula
+        if (op := tensor.producer) is None or not op.is_elementwise:
+            return None
+        values = [self.open_value(x) if x else None for x in op.inputs]
+        if all(value is None for value in values):
+            return None
+        for at, operand in enumerate(op.inputs):
+            if operand and values[at] is None:
+                if (known := self.known(operand)) is None:
+                    return None
+                values[at] = known.item()
+        if op.definition is CAST:
+            return values[0] if op.operands[0].info == tensor.info else None
+        return size_result(op.definition, values, True)
 
     def is_static(self, root: Tensor) -> bool:
         known = self._static
@@ -66,7 +102,7 @@ class Statics:
         if op is None:
             return () if tensor.is_constant and tensor not in self.opaque else None
         if op.site is None:
-            return None if op.is_per_replica else op.operands
+            return None if op.is_per_replica or op.is_sized else op.operands
         if not isinstance(op.site, CallSite):
             return None
         read = self._inputs_read(op.site.callee)[op.outputs.index(tensor)]

@@ -1,13 +1,15 @@
 """What an expression can be at build time.
 
-A value is an IR tensor, a weak Python number, a string, null, a list, a record, or unavailable.
+A value is an IR tensor, a weak number, a string, null, a list, a record, or unavailable. A weak
+number is Python's, or is *open*: the sizes of a run decide it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from types import EllipsisType
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from graphc.compiler.report import Poisoned
 from graphc_schema.diagnostics.problem import Fault
@@ -16,9 +18,10 @@ from graphc_schema.diagnostics.specs.naming import unknown_field
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.diagnostics.wording import counted, listing, shorten
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.definition import spell
+from graphc_schema.ops.definition import Attrs, OpDef, spell
 from graphc_schema.spec.expressions.syntax import NamePath
-from graphc_schema.types import Number
+from graphc_schema.types import Number, Size
+from graphc_schema.types.sizes import Condition
 
 
 class Record:
@@ -75,9 +78,37 @@ class Unavailable(NamedTuple):
 
 POISON = Unavailable()
 
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """An open number that no proof can follow, such as `sqrt(n)`. A run computes it."""
+
+    definition: OpDef
+    operands: Sequence[Any]
+    attrs: Attrs
+    kind: type
+    names: tuple[str, ...]
+    """The sizes that it is made of."""
+    span: Span
+
+    def __repr__(self) -> str:
+        return f"`{shorten(self.span.text, 40)}`"
+
+
+Open: TypeAlias = Size | Condition | Computed
+
 Value: TypeAlias = (
-    "Tensor | Number | str | EllipsisType | list[Value] | Record | Unavailable | None"
+    "Tensor | Number | Open | str | EllipsisType | list[Value] | Record | Unavailable | None"
 )
+
+
+def stand_in(value: Any) -> Any:
+    """A number of the kind of a weak one that has no value yet. Anything else stands for itself."""
+    if isinstance(value, Unavailable):
+        return value.stand_in
+    if isinstance(value, Computed):
+        return value.kind(1)
+    return 1 if isinstance(value, Size) else isinstance(value, Condition) or value
 
 
 def available(value: Value) -> Value:
@@ -97,9 +128,7 @@ def select_path(value: Value, path: NamePath, span: Span) -> Value:
 
 
 def is_weak_number(value: Value) -> bool:
-    return isinstance(value, int | float) or (
-        isinstance(value, Unavailable) and value.stand_in is not None
-    )
+    return isinstance(value, int | float) or isinstance(stand_in(value), int | float)
 
 
 def field_order(name: str) -> tuple[bool, int, str]:
@@ -166,7 +195,7 @@ def signature(value: Value) -> Hashable:
     """Equal for two values that a graph would be built alike for."""
     if isinstance(value, Tensor):
         return value.info
-    if isinstance(value, Unavailable):
+    if isinstance(value, Unavailable | Open):
         return value
     parts = children(value)
     if parts is None:

@@ -5,10 +5,18 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, cast
 
-from graphc.compiler.static.values import Unavailable, Value, is_weak_number
+from graphc.compiler.static.size_arithmetic import size_result
+from graphc.compiler.static.values import (
+    Computed,
+    Open,
+    Unavailable,
+    Value,
+    is_weak_number,
+    stand_in,
+)
 from graphc_runtime.semantics.evaluator import compute_definition
 from graphc_schema.diagnostics.runs.running import division_by_zero
 from graphc_schema.diagnostics.span import Span
@@ -19,6 +27,7 @@ from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops import reductions
 from graphc_schema.ops.definition import BOOLS, Attrs, OpDef, Trait
 from graphc_schema.types import DType, Number, TensorInfo
+from graphc_schema.types.sizes import Condition, Truth
 
 
 def _power(base: int, exponent: int) -> Number:
@@ -93,8 +102,10 @@ _REDUCTIONS: dict[OpDef, tuple[OpDef, Number | None]] = {
 }
 
 
-def weak_result(definition: OpDef, operands: Sequence[Value], attrs: Attrs, span: Span) -> Value:
-    """The op's value if it is weak, and None if it is a tensor."""
+def weak_result(
+    definition: OpDef, operands: Sequence[Value], attrs: Attrs, span: Span, known: Truth = True
+) -> Value:
+    """The op's value if it is weak, and None if it is a tensor. `known` is what the guards say."""
     if definition in _REDUCTIONS and not attrs:
         combine, start = _REDUCTIONS[definition]
         items = operands[0]
@@ -104,17 +115,19 @@ def weak_result(definition: OpDef, operands: Sequence[Value], attrs: Attrs, span
             and all(map(is_weak_number, items))
         ):
             items = items if start is None else [start, *items]
-            return reduce(lambda x, y: weak_result(combine, [x, y], {}, span), items)
+            return reduce(lambda x, y: weak_result(combine, [x, y], {}, span, known), items)
     if Trait.ELEMENTWISE not in definition.traits or definition is ops.CAST:
         return None
     for operand, value in zip(definition.operands, operands, strict=True):
         if not is_weak_number(value) and not (value is None and operand.default is None):
             return None
-    numbers: list[Any] = [x.stand_in if isinstance(x, Unavailable) else x for x in operands]
+    numbers: list[Any] = [x if type(x) is int else stand_in(x) for x in operands]
     _check_kinds(definition, numbers)
     if definition is ops.WHERE and isinstance(operands[0], bool):
         chosen = operands[1 if operands[0] else 2]
-        return float(chosen) if isinstance(chosen, int) and float in map(type, numbers) else chosen
+        if float not in map(type, numbers) or isinstance(chosen, Unavailable):
+            return chosen
+        return weak_result(ops.MULTIPLY, [chosen, 1.0], {}, span)
     # As in Python, `n > 0 and 6 // n > 1` is false when `n` is 0.
     if operands[0] is _DECIDING.get(definition, ...):
         return operands[0]
@@ -128,7 +141,33 @@ def weak_result(definition: OpDef, operands: Sequence[Value], attrs: Attrs, span
         return Unavailable(failure, type(result)(1))
     if isinstance(result, int) and result.bit_length() > MAX_WEAK_BITS:
         raise integer_too_large()
+    if any(isinstance(x, Open) for x in operands):
+        operands = _as_guarded(definition, operands, known)
+        exact = size_result(definition, operands, known)
+        names = dict.fromkeys(name for x in operands if isinstance(x, Open) for name in x.names)
+        computed = Computed(definition, operands, attrs, type(result), tuple(names), span)
+        return computed if exact is None else exact
     return result
+
+
+def _as_guarded(definition: OpDef, operands: Sequence[Value], known: Truth) -> Sequence[Value]:
+    """In `n > 0 and 6 // n > 1`, the first operand guards the second."""
+    if definition not in (*_DECIDING, ops.WHERE) or not isinstance(first := operands[0], Condition):
+        return operands
+    guards = [~first] if definition is ops.LOGICAL_OR else [first, ~first]
+
+    @cache
+    def computed_again(value: Computed, guard: Truth) -> Value:
+        parts = [again(x, guard) for x in value.operands]
+        return weak_result(value.definition, parts, value.attrs, value.span, guard)
+
+    def again(value: Value, guard: Truth) -> Value:
+        return computed_again(value, guard) if isinstance(value, Computed) else value
+
+    return [
+        first,
+        *(again(x, known & guard) for x, guard in zip(operands[1:], guards, strict=False)),
+    ]
 
 
 def _check_kinds(definition: OpDef, numbers: Sequence[Number | None]) -> None:

@@ -12,6 +12,7 @@ from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ops.indexing import SCATTER_ADD, Pattern, along
 from graphc_schema.ops.shaping import CONCAT
 from graphc_schema.types import TensorInfo
+from graphc_schema.types.sizes import typical
 
 
 class Addition(NamedTuple):
@@ -51,7 +52,7 @@ def total(build: Builder, info: TensorInfo, parts: Sequence[Contribution]) -> Te
 def _side_by_side(build: Builder, info: TensorInfo, slabs: Sequence[Slab]) -> Term | None:
     """The slabs as one tensor, if they are the pieces that a split makes."""
     for axis, size in enumerate(info.shape if len(slabs) > 1 else ()):
-        ordered = sorted(slabs, key=lambda slab: slab.pattern[axis] or ())
+        ordered = sorted(slabs, key=lambda slab: [*map(typical, slab.pattern[axis] or ())])
         sizes = [slab.value.shape[axis] for slab in ordered]
         runs = zip(itertools.accumulate(sizes, initial=0), sizes, strict=False)
         if sum(sizes) == size and [s.pattern for s in ordered] == [

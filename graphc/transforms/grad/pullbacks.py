@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from graphc.transforms.grad.copying import unstaged
 from graphc.transforms.grad.cotangents import total
 from graphc.transforms.grad.sweep import Sweep, Tape
-from graphc_schema.composites.terms import Term
+from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.provenance import Role
@@ -18,6 +18,7 @@ from graphc_schema.ir.sites import BodyParts
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.indexing import GATHER
+from graphc_schema.types.sizes import maximum
 
 _MOST_RECOMPUTED = 8
 
@@ -65,7 +66,7 @@ class _Saving(Copy):
         self._free = {*loop.rows, *loop.fixed} if loop else set(forward.inputs)
         self._invariant = set(loop.fixed if loop else ())
         for op in forward.ops:
-            if _can_repeat(op) and all(x.is_constant or x in self._invariant for x in op.operands):
+            if _can_repeat(op) and all(_is_literal(x) or x in self._invariant for x in op.operands):
                 self._invariant.update(op.outputs)
 
     def use(self, tensor: Tensor) -> Tensor:
@@ -79,9 +80,13 @@ class _Saving(Copy):
         return self[tensor]
 
     def __getitem__(self, tensor: Tensor) -> Tensor:
-        if tensor not in self.mapping and not tensor.is_constant:
-            self.saved.append(tensor)
-            self.mapping[tensor] = self.target.add_input_like(tensor)
+        if tensor not in self.mapping and not _is_literal(tensor):
+            self.saved.append(kept := _valid_everywhere(tensor))
+            own = self.target.add_input_like(kept)
+            if kept is not tensor:
+                build = Builder(self.target, unstaged(cast(Op, tensor.producer)), {})
+                own = Term(build, own).reshape(tensor.info.shape).tensor
+            self.mapping[tensor] = own
         return super().__getitem__(tensor)
 
     def _to_compute(self, root: Tensor) -> list[Tensor]:
@@ -90,7 +95,7 @@ class _Saving(Copy):
         pending, saved_size = [root], 0
         while pending:
             tensor = pending.pop()
-            is_at_hand = tensor.is_constant or tensor in self.mapping or tensor in self._free
+            is_at_hand = _is_literal(tensor) or tensor in self.mapping or tensor in self._free
             if is_at_hand or tensor in found:
                 continue
             if self._is_cheap(tensor) and (
@@ -99,8 +104,8 @@ class _Saving(Copy):
                 found.add(tensor)
                 pending += cast(Op, tensor.producer).operands
             else:
-                saved_size += tensor.info.size
-                if saved_size >= root.info.size:
+                saved_size += tensor.info.typical_size
+                if saved_size >= root.info.typical_size:
                     return []
         return sorted(found, key=lambda tensor: cast(Op, tensor.producer).id)
 
@@ -111,13 +116,26 @@ class _Saving(Copy):
         if tensor in self._invariant:
             return True
         # Outside a loop's body, an input may still be a large carry of a loop further out.
-        if not self._is_loop and any(x.info.size > tensor.info.size for x in op.operands):
+        size = tensor.info.typical_size
+        if not self._is_loop and any(x.info.typical_size > size for x in op.operands):
             return False
         return (
             op.is_view
             or op.definition is GATHER
             or (op.is_elementwise and Trait.COSTLY not in op.definition.traits)
         )
+
+
+def _is_literal(tensor: Tensor) -> bool:
+    return tensor.is_constant or tensor.formula is not None
+
+
+def _valid_everywhere(saved: Tensor) -> Tensor:
+    """What a branch saves leaves its guard behind, without which a dimension may be negative."""
+    if saved.producer is None or saved.info.is_fixed:
+        return saved
+    build = Builder(saved.graph, saved.producer, {})
+    return Term(build, saved).reshape(maximum(dim, 0) for dim in saved.info.shape).tensor
 
 
 def _can_repeat(op: Op) -> bool:

@@ -16,6 +16,8 @@ from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.creation import SIZE
+from graphc_schema.types import DType
 
 
 def differentiate_site(sweep: Sweep, site: Site) -> None:
@@ -56,7 +58,11 @@ def _differentiate_choice(
         back = graph.call(backward[0].graph, arguments[0])
     else:
         (then, _), (otherwise, _) = backward
-        back = graph.conditional(use(site.condition), then, otherwise, arguments[0], arguments[1])
+        formula = site.condition.formula
+        own = None if formula is None else build(SIZE, value=formula, dtype=DType.BOOL).tensor
+        back = graph.conditional(
+            own or use(site.condition), then, otherwise, arguments[0], arguments[1]
+        )
     build.place(back.op)
     for tensor, result in zip(groups, back.outputs, strict=True):
         sweep.add(tensor, Term(build, result))

@@ -2,25 +2,24 @@
 
 from collections.abc import Callable
 
+from graphc_runtime.analysis.ranges import range_of
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ops.definition import Requirement
-from graphc_schema.types import Array
 
 
 def open_requirements(op: Op) -> list[Requirement]:
-    """The op's requirements, less those that constants are seen to meet."""
-    return [
-        requirement
-        for requirement in op.requirements
-        if not (operand := op.operands[requirement.operand]).is_constant
-        or not _holds(requirement, operand.data)
-    ]
+    """The op's requirements, less those that constants and sizes are seen to meet."""
+    return [requirement for requirement in op.requirements if not _is_met(requirement, op)]
 
 
-def _holds(requirement: Requirement, values: Array) -> bool:
-    return bool(requirement.holds(values).all())
+def _is_met(requirement: Requirement, op: Op) -> bool:
+    operand = op.operands[requirement.operand]
+    if operand.is_constant and not op.is_sized:
+        return bool(requirement.holds(operand.data).all())
+    ends = range_of(operand) if op.graph.ir.sizes or op.is_sized else None
+    return ends is not None and (requirement.holds(ends) | (operand.info.size <= 0)) is True
 
 
 class Search:

@@ -12,7 +12,8 @@ from graphc_schema.types import Array
 class Executable(Protocol):
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
         """Takes the inputs and then the variables, and changes none of them. Gives the outputs and
-        then the updated variables, as arrays that share memory with nothing. Raises `Fault`."""
+        then the updated variables, as arrays that share memory with nothing. Raises `Fault`.
+        The session has checked the inputs' shapes, from which `Ir.sizes_in` reads the sizes."""
 
     def close(self) -> object: ...
 
@@ -34,3 +35,5 @@ class Backend(NamedTuple):
     machine's cores."""
     replicates: bool = False
     """Whether it runs all the replicas itself, on arrays that have a row for each."""
+    takes_sizes: bool = False
+    """Whether one build serves all sizes. Any other back end is given a pinned program."""

@@ -1,12 +1,14 @@
 """The back ends that there are. Each is imported when it is first asked for."""
 
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from graphc_runtime.backends.interface import Backend, Compile, Options
+from graphc_runtime.backends.interface import Backend, Compile, Executable, Options
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.runs.running import bad_backend_option, unknown_backend
 from graphc_schema.diagnostics.wording import listing, suggest_or_list
+from graphc_schema.ir.module import Ir
 
 BACKENDS = {
     "numpy": "graphc_runtime.backends.numpy.program:NUMPY",
@@ -37,7 +39,16 @@ def find_backend(name: str | Backend, options: Options) -> Compile:
             ).diagnostic
             for option in strangers
         )
-    return backend.prepare(**options)
+    compile = backend.prepare(**options)
+    return compile if backend.takes_sizes else partial(_for_each_size, compile)
+
+
+def _for_each_size(compile: Compile, ir: Ir) -> Executable:
+    if not ir.sizes:
+        return compile(ir)
+    from graphc_runtime.backends.per_size import BuiltPerSize
+
+    return BuiltPerSize(compile, ir)
 
 
 def availability(name: str, options: Options) -> dict[str, Any]:

@@ -53,7 +53,7 @@ class Budget:
         self._work_left -= work
 
     def pay_for(self, op: Op, overhead: int = 0) -> None:
-        self.spend(sum(tensor.info.nbytes for tensor in op.outputs), op.work + overhead)
+        self.spend(sum(tensor.info.fixed_nbytes for tensor in op.outputs), op.work + overhead)
 
 
 def _new_interpreter() -> Interpreter:
@@ -168,7 +168,7 @@ class Evaluator:
                 values.update(zip([(t, call) for t in op.outputs], results, strict=True))
             else:
                 is_new = not (needs or tensor.require_data().is_loaded)
-                self._budget.spend(tensor.info.nbytes if is_new else 0, _WORK_PER_OP // 8)
+                self._budget.spend(tensor.info.fixed_nbytes if is_new else 0, _WORK_PER_OP // 8)
                 values[node] = values[needs[0]] if needs else tensor.data
                 if op is None and call is None:
                     self.consulted[tensor] = values[node]

@@ -45,4 +45,4 @@ class _Merger(Rewriter):
 def _identity(tensor: Tensor) -> Hashable:
     if not tensor.is_constant:
         return tensor
-    return (tensor.info, tensor.data.tobytes()) if tensor.info.size <= 64 else tensor.stored
+    return (tensor.info, tensor.data.tobytes()) if tensor.info.fixed_size <= 64 else tensor.stored

@@ -67,7 +67,7 @@ class Folder(Rewriter):
             return self.inline(site, 0, copy)
         operands = () if site else copy.all(op.operands)
         is_known = not (site or op.is_per_replica) and all(map(self.is_known, operands))
-        if not is_known or (values := self.values_of(op, operands)) is None:
+        if not is_known or op.is_sized or (values := self.values_of(op, operands)) is None:
             return super().rewrite_op(op, copy)
         if self.should_fold(op, operands):
             return [copy.constant(*pair) for pair in zip(op.outputs, values, strict=True)]
@@ -87,7 +87,7 @@ class Folder(Rewriter):
 
 
 def _is_small(tensor: Tensor) -> bool:
-    return tensor.info.nbytes <= _LARGEST_FOLDED_BYTES
+    return tensor.info.fixed_nbytes <= _LARGEST_FOLDED_BYTES
 
 
 class _SmallFolder(Folder):

@@ -16,6 +16,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import CallSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.creation import SIZE
 
 _LARGEST_SPECULATED_BYTES = 16 << 20
 _MOST_REPEATED_OPS = 2_000
@@ -85,7 +86,9 @@ class _Hoister(Rewriter):
             found, steady = self._invariants.setdefault(use, []), set(use.fixed)
             for op in use.graph.ops:
                 is_steady = all(tensor.is_constant or tensor in steady for tensor in op.operands)
-                if is_steady and self._can_move(op, use.surely_runs):
+                if op.definition is SIZE:
+                    steady.add(op.output)
+                elif is_steady and self._can_move(op, use.surely_runs):
                     found.append(op)
                     steady.update(op.outputs)
         return self._invariants[use]
@@ -94,7 +97,9 @@ class _Hoister(Rewriter):
         self, site: CallSite, steady: frozenset[Tensor], surely_runs: bool
     ) -> bool:
         fixed = frozenset(
-            inner for inner, outer in site.bindings() if outer.is_constant or outer in steady
+            inner
+            for inner, outer in site.bindings()
+            if outer.is_constant or outer in steady or outer.formula is not None
         )
         # Views and ops on constants alone cost a run nothing.
         return any(
@@ -106,7 +111,8 @@ class _Hoister(Rewriter):
         if self._effects.may_fail(op) or self._effects.has_side_effect(op):
             return False
         return surely_runs or (
-            not op.site and all(t.info.nbytes <= _LARGEST_SPECULATED_BYTES for t in op.outputs)
+            not op.site
+            and all(t.info.typical_nbytes <= _LARGEST_SPECULATED_BYTES for t in op.outputs)
         )
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:

@@ -1,8 +1,8 @@
 """Inserts a copy wherever an op reads a tensor that lies on another IPU.
 
 A result lies where its op runs, which is IPU 0 unless it is placed. An input or a variable lies
-where it is first read, also inside a subgraph. Constants are never copied: each IPU that reads one
-has its own. Copies that the program already has are made anew.
+where it is first read, also inside a subgraph. Constants and sizes are never copied: each IPU that
+reads one has its own. Copies that the program already has are made anew.
 """
 
 from __future__ import annotations
@@ -118,7 +118,7 @@ class _Copier(Rewriter):
 
     def _on(self, ipu: int, original: Tensor, reader: Op | None, copy: Copy) -> Tensor:
         tensor = copy[original]
-        if tensor.is_constant or tensor.ipu == ipu:
+        if tensor.is_constant or tensor.formula is not None or tensor.ipu == ipu:
             return tensor
         if (tensor, ipu) not in self._copies:
             op = copy.target.add_op(IPU_COPY, [tensor], source=tensor.ipu, destination=ipu)

@@ -26,8 +26,9 @@ from graphc_schema.ops.indexing import TAKE_ALONG_AXIS
 from graphc_schema.ops.networks import LOG_SOFTMAX
 from graphc_schema.ops.precision import RECOMPUTED
 from graphc_schema.ops.reductions import MAX, MEAN, SUM
-from graphc_schema.ops.shaping import SQUEEZE
-from graphc_schema.types import Shape
+from graphc_schema.ops.shaping import PAD, SQUEEZE
+from graphc_schema.types import Dim, FixedShape, product
+from graphc_schema.types.sizes import maximum
 
 
 def _clip(build: Builder, x: Term, low: Term | None, high: Term | None) -> Term:
@@ -60,31 +61,35 @@ def _gelu(build: Builder, x: Term, approximate: str) -> Term:
     return (step + 1) * 0.5 * x
 
 
-def _count(x: Term, axis: Shape) -> int:
-    return math.prod(x.shape[index] for index in axis)
+def _count(x: Term, axis: FixedShape) -> Dim:
+    return product(x.shape[index] for index in axis)
 
 
 @in_f32
-def _mean(build: Builder, x: Term, axis: Shape, keepdims: bool) -> Term:
+def _mean(build: Builder, x: Term, axis: FixedShape, keepdims: bool) -> Term:
     return x.apply(SUM, axis=axis, keepdims=keepdims) / _count(x, axis)
 
 
 @in_f32
-def _var(build: Builder, x: Term, axis: Shape, keepdims: bool, ddof: int) -> Term:
+def _var(build: Builder, x: Term, axis: FixedShape, keepdims: bool, ddof: int) -> Term:
     deviation = x - x.apply(MEAN, axis=axis, keepdims=True)
     squares = (deviation * deviation).apply(SUM, axis=axis, keepdims=keepdims)
-    return squares / max(0, _count(x, axis) - ddof)
+    return squares / maximum(0, _count(x, axis) - ddof)
 
 
-def _peak(x: Term, axis: Shape | int) -> Term:
+def _peak(x: Term, axis: FixedShape | int) -> Term:
     """The shift that keeps `exp` from overflowing. It cancels, so no gradient passes it."""
     if not x.info.size:
         return x.like(0)
+    reduced = [axis] if isinstance(axis, int) else axis
+    may_be_empty = [at in reduced and (size > 0) is not True for at, size in enumerate(x.shape)]
+    if any(may_be_empty):
+        x = x.apply(PAD, -math.inf, widths=[(0, int(grows)) for grows in may_be_empty])
     return x.apply(MAX, axis=axis, keepdims=True).apply(STOP_GRADIENT)
 
 
 @in_f32
-def _logsumexp(build: Builder, x: Term, axis: Shape, keepdims: bool) -> Term:
+def _logsumexp(build: Builder, x: Term, axis: FixedShape, keepdims: bool) -> Term:
     peak = _peak(x, axis)
     peak = peak.unless(peak.apply(ISINF), 0)
     total = (x - peak).apply(EXP).apply(SUM, axis=axis, keepdims=True).apply(LOG) + peak

@@ -1,6 +1,5 @@
 """`einsum`, as batched matrix products."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,14 +9,14 @@ from graphc_schema.ops.einsum_notation import Labels, parse_contraction
 from graphc_schema.ops.indexing import GATHER
 from graphc_schema.ops.networks import EINSUM, MATMUL
 from graphc_schema.ops.reductions import SUM
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType, product
 
 
 class _Labelled(NamedTuple):
     term: Term
     labels: Labels
 
-    def sizes(self, labels: Iterable[str]) -> list[int]:
+    def sizes(self, labels: Iterable[str]) -> list[Dim]:
         return [self.term.shape[self.labels.index(label)] for label in labels]
 
     def arranged(self, labels: Sequence[str]) -> Term:
@@ -32,7 +31,7 @@ class _Labelled(NamedTuple):
         return _Labelled(total, tuple(label for label in self.labels if label in needed))
 
 
-def _distinct(build: Builder, term: Term, labels: Labels, sizes: Mapping[str, int]) -> _Labelled:
+def _distinct(build: Builder, term: Term, labels: Labels, sizes: Mapping[str, Dim]) -> _Labelled:
     """Gives each label one axis of its full size, by taking diagonals and broadcasting."""
     distinct = tuple(dict.fromkeys(labels))
     if len(distinct) < len(labels):
@@ -55,15 +54,15 @@ def _contract(left: _Labelled, right: _Labelled, needed: set[str]) -> _Labelled:
     def matrices(operand: _Labelled, first: list[str], second: list[str]) -> Term:
         shape = (
             *operand.sizes(batch),
-            math.prod(operand.sizes(first)),
-            math.prod(operand.sizes(second)),
+            product(operand.sizes(first)),
+            product(operand.sizes(second)),
         )
         return operand.arranged(batch + first + second).reshape(shape)
 
     one, other = matrices(left, rows, summed), matrices(right, summed, columns)
-    product = one.apply(MATMUL, other) if summed else one * other
+    result = one.apply(MATMUL, other) if summed else one * other
     shape = left.sizes(batch + rows) + right.sizes(columns)
-    return _Labelled(product.reshape(shape), tuple(batch + rows + columns))
+    return _Labelled(result.reshape(shape), tuple(batch + rows + columns))
 
 
 def _einsum(build: Builder, *operands: Term, equation: str) -> Term:

@@ -1,18 +1,18 @@
 """Ops that make, rearrange or select elements."""
 
 import itertools
-import math
 from typing import Any
 
 from graphc_schema.composites.terms import Builder, Expansion, Term, counter
+from graphc_schema.diagnostics.specs.limits import MAX_SIZE
 from graphc_schema.ops import creation, indexing, reductions, shaping
 from graphc_schema.ops.creation import IOTA
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.devices import IPU_COPY
 from graphc_schema.ops.elementwise import EQUAL
-from graphc_schema.ops.indexing import GATHER, SLICE, along, run_of
+from graphc_schema.ops.indexing import GATHER, SLICE, along
 from graphc_schema.ops.shaping import CONCAT
-from graphc_schema.types import DType, Shape, TensorInfo
+from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo, product
 
 
 def _reshaping(definition: OpDef) -> Expansion:
@@ -29,8 +29,8 @@ def _stack(build: Builder, *parts: Term, axis: int) -> Term:
 
 def _split(build: Builder, x: Term, parts: int | Shape, axis: int) -> list[Term]:
     sizes = [x.shape[axis] // parts] * parts if isinstance(parts, int) else parts
-    cuts = itertools.accumulate(sizes, initial=0)
-    return [x.slice(axis, slice(*bounds)) for bounds in itertools.pairwise(cuts)]
+    starts = itertools.accumulate(sizes, initial=0)
+    return [x.slice(axis, start, size) for start, size in zip(starts, sizes, strict=False)]
 
 
 def _tile(build: Builder, x: Term, reps: Shape) -> Term:
@@ -40,32 +40,34 @@ def _tile(build: Builder, x: Term, reps: Shape) -> Term:
     for axis, count in enumerate(reps):
         if count != 1:
             shape = x.shape
-            outer, inner = math.prod(shape[:axis]), math.prod(shape[axis:])
+            outer, inner = product(shape[:axis]), product(shape[axis:])
             x = x.reshape((outer, 1, inner)).broadcast_to((outer, count, inner))
             x = x.reshape((*shape[:axis], count * shape[axis], *shape[axis + 1 :]))
     return x
 
 
 def _flip(build: Builder, x: Term, axis: Shape) -> Term:
-    steps = [slice(None, None, -1 if index in axis else 1) for index in range(x.info.rank)]
-    return x.apply(SLICE, pattern=tuple(map(run_of, steps, x.shape)))
+    runs = [(n - 1, n, -1) if at in axis else (0, n, 1) for at, n in enumerate(x.shape)]
+    return x.apply(SLICE, pattern=runs)
 
 
-def _past_diagonal(build: Builder, rows: int, columns: int, k: int) -> Term:
+def _past_diagonal(build: Builder, rows: Dim, columns: Dim, k: Dim) -> Term:
     """How far right of diagonal `k` each element of a matrix lies."""
-    k = max(-rows - 1, min(k, columns + 1))
+    if isinstance(k, int):
+        below, right = (n.interval[1] if isinstance(n, Size) else n for n in (rows, columns))
+        k = max(-min(below, MAX_SIZE) - 1, min(k, right + 1, MAX_SIZE + 1))
     return counter(build, columns, 1, 2) - (counter(build, rows, 0, 2) + k)
 
 
-def _tril(build: Builder, x: Term, k: int) -> Term:
+def _tril(build: Builder, x: Term, k: Dim) -> Term:
     return x.unless(_past_diagonal(build, x.shape[-2], x.shape[-1], k) > 0, 0)
 
 
-def _triu(build: Builder, x: Term, k: int) -> Term:
+def _triu(build: Builder, x: Term, k: Dim) -> Term:
     return x.unless(_past_diagonal(build, x.shape[-2], x.shape[-1], k) < 0, 0)
 
 
-def _eye(build: Builder, n: int, m: int | None, k: int, dtype: DType) -> Term:
+def _eye(build: Builder, n: Dim, m: Dim | None, k: Dim, dtype: DType) -> Term:
     return _past_diagonal(build, n, n if m is None else m, k).apply(EQUAL, 0).cast(dtype)
 
 
@@ -77,7 +79,9 @@ def _arange(build: Builder, **attrs: Any) -> Term:
         counts = counts.cast(DType.F64)
     else:
         # The elements fit their dtype, so arithmetic that wraps at 64 bits still gives them.
-        start, step = ((int(number) + 2**63) % 2**64 - 2**63 for number in (start, step))
+        start, step = (
+            x if isinstance(x, Size) else (int(x) + 2**63) % 2**64 - 2**63 for x in (start, step)
+        )
     counts = counts if step == 1 else counts * step
     return (counts + start if start else counts).cast(info.dtype)
 
@@ -91,14 +95,14 @@ def _take_along_axis(build: Builder, x: Term, indices: Term, axis: int) -> Term:
     return build(GATHER, x, *positions, pattern=(None,) * rank)
 
 
-def _one_hot(build: Builder, i: Term, depth: int, dtype: DType) -> Term:
+def _one_hot(build: Builder, i: Term, depth: Dim, dtype: DType) -> Term:
     classes = build(IOTA, length=depth)
     # Gathering checks the range, and counts a negative index from the end.
     chosen = classes.apply(indexing.TAKE, i).reshape((*i.shape, 1))
     return chosen.apply(EQUAL, classes).cast(dtype)
 
 
-def _topk(build: Builder, x: Term, k: int, axis: int, largest: bool) -> list[Term]:
+def _topk(build: Builder, x: Term, k: Dim, axis: int, largest: bool) -> list[Term]:
     indices = x.apply(reductions.ARGTOPK, k=k, axis=axis, largest=largest)
     return [_take_along_axis(build, x, indices, axis), indices]
 

@@ -6,15 +6,15 @@ from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
 from graphc_schema.ops import creation
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import BITWISE_OR, COS, LEFT_SHIFT, LOG, RIGHT_SHIFT, SQRT
-from graphc_schema.types import DType, Shape
+from graphc_schema.types import DType, Shape, product
 
 
 def _uniform(build: Builder, seed: Term, shape: Shape, dtype: DType) -> Term:
     """The top bits of a word, as many as the dtype holds; f64 takes two words, high first."""
-    count = math.prod(shape)
+    count = product(shape)
     if dtype is DType.F64:
         words = build(creation.RANDOM_BITS, seed, shape=(count, 2)).cast(DType.U64)
-        high, low = words.slice(1, slice(0, 1)), words.slice(1, slice(1, 2))
+        high, low = words.slice(1, 0, 1), words.slice(1, 1, 1)
         bits = high.apply(LEFT_SHIFT, 32).apply(BITWISE_OR, low)
     else:
         bits = build(creation.RANDOM_BITS, seed, shape=(count,))
@@ -24,9 +24,9 @@ def _uniform(build: Builder, seed: Term, shape: Shape, dtype: DType) -> Term:
 
 def _normal(build: Builder, seed: Term, shape: Shape, dtype: DType) -> Term:
     """The cosine half of the Box-Muller transform, on consecutive pairs of uniform numbers."""
-    pairs = _uniform(build, seed, (math.prod(shape), 2), DType.F32 if dtype.is_half else dtype)
-    radius = ((1 - pairs.slice(1, slice(0, 1))).apply(LOG) * -2).apply(SQRT)
-    angle = pairs.slice(1, slice(1, 2)) * math.tau
+    pairs = _uniform(build, seed, (product(shape), 2), DType.F32 if dtype.is_half else dtype)
+    radius = ((1 - pairs.slice(1, 0, 1)).apply(LOG) * -2).apply(SQRT)
+    angle = pairs.slice(1, 1, 1) * math.tau
     return (radius * angle.apply(COS)).cast(dtype).reshape(shape)
 
 

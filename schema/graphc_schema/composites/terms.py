@@ -11,11 +11,13 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import elementwise
-from graphc_schema.ops.creation import IOTA
+from graphc_schema.ops.creation import IOTA, SIZE
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.indexing import SLICE, along, run_of
+from graphc_schema.ops.indexing import SLICE, along
 from graphc_schema.ops.shaping import BROADCAST_TO, RESHAPE, TRANSPOSE
-from graphc_schema.types import DType, Number, Shape, TensorInfo
+from graphc_schema.types import Dim, DType, Number, Shape, Size, TensorInfo
+
+Scalar: TypeAlias = Number | Size
 
 Expansion: TypeAlias = Callable[..., "Term | Sequence[Term]"]
 """Takes a builder, the operands and the canonical attributes."""
@@ -32,7 +34,7 @@ class Builder:
         use: Callable[[Tensor], Tensor] = lambda tensor: tensor,
     ) -> None:
         """Composites that `expansions` lacks stay whole. `use` brings an operand into the graph."""
-        self._graph = graph
+        self.graph = graph
         self._origin = origin
         self._expansions = expansions
         self._use = use
@@ -40,8 +42,10 @@ class Builder:
     def place(self, op: Op) -> None:
         op.stand_in_for(self._origin)
 
-    def scalar(self, value: Number, dtype: DType) -> Term:
-        return Term(self, self._graph.add_scalar(value, dtype))
+    def scalar(self, value: Scalar, dtype: DType) -> Term:
+        if isinstance(value, Size):
+            return self(SIZE, value=value, dtype=dtype)
+        return Term(self, self.graph.add_scalar(value, dtype))
 
     def __call__(self, definition: OpDef, *operands: Term | None, **attrs: Any) -> Term:
         [result] = self.apply_all(definition, *operands, **attrs)
@@ -53,13 +57,13 @@ class Builder:
             results = expansion(self, *operands, **attrs)
             return [results] if isinstance(results, Term) else results
         inputs = [self._use(term.tensor) if term else None for term in operands]
-        op = self._graph.append_op(definition, inputs, attrs, infos)
+        op = self.graph.append_op(definition, inputs, attrs, infos)
         self.place(op)
         return [Term(self, tensor) for tensor in op.outputs]
 
 
-def _operator(definition: OpDef, reflected: bool = False) -> Callable[[Term, Term | Number], Term]:
-    def method(self: Term, other: Term | Number) -> Term:
+def _operator(definition: OpDef, reflected: bool = False) -> Callable[[Term, Term | Scalar], Term]:
+    def method(self: Term, other: Term | Scalar) -> Term:
         pair = self, self.like(other)
         return self.build(definition, *(pair[::-1] if reflected else pair))
 
@@ -83,16 +87,16 @@ class Term:
     def dtype(self) -> DType:
         return self.tensor.info.dtype
 
-    def like(self, value: Term | Number) -> Term:
+    def like(self, value: Term | Scalar) -> Term:
         return value if isinstance(value, Term) else self.build.scalar(value, self.dtype)
 
-    def apply(self, definition: OpDef, *others: Term | Number, **attrs: Any) -> Term:
+    def apply(self, definition: OpDef, *others: Term | Scalar, **attrs: Any) -> Term:
         return self.build(definition, self, *map(self.like, others), **attrs)
 
     def cast(self, dtype: DType) -> Term:
         return self if dtype is self.dtype else self.apply(elementwise.CAST, dtype=dtype)
 
-    def reshape(self, shape: Iterable[int]) -> Term:
+    def reshape(self, shape: Iterable[Dim]) -> Term:
         shape = tuple(shape)
         return self if shape == self.shape else self.apply(RESHAPE, shape=shape)
 
@@ -102,10 +106,10 @@ class Term:
     def broadcast_to(self, shape: Shape) -> Term:
         return self if shape == self.shape else self.apply(BROADCAST_TO, shape=shape)
 
-    def slice(self, axis: int, bounds: slice) -> Term:
-        return self.apply(SLICE, pattern=along(self.info, axis, run_of(bounds, self.shape[axis])))
+    def slice(self, axis: int, start: Dim, count: Dim, step: int = 1) -> Term:
+        return self.apply(SLICE, pattern=along(self.info, axis, (start, count, step)))
 
-    def unless(self, condition: Term, other: Term | Number) -> Term:
+    def unless(self, condition: Term, other: Term | Scalar) -> Term:
         """`other` where the condition holds, and this elsewhere."""
         return self.build(elementwise.WHERE, condition, self.like(other), self)
 
@@ -137,7 +141,7 @@ def in_f32(expansion: Callable[..., Term]) -> Callable[..., Term]:
     return widened
 
 
-def counter(build: Builder, length: int, axis: int, rank: int) -> Term:
+def counter(build: Builder, length: Dim, axis: int, rank: int) -> Term:
     """The numbers below `length`, lying along one of `rank` axes."""
     return build(IOTA, length=length).reshape(
         length if index == axis else 1 for index in range(rank)

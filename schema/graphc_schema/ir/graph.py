@@ -18,8 +18,11 @@ from graphc_schema.ir.sites import BODY_OWN_INPUTS, CallSite, IfSite, LoopSite, 
 from graphc_schema.ir.table import TensorTable
 from graphc_schema.ir.tensor import Data, Tensor, TensorKind
 from graphc_schema.ops import OPS
+from graphc_schema.ops.creation import SIZE
 from graphc_schema.ops.definition import Attrs, OpDef
-from graphc_schema.types import DType, Number, TensorInfo
+from graphc_schema.types import Dim, DType, Number, Size, TensorInfo
+from graphc_schema.types.sizes import Truth
+from graphc_schema.types.sizes.proofs import granted
 
 if TYPE_CHECKING:
     from graphc_schema.ir.module import Ir
@@ -145,7 +148,9 @@ class Graph:
         if not self.is_main:
             self.outputs.append(value)
 
-    def add_scalar(self, value: Number, dtype: DType) -> Tensor:
+    def add_scalar(self, value: Number | Size, dtype: DType) -> Tensor:
+        if isinstance(value, Size):
+            return self.add_op(SIZE, value=value, dtype=dtype).output
         return self.add_literal(Data.of_numbers([value], TensorInfo(dtype)))
 
     def add_literal(self, data: Data) -> Tensor:
@@ -227,7 +232,7 @@ class Graph:
     def loop(
         self,
         body: Graph,
-        trips: Tensor | int | None = None,
+        trips: Tensor | Dim | None = None,
         condition: Tensor | None = None,
         carried: Tensors = (),
         scanned: Tensors = (),
@@ -249,7 +254,7 @@ class Graph:
         return self.add_site(LoopSite(body, trips, condition, carries, scans, rest, reverse))
 
     def repeat(
-        self, callee: Graph, times: Tensor | int, *inputs: Tensors, inputs_dict: ByInput = None
+        self, callee: Graph, times: Tensor | Dim, *inputs: Tensors, inputs_dict: ByInput = None
     ) -> LoopSite:
         """A Loop over one Call. The callee's results feed its first inputs, and the new value of
         a by-reference input feeds that input."""
@@ -311,7 +316,11 @@ class Graph:
         return f"Graph({self.id})"
 
 
-def _check_trips(trips: int) -> int:
+def _check_trips(trips: Dim) -> Dim:
+    if isinstance(trips, Size):
+        if not granted(trips >= 0):
+            raise negative_trips(trips)
+        return trips
     if not 0 <= operator.index(trips) <= UNBOUNDED:
         raise negative_trips(trips)
     return int(trips)
@@ -335,3 +344,14 @@ def callees_first(*roots: Graph) -> list[Graph]:
         elif not finished[graph]:
             raise IrError(f"graph {graph.id} calls itself")
     return order
+
+
+def guards_by_graph(main: Graph) -> dict[Graph, list[Truth]]:
+    """For each graph that is reached, what the branches on each way to it say of the sizes."""
+    found: dict[Graph, dict[Truth, None]] = {main: {True: None}}
+    for graph in reversed(callees_first(main)):
+        for site in graph.sites:
+            for branch, callee in enumerate(site.called_graphs):
+                ways = (known & site.guard(branch) for known in found[graph])
+                found.setdefault(callee, {}).update(dict.fromkeys(ways))
+    return {graph: list(ways) for graph, ways in found.items()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphc_schema.diagnostics.errors import IrError
@@ -12,9 +13,11 @@ from graphc_schema.ir.printer import print_ir
 from graphc_schema.ir.provenance import Origin, Role
 from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import TensorInfo
+from graphc_schema.types import Dim, FixedShape, Size, TensorInfo
+from graphc_schema.types.sizes import Sizes
 
 FIRST_OP_ID = 100
+NO_SIZES = Sizes()
 
 
 class Target(NamedTuple):
@@ -25,11 +28,13 @@ class Target(NamedTuple):
 
 class Ir:
     """`output_labels` names the main graph's outputs. `sizing_params` gives, for an input, the
-    param that stands alone as each of its dimensions. An input with data has that as default."""
+    param that stands alone as each of its dimensions. An input with data has that as default;
+    where it has sizes, a scalar fills it, and other data serves the runs that it fits."""
 
     def __init__(self, name: str = "main") -> None:
         self.name = name
         self.target = Target()
+        self.sizes = NO_SIZES
         self.output_labels: list[str] = []
         self.sizing_params: dict[str, tuple[str | None, ...]] = {}
         self.main = Graph(self, "main", is_main=True)
@@ -54,6 +59,22 @@ class Ir:
     @property
     def variables(self) -> list[Tensor]:
         return self.main.tensors.of_kind(TensorKind.VARIABLE)
+
+    def sources_of(self, size: str) -> list[tuple[Tensor, int]]:
+        """Each input and axis from which a run can read a size, those without a default first.
+        There are none for a size whose bounds leave it one value."""
+        dim, inputs = self.sizes[size], sorted(self.main.inputs, key=lambda x: x.has_data)
+        axes = [(x, axis) for x in inputs for axis, own in enumerate(x.info.shape) if own is dim]
+        return axes if isinstance(dim, Size) else []
+
+    def sizes_in(self, shapes: Sequence[FixedShape]) -> dict[str, int]:
+        """The sizes of a run that a session has checked, from the shapes of its inputs, which may
+        have a row for each replica."""
+        found: dict[Dim, int] = {}
+        for tensor, shape in zip(self.main.inputs, shapes, strict=False):
+            found.update(zip(tensor.info.shape[::-1], shape[::-1], strict=False))
+        dims = ((name, self.sizes[name]) for name in self.sizes)
+        return {name: dim if isinstance(dim, int) else found[dim] for name, dim in dims}
 
     def implied_attrs(self, definition: OpDef) -> dict[str, object]:
         return {item.name: getattr(self.target, item.name) for item in definition.implied}
@@ -105,6 +126,7 @@ class Ir:
     def empty_copy(self) -> Ir:
         copy = Ir(self.name)
         copy.target, copy.sizing_params = self.target, dict(self.sizing_params)
+        copy.sizes = self.sizes
         return copy
 
     def __str__(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphc_schema.diagnostics.span import Span
@@ -11,6 +11,7 @@ from graphc_schema.ir.provenance import Label
 from graphc_schema.ops.axes import AxisMap
 from graphc_schema.ops.definition import Attrs, OpDef, Requirement, Trait
 from graphc_schema.types import TensorInfo
+from graphc_schema.types.sizes import is_sized, pinned, typical
 
 if TYPE_CHECKING:
     from graphc_schema.ir.graph import Graph
@@ -147,6 +148,12 @@ class Op:
         return Trait.IPU_COPY in self.definition.traits
 
     @property
+    def is_sized(self) -> bool:
+        """Whether its types or its attributes hold a size."""
+        is_fixed = all(tensor.info.is_fixed for tensor in (*self.outputs, *self.operands))
+        return not is_fixed or (bool(self.attrs) and is_sized(self.attrs))
+
+    @property
     def axes(self) -> AxisMap:
         return self.definition.axes(*(tensor.info.shape for tensor in self.operands), **self.attrs)
 
@@ -169,12 +176,18 @@ class Op:
         requires = self.definition.requires
         return requires(*self.input_infos, **self.attrs) if requires else ()
 
+    def requirements_at(self, sizes: Mapping[str, int]) -> Sequence[Requirement]:
+        """The same, with the numbers of one run. Only these can test an array or word a failure."""
+        requires, infos = self.definition.requires, self.input_infos
+        fixed = [info and info.pinned(sizes) for info in infos]
+        return requires(*fixed, **pinned(self.attrs, sizes)) if requires else ()
+
     @property
     def work(self) -> int:
-        """About how many elementwise steps the op takes."""
-        touched = sum(tensor.info.size for tensor in (*self.operands, *self.outputs))
+        """About how many elementwise steps the op takes, at typical sizes."""
+        touched = sum(tensor.info.typical_size for tensor in (*self.operands, *self.outputs))
         estimate = self.definition.work
-        return touched + (estimate(*self.input_infos, **self.attrs) if estimate else 0)
+        return touched + (typical(estimate(*self.input_infos, **self.attrs)) if estimate else 0)
 
     def place(self, span: Span | None, placement: Placement) -> None:
         """For an op that has just been added."""

@@ -21,6 +21,9 @@ _MOST_SHOWN = 8
 def print_ir(ir: Ir) -> str:
     ipus, replicas, chip = ir.target
     header = f"program {spell(ir.name)} target(ipus={ipus}, replicas={replicas}, chip={chip})"
+    sizes = [f"size {name}: {bounds}" for name, bounds in ir.sizes.bounds.items()]
+    sizes += [f"assert {spell(premise.text)}" for premise in ir.sizes.premises]
+    header = "\n".join([header, *map(printable, sizes)])
     blocks = ["\n".join(map(printable, _graph_lines(graph))) for graph in ir.graphs]
     return "\n\n".join([header, *blocks]) + "\n"
 
@@ -49,9 +52,9 @@ def _graph_lines(graph: Graph) -> Iterator[str]:
 
 def _declared(tensor: Tensor) -> str:
     text = f"{tensor.name}: {tensor.info}"
-    if tensor.has_data and 0 < tensor.info.size <= _MOST_SHOWN:
+    if tensor.stored and 0 < tensor.stored.info.fixed_size <= _MOST_SHOWN:
         items = [str(item).lower() for item in tensor.data.flat]
-        text += f" = [{', '.join(items)}]" if tensor.info.shape else f" = {items[0]}"
+        text += f" = [{', '.join(items)}]" if tensor.stored.info.shape else f" = {items[0]}"
     return text
 
 

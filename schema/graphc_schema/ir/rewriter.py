@@ -18,7 +18,8 @@ Known: TypeAlias = tuple[tuple[int, Data], ...]
 
 
 class Copy:
-    """The copying of one graph's ops into another graph. Constants are copied when first used."""
+    """The copying of one graph's ops into another graph. Constants and sizes are copied when first
+    used."""
 
     def __init__(self, source: Graph, target: Graph, call_sites: tuple[Span, ...] = ()) -> None:
         self.source = source
@@ -29,7 +30,10 @@ class Copy:
 
     def __getitem__(self, tensor: Tensor) -> Tensor:
         if tensor not in self.mapping:
-            self.mapping[tensor] = self.constant(tensor, tensor.require_data())
+            if (op := tensor.producer) and tensor.formula is not None:
+                [self.mapping[tensor]] = self.adopt(self.add_like(op), op)
+            else:
+                self.mapping[tensor] = self.constant(tensor, tensor.require_data())
         return self.mapping[tensor]
 
     def all(self, tensors: Iterable[Tensor]) -> tuple[Tensor, ...]:
@@ -90,7 +94,7 @@ class Rewriter:
 
     def run(self) -> Ir:
         copy = Copy(self.source.main, self.result.main)
-        copy.add_inputs(copy.source.inputs)
+        self.add_inputs(copy, copy.source.inputs)
         for variable in self.source.variables:
             copied = copy.target.tensors.add_variable(variable.id, variable.require_data())
             copied.span, copy.mapping[variable] = variable.span, copied
@@ -146,8 +150,11 @@ class Rewriter:
     def begin_subgraph(self, graph: Graph, inputs: Iterable[Tensor]) -> Copy:
         id = self.result.fresh_graph_id(graph.id)
         copy = Copy(graph, self.result.create_graph(id, graph.origin))
-        copy.add_inputs(inputs)
+        self.add_inputs(copy, inputs)
         return copy
+
+    def add_inputs(self, copy: Copy, inputs: Iterable[Tensor]) -> None:
+        copy.add_inputs(inputs)
 
     def inline(self, site: CallSite | IfSite, branch: int, copy: Copy) -> Sequence[Tensor]:
         """Rewrites the ops of one of a site's graphs in place of the site."""

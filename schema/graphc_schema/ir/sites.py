@@ -16,7 +16,8 @@ from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import Arity, OpDef, Operand
-from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, DType, TensorInfo
+from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, Dim, DType, TensorInfo
+from graphc_schema.types.sizes import Truth, negated
 
 if TYPE_CHECKING:
     from graphc_schema.ir.graph import Graph
@@ -59,6 +60,10 @@ class _Maps:
     def deciders(self) -> tuple[Tensor, ...]:
         """What decides which graph runs, and how often."""
         return ()
+
+    def guard(self, branch: int = 0) -> Truth:
+        """What holds of the sizes whenever one called graph runs."""
+        return True
 
     def _first_input(self, branch: int) -> int:
         return 0
@@ -216,7 +221,7 @@ def start_body(graph: Graph, iteration: str = "iteration") -> tuple[Tensor, Tens
 @dataclass(eq=False)
 class LoopSite(_Maps):
     """Makes at most `trips` trips, while the condition holds. With scans or stacks, `trips` is a
-    constant, their length; `reverse` walks them from the last row."""
+    constant or a size, their length; `reverse` walks them from the last row."""
 
     definition = LOOP
     _hidden_outputs = 1
@@ -281,8 +286,8 @@ class LoopSite(_Maps):
         return self.outputs[len(self.carried) :]
 
     @property
-    def static_trips(self) -> int | None:
-        return int(self.trips.data) if self.trips.is_constant else None
+    def static_trips(self) -> Dim | None:
+        return int(self.trips.data) if self.trips.is_constant else self.trips.formula
 
     @property
     def may_exit_early(self) -> bool:
@@ -295,9 +300,9 @@ class LoopSite(_Maps):
 
     @property
     def surely_runs(self) -> bool:
-        """Whether constants show that the loop makes a trip."""
+        """Whether constants and bounds show that the loop makes a trip."""
         starts = self.condition.is_constant and bool(self.condition.data)
-        return starts and (self.static_trips or 0) > 0
+        return starts and ((self.static_trips or 0) > 0) is True
 
     def check(self) -> list[TensorInfo]:
         """Checks the site against its graphs, and gives the types of its outputs."""
@@ -352,6 +357,11 @@ class IfSite(_Maps):
     @property
     def deciders(self) -> tuple[Tensor, ...]:
         return (self.condition,)
+
+    def guard(self, branch: int = 0) -> Truth:
+        if (formula := self.condition.formula) is None:
+            return True
+        return negated(formula > 0) if branch else formula > 0
 
     def group_inputs(self, inputs: Iterable[_T]) -> tuple[_T, list[_T], list[_T]]:
         """Takes an item for each input of the op, and gives the condition's and each branch's."""

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from enum import Enum, StrEnum
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.provenance import Label
-from graphc_schema.types import Array, Number, TensorInfo
+from graphc_schema.ops.creation import SIZE
+from graphc_schema.types import Array, Dim, Number, TensorInfo
+from graphc_schema.types.sizes import equal
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -133,6 +137,13 @@ class Tensor:
         return self.kind is TensorKind.CONSTANT
 
     @property
+    def formula(self) -> Dim | None:
+        """What a `size` op made it from. Like a constant, such a tensor is made again in each graph
+        that needs it, so that a loop always shows its length, and a branch its guard."""
+        op = self.producer
+        return op.attrs["value"] if op and op.definition is SIZE else None
+
+    @property
     def has_data(self) -> bool:
         return self.stored is not None
 
@@ -181,3 +192,11 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"Tensor({self.id}: {self.info})"
+
+
+def may_be_default(data: TensorInfo, declared: TensorInfo) -> bool:
+    """Whether data has an input's type for some sizes, or is a scalar to fill it with."""
+    if declared.is_fixed or data.dtype is not declared.dtype:
+        return data == declared
+    fits = reduce(operator.and_, map(equal, data.shape, declared.shape), data.rank == declared.rank)
+    return not data.shape or fits is not False

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.ir.graph import Graph, callees_first
+from graphc_schema.ir.graph import Graph, callees_first, guards_by_graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.tensor import Tensor, TensorKind
-from graphc_schema.types import TensorInfo
+from graphc_schema.ir.tensor import Tensor, TensorKind, may_be_default
+from graphc_schema.types import Size, TensorInfo
+from graphc_schema.types.sizes import sizes_in
+from graphc_schema.types.sizes.proofs import granted, proving
 
 
 def verify(ir: Ir) -> None:
@@ -22,12 +24,29 @@ def verify(ir: Ir) -> None:
     op_ids = [op.id for graph in ir.graphs for op in graph.ops]
     if len(set(op_ids)) < len(op_ids):
         raise IrError("two ops have one id")
+    for name in ir.sizes:
+        if isinstance(ir.sizes[name], Size) and not ir.sources_of(name):
+            raise IrError(f"the size {name} is no dimension of an input")
+    guards = guards_by_graph(ir.main) if ir.sizes else {}
     for graph in ir.graphs:
         try:
             _check_definitions(graph)
             _check_updates(graph)
+            for known in guards.get(graph, ()):
+                # Transforms rearrange what was proved into formulas that may be too hard.
+                with proving(known, needs_witness=True):
+                    _check_sizes(graph)
         except IrError as error:
             raise IrError(f"in graph {graph.id}: {error}") from None
+
+
+def _check_sizes(graph: Graph) -> None:
+    for tensor in graph.tensors.values():
+        if not all(granted(dim >= 0) for dim in tensor.info.shape):
+            raise IrError(f"{tensor} is {tensor.info}, which is negative for some sizes")
+    for op in graph.ops:
+        if op.is_sized:
+            _check_types(op)
 
 
 def _check_definitions(graph: Graph) -> None:
@@ -76,9 +95,19 @@ def _check_definitions(graph: Graph) -> None:
 def _check_data(tensor: Tensor) -> None:
     if tensor.kind in (TensorKind.VARIABLE, TensorKind.STREAM) and not tensor.graph.is_main:
         raise IrError(f"{tensor} is a {tensor.kind.value} outside the main graph")
-    needs_data = tensor.kind in (TensorKind.CONSTANT, TensorKind.VARIABLE)
-    if (needs_data or tensor.has_data) and tensor.require_data().info != tensor.info:
-        raise IrError(f"{tensor} is {tensor.info}, but its data is {tensor.require_data().info}")
+    if not tensor.info.is_fixed:
+        _check_own_sizes(tensor.info.shape, tensor.ir)
+    if tensor.kind in (TensorKind.CONSTANT, TensorKind.VARIABLE) or tensor.has_data:
+        found = tensor.require_data().info
+        is_default = tensor.kind is TensorKind.STREAM
+        if not (may_be_default(found, tensor.info) if is_default else found == tensor.info):
+            raise IrError(f"{tensor} is {tensor.info}, but its data is {found}")
+
+
+def _check_own_sizes(value: object, ir: Ir) -> None:
+    for size in sizes_in(value):
+        if size.sizes is not ir.sizes:
+            raise IrError(f"{size} is made of the sizes of another program")
 
 
 def _check_types(op: Op) -> None:
@@ -89,6 +118,7 @@ def _check_types(op: Op) -> None:
                 raise IrError(f"the inputs of {op} are not those of its site")
             infos = op.site.check()
         else:
+            _check_own_sizes(op.attrs, op.graph.ir)
             attrs, infos = op.definition.infer(op.input_infos, op.attrs)
             if attrs != op.attrs:
                 raise IrError(f"the attributes of {op} are not in canonical form")

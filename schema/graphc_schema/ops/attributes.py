@@ -2,25 +2,42 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from graphc_schema.diagnostics.wording import counted, did_you_mean
 from graphc_schema.ops.definition import Attribute, Unsuitable, spell
-from graphc_schema.types import DType, Shape, TensorInfo
+from graphc_schema.types import Dim, DType, FixedShape, Shape, Size, TensorInfo
+from graphc_schema.types.sizes import is_sized
+from graphc_schema.types.sizes.proofs import granted
 
 Reader: TypeAlias = Callable[[Any, TensorInfo], Any]
-Widths: TypeAlias = tuple[tuple[int, int], ...]
+Widths: TypeAlias = tuple[tuple[Dim, Dim], ...]
+FixedWidths: TypeAlias = tuple[tuple[int, int], ...]
 
 
 def is_integer(value: object) -> bool:
     return isinstance(value, int) and not isinstance(value, bool)
 
 
-def _integers(value: Any, expected: str, least: float = -math.inf) -> tuple[int, ...]:
+def is_dim(value: object) -> bool:
+    return is_integer(value) or isinstance(value, Size)
+
+
+def _dims(value: Any, expected: str, least: int | None = None) -> Shape:
     items = tuple(value) if isinstance(value, list | tuple) else (value,)
-    if not all(is_integer(item) and item >= least for item in items):
+    if not all(is_dim(item) and (least is None or granted(item >= least)) for item in items):
         raise Unsuitable(expected)
     return items
+
+
+def _integers(value: Any, expected: str, least: int | None = None) -> FixedShape:
+    return cast(FixedShape, _dims(_fixed(value), expected, least))
+
+
+def _fixed(value: Any) -> Any:
+    if is_sized(value):
+        raise Unsuitable("the same for all sizes", "use a number or a param")
+    return value
 
 
 def optional(read: Reader) -> Reader:
@@ -49,21 +66,32 @@ def read_flag(value: Any, x: TensorInfo) -> bool:
 
 
 def read_integer(value: Any, x: TensorInfo) -> int:
-    if not is_integer(value):
+    if not is_integer(_fixed(value)):
         raise Unsuitable("an integer")
     return int(value)
 
 
+def read_offset(value: Any, x: TensorInfo) -> Dim:
+    return value if isinstance(value, Size) else read_integer(value, x)
+
+
 def read_count(value: Any, x: TensorInfo) -> int:
-    if not is_integer(value) or value < 0:
+    if not is_integer(_fixed(value)) or value < 0:
         raise Unsuitable("an integer that is not negative")
     return int(value)
 
 
+def read_length(value: Any, x: TensorInfo) -> Dim:
+    if isinstance(value, Size):
+        return _dims(value, "an integer that is not negative", least=0)[0]
+    return read_count(value, x)
+
+
 def read_number(value: Any, x: TensorInfo) -> int | float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+    is_number = isinstance(_fixed(value), int | float) and not isinstance(value, bool)
+    if not is_number or not math.isfinite(value):
         raise Unsuitable("a finite number")
-    return value
+    return cast(int | float, value)
 
 
 def read_fraction(value: Any, x: TensorInfo) -> float:
@@ -88,8 +116,12 @@ def read_integers(value: Any, x: TensorInfo) -> tuple[int, ...]:
     return _integers(value, "an integer or a list of integers")
 
 
+def read_dims(value: Any, x: TensorInfo) -> Shape:
+    return _dims(value, "an integer or a list of integers")
+
+
 def read_shape(value: Any, x: TensorInfo) -> Shape:
-    return _integers(value, "a list of integers that are not negative", least=0)
+    return _dims(value, "a list of integers that are not negative", least=0)
 
 
 def axes_within(value: Any, rank: int, subject: object) -> tuple[int, ...]:
@@ -113,27 +145,35 @@ def read_axes(value: Any, x: TensorInfo) -> tuple[int, ...]:
     return tuple(range(x.rank) if value is None else sorted(axes_within(value, x.rank, x)))
 
 
-def read_spatial(value: Any, x: TensorInfo, least: int = 1) -> Shape:
+def read_spatial(value: Any, x: TensorInfo) -> FixedShape:
+    return cast(FixedShape, read_spatial_dims(_fixed(value), x, least=1))
+
+
+def read_spatial_dims(value: Any, x: TensorInfo, least: int = 0) -> Shape:
     """An integer for each axis after the batch and the channels."""
     count = max(0, x.rank - 2)
     kind = "a positive integer" if least else "an integer that is not negative"
     expected = f"{kind}, or a list of {count}"
-    items = _integers(value, expected, least)
+    items = _dims(value, expected, least)
     if len(items) not in (1, count):
         raise Unsuitable(expected)
     return items if len(items) == count else items * count
 
 
-def read_padding(value: Any, x: TensorInfo) -> Widths:
+def read_padding(value: Any, x: TensorInfo) -> FixedWidths:
+    return cast(FixedWidths, read_padding_dims(_fixed(value), x))
+
+
+def read_padding_dims(value: Any, x: TensorInfo) -> Widths:
     """As in PyTorch, a flat list has one number for both sides of each spatial axis."""
     if isinstance(value, list | tuple):
-        value = [(item, item) if is_integer(item) else item for item in value]
+        value = [(item, item) if is_dim(item) else item for item in value]
     return _pairs(value, max(0, x.rank - 2))
 
 
 def read_widths(value: Any, x: TensorInfo) -> Widths:
     """As in numpy, a flat list is one pair for all axes."""
-    if isinstance(value, list | tuple) and value and all(map(is_integer, value)):
+    if isinstance(value, list | tuple) and value and all(map(is_dim, value)):
         value = [value]
     return _pairs(value, x.rank)
 
@@ -141,7 +181,7 @@ def read_widths(value: Any, x: TensorInfo) -> Widths:
 def _pairs(value: Any, count: int) -> Widths:
     expected = f"a width that is not negative, or widths for {counted(count, 'axis', 'axes')}"
     rows = value if isinstance(value, list | tuple) else [value]
-    pairs = [_integers(row, expected, least=0) for row in rows]
+    pairs = [_dims(row, expected, least=0) for row in rows]
     if len(pairs) not in (1, count) or any(len(pair) not in (1, 2) for pair in pairs):
         raise Unsuitable(expected)
     return tuple((pair[0], pair[-1]) for pair in (pairs if len(pairs) == count else pairs * count))

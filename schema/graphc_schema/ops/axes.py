@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from graphc_schema.types import TensorInfo
+from graphc_schema.types import Dim, TensorInfo
 
 Labels: TypeAlias = Sequence[Hashable]
 Sizes: TypeAlias = Sequence[Any]
@@ -46,7 +46,7 @@ class AxisMap(NamedTuple):
 
 
 def part_attrs(
-    attrs: Mapping[str, Any], axis: int, cut: Sequence[int | None], size: int
+    attrs: Mapping[str, Any], axis: int, cut: Sequence[int | None], size: Dim
 ) -> dict[str, Any]:
     """The attributes for a slice of `size` along the result's `axis`. Two of them repeat sizes:
     `shape` those of the result, and `pattern` those of the first operand."""

@@ -6,6 +6,8 @@ from graphc_schema.ops.attributes import one_of, read_count
 from graphc_schema.ops.axes import broadcasting, inserting, resizing
 from graphc_schema.ops.definition import NUMBERS, Attribute, Misfit, OpDef, Operand, Trait, X
 from graphc_schema.types import INDEX_SCALAR, TensorInfo
+from graphc_schema.types.sizes import equal
+from graphc_schema.types.sizes.proofs import granted
 
 _REPLICAS = (Attribute("replicas", read_count),)
 _REDUCING = (
@@ -27,7 +29,7 @@ def _all_reduce(x: TensorInfo, *, op: str, replicas: int) -> TensorInfo:
 
 def _reduce_scatter(x: TensorInfo, *, op: str, replicas: int) -> TensorInfo:
     _check_reduction("reduce_scatter", x, op)
-    if not x.shape or not replicas or x.shape[0] % replicas:
+    if not x.shape or not replicas or not granted(equal(x.shape[0] % replicas, 0)):
         raise uneven_scatter(x, replicas)
     return TensorInfo(x.dtype, (x.shape[0] // replicas, *x.shape[1:]))
 

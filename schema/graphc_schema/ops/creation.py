@@ -2,23 +2,26 @@
 
 import math
 from functools import partial
+from typing import Any
 
 from graphc_schema.diagnostics.specs.limits import MAX_TENSOR_BYTES
 from graphc_schema.diagnostics.specs.naming import too_few_inputs
-from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, bad_shapes
+from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, bad_shapes, does_not_fit
 from graphc_schema.ops.attributes import (
     optional,
-    read_count,
     read_dtype,
     read_float_dtype,
     read_fraction,
-    read_integer,
+    read_length,
     read_number,
+    read_offset,
     read_shape,
 )
 from graphc_schema.ops.axes import making, repeating
 from graphc_schema.ops.definition import FLOAT_X, INTEGERS, Attribute, OpDef, Operand, Trait
-from graphc_schema.types import DType, Shape, TensorInfo, default_dtype
+from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo, default_dtype
+from graphc_schema.types.sizes import Truth, is_sized, maximum
+from graphc_schema.types.sizes.proofs import granted
 
 _SHAPE = Attribute("shape", read_shape)
 _DTYPE = Attribute("dtype", read_dtype, DType.F32)
@@ -46,7 +49,7 @@ FULL = OpDef(
 
 IOTA = OpDef(
     "iota",
-    (Attribute("length", read_count),),
+    (Attribute("length", read_length),),
     lambda length: TensorInfo(DType.I64, (length,)),
     "The integers from 0 up to `length`.",
     traits={Trait.INTERNAL},
@@ -54,7 +57,38 @@ IOTA = OpDef(
 )
 
 
-def arange_bounds(start: float | None, stop: float | None) -> tuple[float, float]:
+def check_size_fits(value: Dim, dtype: DType, unless: Truth = False) -> None:
+    """A size that outgrows 32 bits is past a limit, which the run checks."""
+    if dtype.is_float:
+        low, high = (1 - dtype.overflow, dtype.overflow - 1)
+    else:
+        low, high = dtype.bounds
+    is_wide = high >= DType.I32.bounds[1]
+    fits = ((is_wide and low < 0) or value >= low) & (is_wide or value <= high)
+    if not granted(unless | fits):
+        raise does_not_fit(value, dtype, f"numbers from {low} to {high}")
+
+
+def _size(value: Dim, dtype: DType) -> TensorInfo:
+    if dtype is not DType.BOOL:
+        check_size_fits(value, dtype)
+    return TensorInfo(dtype)
+
+
+SIZE = OpDef(
+    "size",
+    (Attribute("value", read_offset), Attribute("dtype", read_dtype, DType.I64)),
+    _size,
+    "A formula of the run's sizes, as a scalar. As a bool, it tells whether that is above 0.",
+    traits={Trait.INTERNAL},
+)
+
+
+def _read_bound(value: Any, x: TensorInfo) -> float | Dim | None:
+    return value if value is None or isinstance(value, Size) else read_number(value, x)
+
+
+def arange_bounds(start: Any, stop: Any) -> tuple[Any, Any]:
     """As in numpy, a first argument that stands alone is the stop."""
     if stop is not None:
         return 0 if start is None else start, stop
@@ -63,13 +97,13 @@ def arange_bounds(start: float | None, stop: float | None) -> tuple[float, float
     return 0, start
 
 
-def _arange(
-    start: float | None, stop: float | None, step: float, dtype: DType | None
-) -> TensorInfo:
+def _arange(start: Any, stop: Any, step: float, dtype: DType | None) -> TensorInfo:
     start, stop = arange_bounds(start, stop)
     dtype = dtype or default_dtype([start, stop, step])
     if step == 0:
         raise bad_attribute("arange", "step", "a number other than 0", "0")
+    if is_sized([start, stop]):
+        return _sized_range(start, stop, step, dtype)
     exact = float not in map(type, (start, stop, step))
     steps = -((start - stop) // step) if exact else (stop - start) / step
     length = math.ceil(min(max(steps, 0), MAX_TENSOR_BYTES + 1))
@@ -79,11 +113,22 @@ def _arange(
     return TensorInfo(dtype, (length,))
 
 
+def _sized_range(start: Any, stop: Any, step: Any, dtype: DType) -> TensorInfo:
+    if any(type(number) is float and number % 1 for number in (start, stop, step)):
+        fault = bad_attribute("arange", "step", "whole, like the bounds, where one is a size", step)
+        raise fault.helping("count first and scale then, as in `arange(n, dtype=f32) * 0.1`")
+    start, stop, step = (int(x) if type(x) is float else x for x in (start, stop, step))
+    length = maximum(-((start - stop) // step), 0)
+    for end in (start, start + (length - 1) * step):
+        check_size_fits(end, dtype, unless=length <= 0)
+    return TensorInfo(dtype, (length,))
+
+
 ARANGE = OpDef(
     "arange",
     (
-        Attribute("start", optional(read_number), None),
-        Attribute("stop", optional(read_number), None),
+        Attribute("start", _read_bound, None),
+        Attribute("stop", _read_bound, None),
         Attribute("step", read_number, 1),
         Attribute("dtype", optional(read_dtype), None),
     ),
@@ -96,9 +141,9 @@ ARANGE = OpDef(
 EYE = OpDef(
     "eye",
     (
-        Attribute("n", read_count, alias="N"),
-        Attribute("m", optional(read_count), None, alias="M"),
-        Attribute("k", read_integer, 0),
+        Attribute("n", read_length, alias="N"),
+        Attribute("m", optional(read_length), None, alias="M"),
+        Attribute("k", read_offset, 0),
         _DTYPE,
     ),
     lambda n, m, k, dtype: TensorInfo(dtype, (n, n if m is None else m)),

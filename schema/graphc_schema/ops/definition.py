@@ -15,7 +15,7 @@ from graphc_schema.diagnostics.specs.naming import too_few_inputs, unknown_keywo
 from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, mixed_dtypes, wrong_dtype
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ops.axes import AxisMap, making
-from graphc_schema.types import BOOL_SCALAR, DType, TensorInfo
+from graphc_schema.types import BOOL_SCALAR, Dim, DType, TensorInfo
 
 Attrs: TypeAlias = Mapping[str, Any]
 Inferred: TypeAlias = tuple[Attrs, tuple[TensorInfo, ...]]
@@ -140,7 +140,7 @@ class OpDef:
     axes: Callable[..., AxisMap] = making
     """Takes the shapes of the operands that are present, and the attributes. By default, as for a
     site, all of each operand is needed and nothing is said of the results."""
-    work: Callable[..., int] | None = None
+    work: Callable[..., Dim] | None = None
     """The cost in elementwise steps, where it is far above the size of operands and results."""
     implied: tuple[Attribute, ...] = ()
     """Attributes that repeat the field of that name of the program's target. No call gives them."""

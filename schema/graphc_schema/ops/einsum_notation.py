@@ -8,7 +8,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ops.definition import spell
-from graphc_schema.types import TensorInfo
+from graphc_schema.types import Dim, TensorInfo
 
 Labels: TypeAlias = tuple[str, ...]
 
@@ -16,7 +16,7 @@ Labels: TypeAlias = tuple[str, ...]
 class Contraction(NamedTuple):
     inputs: list[Labels]
     output: Labels
-    sizes: dict[str, int]
+    sizes: dict[str, Dim]
 
 
 def parse_contraction(equation: str, operands: Sequence[TensorInfo]) -> Contraction:
@@ -37,11 +37,11 @@ def parse_contraction(equation: str, operands: Sequence[TensorInfo]) -> Contract
     if len(terms) != len(operands):
         raise refuse(f"the equation has {counted(len(terms), 'operand')}")
     inputs = [labels(term, info.rank) for term, info in zip(terms, operands, strict=True)]
-    sizes: dict[str, int] = {}
+    sizes: dict[str, Dim] = {}
     for term, axes, info in zip(terms, inputs, operands, strict=True):
         if len(axes) != info.rank:
             raise refuse(f"`{term}` does not label the {info.rank} axes of {info}")
-        own: dict[str, int] = {}
+        own: dict[str, Dim] = {}
         for label, size in zip(axes, info.shape, strict=True):
             known = own.get(label, sizes.get(label, 1))
             # A size of 1 broadcasts between operands, but not along a diagonal.

@@ -1,11 +1,11 @@
 """Ops that read or replace the elements at given positions."""
 
 from functools import partial, reduce
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from graphc_schema.diagnostics.runs.running import index_out_of_range, window_out_of_range
 from graphc_schema.diagnostics.specs.typing_rules import bad_index, bad_shapes
-from graphc_schema.ops.attributes import read_axis, read_count, read_dtype, read_integers
+from graphc_schema.ops.attributes import is_integer, read_axis, read_dims, read_dtype, read_length
 from graphc_schema.ops.axes import AxisMap, Sizes, aligned, inserting, mixing, resizing, typed_by
 from graphc_schema.ops.definition import (
     ANY,
@@ -22,10 +22,13 @@ from graphc_schema.ops.definition import (
     X,
 )
 from graphc_schema.ops.shaping import resized
-from graphc_schema.types import DType, TensorInfo
+from graphc_schema.types import Dim, DType, Size, TensorInfo
+from graphc_schema.types.sizes import Truth, implies, is_sized, maximum, minimum, simplified
+from graphc_schema.types.sizes.proofs import granted
 
-Run: TypeAlias = tuple[int, int, int]
-"""The first index, the count and the step of a slice."""
+Run: TypeAlias = tuple[Dim, Dim, int]
+"""The first index, the count and the step of a slice. For sizes that make the count 0, the first
+index may be anything."""
 Pattern: TypeAlias = tuple[Run | None, ...]
 """For each axis, a slice, or None where the next index operand selects."""
 
@@ -35,17 +38,50 @@ _START = Operand("start", INTEGERS, shared=False)
 _AXIS = Attribute("axis", read_axis, 0)
 
 
-def run_of(bounds: slice, size: int) -> Run:
-    picked = range(size)[bounds]
-    if len(picked) < 2:
-        return (picked.start, 1, 1) if picked else (0, 0, 1)
-    return picked.start, len(picked), picked.step
+def run_of(bounds: slice, size: Dim, known: Truth = True) -> Run:
+    """As Python cuts a slice to a sequence. `known` is what the guards say of the sizes."""
+    if not isinstance(size, Size) and not is_sized([bounds.start, bounds.stop]):
+        picked = range(size)[bounds]
+        return _canonical((picked.start, len(picked), picked.step))
+    step = bounds.step or 1
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+
+    def position(bound: Dim | None, otherwise: Dim) -> Dim:
+        if bound is None:
+            return otherwise
+        if implies(known, bound >= 0):
+            return simplified(minimum(bound, high), known)
+        if not implies(known, bound < 0):
+            # A factor of 1 or 0, since only a negative bound counts from the end.
+            return maximum(minimum(bound + size * minimum(maximum(-bound, 0), 1), high), low)
+        return simplified(maximum(bound + size, low), known)
+
+    first, last = (low, high) if step > 0 else (high, low)
+    start, stop = position(bounds.start, first), position(bounds.stop, last)
+    distance = maximum(stop - start if step > 0 else start - stop, 0)
+    count = simplified((distance + abs(step) - 1) // abs(step), known)
+    # Where nothing is picked the start is free, and one that is not cut to size is simpler.
+    if is_integer(bounds.start) and bounds.start >= 0 and step > 0:
+        start = bounds.start
+    return _canonical((start, count, step))
 
 
-def slice_of(run: Run) -> slice:
+def _canonical(run: Run) -> Run:
+    start, count, _ = run
+    return (0, 0, 1) if count == 0 else (start, 1, 1) if count == 1 else run
+
+
+def slice_of(run: tuple[int, int, int]) -> slice:
     start, count, step = run
     stop = start + count * step
-    return slice(start, stop if stop >= 0 else None, step)
+    return slice(start, stop if stop >= 0 else None, step) if count else slice(0, 0, 1)
+
+
+def _lies_within(run: Run, size: Dim) -> Truth:
+    start, count, step = run
+    ends = start, start + (count - 1) * step
+    lowest, highest = ends if step > 0 else ends[::-1]
+    return (count >= 0) & ((count <= 0) | ((lowest >= 0) & (highest < size)))
 
 
 def along(x: TensorInfo, axis: int, entry: Run | None) -> Pattern:
@@ -56,11 +92,15 @@ def along(x: TensorInfo, axis: int, entry: Run | None) -> Pattern:
 def _read_pattern(value: Any, x: TensorInfo) -> Pattern:
     if not isinstance(value, list | tuple) or len(value) != x.rank:
         raise Unsuitable(f"an entry for each axis of {x}")
-    pattern: Any = tuple(None if entry is None else read_integers(entry, x) for entry in value)
+    pattern: Any = tuple(None if entry is None else read_dims(entry, x) for entry in value)
     for run, size in zip(pattern, x.shape, strict=True):
-        if run is not None and (len(run) != 3 or not run[2] or run_of(slice_of(run), size) != run):
+        if run is None or run == (0, size, 1):
+            continue
+        if len(run) != 3 or not (
+            is_integer(run[2]) and run[2] and granted(_lies_within(run, size))
+        ):
             raise Unsuitable(f"slices within {x}")
-    return cast(Pattern, pattern)
+    return tuple([run and _canonical(run) for run in pattern])
 
 
 _PATTERN = Attribute("pattern", _read_pattern)
@@ -92,7 +132,7 @@ def selection(x: TensorInfo, *indices: TensorInfo, pattern: Pattern) -> TensorIn
     return typed_by(_selecting)(x, *together, pattern=pattern)
 
 
-def within(operand: int, size: int) -> Requirement:
+def within(operand: int, size: Dim) -> Requirement:
     return Requirement(
         operand,
         lambda index: (index >= -size) & (index < size),
@@ -200,14 +240,14 @@ TAKE_ALONG_AXIS = OpDef(
 )
 
 
-def _check_window(op: str, x: TensorInfo, start: TensorInfo, size: int, axis: int) -> None:
+def _check_window(op: str, x: TensorInfo, start: TensorInfo, size: Dim, axis: int) -> None:
     if start.shape:
         raise bad_shapes(op, [x, start], "the start must be a scalar")
-    if size > x.shape[axis]:
+    if not granted(size <= x.shape[axis]):
         raise bad_shapes(op, [x], f"a window of {size} is longer than axis {axis}")
 
 
-def _window_within(operand: int, window: int, size: int) -> list[Requirement]:
+def _window_within(operand: int, window: Dim, size: Dim) -> list[Requirement]:
     def holds(start: Any) -> Any:
         from_front = (start >= 0) & (start <= size - window)
         return from_front | ((start < 0) & (start >= -size) & (start <= -window))
@@ -215,14 +255,14 @@ def _window_within(operand: int, window: int, size: int) -> list[Requirement]:
     return [Requirement(operand, holds, lambda start: window_out_of_range(start, window, size))]
 
 
-def _dynamic_slice(x: TensorInfo, start: TensorInfo, size: int, axis: int) -> TensorInfo:
+def _dynamic_slice(x: TensorInfo, start: TensorInfo, size: Dim, axis: int) -> TensorInfo:
     _check_window("dynamic_slice", x, start, size, axis)
     return resized(x, axis, size)
 
 
 DYNAMIC_SLICE = OpDef(
     "dynamic_slice",
-    (X, _START, Attribute("size", read_count), _AXIS),
+    (X, _START, Attribute("size", read_length), _AXIS),
     _dynamic_slice,
     "`size` elements along an axis, from a start that may be known only at run time.",
     "ai.graphcore.DynamicSlice:1",
@@ -254,7 +294,7 @@ ONE_HOT = OpDef(
     "one_hot",
     (
         Operand("i", INTEGERS, shared=False),
-        Attribute("depth", read_count, alias="num_classes"),
+        Attribute("depth", read_length, alias="num_classes"),
         Attribute("dtype", read_dtype, DType.F32),
     ),
     lambda i, depth, dtype: TensorInfo(dtype, (*i.shape, depth)),

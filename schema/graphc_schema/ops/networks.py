@@ -1,6 +1,5 @@
 """Products, normalisations, convolution and pooling."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -8,6 +7,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import index_out_of_range, negative_label
 from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, bad_shapes, cannot_multiply
 from graphc_schema.ops.attributes import (
+    FixedWidths,
     Widths,
     one_of,
     optional,
@@ -16,7 +16,9 @@ from graphc_schema.ops.attributes import (
     read_integer,
     read_number,
     read_padding,
+    read_padding_dims,
     read_spatial,
+    read_spatial_dims,
     read_text,
 )
 from graphc_schema.ops.axes import AxisMap, Sizes, aligned, mixing, mixing_axis, resizing
@@ -36,13 +38,15 @@ from graphc_schema.ops.definition import (
 )
 from graphc_schema.ops.einsum_notation import parse_contraction
 from graphc_schema.ops.elementwise import same_type
-from graphc_schema.types import DType, Shape, TensorInfo
+from graphc_schema.types import Dim, DType, FixedShape, Shape, TensorInfo, product
+from graphc_schema.types.sizes import equal, is_sized, maximum
+from graphc_schema.types.sizes.proofs import granted
 
 # A float multiply-add on BLAS costs a small part of an elementwise step.
 _BLAS_SPEEDUP = 64
 
 
-def _product_work(x: TensorInfo, multiplications: int) -> int:
+def _product_work(x: TensorInfo, multiplications: Dim) -> Dim:
     return multiplications // _BLAS_SPEEDUP if x.dtype.is_float else multiplications
 
 
@@ -101,9 +105,7 @@ EINSUM = OpDef(
     "ai.onnx.Einsum:12",
     {Trait.UNBATCHED},
     axes=_einsum_axes,
-    work=lambda *operands, equation: math.prod(
-        parse_contraction(equation, operands).sizes.values()
-    ),
+    work=lambda *operands, equation: product(parse_contraction(equation, operands).sizes.values()),
 )
 
 
@@ -198,8 +200,8 @@ def _positions(
     counts = []
     for padded, width, step, gap in zip(sizes_within_limit, kernel, stride, dilation, strict=True):
         reach = (width - 1) * gap + 1
-        if not width or reach > padded:
-            reason = f"a window of {max(reach, 0)} does not fit a padded size of {padded}"
+        if not (granted(width > 0) and granted(reach <= padded)):
+            reason = f"a window of {maximum(reach, 0)} does not fit a padded size of {padded}"
             raise bad_shapes(op, [x], reason)
         counts.append((padded - reach) // step + 1)
     return tuple(counts)
@@ -209,6 +211,12 @@ def _read_conv_padding(value: Any, x: TensorInfo) -> Widths | str:
     if isinstance(value, str) and one_of("same", "valid")(value, x) == "same":
         return value
     return read_padding(0 if isinstance(value, str) else value, x)
+
+
+def _divides(groups: int, channels: Dim) -> bool:
+    if groups < 2:
+        return groups == 1
+    return granted(channels >= groups) and granted(equal(channels % groups, 0))
 
 
 def _conv(
@@ -223,7 +231,7 @@ def _conv(
     if x.rank < 3 or w.rank != x.rank:
         layout = "they must be [batch, channels, ...] and [filters, channels, ...], of one rank"
         raise bad_shapes("conv", [x, w], layout)
-    if not 0 < groups <= max(1, w.shape[0]) or w.shape[0] % groups:
+    if not _divides(groups, w.shape[0]):
         raise bad_shapes("conv", [x, w], f"{w.shape[0]} filters do not divide into {groups} groups")
     if x.shape[1] != w.shape[1] * groups:
         reason = f"the input has {x.shape[1]} channels, and the filters take {w.shape[1] * groups}"
@@ -232,6 +240,8 @@ def _conv(
         raise bad_shapes("conv", [w, bias], "the bias needs one value for each filter")
     if padding == "same" and set(stride) != {1}:
         raise bad_attribute("conv", "stride", '1 with `padding="same"`', spell(stride))
+    if padding == "same" and is_sized(w.shape[2:]):
+        raise bad_shapes("conv", [x, w], '`padding="same"` needs a kernel of a fixed shape')
     widths = window_padding(padding, w.shape[2:], dilation)
     positions = _positions("conv", x, w.shape[2:], stride, widths, dilation)
     return x.with_shape((x.shape[0], w.shape[0], *positions))
@@ -266,7 +276,7 @@ CONV = OpDef(
     'number or `[before, after]` pair for each axis, `"same"` or `"valid"`.',
     "ai.onnx.Conv:11",
     axes=_conv_axes,
-    work=lambda x, w, bias, **attrs: _conv(x, w, bias, **attrs).size * math.prod(w.shape[1:]),
+    work=lambda x, w, bias, **attrs: _conv(x, w, bias, **attrs).size * product(w.shape[1:]),
 )
 
 
@@ -289,9 +299,9 @@ def _conv_transpose(
     channels, filters = x.shape[1], w.shape[1] * groups
     if channels != w.shape[0]:
         raise refusal(f"the input has {channels} channels, and the filters take {w.shape[0]}")
-    if not 0 < groups <= max(1, channels) or channels % groups:
+    if not _divides(groups, channels):
         raise refusal(f"{channels} channels do not divide into {groups} groups")
-    if 0 in x.shape[2:] + w.shape[2:]:
+    if not all(granted(size > 0) for size in x.shape[2:] + w.shape[2:]):
         raise refusal("a spatial axis is empty")
     if bias is not None and bias.shape != (filters,):
         raise bad_shapes("conv_transpose", [w, bias], f"the bias needs {filters} values")
@@ -300,7 +310,7 @@ def _conv_transpose(
     # Before the padding is cut off it is a tensor too, and has the same limit on its size.
     whole = x.with_shape((x.shape[0], filters, *sizes))
     kept = [size - sum(pair) for size, pair in zip(sizes, padding, strict=True)]
-    if min(kept) < 1:
+    if not all(granted(size > 0) for size in kept):
         raise refusal(f"the padding leaves nothing of {whole}")
     return x.with_shape((x.shape[0], filters, *kept))
 
@@ -312,8 +322,8 @@ CONV_TRANSPOSE = OpDef(
         Operand("w", FLOATS, alias="weight"),
         _BIAS,
         Attribute("stride", read_spatial, 1),
-        Attribute("padding", read_padding, 0),
-        Attribute("output_padding", partial(read_spatial, least=0), 0),
+        Attribute("padding", read_padding_dims, 0),
+        Attribute("output_padding", read_spatial_dims, 0),
         Attribute("dilation", read_spatial, 1),
         Attribute("groups", read_count, 1),
     ),
@@ -322,18 +332,20 @@ CONV_TRANSPOSE = OpDef(
     "`output_padding` lengthens each spatial axis at its end, and `padding` is cut off its sides.",
     "ai.onnx.ConvTranspose:11",
     axes=partial(_conv_axes, transposed=True),
-    work=lambda x, w, bias, **attrs: x.size * math.prod(w.shape[1:]),
+    work=lambda x, w, bias, **attrs: x.size * product(w.shape[1:]),
 )
 
 
 def _pool(name: str, accepts: DTypeSet, identifier: str, doc: str) -> OpDef:
     def read_kernel(value: Any, x: TensorInfo) -> Shape:
-        if x.rank < 3 or 0 in x.shape[2:]:
+        if x.rank < 3 or not all(granted(size > 0) for size in x.shape[2:]):
             reason = "it needs a batch axis, a channel axis and spatial axes that are not empty"
             raise bad_shapes(name, [x], reason)
         return read_spatial(value, x)
 
-    def rule(x: TensorInfo, kernel: Shape, stride: Shape | None, padding: Widths) -> TensorInfo:
+    def rule(
+        x: TensorInfo, kernel: FixedShape, stride: FixedShape | None, padding: FixedWidths
+    ) -> TensorInfo:
         if any(max(pair) >= size for pair, size in zip(padding, kernel, strict=True)):
             raise bad_attribute(name, "padding", "less than the kernel", spell(padding))
         positions = _positions(name, x, kernel, stride or kernel, padding, (1,) * len(kernel))
@@ -352,7 +364,7 @@ def _pool(name: str, accepts: DTypeSet, identifier: str, doc: str) -> OpDef:
         f"{doc} The stride defaults to the kernel.",
         identifier,
         axes=lambda x, **attrs: resizing(x, dict.fromkeys(range(2, len(x)))),
-        work=lambda x, **attrs: (rule(x, **attrs).size + 1024) * math.prod(attrs["kernel"]),
+        work=lambda x, **attrs: (rule(x, **attrs).size + 1024) * product(attrs["kernel"]),
     )
 
 

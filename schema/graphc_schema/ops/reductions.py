@@ -6,12 +6,21 @@ from functools import partial
 from typing import Any
 
 from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
-from graphc_schema.ops.attributes import optional, read_axes, read_axis, read_count, read_flag
+from graphc_schema.ops.attributes import (
+    optional,
+    read_axes,
+    read_axis,
+    read_count,
+    read_flag,
+    read_length,
+)
 from graphc_schema.ops.axes import AxisMap, Sizes, making, mixing, mixing_axis, resizing, typed_by
 from graphc_schema.ops.definition import ANY, FLOATS, Attribute, DTypeSet, OpDef, Operand, Trait, X
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.ops.shaping import resized
-from graphc_schema.types import DType, TensorInfo
+from graphc_schema.types import Dim, DType, TensorInfo
+from graphc_schema.types.sizes import typical
+from graphc_schema.types.sizes.proofs import granted
 
 _TRAITS = frozenset({Trait.FIELDWISE})
 _KEEPDIMS = Attribute("keepdims", read_flag, False)
@@ -47,7 +56,7 @@ def _truth(x: TensorInfo, axis: Sequence[int], keepdims: bool) -> TensorInfo:
 
 
 def _extreme(name: str, x: TensorInfo, axis: Sequence[int], keepdims: bool) -> TensorInfo:
-    if any(x.shape[index] == 0 for index in axis):
+    if not all(granted(x.shape[index] > 0) for index in axis):
         raise bad_shapes(name, [x], "an empty axis has no greatest or least element")
     return _reduced(x, axis=axis, keepdims=keepdims)
 
@@ -107,8 +116,8 @@ CUMSUM = OpDef(
 )
 
 
-def _sorting_work(x: TensorInfo, axis: int, **attrs: object) -> int:
-    return x.size * x.shape[axis].bit_length()
+def _sorting_work(x: TensorInfo, axis: int, **attrs: object) -> Dim:
+    return x.size * typical(x.shape[axis]).bit_length()
 
 
 _SORT_PARAMETERS = (X, _LAST_AXIS, Attribute("descending", read_flag, False))
@@ -132,8 +141,8 @@ ARGSORT = OpDef(
 )
 
 
-def _topk(x: TensorInfo, k: int, axis: int, largest: bool) -> tuple[TensorInfo, TensorInfo]:
-    if k > x.shape[axis]:
+def _topk(x: TensorInfo, k: Dim, axis: int, largest: bool) -> tuple[TensorInfo, TensorInfo]:
+    if not granted(k <= x.shape[axis]):
         raise bad_shapes("topk", [x], f"k is {k}, and axis {axis} has {x.shape[axis]} elements")
     values = resized(x, axis, k)
     return values, values.with_dtype(DType.I64)
@@ -141,7 +150,7 @@ def _topk(x: TensorInfo, k: int, axis: int, largest: bool) -> tuple[TensorInfo, 
 
 TOPK = OpDef(
     "topk",
-    (X, Attribute("k", read_count), _LAST_AXIS, Attribute("largest", read_flag, True)),
+    (X, Attribute("k", read_length), _LAST_AXIS, Attribute("largest", read_flag, True)),
     _topk,
     "The `k` greatest elements, greatest first, and their indices. Ties go to the lowest index.",
     "ai.onnx.TopK:11",

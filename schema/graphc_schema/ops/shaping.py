@@ -1,7 +1,7 @@
 """Ops that move elements without changing them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphc_schema.diagnostics.specs.limits import MAX_OPS
@@ -10,11 +10,13 @@ from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
 from graphc_schema.ops.attributes import (
     Widths,
     axes_within,
-    is_integer,
+    is_dim,
     read_axes,
     read_axis,
+    read_dims,
     read_integer,
     read_integers,
+    read_offset,
     read_shape,
     read_widths,
 )
@@ -31,12 +33,14 @@ from graphc_schema.ops.axes import (
 )
 from graphc_schema.ops.definition import Arity, Attribute, OpDef, Operand, Trait, Unsuitable, X
 from graphc_schema.ops.elementwise import same_type
-from graphc_schema.types import Shape, TensorInfo
+from graphc_schema.types import Dim, Shape, Size, TensorInfo, product
+from graphc_schema.types.sizes import equal, negated
+from graphc_schema.types.sizes.proofs import granted
 
 _VIEW = frozenset({Trait.VIEW})
 
 
-def resized(x: TensorInfo, axis: int, size: int) -> TensorInfo:
+def resized(x: TensorInfo, axis: int, size: Dim) -> TensorInfo:
     return x.with_shape((*x.shape[:axis], size, *x.shape[axis + 1 :]))
 
 
@@ -47,15 +51,30 @@ def _view(
 
 
 def _read_new_shape(value: Any, x: TensorInfo) -> Shape:
-    shape = read_integers(value, x)
-    if shape.count(-1) > 1 or min(shape, default=0) < -1:
+    shape = read_dims(value, x)
+    given = [size for size in shape if size != -1]
+    if shape.count(-1) > 1 or not all(granted(size >= 0) for size in given):
         raise Unsuitable("sizes, of which one may be -1")
-    known = math.prod(size for size in shape if size != -1)
-    if -1 in shape and known and x.size % known == 0:
-        return tuple(x.size // known if size == -1 else size for size in shape)
-    if -1 in shape or known != x.size:
-        raise bad_shapes("reshape", [x], f"its {x.size} elements do not fill {list(shape)}")
-    return shape
+    if -1 not in shape and granted(equal(product(shape), x.size)):
+        return shape
+    if -1 in shape and all(granted(size > 0) for size in given):
+        rest = _quotient(x.shape, given)
+        if granted(equal(rest * product(given), x.size)):
+            return tuple([rest if size == -1 else size for size in shape])
+    raise bad_shapes("reshape", [x], f"its {x.size} elements do not fill {list(shape)}")
+
+
+def _quotient(dims: Shape, divisors: Sequence[Dim]) -> Dim:
+    """Of their products. Cancelling sizes one by one leaves the simplest formula."""
+    left, rest = list(dims), []
+    for divisor in divisors:
+        is_size = isinstance(divisor, Size)
+        multiples = [at for at, dim in enumerate(left) if is_size and dim and dim % divisor == 0]
+        if multiples:
+            left[multiples[0]] //= divisor
+        else:
+            rest.append(divisor)
+    return product(left) // product(rest)
 
 
 def _reshaping(x: Sizes, shape: Sizes) -> AxisMap:
@@ -63,7 +82,9 @@ def _reshaping(x: Sizes, shape: Sizes) -> AxisMap:
 
     def labels(sizes: Sizes, side: str) -> Labels:
         keys = [(math.prod(sizes[:at]), size) for at, size in enumerate(sizes)]
-        return [key if key[0] and key[1] > 1 else (side, at) for at, key in enumerate(keys)]
+        return [
+            key if key[0] and key[1] not in (0, 1) else (side, at) for at, key in enumerate(keys)
+        ]
 
     old, new = labels(x, "old"), labels(shape, "new")
     return AxisMap([old], new, {*old} ^ {*new}, dict(zip(new, shape, strict=True)))
@@ -98,9 +119,13 @@ TRANSPOSE = _view(
 
 def _read_unit_axes(value: Any, x: TensorInfo) -> tuple[int, ...]:
     units = tuple(axis for axis in read_axes(value, x) if x.shape[axis] == 1)
-    if value is not None and units != read_axes(value, x):
+    if value is None:
+        if not all(size == 1 or granted(negated(equal(size, 1))) for size in x.shape):
+            raise Unsuitable(f"named, since an open axis of {x} may be 1 in one run only")
+        return units
+    if not all(granted(equal(x.shape[axis], 1)) for axis in read_axes(value, x)):
         raise Unsuitable(f"an axis of {x} with size 1")
-    return units
+    return read_axes(value, x)
 
 
 SQUEEZE = _view(
@@ -185,9 +210,9 @@ STACK = OpDef(
 
 
 def _read_parts(value: Any, x: TensorInfo) -> int | Shape:
-    if not is_integer(value):
+    if not is_dim(value):
         return read_shape(value, x)
-    if not 0 < value <= MAX_OPS:
+    if not 0 < read_integer(value, x) <= MAX_OPS:
         raise Unsuitable(f"a count from 1 to {MAX_OPS:,}, or a list of sizes")
     return int(value)
 
@@ -195,10 +220,10 @@ def _read_parts(value: Any, x: TensorInfo) -> int | Shape:
 def _split(x: TensorInfo, parts: int | Shape, axis: int) -> tuple[TensorInfo, ...]:
     length = x.shape[axis]
     if isinstance(parts, int):
-        if length % parts:
+        if not granted(equal(length % parts, 0)):
             raise bad_shapes("split", [x], f"{length} does not divide into {parts} equal parts")
         return (resized(x, axis, length // parts),) * parts
-    if sum(parts) != length:
+    if not granted(equal(sum(parts), length)):
         reason = f"the sizes {list(parts)} add up to {sum(parts)}, not {length}"
         raise bad_shapes("split", [x], reason)
     return tuple(resized(x, axis, size) for size in parts)
@@ -274,12 +299,12 @@ PAD = OpDef(
 
 
 def _triangle(name: str, doc: str) -> OpDef:
-    def rule(x: TensorInfo, k: int) -> TensorInfo:
+    def rule(x: TensorInfo, k: Dim) -> TensorInfo:
         if x.rank < 2:
             raise bad_shapes(name, [x], "it needs two axes or more")
         return x
 
-    parameters = (X, Attribute("k", read_integer, 0))
+    parameters = (X, Attribute("k", read_offset, 0))
     return OpDef(name, parameters, rule, doc, axes=lambda x, k: mixing(x, range(len(x))[-2:]))
 
 

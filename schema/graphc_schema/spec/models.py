@@ -355,7 +355,9 @@ class Test(Model):
     noun = "a test"
 
     name: StrictStr | None = Field(default=None, description="What reports call the test.")
-    params: Section[ParamValue] = Field(default={}, description="Values for params.")
+    params: Section[ParamValue] = Field(
+        default={}, description="Values for params, or to pin sizes."
+    )
     inputs: Section[TensorSource] = Field(
         default={}, description="The inputs, converted to their types."
     )
@@ -382,6 +384,17 @@ class ExternalNames(Model):
     )
 
 
+class SizeBounds(Model):
+    """What a size may be. A bound is a number, or an expression of params."""
+
+    noun = "a size"
+
+    min: Expression = Field(default=1, description="The least value, which may be 0.")
+    max: Expression | None = Field(default=None, description="The greatest value.")
+    multiple_of: Expression = Field(default=1, description="What divides every value.")
+    doc: Doc = None
+
+
 class Spec(Graph):
     """A tensor program: the main graph, and what belongs to the file."""
 
@@ -393,6 +406,9 @@ class Spec(Graph):
     )
     imports: Section[StrictStr] = Field(
         default={}, description="Other specs, relative to this one."
+    )
+    sizes: SectionWithNames[SizeBounds | None] = Field(
+        default={}, description="Dimensions that are open until each run reads them from an input."
     )
     variables: Section[TensorSource] = Field(
         default={}, description="Tensors that keep their values from run to run."

@@ -1,7 +1,15 @@
 """Dtypes and tensor types. Nothing here imports numpy, so that checking a spec need not."""
 
 from graphc_schema.types.dtype import DTYPE_NAMES, Array, DType, Number, default_dtype
-from graphc_schema.types.tensor_info import BOOL_SCALAR, INDEX_SCALAR, Shape, TensorInfo
+from graphc_schema.types.sizes import Dim, Size
+from graphc_schema.types.tensor_info import (
+    BOOL_SCALAR,
+    INDEX_SCALAR,
+    FixedShape,
+    Shape,
+    TensorInfo,
+    product,
+)
 
 __all__ = [
     "BOOL_SCALAR",
@@ -9,8 +17,12 @@ __all__ = [
     "INDEX_SCALAR",
     "Array",
     "DType",
+    "Dim",
+    "FixedShape",
     "Number",
     "Shape",
+    "Size",
     "TensorInfo",
     "default_dtype",
+    "product",
 ]

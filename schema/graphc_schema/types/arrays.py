@@ -47,8 +47,8 @@ def from_numbers(numbers: Sequence[Number], info: TensorInfo) -> Array:
     else:
         array = np.array([int(number) for number in numbers], info.dtype.numpy)
     if len(numbers) == 1 and info.size != 1:
-        return np.full(info.shape, array[0])
-    return array.reshape(info.shape)
+        return np.full(info.fixed_shape, array[0])
+    return array.reshape(info.fixed_shape)
 
 
 def convert(array: Array, dtype: DType) -> Array:
@@ -119,9 +119,9 @@ def _round_to_odd_f32(wide: Array) -> Array:
 def read_array(stream: BufferedReader, offset: int, info: TensorInfo) -> Array:
     """The array at an offset of a file, in memory of its own that starts on a cache line. A
     mapping would follow the file's later changes. Raises `EOFError`."""
-    memory = np.empty(info.nbytes + _CACHE_LINE, np.uint8)
-    contents = memory[-memory.ctypes.data % _CACHE_LINE :][: info.nbytes]
+    memory = np.empty(info.fixed_nbytes + _CACHE_LINE, np.uint8)
+    contents = memory[-memory.ctypes.data % _CACHE_LINE :][: info.fixed_nbytes]
     stream.seek(offset)
     if stream.readinto(contents.data) != info.nbytes:
         raise EOFError
-    return contents.view(info.dtype.numpy).reshape(info.shape)
+    return contents.view(info.dtype.numpy).reshape(info.fixed_shape)

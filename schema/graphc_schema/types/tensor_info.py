@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, cast
 
+from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.specs.limits import (
     MAX_RANK,
     MAX_TENSOR_BYTES,
@@ -20,26 +21,37 @@ from graphc_schema.diagnostics.specs.typing_rules import (
     wrong_value,
 )
 from graphc_schema.types.dtype import DType
+from graphc_schema.types.sizes import Dim, Size, pinned, typical
 
-Shape: TypeAlias = tuple[int, ...]
+Shape: TypeAlias = tuple[Dim, ...]
+FixedShape: TypeAlias = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True, init=False)
 class TensorInfo:
-    """A dtype and a static shape."""
+    """A dtype and a shape, whose dimensions are numbers or sizes."""
 
     dtype: DType
     shape: Shape
+    is_fixed: bool = field(compare=False)
+    """Whether every dimension is a number."""
 
-    def __init__(self, dtype: str, shape: Iterable[int] = ()) -> None:
+    def __init__(self, dtype: str, shape: Iterable[Dim] = ()) -> None:
+        dims: tuple[Any, ...] = tuple(shape)
+        try:
+            numbers = dims = tuple(map(operator.index, dims))
+        except TypeError:
+            dims = tuple([d if isinstance(d, Size | str) else operator.index(d) for d in dims])
+            numbers = tuple([dim for dim in dims if type(dim) is int])
         object.__setattr__(self, "dtype", DType.parse(dtype))
-        object.__setattr__(self, "shape", tuple(map(operator.index, shape)))
-        if self.shape:
-            if len(self.shape) > MAX_RANK:
-                raise rank_too_high(len(self.shape))
-            if min(self.shape) < 0:
-                raise wrong_value("sizes that are not negative", f"the shape {list(self.shape)}")
-            if math.prod(filter(None, self.shape)) * self.dtype.itemsize > MAX_TENSOR_BYTES:
+        object.__setattr__(self, "shape", dims)
+        object.__setattr__(self, "is_fixed", numbers is dims)
+        if len(dims) > MAX_RANK:
+            raise rank_too_high(len(dims))
+        if numbers:
+            if min(numbers) < 0:
+                raise wrong_value("sizes that are not negative", f"the shape {list(dims)}")
+            if math.prod(filter(None, numbers)) * self.dtype.itemsize > MAX_TENSOR_BYTES:
                 raise tensor_too_large(self)
 
     @property
@@ -47,17 +59,50 @@ class TensorInfo:
         return len(self.shape)
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def size(self) -> Dim:
+        return product(self.shape)
 
     @property
-    def nbytes(self) -> int:
+    def nbytes(self) -> Dim:
         return self.size * self.dtype.itemsize
+
+    @property
+    def fixed_shape(self) -> FixedShape:
+        """For a type that has no sizes: that of data, or any type of a pinned program."""
+        if not self.is_fixed:
+            raise IrError(f"{self} has no fixed shape")
+        return cast(FixedShape, self.shape)
+
+    @property
+    def fixed_size(self) -> int:
+        return math.prod(self.fixed_shape)
+
+    @property
+    def fixed_nbytes(self) -> int:
+        return self.fixed_size * self.dtype.itemsize
+
+    @property
+    def typical_size(self) -> int:
+        """For estimates of cost. It is exact for a fixed shape."""
+        return math.prod(self.fixed_shape if self.is_fixed else map(typical, self.shape))
+
+    @property
+    def typical_nbytes(self) -> int:
+        return self.typical_size * self.dtype.itemsize
+
+    def pinned(self, sizes: Mapping[str, int]) -> TensorInfo:
+        return self if self.is_fixed else self.with_shape(pinned(self.shape, sizes))
+
+    def with_names(self) -> TensorInfo:
+        """As the public API shows it: with the text of each open dimension."""
+        return self.with_shape(
+            cast(Dim, _Named(dim)) if isinstance(dim, Size) else dim for dim in self.shape
+        )
 
     def with_dtype(self, dtype: DType) -> TensorInfo:
         return self if dtype is self.dtype else TensorInfo(dtype, self.shape)
 
-    def with_shape(self, shape: Iterable[int]) -> TensorInfo:
+    def with_shape(self, shape: Iterable[Dim]) -> TensorInfo:
         return TensorInfo(self.dtype, shape)
 
     def broadcast(self, other: TensorInfo) -> TensorInfo:
@@ -81,6 +126,23 @@ class TensorInfo:
 
     def __repr__(self) -> str:
         return f"TensorInfo({self.dtype!r}, {self.shape})"
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    return math.prod(cast("Iterable[int]", dims))
+
+
+class _Named(str):
+    """A size as text. A product is that of the sizes, so `size` and `nbytes` are text too."""
+
+    def __init__(self, dim: Dim) -> None:
+        self._dim = dim
+
+    def __mul__(self, other: Any) -> Any:
+        result = self._dim * (other._dim if isinstance(other, _Named) else other)
+        return _Named(result) if isinstance(result, Size) else result
+
+    __rmul__ = __mul__
 
 
 BOOL_SCALAR = TensorInfo(DType.BOOL)

@@ -159,9 +159,9 @@ def test_a_file_of_another_kind(path):
 
 
 def test_a_newer_file(path):
-    message = refusal(path, join(*split(path.read_bytes()), version=3))
+    message = refusal(path, join(*split(path.read_bytes()), version=4))
     assert message.startswith("G0520")
-    assert "format version 3" in message
+    assert "format version 4" in message
 
 
 def test_a_missing_file_and_a_folder(path):

@@ -30,8 +30,8 @@ _EXPANDED_FROM = {
 }
 # These give no value: test_refusals.py runs them.
 _ONLY_FAIL = {"assert", "fail"}
-# The compiler inserts these, which the tests of placement and of precision run.
-_INSERTED = {"ipu_copy", "recomputed"}
+# The compiler inserts these, which the tests of placement, precision and sizes run.
+_INSERTED = {"ipu_copy", "recomputed", "size"}
 # A sample has one replica, so tests/runtime/replicas/test_collectives.py runs these.
 _ACROSS_REPLICAS = {op.name for op in FAMILIES["Replicas"]}
 _WITHOUT_SAMPLES = _EXPANDED_FROM.keys() | _ONLY_FAIL | _INSERTED | _ACROSS_REPLICAS
@@ -90,6 +90,8 @@ def _tables(op):
         yield "a map of axes: `axes` in its definition", op.axes is not making
     if _keeps(op, DType.I64):
         yield "arithmetic on weak integers: graphc/compiler/static", _is_weak_on_integers(op)
+    if op.name == "size":
+        return
     yield "a kernel (semantics/kernels) or else an expansion", (op in KERNELS) != (op in EXPANSIONS)
     if op in EXPANSIONS:
         return

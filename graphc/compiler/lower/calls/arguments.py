@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from graphc.compiler.lower.agreement import agree, disagreeing
 from graphc.compiler.lower.coercion import to_python
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.static.values import Record, Value, select_path
@@ -17,7 +18,8 @@ from graphc_schema.diagnostics.specs.naming import (
     too_many_inputs,
 )
 from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath, path_of
-from graphc_schema.types import Shape
+from graphc_schema.types import Dim, Shape
+from graphc_schema.types.sizes import Truth
 
 
 class Argument(NamedTuple):
@@ -94,10 +96,10 @@ def sizing_params(graph: GraphTree, definition: Definition) -> list[str | None]:
 
 
 def infer_params(
-    graph: GraphTree, shapes: Mapping[str, Shape], given: Collection[str]
-) -> dict[str, int]:
+    graph: GraphTree, shapes: Mapping[str, Shape], given: Collection[str], known: Truth = True
+) -> dict[str, Dim]:
     """The params that the shapes of some inputs decide, but for those that the caller has set."""
-    found: dict[str, tuple[str, int]] = {}
+    found: dict[str, tuple[str, Dim]] = {}
     for definition in graph.inputs:
         params, shape = sizing_params(graph, definition), shapes.get(definition.name)
         if shape is None or len(shape) != len(params):
@@ -105,6 +107,7 @@ def infer_params(
         for param, size in zip(params, shape, strict=True):
             if param and param not in given:
                 first = found.setdefault(param, (definition.name, size))
-                if first[1] != size:
-                    raise param_conflict(param, *first, definition.name, size)
+                if not agree((first[1],), (size,), known):
+                    fault = param_conflict(param, *first, definition.name, size)
+                    raise disagreeing(fault, (first[1],), (size,), known)
     return {param: size for param, (_, size) in found.items()}

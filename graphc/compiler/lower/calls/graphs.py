@@ -65,7 +65,7 @@ def _library(build: Build, file: SpecFile, graph: GraphTree, path: NamePath) -> 
             )
         return home
     for definition in dependencies_first([graph.definition], home.done):
-        if definition.kind in (Kind.INPUT, Kind.VARIABLE):
+        if definition.kind in (Kind.SIZE, Kind.INPUT, Kind.VARIABLE):
             reason = f"it reads `{definition.name}`, {definition.kind} of its file"
             raise not_importable(name, reason, "pass that value as an argument")
         home.done.add(definition)
@@ -112,9 +112,9 @@ def _settle_params(
     """Each is given, inferred from a shape, or has its default. They are also put in `scope`."""
     graph, params = callee.graph, {}
     shapes = {definition.name: _shape_of(argument) for definition, argument in typed.items()}
-    inferred = infer_params(graph, shapes, [definition.name for definition in given])
+    inferred = infer_params(graph, shapes, [d.name for d in given], scope.frame.known)
     for definition in graph.params:
-        value = given.get(definition, inferred.get(definition.name, definition.content))
+        value = given.get(definition, inferred.get(definition.name, definition.default))
         if value is None and definition not in given:
             _explain_rank(graph, definition, typed, callee.name)
             raise param_not_given(definition.name, callee.name)

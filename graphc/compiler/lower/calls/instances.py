@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphc.compiler.lower.call_stack import OpenCall
 from graphc.compiler.lower.calls.arguments import Arguments
 from graphc.compiler.lower.coercion import conform
-from graphc.compiler.lower.context import Build, Context, Frame, Instance, pointing_at
+from graphc.compiler.lower.context import Build, Context, Instance, pointing_at
 from graphc.compiler.lower.results import evaluate_outputs
 from graphc.compiler.lower.state import apply_updates, outer_updates
 from graphc.compiler.report import Poisoned
@@ -90,6 +90,8 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
         callee.graph,
         use.placement,
         use.conform_results,
+        cx.frame.known,
+        tuple(map(build.statics.open_value, use.tensors())) if build.ir.sizes else (),
         tuple((definition, signature(given.value)) for definition, given in inputs.items()),
         tuple((definition, signature(value)) for definition, value in params.items()),
     )
@@ -110,7 +112,7 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
     if len(build.calls) >= MAX_NESTING:
         raise LimitReached(nested_too_deeply("calls").at(use.span))
     in_library = is_in_library(callee.graph.definition.span)
-    frame = Frame.subgraph(build, Origin(callee.name, in_library=in_library))
+    frame = cx.frame.subgraph(Origin(callee.name, in_library=in_library))
     inner = Context(frame, callee.graph.body, callee.home, use.placement)
     formals = _declare_inputs(inner, use)
     build.statics.links.update(zip(formals[varying:], tensors[varying:], strict=True))

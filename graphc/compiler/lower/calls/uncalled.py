@@ -72,7 +72,7 @@ def _is_fully_typed(graph: GraphTree) -> bool:
 def _stand_ins(cx: Context, graph: GraphTree, params: dict[Definition, Value]) -> Arguments:
     """A tensor for each typed input."""
     aside = Graph(cx.build.ir, "arguments")
-    scope, inputs = Context(Frame(cx.build, aside), graph.body, cx), {}
+    scope, inputs = Context(Frame(cx.build, aside, known=cx.frame.known), graph.body, cx), {}
     for param, value in params.items():
         scope.values.put(param.paths[0], value)
     for definition in dependencies_first([*graph.params, *graph.inputs]):

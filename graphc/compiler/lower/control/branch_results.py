@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from graphc.compiler.lower.coercion import (
     dtype_of,
+    mismatched,
     to_tensor,
 )
 from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.static.size_arithmetic import either
 from graphc.compiler.static.values import (
     Record,
     Value,
@@ -27,7 +29,8 @@ from graphc_schema.diagnostics.specs.control import (
 )
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.spec.expressions.syntax import NamePath
-from graphc_schema.types import DType
+from graphc_schema.types import DType, Shape
+from graphc_schema.types.sizes import Truth
 
 
 class Arm(NamedTuple):
@@ -39,6 +42,7 @@ class Arm(NamedTuple):
     value: Value
     result: NamePath = ()
     """Which of the branch's results `value` is, where it is not the whole."""
+    guard: Truth = True
 
 
 def unify(arms: Sequence[Arm], results: list[list[Tensor]]) -> Value:
@@ -65,11 +69,23 @@ def unify(arms: Sequence[Arm], results: list[list[Tensor]]) -> Value:
     if isinstance(first.value, str | None) and all(value == first.value for value in values):
         return first.value
     dtype = dtype_of(values)
-    for arm, own in zip(arms, results, strict=True):
-        own.append(settled(arm, dtype))
+    tensors = [settled(arm, dtype) for arm in arms]
+    shape = _common_shape(arms, tensors)
+    for arm, tensor, own in zip(arms, tensors, results, strict=True):
+        own.append(arm.cx.reshaped(tensor, shape, arm.span))
         if own[-1].info != results[0][-1].info:
-            raise _differ(first._replace(value=results[0][-1]), arm._replace(value=own[-1]))
+            fault = _differ(first._replace(value=tensors[0]), arm._replace(value=tensor))
+            raise mismatched(arm.cx, fault, tensors[0], tensor)
     return results[0][-1]
+
+
+def _common_shape(arms: Sequence[Arm], tensors: Sequence[Tensor]) -> Shape:
+    """Where sizes choose the branch, they also choose the shape of its result."""
+    first, last = tensors[0].info.shape, tensors[-1].info.shape
+    if arms[0].guard is True or len(first) != len(last):
+        return first
+    known = arms[0].cx.frame.known | arms[1].cx.frame.known
+    return tuple(either(arms[0].guard, *pair, known) for pair in zip(first, last, strict=True))
 
 
 def _match_by_parts(values: Sequence[Value], unpacked: bool) -> bool:

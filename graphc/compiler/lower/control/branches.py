@@ -11,6 +11,7 @@ from graphc.compiler.lower.coercion import (
     as_condition,
     dtype_of,
     evaluate_integer,
+    to_tensor,
 )
 from graphc.compiler.lower.context import Context, Frame
 from graphc.compiler.lower.control.branch_results import Arm, has_positions, settled, unify
@@ -18,13 +19,16 @@ from graphc.compiler.lower.results import as_result, evaluate_outputs
 from graphc.compiler.lower.state import record_update
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.values import (
+    Open,
     Record,
     Value,
     available,
     children,
     with_tensors,
 )
+from graphc.compiler.static.weak import weak_result
 from graphc.compiler.tree import IfTree, InlineTree, NodeTree, Qualified, Repetition, SwitchTree
+from graphc_runtime.analysis.effects import Effects
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import (
@@ -36,9 +40,10 @@ from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND
-from graphc_schema.spec.expressions.syntax import Call, Conditional
-from graphc_schema.types import INDEX_SCALAR, DType
+from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND, WHERE
+from graphc_schema.spec.expressions.syntax import Call, Conditional, Constant
+from graphc_schema.types import INDEX_SCALAR, DType, Size
+from graphc_schema.types.sizes import Condition, Truth, equal
 
 _Choice: TypeAlias = Conditional | IfTree | SwitchTree
 
@@ -47,6 +52,7 @@ class _Branch(NamedTuple):
     role: Role
     tree: NodeTree | None
     case: int = 0
+    guard: Truth = True
 
 
 def evaluate_choice(cx: Context, node: _Choice, weak_dtype: DType | None = None) -> Value:
@@ -71,6 +77,8 @@ def _evaluate_if(cx: Context, node: IfTree, weak_dtype: DType | None) -> Value:
     condition = cx.attempt(partial(as_condition, cx, value, node.condition))
     if isinstance(condition, bool):
         return _chosen(cx, node.then if condition else node.otherwise, node, weak_dtype)
+    if isinstance(condition, Condition):
+        return _evaluate_guarded(cx, node, condition, weak_dtype)
     # However a wrong condition is mended, both branches will be built if it cannot be static.
     if not isinstance(condition, Tensor):
         if isinstance(value, Tensor) and not cx.build.statics.is_static(value):
@@ -87,12 +95,40 @@ def _evaluate_if(cx: Context, node: IfTree, weak_dtype: DType | None) -> Value:
     )
 
 
+def _evaluate_guarded(
+    cx: Context, node: IfTree, condition: Condition, weak_dtype: DType | None
+) -> Value:
+    """Each branch knows what chose it. A choice between weak numbers is one itself."""
+    branches = [_Branch(Role.THEN, node.then, 0, condition)]
+    branches.append(_Branch(Role.ELSE, node.otherwise, 0, ~condition))
+    arms = _build_arms(cx, branches, node.span, weak_dtype, keep_weak=True)
+    if node.otherwise is None and children(arms[0].value) != []:
+        raise missing_else()
+    values = [arm.value for arm in arms]
+    if all(isinstance(value, int | float | Open) for value in values):
+        acts = Effects().has_side_effect
+        if not any(arm.cx.frame.updates or any(map(acts, arm.cx.frame.graph.ops)) for arm in arms):
+            return weak_result(WHERE, [condition, *values], {}, node.span, cx.frame.known)
+    test = to_tensor(cx, condition, node.condition.span)
+    return _join(cx, arms, node.span, lambda then, other: add_if(cx, test, then, other, node.span))
+
+
+def _as_guards(node: SwitchTree, selector: Size) -> NodeTree:
+    """A `switch` on a size is a chain of guards."""
+    rest = node.default
+    for number, case in reversed([*enumerate(node.cases)]):
+        rest = IfTree(node.span, Constant(node.selector.span, equal(selector, number)), case, rest)
+    return rest
+
+
 def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) -> Value:
     selector, span = evaluate_integer(cx, node.selector, "the value to switch on"), node.span
     if isinstance(selector, int) and 0 <= selector < len(node.cases):
         return _chosen(cx, node.cases[selector], node, weak_dtype)
     if isinstance(selector, int) or not node.cases:
         return _chosen(cx, node.default, node, weak_dtype)
+    if isinstance(selector, Size):
+        return _evaluate_branch(cx, _as_guards(node, selector), weak_dtype)
     branches = [_Branch(Role.CASE, case, number) for number, case in enumerate(node.cases)]
     branches.append(_Branch(Role.DEFAULT, node.default))
 
@@ -165,20 +201,26 @@ def _labels(cx: Context, node: NodeTree) -> Sequence[str]:
 
 
 def _build_arms(
-    cx: Context, branches: Sequence[_Branch], span: Span, weak_dtype: DType | None
+    cx: Context,
+    branches: Sequence[_Branch],
+    span: Span,
+    weak_dtype: DType | None,
+    keep_weak: bool = False,
 ) -> list[Arm]:
     """A branch that is itself a choice comes last, so that in `x if a else (1 if b else 2)` its
     weak results can take the others' dtype."""
     arms: dict[int, Arm] = {}
     for at in sorted(range(len(branches)), key=lambda at: isinstance(branches[at].tree, _Choice)):
-        role, tree, case = branches[at]
-        inner = cx.moved(cx.part(role, cx.frame.frozen, case))
+        role, tree, case, guard = branches[at]
+        inner = cx.moved(cx.part(role, cx.frame.frozen, case, guard))
         value = inner.attempt(partial(_evaluate_branch, inner, tree, weak_dtype))
-        arms[at] = Arm(inner.frame.graph.origin.keys[-1], inner, tree.span if tree else span, value)
+        label = inner.frame.graph.origin.keys[-1]
+        arms[at] = Arm(label, inner, tree.span if tree else span, value, guard=guard)
         if isinstance(value, Tensor) or (isinstance(value, float) and weak_dtype is None):
             weak_dtype = dtype_of([value])
     built = [arms[at]._replace(value=available(arms[at].value)) for at in sorted(arms)]
-    if weak_dtype and all(isinstance(arm.value, int | float) for arm in built):
+    are_weak = all(isinstance(arm.value, int | float | Open) for arm in built)
+    if weak_dtype and are_weak and not keep_weak:
         return [arm._replace(value=settled(arm, weak_dtype)) for arm in built]
     return built
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
-from graphc.compiler.lower.coercion import evaluate_integer, to_tensors
+from graphc.compiler.lower.agreement import agree, disagreeing
+from graphc.compiler.lower.coercion import evaluate_integer, to_tensor, to_tensors
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.values import (
@@ -33,25 +34,27 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.ops.elementwise import EQUAL
 from graphc_schema.spec.expressions.syntax import Expr
-from graphc_schema.types import INDEX_SCALAR, DType
+from graphc_schema.types import Dim, DType, Size
+from graphc_schema.types.sizes import implies
+from graphc_schema.types.sizes.proofs import refuted
 
 
 class LoopInputs(NamedTuple):
-    """`trips` is Python's integer if it is static, and None if there is no count. Inputs that are
-    not `whole` had a mistake, and serve only to look for others in the body."""
+    """`trips` is a number or a size if it is static, and None if there is no count. Inputs that
+    are not `whole` had a mistake, and serve only to look for others in the body."""
 
-    trips: Tensor | int | None
+    trips: Tensor | Dim | None
     carries: Record
     scans: Record
     whole: bool
 
 
-def evaluate_trips(cx: Context, expr: Expr) -> Tensor | int:
+def evaluate_trips(cx: Context, expr: Expr) -> Tensor | Dim:
     trips = evaluate_integer(cx, expr, "the number of trips")
-    if isinstance(trips, int):
-        with pointing_at(expr.span):
-            if trips < 0:
-                raise negative_trips(trips)
+    with pointing_at(expr.span):
+        if not isinstance(trips, Tensor) and not implies(cx.frame.known, trips >= 0):
+            raise refuted(negative_trips(trips), cx.frame.known, trips >= 0)
+        if isinstance(trips, int):
             DType.I64.check_fits(trips)
     return trips
 
@@ -61,32 +64,41 @@ def evaluate_loop_inputs(cx: Context, loop: LoopTree) -> LoopInputs:
     carries = _attempt_entries(cx, loop.carries, to_tensors)
     scans = _attempt_entries(cx, loop.scans, _unrolled_scan if loop.unroll else _scan)
     trips = cx.attempt(lambda: _count_trips(cx, loop, available(times), scans))
-    if isinstance(trips, Tensor | int | None):
+    if isinstance(trips, Tensor | int | Size | None):
+        if isinstance(trips, int | Size):
+            scans = cast(Record, map_fields(scans, partial(_with_length, cx, trips, loop.span)))
         return LoopInputs(trips, carries, scans, _is_whole(carries))
     return LoopInputs(None, carries, scans, whole=False)
 
 
+def _with_length(cx: Context, length: Dim, span: Span, scan: Value) -> Value:
+    if not isinstance(scan, Tensor):
+        return scan
+    return cx.reshaped(scan, (length, *scan.info.shape[1:]), span)
+
+
 def _count_trips(cx: Context, loop: LoopTree, trips: Value, scans: Record) -> Value:
-    lengths = [("times", trips)] if isinstance(trips, int) else []
+    lengths = [("times", trips)] if isinstance(trips, int | Size) else []
     for entry in loop.scans:
         with pointing_at(entry.value.span):
             for name, length in _lengths(select_path(scans, entry.path, entry.span), entry.name):
                 lengths.append((name, length))
-                if length != lengths[0][1]:
-                    raise scan_lengths_differ(*lengths[0], name, length)
+                if not agree(first := (lengths[0][1],), (length,), cx.frame.known):
+                    fault = scan_lengths_differ(*lengths[0], name, length)
+                    raise disagreeing(fault, first, (length,), cx.frame.known)
     if loop.scans and not lengths:
         raise wrong_value("a tensor to scan", "no result").at(loop.scans[0].value.span)
     if loop.times and isinstance(trips, Tensor) and lengths:
-        scanned_rows = cx.frame.literal([lengths[0][1]], INDEX_SCALAR)
-        agree = cx.emit(EQUAL, [trips, scanned_rows], loop.times.span).output
+        scanned_rows = to_tensor(cx, lengths[0][1], loop.times.span)
+        same = cx.emit(EQUAL, [trips, scanned_rows], loop.times.span).output
         cx.emit(
             ASSERT,
-            [agree],
+            [same],
             loop.times.span,
             text=f"times == {lengths[0][1]}, the length of the scan",
         )
     trips = lengths[0][1] if lengths else trips
-    if loop.stacks and not isinstance(trips, int):
+    if loop.stacks and not isinstance(trips, int | Size):
         raise stack_without_bound().at(loop.stack_span)
     return trips
 
@@ -133,7 +145,7 @@ def _scan(cx: Context, value: Value, span: Span) -> Value:
     return scanned
 
 
-def _lengths(scanned: Value, name: str) -> Iterator[tuple[str, int]]:
+def _lengths(scanned: Value, name: str) -> Iterator[tuple[str, Dim]]:
     if isinstance(scanned, list):
         yield name, len(scanned)
         return

@@ -165,8 +165,9 @@ class _While:
             going_on = self._both(cx, going_on, within)
         if not can_fail or going_on is None:
             return self._both(cx, going_on, self._call(cx, arguments))
+        derive = cx.build.ir.derive_graph
         tested, skipped = (
-            cx.moved(Frame(cx.build, cx.build.ir.derive_graph(self._frame.graph, role)))
+            cx.moved(Frame(cx.build, derive(self._frame.graph, role), known=cx.frame.known))
             for role in (Role.TESTED, Role.SKIPPED)
         )
         tested.frame.graph.add_output(self._call(tested, arguments))

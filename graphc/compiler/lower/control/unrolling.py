@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import cast
 
 from graphc.compiler.lower.coercion import to_tensors, toward
-from graphc.compiler.lower.context import Context, Frame, pointing_at
+from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.control.loop_parts import (
     LoopInputs,
     copy_record,
@@ -43,9 +43,9 @@ def unroll(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     if not whole:
         raise Poisoned
     if not isinstance(trips, int):
-        raise cannot_unroll("`times` is only known at run time").at(
-            loop.times.span if loop.times else None
-        )
+        reason = "`times` is" if loop.times else "the length of its scan is"
+        fault = cannot_unroll(f"{reason} only known at run time")
+        raise fault.at(loop.times.span if loop.times else None)
     build, frame = cx.build, cx.frame
     rows: list[Record] = []
     frozen, frame.frozen = frame.frozen, frame.frozen or IN_LOOP
@@ -130,7 +130,7 @@ def _empty_stacks(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     """With no trips, the body is built once, aside, for the types of its rows."""
     if any(select_path(inputs.scans, entry.path, entry.span) == [] for entry in loop.scans):
         raise cannot_unroll("an empty list gives its stacks no type")
-    aside = cx.moved(Frame.subgraph(cx.build, Origin(cx.node), IN_LOOP))
+    aside = cx.moved(cx.frame.subgraph(Origin(cx.node), IN_LOOP))
     row = to_tensors(aside, _trip(aside, loop, inputs, 0, 0)[1], loop.span)
     empty = [
         cx.emit(ZEROS, [], loop.span, shape=(0, *tensor.info.shape), dtype=tensor.info.dtype).output

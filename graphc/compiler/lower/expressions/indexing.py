@@ -6,22 +6,23 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TypeAlias, cast
 
-from graphc.compiler.lower.coercion import dtype_of, static_integer, to_tensor
+from graphc.compiler.lower.coercion import dtype_of, fixed, provable, to_python, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.static.values import Record, Unavailable, Value, available, describe, signature
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import index_out_of_range
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import positions_without_order
-from graphc_schema.diagnostics.specs.typing_rules import bad_index, not_static
+from graphc_schema.diagnostics.specs.typing_rules import bad_index, not_static, wrong_value
 from graphc_schema.diagnostics.wording import counted, listing
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.attributes import is_integer
+from graphc_schema.ops.attributes import is_dim, is_integer
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, run_of, selection
 from graphc_schema.ops.shaping import RESHAPE, SQUEEZE
 from graphc_schema.spec.expressions.syntax import AtUpdate, Constant, Expr, Slice, Subscript
-from graphc_schema.types import DType, Shape, TensorInfo
+from graphc_schema.types import Dim, DType, Shape, TensorInfo
+from graphc_schema.types.sizes import is_sized
 
 Index: TypeAlias = "slice | Value"
 
@@ -56,18 +57,24 @@ def _evaluate_items(cx: Context, items: Sequence[Expr]) -> list[Index]:
 
 
 def _slice(cx: Context, expr: Slice) -> slice:
-    def bound(part: Expr | None) -> int | None:
+    def bound(part: Expr | None) -> Dim | None:
         if part is None or (isinstance(part, Constant) and part.value is None):
             return None
         value = cx.evaluate(part)
-        if isinstance(value, Tensor) and not cx.build.statics.is_static(value):
-            fix = "for a window at a run-time position, use `dynamic_slice` or `dynamic_update`"
-            raise not_static("a slice's bound").helping(fix).at(part.span)
-        if value is None:
-            return None
-        return static_integer(cx, Constant(part.span, value), "a slice's bound")
+        what, statics = "a slice's bound", cx.build.statics
+        with pointing_at(part.span):
+            is_data = isinstance(value, Tensor) and statics.open_value(value) is None
+            if is_data and not statics.is_static(cast(Tensor, value)):
+                fix = "for a window at a run-time position, use `dynamic_slice` or `dynamic_update`"
+                raise not_static(what).helping(fix)
+            found: Dim | None = provable(to_python(cx, value, what), what, cx.frame.known)
+            if found is not None and not is_dim(found):
+                raise wrong_value(f"an integer as {what}", describe(found))
+        return found
 
     start, stop, step = map(bound, expr.bounds)
+    with pointing_at(expr.span):
+        fixed(step, "a slice's step")
     if step == 0:
         raise bad_index("a slice's step cannot be 0").at(expr.span)
     return slice(start, stop, step)
@@ -85,6 +92,7 @@ def _from_record(cx: Context, record: Record, items: Sequence[Index], expr: Subs
     if isinstance(index, Unavailable):
         index.refuse()
     listed = record.as_list()
+    _check_fixed(index, "a record")
     if isinstance(index, str) or (is_integer(index) and str(index) in record.fields):
         return record.select(str(index))
     if listed is None and record.ordered:
@@ -102,6 +110,11 @@ def _from_record(cx: Context, record: Record, items: Sequence[Index], expr: Subs
     raise bad_index("a record takes one static integer, or a field's name")
 
 
+def _check_fixed(index: Index, what: str) -> None:
+    parts = [index.start, index.stop] if isinstance(index, slice) else index
+    fixed(parts, f"the index of {what}", "`stack` it into one tensor first")
+
+
 def _needs_static_index(what: str) -> Fault:
     fix = "give the loop `unroll: true`, or `stack` the fields into one tensor"
     return not_static(f"the index of {what}").helping(fix)
@@ -111,7 +124,7 @@ def _from_list(cx: Context, items: list[Value], index: Index, span: Span) -> lis
     """The one result, or none if the list must be indexed as a tensor."""
     index = _static_position(cx, index)
     if isinstance(index, slice):
-        return [items[index]]
+        return [] if is_sized([index.start, index.stop]) else [items[index]]
     if not is_integer(index):
         if isinstance(index, Tensor) and any(isinstance(item, Record) for item in items):
             raise _needs_static_index("a list of records")
@@ -140,7 +153,9 @@ class _Selection:
             self._index(entry) for entry in entries if not isinstance(entry, slice | None)
         ]
         self._pattern = tuple(
-            run_of(entry or slice(None), size) if isinstance(entry, slice | None) else None
+            run_of(entry or slice(None), size, cx.frame.known)
+            if isinstance(entry, slice | None)
+            else None
             for entry, size in zip(entries, self._shape, strict=True)
         )
 
@@ -185,7 +200,11 @@ class _Selection:
         # As in numpy, the value may have extra leading axes of size 1.
         while len(shape) > len(selected) and shape[0] == 1:
             shape = shape[1:]
-        operands = [x, self._reshaped(value, shape), *self._indices]
+        value = self._reshaped(value, shape)
+        # Only here is the selection's shape at hand, which a guard may make equal to the value's.
+        wanted = selected[len(selected) - len(shape) :]
+        wanted = tuple(own if own == 1 else dim for own, dim in zip(shape, wanted, strict=False))
+        operands = [x, self._cx.reshaped(value, wanted, self._span), *self._indices]
         result = self._emit(definition, *operands, pattern=self._pattern)
         return self._reshaped(result, self._x.info.shape)
 

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from itertools import chain, islice
 from typing import cast
 
-from graphc.compiler.lower.coercion import dtype_of, to_python, to_tensor
+from graphc.compiler.lower.coercion import dtype_of, provable, to_python, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.static.values import (
+    Computed,
+    Open,
     Record,
     Value,
     as_items,
@@ -40,7 +42,7 @@ from graphc_schema.ops.definition import (
     Operand,
     Trait,
 )
-from graphc_schema.ops.elementwise import CAST
+from graphc_schema.ops.elementwise import CAST, NOT_EQUAL
 from graphc_schema.ops.reductions import MAX, MIN
 from graphc_schema.spec.expressions.syntax import Call, Expr
 from graphc_schema.spec.vocabulary import parameter_names
@@ -71,7 +73,7 @@ def _call_op(cx: Context, definition: OpDef, call: Call) -> Value:
             if value is not None:
                 with pointing_at(given[item.name][0].span):
                     what = f"`{item.name}` of `{definition.name}`"
-                    attrs[item.name] = to_python(cx, value[0], what)
+                    attrs[item.name] = provable(to_python(cx, value[0], what), what, cx.frame.known)
         elif value is None:
             operands += [item.default] * (item.arity is Arity.ONE)
         elif item.arity is Arity.LIST and len(value) == 1:
@@ -143,9 +145,10 @@ def apply_op(
     if kinds != {Tensor} or any(operand in cx.build.untyped for operand in operands):
         if Record in kinds and Trait.FIELDWISE in definition.traits:
             return _fieldwise(cx, definition, operands, span, attrs)
-        weak = None if Tensor in kinds else weak_result(definition, operands, attrs, span)
-        if weak is not None:
-            return weak
+        if Tensor not in kinds:
+            weak = weak_result(definition, operands, attrs, span, cx.frame.known)
+            if weak is not None:
+                return weak
         tensors = _as_tensors(cx, definition, operands, span, attrs)
     results: list[Value] = [*cx.emit(definition, tensors, span, **attrs).outputs]
     if definition.results is None:
@@ -187,7 +190,7 @@ def _as_tensors(
     shared = [value for operand, value in pairs if operand.shared]
     dtype = dtype_of(shared, wanted)
     if definition is CAST and not tensors_in(operands[0]):
-        pairs = [(pairs[0][0], _cast_numbers(operands[0], dtype))]
+        pairs = [(pairs[0][0], _cast_numbers(cx, operands[0], dtype, span))]
     if Trait.NEEDS_SEED in definition.traits:
         pairs = [(o, value if o.shared else _widened_seed(cx, value, span)) for o, value in pairs]
     if pairs and pairs[0][0].accepts is FLOATS and not dtype.is_float and not tensors_in(shared):
@@ -226,10 +229,14 @@ def _widened_seed(cx: Context, seed: Value, span: Span) -> Value:
     ]
 
 
-def _cast_numbers(value: Value, dtype: DType) -> Value:
+def _cast_numbers(cx: Context, value: Value, dtype: DType, span: Span) -> Value:
     """Weak numbers go straight to the dtype of a `cast`, and so are rounded once."""
     if isinstance(value, list):
-        return [_cast_numbers(item, dtype) for item in value]
+        return [_cast_numbers(cx, item, dtype, span) for item in value]
+    if isinstance(value, Open) and dtype is DType.BOOL:
+        return weak_result(NOT_EQUAL, [value, 0], {}, span)
+    if isinstance(value, Computed) and value.kind is float and not dtype.is_float:
+        return cx.emit(CAST, [to_tensor(cx, value, span, DType.F64)], span, dtype=dtype).output
     if not isinstance(value, int | float) or dtype.is_float:
         return value
     if dtype is DType.BOOL:

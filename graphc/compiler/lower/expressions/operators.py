@@ -15,13 +15,16 @@ from graphc.compiler.static.values import (
     available,
     children,
     describe,
+    is_weak_number,
     tensors_in,
 )
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.typing_rules import list_arithmetic, wrong_value
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import Misfit
+from graphc_schema.ops.elementwise import EQUAL, LOGICAL_AND, LOGICAL_NOT
 from graphc_schema.ops.shaping import TRANSPOSE
 from graphc_schema.spec.expressions.operators import ARITHMETIC, BINARY, UNARY
 from graphc_schema.spec.expressions.syntax import Binary, Broken, Call, ListOf, Name, Select, Unary
@@ -105,7 +108,8 @@ def _operate(cx: Context, expr: Binary, left: Value, right: Value) -> Value:
         return (left is right) == (symbol == "==")
     if type(left) is not Tensor and type(right) is not Tensor:
         if symbol in ("==", "!=") and _compares_whole(left, right):
-            return (_comparable(cx, left) == _comparable(cx, right)) == (symbol == "==")
+            same = _equal(cx, _comparable(cx, left), _comparable(cx, right), expr.span)
+            return same if symbol == "==" else apply_op(cx, LOGICAL_NOT, [same], expr.span, {})
         if symbol in ARITHMETIC and any(isinstance(value, list) for value in pair):
             first, second = as_items(left), as_items(right)
             if symbol == "+" and first is not None and second is not None:
@@ -128,7 +132,20 @@ def _compares_whole(left: Value, right: Value) -> bool:
     return isinstance(left, list) and isinstance(right, list) and not tensors_in([left, right])
 
 
-def _comparable(cx: Context, value: Value) -> object:
+def _equal(cx: Context, left: Value, right: Value, span: Span) -> Value:
+    """As Python compares them, but for the numbers that are open."""
+    if isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
+        same: Value = True
+        for pair in zip(left, right, strict=True):
+            if (part := _equal(cx, *pair, span)) is not True:
+                same = apply_op(cx, LOGICAL_AND, [same, part], span, {})
+        return same
+    if is_weak_number(left) and is_weak_number(right):
+        return apply_op(cx, EQUAL, [left, right], span, {})
+    return left == right
+
+
+def _comparable(cx: Context, value: Value) -> Value:
     plain = to_python(cx, value, "a value that is compared with a string")
     return DTYPE_NAMES.get(plain, plain) if isinstance(plain, str) else plain
 

@@ -23,7 +23,6 @@ from graphc_schema.ops.indexing import (
     TAKE,
     Pattern,
     along,
-    run_of,
 )
 from graphc_schema.ops.reductions import SUM
 from graphc_schema.ops.shaping import (
@@ -36,27 +35,25 @@ from graphc_schema.ops.shaping import (
     SQUEEZE,
     TRANSPOSE,
 )
-from graphc_schema.types import Shape
+from graphc_schema.types import Dim, FixedShape
 
 
 def _reshape(step: Step, x: Term, **attrs: object) -> Parts:
     return [lambda: step.g.reshape(x.shape)]
 
 
-def _transpose(step: Step, x: Term, axes: Shape) -> Parts:
+def _transpose(step: Step, x: Term, axes: FixedShape) -> Parts:
     return [lambda: step.g.transpose([axes.index(axis) for axis in range(len(axes))])]
 
 
 def _concat(step: Step, *parts: Term, axis: int) -> Parts:
-    cuts = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
-    return [partial(step.g.slice, axis, slice(*bounds)) for bounds in itertools.pairwise(cuts)]
+    sizes = [part.shape[axis] for part in parts]
+    runs = zip(itertools.accumulate(sizes, initial=0), sizes, strict=False)
+    return [partial(step.g.slice, axis, *run) for run in runs]
 
 
 def _pad(step: Step, x: Term, value: Term, widths: Widths) -> Parts:
-    bounds = (
-        slice(before, before + size) for (before, _), size in zip(widths, x.shape, strict=True)
-    )
-    box = tuple(map(run_of, bounds, step.g.shape))
+    box = [(before, size, 1) for (before, _), size in zip(widths, x.shape, strict=True)]
     return [
         lambda: step.g.apply(SLICE, pattern=box),
         lambda: step.g.apply(SCATTER, 0, pattern=box).apply(SUM),
@@ -78,7 +75,7 @@ def _selected(g: Term, indices: Sequence[Term], pattern: Pattern) -> Term:
 def _scatter(step: Step, x: Term, value: Term, *indices: Term, pattern: Pattern) -> Parts:
     def by_value() -> Term:
         g = _selected(step.g, indices, pattern)
-        if any(index.info.size > 1 for index in indices):
+        if any(index.info.size not in (0, 1) for index in indices):
             # Of several writes to one position, only the last has an effect.
             numbers = step.build(IOTA, length=g.info.size).reshape(g.shape)
             winners = (
@@ -96,7 +93,7 @@ def _scatter_add(step: Step, x: Term, value: Term, *indices: Term, pattern: Patt
     return [lambda: step.g, lambda: summed_to(_selected(step.g, indices, pattern), value.shape)]
 
 
-def _dynamic_slice(step: Step, x: Term, start: Term, size: int, axis: int) -> Parts:
+def _dynamic_slice(step: Step, x: Term, start: Term, size: Dim, axis: int) -> Parts:
     def add_to(total: Term) -> Term:
         window = total.apply(DYNAMIC_SLICE, start, size=size, axis=axis)
         return total.apply(DYNAMIC_UPDATE, window + step.g, start, axis=axis)

@@ -13,7 +13,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import EXP
 from graphc_schema.ops.reductions import MAX, MEAN, SUM
 from graphc_schema.ops.shaping import PAD, STACK
-from graphc_schema.types import Shape
+from graphc_schema.types import Dim, FixedShape, product
 
 
 def _swapped(x: Term, one: int = -2, other: int = -1) -> Term:
@@ -28,7 +28,7 @@ def _matmul(step: Step, x: Term, y: Term) -> Parts:
     batch = step.g.shape[: step.g.info.rank - (x.info.rank > 1) - (y.info.rank > 1)]
     if len(right) == 2:
         # The batch is then just more rows, and its sum part of the product.
-        left, batch = (math.prod(left[:-1]), left[-1]), ()
+        left, batch = (product(left[:-1]), left[-1]), ()
 
     def g() -> Term:
         return step.g.reshape((*batch, left[-2], right[-1]))
@@ -39,10 +39,10 @@ def _matmul(step: Step, x: Term, y: Term) -> Parts:
     ]
 
 
-def _cut(x: Term, starts: Sequence[int], sizes: Sequence[int]) -> Term:
+def _cut(x: Term, starts: Sequence[Dim], sizes: Sequence[Dim]) -> Term:
     """Slices the spatial axes, or the first of them."""
     for axis, (start, size) in enumerate(zip(starts, sizes, strict=True), 2):
-        x = x if size == x.shape[axis] else x.slice(axis, slice(start, start + size))
+        x = x if size == x.shape[axis] else x.slice(axis, start, size)
     return x
 
 
@@ -51,9 +51,9 @@ def _conv(
     x: Term,
     w: Term,
     bias: Term | None,
-    stride: Shape,
+    stride: FixedShape,
     padding: Widths | str,
-    dilation: Shape,
+    dilation: FixedShape,
     groups: int,
 ) -> Parts:
     g, kernel = step.g, w.shape[2:]
@@ -98,7 +98,9 @@ def _conv(
 
 
 def _pooled_by_slices(reduction: OpDef, fill: float) -> Expansion:
-    def pool(build: Builder, x: Term, kernel: Shape, stride: Shape | None, padding: Widths) -> Term:
+    def pool(
+        build: Builder, x: Term, kernel: FixedShape, stride: FixedShape | None, padding: Widths
+    ) -> Term:
         if any(map(any, padding)):
             x = x.apply(PAD, fill, widths=((0, 0), (0, 0), *padding))
         for axis, (size, hop) in enumerate(zip(kernel, stride or kernel, strict=True), 2):
@@ -107,9 +109,7 @@ def _pooled_by_slices(reduction: OpDef, fill: float) -> Expansion:
                 covered = _cut(x, [0] * (axis - 1), [*x.shape[2:axis], count * size])
                 windows = covered.reshape((*x.shape[:axis], count, size, *x.shape[axis + 1 :]))
             else:
-                taps = (
-                    x.slice(axis, slice(at, at + (count - 1) * hop + 1, hop)) for at in range(size)
-                )
+                taps = (x.slice(axis, at, count, hop) for at in range(size))
                 windows = build(STACK, *taps, axis=axis + 1)
             x = windows.apply(reduction, axis=axis + 1)
         return x

@@ -2,37 +2,37 @@
 
 from __future__ import annotations
 
-import math
-
 from graphc.transforms.grad.rules.step import Parts, Rule, Step
 from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
+from graphc_schema.ir.provenance import Role
+from graphc_schema.ir.sites import start_body
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import EQUAL, EXP, WHERE
+from graphc_schema.ops.elementwise import EQUAL, EXP, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import TAKE_ALONG_AXIS
-from graphc_schema.ops.shaping import CONCAT, FLIP, SQUEEZE
-from graphc_schema.types import Shape
+from graphc_schema.ops.shaping import CONCAT, EXPAND_DIMS, FLIP, SQUEEZE
+from graphc_schema.types import Dim, FixedShape, product
 
 
-def _kept(reduced: Term, x: Term, axis: Shape) -> Term:
+def _kept(reduced: Term, x: Term, axis: FixedShape) -> Term:
     return reduced.reshape(1 if at in axis else size for at, size in enumerate(x.shape))
 
 
-def _sum(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
+def _sum(step: Step, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
     return [lambda: _kept(step.g, x, axis).broadcast_to(x.shape)]
 
 
 @in_f32
-def _divided(build: Builder, g: Term, count: int) -> Term:
+def _divided(build: Builder, g: Term, count: Dim) -> Term:
     return g / count
 
 
-def _mean(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
-    count = math.prod(x.shape[at] for at in axis)
+def _mean(step: Step, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
+    count = product(x.shape[at] for at in axis)
     return [lambda: _kept(_divided(step.build, step.g, count=count), x, axis).broadcast_to(x.shape)]
 
 
-def _extreme(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
+def _extreme(step: Step, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
     def shared_among_ties() -> Term:
         is_extreme = x.apply(EQUAL, _kept(step.result, x, axis))
         ties = is_extreme.cast(x.dtype).apply(ops.SUM, axis=axis, keepdims=True)
@@ -41,7 +41,7 @@ def _extreme(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
     return [shared_among_ties]
 
 
-def _logsumexp(step: Step, x: Term, axis: Shape, keepdims: bool) -> Parts:
+def _logsumexp(step: Step, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
     return [lambda: _kept(step.g, x, axis) * (x - _kept(step.result, x, axis)).apply(EXP)]
 
 
@@ -58,14 +58,30 @@ def _cumsum(step: Step, x: Term, axis: int | None) -> Parts:
 
 
 @in_f32
-def _product_of_pairs(build: Builder, x: Term, axis: Shape, keepdims: bool) -> Term:
+def _product_of_pairs(build: Builder, x: Term, axis: FixedShape, keepdims: bool) -> Term:
     """Dividing the product by each factor would fail at a zero."""
     for at in axis:
-        while (length := x.shape[at]) > 1:
+        while isinstance(length := x.shape[at], int) and length > 1:
             half = length // 2
-            pairs = x.slice(at, slice(half)) * x.slice(at, slice(half, 2 * half))
-            x = build(CONCAT, pairs, x.slice(at, slice(-1, None)), axis=at) if length % 2 else pairs
+            pairs = x.slice(at, 0, half) * x.slice(at, half, half)
+            x = build(CONCAT, pairs, x.slice(at, length - 1, 1), axis=at) if length % 2 else pairs
+        if length != 1:
+            x = _product_in_turn(build, x, at)
     return x if keepdims else x.apply(SQUEEZE, axis=axis)
+
+
+def _product_in_turn(build: Builder, x: Term, axis: int) -> Term:
+    """A loop, since the number of halvings of a size is not known."""
+    rows = x.transpose([axis, *(at for at in range(x.info.rank) if at != axis)])
+    ones = x.like(1).broadcast_to(rows.shape[1:])
+    body = build.graph.ir.derive_graph(build.graph, Role.BODY)
+    _, running = start_body(body)
+    factors = [body.add_input(name, ones.info) for name in ("product", "factor")]
+    build.place(step := body.add_op(MULTIPLY, factors))
+    body.outputs = [running, step.output]
+    site = build.graph.loop(body, carried=[ones.tensor], scanned=[rows.tensor])
+    build.place(site.op)
+    return Term(build, site.op.output).apply(EXPAND_DIMS, axis=axis)
 
 
 def _sorted_by_indices(build: Builder, x: Term, axis: int, descending: bool) -> Term:

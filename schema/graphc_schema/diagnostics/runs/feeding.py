@@ -57,6 +57,14 @@ def missing_column(path: object, name: str, headings: Iterable[str]) -> Words:
     )
 
 
+@problem("G0708")
+def size_not_given(name: str, inputs: Sequence[str]) -> Words:
+    return Words(
+        f"no input that is given has the size `{name}`",
+        help=f"give a value for {listing(dict.fromkeys(inputs), 'or')}",
+    )
+
+
 @problem("G0710")
 def foreign_state(path: object, reason: str) -> Words:
     return Words(

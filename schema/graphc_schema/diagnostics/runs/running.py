@@ -17,12 +17,12 @@ def division_by_zero() -> Words:
 
 
 @problem("G0803")
-def index_out_of_range(index: int, size: int) -> Words:
+def index_out_of_range(index: int, size: object) -> Words:
     return Words(f"index {index} is out of range for a length of {size}")
 
 
 @problem("G0804")
-def window_out_of_range(start: int, window: int, size: int) -> Words:
+def window_out_of_range(start: int, window: object, size: object) -> Words:
     return Words(f"a window of {window} from index {start} is out of range for a length of {size}")
 
 

@@ -23,7 +23,9 @@ def changes_type(kind: str, name: str, before: str, after: str) -> Words:
 
 
 @problem("G0403")
-def scan_lengths_differ(first: str, first_length: int, second: str, second_length: int) -> Words:
+def scan_lengths_differ(
+    first: str, first_length: object, second: str, second_length: object
+) -> Words:
     return Words(
         f"the loop has two lengths: `{first}` gives {first_length} trips, "
         f"and `{second}` gives {second_length}"
@@ -39,7 +41,7 @@ def stack_without_bound() -> Words:
 
 
 @problem("G0405")
-def negative_trips(count: int) -> Words:
+def negative_trips(count: object) -> Words:
     return Words(f"the number of trips is {count}, and cannot be negative")
 
 

@@ -11,6 +11,8 @@ MAX_GRAPHS = 10_000
 MAX_RANK = 32
 MAX_WEAK_BITS = 128
 MAX_TENSOR_BYTES = 1 << 48
+MAX_SIZE = 1 << 48
+LONGEST_FORMULA = 2_000
 STATIC_BYTES = 1 << 30
 STATIC_WORK = 1 << 28
 INITIAL_BYTES = 8 << 30
@@ -73,3 +75,11 @@ def over_static_budget(need: str) -> Words:
 @problem("G0609")
 def tensor_too_large(info: object) -> Words:
     return Words(f"{info} is past the limit of {byte_size(MAX_TENSOR_BYTES)} for one tensor")
+
+
+@problem("G0610")
+def formula_too_long() -> Words:
+    return Words(
+        f"the formula of this size is past the limit of {LONGEST_FORMULA:,} characters",
+        help="pin one of its sizes with `--set`, or make it a param",
+    )

@@ -9,7 +9,7 @@ UNSIZED_DTYPES = {"float": "f32", "double": "f64", "half": "f16", "int": "i64", 
 
 
 @problem("G0301")
-def cannot_broadcast(first: object, second: object, size: int, other: int) -> Words:
+def cannot_broadcast(first: object, second: object, size: object, other: object) -> Words:
     return Words(f"cannot broadcast {first} with {second}", label=f"{size} is not {other}")
 
 
@@ -33,7 +33,7 @@ def wrong_dtype(op: str, operand: str, expected: str, found: object, fix: str) -
 
 
 @problem("G0305")
-def weak_kind_mismatch(value: float, dtype: object) -> Words:
+def weak_kind_mismatch(value: object, dtype: object) -> Words:
     return Words(
         f"cannot combine the float {value} with a tensor of {dtype}",
         help="convert the tensor with `cast(..., f32)`, or write an integer",

@@ -2,21 +2,23 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.ir.graph import Graph
-from graphc_schema.ir.module import FIRST_OP_ID, Ir, Target
+from graphc_schema.ir.module import FIRST_OP_ID, NO_SIZES, Ir, Target
 from graphc_schema.ir.op import Op, Placement
 from graphc_schema.ir.provenance import Label, Origin, Role
 from graphc_schema.ir.sites import CALL, IF, LOOP, CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
 from graphc_schema.ir.verifier import verify
 from graphc_schema.ops import OPS
-from graphc_schema.types import TensorInfo
+from graphc_schema.types import Size, TensorInfo
+from graphc_schema.types.sizes import Bounds, Formula, Premise, Sizes
+from graphc_schema.types.sizes.formulas import OPERATORS
 
 Json: TypeAlias = Any
 
@@ -36,6 +38,8 @@ class Encoder:
             "target": ir.target._asdict(),
             "output_labels": ir.output_labels,
             "sizing_params": ir.sizing_params,
+            "sizes": {name: bounds._asdict() for name, bounds in ir.sizes.bounds.items()},
+            "premises": [self._premise(premise) for premise in ir.sizes.premises],
             "graphs": graphs,
             "arrays": [_encode_info(data.info) for data in self.arrays],
             "sources": [
@@ -43,6 +47,9 @@ class Encoder:
                 for source in self._sources
             ],
         }
+
+    def _premise(self, premise: Premise) -> Json:
+        return premise._asdict() | {"span": premise.span and self._span(premise.span)}
 
     def _graph(self, graph: Graph) -> Json:
         number = {tensor: index for index, tensor in enumerate(graph.tensors.values())}
@@ -80,7 +87,7 @@ class Encoder:
         }
         optional = {
             "name": op.name,
-            "attrs": dict(op.attrs),
+            "attrs": {name: _encode_sizes(value) for name, value in op.attrs.items()},
             "graphs": [graph.id for graph in op.called_graphs],
             "place": {
                 key: value for key, value in op.placement._asdict().items() if value is not None
@@ -117,11 +124,35 @@ def _decode_origin(entry: Json) -> Origin:
 
 
 def _encode_info(info: TensorInfo) -> dict[str, Json]:
-    return {"dtype": info.dtype, "shape": info.shape}
+    return {"dtype": info.dtype, "shape": _encode_sizes(info.shape)}
 
 
-def decode_info(entry: Json) -> TensorInfo:
-    return TensorInfo(entry["dtype"], entry["shape"])
+def _encode_sizes(value: object) -> Json:
+    if isinstance(value, tuple):
+        return [_encode_sizes(item) for item in value]
+    return {"size": value.formula} if isinstance(value, Size) else value
+
+
+def _decode_sizes(value: Json, sizes: Sizes) -> Any:
+    if isinstance(value, list):
+        return [_decode_sizes(item, sizes) for item in value]
+    return sizes.of(_decode_formula(value["size"], sizes)) if isinstance(value, dict) else value
+
+
+def _decode_formula(entry: Json, names: Container[str]) -> Formula:
+    if type(entry) is int or (isinstance(entry, str) and entry in names):
+        return entry
+    if not isinstance(entry, list | tuple) or entry[0] not in OPERATORS:
+        raise IrError("a formula holds what is no size of the program")
+    symbol, left, right = entry
+    if symbol in ("//", "%") and type(right) is int and right < 1:
+        raise IrError(f"a formula divides by {right}")
+    return symbol, _decode_formula(left, names), _decode_formula(right, names)
+
+
+def decode_info(entry: Json, sizes: Sizes = NO_SIZES) -> TensorInfo:
+    shape = (dim if isinstance(dim, dict) else operator.index(dim) for dim in entry["shape"])
+    return TensorInfo(entry["dtype"], _decode_sizes(list(shape), sizes))
 
 
 class Decoder:
@@ -150,6 +181,7 @@ class Decoder:
             name: tuple(param and _text(param) for param in params)
             for name, params in document["sizing_params"].items()
         }
+        ir.sizes = self._sizes(document.get("sizes", {}), document.get("premises", ()))
         entries = document["graphs"]
         self._graphs = {entry["id"]: ir.create_graph(_text(entry["id"])) for entry in entries[1:]}
         for entry, graph in zip(entries, ir.graphs, strict=True):
@@ -158,6 +190,21 @@ class Decoder:
         ir.next_op_id = itertools.count(last_id + 1).__next__
         verify(ir)
         return ir
+
+    def _sizes(self, declared: Json, asserted: Json) -> Sizes:
+        bounds = {name: Bounds(**entry) for name, entry in declared.items()}
+        for name, own in bounds.items():
+            if not (name.isidentifier() and own.min >= 0 and own.multiple_of > 0 and own.allowed):
+                raise IrError(f"the size {name} has a wrong name or wrong bounds")
+        premises = [
+            Premise(
+                tuple(_decode_formula(margin, bounds) for margin in entry["margins"]),
+                _text(entry["text"]),
+                entry["span"] and self._span(entry["span"]),
+            )
+            for entry in asserted
+        ]
+        return Sizes(bounds, premises)
 
     def _graph(self, entry: Json, graph: Graph) -> None:
         graph.origin = _decode_origin(entry["origin"]) if "origin" in entry else graph.origin
@@ -171,9 +218,8 @@ class Decoder:
 
     def _tensor(self, entry: Json, graph: Graph) -> Tensor:
         data = self._arrays[entry["array"]] if "array" in entry else None
-        tensor = graph.tensors.add(
-            _text(entry["id"]), TensorKind(entry["kind"]), decode_info(entry), data
-        )
+        info = decode_info(entry, self._ir.sizes)
+        tensor = graph.tensors.add(_text(entry["id"]), TensorKind(entry["kind"]), info, data)
         tensor.label = _decode_label(entry["label"]) if "label" in entry else None
         tensor.stream_mode = StreamMode(entry.get("stream", StreamMode.REPLICATE))
         tensor.ipu = operator.index(entry["ipu"]) if "ipu" in entry else None
@@ -190,8 +236,10 @@ class Decoder:
             raise IrError(f"it uses an op `{entry['op']}` that this release does not have")
         else:
             definition = OPS[entry["op"]]
+            given = entry.get("attrs", {}).items()
             attrs, _ = definition.infer(
-                [tensor.info if tensor else None for tensor in inputs], entry.get("attrs", {})
+                [tensor.info if tensor else None for tensor in inputs],
+                {name: _decode_sizes(value, self._ir.sizes) for name, value in given},
             )
             op = graph.append_op(definition, inputs, attrs, ())
         op.outputs = tuple(tensors[index] for index in entry["outputs"])

@@ -25,7 +25,7 @@ from graphc_schema.types import Array, TensorInfo
 from graphc_schema.types.arrays import read_array
 
 MAGIC = b"\x89GCIR\r\n\x1a"
-VERSION = 2
+VERSION = 3
 _READABLE = range(1, VERSION + 1)
 
 _PREFIX = struct.Struct("<8sIQQ")  # magic, version, bytes of JSON, bytes of the whole file
@@ -138,5 +138,5 @@ def _layout(header_size: int, infos: Iterable[TensorInfo]) -> tuple[list[int], i
     offsets, end = [], _PREFIX.size + header_size
     for info in infos:
         offsets.append(end + -end % _ALIGNMENT)
-        end = offsets[-1] + info.nbytes
+        end = offsets[-1] + info.fixed_nbytes
     return offsets, end

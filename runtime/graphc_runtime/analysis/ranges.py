@@ -1,0 +1,104 @@
+"""The least and the greatest element of an integer tensor that only sizes and constants decide."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops import creation, elementwise
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.shaping import CONCAT, STACK, TILE
+from graphc_schema.types import Dim, DType, Size
+from graphc_schema.types.sizes import Truth, maximum, minimum
+
+_DEEPEST = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """Stands in for an operand in a requirement's test. A comparison tells when it surely holds
+    for every element."""
+
+    low: Dim
+    high: Dim
+
+    def __ge__(self, bound: Dim) -> Truth:
+        return self.low >= bound
+
+    def __le__(self, bound: Dim) -> Truth:
+        return self.high <= bound
+
+    def __lt__(self, bound: Dim) -> Truth:
+        return self.high < bound
+
+    def __ne__(self, bound: Dim) -> Truth:  # type: ignore[override]
+        return (self.low > bound) | (self.high < bound)
+
+
+def _around(*ends: Dim) -> Range:
+    return Range(reduce(minimum, ends), reduce(maximum, ends))
+
+
+def _joined(*parts: Range) -> Range:
+    return _around(*(end for part in parts for end in (part.low, part.high)))
+
+
+def _quotients(x: Range, y: Range) -> Range | None:
+    is_one_divisor = y.low == y.high and (y.low > 0) is True
+    return Range(x.low // y.low, x.high // y.low) if is_one_divisor else None
+
+
+_RULES: dict[OpDef, Callable[..., Range | None]] = {
+    elementwise.ADD: lambda x, y: Range(x.low + y.low, x.high + y.high),
+    elementwise.SUBTRACT: lambda x, y: Range(x.low - y.high, x.high - y.low),
+    elementwise.MULTIPLY: lambda x, y: _around(
+        *(a * b for a in (x.low, x.high) for b in (y.low, y.high))
+    ),
+    elementwise.NEGATIVE: lambda x: Range(-x.high, -x.low),
+    elementwise.FLOOR_DIVIDE: _quotients,
+    elementwise.REMAINDER: lambda x, y: Range(0, y.high - 1) if (y.low > 0) is True else None,
+    elementwise.MINIMUM: lambda x, y: Range(minimum(x.low, y.low), minimum(x.high, y.high)),
+    elementwise.MAXIMUM: lambda x, y: Range(maximum(x.low, y.low), maximum(x.high, y.high)),
+    **dict.fromkeys((elementwise.CAST, CONCAT, STACK, TILE), _joined),
+}
+
+
+def range_of(
+    tensor: Tensor, origin: Callable[[Tensor], Tensor] = lambda tensor: tensor, depth: int = 0
+) -> Range | None:
+    """It need not be tight, and says nothing for sizes that leave the tensor empty. `origin` gives
+    the tensor that another stands for."""
+    tensor = origin(tensor)
+    op, dtype = tensor.producer, tensor.info.dtype
+    if dtype.is_float or not tensor.info.size or depth > _DEEPEST:
+        return None
+    if op is None:
+        return Range(int(tensor.data.min()), int(tensor.data.max())) if tensor.is_constant else None
+    if op.definition in (creation.SIZE, creation.IOTA, creation.ARANGE):
+        return None if dtype is DType.BOOL else _counted(op)
+    if op.is_view and not op.requirements:
+        return range_of(op.operands[0], origin, depth + 1)
+    if op.definition not in _RULES:
+        return None
+    operands = [range_of(operand, origin, depth + 1) for operand in op.operands]
+    found = _RULES[op.definition](*operands) if all(operands) else None
+    return found if found and _cannot_wrap(found, dtype) else None
+
+
+def _counted(op: Op) -> Range:
+    if (formula := op.output.formula) is not None:
+        return Range(formula, formula)
+    start = 0 if op.attrs.get("stop") is None else op.attrs["start"] or 0
+    first, step = start if isinstance(start, Size) else int(start), int(op.attrs.get("step", 1))
+    last = first + (op.output.info.size - 1) * step
+    return Range(first, last) if step > 0 else Range(last, first)
+
+
+def _cannot_wrap(found: Range, dtype: DType) -> bool:
+    low, high = (
+        end.interval if isinstance(end, Size) else (end,) for end in (found.low, found.high)
+    )
+    return dtype.bounds[0] <= low[0] and high[-1] <= dtype.bounds[1]

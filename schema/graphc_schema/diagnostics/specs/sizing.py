@@ -1,0 +1,65 @@
+"""G19: what a spec does with its sizes."""
+
+from collections.abc import Mapping, Sequence
+
+from graphc_schema.diagnostics.problem import Fault, Words, problem
+from graphc_schema.diagnostics.wording import listing, shorten
+
+_WITNESS = "fails for "
+
+
+def spell_sizes(sizes: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in sizes.items())
+
+
+def failing_for(fault: Fault, sizes: Mapping[str, int], way_out: str | None) -> Fault:
+    """Any problem may be one for some sizes only."""
+    fault = fault.noting(f"{_WITNESS}{spell_sizes(sizes)}")
+    return fault.helping(way_out) if way_out else fault
+
+
+def has_witness(fault: Fault) -> bool:
+    return any(note.startswith(_WITNESS) for note in fault.diagnostic.notes)
+
+
+def equal_by_luck(first: object, second: object) -> str:
+    return f"a size never broadcasts by happening to be 1, and `{first}` is not always `{second}`"
+
+
+@problem("G1901")
+def unproved(claim: str, otherwise: str) -> Words:
+    return Words(
+        f"cannot prove that `{shorten(claim, 200)}` holds for all sizes",
+        label="and no sizes were found for which it fails",
+        help=f"if it holds, say so in the main graph: `assert: [{claim}]`",
+        notes=(f"where it does not: {otherwise}",),
+    )
+
+
+@problem("G1902")
+def size_without_input(name: str) -> Words:
+    return Words(
+        f"the size `{name}` is not a whole dimension of any input, so a run cannot read it",
+        help=f"write it alone in an input's type, as in `f32[{name}]`, or make it a param",
+    )
+
+
+@problem("G1903")
+def depends_on_sizes(what: str, names: Sequence[str], fix: str) -> Words:
+    noun = "size" if len(names) == 1 else "sizes"
+    return Words(
+        f"{what} cannot depend on the {noun} {listing(names)}",
+        label="a size is only known at run time",
+        help=fix,
+    )
+
+
+@problem("G1904")
+def impossible_bounds(name: str) -> Words:
+    return Words(f"no value of the size `{name}` is within its bounds")
+
+
+@problem("G1905")
+def size_out_of_bounds(name: str, value: object, allowed: str, source: str | None = None) -> Words:
+    found = f"{source} makes it {value}" if source else f"it is given {value}"
+    return Words(f"the size `{name}` must be {allowed}, but {found}")

@@ -1,0 +1,46 @@
+"""Sizes that are open until a run: their arithmetic, and what can be proved of them."""
+
+from graphc_schema.types.sizes.formulas import Formula, fold_formula
+from graphc_schema.types.sizes.symbolic import (
+    Condition,
+    Dim,
+    Premise,
+    Size,
+    Sizes,
+    Truth,
+    equal,
+    implies,
+    is_sized,
+    maximum,
+    minimum,
+    negated,
+    pinned,
+    replaced,
+    simplified,
+    sizes_in,
+    typical,
+)
+from graphc_schema.types.sizes.theory import Bounds
+
+__all__ = [
+    "Bounds",
+    "Condition",
+    "Dim",
+    "Formula",
+    "Premise",
+    "Size",
+    "Sizes",
+    "Truth",
+    "equal",
+    "fold_formula",
+    "implies",
+    "is_sized",
+    "maximum",
+    "minimum",
+    "negated",
+    "pinned",
+    "replaced",
+    "simplified",
+    "sizes_in",
+    "typical",
+]

@@ -1,0 +1,98 @@
+"""What a rule demands of sizes, and the proof that it gets it.
+
+A rule asks `granted(k <= length)`. While the compiler or the verifier is `proving`, that must hold
+for every size at which the op can run. Otherwise the op is a copy or a part of one that has been
+proved, and the demand is taken on trust.
+"""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.specs.sizing import failing_for, unproved
+from graphc_schema.types.sizes.symbolic import Condition, Dim, Truth, equal, implies
+
+_LARGEST_ADVISED_BOUND = 1 << 32
+
+
+class _Proof(NamedTuple):
+    known: Truth
+    doubts: list[Condition]
+    needs_witness: bool
+
+
+_proof: ContextVar[_Proof | None] = ContextVar("proof", default=None)
+
+
+def granted(demand: Truth) -> bool:
+    if not isinstance(demand, Condition):
+        return demand
+    if (proof := _proof.get()) is None or implies(proof.known, demand):
+        return True
+    if proof.needs_witness and witness(proof.known, demand) is None:
+        return True
+    proof.doubts.append(demand)
+    return False
+
+
+@contextmanager
+def proving(known: Truth, *, needs_witness: bool = False) -> Iterator[None]:
+    """`known` is what the guards around an op say. A fault that follows from a refused demand is
+    given its witness. With `needs_witness`, a demand that has none is granted."""
+    proof = _Proof(known, [], needs_witness)
+    token = _proof.set(proof)
+    try:
+        yield
+    except Fault as fault:
+        raise (refuted(fault, known, proof.doubts[-1]) if proof.doubts else fault) from None
+    finally:
+        _proof.reset(token)
+
+
+def witness(known: Truth, claim: Condition) -> dict[str, int] | None:
+    """The least sizes at which the claim fails, if any can be found."""
+    around = known.margins if isinstance(known, Condition) else ()
+    found = (claim.sizes.least((*around, -margin - 1)) for margin in claim.margins)
+    return min(filter(None, found), key=lambda sizes: [*sizes.values()], default=None)
+
+
+def refuted(
+    fault: Fault, known: Truth, claim: Truth, sizes: Mapping[str, int] | None = None
+) -> Fault:
+    """The fault of a claim that does not follow from what is known, with sizes for which it fails
+    and with the way out."""
+    if not isinstance(claim, Condition):
+        return failing_for(fault, sizes, None) if sizes else fault
+    if (sizes := sizes or witness(known, claim)) is None:
+        return unproved(claim.text, fault.diagnostic.message).at(fault.diagnostic.span)
+    return failing_for(fault, sizes, _way_out(known, claim))
+
+
+def _way_out(known: Truth, claim: Condition) -> str | None:
+    if (possible := known & claim) is False:
+        return None
+    for name in claim.names:
+        size, bounds = claim.sizes[name], claim.sizes.bounds[name]
+        multiple = math.lcm(bounds.multiple_of, *claim.sizes.theory.divisors(claim.margins))
+        for key, value, narrowed in _narrowings(size, multiple, known, claim):
+            if (narrowed & possible) is not False and implies(known & narrowed, claim):
+                return f"give the size `{name}` `{key}: {value}`"
+    return f"if it always holds, say so in the main graph: `assert: [{claim}]`"
+
+
+def _narrowings(
+    size: Dim, multiple: int, known: Truth, claim: Condition
+) -> Iterator[tuple[str, int, Truth]]:
+    """The loosest of each kind that could settle a claim."""
+    bounds = range(_LARGEST_ADVISED_BOUND)
+    least = bisect.bisect(bounds, False, key=lambda low: implies(known & (size >= low), claim))
+    yield "min", least, size >= least
+    yield "multiple_of", multiple, equal(size % multiple, 0)
+    past = bisect.bisect(bounds, False, key=lambda top: not implies(known & (size <= top), claim))
+    yield "max", past - 1, size <= past - 1

@@ -1,0 +1,394 @@
+"""Dimensions that compute like integers.
+
+Two dimensions are equal only if they are so for every allowed choice of sizes, and are then one
+object. So `==` and hashing are exact and cost nothing, and `n != 1` means "not always 1". An
+ordering, or `equal`, gives a bool where all sizes agree on it, and otherwise a `Condition`, which
+refuses to be taken for one.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, NoReturn, TypeAlias, cast, overload
+
+from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.limits import LONGEST_FORMULA, formula_too_long
+from graphc_schema.types.sizes.formulas import OPERATORS, Formula, fold_formula, spelled
+from graphc_schema.types.sizes.polynomial import Polynomial
+from graphc_schema.types.sizes.solver import Model, Undecided
+from graphc_schema.types.sizes.theory import Bounds, Theory
+
+Margins: TypeAlias = tuple[Polynomial, ...]
+
+_TYPICAL = 256
+_SAMPLE_SPREADS = (1, 3, 8, 40, 40, 1_000, 100_000)
+
+
+class Premise(NamedTuple):
+    """An assertion of the main graph. It holds where all its margins are at least 0."""
+
+    margins: tuple[Formula, ...]
+    text: str
+    span: Span | None = None
+
+
+class Sizes:
+    """The sizes of one program, and all that is known of them throughout it."""
+
+    def __init__(self, bounds: Mapping[str, Bounds] = {}, premises: Sequence[Premise] = ()) -> None:
+        self.bounds, self.premises = dict(bounds), tuple(premises)
+        self.theory = Theory(self.bounds, [m for premise in premises for m in premise.margins])
+        self._dims: dict[Polynomial, Dim] = {}
+        self._by_samples: dict[tuple[int, ...], list[Size]] = {}
+        self._possible: dict[Margins, bool] = {}
+        # What equals a name then goes by that name.
+        self._named = {name: self.dim(Polynomial.of(name)) for name in bounds}
+
+    def __len__(self) -> int:
+        return len(self.bounds)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.bounds)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.bounds
+
+    def __getitem__(self, name: str) -> Dim:
+        return self._named[name]
+
+    def of(self, formula: Formula) -> Dim:
+        return self.dim(self.theory.polynomial(formula))
+
+    def dim(self, p: Polynomial) -> Dim:
+        if (found := self._dims.get(p)) is None:
+            # Samples only find what it may equal. The proof decides.
+            samples = tuple([self.theory.value(p, sample) for sample in self._samples])
+            rivals = self._by_samples.setdefault(samples, [])
+            likely: list[Dim] = [*samples[: len({*samples}) == 1], *rivals]
+            found = next((dim for dim in likely if self._is_zero(p - _terms(dim))), None)
+            if found is None:
+                rivals.append(found := Size(self, p))
+            self._dims[p] = found
+        return found
+
+    def _is_zero(self, p: Polynomial) -> bool:
+        return not (self._is_possible((p - 1,)) or self._is_possible((-p - 1,)))
+
+    def truth(self, margins: Margins, text: str) -> Truth:
+        """Whether all the margins are at least 0."""
+        if not self._is_possible(margins):
+            return False
+        margins = tuple([p for p in dict.fromkeys(margins) if self._is_possible((-p - 1,))])
+        return Condition(self, margins, text) if margins else True
+
+    def _is_possible(self, margins: Margins) -> bool:
+        """True also if it cannot be ruled out."""
+        if margins not in self._possible:
+            theory, is_possible = self.theory, True
+            if any(theory.interval(p)[1] < 0 for p in margins):
+                is_possible = False
+            elif not any(self._fitting(margins)):
+                with suppress(Undecided):
+                    is_possible = theory.find(margins) is not None
+            self._possible[margins] = is_possible
+        return self._possible[margins]
+
+    def least(self, margins: Margins = ()) -> Model | None:
+        """The allowed sizes at which the margins hold, each in turn as small as it can be. None if
+        none can be found."""
+        found = next(self._fitting(margins), None)
+        with suppress(Undecided):
+            found = found or self.theory.find(margins)
+            for name, bounds in self.bounds.items() if found else ():
+                own, low = Polynomial.of(name), bounds.min
+                while found and low < found[name]:
+                    middle = min((low + found[name]) // 2, 2 * low)
+                    smaller = self.theory.find([*margins, -own + middle])
+                    found, low = (smaller, low) if smaller else (found, middle + 1)
+                margins += (-own + low,)
+        return found
+
+    def examples(self, margins: Margins) -> Iterator[Model | None]:
+        """Allowed sizes at which the margins hold: the least, and then some that differ."""
+        yield self.least(margins)
+        yield from self._fitting(margins)
+
+    def _fitting(self, margins: Margins) -> Iterator[Model]:
+        for sample in self._samples:
+            if all(self.theory.value(p, sample) >= 0 for p in margins):
+                yield {name: sample[name] for name in self}
+
+    def near(self, wanted: Callable[[str, Bounds], int]) -> Model:
+        """Allowed sizes that are close to those wanted, as far as the premises let them be."""
+        sizes = {}
+        for name, bounds in self.bounds.items():
+            allowed = bounds.allowed
+            steps = (wanted(name, bounds) - allowed[0]) // allowed.step
+            sizes[name] = allowed[max(0, min(steps, len(allowed) - 1))]
+        if all(self.theory.value(p, dict(sizes)) >= 0 for p in self.theory.premises):
+            return sizes
+        above = [Polynomial.of(name) - size for name, size in sizes.items()]
+        for count in range(len(above), -1, -1):
+            with suppress(Undecided):
+                if found := self.theory.find(above[:count]):
+                    return found
+        return {}
+
+    @cached_property
+    def typical(self) -> Model:
+        """What an estimate of cost assumes."""
+        return self.near(lambda *_: _TYPICAL) or dict.fromkeys(self.bounds, _TYPICAL)
+
+    @cached_property
+    def _samples(self) -> list[Model]:
+        def sample(number: int, spread: int) -> Model:
+            return self.near(
+                lambda name, own: own.min + zlib.crc32(f"{number}{name}".encode()) % spread
+            )
+
+        return [found for each in enumerate(_SAMPLE_SPREADS) if (found := sample(*each))]
+
+
+def _terms(dim: Dim) -> Polynomial:
+    return dim.polynomial if isinstance(dim, Size) else Polynomial.of(dim)
+
+
+def _operator(symbol: str, reflected: bool = False) -> Callable[[Size, Dim], Dim]:
+    def method(self: Size, other: Dim) -> Dim:
+        if not isinstance(other, int | Size):
+            return NotImplemented
+        left, right = (other, self) if reflected else (self, other)
+        if symbol in ("//", "%") and (whole := _exact_quotient(left, right)) is not None:
+            return whole if symbol == "//" else 0
+        if symbol in ("//", "%") and (right > 0) is not True:
+            if right == 0:
+                raise ZeroDivisionError
+            if (right < 0) is True:
+                return -left // -right if symbol == "//" else -(-left % -right)
+            # The caller has ruled out the other divisors, perhaps only under a guard.
+            right = maximum(right, 1)
+        return self.sizes.dim(self.sizes.theory.apply(symbol, _terms(left), _terms(right)))
+
+    return method
+
+
+def _exact_quotient(left: Dim, right: Dim) -> Dim | None:
+    """By a size. It is right wherever that is not 0."""
+    if not isinstance(right, Size):
+        return None
+    whole, rest = _terms(left).divided(right.polynomial)
+    if not rest.terms:
+        return right.sizes.dim(whole)
+    guess = pinned(left, right.sizes.typical) // (right.at(right.sizes.typical) or 1)
+    return guess if right * guess == left else None
+
+
+def _ordering(symbol: str, sign: int, gap: int) -> Callable[[Size, Dim], Truth]:
+    def method(self: Size, other: Dim) -> Truth:
+        if not isinstance(other, int | Size):
+            return NotImplemented
+        margin = (self.polynomial - _terms(other)) * sign - gap
+        return self.sizes.truth((margin,), f"{self} {symbol} {other}")
+
+    return method
+
+
+class Size:
+    """A dimension that is not the same in every run."""
+
+    __slots__ = ("_text", "formula", "polynomial", "sizes")
+
+    def __init__(self, sizes: Sizes, polynomial: Polynomial) -> None:
+        self.sizes, self.polynomial = sizes, polynomial
+        self.formula = sizes.theory.formula(polynomial)
+        self._text = spelled(self.formula)
+        if len(self._text) > LONGEST_FORMULA:
+            raise formula_too_long()
+
+    @property
+    def interval(self) -> tuple[int, int]:
+        """It stays between the two, and need not reach them."""
+        return self.sizes.theory.interval(self.polynomial)
+
+    @property
+    def names(self) -> list[str]:
+        return _names(self.sizes, [self.polynomial])
+
+    def at(self, values: Mapping[str, int]) -> int:
+        return self.sizes.theory.value(self.polynomial, dict(values))
+
+    __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", reflected=True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", reflected=True)
+    __ge__, __gt__ = _ordering(">=", 1, 0), _ordering(">", 1, 1)
+    __le__, __lt__ = _ordering("<=", -1, 0), _ordering("<", -1, 1)
+
+    def __neg__(self) -> Dim:
+        return self.sizes.dim(-self.polynomial)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Holds for some allowed sizes, and not for others: for those at which all its margins are at
+    least 0. So is one that could be neither proved nor ruled out."""
+
+    sizes: Sizes
+    margins: Margins
+    text: str = field(compare=False)
+
+    @property
+    def margin(self) -> Dim:
+        """At least 0 exactly where the condition holds."""
+        return self.sizes.dim(self._least_margin)
+
+    @property
+    def _least_margin(self) -> Polynomial:
+        return reduce(lambda p, q: self.sizes.theory.apply("minimum", p, q), self.margins)
+
+    @property
+    def names(self) -> list[str]:
+        return _names(self.sizes, self.margins)
+
+    def at(self, values: Mapping[str, int]) -> bool:
+        return all(self.sizes.theory.value(p, dict(values)) >= 0 for p in self.margins)
+
+    def as_premise(self, text: str, span: Span | None) -> Premise:
+        return Premise(tuple(map(self.sizes.theory.formula, self.margins)), text, span)
+
+    def __and__(self, other: Truth) -> Truth:
+        if not isinstance(other, Condition):
+            return self if other else False
+        text = " and ".join(f"({c})" if " or " in c.text else c.text for c in (self, other))
+        return self.sizes.truth(self.margins + other.margins, text)
+
+    def __or__(self, other: Truth) -> Truth:
+        if not isinstance(other, Condition):
+            return True if other else self
+        margin = self.sizes.theory.apply("maximum", self._least_margin, other._least_margin)
+        return self.sizes.truth((margin,), f"{self} or {other}")
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __invert__(self) -> Condition:
+        return Condition(self.sizes, (-self._least_margin - 1,), f"not ({self})")
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"whether {self} depends on the sizes of a run")
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+Dim: TypeAlias = int | Size
+Truth: TypeAlias = bool | Condition
+
+
+def _names(sizes: Sizes, polynomials: Sequence[Polynomial]) -> list[str]:
+    reached = sizes.theory.reached(polynomials)
+    return [name for name in sizes if name in reached]
+
+
+def equal(first: Dim, second: Dim) -> Truth:
+    """Unlike `==`, it tells "for no sizes" from "not for all"."""
+    owner = first if isinstance(first, Size) else second
+    if first == second or not isinstance(owner, Size):
+        return first == second
+    gap = _terms(first) - _terms(second)
+    return owner.sizes.truth((gap, -gap), f"{first} == {second}")
+
+
+def negated(truth: Truth) -> Truth:
+    return ~truth if isinstance(truth, Condition) else not truth
+
+
+def implies(known: Truth, claim: Truth) -> bool:
+    """Whether it has been proved."""
+    if not isinstance(claim, Condition) or not isinstance(known, Condition):
+        return claim is True or known is False
+    return all(known.sizes.truth((*known.margins, -p - 1), "") is False for p in claim.margins)
+
+
+def minimum(first: Dim, second: Dim) -> Dim:
+    return _extreme("minimum", first, second)
+
+
+def maximum(first: Dim, second: Dim) -> Dim:
+    return _extreme("maximum", first, second)
+
+
+def _extreme(symbol: str, first: Dim, second: Dim, known: Truth = True) -> Dim:
+    owner = first if isinstance(first, Size) else second
+    if not isinstance(owner, Size):
+        return cast(int, OPERATORS[symbol](first, second))
+    sizes, candidates = owner.sizes, list[Dim]()
+    # Opening a like operand keeps the length of `x[1:][1:][1:]` short.
+    for p in map(_terms, (first, second)):
+        inner = sizes.theory.lone_part(p, symbol)
+        for dim in [sizes.dim(each + p.constant) for each in inner] if inner else [sizes.dim(p)]:
+            if not any(implies(known, _beats(symbol, other, dim)) for other in candidates):
+                candidates = [c for c in candidates if not implies(known, _beats(symbol, dim, c))]
+                candidates.append(dim)
+    return sizes.dim(reduce(lambda p, q: sizes.theory.apply(symbol, p, q), map(_terms, candidates)))
+
+
+def _beats(symbol: str, first: Dim, second: Dim) -> Truth:
+    return first >= second if symbol == "maximum" else first <= second
+
+
+def simplified(dim: Dim, known: Truth) -> Dim:
+    """Without the minima and maxima that a guard decides."""
+    if known is True or not isinstance(dim, Size):
+        return dim
+
+    def apply(symbol: str, left: Dim, right: Dim) -> Dim:
+        if symbol.isalpha():
+            return _extreme(symbol, left, right, known)
+        return cast(Dim, OPERATORS[symbol](left, right))
+
+    return fold_formula(dim.formula, dim.sizes.of, apply)
+
+
+def typical(dim: Dim) -> int:
+    """For estimates of cost, and never for what a program computes."""
+    return max(0, dim.at(dim.sizes.typical)) if isinstance(dim, Size) else dim
+
+
+def is_sized(value: object) -> bool:
+    """Whether a dimension, a shape or some attributes hold a size."""
+    return bool(sizes_in(value))
+
+
+def sizes_in(value: object) -> list[Size]:
+    if isinstance(value, dict):
+        value = tuple(value.values())
+    if isinstance(value, list | tuple):
+        return [size for item in value if type(item) is not int for size in sizes_in(item)]
+    return [value] if isinstance(value, Size) else []
+
+
+@overload
+def pinned(value: Dim, sizes: Mapping[str, int]) -> int: ...
+@overload
+def pinned(value: object, sizes: Mapping[str, int]) -> Any: ...
+def pinned(value: object, sizes: Mapping[str, int]) -> Any:
+    """A dimension, a shape or some attributes, for one choice of sizes."""
+    if isinstance(value, Size):
+        return value.at(sizes)
+    return replaced(value, {size: size.at(sizes) for size in sizes_in(value)})
+
+
+def replaced(value: object, changes: Mapping[Size, Dim]) -> Any:
+    if isinstance(value, dict):
+        return {key: replaced(item, changes) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return tuple([replaced(item, changes) for item in value])
+    return changes.get(value, value) if isinstance(value, Size) else value

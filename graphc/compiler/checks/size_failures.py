@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphc.compiler.static.statics import Statics
-from graphc_runtime.analysis.ranges import range_of
+from graphc_runtime.analysis.ranges import likely_range_of
 from graphc_runtime.semantics.evaluator import Budget, compute_definition
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.limits import STATIC_BYTES, STATIC_WORK
@@ -21,7 +21,7 @@ def check_for_all_sizes(op: Op, statics: Statics, known: Truth) -> None:
 
     for number, requirement in enumerate(op.requirements):
         operand = op.operands[requirement.operand]
-        if (ends := range_of(operand, statics.source)) is None:
+        if (ends := likely_range_of(operand, statics.source)) is None:
             continue
         claim = requirement.holds(ends) | (operand.info.size <= 0)
         if implies(known, claim):

@@ -65,7 +65,7 @@ class Use:
     def explained(self, fault: Fault, known: Truth) -> Fault:
         """With sizes at which the pinned op fails too, if the fault lies in its shapes."""
         sizes = sizes_in(self.dims)
-        if not sizes or (isinstance(fault, Misfit) and fault.remedy):
+        if not sizes or isinstance(fault, Misfit):
             return fault
         for first, second in self._culprits():
             if isinstance(same := equal(first, second), Condition):

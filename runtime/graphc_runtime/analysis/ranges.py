@@ -66,11 +66,22 @@ _RULES: dict[OpDef, Callable[..., Range | None]] = {
 }
 
 
-def range_of(
-    tensor: Tensor, origin: Callable[[Tensor], Tensor] = lambda tensor: tensor, depth: int = 0
+def range_of(tensor: Tensor) -> Range | None:
+    """It need not be tight, and says nothing for sizes that leave the tensor empty."""
+    return _range(tensor, lambda own: own, _cannot_wrap, 0)
+
+
+def likely_range_of(tensor: Tensor, origin: Callable[[Tensor], Tensor]) -> Range | None:
+    """As if integers never wrapped. `origin` gives the tensor that another stands for."""
+    return _range(tensor, origin, lambda *_: True, 0)
+
+
+def _range(
+    tensor: Tensor,
+    origin: Callable[[Tensor], Tensor],
+    fits: Callable[[Range, DType], bool],
+    depth: int,
 ) -> Range | None:
-    """It need not be tight, and says nothing for sizes that leave the tensor empty. `origin` gives
-    the tensor that another stands for."""
     tensor = origin(tensor)
     op, dtype = tensor.producer, tensor.info.dtype
     if dtype.is_float or not tensor.info.size or depth > _DEEPEST:
@@ -80,12 +91,12 @@ def range_of(
     if op.definition in (creation.SIZE, creation.IOTA, creation.ARANGE):
         return None if dtype is DType.BOOL else _counted(op)
     if op.is_view and not op.requirements:
-        return range_of(op.operands[0], origin, depth + 1)
+        return _range(op.operands[0], origin, fits, depth + 1)
     if op.definition not in _RULES:
         return None
-    operands = [range_of(operand, origin, depth + 1) for operand in op.operands]
+    operands = [_range(operand, origin, fits, depth + 1) for operand in op.operands]
     found = _RULES[op.definition](*operands) if all(operands) else None
-    return found if found and _cannot_wrap(found, dtype) else None
+    return found if found and fits(found, dtype) else None
 
 
 def _counted(op: Op) -> Range:

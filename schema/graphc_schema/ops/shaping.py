@@ -34,7 +34,7 @@ from graphc_schema.ops.axes import (
 from graphc_schema.ops.definition import Arity, Attribute, OpDef, Operand, Trait, Unsuitable, X
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.types import Dim, Shape, Size, TensorInfo, product
-from graphc_schema.types.sizes import equal, negated
+from graphc_schema.types.sizes import Condition, equal
 from graphc_schema.types.sizes.proofs import granted
 
 _VIEW = frozenset({Trait.VIEW})
@@ -120,8 +120,9 @@ TRANSPOSE = _view(
 def _read_unit_axes(value: Any, x: TensorInfo) -> tuple[int, ...]:
     units = tuple(axis for axis in read_axes(value, x) if x.shape[axis] == 1)
     if value is None:
-        if not all(size == 1 or granted(negated(equal(size, 1))) for size in x.shape):
-            raise Unsuitable(f"named, since an open axis of {x} may be 1 in one run only")
+        if any(isinstance(equal(size, 1), Condition) for size in x.shape):
+            fix = "name the axes, since a size may be 1 in one run only"
+            raise Unsuitable(f"given for {x}", fix)
         return units
     if not all(granted(equal(x.shape[axis], 1)) for axis in read_axes(value, x)):
         raise Unsuitable(f"an axis of {x} with size 1")

@@ -18,7 +18,7 @@ class Polynomial:
         for monomial, factor in terms:
             sums[monomial] = sums.get(monomial, 0) + factor
         self.terms = {monomial: factor for monomial, factor in sums.items() if factor}
-        self._hash = hash(frozenset(self.terms.items()))
+        self._hash = 0
 
     @staticmethod
     def of(value: Polynomial | int | str) -> Polynomial:
@@ -38,6 +38,11 @@ class Polynomial:
     @property
     def variables(self) -> list[str]:
         return sorted({variable for monomial in self.terms for variable in monomial})
+
+    @property
+    def multiplied(self) -> set[str]:
+        """The variables that stand in a product of variables."""
+        return {variable for monomial in self.terms if len(monomial) > 1 for variable in monomial}
 
     def factor_of(self, variable: str) -> int:
         """The coefficient of the variable where it stands alone."""
@@ -99,6 +104,7 @@ class Polynomial:
         return isinstance(other, Polynomial) and self.terms == other.terms
 
     def __hash__(self) -> int:
+        self._hash = self._hash or hash(frozenset(self.terms.items()))
         return self._hash
 
     def __repr__(self) -> str:

@@ -9,14 +9,14 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.sizing import failing_for, unproved
-from graphc_schema.types.sizes.symbolic import Condition, Dim, Truth, equal, implies
+from graphc_schema.types.sizes.symbolic import Condition, Dim, Size, Truth, equal, implies
 
 _LARGEST_ADVISED_BOUND = 1 << 32
 
@@ -79,7 +79,7 @@ def _way_out(known: Truth, claim: Condition) -> str | None:
         return None
     for name in claim.names:
         size, bounds = claim.sizes[name], claim.sizes.bounds[name]
-        multiple = math.lcm(bounds.multiple_of, *claim.sizes.theory.divisors(claim.margins))
+        multiple = math.lcm(bounds.multiple_of, claim.sizes.theory.period(claim.margins))
         for key, value, narrowed in _narrowings(size, multiple, known, claim):
             if (narrowed & possible) is not False and implies(known & narrowed, claim):
                 return f"give the size `{name}` `{key}: {value}`"
@@ -90,9 +90,17 @@ def _narrowings(
     size: Dim, multiple: int, known: Truth, claim: Condition
 ) -> Iterator[tuple[str, int, Truth]]:
     """The loosest of each kind that could settle a claim."""
-    bounds = range(_LARGEST_ADVISED_BOUND)
-    least = bisect.bisect(bounds, False, key=lambda low: implies(known & (size >= low), claim))
-    yield "min", least, size >= least
+    top = min(size.interval[1], _LARGEST_ADVISED_BOUND) if isinstance(size, Size) else size
+    if least := _first(lambda low: implies(known & (size >= low), claim), top):
+        yield "min", least, size >= least
     yield "multiple_of", multiple, equal(size % multiple, 0)
-    past = bisect.bisect(bounds, False, key=lambda top: not implies(known & (size <= top), claim))
-    yield "max", past - 1, size <= past - 1
+    if past := _first(lambda high: not implies(known & (size <= high), claim), top):
+        yield "max", past - 1, size <= past - 1
+
+
+def _first(holds: Callable[[int], bool], top: int) -> int | None:
+    """Where a test starts to hold. Bounds are mostly small, so the search goes up from 0."""
+    if not holds(top):
+        return None
+    high = next((1 << bits for bits in range(top.bit_length()) if holds(1 << bits)), top)
+    return bisect.bisect(range(high), False, key=holds)

@@ -20,8 +20,8 @@ System: TypeAlias = Sequence[Polynomial]
 Bands: TypeAlias = dict[Polynomial, int]
 """For each sum without a constant, the least constant that was added to it."""
 
-_MOST_WORK = 30_000
 _DEEPEST_BRANCH = 24
+_FEW_CASES = 4
 _WIDEST_LISTED_BAND = 16
 _LARGEST_MULTIPLIED_BOUND = 1 << 32
 
@@ -34,8 +34,8 @@ class Solver:
     """Answers one question, perhaps of several systems. Its limit is on work and not on time, so
     every machine gives the same answer."""
 
-    def __init__(self) -> None:
-        self._work_left = _MOST_WORK
+    def __init__(self, work: int) -> None:
+        self._work_left = work
 
     def solve(self, system: System, depth: int = 0) -> Model | None:
         self._spend(1 + len(system))
@@ -98,30 +98,27 @@ class Solver:
         )
 
     def _branch(self, system: System, bands: Bands, depth: int) -> Model | None:
-        relaxed = self.solve([_linearised(p) for p in (*system, *self._lemmas(system))])
-        if relaxed is None:
+        factors = sorted({variable for p in system for variable in p.multiplied})
+        narrow = [
+            [[low - gap, -(low - gap)] for gap in range(width + 1)]
+            for low, width in _closed(bands)
+            if low.degree == 1 and width < _WIDEST_LISTED_BAND and {*low.variables} & {*factors}
+        ]
+        # Few cases that each remove a factor cost less than the lemmas.
+        lemmas = () if narrow and len(narrow[0]) <= _FEW_CASES else self._lemmas(system)
+        if (relaxed := self.solve([_linearised(p) for p in (*system, *lemmas)])) is None:
             return None
-        factors = sorted({v for p in system for term in p.terms if len(term) > 1 for v in term})
         model = {v: relaxed.get(v, 0) for p in system for v in p.variables}
         if all(p.at(model) >= 0 for p in system):
             return model
         if depth > _DEEPEST_BRANCH:
             raise Undecided
-        narrow = [
-            (width, low)
-            for low, width in _closed(bands)
-            if low.degree == 1 and width < _WIDEST_LISTED_BAND and {*low.variables} & {*factors}
-        ]
-        if narrow:
-            width, low = min(narrow, key=lambda band: band[0])
-            cases = [[low - gap, -(low - gap)] for gap in range(width + 1)]
-        else:
-            variable = factors[depth % len(factors)]
-            excess = Polynomial.of(variable) - model[variable]
-            # Doubling reaches a far solution in few steps.
-            beyond = excess - abs(model[variable]) - 2
-            cases = [[excess, -excess], [-excess - 1], [excess - 1, -beyond - 1], [beyond]]
-        return self._first(([*system, *case] for case in cases), depth + 1)
+        variable = factors[depth % len(factors)]
+        excess = Polynomial.of(variable) - model[variable]
+        # Doubling reaches a far solution in few steps.
+        beyond = excess - abs(model[variable]) - 2
+        around = [[excess, -excess], [-excess - 1], [excess - 1, -beyond - 1], [beyond]]
+        return self._first(([*system, *case] for case in [*narrow, around][0]), depth + 1)
 
     def _lemmas(self, system: System) -> Iterator[Polynomial]:
         """Products of the linear inequalities, where the system has all their terms' factors."""
@@ -173,7 +170,7 @@ def _closed(bands: Bands) -> list[tuple[Polynomial, int]]:
 
 def _change_of_variable(zero: Polynomial) -> tuple[str, Polynomial] | None:
     """One that solves an equation, or makes a linear one's coefficients smaller, as Euclid does."""
-    in_products = {variable for term in zero.terms if len(term) > 1 for variable in term}
+    in_products = zero.multiplied
     alone = [variable for variable in zero.variables if variable not in in_products]
     if not alone:
         return None

@@ -22,6 +22,8 @@ from graphc_schema.types.sizes.formulas import OPERATORS, Formula, fold_formula,
 from graphc_schema.types.sizes.polynomial import Polynomial, by_degree
 from graphc_schema.types.sizes.solver import Model, Solver, System, Undecided
 
+_MOST_WORK = 30_000
+_FAILURES_AT_FULL_EFFORT = 10
 _MOST_RESIDUES = 16
 _MOST_LISTED = 4096
 
@@ -53,6 +55,7 @@ class Theory:
 
     def __init__(self, bounds: Mapping[str, Bounds], premises: Iterable[Formula] = ()) -> None:
         self.bounds = bounds
+        self._failures = 0
         self._parts: dict[str, _Part] = {}
         self._intervals = {name: (own.allowed[0], own.allowed[-1]) for name, own in bounds.items()}
         self.premises = [self.polynomial(premise) for premise in premises]
@@ -162,37 +165,42 @@ class Theory:
                 found += [each for each in inner if each not in found]
         return found
 
-    def divisors(self, margins: Iterable[Polynomial]) -> list[int]:
+    def _divisions(self, margins: Iterable[Polynomial]) -> list[_Part]:
         parts = [self._parts[name] for name in self.reached(margins) if name in self._parts]
-        rights = [part.right for part in parts if not part.symbol.isalpha()]
-        return [right.constant for right in rights if not right.degree]
+        return [part for part in parts if not part.symbol.isalpha() and not part.right.degree]
+
+    def period(self, margins: Iterable[Polynomial]) -> int:
+        """The least multiple of all the constant divisors."""
+        return math.lcm(*[part.right.constant for part in self._divisions(margins)])
 
     def find(self, margins: Sequence[Polynomial]) -> Model | None:
         """Allowed sizes at which all the margins are at least 0. Raises `Undecided`."""
         wanted = [*margins, *self.premises]
         variables = self.reached(wanted)
+        names = [name for name in self.bounds if name in variables]
         system = [*wanted, *(p for variable in variables for p in self._defining(variable))]
         choices = [v for v in variables if v in self._parts and self._parts[v].symbol.isalpha()]
-        names = [name for name in self.bounds if name in variables]
+        cases: Iterable[System] = [()]
+        # The remainder of a product is a constant once those of its factors are.
+        if any(part.left.degree > 1 for part in self._divisions(wanted)):
+            period = self.period(wanted)
+            is_few = period ** len(names) <= _MOST_RESIDUES
+            cases = _residue_classes(names, period) if is_few else cases
+        # So that no spec keeps the check busy for long, each failure leaves less for the rest.
+        thrift = 1 + self._failures // _FAILURES_AT_FULL_EFFORT
+        solver = Solver(_MOST_WORK // thrift**2)
         with suppress(Undecided, RecursionError):
-            return self._choose(Solver(), wanted, system, choices)
-        with suppress(Undecided):
-            return self._list(wanted, names)
-        # Remainders of products are constants once those of the factors are.
-        period = math.lcm(*self.divisors(wanted))
-        if 1 < period ** len(names) <= _MOST_RESIDUES:
-            with suppress(RecursionError):
-                solver, cases = Solver(), _residue_classes(names, period)
-                found = (self._choose(solver, wanted, [*system, *case], choices) for case in cases)
-                return next(filter(None, found), None)
-        raise Undecided
+            found = (self._choose(solver, wanted, [*system, *case], choices) for case in cases)
+            return next(filter(None, found), None)
+        self._failures += 1
+        return self._list(wanted, names, _MOST_LISTED // thrift**2)
 
-    def _list(self, wanted: System, names: Sequence[str]) -> Model | None:
+    def _list(self, wanted: System, names: Sequence[str], most: int) -> Model | None:
         """Tries the smallest sizes. That rules out a solution only if they are all the sizes."""
         least = {name: own.allowed[0] for name, own in self.bounds.items()}
         ranges = [self.bounds[name].allowed for name in names]
-        is_all = math.prod(map(len, ranges)) <= _MOST_LISTED
-        count = _MOST_LISTED if is_all else int(_MOST_LISTED ** (1 / len(names)))
+        is_all = math.prod(map(len, ranges)) <= max(most, 1)
+        count = None if is_all else int(most ** (1 / len(names)))
         for values in itertools.product(*(allowed[:count] for allowed in ranges)):
             sizes = least | dict(zip(names, values, strict=True))
             if all(self.value(p, dict(sizes)) >= 0 for p in wanted):
@@ -204,22 +212,29 @@ class Theory:
     def _choose(
         self, solver: Solver, wanted: System, system: System, choices: Sequence[str]
     ) -> Model | None:
-        """Which operand a minimum or maximum takes is left open until a solution gets it wrong."""
-        if (model := solver.solve(system)) is None:
+        """Which operand a minimum or a maximum takes is left open until a solution gets it wrong.
+        Under a product it is chosen first, since that often leaves a linear system."""
+        multiplied = self.reached(Polynomial.of(v) for p in system for v in sorted(p.multiplied))
+        pressing = [name for name in multiplied if name in choices]
+        model = solver.solve([p for p in system if p.degree < 2] if pressing else system)
+        if model is None:
             return None
         sizes = {name: model.get(name, own.allowed[0]) for name, own in self.bounds.items()}
         values = dict(sizes)
-        if all(self.value(p, values) >= 0 for p in wanted):
+        is_allowed = all(size in self.bounds[name].allowed for name, size in sizes.items())
+        if is_allowed and all(self.value(p, values) >= 0 for p in wanted):
             return sizes
-        for name in choices:
-            symbol, left, right, _ = self._parts[name]
-            if model.get(name, 0) != OPERATORS[symbol](left.at(model), right.at(model)):
-                break
-        for taken in (left, right):
+        name = next(itertools.chain(pressing, (c for c in choices if self._is_wrong(c, model))))
+        rest = [other for other in choices if other != name]
+        for taken in (self._parts[name].left, self._parts[name].right):
             gap = Polynomial.of(name) - taken
-            if (found := self._choose(solver, wanted, [*system, gap, -gap], choices)) is not None:
+            if (found := self._choose(solver, wanted, [*system, gap, -gap], rest)) is not None:
                 return found
         return None
+
+    def _is_wrong(self, choice: str, model: Model) -> bool:
+        symbol, left, right, _ = self._parts[choice]
+        return bool(model.get(choice, 0) != OPERATORS[symbol](left.at(model), right.at(model)))
 
     def _defining(self, variable: str) -> list[Polynomial]:
         own, (low, high) = Polynomial.of(variable), self._intervals[variable]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,8 +19,9 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import located
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ARANGE, SIZE
-from graphc_schema.types import Dim, FixedShape
-from graphc_schema.types.sizes import Condition, Truth, pinned
+from graphc_schema.types import Dim, DType, FixedShape, Size, TensorInfo
+from graphc_schema.types.sizes import Condition, Truth, pinned, sizes_in
+from graphc_schema.types.sizes.formulas import formula_at
 
 _MOST_REMEMBERED = 256
 
@@ -60,12 +62,22 @@ def _read(ir: Ir, name: str, shapes: Mapping[str, FixedShape]) -> tuple[Tensor, 
 
 
 class _Limit(NamedTuple):
-    """`value` must lie within the bounds, in the runs that make the tensor."""
+    """In the runs that its guard lets make a tensor, a value must fit a dtype. With none, it is the
+    tensor's bytes."""
 
     guard: Truth
     value: Dim
-    low: int
-    high: int
+    dtype: DType | None
+
+    def check(self, sizes: Mapping[str, int], info: TensorInfo) -> None:
+        if not (self.guard.at(sizes) if isinstance(self.guard, Condition) else self.guard):
+            return
+        if self.dtype is None and pinned(self.value, sizes) > MAX_TENSOR_BYTES:
+            raise tensor_too_large(info)
+        if isinstance(self.value, Size):
+            # Back ends compute each step in 64 bits.
+            found = formula_at(self.value.formula, sizes, DType.I64.check_fits)
+            (self.dtype or DType.I64).check_fits(found)
 
 
 class SizeChecks:
@@ -84,29 +96,27 @@ class SizeChecks:
             raise RunError(fault.noting(f"with {spell_sizes(sizes)}").diagnostics) from None
 
     def _check_anew(self, *items: tuple[str, int]) -> None:
-        sizes, theory = dict(items), self._sizes.theory
+        sizes = dict(items)
         for margins, text, span in self._sizes.premises:
-            if any(theory.value(theory.polynomial(margin), dict(sizes)) < 0 for margin in margins):
+            if any(formula_at(margin, sizes) < 0 for margin in margins):
                 raise assertion_failed(text).at(span)
-        for (guard, value, low, high), tensor in self._limits.items():
-            is_made = guard.at(sizes) if isinstance(guard, Condition) else guard
-            if is_made and not low <= (found := pinned(value, sizes)) <= high:
-                try:
-                    if high != MAX_TENSOR_BYTES:
-                        tensor.info.dtype.check_fits(found)
-                    raise tensor_too_large(tensor.info)
-                except Fault as fault:
-                    raise located(fault, tensor.producer) if tensor.producer else fault from None
+        for limit, tensor in self._limits.items():
+            try:
+                limit.check(sizes, tensor.info)
+            except Fault as fault:
+                raise located(fault, tensor.producer) if tensor.producer else fault from None
 
 
 def _limits(ir: Ir) -> Iterator[tuple[_Limit, Tensor]]:
     for graph, guards in guards_by_graph(ir.main).items():
-        for tensor in graph.tensors.values():
+        for guard, tensor in itertools.product(guards, graph.tensors.values()):
             op, info = tensor.producer, tensor.info
-            for guard in guards:
-                if not info.is_fixed:
-                    yield _Limit(guard, info.nbytes, 0, MAX_TENSOR_BYTES), tensor
-                is_count = op and op.definition in (SIZE, ARANGE) and op.is_sized
-                if is_count and (ends := range_of(tensor)):
-                    for end in (ends.low, ends.high):
-                        yield _Limit(guard & (info.size > 0), end, *info.dtype.bounds), tensor
+            if not info.is_fixed:
+                yield _Limit(guard, info.nbytes, None), tensor
+            if op is None or not op.is_sized:
+                continue
+            for size in sizes_in(op.attrs):
+                yield _Limit(guard, size, DType.I64), tensor
+            if op.definition in (SIZE, ARANGE) and (ends := range_of(tensor)):
+                for end in (ends.low, ends.high):
+                    yield _Limit(guard & (info.size > 0), end, info.dtype), tensor

@@ -112,7 +112,7 @@ class Frame:
         self.graph = graph
         self.frozen = frozen
         self.known = known
-        self.numbers: dict[Computed, Tensor] = {}
+        self.numbers: dict[tuple[Computed, DType], Tensor] = {}
         self.captured: dict[Tensor, Tensor] = {}
         self.updates: dict[Tensor, Update] = {}
         self.update_log: list[tuple[Tensor, Tensor]] = []

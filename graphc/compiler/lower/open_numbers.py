@@ -7,27 +7,30 @@ from graphc.compiler.static.values import Computed, Open, stand_in
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.typing_rules import weak_kind_mismatch
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops import elementwise as ops
+from graphc_schema.ops.checks import ASSERT
 from graphc_schema.ops.creation import SIZE, check_size_fits
 from graphc_schema.ops.definition import BOOLS, FLOATS
-from graphc_schema.ops.elementwise import CAST
 from graphc_schema.types import DType, Number, Size, TensorInfo
 from graphc_schema.types.sizes import Condition
 from graphc_schema.types.sizes.proofs import proving
 
+_GROWING = frozenset({ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.SQUARE, ops.POW, ops.NEGATIVE})
+
 
 def open_tensor(cx: Context, value: Open, span: Span, dtype: DType) -> Tensor:
-    """Like any weak number, it is computed in 64 bits and rounded once."""
+    """Like any weak number, it is computed in 64 bits and rounded once, and it never wraps."""
     if type(stand_in(value)) is float and not dtype.is_float:
         raise weak_kind_mismatch(value, dtype)
     if isinstance(value, Size) and dtype is DType.BOOL:
         with proving(cx.frame.known):
             check_size_fits(value, dtype)
-    tensor = _computed(cx, value, span, dtype)
-    cx.build.untyped.add_number(tensor, lambda at: _computed(at, value, span, DType.F64))
+    tensor = _tensor(cx, value, span, dtype)
+    cx.build.untyped.add_number(tensor, lambda at: _tensor(at, value, span, DType.F64))
     return tensor
 
 
-def _computed(cx: Context, value: Open | Number, span: Span, dtype: DType) -> Tensor:
+def _tensor(cx: Context, value: Open | Number, span: Span, dtype: DType) -> Tensor:
     if isinstance(value, int | float):
         dtype.check_fits(value)
         return cx.frame.literal([value], TensorInfo(dtype))
@@ -35,26 +38,48 @@ def _computed(cx: Context, value: Open | Number, span: Span, dtype: DType) -> Te
         return cx.emit(SIZE, [], span, value=value, dtype=dtype).output
     if isinstance(value, Condition):
         exact = cx.emit(SIZE, [], span, value=value.margin + 1, dtype=DType.BOOL).output
-    elif (exact := cx.frame.numbers.get(value)) is None:  # type: ignore[assignment]
-        exact = cx.frame.numbers[value] = _applied(cx, value)
-    return exact if exact.info.dtype is dtype else cx.emit(CAST, [exact], span, dtype=dtype).output
-
-
-def _applied(cx: Context, value: Computed) -> Tensor:
-    definition, pairs = (
-        value.definition,
-        [*zip(value.definition.operands, value.operands, strict=True)],
-    )
-    kinds = {type(stand_in(x)) for operand, x in pairs if operand.shared and x is not None}
-    accepted = next(operand.accepts for operand, _ in pairs if operand.shared)
-    if float in (*kinds, value.kind) or accepted is FLOATS:
-        dtype = DType.F64
     else:
-        dtype = DType.BOOL if kinds == {bool} and value.kind is bool else DType.I64
-    inputs = [
-        None
-        if x is None
-        else _computed(cx, x, value.span, DType.BOOL if o.accepts is BOOLS else dtype)
-        for o, x in pairs
+        exact = _applied(cx, value, _working_dtype(value, dtype))
+        may_not_fit = value.definition in _GROWING or dtype is not DType.I64
+        if value.kind is int and not dtype.is_float and may_not_fit:
+            _assert_fits(cx, value, dtype)
+    if exact.info.dtype is dtype:
+        return exact
+    return cx.emit(ops.CAST, [exact], span, dtype=dtype).output
+
+
+def _working_dtype(value: Computed, wanted: DType) -> DType:
+    """That of the op's operands. An integer such as `2 ** n` may be too large for any but f64."""
+    pairs = zip(value.definition.operands, value.operands, strict=True)
+    shared = [(operand.accepts, type(stand_in(x))) for operand, x in pairs if operand.shared]
+    kinds = {kind for _, kind in shared}
+    if float in (*kinds, value.kind) or shared[0][0] is FLOATS:
+        return DType.F64
+    if wanted.is_float and value.definition in _GROWING:
+        return DType.F64
+    return DType.BOOL if kinds == {bool} and value.kind is bool else DType.I64
+
+
+def _applied(cx: Context, value: Computed, dtype: DType) -> Tensor:
+    made, definition, span = cx.frame.numbers, value.definition, value.span
+    if (value, dtype) not in made:
+        inputs = [
+            None
+            if x is None
+            else _tensor(cx, x, span, DType.BOOL if own.accepts is BOOLS else dtype)
+            for own, x in zip(definition.operands, value.operands, strict=True)
+        ]
+        made[value, dtype] = cx.emit(definition, inputs, span, **value.attrs).output
+    return made[value, dtype]
+
+
+def _assert_fits(cx: Context, value: Computed, dtype: DType) -> None:
+    span = value.span
+    rough = _tensor(cx, value, span, DType.F64)
+    low, high = dtype.bounds[0], min(dtype.bounds[1], DType.I64.bounds[1])
+    tests = [
+        cx.emit(compare, [rough, _tensor(cx, end, span, DType.F64)], span).output
+        for compare, end in ((ops.GREATER, low - 1), (ops.LESS, high + 1))
     ]
-    return cx.emit(definition, inputs, value.span, **value.attrs).output
+    fits = cx.emit(ops.LOGICAL_AND, tests, span).output
+    cx.emit(ASSERT, [fits], span, text=f"{value} fits {dtype}")

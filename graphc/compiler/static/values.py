@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import EllipsisType
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
@@ -87,9 +88,12 @@ class Computed:
     operands: Sequence[Any]
     attrs: Attrs
     kind: type
-    names: tuple[str, ...]
-    """The sizes that it is made of."""
     span: Span
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The sizes that it is made of."""
+        return [*dict.fromkeys(name for x in self.operands for name in getattr(x, "names", ()))]
 
     def __repr__(self) -> str:
         return f"`{shorten(self.span.text, 40)}`"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import Any, cast
 
@@ -18,6 +19,7 @@ from graphc.compiler.static.values import (
     stand_in,
 )
 from graphc_runtime.semantics.evaluator import compute_definition
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import division_by_zero
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.limits import MAX_WEAK_BITS, integer_too_large
@@ -26,8 +28,9 @@ from graphc_schema.ir.tensor import Data
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops import reductions
 from graphc_schema.ops.definition import BOOLS, Attrs, OpDef, Trait
-from graphc_schema.types import DType, Number, TensorInfo
-from graphc_schema.types.sizes import Condition, Truth
+from graphc_schema.types import DType, Number, Size, TensorInfo
+from graphc_schema.types.sizes import Condition, Truth, implies
+from graphc_schema.types.sizes.proofs import refuted
 
 
 def _power(base: int, exponent: int) -> Number:
@@ -36,9 +39,13 @@ def _power(base: int, exponent: int) -> Number:
     return cast(Number, base**exponent)
 
 
+def _negative_shift(count: object) -> Fault:
+    return wrong_value("a shift count that is not negative", str(count))
+
+
 def _shift(shift: Callable[[int, int], int], value: int, count: int) -> int:
     if count < 0:
-        raise wrong_value("a shift count that is not negative", str(count))
+        raise _negative_shift(count)
     return shift(value, min(count, MAX_WEAK_BITS + 1))
 
 
@@ -142,12 +149,24 @@ def weak_result(
     if isinstance(result, int) and result.bit_length() > MAX_WEAK_BITS:
         raise integer_too_large()
     if any(isinstance(x, Open) for x in operands):
-        operands = _as_guarded(definition, operands, known)
-        exact = size_result(definition, operands, known)
-        names = dict.fromkeys(name for x in operands if isinstance(x, Open) for name in x.names)
-        computed = Computed(definition, operands, attrs, type(result), tuple(names), span)
-        return computed if exact is None else exact
+        return _open_result(Computed(definition, operands, attrs, type(result), span), known)
     return result
+
+
+def _open_result(value: Computed, known: Truth) -> Value:
+    definition, span = value.definition, value.span
+    operands = _as_guarded(definition, value.operands, known)
+    if (exact := size_result(definition, operands, known)) is not None:
+        return exact
+    if definition in (ops.LEFT_SHIFT, ops.RIGHT_SHIFT):
+        shifted, count = operands
+        if isinstance(count, Size) and not implies(known, count >= 0):
+            raise refuted(_negative_shift(count), known, count >= 0)
+        if definition is ops.LEFT_SHIFT:
+            # The shift of a tensor would drop bits.
+            power = weak_result(ops.POW, [2, count], {}, span)
+            return weak_result(ops.MULTIPLY, [shifted, power], {}, span)
+    return replace(value, operands=operands)
 
 
 def _as_guarded(definition: OpDef, operands: Sequence[Value], known: Truth) -> Sequence[Value]:

@@ -41,6 +41,10 @@ class Fault(Error, ValueError):
         """This fault with a place. One that has a place keeps it, as the more exact."""
         return self if self.diagnostic.span else Fault(replace(self.diagnostic, span=span))
 
+    def reword(self, other: Fault) -> None:
+        """Takes the other's diagnostic, and stays a fault of its own class."""
+        Fault.__init__(self, other.diagnostic)
+
     def noting(self, *notes: str) -> Fault:
         return Fault(replace(self.diagnostic, notes=self.diagnostic.notes + notes))
 

@@ -44,26 +44,24 @@ def run_of(bounds: slice, size: Dim, known: Truth = True) -> Run:
         picked = range(size)[bounds]
         return _canonical((picked.start, len(picked), picked.step))
     step = bounds.step or 1
-    low, high = (0, size) if step > 0 else (-1, size - 1)
-
-    def position(bound: Dim | None, otherwise: Dim) -> Dim:
-        if bound is None:
-            return otherwise
-        if implies(known, bound >= 0):
-            return simplified(minimum(bound, high), known)
-        if not implies(known, bound < 0):
-            # A factor of 1 or 0, since only a negative bound counts from the end.
-            return maximum(minimum(bound + size * minimum(maximum(-bound, 0), 1), high), low)
-        return simplified(maximum(bound + size, low), known)
-
-    first, last = (low, high) if step > 0 else (high, low)
-    start, stop = position(bounds.start, first), position(bounds.stop, last)
+    # A slice that starts past one end, or stops before the other, is empty without being cut.
+    if step > 0:
+        start = 0 if bounds.start is None else maximum(_position(bounds.start, size, known), 0)
+        stop = size if bounds.stop is None else minimum(_position(bounds.stop, size, known), size)
+    else:
+        start = size - 1 if bounds.start is None else _position(bounds.start, size, known)
+        stop = -1 if bounds.stop is None else maximum(_position(bounds.stop, size, known), -1)
+        start = minimum(start, size - 1)
     distance = maximum(stop - start if step > 0 else start - stop, 0)
-    count = simplified((distance + abs(step) - 1) // abs(step), known)
-    # Where nothing is picked the start is free, and one that is not cut to size is simpler.
-    if is_integer(bounds.start) and bounds.start >= 0 and step > 0:
-        start = bounds.start
-    return _canonical((start, count, step))
+    count = (simplified(distance, known) + abs(step) - 1) // abs(step)
+    return _canonical((simplified(start, known), count, step))
+
+
+def _position(bound: Dim, size: Dim, known: Truth) -> Dim:
+    """A negative bound counts from the end."""
+    if implies(known, bound >= 0):
+        return bound
+    return bound + size * (1 if implies(known, bound < 0) else minimum(maximum(-bound, 0), 1))
 
 
 def _canonical(run: Run) -> Run:

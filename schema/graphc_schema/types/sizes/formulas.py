@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 Formula: TypeAlias = "int | str | tuple[str, Formula, Formula]"
@@ -31,6 +31,19 @@ def fold_formula(
         return leaf(formula)
     symbol, left, right = formula
     return apply(symbol, fold_formula(left, leaf, apply), fold_formula(right, leaf, apply))
+
+
+def formula_at(
+    formula: Formula, sizes: Mapping[str, int], check: Callable[[int], None] = lambda value: None
+) -> int:
+    """`check` sees the result of each step."""
+
+    def apply(symbol: str, left: int, right: int) -> int:
+        result: int = OPERATORS[symbol](left, right)
+        check(result)
+        return result
+
+    return fold_formula(formula, lambda leaf: sizes[leaf] if isinstance(leaf, str) else leaf, apply)
 
 
 def spelled(formula: Formula) -> str:

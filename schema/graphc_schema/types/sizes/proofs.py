@@ -50,7 +50,9 @@ def proving(known: Truth, *, needs_witness: bool = False) -> Iterator[None]:
     try:
         yield
     except Fault as fault:
-        raise (refuted(fault, known, proof.doubts[-1]) if proof.doubts else fault) from None
+        if proof.doubts:
+            fault.reword(refuted(fault, known, proof.doubts[-1]))
+        raise
     finally:
         _proof.reset(token)
 

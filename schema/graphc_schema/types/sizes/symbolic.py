@@ -8,6 +8,7 @@ refuses to be taken for one.
 
 from __future__ import annotations
 
+import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ from graphc_schema.types.sizes.theory import Bounds, Theory
 
 Margins: TypeAlias = tuple[Polynomial, ...]
 
+_INTERNING = threading.RLock()
 _TYPICAL = 256
 _SAMPLE_SPREADS = (1, 3, 8, 40, 40, 1_000, 100_000)
 
@@ -64,16 +66,21 @@ class Sizes:
         return self.dim(self.theory.polynomial(formula))
 
     def dim(self, p: Polynomial) -> Dim:
-        if (found := self._dims.get(p)) is None:
-            # Samples only find what it may equal. The proof decides.
-            samples = tuple([self.theory.value(p, sample) for sample in self._samples])
-            rivals = self._by_samples.setdefault(samples, [])
-            likely: list[Dim] = [*samples[: len({*samples}) == 1], *rivals]
-            found = next((dim for dim in likely if self._is_zero(p - _terms(dim))), None)
-            if found is None:
-                rivals.append(found := Size(self, p))
-            self._dims[p] = found
-        return found
+        if p not in self._dims:
+            with _INTERNING:
+                self._dims[p] = self._intern(p)
+        return self._dims[p]
+
+    def _intern(self, p: Polynomial) -> Dim:
+        # Samples only find what it may equal. The proof decides.
+        samples = tuple([self.theory.value(p, sample) for sample in self._samples])
+        rivals = self._by_samples.setdefault(samples, [])
+        likely: list[Dim] = [*samples[: len({*samples}) == 1], *rivals]
+        for dim in likely:
+            if self._is_zero(p - _terms(dim)):
+                return dim
+        rivals.append(Size(self, self.theory.shortest(p)))
+        return rivals[-1]
 
     def _is_zero(self, p: Polynomial) -> bool:
         return not (self._is_possible((p - 1,)) or self._is_possible((-p - 1,)))

@@ -99,6 +99,19 @@ class Theory:
                 return (part.left, part.right) if part.symbol == symbol else None
         return None
 
+    def shortest(self, p: Polynomial) -> Polynomial:
+        """`n - maximum(n - 3, 0)` is `minimum(n, 3)`."""
+        extremes = [name for name in p.variables if self._is_choice(name)]
+        if len(extremes) != 1 or p.degree > 1 or abs(sign := p.factor_of(extremes[0])) != 1:
+            return p
+        symbol, left, right, _ = self._parts[extremes[0]]
+        symbol = symbol if sign > 0 else "minimum" if symbol == "maximum" else "maximum"
+        spread = self.apply(symbol, *(p.substituted(extremes[0], each) for each in (left, right)))
+        return min(p, spread, key=lambda form: len(spelled(self.formula(form))))
+
+    def _is_choice(self, variable: str) -> bool:
+        return variable in self._parts and self._parts[variable].symbol.isalpha()
+
     def _part(self, symbol: str, left: Polynomial, right: Polynomial) -> Polynomial:
         formula = symbol, self.formula(left), self.formula(right)
         if (name := spelled(formula)) not in self._parts:
@@ -179,7 +192,7 @@ class Theory:
         variables = self.reached(wanted)
         names = [name for name in self.bounds if name in variables]
         system = [*wanted, *(p for variable in variables for p in self._defining(variable))]
-        choices = [v for v in variables if v in self._parts and self._parts[v].symbol.isalpha()]
+        choices = [*filter(self._is_choice, variables)]
         cases: Iterable[System] = [()]
         # The remainder of a product is a constant once those of its factors are.
         if any(part.left.degree > 1 for part in self._divisions(wanted)):

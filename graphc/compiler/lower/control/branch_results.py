@@ -28,6 +28,7 @@ from graphc_schema.diagnostics.specs.control import (
     results_reordered,
 )
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.shaping import RESHAPE
 from graphc_schema.spec.expressions.syntax import NamePath
 from graphc_schema.types import DType, Shape
 from graphc_schema.types.sizes import Truth
@@ -70,22 +71,34 @@ def unify(arms: Sequence[Arm], results: list[list[Tensor]]) -> Value:
         return first.value
     dtype = dtype_of(values)
     tensors = [settled(arm, dtype) for arm in arms]
-    shape = _common_shape(arms, tensors)
+    shape = _chosen_shape(arms, tensors)
     for arm, tensor, own in zip(arms, tensors, results, strict=True):
-        own.append(arm.cx.reshaped(tensor, shape, arm.span))
+        if shape is None:
+            own.append(arm.cx.reshaped(tensor, tensors[0].info.shape, arm.span))
+        else:
+            own.append(_as_chosen(arm, tensor, shape))
         if own[-1].info != results[0][-1].info:
             fault = _differ(first._replace(value=tensors[0]), arm._replace(value=tensor))
             raise mismatched(arm.cx, fault, tensors[0], tensor)
     return results[0][-1]
 
 
-def _common_shape(arms: Sequence[Arm], tensors: Sequence[Tensor]) -> Shape:
+def _chosen_shape(arms: Sequence[Arm], tensors: Sequence[Tensor]) -> Shape | None:
     """Where sizes choose the branch, they also choose the shape of its result."""
     first, last = tensors[0].info.shape, tensors[-1].info.shape
     if arms[0].guard is True or len(first) != len(last):
-        return first
+        return None
     known = arms[0].cx.frame.known | arms[1].cx.frame.known
     return tuple(either(arms[0].guard, *pair, known) for pair in zip(first, last, strict=True))
+
+
+def _as_chosen(arm: Arm, tensor: Tensor, shape: Shape) -> Tensor:
+    """The shape is the tensor's own wherever this branch runs, so there is nothing to prove."""
+    if tensor.info.shape == shape:
+        return tensor
+    frame, info = arm.cx.frame, tensor.info.with_shape(shape)
+    op = frame.graph.append_op(RESHAPE, [frame.use(tensor)], {"shape": shape}, [info])
+    return arm.cx.placed(op, arm.span).output
 
 
 def _match_by_parts(values: Sequence[Value], unpacked: bool) -> bool:

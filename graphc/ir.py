@@ -12,9 +12,11 @@ from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.table import TensorTable
 from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
 from graphc_schema.ir.verifier import verify
-from graphc_schema.types import DType, TensorInfo
+from graphc_schema.types import DType, Size, TensorInfo
+from graphc_schema.types.sizes import Bounds, Sizes
 
 __all__ = [
+    "Bounds",
     "CallSite",
     "DType",
     "Graph",
@@ -30,6 +32,8 @@ __all__ = [
     "Role",
     "Scope",
     "Site",
+    "Size",
+    "Sizes",
     "Span",
     "StreamMode",
     "Tensor",

@@ -26,6 +26,7 @@ MANUAL = [
         for name in (
             "tutorial",
             "language",
+            "sizes",
             "std",
             "cli",
             "python",

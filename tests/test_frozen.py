@@ -2,7 +2,8 @@
 
 The files in `frozen/` are never rewritten: a new version of a format adds its own beside them.
 `tour.gcir` is the build of `tour.yaml`, and `tour_state.safetensors` its state after one run on
-`XS`. `tour_2.gcir` and `tour_state_2.safetensors` are the same in format 2.
+`XS`. `tour_2.gcir` and `tour_state_2.safetensors` are the same in format 2. `sizes_3.gcir` is the
+build of `sizes.yaml`, in format 3.
 """
 
 import shutil
@@ -80,3 +81,22 @@ def test_the_state_is_taken_up(program, name, tmp_path):
         session.save_state(path)
     assert path.read_bytes() == (FROZEN / "tour_state_2.safetensors").read_bytes()
     assert_outputs(session.run({"xs": XS, "mode": 0}), expected_outputs(0, runs=1))
+
+
+@pytest.mark.parametrize("name", ["sizes.yaml", "sizes_3.gcir"])
+def test_the_program_with_sizes_takes_those_that_it_did(name):
+    session = graphc.load(FROZEN / name).session()
+    for rows, width in ((0, 2), (4, 6)):
+        x = np.arange(rows * width, dtype=np.float32).reshape(rows, width)
+        expected = {
+            "totals": 1 + np.cumsum(x, axis=0) - x,
+            "pairs": (1 + x.sum(axis=0)).reshape(-1, 2) / np.float32(width),
+            "head": x[:3, ::-2],
+            "third": x[2] if rows > 2 else np.ones(width % 4, np.float32),
+        }
+        assert_outputs(session.run({"x": x}), expected)
+    with pytest.raises(graphc.RunError, match=r"(?s)rows != 5.*sizes\.yaml:9:5"):
+        session.run({"x": np.zeros((5, 2))})
+    for width in (3, 10):
+        with pytest.raises(graphc.InputError, match="from 1 to 8, and a multiple of 2"):
+            session.run({"x": np.zeros((1, width))})

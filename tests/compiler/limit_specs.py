@@ -1,6 +1,7 @@
 """Short specs that would take unbounded time or memory, each with the code that refuses it."""
 
 HEAD = "graphc: 1\ninputs: {x: 'f32[2]'}\n"
+SIZED = "graphc: 1\nsizes: [n]\ninputs: {x: 'f32[n]'}\n"
 
 
 def chain(count, first, step):
@@ -54,6 +55,15 @@ LIMIT_SPECS = {
     "an unroll just past it": ("G0604", lambda: unrolled(600_000).replace("h + 1", "h * h + 1")),
     "nested unrolls": ("G0604", lambda: unrolled(1000, 1000, 1000)),
     "many small unrolls": ("G0604", lambda: unrolled(*[3] * 20)),
+    "a formula": ("G0610", lambda: SIZED + chain(40, "n", "@ * @ + n") + output("x[:n40]")),
+    "guards": (
+        "G0611",
+        lambda: (
+            SIZED
+            + graphs(30, "v", "@(v, k * 2) if n // k % 2 == 0 else @(-v, k * 2)")
+            + output("g30(x, 1)")
+        ),
+    ),
     "specialisation": (
         "G0605",
         lambda: HEAD + graphs(40, "v + k", "@(v, 2 * k) + @(v, 2 * k + 1)") + output("g40(x, 0)"),

@@ -13,13 +13,14 @@ from graphc.compiler.lower.precision import Untyped
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.sources.files import Files
-from graphc.compiler.static.growth import Growth
+from graphc.compiler.static.growth import Growth, LimitReached
 from graphc.compiler.static.statics import Statics
 from graphc.compiler.static.values import POISON, Computed, Record, Value, tensors_in, with_tensors
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
 from graphc.transforms.grad.sweep import Differentiator
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.specs.limits import PROOF_WORK, proof_too_long
 from graphc_schema.diagnostics.specs.sizing import has_witness
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.graph import Graph
@@ -250,6 +251,8 @@ class Context:
             context = context.parent
 
     def evaluate(self, node: NodeTree) -> Value:
+        if self.build.ir.sizes.theory.work > PROOF_WORK:
+            raise LimitReached(proof_too_long().at(node.span))
         try:
             return self.build.evaluators[type(node)](self, node)
         except Fault as fault:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from graphc.compiler.lower.coercion import (
     dtype_of,
@@ -88,7 +88,7 @@ def _chosen_shape(arms: Sequence[Arm], tensors: Sequence[Tensor]) -> Shape | Non
     first, last = tensors[0].info.shape, tensors[-1].info.shape
     if arms[0].guard is True or len(first) != len(last):
         return None
-    known = arms[0].cx.frame.known | arms[1].cx.frame.known
+    known = cast(Context, arms[0].cx.parent).frame.known
     return tuple(either(arms[0].guard, *pair, known) for pair in zip(first, last, strict=True))
 
 

@@ -43,7 +43,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND, WHERE
 from graphc_schema.spec.expressions.syntax import Call, Conditional, Constant
 from graphc_schema.types import INDEX_SCALAR, DType, Size
-from graphc_schema.types.sizes import Condition, Truth, equal
+from graphc_schema.types.sizes import Condition, Truth
 
 _Choice: TypeAlias = Conditional | IfTree | SwitchTree
 
@@ -114,11 +114,18 @@ def _evaluate_guarded(
 
 
 def _as_guards(node: SwitchTree, selector: Size) -> NodeTree:
-    """A `switch` on a size is a chain of guards."""
-    rest = node.default
-    for number, case in reversed([*enumerate(node.cases)]):
-        rest = IfTree(node.span, Constant(node.selector.span, equal(selector, number)), case, rest)
-    return rest
+    """A `switch` on a size is a tree of guards, so that each case knows its number."""
+
+    def choice(condition: Truth, then: NodeTree, otherwise: NodeTree) -> NodeTree:
+        return IfTree(node.span, Constant(node.selector.span, condition), then, otherwise)
+
+    def search(first: int, stop: int) -> NodeTree:
+        if (middle := (first + stop) // 2) == first:
+            return node.cases[first]
+        return choice(selector < middle, search(first, middle), search(middle, stop))
+
+    count = len(node.cases)
+    return choice((selector >= 0) & (selector < count), search(0, count), node.default)
 
 
 def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) -> Value:

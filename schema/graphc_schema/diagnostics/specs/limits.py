@@ -12,6 +12,7 @@ MAX_RANK = 32
 MAX_WEAK_BITS = 128
 MAX_TENSOR_BYTES = 1 << 48
 MAX_SIZE = 1 << 48
+PROOF_WORK = 500_000
 LONGEST_FORMULA = 2_000
 STATIC_BYTES = 1 << 30
 STATIC_WORK = 1 << 28
@@ -82,4 +83,13 @@ def formula_too_long() -> Words:
     return Words(
         f"the formula of this size is past the limit of {LONGEST_FORMULA:,} characters",
         help="pin one of its sizes with `--set`, or make it a param",
+    )
+
+
+@problem("G0611")
+def proof_too_long() -> Words:
+    return Words(
+        f"proving this spec for all sizes takes more than the limit of {PROOF_WORK:,} steps",
+        help="pin a size with `--set`, or make it a param",
+        notes=("a graph is proved anew under each set of guards that it is called in",),
     )

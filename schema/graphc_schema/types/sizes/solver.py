@@ -34,12 +34,12 @@ class Solver:
     """Answers one question, perhaps of several systems. Its limit is on work and not on time, so
     every machine gives the same answer."""
 
-    def __init__(self, work: int) -> None:
-        self._work_left = work
+    def __init__(self, most_work: int) -> None:
+        self.work, self._most_work = 0, most_work
 
     def solve(self, system: System, depth: int = 0) -> Model | None:
         self._spend(1 + len(system))
-        if (bands := _tightened(system)) is None:
+        if (bands := _bands(system)) is None:
             return None
         system = [part + constant for part, constant in bands.items()]
         for zero, width in _closed(bands):
@@ -54,8 +54,8 @@ class Solver:
         return self._eliminate(system) if system else {}
 
     def _spend(self, work: int) -> None:
-        self._work_left -= work
-        if self._work_left < 0:
+        self.work += work
+        if self.work > self._most_work:
             raise Undecided
 
     def _first(self, systems: Iterable[System], depth: int = 0) -> Model | None:
@@ -66,7 +66,7 @@ class Solver:
                 if (model := self.solve(system, depth)) is not None:
                     return model
             except Undecided:
-                if self._work_left < 0:
+                if self.work > self._most_work:
                     raise
                 is_decided = False
         if not is_decided:
@@ -145,7 +145,13 @@ class Solver:
             yield from level
 
 
-def _tightened(system: System) -> Bands | None:
+def tightened(system: System) -> System:
+    """The same inequalities, of which those that differ in their constants alone are one."""
+    bands = _bands(system)
+    return system if bands is None else [part + constant for part, constant in bands.items()]
+
+
+def _bands(system: System) -> Bands | None:
     """Over the integers, `2 * x - 1 >= 0` is `x - 1 >= 0`. None if a constant is negative."""
     bands: Bands = {}
     for p in system:

@@ -13,14 +13,14 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, NoReturn, TypeAlias, cast, overload
 
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.limits import LONGEST_FORMULA, formula_too_long
 from graphc_schema.types.sizes.formulas import OPERATORS, Formula, fold_formula, spelled
 from graphc_schema.types.sizes.polynomial import Polynomial
-from graphc_schema.types.sizes.solver import Model, Undecided
+from graphc_schema.types.sizes.solver import Model, Undecided, tightened
 from graphc_schema.types.sizes.theory import Bounds, Theory
 
 Margins: TypeAlias = tuple[Polynomial, ...]
@@ -45,8 +45,9 @@ class Sizes:
         self.bounds, self.premises = dict(bounds), tuple(premises)
         self.theory = Theory(self.bounds, [m for premise in premises for m in premise.margins])
         self._dims: dict[Polynomial, Dim] = {}
-        self._by_samples: dict[tuple[int, ...], list[Size]] = {}
-        self._possible: dict[Margins, bool] = {}
+        self._alike: dict[tuple[int, ...], list[Size]] = {}
+        self._separating: dict[tuple[int, ...], Model] = {}
+        self._examples: dict[Margins, Model | None] = {}
         # What equals a name then goes by that name.
         self._named = {name: self.dim(Polynomial.of(name)) for name in bounds}
 
@@ -72,47 +73,60 @@ class Sizes:
         return self._dims[p]
 
     def _intern(self, p: Polynomial) -> Dim:
-        # Samples only find what it may equal. The proof decides.
-        samples = tuple([self.theory.value(p, sample) for sample in self._samples])
-        rivals = self._by_samples.setdefault(samples, [])
-        likely: list[Dim] = [*samples[: len({*samples}) == 1], *rivals]
-        for dim in likely:
-            if self._is_zero(p - _terms(dim)):
-                return dim
-        rivals.append(Size(self, self.theory.shortest(p)))
-        return rivals[-1]
+        """Values only find what it may equal, and a proof decides. Sizes at which two were found to
+        differ sort all later ones of their kind, so that each needs few proofs."""
+        value = partial(self.theory.value, p)
+        key = tuple(map(value, self._samples))
+        while (sizes := self._separating.get(key)) is not None:
+            key += (value(sizes),)
+        self.theory.work += len(key)
+        if len({*key}) == 1 and self._difference(p - key[0]) is None:
+            return key[0]
+        for rival in self._alike.get(key, ()):
+            if (sizes := self._difference(p - rival.polynomial)) is None:
+                return rival
+            if sizes:
+                self._separating[key] = sizes
+                for other in self._alike.pop(key):
+                    self._alike.setdefault((*key, other.at(sizes)), []).append(other)
+                return self._intern(p)
+        self._alike.setdefault(key, []).append(size := Size(self, self.theory.shortest(p)))
+        return size
 
-    def _is_zero(self, p: Polynomial) -> bool:
-        return not (self._is_possible((p - 1,)) or self._is_possible((-p - 1,)))
+    def _difference(self, gap: Polynomial) -> Model | None:
+        above = self._example((gap - 1,))
+        return self._example((-gap - 1,)) if above is None else above
 
     def truth(self, margins: Margins, text: str) -> Truth:
         """Whether all the margins are at least 0."""
-        if not self._is_possible(margins):
+        if self._example(margins) is None:
             return False
-        margins = tuple([p for p in dict.fromkeys(margins) if self._is_possible((-p - 1,))])
-        return Condition(self, margins, text) if margins else True
+        open_ = [p for p in tightened(margins) if self._example((-p - 1,)) is not None]
+        return Condition(self, tuple(open_), text) if open_ else True
 
-    def _is_possible(self, margins: Margins) -> bool:
-        """True also if it cannot be ruled out."""
-        if margins not in self._possible:
-            theory, is_possible = self.theory, True
-            if any(theory.interval(p)[1] < 0 for p in margins):
-                is_possible = False
-            elif not any(self._fitting(margins)):
-                with suppress(Undecided):
-                    is_possible = theory.find(margins) is not None
-            self._possible[margins] = is_possible
-        return self._possible[margins]
+    def _example(self, margins: Margins) -> Model | None:
+        """Allowed sizes at which the margins hold. None if there are none, and empty if that could
+        not be decided."""
+        if margins not in self._examples:
+            found = None
+            if all(self.theory.interval(p)[1] >= 0 for p in margins):
+                try:
+                    found = next(self._fitting(margins), None) or self.theory.find(margins)
+                except Undecided:
+                    found = {}
+            self._examples[margins] = found
+        return self._examples[margins]
 
     def least(self, margins: Margins = ()) -> Model | None:
         """The allowed sizes at which the margins hold, each in turn as small as it can be. None if
         none can be found."""
-        found = next(self._fitting(margins), None)
+        if not (example := self._example(margins)):
+            return None
+        found = {name: example[name] for name in self}
         with suppress(Undecided):
-            found = found or self.theory.find(margins)
-            for name, bounds in self.bounds.items() if found else ():
+            for name, bounds in self.bounds.items():
                 own, low = Polynomial.of(name), bounds.min
-                while found and low < found[name]:
+                while low < found[name]:
                     middle = min((low + found[name]) // 2, 2 * low)
                     smaller = self.theory.find([*margins, -own + middle])
                     found, low = (smaller, low) if smaller else (found, middle + 1)

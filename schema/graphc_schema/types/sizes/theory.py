@@ -9,7 +9,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from graphc_schema.diagnostics.specs.limits import (
     formula_too_long,
 )
 from graphc_schema.types.sizes.formulas import OPERATORS, Formula, fold_formula, spelled
-from graphc_schema.types.sizes.polynomial import Polynomial, by_degree
+from graphc_schema.types.sizes.polynomial import Monomial, Polynomial, by_degree
 from graphc_schema.types.sizes.solver import Model, Solver, System, Undecided
 
 _MOST_WORK = 30_000
@@ -55,7 +54,7 @@ class Theory:
 
     def __init__(self, bounds: Mapping[str, Bounds], premises: Iterable[Formula] = ()) -> None:
         self.bounds = bounds
-        self._failures = 0
+        self.work = self._failures = 0
         self._parts: dict[str, _Part] = {}
         self._intervals = {name: (own.allowed[0], own.allowed[-1]) for name, own in bounds.items()}
         self.premises = [self.polynomial(premise) for premise in premises]
@@ -81,6 +80,8 @@ class Theory:
         rest = left - whole * divisor
         if symbol == "%":
             return self._part("%", rest, right) if rest.degree else self.apply("%", rest, right)
+        if all(self._is_multiple(term, divisor) for term in rest.terms if term):
+            whole, rest = whole + rest.constant // divisor, rest - rest.constant
         common = math.gcd(divisor, *[factor for term, factor in rest.terms.items() if term])
         rest = Polynomial((term, factor // common) for term, factor in rest.terms.items())
         divisor //= common
@@ -90,6 +91,10 @@ class Theory:
                 "//", inner[0] + inner[1] * rest.constant, inner[1] * divisor
             )
         return whole + (self._part("//", rest, Polynomial.of(divisor)) if rest.degree else rest)
+
+    def _is_multiple(self, monomial: Monomial, divisor: int) -> bool:
+        steps = [self.bounds[name].multiple_of for name in monomial if name in self.bounds]
+        return math.prod(steps) % divisor == 0
 
     def lone_part(self, p: Polynomial, symbol: str) -> tuple[Polynomial, Polynomial] | None:
         """The operands of the part, if the polynomial is one part of that kind and a constant."""
@@ -202,10 +207,13 @@ class Theory:
         # So that no spec keeps the check busy for long, each failure leaves less for the rest.
         thrift = 1 + self._failures // _FAILURES_AT_FULL_EFFORT
         solver = Solver(_MOST_WORK // thrift**2)
-        with suppress(Undecided, RecursionError):
+        try:
             found = (self._choose(solver, wanted, [*system, *case], choices) for case in cases)
             return next(filter(None, found), None)
-        self._failures += 1
+        except (Undecided, RecursionError):
+            self._failures += 1
+        finally:
+            self.work += solver.work
         return self._list(wanted, names, _MOST_LISTED // thrift**2)
 
     def _list(self, wanted: System, names: Sequence[str], most: int) -> Model | None:

@@ -212,8 +212,12 @@ REFUSED = {
         "G0801 n < 3",
     ),
     "a default": (
-        "sizes: [n]\ninputs: {x: {type: 'f32[n]', default: «'ones([n])'}}\noutputs: [x]",
-        "G1903 write one number",
+        "sizes: [n]\ninputs: {x: {type: 'f32[n]', default: «'arange(n)'}}\noutputs: [x]",
+        "G1903 one value",
+    ),
+    "a default of another shape": (
+        "sizes: [n]\ninputs: {x: {type: 'f32[n]', default: «'ones([n + 1])'}}\noutputs: [x]",
+        "G1903 of the input's shape",
     ),
     "a constant of a variable": (
         VECTOR + "variables: {v: 1.0}\nconstants: {c: «v * n}\noutputs: {y: x * c}",
@@ -223,9 +227,14 @@ REFUSED = {
         VECTOR + "constants: {c: «x * n}\noutputs: {y: c}",
         "G0317 depends on `x`",
     ),
+    "an open dimension without a name": ("inputs: {x: 'f32[«-1]'}\noutputs: [x]", "G0310 `sizes`"),
+    "a number for a size": (
+        "sizes: {n: «4}\ninputs: {x: 'f32[n]'}\noutputs: [x]",
+        "G0112 such as `{max: 512}`",
+    ),
     "a bound of a size": (
         "sizes: {m: {}, n: {max: «m}}\ninputs: {x: 'f32[m, n]'}\noutputs: [x]",
-        "G1903 use a number or a param",
+        "G1903 in an assertion",
     ),
 }
 
@@ -263,6 +272,16 @@ def test_a_weak_integer_never_wraps():
     assert build(giving("x[0] / 2 ** n + (1 << n) * 0.0")).run({"x": x})["y"] == 2.0**-100
     for expression in ("2 ** n", "cast(x[0], i8) + (n | 1) * 2"):
         assert "fits i" in refusal(graphc.RunError, build(giving(expression)).run, {"x": x}).message
+
+
+@pytest.mark.parametrize(
+    "default", ["2", "ones([n]) * 2", "full(shape(x), 2)", "zeros_like(x) + 2"]
+)
+def test_a_default_of_one_value_fills_any_shape(default):
+    spec = f"sizes: [n]\ninputs: {{x: 'f32[n]', w: {{type: 'f32[n]', default: '{default}'}}}}\n"
+    session = build(giving("x * w", spec)).session()
+    for x in map(vector, (1, 3)):
+        assert_same(session.run({"x": x}), {"y": 2 * x})
 
 
 def test_bounds_follow_params():

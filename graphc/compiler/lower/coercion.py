@@ -56,6 +56,7 @@ from graphc_schema.types.sizes import Condition, Truth, equal, implies, negated
 from graphc_schema.types.sizes.proofs import refuted
 
 _LARGEST_ATTRIBUTE = 1 << 20
+_NO_SIZE = "use a number or a param"
 
 
 def flatten_list(value: Value) -> tuple[FixedShape, list[Value]]:
@@ -221,7 +222,7 @@ def to_python(cx: Context, value: Value, what: str) -> Any:
     return value
 
 
-def fixed(value: Any, what: str, fix: str = "use a number or a param") -> Any:
+def fixed(value: Any, what: str, fix: str = _NO_SIZE) -> Any:
     """Refuses an open number, also in a list."""
     for _, leaf in walk(value):
         if isinstance(leaf, Open):
@@ -246,9 +247,12 @@ def _check_divisors(value: Computed, known: Truth) -> None:
         raise refuted(division_by_zero(), known, claim).at(value.span)
 
 
-def static_integer(cx: Context, expr: Expr, what: str, least: int | None = None) -> int:
+def static_integer(
+    cx: Context, expr: Expr, what: str, least: int | None = None, fix: str = _NO_SIZE
+) -> int:
+    """`fix` is the advice for one that depends on a size."""
     with pointing_at(expr.span):
-        value = fixed(to_python(cx, cx.evaluate(expr), what), what)
+        value = fixed(to_python(cx, cx.evaluate(expr), what), what, fix)
         if not is_integer(value) or (least is not None and value < least):
             bound = "" if least is None else f" of at least {least}"
             raise wrong_value(f"an integer{bound} as {what}", describe(value))
@@ -274,6 +278,7 @@ def evaluate_type(cx: Context, declared: TypeExpr) -> TensorInfo:
                 claim = not is_float and is_dim(provable(size, "a dimension", known)) and size >= 0
                 if not implies(known, claim):
                     fix = "use `//` to divide integers" if is_float else None
+                    fix = "for an open dimension, name it under `sizes`" if size == -1 else fix
                     expected = "a size, which is an integer of at least 0"
                     raise refuted(wrong_value(expected, describe(size), fix), known, claim)
                 shape.append(size)

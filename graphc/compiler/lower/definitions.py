@@ -19,8 +19,8 @@ from graphc.compiler.lower.results import unpack
 from graphc.compiler.lower.sizes import assume, define_size
 from graphc.compiler.lower.state import note_effect
 from graphc.compiler.lower.tensor_sources import (
-    DEFAULT,
     VARIABLE,
+    evaluate_default,
     evaluate_source,
     evaluate_varying,
 )
@@ -89,8 +89,7 @@ def _input(cx: Context, definition: Definition) -> None:
         return
     if declaration.default:
         if is_main and info:
-            like = info if info.is_fixed else TensorInfo(info.dtype)
-            value = evaluate_source(cx, declaration.default, lambda field: like, purpose=DEFAULT)
+            value = evaluate_default(cx, declaration.default, info)
             fits = isinstance(value, Tensor) and may_be_default(value.info, info)
         else:
             value = evaluate_varying(cx, declaration.default, info)

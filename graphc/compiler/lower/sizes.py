@@ -12,6 +12,8 @@ from graphc_schema.types import Size
 from graphc_schema.types.sizes import Bounds, Condition, Truth, equal, implies
 from graphc_schema.types.sizes.proofs import refuted
 
+_RELATE = "relate two sizes in an assertion, as in `assert: [m <= n]`"
+
 
 def define_size(cx: Context, definition: Definition) -> None:
     """One that is pinned, or that the call of an imported file gives, must be in bounds."""
@@ -19,7 +21,7 @@ def define_size(cx: Context, definition: Definition) -> None:
     name, path = definition.name, definition.paths[0]
     bounds = Bounds(
         **{
-            key: static_integer(cx, expr, f"`{key}`", int(key == "multiple_of"))
+            key: static_integer(cx, expr, f"`{key}`", int(key == "multiple_of"), _RELATE)
             for key, expr in settings.values.items()
         }
     )

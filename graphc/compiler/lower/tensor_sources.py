@@ -65,8 +65,10 @@ class Purpose(NamedTuple):
 VARIABLE = Purpose(
     "a variable", "it lasts from run to run: give it the largest shape, and use a part of it"
 )
-DEFAULT = Purpose("the default of an input", "write one number, which fills the shape of each run")
 TEST_DATA = Purpose("a test's data", "give each size a value in the test's `params`")
+_DEFAULT = Purpose(
+    "the default of an input", "it may be fixed data, or one value in all of the input's shape"
+)
 _FILE = Purpose("the type of a file's tensor", "write its shape, and slice it in a node")
 _INITIAL_VALUE = Purpose("a constant that reads a variable", "compute it in a node")
 
@@ -89,6 +91,17 @@ def evaluate_source(
 
 def _refusal(found: DependsOnSizes, purpose: Purpose, source: SourceData) -> Fault:
     return depends_on_sizes(purpose.what, found.names, purpose.fix).at(source.span)
+
+
+def evaluate_default(cx: Context, source: SourceData, info: TensorInfo) -> Value:
+    """The same for an input of the main graph. A scalar stands for an open shape that it fills."""
+    like = info if info.is_fixed else TensorInfo(info.dtype)
+    try:
+        return _as_data(cx, source, lambda field: like, True)
+    except DependsOnSizes as found:
+        if found.filling is None or found.filling[0] != info.shape:
+            raise _refusal(found, _DEFAULT, source) from None
+        return _as_data(cx, ValueData(source.span, found.filling[1]), lambda field: like, True)
 
 
 def evaluate_varying(cx: Context, source: SourceData, info: TensorInfo | None = None) -> Value:

@@ -395,6 +395,15 @@ class SizeBounds(Model):
     doc: Doc = None
 
 
+SizeForm: TypeAlias = Annotated[
+    Annotated[SizeBounds, tag("mapping")] | Annotated[None, tag("nothing")],
+    choose(
+        "a size's bounds, such as `{max: 512}`; a fixed number belongs under `params`",
+        by_type(mapping=dict | SizeBounds, nothing=type(None)),
+    ),
+]
+
+
 class Spec(Graph):
     """A tensor program: the main graph, and what belongs to the file."""
 
@@ -407,7 +416,7 @@ class Spec(Graph):
     imports: Section[StrictStr] = Field(
         default={}, description="Other specs, relative to this one."
     )
-    sizes: SectionWithNames[SizeBounds | None] = Field(
+    sizes: SectionWithNames[SizeForm] = Field(
         default={}, description="Dimensions that are open until each run reads them from an input."
     )
     variables: Section[TensorSource] = Field(

@@ -54,6 +54,8 @@ def spelled(formula: Formula) -> str:
 def _spell(symbol: str, left: tuple[str, int], right: tuple[str, int]) -> tuple[str, int]:
     if symbol.isalpha():
         return f"{symbol}({left[0]}, {right[0]})", _WHOLE
+    if symbol == "*" and left[0] == "-1" and right[1] == _WHOLE:
+        return f"-{right[0]}", _PRODUCT
     level = _SUM if symbol in "+-" else _PRODUCT
     first = f"({left[0]})" if left[1] < level else left[0]
     second = f"({right[0]})" if right[1] <= level else right[0]

@@ -158,7 +158,7 @@ class Graph:
         id = self.ir.fresh_tensor_id("constant", self)
         return self.tensors.add(id, TensorKind.CONSTANT, data.info, data)
 
-    def add_op(self, op: OpDef | str, inputs: Sequence[Tensor | None] = (), **attrs: Any) -> Op:
+    def add_op(self, op: OpDef | str, /, inputs: Sequence[Tensor | None] = (), **attrs: Any) -> Op:
         """Checks and adds any op but Call, Loop and If."""
         if isinstance(op, str):
             if op not in OPS:

@@ -61,7 +61,7 @@ def _read(ir: Ir, name: str, shapes: Mapping[str, FixedShape]) -> tuple[Tensor, 
     raise InputError(size_not_given(name, [tensor.id for tensor, _ in sources]).diagnostics)
 
 
-class _Limit(NamedTuple):
+class Limit(NamedTuple):
     """In the runs that its guard lets make a tensor, a value must fit a dtype. With none, it is the
     tensor's bytes."""
 
@@ -85,7 +85,7 @@ class SizeChecks:
 
     def __init__(self, ir: Ir) -> None:
         self._sizes = ir.sizes
-        self._limits = dict(reversed([*_limits(ir)]))
+        self._limits = dict(reversed([*limits_of(ir)]))
         self._check = lru_cache(_MOST_REMEMBERED)(self._check_anew)
 
     def check(self, sizes: Mapping[str, int]) -> None:
@@ -107,16 +107,16 @@ class SizeChecks:
                 raise located(fault, tensor.producer) if tensor.producer else fault from None
 
 
-def _limits(ir: Ir) -> Iterator[tuple[_Limit, Tensor]]:
+def limits_of(ir: Ir) -> Iterator[tuple[Limit, Tensor]]:
     for graph, guards in guards_by_graph(ir.main).items():
         for guard, tensor in itertools.product(guards, graph.tensors.values()):
             op, info = tensor.producer, tensor.info
             if not info.is_fixed:
-                yield _Limit(guard, info.nbytes, None), tensor
+                yield Limit(guard, info.nbytes, None), tensor
             if op is None or not op.is_sized:
                 continue
             for size in sizes_in(op.attrs):
-                yield _Limit(guard, size, DType.I64), tensor
+                yield Limit(guard, size, DType.I64), tensor
             if op.definition in (SIZE, ARANGE) and (ends := range_of(tensor)):
                 for end in (ends.low, ends.high):
-                    yield _Limit(guard & (info.size > 0), end, info.dtype), tensor
+                    yield Limit(guard & (info.size > 0), end, info.dtype), tensor

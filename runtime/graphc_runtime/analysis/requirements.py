@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.ops.elementwise import GREATER, GREATER_EQUAL, LESS, LESS_EQUAL, NOT_EQUAL
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType, Size
 
 
 def _comparison(
     definition: OpDef, compare: Callable[[int, int], bool]
-) -> Callable[[Symbolic, int], Symbolic]:
-    def method(self: Symbolic, bound: int) -> Symbolic:
+) -> Callable[[Symbolic, Dim], Symbolic]:
+    def method(self: Symbolic, bound: Dim) -> Symbolic:
         low, high = self.dtype.bounds
-        if low <= bound <= high:
+        if isinstance(bound, Size) or low <= bound <= high:
             return self.compared(definition, bound)
         return self.always(compare(low, bound))
 
@@ -32,8 +32,8 @@ class Symbolic(ABC):
     dtype: DType
 
     @abstractmethod
-    def compared(self, definition: OpDef, bound: int) -> Symbolic:
-        """The bound fits the dtype."""
+    def compared(self, definition: OpDef, bound: Dim) -> Symbolic:
+        """A number fits the dtype. A size only fits `i64`."""
 
     @abstractmethod
     def always(self, truth: bool) -> Symbolic: ...
@@ -45,7 +45,12 @@ class Symbolic(ABC):
     __ne__ = _comparison(NOT_EQUAL, operator.ne)  # type: ignore[assignment]
 
 
-def failure_of(op: Op, requirement: Requirement, value: int, bits: int = 64) -> Fault:
-    """`value` is the element that broke the requirement, cast to a signed integer of `bits`."""
+def failure_of(
+    op: Op, requirement: Requirement, value: int, bits: int = 64, sizes: Mapping[str, int] = {}
+) -> Fault:
+    """`value` is the element that broke the requirement, cast to a signed integer of `bits`, in a
+    run with these sizes."""
+    if sizes:
+        [requirement] = (r for r in op.requirements_at(sizes) if r.operand == requirement.operand)
     is_unsigned = op.operands[requirement.operand].info.dtype.is_unsigned
     return requirement.failure(value % 2**bits if is_unsigned else value)

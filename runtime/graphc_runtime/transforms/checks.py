@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -28,10 +28,11 @@ from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site, TripResults
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef, Requirement
-from graphc_schema.ops.elementwise import LOGICAL_AND, LOGICAL_OR, WHERE
+from graphc_schema.ops.elementwise import LOGICAL_AND, LOGICAL_OR, MINIMUM, WHERE
 from graphc_schema.ops.indexing import TAKE
 from graphc_schema.ops.reductions import ARGMIN
-from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, Array, DType
+from graphc_schema.ops.shaping import PAD
+from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, Array, Dim, DType, Size
 
 
 class _Status(NamedTuple):
@@ -57,12 +58,12 @@ class _Checks:
         self.count += entry.count if isinstance(entry, _Checks) else 1
         return self.firsts[-1]
 
-    def fault(self, number: int, value: int, bits: int) -> Fault:
+    def fault(self, number: int, value: int, bits: int, sizes: Mapping[str, int]) -> Fault:
         index = bisect.bisect_right(self.firsts, number) - 1
         op, entry = self.entries[index]
         if isinstance(entry, _Checks):
-            return located(entry.fault(number - self.firsts[index], value, bits), op)
-        return located(failure_of(op, entry, value, bits), op)
+            return located(entry.fault(number - self.firsts[index], value, bits, sizes), op)
+        return located(failure_of(op, entry, value, bits, sizes), op)
 
 
 class Checked:
@@ -82,14 +83,16 @@ class Checked:
     def checks(self) -> list[tuple[Op, Requirement]]:
         return [(op, entry) for op, entry in self._checks.entries if isinstance(entry, Requirement)]
 
-    def results_of(self, results: Sequence[Array], bits: int = 64) -> Sequence[Array]:
+    def results_of(
+        self, results: Sequence[Array], bits: int = 64, sizes: Mapping[str, int] = {}
+    ) -> Sequence[Array]:
         """The source's results among those of `ir`. Raises the `Fault` that the source would.
         `bits` is the width in which the back end computed `i64`."""
         if not self._checks.count:
             return results
         passed, number, value, *rest = results
         if not passed:
-            raise self._checks.fault(int(number), int(value), bits)
+            raise self._checks.fault(int(number), int(value), bits, sizes)
         return rest
 
 
@@ -99,8 +102,12 @@ class _Traced(Symbolic):
     def __init__(self, term: Term) -> None:
         self.term, self.dtype = term, term.dtype
 
-    def compared(self, definition: OpDef, bound: int) -> _Traced:
-        return _Traced(self.term.apply(definition, bound))
+    def compared(self, definition: OpDef, bound: Dim) -> _Traced:
+        x = self.term
+        if isinstance(bound, Size):
+            x = x.apply(MINIMUM, DType.I64.bounds[1]) if x.dtype is DType.U64 else x
+            x = x.cast(DType.I64)
+        return _Traced(x.apply(definition, bound))
 
     def always(self, truth: bool) -> _Traced:
         return _Traced(self.term.build.scalar(truth, DType.BOOL).broadcast_to(self.term.shape))
@@ -110,6 +117,17 @@ class _Traced(Symbolic):
 
     def __or__(self, other: _Traced) -> _Traced:
         return _Traced(self.term.apply(LOGICAL_OR, other.term))
+
+
+def _first_failure(holds: Term, x: Term) -> tuple[Term, ...]:
+    """Whether every element holds, and else the first that does not."""
+    if x.info.size == 1:
+        return holds.reshape(()), x.reshape(())
+    if (x.info.size > 0) is not True:
+        # One more element, which holds, gives even an empty operand a first.
+        holds, x = (t.reshape([x.info.size]).apply(PAD, 1, widths=[(0, 1)]) for t in (holds, x))
+    first = holds.apply(ARGMIN)
+    return tuple(term.reshape([x.info.size]).apply(TAKE, first) for term in (holds, x))
 
 
 @dataclass
@@ -176,17 +194,13 @@ class _Checker(Rewriter):
         progress, build = self._progress[graph], Builder(graph, op, EXPANSIONS)
         x = Term(build, operand)
         holds: Term = requirement.holds(_Traced(x)).term
-        if x.info.size == 1:
-            passed, value = holds.reshape(()), x.reshape(())
-        else:
-            first = holds.apply(ARGMIN)
-            passed, value = (term.reshape([x.info.size]).apply(TAKE, first) for term in (holds, x))
+        passed, value = _first_failure(holds, x)
         if progress.passed:
             passed = passed.apply(LOGICAL_AND, Term(build, progress.passed))
         checks = progress.checks if self._traces_calls else self.main_checks
         number = graph.add_scalar(checks.add(op, requirement), DType.I64)
         progress.record(build, _Status(passed.tensor, number, value.cast(DType.I64).tensor))
-        return build(WHERE, holds, x, x.like(0 if requirement.holds(0) else 1)).tensor
+        return build(WHERE, holds, x, x.like(1 if requirement.holds(0) is False else 0)).tensor
 
     def _rewrite_site(self, site: Site, copy: Copy) -> Sequence[Tensor]:
         op, target = site.op, copy.target

@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Data
 from graphc_schema.types import DType, Shape
+from graphc_schema.types.sizes import Condition, Truth
 
 
 @dataclass(eq=False, slots=True)
 class Value:
-    """A constant has `data` and belongs to no block. `shape` is set where the model states it."""
+    """A constant has `data` and belongs to no block. `shape` is set where the model states it.
+    What is computed from the sizes alone `is_global`: any graph or function may read it."""
 
     dtype: DType
     hint: str
     shape: Shape | None = None
     data: Data | None = None
     made_in: Block | None = None
+    is_global: bool = False
 
 
 class Node(NamedTuple):
@@ -50,10 +53,12 @@ class Node(NamedTuple):
 
 @dataclass(eq=False)
 class Block:
-    """The main graph, a subgraph or a function. `depth` counts the subgraphs that it lies in."""
+    """The main graph, a subgraph or a function. `depth` counts the subgraphs that it lies in,
+    and `facts` hold of the sizes whenever it runs."""
 
     name: str
     depth: int = 0
+    facts: tuple[Condition, ...] = ()
     inputs: list[Value] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
@@ -62,5 +67,6 @@ class Block:
         self.inputs.append(Value(dtype, hint, shape))
         return self.inputs[-1]
 
-    def nested(self, name: str) -> Block:
-        return Block(name, self.depth + 1)
+    def nested(self, name: str, guard: Truth = True) -> Block:
+        facts = (*self.facts, guard) if isinstance(guard, Condition) else self.facts
+        return Block(name, self.depth + 1, facts)

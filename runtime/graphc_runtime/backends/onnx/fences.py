@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from enum import Flag, auto
 
 from graphc_runtime.backends.onnx.draft import Block, Node, Value
-from graphc_runtime.backends.onnx.nodes import Nodes, known
+from graphc_runtime.backends.onnx.nodes import Integers, Nodes, known
 from graphc_runtime.backends.onnx.profile import Calls, Profile
 from graphc_runtime.backends.onnx.translation import Translator
 from graphc_schema.ir.graph import Graph
@@ -20,6 +20,7 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import ADD, CAST, DIVIDE, MULTIPLY, SUBTRACT
 from graphc_schema.ops.networks import MATMUL
 from graphc_schema.types import DType
+from graphc_schema.types.sizes import Condition
 
 
 class _Seen(Flag):
@@ -44,8 +45,8 @@ _ABSORBED = {"Add", "Sub", "Mul", "Div", "BatchNormalization"}
 
 
 class FencingTranslator(Translator):
-    def __init__(self, profile: Profile) -> None:
-        super().__init__(profile)
+    def __init__(self, profile: Profile, integers: Integers) -> None:
+        super().__init__(profile, integers)
         self._seen: dict[Value, _Seen] = {}
 
     def _op(self, nodes: Nodes, operands: Sequence[Value | None]) -> Sequence[Value]:
@@ -63,6 +64,12 @@ class FencingTranslator(Translator):
         for node in nodes.block.nodes[start:]:
             self._seen.update(dict.fromkeys(node.outputs, self._result_of(node)))
         return results
+
+    def _both_ways(
+        self, nodes: Nodes, condition: Condition, operands: Sequence[Value | None]
+    ) -> Sequence[Value]:
+        fenced = iter(self._fenced(nodes, filter(None, operands), nodes.op.operands))
+        return super()._both_ways(nodes, condition, [x and next(fenced) for x in operands])
 
     def _subgraph(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
         results = super()._subgraph(nodes, graph, arguments)
@@ -104,7 +111,7 @@ class FencingTranslator(Translator):
             seen = self._seen_as(value)
             if not (seen & hazards and tensor.info.size):
                 return value
-            behind = nodes("Reshape", nodes("Flatten", value, axis=0), tensor.info.shape)
+            behind = nodes.shaped(nodes("Flatten", value, axis=0), tensor.info.shape)
             self._seen[behind] = seen & _Seen.CONSTANT
             return behind
 

@@ -23,7 +23,7 @@ def fits_a_message(nbytes: int) -> bool:
 
 
 def needs_data_file(exported: Exported) -> bool:
-    weights = sum(data.info.nbytes + _FRAMING_BYTES for _, data in exported.weights)
+    weights = sum(data.info.fixed_nbytes + _FRAMING_BYTES for _, data in exported.weights)
     return not fits_a_message(exported.model.ByteSize() + weights)
 
 
@@ -36,9 +36,9 @@ def save_model(exported: Exported, path: Path) -> list[Path]:
     beside, offset = data_path(path), 0
     with write_atomically(path) as stream, write_atomically(beside) as weights:
         for tensor, data in exported.weights:
-            if data.info.nbytes >= _ALIGNMENT:
+            if data.info.fixed_nbytes >= _ALIGNMENT:
                 offset += weights.write(bytes(-offset % _ALIGNMENT))
-            refer_to_file(tensor, beside.name, offset, data.info.nbytes)
+            refer_to_file(tensor, beside.name, offset, data.info.fixed_nbytes)
             offset += weights.write(raw_bytes(data))
         stream.write(exported.model.SerializeToString(deterministic=True))
         stream.flush()

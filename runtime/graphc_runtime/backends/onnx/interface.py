@@ -1,4 +1,5 @@
-"""What ONNX has no place for: which inputs are variables, and the labels of renamed outputs."""
+"""What ONNX has no place for: which inputs are variables, the labels of renamed outputs, and the
+bounds of the sizes."""
 
 from __future__ import annotations
 
@@ -9,7 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+    from graphc_schema.types.sizes import Bounds
+
 INTERFACE_KEY = "graphc.interface"
+SIZES_KEY = "graphc.sizes"
 
 
 class Interface(NamedTuple):
@@ -23,6 +27,12 @@ def write_interface(model: ModelProto, interface: Interface) -> None:
     if any(interface):
         text = json.dumps({key: dict(names) for key, names in interface._asdict().items()})
         model.metadata_props.add(key=INTERFACE_KEY, value=text)
+
+
+def write_bounds(model: ModelProto, bounds: Mapping[str, Bounds]) -> None:
+    if bounds:
+        text = json.dumps({name: own._asdict() for name, own in bounds.items()})
+        model.metadata_props.add(key=SIZES_KEY, value=text)
 
 
 def read_interface(model: ModelProto) -> Interface:

@@ -7,7 +7,7 @@ from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.nodes import Nodes, constant
 from graphc_schema.ir.graph import UNBOUNDED, Graph
 from graphc_schema.ir.sites import LoopInputs, LoopSite
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
 
 WriteGraph: TypeAlias = Callable[[Nodes, Graph, Sequence[Value]], list[Value]]
 
@@ -15,7 +15,8 @@ WriteGraph: TypeAlias = Callable[[Nodes, Graph, Sequence[Value]], list[Value]]
 def write_loop(
     nodes: Nodes, site: LoopSite, operands: Sequence[Value], write_graph: WriteGraph
 ) -> list[Value]:
-    given, parts, length = site.group_inputs(operands), site.parts, 0
+    given, parts = site.group_inputs(operands), site.parts
+    length: Dim = 0
     if site.scanned or site.stacks:
         length = site.static_trips or 0
         if not length:
@@ -60,6 +61,9 @@ def write_loop(
         inputs = [trips, given.condition if may_exit else always, *given.carried]
         results = nodes.add("Loop", inputs, dtypes, body=body.block)
     finals, stacks = site.group_outputs(results)
+    if (length > 0) is not True:
+        # After no trip, a runtime cannot know the open dimensions of a row.
+        stacks = [nodes.shaped(x, t.info.shape) for x, t in zip(stacks, site.stacks, strict=True)]
     if site.reverse:
         stacks = [nodes.slice(stack, 0, -1, -length - 1, -1) for stack in stacks]
     return [*finals, *stacks]

@@ -9,15 +9,22 @@ from onnx import ModelProto
 
 from graphc_runtime.backends.onnx.draft import Block, Value
 from graphc_runtime.backends.onnx.fences import FencingTranslator
-from graphc_runtime.backends.onnx.interface import Interface, write_interface
+from graphc_runtime.backends.onnx.interface import Interface, write_bounds, write_interface
 from graphc_runtime.backends.onnx.limits import check_size
 from graphc_runtime.backends.onnx.nodes import Nodes
 from graphc_runtime.backends.onnx.profile import Profile
+from graphc_runtime.backends.onnx.sizes.inputs import (
+    checked_inputs,
+    initial_value,
+    is_filled,
+    read_sizes,
+)
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.backends.onnx.stopping import after_stops, write_stops
 from graphc_runtime.backends.onnx.writer import Weight, Writer, raw_bytes
 from graphc_runtime.transforms.checks import Checked
 from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.exporting import cannot_export
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data
@@ -41,9 +48,9 @@ def export_model(ir: Ir, profile: Profile = STANDARD) -> Exported:
     be written."""
     if not ir.main.results:
         raise SpecError(cannot_export("the program", "it has no outputs or updates").diagnostics)
-    with deep_recursion(), collection_paused():
+    with deep_recursion(), collection_paused(), raising(SpecError):
         checked = Checked(ir, traces_calls=False)
-        nodes, names, results = _translate(checked.ir, profile)
+        nodes, names, results = _translate(checked.ir, profile, checks_inputs=True)
         if checks := checked.checks:
             passed, number, *results = results
             zero = write_stops(nodes, checks, passed, number)
@@ -56,24 +63,36 @@ def export_model(ir: Ir, profile: Profile = STANDARD) -> Exported:
                 for at, value in enumerate(results)
             ]
         given = zip(nodes.block.inputs, (*ir.main.inputs, *ir.variables), strict=True)
-        initial = {value: tensor.stored for value, tensor in given if tensor.stored}
+        initial = {value: initial_value(tensor) for value, tensor in given if tensor.stored}
         return _write(nodes, ir, results, names, initial)
 
 
 def export_with_status(checked: Checked, profile: Profile) -> Exported:
-    """A model that gives its status instead of failing. Every input and variable must be fed."""
-    with deep_recursion(), collection_paused():
-        nodes, names, results = _translate(checked.ir, profile)
+    """A model that gives its status instead of failing. Every input and variable must be fed, in
+    shapes that have been checked."""
+    with deep_recursion(), collection_paused(), raising(SpecError):
+        nodes, names, results = _translate(checked.ir, profile, checks_inputs=False)
         return _write(nodes, checked.ir, results, names, {})
 
 
-def _translate(ir: Ir, profile: Profile) -> tuple[Nodes, dict[Value, str], list[Value]]:
+def _translate(
+    ir: Ir, profile: Profile, checks_inputs: bool
+) -> tuple[Nodes, dict[Value, str], list[Value]]:
     """The main graph, the names of its inputs, and its results."""
     given = [*ir.main.inputs, *ir.variables]
     check_size(ir, profile)
-    main, translator = Block(ir.name), FencingTranslator(profile)
+    main, prelude = Block(ir.name), Nodes(Block("sizes"), None, profile)
     names = {main.add_input(t.id, t.info.dtype, t.info.shape): t.id for t in given}
-    results = translator.graph(main, ir.main, main.inputs)
+    fed = dict(zip(given, main.inputs, strict=True))
+    sizes, arguments = read_sizes(prelude, ir, fed), fed
+    if checks_inputs:
+        sizes, arguments = checked_inputs(sizes, ir, fed)
+    translator = FencingTranslator(profile, sizes)
+    results = translator.graph(main, ir.main, arguments.values())
+    main.nodes[:0] = prelude.block.nodes
+    # An output that is an input keeps its name.
+    as_fed = {arguments[tensor]: fed[tensor] for tensor in given if not is_filled(tensor)}
+    results = [as_fed.get(value, value) for value in results]
     unnamed = [
         cannot_export(f"the input {tensor.id!a}", "ONNX cannot hold its name").at(tensor.span)
         for tensor in given
@@ -95,6 +114,7 @@ def _write(
     writer = Writer(nodes.profile, names)
     writer.write_main(nodes.block, initial)
     write_interface(writer.model, interface)
+    write_bounds(writer.model, ir.sizes.bounds)
     return Exported(writer.model, writer.weights)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import wraps
+from collections.abc import Callable, Sequence
+from functools import reduce, wraps
+from operator import and_
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,15 +13,19 @@ from graphc_runtime.backends.onnx.draft import Block, Node, Value
 from graphc_runtime.backends.onnx.profile import Declined, Emitter, Profile
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Data
-from graphc_schema.types import Array, DType, Number, Shape, TensorInfo
+from graphc_schema.types import Array, Dim, DType, Number, Shape, Size, TensorInfo
 from graphc_schema.types.arrays import convert
+from graphc_schema.types.sizes import Condition, Truth, implies
 
-Argument: TypeAlias = Value | Number | Sequence[int] | None
-"""A number takes the dtype of the node's first value; a sequence is a constant of `i64`."""
+Argument: TypeAlias = Value | Number | Size | Sequence[Dim] | None
+"""A number or a size takes the dtype of the node's first value; a sequence is a vector of `i64`."""
+Integers: TypeAlias = Callable[[Dim | Sequence[Dim]], Value]
+"""Gives a dimension as a scalar of `i64`, or several as a vector."""
 
 _MOST_ELEMENTS_READ = 256
 _TESTS = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf"}
-_RESULTS = dict.fromkeys(_TESTS, DType.BOOL) | dict.fromkeys(("ArgMax", "ArgMin"), DType.I64)
+_COUNTS = {"ArgMax", "ArgMin", "Shape"}
+_RESULTS = dict.fromkeys(_TESTS, DType.BOOL) | dict.fromkeys(_COUNTS, DType.I64)
 
 
 def constant(values: Any, dtype: DType = DType.I64) -> Value:
@@ -30,14 +35,25 @@ def constant(values: Any, dtype: DType = DType.I64) -> Value:
 
 def known(value: Value) -> Array | None:
     """The elements of a small constant."""
-    return value.data.array if value.data and value.data.info.size <= _MOST_ELEMENTS_READ else None
+    data = value.data
+    return data.array if data and data.info.fixed_size <= _MOST_ELEMENTS_READ else None
+
+
+class Undecided(Exception):
+    """The sizes of a run decide how an op must be written. It is then written both ways."""
+
+    def __init__(self, condition: Condition) -> None:
+        self.condition = condition
 
 
 class Nodes:
-    def __init__(self, block: Block, origin: Op | None, profile: Profile) -> None:
+    def __init__(
+        self, block: Block, origin: Op | None, profile: Profile, integers: Integers = constant
+    ) -> None:
         self.block = block
         self.origin = origin
         self.profile = profile
+        self.integers = integers
 
     @property
     def op(self) -> Op:
@@ -53,7 +69,21 @@ class Nodes:
         return self.op.operands[operand].info
 
     def within(self, block: Block) -> Nodes:
-        return Nodes(block, self.origin, self.profile)
+        return Nodes(block, self.origin, self.profile, self.integers)
+
+    def decide(self, claim: Truth) -> bool:
+        """Whether it holds wherever this block runs. Raises `Undecided`."""
+        if not isinstance(claim, Condition):
+            return claim
+        for answer, proved in (True, claim), (False, ~claim):
+            if any(fact == proved or implies(fact, proved) for fact in self.block.facts):
+                return answer
+        raise Undecided(claim)
+
+    def is_empty(self, info: TensorInfo) -> bool:
+        """For an operator that goes wrong without elements. For any other it is enough to ask
+        whether `info.size` is 0 in every run."""
+        return not self.decide(reduce(and_, (size > 0 for size in info.shape), True))
 
     def add(
         self,
@@ -86,7 +116,9 @@ class Nodes:
         if item is None:
             return None
         if isinstance(item, Sequence):
-            return constant(item)
+            return self.integers(item)
+        if isinstance(item, Size):
+            return self.cast(self.integers(item), wide)
         value = item if isinstance(item, Value) else constant(item, dtype)
         return self.cast(value, wide) if value.dtype is dtype else value
 
@@ -113,7 +145,12 @@ class Nodes:
         return self.cast(self._single("Where", [condition, *choices], wide), dtype)
 
     def reshape(self, x: Value, old: Shape, new: Shape) -> Value:
-        return x if old == new else self("Reshape", x, new)
+        return x if old == new else self.shaped(x, new)
+
+    def shaped(self, x: Value, shape: Sequence[Dim]) -> Value:
+        """By default, a 0 in the shape would stand for the dimension that `x` has there."""
+        may_be_empty = any(size != -1 and (size > 0) is not True for size in shape)
+        return self("Reshape", x, shape, **({"allowzero": 1} if may_be_empty else {}))
 
     def expand(self, x: Value, old: Shape, new: Shape) -> Value:
         return x if old == new else self("Expand", x, new)
@@ -121,16 +158,16 @@ class Nodes:
     def transpose(self, x: Value, axes: Sequence[int]) -> Value:
         return x if list(axes) == sorted(axes) else self("Transpose", x, perm=axes)
 
-    def slice(self, x: Value, axis: int, start: int, stop: int, step: int = 1) -> Value:
+    def slice(self, x: Value, axis: int, start: Dim, stop: Dim, step: int = 1) -> Value:
         return self("Slice", x, [start], [stop], [axis], [step])
 
-    def range(self, start: int, count: int, step: int = 1) -> Value:
-        return self("Range", constant(start), start + count * step, step)
+    def range(self, start: Dim, count: Dim, step: Dim = 1) -> Value:
+        return self("Range", self.integers(start), start + count * step, step)
 
     def filled(self, value: Number, info: TensorInfo) -> Value:
         dtype = self.profile.held(info.dtype)
-        if not info.size:
-            return constant(np.zeros(info.shape), dtype)
+        if info.is_fixed and not info.size:
+            return constant(np.zeros(info.fixed_shape), dtype)
         return self.expand(constant(value, dtype), (), info.shape)
 
     def finish(self, values: Sequence[Value], shapes: Sequence[Shape]) -> Block:
@@ -159,6 +196,17 @@ def in_f32(emitter: Emitter) -> Emitter:
         return emitter(nodes, *wide, **attrs)
 
     return widened
+
+
+def with_elements(emitter: Emitter) -> Emitter:
+    """For an operator that goes wrong where its result is empty."""
+
+    def guarded(nodes: Nodes, *operands: Value | None, **attrs: Any) -> Value | Sequence[Value]:
+        if nodes.is_empty(nodes.result):
+            return [nodes.filled(0, tensor.info) for tensor in nodes.op.outputs]
+        return emitter(nodes, *operands, **attrs)
+
+    return guarded
 
 
 def whole(emitter: Emitter) -> Emitter:

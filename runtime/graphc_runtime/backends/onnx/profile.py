@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from graphc_runtime.backends.onnx.draft import Value
 
 Emitter: TypeAlias = Callable[..., "Value | Sequence[Value]"]
-"""Takes a `Nodes`, the operands and the canonical attributes. No result is empty. It may give a
-result in a wider dtype, and raises `Declined` for a case that it lacks."""
+"""Takes a `Nodes`, the operands and the canonical attributes. No result is empty in every run.
+It may give a result in a wider dtype, and raises `Declined` for a case that it lacks."""
 
 
 class Declined(Exception):
@@ -57,8 +57,8 @@ class Profile:
 
     def is_local(self, constant: TensorInfo) -> bool:
         if self.reads_bools_twice and constant.dtype is DType.BOOL:
-            return constant.size <= 1
-        return constant.nbytes <= self.largest_local_constant
+            return constant.fixed_size <= 1
+        return constant.fixed_nbytes <= self.largest_local_constant
 
     def held(self, dtype: DType) -> DType:
         return self.narrowed.get(dtype, dtype)

@@ -6,16 +6,20 @@ from collections.abc import Iterable, Sequence
 
 from graphc_runtime.backends.onnx.draft import Block, Value
 from graphc_runtime.backends.onnx.loops import write_loop
-from graphc_runtime.backends.onnx.nodes import Nodes
+from graphc_runtime.backends.onnx.nodes import Integers, Nodes, Undecided, constant
 from graphc_runtime.backends.onnx.profile import Calls, Declined, Profile
 from graphc_runtime.semantics.interpreter import expansion
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.exporting import cannot_export
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.places import found_at
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
+from graphc_schema.types import Shape
+from graphc_schema.types.sizes import Condition
 
 # Protobuf reads no more than 31 levels of subgraphs. In a function the count starts again.
 DEEPEST_SUBGRAPH = 24
@@ -25,8 +29,8 @@ class Translator:
     """`declined` gathers the ops that could not be written. A consumer with rules of its own for
     calls, loops and branches has a subclass."""
 
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+    def __init__(self, profile: Profile, integers: Integers = constant) -> None:
+        self._profile, self._integers = profile, integers
         self._functions: dict[Graph, Block] = {}
         self._constants: dict[Data, Value] = {}
         self.declined: list[Diagnostic] = []
@@ -41,11 +45,14 @@ class Translator:
 
         for op in graph.ops:
             operands = [read(tensor) if tensor else None for tensor in op.inputs]
-            results = self._op(Nodes(block, op, self._profile), operands)
+            results = self._decided(Nodes(block, op, self._profile, self._integers), operands)
             for tensor, value in zip(op.outputs, results, strict=True):
                 values[tensor] = value
                 if value.made_in and value not in operands and (hint := str(tensor.label or "")):
                     value.hint = hint
+                # ONNX's own inference loses a dimension that is computed.
+                if value.made_in and op.is_sized:
+                    value.shape = tensor.info.shape
         return [read(tensor) for tensor in graph.results]
 
     def _constant(self, tensor: Tensor) -> Value:
@@ -56,6 +63,27 @@ class Translator:
                 held.info.dtype, str(tensor.label or ""), held.info.shape, held
             )
         return self._constants[data]
+
+    def _decided(self, nodes: Nodes, operands: Sequence[Value | None]) -> Sequence[Value]:
+        count = len(nodes.block.nodes)
+        try:
+            return self._op(nodes, operands)
+        except Undecided as question:
+            del nodes.block.nodes[count:]
+            return self._both_ways(nodes, question.condition, operands)
+        except Fault as fault:
+            # A size is past a limit.
+            raise SpecError(found_at(fault, nodes.op).diagnostics) from None
+
+    def _both_ways(
+        self, nodes: Nodes, condition: Condition, operands: Sequence[Value | None]
+    ) -> Sequence[Value]:
+        """An `If` whose branches each have the op, and know the answer."""
+        op, branches = nodes.op, []
+        for fact in condition, ~condition:
+            inner = nodes.within(nodes.block.nested(op.definition.name, fact))
+            branches.append(inner.finish(self._decided(inner, operands), _shapes(op.outputs)))
+        return _if(nodes, nodes("GreaterOrEqual", nodes.integers(condition.margin), 0), *branches)
 
     def _op(self, nodes: Nodes, operands: Sequence[Value | None]) -> Sequence[Value]:
         op = nodes.op
@@ -118,23 +146,26 @@ class Translator:
                 dtype = self._profile.held(tensor.info.dtype)
                 body.add_input(str(tensor.label or ""), dtype, tensor.info.shape)
             inner = nodes.within(body)
-            self._functions[graph] = inner.finish(self._function_body(inner, graph), _shapes(graph))
+            results = self._function_body(inner, graph)
+            self._functions[graph] = inner.finish(results, _shapes(graph.outputs))
         return self._functions[graph]
 
     def _function_body(self, nodes: Nodes, graph: Graph) -> list[Value]:
         return self.graph(nodes.block, graph, nodes.block.inputs)
 
     def _conditional(self, nodes: Nodes, site: IfSite, operands: Sequence[Value]) -> list[Value]:
-        condition, for_then, for_else = site.group_inputs(operands)
+        condition, *arguments = site.group_inputs(operands)
         branches = []
-        for graph, arguments in (site.then_branch, for_then), (site.else_branch, for_else):
-            inner = nodes.within(nodes.block.nested(graph.id))
-            branches.append(inner.finish(self._subgraph(inner, graph, arguments), _shapes(graph)))
-        condition = nodes.reshape(condition, site.condition.info.shape, ())
-        dtypes = [value.dtype for value in branches[0].outputs]
-        return nodes.add(
-            "If", [condition], dtypes, then_branch=branches[0], else_branch=branches[1]
-        )
+        for branch, graph in enumerate(site.called_graphs):
+            inner = nodes.within(nodes.block.nested(graph.id, site.guard(branch)))
+            results = self._subgraph(inner, graph, arguments[branch])
+            branches.append(inner.finish(results, _shapes(graph.outputs)))
+        return _if(nodes, nodes.reshape(condition, site.condition.info.shape, ()), *branches)
+
+
+def _if(nodes: Nodes, condition: Value, then: Block, otherwise: Block) -> list[Value]:
+    dtypes = [value.dtype for value in then.outputs]
+    return nodes.add("If", [condition], dtypes, then_branch=then, else_branch=otherwise)
 
 
 def held_data(data: Data, profile: Profile) -> Data:
@@ -142,5 +173,5 @@ def held_data(data: Data, profile: Profile) -> Data:
     return data if info is data.info else Data(info, lambda: data.array.astype(info.dtype.numpy))
 
 
-def _shapes(graph: Graph) -> list[tuple[int, ...]]:
-    return [tensor.info.shape for tensor in graph.outputs]
+def _shapes(tensors: Iterable[Tensor]) -> list[Shape]:
+    return [tensor.info.shape for tensor in tensors]

@@ -22,7 +22,7 @@ from graphc_runtime.backends.onnx.draft import Block, Node, Value
 from graphc_runtime.backends.onnx.profile import Profile
 from graphc_runtime.names import Namer
 from graphc_schema.ir.tensor import Data
-from graphc_schema.types import DType
+from graphc_schema.types import DType, Size
 
 FUNCTION_DOMAIN = "ai.graphc"
 
@@ -51,7 +51,7 @@ def raw_bytes(data: Data) -> memoryview:
 
 
 class _Scope(NamedTuple):
-    """Where nodes go. `outer` gathers the weights that the enclosing function must be given."""
+    """Where nodes go. `outer` gathers the weights and sizes that a function must be given."""
 
     proto: GraphProto | FunctionProto
     constants: dict[Hashable, str]
@@ -67,7 +67,7 @@ class Writer:
         self._profile = profile
         self._names = dict(names)
         self._free = namer(names.values(), unusable)
-        self._graph_names = namer()
+        self._graph_names, self._node_names = namer(), Namer(str)
         self._functions: dict[Block, tuple[str, list[Value]]] = {}
         self._graphs: dict[Block, GraphProto] = {}
         self.model = ModelProto(ir_version=profile.ir_version, producer_name="graphc")
@@ -100,14 +100,14 @@ class Writer:
                     self._declare(scope.proto.value_info.add(), value)
 
     def _write_node(self, scope: _Scope, node: Node) -> None:
-        type, weights = (node.type, []) if isinstance(node.type, str) else self._function(node.type)
+        type, outer = (node.type, []) if isinstance(node.type, str) else self._function(node.type)
         domain, _, type = type.rpartition(".")
-        inputs = [self._read(scope, value, node) for value in (*node.inputs, *weights)]
+        inputs = [self._read(scope, value, node) for value in (*node.inputs, *outer)]
         while inputs and not inputs[-1]:
             inputs.pop()
         outputs = [self._name(value, type.lower()) for value in node.outputs]
         proto = scope.proto.node.add(op_type=type, input=inputs, output=outputs)
-        proto.name = node.name or outputs[0]
+        proto.name = self._node_names.fresh(node.name) if node.name else outputs[0]
         if domain:
             proto.domain = domain
         for name, value in (*node.attrs.items(), *node.settings.items()):
@@ -126,17 +126,17 @@ class Writer:
             proto.attribute.append(helper.make_attribute(name, value))
 
     def _function(self, block: Block) -> tuple[str, list[Value]]:
-        """Its domain and name, and the weights that it takes after its own inputs."""
+        """Its domain and name, and the weights and sizes that it takes after its own inputs."""
         if block not in self._functions:
             name = self._graph_names.fresh(block.name.replace(".", "_"))
             proto = self.model.functions.add(name=name, domain=FUNCTION_DOMAIN)
             proto.opset_import.add(domain="", version=self._profile.opset)
             proto.opset_import.add(domain=FUNCTION_DOMAIN, version=1)
-            weights: dict[Value, None] = {}
-            self._write_nodes(_Scope(proto, {}, weights), block)
-            proto.input.extend(self._name(value) for value in (*block.inputs, *weights))
+            outer: dict[Value, None] = {}
+            self._write_nodes(_Scope(proto, {}, outer), block)
+            proto.input.extend(self._name(value) for value in (*block.inputs, *outer))
             proto.output.extend(self._name(value) for value in block.outputs)
-            self._functions[block] = f"{FUNCTION_DOMAIN}.{name}", list(weights)
+            self._functions[block] = f"{FUNCTION_DOMAIN}.{name}", list(outer)
         return self._functions[block]
 
     def _name(self, value: Value, fallback: str = "input") -> str:
@@ -149,6 +149,8 @@ class Writer:
             return ""
         data = value.data
         if data is None:
+            if value.is_global and scope.outer is not None:
+                scope.outer[value] = None
             return self._name(value)
         if not self._profile.is_local(data.info):
             if value not in self._names:
@@ -175,17 +177,19 @@ class Writer:
 
     def _add_initializer(self, name: str, data: Data) -> None:
         tensor = _describe(self.model.graph.initializer.add(name=name), data)
-        if data.info.nbytes > self._profile.largest_local_constant:
+        if data.info.fixed_nbytes > self._profile.largest_local_constant:
             self.weights.append(Weight(tensor, data))
         else:
             tensor.raw_data = bytes(raw_bytes(data))
 
     def _declare(self, proto: ValueInfoProto, value: Value) -> None:
         proto.name = self._name(value)
-        proto.type.CopyFrom(helper.make_tensor_type_proto(element_type(value.dtype), value.shape))
+        assert value.shape is not None
+        shape = [str(size) if isinstance(size, Size) else size for size in value.shape]
+        proto.type.CopyFrom(helper.make_tensor_type_proto(element_type(value.dtype), shape))
 
 
 def _describe(tensor: TensorProto, data: Data) -> TensorProto:
     tensor.data_type = element_type(data.info.dtype)
-    tensor.dims.extend(data.info.shape)
+    tensor.dims.extend(data.info.fixed_shape)
     return tensor

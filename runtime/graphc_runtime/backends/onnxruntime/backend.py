@@ -24,4 +24,4 @@ def _describe(providers: object = None) -> dict[str, object]:
     return {"onnxruntime": onnxruntime.__version__, "providers": installed}
 
 
-ONNXRUNTIME = Backend(_prepare, ("providers",), "ONNX Runtime", _describe)
+ONNXRUNTIME = Backend(_prepare, ("providers",), "ONNX Runtime", _describe, takes_sizes=True)

@@ -1,9 +1,10 @@
 """A program in a session of ONNX Runtime."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import onnxruntime  # type: ignore[import-untyped]
 
@@ -21,14 +22,37 @@ from graphc_schema.diagnostics.errors import BackendError, SpecError
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.runs.running import out_of_memory, provider_unavailable
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
-from graphc_schema.types import Array
+from graphc_schema.types import Array, Dim
+from graphc_schema.types.sizes import pinned
 
 # ONNX Runtime inlines functions anyway.
 _PROFILE = replace(STANDARD, calls=Calls.INLINED)
 _MOST_WORK_WITHOUT_A_THREAD = 1 << 22
 _FATAL_MESSAGES_ONLY = 4
 _NO_MEMORY = re.compile("Failed to allocate|bad_alloc|out of memory")
+
+
+def _work_of(op: Op) -> list[Dim]:
+    """The terms of `Op.work`, for any sizes."""
+    touched = [tensor.info.size for tensor in (*op.operands, *op.outputs)]
+    estimate = op.definition.work
+    return [*touched, estimate(*op.input_infos, **op.attrs)] if estimate else touched
+
+
+def _length_test(ops: Sequence[Op]) -> Callable[..., bool]:
+    """Tells from the names and values of a run's sizes whether it may take long."""
+    if any(isinstance(op.site, LoopSite) for op in ops):
+        return lambda *sizes: True
+    terms: Counter[Dim] = Counter(term for op in ops for term in _work_of(op))
+
+    @lru_cache
+    def test(*sizes: tuple[str, int]) -> bool:
+        work = sum(count * abs(pinned(term, dict(sizes))) for term, count in terms.items())
+        return work > _MOST_WORK_WITHOUT_A_THREAD
+
+    return test
 
 
 class OrtProgram:
@@ -46,11 +70,8 @@ class OrtProgram:
         main, graphs = self._checked.ir.main, self._checked.ir.graphs
         self._inputs = [(tensor.id, tensor.info.dtype) for tensor in (*main.inputs, *ir.variables)]
         self._output_names = [output.name for output in exported.model.graph.output]
-        self._output_infos = [tensor.info for tensor in main.results]
-        ops = [op for graph in graphs for op in graph.ops]
-        self._may_take_long = any(isinstance(op.site, LoopSite) for op in ops) or (
-            sum(op.work for op in ops) > _MOST_WORK_WITHOUT_A_THREAD
-        )
+        self._output_dtypes = [tensor.info.dtype for tensor in main.results]
+        self._may_take_long = _length_test([op for graph in graphs for op in graph.ops])
         self._weights = {
             t.name: to_ort(data.array, data.info.dtype) for t, data in exported.weights
         }
@@ -63,7 +84,7 @@ class OrtProgram:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         # The weights are handed over as arrays, so the limit on protobuf's size does not apply.
         for tensor, data in exported.weights:
-            refer_to_file(tensor, "memory", 0, data.info.nbytes)
+            refer_to_file(tensor, "memory", 0, data.info.fixed_nbytes)
         if self._weights:
             options.add_external_initializers(list(self._weights), list(self._weights.values()))
         with raising(BackendError):
@@ -92,11 +113,16 @@ class OrtProgram:
         work = partial(self._session.run_with_ort_values, self._output_names, feeds)
         options = onnxruntime.RunOptions()
         options.log_severity_level = _FATAL_MESSAGES_ONLY
+        ir = self._checked.ir
+        sizes = ir.sizes_in([array.shape for array in arguments]) if ir.sizes else {}
+        may_take_long = self._may_take_long(*sizes.items())
         try:
-            values = run_stoppably(work, options) if self._may_take_long else work(options)
+            values = run_stoppably(work, options) if may_take_long else work(options)
         except Exception as error:
             raise self._failure(error) from None
-        return self._checked.results_of(list(map(from_ort, values, self._output_infos)))
+        return self._checked.results_of(
+            list(map(from_ort, values, self._output_dtypes)), sizes=sizes
+        )
 
     def _failure(self, error: Exception) -> Fault:
         """ONNX Runtime's exceptions have no base of their own."""

@@ -6,7 +6,7 @@ import numpy as np
 from onnxruntime import OrtValue  # type: ignore[import-untyped]
 
 from graphc_runtime.backends.onnx.writer import element_type
-from graphc_schema.types import Array, DType, TensorInfo
+from graphc_schema.types import Array, DType
 
 
 def to_ort(array: Array, dtype: DType) -> OrtValue:
@@ -17,11 +17,11 @@ def to_ort(array: Array, dtype: DType) -> OrtValue:
     return OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.uint16), element_type(dtype))
 
 
-def from_ort(value: OrtValue, info: TensorInfo) -> Array:
+def from_ort(value: OrtValue, dtype: DType) -> Array:
     """A copy, since a result may lie in the memory of an input or a weight."""
-    if info.dtype is not DType.BF16:
-        return np.array(value.numpy()).reshape(info.shape)
-    array = np.empty(info.shape, info.dtype.numpy)
+    if dtype is not DType.BF16:
+        return np.array(value.numpy())
+    array = np.empty(value.shape(), dtype.numpy)
     if array.size:
         ctypes.memmove(array.ctypes.data, value.data_ptr(), array.nbytes)
     return array

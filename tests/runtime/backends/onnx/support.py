@@ -1,12 +1,17 @@
 """Runs exported models as a stranger would: checked by onnx, on ONNX Runtime with its defaults."""
 
 import ctypes
+import re
 
 import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+
+from graphc_runtime.backends.interface import Backend
+from graphc_runtime.backends.onnx.model import export_model
+from graphc_schema.diagnostics.runs.running import assertion_failed
 
 STOPPED = InvalidArgument
 """What a run raises where the spec would stop."""
@@ -30,6 +35,27 @@ def run(session, inputs):
 
 def run_exported(program, inputs):
     return run(loaded(program.to_onnx()), inputs)
+
+
+class _File:
+    def __init__(self, ir):
+        self._session = loaded(export_model(ir).with_weights_inside())
+        self._names = [tensor.id for tensor in (*ir.main.inputs, *ir.variables)]
+
+    def run(self, arguments):
+        try:
+            return [*run(self._session, dict(zip(self._names, arguments, strict=True))).values()]
+        except STOPPED as error:
+            # Only a node that is there to stop has a message for its name.
+            assert re.search(r"Name:'[^']* [^']*' Status", str(error)), error
+            raise assertion_failed(str(error)) from None
+
+    def close(self):
+        pass
+
+
+FILE = Backend(lambda: _File, takes_sizes=True)
+"""One exported model, for the tests that take any back end."""
 
 
 def op_types(graph):

@@ -1,5 +1,7 @@
 """Every op's samples give their reference's results through the checker and ONNX Runtime."""
 
+import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +12,10 @@ from graphc_runtime.backends.onnx.model import export_model
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.ops import OPS
-from tests.runtime.backends.onnx.support import op_types, run_exported
+from tests.runtime.backends.onnx.support import FILE, op_types, run_exported
+from tests.runtime.sized_programs import outcome
 from tests.schema.ops.checking import assert_matches, build, expected_of, outputs_of
-from tests.schema.ops.sample import INTEGERS, NUMPY, by_element, edges
+from tests.schema.ops.sample import INTEGERS, NUMPY, by_element, dtype_name, edges
 from tests.schema.ops.samples import SAMPLES
 
 
@@ -31,6 +34,49 @@ def test_samples(op):
         scale = 1e-30 if op == "tanh" else sample.scale
         for label, expected in expected_of(sample).items():
             assert_matches(found[label], expected, replace(sample, scale=scale), "ONNX Runtime")
+
+
+def with_open_lengths(outputs, inputs):
+    """A spec with a size for each length of the inputs that the check lets vary, as low as it lets
+    that go. Also each length's least value."""
+
+    def spec(least):
+        def type(x):
+            return (
+                f"{dtype_name(x)}[{', '.join(f'n{n}' if n in least else str(n) for n in x.shape)}]"
+            )
+
+        sizes = {f"n{length}": {"min": low} for length, low in least.items()}
+        types = {name: type(x) for name, x in inputs.items()}
+        return {"graphc": 1, "sizes": sizes, "inputs": types, "outputs": outputs}
+
+    least = {}
+    for length in sorted({n for x in inputs.values() for n in x.shape if n > 1}):
+        for low in (0, 1, length):
+            if not any(d.severity == "error" for d in graphc.check(spec(least | {length: low}))):
+                least[length] = low
+                break
+    return spec(least), least
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", SAMPLES)
+def test_samples_with_sizes_and_with_each_at_its_least(op):
+    # In a formula of sizes, a very long number is past the limits.
+    samples = [sample for sample in SAMPLES[op] if not re.search(r"\d{19}", sample.source()[0])]
+    for sample in random.Random(op).sample(samples, min(3, len(samples))):
+        text, inputs = sample.source()
+        spec, least = with_open_lengths(outputs_of(sample, text), inputs)
+        session = graphc.compile(spec, optimize=False).session(FILE)
+        sample = replace(sample, scale=max(sample.scale, 1e-30), ulps=2 * sample.ulps)
+        for cut in ({}, *({length: low} for length, low in least.items())):
+            feeds = {k: x[(*(slice(cut.get(n)) for n in x.shape), ...)] for k, x in inputs.items()}
+            sizes = {f"n{length}": cut.get(length, length) for length in least}
+            pinned = graphc.compile(spec, sizes, optimize=False).session("interpreter")
+            found, wanted = outcome(session, feeds), outcome(pinned, feeds)
+            assert type(found) is type(wanted), (found, wanted)
+            for label in wanted if isinstance(wanted, dict) else ():
+                assert_matches(found[label], wanted[label], sample, f"ONNX Runtime with {sizes}")
 
 
 @pytest.mark.parametrize(

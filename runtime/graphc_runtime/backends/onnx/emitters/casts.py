@@ -3,9 +3,10 @@
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.nodes import Nodes, constant
 from graphc_runtime.backends.onnx.profile import Emitter
+from graphc_schema.ops.creation import SIZE
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import CAST
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
 
 _LEAST_NORMAL = {DType.F16: 2.0**-14, DType.BF16: 2.0**-126}
 _EXACT_IN_F64 = 2.0**53
@@ -61,4 +62,9 @@ def emit_cast(nodes: Nodes, x: Value, dtype: DType) -> Value:
     return nodes.cast(x, dtype)
 
 
-EMITTERS: dict[OpDef, Emitter] = {CAST: emit_cast}
+def _size(nodes: Nodes, value: Dim, dtype: DType) -> Value:
+    x = nodes.integers(value)
+    return nodes("Greater", x, 0) if dtype is DType.BOOL else emit_cast(nodes, x, dtype)
+
+
+EMITTERS: dict[OpDef, Emitter] = {CAST: emit_cast, SIZE: _size}

@@ -4,7 +4,6 @@ A pattern with several indices, and every update, sees the tensor as a table: a 
 position on the leading axes, up to the last one that the pattern does not take whole.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import NamedTuple, TypeAlias
@@ -16,9 +15,9 @@ from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops import indexing as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import Pattern, along, index_position, selection
-from graphc_schema.types import DType, Shape, TensorInfo
+from graphc_schema.types import Dim, DType, Shape, TensorInfo, product
 
-Offsets: TypeAlias = Callable[[Nodes, Value, int, int], Value]
+Offsets: TypeAlias = Callable[[Nodes, Value, Dim, Dim], Value]
 """Counts the indices into an axis of some size from its start, and multiplies them by a stride."""
 
 
@@ -32,7 +31,7 @@ class Rows(NamedTuple):
 
     numbers: Value
     shape: Shape
-    table_length: int
+    table_length: Dim
     row: Shape
 
 
@@ -46,7 +45,7 @@ def cut_axes(x: TensorInfo, pattern: Pattern) -> list[int]:
     return [axis for axis, size in enumerate(x.shape) if pattern[axis] != (0, size, 1)]
 
 
-def _looked_up(nodes: Nodes, index: Value, size: int, stride: int) -> Value:
+def _looked_up(nodes: Nodes, index: Value, size: Dim, stride: Dim) -> Value:
     """Gathering checks the range, and counts a negative index from the end."""
     return nodes("Gather", nodes.range(0, size, stride), index)
 
@@ -63,7 +62,7 @@ def rows_of(
     slice_places = (at for at in range(len(shape)) if not first <= at < first + index_rank)
     terms, remaining = [], iter(indices)
     for axis, run in enumerate(pattern[:leading]):
-        stride = math.prod(x.shape[axis + 1 : leading])
+        stride = product(x.shape[axis + 1 : leading])
         own: Shape
         if run:
             term, own = nodes.range(run[0] * stride, run[1], run[2] * stride), run[1:2]
@@ -74,7 +73,7 @@ def rows_of(
             own, end = index.info.shape, first + index_rank
         terms.append(nodes.reshape(term, own, own + (1,) * (len(shape) - end)) if own else term)
     numbers = reduce(partial(nodes, "Add"), terms)
-    return Rows(numbers, shape, math.prod(x.shape[:leading]), x.shape[leading:])
+    return Rows(numbers, shape, product(x.shape[:leading]), x.shape[leading:])
 
 
 def emit_gather(
@@ -82,7 +81,7 @@ def emit_gather(
 ) -> Value:
     """`offsets` is for a consumer whose `Gather` takes no negative index."""
     shape, indices = nodes.info().shape, indices_of(nodes, values)
-    if not nodes.info().size:
+    if nodes.is_empty(nodes.info()):
         return nodes.filled(0, nodes.result)
     if len(indices) > 1:
         rows = rows_of(nodes, indices, pattern, offsets or _looked_up)
@@ -102,13 +101,13 @@ def _update(
 ) -> Value:
     info, adds = nodes.info(), nodes.op.definition is ops.SCATTER_ADD
     selected = selection(info, *(index.info for index in indices), pattern=pattern)
-    if not selected.size:
+    if nodes.is_empty(info) or nodes.is_empty(selected):
         return x
     value = nodes.expand(value, nodes.info(1).shape, selected.shape)
     if not cut_axes(info, pattern):
         return nodes("Add", x, value) if adds else value
     rows = rows_of(nodes, indices, pattern)
-    count, width = math.prod(rows.shape), math.prod(rows.row)
+    count, width = product(rows.shape), product(rows.row)
     table = nodes.reshape(x, info.shape, (rows.table_length, width))
     value = nodes.reshape(value, selected.shape, (count, width))
     numbers = nodes.reshape(rows.numbers, rows.shape, (count, 1))
@@ -117,16 +116,16 @@ def _update(
         numbers = nodes.expand(numbers, (count, 1), (count, width))
         table = nodes("ScatterElements", table, numbers, value, reduction="add")
     else:
-        if any(index.info.size > 1 for index in nodes.op.operands[2:]):
+        if any((index.info.size > 1) is not False for index in nodes.op.operands[2:]):
             value = nodes("Gather", value, _last_writers(nodes, numbers, count, rows.table_length))
         table = nodes("ScatterND", table, numbers, value)
     return nodes.reshape(table, (rows.table_length, width), info.shape)
 
 
-def _last_writers(nodes: Nodes, numbers: Value, count: int, table_length: int) -> Value:
+def _last_writers(nodes: Nodes, numbers: Value, count: Dim, table_length: Dim) -> Value:
     """For each write, the last one to the same row. ONNX leaves their order open, so they are all
     given the same value."""
-    numbers = nodes("Reshape", numbers, [count])
+    numbers = nodes.shaped(numbers, [count])
     unwritten = nodes.expand(constant(0), (), (table_length,))
     last = nodes("ScatterElements", unwritten, numbers, nodes.range(0, count), reduction="max")
     return nodes("Gather", last, numbers)
@@ -136,13 +135,13 @@ def _scatter(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Patt
     return _update(nodes, x, value, indices_of(nodes, values), pattern)
 
 
-def _window(nodes: Nodes, start: Value, size: int) -> Index:
+def _window(nodes: Nodes, start: Value, size: Dim) -> Index:
     """The window as indices, since the shape of a `Slice` would depend on its start."""
     positions = nodes("Add", nodes.cast(start, DType.I64), nodes.range(0, size))
     return Index(positions, TensorInfo(DType.I64, (size,)))
 
 
-def _dynamic_slice(nodes: Nodes, x: Value, start: Value, size: int, axis: int) -> Value:
+def _dynamic_slice(nodes: Nodes, x: Value, start: Value, size: Dim, axis: int) -> Value:
     return nodes("Gather", x, _window(nodes, start, size).value, axis=axis)
 
 
@@ -155,7 +154,8 @@ def _dynamic_update(nodes: Nodes, x: Value, update: Value, start: Value, axis: i
 
 def _take_along_axis(nodes: Nodes, x: Value, indices: Value, axis: int) -> Value:
     source, result = nodes.info().shape, nodes.result.shape
-    if not source[axis] or any(source[at] != result[at] for at in range(len(source)) if at != axis):
+    others = (at for at in range(len(source)) if at != axis)
+    if any(source[at] != result[at] for at in others) or not nodes.decide(source[axis] > 0):
         raise Declined("`GatherElements` does not broadcast")
     indices = nodes.expand(nodes.cast(indices, DType.I64), nodes.info(1).shape, result)
     return nodes("GatherElements", x, indices, axis=axis)

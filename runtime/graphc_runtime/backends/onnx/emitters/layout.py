@@ -7,7 +7,8 @@ from graphc_schema.ops import creation, shaping
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import SLICE, Pattern
-from graphc_schema.types import Number, Shape
+from graphc_schema.types import Dim, Number, Shape
+from graphc_schema.types.sizes import maximum
 
 
 def sliced(nodes: Nodes, x: Value, shape: Shape, pattern: Pattern) -> Value:
@@ -16,12 +17,23 @@ def sliced(nodes: Nodes, x: Value, shape: Shape, pattern: Pattern) -> Value:
     for axis, (run, size) in enumerate(zip(pattern, shape, strict=True)):
         if run and run != (0, size, 1):
             start, count, step = run
-            stop = start + (count - 1) * step + (1 if step > 0 else -1)
-            cuts.append((start, stop if stop >= 0 else -size - 1, axis, step))
+            # Going backwards, a start before the first element would be moved onto that.
+            if step < 0 and not nodes.decide(count > 0):
+                start, count, step = 0, 0, 1
+            cuts.append((start, _stop(start, count, step, size), axis, step))
     return nodes("Slice", x, *zip(*cuts, strict=True)) if cuts else x
 
 
-def edges(widths: Widths) -> list[int]:
+def _stop(start: Dim, count: Dim, step: int, size: Dim) -> Dim:
+    """Just past the last element. With none it is the start, whatever that is."""
+    reach = maximum((count - 1) * abs(step) + 1, 0)
+    if step > 0:
+        return start + reach
+    # What lies before the first element can only be counted from the end.
+    return start - reach if (start >= reach) is True else start - reach - size
+
+
+def edges(widths: Widths) -> list[Dim]:
     """In ONNX's order: all that go before, and then all that go after."""
     return [pair[side] for side in (0, 1) for pair in widths]
 

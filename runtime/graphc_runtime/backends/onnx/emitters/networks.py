@@ -8,11 +8,13 @@ from graphc_runtime.analysis.windows import Windows, windows_of
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.emitters.arithmetic import Combine, add, extreme
 from graphc_runtime.backends.onnx.emitters.layout import edges, padded
-from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, whole
+from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, whole, with_elements
 from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops import networks as ops
+from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType, Number, Shape, TensorInfo
+from graphc_schema.types import DType, FixedShape, Number, Shape, TensorInfo, product
+from graphc_schema.types.sizes import is_sized
 
 
 def _matmul(nodes: Nodes, x: Value, y: Value) -> Value:
@@ -22,9 +24,9 @@ def _matmul(nodes: Nodes, x: Value, y: Value) -> Value:
         return nodes.filled(0, nodes.result)
     if len(left) > 1 and len(right) > 1:
         return nodes("MatMul", x, y)
-    x = nodes("Reshape", x, (1, *left)) if len(left) == 1 else x
-    y = nodes("Reshape", y, (*right, 1)) if len(right) == 1 else y
-    return nodes("Reshape", nodes("MatMul", x, y), nodes.result.shape)
+    x = nodes.shaped(x, (1, *left)) if len(left) == 1 else x
+    y = nodes.shaped(y, (*right, 1)) if len(right) == 1 else y
+    return nodes.shaped(nodes("MatMul", x, y), nodes.result.shape)
 
 
 def _layer_norm(
@@ -37,19 +39,26 @@ def _layer_norm(
 
 def emit_conv(nodes: Nodes, x: Value, w: Value, bias: Value | None, groups: int, **_: Any) -> Value:
     windows = windows_of(nodes.op)
-    if not nodes.info().size:
+    if nodes.is_empty(nodes.info()):
         y = nodes.filled(0, nodes.result.with_dtype(x.dtype))
     elif x.dtype in nodes.profile.kernels["Conv"]:
         attrs = {**_attributes(windows), "dilations": windows.dilation, "group": groups}
         return nodes("Conv", x, w, bias, **attrs)
     else:
         y = _conv_as_product(nodes, padded(nodes, x, windows.widths, 0), w, windows, groups)
-    return nodes("Add", y, nodes("Reshape", bias, [-1, *[1] * len(windows.kernel)])) if bias else y
+    return _biased(nodes, y, bias)
+
+
+def _biased(nodes: Nodes, y: Value, bias: Value | None) -> Value:
+    shape = [-1, *[1] * (nodes.result.rank - 2)]
+    return nodes("Add", y, nodes("Reshape", bias, shape)) if bias else y
 
 
 def _attributes(windows: Windows) -> dict[str, Any]:
     kernel, stride, _, padding, _ = windows
-    return {"kernel_shape": kernel, "strides": stride, "pads": edges(padding)}
+    # A convolution can read its kernel's shape from the weights.
+    fixed = {} if is_sized(kernel) else {"kernel_shape": kernel}
+    return {**fixed, "strides": stride, "pads": edges(padding)}
 
 
 def _conv_as_product(nodes: Nodes, x: Value, w: Value, layout: Windows, groups: int) -> Value:
@@ -61,17 +70,33 @@ def _conv_as_product(nodes: Nodes, x: Value, w: Value, layout: Windows, groups: 
         x = nodes("Gather", x, windows, axis=2 + index)
     rank = 2 + 2 * len(kernel)
     x = nodes.transpose(x, [0, 1, *range(2, rank, 2), *range(3, rank, 2)])
-    columns = nodes("Reshape", x, [batch, groups, -1, math.prod(positions)])
-    product = nodes("MatMul", nodes("Reshape", w, [groups, filters // groups, -1]), columns)
-    return nodes("Reshape", product, nodes.result.shape)
+    columns = nodes("Reshape", x, [batch, groups, -1, product(positions)])
+    y = nodes("MatMul", nodes("Reshape", w, [groups, filters // groups, -1]), columns)
+    return nodes("Reshape", y, nodes.result.shape)
 
 
-def _conv_transpose(nodes: Nodes, *operands: Value | None, groups: int, **given: Any) -> Value:
+def _conv_transpose(
+    nodes: Nodes, x: Value, w: Value, bias: Value | None, groups: int, **given: Any
+) -> Value:
     stride, output_padding, pads = given["stride"], given["output_padding"], edges(given["padding"])
+    if nodes.is_empty(nodes.info()):
+        raise Declined("`ConvTranspose` needs channels")
+    attrs = {"strides": stride, "pads": pads, "dilations": given["dilation"], "group": groups}
+    if is_sized([pads, output_padding]):
+        del attrs["pads"]
+        y = _cropped(nodes, nodes("ConvTranspose", x, w, **attrs), given["padding"], output_padding)
+        return _biased(nodes, y, bias)
     if any(more >= step for more, step in zip(output_padding, stride, strict=True)):
         raise Declined("`ConvTranspose` adds less than a stride")
-    attrs = {"strides": stride, "pads": pads, "dilations": given["dilation"], "group": groups}
-    return nodes("ConvTranspose", *operands, output_padding=output_padding, **attrs)
+    return nodes("ConvTranspose", x, w, bias, output_padding=output_padding, **attrs)
+
+
+def _cropped(nodes: Nodes, y: Value, padding: Widths, output_padding: Shape) -> Value:
+    """What the attributes of `ConvTranspose` do, which cannot hold sizes."""
+    y = padded(nodes, y, tuple((0, more) for more in (0, 0, *output_padding)), 0)
+    starts = [before for before, _ in padding]
+    stops = [start + size for start, size in zip(starts, nodes.result.shape[2:], strict=True)]
+    return nodes("Slice", y, starts, stops, range(2, nodes.result.rank))
 
 
 def _pool_by_slices(nodes: Nodes, x: Value, combine: Combine, fill: Number) -> Value:
@@ -87,11 +112,11 @@ def pool_padded(nodes: Nodes, x: Value, combine: Combine) -> Value:
     return x
 
 
-def _has_pool_kernel(x: Value, kernel: Shape) -> bool:
+def _has_pool_kernel(x: Value, kernel: FixedShape) -> bool:
     return x.dtype is DType.F32 and len(kernel) <= 3
 
 
-def emit_max_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
+def emit_max_pool(nodes: Nodes, x: Value, kernel: FixedShape, **_: Any) -> Value:
     if not _has_pool_kernel(x, kernel):
         return _pool_by_slices(nodes, x, extreme("Max"), x.dtype.lowest)
     pool = partial(nodes, "MaxPool", **_attributes(windows_of(nodes.op)))
@@ -104,7 +129,7 @@ def emit_max_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
     return nodes.where(nodes("Greater", kinds, 1), math.nan, greatest)
 
 
-def _avg_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
+def _avg_pool(nodes: Nodes, x: Value, kernel: FixedShape, **_: Any) -> Value:
     if not _has_pool_kernel(x, kernel):
         return nodes("Div", _pool_by_slices(nodes, x, add, 0), math.prod(kernel))
     return nodes("AveragePool", x, count_include_pad=1, **_attributes(windows_of(nodes.op)))
@@ -113,9 +138,9 @@ def _avg_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
 EMITTERS: dict[OpDef, Emitter] = {
     ops.MATMUL: in_f32(_matmul),
     ops.SOFTMAX: whole(lambda nodes, x, axis: nodes("Softmax", x, axis=axis)),
-    ops.LAYER_NORM: whole(_layer_norm),
-    ops.CONV: in_f32(emit_conv),
-    ops.CONV_TRANSPOSE: whole(_conv_transpose),
-    ops.MAX_POOL: in_f32(emit_max_pool),
-    ops.AVG_POOL: in_f32(_avg_pool),
+    ops.LAYER_NORM: with_elements(whole(_layer_norm)),
+    ops.CONV: with_elements(in_f32(emit_conv)),
+    ops.CONV_TRANSPOSE: with_elements(whole(_conv_transpose)),
+    ops.MAX_POOL: with_elements(in_f32(emit_max_pool)),
+    ops.AVG_POOL: with_elements(in_f32(_avg_pool)),
 }

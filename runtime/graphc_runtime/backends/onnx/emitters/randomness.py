@@ -1,6 +1,5 @@
 """Threefry-2x32 from integer operators, so that a model draws the simulator's numbers."""
 
-import math
 from typing import TypeAlias
 
 from graphc_runtime.backends.onnx.draft import Value
@@ -9,7 +8,7 @@ from graphc_runtime.backends.onnx.profile import Emitter
 from graphc_runtime.semantics.kernels.randomness import PARITY, ROTATIONS
 from graphc_schema.ops.creation import RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType, Shape
+from graphc_schema.types import DType, Shape, product
 
 _Words: TypeAlias = tuple[Value, Value]
 
@@ -54,19 +53,19 @@ def _key(nodes: Nodes, seed: Value) -> _Words:
     key = body.add_input("key_low", DType.U32), body.add_input("key_high", DType.U32)
     item = inner("Gather", seed, inner.cast(index, DType.I64))
     inner.finish([condition, *_threefry(inner, key, item)], [()] * 3)
-    inputs = [constant(info.size), constant(True, DType.BOOL), zero, zero]
+    inputs = [nodes.integers(info.size), constant(True, DType.BOOL), zero, zero]
     low, high = nodes.add("Loop", inputs, [DType.U32] * 2, body=body)
     low.shape = high.shape = ()
     return low, high
 
 
 def _random_bits(nodes: Nodes, seed: Value, shape: Shape) -> Value:
-    count = math.prod(shape)
+    count = product(shape)
     blocks = nodes("Reshape", nodes.range(0, (count + 1) // 2), [-1, 1])
     words = nodes("Concat", *_threefry(nodes, _key(nodes, seed), blocks), axis=1)
     if count % 2:
         words = nodes.slice(nodes("Reshape", words, [-1]), 0, 0, count)
-    return nodes("Reshape", words, shape)
+    return nodes.shaped(words, shape)
 
 
 EMITTERS: dict[OpDef, Emitter] = {RANDOM_BITS: _random_bits}

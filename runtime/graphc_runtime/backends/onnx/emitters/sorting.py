@@ -5,17 +5,17 @@ import sys
 
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.emitters.reductions import in_signed_order
-from graphc_runtime.backends.onnx.nodes import Nodes, constant
+from graphc_runtime.backends.onnx.nodes import Nodes, with_elements
 from graphc_runtime.backends.onnx.profile import Emitter
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
 
 
-def _top_indices(nodes: Nodes, x: Value, k: int, axis: int, largest: bool) -> Value:
-    def top(key: Value, count: int) -> Value:
+def _top_indices(nodes: Nodes, x: Value, k: Dim, axis: int, largest: bool) -> Value:
+    def top(key: Value, count: Dim) -> Value:
         key = nodes.cast(key, nodes.kernel_dtype("TopK", key.dtype))
-        inputs, results = [key, constant([count])], [key.dtype, DType.I64]
+        inputs, results = [key, nodes.integers([count])], [key.dtype, DType.I64]
         return nodes.add("TopK", inputs, results, axis=axis, largest=int(largest))[1]
 
     if not x.dtype.is_float:
@@ -38,14 +38,14 @@ def _sort(nodes: Nodes, x: Value, axis: int, descending: bool) -> Value:
     return nodes("GatherElements", x, _argsort(nodes, x, axis, descending), axis=axis)
 
 
-def _topk(nodes: Nodes, x: Value, k: int, axis: int, largest: bool) -> list[Value]:
+def _topk(nodes: Nodes, x: Value, k: Dim, axis: int, largest: bool) -> list[Value]:
     indices = _top_indices(nodes, x, k, axis, largest)
     return [nodes("GatherElements", x, indices, axis=axis), indices]
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ops.SORT: _sort,
-    ops.ARGSORT: _argsort,
-    ops.ARGTOPK: _top_indices,
-    ops.TOPK: _topk,
+    ops.SORT: with_elements(_sort),
+    ops.ARGSORT: with_elements(_argsort),
+    ops.ARGTOPK: with_elements(_top_indices),
+    ops.TOPK: with_elements(_topk),
 }

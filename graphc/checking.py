@@ -81,14 +81,14 @@ def _build_and_judge(build: Callable[[], Program], target: str | None) -> Findin
 
 def _judge(program: Program, target: str) -> Findings:
     """What PopART would refuse, found without the SDK."""
-    from graphc_runtime.backends.ipu.fit import judge, memory_report
+    from graphc_runtime.backends.ipu.fit import check_for_ipu
 
     if target != "ipu":
         raise InputError(unreadable_feed("the target", f"it is {target!r}, not 'ipu'").diagnostics)
     if not program.ir.main.results:
         # A library's graphs are judged where they are called.
         return Findings(program.warnings)
-    verdict = judge(program.ir)
-    found = [*program.warnings, *verdict.errors]
+    errors, report = check_for_ipu(program.ir)
+    found = [*program.warnings, *errors]
     found.sort(key=lambda diagnostic: (diagnostic.file or "", diagnostic.line or 0))
-    return Findings(found, list(memory_report(verdict.usages)))
+    return Findings(found, report)

@@ -10,4 +10,4 @@ MOST_POSITIONS = DType.I32.bounds[1]
 
 def is_lacking(tensor: Tensor) -> bool:
     """A tensor with no elements never reaches the device."""
-    return tensor.info.dtype in LACKING and tensor.info.size > 0
+    return tensor.info.dtype in LACKING and tensor.info.fixed_size > 0

@@ -18,10 +18,12 @@ from graphc_runtime.backends.onnx.nodes import Nodes
 from graphc_runtime.backends.onnx.translation import held_data
 from graphc_runtime.backends.onnx.writer import Writer, namer
 from graphc_runtime.transforms.dead_code import remove_dead_code
-from graphc_schema.diagnostics.errors import InternalError
+from graphc_schema.diagnostics.errors import InternalError, SpecError
+from graphc_schema.diagnostics.runs.exporting import open_sizes_for_ipu
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
 from graphc_schema.python_limits import collection_paused, deep_recursion
+from graphc_schema.types import Size
 
 # PopART separates scopes with a slash, has underscores in a row in the names that it reserves, and
 # calls the copy of `x` on IPU 1 `x_c1`.
@@ -33,6 +35,10 @@ def export_for_popart(ir: Ir, *, initial_values: bool = True) -> Exported:
     """Raises `SpecError` with all that the IPU cannot run. The model takes the inputs and then the
     variables, and gives the outputs and then the updates, less those that have no elements. It
     aborts where the spec would stop. Without `initial_values`, all that it takes must be fed."""
+    if names := [name for name in ir.sizes if isinstance(ir.sizes[name], Size)]:
+        [(source, _), *_] = ir.sources_of(names[0])
+        example = {name: ir.sizes.typical[name] for name in names}
+        raise SpecError(open_sizes_for_ipu(example).at(source.span).diagnostics)
     device, checks = prepare_for_ipu(ir)
     # Of the status, only whether all checks have passed is of use to a model that stands alone.
     device = remove_dead_code(device, without=checks.status_labels[1:])

@@ -7,16 +7,21 @@ from typing import NamedTuple
 
 from graphc_runtime.backends.ipu.memory import CAPACITY, Buffer, Usage, memory_usage, total
 from graphc_runtime.backends.ipu.support import Prepared, prepare_for_ipu
+from graphc_runtime.backends.per_size import met_with, program_at
+from graphc_runtime.sizes import SizeChecks
 from graphc_schema.diagnostics.diagnostic import Diagnostic
-from graphc_schema.diagnostics.errors import SpecError
+from graphc_schema.diagnostics.errors import RunError, SpecError
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.fitting import does_not_fit_ipu
+from graphc_schema.diagnostics.specs.sizing import spell_sizes
 from graphc_schema.diagnostics.wording import byte_size
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import place_of
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.types.sizes import Sizes
 
 _LARGEST_LISTED = 5
+_LOWER_BOUND = "This is a lower bound: code, exchange buffers and gaps come on top."
 
 
 class Verdict(NamedTuple):
@@ -28,7 +33,7 @@ class Verdict(NamedTuple):
 
 
 def judge(ir: Ir) -> Verdict:
-    """What `check --target ipu` reports, and what a run goes by."""
+    """Of a program of fixed shapes. Both the check and a run go by it."""
     usages = memory_usage(ir)
     errors = [fault.diagnostic for fault in memory_faults(usages)]
     try:
@@ -36,6 +41,37 @@ def judge(ir: Ir) -> Verdict:
     except SpecError as error:
         return Verdict(None, [*error.diagnostics, *errors], usages)
     return Verdict(None if errors else prepared, errors, usages)
+
+
+def check_for_ipu(ir: Ir) -> tuple[list[Diagnostic], list[str]]:
+    """The errors and the report of `check --target ipu`."""
+    if not ir.sizes:
+        _, errors, usages = judge(ir)
+        return errors, [*memory_report(usages), _LOWER_BOUND]
+    firsts: dict[object, Diagnostic] = {}
+    report = [
+        "The IPU needs fixed shapes, so it builds per size: a run at new sizes compiles again."
+    ]
+    for sizes in _sizes_to_check(ir.sizes):
+        try:
+            SizeChecks(ir).check(sizes)
+            _, errors, usages = judge(program_at(ir, sizes))
+            errors = met_with(sizes, errors)
+        except RunError as error:
+            errors, usages = error.diagnostics, []
+        for found in errors:
+            firsts.setdefault((found.code, found.span), found)
+        report.append(f"Checked for {spell_sizes(sizes)}:")
+        report += (f"  {line}" for line in memory_report(usages))
+    others = "No other sizes were checked. Pin them with `--set` to check them."
+    return [*firsts.values()], [*report, _LOWER_BOUND, others]
+
+
+def _sizes_to_check(sizes: Sizes) -> list[dict[str, int]]:
+    """The least, and the largest. One without a `max` stays small, but leaves no tensor empty."""
+    largest = sizes.near(lambda _, bounds: bounds.max or max(bounds.min, bounds.multiple_of))
+    choices = [{name: own[name] for name in sizes} for own in (sizes.least(), largest) if own]
+    return [choice for at, choice in enumerate(choices) if choice not in choices[:at]]
 
 
 def memory_faults(usages: Sequence[Usage]) -> list[Fault]:
@@ -60,7 +96,6 @@ def memory_report(usages: Sequence[Usage]) -> Iterator[str]:
         yield f"  activations  {byte_size(total(usage.activations))}{place}"
         for rank, line in enumerate(_largest(usage)):
             yield f"  {'' if rank else 'largest':<13}{line}"
-    yield "This is a lower bound: code, exchange buffers and gaps come on top."
 
 
 def _name(tensor: Tensor) -> str:

@@ -69,7 +69,7 @@ def total(buffers: Iterable[Buffer]) -> int:
 
 
 def device_bytes(info: TensorInfo) -> int:
-    return info.size * min(info.dtype.itemsize, 4)
+    return info.fixed_size * min(info.dtype.itemsize, 4)
 
 
 def memory_usage(ir: Ir) -> list[Usage]:

@@ -45,7 +45,7 @@ def narrowing_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
 
 
 def _is_narrowed(tensor: Tensor) -> bool:
-    return tensor.info.dtype in NARROWED and tensor.info.size > 0
+    return tensor.info.dtype in NARROWED and tensor.info.fixed_size > 0
 
 
 def _misfit(what: str, tensor: Tensor) -> Fault | None:

@@ -119,7 +119,7 @@ def _dtype_faults(ir: Ir, ops: Sequence[Op]) -> Iterator[Fault]:
 
 def _op_faults(ops: Sequence[Op]) -> Iterator[Fault]:
     def is_too_long(tensor: Tensor) -> bool:
-        return tensor.info.size > MOST_POSITIONS
+        return tensor.info.fixed_size > MOST_POSITIONS
 
     for op in ops:
         name = f"`{op.definition.name}`"

@@ -31,7 +31,7 @@ def model_bytes(exported: Exported, folder: Path) -> bytes:
     path, offset = folder.absolute() / "weights.data", 0
     with write_atomically(path) as stream:
         for tensor, data in exported.weights:
-            refer_to_file(tensor, str(path), offset, data.info.nbytes)
+            refer_to_file(tensor, str(path), offset, data.info.fixed_nbytes)
             offset += stream.write(raw_bytes(data))
     return _serialized(exported.model)
 

@@ -19,10 +19,10 @@ from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import Pattern, selection
 from graphc_schema.ops.shaping import PAD
-from graphc_schema.types import DType, Shape
+from graphc_schema.types import Dim, DType, Shape
 
 
-def _offsets(nodes: Nodes, index: Value, size: int, stride: int = 1) -> Value:
+def _offsets(nodes: Nodes, index: Value, size: Dim, stride: Dim = 1) -> Value:
     """PopART takes every index as unsigned, so one that counts from the end must not reach it."""
     if (values := known(index)) is not None:
         return constant(values % size * stride, DType.I32)
@@ -35,7 +35,7 @@ def take(nodes: Nodes, x: Value, indices: Value, axis: int = 0) -> Value:
 
 
 def write_window(
-    nodes: Nodes, x: Value, update: Value, start: Value, axis: int, size: int
+    nodes: Nodes, x: Value, update: Value, start: Value, axis: int, size: Dim
 ) -> Value:
     """`start` is a scalar that is not negative."""
     wide = nodes.kernel_dtype("DynamicUpdate", x.dtype)
@@ -46,7 +46,7 @@ def write_window(
 
 
 def _scatter_reduce(
-    nodes: Nodes, table: Value, length: int, numbers: Value, value: Value, reduction: str
+    nodes: Nodes, table: Value, length: Dim, numbers: Value, value: Value, reduction: str
 ) -> Value:
     inputs = value, nodes.cast(numbers, DType.U32), table
     return graphcore("ScatterReduce", nodes, *inputs, axis=0, axis_size=length, reduction=reduction)
@@ -83,7 +83,7 @@ def _scatter(nodes: Nodes, x: Value, value: Value, *values: Value, pattern: Patt
     return nodes.reshape(table, (length, width), info.shape)
 
 
-def _last_writers(nodes: Nodes, numbers: Value, count: int, length: int) -> Value:
+def _last_writers(nodes: Nodes, numbers: Value, count: Dim, length: Dim) -> Value:
     """For each write, the last one to the same row. Their order is open, so they are all given the
     same value."""
     numbers = nodes("Reshape", numbers, [count])
@@ -96,7 +96,7 @@ def _start(nodes: Nodes, start: Value, axis: int) -> Value:
     return _offsets(nodes, nodes.cast(start, DType.I32), nodes.info().shape[axis])
 
 
-def _dynamic_slice(nodes: Nodes, x: Value, start: Value, size: int, axis: int) -> Value:
+def _dynamic_slice(nodes: Nodes, x: Value, start: Value, size: Dim, axis: int) -> Value:
     return take(nodes, x, nodes("Add", _start(nodes, start, axis), nodes.range(0, size)), axis)
 
 

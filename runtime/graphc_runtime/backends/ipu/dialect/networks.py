@@ -14,7 +14,7 @@ from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, whole
 from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops import networks as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType, Number, Shape
+from graphc_schema.types import DType, FixedShape, Number
 
 
 def _matmul(nodes: Nodes, x: Value, y: Value) -> Value:
@@ -60,13 +60,13 @@ def _is_image(nodes: Nodes, x: Value) -> bool:
     return x.dtype is DType.F32 and nodes.info().rank == 4
 
 
-def _max_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
+def _max_pool(nodes: Nodes, x: Value, kernel: FixedShape, **_: Any) -> Value:
     if _is_image(nodes, x):
         return standard.emit_max_pool(nodes, x, kernel)
     return standard.pool_padded(nodes, _with_border(nodes, x, x.dtype.lowest), extreme("Max"))
 
 
-def _avg_pool(nodes: Nodes, x: Value, kernel: Shape, **_: Any) -> Value:
+def _avg_pool(nodes: Nodes, x: Value, kernel: FixedShape, **_: Any) -> Value:
     """PopART refuses `count_include_pad`, so the zeros are put there first."""
     x = _with_border(nodes, x, 0)
     if _is_image(nodes, x):

@@ -14,14 +14,14 @@ from graphc_runtime.backends.onnx.profile import Emitter
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ABS
-from graphc_schema.types import DType, Shape
+from graphc_schema.types import DType, FixedShape
 
 
 def _abs(nodes: Nodes, x: Value) -> Value:
     return x if x.dtype.is_unsigned else nodes("Abs", x)
 
 
-def _sum(nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
+def _sum(nodes: Nodes, x: Value, axis: FixedShape, keepdims: bool) -> Value:
     """PopLibs sums integers as integers, so they wrap as in `Add`, however many there are."""
     if x.dtype.is_float or not axis or not nodes.info().size:
         return emit_sum(nodes, x, axis, keepdims)
@@ -31,8 +31,8 @@ def _sum(nodes: Nodes, x: Value, axis: Shape, keepdims: bool) -> Value:
 def _cumsum(nodes: Nodes, x: Value, axis: int | None) -> Value:
     """In doubling steps. PopART's `CumSum` multiplies by a triangle of ones, which takes a square
     of memory, and spreads an infinity backwards as NaN."""
-    shape, axis = nodes.result.shape, axis or 0
-    x = nodes.reshape(x, nodes.info().shape, shape)
+    shape, axis = nodes.result.fixed_shape, axis or 0
+    x = nodes.reshape(x, nodes.info().fixed_shape, shape)
     x = x if x.dtype.is_float else nodes.cast(x, DType.I32)
     for step in (1 << bit for bit in range((shape[axis] - 1).bit_length())):
         kept = (*shape[:axis], shape[axis] - step, *shape[axis + 1 :])
@@ -44,22 +44,22 @@ def _cumsum(nodes: Nodes, x: Value, axis: int | None) -> Value:
 
 def _position(type: str, nodes: Nodes, x: Value, axis: int | None, keepdims: bool) -> Value:
     """The least position that has the extreme. PopART leaves ties and NaN to Poplar."""
-    shape = nodes.info().shape if axis is not None else (nodes.info().size,)
-    x, axis = nodes.reshape(x, nodes.info().shape, shape), axis or 0
+    shape = nodes.info().fixed_shape if axis is not None else (nodes.info().fixed_size,)
+    x, axis = nodes.reshape(x, nodes.info().fixed_shape, shape), axis or 0
     is_hit = nodes("Equal", x, emit_extreme(type, nodes, x, (axis,), keepdims=True))
     if x.dtype.is_float:
         is_hit = nodes("Or", is_hit, nodes("IsNaN", x))
     positions = np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - axis - 1))
     hits = nodes.where(is_hit, constant(positions, DType.I32), shape[axis])
     found = nodes("ReduceMin", hits, [axis], keepdims=1)
-    return nodes.reshape(found, (*shape[:axis], 1, *shape[axis + 1 :]), nodes.result.shape)
+    return nodes.reshape(found, (*shape[:axis], 1, *shape[axis + 1 :]), nodes.result.fixed_shape)
 
 
 class _Rows:
     """The first operand as a matrix with a row for each line along an axis."""
 
     def __init__(self, nodes: Nodes, x: Value, axis: int) -> None:
-        shape = nodes.info().shape
+        shape = nodes.info().fixed_shape
         self._nodes = nodes
         self._axes = [*range(axis), *range(axis + 1, len(shape)), axis]
         self._lines = tuple(shape[at] for at in self._axes[:-1])
@@ -106,12 +106,14 @@ def _argtopk(nodes: Nodes, x: Value, k: int, axis: int, largest: bool) -> Value:
 
 
 def _argsort(nodes: Nodes, x: Value, axis: int, descending: bool) -> Value:
-    return _argtopk(nodes, x, nodes.info().shape[axis], axis, descending)
+    return _argtopk(nodes, x, nodes.info().fixed_shape[axis], axis, descending)
 
 
 def _sort(nodes: Nodes, x: Value, axis: int, descending: bool) -> Value:
     rows = _Rows(nodes, x, axis)
-    return rows.restored(rows.picked(rows.x, rows.order(descending)), nodes.info().shape[axis])
+    return rows.restored(
+        rows.picked(rows.x, rows.order(descending)), nodes.info().fixed_shape[axis]
+    )
 
 
 EMITTERS: dict[OpDef, Emitter] = {

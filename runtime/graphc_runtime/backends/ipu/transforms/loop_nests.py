@@ -48,14 +48,16 @@ def nest_long_loops(ir: Ir, most: int = MOST_POSITIONS) -> Ir:
 
 def _is_bounded(site: LoopSite) -> bool:
     """Whether PopART could run the loop as it stands."""
-    return site.static_trips is not None and site.static_trips <= MOST_POSITIONS
+    return site.static_trips is not None and bool(site.static_trips <= MOST_POSITIONS)
 
 
 def _is_open(site: LoopSite) -> bool:
     """Memory bounds the trips of a loop that scans or stacks."""
     if site.scanned or site.stacks:
         return False
-    return not _is_bounded(site) or (site.may_exit_early and (site.static_trips or 0) > 4 * _SHORT)
+    return not _is_bounded(site) or (
+        site.may_exit_early and bool((site.static_trips or 0) > 4 * _SHORT)
+    )
 
 
 def _lengths(op: Op, bound: int, most_levels: int) -> list[int]:

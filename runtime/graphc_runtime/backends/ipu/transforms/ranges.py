@@ -57,14 +57,14 @@ def hull(ranges: Iterable[Range]) -> Range:
 def terms_of(op: Op) -> int:
     """The most numbers that an op combines into one element of its result."""
     if op.definition is OPS["cumsum"]:
-        return op.output.info.shape[op.attrs["axis"] or 0]
+        return op.output.info.fixed_shape[op.attrs["axis"] or 0]
     if op.definition is OPS["matmul"]:
-        return op.operands[0].info.shape[-1]
+        return op.operands[0].info.fixed_shape[-1]
     if op.definition is OPS["scatter_add"]:
-        return 1 + math.prod(np.broadcast_shapes(*(t.info.shape for t in op.operands[2:])))
+        return 1 + math.prod(np.broadcast_shapes(*(t.info.fixed_shape for t in op.operands[2:])))
     if op.is_collective:
         return int(op.attrs["replicas"])
-    return op.operands[0].info.size // op.output.info.size
+    return op.operands[0].info.fixed_size // op.output.info.fixed_size
 
 
 class Ranges:
@@ -207,7 +207,7 @@ def _clip(op: Op, x: Range, *bounds: Range) -> Range:
 
 def _position(op: Op, x: Range) -> Range:
     info, axis = op.operands[0].info, op.attrs["axis"]
-    return _below(info.size if axis is None else info.shape[axis])
+    return _below(info.fixed_size if axis is None else info.fixed_shape[axis])
 
 
 def _below(count: int) -> Range:

@@ -108,6 +108,7 @@ def infer_params(
             if param and param not in given:
                 first = found.setdefault(param, (definition.name, size))
                 if not agree((first[1],), (size,), known):
-                    fault = param_conflict(param, *first, definition.name, size)
+                    noun = "size" if any(d.name == param for d in graph.sizes) else "param"
+                    fault = param_conflict(noun, param, *first, definition.name, size)
                     raise disagreeing(fault, (first[1],), (size,), known)
     return {param: size for param, (_, size) in found.items()}

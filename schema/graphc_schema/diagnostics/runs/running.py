@@ -108,5 +108,14 @@ def no_tests(paths: Iterable[object]) -> Words:
     return Words(f"found no tests in {listing(paths)}", help="add a `tests` section to a spec")
 
 
+@problem("G0833")
+def size_not_decided(name: str, inputs: Sequence[str]) -> Words:
+    return Words(
+        f"the test does not decide the size `{name}`",
+        help=f"give {listing(dict.fromkeys(inputs), 'or')} data with a shape of its own, or give "
+        f"`{name}` a value in the test's `params`",
+    )
+
+
 def is_run_failure(fault: Fault) -> bool:
     return fault.diagnostic.code.startswith("G08")

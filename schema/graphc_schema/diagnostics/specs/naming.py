@@ -127,10 +127,10 @@ def param_not_given(name: str, graph: str | None) -> Words:
 
 @problem("G0216")
 def param_conflict(
-    name: str, first: str, first_size: object, second: str, second_size: object
+    noun: str, name: str, first: str, first_size: object, second: str, second_size: object
 ) -> Words:
     return Words(
-        f"the inputs disagree on param `{name}`: "
+        f"the inputs disagree on {noun} `{name}`: "
         f"`{first}` makes it {first_size}, and `{second}` makes it {second_size}"
     )
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class BuildRequest(NamedTuple):
-    """What to compile. It is kept, to compile again for other shapes or as written."""
+    """What to compile. It is kept, to compile again for other params or as written."""
 
     spec: ResolvedSpec
     params: Mapping[str, object]

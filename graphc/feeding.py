@@ -18,7 +18,8 @@ def load_with_inputs(
     optimize: bool,
     root: Path | None,
 ) -> tuple[Program, Feeds]:
-    """Each input is a file or a literal. A spec is built for the shapes that they have."""
+    """Each input is a file or a literal. Their shapes set the params that stand alone as their
+    dimensions. Sizes stay open."""
     if is_compiled(path):
         program = load(path, params, root=root)
         return program, read_inputs(inputs, {name: x.rank for name, x in program.inputs.items()})
@@ -28,5 +29,5 @@ def load_with_inputs(
     if spec.has_errors:
         raise SpecError(spec.check(params))
     feeds = read_inputs(inputs, spec.input_ranks(params))
-    sizes = spec.infer_params(shapes_of(feeds), params)
-    return program_of(spec, {**sizes, **params}, optimize), feeds
+    inferred = spec.infer_params(shapes_of(feeds), params)
+    return program_of(spec, {**inferred, **params}, optimize), feeds

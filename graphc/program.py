@@ -70,8 +70,8 @@ class Program:
         save_gcir(self.compilation.verified_ir(), Path(path), name_of)
 
     def to_onnx(self, target: str = "onnx") -> ModelProto:
-        """The program as one ONNX model for all its sizes. Raises `SpecError` for what ONNX cannot
-        express. The `target` `"ipu"` gives the ONNX that PopART reads, and needs pinned sizes."""
+        """The program as an ONNX model, with a named dimension for each size. Raises `SpecError`
+        for what ONNX cannot express. The `target` `"ipu"` gives the ONNX that PopART reads."""
         from graphc_runtime.backends.export_targets import exporter_for
 
         return exporter_for(target)(self.compilation.verified_ir()).with_weights_inside()
@@ -97,8 +97,8 @@ class Program:
     def session(
         self, backend: str = "numpy", *, communicator: object = None, **options: object
     ) -> Session:
-        """A session at this build's shapes, which keeps its variables from run to run. `options`
-        are the back end's own, such as `providers` for `onnxruntime`. With an mpi4py
+        """A session for this build's params and any sizes, which keeps its variables from run to
+        run. `options` are the back end's own, such as `providers` for `onnxruntime`. With an mpi4py
         `communicator`, its ranks share the replicas, and each must make the same calls."""
         from graphc_runtime.session import Session
 
@@ -128,21 +128,21 @@ class Program:
         timeout: float | None = None,
         **options: object,
     ) -> dict[str, Array]:
-        """One run from the initial state. Inputs of other shapes set the params that stand alone
-        as their dimensions; the builds for them are cached."""
+        """One run from the initial state. One build serves all sizes. Where a param stands alone
+        as a dimension, an input of another shape sets it; the builds for that are cached."""
         from graphc_runtime.session import run_from_initial_state
 
-        sizes = self._sizes_to_change(inputs)
-        key = backend, repr(sorted(options.items())), tuple(sorted(sizes.items()))
+        params = self._params_to_change(inputs)
+        key = backend, repr(sorted(options.items())), tuple(sorted(params.items()))
         with self._lock:
             session = self._sessions.pop(key, None)
-            session = session or self._resized(sizes).session(backend, **options)
+            session = session or self._rebuilt(params).session(backend, **options)
             self._sessions[key] = session
             if len(self._sessions) > _MOST_CACHED_BUILDS:
                 del self._sessions[next(iter(self._sessions))]
         return run_from_initial_state(session, inputs, timeout)
 
-    def _sizes_to_change(self, inputs: Feeds | None) -> dict[str, Dim]:
+    def _params_to_change(self, inputs: Feeds | None) -> dict[str, Dim]:
         """The inferred params, if any of them differs from this build's."""
         request = self.compilation.request
         if not request or not self.ir.sizing_params or not isinstance(inputs, Mapping):
@@ -150,16 +150,16 @@ class Program:
         from graphc_runtime.feeds import shapes_of
 
         spec, given, _ = request
-        sizes = spec.infer_params(shapes_of(inputs), given)
+        inferred = spec.infer_params(shapes_of(inputs), given)
         shapes = {name: info.shape for name, info in self.compilation.inputs.items()}
         built = spec.infer_params(shapes, given)
-        return {} if sizes.items() <= built.items() else sizes
+        return {} if inferred.items() <= built.items() else inferred
 
-    def _resized(self, sizes: Mapping[str, Dim]) -> Program:
-        if not sizes or not self.compilation.request:
+    def _rebuilt(self, changes: Mapping[str, Dim]) -> Program:
+        if not changes or not self.compilation.request:
             return self
         spec, params, optimize = self.compilation.request
-        return program_of(spec, {**params, **sizes}, optimize)
+        return program_of(spec, {**params, **changes}, optimize)
 
     def __repr__(self) -> str:
         inputs, outputs = (

@@ -103,7 +103,7 @@ building = grouped(
         callback=lambda *given: {
             name: ParamText(as_unicode(text)) for name, text in assignments(*given).items()
         },
-        help="Set a param.",
+        help="Set a param, or pin a size.",
     ),
     click.option(
         "--root",

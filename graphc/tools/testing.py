@@ -5,15 +5,17 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from graphc.compilation import BuildRequest
+from graphc.compilation import BuildRequest, Compilation
 from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.compiler.queries.spec_tests import SpecTest
 from graphc_runtime.replicas.launch import ranks_of
+from graphc_runtime.replicas.ranks import Ranks
 from graphc_runtime.session import Session, run_repeatedly
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import BackendError, InputError, RunError, SpecError
@@ -44,44 +46,73 @@ class Options(NamedTuple):
 
 
 def run_tests(spec: ResolvedSpec, options: Options) -> Iterator[Outcome]:
-    """Raises `SpecError` for a spec with wrong names, and `BackendError`."""
+    """In the spec's order. Raises `SpecError` for a spec with wrong names, and `BackendError`."""
     ranks = ranks_of(options.communicator)
     with ranks.together("checked the names of a spec"):
         if spec.has_errors:
             raise SpecError(spec.check(options.params))
-    for test in spec.tests:
-        started = time.perf_counter()
-        try:
-            with ranks.together(f"ran the test `{test.name}`"):
-                failures = _run(spec, test, options)
-        except (SpecError, InputError, RunError) as error:
-            if isinstance(error, RunError) and any(map(is_device_failure, error.diagnostics)):
-                raise BackendError(error.diagnostics) from None
-            failures = [d if d.span else replace(d, span=test.span) for d in error.diagnostics]
-        yield Outcome(test, failures, time.perf_counter() - started)
+    # One session is open at a time, since it may hold a device. So tests run build by build.
+    unreported, outcomes = deque(spec.tests), {}
+    for tests in spec.tests_by_build(options.params):
+        with closing(_SharedBuild(spec, options)) as build:
+            for test in tests:
+                outcomes[test] = _outcome(test, build, ranks)
+                while unreported and unreported[0] in outcomes:
+                    yield outcomes[unreported.popleft()]
 
 
-def _run(spec: ResolvedSpec, test: SpecTest, options: Options) -> list[Diagnostic]:
-    params = test.params_with(options.params)
-    program = BuildRequest(spec, params, options.optimize).compile()
-    given = test.data(
-        params, {"input": program.inputs, "output": program.outputs, "variable": program.variables}
-    )
-    inputs = {name: data.array for name, (data, _) in given["input"].items()}
-    with Session(
-        program.runnable_ir(),
-        options.backend,
-        communicator=options.communicator,
-        **options.backend_options,
-    ) as session:
+def _outcome(test: SpecTest, build: _SharedBuild, ranks: Ranks) -> Outcome:
+    started = time.perf_counter()
+    try:
+        with ranks.together(f"ran the test `{test.name}`"):
+            failures = build.run(test)
+    except (SpecError, InputError, RunError) as error:
+        if isinstance(error, RunError) and any(map(is_device_failure, error.diagnostics)):
+            raise BackendError(error.diagnostics) from None
+        failures = [d if d.span else replace(d, span=test.span) for d in error.diagnostics]
+    return Outcome(test, failures, time.perf_counter() - started)
+
+
+class _SharedBuild:
+    """Runs tests that have the same params. The first to need the program or its session makes
+    that."""
+
+    def __init__(self, spec: ResolvedSpec, options: Options) -> None:
+        self._spec, self._options = spec, options
+        self._program: Compilation | None = None
+        self._session: Session | None = None
+
+    def run(self, test: SpecTest) -> list[Diagnostic]:
+        options = self._options
+        params = test.params_with(options.params)
+        if self._program is None:
+            self._program = BuildRequest(self._spec, params, options.optimize).compile()
+        given = test.data(params, self._program.ir)
+        inputs = {name: data.array for name, (data, _) in given["input"].items()}
+        session = self._at_initial_state(self._program)
         [outputs] = deque(run_repeatedly(session, inputs, test.runs, options.timeout), maxlen=1)
-        faults = [
-            fault.at(span)
+        return [
+            fault.at(span).diagnostic
             for noun, found in (("output", outputs), ("variable", session.variables))
             for name, (data, span) in given[noun].items()
             if (fault := compare(f"{noun} `{name}`", found[name], data.array, test.rtol, test.atol))
         ]
-    return [fault.diagnostic for fault in faults]
+
+    def _at_initial_state(self, program: Compilation) -> Session:
+        if self._session is None:
+            ir, options = program.runnable_ir(), self._options
+            self._session = Session(
+                ir, options.backend, communicator=options.communicator, **options.backend_options
+            )
+        else:
+            for variable in program.ir.main.updates:
+                shape = program.ir.fed_info(variable).fixed_shape
+                self._session.variables[variable.id] = np.broadcast_to(variable.data, shape)
+        return self._session
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
 
 
 def compare(what: str, found: Array, expected: Array, rtol: float, atol: float) -> Fault | None:

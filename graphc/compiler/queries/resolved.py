@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -98,9 +98,14 @@ class ResolvedSpec:
 
     @property
     def param_names(self) -> set[str]:
+        """All that a caller can set, so the sizes too."""
         return {param.name for param in self._file.main.params} if self._resolved else set()
 
     @property
+    def size_names(self) -> set[str]:
+        return {size.name for size in self._file.main.sizes}
+
+    @cached_property
     def tests(self) -> list[SpecTest]:
         file = self._file
         return [SpecTest(test, file, self._files, self._infer) for test in file.tests]
@@ -132,17 +137,33 @@ class ResolvedSpec:
         self, params: Params, check: Callable[[Params], list[Diagnostic]]
     ) -> list[Diagnostic]:
         """What `check` finds for the first test that fails it, among those with other params."""
-        built = {repr(self._with_defaults(checked_params(self._file.main, params)))}
+        built = {self._build_key(checked_params(self._file.main, params))}
         for test in self.tests:
-            own = {**params, **test.params}
+            own = unpinned = {**params, **test.params}
             # What is wrong with a test's data is for `graphc test` to say.
             with suppress(SpecError, InputError):
                 own = dict(test.params_with(params))
-            if (key := repr(self._with_defaults(own))) not in built:
-                built.add(key)
+                # What holds for every size holds for those that the test pins.
+                pins = self.size_names.difference(params)
+                unpinned = {name: value for name, value in own.items() if name not in pins}
+            if built.isdisjoint(map(self._build_key, (own, unpinned))):
+                built.add(self._build_key(own))
                 if errors := [found for found in check(own) if found.severity == "error"]:
                     return [_for_test(found, test, own) for found in errors]
         return []
+
+    def tests_by_build(self, params: Params) -> list[list[SpecTest]]:
+        """The tests, in groups that one build serves."""
+        groups: dict[object, list[SpecTest]] = {}
+        for test in self.tests:
+            try:
+                groups.setdefault(self._build_key(test.params_with(params)), []).append(test)
+            except (SpecError, InputError):
+                groups[test] = [test]
+        return list(groups.values())
+
+    def _build_key(self, params: Params) -> str:
+        return repr(self._with_defaults(params))
 
     def _with_defaults(self, params: Params) -> dict[str, object]:
         return {param.name: param.default for param in self._file.main.params} | dict(params)
@@ -170,10 +191,10 @@ class ResolvedSpec:
     def infer_params(self, shapes: Mapping[str, Shape], given: Params) -> dict[str, Dim]:
         """The params that the shapes of some inputs decide, but for the given ones. Sizes stay
         open."""
-        return self._infer(shapes, given, [size.name for size in self._file.main.sizes])
+        return self._infer(shapes, given, self.size_names)
 
     def _infer(
-        self, shapes: Mapping[str, Shape], given: Params, left_open: Sequence[str] = ()
+        self, shapes: Mapping[str, Shape], given: Params, left_open: Collection[str] = ()
     ) -> dict[str, Dim]:
         with raising(InputError):
             own = {external: name for name, external in self._file.external("input").items()}

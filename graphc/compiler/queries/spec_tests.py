@@ -1,4 +1,4 @@
-"""The data of a spec's `tests`, and the params that it decides."""
+"""The data of a spec's `tests`, and the params and sizes that it decides."""
 
 from __future__ import annotations
 
@@ -15,16 +15,19 @@ from graphc.compiler.pipeline import lowering, main_context
 from graphc.compiler.report import Report
 from graphc.compiler.sources.files import Files
 from graphc.compiler.static.values import tensors_in
-from graphc.compiler.tree import NamedData, SpecFile, TestTree
-from graphc_schema.diagnostics.errors import SpecError
+from graphc.compiler.tree import Definition, NamedData, SpecFile, TestTree
+from graphc_runtime.sizes import SizeChecks, read_sizes
+from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.runs.running import size_not_decided
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import unknown_member
+from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data
-from graphc_schema.types import DType, Shape, TensorInfo
-from graphc_schema.types.sizes import sizes_in
+from graphc_schema.types import DType, FixedShape, TensorInfo
 
 Params: TypeAlias = Mapping[str, object]
+Shapes: TypeAlias = Mapping[str, FixedShape]
 Tensors: TypeAlias = dict[str, tuple[Data, Span]]
 """Each by the dotted name that callers use, with its place in the test."""
 
@@ -35,7 +38,7 @@ class SpecTest:
         tree: TestTree,
         file: SpecFile,
         files: Files,
-        infer_params: Callable[[Mapping[str, Shape], Params], Params],
+        infer_params: Callable[[Shapes, Params], Params],
     ) -> None:
         self.name, self.span, self.params = tree.name, tree.span, tree.params
         self.runs, self.rtol, self.atol = tree.runs, tree.rtol, tree.atol
@@ -45,47 +48,90 @@ class SpecTest:
     def params_with(self, others: Params) -> Params:
         """Its own params over the others, and those that the shapes of its inputs decide. A size
         that neither pins stays open."""
-        open_ = {size.name for size in self._main.sizes} - {*others, *self.params}
-        return {name: value for name, value in self._decided(others).items() if name not in open_}
-
-    def _decided(self, others: Params) -> Params:
-        """The params and the sizes. Data that is written with them, like `ones([n])`, is read last,
-        with what the rest has decided."""
         main, given = self._main, {**others, **self.params}
-        sized = [f"{d.name}." for d in main.inputs if any(sizing_params(main, d))]
-        deciding = [
+        if own := [size for size in main.sizes if size.name in self.params]:
+            self._reader(given).check(own)
+        open_ = {size.name for size in main.sizes}.difference(given)
+        sizing = {d.name: {*filter(None, sizing_params(main, d))} for d in main.inputs}
+        if all(names <= open_ for names in sizing.values()):
+            return given
+        sized = [f"{name}." for name, names in sizing.items() if names]
+        entries = [
             e for e in self._tree.inputs if any(name.startswith(f"{e.name}.") for name in sized)
         ]
-        plain = [
-            entry
-            for entry in deciding
-            if set(main.params).isdisjoint(dependencies_first(entry.needs.dependencies))
-        ]
-        params = given
-        for entries in [plain] if len(plain) == len(deciding) else [plain, deciding]:
-            found = self._reader(params).read(entries)
-            shapes = {name: data.info.shape for name, (data, _) in found.items()}
-            params = {**self._infer_params(shapes, given), **given}
-        return params
+        decided = self._decide(entries, given, lambda shapes: self._infer_params(shapes, given))[0]
+        return {name: value for name, value in decided.items() if name not in open_}
 
-    def data(
-        self, params: Params, types: Mapping[str, Mapping[str, TensorInfo]]
-    ) -> dict[str, Tensors]:
-        """What it feeds and expects, in the program's types. Both are by `input`, `output` and
-        `variable`."""
-        params = self._decided(params) if self._main.sizes else params
-        reader, tree = self._reader(params), self._tree
-        sections = {"input": tree.inputs, "output": tree.expect, "variable": tree.variables}
-        return {noun: reader.read(entries, types[noun], noun) for noun, entries in sections.items()}
+    def data(self, params: Params, ir: Ir) -> dict[str, Tensors]:
+        """What it feeds and expects, by `input`, `output` and `variable`, in the types of a program
+        that was built for its params."""
+        sizes = self._sizes(params, ir) if ir.sizes else {}
+        reader, tree = self._reader({**params, **sizes}), self._tree
+        sections = {
+            "input": (tree.inputs, {x.id: ir.fed_info(x) for x in ir.main.inputs}),
+            "output": (tree.expect, {name: ir.replicated(x) for name, x in ir.outputs.items()}),
+            "variable": (tree.variables, {x.id: ir.fed_info(x) for x in ir.variables}),
+        }
+        return {
+            noun: reader.read(entries, {name: x.pinned(sizes) for name, x in types.items()}, noun)
+            for noun, (entries, types) in sections.items()
+        }
+
+    def _sizes(self, params: Params, ir: Ir) -> dict[str, int]:
+        """Those that a session will read and accept, once the test's scalars fill its inputs."""
+        shapes = self._decide(self._tree.inputs, params, partial(_sizes_shown, ir))[1]
+        shapes = {name: shape for name, shape in shapes.items() if shape}
+        defaults = [x.id for x in ir.main.inputs if x.stored and x.stored.info.shape]
+        for name in ir.sizes:
+            inputs = [tensor.id for tensor, _ in ir.sources_of(name)]
+            if inputs and {*shapes, *defaults}.isdisjoint(inputs):
+                raise InputError(size_not_decided(name, inputs).diagnostics)
+        sizes = read_sizes(ir, shapes)
+        SizeChecks(ir).check(sizes)
+        return sizes
+
+    def _decide(
+        self, entries: Sequence[NamedData], given: Params, infer: Callable[[Shapes], Params]
+    ) -> tuple[Params, Shapes]:
+        """The params and sizes that some data decides, and the shapes of that data. What is written
+        with them, like `ones([n])`, is read after the rest, and not before its sizes are known."""
+        main, values = self._main, given
+        needs = [(e, {*dependencies_first(e.needs.dependencies)} & {*main.params}) for e in entries]
+        ready = [entry for entry, needed in needs if not needed]
+        while True:
+            found = self._reader(values).read(ready)
+            shapes = {name: data.info.fixed_shape for name, (data, _) in found.items()}
+            values = {**infer(shapes), **given}
+            unknown = [size for size in main.sizes if size.name not in values]
+            more = [entry for entry, needed in needs if needed.isdisjoint(unknown)]
+            if len(more) <= len(ready):
+                return values, shapes
+            ready = more
+
+
+def _sizes_shown(ir: Ir, shapes: Shapes) -> dict[str, int]:
+    """Each from the first input that has it."""
+    sizes = {name: only for name in ir.sizes if isinstance(only := ir.sizes[name], int)}
+    for name in ir.sizes:
+        for tensor, axis in ir.sources_of(name):
+            axis += ir.has_replica_axis(tensor)
+            if axis < len(shape := shapes.get(tensor.id, ())):
+                sizes.setdefault(name, shape[axis])
+    return sizes
 
 
 class _Reader:
     """Evaluates tensor sources. They see the main graph's names, built as they are needed."""
 
     def __init__(self, file: SpecFile, files: Files, params: Params) -> None:
-        self._report, self._params = Report(), params
+        self._report = Report()
         with raising(SpecError):
             self._cx = main_context(file, checked_params(file.main, params), files, self._report)
+
+    def check(self, definitions: Sequence[Definition]) -> None:
+        with lowering(self._cx):
+            self._cx.define_needed(definitions)
+        self._report.raise_errors()
 
     def read(
         self,
@@ -98,7 +144,7 @@ class _Reader:
         external = cx.build.file.external(noun)
         if types is not None:
             own = {outer: name for name, outer in external.items()}
-            types = {own.get(name, name): self._pinned(info) for name, info in types.items()}
+            types = {own.get(name, name): info for name, info in types.items()}
         for entry in entries:
             with lowering(cx), pointing_at(entry.span):
                 cx.define_needed(entry.needs.dependencies)
@@ -111,12 +157,6 @@ class _Reader:
                     found[external.get(name, name)] = tensor.require_data(), entry.span
         self._report.raise_errors()
         return found
-
-    def _pinned(self, info: TensorInfo) -> TensorInfo:
-        """Only its dtype is known if the test does not decide its sizes."""
-        values = {name: value for name, value in self._params.items() if type(value) is int}
-        is_decided = all(name in values for size in sizes_in(info.shape) for name in size.names)
-        return info.pinned(values) if is_decided else TensorInfo(info.dtype)
 
 
 def _type_of_field(

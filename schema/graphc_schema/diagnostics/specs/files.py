@@ -71,10 +71,11 @@ def newer_file(path: object, kind: str, version: int, supported: int) -> Words:
 
 
 @problem("G0521")
-def params_are_fixed(path: object, names: Iterable[str]) -> Words:
+def params_are_fixed(path: object, names: Iterable[str], sizes: Sequence[str]) -> Words:
     return Words(
         f"cannot set {listing(names)}: the params of `{path}` were fixed when it was built",
         help="build it again from its spec, with `--set`",
+        notes=(f"only its sizes can be pinned: {listing(sizes)}",) if sizes else (),
     )
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from graphc.compilation import Compilation
 from graphc.program import Program, program_of
 from graphc_runtime.files.root import check_inside
 from graphc_schema.diagnostics.errors import SpecError
@@ -29,6 +31,7 @@ def load(
     """Builds a `.yaml` or `.json` spec or an `.onnx` model, or opens a `.gcir` file. Raises
     `SpecError`.
 
+    `params` sets params, and pins sizes. A `.gcir` file has only sizes left to pin.
     `root` refuses `hf://` and every file outside that folder.
     """
     return _with_weights(load_lazily(path, params, optimize=optimize, root=root))
@@ -39,7 +42,7 @@ def load_lazily(
 ) -> Program:
     """As `load`, for a tool that may need no more of the weights than their types."""
     if is_compiled(path):
-        return _load_compiled(Path(path), params, root)
+        return _load_compiled(Path(path), params or {}, optimize, root)
     return program_of(_frontend().from_path(path, root, params or {}), params or {}, optimize)
 
 
@@ -95,11 +98,15 @@ def _frontend() -> type[ResolvedSpec]:
     return ResolvedSpec
 
 
-def _load_compiled(path: Path, params: Params, root: StrPath | None) -> Program:
+def _load_compiled(
+    path: Path, params: Mapping[str, object], optimize: bool, root: StrPath | None
+) -> Program:
     from graphc_schema.ir.formats.gcir import load_gcir
 
     with raising(SpecError, whole_file(str(path))):
-        if params:
-            raise params_are_fixed(path, params)
         check_inside(path, root)
-        return Program(load_gcir(path))
+        ir = load_gcir(path)
+        sizes = {unicodedata.normalize("NFKC", str(key)): value for key, value in params.items()}
+        if others := [name for name in sizes if name not in ir.sizes]:
+            raise params_are_fixed(path, others, list(ir.sizes))
+        return Program(Compilation.pinning(ir, sizes, optimize) if sizes else ir)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
+from graphc.param_text import ParamText
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.runs.running import out_of_memory
 from graphc_schema.diagnostics.specs.files import cannot_write
+from graphc_schema.diagnostics.specs.sizing import size_out_of_bounds
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.verifier import verify
 from graphc_schema.types import TensorInfo
+from graphc_schema.types.sizes import Bounds
 
 if TYPE_CHECKING:
     from graphc.compiler.queries.resolved import ResolvedSpec
@@ -26,25 +31,54 @@ class BuildRequest(NamedTuple):
     optimize: bool
 
     def compile(self) -> Compilation:
-        from graphc_runtime.transforms.ipu_copies import insert_ipu_copies
-        from graphc_runtime.transforms.pipeline import run_passes
-
         ir, warnings = self.spec.build(self.params)
-        # Copies come last, optimised or not: every pass may move or merge what they copy.
-        ir = insert_ipu_copies(run_passes(ir) if self.optimize else ir)
-        return Compilation(ir, self, warnings)
+        pins = self.spec.pinned_sizes(self.params)
+        return Compilation(_finished(ir, self.optimize), self, warnings, pins)
+
+
+def _finished(ir: Ir, optimize: bool) -> Ir:
+    from graphc_runtime.transforms.ipu_copies import insert_ipu_copies
+    from graphc_runtime.transforms.pipeline import run_passes
+
+    # Copies come last, optimised or not: every pass may move or merge what they copy.
+    return insert_ipu_copies(run_passes(ir) if optimize else ir)
+
+
+def _within_bounds(name: str, given: object, bounds: Bounds) -> int:
+    value = None
+    with suppress(TypeError, ValueError):
+        value = int(given) if isinstance(given, ParamText) else operator.index(cast(int, given))
+    if value is None or isinstance(given, bool):
+        raise size_out_of_bounds(name, repr(given), "an integer")
+    if value not in bounds.allowed:
+        raise size_out_of_bounds(name, value, str(bounds))
+    return value
 
 
 class Compilation:
     """One that was read from a `.gcir` file or built by hand has no `request`."""
 
     def __init__(
-        self, ir: Ir, request: BuildRequest | None = None, warnings: Sequence[Diagnostic] = ()
+        self,
+        ir: Ir,
+        request: BuildRequest | None = None,
+        warnings: Sequence[Diagnostic] = (),
+        pinned_sizes: Mapping[str, int] = {},
     ) -> None:
         self.ir = ir
         self.request = request
         self.warnings = warnings
+        self.pinned_sizes = pinned_sizes
         self._has_unread_weights = request is None or request.spec.has_local_weights
+
+    @staticmethod
+    def pinning(ir: Ir, sizes: Mapping[str, object], optimize: bool) -> Compilation:
+        """Of an IR that has no spec, with a caller's values for some of its sizes. Raises a fault
+        for values that it does not allow."""
+        from graphc_runtime.transforms.pin import pin_sizes
+
+        pins = {name: _within_bounds(name, x, ir.sizes.bounds[name]) for name, x in sizes.items()}
+        return Compilation(_finished(pin_sizes(ir, pins), optimize), pinned_sizes=pins)
 
     @property
     def inputs(self) -> dict[str, TensorInfo]:

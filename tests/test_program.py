@@ -96,6 +96,19 @@ def test_the_cache_keeps_the_32_builds_that_were_used_last(builds):
     assert builds == [*sizes, 99, 4]
 
 
+def test_one_build_and_one_session_serve_all_sizes(builds, monkeypatch):
+    inputs = SPEC["inputs"] | {"c": "f32[m, n]"}
+    outputs = {"y": "c @ (a * b)"}
+    program = graphc.compile(SPEC | {"sizes": ["m"], "inputs": inputs, "outputs": outputs})
+    assert program.inputs["c"].shape == ("m", 2)
+    sessions, make = [], graphc.Program.session
+    monkeypatch.setattr(graphc.Program, "session", lambda *x: sessions.append(x) or make(*x))
+    for m, n in [(1, 2), (4, 2), (4, 3), (2, 3), (9, 2)]:
+        found = program.run(feeds(n) | {"c": np.ones((m, n), np.float32)})
+        assert values_of(found) == {"y": [n * (n - 1) / 2] * m}
+    assert (builds, len(sessions)) == ([3], 2)
+
+
 def test_params_are_inferred_from_lists():
     assert graphc.compile(SPEC).run({"a": [1, 2, 3], "b": [1, 1, 2]})["dot"] == 9
 

@@ -55,6 +55,9 @@ def _summary(program: Program, output: Path) -> Iterator[str]:
     ops = counted(sum(len(graph.ops) for graph in graphs), "op")
     size = byte_size(output.stat().st_size)
     yield f"built {output}: {ops} in {counted(len(graphs), 'graph')}, {size}"
+    sizes = [f"{name}: {bounds}" for name, bounds in program.ir.sizes.bounds.items()]
+    if sizes:
+        yield f"  {'sizes':<10} {'; '.join(sizes)}"
     for title, tensors in (
         ("inputs", program.inputs),
         ("outputs", program.outputs),

@@ -105,6 +105,11 @@ class ResolvedSpec:
     def size_names(self) -> set[str]:
         return {size.name for size in self._file.main.sizes}
 
+    def pinned_sizes(self, params: Params) -> dict[str, int]:
+        """Among params for which the spec builds."""
+        checked = checked_params(self._file.main, params)
+        return {name: value for name, value in checked.items() if name in self.size_names}
+
     @cached_property
     def tests(self) -> list[SpecTest]:
         file = self._file

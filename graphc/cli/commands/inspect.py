@@ -16,7 +16,7 @@ from graphc.cli.terminal import print_json, print_lines
 @options.optimize
 @options.building
 def inspect(spec: Path, wants_json: bool, building: options.Building) -> None:
-    """Show the types, index maps, captures, op counts and memory of SPEC."""
+    """Show the sizes, types, index maps, captures, op counts and memory of SPEC."""
     from graphc.tools.inspection.facts import facts_of
     from graphc.tools.inspection.text import as_lines
 

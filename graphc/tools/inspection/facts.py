@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 
 from graphc.compilation import Compilation
 from graphc.compiler.queries.outline import NamedValue, Outline
-from graphc.tools.inspection.memory import constant_bytes, peak_bytes
+from graphc.tools.inspection.amounts import Amounts, spelled
+from graphc.tools.inspection.cost import cost_of
+from graphc.tools.inspection.memory import bytes_of, constant_bytes, peak_bytes
 from graphc.tools.outlines import outlined
 from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.transforms.flatten import flatten
@@ -20,41 +22,64 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import spell
 from graphc_schema.python_limits import deep_recursion
 from graphc_schema.types import TensorInfo
+from graphc_schema.types.sizes.polynomial import Polynomial
 
 Facts: TypeAlias = dict[str, Any]
 
 
 def facts_of(program: Compilation) -> Facts:
-    """The graphs are as they were written. Ops and memory are those of the program as built."""
+    """The graphs are as they were written. Ops, memory and cost are those of the program as built.
+    A number that sizes decide is the text of its formula."""
     built, (written, outline) = program.ir, outlined(program)
+    with deep_recursion():
+        flat = flatten(built)
+    amounts = Amounts(built.sizes)
     interface = {
-        "inputs": _tensors(program.inputs),
-        "outputs": _tensors(program.outputs),
-        "variables": _tensors(program.variables),
+        "inputs": program.inputs,
+        "outputs": program.outputs,
+        "variables": program.variables,
     }
     counts = Counter(op.definition.name for graph in built.graphs for op in graph.ops)
     replicas = built.target.replicas
-    return {
+    facts = {
         "name": built.name,
         "target": built.target._asdict(),
-        **interface,
+        **{name: _tensors(infos, amounts) for name, infos in interface.items()},
         "graphs": [_graph(graph, outline) for graph in written.graphs],
         "ops": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
         "memory": {
-            **{name: sum(t["bytes"] for t in tensors) for name, tensors in interface.items()},
+            **{name: _total_bytes(infos, amounts) for name, infos in interface.items()},
             "constants": constant_bytes(built),
-            "peak": peak_bytes(built) * replicas,
+            "peak": spelled(*(peak * replicas for peak in peak_bytes(built, amounts))),
         },
-        "left_to_numpy": _left_to_numpy(built),
+        "left_to_numpy": _left_to_numpy(flat),
+    }
+    if not (built.sizes or program.pinned_sizes):
+        return facts
+    return facts | {
+        "sizes": [{"name": name, **own._asdict()} for name, own in built.sizes.bounds.items()],
+        "pinned": dict(program.pinned_sizes),
+        "premises": [{"text": text, **_place(span)} for _, text, span in built.sizes.premises],
+        "cost": {name: spelled(own * replicas) for name, own in cost_of(flat, amounts).items()},
     }
 
 
-def _tensors(infos: Mapping[str, TensorInfo]) -> list[Facts]:
+def _tensors(infos: Mapping[str, TensorInfo], amounts: Amounts) -> list[Facts]:
     return [
-        {"name": name, "type": str(info), "dtype": str(info.dtype), "shape": list(info.shape)}
-        | {"elements": info.size, "bytes": info.nbytes}
+        {
+            "name": name,
+            "type": str(info),
+            "dtype": str(info.dtype),
+            "shape": list(info.with_names().shape),
+            "elements": spelled(amounts.product(*info.shape)),
+            "bytes": spelled(bytes_of(info, amounts)),
+        }
         for name, info in infos.items()
     ]
+
+
+def _total_bytes(infos: Mapping[str, TensorInfo], amounts: Amounts) -> int | str:
+    return spelled(sum((bytes_of(info, amounts) for info in infos.values()), Polynomial()))
 
 
 def _place(span: Span | None) -> Facts:
@@ -141,10 +166,9 @@ def _output_roles(site: Site, graph: Graph) -> dict[Tensor, str]:
     return dict.fromkeys(results, "result") | dict.fromkeys(new_values.values(), "update")
 
 
-def _left_to_numpy(ir: Ir) -> list[Facts]:
+def _left_to_numpy(flat: Ir) -> list[Facts]:
     """The ops for which the native back end writes no C."""
-    with deep_recursion():
-        ops = [op for graph in flatten(ir).graphs for op in graph.ops if needs_numpy(op)]
+    ops = [op for graph in flat.graphs for op in graph.ops if needs_numpy(op)]
     return [
         {"op": name, **_place(span)}
         for name, span in dict.fromkeys((op.definition.name, op.span) for op in ops)

@@ -11,12 +11,12 @@ from graphc_schema.diagnostics.specs.files import cannot_write, system_reason
 
 _STARTER = """\
 graphc: 1
-doc: Smooths a series. Each step moves a level towards the next value.
+doc: Smooths a batch of series. Each step moves a level towards the next value.
+sizes: [steps, batch]                    # open until each run, and checked for all their values
 params:                                  # fixed at build time; change one with --set rate=0.1
-  n: 4                                   # a size of an input, so it follows the data
   rate: 0.5
 inputs:
-  xs: f32[n]
+  xs: f32[steps, batch]                  # a column for each series
 graphs:                                  # like functions; they see the names around them
   blend:
     inputs: [old, new]
@@ -37,8 +37,11 @@ outputs:
   last: smooth.level
 tests:                                   # what `graphc test` runs
   - name: halves the gap at each step
-    inputs: {xs: [0, 8, 8, 8]}
-    expect: {levels: [0, 4, 6, 7], last: 7}
+    inputs: {xs: [[0], [8], [8], [8]]}
+    expect: {levels: [[0], [4], [6], [7]], last: [7]}
+  - name: keeps the series of a batch apart
+    inputs: {xs: [[0, 10, 4], [8, 20, 4]]}
+    expect: {last: [4, 15, 4]}
 """
 
 

@@ -21,8 +21,10 @@ def test_the_spec_is_clean_and_the_suggested_commands_work(name):
     assert graphc("check", "--strict", name).status == 0
     assert graphc("fmt", "--check", name).status == 0
     test, run = (shlex.split(line.split(" graphc ")[1]) for line in stderr.splitlines())
-    assert "1 passed, 0 failed" in "".join(graphc(*test)[1:])
-    assert json.loads(graphc(*run, "--json").stdout) == {"levels": [1, 2, 3.5], "last": 3.5}
+    assert "2 passed, 0 failed" in "".join(graphc(*test)[1:])
+    outputs = json.loads(graphc(*run, "--json").stdout)
+    assert outputs == {"levels": [[1, 8], [2, 6], [3.5, 3]], "last": [3.5, 3]}
+    assert "batch: at least 1" in graphc("build", name).stdout
 
 
 def test_nothing_is_replaced():

@@ -17,10 +17,10 @@ from graphc.tools.starter import write_starter
 @click.command()
 @click.argument("file", type=options.FILE)
 def init(file: Path) -> None:
-    """Write a small spec with a test to FILE, as YAML or JSON. Never replaces a file."""
+    """Write a small spec with tests to FILE, as YAML or JSON. Never replaces a file."""
     require_suffix(file, SPEC_SUFFIXES, "FILE")
     write_starter(file)
     print_lines([f"wrote {file}"])
     name = shlex.quote(f"./{file}" if str(file).startswith("-") else str(file))
     say(f"  test it:  graphc test {name}")
-    say(f'  run it:   graphc run {name} -i "xs=[1, 3, 5]"')
+    say(f'  run it:   graphc run {name} -i "xs=[[1, 8], [3, 4], [5, 0]]"')

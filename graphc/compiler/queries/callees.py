@@ -72,7 +72,7 @@ def _default(input_: Definition) -> str:
 
 
 def _param(param: Definition) -> str:
-    default = param.content
+    default = param.default
     if default is None:
         return param.name
     is_dtype = isinstance(default, str) and default in DTYPE_NAMES

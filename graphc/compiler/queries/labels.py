@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from graphc.compiler.queries.analysis import Analysis
 from graphc.compiler.queries.callees import declared_type
-from graphc.compiler.queries.type_names import types_of
+from graphc.compiler.queries.type_names import types_of, types_of_name
 from graphc.compiler.tree import Definition, Kind
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.spec.expressions.syntax import NamePath
@@ -49,9 +49,9 @@ def _labels(analysis: Analysis, start: int, end: int) -> Iterator[Label]:
         for named in scope.namespace.definitions:
             if touches(named.span) and named.kind not in _UNLABELLED:
                 declared = declared_type(named)
-                typed = bool(declared) or named.kind in (Kind.PARAM, Kind.INDEX)
+                typed = bool(declared) or named.kind in (Kind.PARAM, Kind.SIZE, Kind.INDEX)
                 for path in named.paths:
-                    types = types_of(analysis.values.of_name(scope.namespace, path))
+                    types = types_of_name(named, analysis.values.of_name(scope.namespace, path))
                     span = name_span(named, path)
                     yield Label(span, ".".join(path), named.kind, types, declared, typed)
 

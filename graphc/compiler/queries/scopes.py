@@ -10,7 +10,7 @@ from typing import NamedTuple
 from graphc.compiler.queries.analysis import Analysis
 from graphc.compiler.queries.callees import Callee, declared_type, find_callee
 from graphc.compiler.queries.fields import written_fields
-from graphc.compiler.queries.type_names import types_of
+from graphc.compiler.queries.type_names import types_of, types_of_name
 from graphc.compiler.static.values import Record, Value
 from graphc.compiler.tree import Kind, Namespace
 from graphc_schema.diagnostics.span import Source
@@ -45,12 +45,12 @@ class Scope:
         for outer in self._namespace.outwards():
             for name in sorted(outer.values.keys() - seen):
                 definition, types = outer.values[name], partial(self._types, outer, name)
-                is_constant = definition.kind in (Kind.PARAM, Kind.CONSTANT)
+                is_constant = definition.kind in (Kind.PARAM, Kind.SIZE, Kind.CONSTANT)
                 yield Visible(name, definition.kind, is_constant, declared_type(definition), types)
             seen.update(outer.values)
 
     def _types(self, owner: Namespace, name: str) -> list[str]:
-        return types_of(self._analysis.values.of_name(owner, (name,)))
+        return types_of_name(owner.values[name], self._analysis.values.of_name(owner, (name,)))
 
     def callee(self, path: NamePath) -> Callee | None:
         return find_callee(self._namespace, path)

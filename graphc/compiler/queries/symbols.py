@@ -9,7 +9,7 @@ from graphc.compiler.queries.analysis import Analysis
 from graphc.compiler.queries.callees import Callee, declared_type, find_callee
 from graphc.compiler.queries.fields import written_fields
 from graphc.compiler.queries.labels import labels_touching, name_span
-from graphc.compiler.queries.type_names import types_of
+from graphc.compiler.queries.type_names import types_of, types_of_name
 from graphc.compiler.tree import Namespace
 from graphc_schema.diagnostics.span import Span, whole_file
 from graphc_schema.diagnostics.wording import shorten
@@ -76,7 +76,9 @@ def _value(analysis: Analysis, namespace: Namespace, path: NamePath, span: Span)
     if not values and length > 1 and (field := observed.field_at(analysis.source, span.start)):
         values = field[1]
     declared = definition and declared_type(definition)
-    code = _typed(".".join(path), types_of(values) or ([declared] if declared else []))
+    code = _typed(
+        ".".join(path), types_of_name(definition, values) or ([declared] if declared else [])
+    )
     if definition:
         return Symbol(span, code, definition.kind, name_span(definition, path))
     # A field that is written nowhere, such as a weight's, leads to its record.

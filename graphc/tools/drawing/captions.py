@@ -10,7 +10,10 @@ from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.creation import SIZE
 from graphc_schema.ops.definition import spell
+from graphc_schema.types import DType
+from graphc_schema.types.sizes import Sizes
 
 _LONGEST_FORMULA = 160
 
@@ -36,6 +39,11 @@ def title_of(tensors: Iterable[Tensor]) -> str:
     return common_name(str(tensor.label) for tensor in tensors if tensor.label)
 
 
+def size_lines(sizes: Sizes) -> list[str]:
+    bounds = [f"{name}: {own}" for name, own in sizes.bounds.items()]
+    return bounds + [f"assert {' '.join(premise.text.split())}" for premise in sizes.premises]
+
+
 def source_text(span: Span | None) -> str:
     """Empty for a `.gcir` file, and for an IR that was built by hand."""
     return span.text if span else ""
@@ -57,5 +65,7 @@ def formula(ops: Sequence[Op]) -> str:
         arguments += [f"{name}={spell(value)}" for name, value in op.attrs.items()]
         name = op.site.callee.origin if isinstance(op.site, CallSite) else op.definition.name
         text = shorten(f"{name}({', '.join(arguments)})", _LONGEST_FORMULA)
+        if op.definition is SIZE:
+            text = f"{op.output.formula}" + " > 0" * (op.output.info.dtype is DType.BOOL)
         written.update(dict.fromkeys(op.outputs, text))
     return text

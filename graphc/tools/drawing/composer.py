@@ -84,7 +84,7 @@ class Composer:
             self._connect(frame, tensors, box)
         for variable, value in main.updates.items():
             self._connect(frame, [value], frame.makers[variable].box, EdgeKind.UPDATE)
-        return Picture(frame.group, list(self._edges))
+        return Picture(frame.group, list(self._edges), captions.size_lines(self._ir.sizes))
 
     def compose_inside(self, callees: Callees) -> Picture:
         """The graphs by themselves, with their own calls folded."""
@@ -100,7 +100,7 @@ class Composer:
             for result in callee.outputs:
                 self._box_giving(frame, result)
             self._never_empty(frame)
-        return Picture(around.group, list(self._edges))
+        return Picture(around.group, list(self._edges), captions.size_lines(self._ir.sizes))
 
     def _fill(self, frame: _Frame, hidden: Sequence[Op] = ()) -> None:
         constants = frame.graph.tensors.of_kind(TensorKind.CONSTANT)
@@ -331,7 +331,7 @@ def _written_callees(piece: Piece) -> Callees:
 
 def _is_implied(op: Op) -> bool:
     """Whether the compiler added it for a loop or a switch, whose group says the same."""
-    return loops.is_first_test(op) or branches.is_range_check(op)
+    return loops.is_first_test(op) or loops.is_sized_count(op) or branches.is_range_check(op)
 
 
 def _reads(op: Op) -> list[tuple[Tensor, bool]]:

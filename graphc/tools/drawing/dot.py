@@ -136,4 +136,10 @@ def _legend(picture: Picture) -> str:
         f'<td bgcolor="{style.ipu_fill(ipu)}"><font point-size="9">IPU {ipu}</font></td>'
         for ipu in picture.ipus
     ]
-    return f'<table border="0" cellspacing="6" cellpadding="2"><tr>{"".join(cells)}</tr></table>'
+    rows = ["".join(cells)] + [
+        f'<td colspan="{len(cells)}" align="left"><font point-size="9">'
+        f"{_escaped(style.one_line(line))}</font></td>"
+        for line in picture.sizes
+    ]
+    table = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<table border="0" cellspacing="6" cellpadding="2">{table}</table>'

@@ -7,15 +7,26 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.creation import SIZE
 from graphc_schema.ops.elementwise import LOGICAL_AND, LOGICAL_NOT
+from graphc_schema.types import Size
 
 
 def summary(site: LoopSite) -> str:
     words = ["loop"]
     trips = site.static_trips
-    if trips is not None and trips < UNBOUNDED:
-        words.append("at most " * site.may_exit_early + counted(max(trips, 0), "trip"))
+    if isinstance(trips, Size) or (trips is not None and trips < UNBOUNDED):
+        count = f"{trips} trips" if isinstance(trips, Size) else counted(max(trips, 0), "trip")
+        words.append("at most " * site.may_exit_early + count)
     return ", ".join(words + ["reversed"] * site.reverse)
+
+
+def is_sized_count(op: Op) -> bool:
+    """Whether it only gives loops the number of trips that their summaries show."""
+    if op.definition is not SIZE or op.output.label or op.output in op.graph.results:
+        return False
+    sites = [reader.site for reader in op.output.consumers]
+    return all(isinstance(site, LoopSite) and op.output not in site.inputs[1:] for site in sites)
 
 
 def is_test(op: Op) -> bool:

@@ -59,7 +59,7 @@ def _members(group: Group) -> Iterator[str]:
 
 
 def _legend(picture: Picture) -> Iterator[str]:
-    if not picture.edges:
+    if not (picture.edges or picture.sizes):
         return
     yield "subgraph legend"
     yield "  direction LR"
@@ -68,5 +68,8 @@ def _legend(picture: Picture) -> Iterator[str]:
     for ipu in picture.ipus:
         yield f'  ipu{ipu}["IPU {ipu}"]'
         yield f"  style ipu{ipu} fill:{style.ipu_fill(ipu)},color:{style.INK}"
+    if picture.sizes:
+        yield f'  sizes["{"<br/>".join(_escaped(style.one_line(x)) for x in picture.sizes)}"]'
+        yield "  style sizes fill:none,stroke:none"
     yield "end"
     yield "style legend fill:none,stroke:none"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
@@ -92,10 +92,12 @@ class Edge(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """`insides` are the pictures of what folded boxes hold, for a format that can open them."""
+    """`sizes` has a line for each size and each assertion on them. `insides` are the pictures of
+    what folded boxes hold, for a format that can open them."""
 
     root: Group
     edges: list[Edge]
+    sizes: Sequence[str] = ()
     insides: Mapping[Callees, Picture] = {}
 
     @property

@@ -47,6 +47,7 @@ ROLES: dict[type[Model], dict[str, Role]] = {
     models.Input: {"type": Role.TYPE, "default": Role.SOURCE},
     models.Place: _expressions("ipu", "pipeline_stage", "execution_phase"),
     models.Target: _expressions("ipus", "replicas"),
+    models.SizeBounds: _expressions("min", "max", "multiple_of"),
     models.LongNode: {"type": Role.TYPE},
     models.ExprNode: _expressions("expr"),
     models.OpNode: _expressions("inputs", "attrs"),

@@ -35,3 +35,10 @@ def test_a_spec_made_in_python_is_checked(form, target):
     assert graphc.check(form(graphc=1, outputs={"y": "ones([2])"}), target=target) == []
     [error] = graphc.check(form(graphc=1, outputs={"y": "ones([2]) @ ones([3])"}), target=target)
     assert error.code == "G0302"
+
+
+def test_help_for_the_first_mistakes_with_sizes():
+    spec = {"graphc": 1, "inputs": {"x": "f32[n, d]"}, "outputs": {"y": "x - mean(x, axis=1)"}}
+    assert "`sizes: [n]`" in graphc.check(spec)[0].help
+    [found] = graphc.check(spec | {"sizes": ["n", "d"]})
+    assert "`keepdims=true`" in found.help

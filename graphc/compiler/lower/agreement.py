@@ -7,8 +7,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.specs.sizing import equal_by_luck, failing_for
-from graphc_schema.ops.definition import Attrs, Misfit, OpDef
+from graphc_schema.diagnostics.specs.sizing import LOST_AXIS, equal_by_luck, failing_for
+from graphc_schema.ops.definition import Attrs, Misfit, OpDef, Trait
 from graphc_schema.types import Dim, Shape, Size, TensorInfo
 from graphc_schema.types.sizes import (
     Condition,
@@ -73,13 +73,20 @@ class Use:
                 for claim in (same | equal(first, 1) | equal(second, 1), same):
                     found = witness(known, claim) if isinstance(claim, Condition) else None
                     if found and self._fails_for(found):
-                        return refuted(fault, known, same, found)
+                        fault = refuted(fault, known, same, found)
+                        return fault.helping(LOST_AXIS) if self._lacks_last_axes() else fault
                 return fault.helping(equal_by_luck(first, second))
         around = known.margins if isinstance(known, Condition) else ()
         for found in filter(None, sizes[0].sizes.examples(around)):
             if self._fails_for(found):
                 return failing_for(fault, found, None)
         return fault
+
+    def _lacks_last_axes(self) -> bool:
+        """As the mean does in `x - mean(x, axis=1)`, where an assertion would hide the mistake."""
+        shapes = sorted((info.shape for info in self._infos if info and info.shape), key=len)
+        is_elementwise = Trait.ELEMENTWISE in self._definition.traits
+        return is_elementwise and all(shapes[-1][: len(shape)] == shape for shape in shapes)
 
     def _culprits(self) -> Iterator[tuple[Dim, Dim]]:
         """The pairs whose being one would satisfy the rule."""

@@ -19,6 +19,7 @@ from graphc_schema.diagnostics.specs.naming import (
     unknown_keyword,
     unknown_member,
 )
+from graphc_schema.diagnostics.specs.sizing import undeclared_dimension
 from graphc_schema.diagnostics.wording import suggest
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.spec.expressions.syntax import (
@@ -265,8 +266,7 @@ class FileNames:
                 name, names.namespace, defined.get(name), name in self.labels, compare
             )
             if span in self.dimensions and not fault.diagnostic.help:
-                fix = f"to make it a size, give it a default under `params`, as in `{name}: 1`"
-                fault = fault.helping(fix)
+                fault = fault.helping(undeclared_dimension(name))
             report.add(fault.at(span))
 
 

@@ -26,6 +26,19 @@ def equal_by_luck(first: object, second: object) -> str:
     return f"a size never broadcasts by happening to be 1, and `{first}` is not always `{second}`"
 
 
+def undeclared_dimension(name: str) -> str:
+    return (
+        f"to leave it open until a run, declare it: `sizes: [{name}]`; to fix it at build time, "
+        f"give it a default under `params`, as in `{name}: 1`"
+    )
+
+
+LOST_AXIS = (
+    "axes are matched from the last; keep a reduced one with `keepdims=true`, or add one with "
+    "`[..., None]`"
+)
+
+
 @problem("G1901")
 def unproved(claim: str, otherwise: str) -> Words:
     return Words(

@@ -7,10 +7,11 @@ graphc: 1
 doc: Learns to tell 8 x 8 images of handwritten digits apart, with Adam.
 imports: {nn: "std:nn", optim: "std:optim"}
 params:
-  rows: 1437                # these two are taken from the inputs' shapes
-  held_out_rows: 360
   batch: 32
   lr: 0.01
+sizes:
+  rows: {min: batch}
+  held_out_rows: {}
 inputs:
   train.images: f32[rows, 64]
   train.labels: i64[rows]
@@ -20,8 +21,6 @@ variables:
   net: initial()
   adam: optim.adam_init(net)
   epochs: 0
-assert:
-  - rows >= batch
 graphs:
   initial:
     outputs:

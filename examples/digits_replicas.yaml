@@ -9,10 +9,11 @@ doc: Learns to tell handwritten digits apart, on several replicas at once.
 imports: {digits: digits.yaml, optim: "std:optim"}
 params:
   replicas: 4
-  rows: 1437
-  held_out_rows: 360
   batch: 8                  # for each replica
   lr: 0.01
+sizes:
+  rows: {min: replicas * batch}
+  held_out_rows: {}
 target: {replicas: replicas}
 inputs:
   train.images: {type: "f32[rows, 64]", stream: broadcast}
@@ -23,8 +24,6 @@ variables:
   net: digits.initial()
   adam: optim.adam_init(net)
   epochs: 0
-assert:
-  - rows >= replicas * batch
 nodes:
   batches: digits.shuffled(epochs, rows, replicas * batch)
   epoch:

@@ -1,6 +1,6 @@
-"""Continues a prompt with distilgpt2.yaml.
+"""Continues prompts with distilgpt2.yaml. One session takes them all, whatever their lengths.
 
-python examples/generate.py "My favourite thing about compilers is" --tokens 10
+python examples/generate.py "My favourite thing about compilers is" "In a shocking finding," --tokens 10
 """
 
 import argparse
@@ -29,30 +29,32 @@ def load_tokenizer():
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
+def continuation(session, prompt):
+    tokens = session.run({"prompt": prompt})["tokens"].tolist()
+    # The spec always makes all its tokens. What follows an end of text is another document.
+    return tokens[: tokens.index(END_OF_TEXT)] if END_OF_TEXT in tokens else tokens
+
+
 def main():
-    parser = argparse.ArgumentParser(description="Continue a prompt with DistilGPT2.")
-    parser.add_argument("prompt")
+    parser = argparse.ArgumentParser(description="Continue prompts with DistilGPT2.")
+    parser.add_argument("prompts", nargs="+", metavar="prompt")
     parser.add_argument("--tokens", type=int, default=16, help="the most tokens to add (16)")
     args = parser.parse_args()
-    if not args.prompt:
+    if not all(args.prompts):
         parser.error("the prompt is empty")
     if args.tokens < 1:
         parser.error("--tokens must be at least 1")
 
     tokenizer = load_tokenizer()
-    prompt = tokenizer.encode(args.prompt).ids
-    if len(prompt) + args.tokens > MOST_POSITIONS:
-        parser.error(f"the prompt and the new tokens together must fit in {MOST_POSITIONS} tokens")
+    prompts = [tokenizer.encode(text).ids for text in args.prompts]
+    if max(map(len, prompts)) + args.tokens > MOST_POSITIONS:
+        parser.error(f"a prompt and the new tokens together must fit in {MOST_POSITIONS} tokens")
     try:
-        program = graphc.load(SPEC, params={"n": len(prompt), "new_tokens": args.tokens})
-        tokens = program.run({"prompt": prompt})["tokens"].tolist()
+        with graphc.load(SPEC, params={"new_tokens": args.tokens}).session() as session:
+            for text, prompt in zip(args.prompts, prompts, strict=True):
+                print(text + tokenizer.decode(continuation(session, prompt)))
     except graphc.Error as error:
         sys.exit(str(error))
-
-    # The spec always makes all its tokens. What follows an end of text is another document.
-    if END_OF_TEXT in tokens:
-        tokens = tokens[: tokens.index(END_OF_TEXT)]
-    print(args.prompt + tokenizer.decode(tokens))
 
 
 if __name__ == "__main__":

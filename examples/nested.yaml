@@ -3,10 +3,10 @@
 graphc: 1
 doc: Follows the Collatz sequence from each starting number, and measures the walks.
 params:
-  n: 6                      # taken from the length of `starts` when that is given
   factor: 3
+sizes: [n]                  # each run takes it from the length of `starts`
 inputs:
-  starts: {type: "i64[n]", default: arange(n) + 22}
+  starts: {type: "i64[n]", default: arange(6) + 22}
   limit: {type: i64, default: 100, doc: The most steps to take from one start.}
 graphs:
   walk:

@@ -2,7 +2,7 @@
 #   graphc run examples/resnet18.yaml -i images=photos.npy
 graphc: 1
 doc: The five likeliest of ImageNet's 1,000 classes, for each image of a batch.
-params: {batch: 1, height: 224, width: 224}       # all three follow the shape of `images`
+sizes: [batch, height, width]             # one build takes any images
 inputs:
   images:
     type: f32[batch, 3, height, width]

@@ -2,13 +2,13 @@
 graphc: 1
 doc: Solves a @ x = b by conjugate gradients, for a symmetric, positive definite matrix.
 params:
-  n: 4                      # taken from the inputs' shapes when they are given
   max_steps: 6
+sizes: [n]                  # each run takes it from the inputs; their defaults serve n = 4
 inputs:
   a:
     type: f64[n, n]
-    default: 2 * eye(n, dtype=f64) - eye(n, k=1, dtype=f64) - eye(n, k=-1, dtype=f64)
-  b: {type: "f64[n]", default: arange(n) + 1}
+    default: 2 * eye(4, dtype=f64) - eye(4, k=1, dtype=f64) - eye(4, k=-1, dtype=f64)
+  b: {type: "f64[n]", default: [1, 2, 3, 4]}
   tolerance: {type: f64, default: 1e-9, doc: Stop when the residual is no longer than this.}
 assert:
   - all(a == a.T)

@@ -42,7 +42,7 @@ MANUAL = [
         )
     ),
 ]
-WRONG_ON_PURPOSE = "wrong.yaml"
+WRONG_ON_PURPOSE = "wrong"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -81,7 +81,7 @@ def _beside_its_specs(page, tmp_path, monkeypatch):
         pytest.param(page, name, id=f"{page.stem}/{name}")
         for page in MANUAL
         for name in specs_of(page)
-        if name != WRONG_ON_PURPOSE
+        if not name.startswith(WRONG_ON_PURPOSE)
     ],
 )
 def test_spec_builds_and_passes_its_tests(page, name):

@@ -53,11 +53,14 @@ def test_counter_goes_on_from_its_state_file(tmp_path):
 
 
 @pytest.mark.hub
-def test_generate_continues_a_prompt():
+def test_generate_continues_prompts_of_different_lengths():
     """The text is what greedy `generate` gives in transformers."""
-    prompt = "My favourite thing about compilers is"
-    text = python(GENERATE, prompt, "--tokens", "10")
-    assert text == f"{prompt} that they are very easy to use. They are\n"
+    first = "My favourite thing about compilers is"
+    second = "In a shocking finding, scientists discovered a herd of"
+    assert python(GENERATE, first, second, "--tokens", "10").splitlines() == [
+        f"{first} that they are very easy to use. They are",
+        f"{second} sheep that had been bred to be more aggressive than",
+    ]
 
 
 def generate_fails(monkeypatch, *arguments):

@@ -41,7 +41,7 @@ def test_distilgpt2_with_its_weights():
     try:
         assert editor.check(path, text) == []
         shown = editor.hover(path, at(text, "‸scores: einsum"))
-        assert shown == ["scores: f32[12, 8, 24]", "scores: f32[12, 1, 24]", "a node"]
+        assert shown == ["scores: f32[12, n, n + 16]", "scores: f32[12, 1, n + 16]", "a node"]
         fields = editor.complete(path, text.replace("p: w.h[i]", f"p: w.h[i].mlp.{CURSOR}"))
         assert fields == ["c_fc", "c_proj"]
     finally:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from graphc_schema.types import Dim, Size
 from graphc_schema.types.sizes import Sizes
@@ -69,11 +69,14 @@ class Amounts:
         return all(factor >= 0 for factor in gap.terms.values())
 
     def _probes(self) -> Iterator[Mapping[str, int]]:
+        names = [*self._sizes]
+        return map(self._values_at, [[], *([name] for name in names), names])
+
+    def _values_at(self, large: Collection[str]) -> Mapping[str, int]:
+        """Those of the variables, where these sizes are large and the others typical."""
         sizes, typical = self._sizes, self._sizes.typical
-        for large in ([], *([name] for name in sizes), [*sizes]):
-            wanted = {**typical, **dict.fromkeys(large, _LARGE)}
-            model = sizes.near(lambda name, _, wanted=wanted: wanted[name]) or typical
-            yield {text: sizes.theory.value(p, dict(model)) for text, p in self._meanings.items()}
+        model = sizes.near(lambda name, _: _LARGE if name in large else typical[name]) or typical
+        return {text: sizes.theory.value(p, dict(model)) for text, p in self._meanings.items()}
 
 
 def spelled(*amounts: Polynomial) -> int | str:

@@ -90,7 +90,7 @@ class _Pinner(Rewriter):
                 op.output.info.dtype.check_fits(value)
                 return [copy.constant(op.output, Data.of_numbers([value], op.output.info))]
         inputs = [tensor and copy[tensor] for tensor in op.inputs]
-        attrs, infos = op.definition.infer([tensor and tensor.info for tensor in inputs], attrs)
+        attrs, infos = op.definition.infer([x.info if x else None for x in inputs], attrs)
         return copy.adopt(copy.target.append_op(op.definition, inputs, attrs, infos), op)
 
     def _may_take(self, site: IfSite, branch: int) -> bool:

@@ -70,8 +70,8 @@ class Program:
         save_gcir(self.compilation.verified_ir(), Path(path), name_of)
 
     def to_onnx(self, target: str = "onnx") -> ModelProto:
-        """The program as an ONNX model, with a named dimension for each size. Raises `SpecError`
-        for what ONNX cannot express. The `target` `"ipu"` gives the ONNX that PopART reads."""
+        """The program as one ONNX model for all its sizes. Raises `SpecError` for what ONNX cannot
+        express. The `target` `"ipu"` gives the ONNX that PopART reads, and needs pinned sizes."""
         from graphc_runtime.backends.export_targets import exporter_for
 
         return exporter_for(target)(self.compilation.verified_ir()).with_weights_inside()

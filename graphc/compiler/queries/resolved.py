@@ -135,21 +135,27 @@ class ResolvedSpec:
         report = self._lower(params)[1]
         if report.has_errors:
             return report.diagnostics
-        errors = self.errors_of_tests(params, lambda own: self._lower(own)[1].diagnostics)
+        errors = self.errors_of_tests(
+            params, lambda own: self._lower(own)[1].diagnostics, proves_sizes=True
+        )
         return errors or report.diagnostics
 
     def errors_of_tests(
-        self, params: Params, check: Callable[[Params], list[Diagnostic]]
+        self,
+        params: Params,
+        check: Callable[[Params], list[Diagnostic]],
+        *,
+        proves_sizes: bool = False,
     ) -> list[Diagnostic]:
-        """What `check` finds for the first test that fails it, among those with other params."""
+        """What `check` finds for the first test that fails it, among those with other params. If
+        it `proves_sizes`, what passed with a size open has passed for a test that pins it."""
         built = {self._build_key(checked_params(self._file.main, params))}
         for test in self.tests:
             own = unpinned = {**params, **test.params}
             # What is wrong with a test's data is for `graphc test` to say.
             with suppress(SpecError, InputError):
                 own = dict(test.params_with(params))
-                # What holds for every size holds for those that the test pins.
-                pins = self.size_names.difference(params)
+                pins = self.size_names.difference(params) if proves_sizes else ()
                 unpinned = {name: value for name, value in own.items() if name not in pins}
             if built.isdisjoint(map(self._build_key, (own, unpinned))):
                 built.add(self._build_key(own))

@@ -118,7 +118,8 @@ def test_each_case_is_exported_without_optimisation_too(path):
 @pytest.mark.hub
 @pytest.mark.parametrize("name", ["resnet18", "distilgpt2"])
 def test_a_real_model_holds_each_weight_once(name):
-    ir = graphc.load(EXAMPLES / f"{name}.yaml").ir
+    sizes = {"batch": 1, "height": 224, "width": 224} if name == "resnet18" else {"n": 8}
+    ir = graphc.load(EXAMPLES / f"{name}.yaml", sizes).ir
     stored = {t.stored for graph in ir.graphs for t in graph.tensors.values() if t.stored}
     written = sum(weight.data.info.nbytes for weight in export_for_popart(ir).weights)
     assert written == pytest.approx(sum(data.info.nbytes for data in stored), rel=0.01)

@@ -44,9 +44,10 @@ def test_what_the_check_passes_runs(path, monkeypatch):
 
 @pytest.mark.parametrize("path", [p for p in SPECS if case_name(p) in REFUSED], ids=case_name)
 def test_what_the_check_refuses_the_run_refuses_alike(path):
-    checked = graphc.check(path, target="ipu")
+    sizes = graphc.load(path).ir.sizes.least()
+    checked = graphc.check(path, sizes, target="ipu")
     with pytest.raises(graphc.BackendError) as refusal:
-        graphc.load(path).session("ipu")
+        graphc.load(path, sizes).session("ipu")
     assert list(map(str, refusal.value.diagnostics)) == list(map(str, checked))
     assert (checked[0].code, checked[0].message) == REFUSED[case_name(path)]
     assert all(found.line for found in checked)

@@ -1,6 +1,6 @@
 """Continues prompts with distilgpt2.yaml. One session takes them all, whatever their lengths.
 
-python examples/generate.py "My favourite thing about compilers is" "In a shocking finding," --tokens 10
+python examples/generate.py "My favourite thing about compilers is" "Once upon a time" --tokens 10
 """
 
 import argparse

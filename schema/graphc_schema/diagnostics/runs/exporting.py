@@ -11,7 +11,7 @@ def cannot_export(what: str, reason: str) -> Words:
     return Words(f"cannot write {what} as ONNX: {reason}")
 
 
-@problem("G1102")
+@problem("G1103")
 def open_sizes_for_ipu(example: Mapping[str, int]) -> Words:
     which, them = ("size {} is", "it") if len(example) == 1 else ("sizes {} are", "them")
     flags = " ".join(f"--set {name}={size}" for name, size in example.items())

@@ -163,7 +163,7 @@ def test_the_check_fails_where_the_largest_sizes_do_not_fit(most, code):
 
 def test_an_export_needs_pinned_sizes():
     found = refusal(graphc.SpecError, graphc.loads(TOTAL).to_onnx, "ipu")
-    assert (found.code, found.line) == ("G1102", 4)
+    assert (found.code, found.line) == ("G1103", 4)
     assert "--set n=" in found.help
     [x, _] = graphc.loads(TOTAL, {"n": 3}).to_onnx("ipu").graph.input
     assert x.type.tensor_type.shape.dim[0].dim_value == 3

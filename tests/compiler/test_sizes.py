@@ -58,6 +58,7 @@ VALUES = {
         "x + [1, 2, 3] if n == 3 else x",
         lambda x: x + (len(x) == 3) * x**0.5,
     ),
+    "a guard with a float": ("x[2] if 2.5 < n else 0.0", lambda x: x[2] if len(x) > 2 else 0.0),
     "shapes that compare": ("shape(x) == [2]", lambda x: len(x) == 2),
     "a list at a size": ("[5, 6, 7][n % 3]", lambda x: 5 + len(x) % 3),
     "a gradient under a guard": (
@@ -159,6 +160,7 @@ REFUSED = {
     "an index from the end": (giving("«x[-1]", MAYBE_EMPTY), "G0803 fails for n = 0"),
     "an index that is a size": (giving("«x[n]"), "G0803 fails for n = 1"),
     "an index past a guard": (giving("«x[4] if n > 3 else 0.0"), "G0803 fails for n = 4"),
+    "an index past a float": (giving("«x[1000] if n >= 1e3 else 0.0"), "G0803 fails for n = 1000"),
     "a range of indices": (giving("x + «t[arange(n)]", VECTOR + TABLE), "G0803 fails for n = 513"),
     "a window": (giving("x + «dynamic_slice(t, 2, n)", VECTOR + TABLE), "G0307 `max: 512`"),
     "an empty axis": (giving("«max(x[1:])"), "G0307 `min: 2`"),

@@ -48,6 +48,14 @@ _OF_TRUTHS: dict[OpDef, Callable[..., Truth]] = {
     ops.EQUAL: lambda x, y: negated(_xor(x, y)),
     ops.WHERE: lambda c, x, y: (c & x) | (negated(c) & y),
 }
+_COMPARISONS: dict[OpDef, Callable[..., Truth]] = {
+    ops.EQUAL: equal,
+    ops.NOT_EQUAL: lambda x, y: negated(equal(x, y)),
+    ops.LESS: operator.lt,
+    ops.LESS_EQUAL: operator.le,
+    ops.GREATER: operator.gt,
+    ops.GREATER_EQUAL: operator.ge,
+}
 _OF_DIMS: dict[OpDef, Callable[..., Dim | Truth | None]] = {
     ops.ADD: operator.add,
     ops.SUBTRACT: operator.sub,
@@ -66,17 +74,14 @@ _OF_DIMS: dict[OpDef, Callable[..., Dim | Truth | None]] = {
     ops.SIGN: lambda x: _clip(x, -1, 1),
     ops.CLIP: _clip,
     **dict.fromkeys((ops.FLOOR, ops.CEIL, ops.ROUND, ops.STOP_GRADIENT), lambda x: x),
-    ops.EQUAL: equal,
-    ops.NOT_EQUAL: lambda x, y: negated(equal(x, y)),
-    ops.LESS: operator.lt,
-    ops.LESS_EQUAL: operator.le,
-    ops.GREATER: operator.gt,
-    ops.GREATER_EQUAL: operator.ge,
+    **_COMPARISONS,
 }
 
 
 def size_result(definition: OpDef, operands: Sequence[Value], known: Truth) -> Dim | Truth | None:
     """None where the result is no formula of the sizes. `known` is what the guards say."""
+    if definition in _COMPARISONS:
+        operands = _without_fractions(operands)
     if not all(isinstance(x, int | Size | Condition | None) for x in operands):
         return None
     given = cast("Sequence[Any]", operands)
@@ -96,6 +101,17 @@ def size_result(definition: OpDef, operands: Sequence[Value], known: Truth) -> D
     ):
         raise integer_too_large()
     return decided(result, known) if isinstance(result, Condition) else simplified(result, known)
+
+
+def _without_fractions(sides: Sequence[Value]) -> Sequence[Value]:
+    """`n > 2.5` is `2 * n > 5`."""
+    match sides:
+        case [Size() as size, float() as number] if math.isfinite(number):
+            whole, scale = number.as_integer_ratio()
+            return [size * scale, whole]
+        case [float(), Size()]:
+            return _without_fractions(sides[::-1])[::-1]
+    return sides
 
 
 def decided(truth: Truth, known: Truth) -> Truth:

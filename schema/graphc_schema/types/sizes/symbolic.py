@@ -378,6 +378,11 @@ def simplified(dim: Dim, known: Truth) -> Dim:
     return fold_formula(dim.formula, dim.sizes.of, apply)
 
 
+def interval_of(dim: Dim) -> tuple[int, int]:
+    """It stays between the two, and need not reach them. Unlike a comparison, it asks no solver."""
+    return dim.interval if isinstance(dim, Size) else (dim, dim)
+
+
 def typical(dim: Dim) -> int:
     """For estimates of cost, and never for what a program computes."""
     return max(0, dim.at(dim.sizes.typical)) if isinstance(dim, Size) else dim

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphc_runtime.backends.interface import Backend
-from graphc_runtime.semantics.interpreter import Interpreter
+from graphc_runtime.semantics.interpreter import interpreters_of
 from graphc_schema.ir.module import Ir
 from graphc_schema.types import Array
 
@@ -11,13 +11,13 @@ from graphc_schema.types import Array
 class InterpretedProgram:
     def __init__(self, ir: Ir) -> None:
         self._ir = ir
-        self._interpreter = Interpreter()
+        self._interpreter_for = interpreters_of(ir)
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
-        return self._interpreter.run_main(self._ir, arguments)
+        return self._interpreter_for(arguments).run_main(self._ir, arguments)
 
     def close(self) -> None:
         pass
 
 
-INTERPRETER = Backend(lambda: InterpretedProgram, summary="the slow reference")
+INTERPRETER = Backend(lambda: InterpretedProgram, summary="the slow reference", takes_sizes=True)

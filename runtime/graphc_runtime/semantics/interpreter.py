@@ -1,7 +1,8 @@
 """The reference: walks the IR op by op. The simulator's generated code must agree with it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -19,12 +20,20 @@ from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.python_limits import deep_recursion
 from graphc_schema.types import Array
+from graphc_schema.types.sizes import pinned
 
 Step: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
 
 
+_MOST_KEPT_INTERPRETERS = 8
+
+
 class Interpreter:
-    def __init__(self) -> None:
+    """Serves one choice of sizes. It pins each op when it first reaches it, so it never meets the
+    shapes of a branch that they rule out."""
+
+    def __init__(self, sizes: Mapping[str, int] = {}) -> None:
+        self.sizes = sizes
         self._steps: dict[Op, Step] = {}
         self._lifetimes: dict[Graph, Lifetimes] = {}
 
@@ -54,18 +63,26 @@ class Interpreter:
         try:
             if op.site:
                 return self._run_site(op.site, operands)
-            for requirement in op.requirements:
-                check_requirement(requirement, operands[requirement.operand])
-            with np.errstate(all="ignore"):
-                return self.step_for(op)(operands)
+            return self.step_for(op)(operands)
         except Fault as fault:
             raise located(fault, op) from None
 
     def step_for(self, op: Op) -> Step:
         if op not in self._steps:
-            is_composite = op.definition in EXPANSIONS
-            self._steps[op] = partial(self._call, expansion(op)) if is_composite else _primitive(op)
+            self._steps[op] = self._step(_pinned(op, self.sizes) if self.sizes else op)
         return self._steps[op]
+
+    def _step(self, op: Op) -> Step:
+        is_composite, requirements = op.definition in EXPANSIONS, op.requirements
+        compute = partial(self._call, expansion(op)) if is_composite else _primitive(op)
+
+        def step(operands: Sequence[Array]) -> Sequence[Array]:
+            for requirement in requirements:
+                check_requirement(requirement, operands[requirement.operand])
+            with np.errstate(all="ignore"):
+                return compute(operands)
+
+        return step
 
     def run_callee(self, site: Site, callee: Graph, arguments: Sequence[Array]) -> list[Array]:
         return self._call(callee, arguments)
@@ -89,7 +106,8 @@ class Interpreter:
         count, condition, initial, scanned, fixed = site.group_inputs(operands)
         trips = int(count)
         carried: Sequence[Array] = initial
-        stacks = [np.zeros(stack.info.shape, stack.info.dtype.numpy) for stack in site.stacks]
+        infos = (stack.info.pinned(self.sizes) for stack in site.stacks)
+        stacks = [np.zeros(info.fixed_shape, info.dtype.numpy) for info in infos]
         for trip in range(trips):
             if not condition:
                 break
@@ -101,6 +119,27 @@ class Interpreter:
             for stack, value in zip(stacks, stacked, strict=True):
                 stack[row] = value
         return [*carried, *stacks]
+
+
+def interpreters_of(ir: Ir) -> Callable[[Sequence[Array]], Interpreter]:
+    """Finds an interpreter for the sizes of a run's arguments. Threads may share it."""
+    kept = lru_cache(_MOST_KEPT_INTERPRETERS)(lambda *sizes: Interpreter(dict(sizes)))
+    return lambda arguments: kept(*ir.sizes_in([x.shape for x in arguments]).items())
+
+
+def _pinned(op: Op, sizes: Mapping[str, int]) -> Op:
+    """A likeness that no graph lists. It keeps the op's number, by which replicas meet."""
+
+    def pin(tensor: Tensor) -> Tensor:
+        likeness = copy.copy(tensor)
+        likeness.info = tensor.info.pinned(sizes)
+        return likeness
+
+    likeness = copy.copy(op)
+    likeness.attrs = pinned(op.attrs, sizes)
+    likeness.inputs = tuple(tensor and pin(tensor) for tensor in op.inputs)
+    likeness.outputs = tuple(map(pin, op.outputs))
+    return likeness
 
 
 def expansion(op: Op) -> Graph:
@@ -117,7 +156,7 @@ def _primitive(op: Op) -> Step:
     def step(operands: Sequence[Array]) -> Sequence[Array]:
         if kernel.memory is Memory.OVERWRITE:
             operands = [operands[0].copy(), *operands[1:]]
-        result = kernel.run(*operands)
+        result = kernel.run(*operands, *kernel.arguments)
         return [np.asarray(result)] if op.outputs else []
 
     return step

@@ -139,7 +139,7 @@ class _Walk:
             if operands[0] in self._holding(operands[1]).buffers:
                 plan.overlapping.add(op)
         # On a single element, numpy is slower in place.
-        elif memory is Memory.UFUNC and result.info.size > 1:
+        elif memory is Memory.UFUNC and result.info.size not in (0, 1):
             spare = [t for t in operands if t.info == result.info and self._is_spare(t, operands)]
             if spare:
                 plan.overwrites[op] = spare[0]
@@ -150,7 +150,7 @@ class _Walk:
         base, result = view.operands[0], view.output
         lifetimes = self._plan.lifetimes
         last_use, last_seen = lifetimes.last_use[base], lifetimes.last_seen[result]
-        if not self._holding(base).owned or result.info.size * 2 > base.info.size:
+        if not self._holding(base).owned or result.info.typical_size * 2 > base.info.typical_size:
             return False
         if last_seen < last_use or last_use == len(self._plan.ops):
             return False

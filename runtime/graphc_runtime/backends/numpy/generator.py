@@ -1,8 +1,9 @@
 """Python for whole graphs: a Call becomes a `def` and a call, a Loop a `for`, and an If an `if`."""
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from graphc_runtime import thresholds
 from graphc_runtime.backends.numpy.buffers import Plan, Planner
 from graphc_runtime.backends.numpy.primitives import Block, Function, python_type_name
 from graphc_runtime.backends.numpy.scalars import Code, is_python_number
+from graphc_runtime.backends.numpy.sizes import Preamble
 from graphc_runtime.backends.numpy.writing import Module
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.sites import BodyParts, CallSite, IfSite, LoopInputs, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import DType
+from graphc_schema.types.sizes import interval_of
 
 ENTRY_POINT = "_main"
 
@@ -24,40 +27,52 @@ _LONGEST_UNPACKED_SCAN = 1 << 20
 def generate_module(ir: Ir) -> Module:
     """`_main` takes the inputs and then the variables. It gives the main graph's results, as
     arrays that share memory with nothing. The program must have been flattened."""
-    generator = _Generator()
+    generator = _Generator(ir)
     generator.write_main(ir)
     return generator.module
 
 
+class _Definition(NamedTuple):
+    name: str
+    sizes: list[str]
+    """The variables of the preamble that it takes after the graph's inputs."""
+
+
 class _Generator:
-    def __init__(self) -> None:
+    def __init__(self, ir: Ir) -> None:
         self.module = Module()
-        self._definitions: dict[Plan, str] = {}
+        self._preamble = Preamble(self.module, ir)
+        self._definitions: dict[Plan, _Definition] = {}
 
     def write_main(self, ir: Ir) -> None:
-        function, plan = Function(self.module), Planner().plan(ir.main)
+        function, plan = Function(self.module, self._preamble), Planner().plan(ir.main)
         given = {tensor: function.variable(tensor) for tensor in (*ir.main.inputs, *ir.variables)}
-        with function.writer.block(f"def {ENTRY_POINT}({_joined(given.values())})"):
-            for tensor, code in given.items():
-                function.writer.assign([code.text], [function.from_numpy(code.text, tensor.info)])
-            block = self._write_ops(Block(function, plan, given.items()))
-            owned = plan.sole_owners(range(len(plan.results)))
-            copy = self.module.share(np.array, "copy")
-            results = []
-            for index, tensor in enumerate(ir.main.results):
-                dtype = self.module.share(tensor.info.dtype.numpy, f"dtype_{tensor.info.dtype}")
-                text = block[tensor].text
-                results.append(text if index in owned else f"{copy}({text}, {dtype}, order='C')")
-            function.writer.line(f"return [{', '.join(results)}]")
+        for tensor, code in given.items():
+            function.writer.assign([code.text], [function.from_numpy(code.text, tensor.info)])
+        block = self._write_ops(Block(function, plan, given.items()))
+        owned = plan.sole_owners(range(len(plan.results)))
+        copy = self.module.share(np.array, "copy")
+        results = []
+        for index, tensor in enumerate(ir.main.results):
+            text, dtype = block[tensor].text, self._dtype(tensor)
+            results.append(text if index in owned else f"{copy}({text}, {dtype}, order='C')")
+        function.writer.line(f"return [{', '.join(results)}]")
+        names = {tensor: code.text for tensor, code in given.items()}
+        function.writer.define(ENTRY_POINT, names.values(), self._preamble.lines(names))
 
-    def _definition(self, plan: Plan) -> str:
+    def _dtype(self, tensor: Tensor) -> str:
+        return self.module.share(tensor.info.dtype.numpy, f"dtype_{tensor.info.dtype}")
+
+    def _definition(self, plan: Plan) -> _Definition:
         if plan not in self._definitions:
-            name = self._definitions[plan] = self.module.namer.fresh(plan.graph.id)
-            function = Function(self.module)
+            name = self.module.namer.fresh(plan.graph.id)
+            function = Function(self.module, self._preamble)
             parameters = {tensor: function.variable(tensor) for tensor in plan.graph.inputs}
-            with function.writer.block(f"def {name}({_joined(parameters.values())})"):
-                block = self._write_ops(Block(function, plan, parameters.items()))
-                function.writer.line(f"return {_joined(block[t] for t in plan.graph.outputs)}")
+            block = self._write_ops(Block(function, plan, parameters.items()))
+            function.writer.line(f"return {_joined(block[t] for t in plan.graph.outputs)}")
+            sizes = list(function.sizes.needed)
+            function.writer.define(name, [*(code.text for code in parameters.values()), *sizes])
+            self._definitions[plan] = _Definition(name, sizes)
         return self._definitions[plan]
 
     def _write_ops(self, block: Block) -> Block:
@@ -83,7 +98,9 @@ class _Generator:
 
     def _write_call(self, function: Function, plan: Plan, arguments: Sequence[Code]) -> list[Code]:
         results = [function.variable(tensor) for tensor in plan.graph.outputs]
-        call = f"{self._definition(plan)}({_joined(arguments)})"
+        name, sizes = self._definition(plan)
+        texts = [*(code.text for code in arguments), *map(function.sizes.need, sizes)]
+        call = f"{name}({', '.join(texts)})"
         function.writer.line(f"{_joined(results)} = {call}" if results else call)
         return results
 
@@ -125,8 +142,9 @@ class _Generator:
             writer.assign([carry.text], [block[tensor].text + ".copy()" * copied])
         stacks = tuple(map(function.variable, site.stacks))
         for stack, tensor in zip(stacks, site.stacks, strict=True):
-            allocate = partial(np.zeros, tensor.info.shape, tensor.info.dtype.numpy)
-            writer.assign([stack.text], [f"{self.module.share(allocate, 'zeros')}()"])
+            zeros, shape = self.module.share(np.zeros, "zeros"), tensor.info.shape
+            allocation = f"{zeros}({function.sizes.text(shape)}, {self._dtype(tensor)})"
+            writer.assign([stack.text], [allocation])
         block.codes.update(zip(site.outputs, carries + stacks, strict=True))
 
         iteration = function.variable(parts.iteration)._replace(low=0, high=max(0, trips.high - 1))
@@ -177,16 +195,22 @@ def _rows(site: LoopSite, block: Block, scan: Tensor) -> str:
     text = block[scan].text + "[::-1]" * site.reverse
     if scan.info.rank > 1 or not is_python_number(scan.info.dtype):
         return text
-    runs_to_end = site.parts.next_condition is site.parts.condition
-    if runs_to_end and scan.info.size <= _LONGEST_UNPACKED_SCAN:
-        return f"{text}.tolist()"
-    return f"map({python_type_name(scan.info.dtype)}, {text})"
+    [length], runs_to_end = scan.info.shape, site.parts.next_condition is site.parts.condition
+    is_short = runs_to_end and length <= _LONGEST_UNPACKED_SCAN
+    at_once, one_by_one = f"{text}.tolist()", f"map({python_type_name(scan.info.dtype)}, {text})"
+    if isinstance(is_short, bool):
+        return at_once if is_short else one_by_one
+    test = f"{block.function.sizes.text(length)} <= {_LONGEST_UNPACKED_SCAN}"
+    return f"{at_once} if {test} else {one_by_one}"
+
+
+def _may_be_large(tensor: Tensor) -> bool:
+    most = math.prod(interval_of(dim)[1] for dim in tensor.info.shape)
+    return most * tensor.info.dtype.itemsize >= thresholds.SMALLEST_RELEASED_BYTES
 
 
 def _release(block: Block, tensors: Iterable[Tensor]) -> None:
-    names = {
-        block[t].text: None for t in tensors if t.info.nbytes >= thresholds.SMALLEST_RELEASED_BYTES
-    }
+    names = {block[tensor].text: None for tensor in filter(_may_be_large, tensors)}
     if names:
         block.function.writer.line(f"{' = '.join(names)} = None")
 

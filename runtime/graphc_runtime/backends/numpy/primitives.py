@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from functools import lru_cache, partial
 from types import MethodDescriptorType
 
 import numpy as np
@@ -12,11 +13,14 @@ import numpy as np
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.backends.numpy.buffers import Plan
 from graphc_runtime.backends.numpy.scalars import Code, ScalarCoder, is_python_number
-from graphc_runtime.backends.numpy.writing import Module, Writer, literal
+from graphc_runtime.backends.numpy.sizes import Preamble, SizeCoder
+from graphc_runtime.backends.numpy.writing import Module, Writer
 from graphc_runtime.semantics.kernels.kernel import Kernel, Memory, check_requirement
+from graphc_runtime.semantics.kernels.layout import size_as, slices_of
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.checks import ASSERT
+from graphc_schema.ops.creation import SIZE
 from graphc_schema.ops.definition import Requirement
 from graphc_schema.ops.indexing import (
     DYNAMIC_SLICE,
@@ -25,11 +29,10 @@ from graphc_schema.ops.indexing import (
     SCATTER,
     SCATTER_ADD,
     SLICE,
-    Run,
     selection,
-    slice_of,
 )
-from graphc_schema.types import DType, TensorInfo
+from graphc_schema.types import Dim, DType, Shape, TensorInfo
+from graphc_schema.types.sizes import interval_of
 
 _DEEPEST_EXPRESSION = 12
 
@@ -37,10 +40,11 @@ _DEEPEST_EXPRESSION = 12
 class Function:
     """One Python function while it is written."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, preamble: Preamble) -> None:
         self.module = module
         self.writer = Writer()
         self.scalars = ScalarCoder(module, self.settle)
+        self.sizes = SizeCoder(preamble)
         module.functions.append(self.writer)
 
     def variable(self, tensor: Tensor) -> Code:
@@ -60,6 +64,19 @@ class Function:
         if not info.shape and is_python_number(info.dtype):
             return Code.number(array.item(), info.dtype)
         return Code(self.module.share(array if info.shape else array[()], tensor.hint), info.dtype)
+
+    def size(self, value: Dim, info: TensorInfo) -> Code:
+        """As a scalar. In a run that gets to read it, it fits an integer dtype."""
+        dtype, share = info.dtype, self.module.share
+        if dtype is DType.BOOL:
+            return Code(f"({self.sizes.text(value)} > 0)", dtype, depth=1)
+        if dtype.is_integer:
+            least, most = dtype.bounds
+            low, high = (max(least, min(end, most)) for end in interval_of(value))
+            return Code(self.sizes.text(value), dtype, low=low, high=high)
+        text = self.sizes.text(value)
+        call = f"{share(size_as, 'size_as')}({text}, {share(dtype, dtype.name)})"
+        return Code(self.sizes.derived(self.from_numpy(call, info), f"{text}_{dtype}"), dtype)
 
     def from_numpy(self, text: str, info: TensorInfo) -> str:
         """Converts an array or a numpy scalar to the form in which generated code holds it."""
@@ -110,7 +127,10 @@ class Block:
         unchecked = open_requirements(op)
         if op.definition is ASSERT:
             with self.function.writer.block(f"if not {self.truth(op.operands[0])}"):
-                self.function.writer.line(f"{self._checker(op.requirements[0])}(False)")
+                self._write_check(op, op.requirements[0], "False")
+            return
+        if op.definition is SIZE:
+            self.codes[op.output] = self.function.size(op.attrs["value"], op.output.info)
             return
         if op.is_elementwise and not op.output.info.shape:
             operands = [self.unwrapped(tensor) for tensor in op.operands]
@@ -123,18 +143,32 @@ class Block:
         if op.definition in (DYNAMIC_SLICE, DYNAMIC_UPDATE):
             self._write_window(op)
             return
-        if not _numpy_checks_indices(op):
-            for requirement in unchecked:
-                value = self.settled(op.operands[requirement.operand])
-                self.function.writer.line(f"{self._checker(requirement)}({value.text})")
+        if unchecked:
+            self._write_checks(op, unchecked)
         result = self.codes[op.output] = self.function.variable(op.output)
         if op.definition in (SCATTER, SCATTER_ADD) and _has_scalar_indices(op):
             self._write_store(op, result.text)
         else:
             self.function.writer.assign([result.text], [self._expression(op)])
 
-    def _checker(self, requirement: Requirement) -> str:
-        return self.function.module.share(partial(check_requirement, requirement), "check")
+    def _write_checks(self, op: Op, requirements: Sequence[Requirement]) -> None:
+        doubts = _unchecked_if_zero(op)
+        if not doubts:
+            return
+        values = [self.settled(op.operands[each.operand]).text for each in requirements]
+        header = 0 not in doubts and f"if 0 in {self.function.sizes.text(doubts)}"
+        with self.function.writer.block(header) if header else nullcontext():
+            for requirement, value in zip(requirements, values, strict=True):
+                self._write_check(op, requirement, value)
+
+    def _write_check(self, op: Op, requirement: Requirement, value: str) -> None:
+        function = self.function
+        if op.is_sized:
+            checker, sizes = _sized_checker(op, requirement.operand), function.sizes.all()
+        else:
+            checker, sizes = partial(check_requirement, requirement), []
+        arguments = ", ".join([value, *sizes])
+        function.writer.line(f"{function.module.share(checker, 'check')}({arguments})")
 
     def _writable(self, op: Op) -> str:
         x = op.operands[0]
@@ -157,14 +191,14 @@ class Block:
         x, *update, start = op.operands
         function, axis = self.function, op.attrs["axis"]
         size, length = (update or op.outputs)[0].info.shape[axis], x.info.shape[axis]
-        first = self.settled(start)
-        if first.low < 0 or first.high > length - size:
+        first, text = self.settled(start), function.sizes.text
+        if first.low < 0 or (first.high <= length - size) is not True:
             given, first = first.text, function.variable(start)
             function.writer.assign([first.text], [given])
-            with function.writer.block(f"if not 0 <= {given} <= {length - size}"):
-                function.writer.line(f"{self._checker(op.requirements[0])}({given})")
-                function.writer.line(f"{first.text} += {length}")
-        subscript = ":, " * axis + f"{first.text}:{first.text} + {size}"
+            with function.writer.block(f"if not 0 <= {given} <= {text(length - size)}"):
+                self._write_check(op, op.requirements[0], given)
+                function.writer.line(f"{first.text} += {text(length)}")
+        subscript = ":, " * axis + f"{first.text}:{first.text} + {text(size)}"
         result = self.codes[op.output] = function.variable(op.output)
         if update:
             function.writer.assign([result.text], [self._writable(op)])
@@ -175,10 +209,8 @@ class Block:
 
     def _subscript(self, op: Op, indices: Sequence[Tensor]) -> str:
         texts = iter([self[index].text for index in indices])
-        entries = [
-            next(texts) if run is None else _slice_text(run, size)
-            for run, size in zip(op.attrs["pattern"], op.operands[0].info.shape, strict=True)
-        ]
+        subscript = self.function.sizes.subscript
+        entries = [subscript(cut) if cut else next(texts) for cut in slices_of(op)]
         while len(entries) > 1 and entries[-1] == ":":
             entries.pop()
         return ", ".join(entries)
@@ -218,6 +250,7 @@ class Block:
                 arguments[1] = self._new_value(op)
         elif op in self.plan.overwrites:
             arguments.append(self[self.plan.overwrites[op]].text)
+        arguments += map(self.function.sizes.text, kernel.arguments)
         if isinstance(kernel.run, MethodDescriptorType):
             return f"{arguments[0]}.{kernel.run.__name__}({', '.join(arguments[1:])})"
         return f"{share(kernel.run, f'np_{op.definition.name}')}({', '.join(arguments)})"
@@ -227,19 +260,26 @@ def _has_scalar_indices(op: Op) -> bool:
     return bool(op.output.info.shape) and not any(index.info.shape for index in op.operands[2:])
 
 
-def _numpy_checks_indices(op: Op) -> bool:
-    """numpy misreads a u64 past the range of i64, and may not check where nothing is selected."""
+def _unchecked_if_zero(op: Op) -> Shape:
+    """numpy makes the op's checks itself unless one of these is 0. It checks only indices, misreads
+    a u64 past the range of i64, and may not check where nothing is selected."""
     if op.definition not in (GATHER, SCATTER, SCATTER_ADD):
-        return False
+        return (0,)
     x, *indices = (tensor.info for tensor in op.operands)
     indices = indices if op.definition is GATHER else indices[1:]
-    selected = selection(x, *indices, pattern=op.attrs["pattern"])
-    return bool(selected.size and x.size) and all(index.dtype is not DType.U64 for index in indices)
+    if any(index.dtype is DType.U64 for index in indices):
+        return (0,)
+    dims = x.shape + selection(x, *indices, pattern=op.attrs["pattern"]).shape
+    return tuple(dim for dim in dict.fromkeys(dims) if (dim > 0) is not True)
 
 
-def _slice_text(run: Run, size: int) -> str:
-    if run == (0, size, 1):
-        return ":"
-    bounds = slice_of(run)
-    text = f"{literal(bounds.start)}:{'' if bounds.stop is None else literal(bounds.stop)}"
-    return text if bounds.step == 1 else f"{text}:{literal(bounds.step)}"
+def _sized_checker(op: Op, operand: int) -> Callable[..., None]:
+    """It takes the operand and then all the sizes, which stay the same throughout a loop."""
+
+    @lru_cache(maxsize=1)
+    def requirement_at(*values: int) -> Requirement:
+        sizes = dict(zip(op.graph.ir.sizes, values, strict=True))
+        [only] = [each for each in op.requirements_at(sizes) if each.operand == operand]
+        return only
+
+    return lambda value, *sizes: check_requirement(requirement_at(*sizes), value)

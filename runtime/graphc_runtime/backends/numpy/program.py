@@ -72,4 +72,6 @@ def _as_fault(error: BaseException) -> Fault:
     raise error
 
 
-NUMPY = Backend(lambda: SimulatedProgram, summary="the simulator, and the default")
+NUMPY = Backend(
+    lambda: SimulatedProgram, summary="the simulator, and the default", takes_sizes=True
+)

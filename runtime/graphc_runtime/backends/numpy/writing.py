@@ -6,7 +6,7 @@ import builtins
 import keyword
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -40,7 +40,7 @@ class Writer:
 
     def __init__(self) -> None:
         self.lines: list[tuple[str, tuple[Op, ...]]] = []
-        self.depth = 0
+        self.depth = 1
         self.ops: tuple[Op, ...] = ()
 
     def line(self, text: str) -> None:
@@ -52,6 +52,11 @@ class Writer:
         if pairs:
             names, texts = zip(*pairs, strict=True)
             self.line(f"{', '.join(names)} = {', '.join(texts)}")
+
+    def define(self, name: str, parameters: Iterable[str], preamble: Iterable[str] = ()) -> None:
+        """Puts the lines under their `def`, which only the finished body decides."""
+        header = [f"def {name}({', '.join(parameters)}):", *(f"    {line}" for line in preamble)]
+        self.lines[:0] = [(line, ()) for line in header]
 
     @contextmanager
     def block(self, header: str) -> Iterator[None]:

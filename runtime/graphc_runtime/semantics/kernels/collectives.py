@@ -9,7 +9,7 @@ from graphc_runtime.semantics.kernels.kernel import Kernel, KernelMaker
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.collectives import ALL_GATHER, ALL_REDUCE, REDUCE_SCATTER, REPLICA_INDEX
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import Array
+from graphc_schema.types import Array, FixedShape
 
 
 class Replica(Protocol):
@@ -37,8 +37,10 @@ def _replica_index(op: Op) -> Kernel:
 
 
 def _collective(op: Op) -> Kernel:
-    shape = op.output.info.shape
-    return Kernel(lambda x: np.array(CURRENT_REPLICA.get().meet(op, x).reshape(shape), order="C"))
+    def run(x: Array, shape: FixedShape) -> Array:
+        return np.array(CURRENT_REPLICA.get().meet(op, x).reshape(shape), order="C")
+
+    return Kernel(run, arguments=(op.output.info.shape,))
 
 
 KERNELS: dict[OpDef, KernelMaker] = {

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
+from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import Requirement
-from graphc_schema.types import Array
 
 
 class Memory(Enum):
@@ -26,14 +26,18 @@ class Memory(Enum):
 
 
 class Kernel(NamedTuple):
-    """`run` takes an array or a numpy scalar for each operand that is present."""
+    """`run` takes an array or a numpy scalar for each operand that is present, and then the
+    `arguments`."""
 
     run: Callable[..., Any]
     memory: Memory = Memory.FRESH
+    arguments: tuple[object, ...] = ()
+    """What may hold sizes and is not in the operands' shapes: dimensions, and tuples and slices of
+    them. The caller puts in the numbers of the run."""
 
 
 KernelMaker: TypeAlias = Callable[[Op], Kernel]
-"""Specialises a kernel to one op's types and attributes."""
+"""Specialises a kernel to one op's types and attributes, for any of its sizes."""
 
 
 def halves_in_f32(make: KernelMaker) -> KernelMaker:
@@ -46,12 +50,13 @@ def halves_in_f32(make: KernelMaker) -> KernelMaker:
             return kernel
         dtype = op.output.info.dtype.numpy
 
-        def run(*operands: Array) -> Any:
-            pairs = zip(operands, halves, strict=True)
-            widened = (x.astype(np.float32) if half else x for x, half in pairs)
+        def run(*given: Any) -> Any:
+            widened = (
+                x.astype(np.float32) if half else x for x, half in zip_longest(given, halves)
+            )
             return kernel.run(*widened).astype(dtype)
 
-        return Kernel(run)
+        return Kernel(run, arguments=kernel.arguments)
 
     return specialise
 

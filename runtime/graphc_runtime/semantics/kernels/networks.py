@@ -12,43 +12,56 @@ from graphc_runtime.semantics.kernels.kernel import Kernel, KernelMaker, halves_
 from graphc_runtime.semantics.kernels.layout import padded
 from graphc_schema.ir.op import Op
 from graphc_schema.ops import networks as ops
-from graphc_schema.ops.attributes import Widths
+from graphc_schema.ops.attributes import FixedWidths
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import Array, Number
+from graphc_schema.types import Array, Number, TensorInfo
+from graphc_schema.types.sizes import interval_of
 
 _PATCH_BYTES = 32 << 20
 
 
 def _matmul(op: Op) -> Kernel:
     x, y = (tensor.info for tensor in op.operands)
-    # `dot` has less overhead, but treats one element as a scalar, by which 0 * NaN is 0.
-    if y.rank > 2 or x.size <= 1 or y.size <= 1:
+    if y.rank > 2:
         return Kernel(np.matmul)
-    if x.rank <= 2:
+    if x.rank <= 2 and _has_several(x) and _has_several(y):
         return Kernel(np.ndarray.dot)
-    rows, shape = (math.prod(x.shape[:-1]), x.shape[-1]), op.output.info.shape
-    return Kernel(lambda x, y: x.reshape(rows).dot(y).reshape(shape))
+    return Kernel(_by_matrix)
 
 
-def _pad_spatial(x: Array, widths: Widths, value: Number) -> Array:
+def _has_several(info: TensorInfo) -> bool:
+    """Elements, at every size."""
+    return math.prod(max(0, interval_of(dim)[0]) for dim in info.shape) > 1
+
+
+def _by_matrix(x: Array, y: Array) -> Any:
+    # `dot` has less overhead, but treats one element as a scalar, by which 0 * NaN is 0.
+    if x.size <= 1 or y.size <= 1:
+        return np.matmul(x, y)
+    if x.ndim <= 2:
+        return x.dot(y)
+    return x.reshape(-1, len(y)).dot(y).reshape(x.shape[:-1] + y.shape[1:])
+
+
+def _pad_spatial(x: Array, widths: FixedWidths, value: Number) -> Array:
     return padded(x, widths, value) if any(map(any, widths)) else x
 
 
 def _conv(op: Op) -> Kernel:
     """Lays the windows out as columns, so that each group of filters is one matrix product."""
-    filters, group_channels, *_ = op.operands[1].info.shape
-    result, groups, layout = op.output.info, op.attrs["groups"], windows_of(op)
-    kernel, stride, dilation, *_ = layout
-    count, widths = len(kernel), layout.widths
+    groups, layout = op.attrs["groups"], windows_of(op)
+    _, stride, dilation, *_ = layout
+    count, widths = len(stride), layout.widths
     position_axes, window_axes = range(2, 2 + count), range(2 + count, 2 + 2 * count)
-    reach = [(size - 1) * gap + 1 for size, gap in zip(kernel, dilation, strict=True)]
     steps: tuple[Any, ...] = (..., *(slice(None, None, step) for step in stride + dilation))
-    depth, positions = group_channels * math.prod(kernel), math.prod(result.shape[2:])
-    images_at_once = max(1, _PATCH_BYTES // max(1, groups * depth * positions * 4))
 
     def run(x: Array, w: Array, bias: Array | None = None) -> Array:
+        reach = [(size - 1) * gap + 1 for size, gap in zip(w.shape[2:], dilation, strict=True)]
         windows = sliding_window_view(_pad_spatial(x, widths, 0), reach, tuple(position_axes))
         windows = windows[steps].transpose(0, 1, *window_axes, *position_axes)
+        filters, image = len(w), windows.shape[2 + count :]
+        depth, positions = math.prod(w.shape[1:]), math.prod(image)
+        images_at_once = max(1, _PATCH_BYTES // max(1, groups * depth * positions * 4))
         matrices = w.reshape(groups, filters // groups, depth)
         y = np.empty((len(x), groups, filters // groups, positions), x.dtype)
         for first in range(0, len(x), images_at_once):
@@ -57,19 +70,23 @@ def _conv(op: Op) -> Kernel:
             np.matmul(matrices, columns, out=y[first : first + images_at_once])
         if bias is not None:
             y += bias.reshape(groups, filters // groups, 1)
-        return y.reshape(result.shape)
+        return y.reshape(len(x), filters, *image)
 
     return Kernel(run)
 
 
 def _pool(op: Op, combine: np.ufunc, fill: Number) -> Callable[[Array], Array]:
-    """Pools one axis after another."""
+    """Pools one axis after another. Slices that stop short of the end fit any length."""
     windows = windows_of(op)
-    widths, slices = windows.widths, windows.pool_slices()
+    widths = windows.widths
+    slices = [
+        [slice(at, at + 1 - size or None, step) for at in range(size)]
+        for size, step in zip(op.attrs["kernel"], windows.stride, strict=True)
+    ]
 
     def run(x: Array) -> Array:
         x = _pad_spatial(x, widths, fill)
-        for axis, parts in slices:
+        for axis, parts in enumerate(slices, 2):
             first, *others = (x[(slice(None),) * axis + (part,)] for part in parts)
             x = first.copy()
             for other in others:

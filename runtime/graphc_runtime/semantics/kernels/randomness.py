@@ -4,7 +4,6 @@ It needs only 32-bit adds, shifts and xors, which every back end has.
 """
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from graphc_runtime.semantics.kernels.kernel import Kernel, KernelMaker
 from graphc_schema.ops.creation import RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import Array, Shape
+from graphc_schema.types import Array, FixedShape
 
 ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 PARITY = 0x1BD11BDA
@@ -40,7 +39,7 @@ def threefry(key: tuple[int, int], left: Any, right: Any) -> tuple[Any, Any]:
     return (left & _WORD, right & _WORD) if masks else (left, right)
 
 
-def random_bits(seed: Array, shape: Shape) -> Array:
+def random_bits(seed: Array, shape: FixedShape) -> Array:
     """From the key (0, 0), each integer of the seed is encrypted to give the next key. Block `n`
     under the last key gives words `2n` and `2n + 1`. A counter is 64 bits, low word first."""
     key = (0, 0)
@@ -61,5 +60,5 @@ def random_bits(seed: Array, shape: Shape) -> Array:
 
 
 KERNELS: dict[OpDef, KernelMaker] = {
-    RANDOM_BITS: lambda op: Kernel(partial(random_bits, shape=op.attrs["shape"]))
+    RANDOM_BITS: lambda op: Kernel(random_bits, arguments=(op.attrs["shape"],))
 }

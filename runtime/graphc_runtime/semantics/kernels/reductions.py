@@ -1,5 +1,6 @@
 """Kernels that combine elements along axes."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +12,8 @@ from graphc_runtime.semantics.kernels.kernel import Kernel, KernelMaker, halves_
 from graphc_schema.ir.op import Op
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType
+from graphc_schema.types import Array, DType
+from graphc_schema.types.sizes import interval_of
 
 
 def _accumulator(op: Op) -> np.dtype[Any]:
@@ -33,11 +35,19 @@ def _reduction(function: np.ufunc) -> KernelMaker:
 
 def _sum(op: Op) -> Kernel:
     """numpy adds in pairs only along the axis that is contiguous in memory."""
-    x, result, axis = op.operands[0].info, op.output.info, op.attrs["axis"]
-    if not x.dtype.is_float or x.size <= ops.LONG_SUM * result.size or result.size == 1:
-        return _reduction(np.add)(op)
+    x, axis, plain = op.operands[0].info, op.attrs["axis"], _reduction(np.add)(op)
+    most_terms = math.prod(interval_of(x.shape[at])[1] for at in axis)
+    if not x.dtype.is_float or most_terms <= ops.LONG_SUM or len(axis) == x.rank:
+        return plain
     total = partial(np.add.reduce, axis=axis, dtype=np.float64, keepdims=op.attrs["keepdims"])
-    return Kernel(lambda x: total(x).astype(result.dtype.numpy))
+    short = plain.run
+
+    def run(x: Array) -> Any:
+        if x.size > ops.LONG_SUM and ops.LONG_SUM < math.prod(x.shape[at] for at in axis) < x.size:
+            return total(x).astype(x.dtype)
+        return short(x)
+
+    return Kernel(run)
 
 
 def _position(method: str) -> KernelMaker:

@@ -45,8 +45,13 @@ def _top_indices(x: Array, k: int, axis: int, largest: bool) -> Array:
     return np.moveaxis(_order(rows, -1, largest)[..., :k].copy(), -1, axis)
 
 
+def _argtopk(op: Op) -> Kernel:
+    run = partial(_top_indices, axis=op.attrs["axis"], largest=op.attrs["largest"])
+    return Kernel(run, arguments=(op.attrs["k"],))
+
+
 KERNELS: dict[OpDef, KernelMaker] = {
     ops.SORT: halves_in_f32(_sort),
     ops.ARGSORT: halves_in_f32(lambda op: Kernel(partial(_order, **op.attrs))),
-    ops.ARGTOPK: halves_in_f32(lambda op: Kernel(partial(_top_indices, **op.attrs))),
+    ops.ARGTOPK: halves_in_f32(_argtopk),
 }

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias, cast
 
 from graphc.compiler.lower.outline import Outliner
-from graphc.compiler.static.values import Unavailable, Value, children, describe
+from graphc.compiler.static.values import Open, Unavailable, Value, children, describe
+from graphc.compiler.static.weak import weak_at
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.provenance import Label
@@ -16,6 +18,8 @@ from graphc_schema.types import Number
 
 Shown: TypeAlias = Tensor | Number | list[Number] | str
 """What is neither a tensor nor numbers is put in words."""
+Reading: TypeAlias = Callable[[Mapping[str, int]], Number | list[Number] | None]
+"""Gives the numbers that a run's sizes decide, or None if they have no value there."""
 
 
 class NamedValue(NamedTuple):
@@ -28,6 +32,7 @@ class NamedValue(NamedTuple):
     value: Shown
     position: int
     span: Span | None
+    read: Reading | None = None
 
 
 Outline: TypeAlias = Mapping[Graph, Sequence[NamedValue]]
@@ -37,23 +42,33 @@ def outline_of(record: Outliner) -> Outline:
     return {
         graph: [
             NamedValue(
-                label.path, label._replace(path=path), kind.name.lower(), leaf, position, span
+                label.path, label._replace(path=path), kind.name.lower(), leaf, position, span, read
             )
             for label, kind, value, position, span in names.values()
-            for path, leaf in _leaves(value, label.path)
+            for path, leaf, read in _leaves(value, label.path)
         ]
         for graph, names in record.names.items()
     }
 
 
-def _leaves(value: Value, path: str) -> Iterator[tuple[str, Shown]]:
+def _leaves(value: Value, path: str) -> Iterator[tuple[str, Shown, Reading | None]]:
     items = value if isinstance(value, list) else [value]
     if isinstance(value, Tensor) or all(isinstance(item, int | float) for item in items):
-        yield path, cast(Shown, value)
+        yield path, cast(Shown, value), None
+    elif all(isinstance(item, int | float | Open) for item in items):
+        yield path, spell(value), partial(_read, value)
     elif parts := children(value):
         for field, part in parts:
             yield from _leaves(part, f"{path}.{field}")
     elif isinstance(value, Unavailable):
-        yield path, "not computed"
+        yield path, "not computed", None
     else:
-        yield path, spell(value) if isinstance(value, str) else describe(value)
+        yield path, spell(value) if isinstance(value, str) else describe(value), None
+
+
+def _read(value: Value, sizes: Mapping[str, int]) -> Number | list[Number] | None:
+    items = [weak_at(item, sizes) for item in (value if isinstance(value, list) else [value])]
+    numbers = [item for item in items if isinstance(item, int | float)]
+    if len(numbers) < len(items):
+        return None
+    return numbers if isinstance(value, list) else numbers[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import Any, cast
@@ -167,6 +167,19 @@ def _open_result(value: Computed, known: Truth) -> Value:
             power = weak_result(ops.POW, [2, count], {}, span)
             return weak_result(ops.MULTIPLY, [shifted, power], {}, span)
     return replace(value, operands=operands)
+
+
+def weak_at(value: Value, sizes: Mapping[str, int]) -> Value:
+    """What a pinned build has for an open number."""
+
+    @cache
+    def at(value: Open) -> Value:
+        if not isinstance(value, Computed):
+            return value.at(sizes)
+        operands = [at(x) if isinstance(x, Open) else x for x in value.operands]
+        return weak_result(value.definition, operands, value.attrs, value.span)
+
+    return at(value) if isinstance(value, Open) else value
 
 
 def _as_guarded(definition: OpDef, operands: Sequence[Value], known: Truth) -> Sequence[Value]:

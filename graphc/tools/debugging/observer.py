@@ -14,7 +14,7 @@ import numpy as np
 from graphc.tools.debugging.non_finite import check_given, check_results
 from graphc.tools.debugging.paths import Parts, Paths, Pending, key_of, split_nesting, steps_into
 from graphc.tools.debugging.taps import TAP, Tap
-from graphc_runtime.semantics.interpreter import Interpreter
+from graphc_runtime.semantics.interpreter import Interpreter, interpreters_of
 from graphc_runtime.semantics.kernels.collectives import CURRENT_REPLICA
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph
@@ -60,7 +60,7 @@ class ObservedProgram:
     def __init__(self, ir: Ir, observation: Observation) -> None:
         self._ir = ir
         self._observation = observation
-        self._plain = Interpreter()
+        self._plain_for = interpreters_of(ir)
         self._keyed = {op for graph in ir.graphs for op in _needing_keys(graph)}
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
@@ -69,7 +69,8 @@ class ObservedProgram:
             for tensor, array in zip([*ir.main.inputs, *ir.variables], arguments, strict=True):
                 check_given(tensor, array)
         replica = CURRENT_REPLICA.get().index if ir.target.replicas > 1 else None
-        return _Observer(observation, self._plain, self._keyed, replica).run_main(ir, arguments)
+        observer = _Observer(observation, self._plain_for(arguments), self._keyed, replica)
+        return observer.run_main(ir, arguments)
 
     def close(self) -> None:
         pass
@@ -81,7 +82,7 @@ class _Observer(Interpreter):
     def __init__(
         self, observation: Observation, plain: Interpreter, keyed: set[Op], replica: int | None
     ) -> None:
-        super().__init__()
+        super().__init__(plain.sizes)
         self._observation = observation
         self._plain = plain
         self._keyed = keyed
@@ -144,8 +145,9 @@ class _Observer(Interpreter):
         if self._observation.paths.naming(place.pending, label):
             nodes, unrolled = split_nesting(label.nesting)
             path = ".".join((*place.nodes, *nodes, label.path))
-            trips, value = place.trips + unrolled, operands[0] if operands else tap.known_value()
-            if not self._is_repeat(path, trips, value):
+            trips = place.trips + unrolled
+            value = operands[0] if operands else tap.known_value(self.sizes)
+            if value is not None and not self._is_repeat(path, trips, value):
                 self._observation.on_value(Watched(path, trips, np.array(value), self._replica))
 
     def _is_repeat(self, path: str, trips: tuple[int, ...], value: Array) -> bool:

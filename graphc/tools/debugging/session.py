@@ -48,7 +48,9 @@ class DebugSession(Session):
         if watch:
             ir = with_taps(ir, outline, paths)
         observation = Observation(paths, on_value or self.watched.append, check_nan, self._costs)
-        backend = Backend(lambda: partial(ObservedProgram, observation=observation))
+        backend = Backend(
+            lambda: partial(ObservedProgram, observation=observation), takes_sizes=True
+        )
         super().__init__(remove_dead_code(ir), backend)
 
     @property

@@ -18,7 +18,7 @@ from graphc_schema.ir.provenance import Label
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import Arity, OpDef, Operand, Trait
-from graphc_schema.types import Array
+from graphc_schema.types import Array, Number
 
 TAP = OpDef(
     "tap",
@@ -33,13 +33,16 @@ class Tap(NamedTuple):
     """One array of a named value: a field of it, if it is a record."""
 
     named: NamedValue
-    source: Tensor | Array
+    source: Tensor | Array | None
+    """None for numbers that the sizes decide."""
 
     @property
     def operands(self) -> list[Tensor]:
         return [t for t in [self.source] if isinstance(t, Tensor) and not t.is_constant]
 
-    def known_value(self) -> Array:
+    def known_value(self, sizes: Mapping[str, int]) -> Array | None:
+        if read := self.named.read:
+            return None if (numbers := read(sizes)) is None else _as_array(numbers)
         return self.source.data if isinstance(self.source, Tensor) else self.source
 
 
@@ -85,8 +88,14 @@ def _taps_of(outline: Outline, graph: Graph) -> Iterator[Tap]:
         if isinstance(named.value, Tensor):
             yield Tap(named, named.value)
         elif not isinstance(named.value, str):
-            array = np.array(named.value)
-            yield Tap(named, array.astype(float) if array.dtype == object else array)
+            yield Tap(named, _as_array(named.value))
+        elif named.read:
+            yield Tap(named, None)
+
+
+def _as_array(numbers: Number | list[Number]) -> Array:
+    array = np.array(numbers)
+    return array.astype(float) if array.dtype == object else array
 
 
 def _short_paths(ir: Ir, outline: Outline) -> list[str]:

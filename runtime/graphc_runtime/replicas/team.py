@@ -22,6 +22,7 @@ from graphc_schema.diagnostics.errors import RunError
 from graphc_schema.diagnostics.runs.replicating import too_many_replicas
 from graphc_schema.ir.op import Op
 from graphc_schema.types import Array
+from graphc_schema.types.arrays import info_of
 
 Work: TypeAlias = Callable[[int], Sequence[Array]]
 
@@ -50,7 +51,7 @@ class _Arrival(NamedTuple):
     def report(self) -> Report:
         if op := self.op:
             place = f"at {op.span}" if op.span else f"that is op {op.id}"
-            doing = f"reached the `{op.definition.name}` of {op.operands[0].info} {place}"
+            doing = f"reached the `{op.definition.name}` of {info_of(self.arrays[0])} {place}"
             return Report("replica", self.replica, doing, op.span)
         if isinstance(self.failure, FAILURES):
             return Report("replica", self.replica, "failed", error=as_run_error(self.failure))
@@ -73,7 +74,7 @@ class _Member:
 
     def meet(self, op: Op, x: Array) -> Array:
         # A copy, since an interrupt may free the operand while the meeting reads it.
-        self._arrivals.put(_Arrival(self.index, [np.array(x, order="C").reshape(-1)], op))
+        self._arrivals.put(_Arrival(self.index, [np.array(x, order="C")], op))
         if (answer := self.answers.get()) is None:
             raise _Stopped
         return answer
@@ -97,8 +98,9 @@ class Team:
                 self._meet(arrivals)
                 if (op := arrivals[0].op) is None:
                     return [arrival.arrays for arrival in arrivals]
+                rows = [arrival.arrays[0].reshape(-1) for arrival in arrivals]
                 with self._ranks.transferring():
-                    answers = combine(op, [arrival.arrays[0] for arrival in arrivals], self._ranks)
+                    answers = combine(op, rows, self._ranks)
                 for member, answer in zip(self._members, answers, strict=True):
                     member.answers.put(answer)
         finally:

@@ -14,7 +14,10 @@ from graphc_runtime.backends.interface import Backend
 from graphc_runtime.backends.numpy.generator import ENTRY_POINT, generate_module
 from graphc_runtime.failures import as_fault
 from graphc_runtime.timeouts import Timeout
+from graphc_runtime.transforms.common_subexpressions import merge_common_subexpressions
+from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_runtime.transforms.flatten import flatten
+from graphc_runtime.transforms.hoist import hoist_invariants
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import division_by_zero, index_out_of_range
 from graphc_schema.ir.module import Ir
@@ -30,7 +33,7 @@ _OUT_OF_BOUNDS = re.compile(r"index (-?\d+) is out of bounds .*size (\d+)")
 class SimulatedProgram:
     def __init__(self, ir: Ir) -> None:
         with deep_recursion(), collection_paused():
-            self._module = generate_module(flatten(ir))
+            self._module = generate_module(_simplified(ir))
         self.source = self._module.source
         self._filename = f"<graphc simulator {next(_serial_numbers)}>"
         namespace: dict[str, Any] = dict(self._module.globals)
@@ -59,6 +62,13 @@ class SimulatedProgram:
                 ops += self._module.ops_by_line[(trace.tb_lineno or 1) - 1]
             trace = trace.tb_next
         return ops
+
+
+def _simplified(ir: Ir) -> Ir:
+    """What flattening precomputes for fixed shapes, such as a mask, is left to the run where sizes
+    decide it. It should then not be computed in each trip, or for each call."""
+    ir = flatten(ir)
+    return remove_dead_code(merge_common_subexpressions(hoist_invariants(ir))) if ir.sizes else ir
 
 
 def _as_fault(error: BaseException) -> Fault:

@@ -18,6 +18,8 @@ from graphc_schema.types import Array, Dim, DType, TensorInfo
 from graphc_schema.types.arrays import from_numbers
 from graphc_schema.types.sizes import is_sized
 
+_EXACT_IN_F32 = 1 << 24
+
 
 def slices_of(op: Op) -> list[slice | None]:
     """The op's pattern, as numpy takes it at any sizes."""
@@ -124,9 +126,13 @@ def padded(x: Array, widths: FixedWidths, value: Any) -> Array:
 
 def size_as(value: int, dtype: DType) -> Array:
     """As a float, it cannot fail."""
-    if dtype.is_float and abs(value) > sys.float_info.max:
-        return from_numbers([math.inf if value > 0 else -math.inf], TensorInfo(dtype))
-    return from_numbers([value > 0 if dtype is DType.BOOL else value], TensorInfo(dtype))
+    if dtype is DType.BOOL:
+        return np.array(value > 0)
+    if abs(value) <= _EXACT_IN_F32:
+        return np.array(value, dtype.numpy)
+    if abs(value) > sys.float_info.max:
+        return np.array(math.inf if value > 0 else -math.inf, dtype.numpy)
+    return from_numbers([value], TensorInfo(dtype))
 
 
 def _taking(attribute: str, run: Callable[..., Any], memory: Memory = Memory.FRESH) -> KernelMaker:

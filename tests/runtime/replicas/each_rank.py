@@ -52,6 +52,18 @@ def messages_in_pieces():
     assert found["z"].shape == (4, 4, 0)
 
 
+def sizes():
+    for backend in "numpy", "interpreter", "native":
+        session = programs.open_collectives(4).session(backend, communicator=WORLD)
+        # As many bytes on each rank, so that only the sizes tell the messages apart.
+        text = error_of(session.run, {"x": programs.uneven(4, *((8, 1) if IS_LAST else (4, 2)))})
+        assert "G1612" in text
+        assert f"rank {WORLD.size - 1} got inputs with m = 1, n = 8" in text, text
+        for shape in (4, 3), (0, 3), (8, 5003):
+            x = programs.uneven(4, *shape)
+            programs.check_every_collective(session.run({"x": x}), x)
+
+
 def training():
     _, data = programs.training_data()
     _, alone = programs.trained_weights("numpy", 4, data)

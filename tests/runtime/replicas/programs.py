@@ -19,12 +19,17 @@ def in_order(op, rows):
     return total / len(rows) if op == "mean" else total
 
 
-def every_collective(replicas, shape, dtype="f32", ops=UFUNCS):
+def every_collective(replicas, shape, dtype="f32", ops=UFUNCS, **sections):
     outputs = {"gathered": "all_gather(x)", "index": "replica_index()"}
     for op in ops:
         outputs[f"all_{op}"] = f'all_reduce(x, op="{op}")'
         outputs[f"part_{op}"] = f'reduce_scatter(x, op="{op}")'
-    return program(replicas, {"x": f"{dtype}{list(shape)}"}, outputs)
+    return program(replicas, {"x": f"{dtype}[{', '.join(map(str, shape))}]"}, outputs, **sections)
+
+
+def open_collectives(replicas):
+    sizes = {"n": {"min": 0, "multiple_of": replicas}, "m": {"min": 0}}
+    return every_collective(replicas, sizes, sizes=sizes)
 
 
 def check_every_collective(outputs, x, wide=None, ops=UFUNCS):

@@ -34,7 +34,7 @@ def old_state(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("ranks", "checks"),
     [
-        (2, "collectives native messages_in_pieces training failures state cores"),
+        (2, "collectives native messages_in_pieces sizes training failures state cores"),
         (4, "collectives messages_in_pieces training failures groups"),
     ],
 )

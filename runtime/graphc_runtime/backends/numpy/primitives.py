@@ -156,8 +156,8 @@ class Block:
         if not doubts:
             return
         values = [self.settled(op.operands[each.operand]).text for each in requirements]
-        header = 0 not in doubts and f"if 0 in {self.function.sizes.text(doubts)}"
-        with self.function.writer.block(header) if header else nullcontext():
+        test = " or ".join(f"{self.function.sizes.text(dim)} == 0" for dim in doubts)
+        with nullcontext() if 0 in doubts else self.function.writer.block(f"if {test}"):
             for requirement, value in zip(requirements, values, strict=True):
                 self._write_check(op, requirement, value)
 

@@ -69,12 +69,6 @@ def _canonical(run: Run) -> Run:
     return (0, 0, 1) if count == 0 else (start, 1, 1) if count == 1 else run
 
 
-def slice_of(run: tuple[int, int, int]) -> slice:
-    start, count, step = run
-    stop = start + count * step
-    return slice(start, stop if stop >= 0 else None, step) if count else slice(0, 0, 1)
-
-
 def _lies_within(run: Run, size: Dim) -> Truth:
     start, count, step = run
     ends = start, start + (count - 1) * step

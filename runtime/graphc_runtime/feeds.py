@@ -132,10 +132,17 @@ def _array(value: Any, dtype: DType, what: str) -> Array:
     return converted
 
 
+def for_each_replica(array: Array, fed: TensorInfo) -> Array:
+    return array if array.shape == fed.shape else np.broadcast_to(array, fed.fixed_shape)
+
+
 def shapes_of(feeds: Feeds) -> dict[str, FixedShape]:
     """Leaves out what has no shape; converting it will say why."""
     shapes = {}
     for name, value in feeds.items():
-        with suppress(TypeError, ValueError, RuntimeError):
-            shapes[name] = np.shape(value)
+        if type(value) is np.ndarray:
+            shapes[name] = value.shape
+        else:
+            with suppress(TypeError, ValueError, RuntimeError):
+                shapes[name] = tuple(np.shape(value))
     return shapes

@@ -10,32 +10,26 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
+from graphc_runtime.arguments import Arguments
 from graphc_runtime.backends.interface import Backend, Executable, Options
 from graphc_runtime.backends.registry import backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
-from graphc_runtime.feeds import Feeds, conform, shapes_of
+from graphc_runtime.feeds import Feeds, conform, for_each_replica
 from graphc_runtime.files.state import check_owner, locked, read_state, write_state
 from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.replicas.program import ReplicatedProgram
 from graphc_runtime.replicas.ranks import Ranks
-from graphc_runtime.sizes import SizeChecks, read_sizes
 from graphc_runtime.timeouts import NEVER, Deadline
-from graphc_runtime.transforms.pin import default_at
 from graphc_schema.diagnostics.errors import InputError, RunError
-from graphc_schema.diagnostics.problem import Fault, raising
+from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.feeding import (
-    missing_inputs,
     non_finite_state,
     unknown_feed,
-    unreadable_feed,
 )
 from graphc_schema.diagnostics.runs.running import session_closed
-from graphc_schema.diagnostics.specs.sizing import spell_sizes
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.module import Ir
-from graphc_schema.types import Array, TensorInfo
+from graphc_schema.types import Array
 from graphc_schema.types.arrays import non_finite_values
 
 if TYPE_CHECKING:
@@ -49,7 +43,7 @@ class Variables(Mapping[str, Array]):
         self._lock = lock
         self._infos = {tensor.id: ir.fed_info(tensor) for tensor in ir.variables}
         # Replaced whole and never written to, so a failed or interrupted run leaves no trace.
-        self._arrays = {x.id: _for_each_replica(x.data, self._infos[x.id]) for x in ir.variables}
+        self._arrays = {x.id: for_each_replica(x.data, self._infos[x.id]) for x in ir.variables}
         self._given_non_finite: dict[str, set[str]] = {name: set() for name in self._infos}
 
     def __len__(self) -> int:
@@ -88,16 +82,6 @@ class Variables(Mapping[str, Array]):
 
     def __repr__(self) -> str:
         return f"Variables({', '.join(f'{name}: {info}' for name, info in self._infos.items())})"
-
-
-def _for_each_replica(array: Array, fed: TensorInfo) -> Array:
-    return array if array.shape == fed.shape else np.broadcast_to(array, fed.fixed_shape)
-
-
-def _refuse(faults: Sequence[Fault], missing: Mapping[str, TensorInfo]) -> None:
-    if faults or missing:
-        every = [*faults, missing_inputs(missing)] if missing else faults
-        raise InputError(fault.diagnostic for fault in every)
 
 
 class _WholeProgram:
@@ -139,8 +123,7 @@ class Session:
         **options: object,
     ) -> None:
         self._ir = ir
-        self._inputs = {tensor.id: (tensor, ir.fed_info(tensor)) for tensor in ir.main.inputs}
-        self._size_checks = SizeChecks(ir) if ir.sizes else None
+        self._arguments = Arguments(ir)
         self._updated = [variable.id for variable in ir.main.updates]
         self._lock = threading.Lock()
         self._executable: _WholeProgram | ReplicatedProgram | None
@@ -194,43 +177,8 @@ class Session:
     ) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
         if (executable := self._executable) is None:
             raise RunError(session_closed().diagnostics)
-        given = self._conform({} if inputs is None else inputs)
+        given = self._arguments.of({} if inputs is None else inputs)
         return executable, [*given, *self._variables._arrays.values()]
-
-    def _conform(self, inputs: Feeds) -> list[Array]:
-        if type(inputs) is not dict and not isinstance(inputs, Mapping):
-            reason = f"they are a {type(inputs).__name__}, not a mapping from names to arrays"
-            raise InputError(unreadable_feed("the inputs", reason).diagnostics)
-        faults = [
-            unknown_feed("input", name, self._inputs) for name in inputs if name not in self._inputs
-        ]
-        missing = {
-            name: info
-            for name, (tensor, info) in self._inputs.items()
-            if name not in inputs and not tensor.has_data
-        }
-        arrays, sizes = [], {}
-        if self._size_checks:
-            _refuse(faults, missing)
-            sizes = read_sizes(self._ir, shapes_of(inputs))
-            self._size_checks.check(sizes)
-        for name, (tensor, declared) in self._inputs.items():
-            info = declared.pinned(sizes)
-            if name in inputs:
-                params = self._ir.sizing_params.get(name, ())
-                if self._ir.has_replica_axis(tensor):
-                    params = (None, *params)
-                try:
-                    arrays.append(conform(inputs[name], info, f"input `{name}`", params))
-                except Fault as fault:
-                    notes = [f"it is {declared}, with {spell_sizes(sizes)}"] * (info != declared)
-                    faults.append(fault.noting(*notes).at(tensor.span))
-            elif default := default_at(tensor.stored, tensor.info.pinned(sizes)):
-                arrays.append(_for_each_replica(default.array, info))
-            else:
-                missing[name] = info
-        _refuse(faults, missing)
-        return arrays
 
     def save_state(self, path: str | os.PathLike[str], *, allow_non_finite: bool = False) -> None:
         """Writes the variables to a state file, atomically. Among ranks, the first does. Refuses to
@@ -317,7 +265,7 @@ def run_repeatedly(
 ) -> Iterator[dict[str, Array]]:
     """The outputs of each run. `timeout` is for all of them together."""
     with session._ranks.together(f"prepared {counted(runs, 'run')}"):
-        arrays = dict(zip(session._inputs, session._conform(inputs), strict=True))
+        arrays = dict(zip(session._ir.inputs, session._arguments.of(inputs), strict=True))
     with Deadline(timeout) as deadline:
         for _ in range(runs):
             yield session._run_until(arrays, deadline)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from graphc_runtime.analysis.ranges import range_of
@@ -12,18 +13,18 @@ from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.feeding import size_not_given, wrong_feed_shape
 from graphc_schema.diagnostics.runs.running import assertion_failed
-from graphc_schema.diagnostics.specs.limits import MAX_TENSOR_BYTES, tensor_too_large
+from graphc_schema.diagnostics.specs.limits import MAX_TENSOR_BYTES
 from graphc_schema.diagnostics.specs.sizing import size_out_of_bounds, spell_sizes
 from graphc_schema.ir.graph import guards_by_graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import located
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ARANGE, SIZE
-from graphc_schema.types import Dim, DType, FixedShape, Size, TensorInfo
-from graphc_schema.types.sizes import Condition, Truth, pinned, sizes_in
+from graphc_schema.types import Dim, DType, FixedShape, Size
+from graphc_schema.types.sizes import Condition, Truth, fold_formula, sizes_in
 from graphc_schema.types.sizes.formulas import formula_at
 
-_MOST_REMEMBERED = 256
+_BITS = range(30, 3, -2)
 
 
 def read_sizes(ir: Ir, shapes: Mapping[str, FixedShape]) -> dict[str, int]:
@@ -62,61 +63,77 @@ def _read(ir: Ir, name: str, shapes: Mapping[str, FixedShape]) -> tuple[Tensor, 
 
 
 class Limit(NamedTuple):
-    """In the runs that its guard lets make a tensor, a value must fit a dtype. With none, it is the
-    tensor's bytes."""
+    """In the runs that its guard lets make a tensor, a value must fit a dtype."""
 
     guard: Truth
     value: Dim
-    dtype: DType | None
-
-    def check(self, sizes: Mapping[str, int], info: TensorInfo) -> None:
-        if not (self.guard.at(sizes) if isinstance(self.guard, Condition) else self.guard):
-            return
-        if self.dtype is None and pinned(self.value, sizes) > MAX_TENSOR_BYTES:
-            raise tensor_too_large(info)
-        if isinstance(self.value, Size):
-            # Back ends compute each step in 64 bits.
-            found = formula_at(self.value.formula, sizes, DType.I64.check_fits)
-            (self.dtype or DType.I64).check_fits(found)
+    dtype: DType
 
 
 class SizeChecks:
     """The main graph's assertions on sizes, and the limits that only very large sizes pass."""
 
     def __init__(self, ir: Ir) -> None:
-        self._sizes = ir.sizes
+        self._premises = ir.sizes.premises
         self._limits = dict(reversed([*limits_of(ir)]))
-        self._check = lru_cache(_MOST_REMEMBERED)(self._check_anew)
+        self._types = {(guard, x.info): x for guard, x in _made(ir) if not x.info.is_fixed}
+        self._harmless = next(filter(self._is_harmless, (1 << bits for bits in _BITS)), -1)
 
     def check(self, sizes: Mapping[str, int]) -> None:
         """Raises `RunError`."""
         try:
-            self._check(*sizes.items())
+            for margins, text, span in self._premises:
+                if any(formula_at(margin, sizes) < 0 for margin in margins):
+                    raise assertion_failed(text).at(span)
+            if max(sizes.values(), default=0) > self._harmless:
+                self._check_limits(sizes)
         except Fault as fault:
             raise RunError(fault.noting(f"with {spell_sizes(sizes)}").diagnostics) from None
 
-    def _check_anew(self, *items: tuple[str, int]) -> None:
-        sizes = dict(items)
-        for margins, text, span in self._sizes.premises:
-            if any(formula_at(margin, sizes) < 0 for margin in margins):
-                raise assertion_failed(text).at(span)
-        for limit, tensor in self._limits.items():
-            try:
-                limit.check(sizes, tensor.info)
-            except Fault as fault:
-                raise located(fault, tensor.producer) if tensor.producer else fault from None
+    def _check_limits(self, sizes: Mapping[str, int]) -> None:
+        def holds(guard: Truth) -> bool:
+            return guard.at(sizes) if isinstance(guard, Condition) else guard
+
+        try:
+            for (guard, info), tensor in self._types.items():  # noqa: B007
+                if holds(guard):
+                    # A type refuses to be too large.
+                    info.pinned(sizes)
+            for (guard, value, dtype), tensor in self._limits.items():  # noqa: B007
+                if holds(guard) and isinstance(value, Size):
+                    # Back ends compute each step in 64 bits.
+                    dtype.check_fits(formula_at(value.formula, sizes, DType.I64.check_fits))
+        except Fault as fault:
+            raise located(fault, tensor.producer) if tensor.producer else fault from None
+
+    def _is_harmless(self, largest: int) -> bool:
+        """Whether no sizes up to this one reach a limit, which saves most runs the checks."""
+        reach = cache(partial(_reach, largest))
+        return all(reach(value) <= dtype.bounds[1] for _, value, dtype in self._limits) and all(
+            math.prod(map(reach, info.shape)) * info.dtype.itemsize <= MAX_TENSOR_BYTES
+            for _, info in self._types
+        )
+
+
+def _reach(largest: int, dim: Dim) -> int:
+    """A magnitude that no step of a formula passes, while no size passes `largest`."""
+    return fold_formula(
+        dim.formula if isinstance(dim, Size) else dim,
+        lambda leaf: largest if isinstance(leaf, str) else max(abs(leaf), 1),
+        lambda symbol, left, right: left * right if symbol == "*" else left + right,
+    )
+
+
+def _made(ir: Ir) -> Iterator[tuple[Truth, Tensor]]:
+    for graph, guards in guards_by_graph(ir.main).items():
+        yield from itertools.product(guards, graph.tensors.values())
 
 
 def limits_of(ir: Ir) -> Iterator[tuple[Limit, Tensor]]:
-    for graph, guards in guards_by_graph(ir.main).items():
-        for guard, tensor in itertools.product(guards, graph.tensors.values()):
-            op, info = tensor.producer, tensor.info
-            if not info.is_fixed:
-                yield Limit(guard, info.nbytes, None), tensor
-            if op is None or not op.is_sized:
-                continue
-            for size in sizes_in(op.attrs):
-                yield Limit(guard, size, DType.I64), tensor
-            if op.definition in (SIZE, ARANGE) and (ends := range_of(tensor)):
-                for end in (ends.low, ends.high):
-                    yield Limit(guard & (info.size > 0), end, info.dtype), tensor
+    for guard, tensor in _made(ir):
+        op, info = tensor.producer, tensor.info
+        for size in sizes_in([info.shape, op.attrs if op else ()]):
+            yield Limit(guard, size, DType.I64), tensor
+        if op and op.definition in (SIZE, ARANGE) and op.is_sized and (ends := range_of(tensor)):
+            for end in (ends.low, ends.high):
+                yield Limit(guard & (info.size > 0), end, info.dtype), tensor

@@ -371,6 +371,17 @@ class TestFeeding:
         program = build(giving(expression))
         assert refusal(graphc.RunError, program.run, {"x": np.zeros(10**5, "f")}).code == code
 
+    def test_an_empty_tensor_has_a_limit_too(self):
+        program = build(
+            giving("x[:, None] + x[..., None]", "sizes: [n]\ninputs: {x: 'f32[0, n]'}\n")
+        )
+        empty = np.zeros((0, 2**40), np.float32)
+        assert refusal(graphc.RunError, program.run, {"x": empty}).code == "G0609"
+
+    def test_a_ragged_input_is_named_though_no_other_has_its_size(self):
+        error = refusal(graphc.InputError, build(giving("x")).run, {"x": [[1, 2], [1]]})
+        assert error.message == "cannot read input `x`: its rows differ in length"
+
     def test_no_limit_holds_for_a_branch_that_is_not_taken(self):
         program = build(giving("sum(zeros([n, n, n])) if n < 9 else 1.0"))
         assert program.run({"x": np.zeros(10**5, "f")})["y"] == 1

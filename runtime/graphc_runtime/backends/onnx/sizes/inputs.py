@@ -136,7 +136,7 @@ def _counts(sizes: SizeValues, ir: Ir) -> Iterator[_Check]:
     made = ((limit, tensor.producer) for limit, tensor in limits_of(ir))
     counts = {limit: op for limit, op in made if op and op.definition in (SIZE, ARANGE)}
     for (guard, value, dtype), op in counts.items():
-        if dtype and guard is not False and isinstance(value, Size):
+        if guard is not False and isinstance(value, Size):
             tests, (low, high) = [*sizes.overflows(value.formula)], dtype.bounds
             fits = dtype.itemsize == 8 or (value >= low) & (value <= high)
             if isinstance(fits, Condition):

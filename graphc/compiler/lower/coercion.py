@@ -8,7 +8,6 @@ from typing import Any, cast
 from graphc.compiler.lower.agreement import disagreeing
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.open_numbers import open_tensor
-from graphc.compiler.static.size_arithmetic import decided
 from graphc.compiler.static.values import (
     Computed,
     Open,
@@ -25,6 +24,7 @@ from graphc.compiler.static.values import (
     walk,
 )
 from graphc.compiler.tree import TypeExpr
+from graphc_runtime.semantics.size_arithmetic import decided
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import division_by_zero
 from graphc_schema.diagnostics.span import Span

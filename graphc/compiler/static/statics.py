@@ -10,8 +10,8 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
-from graphc.compiler.static.size_arithmetic import size_result
 from graphc_runtime.semantics.evaluator import Budget, Evaluator
+from graphc_runtime.semantics.size_arithmetic import size_result
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import is_run_failure
 from graphc_schema.diagnostics.specs.limits import INITIAL_BYTES, STATIC_BYTES, STATIC_WORK

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import Any, cast
 
-from graphc.compiler.static.size_arithmetic import size_result
 from graphc.compiler.static.values import (
     Computed,
     Open,
@@ -19,6 +18,7 @@ from graphc.compiler.static.values import (
     stand_in,
 )
 from graphc_runtime.semantics.evaluator import compute_definition
+from graphc_runtime.semantics.size_arithmetic import size_result
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import division_by_zero
 from graphc_schema.diagnostics.span import Span

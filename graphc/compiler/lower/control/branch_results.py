@@ -11,7 +11,6 @@ from graphc.compiler.lower.coercion import (
     to_tensor,
 )
 from graphc.compiler.lower.context import Context, pointing_at
-from graphc.compiler.static.size_arithmetic import either
 from graphc.compiler.static.values import (
     Record,
     Value,
@@ -21,6 +20,7 @@ from graphc.compiler.static.values import (
     describe,
     walk,
 )
+from graphc_runtime.semantics.size_arithmetic import either
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import (

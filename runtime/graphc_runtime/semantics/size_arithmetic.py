@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
-from graphc.compiler.static.values import Value
 from graphc_schema.diagnostics.specs.limits import MAX_WEAK_BITS, integer_too_large
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.definition import OpDef
@@ -78,7 +77,7 @@ _OF_DIMS: dict[OpDef, Callable[..., Dim | Truth | None]] = {
 }
 
 
-def size_result(definition: OpDef, operands: Sequence[Value], known: Truth) -> Dim | Truth | None:
+def size_result(definition: OpDef, operands: Sequence[object], known: Truth) -> Dim | Truth | None:
     """None where the result is no formula of the sizes. `known` is what the guards say."""
     if definition in _COMPARISONS:
         operands = _without_fractions(operands)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.sizing import failing_for, unproved
-from graphc_schema.types.sizes.symbolic import Condition, Dim, Size, Truth, equal, implies
+from graphc_schema.types.sizes.symbolic import Condition, Dim, Size, Truth, equal, implies, negated
 
 _LARGEST_ADVISED_BOUND = 1 << 32
 
@@ -28,6 +28,7 @@ class _Proof(NamedTuple):
 
 
 _proof: ContextVar[_Proof | None] = ContextVar("proof", default=None)
+_refutations: ContextVar[list[Truth] | None] = ContextVar("refutations", default=None)
 
 
 def granted(demand: Truth) -> bool:
@@ -57,6 +58,17 @@ def proving(known: Truth, *, needs_witness: bool = False) -> Iterator[None]:
         _proof.reset(token)
 
 
+@contextmanager
+def refutations() -> Iterator[list[Truth]]:
+    """Collects what would settle each claim that is `refuted`, for a caller that can narrow the
+    sizes itself. No witness or way out is then looked for."""
+    token = _refutations.set(claims := list[Truth]())
+    try:
+        yield claims
+    finally:
+        _refutations.reset(token)
+
+
 def witness(known: Truth, claim: Condition) -> dict[str, int] | None:
     """The least sizes at which the claim fails, if any can be found."""
     around = known.margins if isinstance(known, Condition) else ()
@@ -71,6 +83,9 @@ def refuted(
     and with the way out."""
     if not isinstance(claim, Condition):
         return failing_for(fault, sizes, None) if sizes else fault
+    if (claims := _refutations.get()) is not None:
+        claims.append(negated(known) | claim)
+        return fault
     if (sizes := sizes or witness(known, claim)) is None:
         return unproved(claim.text, fault.diagnostic.message).at(fault.diagnostic.span)
     return failing_for(fault, sizes, _way_out(known, claim))

@@ -73,8 +73,8 @@ def from_onnx(
 ) -> Spec:
     """The spec of an ONNX model, with its weights as arrays. Raises `SpecError`.
 
-    `params` gives named dimensions their defaults. `freeze` makes constants of inputs and of named
-    dimensions.
+    A named dimension becomes a size, or a param if `params` gives it a value. `freeze` makes
+    constants of inputs and of named dimensions.
     """
     from graphc.compiler.queries.models import import_model
     from graphc_schema.spec.models import Spec

@@ -1,48 +1,47 @@
-"""Turns a whole model into a spec: its inputs, params and outputs around the converted graph."""
+"""Turns a whole model into a spec: its sizes, inputs and outputs around the converted graph."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import onnx
 
+from graphc.onnx_import.expr.demands import holds
 from graphc.onnx_import.expr.printer import Library, Printer, Section, filled
-from graphc.onnx_import.expr.sizes import Size, Symbol, example, param, size_expr
-from graphc.onnx_import.expr.syntax import Block, Expr, Name, Weight
+from graphc.onnx_import.expr.syntax import Block, Expr, Name, Weight, text
 from graphc.onnx_import.expr.terms import Term, constant, untrained
-from graphc.onnx_import.model.dimension_params import defaults_to_try
 from graphc.onnx_import.model.graphs import initializers_of, opset_of
 from graphc.onnx_import.model.parameters import merged_initializers
 from graphc.onnx_import.model.request import Request
 from graphc.onnx_import.names import Namer, labels_for
+from graphc.onnx_import.narrowing import Assumptions
 from graphc.onnx_import.nodes import dtype_for
 from graphc.onnx_import.refusals import Reported, Unsupported
 from graphc.onnx_import.walker import Conversion, Scope
 from graphc_runtime.backends.onnx.interface import INTERFACE_KEY, Interface, read_interface
-from graphc_schema.diagnostics.diagnostic import Diagnostic
-from graphc_schema.diagnostics.errors import SpecError
-from graphc_schema.python_limits import collection_paused, deep_recursion
 from graphc_schema.spec.models import FORMAT_VERSION
 from graphc_schema.types import Array, TensorInfo
 
 Outputs: TypeAlias = dict[str, Term]
 
-_MOST_PINNED_TRIES = 4
-_PINNED = (
-    "Sizes decide ranks in this model. Where an assertion fails, import it again with `--set`."
-)
-
 
 class Imported(NamedTuple):
-    """A spec that does not yet say where its stored tensors come from. Their dotted names are those
-    of constants, or else of inputs, whose defaults they are."""
+    """A spec that does not yet say what its params are, or where its stored tensors come from.
+    Their dotted names are those of constants, or else of inputs, whose defaults they are."""
 
     sections: Section
     weights: dict[str, Array]
     """All that its weight file holds, the buffers included."""
+
+    def with_params(self, defaults: Mapping[str, int]) -> Imported:
+        return self._replace(sections=filled(self.sections | {"params": defaults}))
+
+    def computes_as(self, other: Imported) -> bool:
+        """Whether the two differ at most in what they assume of their sizes."""
+        unlike = dict.fromkeys(("params", "sizes", "assert"))
+        return self.sections | unlike == other.sections | unlike
 
     def with_arrays(self) -> Section:
         return self._with_sources(self.weights.__getitem__, self._constants())
@@ -69,20 +68,19 @@ class Imported(NamedTuple):
         return filled(self.sections | {"inputs": inputs, "constants": sources})
 
 
-class _Attempt:
-    """One conversion of a model, for one default of each named dimension."""
+class Attempt:
+    """One conversion of a model, under some assumptions."""
 
-    def __init__(self, request: Request, sizes: Mapping[str, int], frozen: Collection[str]) -> None:
+    def __init__(self, request: Request, assumed: Assumptions, frozen: Collection[str]) -> None:
         model = self._model = request.model
-        self._request, self._sizes = request, sizes
+        self._request, self._assumed = request, assumed
         self.conversion = Conversion(model, request.read, frozen)
-        self._namer = Namer([*request.input_names.values(), *request.param_names.values()])
+        self._namer = Namer([*request.input_names.values(), *request.size_names.values()])
         merged = merged_initializers(model)
         self._nodes = [node for node in model.graph.node if merged.keys().isdisjoint(node.output)]
         stored = initializers_of(model.graph) | merged
         self._scope = Scope(self.conversion, opset_of(model.opset_import), stored=stored)
         self._names: dict[Expr, str] = {}
-        self._params: dict[str, Symbol] = {}
         self._declared: dict[str, tuple[Term, Term | None]] = {}
         """Each input and variable, with its default or initial value."""
 
@@ -124,25 +122,27 @@ class _Attempt:
             stored = untrained(stored) if name in self._interface.variables else stored
             dims = stored.dims
         elif value.type.tensor_type.HasField("shape"):
-            dims = tuple(self._size(dim) for dim in self._request.shapes[name])
+            dims = tuple(
+                self._assumed.dim(self._request.size_names[dim]) if isinstance(dim, str) else dim
+                for dim in self._request.shapes[name]
+            )
         else:
             raise Unsupported("the model does not give its rank")
-        info = TensorInfo(dtype, map(example, dims))
-        term = Term(Name(hint=name), info, dims, origins=frozenset({name}))
+        if not all(holds(dim >= 0) for dim in dims):
+            raise ValueError("it has a negative dimension")
+        term = Term(Name(hint=name), TensorInfo(dtype, dims), origins=frozenset({name}))
         self._names[term.expr] = self._request.input_names[name]
         scope.values[name], self._declared[name] = term, (term, stored)
 
-    def _size(self, dim: int | str) -> Size:
-        if isinstance(dim, int) or dim in self._request.frozen_sizes:
-            return dim if isinstance(dim, int) else self._sizes[dim]
-        if dim not in self._params:
-            self._params[dim] = param(self._request.param_names[dim], self._sizes[dim])
-        return self._params[dim]
+    def _spelled(self, dim: int | str) -> str:
+        is_named = isinstance(dim, str)
+        return self._assumed.spelling(self._request.size_names[str(dim)]) if is_named else str(dim)
 
     def _spec(self, outputs: Outputs) -> Imported:
-        interface = self._interface
-        params = {str(symbol.key): symbol.example for symbol in self._params.values()}
-        library = Library(self._namer.fresh("weights"), self._namer.fresh("buffers"), params)
+        interface, assumed = self._interface, self._assumed.with_params(self.conversion.params)
+        library = Library(
+            self._namer.fresh("weights"), self._namer.fresh("buffers"), assumed.bounds
+        )
         # A parameter that is also an input stays one, and is still a field of the weights.
         fields = {
             term.expr: library.tensor(stored.expr)
@@ -158,7 +158,8 @@ class _Attempt:
         externals = [interface.outputs.get(name, name) for name in outputs]
         labels = labels_for(externals, "output")
         exprs = {label: term.plain for label, term in zip(labels, outputs.values(), strict=True)}
-        body = printer.graph(Block(0, exprs, self._scope.assertions), list(updates.values()))
+        assertions = [*map(text, assumed.assertions()), *self._scope.assertions]
+        body = printer.graph(Block(0, exprs, assertions), list(updates.values()))
         inputs, variables = [], {}
         renamed: Section = {
             "inputs": {},
@@ -167,8 +168,8 @@ class _Attempt:
         }
         for name, (term, stored) in self._declared.items():
             own = printer.name(term.expr)
-            dims = ", ".join(printer.text(size_expr(size)) for size in term.dims)
-            declared = f"{term.dtype}[{dims}]"
+            dims = map(str, term.dims) if stored else map(self._spelled, self._request.shapes[name])
+            declared = f"{term.dtype}[{', '.join(dims)}]"
             if stored and name in interface.variables:
                 variables[own], renamed["variables"][own] = printer.text(stored.plain), name
             else:
@@ -180,12 +181,12 @@ class _Attempt:
             key: {own: external for own, external in names.items() if own != external}
             for key, names in renamed.items()
         }
-        doc = self._model.doc_string or self._model.graph.doc_string
         sections = {
             "graphc": FORMAT_VERSION,
             "name": self._request.name,
-            "doc": " ".join(filter(None, [doc, _PINNED * self.conversion.is_pinned])),
-            "params": params,
+            "doc": self._model.doc_string or self._model.graph.doc_string,
+            "params": True,
+            "sizes": assumed.size_section(),
             "inputs": inputs,
             "constants": True,
             "variables": variables,
@@ -225,45 +226,3 @@ def _check_declared_dtype(value: onnx.ValueInfoProto, term: Term) -> None:
     declared = value.type.tensor_type.elem_type
     if declared and dtype_for(declared) is not term.dtype:
         raise ValueError(f"it is declared as {dtype_for(declared)}, and is {term.dtype}")
-
-
-def convert_model(
-    request: Request, errors_in: Callable[[Imported, str], list[Diagnostic]]
-) -> Imported:
-    """Raises `SpecError`, with every refusal. `errors_in` builds a spec under a name, since types
-    do not show everything: `x[:, 2]` needs a default of at least 3."""
-    failure: list[Diagnostic] = []
-    pinned: list[Imported] = []
-    for sizes in defaults_to_try(request.open_shapes.values(), request.sizes):
-        conversion, imported = _convert_for(request, sizes)
-        errors = [fault.at(request.span).diagnostic for fault in conversion.faults]
-        if imported and not (errors := errors_in(imported, request.span.file)):
-            if not conversion.is_pinned:
-                return imported
-            pinned.append(imported)
-        elif not imported and not conversion.depends_on_sizes:
-            failure = errors
-            break
-        elif not failure:
-            tried = ", ".join(f"{name}={size}" for name, size in sizes.items())
-            note = f"the named dimensions were {tried}; choose others with `--set NAME=SIZE`"
-            failure = [replace(d, notes=(*d.notes, note)) for d in errors] if sizes else errors
-        if len(pinned) == _MOST_PINNED_TRIES:
-            break
-    if not pinned:
-        raise SpecError(dict.fromkeys(failure))
-    return pinned[0]
-
-
-def _convert_for(request: Request, sizes: Mapping[str, int]) -> tuple[Conversion, Imported | None]:
-    """A parameter, or an input with a default, that is found to decide a shape becomes a
-    constant."""
-    frozen: set[str] = set()
-    while True:
-        attempt = _Attempt(request, sizes, frozen)
-        with deep_recursion(), collection_paused():
-            imported = attempt.run()
-        conversion = attempt.conversion
-        if imported or not (deciding := conversion.deciding_inputs & conversion.unfrozen):
-            return conversion, imported
-        frozen |= deciding

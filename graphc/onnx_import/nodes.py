@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
@@ -38,8 +38,8 @@ class Surroundings(Protocol):
 
     def read(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array: ...
 
-    def pin(self, condition: Term) -> None:
-        """Asserts a condition on the params that only the way of importing needs."""
+    def make_params(self, names: Iterable[str]) -> None:
+        """For named dimensions that decide the rank of an output."""
 
     def tentatively(self) -> AbstractContextManager[None]: ...
 
@@ -90,7 +90,7 @@ class Node:
         self._unread.difference_update(names)
 
     def require(self, condition: Term) -> None:
-        """Adds an assertion, for a limit that a run or another value of a param could pass."""
+        """Adds an assertion, for a limit that a run could pass."""
         if not (condition.is_fixed and condition.fixed("condition").all()):
             self.surroundings.assertions.append(condition.plain)
 

@@ -1,6 +1,6 @@
-"""Why a node cannot be imported."""
+"""Why a node cannot be imported, or not yet."""
 
-FREEZE_DIMENSION = "fix the dimension, as in `graphc import --freeze NAME=SIZE`"
+from graphc_schema.types.sizes import Truth
 
 
 class Unsupported(Exception):
@@ -19,9 +19,34 @@ class NotStatic(Exception):
         self.origins = origins
 
 
+class NotFixed(Exception):
+    """Named dimensions decide something that must be a number."""
+
+    def __init__(self, what: str, names: list[str]) -> None:
+        self.what = what
+        self.names = names
+
+
 class Malformed(ValueError):
     """The model breaks the standard, whatever sizes its named dimensions have."""
 
 
 class Reported(Exception):
     """A value is missing because of a node whose refusal has been recorded."""
+
+
+class Unsettled(Exception):
+    """The conversion can go on once the sizes are narrowed to one of the claims."""
+
+    def __init__(self, *claims: Truth) -> None:
+        self.claims = claims
+        self.part = ""
+
+
+class NoFormula(Exception):
+    """An expression gives a size that no proof can follow. The conversion can go on once it is
+    taken as a size of its own, and the names in it as params."""
+
+    def __init__(self, text: str, names: list[str]) -> None:
+        self.text = text
+        self.names = names

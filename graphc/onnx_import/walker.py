@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import TypeAlias, cast
@@ -32,11 +32,19 @@ from graphc.onnx_import.model.schemas import check_against_schema, has_body, sta
 from graphc.onnx_import.model.tensors import TensorReader
 from graphc.onnx_import.names import labels_for, snake_case
 from graphc.onnx_import.nodes import Node
-from graphc.onnx_import.refusals import Malformed, NotStatic, Reported, Unsupported
+from graphc.onnx_import.refusals import (
+    Malformed,
+    NotFixed,
+    NotStatic,
+    Reported,
+    Unsettled,
+    Unsupported,
+)
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.importing import (
     invalid_part,
+    needs_number,
     shape_from_data,
     unsupported_part,
 )
@@ -55,7 +63,7 @@ _INVALID = (
     AttributeError,
     onnx.checker.ValidationError,
 )
-_REFUSALS = (Unsupported, NotStatic, *_INVALID)
+_REFUSALS = (Unsupported, NotStatic, NotFixed, *_INVALID)
 
 
 class Conversion:
@@ -75,9 +83,9 @@ class Conversion:
         self.deciding_inputs: set[str] = set()
         """The inputs and parameters on which a shape was found to depend."""
         self.depends_on_sizes = False
-        """Whether other values of the params might mend a refusal."""
-        self.is_pinned = False
-        """Whether the spec asserts that its params are like their defaults in some way."""
+        """Whether other sizes might mend a refusal."""
+        self.params: set[str] = set()
+        """The named dimensions that were found not to stay open."""
         self.surveyed: set[str] = set()
         self.nodes_left = MAX_OPS
 
@@ -86,6 +94,9 @@ class Conversion:
         """Records why a part of the model cannot be imported, and raises `Reported`."""
         try:
             yield
+        except Unsettled as demand:
+            demand.part = demand.part or part
+            raise
         except _REFUSALS as error:
             self.faults.append(self._fault(part, error).noting(*notes))
             raise Reported from None
@@ -96,6 +107,10 @@ class Conversion:
         if isinstance(error, NotStatic):
             self.deciding_inputs |= error.origins
             return shape_from_data(part, error.what, error.origins)
+        if isinstance(error, NotFixed):
+            return needs_number(
+                part, error.what, [name for name in error.names if name.isidentifier()]
+            )
         if isinstance(error, Fault) and error.diagnostic.code.startswith(("G05", "G06")):
             return error.noting(f"for {part}")
         self.depends_on_sizes |= not isinstance(error, Malformed | onnx.checker.ValidationError)
@@ -178,9 +193,8 @@ class Scope:
         terms = inner.convert(graph.node, [value.name for value in graph.output])
         return Results(first, terms, inner.assertions)
 
-    def pin(self, condition: Term) -> None:
-        self.assertions.append(condition.plain)
-        self.conversion.is_pinned = True
+    def make_params(self, names: Iterable[str]) -> None:
+        self.conversion.params.update(names)
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:

@@ -36,6 +36,7 @@ def import_(
     """Turn the ONNX MODEL into a spec, with its weights in a .safetensors file beside it."""
     from graphc.compiler.queries.models import import_model
     from graphc.inputs.arguments import read_inputs
+    from graphc_schema.types.sizes import Bounds
 
     output = output or Path(f"{model.stem}.yaml")
     require_suffix(output, SPEC_SUFFIXES)
@@ -58,6 +59,9 @@ def import_(
             raise InputError(cannot_write(path, "it exists").helping(fix).diagnostics)
     write_spec(imported, output)
     lines = [f"wrote {' and '.join(map(str, written))}"]
-    if sizes := imported.sections.get("params"):
-        lines.append(f"  params     {', '.join(f'{name}={size}' for name, size in sizes.items())}")
+    if sizes := imported.sections.get("sizes"):
+        bounds = sizes if isinstance(sizes, dict) else {name: {} for name in sizes}
+        lines += [f"  size       {name}: {Bounds(**own)}" for name, own in bounds.items()]
+    if params := imported.sections.get("params"):
+        lines.append(f"  params     {', '.join(f'{name}={size}' for name, size in params.items())}")
     print_lines(lines)

@@ -36,8 +36,8 @@ def import_model(
         require_extra("onnx", "onnx", "reading an ONNX model")
     except BackendError as error:
         raise SpecError(error.diagnostics) from None
-    from graphc.onnx_import.conversion import convert_model
     from graphc.onnx_import.model.request import Request
+    from graphc.onnx_import.search import convert_model
 
     source = Path(model) if isinstance(model, str | PathLike) else model
     with raising(SpecError, whole_file(str(source) if isinstance(source, Path) else "<model>")):

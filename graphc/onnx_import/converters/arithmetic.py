@@ -7,8 +7,8 @@ import operator
 from functools import reduce
 
 from graphc.onnx_import.converters.common import moved, scaled
+from graphc.onnx_import.expr.demands import surely
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import is_natural
 from graphc.onnx_import.expr.terms import Term, apply, constant
 from graphc.onnx_import.nodes import Converter, Node, dtype_for
 from graphc.onnx_import.refusals import Unsupported
@@ -44,14 +44,18 @@ def _unless_neutral(name: str) -> Converter:
 
 
 def _is_natural(x: Term) -> bool:
-    if x.items is not None:
-        return all(map(is_natural, x.items.flat))
+    if x.items is not None and x.has_formulas:
+        return all(surely(item >= 0) for item in x.items.flat)
     return x.dtype.is_unsigned
 
 
 def truncated_quotient(x: Term, y: Term) -> Term:
     """ONNX's division of integers rounds towards zero, and ours down."""
-    return x // y if _is_natural(x) and _is_natural(y) else (x - ops.fmod(x, y)) // y
+    if _is_natural(x) and _is_natural(y):
+        return x // y
+    if x.varies and x.has_formulas and _is_natural(y):
+        return ops.maximum(x, 0) // y - ops.maximum(-x, 0) // y
+    return (x - ops.fmod(x, y)) // y
 
 
 def _mod(node: Node, x: Term, y: Term) -> Term:

@@ -6,10 +6,21 @@ from collections.abc import Sequence
 from typing import cast
 
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Node, axis_of
-from graphc_schema.types import DType
+from graphc.onnx_import.refusals import NotFixed
+from graphc_schema.types import Dim, DType, Size
+
+
+def ceil_div(size: Dim, divisor: Dim) -> Dim:
+    """For a positive divisor."""
+    return (size + (divisor - 1)) // divisor
+
+
+def fixed_dim(size: Dim, what: str) -> int:
+    if isinstance(size, Size):
+        raise NotFixed(what, size.names)
+    return size
 
 
 def scaled(x: Term, factor: float) -> Term:
@@ -25,7 +36,7 @@ def as_real(x: Term) -> Term:
     return widened(x) if x.dtype.is_float else x.cast(DType.F64)
 
 
-def positions(length: Size, axis: int, rank: int) -> Term:
+def positions(length: Dim, axis: int, rank: int) -> Term:
     """The numbers below `length`, lying along one of `rank` axes."""
     counter: Term = ops.arange(length)
     return counter[(slice(None), *[None] * (rank - 1 - axis))]
@@ -39,7 +50,7 @@ def scalar(x: Term) -> Term:
     return ops.reshape(x, []) if x.rank else x
 
 
-def reshaped(x: Term, dims: Sequence[Size]) -> Term:
+def reshaped(x: Term, dims: Sequence[Dim]) -> Term:
     if x.made_by[0] == "reshape" and tuple(dims) == (before := x.made_by[1][0]).dims:
         return before
     return x if tuple(dims) == x.dims else ops.reshape(x, dims)

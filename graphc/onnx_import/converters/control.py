@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import onnx
 
 from graphc.onnx_import.converters.common import moved, reshaped, scalar
 from graphc.onnx_import.expr.blocks import Loop, Results, branch
+from graphc.onnx_import.expr.demands import guarded, one_of, surely
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import greater_of
 from graphc.onnx_import.expr.syntax import kept
 from graphc.onnx_import.expr.terms import Term, constant, sized
 from graphc.onnx_import.names import labels_for
@@ -17,6 +18,12 @@ from graphc.onnx_import.nodes import Converter, Node
 from graphc.onnx_import.refusals import Malformed, NotStatic, Unsupported
 from graphc_schema.ir.graph import UNBOUNDED
 from graphc_schema.types import DType
+from graphc_schema.types.sizes import (
+    Condition,
+    Truth,
+    maximum,
+    negated,
+)
 
 
 def _if(node: Node, condition: Term) -> Sequence[Term]:
@@ -25,29 +32,36 @@ def _if(node: Node, condition: Term) -> Sequence[Term]:
     if any(len(graph.output) != len(node.output_names) for graph in graphs):
         raise Malformed("it has another number of outputs than its branches")
 
-    def both() -> list[Results]:
-        return [around.convert_subgraph(graph, []) for graph in graphs]
-
-    if condition.array is None:
-        return _branched(node, condition, *both())
-    holds = bool(condition.array)
-    if condition.varies:
-        # The branch that these params do not take may not even have types for them.
-        with around.tentatively():
-            then, otherwise = both()
-            pairs = zip(then.terms, otherwise.terms, strict=True)
-            if not node.has_readers or all(one.rank == other.rank for one, other in pairs):
-                return _branched(node, condition, then, otherwise)
-        around.pin(condition if holds else ops.logical_not(condition))
-    taken = around.convert_subgraph(graphs[not holds], [])
+    if not condition.has_formulas:
+        then, otherwise = (around.convert_subgraph(graph, []) for graph in graphs)
+        pairs = zip(then.terms, otherwise.terms, strict=True)
+        if not condition.varies or all(one.dims == other.dims for one, other in pairs):
+            return _branched(node, condition, None, then, otherwise)
+    guard = _truth(condition)
+    sides = [guard, negated(guard)]
+    if isinstance(guard, Condition) and not any(map(surely, sides)):
+        arms = {}
+        for at, graph in enumerate(graphs):
+            with around.tentatively(), guarded(sides[at]):
+                arms[at] = around.convert_subgraph(graph, [])
+        ranks = {tuple(term.rank for term in arm.terms) for arm in arms.values()}
+        if len(arms) == 2 and (len(ranks) == 1 or not node.has_readers):
+            around.make_params(guard.names if len(ranks) > 1 else ())
+            return _branched(node, condition, guard, *arms.values())
+        # Only one branch can be had, and for choice it is that of sizes which are not special.
+        is_usual = guard.at(guard.sizes.typical)
+        one_of(*(sides[at] for at in sorted(arms or (0, 1), reverse=not is_usual)))
+    taken = around.convert_subgraph(graphs[not surely(guard)], [])
     around.assertions += taken.assertions
     return taken.terms
 
 
-def _branched(node: Node, condition: Term, then: Results, otherwise: Results) -> list[Term]:
+def _branched(
+    node: Node, condition: Term, guard: Condition | None, then: Results, otherwise: Results
+) -> list[Term]:
     if [term.dtype for term in then.terms] != [term.dtype for term in otherwise.terms]:
         raise Malformed("its branches give different element types")
-    outputs = branch(condition, then, otherwise, labels_for(node.output_names))
+    outputs = branch(condition, guard, then, otherwise, labels_for(node.output_names))
     if then.assertions or otherwise.assertions:
         node.surroundings.assertions.append(kept(outputs[0].expr))
     return outputs
@@ -59,12 +73,14 @@ def _condition(term: Term) -> Term:
     return scalar(term)
 
 
-def _keep_checks(
-    node: Node, loop: Loop, body: Results, following: Sequence[Term], output: Term
-) -> None:
-    """That a carry keeps its shape for other params is a check too, which the compiler makes."""
-    pairs = zip(loop.carries, following, strict=False)
-    if body.assertions or any(carry.dims != value.dims for carry, value in pairs):
+def _truth(condition: Term) -> Truth:
+    if condition.weak and condition.items is not None:
+        return cast(Truth, condition.items.item())
+    return condition.cast(DType.I64).sizes("condition")[0] > 0
+
+
+def _keep_checks(node: Node, body: Results, output: Term) -> None:
+    if body.assertions:
         node.surroundings.assertions.append(kept(output.expr))
 
 
@@ -88,8 +104,8 @@ def _loop(
     if times is None and start is None:
         raise Unsupported("it has neither a trip count nor a condition, so it never ends")
     times, start = times and scalar(times), start and _condition(start)
-    if times and times.array is not None:
-        times = sized(greater_of(times.sizes("trip count")[0], 0))
+    if times and (times.has_formulas or (times.varies and len(node.output_names) > count)):
+        times = sized(maximum(times.sizes("trip count")[0], 0))
     if start and times and times.is_fixed and times.integers("trip count") == [UNBOUNDED]:
         times = None
     carries = _names(body.input[2:], initial)
@@ -116,7 +132,7 @@ def _loop(
         until=None if runs_on else ops.logical_not(going_on),
         assertions=results.assertions,
     )
-    _keep_checks(node, loop, results, values[:count], outputs[0])
+    _keep_checks(node, results, outputs[0])
     stacks = dict(zip(wanted, outputs[len(carries) :], strict=True))
     return [*outputs[:count], *(stacks.get(at) for at in range(count, len(values)))]
 
@@ -157,7 +173,7 @@ def _scanned(
     results = node.surroundings.convert_subgraph(body, [*loop.carries, *loop.rows])
     stacks = list(zip(node.output_names[count:], results.terms[count:], strict=True))
     outputs = loop.close(results.terms[:count], stacks, assertions=results.assertions)
-    _keep_checks(node, loop, results, results.terms[:count], outputs[0])
+    _keep_checks(node, results, outputs[0])
     return [*outputs[:count], *oriented(outputs[count:], filled_backwards)]
 
 

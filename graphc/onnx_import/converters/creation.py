@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from graphc.onnx_import.converters.common import scalar, widened
+from graphc.onnx_import.converters.common import ceil_div, scalar, widened
+from graphc.onnx_import.expr.demands import one_of
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import greater_of, product
 from graphc.onnx_import.expr.terms import Term, constant, sized
 from graphc.onnx_import.nodes import Converter, Node, dtype_for
 from graphc.onnx_import.refusals import Unsupported
-from graphc_schema.types import DType
+from graphc_schema.types import DType, Size, product
+from graphc_schema.types.sizes import (
+    maximum,
+)
 
 _CONSTANT_FORMS = {
     "value": None,
@@ -43,11 +46,15 @@ def _range(node: Node, *bounds: Term) -> Term:
     start, stop, step = map(scalar, bounds)
     if start.dtype.is_integer:
         first, last, stride = (bound.sizes("length")[0] for bound in (start, stop, step))
+        if isinstance(stride, Size):
+            sign = 1 if one_of(stride > 0, stride < 0) == 0 else -1
+            counter = ops.arange(maximum(ceil_div((last - first) * sign, stride * sign), 0))
+            return (counter * stride + first).cast(start.dtype)
         counted_from_zero = [last] if (first, stride) == (0, 1) else [first, last, stride]
         return ops.arange(*counted_from_zero).cast(start.dtype)
     wide = [widened(bound) for bound in (start, stop, step)]
     [length] = ops.ceil((wide[1] - wide[0]) / wide[2]).cast(DType.I64).sizes("length")
-    counter = ops.arange(greater_of(length, 0)).cast(wide[0].dtype)
+    counter = ops.arange(maximum(length, 0)).cast(wide[0].dtype)
     return (counter * wide[2] + wide[0]).cast(start.dtype)
 
 

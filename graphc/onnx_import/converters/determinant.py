@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from graphc.onnx_import.converters.common import widened
 from graphc.onnx_import.expr.blocks import Loop
+from graphc.onnx_import.expr.demands import holds
 from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.terms import Term, as_term
 from graphc.onnx_import.nodes import Converter, Node
+from graphc_schema.types.sizes import (
+    equal,
+)
 
 
 def _det(node: Node, x: Term) -> Term:
-    if x.rank < 2 or x.info.shape[-1] != x.info.shape[-2]:
+    if x.rank < 2 or not holds(equal(*x.dims[-2:])):
         raise ValueError(f"{x.info} does not hold square matrices")
     if x.dims[-1] == 0:
         return ops.ones(x.dims[:-2], x.dtype)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphc.onnx_import.converters.common import positions, reshaped
+from graphc.onnx_import.converters.common import fixed_dim, positions, reshaped
 from graphc.onnx_import.expr.blocks import Loop
 from graphc.onnx_import.expr.operations import ops, updated
-from graphc.onnx_import.expr.sizes import product
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Term, apply
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc_schema.types import DType
+from graphc_schema.types import DType, product
 
 _COMBINATIONS = {"mul": "multiply", "max": "maximum", "min": "minimum"}
 
@@ -40,7 +39,8 @@ def _gather_elements(node: Node, x: Term, indices: Term) -> Term:
 
 
 def _coordinates(indices: Term) -> tuple[Term, ...]:
-    return tuple(indices[..., column] for column in range(indices.dims[-1]))
+    count = fixed_dim(indices.dims[-1], "number of coordinates")
+    return tuple(indices[..., column] for column in range(count))
 
 
 def _gather_nd(node: Node, x: Term, indices: Term) -> Term:

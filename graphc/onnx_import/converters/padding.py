@@ -6,40 +6,45 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from graphc.onnx_import.converters.common import scalar
+from graphc.onnx_import.expr.demands import holds, surely
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size, example, greater_of, is_natural, lesser_of
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Like, Term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
+from graphc_schema.types import Dim
+from graphc_schema.types.sizes import (
+    maximum,
+    minimum,
+)
 
-Widths: TypeAlias = "Sequence[tuple[Size, Size]]"
+Widths: TypeAlias = "Sequence[tuple[Dim, Dim]]"
 
 # For each mode, the element of an axis that stands at a position, which may lie outside it.
-_SOURCES: dict[str, Callable[[Term, Size], Term]] = {
+_SOURCES: dict[str, Callable[[Term, Dim], Term]] = {
     "edge": lambda at, length: ops.clip(at, 0, length - 1),
     "wrap": lambda at, length: at % length,
     "reflect": lambda at, length: ops.abs(
-        (at + (length - 1)) % greater_of(2 * length - 2, 1) - (length - 1)
+        (at + (length - 1)) % maximum(2 * length - 2, 1) - (length - 1)
     ),
 }
 
 
 def padded(x: Term, widths: Widths, value: Like | None = None) -> Term:
     """Surrounds `x` with a value, by default zero, and cuts where a width is negative."""
-    added = [[greater_of(width, 0) for width in pair] for pair in widths]
+    added = [[maximum(width, 0) for width in pair] for pair in widths]
     if any(pair != [0, 0] for pair in added):
         x = ops.pad(x, added) if value is None else ops.pad(x, added, value)
     return _cut(x, widths)
 
 
 def _cut(x: Term, widths: Widths) -> Term:
-    def bounds(length: Size, before: Size, after: Size) -> slice:
-        start = None if is_natural(before) else greater_of(-before, 0)
-        if is_natural(after):
+    def bounds(length: Dim, before: Dim, after: Dim) -> slice:
+        start = None if surely(before >= 0) else maximum(-before, 0)
+        if surely(after >= 0):
             return slice(start, None)
         if isinstance(after, int):
             return slice(start, after)
-        return slice(start, greater_of(length + lesser_of(after, 0), 0))
+        return slice(start, maximum(length + minimum(after, 0), 0))
 
     return x[tuple(bounds(length, *pair) for length, pair in zip(x.dims, widths, strict=True))]
 
@@ -48,9 +53,9 @@ def _continued(x: Term, widths: Widths, mode: str) -> Term:
     """What is cut off is gone before the rest is repeated."""
     x = _cut(x, widths)
     for axis, pair in enumerate(widths):
-        (before, after), length = (greater_of(width, 0) for width in pair), x.dims[axis]
+        (before, after), length = (maximum(width, 0) for width in pair), x.dims[axis]
         if (before, after) != (0, 0):
-            if example(length) == 0:
+            if not holds(length > 0):
                 raise ValueError(f"axis {axis} has no elements to repeat")
             at = ops.arange(length + (before + after))
             x = x[along(axis, _SOURCES[mode](at if before == 0 else at - before, length))]
@@ -70,7 +75,7 @@ def _pad(
         raise ValueError("it needs two widths for each of some distinct axes")
     given = dict(zip(chosen, zip(sizes, sizes[len(chosen) :], strict=False), strict=True))
     widths = [given.get(axis, (0, 0)) for axis in range(x.rank)]
-    if any(example(size + sum(pair)) < 0 for size, pair in zip(x.dims, widths, strict=True)):
+    if not all(holds(size + sum(pair) >= 0) for size, pair in zip(x.dims, widths, strict=True)):
         raise ValueError(f"it cuts off more than {x.info} has")
     number, mode = node.attr("value"), node.choice("mode", ("constant", *_SOURCES))
     if mode in _SOURCES:

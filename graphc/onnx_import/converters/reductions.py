@@ -7,13 +7,19 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from graphc.onnx_import.converters.arithmetic import truncated_quotient
-from graphc.onnx_import.converters.common import as_real, brief, given_axes, moved, widened
+from graphc.onnx_import.converters.common import (
+    as_real,
+    brief,
+    given_axes,
+    moved,
+    widened,
+)
 from graphc.onnx_import.expr.blocks import Loop
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size, product
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Term, apply, as_term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
+from graphc_schema.types import Dim, product
 
 Reducer: TypeAlias = Callable[..., Term]
 """Takes a tensor, and `axis` and `keepdims` by name."""
@@ -29,7 +35,7 @@ def _reduction(reducer: Reducer) -> Converter:
     return convert
 
 
-def _reduced_dims(x: Term, axis: int | list[int] | None) -> list[Size]:
+def _reduced_dims(x: Term, axis: int | list[int] | None) -> list[Dim]:
     axes = range(x.rank) if axis is None else [axis] if isinstance(axis, int) else axis
     return [x.dims[index] for index in axes]
 

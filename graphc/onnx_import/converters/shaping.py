@@ -6,27 +6,27 @@ import itertools
 
 from graphc.onnx_import.converters.common import (
     brief,
+    ceil_div,
     given_axes,
     positions,
     reshaped,
     scalar,
     transposed,
 )
+from graphc.onnx_import.expr.demands import broadcast, holds, one_of, surely
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import (
-    Size,
-    Symbol,
-    ceil_div,
-    choose,
-    example,
-    greater_of,
-    is_natural,
-    lesser_of,
-    product,
-)
 from graphc.onnx_import.expr.subscripts import along
-from graphc.onnx_import.expr.terms import Term, sized
+from graphc.onnx_import.expr.syntax import called
+from graphc.onnx_import.expr.terms import Term, computed, names_in
 from graphc.onnx_import.nodes import Converter, Node, axis_of
+from graphc_schema.types import Dim, product
+from graphc_schema.types.sizes import (
+    equal,
+    maximum,
+    minimum,
+    negated,
+    sizes_in,
+)
 
 # Exporters write "to the end" as the greatest value of a 32- or 64-bit integer.
 _ENDLESS = 2**31 - 1
@@ -36,8 +36,9 @@ def _reshape(node: Node, x: Term, shape: Term) -> Term:
     sizes = shape.sizes("new shape")
     if not node.attr("allowzero"):
         for axis, (size, old) in enumerate(zip(sizes, x.dims, strict=False)):
-            if size == 0 or not is_natural(size):
-                sizes[axis] = choose(size, "==", 0, old, size)
+            # A size of 0 stands for the old one.
+            if one_of(negated(equal(size, 0)) | equal(old, 0), equal(size, 0)) == 1:
+                sizes[axis] = old
     return reshaped(x, sizes)
 
 
@@ -51,13 +52,13 @@ def _flatten(node: Node, x: Term) -> Term:
 def _squeeze(node: Node, x: Term, axes: Term | None = None) -> Term:
     if (chosen := given_axes(node, axes)) is not None and (chosen or axes):
         return ops.squeeze(x, brief(chosen)) if chosen else x
+    doubtful = [size for size in sizes_in(x.dims) if not surely(negated(equal(size, 1)))]
+    if doubtful and not node.has_readers:
+        node.surroundings.make_params(names_in(doubtful))
+        return computed(called("squeeze", x.expr), x.info, [x], sizes=doubtful)
     # Which named dimensions are 1 decides the rank, and later nodes are written for one rank.
-    result = ops.squeeze(x)
-    if any(isinstance(size, Symbol) for size in x.dims) and node.has_readers:
-        for size in (size for size in x.dims if isinstance(size, Symbol)):
-            is_one = ops.equal(sized(size), 1)
-            node.surroundings.pin(is_one if example(size) == 1 else ops.logical_not(is_one))
-    return result
+    units = [at for at, n in enumerate(x.dims) if one_of(negated(equal(n, 1)), equal(n, 1))]
+    return ops.squeeze(x, brief(units) if doubtful else None)
 
 
 def _unsqueeze(node: Node, x: Term, axes: Term | None = None) -> Term:
@@ -72,17 +73,8 @@ def _unsqueeze(node: Node, x: Term, axes: Term | None = None) -> Term:
 
 def _expand(node: Node, x: Term, shape: Term) -> Term:
     """Unlike `broadcast_to`, it also lets a size of 1 in the shape give way."""
-    pairs = itertools.zip_longest(x.dims[::-1], shape.sizes("shape")[::-1], fillvalue=1)
-    dims = [_expanded(own, size) for own, size in pairs][::-1]
-    return x if tuple(dims) == x.dims else ops.broadcast_to(x, dims)
-
-
-def _expanded(own: Size, size: Size) -> Size:
-    if own == 1:
-        return size
-    if isinstance(own, int) and isinstance(size, Symbol):
-        return own
-    return choose(size, "==", 1, own, size)
+    dims = broadcast(x.dims, shape.sizes("shape"))
+    return x if dims == x.dims else ops.broadcast_to(x, dims)
 
 
 def _tile(node: Node, x: Term, repeats: Term) -> Term:
@@ -99,12 +91,9 @@ def _split(node: Node, x: Term, split: Term | None = None) -> list[Term]:
     if not sizes:
         length = x.dims[axis]
         part = ceil_div(length, count)
-        sizes = [lesser_of(part, greater_of(length - part * number, 0)) for number in range(count)]
+        sizes = [minimum(part, maximum(length - part * number, 0)) for number in range(count)]
         sizes[0] = part
-    elif sum(sizes) != x.dims[axis]:
-        # Otherwise a longer axis would lose its end.
-        node.require(ops.equal(sized(sum(sizes)), x.dims[axis]))
-    if sum(map(example, sizes)) != x.info.shape[axis] or min(map(example, sizes)) < 0:
+    if not (holds(equal(sum(sizes), x.dims[axis])) and all(holds(size >= 0) for size in sizes)):
         raise ValueError(f"its parts do not add up to axis {axis} of {x.info}")
     cuts = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     return [x[along(axis, slice(None if start == 0 else start, stop))] for start, stop in cuts]
@@ -131,7 +120,7 @@ def _slice(node: Node, x: Term, *bounds: Term | None) -> Term:
 
 def _constant_distance(start: Term, end: Term) -> int | None:
     """The size of a window that moves at run time, such as `[i : i + 1]`."""
-    if start.array is not None or start.dims != (1,):
+    if start.is_static or start.dims != (1,):
         return None
     (base, first), (other, last) = _as_offset(start), _as_offset(end)
     return last - first if base is other and last > first else None
@@ -151,7 +140,7 @@ def _as_offset(term: Term) -> tuple[Term, int]:
             return term, offset
 
 
-def _bounds(length: Size, start: Size, stop: Size, step: int) -> slice:
+def _bounds(length: Dim, start: Dim, stop: Dim, step: int) -> slice:
     if step == 0:
         raise ValueError("a step is 0")
     if step > 0:
@@ -162,15 +151,15 @@ def _bounds(length: Size, start: Size, stop: Size, step: int) -> slice:
             None if start == 0 else start, None if to_end else stop, None if step == 1 else step
         )
     # Going backwards from before the first element, ONNX still takes that one, and Python none.
-    if not is_natural(start) and start != -1:
-        start = choose(start, "<", -length, 0, start)
+    if start != -1:
+        start = maximum(start, -length)
     to_front = isinstance(stop, int) and stop <= -_ENDLESS
     return slice(None if start == -1 else start, None if to_front else stop, step)
 
 
 def _trilu(node: Node, x: Term, k: Term | None = None) -> Term:
     is_upper = node.attr("upper")
-    if k is None or k.array is not None:
+    if k is None or k.has_formulas:
         return (ops.triu if is_upper else ops.tril)(x, k.sizes("diagonal")[0] if k else 0)
     diagonal = ops.arange(x.dims[-1]) - positions(x.dims[-2], 0, 2)
     return ops.where(diagonal >= scalar(k) if is_upper else diagonal <= scalar(k), x, 0)
@@ -180,9 +169,15 @@ def _is_depth_first(node: Node) -> bool:
     return node.choice("mode", ("DCR", "CRD"), "DCR") == "DCR"
 
 
+def _share(size: Dim, parts: int) -> Dim:
+    if not holds(equal(size % parts, 0)):
+        raise ValueError(f"{size} does not divide into {parts} equal parts")
+    return size // parts
+
+
 def _depth_to_space(node: Node, x: Term) -> Term:
     (batch, channels, height, width), block = x.dims, node.attr("blocksize")
-    depth = channels // block**2
+    depth = _share(channels, block**2)
     if _is_depth_first(node):
         parts, order = [block, block, depth], [0, 3, 4, 1, 5, 2]
     else:
@@ -193,9 +188,10 @@ def _depth_to_space(node: Node, x: Term) -> Term:
 
 def _space_to_depth(node: Node, x: Term) -> Term:
     (batch, channels, height, width), block = x.dims, node.attr("blocksize")
-    blocks = ops.reshape(x, [batch, channels, height // block, block, width // block, block])
+    rows, columns = _share(height, block), _share(width, block)
+    blocks = ops.reshape(x, [batch, channels, rows, block, columns, block])
     order = [0, 3, 5, 1, 2, 4] if _is_depth_first(node) else [0, 1, 3, 5, 2, 4]
-    dims = [batch, channels * block**2, height // block, width // block]
+    dims = [batch, channels * block**2, rows, columns]
     return ops.reshape(ops.transpose(blocks, order), dims)
 
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 
-from graphc.onnx_import.converters.common import moved, positions, scalar
+from graphc.onnx_import.converters.common import fixed_dim, moved, positions, scalar
+from graphc.onnx_import.expr.demands import fits, holds
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size, example, lesser_of
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
+from graphc_schema.types.sizes import (
+    minimum,
+)
 
 _MEL_KNEE_HERTZ = 700
 
@@ -18,26 +21,26 @@ _MEL_KNEE_HERTZ = 700
 def _parts(x: Term) -> list[Term]:
     """The real part, and the imaginary one if there is one. A long direct sum loses more digits
     than a fast transform would, so they are wide."""
-    if x.rank < 2 or x.info.shape[-1] not in (1, 2):
+    if x.rank < 2 or (count := fixed_dim(x.dims[-1], "number of parts")) not in (1, 2):
         raise ValueError(f"the last axis of {x.info} does not hold a real or complex number")
     wide = x.cast(DType.F64)
-    return [wide[..., part] for part in range(x.dims[-1])]
+    return [wide[..., part] for part in range(count)]
 
 
-def _positive(size: Size, what: str) -> Size:
-    if example(size) < 1:
-        raise ValueError(f"its {what} is {example(size)}")
+def _positive(size: Dim, what: str) -> Dim:
+    if not holds(size > 0):
+        raise ValueError(f"its {what} is {size}")
     return size
 
 
-def _tables(rows: Size, columns: Size, length: Size, sign: int) -> tuple[Term, Term]:
+def _tables(rows: Dim, columns: Dim, length: Dim, sign: int) -> tuple[Term, Term]:
     """Whole turns are taken off in integers, so that the angles stay exact."""
     steps = positions(rows, 0, 2) * ops.arange(columns) % length
     angles = steps.cast(DType.F64) * (sign * math.tau) / length
     return ops.cos(angles), ops.sin(angles)
 
 
-def _transformed(parts: list[Term], length: Size, bins: Size, sign: int) -> Term:
+def _transformed(parts: list[Term], length: Dim, bins: Dim, sign: int) -> Term:
     """Along the last axis, which is as if padded with zeros to `length`."""
     cos, sin = _tables(parts[0].dims[-1], bins, length, sign)
     real, imaginary = parts[0] @ cos, parts[0] @ sin
@@ -46,7 +49,7 @@ def _transformed(parts: list[Term], length: Size, bins: Size, sign: int) -> Term
     return ops.stack([real, imaginary], axis=-1)
 
 
-def _real_signal(parts: list[Term], length: Size) -> Term:
+def _real_signal(parts: list[Term], length: Dim) -> Term:
     """From half a spectrum, in which each bin but the two at the ends also stands for its twin."""
     count = parts[0].dims[-1]
     cos, sin = _tables(count, length, length, 1)
@@ -63,7 +66,7 @@ def _dft(node: Node, x: Term, length: Term | None = None, axis: Term | None = No
     is_from_half, given = is_inverse and is_onesided, x.dims[at]
     size = length.sizes("length")[0] if length else 2 * (given - 1) if is_from_half else given
     half = _positive(size, "length") // 2 + 1
-    used = lesser_of(given, half if is_from_half else size) if length else given
+    used = minimum(given, half if is_from_half else size) if length else given
     parts = _parts(moved(x if used == given else x[along(at, slice(used))], at, -2))
     if is_from_half:
         y = _real_signal(parts, size)
@@ -78,7 +81,7 @@ def _stft(
     if x.rank != 3:
         raise ValueError(f"{x.info} is not a batch of signals")
     size = length.sizes("frame length")[0] if length else window.dims[0] if window else x.dims[1]
-    if window and window.info.shape != (example(size),):
+    if window and not fits(window.dims, [size]):
         raise ValueError(f"its window, {window.info}, is not as long as a frame")
     hop = _positive(step.sizes("frame step")[0], "frame step")
     count = _positive((x.dims[1] - _positive(size, "frame length")) // hop + 1, "number of frames")

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple, cast
 
-from graphc.onnx_import.expr.sizes import Size, Symbol, example
+from graphc.onnx_import.expr.demands import fits, known
+from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.syntax import (
     Block,
     CallExpr,
@@ -21,7 +22,9 @@ from graphc.onnx_import.expr.syntax import (
 )
 from graphc.onnx_import.expr.terms import Term, computed
 from graphc.onnx_import.refusals import Unsupported
-from graphc_schema.types import INDEX_SCALAR, TensorInfo
+from graphc_runtime.semantics.size_arithmetic import either
+from graphc_schema.types import INDEX_SCALAR, Dim, TensorInfo
+from graphc_schema.types.sizes import Condition
 
 
 class Results(NamedTuple):
@@ -35,16 +38,9 @@ class Results(NamedTuple):
         exprs = (term.expr for term in self.terms)
         return Block(self.first, dict(zip(labels, exprs, strict=True)), self.assertions)
 
-    def outer_dims(self, term: Term) -> list[Size | None]:
-        """A term's dimensions, less those that mention a name of the block."""
-        return [
-            None if isinstance(size, Symbol) and size.newest > self.first else size
-            for size in term.dims
-        ]
 
-
-def _formal(hint: str, info: TensorInfo, dims: Sequence[Size | None], *sources: Term) -> Term:
-    return computed(Name(hint=hint), info, dims, sources)
+def _at_run_time(expr: Expr, info: TensorInfo, *sources: Term) -> Term:
+    return Term(expr, info, origins=frozenset().union(*(source.origins for source in sources)))
 
 
 def _field(node: Expr, *label: Piece) -> Expr:
@@ -66,12 +62,14 @@ class Loop:
     ) -> None:
         self._first, self._times, self._reverse = next_serial(), times, reverse
         self._initial, self._scanned = [term for _, term in carries], [term for _, term in scans]
-        self.index = _formal(index, INDEX_SCALAR, ())
-        self.carries = [_formal(hint, term.info, term.dims, term) for hint, term in carries]
+        self.index = _at_run_time(Name(hint=index), INDEX_SCALAR)
+        self.carries = [_at_run_time(Name(hint=hint), term.info, term) for hint, term in carries]
         self.rows = [
-            _formal(hint, term.info.with_shape(term.info.shape[1:]), term.dims[1:], term)
+            _at_run_time(Name(hint=hint), term.info.with_shape(term.dims[1:]), term)
             for hint, term in scans
         ]
+        if not all(fits(term.dims[:1], self._scanned[0].dims[:1]) for term in self._scanned):
+            raise ValueError("the tensors that it scans differ in length")
 
     def close(
         self,
@@ -84,7 +82,7 @@ class Loop:
     ) -> list[Term]:
         """Gives the last carries and then the stacks. `while_` is one of the carries."""
         for carry, value in zip(self.carries, following, strict=True):
-            if carry.info != value.info:
+            if carry.dtype is not value.dtype or not fits(value.dims, carry.dims):
                 change = f"from {carry.info} to {value.info}"
                 raise Unsupported(f"its carried value `{carry.expr.hint}` changes {change}")
         names = [cast(Name, carry.expr) for carry in self.carries]
@@ -109,29 +107,31 @@ class Loop:
             until=until.plain if until else None,
             reverse=self._reverse,
         )
-        inside = Results(self._first, ())
         sources = [*self._initial, *self._scanned, *following, *rows.values()]
         sources += filter(None, [self._times, until])
         results = [
-            computed(_field(node, Slot(carry.expr)), carry.info, carry.dims, sources)
+            _at_run_time(_field(node, Slot(carry.expr)), carry.info, *sources)
             for carry in self.carries
         ]
         for name, row in rows.items():
-            length = self._length()
-            info = row.info.with_shape((example(length), *row.info.shape))
-            dims = [length, *inside.outer_dims(row)]
-            results.append(computed(_field(node, Slot(name)), info, dims, sources))
+            info = row.info.with_shape((self._length(), *row.dims))
+            results.append(_at_run_time(_field(node, Slot(name)), info, *sources))
         return results
 
-    def _length(self) -> Size:
+    def _length(self) -> Dim:
         if self._times is None:
             return self._scanned[0].dims[0]
         return self._times.sizes("trip count, the length of its scan outputs,")[0]
 
 
-def branch(condition: Term, then: Results, otherwise: Results, labels: Sequence[str]) -> list[Term]:
-    """A condition that the params decide may choose between shapes, though not between ranks."""
-    is_static = condition.array is not None
+def branch(
+    condition: Term,
+    guard: Condition | None,
+    then: Results,
+    otherwise: Results,
+    labels: Sequence[str],
+) -> list[Term]:
+    """A condition that is a `guard` on the sizes may choose between shapes."""
     node = IfExpr(
         kind="choice",
         condition=condition.plain,
@@ -140,16 +140,20 @@ def branch(condition: Term, then: Results, otherwise: Results, labels: Sequence[
     )
     results = []
     for label, one, other in zip(labels, then.terms, otherwise.terms, strict=True):
-        if one.info != other.info and not is_static:
+        info, expr = one.info, node if len(labels) == 1 else _field(node, label)
+        if guard is not None:
+            pairs = zip(one.dims, other.dims, strict=False)
+            info = info.with_shape(either(guard, *pair, known()) for pair in pairs)
+        elif not fits(one.dims, other.dims):
             types = f"{one.info} and {other.info}"
             raise Unsupported(f"its branches give {types}, so a shape would depend on data")
-        taken = other if is_static and not condition.static("condition").item() else one
-        pairs = zip(then.outer_dims(one), otherwise.outer_dims(other), strict=True)
-        dims = [size if size == rival else None for size, rival in pairs]
-        expr = node if len(labels) == 1 else _field(node, label)
-        has_value = is_static and one.array is not None and other.array is not None
-        array = taken.array if has_value else None
-        results.append(computed(expr, taken.info, dims, [condition, one, other], array))
+        items = None
+        if condition.weak and one.weak and other.weak and one.info == other.info:
+            items = ops.where(condition, one, other).items
+        is_hidden = bool(then.assertions or otherwise.assertions)
+        results.append(
+            computed(expr, info, [condition, one, other], None, None if is_hidden else items)
+        )
     return results
 
 
@@ -162,19 +166,18 @@ class Template:
         self.inputs = list(arguments)
         for at, (hint, term) in enumerate(zip(hints, arguments, strict=True)):
             if term and not _is_built_in(term):
-                name, dims = Name(hint=hint), _global_dims(term)
-                self.inputs[at] = computed(name, term.info, dims, [term], term.array)
+                self.inputs[at] = computed(
+                    Name(hint=hint), term.info, [term], term.array, term.items
+                )
 
     @staticmethod
     def signature(arguments: Sequence[Term | None]) -> Hashable:
         def key(term: Term) -> Hashable:
-            value = None if term.array is None else term
-            if term.items is not None and _is_built_in(term):
-                symbols = tuple(term.items.flat) * term.varies
-                return term.info, repr(term.static("value").tobytes()), symbols
-            return term.info, tuple(_global_dims(term)), term.origins, value
+            if not _is_built_in(term):
+                return term.info, term.origins, term if term.is_static else None
+            return term.info, repr(term.items) if term.array is None else term.array.tobytes()
 
-        return tuple(term and key(term) for term in arguments)
+        return known(), *(term and key(term) for term in arguments)
 
     def close(
         self, hint: str, labels: Sequence[str], terms: Sequence[Term], assertions: Sequence[Expr]
@@ -197,21 +200,16 @@ class Template:
         labels, results = self._function.body.outputs, []
         for label, term in zip(labels, self._results.terms, strict=True):
             expr = node if len(labels) == 1 else _field(node, label)
-            dims = self._results.outer_dims(term)
-            # A static value would hide the call, and the graph's assertions with it.
-            array = None if self.asserts and not term.varies else term.array
-            result = computed(expr, term.info, dims, [term], array)
-            is_plain = _is_built_in(term) and not self.asserts
-            results.append(term if is_plain else result)
+            if self.asserts:
+                # A static value would hide the call, and the graph's assertions with it.
+                results.append(_at_run_time(expr, term.info, term))
+            elif _is_built_in(term):
+                results.append(term)
+            else:
+                results.append(computed(expr, term.info, [term], term.array, term.items))
         return results
 
 
 def _is_built_in(term: Term) -> bool:
     """Whether it is a literal or a list of sizes, which a graph can spell out for itself."""
-    if term.items is None:
-        return False
-    return all(item.newest < 0 for item in term.items.flat if isinstance(item, Symbol))
-
-
-def _global_dims(term: Term) -> list[Size | None]:
-    return Results(-1, ()).outer_dims(term)
+    return bool(term.weak) or (term.is_fixed and not term.info.size)

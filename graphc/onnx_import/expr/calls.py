@@ -71,7 +71,7 @@ def operand_exprs(
         else:
             is_safe = has_tensor or Trait.ELEMENTWISE not in definition.traits
             is_safe &= not definition.is_variadic and definition.name not in _WEAK_ON_LISTS
-            is_safe |= keeps_sizes and term.varies
+            is_safe |= keeps_sizes and bool(term.varies)
             exprs.append(term.plain if is_safe else term.expr)
             is_settled |= operand.shared
     return exprs

@@ -1,72 +1,102 @@
-"""Arithmetic on shapes, done on lists of sizes so that it leaves no node in the spec.
+"""Arithmetic on shapes, done on the elements of short tensors so that it leaves no node.
 
-A fold takes arrays of sizes, or of plain values, and gives the result or None.
+An *item* is a number, a size, a condition on sizes or a `Ratio`, or else `...`: a value that sizes
+decide, but by no formula that a proof can follow.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
-from graphc.onnx_import.expr.sizes import Size, Symbol, greater_of, is_natural, lesser_of
-from graphc_schema.types import Array
+from graphc.onnx_import.expr.demands import holds, known, surely
+from graphc.onnx_import.expr.ratios import ratio_result
+from graphc_runtime.semantics.evaluator import compute_definition
+from graphc_runtime.semantics.size_arithmetic import as_integer, size_result
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ops import elementwise as ops
+from graphc_schema.ops import indexing, reductions, shaping
+from graphc_schema.ops.definition import Attrs, OpDef, Trait
+from graphc_schema.types import Array, DType, Size
+from graphc_schema.types.sizes import Condition, equal, negated
 
-
-def _each(function: Callable[..., Any], count: int = 2) -> Callable[..., Any]:
-    return cast(Callable[..., Any], np.frompyfunc(function, count, 1))
-
-
-def _compared(decide: Callable[[Size, Size], bool | None]) -> Callable[..., Any]:
-    def fold(x: Array, y: Array) -> Any:
-        verdicts = np.asarray(_each(decide)(x, y), object)
-        return None if any(item is None for item in verdicts.flat) else verdicts.astype(bool)
-
-    return fold
-
-
-def _less(one: Size, other: Size) -> bool | None:
-    if isinstance(one, int) and isinstance(other, int):
-        return one < other
-    if one == other or (is_natural(one) and isinstance(other, int) and other <= 0):
-        return False
-    return True if isinstance(one, int) and one < 0 and is_natural(other) else None
-
-
-def _equal(one: Size, other: Size) -> bool | None:
-    return True if one == other else False if _less(one, other) or _less(other, one) else None
-
-
-def _take(x: Array, indices: Array, axis: int) -> Any:
-    if any(isinstance(index, Symbol) for index in indices.flat):
-        return None
-    return np.take(x, indices.astype(np.int64), axis)
-
-
-FOLDS: dict[str, Callable[..., Any]] = {
-    "add": _each(operator.add),
-    "subtract": _each(operator.sub),
-    "multiply": _each(operator.mul),
-    "floor_divide": _each(operator.floordiv),
-    "remainder": _each(operator.mod),
-    "negative": _each(operator.neg, 1),
-    "maximum": _each(greater_of),
-    "minimum": _each(lesser_of),
-    "equal": _compared(_equal),
-    "less": _compared(_less),
-    "greater": _compared(lambda one, other: _less(other, one)),
-    "where": np.where,
-    "reshape": lambda x, shape: x.reshape(shape),
-    "transpose": np.transpose,
-    "squeeze": np.squeeze,
-    "expand_dims": np.expand_dims,
-    "broadcast_to": lambda x, shape: np.broadcast_to(x, shape),
-    "flip": np.flip,
-    "concat": lambda *parts, axis: np.concatenate(parts, axis),
-    "stack": lambda *parts, axis: np.stack(parts, axis),
-    "take": _take,
-    "sum": np.sum,
-    "prod": np.prod,
+_MOVES: dict[OpDef, Callable[..., Any]] = {
+    shaping.RESHAPE: lambda x, shape: x.reshape(shape),
+    shaping.TRANSPOSE: np.transpose,
+    shaping.SQUEEZE: np.squeeze,
+    shaping.EXPAND_DIMS: np.expand_dims,
+    shaping.BROADCAST_TO: lambda x, shape: np.broadcast_to(x, shape),
+    shaping.FLIP: np.flip,
+    shaping.TILE: lambda x, reps: np.tile(x, reps),
+    shaping.CONCAT: lambda *parts, axis: np.concatenate(parts, axis),
+    shaping.STACK: lambda *parts, axis: np.stack(parts, axis),
+    indexing.TAKE: lambda x, indices, axis: np.take(x, indices.astype(np.int64), axis),
 }
+_REDUCTIONS = {
+    reductions.SUM: ops.ADD,
+    reductions.PROD: ops.MULTIPLY,
+    reductions.MAX: ops.MAXIMUM,
+    reductions.MIN: ops.MINIMUM,
+}
+
+
+def is_number(item: object) -> bool:
+    return isinstance(item, int | float)
+
+
+def folded(
+    definition: OpDef, operands: Sequence[tuple[Any, Any]], attrs: Attrs, dtype: DType
+) -> Array | None:
+    """The items of a result in `dtype`, from each operand's items and dtype."""
+    items, dtypes = zip(*operands, strict=True)
+    if definition is indexing.TAKE and not all(map(is_number, items[1].flat)):
+        return None
+    if definition in _MOVES:
+        return np.asarray(_MOVES[definition](*items, **attrs), object)
+    if Trait.ELEMENTWISE in definition.traits:
+        work = partial(_item, definition, attrs, dtypes, dtype)
+        return np.asarray(np.frompyfunc(work, len(items), 1)(*items), object)
+    if definition in _REDUCTIONS and items[0].size and len(attrs["axis"]) == items[0].ndim:
+        work = partial(_item, _REDUCTIONS[definition], {}, dtypes * 2, dtype)
+        return np.full([1] * items[0].ndim * attrs["keepdims"], reduce(work, items[0].flat), object)
+    return None
+
+
+def _item(
+    definition: OpDef, attrs: Attrs, dtypes: Sequence[DType | None], dtype: DType, *items: Any
+) -> Any:
+    if all(item is None or is_number(item) for item in items):
+        pairs = zip(items, dtypes, strict=True)
+        arrays = [own and np.asarray(item, own.numpy) for item, own in pairs]
+        with suppress(Fault):
+            return compute_definition(definition, arrays, attrs)[0].item()
+        return ...
+    if ... in items:
+        return ...
+    if dtype.is_float or any(own and own.is_float for own in dtypes):
+        result: Any = ratio_result(definition, items, dtype)
+    elif definition is ops.CAST:
+        result = as_integer(items[0]) if isinstance(items[0], Condition) else items[0]
+        result = negated(equal(result, 0)) if dtype is DType.BOOL else result
+    else:
+        result = _integer(definition, *items)
+    # A shape that outgrows 32 bits is past the limits of a model that holds it in so few.
+    if result is not None and dtype.is_integer and dtype not in (DType.I32, DType.I64):
+        low, high = dtype.bounds
+        result = result if surely((result >= low) & (result <= high)) else None
+    return ... if result is None else result
+
+
+def _integer(definition: OpDef, *items: Any) -> Any:
+    if definition in (ops.FLOOR_DIVIDE, ops.REMAINDER, ops.FMOD) and isinstance(items[1], Size):
+        holds(negated(equal(items[1], 0)))
+    if definition is ops.FMOD:
+        x, y = items
+        parts = [_integer(ops.REMAINDER, _integer(ops.RELU, own), y) for own in (x, -x)]
+        return reduce(operator.sub, parts) if surely(y > 0) else None
+    return size_result(definition, items, known())

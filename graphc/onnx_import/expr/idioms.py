@@ -10,7 +10,7 @@ from graphc.onnx_import.expr.terms import Term, shortest_float, untrained
 
 
 def recognised(term: Term) -> Term:
-    if term.array is not None or not term.dtype.is_float:
+    if term.is_static or not term.dtype.is_float:
         return term
     return _layer_norm(term) or _gelu(term) or _silu(term) or _log_softmax(term) or term
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphc.onnx_import.expr.demands import broadcast, fits
 from graphc.onnx_import.expr.subscripts import Key, Subscript
 from graphc.onnx_import.expr.syntax import Slot, suffixed
 from graphc.onnx_import.expr.terms import LARGEST_COMPUTED, Like, Term, apply, as_term, computed
@@ -27,19 +28,24 @@ ops = _Ops()
 def updated(x: Term, key: Key, value: Like, *, add: bool = False) -> Term:
     """`x.at[key].set(value)`, or `.add(value)`."""
     at, update = Subscript(key, as_term), as_term(value, x.dtype)
-    shape, _ = at.selection(x)
-    if update.dtype is not x.dtype or not update.info.broadcasts_to(shape):
-        raise bad_shapes("at", [update.info], f"it does not fit {x.info.with_shape(shape)}")
+    part = at.selection(x)
+    if update.dtype is not x.dtype or not fits(broadcast(part.shape, update.dims), part.shape):
+        raise bad_shapes("at", [update.info], f"it does not fit {part}")
     method = ".add(" if add else ".set("
     expr = suffixed(x.expr, ".at", *at.pieces(), method, Slot(update.weak or update.expr), ")")
     sources = [x, update, *at.indices.values()]
-    array = None
-    if all(term.array is not None for term in sources) and x.info.size <= LARGEST_COMPUTED:
-        changed = x.static("value").copy()
+    array = items = None
+    if at.is_fixed and x.is_fixed and update.is_fixed and x.info.fixed_size <= LARGEST_COMPUTED:
+        changed = x.fixed("value").copy()
         with suppress(IndexError):
             if add:
-                np.add.at(changed, at.example(), update.static("value"))
+                np.add.at(changed, at.key(), update.array)
             else:
-                changed[at.example()] = update.static("value")
+                changed[at.key()] = update.array
             array = changed
-    return computed(replace(expr, kind="updated"), x.info, x.dims, sources, array, varies=at.varies)
+    elif at.is_fixed and x.items is not None and update.items is not None and not add:
+        changed = x.items.copy()
+        with suppress(IndexError):
+            changed[at.key()] = update.items[()]
+            items = changed
+    return computed(replace(expr, kind="updated"), x.info, sources, array, items, at.sizes)

@@ -11,8 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from graphc_schema.spec.expressions.operators import COMPARISON, POWER, PRECEDENCE, SIGN
-from graphc_schema.types import Array
+from graphc_schema.diagnostics.specs.limits import LONGEST_FORMULA
+from graphc_schema.ops.definition import spell
+from graphc_schema.spec.expressions.operators import COMPARISON, OR, POWER, PRECEDENCE, SIGN
+from graphc_schema.types import Array, Size
+from graphc_schema.types.sizes import Condition
 
 ATOM = POWER + 1
 """The precedence of what never needs parentheses."""
@@ -111,7 +114,7 @@ class IfExpr(Expr):
 
 @dataclass(eq=False)
 class Function:
-    """A graph that reads nothing around it but params and stored tensors."""
+    """A graph that reads nothing around it but sizes, params and stored tensors."""
 
     hint: str
     inputs: Sequence[Name]
@@ -126,6 +129,25 @@ class CallExpr(Expr):
 
 def text(spelling: str) -> Expr:
     return Expr([spelling], SIGN if spelling.startswith("-") else ATOM, floating=True)
+
+
+def spelling(value: object) -> Expr:
+    """Of a size, a condition on sizes, or a plain value."""
+    if isinstance(value, Size) and isinstance(value.formula, tuple):
+        return Expr([str(value)], PRECEDENCE.get(value.formula[0], ATOM), floating=True)
+    if isinstance(value, Condition):
+        return Expr([str(value)], OR, floating=True)
+    return listed(map(spelling, value)) if isinstance(value, list | tuple) else text(spell(value))
+
+
+def written_out(part: Slot) -> str | None:
+    """As one line that can stand anywhere. None if it is too long, or reads a name or a site."""
+    line = ""
+    for piece in part.expr.pieces:
+        more = piece if isinstance(piece, str) else written_out(piece)
+        if more is None or len(line := line + more) > LONGEST_FORMULA // 2:
+            return None
+    return f"({line})" if part.expr.precedence < part.least else line or None
 
 
 def joined(items: Iterable[Sequence[Piece]]) -> list[Piece]:

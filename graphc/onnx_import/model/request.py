@@ -9,7 +9,7 @@ from typing import Any
 
 import onnx
 
-from graphc.onnx_import.model.dimension_params import declared_shapes
+from graphc.onnx_import.model.dimensions import declared_bounds, declared_shapes, formula_in
 from graphc.onnx_import.model.graphs import initializers_of
 from graphc.onnx_import.model.tensors import TensorReader, read_model
 from graphc.onnx_import.names import Namer, identifier
@@ -19,16 +19,19 @@ from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
 from graphc_schema.diagnostics.specs.naming import bad_param_value, unknown_member
+from graphc_schema.diagnostics.specs.sizing import size_out_of_bounds
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.types import Array, DType, TensorInfo
+from graphc_schema.types.sizes import Bounds
 
 # Before this IR version, every initializer had to be listed as an input.
 _FIRST_WITH_DEFAULTS = 4
 
 
 class Request:
-    """`params` gives named dimensions their defaults; `freeze` fixes dimensions and inputs."""
+    """`params` makes params of named dimensions; `freeze` fixes dimensions and inputs. What is
+    said of a dimension is kept under the name that the spec gives it."""
 
     def __init__(
         self,
@@ -55,31 +58,41 @@ class Request:
         names = [value.name for value in self.inputs]
         self.frozen_inputs = {name: value for name, value in freeze.items() if name in names}
         self.shapes = declared_shapes(self.inputs)
-        self.open_shapes = {
+        self._open_shapes = {
             name: shape
             for name, shape in self.shapes.items()
             if name not in stored and name not in freeze
         }
-        self.input_names, self.param_names = self._spec_names()
-        # A dimension goes by its name in the model, and by that of its param.
+        self.input_names, self.size_names = self._spec_names()
+        # A dimension goes by its name in the model, and by that in the spec.
         self._dimensions = (
-            {identifier(dim, "size"): dim for dim in self.param_names}
-            | {dim: dim for dim in self.param_names}
-            | {name: dim for dim, name in self.param_names.items()}
+            {identifier(dim, "size"): name for dim, name in self.size_names.items()}
+            | self.size_names
+            | {name: name for name in self.size_names.values()}
         )
+        bounds = declared_bounds(self.model)
+        own = {dim: name for dim, name in self.size_names.items() if dim in bounds}
+        self.bounds = {name: bounds[dim] for dim, name in own.items()}
         others = {name: value for name, value in freeze.items() if name not in names}
         self.frozen_sizes = self._sizes(others, "input or named dimension", names)
         self.sizes = self._sizes(params, "named dimension") | self.frozen_sizes
+        # Only ours are trusted. Others write `past + 1` for a mask as long as `past + sequence`.
+        self.formulas = {
+            name: formula
+            for dim, name in self.size_names.items()
+            if own and dim not in own and name not in self.sizes
+            if (formula := formula_in(dim, own)) is not None
+        }
 
     def _spec_names(self) -> tuple[dict[str, str], dict[str, str]]:
         """What the spec calls each input, and each named dimension."""
-        namer, inputs, params = Namer(), {}, {}
+        namer, inputs, sizes = Namer(), {}, {}
         for name in self.shapes:
-            for dim in self.open_shapes.get(name, ()):
-                if isinstance(dim, str) and dim not in params:
-                    params[dim] = namer.fresh(dim, "size")
+            for dim in self._open_shapes.get(name, ()):
+                if isinstance(dim, str) and dim not in sizes:
+                    sizes[dim] = namer.fresh(dim, "size")
             inputs[name] = namer.fresh(name, "input")
-        return inputs, params
+        return inputs, sizes
 
     def _sizes(
         self, given: Mapping[str, Any], noun: str, others: Sequence[str] = ()
@@ -90,7 +103,9 @@ class Request:
                 raise unknown_member(name, noun, "the model", [*self._dimensions, *others])
             if isinstance(value, bool) or not re.fullmatch("[0-9]{1,18}", str(value)):
                 raise bad_param_value(name, "a size", f"`{shorten(str(value))}`")
-            sizes[self._dimensions[name]] = int(str(value))
+            size = sizes[self._dimensions[name]] = int(str(value))
+            if size not in (bounds := self.bounds.get(self._dimensions[name], Bounds(0))).allowed:
+                raise size_out_of_bounds(name, size, str(bounds))
         return sizes
 
     def frozen_array(self, value: onnx.ValueInfoProto, dtype: DType) -> Array:

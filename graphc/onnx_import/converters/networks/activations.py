@@ -6,10 +6,9 @@ from collections.abc import Callable
 
 from graphc.onnx_import.converters.common import positions, scaled
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import product
 from graphc.onnx_import.expr.terms import Like, Term
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc_schema.types import DType
+from graphc_schema.types import DType, product
 
 
 def elu(x: Term, alpha: float) -> Term:

@@ -18,15 +18,21 @@ from graphc.onnx_import.converters.networks.windows import (
     widths_of,
 )
 from graphc.onnx_import.converters.padding import padded
+from graphc.onnx_import.expr.demands import fits, holds
 from graphc.onnx_import.expr.operations import ops, updated
-from graphc.onnx_import.expr.sizes import Size, example, greater_of, product
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node
+from graphc_schema.types import Dim, product
+from graphc_schema.types.sizes import (
+    equal,
+    is_sized,
+    maximum,
+)
 
 
-def _kernel(node: Node, w: Term) -> Sequence[Size]:
+def _kernel(node: Node, w: Term) -> Sequence[Dim]:
     declared: list[int] | None = node.attr("kernel_shape")
-    if declared and declared != [example(size) for size in w.dims[2:]]:
+    if declared and not fits(w.dims[2:], declared):
         raise ValueError(f"its `kernel_shape` is not that of its filters, {w.info}")
     return declared or w.dims[2:]
 
@@ -41,12 +47,16 @@ def _keywords(node: Node, windows: Sequence[Window]) -> dict[str, Any]:
 
 
 def conv(node: Node, x: Term, w: Term, bias: Term | None = None) -> Term:
-    return ops.conv(x, w, bias, **_keywords(node, sliding_windows(node, x, _kernel(node, w))))
+    windows = sliding_windows(node, x, _kernel(node, w))
+    if is_sized(widths := widths_of(windows)):
+        x, windows = padded(x, widths), [window.bare for window in windows]
+    holds(equal(x.dims[1], w.dims[1] * node.attr("group")))
+    return ops.conv(x, w, bias, **_keywords(node, windows))
 
 
 def _conv_transpose(node: Node, x: Term, w: Term, bias: Term | None = None) -> Term:
     windows, mode = declared_windows(node, x.dims[2:], _kernel(node, w)), auto_pad(node)
-    extras: list[Size] = [*per_axis(node, "output_padding", len(windows), 0)]
+    extras: list[Dim] = [*per_axis(node, "output_padding", len(windows), 0)]
     wanted = node.attr("output_shape")
     if wanted and len(wanted) not in (len(windows), x.rank):
         raise ValueError("its `output_shape` needs a size for each spatial axis")
@@ -55,8 +65,8 @@ def _conv_transpose(node: Node, x: Term, w: Term, bias: Term | None = None) -> T
         excess = window.reach + extras[axis] - window.stride
         if wanted:
             excess += window.length * window.stride - wanted[axis - len(windows)]
-        windows[axis] = shared_out(window, greater_of(excess, 0), mode)
-        extras[axis] += greater_of(-excess, 0)
+        windows[axis] = shared_out(window, maximum(excess, 0), mode)
+        extras[axis] += maximum(-excess, 0)
     return ops.conv_transpose(
         x, w, bias, output_padding=compact(extras), **_keywords(node, windows)
     )
@@ -67,7 +77,7 @@ def _col2im(node: Node, x: Term, image_shape: Term, block_shape: Term) -> Term:
         node, image_shape.sizes("image shape"), block_shape.sizes("block shape")
     )
     kernel, counts = [w.kernel for w in windows], [w.number for w in windows]
-    if x.rank != 3 or min(map(example, kernel + counts)) < 1:
+    if x.rank != 3 or not all(holds(size > 0) for size in kernel + counts):
         raise ValueError("it needs data of rank 3, and blocks that fit the image")
     leading, rank = [x.dims[0], x.dims[1] // product(kernel)], len(windows)
     key = [

@@ -5,12 +5,15 @@ from __future__ import annotations
 from graphc.onnx_import.converters.common import brief, reshaped, widened
 from graphc.onnx_import.converters.networks.pooling import lp_norm
 from graphc.onnx_import.converters.networks.windows import compact
+from graphc.onnx_import.expr.demands import broadcast, fits, holds
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size, example, product
 from graphc.onnx_import.expr.terms import Term, shortest_float, untrained
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
 from graphc.onnx_import.refusals import Unsupported
-from graphc_schema.types import DType
+from graphc_schema.types import DType, product
+from graphc_schema.types.sizes import (
+    equal,
+)
 
 
 def _eps(node: Node) -> float:
@@ -28,7 +31,7 @@ def _standardised(x: Term, axis: int, eps: float) -> Term:
 
 
 def _channelwise(x: Term, scale: Term, bias: Term) -> Term:
-    if any(term.info.shape != x.info.shape[1:2] for term in (scale, bias)):
+    if not all(fits(term.dims, x.dims[1:2]) for term in (scale, bias)):
         raise ValueError("its scale and bias need one value for each channel, or in opset 18 group")
     key = (slice(None), *[None] * (x.rank - 2))
     return x * scale[key] + bias[key]
@@ -66,7 +69,7 @@ def _instance_normalization(node: Node, x: Term, scale: Term, bias: Term) -> Ter
 
 def _group_normalization(node: Node, x: Term, scale: Term, bias: Term) -> Term:
     groups = node.attr("num_groups")
-    if x.rank < 2 or groups < 1 or x.info.shape[1] % groups:
+    if x.rank < 2 or groups < 1 or not holds(equal(x.dims[1] % groups, 0)):
         raise ValueError(f"the channels of {x.info} do not divide into {groups} groups")
     grouped = reshaped(x, [x.dims[0], groups, product([x.dims[1] // groups, *x.dims[2:]])])
     y = ops.layer_norm(_in_stash_type(node, grouped), eps=_eps(node)).cast(x.dtype)
@@ -75,17 +78,11 @@ def _group_normalization(node: Node, x: Term, scale: Term, bias: Term) -> Term:
     return _channelwise(reshaped(y, x.dims), scale, bias)
 
 
-def _spans(term: Term, dims: tuple[Size, ...]) -> bool:
-    """Whether it has these dimensions without broadcasting, whatever the params are."""
-    return term.rank == len(dims) and all(
-        own == size or (isinstance(own, int) and 1 != own == example(size))
-        for own, size in zip(term.dims, dims, strict=True)
-    )
-
-
 def _layer_normalization(node: Node, x: Term, scale: Term, bias: Term | None = None) -> list[Term]:
     axis, eps, data = axis_of(node.attr("axis"), x.rank), _eps(node), _in_stash_type(node, x)
-    if data is x and all(_spans(term, x.dims[axis:]) for term in (scale, bias) if term):
+    affine = [term.dims for term in (scale, bias) if term]
+    broadcast(x.dims, *affine)
+    if data is x and all(dims == x.dims[axis:] for dims in affine):
         y = ops.layer_norm(x, scale, bias, eps=eps)
     else:
         y = reshaped(_standardised(data, axis, eps), x.dims).cast(x.dtype) * scale

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphc.onnx_import.converters.common import brief, reshaped, transposed, widened
+from graphc.onnx_import.converters.common import (
+    brief,
+    reshaped,
+    transposed,
+    widened,
+)
 from graphc.onnx_import.converters.networks.windows import (
     Window,
     auto_pad,
@@ -16,11 +21,15 @@ from graphc.onnx_import.converters.networks.windows import (
     widths_of,
 )
 from graphc.onnx_import.converters.padding import padded
+from graphc.onnx_import.expr.demands import holds
 from graphc.onnx_import.expr.operations import ops, updated
-from graphc.onnx_import.expr.sizes import Symbol, example, product
 from graphc.onnx_import.expr.terms import Term, apply
 from graphc.onnx_import.nodes import Converter, Node
-from graphc_schema.types import DType, Number
+from graphc_schema.types import DType, Number, product
+from graphc_schema.types.sizes import (
+    is_sized,
+    minimum,
+)
 
 
 def _windows(node: Node, x: Term) -> tuple[list[Window], list[Window]]:
@@ -28,16 +37,16 @@ def _windows(node: Node, x: Term) -> tuple[list[Window], list[Window]]:
     windows = sliding_windows(node, x, per_axis(node, "kernel_shape", x.rank - 2, 1))
     rounds_up = node.attr("ceil_mode") and auto_pad(node) == "NOTSET"
     complete = list(map(_rounded_up, windows)) if rounds_up else windows
-    if any(example(window.number) < 1 for window in complete):
+    if not all(holds(window.number > 0) for window in complete):
         raise ValueError(f"its window does not fit {x.info}")
     return windows, complete
 
 
 def _rounded_up(window: Window) -> Window:
     """A last window may hang over the end, but may not start in the padding."""
-    after = min(window.after + window.stride - 1, window.reach - 1)
+    after = minimum(window.after + window.stride - 1, window.reach - 1)
     longer = window._replace(after=after)
-    is_needless = isinstance(window.length, int) and longer.number == window.number
+    is_needless = longer.number == window.number
     return window if is_needless else longer
 
 
@@ -59,10 +68,9 @@ def _pooled(op: str, x: Term, windows: Sequence[Window]) -> Term:
     fill, reduce = (x.dtype.lowest, ops.max) if op == "max_pool" else (None, ops.mean)
     if _is_dilated(windows):
         return reduce(_unfolded(x, windows, fill), axis=-1)
-    # Only `auto_pad` gives symbols, and its padding is narrower than the kernel.
     sides = ((side, w.kernel) for w in windows for side in (w.before, w.after))
     padding = padding_of(windows)
-    if any(not isinstance(side, Symbol) and side >= kernel for side, kernel in sides):
+    if is_sized(padding) or any(side >= kernel for side, kernel in sides):
         x, padding = padded(x, widths_of(windows), fill), 0
     kernel, stride = compact(w.kernel for w in windows), compact(w.stride for w in windows)
     return apply(op, x, kernel, stride=None if stride == kernel else stride, padding=padding)[0]
@@ -89,7 +97,7 @@ def _winners(x: Term, y: Term, windows: Sequence[Window], by_columns: bool) -> T
 def _average_pool(node: Node, x: Term) -> Term:
     declared, windows = _windows(node, x)
     if not node.attr("count_include_pad"):
-        counted = [_bare(window) for window in declared]
+        counted = [window.bare for window in declared]
     else:
         # The standard does not say whether what hangs over with `ceil_mode` is padding. PyTorch,
         # which has no dilated windows, does not count it; ONNX's tests, which have, do.
@@ -107,10 +115,6 @@ def _average_pool(node: Node, x: Term) -> Term:
         for whole, part in zip(windows, counted, strict=True)
     ]
     return mean / _pooled("avg_pool", ops.ones([1, 1, *(w.length for w in rest)], x.dtype), rest)
-
-
-def _bare(window: Window) -> Window:
-    return window._replace(before=0, after=0)
 
 
 def _powers(x: Term, p: int) -> Term:

@@ -5,16 +5,15 @@ Products of integers are taken in `f64`, where they are exact and far faster tha
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
-from graphc.onnx_import.converters.common import scalar, widened
+from graphc.onnx_import.converters.common import ceil_div, scalar, widened
 from graphc.onnx_import.converters.networks.convolution import conv
+from graphc.onnx_import.expr.demands import fits, surely
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size, ceil_div
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType, product
 
 _LONGEST_SUM_IN_I32 = 2**31 // 255**2
 
@@ -32,7 +31,7 @@ def _per_axis(parameter: Term, x: Term, axis: int) -> Term:
     if _is_single(parameter):
         return scalar(parameter)
     axis = axis_of(axis, x.rank)
-    if parameter.info.shape != (x.info.shape[axis],):
+    if not fits(parameter.dims, [x.dims[axis]]):
         raise ValueError(f"{parameter.info} does not fit axis {axis} of {x.info}")
     return parameter[(slice(None), *[None] * (x.rank - 1 - axis))]
 
@@ -41,9 +40,9 @@ def _spread_over(node: Node, parameter: Term, x: Term) -> Term:
     axis, block = node.attr("axis", 1), node.attr("block_size")
     if not block or (parameter.rank != x.rank and _is_single(parameter)):
         return _per_axis(parameter, x, axis)
-    axis, expected = axis_of(axis, x.rank), list[Size](x.info.shape)
+    axis, expected = axis_of(axis, x.rank), list(x.dims)
     expected[axis] = ceil_div(expected[axis], block)
-    if block < 0 or list(parameter.info.shape) != expected:
+    if block < 0 or not fits(parameter.dims, expected):
         raise ValueError(f"{parameter.info} does not fit blocks of {block} of {x.info}")
     return ops.take(parameter, ops.arange(x.dims[axis]) // block, axis=axis)
 
@@ -79,11 +78,10 @@ def _dequantize(node: Node, x: Term, scale: Term, zero: Term | None = None) -> T
     return y.cast(dtype_for(named) if named else scale.dtype)
 
 
-def _accumulated(total: Term, summed: Sequence[Size]) -> Term:
+def _accumulated(total: Term, summed: Sequence[Dim]) -> Term:
     """A sum that could pass the range of `i32` has to wrap."""
-    numbers = [size for size in summed if isinstance(size, int)]
-    fits = len(numbers) == len(summed) and math.prod(numbers) <= _LONGEST_SUM_IN_I32
-    return (total if fits else total.cast(DType.I64)).cast(DType.I32)
+    is_short = surely(product(summed) <= _LONGEST_SUM_IN_I32)
+    return (total if is_short else total.cast(DType.I64)).cast(DType.I32)
 
 
 def _requantised(total: Term, one: Term, other: Term, scale: Term, zero: Term) -> Term:

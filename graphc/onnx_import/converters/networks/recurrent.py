@@ -18,13 +18,13 @@ from graphc.onnx_import.converters.networks.activations import (
     thresholded_relu,
 )
 from graphc.onnx_import.expr.blocks import Loop
+from graphc.onnx_import.expr.demands import fits
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Term, shortest_float
 from graphc.onnx_import.nodes import Converter, Node
 from graphc.onnx_import.refusals import Unsupported
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
 
 Activation: TypeAlias = Callable[[Term], Term]
 Step: TypeAlias = Callable[..., list[Term]]
@@ -70,7 +70,7 @@ def _parts(x: Term, count: int) -> list[Term]:
     return [_columns(x, cuts[number], cuts[number + 1]) for number in range(count)]
 
 
-def _columns(x: Term, start: Size | None, stop: Size | None) -> Term:
+def _columns(x: Term, start: Dim | None, stop: Dim | None) -> Term:
     return x[(*[slice(None)] * (x.rank - 1), slice(start, stop))]
 
 
@@ -185,10 +185,10 @@ def _stacked(parts: Sequence[Term], axis: int) -> Term:
     return ops.stack(parts, axis=axis) if len(parts) > 1 else ops.expand_dims(parts[0], axis)
 
 
-def _check_shapes(expected: dict[str, tuple[Term | None, tuple[int, ...]]]) -> None:
+def _check_shapes(expected: dict[str, tuple[Term | None, tuple[Dim, ...]]]) -> None:
     """Broadcasting and slicing would hide a wrong size."""
     for name, (term, shape) in expected.items():
-        if term and term.info.shape != shape:
+        if term and not fits(term.dims, shape):
             raise ValueError(f"its `{name}` is {term.info}, where the shape must be {list(shape)}")
 
 
@@ -205,8 +205,8 @@ def _recurrent(
         directions = _IS_REVERSED[node.choice("direction", _IS_REVERSED)]
         batch_first = int(node.attr("layout", 0))
         x = transposed(x, [1, 0, 2]) if batch_first else x
-        count, (_, batch, features) = len(directions), x.info.shape
-        hidden = node.attr("hidden_size", r.info.shape[2])
+        count, (_, batch, features) = len(directions), x.dims
+        hidden = node.attr("hidden_size", r.dims[2])
         state = (batch, count, hidden) if batch_first else (count, batch, hidden)
         _check_shapes(
             {

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from graphc.onnx_import.converters.common import as_real
+from graphc.onnx_import.converters.common import as_real, ceil_div
+from graphc.onnx_import.expr.demands import fits, holds, surely
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size, example, greater_of
 from graphc.onnx_import.expr.terms import Term, as_term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
+from graphc_schema.types.sizes import (
+    maximum,
+    typical,
+)
 
 _TRANSFORMATIONS = (
     "half_pixel",
@@ -34,8 +39,8 @@ _POLICIES = {"stretch": None, "not_larger": ops.minimum, "not_smaller": ops.maxi
 @dataclass
 class _Axis:
     number: int
-    old: Size
-    new: Size
+    old: Dim
+    new: Dim
     scale: Term | None = None
     """None if it is exactly `new / old`."""
     crop: tuple[Term, Term] | None = None
@@ -46,10 +51,10 @@ class _Axis:
 
     @property
     def multiple(self) -> int | None:
-        """The scale, if it is a whole number for every value of the params."""
+        """The scale, if it is a whole number for all sizes."""
         if self.scale is not None:
             return None
-        times = example(self.new) // max(example(self.old), 1)
+        times = typical(self.new) // max(typical(self.old), 1)
         return times if times and self.new == self.old * times else None
 
     def unscaled(self, x: Term) -> Term:
@@ -117,15 +122,15 @@ def _axes(node: Node, x: Term, scales: Term | None, sizes: Term | None) -> list[
     given = scales or sizes
     if given is None or (scales and sizes):
         raise ValueError("it needs either scales or sizes")
-    if given.info.shape != (len(set(numbers)),) or len(set(numbers)) < len(numbers):
+    if not fits(given.dims, [len(set(numbers))]) or len(set(numbers)) < len(numbers):
         raise ValueError("it needs one scale or size for each of its axes")
     if scales:
-        if not all(0 < scale < float("inf") for scale in scales.static("scale")):
+        if not (scales.varies or all(0 < scale < math.inf for scale in scales.fixed("scale"))):
             raise ValueError("a scale is not a positive number")
         return [_scaled_axis(axis, x.dims[axis], scales[at]) for at, axis in enumerate(numbers)]
     pairs = zip(numbers, given.sizes("size"), strict=True)
     axes = [_Axis(axis, x.dims[axis], size) for axis, size in pairs]
-    if any(example(axis.new) < 0 or example(axis.new) > example(axis.old) == 0 for axis in axes):
+    if not all(holds((axis.new >= 0) & ((axis.old > 0) | (axis.new <= 0))) for axis in axes):
         raise ValueError(f"{x.info} cannot be given its sizes")
     if pick:
         scale = reduce(pick, (as_term(axis.new, DType.F64) / axis.old for axis in axes))
@@ -134,18 +139,18 @@ def _axes(node: Node, x: Term, scales: Term | None, sizes: Term | None) -> list[
     return axes
 
 
-def _scaled_axis(number: int, old: Size, scale: Term) -> _Axis:
+def _scaled_axis(number: int, old: Dim, scale: Term) -> _Axis:
     if scale.is_fixed and (factor := scale.fixed("scale").item()).is_integer():
         return _Axis(number, old, old * int(factor))
     return _Axis(number, old, _truncated(scale * old), scale)
 
 
-def _truncated(size: Term) -> Size:
+def _truncated(size: Term) -> Dim:
     return size.cast(DType.I64).sizes("scale")[0]
 
 
 def _add_crops(axes: Sequence[_Axis], roi: Term | None) -> None:
-    if roi is None or roi.info.shape != (2 * len(axes),):
+    if roi is None or not fits(roi.dims, [2 * len(axes)]):
         raise ValueError("its `roi` needs a start and an end for each of its axes")
     for at, axis in enumerate(axes):
         ends = [at, at + len(axes)]
@@ -159,7 +164,7 @@ def _positions(axis: _Axis, method: _Method) -> Term:
     # A scale such as 0.6 is not exact. Only in its own dtype does 3 / 0.6 come to 5 again.
     dtype = axis.scale.dtype if axis.scale and method.mode == "nearest" else DType.F64
     counter: Term = ops.arange(axis.new, dtype=DType.F64 if axis.crop else dtype)
-    last, steps = axis.old - 1, greater_of(axis.new - 1, 1)
+    last, steps = axis.old - 1, maximum(axis.new - 1, 1)
     if axis.crop:
         start, end = axis.crop
         several = start * last + counter * (end - start) * last / steps
@@ -179,7 +184,7 @@ def _positions(axis: _Axis, method: _Method) -> Term:
 
 
 def _unless_single(axis: _Axis, several: Term, single: Term) -> Term:
-    if (isinstance(axis.new, int) and axis.new > 1) or (axis.multiple or 0) > 1:
+    if surely(axis.new > 1) or (axis.multiple or 0) > 1:
         return several
     return ops.where(as_term(axis.new) > 1, several, single)
 
@@ -234,7 +239,11 @@ def _filtered(x: Term, axis: _Axis, method: _Method, position: Term) -> Term:
     is_cubic = method.mode == "cubic"
     one = as_term(1, DType.F64)
     width = ops.maximum(axis.unscaled(one), 1) if method.antialias else one
-    reach = _truncated(ops.ceil(width * (2 if is_cubic else 1)))
+    reach: Dim = 2 if is_cubic else 1
+    if method.antialias and axis.scale:
+        reach = _truncated(ops.ceil(width * reach))
+    elif method.antialias:
+        reach = maximum(ceil_div(axis.old * reach, maximum(axis.new, 1)), reach)
     taps = ops.floor(position)[:, None] + ops.arange(1 - reach, reach + 1, dtype=DType.F64)
     distance = ops.abs(taps - position[:, None])
     distance = distance / width if method.antialias else distance

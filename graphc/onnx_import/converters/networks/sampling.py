@@ -10,11 +10,14 @@ from functools import reduce
 from graphc.onnx_import.converters.common import as_real, moved, positions
 from graphc.onnx_import.converters.networks.resizing import cubic_weight, linear_weight
 from graphc.onnx_import.expr.blocks import Loop
+from graphc.onnx_import.expr.demands import fits
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size, greater_of, product
 from graphc.onnx_import.expr.terms import Term, as_term
 from graphc.onnx_import.nodes import Converter, Node
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType, product
+from graphc_schema.types.sizes import (
+    maximum,
+)
 
 _KERNELS = {"linear": (linear_weight, 1), "cubic": (cubic_weight, 2)}
 """The weight at a distance, and how many pixels it reaches to each side."""
@@ -52,13 +55,13 @@ class _Image:
         around = list(range(-1 - len(places), -1))
         return ops.sum(self.weighted_around(images, places, mode), axis=around)
 
-    def _index(self, place: Term, size: Size) -> Term:
+    def _index(self, place: Term, size: Dim) -> Term:
         index = place.cast(DType.I64)
         if self._beyond == "zeros":
             return ops.clip(index, -1, size) + 1
         if self._beyond == "border":
             return ops.clip(index, 0, size - 1)
-        period = greater_of(2 * size - 2, 1) if self._beyond == "mirror" else 2 * size
+        period = maximum(2 * size - 2, 1) if self._beyond == "mirror" else 2 * size
         index %= period
         return ops.minimum(index, (period if self._beyond == "mirror" else period - 1) - index)
 
@@ -68,7 +71,7 @@ def _grid_sample(node: Node, x: Term, grid: Term) -> Term:
     mode = node.choice("mode", ("nearest", f"{prefix}linear", f"{prefix}cubic"))
     beyond = node.choice("padding_mode", ("zeros", "border", "reflection"))
     aligned, count = node.attr("align_corners"), x.rank - 2
-    if count < 1 or grid.info.shape != (x.info.shape[0], *grid.info.shape[1 : 1 + count], count):
+    if count < 1 or not fits(grid.dims, (x.dims[0], *grid.dims[1 : 1 + count], count)):
         raise ValueError(f"{grid.info} is not a grid for {x.info}")
     beyond = "mirror" if beyond == "reflection" and aligned else beyond
     shifted, places = as_real(grid) + 1, []
@@ -92,7 +95,7 @@ def _roi_align(node: Node, x: Term, rois: Term, images: Term) -> Term:
     )
     bins = [node.attr("output_height"), node.attr("output_width")]
     ratio = node.attr("sampling_ratio")
-    if x.rank != 4 or images.rank != 1 or rois.info.shape != (*images.info.shape, 4):
+    if x.rank != 4 or images.rank != 1 or not fits(rois.dims, (*images.dims, 4)):
         raise ValueError(f"{rois.info} and {images.info} are not regions of {x.info}")
     if min(bins) < 1 or ratio < 0:
         raise ValueError("it has no bins, or a negative number of samples")
@@ -143,18 +146,18 @@ def _deform_conv(
     (batch, channels, *sizes), (filters, depth, *kernel) = x.dims, w.dims
     count, groups, offset_groups = len(sizes), node.attr("group"), node.attr("offset_group")
     strides, gaps = node.attr("strides", [1] * count), node.attr("dilations", [1] * count)
-    pads, taps = node.attr("pads", [0] * 2 * count), math.prod(map(operator.index, kernel))
-    if node.attr("kernel_shape", kernel) != kernel or len(pads) != 2 * count:
+    pads, taps = node.attr("pads", [0] * 2 * count), product(kernel)
+    if not fits(kernel, node.attr("kernel_shape", kernel)) or len(pads) != 2 * count:
         raise ValueError(f"its kernel shape or its pads do not fit {w.info}")
     if min(groups, offset_groups, *strides, *gaps) < 1:
         raise ValueError("a number of groups, a stride or a dilation is below 1")
     outer = [
         (size + before + after - (width - 1) * gap - 1) // stride + 1
         for size, before, after, width, gap, stride in zip(
-            x.info.shape[2:], pads[:count], pads[count:], kernel, gaps, strides, strict=True
+            x.dims[2:], pads[:count], pads[count:], kernel, gaps, strides, strict=True
         )
     ]
-    if offset.info.shape != (x.info.shape[0], offset_groups * taps * count, *outer):
+    if not fits(offset.dims, (batch, offset_groups * taps * count, *outer)):
         raise ValueError(f"its offsets are {offset.info}, which does not fit {x.info}")
     outer, planes = list(offset.dims[2:]), batch * offset_groups
     shifts = ops.reshape(as_real(offset), [planes, *kernel, count, *outer])

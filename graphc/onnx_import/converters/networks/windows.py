@@ -7,28 +7,35 @@ from typing import Any, NamedTuple
 
 from graphc.onnx_import.converters.common import positions
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.sizes import Size, greater_of
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Node
+from graphc_schema.types import Dim
+from graphc_schema.types.sizes import (
+    maximum,
+)
 
 
 class Window(NamedTuple):
     """The windows along one axis of `length` elements, padded by `before` and `after`."""
 
-    length: Size
-    kernel: Size
+    length: Dim
+    kernel: Dim
     stride: int
     dilation: int
-    before: Size
-    after: Size
+    before: Dim
+    after: Dim
 
     @property
-    def reach(self) -> Size:
+    def reach(self) -> Dim:
         return (self.kernel - 1) * self.dilation + 1
 
     @property
-    def number(self) -> Size:
+    def number(self) -> Dim:
         return (self.length + (self.before + self.after - self.reach + self.stride)) // self.stride
+
+    @property
+    def bare(self) -> Window:
+        return self._replace(before=0, after=0)
 
     def taps(self) -> Term:
         """A row for each window, of the positions that it reads in the padded axis."""
@@ -44,7 +51,7 @@ def per_axis(node: Node, name: str, count: int, least: int) -> list[int]:
     return numbers
 
 
-def declared_windows(node: Node, lengths: Sequence[Size], kernel: Sequence[Size]) -> list[Window]:
+def declared_windows(node: Node, lengths: Sequence[Dim], kernel: Sequence[Dim]) -> list[Window]:
     """The windows with the padding that `pads` gives."""
     count = len(lengths)
     if not count or len(kernel) != count:
@@ -63,25 +70,25 @@ def auto_pad(node: Node) -> str:
     return mode
 
 
-def shared_out(window: Window, total: Size, mode: str) -> Window:
+def shared_out(window: Window, total: Dim, mode: str) -> Window:
     """Halves some padding. The odd element goes to the end for SAME_UPPER, else to the start."""
     less, more = total // 2, (total + 1) // 2
     before, after = (less, more) if mode == "SAME_UPPER" else (more, less)
     return window._replace(before=before, after=after)
 
 
-def sliding_windows(node: Node, x: Term, kernel: Sequence[Size]) -> list[Window]:
+def sliding_windows(node: Node, x: Term, kernel: Sequence[Dim]) -> list[Window]:
     windows, mode = declared_windows(node, x.dims[2:], kernel), auto_pad(node)
     if not mode.startswith("SAME"):
         return windows
     return [shared_out(window, _same_padding(window), mode) for window in windows]
 
 
-def _same_padding(window: Window) -> Size:
+def _same_padding(window: Window) -> Dim:
     """The least that lets a window start at every stride of the axis."""
     if window.reach == 1:
         return 0
-    return greater_of(window.reach - 1 - (window.length - 1) % window.stride, 0)
+    return maximum(window.reach - 1 - (window.length - 1) % window.stride, 0)
 
 
 def compact(values: Iterable[Any]) -> Any:
@@ -96,6 +103,6 @@ def padding_of(windows: Iterable[Window]) -> Any:
     return compact(w.before if w.before == w.after else [w.before, w.after] for w in windows)
 
 
-def widths_of(windows: Iterable[Window]) -> list[tuple[Size, Size]]:
+def widths_of(windows: Iterable[Window]) -> list[tuple[Dim, Dim]]:
     """The padding of every axis, from the batch on."""
     return [(0, 0), (0, 0), *((window.before, window.after) for window in windows)]

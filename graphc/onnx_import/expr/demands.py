@@ -1,0 +1,124 @@
+"""What a model demands of its sizes.
+
+A demand that only some sizes meet ends the conversion, which starts again with sizes that all do.
+So whatever follows a demand may rely on it.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import reduce
+
+from graphc.onnx_import.refusals import Unsettled
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ops.definition import Attrs, Inferred, OpDef, Unsuitable
+from graphc_schema.types import Dim, Shape, Size, TensorInfo
+from graphc_schema.types.sizes import Truth, equal, implies, is_sized, negated, replaced
+from graphc_schema.types.sizes.proofs import proving, refutations
+
+_known: ContextVar[Truth] = ContextVar("known", default=True)
+known = _known.get
+"""What the conditions of the branches around a node say of the sizes."""
+
+
+@contextmanager
+def guarded(condition: Truth) -> Iterator[None]:
+    token = _known.set(known() & condition)
+    try:
+        yield
+    finally:
+        _known.reset(token)
+
+
+def surely(claim: Truth) -> bool:
+    return implies(known(), claim)
+
+
+def one_of(*claims: Truth) -> int | None:
+    """Demands one of the claims, an earlier one for choice, and gives its position. None if no
+    sizes meet any."""
+    for position, claim in enumerate(claims):
+        if surely(claim):
+            return position
+    if possible := [claim for claim in claims if (known() & claim) is not False]:
+        raise Unsettled(*(negated(known()) | claim for claim in possible))
+    return None
+
+
+def holds(claim: Truth) -> bool:
+    """Demands it. False if no sizes meet it."""
+    return one_of(claim) is not None
+
+
+def fits(shape: Sequence[Dim], wanted: Sequence[Dim]) -> bool:
+    """Demands that two shapes are one."""
+    return len(shape) == len(wanted) and all(map(holds, map(equal, shape, wanted)))
+
+
+def _common(one: Dim, other: Dim) -> Dim | None:
+    """In ONNX a named dimension broadcasts whenever it is 1. In a spec it must always be."""
+    way = one_of(equal(one, other), equal(other, 1), equal(one, 1))
+    return None if way is None else other if way == 2 else one
+
+
+def broadcast(*shapes: Sequence[Dim]) -> Shape:
+    """Demands that the shapes broadcast."""
+
+    def joined(one: Dim, other: Dim) -> Dim:
+        if (size := _common(one, other)) is None:
+            raise ValueError(f"{' and '.join(str(list(x)) for x in shapes)} do not broadcast")
+        return size
+
+    columns = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
+    return tuple([reduce(joined, column) for column in columns][::-1])
+
+
+def inferred(definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs) -> Inferred:
+    """Demands what the op's rule does."""
+    try:
+        with refutations() as claims, proving(known()):
+            return definition.infer(infos, attrs)
+    except Fault:
+        if any(map(holds, claims)) or not (merged := _merged(definition, infos, attrs)):
+            raise
+    infos = [info and info.with_shape(replaced(info.shape, merged)) for info in infos]
+    return inferred(definition, infos, replaced(attrs, merged))
+
+
+def _merged(definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs) -> dict[Size, Dim]:
+    """Demands that the axes which the op pairs up agree. Gives a size that only a guard makes equal
+    to another dimension, with that one."""
+    for one, other, broadcasts in _pairs(definition, [info for info in infos if info], attrs):
+        if broadcasts:
+            _common(one, other)
+        else:
+            holds(equal(one, other))
+        for size, twin in (other, one), (one, other), (other, 1), (one, 1):
+            if isinstance(size, Size) and surely(equal(size, twin)):
+                return {size: twin}
+    return {}
+
+
+def _pairs(
+    definition: OpDef, infos: Sequence[TensorInfo], given: Attrs
+) -> Iterator[tuple[Dim, Dim, bool]]:
+    """The open dimensions that differ from another of their label, and whether they broadcast."""
+    dims: dict[Hashable, list[Dim]] = defaultdict(list)
+    # An op that is misused in another way may have no axis map.
+    with suppress(Fault, Unsuitable, LookupError, TypeError):
+        attrs = {
+            item.name: item.read(given.get(item.name, item.default), infos[0])
+            for item in definition.attributes
+        }
+        axes = definition.axes(*(info.shape for info in infos), **attrs)
+        for labels, info in zip(axes.operands, infos, strict=False):
+            for label, dim in zip(labels, info.shape, strict=False):
+                if label not in axes.whole or label not in axes.sizes:
+                    dims[label] += [dim, axes.sizes.get(label, dim)]
+    for label, own in dims.items():
+        for pair in filter(is_sized, itertools.combinations(dict.fromkeys(own), 2)):
+            yield *pair, axes.broadcasts and label in axes.result

@@ -1,0 +1,203 @@
+"""What a conversion assumes of a model's named dimensions, and how a demand narrows that.
+
+Narrowing rules out only the sizes that fail the demand. It is written as a formula or as bounds if
+those say the same, and else as an assertion.
+"""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from graphc_schema.diagnostics.specs.limits import MAX_SIZE
+from graphc_schema.types import Dim
+from graphc_schema.types.sizes import (
+    Bounds,
+    Condition,
+    Formula,
+    Premise,
+    Sizes,
+    Truth,
+    equal,
+    fold_formula,
+    implies,
+)
+from graphc_schema.types.sizes.formulas import spelled
+from graphc_schema.types.sizes.polynomial import Polynomial
+from graphc_schema.types.sizes.proofs import witness
+
+_TRIED_DEFAULTS = (1, 2, 3, 4, 5, 8, 16, 32, 64, 128, 224, 256, 512, 1024)
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """By the names that the spec gives the dimensions."""
+
+    bounds: Mapping[str, Bounds]
+    """Of the sizes and the params. A name that is no identifier is an expression of params."""
+    given: Mapping[str, int]
+    """The values that the caller has set, which must stay allowed."""
+    declared: Collection[str]
+    """The names whose bounds the model states."""
+    params: frozenset[str] = frozenset()
+    """The names that do not stay open. They are still reasoned about for all their values."""
+    formulas: Mapping[str, Formula] = field(default_factory=dict)
+    """Of the dimensions that follow from others."""
+    premises: tuple[Formula, ...] = ()
+    """Each is at least 0."""
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes(self.bounds, [Premise(self.premises, "")] * bool(self.premises))
+
+    def dim(self, name: str) -> Dim:
+        return self.sizes.of(self.formulas.get(name, name))
+
+    def spelling(self, name: str) -> str:
+        return str(self.dim(name)) if name in self.formulas else name
+
+    def truth(self, margins: Sequence[Formula]) -> Truth:
+        return self.sizes.truth(tuple(map(self.sizes.theory.polynomial, margins)), "")
+
+    def with_bounds(self, bounds: Mapping[str, Bounds]) -> Assumptions:
+        return replace(self, bounds={**self.bounds, **bounds})
+
+    def with_params(self, names: Collection[str]) -> Assumptions:
+        return replace(self, params=self.params.union(names))
+
+    def defining(self, name: str, formula: Formula) -> Assumptions:
+        """The name's bounds go with it: whatever needed them will demand them of the formula."""
+
+        def without(tree: Formula) -> Formula:
+            return fold_formula(tree, lambda x: formula if x == name else x, lambda *node: node)
+
+        return replace(
+            self,
+            bounds={key: own for key, own in self.bounds.items() if key != name},
+            formulas={key: without(own) for key, own in {**self.formulas, name: name}.items()},
+            premises=tuple(map(without, self.premises)),
+        )
+
+    def pinned(self) -> Assumptions:
+        """For the given values alone."""
+        return self.with_bounds({name: Bounds(size, size) for name, size in self.given.items()})
+
+    def narrowed(self, claims: Sequence[Truth]) -> list[Assumptions]:
+        """For each claim that can be met. Those that the given values meet come first."""
+        wanted: Truth = True
+        for name, size in self.given.items():
+            wanted &= equal(self.sizes[name], size)
+        possible = [x for x in claims if isinstance(x, Condition) and (x & wanted) is not False]
+        ways = map(self._assuming, sorted(possible, key=lambda x: not implies(wanted, x)))
+        return [way for way in ways if way != self and way.sizes.least() is not None]
+
+    def _assuming(self, claim: Condition) -> Assumptions:
+        claim = next((x for x in _unclamped(claim) if _are_alike(x, claim)), claim)
+        margins = [x for x in claim.as_premise("", None).margins if x not in self.premises]
+        found = replace(self, premises=(*self.premises, *margins))
+        if solution := next(self._solutions(claim), None):
+            return found.defining(*solution)._without_implied_premises()
+        tightest = {name: _tightest(found.sizes, name) for name in claim.names}
+        bounded = self.with_bounds(tightest)
+        if bounded.truth(margins) is True:
+            return bounded._without_implied_premises()
+        return (
+            found.with_bounds(tightest)._without_implied_premises() if len(tightest) == 1 else found
+        )
+
+    def _without_implied_premises(self) -> Assumptions:
+        bare = replace(self, premises=())
+        return replace(
+            self, premises=tuple(x for x in self.premises if bare.truth([x]) is not True)
+        )
+
+    def _solutions(self, claim: Condition) -> Iterator[tuple[str, Formula]]:
+        """The names that the claim makes a sum of others, the latest first."""
+        theory = self.sizes.theory
+        for p in claim.margins:
+            if claim.names and implies(claim, self.sizes.dim(p) <= 0):
+                for name in reversed(claim.names):
+                    rest = Polynomial.of(name) - p * p.factor_of(name)
+                    is_free = name not in (*self.params, *self.declared, *theory.reached([rest]))
+                    is_sum = all(factor > 0 for factor in rest.terms.values())
+                    if is_free and is_sum and all(map(str.isidentifier, claim.names)):
+                        yield name, theory.formula(rest)
+
+    @property
+    def open_names(self) -> list[str]:
+        return [name for name in self.bounds if name not in self.params]
+
+    def size_section(self) -> list[str] | dict[str, Any]:
+        usual = Bounds()._asdict().items()
+        section = {
+            name: dict(item for item in self.bounds[name]._asdict().items() if item not in usual)
+            for name in self.open_names
+        }
+        return section if any(section.values()) else list(section)
+
+    def defaults_to_try(self) -> list[dict[str, int]]:
+        """For the params, small ones first. Only a build can judge an expression of them."""
+        names = [name for name in self.bounds if name in self.params and name.isidentifier()]
+        sizes, tried = self.pinned().sizes, []
+        for wanted in _TRIED_DEFAULTS if names else [1]:
+            found = sizes.near(lambda *_, size=wanted: size)  # type: ignore[misc]
+            if (own := {name: found.get(name, wanted) for name in names}) not in tried:
+                tried.append(own)
+        return tried
+
+    def assertions(self) -> Iterator[str]:
+        """The premises, and the bounds that `sizes` cannot state."""
+        for name in filter(self.params.__contains__, self.bounds):
+            low, high, step = self.bounds[name]
+            if low == high:
+                yield f"{name} == {low}"
+                continue
+            yield from [f"{name} >= {low}"] * (low > 0 or not name.isidentifier())
+            yield from [f"{name} <= {high}"] * (high is not None)
+            yield from [f"{name} % {step} == 0"] * (step > 1)
+        theory = self.sizes.theory
+        for p in theory.premises:
+            more, less = (Polynomial(x for x in q.terms.items() if x[1] > 0) for q in (p, -p))
+            sides = sorted((more, less), key=lambda q: (-q.degree, spelled(theory.formula(q))))
+            symbol = "==" if self.sizes.dim(p) == 0 else ">=" if sides[0] is more else "<="
+            yield f" {symbol} ".join(spelled(theory.formula(side)) for side in sides)
+
+
+def _unclamped(claim: Condition) -> list[Truth]:
+    """That a minimum or a maximum in the claim takes a certain operand. A slice is cut to its
+    tensor, and a demand on its length mostly says that nothing is cut off."""
+    found: list[Truth] = []
+
+    def note(*node: Any) -> Formula:
+        if node[0].isalpha():
+            left, right = map(claim.sizes.of, node[1:])
+            found.extend([left <= right, left >= right])
+        return node
+
+    for margin in claim.as_premise("", None).margins:
+        fold_formula(margin, lambda leaf: leaf, note)
+    return found
+
+
+def _are_alike(one: Truth, other: Truth) -> bool:
+    return implies(one, other) and implies(other, one)
+
+
+def _tightest(sizes: Sizes, name: str) -> Bounds:
+    """The bounds that the premises imply."""
+    size, (low, high, step) = sizes[name], sizes.bounds[name]
+    span = range(MAX_SIZE + 1)
+    if (size > low) is True:
+        low = bisect.bisect(span, False, low, key=lambda k: (size > k) is not True)
+    if (size < (MAX_SIZE // 2 if high is None else high)) is True:
+        high = bisect.bisect(span, False, low, key=lambda k: (size <= k) is True)
+    for divisor in sizes.theory.divisors(sizes.theory.premises) if low != high else ():
+        # A remainder within a product is beyond a proof, so here finding no exception is enough.
+        claim = equal(size % divisor, 0)
+        if claim is True or (isinstance(claim, Condition) and witness(True, claim) is None):
+            step = math.lcm(step, divisor)
+    return Bounds(1 if 0 < low <= step else low, high, step)

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import bisect
 import math
+import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 from graphc_schema.diagnostics.specs.limits import MAX_SIZE
@@ -30,6 +31,7 @@ from graphc_schema.types.sizes.formulas import spelled
 from graphc_schema.types.sizes.polynomial import Polynomial
 from graphc_schema.types.sizes.proofs import witness
 
+_LARGEST_STEP = 1 << 16
 _TRIED_DEFAULTS = (1, 2, 3, 4, 5, 8, 16, 32, 64, 128, 224, 256, 512, 1024)
 
 
@@ -55,13 +57,17 @@ class Assumptions:
         return Sizes(self.bounds, [Premise(self.premises, "")] * bool(self.premises))
 
     def dim(self, name: str) -> Dim:
-        return self.sizes.of(self.formulas.get(name, name))
+        return self._value(self.formulas.get(name, name))
 
     def spelling(self, name: str) -> str:
         return str(self.dim(name)) if name in self.formulas else name
 
     def truth(self, margins: Sequence[Formula]) -> Truth:
-        return self.sizes.truth(tuple(map(self.sizes.theory.polynomial, margins)), "")
+        return reduce(operator.and_, (self._value(margin) >= 0 for margin in margins), True)
+
+    def _value(self, formula: Formula) -> Dim:
+        p = self.sizes.theory.polynomial(formula)
+        return self.sizes.dim(p) if p.degree else p.constant
 
     def with_bounds(self, bounds: Mapping[str, Bounds]) -> Assumptions:
         return replace(self, bounds={**self.bounds, **bounds})
@@ -93,10 +99,16 @@ class Assumptions:
             wanted &= equal(self.sizes[name], size)
         possible = [x for x in claims if isinstance(x, Condition) and (x & wanted) is not False]
         ways = map(self._assuming, sorted(possible, key=lambda x: not implies(wanted, x)))
-        return [way for way in ways if way != self and way.sizes.least() is not None]
+        return [way for way in ways if way != self and way._is_possible]
+
+    @property
+    def _is_possible(self) -> bool:
+        return not self.premises or bool(self.sizes.least())
 
     def _assuming(self, claim: Condition) -> Assumptions:
-        claim = next((x for x in _unclamped(claim) if _are_alike(x, claim)), claim)
+        claim = next(
+            (x for x in _unclamped(claim) if implies(x, claim) and implies(claim, x)), claim
+        )
         margins = [x for x in claim.as_premise("", None).margins if x not in self.premises]
         found = replace(self, premises=(*self.premises, *margins))
         if solution := next(self._solutions(claim), None):
@@ -144,7 +156,7 @@ class Assumptions:
         names = [name for name in self.bounds if name in self.params and name.isidentifier()]
         sizes, tried = self.pinned().sizes, []
         for wanted in _TRIED_DEFAULTS if names else [1]:
-            found = sizes.near(lambda *_, size=wanted: size)  # type: ignore[misc]
+            found = sizes.near(lambda *_: wanted)  # noqa: B023
             if (own := {name: found.get(name, wanted) for name in names}) not in tried:
                 tried.append(own)
         return tried
@@ -167,7 +179,7 @@ class Assumptions:
             yield f" {symbol} ".join(spelled(theory.formula(side)) for side in sides)
 
 
-def _unclamped(claim: Condition) -> list[Truth]:
+def _unclamped(claim: Condition) -> list[Condition]:
     """That a minimum or a maximum in the claim takes a certain operand. A slice is cut to its
     tensor, and a demand on its length mostly says that nothing is cut off."""
     found: list[Truth] = []
@@ -180,11 +192,7 @@ def _unclamped(claim: Condition) -> list[Truth]:
 
     for margin in claim.as_premise("", None).margins:
         fold_formula(margin, lambda leaf: leaf, note)
-    return found
-
-
-def _are_alike(one: Truth, other: Truth) -> bool:
-    return implies(one, other) and implies(other, one)
+    return [x for x in found if isinstance(x, Condition)]
 
 
 def _tightest(sizes: Sizes, name: str) -> Bounds:
@@ -195,7 +203,8 @@ def _tightest(sizes: Sizes, name: str) -> Bounds:
         low = bisect.bisect(span, False, low, key=lambda k: (size > k) is not True)
     if (size < (MAX_SIZE // 2 if high is None else high)) is True:
         high = bisect.bisect(span, False, low, key=lambda k: (size <= k) is True)
-    for divisor in sizes.theory.divisors(sizes.theory.premises) if low != high else ():
+    period = 1 if low == high else sizes.theory.period(sizes.theory.premises)
+    for divisor in (k for k in range(2, min(period, _LARGEST_STEP) + 1) if period % k == 0):
         # A remainder within a product is beyond a proof, so here finding no exception is enough.
         claim = equal(size % divisor, 0)
         if claim is True or (isinstance(claim, Condition) and witness(True, claim) is None):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import TypeAlias
 
 from graphc.onnx_import.conversion import Attempt, Imported
@@ -54,7 +53,7 @@ class _Search:
 
     def settled(self, start: Assumptions) -> Imported:
         """Where a demand can be met in several ways, the next is tried if one leads nowhere."""
-        pending, failures = [start], []
+        pending, failures = [start], list[SpecError]()
         while pending and len(failures) < _MOST_DEAD_ENDS:
             attempt = Attempt(self._request, assumed := pending.pop(), self._frozen)
             try:
@@ -104,7 +103,7 @@ class _Search:
                 return spec
             open_ = [x.as_premise("", None) for x in claims if isinstance(x, Condition)]
             if isinstance(claim := assumed.truth([m for x in open_ for m in x.margins]), Condition):
-                raise Unsettled(replace(claim, text=" and ".join(map(str, claims))))
+                raise Unsettled(claim)
         raise SpecError(failures[0])
 
     def _allowing_zero(self, assumed: Assumptions, imported: Imported) -> Imported:

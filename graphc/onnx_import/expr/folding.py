@@ -72,7 +72,7 @@ def _item(
 ) -> Any:
     if all(item is None or is_number(item) for item in items):
         pairs = zip(items, dtypes, strict=True)
-        arrays = [own and np.asarray(item, own.numpy) for item, own in pairs]
+        arrays = [None if own is None else np.asarray(item, own.numpy) for item, own in pairs]
         with suppress(Fault):
             return compute_definition(definition, arrays, attrs)[0].item()
         return ...

@@ -39,9 +39,9 @@ def updated(x: Term, key: Key, value: Like, *, add: bool = False) -> Term:
         changed = x.fixed("value").copy()
         with suppress(IndexError):
             if add:
-                np.add.at(changed, at.key(), update.array)
+                np.add.at(changed, at.key(), update.fixed("value"))
             else:
-                changed[at.key()] = update.array
+                changed[at.key()] = update.fixed("value")
             array = changed
     elif at.is_fixed and x.items is not None and update.items is not None and not add:
         changed = x.items.copy()

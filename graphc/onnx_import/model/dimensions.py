@@ -40,7 +40,7 @@ def declared_shapes(inputs: Sequence[onnx.ValueInfoProto]) -> dict[str, Declared
 
 
 def declared_bounds(model: onnx.ModelProto) -> dict[str, Bounds]:
-    found = {}
+    found: dict[str, Bounds] = {}
     for text in (entry.value for entry in model.metadata_props if entry.key == SIZES_KEY):
         try:
             found |= {name: _bounds(**own) for name, own in json.loads(text).items()}

@@ -70,12 +70,12 @@ class TensorReader:
             raise ValueError(f"its data, `{location}`, lies outside the model's folder")
         check_inside(path, self._root)
         offset = int(entries.get("offset", 0))
-        if offset < 0 or int(entries.get("length", info.nbytes)) != info.nbytes:
+        if offset < 0 or int(entries.get("length", info.fixed_nbytes)) != info.fixed_nbytes:
             raise ValueError(f"its offset or length in `{path}` does not fit {info}")
         if path.exists() and not path.is_file():
             raise cannot_read(path, "it is not a regular file")
         try:
-            if path.stat().st_size < offset + info.nbytes:
+            if path.stat().st_size < offset + info.fixed_nbytes:
                 raise damaged_file(path, "ONNX data", "it is truncated")
             with self._version_of(path).open() as stream:
                 return read_array(stream, offset, info)

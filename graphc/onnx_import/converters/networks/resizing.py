@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from graphc.onnx_import.converters.common import as_real, ceil_div
@@ -56,6 +56,10 @@ class _Axis:
             return None
         times = typical(self.new) // max(typical(self.old), 1)
         return times if times and self.new == self.old * times else None
+
+    def counter(self, dtype: DType | None = None) -> Term:
+        """However few the positions are, they are no shape, and get no formula each."""
+        return replace(ops.arange(self.new, dtype=dtype), items=None)
 
     def unscaled(self, x: Term) -> Term:
         """Multiplies before it divides, so that a position halfway between two is exactly so."""
@@ -163,7 +167,7 @@ def _positions(axis: _Axis, method: _Method) -> Term:
     """Where each element of the result lies in the input."""
     # A scale such as 0.6 is not exact. Only in its own dtype does 3 / 0.6 come to 5 again.
     dtype = axis.scale.dtype if axis.scale and method.mode == "nearest" else DType.F64
-    counter: Term = ops.arange(axis.new, dtype=DType.F64 if axis.crop else dtype)
+    counter = axis.counter(DType.F64 if axis.crop else dtype)
     last, steps = axis.old - 1, maximum(axis.new - 1, 1)
     if axis.crop:
         start, end = axis.crop
@@ -212,9 +216,9 @@ def _nearest(axis: _Axis, method: _Method) -> Term:
     is_floor = method.transformation == "asymmetric" and method.rounding == "floor"
     is_centred = method.transformation in ("half_pixel", "pytorch_half_pixel")
     if axis.multiple and (is_floor or (is_centred and method.rounding.startswith("round"))):
-        return ops.arange(axis.new) // axis.multiple
+        return axis.counter() // axis.multiple
     if is_floor and axis.scale is None:
-        return ops.arange(axis.new) * axis.old // axis.new
+        return axis.counter() * axis.old // axis.new
     position = _positions(axis, method)
     rounded = _ROUNDINGS[method.rounding](position)
     if method.rounds_up_to_shrink and axis.scale:

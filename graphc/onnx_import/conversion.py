@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import onnx
 
-from graphc.onnx_import.expr.demands import holds
+from graphc.onnx_import.expr.demands import asserting, holds
 from graphc.onnx_import.expr.printer import Library, Printer, Section, filled
 from graphc.onnx_import.expr.syntax import Block, Expr, Name, Weight, text
 from graphc.onnx_import.expr.terms import Term, constant, untrained
@@ -87,7 +87,7 @@ class Attempt:
     def run(self) -> Imported | None:
         """None if a part was refused."""
         graph, refusing = self._model.graph, self.conversion.refusing
-        with suppress(Reported), refusing("the model"):
+        with suppress(Reported), refusing("the model"), asserting(self._assumed.unproved):
             self._interface = _own_interface(self._model)
             _check_opset(self._scope.opset)
             names = list(dict.fromkeys(value.name for value in graph.output))

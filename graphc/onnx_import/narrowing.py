@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any
 
+from graphc.onnx_import.expr.demands import margins_of
 from graphc_schema.diagnostics.specs.limits import MAX_SIZE
 from graphc_schema.types import Dim
 from graphc_schema.types.sizes import (
@@ -51,6 +52,8 @@ class Assumptions:
     """Of the dimensions that follow from others."""
     premises: tuple[Formula, ...] = ()
     """Each is at least 0."""
+    unproved: tuple[Formula, ...] = ()
+    """So is each of these, which would only burden a proof. Their names are params."""
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -105,15 +108,17 @@ class Assumptions:
     def _is_possible(self) -> bool:
         return not self.premises or bool(self.sizes.least())
 
-    def _assuming(self, claim: Condition) -> Assumptions:
-        claim = next(
-            (x for x in _unclamped(claim) if implies(x, claim) and implies(claim, x)), claim
-        )
-        margins = [x for x in claim.as_premise("", None).margins if x not in self.premises]
+    def _assuming(self, demand: Condition) -> Assumptions:
+        claim = _simplest(demand)
+        if any(p.degree > 1 for p in claim.margins) and _unclamped(claim):
+            new = [x for x in margins_of(demand) if x not in self.unproved]
+            return replace(self, unproved=(*self.unproved, *new)).with_params(demand.names)
+        margins = [x for x in margins_of(claim) if x not in self.premises]
         found = replace(self, premises=(*self.premises, *margins))
         if solution := next(self._solutions(claim), None):
             return found.defining(*solution)._without_implied_premises()
-        tightest = {name: _tightest(found.sizes, name) for name in claim.names}
+        tighten = _tightest if len(claim.names) == 1 else _in_steps
+        tightest = {name: tighten(found.sizes, name) for name in claim.names}
         bounded = self.with_bounds(tightest)
         if bounded.truth(margins) is True:
             return bounded._without_implied_premises()
@@ -172,11 +177,24 @@ class Assumptions:
             yield from [f"{name} <= {high}"] * (high is not None)
             yield from [f"{name} % {step} == 0"] * (step > 1)
         theory = self.sizes.theory
-        for p in theory.premises:
+        for p in map(theory.polynomial, (*self.premises, *self.unproved)):
             more, less = (Polynomial(x for x in q.terms.items() if x[1] > 0) for q in (p, -p))
             sides = sorted((more, less), key=lambda q: (-q.degree, spelled(theory.formula(q))))
             symbol = "==" if self.sizes.dim(p) == 0 else ">=" if sides[0] is more else "<="
             yield f" {symbol} ".join(spelled(theory.formula(side)) for side in sides)
+
+
+def _simplest(claim: Condition) -> Condition:
+    """The same, without the factors that all terms share, and if possible without clamps."""
+    theory, margins = claim.sizes.theory, []
+    for p in claim.margins:
+        for factor in map(Polynomial.of, p.variables):
+            while theory.interval(factor)[0] > 0 and not (parts := p.divided(factor))[1].terms:
+                p = parts[0]
+        common = math.gcd(*p.terms.values())
+        margins.append(p.divided(Polynomial.of(common))[0])
+    claim = replace(claim, margins=tuple(margins))
+    return next((x for x in _unclamped(claim) if implies(x, claim) and implies(claim, x)), claim)
 
 
 def _unclamped(claim: Condition) -> list[Condition]:
@@ -190,23 +208,30 @@ def _unclamped(claim: Condition) -> list[Condition]:
             found.extend([left <= right, left >= right])
         return node
 
-    for margin in claim.as_premise("", None).margins:
+    for margin in margins_of(claim):
         fold_formula(margin, lambda leaf: leaf, note)
     return [x for x in found if isinstance(x, Condition)]
 
 
 def _tightest(sizes: Sizes, name: str) -> Bounds:
     """The bounds that the premises imply."""
-    size, (low, high, step) = sizes[name], sizes.bounds[name]
+    size, (low, high, step) = sizes[name], _in_steps(sizes, name)
     span = range(MAX_SIZE + 1)
-    if (size > low) is True:
+    if (size > max(low, step)) is True:
         low = bisect.bisect(span, False, low, key=lambda k: (size > k) is not True)
     if (size < (MAX_SIZE // 2 if high is None else high)) is True:
         high = bisect.bisect(span, False, low, key=lambda k: (size <= k) is True)
-    period = 1 if low == high else sizes.theory.period(sizes.theory.premises)
-    for divisor in (k for k in range(2, min(period, _LARGEST_STEP) + 1) if period % k == 0):
-        # A remainder within a product is beyond a proof, so here finding no exception is enough.
-        claim = equal(size % divisor, 0)
-        if claim is True or (isinstance(claim, Condition) and witness(True, claim) is None):
-            step = math.lcm(step, divisor)
-    return Bounds(1 if 0 < low <= step else low, high, step)
+    return Bounds(low, high, step)
+
+
+def _in_steps(sizes: Sizes, name: str) -> Bounds:
+    """With the multiple that the premises seem to imply. A remainder within a product is beyond a
+    proof, so it is enough to find no exception."""
+    bounds, period = sizes.bounds[name], sizes.theory.period(sizes.theory.premises)
+    least = (sizes.least() or {}).get(name, 1)
+    for step in range(min(math.gcd(period, least), _LARGEST_STEP), 1, -1):
+        if period % step == least % step == 0:
+            claim = equal(sizes[name] % step, 0)
+            if claim is True or (isinstance(claim, Condition) and witness(True, claim) is None):
+                return bounds._replace(multiple_of=math.lcm(step, bounds.multiple_of))
+    return bounds

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from graphc.onnx_import.conversion import Attempt, Imported
+from graphc.onnx_import.expr.demands import margins_of
 from graphc.onnx_import.model.request import Request
 from graphc.onnx_import.narrowing import Assumptions
 from graphc.onnx_import.refusals import NoFormula, Unsettled
@@ -101,8 +102,8 @@ class _Search:
                 failures.append(self._check(spec, self._request.span.file))
             if not failures[-1]:
                 return spec
-            open_ = [x.as_premise("", None) for x in claims if isinstance(x, Condition)]
-            if isinstance(claim := assumed.truth([m for x in open_ for m in x.margins]), Condition):
+            margins = [m for x in claims if isinstance(x, Condition) for m in margins_of(x)]
+            if isinstance(claim := assumed.truth(margins), Condition):
                 raise Unsettled(claim)
         raise SpecError(failures[0])
 

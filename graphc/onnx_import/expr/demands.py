@@ -8,30 +8,54 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import reduce
+from typing import Any
 
 from graphc.onnx_import.refusals import Unsettled
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ops.definition import Attrs, Inferred, OpDef, Unsuitable
 from graphc_schema.types import Dim, Shape, Size, TensorInfo
-from graphc_schema.types.sizes import Truth, equal, implies, is_sized, negated, replaced
+from graphc_schema.types.sizes import (
+    Condition,
+    Formula,
+    Truth,
+    equal,
+    implies,
+    is_sized,
+    negated,
+    replaced,
+)
 from graphc_schema.types.sizes.proofs import proving, refutations
 
 _known: ContextVar[Truth] = ContextVar("known", default=True)
 known = _known.get
 """What the conditions of the branches around a node say of the sizes."""
+_asserted: ContextVar[Collection[Formula]] = ContextVar("asserted", default=())
 
 
 @contextmanager
-def guarded(condition: Truth) -> Iterator[None]:
-    token = _known.set(known() & condition)
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _known.reset(token)
+        variable.reset(token)
+
+
+def guarded(condition: Truth) -> AbstractContextManager[None]:
+    return _setting(_known, known() & condition)
+
+
+def asserting(margins: Collection[Formula]) -> AbstractContextManager[None]:
+    """The demands with these margins are met by assertions that no proof knows of."""
+    return _setting(_asserted, margins)
+
+
+def margins_of(claim: Condition) -> tuple[Formula, ...]:
+    return claim.as_premise("", None).margins
 
 
 def surely(claim: Truth) -> bool:
@@ -44,8 +68,14 @@ def one_of(*claims: Truth) -> int | None:
     for position, claim in enumerate(claims):
         if surely(claim):
             return position
-    if possible := [claim for claim in claims if (known() & claim) is not False]:
-        raise Unsettled(*(negated(known()) | claim for claim in possible))
+    demands = {
+        at: negated(known()) | x for at, x in enumerate(claims) if (known() & x) is not False
+    }
+    for position, demand in demands.items():
+        if isinstance(demand, Condition) and {*margins_of(demand)}.issubset(_asserted.get()):
+            return position
+    if demands:
+        raise Unsettled(*demands.values())
     return None
 
 
@@ -83,7 +113,9 @@ def inferred(definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs
         with refutations() as claims, proving(known()):
             return definition.infer(infos, attrs)
     except Fault:
-        if any(map(holds, claims)) or not (merged := _merged(definition, infos, attrs)):
+        if any(map(holds, claims)):
+            return definition.infer(infos, attrs)
+        if not (merged := _merged(definition, infos, attrs)):
             raise
     infos = [info and info.with_shape(replaced(info.shape, merged)) for info in infos]
     return inferred(definition, infos, replaced(attrs, merged))

@@ -221,7 +221,7 @@ def _tightest(sizes: Sizes, name: str) -> Bounds:
         low = bisect.bisect(span, False, low, key=lambda k: (size > k) is not True)
     if (size < (MAX_SIZE // 2 if high is None else high)) is True:
         high = bisect.bisect(span, False, low, key=lambda k: (size <= k) is True)
-    return Bounds(low, high, step)
+    return Bounds(1 if 0 < low <= step else low, high, step)
 
 
 def _in_steps(sizes: Sizes, name: str) -> Bounds:

@@ -92,7 +92,9 @@ class Request:
                 if isinstance(dim, str) and dim not in sizes:
                     sizes[dim] = namer.fresh(dim, "size")
             inputs[name] = namer.fresh(name, "input")
-        return inputs, sizes
+        # Of two that prove to be one the first is kept, and a name of the model's is the better.
+        named = {dim.dim_param for x in self.inputs for dim in x.type.tensor_type.shape.dim}
+        return inputs, dict(sorted(sizes.items(), key=lambda item: item[0] not in named))
 
     def _sizes(
         self, given: Mapping[str, Any], noun: str, others: Sequence[str] = ()

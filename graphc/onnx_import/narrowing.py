@@ -32,6 +32,7 @@ from graphc_schema.types.sizes.formulas import spelled
 from graphc_schema.types.sizes.polynomial import Polynomial
 from graphc_schema.types.sizes.proofs import witness
 
+_MOST_FACTORS = 3
 _LARGEST_STEP = 1 << 16
 _TRIED_DEFAULTS = (1, 2, 3, 4, 5, 8, 16, 32, 64, 128, 224, 256, 512, 1024)
 
@@ -110,7 +111,8 @@ class Assumptions:
 
     def _assuming(self, demand: Condition) -> Assumptions:
         claim = _simplest(demand)
-        if any(p.degree > 1 for p in claim.margins) and _unclamped(claim):
+        is_involved = len(claim.names) > _MOST_FACTORS or _unclamped(claim)
+        if is_involved and any(p.degree > 1 for p in claim.margins):
             new = [x for x in margins_of(demand) if x not in self.unproved]
             return replace(self, unproved=(*self.unproved, *new)).with_params(demand.names)
         margins = [x for x in margins_of(claim) if x not in self.premises]

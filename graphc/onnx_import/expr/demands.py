@@ -89,19 +89,21 @@ def fits(shape: Sequence[Dim], wanted: Sequence[Dim]) -> bool:
     return len(shape) == len(wanted) and all(map(holds, map(equal, shape, wanted)))
 
 
-def _common(one: Dim, other: Dim) -> Dim | None:
-    """In ONNX a named dimension broadcasts whenever it is 1. In a spec it must always be."""
-    way = one_of(equal(one, other), equal(other, 1), equal(one, 1))
-    return None if way is None else other if way == 2 else one
+def _twins(one: Dim, other: Dim, broadcasts: bool = True) -> tuple[Dim, Dim] | None:
+    """Demands that they agree, and gives the pair that is equal then. In ONNX a named dimension
+    broadcasts whenever it is 1, and in a spec only if it always is."""
+    pairs = [(other, one), *[(other, 1), (one, 1)] * broadcasts]
+    way = one_of(*itertools.starmap(equal, pairs))
+    return None if way is None else pairs[way]
 
 
 def broadcast(*shapes: Sequence[Dim]) -> Shape:
     """Demands that the shapes broadcast."""
 
     def joined(one: Dim, other: Dim) -> Dim:
-        if (size := _common(one, other)) is None:
+        if (twins := _twins(one, other)) is None:
             raise ValueError(f"{' and '.join(str(list(x)) for x in shapes)} do not broadcast")
-        return size
+        return one if twins[0] == other else other
 
     columns = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
     return tuple([reduce(joined, column) for column in columns][::-1])
@@ -122,15 +124,12 @@ def inferred(definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs
 
 
 def _merged(definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs) -> dict[Size, Dim]:
-    """Demands that the axes which the op pairs up agree. Gives a size that only a guard makes equal
-    to another dimension, with that one."""
+    """Demands that the axes which the op pairs up agree. Gives a size that equals another
+    dimension only by a guard or an assertion, with that one."""
     for one, other, broadcasts in _pairs(definition, [info for info in infos if info], attrs):
-        if broadcasts:
-            _common(one, other)
-        else:
-            holds(equal(one, other))
-        for size, twin in (other, one), (one, other), (other, 1), (one, 1):
-            if isinstance(size, Size) and surely(equal(size, twin)):
+        twins = _twins(one, other, broadcasts) or ()
+        for size, twin in itertools.permutations(twins):
+            if isinstance(size, Size):
                 return {size: twin}
     return {}
 

@@ -24,7 +24,6 @@ from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node
 from graphc_schema.types import Dim, product
 from graphc_schema.types.sizes import (
-    equal,
     is_sized,
     maximum,
 )
@@ -46,11 +45,17 @@ def _keywords(node: Node, windows: Sequence[Window]) -> dict[str, Any]:
     }
 
 
+def _demand_channels(x: Term, channels: Dim, bias: Term | None, filters: Dim) -> None:
+    """Groups hide from an axis map that they must agree. If they cannot, the op's rule says so."""
+    fits(x.dims[1:2], [channels])
+    fits(bias.dims if bias else [filters], [filters])
+
+
 def conv(node: Node, x: Term, w: Term, bias: Term | None = None) -> Term:
     windows = sliding_windows(node, x, _kernel(node, w))
     if is_sized(widths := widths_of(windows)):
         x, windows = padded(x, widths), [window.bare for window in windows]
-    holds(equal(x.dims[1], w.dims[1] * node.attr("group")))
+    _demand_channels(x, w.dims[1] * node.attr("group"), bias, w.dims[0])
     return ops.conv(x, w, bias, **_keywords(node, windows))
 
 
@@ -67,6 +72,7 @@ def _conv_transpose(node: Node, x: Term, w: Term, bias: Term | None = None) -> T
             excess += window.length * window.stride - wanted[axis - len(windows)]
         windows[axis] = shared_out(window, maximum(excess, 0), mode)
         extras[axis] += maximum(-excess, 0)
+    _demand_channels(x, w.dims[0], bias, w.dims[1] * node.attr("group"))
     return ops.conv_transpose(
         x, w, bias, output_padding=compact(extras), **_keywords(node, windows)
     )

@@ -1,5 +1,7 @@
 """Why a node cannot be imported, or not yet."""
 
+from collections.abc import Sequence
+
 from graphc_schema.types.sizes import Truth
 
 
@@ -47,6 +49,6 @@ class NoFormula(Exception):
     """An expression gives a size that no proof can follow. The conversion can go on once it is
     taken as a size of its own, and the names in it as params."""
 
-    def __init__(self, text: str, names: list[str]) -> None:
+    def __init__(self, text: str, names: Sequence[str]) -> None:
         self.text = text
         self.names = names

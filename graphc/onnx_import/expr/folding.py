@@ -1,7 +1,6 @@
 """Arithmetic on shapes, done on the elements of short tensors so that it leaves no node.
 
-An *item* is a number, a size, a condition on sizes or a `Ratio`, or else `...`: a value that sizes
-decide, but by no formula that a proof can follow.
+An *item* is a number, a size, a condition on sizes or a `Ratio`, or else `Unknown`.
 """
 
 from __future__ import annotations
@@ -9,6 +8,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 from graphc.onnx_import.expr.demands import holds, known, surely
 from graphc.onnx_import.expr.ratios import ratio_result
 from graphc_runtime.semantics.evaluator import compute_definition
-from graphc_runtime.semantics.size_arithmetic import as_integer, size_result
+from graphc_runtime.semantics.size_arithmetic import as_integer, either, size_result
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops import indexing, reductions, shaping
@@ -45,6 +45,18 @@ _REDUCTIONS = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """A value that sizes decide, by no formula that a proof can follow. For an integer, `line` is
+    the expression at which the formulas were lost, if it can be written out, with its `names`."""
+
+    line: str | None = None
+    names: Sequence[str] = ()
+
+
+UNKNOWN = Unknown()
+
+
 def is_number(item: object) -> bool:
     return isinstance(item, int | float)
 
@@ -55,7 +67,9 @@ def folded(
     """The items of a result in `dtype`, from each operand's items and dtype."""
     items, dtypes = zip(*operands, strict=True)
     if definition is indexing.TAKE and not all(map(is_number, items[1].flat)):
-        return None
+        is_table = items[0].ndim == 1 and dtype is DType.I64
+        look_up = np.frompyfunc(partial(_entry, items[0]), 1, 1)
+        return np.asarray(look_up(items[1]), object) if is_table else None
     if definition in _MOVES:
         return np.asarray(_MOVES[definition](*items, **attrs), object)
     if Trait.ELEMENTWISE in definition.traits:
@@ -75,9 +89,9 @@ def _item(
         arrays = [None if own is None else np.asarray(item, own.numpy) for item, own in pairs]
         with suppress(Fault):
             return compute_definition(definition, arrays, attrs)[0].item()
-        return ...
-    if ... in items:
-        return ...
+        return UNKNOWN
+    if unknown := next((item for item in items if isinstance(item, Unknown)), None):
+        return UNKNOWN if dtype.is_float else unknown
     if dtype.is_float or any(own and own.is_float for own in dtypes):
         result: Any = ratio_result(definition, items, dtype)
     elif definition is ops.CAST:
@@ -89,7 +103,18 @@ def _item(
     if result is not None and dtype.is_integer and dtype not in (DType.I32, DType.I64):
         low, high = dtype.bounds
         result = result if surely((result >= low) & (result <= high)) else None
-    return ... if result is None else result
+    return UNKNOWN if result is None else result
+
+
+def _entry(table: Array, index: Any) -> Any:
+    if not all(isinstance(item, int | Size) for item in (index, *table)):
+        return UNKNOWN
+    if not holds((index >= -len(table)) & (index < len(table))):
+        return UNKNOWN
+    found = table[0]
+    for position, item in enumerate(table):
+        found = either(equal(index % len(table), position), item, found, known())
+    return found
 
 
 def _integer(definition: OpDef, *items: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphc.onnx_import.expr.calls import call_expr, operand_exprs
 from graphc.onnx_import.expr.demands import inferred
-from graphc.onnx_import.expr.folding import folded, is_number
+from graphc.onnx_import.expr.folding import UNKNOWN, Unknown, folded, is_number
 from graphc.onnx_import.expr.subscripts import Key, Subscript
 from graphc.onnx_import.expr.syntax import (
     ATOM,
@@ -34,7 +34,7 @@ from graphc_schema.ops import OPS
 from graphc_schema.ops.definition import Arity, Attrs, OpDef, Operand
 from graphc_schema.types import Array, Dim, DType, Number, Shape, Size, TensorInfo, default_dtype
 from graphc_schema.types.arrays import convert, info_of
-from graphc_schema.types.sizes import Condition, sizes_in
+from graphc_schema.types.sizes import Condition, Truth, sizes_in
 
 Like: TypeAlias = "Term | Number | Size"
 
@@ -91,7 +91,7 @@ class Term:
     @property
     def has_formulas(self) -> bool:
         """Whether it can decide a shape, and the sizes behind it stay open."""
-        return self.is_fixed or (self.items is not None and ... not in [*self.items.flat])
+        return self.is_fixed or (self.items is not None and not _unknown_in(self.items))
 
     @property
     def plain(self) -> Expr:
@@ -116,19 +116,11 @@ class Term:
             raise Malformed(f"its {what} is {self.info}, and must be integers")
         if self.items is None:
             return [*self.integers(what)]
-        return [
-            self._as_own_size(position, what) if item is ... else item
-            for position, item in np.ndenumerate(self.items)
-        ]
-
-    def _as_own_size(self, position: Sequence[int], what: str) -> Dim:
-        wide, sizes = self.cast(DType.I64).expr, next(iter(self.varies)).sizes
-        element = suffixed(wide, str(list(position))) if position else wide
-        if (line := written_out(Slot(element, ATOM))) is None:
-            raise NotFixed(what, names_in(self.varies))
-        if line not in sizes:
-            raise NoFormula(line, names_in(self.varies))
-        return sizes[line]
+        if unknown := _unknown_in(self.items):
+            if unknown.line is None:
+                raise NotFixed(what, names_in(self.varies))
+            raise NoFormula(unknown.line, unknown.names)
+        return list(self.items.flat)
 
     def cast(self, dtype: DType) -> Term:
         return self if dtype is self.dtype else apply("cast", self, dtype)[0]
@@ -247,11 +239,29 @@ def computed(
         return Term(expr, info, array, from_file=from_file, origins=origins)
     if not _is_short(info):
         return Term(expr, info, varies=varies)
-    items = np.full(info.fixed_shape, ..., object) if items is None else items
-    is_weak = info.dtype in (DType.I64, DType.BOOL) and ... not in [*items.flat]
+    items = np.full(info.fixed_shape, UNKNOWN, object) if items is None else items.copy()
+    for position, item in np.ndenumerate(items):
+        if item is UNKNOWN and not info.dtype.is_float:
+            items[position] = _as_own_size(expr, info.dtype, position, varies)
+    is_weak = info.dtype in (DType.I64, DType.BOOL) and not _unknown_in(items)
     if is_weak or all(map(is_number, items.flat)):
         return sized(items, info.dtype)
     return Term(expr, info, varies=varies, items=items)
+
+
+def _unknown_in(items: Array) -> Unknown | None:
+    return next((item for item in items.flat if isinstance(item, Unknown)), None)
+
+
+def _as_own_size(
+    expr: Expr, dtype: DType, position: Sequence[int], varies: frozenset[Size]
+) -> Dim | Truth | Unknown:
+    """An element that has no formula goes by its expression, once a shape has needed it."""
+    wide = expr if dtype is DType.I64 else called("cast", expr, text(DType.I64))
+    line = written_out(Slot(suffixed(wide, str(list(position))) if position else wide, ATOM))
+    if line is None or line not in (sizes := next(iter(varies)).sizes):
+        return Unknown(line, names_in(varies))
+    return sizes[line] > 0 if dtype is DType.BOOL else sizes[line]
 
 
 def apply(name: str, *arguments: Any, **keywords: Any) -> list[Term]:

@@ -219,7 +219,7 @@ def _tightest(sizes: Sizes, name: str) -> Bounds:
     """The bounds that the premises imply."""
     size, (low, high, step) = sizes[name], _in_steps(sizes, name)
     span = range(MAX_SIZE + 1)
-    if (size > max(low, step)) is True:
+    if (size > low + -low % step) is True:
         low = bisect.bisect(span, False, low, key=lambda k: (size > k) is not True)
     if (size < (MAX_SIZE // 2 if high is None else high)) is True:
         high = bisect.bisect(span, False, low, key=lambda k: (size <= k) is True)

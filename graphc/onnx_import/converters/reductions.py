@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from graphc.onnx_import.converters.arithmetic import truncated_quotient
@@ -15,11 +15,12 @@ from graphc.onnx_import.converters.common import (
     widened,
 )
 from graphc.onnx_import.expr.blocks import Loop
+from graphc.onnx_import.expr.demands import surely
 from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Term, apply, as_term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc_schema.types import Dim, product
+from graphc_schema.types import product
 
 Reducer: TypeAlias = Callable[..., Term]
 """Takes a tensor, and `axis` and `keepdims` by name."""
@@ -35,25 +36,28 @@ def _reduction(reducer: Reducer) -> Converter:
     return convert
 
 
-def _reduced_dims(x: Term, axis: int | list[int] | None) -> list[Dim]:
-    axes = range(x.rank) if axis is None else [axis] if isinstance(axis, int) else axis
-    return [x.dims[index] for index in axes]
+def _axes(x: Term, axis: int | list[int] | None) -> Sequence[int]:
+    return range(x.rank) if axis is None else [axis] if isinstance(axis, int) else axis
 
 
 def _mean(x: Term, axis: int | list[int] | None, keepdims: bool) -> Term:
     if x.dtype.is_float:
         return ops.mean(x, axis=axis, keepdims=keepdims)
     total = ops.sum(x, axis=axis, keepdims=keepdims)
-    return truncated_quotient(total, as_term(product(_reduced_dims(x, axis)), total.dtype))
+    return truncated_quotient(
+        total, as_term(product(x.dims[at] for at in _axes(x, axis)), total.dtype)
+    )
 
 
 def _extreme(name: str) -> Reducer:
     def reducer(x: Term, **how: Any) -> Term:
-        if 0 not in _reduced_dims(x, how["axis"]):
-            return apply(name, x, **how)[0]
         # Ours refuses an empty axis, and ONNX's gives the value that everything else would beat.
-        low, high = (-math.inf, math.inf) if x.dtype.is_float else x.dtype.bounds
-        return ops.full(ops.any(x, **how).dims, constant(low if name == "max" else high, x.dtype))
+        reduced = [axis_of(at, x.rank) for at in _axes(x, how["axis"])]
+        widths = [[0, int(at in reduced and not surely(n > 0))] for at, n in enumerate(x.dims)]
+        if [0, 1] in widths:
+            low, high = (-math.inf, math.inf) if x.dtype.is_float else x.dtype.bounds
+            x = ops.pad(x, widths, constant(low if name == "max" else high, x.dtype))
+        return apply(name, x, **how)[0]
 
     return reducer
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from graphc.onnx_import.expr.demands import holds, known, surely
 from graphc.onnx_import.expr.ratios import ratio_result
+from graphc.onnx_import.refusals import NoFormula, Unsettled
 from graphc_runtime.semantics.evaluator import compute_definition
 from graphc_runtime.semantics.size_arithmetic import as_integer, either, size_result
 from graphc_schema.diagnostics.problem import Fault
@@ -47,11 +48,10 @@ _REDUCTIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Unknown:
-    """A value that sizes decide, by no formula that a proof can follow. For an integer, `line` is
-    the expression at which the formulas were lost, if it can be written out, with its `names`."""
+    """A value that sizes decide, by no formula that a proof can follow. If it comes to decide a
+    shape, then `remedy` is raised for another conversion to know more of it."""
 
-    line: str | None = None
-    names: Sequence[str] = ()
+    remedy: Unsettled | NoFormula | None = None
 
 
 UNKNOWN = Unknown()
@@ -68,17 +68,25 @@ def folded(
     items, dtypes = zip(*operands, strict=True)
     if definition is indexing.TAKE and not all(map(is_number, items[1].flat)):
         is_table = items[0].ndim == 1 and dtype is DType.I64
-        look_up = np.frompyfunc(partial(_entry, items[0]), 1, 1)
+        look_up = np.frompyfunc(partial(_deferring, _entry, items[0]), 1, 1)
         return np.asarray(look_up(items[1]), object) if is_table else None
     if definition in _MOVES:
         return np.asarray(_MOVES[definition](*items, **attrs), object)
     if Trait.ELEMENTWISE in definition.traits:
-        work = partial(_item, definition, attrs, dtypes, dtype)
+        work = partial(_deferring, _item, definition, attrs, dtypes, dtype)
         return np.asarray(np.frompyfunc(work, len(items), 1)(*items), object)
     if definition in _REDUCTIONS and items[0].size and len(attrs["axis"]) == items[0].ndim:
-        work = partial(_item, _REDUCTIONS[definition], {}, dtypes * 2, dtype)
+        work = partial(_deferring, _item, _REDUCTIONS[definition], {}, dtypes * 2, dtype)
         return np.full([1] * items[0].ndim * attrs["keepdims"], reduce(work, items[0].flat), object)
     return None
+
+
+def _deferring(work: Callable[..., Any], *arguments: Any) -> Any:
+    """What a formula demands is not worth narrowing the sizes for, unless a shape needs it."""
+    try:
+        return work(*arguments)
+    except Unsettled as demand:
+        return Unknown(demand)
 
 
 def _item(
@@ -91,7 +99,7 @@ def _item(
             return compute_definition(definition, arrays, attrs)[0].item()
         return UNKNOWN
     if unknown := next((item for item in items if isinstance(item, Unknown)), None):
-        return UNKNOWN if dtype.is_float else unknown
+        return unknown
     if dtype.is_float or any(own and own.is_float for own in dtypes):
         result: Any = ratio_result(definition, items, dtype)
     elif definition is ops.CAST:
@@ -107,8 +115,8 @@ def _item(
 
 
 def _entry(table: Array, index: Any) -> Any:
-    if not all(isinstance(item, int | Size) for item in (index, *table)):
-        return UNKNOWN
+    if unknown := next((x for x in (index, *table) if isinstance(x, Unknown)), None):
+        return unknown
     if not holds((index >= -len(table)) & (index < len(table))):
         return UNKNOWN
     found = table[0]

@@ -18,6 +18,11 @@ from graphc_schema.types import Dim, DType, Size
 from graphc_schema.types.sizes import Truth, maximum
 
 _LARGEST_TERM = 1 << 10
+_SCALING = (
+    *(ops.ADD, ops.SUBTRACT, ops.NEGATIVE, ops.ABS, ops.MAXIMUM, ops.MINIMUM, ops.CLIP, ops.RELU),
+    *(ops.EQUAL, ops.NOT_EQUAL, ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL),
+)
+"""The ops that can work on the tops alone, once the bottoms are alike."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +49,16 @@ class Ratio:
         return (self.top + (self.bottom - 1) * (sign < 0)) // self.bottom
 
 
-def ratio_result(definition: OpDef, items: Sequence[Any], dtype: DType) -> Ratio | Dim | None:
+def ratio_result(
+    definition: OpDef, items: Sequence[Any], dtype: DType
+) -> Ratio | Dim | Truth | None:
     """Of an elementwise op that takes or gives floats. None if it cannot be followed."""
     x = items[0]
     if definition is ops.CAST and isinstance(x, Ratio) and dtype.is_integer:
         whole = x.rounded(1)
         return whole if whole is None else maximum(whole, 0) - maximum(-x.top, 0) // x.bottom
-    if dtype not in (DType.F32, DType.F64):
+    own = next((x.dtype for x in items if isinstance(x, Ratio) and dtype is DType.BOOL), dtype)
+    if own not in (DType.F32, DType.F64) or (definition is ops.CAST and own is not dtype):
         return None
     if definition is ops.CAST and isinstance(x, Size):
         return _small(Ratio(x, 1, dtype))
@@ -59,38 +67,34 @@ def ratio_result(definition: OpDef, items: Sequence[Any], dtype: DType) -> Ratio
     if definition in (ops.FLOOR, ops.CEIL):
         whole = x.rounded(1 if definition is ops.FLOOR else -1)
         return None if whole is None else Ratio(whole, 1, dtype)
-    operands = [_operand(item, dtype) for item in items if item is not None]
+    operands = [_operand(item, own) for item in items if item is not None]
     if len(given := [x for x in operands if x]) < len(operands):
         return None
     proviso = reduce(operator.and_, (x.proviso for x in given))
-    if all(x.bottom == 1 and x.is_exact for x in given) and definition is not ops.DIVIDE:
-        tops = iter(x.top for x in given)
-        top: Any = size_result(definition, [x if x is None else next(tops) for x in items], known())
-        return None if top is None else _small(Ratio(top, 1, dtype, proviso=proviso))
-    if definition not in (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.DIVIDE):
+    if definition in (ops.MULTIPLY, ops.DIVIDE):
+        x, y = given
+        if definition is ops.DIVIDE:
+            if not surely(y.top > 0):
+                return None
+            y = Ratio(y.bottom, y.top, own, 1 / (1 + y.drift) - 1)
+        return _small(Ratio(x.top * y.top, x.bottom * y.bottom, own, x.drift + y.drift, proviso))
+    if definition not in _SCALING or not all(x.is_exact for x in given):
         return None
-    x, y = given
-    if definition is ops.MULTIPLY:
-        top, bottom, drift = x.top * y.top, x.bottom * y.bottom, x.drift + y.drift
-    elif definition is ops.DIVIDE and surely(y.top > 0):
-        top, bottom, drift = x.top * y.bottom, x.bottom * y.top, (1 + x.drift) / (1 + y.drift) - 1
-    elif definition is not ops.DIVIDE and x.is_exact and y.is_exact:
-        sign = 1 if definition is ops.ADD else -1
-        top, bottom, drift = (
-            x.top * y.bottom + sign * y.top * x.bottom,
-            x.bottom * y.bottom,
-            x.drift,
-        )
-    else:
-        return None
-    return _small(Ratio(top, bottom, dtype, drift, proviso))
+    bottom = reduce(maximum, (x.bottom for x in given))
+    tops = (x.top * (bottom // x.bottom) for x in given)
+    top: Any = size_result(definition, [x if x is None else next(tops) for x in items], known())
+    if dtype is DType.BOOL:
+        return top if holds(proviso) else None
+    return _small(Ratio(top, bottom, own, proviso=proviso))
 
 
-def _operand(item: Ratio | float, dtype: DType) -> Ratio | None:
+def _operand(item: object, dtype: DType) -> Ratio | None:
     """A second rounding is not followed."""
     if isinstance(item, Ratio):
         return item if item.is_exact else None
-    if not isfinite(item) or not (near := Fraction(item).limit_denominator(_LARGEST_TERM)):
+    if not isinstance(item, float) or not isfinite(item):
+        return None
+    if not (near := Fraction(item).limit_denominator(_LARGEST_TERM)):
         return Ratio(0, 1, dtype) if item == 0 else None
     drift = Fraction(item) / near - 1
     is_simple = abs(drift) <= Fraction(1, 1 << dtype.precision)

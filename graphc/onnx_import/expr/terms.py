@@ -117,9 +117,7 @@ class Term:
         if self.items is None:
             return [*self.integers(what)]
         if unknown := _unknown_in(self.items):
-            if unknown.line is None:
-                raise NotFixed(what, names_in(self.varies))
-            raise NoFormula(unknown.line, unknown.names)
+            raise unknown.remedy or NotFixed(what, names_in(self.varies))
         return list(self.items.flat)
 
     def cast(self, dtype: DType) -> Term:
@@ -260,7 +258,7 @@ def _as_own_size(
     wide = expr if dtype is DType.I64 else called("cast", expr, text(DType.I64))
     line = written_out(Slot(suffixed(wide, str(list(position))) if position else wide, ATOM))
     if line is None or line not in (sizes := next(iter(varies)).sizes):
-        return Unknown(line, names_in(varies))
+        return Unknown(None if line is None else NoFormula(line, names_in(varies)))
     return sizes[line] > 0 if dtype is DType.BOOL else sizes[line]
 
 

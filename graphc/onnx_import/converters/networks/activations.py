@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from graphc.onnx_import.converters.common import positions, scaled
+from graphc.onnx_import.expr.demands import surely
 from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.terms import Like, Term
 from graphc.onnx_import.nodes import Converter, Node, axis_of
@@ -51,7 +52,7 @@ def _over_classes(function: Callable[..., Term]) -> Converter:
 
 
 def _softmax(x: Term, axis: int) -> Term:
-    if x.dtype is not DType.F16 or 0 in x.dims:
+    if x.dtype is not DType.F16 or not surely(x.dims[axis] > 0):
         return ops.softmax(x, axis=axis)
     # The standard's definition rounds to f16 after each step, and ours only at the end.
     weights = ops.exp(x - ops.max(x, axis=axis, keepdims=True))

@@ -1,5 +1,7 @@
 """Small ONNX models for tests, and their comparison with an independent implementation."""
 
+from contextlib import suppress
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -70,12 +72,26 @@ def assert_matches_runtime(model, *feeds, reference=run_on_onnxruntime, rtol=1e-
     """Imports the model once, and runs it on each of the feeds, whose sizes may differ."""
     program = graphc.compile(graphc.from_onnx(model))
     for feed in feeds or [random_feeds(model)]:
-        results = program.run(feed)
-        for value, expected in zip(model.graph.output, reference(model, feed), strict=True):
-            found = results[value.name]
-            assert (found.dtype, found.shape) == (expected.dtype, expected.shape), value.name
-            if expected.dtype.kind in "biu":
-                np.testing.assert_array_equal(found, expected, value.name)
-            else:
-                wide = found.astype(np.float64), expected.astype(np.float64)
-                np.testing.assert_allclose(*wide, rtol, atol, err_msg=value.name)
+        assert_same(model, program.run(feed), reference(model, feed), rtol, atol)
+
+
+def assert_same(model, results, wanted, rtol=1e-4, atol=1e-5):
+    for value, expected in zip(model.graph.output, wanted, strict=True):
+        found = results[value.name]
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape), value.name
+        if expected.dtype.kind in "biu":
+            np.testing.assert_array_equal(found, expected, value.name)
+        else:
+            wide = found.astype(np.float64), expected.astype(np.float64)
+            np.testing.assert_allclose(*wide, rtol, atol, err_msg=value.name)
+
+
+def sizes_taken(model, run, choices):
+    """Those of the choices of sizes that `run` does not refuse. At each it must be right."""
+    taken = []
+    for sizes in choices:
+        feeds = random_feeds(model, **sizes)
+        with suppress(graphc.InputError, graphc.RunError, graphc.SpecError):
+            assert_same(model, run(feeds), run_on_onnxruntime(model, feeds))
+            taken.append(sizes)
+    return taken

@@ -37,7 +37,7 @@ def u_net(down="MaxPool<kernel_shape=[2, 2], strides=[2, 2]>({})"):
 
 
 def tagger():
-    text = """g (float[batch, time, 3] x, float[2, ?, 4] h0) => (y, last)
+    text = """g (float[batch, time, 3] x, float[2, rows, 4] h0) => (y, last)
         <int64[3] joined = {0, 0, -1}, int64 end = {-1}> {
         t = Transpose<perm=[1, 0, 2]>(x)
         s = LSTM<hidden_size=4, direction="bidirectional">(t, w, r, "", "", h0)

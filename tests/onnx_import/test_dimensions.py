@@ -1,11 +1,14 @@
-"""A spec that was imported for one size of a named dimension is right for the others."""
+"""A model's named dimensions become sizes, and the spec is right at each that it takes."""
+
+import itertools
+import json
 
 import numpy as np
 import onnx
 import pytest
 
 import graphc
-from tests.onnx_import.models import assert_matches_runtime, parsed, random_feeds
+from tests.onnx_import.models import assert_matches_runtime, parsed, sizes_taken
 
 SIZES = [{"n": 1, "m": 1}, {"n": 2, "m": 5}, {"n": 7, "m": 4}, {"n": 3, "m": 12}]
 CONSTANTS = """<int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64[1] first = {0},
@@ -43,7 +46,17 @@ BODIES = {
     "last maximum": "y = ArgMax<axis=1, select_last_index=1>(x)",
     "triangle": "d = Sub(m_, two)  y = Trilu(x, d)",
     "one hot": "r = Range(zero, n_, one)  y = OneHot(r, m_, scale)",
-    "squeeze": "y = Squeeze(x)",
+    "range by a size": "r = Range(zero, m_, n_)  y = Expand(r, second)",
+    "maximum of nothing": "c = Slice(x, third, end, second)  y = ReduceMax(c, second)",
+    "branch between shapes": """c = Less(n_, m_)
+        t = If(c) <then_branch = t () => (r) { r = Identity(s) },
+                   else_branch = e () => (r2) { r2 = Add(s, s) }>  y = ConstantOfShape(t)""",
+    "branch that knows its condition": """c = Equal(n_, m_)
+        y = If(c) <then_branch = t () => (r) { u = Transpose<perm=[1, 0, 2]>(x)  r = Add(x, u) },
+                   else_branch = e () => (r2) { r2 = Neg(x) }>""",
+    "branch that needs its condition": """c = Greater(m_, two)
+        y = If(c) <then_branch = t () => (r) { k = Add(third, second)  r, i = TopK<axis=1>(x, k) },
+                   else_branch = e () => (r2) { r2 = Neg(x) }>""",
     "einsum": 'e = Einsum<equation="abc,adc->abd">(x, x)  y = Shape(e)',
     "static branch": """c = Greater(m_, two)
         y = If(c) <then_branch = t () => (r) { r = Concat<axis=0>(x, x) },
@@ -58,86 +71,221 @@ def model_of(body):
     return parsed(f"g (float[n, m, 3] x) => (y) {CONSTANTS} {{ {SIZE_OF}  {body} }}")
 
 
+def sizes_and_assertions(model, params=None):
+    spec = graphc.from_onnx(model, params).to_dict()
+    sizes = spec.get("sizes", {})
+    return {name: own or {} for name, own in sizes.items()}, spec.get("assert", [])
+
+
 @pytest.mark.parametrize("name", BODIES)
-def test_other_sizes_match(name):
+def test_one_session_takes_all_sizes(name):
     model = model_of(BODIES[name])
-    assert_matches_runtime(model, *(random_feeds(model, **sizes) for sizes in SIZES))
+    session = graphc.compile(graphc.from_onnx(model)).session()
+    assert sizes_taken(model, session.run, SIZES) == SIZES
+
+
+GRID = [{"n": n, "m": m} for n, m in itertools.product(range(1, 8), repeat=2)]
+TABLE = "t = Constant<value=float[5]{1, 2, 3, 4, 5}>()"
+# Each has the sizes that the spec must take, and what it must say beside `n` and `m`.
+DEMANDS = {
+    "an index": ("y = Gather<axis=1>(x, two)", "m > 2", {"m": {"min": 3}}),
+    "a table by a range": (
+        f"{TABLE}  r = Range(zero, m_, one)  y = Gather(t, r)",
+        "m <= 5",
+        {"m": {"min": 0, "max": 5}},
+    ),
+    "a table by a slice": (
+        f"{TABLE}  c = Slice(t, first, m1)  u = Unsqueeze(c, second)  y = Add(x, u)",
+        "m <= 5",
+        {"m": {"min": 0, "max": 5}},
+    ),
+    "a table by a sum": (
+        f"{TABLE}  k = Add(n_, m_)  r = Range(n_, k, one)  y = Gather(t, r)",
+        "n + m <= 5",
+        "m + n <= 5",
+    ),
+    "pairs": (
+        "t = Concat<axis=0>(first, last, third)  y = Reshape(x, t)",
+        "m % 2 == 0",
+        {"m": {"min": 0, "multiple_of": 2}},
+    ),
+    "pairs across rows": (
+        "t = Concat<axis=0>(last, third)  y = Reshape(x, t)",
+        "n * m % 2 == 0",
+        "3 * m * n == 2 * (3 * m * n // 2)",
+    ),
+    "a length that would be read as a copy": (
+        """c = Slice(x, second, end, second)  k = Sub(m1, second)
+        t = Concat<axis=0>(k, last)  y = Reshape(c, t)""",
+        "m > 1",
+        {"m": {"min": 2}},
+    ),
+    "a divisor": (
+        "d = Sub(m1, second)  q = Div(five, d)  y = ConstantOfShape(q)",
+        "m > 1",
+        {"m": {"min": 2}},
+    ),
+    "a rank": ("q = Squeeze(x)  y = Transpose(q)", "n > 1 < m", {"n": {"min": 2}, "m": {"min": 2}}),
+    "a rank by a branch": (
+        """c = Equal(m_, one)
+        q = If(c) <then_branch = t () => (r) { r = Squeeze(x, second) },
+                   else_branch = e () => (r2) { r2 = Identity(x) }>  y = Transpose(q)""",
+        "m > 1",
+        {"m": {"min": 2}},
+    ),
+    "a branch that cannot be imported": (
+        """c = Greater(m_, two)
+        y = If(c) <then_branch = t () => (r) { r = Bernoulli(x) },
+                   else_branch = e () => (r2) { r2 = Neg(x) }>""",
+        "m <= 2",
+        {"m": {"min": 0, "max": 2}},
+    ),
+    "a broadcast": ("u = Transpose<perm=[1, 0, 2]>(x)  y = Add(x, u)", "n == m", {}),
+    "an expansion": ("t = Concat<axis=0>(five, second)  y = Expand(x, t)", "m == 5", {}),
+    "given parts": (
+        "t = Concat<axis=0>(third, five)  y, z = Split<axis=1>(x, t)",
+        "m == 7",
+        {},
+    ),
+    "a check whose result is not read": (
+        "k = Concat<axis=0>(five)  v, i = TopK<axis=1>(x, k)  y = Shape(v)",
+        "m >= 5",
+        {"m": {"min": 5}},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DEMANDS)
+def test_a_demand_rules_out_only_the_sizes_that_fail_it(name):
+    body, condition, said = DEMANDS[name]
+    model = model_of(body)
+    session = graphc.compile(graphc.from_onnx(model)).session()
+    assert sizes_taken(model, session.run, GRID) == [x for x in GRID if eval(condition, dict(x))]
+    sizes, assertions = sizes_and_assertions(model)
+    if isinstance(said, str):
+        assert assertions == [said]
+    else:
+        assert (assertions, {name: sizes[name] for name in said}) == ([], said)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Squeeze(x)",
+        """c = Equal(m_, one)
+        y = If(c) <then_branch = t () => (r) { r = Squeeze(x, second) },
+                   else_branch = e () => (r2) { r2 = Identity(x) }>""",
+        """f = Cast<to=1>(m1)  r = Sqrt(f)  k = Cast<to=7>(r)  c = Slice(x, first, k, second)
+        e = Add(k, second)  z = ConstantOfShape(e)  y = Einsum<equation="abc,d->abd">(c, z)""",
+    ],
+)
+def test_a_dimension_that_cannot_stay_open_is_a_param(body):
+    model = model_of(body)
+    spec = graphc.from_onnx(model)
+    assert "m" in spec.params
+    assert sizes_taken(model, graphc.compile(spec).run, SIZES) == SIZES
+
+
+def test_a_dimension_that_must_be_a_number_needs_a_value():
+    model = parsed("g (float[n, 4] x, int64[1, k] i) => (y) { y = GatherND(x, i) }")
+    with pytest.raises(graphc.SpecError, match="--set k=SIZE"):
+        graphc.from_onnx(model)
+    program = graphc.compile(graphc.from_onnx(model, {"k": 2}))
+    assert program.session().run({"x": np.eye(4), "i": [[3, 3]]})["y"].tolist() == [1]
+    with pytest.raises(graphc.SpecError, match="k == 2"):
+        program.run({"x": np.eye(4), "i": [[3]]})
+
+
+@pytest.mark.parametrize("rounding", ["Floor", "Ceil", "Identity"])
+@pytest.mark.parametrize("op", ["Mul", "Div"])
+@pytest.mark.parametrize("factor", [0.5, 1.5, 3, 0.6, 0.7, 0.9, 1 / 3, 1.3, 0.13, 2**0.5])
+def test_a_formula_through_floats_is_exact(factor, op, rounding):
+    model = parsed(f"""g (float[n] x) => (y) <float k = {{{float(factor)!r}}}> {{
+        s = Shape(x)  f = Cast<to=1>(s)  g = {op}(f, k)  h = {rounding}(g)  t = Cast<to=7>(h)
+        y = ConstantOfShape(t) }}""")
+    if (spec := graphc.from_onnx(model)).params:
+        assert factor not in (0.5, 1.5, 3)
+        return
+    [length], most = graphc.compile(spec).outputs["y"].shape, spec.to_dict()["sizes"]["n"]["max"]
+    n = np.concatenate([np.arange(1, 20_000), np.arange(most - 20_000, most + 1)])
+    real = {"Mul": np.multiply, "Div": np.divide}[op](n.astype(np.float32), np.float32(factor))
+    wanted = np.ceil(real) if rounding == "Ceil" else np.floor(real)
+    np.testing.assert_array_equal(eval(length, {"n": n}), wanted)
+
+
+def test_floats_that_decide_no_shape_bound_no_size():
+    model = model_of("f = Cast<to=1>(m_)  h = Mul(f, scale)  r = Floor(h)  y = Cast<to=7>(r)")
+    assert sizes_and_assertions(model) == ({"n": {"min": 0}, "m": {"min": 0}}, [])
 
 
 def test_arithmetic_on_shapes_leaves_no_nodes():
-    spec = graphc.from_onnx(model_of(BODIES["reshape by a shape"]), {"m": 4}).to_dict()
-    assert spec["params"] == {"n": 1, "m": 4}
+    spec = graphc.from_onnx(model_of(BODIES["reshape by a shape"])).to_dict()
     assert spec["inputs"] == [{"x": "f32[n, m, 3]"}]
     assert (spec.get("nodes"), spec["outputs"]) == (None, [{"y": "reshape(x, [m, -1])"}])
 
 
-def test_frozen_dimension_is_no_param():
+def test_a_dimension_that_is_set_is_a_param_and_right_for_other_values():
+    model = model_of(DEMANDS["a table by a slice"][0])
+    spec = graphc.from_onnx(model, {"m": 4})
+    assert (spec.params, [*spec.sizes]) == ({"m": 4}, ["n"])
+    assert sizes_taken(model, graphc.compile(spec).run, SIZES) == SIZES[:3]
+    with pytest.raises(graphc.SpecError, match="broadcast"):
+        graphc.from_onnx(model, {"m": 6})
+
+
+@pytest.mark.parametrize("name", ["a rank", "a rank by a branch", "a broadcast", "an expansion"])
+def test_a_dimension_that_is_set_to_1_chooses_that_case(name):
+    model = model_of(DEMANDS[name][0])
+    program, choices = graphc.compile(graphc.from_onnx(model, {"m": 1})), [{"n": 3, "m": 1}]
+    assert sizes_taken(model, program.run, [*choices, {"n": 3, "m": 2}]) == choices
+
+
+def test_the_next_way_is_tried_where_one_leads_nowhere():
+    model = parsed("""g (float[n, 3] x) => (y) {
+        q = Squeeze(x)  y = Einsum<equation="a->">(q) }""")
+    assert graphc.from_onnx(model).inputs == [{"x": "f32[1, 3]"}]
+
+
+def test_frozen_dimension_is_a_number():
     spec = graphc.from_onnx(model_of(BODIES["size"]), freeze={"n": 2})
-    assert (spec.params, spec.inputs) == ({"m": 1}, [{"x": "f32[2, m, 3]"}])
+    assert (spec.params, [*spec.sizes], spec.inputs) == ({}, ["m"], [{"x": "f32[2, m, 3]"}])
 
 
-def test_a_rank_that_a_size_decides_is_asserted():
-    model = model_of("q = Squeeze(x)  y = Transpose(q)")
-    program = graphc.compile(graphc.from_onnx(model, {"n": 2, "m": 2}))
-    x = random_feeds(model, n=4, m=5)["x"]
-    np.testing.assert_array_equal(program.run({"x": x})["y"], x.T)
-    with pytest.raises(graphc.SpecError, match="assertion failed"):
-        program.run({"x": x[:1]})
+def test_the_name_of_a_foreign_dimension_is_not_taken_for_its_formula():
+    model = parsed("""g (float[past] a, float[now] b, float[total] c) => (y) {
+        both = Concat<axis=0>(a, b)  y = Add(both, c) }""")
+    model.graph.input[2].type.tensor_type.shape.dim[0].dim_param = "past + 1"
+    assert graphc.from_onnx(model).inputs[2] == {"c": "f32[now + past]"}
 
 
-def test_defaults_grow_until_the_model_fits():
-    model = parsed("""g (float[batch, 1, h, w] x, float[1, 1, 5, 5] k) => (y) { y = Conv(x, k) }""")
-    assert graphc.from_onnx(model).params == {"batch": 1, "h": 5, "w": 5}
+def with_metadata(text):
+    model = parsed("g (float[n] a, float[m] b) => (y) { y = Concat<axis=0>(a, b) }")
+    model.graph.input[1].type.tensor_type.shape.dim[0].dim_param = "minimum(n // 2, 3) + 1"
+    model.metadata_props.add(key="graphc.sizes", value=text)
+    return model
 
 
-def test_dimension_that_is_named_as_a_sum():
-    model = parsed("""g (float[1, past] a, float[1, 2] b, float[1, total] c) => (y) {
-        both = Concat<axis=1>(a, b)  y = Add(both, c) }""")
-    model.graph.input[2].type.tensor_type.shape.dim[1].dim_param = "past + 2"
-    assert graphc.from_onnx(model).params == {"past": 1, "past_2": 3}
-
-
-def test_unnamed_dimensions_are_params_too():
-    model = parsed("g (float[?, 2] x) => (y) { y = Neg(x) }")
-    assert_matches_runtime(model, {"x": np.ones((5, 2), np.float32)})
+def test_stated_bounds_and_formulas_are_kept():
+    bounds = {"min": 4, "max": 12, "multiple_of": 2}
+    model = with_metadata(json.dumps({"n": bounds}))
+    assert sizes_and_assertions(model) == ({"n": bounds}, [])
+    assert graphc.from_onnx(model).inputs[1] == {"b": "f32[minimum(n // 2, 3) + 1]"}
+    assert graphc.from_onnx(model, freeze={"n": 4}).inputs == [{"a": "f32[4]"}, {"b": "f32[3]"}]
+    with pytest.raises(graphc.SpecError, match="from 4 to 12"):
+        graphc.from_onnx(model, {"n": 5})
 
 
 @pytest.mark.parametrize(
-    "site",
-    [
-        "q = local.Tight(x)",
-        """c = Cast<to=9>(k)  q = If(c) <then_branch = t () => (a) { a = Squeeze(x) },
-            else_branch = e () => (b) { b = Squeeze(x) }>""",
-        """q = Loop(k, "", one) <body = b (int64 i, bool go, float[?, ?] v) => (go, w) {
-            w = Add(v, x) }>""",
-    ],
+    "own", ["[", "1", '{"min": "1"}', '{"min": 1.5}', '{"min": 3, "max": 2}', '{"step": 1}']
 )
-def test_a_check_stays_when_only_a_shape_is_used(site):
-    model = parsed(f"""g (float[n, m] x, int64 k) => (y) <float[1, 1] one = {{0}}> {{
-        {site}  y = Shape(q) }}
-        <domain: "local", opset_import: ["" : 21]> Tight (x) => (y) {{ y = Squeeze(x) }}""")
-    spec = graphc.from_onnx(model)
-    with pytest.raises(graphc.SpecError):
-        graphc.compile(spec, {"n": 3, "m": 2})
+def test_malformed_bounds_are_refused(own):
+    with pytest.raises(graphc.SpecError, match=r"graphc\.sizes"):
+        graphc.from_onnx(with_metadata(f'{{"n": {own}}}'))
 
 
-def test_defaults_are_such_that_the_spec_builds():
-    model = parsed("""g (float[n, m] x) => (y) <int64 i = {2}> { y = Gather<axis=1>(x, i) }""")
-    assert graphc.from_onnx(model).params == {"n": 1, "m": 3}
-
-
-def test_a_mask_as_long_as_past_and_present():
-    model = parsed("""g (float[1, past] a, float[1, now] b, float[1, total] mask) => (y) {
-        both = Concat<axis=1>(a, b)  t = Transpose(both)  y = MatMul(mask, t) }""")
-    assert graphc.from_onnx(model).params == {"past": 1, "now": 1, "total": 2}
-    assert_matches_runtime(model, random_feeds(model, past=5, now=2, total=7))
-
-
-def test_a_branch_that_has_no_types_at_size_1():
-    model = model_of("""c = Greater(m_, two)
-        y = If(c) <then_branch = t () => (r) { k = Add(third, second)  r, i = TopK<axis=1>(x, k) },
-                   else_branch = e () => (r2) { r2 = Neg(x) }>""")
-    assert_matches_runtime(model, *(random_feeds(model, **sizes) for sizes in SIZES))
+def test_unnamed_dimensions_are_sizes_too():
+    model = parsed("g (float[?, ?] x, float[rows, 1] b) => (y) { y = Add(x, b) }")
+    assert graphc.from_onnx(model).inputs == [{"x": "f32[rows, x_dim1]"}, {"b": "f32[rows, 1]"}]
 
 
 def test_unnamed_dimensions_of_inputs_with_like_names_differ():
@@ -148,14 +296,14 @@ def test_unnamed_dimensions_of_inputs_with_like_names_differ():
     assert_matches_runtime(model, feeds)
 
 
-def test_a_param_that_is_renamed_can_be_set(tmp_path):
+def test_a_size_that_is_renamed_can_be_set(tmp_path):
     onnx.save(parsed("g (float[T, 2] x) => (y) { y = Neg(x) }"), tmp_path / "m.onnx")
-    [name] = graphc.from_onnx(tmp_path / "m.onnx").params
+    [name] = graphc.from_onnx(tmp_path / "m.onnx").sizes
     assert graphc.load(tmp_path / "m.onnx", params={name: 5}).inputs["x"].shape == (5, 2)
 
 
-def test_given_parts_must_cover_a_named_dimension():
-    model = parsed("g (float[n] x) => (y, z) <int64[2] parts = {2, 3}> { y, z = Split(x, parts) }")
-    assert_matches_runtime(model, random_feeds(model, n=5))
-    with pytest.raises(graphc.SpecError, match="assertion failed"):
-        graphc.compile(graphc.from_onnx(model), {"n": 7})
+def test_a_carry_keeps_its_shape_even_if_only_that_is_used():
+    model = parsed("""g (float[n, m] x, int64 k) => (y) <float[2, 1] start = {0, 0}> {
+        q = Loop(k, "", start) <body = b (int64 i, bool go, float[?, ?] v) => (go, w) {
+            w = Add(v, x) }>  y = Shape(q) }""")
+    assert graphc.from_onnx(model).inputs[0] == {"x": "f32[2, 1]"}

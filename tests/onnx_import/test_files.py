@@ -90,6 +90,23 @@ def test_model_under_imports():
     np.testing.assert_array_equal(graphc.load("outer.yaml").run({"x": X})["y"], (X + X[:1]) @ W)
 
 
+def test_a_caller_with_sizes_must_keep_to_the_models_bounds():
+    model = parsed("g (float[n] x) => (y) <int64 i = {2}> { y = Gather(x, i) }")
+    onnx.save(model, "third.onnx")
+    spec = {"graphc": 1, "imports": {"net": "third.onnx"}, "inputs": {"x": "f32[k]"}}
+    spec["outputs"] = {"y": "net(x)"}
+    assert graphc.compile(spec | {"sizes": {"k": {"min": 3}}}).run({"x": [4, 5, 6, 7]}) == {"y": 6}
+    with pytest.raises(graphc.SpecError, match="fails for k = 1"):
+        graphc.compile(spec | {"sizes": ["k"]})
+
+
+def test_import_lists_the_sizes():
+    assert graphc_command("import", "dense.onnx").stdout.endswith("batch: at least 0\n")
+    for path in ("dense.onnx", "dense.yaml"):
+        assert graphc.load(path).inputs["x"].shape == ("batch", 3)
+        assert graphc.load(path, {"batch": 4}).inputs["x"].shape == (4, 3)
+
+
 def test_freeze_from_the_command_line():
     onnx.save(parsed("g (float[n] x, int64[2] s) => (y) { y = Reshape(x, s) }"), "r.onnx")
     assert graphc_command("import", "r.onnx").exit_code == 1

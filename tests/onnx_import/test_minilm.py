@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+import yaml
 from click.testing import CliRunner
 
 import graphc
@@ -18,14 +19,20 @@ def test_minilm_matches_onnxruntime(tmp_path):
     assert CliRunner().invoke(main, ["import", path, "-o", str(spec)]).exit_code == 0
     text = spec.read_text()
     assert (text.count("layer_norm("), text.count("gelu("), text.count("concat(")) == (13, 6, 0)
-    program, model, random = graphc.load(spec), onnx.load(path), np.random.default_rng(0)
-    for shape in (8, 128), (1, 19):
+    assert yaml.safe_load(text)["sizes"] == {
+        "batch_size": {"min": 0},
+        "sequence_length": {"min": 0, "max": 512},
+    }
+    session, model, random = graphc.load(spec).session(), onnx.load(path), np.random.default_rng(0)
+    for shape in (8, 128), (1, 1), (3, 19), (1, 512):
+        lengths = random.integers(shape[1], size=(shape[0], 1))
         feeds = {
             "input_ids": random.integers(30522, size=shape),
-            "attention_mask": (np.arange(shape[1]) < random.integers(5, shape[1], (shape[0], 1)))
-            * 1,
+            "attention_mask": (np.arange(shape[1]) <= lengths) * 1,
             "token_type_ids": random.integers(2, size=shape),
         }
         [expected] = run_on_onnxruntime(model, feeds)
-        found = program.run(feeds)["last_hidden_state"]
+        found = session.run(feeds)["last_hidden_state"]
         np.testing.assert_allclose(found, expected, rtol=0, atol=2e-4, strict=True)
+    with pytest.raises(graphc.InputError, match="from 0 to 512"):
+        session.run(dict.fromkeys(feeds, np.zeros((1, 513), np.int64)))

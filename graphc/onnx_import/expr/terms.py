@@ -237,7 +237,10 @@ def computed(
         return Term(expr, info, array, from_file=from_file, origins=origins)
     if not _is_short(info):
         return Term(expr, info, varies=varies)
-    items = np.full(info.fixed_shape, UNKNOWN, object) if items is None else items.copy()
+    if items is None:
+        earlier = (_unknown_in(source.items) for source in sources if source.items is not None)
+        items = np.full(info.fixed_shape, next(filter(None, earlier), UNKNOWN), object)
+    items = items.copy()
     for position, item in np.ndenumerate(items):
         if item is UNKNOWN and not info.dtype.is_float:
             items[position] = _as_own_size(expr, info.dtype, position, varies)

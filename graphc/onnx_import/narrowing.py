@@ -97,12 +97,14 @@ class Assumptions:
         return self.with_bounds({name: Bounds(size, size) for name, size in self.given.items()})
 
     def narrowed(self, claims: Sequence[Truth]) -> list[Assumptions]:
-        """For each claim that can be met. Those that the given values meet come first."""
+        """For each claim that can be met. Those that the given values meet come first, and then
+        those that sizes meet which are nothing special."""
         wanted: Truth = True
         for name, size in self.given.items():
             wanted &= equal(self.sizes[name], size)
         possible = [x for x in claims if isinstance(x, Condition) and (x & wanted) is not False]
-        ways = map(self._assuming, sorted(possible, key=lambda x: not implies(wanted, x)))
+        possible.sort(key=lambda x: (not implies(wanted, x), not x.at(self.sizes.typical)))
+        ways = map(self._assuming, possible)
         return [way for way in ways if way != self and way._is_possible]
 
     @property

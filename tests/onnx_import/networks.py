@@ -17,14 +17,12 @@ def with_weights(text, **shapes):
     return model
 
 
-def classifier(head="g = GlobalAveragePool(c)", features=4):
-    text = f"""g (float[batch, 3, h, w] x) => (y) {{
+def classifier():
+    text = """g (float[batch, 3, h, w] x) => (y) {
         a = Conv(x, k1)  r = Relu(a)  p = MaxPool<kernel_shape=[2, 2], strides=[2, 2]>(r)
         b = Conv<strides=[2, 2]>(p, k2)  c = Conv<auto_pad="SAME_UPPER", strides=[2, 2]>(b, k3)
-        {head}  f = Flatten(g)  y = Gemm(f, dense) }}"""
-    return with_weights(
-        text, k1=(4, 3, 3, 3), k2=(4, 4, 3, 3), k3=(4, 4, 3, 3), dense=(features, 5)
-    )
+        g = GlobalAveragePool(c)  f = Flatten(g)  y = Gemm(f, dense) }"""
+    return with_weights(text, k1=(4, 3, 3, 3), k2=(4, 4, 3, 3), k3=(4, 4, 3, 3), dense=(4, 5))
 
 
 def u_net(down="MaxPool<kernel_shape=[2, 2], strides=[2, 2]>({})"):

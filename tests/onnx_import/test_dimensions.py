@@ -51,8 +51,8 @@ BODIES = {
     "branch between shapes": """c = Less(n_, m_)
         t = If(c) <then_branch = t () => (r) { r = Identity(s) },
                    else_branch = e () => (r2) { r2 = Add(s, s) }>  y = ConstantOfShape(t)""",
-    "branch that knows its condition": """c = Equal(n_, m_)
-        y = If(c) <then_branch = t () => (r) { u = Transpose<perm=[1, 0, 2]>(x)  r = Add(x, u) },
+    "branch that knows its condition": """c = Equal(n_, two)
+        y = If(c) <then_branch = t () => (r) { r = Einsum<equation="abc,a->abc">(x, scale) },
                    else_branch = e () => (r2) { r2 = Neg(x) }>""",
     "branch that needs its condition": """c = Greater(m_, two)
         y = If(c) <then_branch = t () => (r) { k = Add(third, second)  r, i = TopK<axis=1>(x, k) },

@@ -28,11 +28,10 @@ def test_a_stack_of_convolutions_has_a_least_image():
     assert spec["sizes"] == {"batch": {"min": 0}, "h": {"min": 8}, "w": {"min": 8}}
 
 
-@pytest.mark.slow
 def test_a_dense_layer_takes_any_image_with_its_number_of_features():
-    choices = grid(batch=[2], h=[8, 24, 31, 32], w=[24, 72])
-    model = networks.classifier("g = Identity(c)", 36)
-    assert_takes(model, choices, lambda h, w, **_: (h // 8) * (w // 8) == 9)
+    text = "g (float[batch, 2, h, w] x) => (y) { f = Flatten(x)  y = Gemm(f, dense) }"
+    model, choices = networks.with_weights(text, dense=(12, 5)), grid(batch=[2], h=[1, 2], w=[3, 6])
+    assert assert_takes(model, choices, lambda h, w, **_: h * w == 6)["assert"] == ["h * w == 6"]
 
 
 @pytest.mark.parametrize(

@@ -48,9 +48,8 @@ def _if(node: Node, condition: Term) -> Sequence[Term]:
         if len(arms) == 2 and (len(ranks) == 1 or not node.has_readers):
             around.make_params(guard.names if len(ranks) > 1 else ())
             return _branched(node, condition, guard, *arms.values())
-        # Only one branch can be had, and for choice it is that of sizes which are not special.
-        is_usual = guard.at(guard.sizes.typical)
-        one_of(*(sides[at] for at in sorted(arms or (0, 1), reverse=not is_usual)))
+        # Only one branch can be had.
+        one_of(*(sides[at] for at in arms or (0, 1)))
     taken = around.convert_subgraph(graphs[not surely(guard)], [])
     around.assertions += taken.assertions
     return taken.terms

@@ -32,6 +32,7 @@ from graphc_schema.types.sizes.formulas import spelled
 from graphc_schema.types.sizes.polynomial import Polynomial
 from graphc_schema.types.sizes.proofs import witness
 
+_LARGE = 1 << 20
 _MOST_FACTORS = 3
 _LARGEST_STEP = 1 << 16
 _TRIED_DEFAULTS = (1, 2, 3, 4, 5, 8, 16, 32, 64, 128, 224, 256, 512, 1024)
@@ -98,12 +99,13 @@ class Assumptions:
 
     def narrowed(self, claims: Sequence[Truth]) -> list[Assumptions]:
         """For each claim that can be met. Those that the given values meet come first, and then
-        those that sizes meet which are nothing special."""
+        those that large sizes meet, as the general case."""
         wanted: Truth = True
         for name, size in self.given.items():
             wanted &= equal(self.sizes[name], size)
         possible = [x for x in claims if isinstance(x, Condition) and (x & wanted) is not False]
-        possible.sort(key=lambda x: (not implies(wanted, x), not x.at(self.sizes.typical)))
+        large = dict.fromkeys(self.bounds, _LARGE)
+        possible.sort(key=lambda x: (not implies(wanted, x), not x.at(large)))
         ways = map(self._assuming, possible)
         return [way for way in ways if way != self and way._is_possible]
 

@@ -77,8 +77,9 @@ class _Search:
                     pending.append(assumed.with_params(assumed.open_names))
                 elif attempt.conversion.faults and not attempt.conversion.depends_on_sizes:
                     raise
-        advise = with_sizes_to_try if start.open_names else lambda found: found
-        raise SpecError(map(advise, failures[0].diagnostics))
+        if assumed is start or not start.open_names:
+            raise failures[0]
+        raise SpecError(map(with_sizes_to_try, failures[0].diagnostics))
 
     def _convert(self, attempt: Attempt) -> Imported | None:
         """None if a parameter, or an input with a default, was found to decide a shape. From now on

@@ -9,6 +9,7 @@ import graphc
 from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools import testing
 from tests.corpus import VALID, case_name
+from tests.runtime import sized_programs
 from tests.runtime.backends.random_specs import random_case
 
 # Standard ONNX has no replicas.
@@ -56,6 +57,25 @@ def test_random_program_keeps_its_results(random, size):
         assert found.keys() == expected.keys()
         for name in expected:
             np.testing.assert_array_equal(found[name], expected[name], name, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_program_keeps_its_sizes(seed):
+    case = sized_programs.random_case(seed)
+    program = graphc.compile(case.spec)
+    original, copy = program.session("interpreter"), round_trip(program).session()
+    for sizes in case.sizes:
+        found, wanted = (sized_programs.outcome(x, case.feeds(sizes)) for x in (copy, original))
+        sized_programs.assert_same(found, wanted, sizes)
+
+
+def test_bounds_formulas_and_assertions_on_sizes_come_back():
+    sizes = {"n": {"min": 0, "max": 9}, "m": {"multiple_of": 2}}
+    inputs = [{"x": "f32[n, m]"}, {"y": "f32[n + 1]"}]
+    spec = {"graphc": 1, "sizes": sizes, "inputs": inputs, "assert": ["m >= n"]}
+    model = graphc.compile(spec | {"outputs": {"z": "x[:, :n] + y[1:]"}}).to_onnx()
+    found = graphc.from_onnx(model).to_dict()
+    assert (found["sizes"], found["inputs"], found["assert"][0]) == (sizes, inputs, "m >= n")
 
 
 def test_a_frozen_variable_is_a_constant_and_its_update_an_output():

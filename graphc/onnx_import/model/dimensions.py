@@ -11,13 +11,13 @@ from typing import TypeAlias
 import onnx
 
 from graphc.onnx_import.names import Namer, identifier
+from graphc_runtime.backends.onnx.interface import SIZES_KEY
 from graphc_schema.diagnostics.specs.importing import invalid_part
 from graphc_schema.types.sizes import Bounds, Formula
 
 Declared: TypeAlias = Sequence[int | str]
 """For each axis of an input, its size or the name of that."""
 
-SIZES_KEY = "graphc.sizes"
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"}
 
 

@@ -22,7 +22,7 @@ from graphc.onnx_import.refusals import Reported, Unsupported
 from graphc.onnx_import.walker import Conversion, Scope
 from graphc_runtime.backends.onnx.interface import INTERFACE_KEY, Interface, read_interface
 from graphc_schema.spec.models import FORMAT_VERSION
-from graphc_schema.types import Array, TensorInfo
+from graphc_schema.types import Array, Dim, TensorInfo
 
 Outputs: TypeAlias = dict[str, Term]
 
@@ -120,6 +120,7 @@ class Attempt:
         if stored:
             self.conversion.unfrozen.add(name)
             stored = untrained(stored) if name in self._interface.variables else stored
+        if stored and name not in self._request.open_shapes:
             dims = stored.dims
         elif value.type.tensor_type.HasField("shape"):
             dims = tuple(
@@ -134,9 +135,9 @@ class Attempt:
         self._names[term.expr] = self._request.input_names[name]
         scope.values[name], self._declared[name] = term, (term, stored)
 
-    def _spelled(self, dim: int | str) -> str:
-        is_named = isinstance(dim, str)
-        return self._assumed.spelling(self._request.size_names[str(dim)]) if is_named else str(dim)
+    def _spelled(self, dim: Dim | str) -> str:
+        names = self._request.size_names
+        return self._assumed.spelling(names[dim]) if isinstance(dim, str) else str(dim)
 
     def _spec(self, outputs: Outputs) -> Imported:
         interface, assumed = self._interface, self._assumed.with_params(self.conversion.params)
@@ -168,7 +169,7 @@ class Attempt:
         }
         for name, (term, stored) in self._declared.items():
             own = printer.name(term.expr)
-            dims = map(str, term.dims) if stored else map(self._spelled, self._request.shapes[name])
+            dims = map(self._spelled, self._request.open_shapes.get(name, term.dims))
             declared = f"{term.dtype}[{', '.join(dims)}]"
             if stored and name in interface.variables:
                 variables[own], renamed["variables"][own] = printer.text(stored.plain), name

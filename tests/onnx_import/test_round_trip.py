@@ -78,6 +78,17 @@ def test_bounds_formulas_and_assertions_on_sizes_come_back():
     assert (found["sizes"], found["inputs"], found["assert"][0]) == (sizes, inputs, "m >= n")
 
 
+@pytest.mark.parametrize("default", [2, [2, 2, 2]])
+def test_an_input_with_sizes_keeps_its_default(default):
+    inputs = {"x": "f32[n]", "b": {"type": "f32[n]", "default": default}}
+    spec = {"graphc": 1, "sizes": ["n"], "inputs": inputs, "outputs": {"y": "x + b"}}
+    session = round_trip(graphc.compile(spec)).session()
+    assert session.run({"x": [1, 2, 3]})["y"].tolist() == [3, 4, 5]
+    assert session.run({"x": [1, 2], "b": [5, 7]})["y"].tolist() == [6, 9]
+    with pytest.raises(graphc.Error):
+        session.run({"x": [1, 2], "b": [5]})
+
+
 def test_a_frozen_variable_is_a_constant_and_its_update_an_output():
     spec = {"inputs": {"x": "f32"}, "variables": {"v": 0.0}, "updates": {"v": "v + x"}}
     model = graphc.compile({"graphc": 1, **spec}).to_onnx()

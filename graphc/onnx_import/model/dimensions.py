@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
@@ -21,15 +21,18 @@ Declared: TypeAlias = Sequence[int | str]
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"}
 
 
-def declared_shapes(inputs: Sequence[onnx.ValueInfoProto]) -> dict[str, Declared]:
-    """A dimension that the model leaves open is named after its input, and unlike any other."""
+def declared_shapes(
+    inputs: Sequence[onnx.ValueInfoProto], apart: Collection[str]
+) -> dict[str, Declared]:
+    """A dimension that the model leaves open is named after its input, and unlike any other. So are
+    the named ones of the inputs that stand `apart`."""
     dims = {value.name: value.type.tensor_type.shape.dim for value in inputs}
     namer = Namer(dim.dim_param for shape in dims.values() for dim in shape)
 
     def declared(name: str, axis: int, dim: onnx.TensorShapeProto.Dimension) -> int | str:
         if dim.HasField("dim_value") and dim.dim_value >= 0:
             return dim.dim_value
-        if dim.dim_param not in ("", "?", "None"):
+        if dim.dim_param not in ("", "?", "None") and name not in apart:
             return dim.dim_param
         return namer.fresh(f"{identifier(name, 'input')}_dim{axis}")
 

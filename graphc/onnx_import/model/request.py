@@ -57,11 +57,15 @@ class Request:
         ]
         names = [value.name for value in self.inputs]
         self.frozen_inputs = {name: value for name, value in freeze.items() if name in names}
-        self.shapes = declared_shapes(self.inputs)
-        self._open_shapes = {
+        bounds = declared_bounds(self.model)
+        # In our exports a default may be for sizes, and an empty one stands for none given.
+        optional = [name for name in names if bounds and name in stored]
+        blank = {name for name in optional if 0 in stored[name].dims}
+        self.shapes = declared_shapes(self.inputs, blank)
+        self.open_shapes = {
             name: shape
             for name, shape in self.shapes.items()
-            if name not in stored and name not in freeze
+            if (name not in stored or name in optional) and name not in freeze
         }
         self.input_names, self.size_names = self._spec_names()
         # A dimension goes by its name in the model, and by that in the spec.
@@ -70,9 +74,13 @@ class Request:
             | self.size_names
             | {name: name for name in self.size_names.values()}
         )
-        bounds = declared_bounds(self.model)
         own = {dim: name for dim, name in self.size_names.items() if dim in bounds}
-        self.bounds = {name: bounds[dim] for dim, name in own.items()}
+        self.bounds = {name: bounds[dim] for dim, name in own.items()} | {
+            self.size_names[dim]: Bounds(0)
+            for name in self.open_shapes.keys() & blank
+            for dim in self.shapes[name]
+            if isinstance(dim, str)
+        }
         others = {name: value for name, value in freeze.items() if name not in names}
         self.frozen_sizes = self._sizes(others, "input or named dimension", names)
         self.sizes = self._sizes(params, "named dimension") | self.frozen_sizes
@@ -88,7 +96,7 @@ class Request:
         """What the spec calls each input, and each named dimension."""
         namer, inputs, sizes = Namer(), {}, {}
         for name in self.shapes:
-            for dim in self._open_shapes.get(name, ()):
+            for dim in self.open_shapes.get(name, ()):
                 if isinstance(dim, str) and dim not in sizes:
                     sizes[dim] = namer.fresh(dim, "size")
             inputs[name] = namer.fresh(name, "input")

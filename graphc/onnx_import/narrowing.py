@@ -16,7 +16,7 @@ from typing import Any
 
 from graphc.onnx_import.expr.demands import margins_of
 from graphc_schema.diagnostics.specs.limits import MAX_SIZE
-from graphc_schema.types import Dim
+from graphc_schema.types import Dim, Size
 from graphc_schema.types.sizes import (
     Bounds,
     Condition,
@@ -115,8 +115,7 @@ class Assumptions:
 
     def _assuming(self, demand: Condition) -> Assumptions:
         claim = _simplest(demand)
-        is_involved = len(claim.names) > _MOST_FACTORS or _unclamped(claim)
-        if is_involved and any(p.degree > 1 for p in claim.margins):
+        if _is_involved(claim):
             new = [x for x in margins_of(demand) if x not in self.unproved]
             return replace(self, unproved=(*self.unproved, *new)).with_params(demand.names)
         margins = [x for x in margins_of(claim) if x not in self.premises]
@@ -203,20 +202,33 @@ def _simplest(claim: Condition) -> Condition:
     return next((x for x in _unclamped(claim) if implies(x, claim) and implies(claim, x)), claim)
 
 
+def _parts(claim: Condition) -> Iterator[tuple[str, Dim, Dim]]:
+    """Its quotients, remainders, minima and maxima."""
+    pending = list(margins_of(claim))
+    while pending:
+        if isinstance(node := pending.pop(), tuple):
+            pending += node[1:]
+            if node[0] not in "+-*":
+                yield node[0], claim.sizes.of(node[1]), claim.sizes.of(node[2])
+
+
 def _unclamped(claim: Condition) -> list[Condition]:
     """That a minimum or a maximum in the claim takes a certain operand. A slice is cut to its
     tensor, and a demand on its length mostly says that nothing is cut off."""
-    found: list[Truth] = []
-
-    def note(*node: Any) -> Formula:
-        if node[0].isalpha():
-            left, right = map(claim.sizes.of, node[1:])
-            found.extend([left <= right, left >= right])
-        return node
-
-    for margin in margins_of(claim):
-        fold_formula(margin, lambda leaf: leaf, note)
+    pairs = [(left, right) for symbol, left, right in _parts(claim) if symbol.isalpha()]
+    found = (x for left, right in pairs for x in (left <= right, left >= right))
     return [x for x in found if isinstance(x, Condition)]
+
+
+def _is_involved(claim: Condition) -> bool:
+    """Whether it is a product that would make every proof slow, as a premise."""
+    if all(p.degree < 2 for p in claim.margins):
+        return False
+    is_sum = any(len(p.terms) > 2 for p in claim.margins)
+    return len(claim.names) > _MOST_FACTORS or any(
+        symbol.isalpha() or (is_sum and isinstance(right, Size))
+        for symbol, _, right in _parts(claim)
+    )
 
 
 def _tightest(sizes: Sizes, name: str) -> Bounds:

@@ -102,7 +102,7 @@ def size_result(definition: OpDef, operands: Sequence[object], known: Truth) -> 
     return decided(result, known) if isinstance(result, Condition) else simplified(result, known)
 
 
-def _without_fractions(sides: Sequence[Value]) -> Sequence[Value]:
+def _without_fractions(sides: Sequence[object]) -> Sequence[object]:
     """`n > 2.5` is `2 * n > 5`."""
     match sides:
         case [Size() as size, float() as number] if math.isfinite(number):

@@ -155,7 +155,7 @@ class Sizes:
         above = [Polynomial.of(name) - size for name, size in sizes.items()]
         for count in range(len(above), -1, -1):
             with suppress(Undecided):
-                if found := self.theory.find(above[:count]):
+                if found := self.theory.find(above[:count], hastily=count > 0):
                     return found
         return {}
 

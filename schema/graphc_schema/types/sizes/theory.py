@@ -23,6 +23,7 @@ from graphc_schema.types.sizes.solver import Model, Solver, System, Undecided
 
 _MOST_WORK = 30_000
 _FAILURES_AT_FULL_EFFORT = 10
+_HASTE = 3
 _MOST_RESIDUES = 16
 _MOST_LISTED = 4096
 
@@ -191,7 +192,7 @@ class Theory:
         """The least multiple of all the constant divisors."""
         return math.lcm(*[part.right.constant for part in self._divisions(margins)])
 
-    def find(self, margins: Sequence[Polynomial]) -> Model | None:
+    def find(self, margins: Sequence[Polynomial], hastily: bool = False) -> Model | None:
         """Allowed sizes at which all the margins are at least 0. Raises `Undecided`."""
         wanted = [*margins, *self.premises]
         variables = self.reached(wanted)
@@ -205,13 +206,13 @@ class Theory:
             is_few = period ** len(names) <= _MOST_RESIDUES
             cases = _residue_classes(names, period) if is_few else cases
         # So that no spec keeps the check busy for long, each failure leaves less for the rest.
-        thrift = 1 + self._failures // _FAILURES_AT_FULL_EFFORT
+        thrift = 1 + self._failures // _FAILURES_AT_FULL_EFFORT + _HASTE * hastily
         solver = Solver(_MOST_WORK // thrift**2)
         try:
             found = (self._choose(solver, wanted, [*system, *case], choices) for case in cases)
             return next(filter(None, found), None)
         except (Undecided, RecursionError):
-            self._failures += 1
+            self._failures += not hastily
         finally:
             self.work += solver.work
         return self._list(wanted, names, _MOST_LISTED // thrift**2)

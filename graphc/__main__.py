@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 1_000_000
 
@@ -11,6 +12,8 @@ def run() -> None:
     # on the way out, only costs time.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # Looking for pydantic's plugins reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from graphc.cli import main
     from graphc.cli.interruption import stop_on_signals
 

@@ -23,7 +23,7 @@ from graphc.compiler.lower.state import apply_updates
 from graphc.compiler.report import Report
 from graphc.compiler.sources.files import Files
 from graphc.compiler.static.growth import LimitReached
-from graphc.compiler.static.values import tensors_in
+from graphc.compiler.static.values import Value, tensors_in
 from graphc.compiler.tree import (
     Definition,
     Entry,
@@ -37,7 +37,7 @@ from graphc.compiler.tree import (
     SpecFile,
     SwitchTree,
 )
-from graphc_schema.diagnostics.specs.limits import nested_too_deeply
+from graphc_schema.diagnostics.specs.limits import PROOF_WORK, nested_too_deeply, proof_too_long
 from graphc_schema.diagnostics.specs.sizing import size_without_input
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.graph import Graph
@@ -110,12 +110,22 @@ def _open_sizes(file: SpecFile, params: Mapping[str, Any], files: Files) -> Size
 def _context(
     file: SpecFile, params: Mapping[str, Any], files: Files, report: Report, sizes: Sizes
 ) -> Context:
-    build = Build(file, files, report, EVALUATORS, definitions.define)
+    evaluators = {kind: _within_proof_limit(work) for kind, work in EVALUATORS.items()}
+    build = Build(file, files, report, evaluators if sizes else EVALUATORS, definitions.define)
     build.ir.sizes = sizes
     cx = Context(build.main, file.main.body, None)
     for name, value in params.items():
         cx.values.put(tuple(name.split(".")), value)
     return cx
+
+
+def _within_proof_limit(evaluate: Evaluator) -> Evaluator:
+    def limited(cx: Context, node: Any) -> Value:
+        if cx.build.ir.sizes.theory.work > PROOF_WORK:
+            raise LimitReached(proof_too_long().at(node.span))
+        return evaluate(cx, node)
+
+    return limited
 
 
 @contextmanager
@@ -143,7 +153,8 @@ def lower(
     value of each name, or of each expression."""
     cx = main_context(file, params, files, report)
     if isinstance(record, Observations):
-        cx.build.evaluators = {kind: record.watching(work) for kind, work in EVALUATORS.items()}
+        evaluators = cx.build.evaluators.items()
+        cx.build.evaluators = {kind: record.watching(work) for kind, work in evaluators}
     else:
         cx.build.outline = record
     ir, main = cx.build.ir, file.main
@@ -161,7 +172,8 @@ def lower(
             apply_external_names(ir, file.external_names, report)
             ir.remove_uncalled_graphs()
             report_certain_failures(cx.build)
-            report_placement_order(ir, cx.build.differentiator.results, report)
+            shared = cx.build.differentiator
+            report_placement_order(ir, shared.results if shared else set(), report)
             for graph in ir.graphs:
                 _drop_unused_constants(graph)
     return ir

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from graphc.compiler.lower.agreement import Use, agree, merged_dims
 from graphc.compiler.lower.call_stack import OpenCall, as_reached
@@ -13,14 +13,12 @@ from graphc.compiler.lower.precision import Untyped
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.sources.files import Files
-from graphc.compiler.static.growth import Growth, LimitReached
+from graphc.compiler.static.growth import Growth
 from graphc.compiler.static.statics import Statics
 from graphc.compiler.static.values import POISON, Computed, Record, Value, tensors_in, with_tensors
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
-from graphc.transforms.grad.sweep import Differentiator
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.specs.limits import PROOF_WORK, proof_too_long
 from graphc_schema.diagnostics.specs.sizing import has_witness
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.graph import Graph
@@ -33,6 +31,9 @@ from graphc_schema.ops.shaping import RESHAPE
 from graphc_schema.types import DType, Number, Shape, TensorInfo
 from graphc_schema.types.sizes import Bounds, Premise, Truth, replaced
 from graphc_schema.types.sizes.proofs import proving
+
+if TYPE_CHECKING:
+    from graphc.transforms.grad.sweep import Differentiator
 
 Evaluator: TypeAlias = Callable[["Context", Any], "Value"]
 
@@ -61,7 +62,8 @@ class Build:
         self.asserted: Truth = True
         self.statics = Statics()
         self.untyped = Untyped(self.statics)
-        self.differentiator = Differentiator()
+        self.differentiator: Differentiator | None = None
+        """Made by the first `grad`."""
         self.main = Frame(self, self.ir.main)
         self.libraries: dict[SpecFile, Context] = {}
         self.variable_of: dict[Tensor, Tensor] = {}
@@ -251,8 +253,6 @@ class Context:
             context = context.parent
 
     def evaluate(self, node: NodeTree) -> Value:
-        if self.build.ir.sizes.theory.work > PROOF_WORK:
-            raise LimitReached(proof_too_long().at(node.span))
         try:
             return self.build.evaluators[type(node)](self, node)
         except Fault as fault:

@@ -52,6 +52,9 @@ class Untyped:
     def __contains__(self, tensor: object) -> bool:
         return isinstance(tensor, Tensor) and tensor in self._origins
 
+    def has_any(self, tensors: _Inputs) -> bool:
+        return not self._origins.keys().isdisjoint(tensors)
+
     def add_literal(self, tensor: Tensor, numbers: Sequence[Number]) -> None:
         if tensor.info.dtype is DType.F32:
             self._origins[tensor] = _Origin(

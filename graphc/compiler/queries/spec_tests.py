@@ -16,7 +16,6 @@ from graphc.compiler.report import Report
 from graphc.compiler.sources.files import Files
 from graphc.compiler.static.values import tensors_in
 from graphc.compiler.tree import Definition, NamedData, SpecFile, TestTree
-from graphc_runtime.sizes import SizeChecks, read_sizes
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.running import size_not_decided
@@ -79,6 +78,8 @@ class SpecTest:
 
     def _sizes(self, params: Params, ir: Ir) -> dict[str, int]:
         """Those that a session will read and accept, once the test's scalars fill its inputs."""
+        from graphc_runtime.sizes import SizeChecks, read_sizes
+
         shapes = self._decide(self._tree.inputs, params, partial(_sizes_shown, ir))[1]
         shapes = {name: shape for name, shape in shapes.items() if shape}
         defaults = [x.id for x in ir.main.inputs if x.stored and x.stored.info.shape]

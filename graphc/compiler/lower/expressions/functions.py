@@ -7,7 +7,6 @@ from functools import partial
 
 from graphc.compiler.lower.coercion import to_python, to_tensor
 from graphc.compiler.lower.context import Context
-from graphc.compiler.lower.expressions.gradients import evaluate_grad
 from graphc.compiler.lower.state import evaluate_after
 from graphc.compiler.static.values import (
     Record,
@@ -91,6 +90,13 @@ def _leaves(cx: Context, span: Span, value: Value) -> list[Value]:
     return [leaf for _, part in parts for leaf in _leaves(cx, span, part)]
 
 
+def _grad(cx: Context, span: Span, *values: Value) -> Value:
+    # Most specs need not import the rules of every op.
+    from graphc.compiler.lower.expressions.gradients import evaluate_grad
+
+    return evaluate_grad(cx, span, *values)
+
+
 _OF_VALUES: dict[str, Callable[..., Value]] = {
     "shape": lambda cx, span, value: [*to_tensor(cx, value, span).info.shape],
     "dtype": lambda cx, span, value: to_tensor(cx, value, span).info.dtype,
@@ -98,5 +104,5 @@ _OF_VALUES: dict[str, Callable[..., Value]] = {
     "zeros_like": partial(_like, ZEROS),
     "ones_like": partial(_like, ONES),
     "leaves": _leaves,
-    "grad": evaluate_grad,
+    "grad": _grad,
 }

@@ -45,7 +45,7 @@ def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Val
     tape = Tape(cx.frame.graph, cx.frame.use, cx.build.statics.captured)
     leaves = [tape.origin(_float_leaf(name, leaf)) for name, leaf in walk(wrt, "wrt")]
     ops = _ops_behind(tape, loss, leaves)
-    shared = cx.build.differentiator
+    shared = cx.build.differentiator = cx.build.differentiator or Differentiator()
     reads = tape.origin(loss) in Flow(gradients=False).reached(ops, leaves, tape.origin)
     if not reads and not _may_be_a_flat_gradient(shared, tape.origin(loss), ops):
         raise loss_ignores_wrt()

@@ -142,7 +142,7 @@ def apply_op(
     cx: Context, definition: OpDef, operands: Sequence[Value], span: Span, attrs: Attrs
 ) -> Value:
     kinds, tensors = set(map(type, operands)), cast("Sequence[Tensor | None]", operands)
-    if kinds != {Tensor} or any(operand in cx.build.untyped for operand in operands):
+    if kinds != {Tensor} or cx.build.untyped.has_any(tensors):
         if Record in kinds and Trait.FIELDWISE in definition.traits:
             return _fieldwise(cx, definition, operands, span, attrs)
         if Tensor not in kinds:

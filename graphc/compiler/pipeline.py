@@ -37,8 +37,9 @@ from graphc.compiler.tree import (
     SpecFile,
     SwitchTree,
 )
+from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.specs.limits import PROOF_WORK, nested_too_deeply, proof_too_long
-from graphc_schema.diagnostics.specs.sizing import size_without_input
+from graphc_schema.diagnostics.specs.sizing import not_ruled_out, size_without_input, witness_in
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import NO_SIZES, Ir
@@ -58,6 +59,8 @@ from graphc_schema.spec.expressions.syntax import (
 )
 from graphc_schema.types import Size
 from graphc_schema.types.sizes import Sizes
+
+_MOST_CONFIRMED = 8
 
 EVALUATORS: dict[type, Evaluator] = {
     Constant: lambda cx, constant: constant.value,
@@ -176,7 +179,26 @@ def lower(
             report_placement_order(ir, shared.results if shared else set(), report)
             for graph in ir.graphs:
                 _drop_unused_constants(graph)
+    if ir.sizes:
+        _confirm_witnesses(file, params, files, report)
     return ir
+
+
+def _confirm_witnesses(
+    file: SpecFile, params: Mapping[str, Any], files: Files, report: Report
+) -> None:
+    """A pinned build may skip what the proof saw no guard for."""
+    builds: dict[str, bool] = {}
+
+    def confirmed(found: Diagnostic) -> Diagnostic:
+        if (note := witness_in(found)) is None:
+            return found
+        if note not in builds and len(builds) < _MOST_CONFIRMED:
+            lower(file, {**params, **note.sizes}, files, pinned := Report())
+            builds[note] = not pinned.has_errors
+        return not_ruled_out(found) if builds.get(note) else found
+
+    report.revise(confirmed)
 
 
 def count_replicas(file: SpecFile, params: Mapping[str, Any], files: Files) -> int:

@@ -1,6 +1,6 @@
 """Collects the diagnostics of one build."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -23,6 +23,9 @@ class Report:
         for diagnostic in fault.diagnostics:
             place = diagnostic.span if diagnostic.span and diagnostic.span.end else diagnostic
             self._found.setdefault((diagnostic.code, place), diagnostic)
+
+    def revise(self, change: Callable[[Diagnostic], Diagnostic]) -> None:
+        self._found = {key: change(diagnostic) for key, diagnostic in self._found.items()}
 
     def __iter__(self) -> Iterator[Diagnostic]:
         """Errors and warnings alike, in the order in which they were found."""

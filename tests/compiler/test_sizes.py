@@ -43,7 +43,35 @@ VALUES = {
         "n > 1 and 6 // (n - 1) > 1",
         lambda x: len(x) > 1 and 6 // (len(x) - 1) > 1,
     ),
+    "a guarded remainder": (
+        "6 // (n & 3) if n % 4 > 0 else 0",
+        lambda x: 6 // (len(x) & 3) if len(x) % 4 else 0,
+    ),
+    "a divisor that is not 0": (
+        "6 // (n - 2) if n != 2 else 0",
+        lambda x: 6 // (len(x) - 2) if len(x) != 2 else 0,
+    ),
+    "a power that fits where it is chosen": (
+        "2 ** (20 * n) if n < 4 else 1",
+        lambda x: 2 ** (20 * len(x)) if len(x) < 4 else 1,
+    ),
+    "a negative power": ("abs(2 ** -n)", lambda x: 2.0 ** -len(x)),
+    "an untyped float under a guard": (
+        "zeros([1], f64) + (sum(full([n - 2], 0.1)) if n > 1 else 0.3)",
+        lambda x: np.array([0.1 * (len(x) - 2) if len(x) > 1 else 0.3]),
+    ),
+    "untyped floats of two shapes": (
+        "cast(full([n - 1], 0.1) if n > 2 else full([4], 0.3), f64)",
+        lambda x: np.full(len(x) - 1, 0.1) if len(x) > 2 else np.full(4, 0.3),
+    ),
+    "a choice of shapes": (
+        "reshape(x, [n // 2, 2] if n % 2 == 0 else [n, 1])",
+        lambda x: x.reshape(-1, 2 - len(x) % 2),
+    ),
+    "a choice of lists": ("([1, 2] if n > 2 else [3, 4]) == [1, 2]", lambda x: len(x) > 2),
+    "a weak choice by bits": ("x * (1 if n & 1 == 0 else 2)", lambda x: x * (1 + len(x) % 2)),
     "a bound that may be negative": ("x[2 - n :]", lambda x: x[2 - len(x) :]),
+    "a very long step": ("x[:: 2**70]", lambda x: x[:1]),
     "halves that add up": ("concat([x[::2], x[1::2]]) - x", lambda x: np.r_[x[::2], x[1::2]] - x),
     "parts that add up": ("concat([x[3:], x[:3]]) - x", lambda x: np.r_[x[3:], x[:3]] - x),
     "padding to a multiple": (
@@ -60,7 +88,7 @@ VALUES = {
     ),
     "a guard with a float": ("x[2] if 2.5 < n else 0.0", lambda x: x[2] if len(x) > 2 else 0.0),
     "shapes that compare": ("shape(x) == [2]", lambda x: len(x) == 2),
-    "a list at a size": ("[5, 6, 7][n % 3]", lambda x: 5 + len(x) % 3),
+    "a list at a size": ("x * [5, 6, 9][n % 3]", lambda x: x * [5, 6, 9][len(x) % 3]),
     "a gradient under a guard": (
         "grad(sum(square(tanh(zeros([n - 3])) + x[3:])) if n > 3 else sum(x), x)",
         lambda x: f32(np.r_[0, 0, 0, 2 * x[3:]]) if len(x) > 3 else np.ones_like(x),
@@ -168,6 +196,13 @@ REFUSED = {
     "a split": (giving("«split(x, 3)[0]"), "G0307 `multiple_of: 3`"),
     "a division": (giving("x[0] + «6 // (n - 2)"), "G0802 fails for n = 2"),
     "a division in a shape": (giving("x[: «6 // (n - 2)]"), "G0802 fails for n = 2"),
+    "a true division": (giving("x * («n / (n - 1))"), "G0802 `min: 2`"),
+    "an index without a range": (giving("«x[abs(arange(n) - n)]"), "G0803 fails for n = 1"),
+    "a slice of a list": (giving("x[0] + «[1, 2, 3][:n]"), "G1903 make it a tensor"),
+    "a guard that no proof follows": (
+        giving("«max(x) if n / 2 > 1 else 0.0", MAYBE_EMPTY),
+        "G0307 cannot rule this out for n = 0",
+    ),
     "a narrow integer": (giving("«cast(x, i8) + n"), "G0306 `max: 127`"),
     "a float with integers": (giving("«cast(x, i64) + n / 2"), "G0305 `n / 2`"),
     "no formula": (giving("x[: «2 ** n]"), "G1903 the size `n`"),
@@ -284,6 +319,26 @@ def test_a_default_of_one_value_fills_any_shape(default):
     session = build(giving("x * w", spec)).session()
     for x in map(vector, (1, 3)):
         assert_same(session.run({"x": x}), {"y": 2 * x})
+
+
+@pytest.mark.parametrize("blocks", ["pad(x, [0, -n % m])", "x[: n - n % m]"])
+def test_blocks_may_have_an_open_length(blocks):
+    session = build(giving(f"reshape({blocks}, [-1, m]) @ z", TWO)).session()
+    expected = [41, 169, 25] if "pad" in blocks else [41, 169]
+    assert session.run({"x": vector(5), "z": [1, 10]})["y"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("step", "length"),
+    [
+        ("h[1:] if len(h) > 1 else h", "maximum(n - 20, 1)"),
+        ("concat([h, h[:1]])[-32:]", "minimum(n + 20, 32)"),
+    ],
+)
+def test_steps_that_repeat_keep_a_short_formula(step, length):
+    loop = f"{{times: 20, unroll: true, carry: {{h: x}}, next: {{h: '{step}'}}}}"
+    program = build(f"{VECTOR}nodes: {{l: {{loop: {loop}}}}}\noutputs: [l.h]")
+    assert program.outputs["l.h"].shape == (length,)
 
 
 def test_bounds_follow_params():

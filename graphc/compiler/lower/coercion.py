@@ -56,6 +56,7 @@ from graphc_schema.types.sizes import Condition, Truth, equal, implies, negated
 from graphc_schema.types.sizes.proofs import refuted
 
 _LARGEST_ATTRIBUTE = 1 << 20
+_NO_FORMULA = "compute it from integers, with `+`, `-`, `*`, `//`, `%`, `minimum` and `maximum`"
 _NO_SIZE = "use a number or a param"
 
 
@@ -235,7 +236,7 @@ def provable(value: Any, what: str, known: Truth) -> Any:
     for _, leaf in walk(value):
         if isinstance(leaf, Computed):
             _check_divisors(leaf, known)
-            fixed(leaf, what, "compute it with `+`, `-`, `*`, `//`, `%`, `minimum` and `maximum`")
+            fixed(leaf, what, _NO_FORMULA)
     return value
 
 

@@ -19,17 +19,18 @@ from graphc.compiler.static.values import POISON, Computed, Record, Value, tenso
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.specs.sizing import has_witness
+from graphc_schema.diagnostics.specs.sizing import is_explained
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import UNPLACED, Op, Placement
 from graphc_schema.ir.provenance import Label, Nesting, Origin, Role
+from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.definition import Attrs, Inferred, OpDef
 from graphc_schema.ops.shaping import RESHAPE
 from graphc_schema.types import DType, Number, Shape, TensorInfo
-from graphc_schema.types.sizes import Bounds, Premise, Truth, replaced
+from graphc_schema.types.sizes import Bounds, Condition, Premise, Truth, replaced
 from graphc_schema.types.sizes.proofs import proving
 
 if TYPE_CHECKING:
@@ -340,7 +341,9 @@ class Context:
                 raise
             use = Use(definition, given, attrs)
             if definition is RESHAPE or not (merged := merged_dims(use.dims, frame.known)):
-                raise (fault if has_witness(fault) else use.explained(fault, frame.known)) from None
+                raise (
+                    fault if is_explained(fault) else use.explained(fault, frame.known)
+                ) from None
             inputs = [x and self.reshaped(x, replaced(x.info.shape, merged), span) for x in inputs]
             return self.emit(definition, inputs, span, **replaced(attrs, merged))
         own = [frame.use(tensor) if tensor else None for tensor in inputs]
@@ -353,6 +356,30 @@ class Context:
         if tensor.info.shape == shape or not agree(tensor.info.shape, shape, self.frame.known):
             return tensor
         return self.emit(RESHAPE, [tensor], span, shape=shape).output
+
+    def choose(
+        self, condition: Tensor, guard: Truth, span: Span, *arms: Callable[[Context], Tensor]
+    ) -> Tensor:
+        """An If between two tensors, each made where `guard`, or its opposite, is known."""
+        frames = []
+        for role, own, make in zip((Role.THEN, Role.ELSE), sides_of(guard), arms, strict=True):
+            inner = self.moved(self.part(role, guard=own))
+            inner.frame.graph.add_output(inner.frame.use(make(inner)))
+            frames.append(inner.frame)
+        return self.add_if(condition, frames[0], frames[1], span).outputs[0]
+
+    def add_if(self, condition: Tensor, then: Frame, otherwise: Frame, span: Span) -> IfSite:
+        frame = self.frame
+        site = frame.graph.conditional(
+            frame.use(condition),
+            then.graph,
+            otherwise.graph,
+            frame.captures_of(then),
+            frame.captures_of(otherwise),
+        )
+        self.placed(site.op, span)
+        self.build.untyped.add_choice(self, site)
+        return site
 
     def placed(self, op: Op, span: Span) -> Op:
         self.build.growth.add_op(span)
@@ -386,6 +413,11 @@ class Context:
 
 
 _NO_NAMES = Namespace(None)
+
+
+def sides_of(condition: object) -> tuple[Truth, Truth]:
+    """What the two branches of a choice know. Only a `Condition` tells them anything."""
+    return (condition, ~condition) if isinstance(condition, Condition) else (True, True)
 
 
 class pointing_at:  # noqa: N801

@@ -17,7 +17,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.creation import EYE, ONES, ZEROS
+from graphc_schema.ops.creation import EYE, ONES, SIZE, ZEROS
 from graphc_schema.ops.definition import Attrs, OpDef
 from graphc_schema.ops.elementwise import CAST, WHERE
 from graphc_schema.ops.indexing import ONE_HOT
@@ -93,20 +93,29 @@ class Untyped:
             self._origins[tensor] = origin
 
     def add_choice(self, cx: Context, site: IfSite) -> None:
-        """So is a choice between untyped results. Its twin computes both of them."""
+        """So is a choice between untyped results. On data, its twin computes both of them."""
         for tensor, *results in zip(
             site.outputs, site.then_branch.outputs, site.else_branch.outputs, strict=True
         ):
             arms = [*map(self._captured, results)]
-            # What a guard makes valid cannot be computed outside it.
-            is_guarded = site.guard() is not True and any(
-                op.is_sized for graph in site.called_graphs for op in graph.ops
-            )
-            fits = site.condition.info.rank <= tensor.info.rank and not is_guarded
-            if fits and all(arm in self for arm in arms) and self._can_be_made(arms, cx):
+            if not all(arm in self for arm in arms) or not self._can_be_made(arms, cx):
+                continue
+            if site.guard() is not True:
+                make = partial(self._choose_twin, site, arms)
+                is_closed = all(map(self.is_closed, arms))
+                self._origins[tensor] = _Origin(
+                    make, [*map(self._captured, site.inputs)], is_closed
+                )
+            elif site.condition.info.rank <= tensor.info.rank:
                 inputs = [self._captured(site.condition), *arms]
                 make = partial(_emit_like, tensor, WHERE, {})
                 self._origins[tensor] = _Origin(make, inputs, is_closed=False)
+
+    def _choose_twin(self, site: IfSite, arms: list[Tensor], cx: Context, _: _Inputs) -> Tensor:
+        """What a guard makes valid cannot be computed outside it."""
+        span = site.op.span or cx.build.file.main.definition.span
+        test = cx.emit(SIZE, [], span, value=site.condition.formula, dtype=DType.BOOL).output
+        return cx.choose(test, site.guard(), span, *(partial(self.twin, root=arm) for arm in arms))
 
     def _can_be_made(self, tensors: list[Tensor], cx: Context) -> bool:
         """Whether what a subgraph computes for these could be computed outside it, and not fail."""

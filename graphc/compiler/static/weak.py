@@ -166,6 +166,9 @@ def _open_result(value: Computed, known: Truth) -> Value:
             # The shift of a tensor would drop bits.
             power = weak_result(ops.POW, [2, count], {}, span)
             return weak_result(ops.MULTIPLY, [shifted, power], {}, span)
+    power = operands[-1]
+    if definition is ops.POW and isinstance(power, Size) and implies(known, power < 0):
+        return replace(value, kind=float)
     return replace(value, operands=operands)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -20,6 +20,7 @@ from graphc_schema.types.sizes import (
     maximum,
     minimum,
     negated,
+    pinned,
     simplified,
 )
 
@@ -126,7 +127,19 @@ def either(condition: Truth, then: Dim, otherwise: Dim, known: Truth) -> Dim:
     if then == otherwise:
         return then
     cases = (known & condition, then), (known & negated(condition), otherwise)
-    for dim in (then, otherwise, minimum(then, otherwise), maximum(then, otherwise)):
+    for dim in _clamps(condition, then, otherwise, known):
         if all(implies(guard, equal(dim, wanted)) for guard, wanted in cases):
             return dim
     return otherwise + as_integer(condition) * (then - otherwise)
+
+
+def _clamps(condition: Truth, then: Dim, otherwise: Dim, known: Truth) -> Iterator[Dim]:
+    """What such a choice often is: `n - 1 if n > 1 else n` is `maximum(n - 1, 1)`."""
+    yield from (then, otherwise, minimum(then, otherwise), maximum(then, otherwise))
+    for side, varying, steady in (
+        (negated(condition), then, otherwise),
+        (condition, otherwise, then),
+    ):
+        guard = known & side
+        if isinstance(guard, Condition) and (least := guard.sizes.least(guard.margins)):
+            yield from (clamp(varying, pinned(steady, least)) for clamp in (maximum, minimum))

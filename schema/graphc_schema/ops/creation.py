@@ -114,9 +114,10 @@ def _arange(start: Any, stop: Any, step: float, dtype: DType | None) -> TensorIn
 
 
 def _sized_range(start: Any, stop: Any, step: Any, dtype: DType) -> TensorInfo:
-    if any(type(number) is float and number % 1 for number in (start, stop, step)):
-        fault = bad_attribute("arange", "step", "whole, like the bounds, where one is a size", step)
-        raise fault.helping("count first and scale then, as in `arange(n, dtype=f32) * 0.1`")
+    for name, number in {"start": start, "stop": stop, "step": step}.items():
+        if type(number) is float and number % 1:
+            fault = bad_attribute("arange", name, "whole where a bound is a size", str(number))
+            raise fault.helping("count first and scale then, as in `arange(n, dtype=f32) * 0.1`")
     start, stop, step = (int(x) if type(x) is float else x for x in (start, stop, step))
     length = maximum(-((start - stop) // step), 0)
     for end in (start, start + (length - 1) * step):

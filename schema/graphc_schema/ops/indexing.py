@@ -4,6 +4,7 @@ from functools import partial, reduce
 from typing import Any, TypeAlias
 
 from graphc_schema.diagnostics.runs.running import index_out_of_range, window_out_of_range
+from graphc_schema.diagnostics.specs.limits import MAX_SIZE
 from graphc_schema.diagnostics.specs.typing_rules import bad_index, bad_shapes
 from graphc_schema.ops.attributes import is_integer, read_axis, read_dims, read_dtype, read_length
 from graphc_schema.ops.axes import AxisMap, Sizes, aligned, inserting, mixing, resizing, typed_by
@@ -43,17 +44,20 @@ def run_of(bounds: slice, size: Dim, known: Truth = True) -> Run:
     if not isinstance(size, Size) and not is_sized([bounds.start, bounds.stop]):
         picked = range(size)[bounds]
         return _canonical((picked.start, len(picked), picked.step))
-    step = bounds.step or 1
+    # Any longer step picks one element too.
+    step = max(-MAX_SIZE, min(bounds.step or 1, MAX_SIZE))
     # A slice that starts past one end, or stops before the other, is empty without being cut.
     if step > 0:
-        start = 0 if bounds.start is None else maximum(_position(bounds.start, size, known), 0)
+        first = 0 if bounds.start is None else _position(bounds.start, size, known)
         stop = size if bounds.stop is None else minimum(_position(bounds.stop, size, known), size)
+        # Before the start is cut, a size that both ends count from cancels.
+        start, distance = maximum(first, 0), minimum(stop - first, stop)
     else:
         start = size - 1 if bounds.start is None else _position(bounds.start, size, known)
         stop = -1 if bounds.stop is None else maximum(_position(bounds.stop, size, known), -1)
         start = minimum(start, size - 1)
-    distance = maximum(stop - start if step > 0 else start - stop, 0)
-    count = (simplified(distance, known) + abs(step) - 1) // abs(step)
+        distance = start - stop
+    count = (simplified(maximum(distance, 0), known) + abs(step) - 1) // abs(step)
     return _canonical((simplified(start, known), count, step))
 
 

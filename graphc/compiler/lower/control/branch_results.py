@@ -98,6 +98,7 @@ def _as_chosen(arm: Arm, tensor: Tensor, shape: Shape) -> Tensor:
         return tensor
     frame, info = arm.cx.frame, tensor.info.with_shape(shape)
     op = frame.graph.append_op(RESHAPE, [frame.use(tensor)], {"shape": shape}, [info])
+    arm.cx.build.untyped.add_op(op, [tensor], {})
     return arm.cx.placed(op, arm.span).output
 
 

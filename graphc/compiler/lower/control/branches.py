@@ -13,12 +13,13 @@ from graphc.compiler.lower.coercion import (
     evaluate_integer,
     to_tensor,
 )
-from graphc.compiler.lower.context import Context, Frame
+from graphc.compiler.lower.context import Context, Frame, sides_of
 from graphc.compiler.lower.control.branch_results import Arm, has_positions, settled, unify
 from graphc.compiler.lower.results import as_result, evaluate_outputs
 from graphc.compiler.lower.state import record_update
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.values import (
+    Computed,
     Open,
     Record,
     Value,
@@ -73,12 +74,14 @@ def _evaluate_branch(cx: Context, branch: NodeTree | None, weak_dtype: DType | N
 
 def _evaluate_if(cx: Context, node: IfTree, weak_dtype: DType | None) -> Value:
     value = cx.evaluate(node.condition)
+    if isinstance(value, Computed) and value.kind is bool:
+        return _evaluate_by_sizes(cx, node, value, weak_dtype)
     branches = [_Branch(Role.THEN, node.then), _Branch(Role.ELSE, node.otherwise)]
     condition = cx.attempt(partial(as_condition, cx, value, node.condition))
     if isinstance(condition, bool):
         return _chosen(cx, node.then if condition else node.otherwise, node, weak_dtype)
     if isinstance(condition, Condition):
-        return _evaluate_guarded(cx, node, condition, weak_dtype)
+        return _evaluate_by_sizes(cx, node, condition, weak_dtype)
     # However a wrong condition is mended, both branches will be built if it cannot be static.
     if not isinstance(condition, Tensor):
         if isinstance(value, Tensor) and not cx.build.statics.is_static(value):
@@ -91,26 +94,40 @@ def _evaluate_if(cx: Context, node: IfTree, weak_dtype: DType | None) -> Value:
         cx,
         arms,
         node.span,
-        lambda then, otherwise: add_if(cx, condition, then, otherwise, node.span),
+        lambda then, otherwise: cx.add_if(condition, then, otherwise, node.span),
     )
 
 
-def _evaluate_guarded(
-    cx: Context, node: IfTree, condition: Condition, weak_dtype: DType | None
+def _evaluate_by_sizes(
+    cx: Context, node: IfTree, condition: Condition | Computed, weak_dtype: DType | None
 ) -> Value:
-    """Each branch knows what chose it. A choice between weak numbers is one itself."""
-    branches = [_Branch(Role.THEN, node.then, 0, condition)]
-    branches.append(_Branch(Role.ELSE, node.otherwise, 0, ~condition))
+    """Each branch knows what chose it. A choice between weak values is one itself."""
+    guards = sides_of(condition)
+    branches = [_Branch(Role.THEN, node.then, 0, guards[0])]
+    branches.append(_Branch(Role.ELSE, node.otherwise, 0, guards[1]))
     arms = _build_arms(cx, branches, node.span, weak_dtype, keep_weak=True)
     if node.otherwise is None and children(arms[0].value) != []:
         raise missing_else()
-    values = [arm.value for arm in arms]
-    if all(isinstance(value, int | float | Open) for value in values):
-        acts = Effects().has_side_effect
-        if not any(arm.cx.frame.updates or any(map(acts, arm.cx.frame.graph.ops)) for arm in arms):
-            return weak_result(WHERE, [condition, *values], {}, node.span, cx.frame.known)
+    acts, frames = Effects().has_side_effect, [arm.cx.frame for arm in arms]
+    if not any(frame.updates or any(map(acts, frame.graph.ops)) for frame in frames):
+        weak = _weak_choice(cx, condition, arms[0].value, arms[1].value, node.span)
+        if weak is not None:
+            return weak
     test = to_tensor(cx, condition, node.condition.span)
-    return _join(cx, arms, node.span, lambda then, other: add_if(cx, test, then, other, node.span))
+    return _join(cx, arms, node.span, lambda then, other: cx.add_if(test, then, other, node.span))
+
+
+def _weak_choice(cx: Context, condition: Open, then: Value, otherwise: Value, span: Span) -> Value:
+    """None unless both are weak numbers, or like lists or records of those."""
+    if all(isinstance(value, int | float | Open) for value in (then, otherwise)):
+        return weak_result(WHERE, [condition, then, otherwise], {}, span, cx.frame.known)
+    ours, theirs = dict(children(then) or ()), dict(children(otherwise) or ())
+    if not ours or [*ours] != [*theirs] or type(then) is not type(otherwise):
+        return None
+    parts = {name: _weak_choice(cx, condition, ours[name], theirs[name], span) for name in ours}
+    if any(part is None for part in parts.values()):
+        return None
+    return Record(parts, then.ordered) if isinstance(then, Record) else [*parts.values()]
 
 
 def _as_guards(node: SwitchTree, selector: Size) -> NodeTree:
@@ -148,7 +165,7 @@ def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) ->
             return cases[0]
         inner, half = cx.moved(cx.part(Role.SEARCH)), len(cases) // 2
         halves = search(cases[:half], first), search(cases[half:], first + half)
-        site = add_if(inner, test(inner, LESS, first + half), *halves, span)
+        site = inner.add_if(test(inner, LESS, first + half), *halves, span)
         graph = inner.frame.graph
         results, new_values = site.then_branch.split_outputs(site.outputs)
         graph.outputs += results
@@ -158,8 +175,8 @@ def _evaluate_switch(cx: Context, node: SwitchTree, weak_dtype: DType | None) ->
 
     def select(*frames: Frame) -> IfSite:
         bounds = [test(cx, GREATER_EQUAL, 0), test(cx, LESS, len(node.cases))]
-        return add_if(
-            cx, cx.emit(LOGICAL_AND, bounds, span).output, search(frames[:-1], 0), frames[-1], span
+        return cx.add_if(
+            cx.emit(LOGICAL_AND, bounds, span).output, search(frames[:-1], 0), frames[-1], span
         )
 
     return _join(cx, _build_arms(cx, branches, span, weak_dtype), span, select)
@@ -230,20 +247,6 @@ def _build_arms(
     if weak_dtype and are_weak and not keep_weak:
         return [arm._replace(value=settled(arm, weak_dtype)) for arm in built]
     return built
-
-
-def add_if(cx: Context, condition: Tensor, then: Frame, otherwise: Frame, span: Span) -> IfSite:
-    frame = cx.frame
-    site = frame.graph.conditional(
-        frame.use(condition),
-        then.graph,
-        otherwise.graph,
-        frame.captures_of(then),
-        frame.captures_of(otherwise),
-    )
-    cx.placed(site.op, span)
-    cx.build.untyped.add_choice(cx, site)
-    return site
 
 
 def _join(cx: Context, arms: Sequence[Arm], span: Span, choose: Callable[..., IfSite]) -> Value:

@@ -8,7 +8,6 @@ from typing import cast
 
 from graphc.compiler.lower.coercion import conform, evaluate_condition, to_tensor, to_tensors
 from graphc.compiler.lower.context import Context, Frame
-from graphc.compiler.lower.control.branches import add_if
 from graphc.compiler.lower.control.loop_parts import (
     LoopInputs,
     evaluate_entries,
@@ -172,7 +171,7 @@ class _While:
         )
         tested.frame.graph.add_output(self._call(tested, arguments))
         skipped.frame.graph.add_output(skipped.frame.literal([False], BOOL_SCALAR))
-        return add_if(cx, going_on, tested.frame, skipped.frame, span).outputs[0]
+        return cx.add_if(going_on, tested.frame, skipped.frame, span).outputs[0]
 
     def _call(self, cx: Context, arguments: Sequence[Tensor]) -> Tensor:
         frame = cx.frame

@@ -9,6 +9,7 @@ from typing import TypeAlias, cast
 from graphc.compiler.lower.coercion import dtype_of, fixed, provable, to_python, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.static.values import Record, Unavailable, Value, available, describe, signature
+from graphc.compiler.static.weak import weak_result
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import index_out_of_range
 from graphc_schema.diagnostics.span import Span
@@ -18,13 +19,16 @@ from graphc_schema.diagnostics.wording import counted, listing
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.attributes import is_dim, is_integer
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import WHERE
 from graphc_schema.ops.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, run_of, selection
 from graphc_schema.ops.shaping import RESHAPE, SQUEEZE
 from graphc_schema.spec.expressions.syntax import AtUpdate, Constant, Expr, Slice, Subscript
-from graphc_schema.types import Dim, DType, Shape, TensorInfo
-from graphc_schema.types.sizes import is_sized
+from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo
+from graphc_schema.types.sizes import Truth, implies
 
 Index: TypeAlias = "slice | Value"
+
+_LONGEST_CHOICE = 8
 
 
 def evaluate_subscript(cx: Context, expr: Subscript) -> Value:
@@ -124,7 +128,14 @@ def _from_list(cx: Context, items: list[Value], index: Index, span: Span) -> lis
     """The one result, or none if the list must be indexed as a tensor."""
     index = _static_position(cx, index)
     if isinstance(index, slice):
-        return [] if is_sized([index.start, index.stop]) else [items[index]]
+        fix = "make it a tensor first, as in `cast([1, 2, 3], i64)[:n]`"
+        fixed([index.start, index.stop], "the length of a list", fix)
+        return [items[index]]
+    if isinstance(index, Size) and _picks_weakly(items, index, cx.frame.known):
+        picked = items[-1]
+        for at, item in reversed([*enumerate(items[:-1])]):
+            picked = weak_result(WHERE, [index <= at, item, picked], {}, span, cx.frame.known)
+        return [picked]
     if not is_integer(index):
         if isinstance(index, Tensor) and any(isinstance(item, Record) for item in items):
             raise _needs_static_index("a list of records")
@@ -139,6 +150,11 @@ def _from_list(cx: Context, items: list[Value], index: Index, span: Span) -> lis
     if are_rows and len(set(map(signature, items))) == 1:
         return []
     raise fault
+
+
+def _picks_weakly(items: list[Value], index: Size, known: Truth) -> bool:
+    are_numbers = len(items) <= _LONGEST_CHOICE and all(isinstance(x, int | float) for x in items)
+    return are_numbers and implies(known, (index >= 0) & (index < len(items)))
 
 
 class _Selection:

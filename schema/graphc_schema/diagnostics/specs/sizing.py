@@ -1,11 +1,17 @@
 """G19: what a spec does with its sizes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from graphc_schema.diagnostics.problem import Fault, Words, problem
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.problem import PROBLEMS, Fault, Words, problem
 from graphc_schema.diagnostics.wording import listing, shorten
 
-_WITNESS = "fails for "
+
+class Witness(str):
+    """The note that names sizes for which a spec fails."""
+
+    sizes: Mapping[str, int]
 
 
 def spell_sizes(sizes: Mapping[str, int]) -> str:
@@ -14,12 +20,31 @@ def spell_sizes(sizes: Mapping[str, int]) -> str:
 
 def failing_for(fault: Fault, sizes: Mapping[str, int], way_out: str | None) -> Fault:
     """Any problem may be one for some sizes only."""
-    fault = fault.noting(f"{_WITNESS}{spell_sizes(sizes)}")
+    note = Witness(f"fails for {spell_sizes(sizes)}")
+    note.sizes = sizes
+    fault = fault.noting(note)
     return fault.helping(way_out) if way_out else fault
 
 
-def has_witness(fault: Fault) -> bool:
-    return any(note.startswith(_WITNESS) for note in fault.diagnostic.notes)
+def witness_in(found: Diagnostic) -> Witness | None:
+    return next((note for note in found.notes if isinstance(note, Witness)), None)
+
+
+def is_explained(fault: Fault) -> bool:
+    """Whether the proof has had its say."""
+    return bool(witness_in(fault.diagnostic)) or PROBLEMS[fault.diagnostic.code] == "unproved"
+
+
+def not_ruled_out(found: Diagnostic) -> Diagnostic:
+    """For a witness at which the pinned spec builds, since it then skips or reads things anew."""
+    doubt = (
+        "the check cannot rule this out for {}, though the spec builds when that is pinned; a "
+        "guard counts only for the nodes in its branch, and only if it compares formulas of sizes"
+    )
+    notes = (
+        doubt.format(spell_sizes(n.sizes)) if isinstance(n, Witness) else n for n in found.notes
+    )
+    return replace(found, notes=tuple(notes))
 
 
 def equal_by_luck(first: object, second: object) -> str:

@@ -202,6 +202,8 @@ def _exact_quotient(left: Dim, right: Dim) -> Dim | None:
     if not isinstance(right, Size):
         return None
     whole, rest = _terms(left).divided(right.polynomial)
+    if rest.terms:
+        whole, rest = right.sizes.theory.without_remainders(_terms(left)).divided(right.polynomial)
     if not rest.terms:
         return right.sizes.dim(whole)
     guess = pinned(left, right.sizes.typical) // (right.at(right.sizes.typical) or 1)

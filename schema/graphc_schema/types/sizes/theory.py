@@ -115,6 +115,14 @@ class Theory:
         spread = self.apply(symbol, *(p.substituted(extremes[0], each) for each in (left, right)))
         return min(p, spread, key=lambda form: len(spelled(self.formula(form))))
 
+    def without_remainders(self, p: Polynomial) -> Polynomial:
+        """`n - n % k` is `k * (n // k)`."""
+        for name in p.variables:
+            if (part := self._parts.get(name)) and part.symbol == "%":
+                quotient = self.apply("//", part.left, part.right)
+                p = p.substituted(name, part.left - part.right * quotient)
+        return p
+
     def _is_choice(self, variable: str) -> bool:
         return variable in self._parts and self._parts[variable].symbol.isalpha()
 

@@ -21,4 +21,4 @@ def _divide(options: Options, cores: int | None, replicas: int) -> Options:
     return {**options, "threads": max(1, thread_count(options.get("threads"), cores) // replicas)}
 
 
-NATIVE = Backend(_prepare, ("threads",), "generated C", _describe, _divide)
+NATIVE = Backend(_prepare, ("threads",), "generated C", _describe, _divide, takes_sizes=True)

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from graphc_runtime.backends.native.control.graphs import Functions
 from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, Unit
 from graphc_runtime.backends.native.host.toolchain import Toolchain, find_toolchain
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+)
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.cores import allowed_cores, share_of_cores
 from graphc_runtime.transforms.flatten import flatten
@@ -16,6 +19,7 @@ from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.runs.running import bad_backend_option
 from graphc_schema.ir.module import Ir
 from graphc_schema.python_limits import collection_paused, deep_recursion
+from graphc_schema.types.sizes import sizes_in
 
 THREADS_VARIABLE = "GRAPHC_THREADS"
 _MOST_THREADS = 256
@@ -24,15 +28,19 @@ _MOST_THREADS = 256
 class Generated(NamedTuple):
     source: str
     unit: Unit
-    arena_bytes: int
-    cost: int
+    arena_bytes: Amount
+    cost: Amount
 
 
 def generate(ir: Ir, machine: Machine) -> Generated:
-    unit = Unit(machine)
+    unit = Unit(machine, list(ir.sizes))
     with deep_recursion(), collection_paused():
         entry, arena_bytes, cost = Functions(unit).text(flatten(ir).main, f"int {ENTRY_POINT}")
-    return Generated(unit.source(entry), unit, arena_bytes, cost)
+        # Whoever runs it needs the shapes of the results.
+        for size in sizes_in([tensor.info.shape for tensor in ir.main.results]):
+            unit.measures.index(size)
+        source = unit.source(entry, arena_bytes)
+    return Generated(source, unit, arena_bytes, cost)
 
 
 def source_for_this_machine(ir: Ir) -> str:

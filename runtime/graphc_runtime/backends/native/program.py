@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -14,14 +15,16 @@ from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, aligned_zeros,
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.host.cache import load_libraries
 from graphc_runtime.backends.native.host.toolchain import Toolchain
+from graphc_runtime.backends.native.kernels.amounts import likely
 from graphc_runtime.backends.native.kernels.kernel import Machine
+from graphc_runtime.backends.native.kernels.measures import MEASURING
 from graphc_runtime.semantics.interpreter import Interpreter
 from graphc_runtime.timeouts import Timeout
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import timed_out
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import located
-from graphc_schema.types import Array
+from graphc_schema.types import Array, Dim, FixedShape
 
 _DEEPEST_FAILURE = 256
 _PYTHON_FUNCTIONS = (
@@ -33,6 +36,7 @@ _PYTHON_FUNCTIONS = (
 )
 # This kind of call keeps the GIL, and raises the exception that a callback has left set.
 _RUN = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object, ctypes.py_object)
+_MEASURE = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class _Workspace(ctypes.Structure):
@@ -40,6 +44,7 @@ class _Workspace(ctypes.Structure):
 
     _fields_ = (
         ("program", ctypes.c_void_p),
+        ("constants", ctypes.c_void_p),
         ("arena", ctypes.c_void_p),
         ("buffers", ctypes.c_void_p),
         ("value", ctypes.c_int64),
@@ -47,46 +52,78 @@ class _Workspace(ctypes.Structure):
         ("places", ctypes.c_int64 * _DEEPEST_FAILURE),
     )
 
-    def __init__(self, program: int, arena_bytes: int, buffers: int) -> None:
-        self._arena = aligned_zeros((arena_bytes,), np.dtype(np.uint8))
+    def __init__(
+        self, program: int, constants: Sequence[int], buffers: int, measures: int | None
+    ) -> None:
+        self.sizes: list[int] | None = None
+        """Those for which it has been prepared."""
+        self.measures = (ctypes.c_int64 * (measures or 0))()
+        self.results: list[tuple[FixedShape, np.dtype[Any]]] = []
+        self.interpreter = Interpreter()
+        addresses = [*[ctypes.addressof(self.measures)] * (measures is not None), *constants]
+        self._constants = (ctypes.c_void_p * len(addresses))(*addresses)
+        self._arena: Array | None = None
         self._buffers = (ctypes.c_void_p * buffers)()
-        super().__init__(program, self._arena.ctypes.data, ctypes.addressof(self._buffers))
+        super().__init__(
+            program, ctypes.addressof(self._constants), 0, ctypes.addressof(self._buffers)
+        )
         self.address = ctypes.addressof(self)
+
+    def reserve(self, nbytes: int, spare: int = 0) -> None:
+        """An arena only grows. Pages that no run touches cost nothing, and with some to `spare` the
+        next larger run keeps those that it has."""
+        if self._arena is not None and nbytes <= self._arena.size:
+            return
+        if nbytes + spare > sys.maxsize // 2:
+            raise MemoryError
+        self._arena = None
+        try:
+            self._arena = aligned_zeros((nbytes + spare,), np.dtype(np.uint8))
+        except MemoryError:
+            self._arena = aligned_zeros((nbytes,), np.dtype(np.uint8))
+        self.arena = self._arena.ctypes.data
 
 
 def _address(function: Any) -> int | None:
     return ctypes.cast(function, ctypes.c_void_p).value
 
 
+def _source(ir: Ir, name: str) -> Callable[[Sequence[Array]], int]:
+    """Reads a size from a run's arguments."""
+    if isinstance(only := ir.sizes[name], int):
+        return lambda arguments: only
+    tensor, axis = ir.sources_of(name)[0]
+    number = ir.main.inputs.index(tensor)
+    return lambda arguments: arguments[number].shape[axis]
+
+
 class NativeProgram:
     def __init__(self, ir: Ir, toolchain: Toolchain, machine: Machine) -> None:
         source, unit, arena_bytes, _ = generate(ir, machine)
         program, host = load_libraries(toolchain, source, c_text("run.h", "host.c"))
-        self._places = unit.places
+        self._ir, self._places, self._measures = ir, unit.places, unit.measures
+        self._arena_bytes = arena_bytes
         self._arrays = [cast(Array, buffer.array) for buffer in unit.constants]
-        self._constants = (ctypes.c_void_p * len(self._arrays))(
-            *(x.ctypes.data for x in self._arrays)
-        )
-        self._results = [(tensor.info.shape, tensor.info.dtype.numpy) for tensor in ir.main.results]
-        count = len(ir.main.inputs) + len(ir.variables) + len(self._results)
+        self._measure = _MEASURE((MEASURING, program)) if ir.sizes else None
+        self._sources = [_source(ir, name) for name in ir.sizes]
+        count = len(ir.main.inputs) + len(ir.variables) + len(ir.main.results)
         fields = (
             *(_address(getattr(ctypes.pythonapi, name)) for name in _PYTHON_FUNCTIONS),
             _address(program[ENTRY_POINT]),
-            ctypes.addressof(self._constants),
             machine.threads,
             count,
             object.__basicsize__,
         )
         self._program = (ctypes.c_void_p * len(fields))(*fields)
         self._run = _RUN(("graphc_run", host))
+        constants = [array.ctypes.data for array in self._arrays]
+        measures = len(unit.measures) if ir.sizes else None
         self._new_workspace = partial(
-            _Workspace, ctypes.addressof(self._program), arena_bytes, count
+            _Workspace, ctypes.addressof(self._program), constants, count, measures
         )
         self._workspaces = [self._new_workspace()]
-        self._interpreter = Interpreter()
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
-        results = [np.empty(shape, dtype) for shape, dtype in self._results]
         dense = [
             x if (flags := x.flags).c_contiguous and flags.aligned else x.copy() for x in arguments
         ]
@@ -95,7 +132,11 @@ class NativeProgram:
         except IndexError:
             space = self._new_workspace()
         try:
-            if self._run(space.address, self._call_back, dense + results):
+            sizes = [source(arguments) for source in self._sources]
+            if sizes != space.sizes:
+                self._prepare(space, sizes)
+            results = [np.empty(shape, dtype) for shape, dtype in space.results]
+            if self._run(space.address, partial(self._call_back, space), dense + results):
                 raise self._located(self._broken_requirement(space), space)
         except Timeout as timeout:
             raise self._located(timed_out(timeout.seconds), space) from None
@@ -103,10 +144,26 @@ class NativeProgram:
             self._workspaces.append(space)
         return results
 
+    def _prepare(self, space: _Workspace, sizes: list[int]) -> None:
+        space.sizes = None
+        if self._measure:
+            nbytes = self._measure((ctypes.c_int64 * len(sizes))(*sizes), space.measures)
+            space.reserve(nbytes, spare=nbytes)
+        else:
+            space.reserve(likely(self._arena_bytes))
+
+        def length(dim: Dim) -> int:
+            return dim if isinstance(dim, int) else int(space.measures[self._measures.index(dim)])
+
+        infos = (tensor.info for tensor in self._ir.main.results)
+        space.results = [(tuple(map(length, info.shape)), info.dtype.numpy) for info in infos]
+        space.interpreter = Interpreter(dict(zip(self._ir.sizes, sizes, strict=True)))
+        space.sizes = sizes
+
     def _broken_requirement(self, failure: _Workspace) -> Fault:
         ops, requirement = self._places[failure.places[0]]
         assert requirement is not None
-        return failure_of(ops[0], requirement, failure.value)
+        return failure_of(ops[0], requirement, failure.value, sizes=failure.interpreter.sizes)
 
     def _located(self, fault: Fault, failure: _Workspace) -> Fault:
         places = failure.places[: failure.depth]
@@ -115,21 +172,22 @@ class NativeProgram:
             fault = located(fault, op)
         return fault
 
-    def _call_back(self, place: int, buffers: int) -> None:
+    def _call_back(self, space: _Workspace, place: int, buffers: int) -> None:
         """Runs an op's numpy kernel. Without a place, it is called just to let Python run."""
         if place < 0:
             return
-        op = self._places[place].ops[0]
-        infos = [tensor.info for tensor in (*op.operands, *op.outputs)]
+        op, interpreter = self._places[place].ops[0], space.interpreter
+        infos = [tensor.info.pinned(interpreter.sizes) for tensor in (*op.operands, *op.outputs)]
         addresses = (ctypes.c_void_p * len(infos)).from_address(buffers)
         arrays = [
             np.frombuffer(
-                memoryview((ctypes.c_char * info.nbytes).from_address(address)), info.dtype.numpy
-            ).reshape(info.shape)
+                memoryview((ctypes.c_char * info.fixed_nbytes).from_address(address)),
+                info.dtype.numpy,
+            ).reshape(info.fixed_shape)
             for info, address in zip(infos, addresses, strict=True)
         ]
         operands, results = arrays[: len(op.operands)], arrays[len(op.operands) :]
-        for target, value in zip(results, self._interpreter.run_op(op, operands), strict=True):
+        for target, value in zip(results, interpreter.run_op(op, operands), strict=True):
             target[...] = value
 
     def close(self) -> None:

@@ -220,7 +220,6 @@ typedef int Entry(Run *run, char *arena, void *const *buffers);
 typedef struct {
     Python python;
     Entry *entry;
-    void *const *constants;
     intptr_t threads, buffers;
     /* Where a numpy array holds the address of its data, which is part of numpy's ABI. */
     intptr_t data_offset;
@@ -229,6 +228,7 @@ typedef struct {
 /* What one run needs for itself. */
 typedef struct {
     const Program *program;
+    void *const *constants;
     char *arena;
     void **buffers;
     Failure failure;
@@ -243,7 +243,7 @@ int graphc_run(Workspace *space, void *callback, void *arrays) {
         space->buffers[i] = *(void **)(array + program->data_offset);
     }
     Caller caller = {
-        .run = {poll_as_caller, run_shared, call_python, program->constants, 0, failure, 0},
+        .run = {poll_as_caller, run_shared, call_python, space->constants, 0, failure, 0},
         .python = &program->python,
         .callback = callback,
         .threads = program->threads,

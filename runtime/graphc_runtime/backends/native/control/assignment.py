@@ -4,12 +4,18 @@ of a function. Where it can, it has a value computed in its destination rather t
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from graphc_runtime.backends.native.emit.builder import Builder, read_only_in_step
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    possibly,
+    surely,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
+from graphc_schema.ir.tensor import Tensor
 
 Swap: TypeAlias = Callable[[Buffer], Buffer | None]
 """Gives a buffer that will take a destination's place after this block, if that can be arranged."""
@@ -42,6 +48,26 @@ def assign(
             pending[blocked] = build.copy(pending[blocked], "next")
             readers.subtract(reads[blocked])
             reads[blocked] = set()
+
+
+def either(
+    build: Builder,
+    condition: Amount,
+    results: Sequence[Tensor],
+    then: Callable[[], Sequence[Value]],
+    otherwise: Callable[[], Sequence[Value]],
+) -> Sequence[Value]:
+    """Two ways to compute the same results, of which the sizes choose one."""
+    if surely(condition) or not possibly(condition):
+        return then() if surely(condition) else otherwise()
+    values = [build.allocate_for(tensor) for tensor in results]
+    targets = [value.buffer for value in values]
+    build.branch(
+        condition,
+        lambda: assign(build, zip(targets, then(), strict=True)),
+        lambda: assign(build, zip(targets, otherwise(), strict=True)),
+    )
+    return values
 
 
 class _Placer:

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.analysis.lifetimes import Lifetimes
-from graphc_runtime.backends.native.control.assignment import assign
+from graphc_runtime.backends.native.control.assignment import assign, either
 from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.checks import checked
 from graphc_runtime.backends.native.emit.regions import scratch
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
-from graphc_runtime.backends.native.emitters import EMITTERS, needs_numpy
+from graphc_runtime.backends.native.emitters import EMITTERS, left_to_numpy
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+    choose,
+    most,
+    unless,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.backends.native.kernels.elements import pointer_to
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_runtime.backends.native.plan.fusion import fusible_tensors
+from graphc_runtime.backends.native.plan.trips import op_work
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
@@ -31,8 +39,8 @@ _MOST_OPS_WITHOUT_A_BRANCH = 8
 
 class Callee(NamedTuple):
     name: str
-    arena_bytes: int
-    cost: int
+    arena_bytes: Amount
+    cost: Amount
 
 
 def _parameters(graph: Graph) -> list[Tensor]:
@@ -53,7 +61,7 @@ class Functions:
             self._callees[graph] = Callee(self.unit.define(graph.id, text), arena_bytes, cost)
         return self._callees[graph]
 
-    def text(self, graph: Graph, header: str) -> tuple[str, int, int]:
+    def text(self, graph: Graph, header: str) -> tuple[str, Amount, Amount]:
         """Its buffers are the inputs, any variables, and the results, each in row-major order."""
         build = Builder(self.unit)
         given = _parameters(graph)
@@ -122,22 +130,28 @@ class GraphWriter:
             operands[at] = checked(self.build, requirement, operands[at])
         if not any(tensor.info.size for tensor in op.outputs):
             return [Value.zeros(tensor.info) for tensor in op.outputs]
-        if needs_numpy(op):
-            self.build.unit.numpy_ops.append(op)
-            return self._through_buffers(
-                op, operands, f"run->numpy(run, {self.build.place()}, {{}})", op.work
-            )
+        ways = partial(self._by_numpy, op, operands), partial(self._emitted, op, operands)
+        return either(self.build, left_to_numpy(op), op.outputs, *ways)
+
+    def _emitted(self, op: Op, operands: Sequence[Value]) -> list[Value]:
         present = iter(operands)
         inputs = [tensor and next(present) for tensor in op.inputs]
         return [EMITTERS[op.definition](self.build, *inputs, **op.attrs)]
 
+    def _by_numpy(self, op: Op, operands: Sequence[Value]) -> list[Value]:
+        self.build.unit.numpy_ops.append(op)
+        call = f"run->numpy(run, {self.build.place()}, {{}})"
+        return self._through_buffers(op, operands, call, op_work(op))
+
     def _through_buffers(
-        self, op: Op, operands: Sequence[Value], call: str, cost: int, *uses: Buffer
+        self, op: Op, operands: Sequence[Value], call: str, cost: Amount, *uses: Buffer
     ) -> list[Value]:
         build = self.build
         dense = [build.dense(value) for value in operands]
         results = [build.allocate_for(tensor) for tensor in op.outputs]
-        pointers = ", ".join(f"(void *)({pointer_to(x.load)})" for x in (*dense, *results))
+        pointers = ", ".join(
+            f"(void *)({build.names.pointer_to(x.load)})" for x in (*dense, *results)
+        )
         line = f"if ({call.format(f'(void *[]){{{pointers or 0}}}')}) {build.failing()}"
         build.add([line], {*uses, *buffers_of(*dense, *results)}, cost)
         return results
@@ -159,6 +173,9 @@ class GraphWriter:
                 for x, y in zip(then, otherwise, strict=True)
             ]
         blocks, results = [build.new_block(), build.new_block()], []
+        if (guard := site.condition.formula) is not None:
+            for block, holds in zip(blocks, (amount(guard), unless(guard)), strict=True):
+                block.condition, block.is_guarded = holds, True
         for block, branch in zip(blocks, branches, strict=True):
             with build.inside(block):
                 results.append(self.graph(*branch))
@@ -170,9 +187,8 @@ class GraphWriter:
                 assign(build, zip(targets, values, strict=True))
         test = f"if ({build.expression(condition, Lines())}) {{"
         parts: list[str | Block] = [test, blocks[0], "} else {", blocks[1], "}"]
-        build.add(
-            parts, {*buffers_of(condition), *targets}, 1 + max(block.cost for block in blocks)
-        )
+        cost = most(*(choose(block.condition, block.cost, 0) for block in blocks))
+        build.add(parts, {*buffers_of(condition), *targets}, 1 + cost)
         return [
             Value.of(b, tensor.info.shape) for b, tensor in zip(targets, site.outputs, strict=True)
         ]

@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import FUEL
+from graphc_runtime.backends.native.kernels.amounts import (
+    amount,
+    possibly,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.values import Value, applied, buffers_of
 from graphc_runtime.backends.native.plan.trips import likely_trips
 from graphc_schema.ir.sites import LoopInputs, LoopSite, TripResults
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import SUBTRACT
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
 
 if TYPE_CHECKING:
     from graphc_runtime.backends.native.control.graphs import GraphWriter
@@ -33,7 +37,7 @@ def write_trip(
     """Writes the body and fills the stacks' rows. `given` has this trip's carries."""
     build, row, number = writer.build, index, Value.of(index, ())
     if site.reverse and (site.scanned or site.stacks):
-        last = Value.filled((site.static_trips or 0) - 1, DType.I64)
+        last = Value.counting((site.static_trips or 0) - 1)
         row = build.variable(applied(SUBTRACT, DType.I64, last, number), "row")
     rows = tuple(scanned.picked(0, row) for scanned in given.scanned)
     arguments = given._replace(trips=number, condition=Value.filled(True, DType.BOOL), scanned=rows)
@@ -82,7 +86,7 @@ class _Carries:
 
     def swap(self, carry: Buffer) -> Buffer:
         with self._build.inside(self._outer):
-            slot = self._build.allocate(carry.dtype, (carry.size,), "spare").buffer
+            slot = self._build.allocate(carry.dtype, (cast(Dim, carry.size),), "spare").buffer
             self._spares[carry] = self._pointer_to(slot, "next")
         return self._spares[carry]
 
@@ -126,7 +130,8 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
     stacks = [build.allocate_for(stack) for stack in site.stacks]
     for stack in stacks if running else ():
         build.store(stack, Value.filled(0, stack.dtype))
-    with build.inside(build.new_block(repeats=True)) as body, carries.changing_in(body):
+    body = build.new_block(repeats=True, condition=likely_trips(site))
+    with build.inside(body), carries.changing_in(body):
         index = build.undeclared(DType.I64, 1, Storage.LOCAL, site.parts.iteration.name)
         current = given._replace(carried=tuple(map(Value.of, carries.buffers, shapes)))
         condition, following, _ = write_trip(writer, site, index, current, stacks)
@@ -136,7 +141,8 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
         assign(build, pairs, carries.swap)
         build.add(carries.swaps(), cost=0)
         # A loop that does not poll leaves it to the one around it, which must expect every trip.
-        if site.static_trips is None or (cost := site.static_trips * (body.cost + 1)) > FUEL:
+        cost = amount(site.static_trips or 0) * (body.cost + 1)
+        if site.static_trips is None or possibly(cost > FUEL):
             cost = likely_trips(site) * (body.cost + 1)
             build.add([build.polling(body.cost)])
     test = f"{index.name} < {trips.name}" + (f" && {running.name}" if running else "")

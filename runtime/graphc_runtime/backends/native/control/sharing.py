@@ -4,43 +4,62 @@ at a time."""
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
-from graphc_runtime.backends.native.control.assignment import assign
+from graphc_runtime.backends.native.control.assignment import assign, either
 from graphc_runtime.backends.native.control.loops import in_order, write_trip
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emit.regions import shared
+from graphc_runtime.backends.native.emit.regions import for_each_length, index_is, only_if, shared
+from graphc_runtime.backends.native.kernels.amounts import (
+    amount,
+    likely,
+    possibly,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_shape, flattened
-from graphc_runtime.backends.native.plan.splitting import Split, is_worth_splitting, split_by_rows
-from graphc_runtime.backends.native.plan.trips import independent_trips, likely_trips
+from graphc_runtime.backends.native.plan.splitting import Split, may_be_split, split_by_rows
+from graphc_runtime.backends.native.plan.trips import (
+    independent_trips,
+    likely_trips,
+    worth_sharing_trips,
+)
 from graphc_schema.ir.sites import LoopInputs, LoopSite
-from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import EQUAL, LESS, MAXIMUM, SUBTRACT
-from graphc_schema.types import DType, Shape
+from graphc_schema.ops.elementwise import EQUAL, MAXIMUM, SUBTRACT
+from graphc_schema.types import Dim, DType, Shape, Size
+from graphc_schema.types.sizes import maximum
 
 if TYPE_CHECKING:
     from graphc_runtime.backends.native.control.graphs import GraphWriter
 
 
-def write_loop(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
+def write_loop(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> Sequence[Value]:
     build, given = writer.build, site.group_inputs(operands)
-    if not likely_trips(site):
+    if not possibly(likely_trips(site)):
         return [*given.carried, *(Value.zeros(stack.info) for stack in site.stacks)]
     # Every trip reads the scanned and fixed operands, so a formula would be computed again.
     scanned, fixed = (tuple(map(build.computed, group)) for group in (given.scanned, given.fixed))
     given = given._replace(scanned=scanned, fixed=fixed)
     operands = given.flat()
-    shape = is_worth_splitting(site) and common_shape(site)
-    if shape and (results := _by_elements(writer, site, shape, operands)):
-        return results
+    whole = partial(_on_all_rows, writer, site, given)
+    if shape := may_be_split(site) and common_shape(site):
+        flat = flattened(site, shape)
+        if split := split_by_rows(flat.site, build.machine):
+            by_elements = partial(_by_elements, writer, site, shape, flat, split, operands)
+            return either(build, split.pays, site.outputs, by_elements, whole)
     if split := split_by_rows(site, build.machine):
-        return _by_rows(writer, site, split, operands)
-    if build.machine.threads > 1 and (sums := independent_trips(site, build.machine)) is not None:
-        return _by_trips(writer, site, sums, given)
-    return in_order(writer, site, operands)
+        by_rows = partial(_by_rows, writer, site, split, operands)
+        return either(build, split.pays, site.outputs, by_rows, whole)
+    return whole()
+
+
+def _on_all_rows(writer: GraphWriter, site: LoopSite, given: LoopInputs[Value]) -> Sequence[Value]:
+    build, plain = writer.build, partial(in_order, writer, site, given.flat())
+    if build.machine.threads == 1 or (sums := independent_trips(site)) is None:
+        return plain()
+    by_trips = partial(_by_trips, writer, site, sums, given)
+    return either(build, worth_sharing_trips(site, build.machine), site.outputs, by_trips, plain)
 
 
 def _by_trips(
@@ -56,9 +75,9 @@ def _by_trips(
 
     def add_shares() -> None:
         for number, share in shares.items():
-            total = carried[number].buffer
-            line = f"__atomic_fetch_add({total.name}, {share.name}, __ATOMIC_RELAXED);"
-            build.add([line], [total, share])
+            result = carried[number].buffer
+            line = f"__atomic_fetch_add({result.name}, {share.name}, __ATOMIC_RELAXED);"
+            build.add([line], [result, share])
 
     count = applied(MAXIMUM, DType.I64, trips, Value.filled(0, DType.I64))
     with shared(build, count, likely_trips(site), site.parts.iteration.name, add_shares) as region:
@@ -79,17 +98,9 @@ def _by_trips(
 
 def _store_if(build: Builder, condition: Value, pairs: Sequence[tuple[Value, Value]]) -> None:
     if pairs:
-        with _only_if(build, condition):
+        with only_if(build, condition):
             for target, value in pairs:
                 build.store(target, value)
-
-
-@contextmanager
-def _only_if(build: Builder, condition: Value) -> Iterator[None]:
-    test = build.variable(condition, "condition")
-    with build.inside(build.new_block()) as block:
-        yield
-    build.add([f"if ({test.name}) {{", block, "}"], [test], block.cost)
 
 
 def _operands_of(
@@ -102,12 +113,14 @@ def _operands_of(
 
 
 def _by_elements(
-    writer: GraphWriter, site: LoopSite, shape: Shape, operands: Sequence[Value]
-) -> list[Value] | None:
-    """None if the flattened loop is not worth splitting."""
-    build, flat = writer.build, flattened(site, shape)
-    if not (split := split_by_rows(flat.site, build.machine)):
-        return None
+    writer: GraphWriter,
+    site: LoopSite,
+    shape: Shape,
+    flat: Variant,
+    split: Split,
+    operands: Sequence[Value],
+) -> list[Value]:
+    build = writer.build
     given, sources = [], _operands_of(flat, build, site, operands)
     for (value, _), wanted in zip(sources, flat.site.inputs, strict=True):
         whole = value if value.size == wanted.info.size else build.broadcast(value, shape)
@@ -125,32 +138,45 @@ def _by_rows(
     build = writer.build
     operands = [build.computed(value) for value in operands]
     results = [build.allocate_for(tensor, in_arena=True) for tensor in site.outputs]
-    full, rest = divmod(split.extent, split.rows)
-    count = full + bool(rest)
+    # What is not cut is stored by the first part, so there is one even without rows.
+    count = maximum((split.extent + split.rows - 1) // split.rows, 1)
 
-    def index_is(comparison: OpDef, number: int) -> Value:
-        return applied(comparison, DType.BOOL, Value.of(index, ()), Value.filled(number, DType.I64))
+    def write_part(rows: Dim) -> None:
+        # Registers hold a fixed number of elements, so an open rest is filled up with zeros.
+        is_filled_up = split.fits_registers and isinstance(rows, Size)
+        length = split.rows if is_filled_up else rows
 
-    def write_part(rows: int) -> None:
         def part_of(value: Value, axis: int | None) -> Value:
             return value if axis is None else value.sliced(axis, index, rows, scale=split.rows)
 
-        part = split.part(rows)
-        given = [part_of(*source) for source in _operands_of(part, build, site, operands)]
-        with build.scopes.opened(operands):
-            values = in_order(writer, part.site, given)
-        pairs = list(zip(results, values, split.result_axes, strict=True))
-        for result, value, axis in pairs:
-            if axis is not None:
-                build.store(part_of(result, axis), value)
-        _store_if(
-            build, index_is(EQUAL, 0), [(x, value) for x, value, axis in pairs if axis is None]
-        )
+        def filled_up(value: Value, axis: int | None) -> Value:
+            if axis is None or not is_filled_up:
+                return part_of(value, axis)
+            whole = build.allocate(value.dtype, (length,), in_arena=True)
+            build.store(whole, Value.filled(0, value.dtype))
+            build.store(whole.sliced(0, 0, rows), part_of(value, axis))
+            return whole
 
-    with shared(build, Value.filled(count, DType.I64), count, "rows") as (index, _):
-        for comparison, rows in (LESS, split.rows), (EQUAL, rest):
-            if rows:
-                turn = _only_if(build, index_is(comparison, full)) if rest else nullcontext()
-                with turn, build.keeping_in_registers(rows * split.fits_registers):
-                    write_part(rows)
+        def cut_down(value: Value) -> Value:
+            """A kernel that is not inlined would keep a local out of the registers."""
+            if not is_filled_up:
+                return value
+            whole = build.allocate(value.dtype, value.shape, in_arena=True)
+            build.store(whole, value)
+            return whole.sliced(0, 0, rows)
+
+        part = split.part(length)
+        with build.keeping_in_registers(likely(length) * split.fits_registers):
+            given = [filled_up(*source) for source in _operands_of(part, build, site, operands)]
+            with build.scopes.opened(operands):
+                values = in_order(writer, part.site, given)
+            pairs = list(zip(results, values, split.result_axes, strict=True))
+            for result, value, axis in pairs:
+                if axis is not None:
+                    build.store(part_of(result, axis), cut_down(value))
+            uncut = [(result, value) for result, value, axis in pairs if axis is None]
+            _store_if(build, index_is(index, EQUAL, 0), uncut)
+
+    with shared(build, Value.counting(count), amount(count), "rows") as (index, _):
+        for_each_length(build, index, split.extent, split.rows, write_part)
     return results

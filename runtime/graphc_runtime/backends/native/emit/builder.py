@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias, cast
-
-import numpy as np
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.formula_calls import FormulaCalls
@@ -16,14 +13,24 @@ from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.tasks import kernel_in_parallel
 from graphc_runtime.backends.native.emit.unit import FUEL, Place, Unit, line_of, must_stop
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    choose,
+    has_elements,
+    least,
+    likely,
+    most,
+    surely,
+    unless,
+)
 from graphc_runtime.backends.native.kernels.buffers import (
     Buffer,
     Storage,
+    memories_of,
     stored_type,
 )
 from graphc_runtime.backends.native.kernels.elements import (
     Elements,
-    Names,
     Position,
     bare,
     is_converting_load,
@@ -34,6 +41,7 @@ from graphc_runtime.backends.native.kernels.formulas import may_trap
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.nest_plans import (
+    Plan,
     Reduction,
     formula_cost,
     layout_for,
@@ -48,8 +56,10 @@ from graphc_runtime.backends.native.kernels.values import (
     Node,
     Value,
     applied,
+    broadcast_shapes,
     buffers_of,
     dense_strides,
+    is_long,
     loads_in,
     nodes_in,
 )
@@ -57,7 +67,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.ops.elementwise import CAST
-from graphc_schema.types import DType, Shape, TensorInfo
+from graphc_schema.types import Dim, DType, Shape, TensorInfo, product
 
 _MOST_FUSED_NODES = 80
 _LEAST_VECTORISED = 8
@@ -69,7 +79,7 @@ _MOST_UNROLLED_COST = 200
 class Builder:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
-        self.machine = unit.machine
+        self.machine, self.names = unit.machine, unit.names
         self.blocks = [Block(0)]
         self.ops: list[Op] = []
         """The op being written, after the sites around it."""
@@ -102,8 +112,8 @@ class Builder:
             self._inlined_cost < _MOST_INLINED_COST or bool(self._register_elements)
         )
 
-    def is_small(self, dtype: DType, size: int) -> bool:
-        return (
+    def is_small(self, dtype: DType, size: Dim) -> bool:
+        return isinstance(size, int) and (
             size * dtype.itemsize <= thresholds.LARGEST_LOCAL_BYTES
             or size <= self._register_elements
         )
@@ -117,8 +127,8 @@ class Builder:
         yield
         self._register_elements, self._inlined_cost = before
 
-    def new_block(self, *, repeats: bool = False) -> Block:
-        return Block(len(self.blocks), repeats)
+    def new_block(self, *, repeats: bool = False, condition: Amount = 1) -> Block:
+        return Block(len(self.blocks), repeats, condition)
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -127,16 +137,38 @@ class Builder:
         yield block
         self.blocks = blocks
 
+    def branch(
+        self,
+        condition: Amount,
+        then: Callable[[], object],
+        otherwise: Callable[[], object] | None = None,
+    ) -> None:
+        """Writes one or the other, or both for each run to choose from by its sizes."""
+        if surely(condition) or isinstance(condition, int):
+            if write := then if surely(condition) else otherwise:
+                write()
+            return
+        with self.inside(self.new_block(condition=condition)) as first:
+            then()
+        parts: list[str | Block] = [f"if ({self.names.count(condition)} > 0) {{", first]
+        second = self.new_block(condition=unless(condition))
+        if otherwise:
+            with self.inside(second):
+                otherwise()
+            parts += ["} else {", second]
+        self.add([*parts, "}"], cost=choose(condition, first.cost, second.cost))
+
     def outermost_loop_around(self, value: Value) -> Block | None:
         """Of the open loops, the outermost in which the value is the same on every trip, if it
         may be computed before that loop."""
         if any(map(may_trap, nodes_in(value.node))):
             return None
-        depth = max((buffer.depth for buffer in buffers_of(value)), default=0)
+        guarded = (block.depth for block in self.blocks if block.is_guarded)
+        depth = max([0, *guarded, *(buffer.depth for buffer in buffers_of(value))])
         return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
 
     def add(
-        self, parts: Sequence[str | Block], uses: Iterable[Buffer] = (), cost: int = 1
+        self, parts: Sequence[str | Block], uses: Iterable[Buffer] = (), cost: Amount = 1
     ) -> Statement:
         inner = (part.uses for part in parts if isinstance(part, Block))
         self.block.statements.append(Statement(parts, set(uses).union(*inner), cost))
@@ -151,8 +183,9 @@ class Builder:
     def allocate(
         self, dtype: DType, shape: Shape, hint: str = "", *, in_arena: bool = False
     ) -> Value:
-        size = math.prod(shape)
-        is_local = not in_arena and (size <= 1 or (self.is_small(dtype, size) and self.may_inline))
+        size = product(shape)
+        is_small = not is_long(size) or (self.is_small(dtype, size) and self.may_inline)
+        is_local = is_small and not in_arena
         buffer = self.undeclared(dtype, size, Storage.LOCAL if is_local else Storage.ARENA, hint)
         self.block.buffers.append(buffer)
         return Value.of(buffer, shape)
@@ -163,7 +196,9 @@ class Builder:
     def constant(self, tensor: Tensor) -> Value:
         return self.unit.constant(tensor.data, tensor.info.dtype, tensor.name)
 
-    def undeclared(self, dtype: DType, size: int, storage: Storage, hint: str = "") -> Buffer:
+    def undeclared(
+        self, dtype: DType, size: Dim | Amount, storage: Storage, hint: str = ""
+    ) -> Buffer:
         name = self.unit.name(hint or self.hint)
         return Buffer(name, dtype, size, storage, self.block.depth)
 
@@ -229,7 +264,15 @@ class Builder:
         ]
         distinct = value.remapped(shape, [(axis, 1) for axis in range(value.rank)])
         order = layout_for(self.machine, distinct)
-        copy = self.copy(distinct.transposed(order), hint)
+        source = distinct.transposed(order)
+        if surely(
+            has_elements(old for old, new in zip(value.shape, shape, strict=True) if old != new)
+        ):
+            copy = self.copy(source, hint)
+        else:
+            # What repeats no times has not been checked, and may not even exist.
+            copy = self.allocate(source.dtype, source.shape, hint)
+            self.branch(has_elements(value.shape), partial(self.store, copy, source))
         return copy.transposed_back(order).broadcast(value.shape)
 
     def dense(self, value: Value) -> Value:
@@ -241,17 +284,20 @@ class Builder:
         return value.reshaped(shape) or cast(Value, self.copy(value).reshaped(shape))
 
     def broadcast(self, value: Value, shape: Shape) -> Value:
-        return (self.computed(value) if math.prod(shape) > value.size else value).broadcast(shape)
+        repeats = product(shape) not in (0, value.size)
+        return (self.computed(value) if repeats else value).broadcast(shape)
 
     def apply(self, definition: OpDef, dtype: DType, *operands: Value) -> Value:
         """Extends the operands' formulas, as far as one loop over vectors can compute the whole."""
-        shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+        shape = broadcast_shapes(*(operand.shape for operand in operands))
         sources = [] if definition is CAST else [operand.node for operand in operands]
         widths = widths_of([*sources, Literal(dtype, 0)])
         fused = []
         for operand in operands:
             own = _widths_within(operand.node)
-            is_mixed = own and widths and own != widths and operand.size >= _LEAST_VECTORISED
+            is_mixed = (
+                own and widths and own != widths and likely(operand.size) >= _LEAST_VECTORISED
+            )
             if is_mixed or len(nodes_in(operand.node)) > _MOST_FUSED_NODES // len(operands):
                 operand = self.computed(operand)
             fused.append(self.broadcast(operand, shape))
@@ -269,30 +315,40 @@ class Builder:
         if target.size == 1 and not reduction:
             lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
-            Elements(at, Names(), lines, Position(())).store(at, text)
+            Elements(at, self.names, lines, Position(())).store(at, text)
             self.add(lines.texts, buffers_of(target, source), formula_cost(source.node))
             return
+        count = len(self.block.statements)
+        self.branch(has_elements(source.shape), partial(self._nest, target, source, reduction))
+        if not reduction and target.whole_buffer and len(self.block.statements) > count:
+            last = self.block.statements[-1]
+            last.overwritable = read_only_in_step(source) & memories_of(last.uses)
+
+    def _nest(self, target: Value, source: Value, reduction: Reduction | None) -> None:
         spread = target.broadcast(source.shape)
         source = self._with_dense_operands(source, spread, reduction)
-        plan = plan_nest(self.machine, source, spread, reduction)
-        uses = buffers_of(target, source)
+        uses, hint = buffers_of(target, source), _hint_for(source, reduction)
+        usual, *others = plan_nest(self.machine, source, spread, reduction)
+        write = partial(self._call_nest, hint, uses)
+        if not others:
+            write(usual)
+        for other in others:
+            self.branch(other.cost < usual.cost, partial(write, other), partial(write, usual))
+
+    def _call_nest(self, hint: str, uses: set[Buffer], plan: Plan) -> None:
+        kernel = Kernel(hint, plan.target, self.names)
+        kernel.cost, kernel.takes_floats = plan.cost, self.unit.is_crowded
         # A call that is not inlined would force the locals that it touches into memory for good.
-        is_copy_of_local = not source.is_formula and any(
-            b.storage is Storage.LOCAL and b.size > 1 for b in uses
+        is_copy_of_local = not plan.source.is_formula and any(
+            b.storage is Storage.LOCAL and b.size not in (0, 1) for b in uses
         )
         may_inline = self.may_inline or (
             is_copy_of_local and self._inlined_cost < _MOST_INLINED_COST
         )
-        is_inlined = may_inline and (
-            plan.cost <= _MOST_UNROLLED_COST or bool(self._register_elements)
-        )
-        kernel = Kernel(_hint_for(source, reduction), plan.target)
-        kernel.cost, kernel.is_inlined = plan.cost, is_inlined
-        kernel.takes_floats = self.unit.is_crowded
+        if may_inline and isinstance(plan.cost, int):
+            kernel.is_inlined = plan.cost <= _MOST_UNROLLED_COST or bool(self._register_elements)
         Nest(self.machine, plan, kernel).write()
-        statement = self.call(kernel, uses)
-        if not reduction and target.whole_buffer:
-            statement.overwritable = read_only_in_step(source)
+        self.call(kernel, uses)
 
     def _with_dense_operands(
         self, source: Value, target: Value, reduction: Reduction | None
@@ -306,25 +362,29 @@ class Builder:
             moved[load] = self.copy(distinct, "transposed").transposed_back(order).load
         return source.with_moved(moved) if moved else source
 
-    def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> Statement:
-        self._inlined_cost += kernel.cost * kernel.is_inlined
+    def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> None:
+        self._inlined_cost += likely(kernel.cost) * kernel.is_inlined
         name, arguments = self.unit.define(kernel.hint, kernel.text), ", ".join(kernel.arguments)
-        if kernel.tasks == 1:
-            text = f"{name}({arguments});"
-        elif self.machine.threads == 1 or kernel.cost < thresholds.LEAST_SHARED_COST:
-            text = f"{name}(0, {kernel.tasks}, {arguments});"
-        else:
-            text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
-        if self.ops and (line := line_of(self.op)):
-            text += f" /* line {line} */"
-        return self.add([text], uses, kernel.cost)
+        note = f" /* line {line} */" if self.ops and (line := line_of(self.op)) else ""
 
-    def polling(self, cost: int) -> str:
-        return f"if ({must_stop('fuel', max(1, min(cost, FUEL)))}) {self.failing()}"
+        def alone() -> None:
+            tasks = "" if kernel.tasks == 1 else f"0, {self.names.count(kernel.tasks)}, "
+            self.add([f"{name}({tasks}{arguments});{note}"], uses, kernel.cost)
+
+        def shared() -> None:
+            text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
+            self.add([text + note], uses, kernel.cost)
+
+        may_share = kernel.tasks != 1 and self.machine.threads > 1
+        self.branch(kernel.cost >= thresholds.LEAST_SHARED_COST if may_share else 0, shared, alone)
+
+    def polling(self, cost: Amount) -> str:
+        spent = self.names.count(most(1, least(cost, FUEL)))
+        return f"if ({must_stop('fuel', spent)}) {self.failing()}"
 
 
 Emitter: TypeAlias = Callable[..., Value]
-"""Takes a builder, the operands' values and the attributes. No result is empty."""
+"""Takes a builder, the operands' values and the attributes. No result is always empty."""
 
 
 def in_f32(emitter: Emitter) -> Emitter:

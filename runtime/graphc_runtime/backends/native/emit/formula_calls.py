@@ -17,6 +17,7 @@ class FormulaCalls(Names):
     """Names that write out only the first few costly formulas."""
 
     def __init__(self, unit: Unit) -> None:
+        super().__init__(unit.names.count)
         self._unit = unit
         self._costly = 0
 

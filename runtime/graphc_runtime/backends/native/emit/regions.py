@@ -9,10 +9,16 @@ from typing import NamedTuple
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.tasks import TASK_HEADER, define_record, in_parallel
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
 from graphc_runtime.backends.native.kernels.lines import counting
-from graphc_runtime.backends.native.kernels.values import Value
-from graphc_schema.types import DType
+from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import EQUAL, LESS
+from graphc_schema.types import Dim, DType
 
 
 class Region(NamedTuple):
@@ -23,18 +29,23 @@ class Region(NamedTuple):
 
 
 @contextmanager
-def repeated(build: Builder, count: int, hint: str) -> Iterator[Region]:
+def repeated(build: Builder, count: Dim, hint: str) -> Iterator[Region]:
     """A plain loop, on one thread."""
     around = build.block
     with build.inside(build.new_block(repeats=True)) as body:
         index = build.undeclared(DType.I64, 1, Storage.LOCAL, hint)
         yield Region(index, around)
-    build.add([f"{counting(index.name, 0, count)} {{", body, "}"], cost=count * body.cost)
+    header = counting(index.name, 0, build.names.count(count))
+    build.add([f"{header} {{", body, "}"], cost=amount(count) * body.cost)
 
 
 @contextmanager
 def shared(
-    build: Builder, count: Value, trips: int, hint: str, finish: Callable[[], None] = lambda: None
+    build: Builder,
+    count: Value,
+    trips: Amount,
+    hint: str,
+    finish: Callable[[], None] = lambda: None,
 ) -> Iterator[Region]:
     """A loop whose trips may run in any order, on any thread. They must write to different parts of
     buffers in the arena. `trips` is the count, or a guess at it. `finish` writes what a thread does
@@ -61,15 +72,46 @@ def shared(
     text, arena_bytes = build.unit.function_text(TASK_HEADER, prologue, around)
     task = build.unit.define(f"{hint}_task", text)
     arenas = scratch(build, arena_bytes * build.unit.machine.threads)
-    given = ", ".join([f"(char *){arenas.name}", str(arena_bytes), *fields.values()])
-    total, cost = build.variable(count, "count"), trips * body.cost
-    call = in_parallel(machine, task, f"({record}){{{given}}}", total.name, cost)
-    build.add([f"if ({call}) {build.failing()}"], {arenas, total, *captured}, cost)
+    given = ", ".join([f"(char *){arenas.name}", build.names.count(arena_bytes), *fields.values()])
+    length, cost = build.variable(count, "count"), trips * body.cost
+    call = in_parallel(
+        build.unit, machine.threads, task, f"({record}){{{given}}}", length.name, cost
+    )
+    build.add([f"if ({call}) {build.failing()}"], {arenas, length, *captured}, cost)
 
 
-def scratch(build: Builder, nbytes: int) -> Buffer:
+@contextmanager
+def only_if(build: Builder, condition: Value, sizes_allow: Amount = 1) -> Iterator[None]:
+    """`sizes_allow` holds in every run in which the condition ever does."""
+    test = build.variable(condition, "condition")
+    with build.inside(build.new_block(condition=sizes_allow)) as block:
+        yield
+    build.add([f"if ({test.name}) {{", block, "}"], [test], block.cost)
+
+
+def index_is(index: Buffer, comparison: OpDef, number: Dim) -> Value:
+    return applied(comparison, DType.BOOL, Value.of(index, ()), Value.counting(number))
+
+
+def for_each_length(
+    build: Builder, index: Buffer, whole: Dim, length: Dim, write: Callable[[Dim], None]
+) -> None:
+    """Writes what is done with the piece of that index, once for a piece of full length and once
+    for a shorter one at the end."""
+    full, rest = whole // length, whole % length
+    if not rest:
+        write(length)
+        return
+    for comparison, own, occurs in (LESS, length, amount(full)), (EQUAL, rest, 1):
+        with only_if(build, index_is(index, comparison, full), occurs):
+            write(own)
+
+
+def scratch(build: Builder, nbytes: Amount) -> Buffer:
     """The arena of another function."""
-    return build.allocate(DType.U8, (nbytes,), "arena", in_arena=True).buffer
+    buffer = build.undeclared(DType.U8, nbytes, Storage.ARENA, "arena")
+    build.block.buffers.append(buffer)
+    return buffer
 
 
 def _field(buffer: Buffer) -> str:

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from graphc_runtime.backends.native.kernels.amounts import (
+    likely,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 
@@ -47,7 +50,7 @@ class Scopes:
             holders = [
                 (scope, key) for scope in (current, rest) for key in self._holders(buffer, scope)
             ]
-            if sum(scope[key].size for scope, key in holders) < x.size:
+            if sum(likely(scope[key].size) for scope, key in holders) < likely(x.size):
                 for scope, key in holders:
                     scope[key] = self._copy(scope[key])
                 return x, list(rest.values())

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from graphc_runtime.backends.native.emit.arena import Arena
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    least,
+    likely,
+    total,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.backends.native.kernels.lines import indented
-
-ALIGNMENT = 64
-# Buffers often have a power of two as their size, and would then compete for the same cache sets.
-_STAGGER = 3 * ALIGNMENT
+from graphc_runtime.backends.native.kernels.lines import INDENT
+from graphc_runtime.backends.native.kernels.measures import Measures
 
 
 @dataclass(eq=False)
@@ -21,7 +24,7 @@ class Statement:
 
     parts: Sequence[str | Block]
     uses: set[Buffer]
-    cost: int = 1
+    cost: Amount = 1
     overwritable: Collection[Buffer] = ()
     """What it reads only at the very position that it writes."""
 
@@ -30,6 +33,10 @@ class Statement:
 class Block:
     depth: int
     repeats: bool = False
+    condition: Amount = 1
+    """It runs only if this holds of the sizes. If not, its buffers take no memory."""
+    is_guarded: bool = False
+    """Whether its shapes make sense only then."""
     statements: list[Statement] = field(default_factory=list)
     buffers: list[Buffer] = field(default_factory=list)
     """Those that it declares."""
@@ -39,60 +46,62 @@ class Block:
         return set[Buffer]().union(*(statement.uses for statement in self.statements))
 
     @property
-    def cost(self) -> int:
-        return sum(statement.cost for statement in self.statements)
+    def cost(self) -> Amount:
+        return total(statement.cost for statement in self.statements)
 
 
 class Layout:
     """The lines of a function's body. Buffers that are never live together share their place."""
 
-    def __init__(self, body: Block, given: Mapping[Buffer, str]) -> None:
+    def __init__(self, body: Block, given: Mapping[Buffer, str], measures: Measures) -> None:
         """`given` declares the buffers that come from outside the function."""
-        self.arena_bytes = 0
-        self._given = given
-        self._occupied: list[tuple[int, int]] = []
-        self._places: dict[Buffer, tuple[int, int]] = {}
-        self.lines = self._block(body, given)
+        self._given, self._measures = given, measures
+        self._arena = Arena()
+        parts = self._block(body, 1, given)
+        self._offsets, self.arena_bytes = self._arena.places()
+        self.lines = [
+            INDENT * depth + (part if isinstance(part, str) else self._declaration(part))
+            for depth, part in parts
+        ]
 
-    def _block(self, block: Block, given: Iterable[Buffer] = ()) -> list[str]:
-        """Declaring a buffer at its first use keeps a long function quick to compile."""
+    def _block(
+        self, block: Block, condition: Amount, given: Iterable[Buffer] = ()
+    ) -> list[tuple[int, str | Buffer]]:
+        """Each line or buffer to declare, with its indentation. Declaring a buffer at its first use
+        keeps a long function quick to compile."""
         undeclared = {buffer: order for order, buffer in enumerate([*given, *block.buffers])}
         last = {m: statement for statement in block.statements for m in memories_of(statement.uses)}
-        ending, lines = defaultdict(list), []
+        ending = defaultdict(list)
+        parts: list[tuple[int, str | Buffer]] = []
 
         def declare(buffers: Iterable[Buffer]) -> None:
             for buffer in sorted(buffers, key=lambda b: (undeclared.get(b, -1), b.name)):
                 declare(buffer.targets)
                 if undeclared.pop(buffer, None) is not None:
                     if buffer.storage is Storage.ARENA and not buffer.targets:
-                        self._occupy(buffer)
+                        self._arena.occupy(buffer, condition)
                         ending[last[buffer]].append(buffer)
-                    lines.append(self._given.get(buffer) or self._declaration(buffer))
+                    parts.append((0, self._given.get(buffer, buffer)))
 
         for statement in block.statements:
             declare(statement.uses)
             for part in statement.parts:
-                lines += [part] if isinstance(part, str) else indented(self._block(part))
+                if isinstance(part, str):
+                    parts.append((0, part))
+                else:
+                    inner = self._block(part, least(condition, part.condition))
+                    parts += [(depth + 1, line) for depth, line in inner]
             for buffer in ending.pop(statement, ()):
-                self._occupied.remove(self._places[buffer])
-        return lines
-
-    def _occupy(self, buffer: Buffer) -> None:
-        size, start = -(-buffer.nbytes // ALIGNMENT) * ALIGNMENT + _STAGGER, 0
-        for other_start, other_end in self._occupied:
-            if start + size <= other_start:
-                break
-            start = other_end
-        self._places[buffer] = start, start + size
-        bisect.insort(self._occupied, self._places[buffer])
-        self.arena_bytes = max(self.arena_bytes, start + size)
+                self._arena.release(buffer)
+        return parts
 
     def _declaration(self, buffer: Buffer) -> str:
         kind, name = stored_type(buffer.dtype), buffer.name
         if buffer.is_variable:
             return f"{kind} {name};"
         if buffer.storage is Storage.LOCAL:
-            return f"{kind} {name}[{max(1, buffer.size)}];"
+            return f"{kind} {name}[{max(1, likely(buffer.size))}];"
         if buffer.targets:
             return f"{kind} *const {name} = {buffer.targets[0].name};"
-        return f"{kind} *const {name} = ({kind} *)(arena + {self._places[buffer][0]});"
+        offset = self._measures.entry(self._offsets[buffer])
+        return f"{kind} *const {name} = ({kind} *)(arena + {offset});"

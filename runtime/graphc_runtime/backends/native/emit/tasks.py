@@ -5,8 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.unit import Unit
-from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    Measure,
+    choose,
+    least,
+    most,
+)
+from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import function_of
 
 TASK_HEADER = "static int @(Run *run, const void *arguments, i64 first, i64 last)"
@@ -20,11 +28,15 @@ def define_record(unit: Unit, hint: str, fields: Sequence[str]) -> str:
     return unit.define(f"{hint}_arguments", f"typedef struct {{ {'; '.join(fields)}; }} @;")
 
 
-def in_parallel(machine: Machine, task: str, arguments: str, count: object, cost: int) -> str:
+def in_parallel(
+    unit: Unit, threads: int, task: str, arguments: str, count: str, cost: Amount
+) -> str:
     """An expression that is true if the task fails. Long work is cut finer, so that a thread that
-    is held up delays little."""
-    each = max(1, min(_PARTS_FOR_EACH_THREAD, cost // _COST_OF_A_PART // machine.threads))
-    return f"run->parallel(run, {task}, &{arguments}, {count}, {machine.threads * each})"
+    is held up delays little, and what a run finds to be short is not cut at all."""
+    parts = threads * most(1, least(_PARTS_FOR_EACH_THREAD, cost // _COST_OF_A_PART // threads))
+    if isinstance(cost, Measure):
+        parts = choose(cost >= thresholds.LEAST_SHARED_COST, parts, 1)
+    return f"run->parallel(run, {task}, &{arguments}, {count}, {unit.names.count(parts)})"
 
 
 def kernel_in_parallel(unit: Unit, kernel: Kernel, name: str) -> str:
@@ -34,4 +46,5 @@ def kernel_in_parallel(unit: Unit, kernel: Kernel, name: str) -> str:
     body = [f"const {record} *given = arguments;", f"{name}(first, last, {fields});", "return 0;"]
     task = unit.define(f"{kernel.hint}_task", function_of(TASK_HEADER, body))
     arguments = f"({record}){{{', '.join(kernel.arguments)}}}"
-    return in_parallel(unit.machine, task, arguments, kernel.tasks, kernel.cost)
+    count = unit.names.count(kernel.tasks)
+    return in_parallel(unit, unit.machine.threads, task, arguments, count, kernel.cost)

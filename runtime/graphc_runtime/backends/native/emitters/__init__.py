@@ -10,6 +10,7 @@ from graphc_runtime.backends.native.emitters import (
     reductions,
     windows,
 )
+from graphc_runtime.backends.native.kernels.amounts import Amount, possibly
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import OpDef
 
@@ -24,8 +25,13 @@ EMITTERS: dict[OpDef, Emitter] = {
 }
 
 
-def needs_numpy(op: Op) -> bool:
-    """Whether no C is written for this use of an op."""
+def left_to_numpy(op: Op) -> Amount:
+    """The condition on which no C computes this use of an op."""
     if op.site or not any(tensor.info.size for tensor in op.outputs):
         return False
     return op.definition not in EMITTERS or ordering.is_long(op)
+
+
+def needs_numpy(op: Op) -> bool:
+    """In some runs at least."""
+    return possibly(left_to_numpy(op))

@@ -2,39 +2,53 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
-import numpy as np
-
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import surrounded
+from graphc_runtime.backends.native.kernels.amounts import (
+    likely,
+    surely,
+    times,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
-from graphc_runtime.backends.native.kernels.values import Literal, Value, applied, buffers_of
+from graphc_runtime.backends.native.kernels.values import (
+    Literal,
+    Value,
+    applied,
+    broadcast_shapes,
+    buffers_of,
+    is_long,
+)
 from graphc_schema.ops import indexing as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, LESS, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import Pattern, index_position
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
+from graphc_schema.types.sizes import maximum, minimum
 
 
-def _from_the_front(build: Builder, index: Value, size: int) -> Value:
+def _position(index: Literal, size: Dim) -> Dim:
+    number = int(index.number)
+    return number % max(1, size) if isinstance(size, int) else number + size * (number < 0)
+
+
+def _from_the_front(build: Builder, index: Value, size: Dim) -> Value:
     wide = build.cast(index, DType.I64)
     if isinstance(index.node, Literal):
-        return Value.filled(index.node.number % max(1, size), DType.I64, index.shape)
+        return Value.counting(_position(index.node, size)).broadcast(index.shape)
     if index.dtype.is_unsigned:
         return wide
     is_negative = applied(LESS, DType.BOOL, wide, Value.filled(0, DType.I64))
-    wrapped = applied(ADD, DType.I64, wide, Value.filled(size, DType.I64))
+    wrapped = applied(ADD, DType.I64, wide, Value.counting(size))
     return applied(WHERE, DType.I64, is_negative, wrapped, wide)
 
 
-def _start(build: Builder, index: Value, size: int) -> int | Buffer:
-    position = _from_the_front(build, index, size)
-    if isinstance(position.node, Literal):
-        return int(position.node.number)
-    return build.variable(position, "index")
+def _start(build: Builder, index: Value, size: Dim) -> Dim | Buffer:
+    if isinstance(index.node, Literal):
+        return _position(index.node, size)
+    return build.variable(_from_the_front(build, index, size), "index")
 
 
 def _gather(build: Builder, x: Value, *indices: Value, pattern: Pattern) -> Value:
@@ -42,11 +56,11 @@ def _gather(build: Builder, x: Value, *indices: Value, pattern: Pattern) -> Valu
     axes = [axis for axis, run in enumerate(pattern) if run is None]
     for axis, run in enumerate(pattern):
         x = x if run is None else x.sliced(axis, *run)
-    tables = {axis: index for axis, index in zip(axes, indices, strict=True) if index.size > 1}
+    tables = {axis: index for axis, index in zip(axes, indices, strict=True) if is_long(index.size)}
     for axis, index in zip(axes, indices, strict=True):
         if axis not in tables:
             x = x.sliced(axis, _start(build, index, x.shape[axis]), 1)
-    chosen = np.broadcast_shapes(*(index.shape for index in indices))
+    chosen = broadcast_shapes(*(index.shape for index in indices))
     kept = [axis for axis in range(x.rank) if axis not in axes]
     at = index_position(pattern)
     sizes = [x.shape[axis] for axis in kept]
@@ -57,7 +71,7 @@ def _gather(build: Builder, x: Value, *indices: Value, pattern: Pattern) -> Valu
     x = build.computed(x)
 
     def step(axis: int, index: Value) -> Value:
-        stride = Value.filled(x.load.strides[axis], DType.I64)
+        stride = Value.counting(x.load.strides[axis])
         return applied(MULTIPLY, DType.I64, _from_the_front(build, index, x.shape[axis]), stride)
 
     steps = (step(axis, index) for axis, index in tables.items())
@@ -71,6 +85,11 @@ def _selects_nothing(indices: Sequence[Value], pattern: Pattern) -> bool:
     return not all(index.size for index in indices) or any(run and not run[1] for run in pattern)
 
 
+def _within(start: Dim, count: Dim, size: Dim) -> Dim:
+    """A slice that is empty in some runs may then start anywhere."""
+    return start if surely(count) else maximum(minimum(start, size - count), 0)
+
+
 def _scatter(build: Builder, x: Value, value: Value, *indices: Value, pattern: Pattern) -> Value:
     if _selects_nothing(indices, pattern):
         return x
@@ -78,7 +97,9 @@ def _scatter(build: Builder, x: Value, value: Value, *indices: Value, pattern: P
         starts, box = [run[0] for run in pattern if run], tuple(run[1] for run in pattern if run)
         reads_x = memories_of(buffers_of(value)) & memories_of(buffers_of(x))
         # A stencil would otherwise be computed aside, and then copied in.
-        if 2 * math.prod(box) > x.size and (reads_x or not build.scopes.spare_buffer(x)):
+        is_most = 2 * likely(times(box)) > likely(times(x.shape))
+        if is_most and (reads_x or not build.scopes.spare_buffer(x)):
+            starts = [*map(_within, starts, box, x.shape)]
             return surrounded(build, build.broadcast(value, box), starts, x)
     x, [value, *rest] = build.scopes.writable(x, [value, *indices])
     target = _gather(build, x, *rest, pattern=pattern)
@@ -99,7 +120,7 @@ def _scatter_add(
     return x
 
 
-def _dynamic_slice(build: Builder, x: Value, start: Value, size: int, axis: int) -> Value:
+def _dynamic_slice(build: Builder, x: Value, start: Value, size: Dim, axis: int) -> Value:
     return x.sliced(axis, _start(build, start, x.shape[axis]), size)
 
 

@@ -9,17 +9,19 @@ from graphc_runtime.backends.native.kernels.values import Value
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.shaping import BROADCAST_TO, CONCAT, PAD, RESHAPE, TRANSPOSE
+from graphc_schema.types import Dim
 
 
 def _concat(build: Builder, *parts: Value, axis: int) -> Value:
-    result, start = build.allocate(build.result.dtype, build.result.shape), 0
+    result = build.allocate(build.result.dtype, build.result.shape)
+    start: Dim = 0
     for part in parts:
         build.store(result.sliced(axis, start, part.shape[axis]), part)
         start += part.shape[axis]
     return result
 
 
-def surrounded(build: Builder, inner: Value, starts: Sequence[int], around: Value) -> Value:
+def surrounded(build: Builder, inner: Value, starts: Sequence[Dim], around: Value) -> Value:
     """`around`, in a new buffer, with `inner` in place of the box that begins at `starts`."""
     result = box = build.allocate(inner.dtype, around.shape)
     for axis, (start, count) in enumerate(zip(starts, inner.shape, strict=True)):
@@ -33,7 +35,9 @@ def surrounded(build: Builder, inner: Value, starts: Sequence[int], around: Valu
 def padded(build: Builder, x: Value, fill: Value, widths: Widths) -> Value:
     if not any(map(any, widths)):
         return x
-    shape = tuple(size + sum(pair) for size, pair in zip(x.shape, widths, strict=True))
+    shape = tuple(
+        before + size + after for size, (before, after) in zip(x.shape, widths, strict=True)
+    )
     return surrounded(build, x, [before for before, _ in widths], build.broadcast(fill, shape))
 
 

@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
+from functools import partial
 
-import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emit.unit import aligned_zeros
 from graphc_runtime.backends.native.emitters.reductions import reduce_into
 from graphc_runtime.backends.native.emitters.tiles import TiledProduct, choose_tile
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+    has_elements,
+    least,
+    likely,
+    pieces,
+    surely,
+    times,
+)
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
-from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_runtime.backends.native.kernels.values import Value, applied, broadcast_shapes
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
 from graphc_schema.ops.networks import MATMUL
 from graphc_schema.ops.shaping import TRANSPOSE
-from graphc_schema.types import Array, Shape
+from graphc_schema.types import Array, Dim, FixedShape, Shape, Size, product
+from graphc_schema.types.sizes import is_sized
 
 _MOST_PRODUCTS_OF_A_SMALL_MATRIX = 512
 _SHORTEST_DOT_PRODUCT = 128
@@ -33,14 +44,14 @@ def _matmul(build: Builder, x: Value, y: Value) -> Value:
     y = y if y.rank > 1 else build.reshaped(y, (y.size, 1))
     if y.shape[-1] == 1:
         x, y = _swapped(y), _swapped(x)
-    if math.prod(y.shape[:-2]) == 1 and x.rank > 2:
-        rows = (x.size // x.shape[-1], x.shape[-1])
+    if product(y.shape[:-2]) == 1 and x.rank > 2:
+        rows = (product(x.shape[:-1]), x.shape[-1])
         x, y = build.reshaped(x, rows), build.reshaped(y, y.shape[-2:])
     if _is_wanted_transposed(build) and not _is_packed_once(build, y):
         result = build.allocate(x.dtype, build.result.shape[::-1])
         multiply(build, result, _swapped(y), _swapped(x))
         return _swapped(result)
-    batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+    batch = broadcast_shapes(x.shape[:-2], y.shape[:-2])
     result = build.allocate(x.dtype, (*batch, x.shape[-2], y.shape[-1]))
     multiply(build, result, x, y)
     return build.reshaped(result, build.result.shape)
@@ -51,8 +62,8 @@ def _is_wanted_transposed(build: Builder) -> bool:
     readers, shape = build.op.output.consumers, build.result.shape
     return (
         all(operand.info.rank == 2 for operand in build.op.operands)
-        and shape[0] >= _LEAST_ROWS_TO_TRANSPOSE
-        and shape[1] > 1
+        and likely(shape[0]) >= _LEAST_ROWS_TO_TRANSPOSE
+        and shape[1] != 1
         and bool(readers)
         and all(op.definition is TRANSPOSE and op.attrs["axes"] == (1, 0) for op in readers)
     )
@@ -64,45 +75,66 @@ def _swapped(x: Value) -> Value:
 
 def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
     """Stores `x @ y` in a view whose last axis is dense."""
-    *batch, rows, columns = result.shape
     lanes = build.machine.vector_bytes // result.dtype.itemsize
-    if not _suits_tiles(build, x, y, lanes):
+    build.branch(
+        least(_suits_tiles(build, x, y, lanes), has_elements([*result.shape, x.shape[-1]])),
+        partial(_by_tiles, build, result, x, y, lanes),
+        partial(_otherwise, build, result, x, y, lanes),
+    )
+
+
+def _otherwise(build: Builder, result: Value, x: Value, y: Value, lanes: int) -> None:
+    if surely(_suits_tiles(build, x, y, lanes)):
+        build.store(result, Value.filled(0, result.dtype))
+    else:
         _reduce_products(build, result, x, y)
-        return
-    tile = choose_tile(build.machine, rows, -(-columns // lanes))
-    panels = _panels(build, y, tile.vectors * lanes, lanes, rows)
-    left = build.viewable(x).broadcast((*batch, *x.shape[-2:]))
-    TiledProduct(build, result, left, panels.broadcast((*batch, *panels.shape[-3:])), tile).write()
+
+
+def _by_tiles(build: Builder, result: Value, x: Value, y: Value, lanes: int) -> None:
+    *batch, rows, columns = result.shape
+    tile = choose_tile(build.machine, rows, likely(pieces(columns, lanes)))
+
+    def write(panels: Value) -> None:
+        left = build.viewable(x).broadcast((*batch, *x.shape[-2:]))
+        right = panels.broadcast((*batch, *panels.shape[-3:]))
+        TiledProduct(build, result, left, right, tile).write()
+
+    _with_panels(build, y, tile.vectors * lanes, lanes, rows, write)
 
 
 def _constant_array(value: Value) -> Array | None:
     load = value.view
     if not load or not load.buffer or load.buffer.array is None or load.shifts:
         return None
+    if is_sized([value.shape, load.strides, load.offset]):
+        return None
     array = load.buffer.array
     # The buffer starts at the array's first element, and the view may start before or after it.
-    first = as_strided(array, (2,), (load.offset * array.itemsize,))[1:]
-    return as_strided(first, value.shape, [stride * array.itemsize for stride in load.strides])
+    offset, *strides = (likely(step) * array.itemsize for step in (load.offset, *load.strides))
+    return as_strided(as_strided(array, (2,), (offset,))[1:], map(likely, value.shape), strides)
 
 
 def _is_packed_once(build: Builder, y: Value) -> bool:
     return _constant_array(y) is not None or build.outermost_loop_around(y) is not None
 
 
-def _suits_tiles(build: Builder, x: Value, y: Value, lanes: int) -> bool:
+def _suits_tiles(build: Builder, x: Value, y: Value, lanes: int) -> Amount:
     (rows, depth), columns = x.shape[-2:], y.shape[-1]
-    if not x.dtype.is_float or columns < min(4, lanes) or depth == 1:
+    if not x.dtype.is_float or surely(amount(columns) < min(4, lanes)) or depth == 1:
         return False
     has_dense_columns = y.view is not None and y.view.strides[-2] == 1
-    if rows == 1 and has_dense_columns and depth >= _SHORTEST_DOT_PRODUCT:
+    if rows == 1 and has_dense_columns and likely(depth) >= _SHORTEST_DOT_PRODUCT:
         return False
     if _is_packed_once(build, y) or _has_whole_rows(y, lanes):
         return True
-    return rows > 2 and rows * depth * columns > _MOST_PRODUCTS_OF_A_SMALL_MATRIX
+    return least(amount(rows) > 2, times([rows, depth, columns]) > _MOST_PRODUCTS_OF_A_SMALL_MATRIX)
 
 
 def _has_whole_rows(y: Value, lanes: int) -> bool:
-    return y.view is not None and y.view.strides[-1] == 1 and not y.shape[-1] % lanes
+    """Tiles read the end of a row of open length with care."""
+    columns = y.shape[-1]
+    is_whole = isinstance(columns, Size) or not columns % lanes
+    return y.view is not None and y.view.strides[-1] == 1 and is_whole
 
 
 def _reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
@@ -115,26 +147,31 @@ def _reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
     reduce_into(build, target, applied(MULTIPLY, x.dtype, left, right), reduction)
 
 
-def _panels(build: Builder, y: Value, width: int, lanes: int, rows: int) -> Value:
-    """`y` as `[..., panels, k, width]`. Packing makes each panel dense, which pays if it is read
-    often. It is done when the program is built, before a loop, or else here."""
+def _with_panels(
+    build: Builder, y: Value, width: int, lanes: int, rows: Dim, write: Callable[[Value], None]
+) -> None:
+    """Hands on `y` as `[..., panels, k, width]`. Packing makes each panel dense, which pays if it
+    is read often. It is done when the program is built, before a loop, or else here."""
     *batch, depth, columns = y.shape
-    shape = (*batch, -(-columns // width), depth, width)
+    shape = (*batch, (columns + width - 1) // width, depth, width)
     key = y, width
     if (array := _constant_array(y)) is not None:
         if key not in build.unit.packed:
-            packed = _packed_array(array, shape)
+            packed = _packed_array(array, tuple(map(likely, shape)))
             build.unit.packed[key] = build.unit.constant(packed, y.dtype, "packed")
-        return build.viewable(build.unit.packed[key])
-    if loop := build.outermost_loop_around(y):
+        write(build.viewable(build.unit.packed[key]))
+    elif loop := build.outermost_loop_around(y):
         if (key, loop) not in build.hoisted:
             with build.inside(build.blocks[loop.depth - 1]):
                 build.hoisted[key, loop] = _packed(build, y, shape)
-        return build.hoisted[key, loop]
-    is_large = depth * columns * y.dtype.itemsize > _MOST_BYTES_IN_PLACE
-    if not _has_whole_rows(y, lanes) or (is_large and rows >= _LEAST_ROWS_TO_PACK):
-        return _packed(build, y, shape)
-    return _in_panels(y, shape)
+        write(build.hoisted[key, loop])
+    else:
+        is_large = times([depth, columns, y.dtype.itemsize]) > _MOST_BYTES_IN_PLACE
+        build.branch(
+            not _has_whole_rows(y, lanes) or least(is_large, amount(rows) >= _LEAST_ROWS_TO_PACK),
+            lambda: write(_packed(build, y, shape)),
+            lambda: write(_in_panels(y, shape)),
+        )
 
 
 def _in_panels(y: Value, shape: Shape) -> Value:
@@ -145,17 +182,18 @@ def _in_panels(y: Value, shape: Shape) -> Value:
 
 def _packed(build: Builder, y: Value, shape: Shape) -> Value:
     *batch, _, depth, width = shape
-    (full, rest), axis = divmod(y.shape[-1], width), len(batch)
+    full, rest, axis = y.shape[-1] // width, y.shape[-1] % width, len(batch)
     panels = build.allocate(y.dtype, shape, "packed")
     build.store(panels.sliced(axis, 0, full), _in_panels(y, (*batch, full, depth, width)))
     if rest:
         last = panels.picked(axis, full)
-        build.store(last, Value.filled(0, y.dtype))
+        if isinstance(y.shape[-1], int):
+            build.store(last, Value.filled(0, y.dtype))
         build.store(last.sliced(axis + 1, 0, rest), y.sliced(axis + 1, full * width, rest))
     return panels
 
 
-def _packed_array(array: Array, shape: Shape) -> Array:
+def _packed_array(array: Array, shape: FixedShape) -> Array:
     panels, width = aligned_zeros(shape, array.dtype), shape[-1]
     for number in range(shape[-3]):
         part = array[..., number * width : (number + 1) * width]

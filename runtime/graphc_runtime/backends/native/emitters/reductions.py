@@ -2,58 +2,110 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from functools import partial
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
+from graphc_runtime.backends.native.kernels.amounts import (
+    amount,
+    has_elements,
+)
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
-from graphc_runtime.backends.native.kernels.values import Value
+from graphc_runtime.backends.native.kernels.values import Value, is_long
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY
-from graphc_schema.types import DType, Shape
+from graphc_schema.types import Dim, DType, Shape, Size, product
 
 
 def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
-    """Keeps the reduced axes, with size 1. A long reduction is done in blocks, whose results are
-    then reduced: that bounds the rounding error, and gives threads something to share."""
-    combine, axes, dtype = reduction.combine, reduction.axes, x.dtype
-    shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
-    length = math.prod(x.shape[axis] for axis in axes)
-    if length <= 1:
-        return x if length else Value.filled(neutral(combine, dtype) + 0, dtype, shape)
-    if length <= thresholds.LONGEST_REDUCED_RUN:
-        result = build.allocate(dtype, shape)
-        build.store(result, x, reduction)
-        return result
-    axis = min(at for at in axes if x.shape[at] > 1)
-    rows = max(1, thresholds.REDUCED_BLOCK * x.shape[axis] // length)
-    blocks, rest = divmod(x.shape[axis], rows)
-    moves = [(axis, rows), *((at, 1) for at in range(x.rank))]
-    parts = x.remapped((blocks, *x.sliced(axis, 0, rows).shape), moves)
-    partial_results = reduced(build, parts, reduction._replace(axes=[at + 1 for at in axes]))
-    result = reduced(build, partial_results, Reduction(combine, [0])).picked(0, 0)
-    if not rest:
-        return result
-    return build.apply(
-        combine, dtype, result, reduced(build, x.sliced(axis, blocks * rows, rest), reduction)
-    )
+    """Keeps the reduced axes, with size 1."""
+    shape = tuple(1 if axis in reduction.axes else size for axis, size in enumerate(x.shape))
+    length = _length(x, reduction)
+    if not is_long(length):
+        return x if length else _of_nothing(reduction, x.dtype, shape)
+    if isinstance(length, int) and length > thresholds.LONGEST_REDUCED_RUN:
+        return _in_blocks(build, x, reduction)
+    result = build.allocate(x.dtype, shape)
+    reduce_into(build, result, x, reduction)
+    return result
 
 
 def reduce_into(build: Builder, target: Value, x: Value, reduction: Reduction) -> None:
-    if 1 < math.prod(x.shape[axis] for axis in reduction.axes) <= thresholds.LONGEST_REDUCED_RUN:
-        build.store(target, x, reduction)
-    else:
+    if not is_long(length := _length(x, reduction)):
         build.store(target, reduced(build, x, reduction))
+        return
+    build.branch(
+        amount(length) > thresholds.LONGEST_REDUCED_RUN,
+        lambda: build.store(target, _in_blocks(build, x, reduction)),
+        partial(_at_once, build, target, x, reduction),
+    )
+
+
+def _length(x: Value, reduction: Reduction) -> Dim:
+    return product(x.shape[axis] for axis in reduction.axes)
+
+
+def _of_nothing(reduction: Reduction, dtype: DType, shape: Shape = ()) -> Value:
+    return Value.filled(neutral(reduction.combine, dtype) + 0, dtype, shape)
+
+
+def _at_once(build: Builder, target: Value, x: Value, reduction: Reduction) -> None:
+    build.branch(
+        has_elements(x.shape[axis] for axis in reduction.axes),
+        partial(build.store, target, x, reduction),
+        partial(build.store, target, _of_nothing(reduction, x.dtype)),
+    )
+
+
+def _in_blocks(build: Builder, x: Value, reduction: Reduction) -> Value:
+    """A long reduction is done in blocks, whose results are then reduced: that bounds the rounding
+    error, and gives threads something to share."""
+    combine, axes, dtype = reduction.combine, reduction.axes, x.dtype
+    axis = min(at for at in axes if is_long(x.shape[at]))
+    inner = reduction._replace(axes=[at for at in axes if at != axis])
+    if isinstance(row := _length(x, inner), Size):
+        return _row_by_row(build, x, axis, inner)
+    rows = max(1, thresholds.REDUCED_BLOCK // row)
+    blocks, rest = x.shape[axis] // rows, x.shape[axis] % rows
+    moves = [(axis, rows), *((at, 1) for at in range(x.rank))]
+    parts = x.remapped((blocks, *x.sliced(axis, 0, rows).shape), moves)
+    partial_results = reduced(build, parts, reduction._replace(axes=[at + 1 for at in axes]))
+    result = _finished(build, partial_results, Reduction(combine, [0])).picked(0, 0)
+    if not rest:
+        return result
+    last = _finished(build, x.sliced(axis, blocks * rows, rest), reduction)
+    return build.apply(combine, dtype, result, last)
+
+
+def _row_by_row(build: Builder, x: Value, axis: int, inner: Reduction) -> Value:
+    """Where only a run knows the length of a row, rows cannot be grouped into blocks, unless they
+    follow each other in memory."""
+    shape = [1 if at in inner.axes else size for at, size in enumerate(x.shape)]
+    shape[axis] *= _length(x, inner)
+    is_adjacent = not any(map(is_long, shape[axis + 1 : max(inner.axes)]))
+    if is_adjacent and (joined := x.reshaped(tuple(shape))):
+        return _in_blocks(build, joined, inner._replace(axes=[axis]))
+    return reduced(build, reduced(build, x, inner), Reduction(inner.combine, [axis]))
+
+
+def _finished(build: Builder, x: Value, reduction: Reduction) -> Value:
+    """What blocks of an open length leave is short enough for any tensor that memory can hold."""
+    if isinstance(_length(x, reduction), int):
+        return reduced(build, x, reduction)
+    shape = tuple(1 if axis in reduction.axes else size for axis, size in enumerate(x.shape))
+    result = build.allocate(x.dtype, shape)
+    _at_once(build, result, x, reduction)
+    return result
 
 
 def _accumulated(build: Builder, x: Value) -> Value:
     return build.cast(x, DType.F32 if build.result.dtype.is_half else build.result.dtype)
 
 
-def _reduce(combine: OpDef, build: Builder, x: Value, axis: Shape, keepdims: bool) -> Value:
+def _reduce(combine: OpDef, build: Builder, x: Value, axis: Sequence[int], keepdims: bool) -> Value:
     result = reduced(build, _accumulated(build, x), Reduction(combine, axis))
     return build.cast(build.reshaped(result, build.result.shape), build.result.dtype)
 

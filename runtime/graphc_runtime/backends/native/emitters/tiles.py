@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from typing import NamedTuple
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.kernels.elements import linear
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    Measure,
+    amount,
+    choose,
+    least,
+    likely,
+    most,
+    pieces,
+    possibly,
+    times,
+)
+from graphc_runtime.backends.native.kernels.elements import Names
 from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import Lines, counting, function_of
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
+from graphc_schema.types import Dim, Size
 
 # Two fused multiply-adds can start in each cycle, and each takes about five.
 _ACCUMULATORS_TO_FILL_THE_PIPELINE = 10
@@ -21,6 +34,8 @@ _PANEL_BYTES = 24 << 10
 _ROW_BLOCK_BYTES = 160 << 10
 _LARGEST_INLINED_COST = 300
 _TASKS_FOR_EACH_THREAD = 4
+# Most heights divide it, so no tile is chosen for what it happens to leave over.
+_MANY_ROWS = 360
 
 
 class Tile(NamedTuple):
@@ -39,29 +54,36 @@ class Tile(NamedTuple):
         return max(self.rows * self.vectors, self.rows + self.vectors + 1, waiting) / 2
 
 
-def choose_tile(machine: Machine, rows: int, vectors: int) -> Tile:
+def choose_tile(machine: Machine, height: Dim, vectors: int) -> Tile:
+    rows = height if isinstance(height, int) else min(height.interval[1], _MANY_ROWS)
+
     def cycles(tile: Tile) -> tuple[float, int]:
         heights, widths = _cut(rows, tile.rows), _cut(vectors, tile.vectors)
-        total = sum(
+        whole = sum(
             m * n * Tile(height, width).cycles for height, m in heights for width, n in widths
         )
         # Each vector of the right operand comes from further away than a number of the left.
-        return total * (1 + 0.1 / tile.rows + 0.05 / tile.vectors), -tile.rows
+        return whole * (1 + 0.1 / tile.rows + 0.05 / tile.vectors), -tile.rows
 
     candidates = itertools.product(range(1, min(rows, 12) + 1), range(1, min(vectors, 8) + 1))
     fitting = (Tile(m, n) for m, n in candidates if m * n + min(m, n) + 1 <= machine.registers)
     return min(fitting, key=cycles)
 
 
-def _cut(total: int, size: int) -> list[tuple[int, int]]:
+def _cut(whole: int, size: int) -> list[tuple[int, int]]:
     """The sizes of the pieces, each with its count."""
-    pieces = (size, total // size), (total % size, 1)
-    return [(piece, count) for piece, count in pieces if piece and count]
+    counts = (size, whole // size), (whole % size, 1)
+    return [(piece, count) for piece, count in counts if piece and count]
+
+
+def _halves(size: int) -> list[int]:
+    """The powers of two below it, from which any rest can be made."""
+    return [1 << power for power in reversed(range((size - 1).bit_length()))]
 
 
 class TiledProduct:
     """`panels` is the right operand as `[..., panels, k, columns of a tile]`. It and the result
-    have their last axis dense, and whole vectors can be read from it."""
+    have their last axis dense. Unless its columns are open, whole vectors can be read from it."""
 
     def __init__(
         self, build: Builder, result: Value, left: Value, panels: Value, tile: Tile
@@ -70,130 +92,192 @@ class TiledProduct:
         self._values = result, left, panels
         self._out, self._left, self._right = (value.load for value in self._values)
         *self._batch, self._rows, self._columns = result.shape
-        self._panels, self._depth, self._width = panels.shape[-3:]
+        self._panels, self._depth = panels.shape[-3:-1]
         self._lanes = build.machine.vector_bytes // result.dtype.itemsize
-        self._kernel = Kernel("matmul", self._out)
-        self._kernel.cost = result.size * self._depth // self._lanes + result.size // self._lanes
-        self._kernel.is_inlined = build.may_inline and self._kernel.cost <= _LARGEST_INLINED_COST
+        self._width = tile.vectors * self._lanes
+        self._kernel = Kernel("matmul", self._out, build.names)
+        size = times(result.shape)
+        cost = self._kernel.cost = size * amount(self._depth) // self._lanes + size // self._lanes
+        is_small = isinstance(cost, int) and cost <= _LARGEST_INLINED_COST
+        self._kernel.is_inlined = build.may_inline and is_small
 
-    def _blocks(self) -> tuple[int, int, int]:
+    def _blocks(self) -> tuple[Amount, Amount, Amount]:
         """The steps of `k`, the rows and the panels that are taken together."""
         itemsize, tile_rows = self._dtype.itemsize, self._tile.rows
-        depth = self._depth
-        if self._rows > 2 * tile_rows:
-            depth = _even_share(depth, max(64, _PANEL_BYTES // (self._width * itemsize)))
-        tiles = -(-self._rows // tile_rows)
-        tiles_at_once = _even_share(
-            tiles, max(1, _ROW_BLOCK_BYTES // (depth * itemsize * tile_rows))
-        )
-        threads = (
-            self._build.machine.threads if self._kernel.cost >= thresholds.LEAST_SHARED_COST else 1
-        )
-        wanted = -(-threads * _TASKS_FOR_EACH_THREAD * (threads > 1) // math.prod(self._batch))
-        groups = -(-wanted // -(-tiles // tiles_at_once))
-        if groups > self._panels:
-            tiles_at_once = min(tiles_at_once, -(-tiles // -(-wanted // self._panels)))
-        return depth, tiles_at_once * tile_rows, max(1, self._panels // max(1, groups))
+        depth, panels = amount(self._depth), amount(self._panels)
+        in_cache = _even_share(depth, max(64, _PANEL_BYTES // (self._width * itemsize)))
+        depth = choose(amount(self._rows) > 2 * tile_rows, in_cache, depth)
+        tiles = pieces(self._rows, tile_rows)
+        at_once = _even_share(tiles, most(1, _ROW_BLOCK_BYTES // (depth * itemsize * tile_rows)))
+        threads = self._build.machine.threads
+        is_shared = least(threads > 1, self._kernel.cost >= thresholds.LEAST_SHARED_COST)
+        wanted = pieces(choose(is_shared, threads * _TASKS_FOR_EACH_THREAD, 1), times(self._batch))
+        groups = pieces(wanted, pieces(tiles, at_once))
+        fewer = least(at_once, pieces(tiles, pieces(wanted, panels)))
+        at_once = choose(groups > panels, fewer, at_once)
+        return depth, at_once * tile_rows, most(1, panels // groups)
 
     def write(self) -> None:
-        kernel, lines = self._kernel, self._kernel.lines
+        kernel, lines, spell = self._kernel, self._kernel.lines, self._kernel.count
         depth, rows, panels = self._blocks()
-        counts = [*self._batch, -(-self._rows // rows), -(-self._panels // panels)]
-        kernel.tasks = math.prod(counts)
-        *batch, row_block, panel_block = (
-            f"task / {math.prod(counts[at + 1 :])} % {count}" if count > 1 else "0"
-            for at, count in enumerate(counts)
-        )
+        counts = [*map(amount, self._batch), pieces(self._rows, rows), pieces(self._panels, panels)]
+        kernel.tasks = times(counts)
+        *batch, row_block, panel_block = (self._digit(counts, at) for at in range(len(counts)))
         names = "out", kernel.pointer(self._left), kernel.pointer(self._right)
-        with lines.block(counting("task", "first", "last") if kernel.tasks > 1 else ""):
+        with lines.block(counting("task", "first", "last") if kernel.tasks != 1 else ""):
             lines.add(
-                f"const i64 top = {row_block} * {rows}, bottom = "
-                f"minimum_i64(top + {rows}, {self._rows});",
-                f"const i64 start = {panel_block} * {panels}, end = minimum_i64(start "
-                f"+ {panels}, {self._panels});",
+                f"const i64 top = {row_block} * {spell(rows)}, bottom = "
+                f"minimum_i64(top + {spell(rows)}, {spell(self._rows)});",
+                f"const i64 start = {panel_block} * {spell(panels)}, end = minimum_i64(start "
+                f"+ {spell(panels)}, {spell(self._panels)});",
             )
             starts = [
-                f"{name} + {linear(zip(batch, load.strides, strict=False))}".removesuffix(" + 0")
+                f"{name} + {kernel.linear(zip(batch, load.strides, strict=False))}".removesuffix(
+                    " + 0"
+                )
                 for name, load in zip(names, (self._out, self._left, self._right), strict=True)
             ]
             with (
-                lines.block(counting("k", 0, self._depth, depth)),
+                lines.block(counting("k", 0, spell(self._depth), spell(depth))),
                 lines.block(counting("panel", "start", "end")),
             ):
-                rest = f"minimum_i64({depth}, {self._depth} - k)"
-                steps = rest if self._depth % depth else str(depth)
-                pieces = _cut(self._columns, self._width)
-                for number, (columns, count) in enumerate(pieces):
-                    test = "else" if number else f"if (panel < {count})"
-                    with lines.block(test) if len(pieces) > 1 else nullcontext():
-                        self._rows_of_tiles(columns, starts, steps, depth < self._depth)
+                is_even = isinstance(depth, int) and not self._depth % depth
+                rest = f"minimum_i64({spell(depth)}, {spell(self._depth)} - k)"
+                resumes = "k > 0" if possibly(depth < amount(self._depth)) else "0"
+                self._panel(starts, f"{spell(depth) if is_even else rest}, {resumes}")
         self._build.call(kernel, buffers_of(*self._values))
 
+    def _digit(self, counts: Sequence[Amount], at: int) -> str:
+        """A task's position along one of the axes that number the tasks."""
+        if counts[at] == 1:
+            return "0"
+        unit, count = map(self._kernel.count, (times(counts[at + 1 :]), counts[at]))
+        digit = f"task / {unit} % {count}"
+        # Division by a variable is slow, and a small product has only one task.
+        return digit if isinstance(self._kernel.tasks, int) else f"(task ? {digit} : 0)"
+
+    def _panel(self, starts: Sequence[str], steps: str) -> None:
+        lines, width, lanes = self._kernel.lines, self._width, self._lanes
+        if isinstance(self._columns, int):
+            widths = _cut(self._columns, width)
+            for number, (columns, count) in enumerate(widths):
+                test = "else" if number else f"if (panel < {count})"
+                with lines.block(test) if len(widths) > 1 else nullcontext():
+                    self._rows_of_tiles(columns, starts, steps)
+            return
+        lines.add(f"const i64 columns = {self._kernel.count(self._columns)} - panel * {width};")
+        with lines.block(f"if (columns >= {width})"):
+            self._rows_of_tiles(width, starts, steps)
+            lines.add("continue;")
+        if not self._columns % width:
+            return
+        lines.add("i64 column = 0;")
+        moved = [f"{starts[0]} + column", starts[1], f"{starts[2]} + column"]
+        for vectors in _halves(self._tile.vectors) or [1]:
+            whole, step = (vectors - 1) * lanes, vectors * lanes
+            with lines.block(f"for (; column + {whole} < columns; column += {step})"):
+                lines.add(f"const i64 lanes = minimum_i64(columns - column - {whole}, {lanes});")
+                self._rows_of_tiles(step, moved, steps, is_ragged=True)
+
     def _rows_of_tiles(
-        self, columns: int, starts: Sequence[str], steps: str, resumes: bool
+        self, columns: int, starts: Sequence[str], steps: str, *, is_ragged: bool = False
     ) -> None:
-        lines, height = self._kernel.lines, self._tile.rows
+        """The last vector of a ragged tile has `lanes` elements."""
+        lines, linear, height = self._kernel.lines, self._kernel.linear, self._tile.rows
         offsets = (
             linear([("row", self._out.strides[-2]), ("panel", self._width)]),
             linear(zip(("row", "k"), self._left.strides[-2:], strict=True)),
             linear(zip(("panel", "k"), self._right.strides[-3:-1], strict=True)),
         )
         pointers = [f"{start} + {offset}" for start, offset in zip(starts, offsets, strict=True)]
-        arguments = ", ".join([*pointers, steps, "k > 0" if resumes else "0"])
-        lines.add("i64 row = top;")
-        lines.add(
-            f"for (; row + {height} <= bottom; row += {height}) "
-            f"{self._tile_function(height, columns)}({arguments});"
-        )
-        if rest := self._rows % height:
-            lines.add(f"if (row < bottom) {self._tile_function(rest, columns)}({arguments});")
+        strides = map(self._kernel.count, self._open_strides)
+        arguments = ", ".join([*pointers, steps, *strides, *["lanes"] * is_ragged])
 
-    def _tile_function(self, rows: int, columns: int) -> str:
+        def tile(rows: int) -> str:
+            return f"{self._tile_function(rows, columns, is_ragged)}({arguments})"
+
+        lines.add("i64 row = top;")
+        lines.add(f"for (; row + {height} <= bottom; row += {height}) {tile(height)};")
+        if isinstance(self._rows, Size):
+            for rows in _halves(height):
+                lines.add(f"if (row + {rows} <= bottom) {tile(rows)}, row += {rows};")
+        elif rest := self._rows % height:
+            lines.add(f"if (row < bottom) {tile(rest)};")
+
+    @cached_property
+    def _open_strides(self) -> dict[Size, str]:
+        """Those that a tile takes as parameters."""
+        strides = self._out.strides[-2], *self._left.strides[-2:], self._right.strides[-2]
+        sizes = dict.fromkeys(stride for stride in strides if isinstance(stride, Size))
+        return {size: f"stride{number}" for number, size in enumerate(sizes)}
+
+    def _index(self, terms: Sequence[tuple[int | str, Dim]], constant: int = 0) -> str:
+        """Within a tile."""
+        variable: list[tuple[str, Dim]] = []
+        for index, stride in terms:
+            if isinstance(index, int) and isinstance(stride, int):
+                constant += index * stride
+            else:
+                variable.append((str(index), stride))
+        strides = self._open_strides
+        names = Names(lambda count: strides[count] if isinstance(count, Size) else str(count))
+        return names.linear(variable, constant)
+
+    def _tile_function(self, rows: int, columns: int, is_ragged: bool) -> str:
         lanes, scalar, kind = self._lanes, str(self._dtype), f"v{self._dtype}"
         tile, lines = Tile(rows, -(-columns // lanes)), Lines()
-        splits = tile.splits if self._depth >= 4 * tile.splits else 1
+        splits = tile.splits if likely(self._depth) >= 4 * tile.splits else 1
         cells = list(itertools.product(range(rows), range(tile.vectors)))
+        # There are many tiles of open shapes, so each is compiled once, and few are unrolled.
+        is_open = isinstance(self._kernel.cost, Measure)
         for split in range(splits):
             lines.add(f"{kind} {', '.join(f'c{split}_{m}_{n} = {{0}}' for m, n in cells)};")
         lines.add("i64 k = 0;")
-        unrolling = "UNROLLED " if self._kernel.is_inlined else "UNROLLED_BY_4 " * (len(cells) > 8)
+        is_long = tile == self._tile and not is_ragged if is_open else len(cells) > 8
+        unrolling = "UNROLLED " if self._kernel.is_inlined else "UNROLLED_BY_4 " * is_long
         with lines.block(f"{unrolling}for (; k + {splits} <= depth; k += {splits})"):
             for split in range(splits):
-                self._step(lines, tile, split)
+                self._step(lines, tile, split, is_ragged)
         if splits > 1:
             with lines.block("for (; k < depth; k++)"):
-                self._step(lines, tile, 0)
+                self._step(lines, tile, 0, is_ragged)
         for m, n in cells:
             sums = [f"c{split}_{m}_{n}" for split in range(splits)]
-            total = " + ".join(f"({' + '.join(sums[at : at + 2])})" for at in range(0, splits, 2))
-            place = f"out + {m * self._out.strides[-2] + n * lanes}"
+            value = " + ".join(f"({' + '.join(sums[at : at + 2])})" for at in range(0, splits, 2))
+            place = f"out + {self._index([(m, self._out.strides[-2])], n * lanes)}"
             filled = min(lanes, columns - n * lanes)
             load, store, how = "load", "store", ""
-            if filled < lanes:
+            if is_ragged and n == tile.vectors - 1:
+                load, store, how = "load_some", "store_some", ", lanes"
+            elif filled < lanes:
                 load, store, how = "gather", "scatter", f", 1, {filled}"
             lines.add(
-                f"{store}_{kind}({place}{how}, resumes ? {total} + "
-                f"{load}_{kind}({place}{how}) : {total});"
+                f"{store}_{kind}({place}{how}, resumes ? {value} + "
+                f"{load}_{kind}({place}{how}) : {value});"
             )
-        parameters = (
-            f"{scalar} *out, const {scalar} *left, const {scalar} *right, i64 depth, int resumes"
-        )
-        text = function_of(f"INLINE void @({parameters})", lines.texts)
-        return self._build.unit.define(f"tile_{rows}x{columns}", text)
+        parameters = [
+            f"{scalar} *out, const {scalar} *left, const {scalar} *right, i64 depth, int resumes",
+            *(f"i64 {name}" for name in [*self._open_strides.values(), *["lanes"] * is_ragged]),
+        ]
+        header = f"{'KERNEL' if is_open else 'INLINE'} void @({', '.join(parameters)})"
+        return self._build.unit.define(f"tile_{rows}x{columns}", function_of(header, lines.texts))
 
-    def _step(self, lines: Lines, tile: Tile, split: int) -> None:
+    def _step(self, lines: Lines, tile: Tile, split: int, is_ragged: bool) -> None:
         """The shorter side of the tile is held in registers, and the other passes by."""
         kind, right_step = f"v{self._dtype}", self._right.strides[-2]
         row_stride, left_step = self._left.strides[-2:]
+        steps: list[int | str] = ["k", split]
+        along_left, along_right = ([(k, step) for k in steps] for step in (left_step, right_step))
         lefts = [
-            f"splat_{kind}(left[{linear([('k', left_step)], m * row_stride + split * left_step)}])"
+            f"splat_{kind}(left[{self._index([*along_left, (m, row_stride)])}])"
             for m in range(tile.rows)
         ]
-        rights = [
-            f"load_{kind}(right + "
-            f"{linear([('k', right_step)], n * self._lanes + split * right_step)})"
-            for n in range(tile.vectors)
+        places = [
+            f"right + {self._index(along_right, n * self._lanes)}" for n in range(tile.vectors)
         ]
+        rights = [f"load_{kind}({place})" for place in places]
+        if is_ragged:
+            rights[-1] = f"load_some_{kind}({places[-1]}, lanes)"
         holds_right = tile.vectors <= tile.rows
         held = [lines.temporary(kind, text) for text in (rights if holds_right else lefts)]
         for outer, text in enumerate(lefts if holds_right else rights):
@@ -203,5 +287,5 @@ class TiledProduct:
                 lines.add(f"{cell} = fma_{kind}({passing}, {other}, {cell});")
 
 
-def _even_share(total: int, most: int) -> int:
-    return -(-total // -(-total // most))
+def _even_share(whole: Amount, largest: Amount) -> Amount:
+    return pieces(whole, pieces(whole, largest))

@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import math
+from contextlib import AbstractContextManager
 from typing import Any
 
 from graphc_runtime import thresholds
 from graphc_runtime.analysis.windows import windows_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
-from graphc_runtime.backends.native.emit.regions import repeated, shared
+from graphc_runtime.backends.native.emit.regions import Region, for_each_length, repeated, shared
 from graphc_runtime.backends.native.emitters.layout import padded
 from graphc_runtime.backends.native.emitters.products import multiply
 from graphc_runtime.backends.native.emitters.reductions import reduced
+from graphc_runtime.backends.native.kernels.amounts import (
+    has_elements,
+    least,
+    likely,
+    most,
+    times,
+)
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, DIVIDE, FLOOR_DIVIDE, MAXIMUM, MULTIPLY, REMAINDER
 from graphc_schema.ops.networks import AVG_POOL, CONV, MAX_POOL
-from graphc_schema.types import DType, Number, Shape
+from graphc_schema.types import Dim, DType, FixedShape, Number, product
+from graphc_schema.types.sizes import maximum
 
 _LEAST_FILTERS_FOR_A_PRODUCT = 4
 _PATCH_BYTES = 384 << 10
@@ -39,7 +48,7 @@ def _pooled(build: Builder, x: Value, combine: OpDef) -> Value:
     return build.reshaped(result, build.result.shape)
 
 
-def _avg_pool(build: Builder, x: Value, kernel: Shape, **_: Any) -> Value:
+def _avg_pool(build: Builder, x: Value, kernel: FixedShape, **_: Any) -> Value:
     count = Value.filled(math.prod(kernel), x.dtype)
     return build.apply(DIVIDE, x.dtype, _pooled(build, x, ADD), count)
 
@@ -51,7 +60,8 @@ def _conv(build: Builder, x: Value, w: Value, bias: Value | None, groups: int, *
         windows = _windows(build, x, 0)
         windows = build.reshaped(windows, (shape[0], groups, channels, *windows.shape[2:]))
         w = build.reshaped(build.computed(w), (groups, filters // groups, channels, *kernel))
-        convolve = _by_products if filters // groups >= _LEAST_FILTERS_FOR_A_PRODUCT else _directly
+        has_many = likely(filters // groups) >= _LEAST_FILTERS_FOR_A_PRODUCT
+        convolve = _by_products if has_many else _directly
         y = build.reshaped(convolve(build, windows, w), shape)
     if bias is None:
         return y
@@ -68,28 +78,51 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
     """Lays out the windows of a few rows of one image as columns, so that they stay in the
     cache."""
     (images, groups), filters, axis = windows.shape[:2], w.shape[1], w.rank
-    height, width = windows.shape[axis], math.prod(windows.shape[axis + 1 :])
-    depth = w.size // (groups * filters)
+    height, width = windows.shape[axis], product(windows.shape[axis + 1 :])
+    depth = product(w.shape[2:])
     matrices = build.reshaped(w, (groups, filters, depth))
-    most = max(_LEAST_POSITIONS, _PATCH_BYTES // (groups * depth * w.dtype.itemsize))
-    rows = max(n for n in range(1, height + 1) if not height % n and (n == 1 or n * width <= most))
-    rows = height if rows * width < _LEAST_POSITIONS // 4 else rows
-    bands = height // rows
+    rows = _rows_of_a_band(height, width, groups * depth * w.dtype.itemsize)
+    bands = (height + rows - 1) // rows
     result = build.allocate(w.dtype, (images, groups, filters, height * width), in_arena=True)
     count, threads = images * bands, build.machine.threads
-    is_even = threads > 1 and (count >= 3 * threads or not count % threads)
-    is_shared = is_even and result.size * depth >= 8 * thresholds.LEAST_SHARED_COST
-    total, per_image = Value.filled(count, DType.I64), Value.filled(bands, DType.I64)
-    loop = shared(build, total, count, "band") if is_shared else repeated(build, count, "band")
-    with loop as (index, _):
-        image, number = (
-            build.variable(applied(definition, DType.I64, Value.of(index, ()), per_image), hint)
-            for definition, hint in ((FLOOR_DIVIDE, "image"), (REMAINDER, "band"))
-        )
-        patches = windows.sliced(axis, number, rows, scale=rows).picked(0, image)
-        target = result.picked(0, image).sliced(2, number, rows * width, scale=rows * width)
-        multiply(build, target, matrices, build.reshaped(patches, (groups, depth, rows * width)))
+
+    def write(loop: AbstractContextManager[Region]) -> None:
+        with loop as (index, _):
+            position, per_image = Value.of(index, ()), Value.counting(bands)
+            image, band = (
+                build.variable(applied(definition, DType.I64, position, per_image), hint)
+                for definition, hint in ((FLOOR_DIVIDE, "image"), (REMAINDER, "band"))
+            )
+
+            def write_band(own: Dim) -> None:
+                patches = windows.sliced(axis, band, own, scale=rows).picked(0, image)
+                target = result.picked(0, image).sliced(2, band, own * width, scale=rows * width)
+                columns = build.reshaped(patches, (groups, depth, own * width))
+                multiply(build, target, matrices, columns)
+
+            for_each_length(build, band, height, rows, write_band)
+
+    tasks = times([images, bands])
+    is_even = most(tasks >= 3 * threads, tasks // threads * threads >= tasks)
+    is_large = times([*result.shape, depth]) >= 8 * thresholds.LEAST_SHARED_COST
+    build.branch(
+        has_elements(result.shape),
+        lambda: build.branch(
+            least(threads > 1, is_even, is_large),
+            lambda: write(shared(build, Value.counting(count), tasks, "band")),
+            lambda: write(repeated(build, count, "band")),
+        ),
+    )
     return result
+
+
+def _rows_of_a_band(height: Dim, width: Dim, position_bytes: Dim) -> Dim:
+    positions = maximum(_LEAST_POSITIONS, _PATCH_BYTES // maximum(position_bytes, 1))
+    fitting = maximum(positions // maximum(width, 1), 1)
+    if not (isinstance(height, int) and isinstance(width, int) and isinstance(fitting, int)):
+        return fitting
+    rows = max(n for n in range(1, min(height, fitting) + 1) if not height % n)
+    return height if rows * width < _LEAST_POSITIONS // 4 else rows
 
 
 EMITTERS: dict[OpDef, Emitter] = {

@@ -6,7 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from graphc_schema.types import Array, DType
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+)
+from graphc_schema.types import Array, Dim, DType
 
 
 class Storage(Enum):
@@ -23,7 +27,7 @@ class Buffer:
 
     name: str
     dtype: DType
-    size: int
+    size: Dim | Amount
     storage: Storage
     depth: int
     is_writable: bool = True
@@ -37,8 +41,8 @@ class Buffer:
         return self.storage is Storage.LOCAL and self.size == 1
 
     @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
+    def nbytes(self) -> Amount:
+        return amount(self.size) * self.dtype.itemsize
 
     def memories(self) -> set[Buffer]:
         """Two buffers may overlap only if these do."""

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, cast
 
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, computed_type
 from graphc_runtime.backends.native.kernels.formulas import formula_for, literal
 from graphc_runtime.backends.native.kernels.lines import Lines
@@ -20,18 +23,19 @@ from graphc_runtime.backends.native.kernels.values import (
     operands_of,
 )
 from graphc_schema.ops.elementwise import CAST
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
 
 _LONGEST_NESTED = 56
 
 
 class Position(NamedTuple):
     """The loop variable of each axis. A vector has `lanes` elements along `axis`, from `ahead`
-    steps past that axis's variable. It has room for `full` lanes of `width` bytes."""
+    steps past that axis's variable. It has room for `full` lanes of `width` bytes. Where only a run
+    knows how many it has, `lanes` is a variable."""
 
     variables: Sequence[str]
     axis: int | None = None
-    lanes: int = 1
+    lanes: int | str = 1
     ahead: int = 0
     width: int = 0
     full: int = 1
@@ -40,13 +44,16 @@ class Position(NamedTuple):
 class Names:
     """How a formula's parts are spelled where it is needed. A kernel has parameters instead."""
 
+    def __init__(self, count: Callable[[Amount | Dim], str]) -> None:
+        self.count = count
+
     def base(self, load: Load) -> str:
         """The pointer that a load's strides start from; or the value, for a variable or a count."""
         if load.buffer is None:
-            return f"(i64)({start_of(load)})"
-        if load.buffer.is_variable or start_of(load) == "0":
+            return f"(i64)({self.start_of(load)})"
+        if load.buffer.is_variable or self.start_of(load) == "0":
             return load.buffer.name
-        return f"({pointer_to(load)})"
+        return f"({self.pointer_to(load)})"
 
     def number(self, node: Literal) -> str:
         return literal(node.number, node.dtype)
@@ -55,26 +62,23 @@ class Names:
         """For the scalar form of a node."""
         return formula_for(node).scalar
 
+    def start_of(self, load: Load) -> str:
+        """The offset of a load's first element."""
+        return self.linear([(variable.name, step) for variable, step in load.shifts], load.offset)
 
-def start_of(load: Load) -> str:
-    """The offset of a load's first element."""
-    return linear([(variable.name, step) for variable, step in load.shifts], load.offset)
+    def pointer_to(self, load: Load) -> str:
+        buffer, start = cast(Buffer, load.buffer), self.start_of(load)
+        if buffer.is_variable:
+            return f"&{buffer.name}"
+        return buffer.name if start == "0" else f"{buffer.name} + ({start})"
 
-
-def pointer_to(load: Load) -> str:
-    buffer = cast(Buffer, load.buffer)
-    if buffer.is_variable:
-        return f"&{buffer.name}"
-    return buffer.name if start_of(load) == "0" else f"{buffer.name} + ({start_of(load)})"
-
-
-def linear(terms: Iterable[tuple[str, int]], constant: int = 0) -> str:
-    parts = [
-        name if factor == 1 else f"{name} * {factor}"
-        for name, factor in terms
-        if factor and name != "0"
-    ]
-    return " + ".join([*parts, str(constant)] if constant or not parts else parts)
+    def linear(self, terms: Iterable[tuple[str, Dim]], constant: Dim = 0) -> str:
+        parts = [
+            name if factor == 1 else f"{name} * {self.count(factor)}"
+            for name, factor in terms
+            if factor and name != "0"
+        ]
+        return " + ".join([*parts, self.count(constant)] if constant or not parts else parts)
 
 
 def varies_along(node: Node, axis: int) -> bool:
@@ -171,13 +175,16 @@ class Elements:
         axis = self._position.axis
         return axis is not None and self._is_one_piece(load.strides[axis]) and not load.lookup
 
-    def _is_one_piece(self, stride: int) -> bool:
+    def _is_one_piece(self, stride: Dim) -> bool:
         return stride == 1 and self._position.lanes == self._position.full
 
-    def _access(self, whole: str, partial: str, stride: int) -> tuple[str, str]:
+    def _access(self, dense: str, strided: str, stride: Dim) -> tuple[str, str]:
+        lanes = self._position.lanes
         if self._is_one_piece(stride):
-            return whole, ""
-        return partial, f", {stride}, {self._position.lanes}"
+            return dense, ""
+        if isinstance(lanes, str) and stride == 1:
+            return f"{dense}_some", f", {lanes}"
+        return strided + "_some" * isinstance(lanes, str), f", {self._names.count(stride)}, {lanes}"
 
     def _named(self, node: Node, kind: str, text: str) -> str:
         is_worth_a_name = self._uses[node] > 1 or len(text) > _LONGEST_NESTED
@@ -224,10 +231,12 @@ class Elements:
     def _index(self, load: Load, lane: str = "") -> str:
         variables, axis, _, ahead, *_ = self._position
         stride = 0 if axis is None else load.strides[axis]
-        terms = [*zip(variables, load.strides, strict=True), (lane, stride * bool(lane))]
+        terms = [*zip(variables, load.strides, strict=True), (lane, stride if lane else 0)]
         if load.lookup:
             terms.append((self._read(load.lookup, lane), 1))
-        return linear(terms, ahead * stride)
+        if isinstance(stride, int):
+            return self._names.linear(terms, ahead * stride)
+        return self._names.linear([*terms, (str(ahead), stride)])
 
     def _element(self, load: Load, lane: str = "") -> str:
         base, index = self._names.base(load), self._index(load, lane)

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+)
 from graphc_runtime.backends.native.kernels.buffers import computed_type, stored_type
-from graphc_runtime.backends.native.kernels.elements import Names, pointer_to, start_of
+from graphc_runtime.backends.native.kernels.elements import Names
 from graphc_runtime.backends.native.kernels.lines import Lines, function_of
 from graphc_runtime.backends.native.kernels.values import Literal, Load
+from graphc_schema.types import Dim
 
 
 class Machine(NamedTuple):
@@ -19,24 +23,25 @@ class Machine(NamedTuple):
 
 class Kernel(Names):
     """Its body handles the `tasks` from `first` up to `last`, if it has more than one. Nothing in
-    it names a buffer, so kernels that do the same are one function."""
+    it names a buffer or a size, so kernels that do the same are one function."""
 
-    def __init__(self, hint: str, target: Load) -> None:
-        self.hint = hint
+    def __init__(self, hint: str, target: Load, caller: Names) -> None:
+        super().__init__(self._count)
+        self.hint, self._caller = hint, caller
         self.lines = Lines()
-        self.tasks = 1
-        self.cost = 0
+        self.tasks: Amount = 1
+        self.cost: Amount = 0
         self.is_inlined = False
         self.takes_floats = False
         """Whether float literals are parameters, so that more kernels are the same."""
         self.parameters = [f"{stored_type(target.dtype)} *out"]
-        self.arguments = [pointer_to(target)]
+        self.arguments = [caller.pointer_to(target)]
         self._names = {self._key(target): "out"}
 
     @property
     def text(self) -> str:
         """Its definition, in which `@` stands for its name."""
-        signature = ", ".join(["i64 first", "i64 last"] * (self.tasks > 1) + self.parameters)
+        signature = ", ".join(["i64 first", "i64 last"] * (self.tasks != 1) + self.parameters)
         kind = "INLINE" if self.is_inlined else "KERNEL"
         return function_of(f"{kind} void @({signature})", self.lines.texts)
 
@@ -51,11 +56,11 @@ class Kernel(Names):
             return self._parameter(self._key(load), f"{stored_type(load.dtype)} ", load.buffer.name)
         if load.buffer:
             return self.pointer(load)
-        return self._parameter(self._key(load), "i64 ", start_of(load))
+        return self._parameter(self._key(load), "i64 ", self._caller.start_of(load))
 
     def pointer(self, load: Load) -> str:
         return self._parameter(
-            self._key(load), f"const {stored_type(load.dtype)} *", pointer_to(load)
+            self._key(load), f"const {stored_type(load.dtype)} *", self._caller.pointer_to(load)
         )
 
     def number(self, node: Literal) -> str:
@@ -64,9 +69,13 @@ class Kernel(Names):
             return self._parameter(text, f"{computed_type(node.dtype)} ", text)
         return text
 
-    def _parameter(self, key: Hashable, kind: str, argument: str) -> str:
+    def _count(self, count: Amount | Dim) -> str:
+        text = self._caller.count(count)
+        return text if isinstance(count, int) else self._parameter(text, "i64 ", text, "n")
+
+    def _parameter(self, key: Hashable, kind: str, argument: str, stem: str = "in") -> str:
         if key not in self._names:
-            self._names[key] = f"in{len(self._names) - 1}"
+            self._names[key] = f"{stem}{len(self._names) - 1}"
             self.parameters.append(kind + self._names[key])
             self.arguments.append(argument)
         return self._names[key]

@@ -36,8 +36,8 @@ class Lines:
         self.add("}")
 
 
-def counting(variable: str, first: object, last: object, step: int = 1) -> str:
-    advance = f"{variable}++" if step == 1 else f"{variable} += {step}"
+def counting(variable: str, first: object, last: object, step: int | str = 1) -> str:
+    advance = f"{variable}++" if str(step) == "1" else f"{variable} += {step}"
     return f"for (i64 {variable} = {first}; {variable} < {last}; {advance})"
 
 

@@ -6,6 +6,14 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple, cast
 
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    likely,
+    pieces,
+    possibly,
+    supposing,
+    times,
+)
 from graphc_runtime.backends.native.kernels.elements import varies_along, vector_nodes, widths_of
 from graphc_runtime.backends.native.kernels.formulas import formula_for
 from graphc_runtime.backends.native.kernels.kernel import Machine
@@ -14,15 +22,18 @@ from graphc_runtime.backends.native.kernels.values import (
     Load,
     Node,
     Value,
+    is_long,
     loads_in,
     nodes_in,
 )
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import Shape
+from graphc_schema.types import Dim, Shape
 
 _HORIZONTAL_COST = 10
 _LARGEST_IN_REGISTERS = 16
 _LEAST_REUSE_TO_TRANSPOSE = 4
+_SHORT_AXIS = 2
+_LEAST_GAIN_OF_A_SECOND_PLAN = 2
 
 
 class Reduction(NamedTuple):
@@ -45,14 +56,19 @@ class Plan(NamedTuple):
     reduction: Reduction | None
     vector_axis: int | None
     width: int
-    cost: int
+    cost: Amount
 
     def is_reduced(self, axis: int) -> bool:
         return self.reduction is not None and axis in self.reduction.axes
 
 
-def plan_nest(machine: Machine, source: Value, target: Value, reduction: Reduction | None) -> Plan:
-    """`target` has the source's shape, and the stride 0 along reduced axes. One with a lookup may
+def plan_nest(
+    machine: Machine, source: Value, target: Value, reduction: Reduction | None
+) -> list[Plan]:
+    """The plan that is likely the best, and then any other that is far better in a run where that
+    one's vectors would be nearly empty.
+
+    `target` has the source's shape, and the stride 0 along reduced axes. One with a lookup may
     repeat positions, so it is written in row-major order."""
     source, load, reduction = _simplified(source, target, reduction)
     plans = [Plan(source, load, reduction, None, 0, _scalar_cost(source))]
@@ -61,22 +77,31 @@ def plan_nest(machine: Machine, source: Value, target: Value, reduction: Reducti
         if widths in ({4}, {8}) and _may_be_vector(load, reduction, axis):
             plan = Plan(source, load, reduction, axis, min(widths), 0)
             plans.append(plan._replace(cost=_vector_cost(plan, machine.vector_bytes // plan.width)))
-    return min(reversed(plans), key=lambda plan: plan.cost)
+    best = min(reversed(plans), key=lambda plan: likely(plan.cost))
+    if best.vector_axis is None or isinstance(size := source.shape[best.vector_axis], int):
+        return [best]
+
+    def if_short(plan: Plan) -> int:
+        return supposing(plan.cost, {size: max(_SHORT_AXIS, size.interval[0])})
+
+    other = min(reversed(plans), key=if_short)
+    is_far_better = _LEAST_GAIN_OF_A_SECOND_PLAN * if_short(other) < if_short(best)
+    return [best, other] if is_far_better else [best]
 
 
 def layout_for(machine: Machine, value: Value) -> list[int]:
     """An order of the axes for storing a value: its own, unless its rows would not fill a
     vector."""
     order = list(range(value.rank))
-    long_axes = [axis for axis in order if value.shape[axis] > 1]
+    long_axes = [axis for axis in order if is_long(value.shape[axis])]
     lanes = machine.vector_bytes // max(4, value.dtype.itemsize)
-    if len(long_axes) < 2 or value.shape[long_axes[-1]] >= lanes:
+    if len(long_axes) < 2 or likely(value.shape[long_axes[-1]]) >= lanes:
         return order
     *_, outer, inner = long_axes
     # Operands that are dense across the short axis already fill vectors, once the loops are joined.
     if all(x.strides[outer] == x.strides[inner] * value.shape[inner] for x in loads_in(value.node)):
         return order
-    if value.shape[outer] < lanes:
+    if likely(value.shape[outer]) < lanes:
         return order
     return [inner, *(axis for axis in order if axis != inner)]
 
@@ -86,23 +111,23 @@ def worth_transposing(
 ) -> tuple[int, list[Load]]:
     """An axis, and the operands to make dense along it."""
     loads = loads_in(source.node)
-    largest = source.size // _LEAST_REUSE_TO_TRANSPOSE
-    reused = [x for x in loads if x.buffer and _extent(x, source.shape) <= largest]
+    largest = likely(times(source.shape)) // _LEAST_REUSE_TO_TRANSPOSE
+    reused = [x for x in loads if x.buffer and likely(_extent(x, source.shape)) <= largest]
     choice: tuple[int, list[Load]] = (0, [])
     if not reused or any(load.lookup for load in loads):
         return choice
-    least = plan_nest(machine, source, target, reduction).cost * 3 // 4
+    lowest = likely(plan_nest(machine, source, target, reduction)[0].cost) * 3 // 4
     for axis, size in enumerate(source.shape):
         if strided := [load for load in reused if load.strides[axis] not in (0, 1)]:
             trial = source.with_moved({load: _as_if_dense(load, axis, size) for load in strided})
-            cost = plan_nest(machine, trial, target, reduction).cost
-            cost += sum(3 * _extent(load, source.shape) for load in strided)
-            if cost < least:
-                least, choice = cost, (axis, strided)
+            cost = likely(plan_nest(machine, trial, target, reduction)[0].cost)
+            cost += sum(3 * likely(_extent(load, source.shape)) for load in strided)
+            if cost < lowest:
+                lowest, choice = cost, (axis, strided)
     return choice
 
 
-def _as_if_dense(load: Load, axis: int, size: int) -> Load:
+def _as_if_dense(load: Load, axis: int, size: Dim) -> Load:
     strides = (1 if at == axis else stride * size for at, stride in enumerate(load.strides))
     return load._replace(strides=tuple(strides))
 
@@ -121,11 +146,11 @@ def _simplified(
     """Drops axes of size 1, puts the others in the order of memory, and joins those that can be."""
     reduced = reduction.axes if reduction else ()
     loads = [*loads_in(target.node)[::-1], *loads_in(source.node)]
-    axes = [axis for axis, size in enumerate(source.shape) if size > 1]
+    axes = [axis for axis, size in enumerate(source.shape) if is_long(size)]
     if not loads[0].lookup:
-        leader = max(loads, key=lambda load: _extent(load, source.shape))
-        axes.sort(key=lambda axis: (axis in reduced, -abs(leader.strides[axis]) or -math.inf))
-    runs: list[tuple[int, int]] = []
+        leader = max(loads, key=lambda load: likely(_extent(load, source.shape)))
+        axes.sort(key=lambda axis: (axis in reduced, -_reach(leader.strides[axis]) or -math.inf))
+    runs: list[tuple[int, Dim]] = []
     for axis in axes:
         size = source.shape[axis]
         outer = runs[-1][0] if runs and (runs[-1][0] in reduced) == (axis in reduced) else None
@@ -140,8 +165,12 @@ def _simplified(
     return source.remapped(shape, moves), target.remapped(shape, moves).load, reduction
 
 
-def _extent(load: Load, shape: Shape) -> int:
-    return math.prod(load.distinct(shape))
+def _reach(stride: Dim) -> int:
+    return likely(stride if possibly(stride) else -stride)
+
+
+def _extent(load: Load, shape: Shape) -> Amount:
+    return times(load.distinct(shape))
 
 
 def _cost_of(node: Node) -> int:
@@ -152,31 +181,31 @@ def formula_cost(root: Node) -> int:
     return sum(map(_cost_of, nodes_in(root)))
 
 
-def _scalar_cost(source: Value) -> int:
-    if source.size <= _LARGEST_IN_REGISTERS:
+def _scalar_cost(source: Value) -> Amount:
+    if isinstance(source.size, int) and source.size <= _LARGEST_IN_REGISTERS:
         nodes = nodes_in(source.node)
         return source.size * sum(_cost_of(node) for node in nodes if isinstance(node, Apply)) + 1
-    return source.size * (2 + formula_cost(source.node))
+    return times(source.shape) * (2 + formula_cost(source.node))
 
 
-def _vector_cost(plan: Plan, lanes: int) -> int:
+def _vector_cost(plan: Plan, lanes: int) -> Amount:
     source, axis = plan.source, cast(int, plan.vector_axis)
     held = vector_nodes(source.node, axis)
     accesses = [x for x in loads_in(source.node) if varies_along(x, axis)]
     accesses += [] if plan.reduction else [plan.target]
 
     def step(filled: int) -> int:
-        total = 1 + sum(
+        cost = 1 + sum(
             1 if _is_one_access(x, axis) and filled == lanes else 2 * filled for x in accesses
         )
         for node in held:
             if isinstance(node, Apply):
-                total += _cost_of(node) * (1 if formula_for(node).vector else filled + 1)
-        return total
+                cost += _cost_of(node) * (1 if formula_for(node).vector else filled + 1)
+        return cost
 
-    full, rest = divmod(source.shape[axis], lanes)
-    last = step(lanes if full else rest)
-    cost = source.size // source.shape[axis] * (full * step(lanes) + bool(rest) * last)
+    size = source.shape[axis]
+    each = step(min(size, lanes) if isinstance(size, int) else lanes)
+    cost = times([*source.shape[:axis], *source.shape[axis + 1 :]]) * (pieces(size, lanes) * each)
     if plan.is_reduced(axis):
         cost += _HORIZONTAL_COST * _extent(plan.target, source.shape)
     elif plan.reduction and plan.target.strides[axis] != 1:

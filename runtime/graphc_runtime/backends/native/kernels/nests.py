@@ -9,6 +9,17 @@ from functools import partial
 from typing import NamedTuple, cast
 
 from graphc_runtime import thresholds
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    Measure,
+    amount,
+    choose,
+    least,
+    likely,
+    pieces,
+    possibly,
+    surely,
+)
 from graphc_runtime.backends.native.kernels.buffers import computed_type
 from graphc_runtime.backends.native.kernels.elements import Elements, Position, bare
 from graphc_runtime.backends.native.kernels.formulas import formula_for
@@ -18,17 +29,19 @@ from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, f
 from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MULTIPLY
-from graphc_schema.types import DType, Number
+from graphc_schema.types import DType, Number, Size
+from graphc_schema.types.sizes import is_sized
 
 _ACCUMULATORS = 4
 _CHEAP_STEP = 12
+_TASKS_FOR_EACH_THREAD = 4
 
 
 class _Piece(NamedTuple):
     """A vector within one step of a loop. Its first lanes may `repeat` those of the one before."""
 
     ahead: int
-    lanes: int
+    lanes: int | str
     repeats: int = 0
 
 
@@ -49,17 +62,55 @@ class Nest:
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None
-        is_worth_sharing = machine.threads > 1 and plan.cost >= thresholds.LEAST_SHARED_COST
-        if is_worth_sharing and not kernel.is_inlined and not plan.target.lookup:
-            evenness = partial(self._evenness, machine.threads)
-            self._shared_axis = max(self._kept, key=evenness, default=None)
+        self._ranges: dict[int, tuple[str, str]] = {}
+        if machine.threads > 1 and not kernel.is_inlined and not plan.target.lookup:
+            if is_sized(self._shape):
+                self._share_any_axis(machine.threads)
+            elif surely(plan.cost >= thresholds.LEAST_SHARED_COST):
+                evenness = partial(self._evenness, machine.threads)
+                self._shared_axis = max(self._kept, key=evenness, default=None)
+
+    def _step_along(self, axis: int) -> int:
+        """The elements in a task."""
+        return self._lanes * _ACCUMULATORS if axis == self._plan.vector_axis else 1
 
     def _evenness(self, threads: int, axis: int) -> float:
         """How well an axis divides among the threads. Of those that do well, the first is best."""
-        steps = self._shape[axis] // (
-            self._lanes * _ACCUMULATORS if axis == self._plan.vector_axis else 1
-        )
+        steps = likely(self._shape[axis]) // self._step_along(axis)
         return min(0.85, steps / max(1, -(-steps // threads) * threads))
+
+    def _share_any_axis(self, threads: int) -> None:
+        """Each run picks the first axis that has enough tasks, or else the one with the most."""
+        counts = {axis: pieces(self._shape[axis], self._step_along(axis)) for axis in self._kept}
+        vector_axis = self._plan.vector_axis
+        if vector_axis in counts and isinstance(self._shape[vector_axis], int):
+            tasks = counts.pop(vector_axis)
+            if not counts and tasks != 1:
+                self._shared_axis = vector_axis
+        chosen: Amount = next(iter(counts), 0)
+        tasks = counts.get(likely(chosen), 1)
+        for axis, count in [*counts.items()][1:]:
+            is_better = least(tasks < _TASKS_FOR_EACH_THREAD * threads, count > tasks)
+            chosen, tasks = choose(is_better, axis, chosen), choose(is_better, count, tasks)
+        self._kernel.tasks = tasks
+        for axis in counts if tasks != 1 else ():
+            if isinstance(chosen, int) and chosen != axis:
+                continue
+            size, step = self._size(axis), self._step_along(axis)
+            first, last = "first", "last"
+            if step > 1:
+                first, last = f"first * {step}", f"minimum_i64(last * {step}, {size})"
+            if isinstance(chosen, Measure):
+                test = f"{self._kernel.count(chosen)} == {axis}"
+                first, last = f"{test} ? {first} : 0", f"{test} ? {last} : {size}"
+            self._lines.add(f"const i64 from{axis} = {first}, to{axis} = {last};")
+            self._ranges[axis] = f"from{axis}", f"to{axis}"
+
+    def _size(self, axis: int) -> str:
+        return self._kernel.count(self._shape[axis])
+
+    def _range(self, axis: int) -> tuple[str, str]:
+        return self._ranges.get(axis) or ("0", self._size(axis))
 
     def write(self) -> None:
         plan, axis = self._plan, self._plan.vector_axis
@@ -79,9 +130,9 @@ class Nest:
     def _loops(self, axes: Iterable[int]) -> Iterator[None]:
         with ExitStack() as blocks:
             for axis in axes:
-                header = counting(self._variables[axis], 0, self._shape[axis])
+                header = counting(self._variables[axis], *self._range(axis))
                 if axis == self._shared_axis:
-                    self._kernel.tasks = self._shape[axis]
+                    self._kernel.tasks = amount(self._shape[axis])
                     header = counting(self._variables[axis], "first", "last")
                 blocks.enter_context(
                     self._lines.block("UNROLLED " * self._kernel.is_inlined + header)
@@ -93,13 +144,15 @@ class Nest:
         than a part of one. In registers it is not."""
         size, plan = self._shape[axis], self._plan
         is_plain = not self._kernel.is_inlined and not plan.target.lookup
-        return is_plain and size > self._lanes and bool(size % self._lanes)
+        return (
+            is_plain and isinstance(size, int) and size > self._lanes and bool(size % self._lanes)
+        )
 
     def _store_with_overlap(self, axis: int) -> None:
         """The last vector is computed first, since the others may overwrite what it reads."""
         variables = self._variables
         self._variables = [*variables[:axis], "0", *variables[axis + 1 :]]
-        at = self._at(_Piece(self._shape[axis] - self._lanes, self._lanes))
+        at = self._at(_Piece(likely(self._shape[axis]) - self._lanes, self._lanes))
         last = self._lines.temporary(self._kind, at.vector(self._node))
         self._variables = variables
         self._vector_loop(axis, 1, self._outputs, to_the_end=False)
@@ -113,8 +166,11 @@ class Nest:
         *,
         to_the_end: bool = True,
     ) -> None:
+        if isinstance(size := self._shape[axis], Size):
+            self._open_vector_loop(axis, vectors, write)
+            return
         variable, lanes, step = self._variables[axis], self._lanes, self._lanes * vectors
-        steps, rest = divmod(self._shape[axis], step)
+        steps, rest = divmod(size, step)
         header, ending = counting(variable, 0, steps * step, step), ""
         if axis == self._shared_axis and steps > 1:
             self._kernel.tasks, ending = steps, f"if (last == {steps})"
@@ -127,12 +183,32 @@ class Nest:
             with self._lines.block(header):
                 write([_Piece(ahead, lanes) for ahead in range(0, step, lanes)])
         if rest and to_the_end:
-            pieces = [_Piece(ahead, min(lanes, rest - ahead)) for ahead in range(0, rest, lanes)]
+            ends = [_Piece(ahead, min(lanes, rest - ahead)) for ahead in range(0, rest, lanes)]
             if self._plan.reduction and self._may_overlap(axis):
-                pieces[-1] = _Piece(rest - lanes, lanes, -rest % lanes)
+                ends[-1] = _Piece(rest - lanes, lanes, -rest % lanes)
             with self._lines.block(ending):
                 self._lines.add(f"const i64 {variable} = {steps * step};")
-                write(pieces)
+                write(ends)
+
+    def _open_vector_loop(
+        self, axis: int, vectors: int, write: Callable[[Sequence[_Piece]], None]
+    ) -> None:
+        """Whole steps, then single vectors, and then the lanes that are left."""
+        variable, lanes, (first, last) = self._variables[axis], self._lanes, self._range(axis)
+        is_cheap = vectors == 1 and formula_cost(self._node) <= _CHEAP_STEP
+        self._lines.add(f"i64 {variable} = {first};")
+        for step in sorted({lanes * vectors, lanes * _ACCUMULATORS if is_cheap else lanes, lanes})[
+            ::-1
+        ]:
+            if possibly(amount(self._shape[axis]) >= step):
+                with self._lines.block(
+                    f"for (; {variable} + {step} <= {last}; {variable} += {step})"
+                ):
+                    write([_Piece(ahead, lanes) for ahead in range(0, step, lanes)])
+        if self._shape[axis] % lanes:
+            with self._lines.block(f"if ({variable} < {last})"):
+                self._lines.add(f"const i64 lanes = {last} - {variable};")
+                write([_Piece(0, "lanes")])
 
     def _at(self, piece: _Piece | None) -> Elements:
         """None is the scalar position."""
@@ -144,29 +220,29 @@ class Nest:
     def _text(self, at: Elements, node: Node) -> str:
         return at.vector(node) if self._plan.width else at.scalar(node)
 
-    def _outputs(self, pieces: Sequence[_Piece]) -> None:
+    def _outputs(self, parts: Sequence[_Piece]) -> None:
         """Each lane is an element of the result."""
         target, reduction = self._plan.target, self._plan.reduction
         if reduction is None:
-            at = self._at(pieces[0])
-            at.store(target, self._text(at, self._node))
+            for at in map(self._at, parts):
+                at.store(target, self._text(at, self._node))
             return
-        totals = self._accumulators(len(pieces))
+        totals = self._accumulators(len(parts))
         with self._loops(self._reduced):
-            for total, piece in zip(totals, pieces, strict=True):
+            for total, piece in zip(totals, parts, strict=True):
                 self._accumulate(total, piece, masked=False)
                 if reduction.is_running:
                     self._at(piece).store(target, total)
-        for total, piece in zip(() if reduction.is_running else totals, pieces, strict=False):
+        for total, piece in zip(() if reduction.is_running else totals, parts, strict=False):
             self._at(piece).store(target, total)
 
     def _reduce_across_lanes(self, axis: int) -> None:
-        count = min(_ACCUMULATORS, max(1, self._shape[axis] // (2 * self._lanes)))
+        count = min(_ACCUMULATORS, max(1, likely(self._shape[axis]) // (2 * self._lanes)))
         totals = self._accumulators(count)
 
-        def accumulate(pieces: Sequence[_Piece]) -> None:
-            for total, piece in zip(totals, pieces, strict=False):
-                self._accumulate(total, piece, masked=piece.lanes - piece.repeats < self._lanes)
+        def accumulate(parts: Sequence[_Piece]) -> None:
+            for total, piece in zip(totals, parts, strict=False):
+                self._accumulate(total, piece, masked=piece[1:] != (self._lanes, 0))
 
         with self._loops(other for other in self._reduced if other != axis):
             self._vector_loop(axis, count, accumulate)
@@ -217,6 +293,8 @@ class Nest:
         if masked:
             mask = f"vi{8 * self._plan.width}"
             bound = f">= {piece.repeats}" if piece.repeats else f"< {piece.lanes}"
+            if isinstance(piece.lanes, str):
+                bound = f"< ({mask[1:]}){piece.lanes}"
             counts = f"({mask})(lane_numbers_{mask}() {bound})"
             text = f"select_{self._kind}({counts}, {text}, {self._neutral()})"
         self._lines.add(f"{total} = {self._combined(total, text)};")

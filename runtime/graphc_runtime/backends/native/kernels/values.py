@@ -3,28 +3,26 @@ written when a value has to be in memory."""
 
 from __future__ import annotations
 
-import math
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, cast
 
-import numpy as np
-
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType, Number, Shape, TensorInfo
+from graphc_schema.types import Dim, DType, Number, Shape, TensorInfo, product
 
-Shifts: TypeAlias = tuple[tuple[Buffer, int], ...]
+Shifts: TypeAlias = tuple[tuple[Buffer, Dim], ...]
 """Variables, each with the number of elements that one step of it moves."""
 
 
 class Load(NamedTuple):
     """The element at `offset + shifts + position @ strides + lookup`. Without a buffer, it is that
-    number itself. An axis of size 1 has the stride 0."""
+    number itself. An axis that always has the size 1 has the stride 0."""
 
     buffer: Buffer | None
     strides: Shape
-    offset: int = 0
+    offset: Dim = 0
     shifts: Shifts = ()
     lookup: Load | None = None
 
@@ -51,7 +49,7 @@ class Apply:
 
 
 Node: TypeAlias = Load | Literal | Apply
-Move: TypeAlias = tuple[int | None, int]
+Move: TypeAlias = tuple[int | None, Dim]
 """For an axis of a view: the old axis that it walks along, and by how many steps."""
 
 
@@ -93,7 +91,17 @@ def with_loads(root: Node, change: Callable[[Load], Load]) -> Node:
 
 
 def dense_strides(shape: Shape) -> Shape:
-    return tuple(math.prod(shape[axis + 1 :]) * (size > 1) for axis, size in enumerate(shape))
+    return tuple(product(shape[at + 1 :]) if is_long(size) else 0 for at, size in enumerate(shape))
+
+
+def is_long(size: Dim) -> bool:
+    """Whether it can be above 1."""
+    return size not in (0, 1)
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    columns = itertools.zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1)
+    return tuple(next((size for size in sizes if size != 1), 1) for sizes in columns)[::-1]
 
 
 class Value(NamedTuple):
@@ -109,6 +117,13 @@ class Value(NamedTuple):
         return Value(Literal(dtype, number), shape)
 
     @staticmethod
+    def counting(count: Dim) -> Value:
+        """As a scalar of i64."""
+        if isinstance(count, int):
+            return Value.filled(count, DType.I64)
+        return Value(Load(None, (), count), ())
+
+    @staticmethod
     def zeros(info: TensorInfo) -> Value:
         return Value.filled(0, info.dtype, info.shape)
 
@@ -117,8 +132,8 @@ class Value(NamedTuple):
         return self.node.dtype
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def size(self) -> Dim:
+        return product(self.shape)
 
     @property
     def rank(self) -> int:
@@ -155,7 +170,7 @@ class Value(NamedTuple):
     def with_moved(self, loads: Mapping[Load, Load]) -> Value:
         return Value(with_loads(self.node, lambda load: loads.get(load, load)), self.shape)
 
-    def remapped(self, shape: Sequence[int], moves: Sequence[Move]) -> Value:
+    def remapped(self, shape: Sequence[Dim], moves: Sequence[Move]) -> Value:
         def change(load: Load) -> Load:
             strides = (
                 0 if axis is None or size == 1 else load.strides[axis] * step
@@ -179,13 +194,13 @@ class Value(NamedTuple):
         return self.remapped(shape, [(axis, 1) for axis in axes])
 
     def sliced(
-        self, axis: int, start: int | Buffer, count: int, step: int = 1, scale: int = 1
+        self, axis: int, start: Dim | Buffer, count: Dim, step: int = 1, scale: Dim = 1
     ) -> Value:
         """A variable as the start is multiplied by `scale`."""
 
         def move(load: Load) -> Load:
             stride = load.strides[axis]
-            if isinstance(start, int):
+            if not isinstance(start, Buffer):
                 return load._replace(offset=load.offset + start * stride)
             return load._replace(shifts=(*load.shifts, (start, stride * scale))) if stride else load
 
@@ -193,7 +208,7 @@ class Value(NamedTuple):
         moves = [(index, step if index == axis else 1) for index in range(self.rank)]
         return Value(with_loads(self.node, move), self.shape).remapped(shape, moves)
 
-    def picked(self, axis: int, index: int | Buffer) -> Value:
+    def picked(self, axis: int, index: Dim | Buffer) -> Value:
         kept = [other for other in range(self.rank) if other != axis]
         return self.sliced(axis, index, 1).transposed(kept)
 
@@ -212,21 +227,21 @@ class Value(NamedTuple):
 
 
 def _restride(old: Shape, strides: Shape, new: Shape) -> Shape | None:
-    runs: list[tuple[int, int]] = []
+    runs: list[tuple[Dim, Dim]] = []
     for size, stride in zip(old, strides, strict=True):
         if runs and runs[-1][1] == size * stride:
             runs[-1] = runs[-1][0] * size, stride
-        elif size > 1:
+        elif is_long(size):
             runs.append((size, stride))
-    result, left, stride = [], 1, 0
+    result: list[Dim] = []
+    taken: Dim = 1
     for size in reversed(new):
-        if size > 1 and left == 1:
-            left, stride = runs.pop()
-        if left % size:
-            return None
-        result.append(stride * (size > 1))
-        left, stride = left // size, stride * size
-    return tuple(reversed(result))
+        result.append(runs[-1][1] * taken if runs and is_long(size) else 0)
+        taken *= size
+        if len(runs) > 1 and taken == runs[-1][0]:
+            runs, taken = runs[:-1], 1
+    # The first run takes all the axes that are left, whose product may equal it only under a guard.
+    return tuple(reversed(result)) if len(runs) <= 1 else None
 
 
 def buffers_of(*values: Value) -> set[Buffer]:
@@ -236,5 +251,5 @@ def buffers_of(*values: Value) -> set[Buffer]:
 
 
 def applied(definition: OpDef, dtype: DType, *operands: Value) -> Value:
-    shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+    shape = broadcast_shapes(*(operand.shape for operand in operands))
     return Value(Apply(definition, dtype, tuple(x.broadcast(shape).node for x in operands)), shape)

@@ -26,7 +26,9 @@ def fusible_tensors(graph: Graph) -> set[Tensor]:
         elif (len(readers) > 1 and tensor.info.size == 1) or _is_checked(tensor):
             qualifies = False
         elif all(op.definition is SLICE for op in readers):
-            qualifies = sum(op.output.info.size for op in readers) <= tensor.info.size
+            qualifies = (
+                sum(op.output.info.typical_size for op in readers) <= tensor.info.typical_size
+            )
         elif all(op.is_elementwise for op in readers):
             qualifies = len({ends[op] for op in readers}) == 1
         else:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_schema.ir.graph import Graph
-from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import LoopInputs, LoopSite
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.creation import SIZE
 from graphc_schema.ops.shaping import RESHAPE
-from graphc_schema.types import Shape
+from graphc_schema.types import Shape, product
 
 Axis: TypeAlias = int | None
 """Along which a tensor is cut, or None if every part needs the whole of it."""
@@ -34,6 +33,8 @@ def loop_like(site: LoopSite, body: Graph, scans: int) -> LoopSite:
     def like(tensor: Tensor) -> Tensor:
         if tensor.is_constant:
             return main.tensors.add_constant(main.unique_id("constant"), tensor.require_data())
+        if tensor.producer and tensor.formula is not None:
+            return main.add_op(SIZE, [], **tensor.producer.attrs).output
         return main.add_input("operand", tensor.info)
 
     infos = (t.info.with_shape((site.static_trips or 0, *t.info.shape)) for t in taken.scanned)
@@ -61,17 +62,17 @@ def common_shape(site: LoopSite) -> Shape | None:
         is_on_numbers = not op.site and all(t.info.size == 1 for t in (*op.operands, *op.outputs))
         if not (is_on_numbers or (op.is_elementwise and not open_requirements(op))):
             return None
-    return shape if math.prod(shape) else None
+    return shape if product(shape) else None
 
 
 def flattened(site: LoopSite, shape: Shape) -> Variant:
     """The loop of that `common_shape`, with each of its tensors a vector or a scalar."""
-    rewriter = _OnVectors(site.body.ir, Ir())
+    rewriter = _OnVectors(site.body.ir, site.body.ir.empty_copy())
     copy = rewriter.begin_subgraph(site.body, ())
     arrays = [t for t in site.body.tensors.values() if t.is_constant and t.info.size != 1]
     sources = [(tensor, None) for tensor in (*site.body.inputs, *arrays)]
     for tensor, _ in sources:
-        info = tensor.info if tensor.info.size == 1 else tensor.info.with_shape([math.prod(shape)])
+        info = tensor.info if tensor.info.size == 1 else tensor.info.with_shape([product(shape)])
         copy.mapping[tensor] = copy.target.add_input_like(tensor, info)
     rewriter.rewrite_ops(copy)
     return Variant(loop_like(site, copy.add_outputs(site.body.outputs), len(site.scanned)), sources)

@@ -13,11 +13,20 @@ from contextlib import suppress
 from graphc_runtime import thresholds
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.backends.native.emitters import needs_numpy
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+    least,
+    likely,
+    most,
+    possibly,
+    total,
+)
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS, Formula
 from graphc_runtime.backends.native.kernels.kernel import Machine
+from graphc_runtime.backends.native.kernels.values import is_long
 from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_shape, loop_like
-from graphc_runtime.backends.native.plan.trips import likely_trips, work_of
-from graphc_schema.ir.module import Ir
+from graphc_runtime.backends.native.plan.trips import likely_trips, op_work, work_of
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import LoopSite
@@ -25,6 +34,8 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.axes import part_attrs
 from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.shaping import resized
+from graphc_schema.types import Dim
+from graphc_schema.types.sizes import maximum
 
 _BYTES_IN_FIRST_CACHE = 16 << 10
 _BYTES_IN_SECOND_CACHE = 256 << 10
@@ -42,10 +53,11 @@ class Split:
 
     def __init__(self, site: LoopSite, side: int) -> None:
         self._site, parts = site, site.parts
-        self.extent = self.rows = max(parts.carried, key=lambda t: t.info.size).info.shape[side]
-        if self.extent < 2:
+        self.extent = self.rows = _largest_carry(site).info.shape[side]
+        if not is_long(self.extent):
             raise _Inseparable
         self.fits_registers = False
+        self.pays: Amount = False
         self._needs: dict[Tensor, set[Axis]] = defaultdict(set)
         self._operand_axes: dict[Op, Sequence[Axis]] = {}
         self._output_axes = [
@@ -86,33 +98,52 @@ class Split:
     def _axis_of(self, op: Op) -> Axis:
         return next((axis for tensor in op.outputs for axis in self._needs[tensor]), None)
 
-    def choose_rows(self, machine: Machine) -> bool:
-        """Gives whether splitting is worth it."""
-        site, body = self._site, self._site.body
+    def choose_rows(self, machine: Machine) -> None:
+        """Also finds the condition on which splitting `pays`."""
+        site, body, extent, threads = self._site, self._site.body, self.extent, machine.threads
         if rows := _rows_for_registers(site, machine):
             self.rows, self.fits_registers = rows, True
-            return rows < self.extent
-        repeated = sum(op.work for op in body.ops if self._axis_of(op) is None and not op.is_view)
-        leaves = [(t, axis) for t, axes in self._needs.items() if not t.producer for axis in axes]
-        cut_bytes = sum(tensor.info.nbytes for tensor, axis in leaves if axis is not None)
-        whole_bytes = sum(tensor.info.nbytes for tensor, axis in leaves if axis is None)
-        row_bytes = max(1, cut_bytes // self.extent)
-        has_weights = whole_bytes > _BYTES_IN_FIRST_CACHE // 16
-        rows = (_BYTES_IN_SECOND_CACHE // 4 if has_weights else _BYTES_IN_FIRST_CACHE) // row_bytes
-        share = -(-self.extent // machine.threads)
-        rows = min(share, max(rows, _ROWS_TO_SHARE_WEIGHTS if has_weights else 1))
-        rows = -(-self.extent // (-(-self.extent // (rows * machine.threads)) * machine.threads))
-        carry = max(site.parts.carried, key=lambda tensor: tensor.info.size)
+            self.pays = not isinstance(extent, int) or rows < extent
+            return
+        repeated = total(
+            op_work(op) for op in body.ops if self._axis_of(op) is None and not op.is_view
+        )
+        leaves = [
+            (t.info, axis) for t, axes in self._needs.items() if not t.producer for axis in axes
+        ]
+        row_bytes = sum(resized(info, axis, 1).nbytes for info, axis in leaves if axis is not None)
+        whole_bytes = total(amount(info.nbytes) for info, axis in leaves if axis is None)
+        has_weights = likely(whole_bytes) > _BYTES_IN_FIRST_CACHE // 16
+        room = _BYTES_IN_SECOND_CACHE // 4 if has_weights else _BYTES_IN_FIRST_CACHE
+        fitting = maximum(
+            room // maximum(row_bytes, 1), _ROWS_TO_SHARE_WEIGHTS if has_weights else 1
+        )
+        # Each thread gets the same number of parts.
+        self.rows = maximum(
+            _pieces(extent, _pieces(maximum(extent, 1), fitting * threads) * threads), 1
+        )
+        carry = _largest_carry(site)
         if self._needs[carry] == {carry.info.rank - 1}:
-            rows = -(-rows // thresholds.SHORTEST_DENSE_PART) * thresholds.SHORTEST_DENSE_PART
-        self.rows = rows
-        if rows < _ROWS_TO_SHARE_WEIGHTS and whole_bytes > _BYTES_IN_SECOND_CACHE * 2:
-            return False
-        return rows < self.extent and 4 * repeated * (self.extent // rows) <= work_of(body)
+            self.rows = (
+                _pieces(self.rows, thresholds.SHORTEST_DENSE_PART) * thresholds.SHORTEST_DENSE_PART
+            )
+        self.pays = least(
+            _is_worth_splitting(site),
+            most(
+                amount(self.rows) >= _ROWS_TO_SHARE_WEIGHTS,
+                whole_bytes <= _BYTES_IN_SECOND_CACHE * 2,
+            ),
+            amount(self.rows) < amount(extent),
+            4 * repeated * (amount(extent) // amount(self.rows)) <= work_of(body),
+        )
 
-    def part(self, rows: int) -> Variant:
+    def part(self, rows: Dim) -> Variant:
         """A tensor is copied once for each axis along which it is needed."""
-        site, parts, body = self._site, self._site.parts, Ir().create_graph("part")
+        site, parts, body = (
+            self._site,
+            self._site.parts,
+            self._site.body.ir.empty_copy().create_graph("part"),
+        )
         copies: dict[Axis, Copy] = defaultdict(lambda: Copy(site.body, body))
         sources: list[tuple[Tensor, Axis]] = []
         constants = [t for t in site.body.tensors.values() if t.is_constant]
@@ -137,6 +168,14 @@ class Split:
         return Variant(loop_like(site, body, scans), sources)
 
 
+def _pieces(whole: Dim, size: Dim) -> Dim:
+    return (whole + size - 1) // size
+
+
+def _largest_carry(site: LoopSite) -> Tensor:
+    return max(site.parts.carried, key=lambda tensor: likely(tensor.info.size))
+
+
 def _in_stack(axis: Axis) -> Axis:
     """Where the axis of a row is in a scan or a stack."""
     return None if axis is None else axis + 1
@@ -146,11 +185,15 @@ def _rows_for_registers(site: LoopSite, machine: Machine) -> int:
     """How many elements of an elementwise loop can make all their trips without leaving the
     registers. A scan would then be read in pieces too small for the memory to stream."""
     shape, parts = common_shape(site), site.parts
-    if not shape or len(shape) > 1 or any(t.info.size > 1 for t in (*parts.rows, *parts.stacked)):
+    if (
+        not shape
+        or len(shape) > 1
+        or any(is_long(t.info.size) for t in (*parts.rows, *parts.stacked))
+    ):
         return 0
-    widths = {t.info.dtype.itemsize for t in site.body.tensors.values() if t.info.size > 1}
+    widths = {t.info.dtype.itemsize for t in site.body.tensors.values() if is_long(t.info.size)}
     cost = sum(FORMULAS.get(op.definition, Formula("")).cost for op in site.body.ops)
-    carries = sum(tensor.info.size > 1 for tensor in parts.carried)
+    carries = sum(is_long(tensor.info.size) for tensor in parts.carried)
     vectors = min(
         _MOST_VECTORS,
         _MOST_UNROLLED_COST // max(1, cost),
@@ -159,14 +202,20 @@ def _rows_for_registers(site: LoopSite, machine: Machine) -> int:
     return vectors * machine.vector_bytes // max(widths) if max(widths) >= 4 and vectors > 1 else 0
 
 
-def is_worth_splitting(site: LoopSite) -> bool:
-    trips, size = likely_trips(site), max((t.info.size for t in site.carried), default=0)
-    return size > 1 and trips > 1 and trips * work_of(site.body) >= thresholds.LEAST_WORK_TO_SPLIT
+def _is_worth_splitting(site: LoopSite) -> Amount:
+    trips = likely_trips(site)
+    return least(trips > 1, trips * work_of(site.body) >= thresholds.LEAST_WORK_TO_SPLIT)
+
+
+def may_be_split(site: LoopSite) -> bool:
+    return any(is_long(t.info.size) for t in site.carried) and possibly(_is_worth_splitting(site))
 
 
 def split_by_rows(site: LoopSite, machine: Machine) -> Split | None:
-    for side in (0, -1) if is_worth_splitting(site) else ():
+    for side in (0, -1) if may_be_split(site) else ():
         with suppress(_Inseparable):
-            if (split := Split(site, side)).choose_rows(machine):
+            split = Split(site, side)
+            split.choose_rows(machine)
+            if possibly(split.pays):
                 return split
     return None

@@ -4,8 +4,18 @@ from __future__ import annotations
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emitters import needs_numpy
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+    choose,
+    least,
+    most,
+    pieces,
+    total,
+)
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_schema.ir.graph import Graph, callees_first
+from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import ADD
@@ -15,45 +25,59 @@ _GUESSED_TRIPS = 100
 _MOST_WORK_OF_A_SHARED_TRIP = 1 << 24
 
 
-def likely_trips(site: LoopSite) -> int:
+def likely_trips(site: LoopSite) -> Amount:
     """0 only if the loop surely makes none. A count that was folded may be negative."""
     if site.static_trips is None:
         return _GUESSED_TRIPS
-    trips = max(0, site.static_trips)
-    return min(trips, _GUESSED_TRIPS) if site.may_exit_early else trips
+    trips = most(0, site.static_trips)
+    return least(trips, _GUESSED_TRIPS) if site.may_exit_early else trips
 
 
-def work_of(graph: Graph) -> int:
+def op_work(op: Op) -> Amount:
+    """As `Op.work`, at the sizes of each run."""
+    touched = total(amount(tensor.info.size) for tensor in (*op.operands, *op.outputs))
+    estimate = op.definition.work
+    return touched + (amount(estimate(*op.input_infos, **op.attrs)) if estimate else 0)
+
+
+def work_of(graph: Graph) -> Amount:
     """In elementwise steps. A call that was not inlined is too large to look into."""
-    total = 0
-    for op in graph.ops:
+
+    def work(op: Op) -> Amount:
         match op.site:
             case None:
-                total += 0 if op.is_view else op.work
+                return 0 if op.is_view else op_work(op)
             case LoopSite():
-                total += likely_trips(op.site) * work_of(op.site.body)
+                return likely_trips(op.site) * work_of(op.site.body)
             case IfSite():
-                total += max(map(work_of, op.called_graphs))
+                then, otherwise = map(work_of, op.called_graphs)
+                guard = op.site.condition.formula
+                return most(then, otherwise) if guard is None else choose(guard, then, otherwise)
             case CallSite():
-                total += _MOST_WORK_OF_A_SHARED_TRIP
-    return total
+                return _MOST_WORK_OF_A_SHARED_TRIP
+
+    return total(map(work, graph.ops))
 
 
-def independent_trips(site: LoopSite, machine: Machine) -> list[int] | None:
-    """The carries that sum integers, if the trips are worth sharing and nothing else links them."""
-    work, trips = work_of(site.body), likely_trips(site)
-    if site.may_exit_early or trips < 2 * machine.threads or work >= _MOST_WORK_OF_A_SHARED_TRIP:
-        return None
-    idle = -trips % machine.threads
+def worth_sharing_trips(site: LoopSite, machine: Machine) -> Amount:
+    work, trips, threads = work_of(site.body), likely_trips(site), machine.threads
     ops = [op for graph in callees_first(site.body) for op in graph.ops if not op.site]
-    if 8 * idle > trips and any(op.work >= thresholds.LEAST_WORK_TO_SHARE_TRIPS // 2 for op in ops):
-        return None
+    idle, largest = pieces(trips, threads) * threads - trips, most(0, *map(op_work, ops))
     has_inner_loop = any(isinstance(inner, LoopSite) for inner in site.body.sites)
-    if trips * work < thresholds.LEAST_WORK_TO_SHARE_TRIPS and not (
-        has_inner_loop and site.static_trips is None
-    ):
-        return None
-    if any(map(needs_numpy, ops)):
+    return least(
+        threads > 1,
+        trips >= 2 * threads,
+        work < _MOST_WORK_OF_A_SHARED_TRIP,
+        most(8 * idle <= trips, largest < thresholds.LEAST_WORK_TO_SHARE_TRIPS // 2),
+        (has_inner_loop and site.static_trips is None)
+        or trips * work >= thresholds.LEAST_WORK_TO_SHARE_TRIPS,
+    )
+
+
+def independent_trips(site: LoopSite) -> list[int] | None:
+    """The carries that sum integers, if nothing else links the trips."""
+    ops = (op for graph in callees_first(site.body) for op in graph.ops)
+    if site.may_exit_early or any(map(needs_numpy, ops)):
         return None
     sums, results = [], site.body.outputs
     for number, (carry, following) in enumerate(

@@ -1,0 +1,54 @@
+"""Where a function's buffers lie in its arena.
+
+Each goes into the first gap that it fits at its likely size. That settles which buffers lie below
+which, and a run gives each the lowest place that keeps this order. So no choice of sizes makes
+two overlap, and no buffer that shrinks makes the arena grow.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from graphc_runtime.backends.native.kernels.amounts import Amount, choose, likely, most, pieces
+from graphc_runtime.backends.native.kernels.buffers import Buffer
+
+ALIGNMENT = 64
+# Buffers often have a power of two as their size, and would then compete for the same cache sets.
+_STAGGER = 3 * ALIGNMENT
+
+
+class Arena:
+    def __init__(self) -> None:
+        self._live: list[Buffer] = []
+        """From the lowest to the highest."""
+        self._likely_places: dict[Buffer, tuple[int, int]] = {}
+        self._sizes: dict[Buffer, Amount] = {}
+        self._below: dict[Buffer, list[Buffer]] = defaultdict(list)
+
+    def occupy(self, buffer: Buffer, condition: Amount) -> None:
+        """In a run that does not meet the condition, it takes no room."""
+        size = pieces(most(buffer.nbytes, 0), ALIGNMENT) * ALIGNMENT + _STAGGER
+        length, start, at = likely(size), 0, 0
+        for other_start, other_end in map(self._likely_places.__getitem__, self._live):
+            if start + length <= other_start:
+                break
+            start, at = other_end, at + 1
+        self._below[buffer] += self._live[:at][-1:]
+        for above in self._live[at : at + 1]:
+            self._below[above].append(buffer)
+        self._live.insert(at, buffer)
+        self._likely_places[buffer] = start, start + length
+        self._sizes[buffer] = choose(condition, size, 0)
+
+    def release(self, buffer: Buffer) -> None:
+        self._live.remove(buffer)
+
+    def places(self) -> tuple[dict[Buffer, Amount], Amount]:
+        """The offset of each buffer, and the bytes of the whole."""
+        starts: dict[Buffer, Amount] = {}
+        ends: dict[Buffer, Amount] = {}
+        for buffer in sorted(self._likely_places, key=self._likely_places.__getitem__):
+            starts[buffer] = most(0, *(ends[below] for below in self._below[buffer]))
+            ends[buffer] = starts[buffer] + self._sizes[buffer]
+        covered = {below for others in self._below.values() for below in others}
+        return starts, most(0, *(end for buffer, end in ends.items() if buffer not in covered))

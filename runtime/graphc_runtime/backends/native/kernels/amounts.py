@@ -1,0 +1,185 @@
+"""Counts, costs and choices that may depend on the sizes of a run.
+
+They compute like integers, and are integers wherever the sizes do not matter, so one piece of code
+decides for a fixed shape now and for an open one in C. Unlike dimensions they are never proved
+equal, which keeps them cheap. As a condition, an amount holds if it is above 0.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple, NoReturn, TypeAlias
+
+from graphc_schema.types import Dim, Size
+from graphc_schema.types.sizes import typical
+
+# The length of what a loop leaves over, or of a rare branch, may be 0 at typical sizes.
+_LEAST_LIKELY = 64
+
+
+class Operation(NamedTuple):
+    compute: Callable[..., int]
+    template: str
+
+
+_ADD = Operation(operator.add, "clamped((wide){} + {})")
+_SUBTRACT = Operation(operator.sub, "clamped((wide){} - {})")
+_MULTIPLY = Operation(operator.mul, "clamped((wide){} * {})")
+_DIVIDE = Operation(lambda x, y: x // max(y, 1), "quotient({}, {})")
+_GREATER = Operation(lambda x, y: int(x > y), "{} > {}")
+_LEAST = Operation(min, "minimum_i64({}, {})")
+_MOST = Operation(max, "maximum_i64({}, {})")
+_CHOOSE = Operation(lambda test, x, y: x if test > 0 else y, "{} > 0 ? {} : {}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measure:
+    """An amount that only a run knows: a size, or an operation on other amounts. It lies between
+    `low` and `high`."""
+
+    source: Size | Operation
+    operands: tuple[Amount, ...]
+    low: int
+    high: int
+    likely: int
+
+    def __add__(self, other: Amount | Dim) -> Amount:
+        return self if other == 0 else _applied(_ADD, self, other)
+
+    def __sub__(self, other: Amount | Dim) -> Amount:
+        return self if other == 0 else _applied(_SUBTRACT, self, other)
+
+    def __rsub__(self, other: Dim) -> Amount:
+        return _applied(_SUBTRACT, other, self)
+
+    def __mul__(self, other: Amount | Dim) -> Amount:
+        return self if other == 1 else _applied(_MULTIPLY, self, other)
+
+    def __floordiv__(self, other: Amount | Dim) -> Amount:
+        """A divisor below 1 counts as 1."""
+        return self if other == 1 else _applied(_DIVIDE, self, other)
+
+    def __rfloordiv__(self, other: Dim) -> Amount:
+        return _applied(_DIVIDE, other, self)
+
+    def __gt__(self, other: Amount | Dim) -> Amount:
+        return _applied(_GREATER, self, other)
+
+    def __lt__(self, other: Amount | Dim) -> Amount:
+        return _applied(_GREATER, other, self)
+
+    def __ge__(self, other: Amount | Dim) -> Amount:
+        return self > amount(other) - 1
+
+    def __le__(self, other: Amount | Dim) -> Amount:
+        return self < amount(other) + 1
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("only a run knows this amount")
+
+
+Amount: TypeAlias = int | Measure
+
+
+def amount(value: Amount | Dim) -> Amount:
+    if not isinstance(value, Size):
+        return value
+    low, high = value.interval
+    usual = typical(value)
+    return Measure(value, (), low, high, usual if usual > 1 else max(1, min(high, _LEAST_LIKELY)))
+
+
+def _ends(value: Amount) -> tuple[int, int]:
+    return (value.low, value.high) if isinstance(value, Measure) else (value, value)
+
+
+def _applied(operation: Operation, *given: Amount | Dim) -> Amount:
+    """Each operation is monotonic in each operand, so its extremes lie at the corners."""
+    operands = tuple(map(amount, given))
+    corners = [*itertools.starmap(operation.compute, itertools.product(*map(_ends, operands)))]
+    if min(corners) == max(corners):
+        return corners[0]
+    usual = operation.compute(*map(likely, operands))
+    return Measure(operation, operands, min(corners), max(corners), usual)
+
+
+def likely(value: Amount | Dim) -> int:
+    """For the choices that are made once for all runs."""
+    known = amount(value)
+    return known.likely if isinstance(known, Measure) else known
+
+
+def supposing(value: Amount, sizes: Mapping[Size, int]) -> int:
+    """The likely amount, if some dimensions had other lengths."""
+    if isinstance(value, int):
+        return value
+    if isinstance(value.source, Size):
+        return sizes.get(value.source, value.likely)
+    return value.source.compute(*(supposing(operand, sizes) for operand in value.operands))
+
+
+def surely(condition: Amount | Dim) -> bool:
+    return _ends(amount(condition))[0] > 0
+
+
+def possibly(condition: Amount | Dim) -> bool:
+    return _ends(amount(condition))[1] > 0
+
+
+def least(*values: Amount | Dim) -> Amount:
+    """Of conditions, it holds where they all do."""
+
+    def lesser(x: Amount, y: Amount) -> Amount:
+        (low, high), (other_low, other_high) = _ends(x), _ends(y)
+        return x if high <= other_low else y if other_high <= low else _applied(_LEAST, x, y)
+
+    return reduce(lesser, map(amount, values))
+
+
+def most(*values: Amount | Dim) -> Amount:
+    """Of conditions, it holds where any does."""
+
+    def greater(x: Amount, y: Amount) -> Amount:
+        (low, high), (other_low, other_high) = _ends(x), _ends(y)
+        return x if low >= other_high else y if other_low >= high else _applied(_MOST, x, y)
+
+    return reduce(greater, map(amount, values))
+
+
+def choose(condition: Amount | Dim, then: Amount | Dim, otherwise: Amount | Dim) -> Amount:
+    if surely(condition) or not possibly(condition):
+        return amount(then if surely(condition) else otherwise)
+    return _applied(_CHOOSE, condition, then, otherwise)
+
+
+def unless(condition: Amount | Dim) -> Amount:
+    return choose(condition, 0, 1)
+
+
+def times(values: Iterable[Amount | Dim]) -> Amount:
+    result: Amount = 1
+    for value in values:
+        result *= amount(value)
+    return result
+
+
+def total(values: Iterable[Amount]) -> Amount:
+    result: Amount = 0
+    for value in sorted(values, key=lambda value: isinstance(value, Measure)):
+        result += value
+    return result
+
+
+def pieces(whole: Amount | Dim, size: Amount) -> Amount:
+    """How many of that size it takes to hold the whole."""
+    return (amount(whole) + (size - 1)) // size
+
+
+def has_elements(shape: Iterable[Dim]) -> Amount:
+    return least(1, *(dim for dim in shape if not surely(dim)))

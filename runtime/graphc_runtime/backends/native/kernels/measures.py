@@ -1,0 +1,93 @@
+"""The table of all that a program derives from its sizes: dimensions, costs, choices and places in
+the arena. One C function fills it, before a run whose sizes are new."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from graphc_runtime.backends.native.kernels.amounts import Amount, Measure, amount
+from graphc_runtime.backends.native.kernels.lines import function_of
+from graphc_schema.types import Dim, Size
+from graphc_schema.types.sizes import fold_formula
+
+MEASURING = "graphc_measure"
+
+_FUNCTIONS = {"//": "quotient", "%": "rest", "minimum": "minimum_wide", "maximum": "maximum_wide"}
+
+
+class Measures:
+    def __init__(self, sizes: Sequence[str], fresh: Callable[[str], str]) -> None:
+        self._sizes = {size: fresh(size) for size in sizes}
+        self._fresh = fresh
+        self._entries: dict[str, int] = {}
+        self._indices: dict[Measure | Size, int] = {}
+        self._locals: dict[int, str] = {}
+        self._declarations: dict[str, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def index(self, value: Amount | Dim) -> int:
+        """Where the table holds it."""
+        if isinstance(value, int):
+            return self._entries.setdefault(str(value), len(self))
+        if value not in self._indices:
+            source = value.source if isinstance(value, Measure) else value
+            if isinstance(source, Size):
+                text = f"clamped({self._formula(source)})"
+            else:
+                assert isinstance(value, Measure)
+                text = source.template.format(*map(self.entry, value.operands))
+            self._indices[value] = self._entries.setdefault(text, len(self))
+        return self._indices[value]
+
+    def entry(self, value: Amount | Dim) -> str:
+        return str(int(value)) if isinstance(value, int) else f"measures[{self.index(value)}]"
+
+    def local(self, value: Amount | Dim) -> str:
+        """The name of a copy, which the C compiler can see that no store changes."""
+        if isinstance(value, int):
+            return str(int(value))
+        if (index := self.index(value)) not in self._locals:
+            known = amount(value)
+            size = known.source if isinstance(known, Measure) else None
+            note = f" /* {self._formula(size)} */" if isinstance(size, Size) else ""
+            name = self._locals[index] = self._fresh("size" if note else "measure")
+            self._declarations[name] = f"const i64 {name} = measures[{index}];{note}"
+        return self._locals[index]
+
+    def declarations(self, lines: Sequence[str]) -> list[str]:
+        """Of the table and the locals, as far as a function's body reads them."""
+        words = dict.fromkeys(re.findall(r"\w+", "\n".join(lines)) if self._sizes else ())
+        found = [self._declarations[word] for word in words if word in self._declarations]
+        if not found and "measures" not in words:
+            return []
+        return ["const i64 *const measures = run->constants[0];", *found]
+
+    def _formula(self, size: Size) -> str:
+        def apply(symbol: str, left: str, right: str) -> str:
+            if symbol in _FUNCTIONS:
+                return f"{_FUNCTIONS[symbol]}({left}, {right})"
+            return f"{left} {symbol} {right}"
+
+        # A formula is a sum of products, which needs no parentheses.
+        return fold_formula(size.formula, self._leaf, apply)
+
+    def _leaf(self, leaf: int | str) -> str:
+        if isinstance(leaf, str):
+            return self._sizes[leaf]
+        high, low = divmod(leaf, 1 << 32)
+        return (
+            str(leaf) if abs(leaf) < 1 << 63 else f"((wide){self._leaf(high)} * {1 << 32} + {low})"
+        )
+
+    def function_text(self, arena_bytes: Amount) -> str:
+        """It takes the sizes in the program's order, and gives the bytes of the arena."""
+        result = self.entry(arena_bytes)
+        body = [
+            *(f"const wide {name} = sizes[{at}];" for at, name in enumerate(self._sizes.values())),
+            *(f"measures[{index}] = {text};" for text, index in self._entries.items()),
+            f"return {result};",
+        ]
+        return function_of(f"RARELY_RUN i64 {MEASURING}(const i64 *sizes, i64 *measures)", body)

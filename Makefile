@@ -41,6 +41,7 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.simulator
 	$(BIN)/python -m benchmarks.native
+	$(BIN)/python -m benchmarks.sizes
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.cold_start
 	$(BIN)/python -m benchmarks.minilm

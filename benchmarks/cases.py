@@ -48,15 +48,15 @@ class Workload(NamedTuple):
         wanted = inspect.signature(self.peer).parameters
         return {name: value for name, value in case.params.items() if name in wanted}
 
-    def check(self, found: Any, expected: Any, source: str) -> None:
+    def check(self, found: Any, expected: Any, source: str, reference: str = "JAX") -> None:
         found, expected = np.asarray(found), np.asarray(expected)
         rtol, atol = {"float32": (1e-3, 1e-4), "float64": (1e-8, 1e-10)}.get(
             expected.dtype.name, (0, 0)
         )
         if found.shape != expected.shape:
-            raise SystemExit(f"{self.name}: {source} gives {found.shape}, and JAX {expected.shape}")
+            raise SystemExit(f"{self.name}: {source} gives {found.shape}, and {reference} {expected.shape}")
         if (share := 1 - np.isclose(found, expected, rtol, atol).mean()) > self.may_differ:
-            raise SystemExit(f"{self.name}: {source} differs from JAX in {share:.2%} of elements")
+            raise SystemExit(f"{self.name}: {source} differs from {reference} in {share:.2%} of elements")
 
 
 def _uniform(**ranges: tuple[Any, ...]) -> dict[str, Any]:

@@ -1,24 +1,25 @@
 """What an op can do beside giving its results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from graphc_runtime.analysis.ranges import range_of
+from graphc_runtime.analysis.ranges import Range, range_of
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
+from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import Requirement
 
 
-def open_requirements(op: Op) -> list[Requirement]:
+def open_requirements(op: Op, given: Mapping[Tensor, Range] = {}) -> list[Requirement]:
     """The op's requirements, less those that constants and sizes are seen to meet."""
-    return [requirement for requirement in op.requirements if not _is_met(requirement, op)]
+    return [each for each in op.requirements if not _is_met(each, op, given)]
 
 
-def _is_met(requirement: Requirement, op: Op) -> bool:
+def _is_met(requirement: Requirement, op: Op, given: Mapping[Tensor, Range]) -> bool:
     operand = op.operands[requirement.operand]
     if operand.is_constant and not op.is_sized:
         return bool(requirement.holds(operand.data).all())
-    ends = range_of(operand) if op.graph.ir.sizes or op.is_sized else None
+    ends = range_of(operand, given) if op.graph.ir.sizes or op.is_sized else None
     return ends is not None and (requirement.holds(ends) | (operand.info.size <= 0)) is True
 
 

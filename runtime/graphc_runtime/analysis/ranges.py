@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -66,35 +66,39 @@ _RULES: dict[OpDef, Callable[..., Range | None]] = {
 }
 
 
-def range_of(tensor: Tensor) -> Range | None:
-    """It need not be tight, and says nothing for sizes that leave the tensor empty."""
-    return _range(tensor, lambda own: own, _cannot_wrap, 0)
+def range_of(tensor: Tensor, given: Mapping[Tensor, Range] = {}) -> Range | None:
+    """It need not be tight, and says nothing for sizes that leave the tensor empty. `given` is what
+    one site tells of its graph's inputs."""
+    return _range(tensor, lambda own: own, _cannot_wrap, given, 0)
 
 
 def likely_range_of(tensor: Tensor, origin: Callable[[Tensor], Tensor]) -> Range | None:
     """As if integers never wrapped. `origin` gives the tensor that another stands for."""
-    return _range(tensor, origin, lambda *_: True, 0)
+    return _range(tensor, origin, lambda *_: True, {}, 0)
 
 
 def _range(
     tensor: Tensor,
     origin: Callable[[Tensor], Tensor],
     fits: Callable[[Range, DType], bool],
+    given: Mapping[Tensor, Range],
     depth: int,
 ) -> Range | None:
     tensor = origin(tensor)
     op, dtype = tensor.producer, tensor.info.dtype
     if dtype.is_float or not tensor.info.size or depth > _DEEPEST:
         return None
+    if tensor.is_constant:
+        return Range(int(tensor.data.min()), int(tensor.data.max()))
     if op is None:
-        return Range(int(tensor.data.min()), int(tensor.data.max())) if tensor.is_constant else None
+        return given.get(tensor)
     if op.definition in (creation.SIZE, creation.IOTA, creation.ARANGE):
         return None if dtype is DType.BOOL else _counted(op)
     if op.is_view and not op.requirements:
-        return _range(op.operands[0], origin, fits, depth + 1)
+        return _range(op.operands[0], origin, fits, given, depth + 1)
     if op.definition not in _RULES:
         return None
-    operands = [_range(operand, origin, fits, depth + 1) for operand in op.operands]
+    operands = [_range(operand, origin, fits, given, depth + 1) for operand in op.operands]
     found = _RULES[op.definition](*operands) if all(operands) else None
     return found if found and fits(found, dtype) else None
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.analysis.lifetimes import Lifetimes
+from graphc_runtime.analysis.ranges import Range, range_of
 from graphc_runtime.backends.native.control.assignment import assign, either
 from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
@@ -117,6 +119,21 @@ class GraphWriter:
                 build.ops.pop()
             return [read(tensor) for tensor in graph.results]
 
+    def ranges_passed(self, bindings: Iterable[tuple[Tensor, Tensor]]) -> dict[Tensor, Range]:
+        """For the inputs of a graph, from their arguments. The C compiler finds them by itself
+        unless there are sizes."""
+        ranges = self.build.ranges
+        scalars = (
+            pair for pair in bindings if self.build.unit.has_sizes and not pair[0].info.shape
+        )
+        return {inner: found for inner, outer in scalars if (found := range_of(outer, ranges))}
+
+    @contextmanager
+    def knowing(self, ranges: dict[Tensor, Range]) -> Iterator[None]:
+        around, self.build.ranges = self.build.ranges, ranges
+        yield
+        self.build.ranges = around
+
     def _op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
         match op.site:
             case CallSite():
@@ -125,7 +142,7 @@ class GraphWriter:
                 return self._conditional(op.site, operands)
             case LoopSite():
                 return write_loop(self, op.site, operands)
-        for requirement in open_requirements(op):
+        for requirement in open_requirements(op, self.build.ranges):
             at = requirement.operand
             operands[at] = checked(self.build, requirement, operands[at])
         if not any(tensor.info.size for tensor in op.outputs):
@@ -176,8 +193,8 @@ class GraphWriter:
         if (guard := site.condition.formula) is not None:
             for block, holds in zip(blocks, (amount(guard), unless(guard)), strict=True):
                 block.condition, block.is_guarded = holds, True
-        for block, branch in zip(blocks, branches, strict=True):
-            with build.inside(block):
+        for number, (block, branch) in enumerate(zip(blocks, branches, strict=True)):
+            with build.inside(block), self.knowing(self.ranges_passed(site.bindings(number))):
                 results.append(self.graph(*branch))
         targets: list[Buffer] = []
         for tensor, candidates in zip(site.outputs, zip(*results, strict=True), strict=True):

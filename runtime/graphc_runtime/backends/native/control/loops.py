@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
+from graphc_runtime.analysis.ranges import Range
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
@@ -41,7 +42,11 @@ def write_trip(
         row = build.variable(applied(SUBTRACT, DType.I64, last, number), "row")
     rows = tuple(scanned.picked(0, row) for scanned in given.scanned)
     arguments = given._replace(trips=number, condition=Value.filled(True, DType.BOOL), scanned=rows)
-    with build.scopes.opened([*given.scanned, *given.fixed]):
+    ranges = writer.ranges_passed(zip(site.parts.fixed, site.fixed, strict=True))
+    if build.unit.has_sizes:
+        most_trips = DType.I64.bounds[1] if site.static_trips is None else site.static_trips
+        ranges[site.parts.iteration] = Range(0, most_trips - 1)
+    with build.scopes.opened([*given.scanned, *given.fixed]), writer.knowing(ranges):
         results = site.group_results(writer.graph(site.body, arguments.flat()))
     for stack, value in zip(stacks, results.stacked, strict=True):
         build.store(stack.picked(0, row), value)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeAlias, cast
 
 from graphc_runtime import thresholds
+from graphc_runtime.analysis.ranges import Range
 from graphc_runtime.backends.native.emit.formula_calls import FormulaCalls
 from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block, Statement
@@ -15,6 +16,7 @@ from graphc_runtime.backends.native.emit.tasks import kernel_in_parallel
 from graphc_runtime.backends.native.emit.unit import FUEL, Place, Unit, line_of, must_stop
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
+    Measure,
     choose,
     has_elements,
     least,
@@ -43,10 +45,11 @@ from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.nest_plans import (
     Plan,
     Reduction,
+    Way,
     formula_cost,
     layout_for,
     plan_nest,
-    worth_transposing,
+    ways_to_store,
 )
 from graphc_runtime.backends.native.kernels.nests import Nest
 from graphc_runtime.backends.native.kernels.values import (
@@ -88,6 +91,8 @@ class Builder:
         self._register_elements = 0
         self._formula_calls = {is_in_loop: FormulaCalls(unit) for is_in_loop in (False, True)}
         self.hoisted: dict[Hashable, Value] = {}
+        self.ranges: dict[Tensor, Range] = {}
+        """What the sites that are being written tell of their graphs' inputs."""
 
     @property
     def block(self) -> Block:
@@ -147,6 +152,11 @@ class Builder:
         if surely(condition) or isinstance(condition, int):
             if write := then if surely(condition) else otherwise:
                 write()
+            return
+        index = self.unit.measures.index
+        known = (block.condition for block in self.blocks if isinstance(block.condition, Measure))
+        if index(condition) in map(index, known):
+            then()
             return
         with self.inside(self.new_block(condition=condition)) as first:
             then()
@@ -326,10 +336,13 @@ class Builder:
 
     def _nest(self, target: Value, source: Value, reduction: Reduction | None) -> None:
         spread = target.broadcast(source.shape)
-        source = self._with_dense_operands(source, spread, reduction)
-        uses, hint = buffers_of(target, source), _hint_for(source, reduction)
-        usual, *others = plan_nest(self.machine, source, spread, reduction)
-        write = partial(self._call_nest, hint, uses)
+        usual, *others = ways_to_store(self.machine, source, spread, reduction)
+
+        def write(way: Way) -> None:
+            laid_out = self._with_dense_operands(source, way)
+            plan = plan_nest(self.machine, laid_out, spread, reduction, way.supposed)
+            self._call_nest(_hint_for(laid_out, reduction), buffers_of(target, laid_out), plan)
+
         if not others:
             write(usual)
         for other in others:
@@ -350,14 +363,10 @@ class Builder:
         Nest(self.machine, plan, kernel).write()
         self.call(kernel, uses)
 
-    def _with_dense_operands(
-        self, source: Value, target: Value, reduction: Reduction | None
-    ) -> Value:
-        """Lays out small operands that are read many times anew, if that lets vectors load them."""
-        axis, loads = worth_transposing(self.machine, source, target, reduction)
-        order = [*(other for other in range(source.rank) if other != axis), axis]
+    def _with_dense_operands(self, source: Value, way: Way) -> Value:
+        order = [*(other for other in range(source.rank) if other != way.axis), way.axis]
         moved = {}
-        for load in loads:
+        for load in way.transposed:
             distinct = Value(load, load.distinct(source.shape)).transposed(order)
             moved[load] = self.copy(distinct, "transposed").transposed_back(order).load
         return source.with_moved(moved) if moved else source

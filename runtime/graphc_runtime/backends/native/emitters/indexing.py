@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial, reduce
 
+from graphc_runtime.analysis.ranges import range_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import surrounded
 from graphc_runtime.backends.native.kernels.amounts import (
@@ -34,11 +35,20 @@ def _position(index: Literal, size: Dim) -> Dim:
     return number % max(1, size) if isinstance(size, int) else number + size * (number < 0)
 
 
+def _counts_from_the_front(build: Builder) -> bool:
+    """Whether no index of the op can be negative, where the C compiler could not see that."""
+    op = build.op
+    if not build.unit.has_sizes:
+        return False
+    ranges = (range_of(op.operands[each.operand], build.ranges) for each in op.requirements)
+    return all(ends and (ends >= 0) is True for ends in ranges)
+
+
 def _from_the_front(build: Builder, index: Value, size: Dim) -> Value:
     wide = build.cast(index, DType.I64)
     if isinstance(index.node, Literal):
         return Value.counting(_position(index.node, size)).broadcast(index.shape)
-    if index.dtype.is_unsigned:
+    if index.dtype.is_unsigned or _counts_from_the_front(build):
         return wide
     is_negative = applied(LESS, DType.BOOL, wide, Value.filled(0, DType.I64))
     wrapped = applied(ADD, DType.I64, wide, Value.counting(size))

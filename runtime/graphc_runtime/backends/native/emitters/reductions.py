@@ -22,8 +22,7 @@ from graphc_schema.types import Dim, DType, Shape, Size, product
 
 def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
     """Keeps the reduced axes, with size 1."""
-    shape = tuple(1 if axis in reduction.axes else size for axis, size in enumerate(x.shape))
-    length = _length(x, reduction)
+    shape, length = _kept(x, reduction), _length(x, reduction)
     if not is_long(length):
         return x if length else _of_nothing(reduction, x.dtype, shape)
     if isinstance(length, int) and length > thresholds.LONGEST_REDUCED_RUN:
@@ -46,6 +45,10 @@ def reduce_into(build: Builder, target: Value, x: Value, reduction: Reduction) -
 
 def _length(x: Value, reduction: Reduction) -> Dim:
     return product(x.shape[axis] for axis in reduction.axes)
+
+
+def _kept(x: Value, reduction: Reduction) -> Shape:
+    return tuple(1 if axis in reduction.axes else size for axis, size in enumerate(x.shape))
 
 
 def _of_nothing(reduction: Reduction, dtype: DType, shape: Shape = ()) -> Value:
@@ -72,33 +75,36 @@ def _in_blocks(build: Builder, x: Value, reduction: Reduction) -> Value:
     blocks, rest = x.shape[axis] // rows, x.shape[axis] % rows
     moves = [(axis, rows), *((at, 1) for at in range(x.rank))]
     parts = x.remapped((blocks, *x.sliced(axis, 0, rows).shape), moves)
-    partial_results = reduced(build, parts, reduction._replace(axes=[at + 1 for at in axes]))
-    result = _finished(build, partial_results, Reduction(combine, [0])).picked(0, 0)
+    of_each_part, last = (
+        reduction._replace(axes=[at + 1 for at in axes]),
+        x.sliced(axis, blocks * rows, rest),
+    )
+    if isinstance(blocks, Size):
+        # They are few enough to be reduced at once, for any tensor that memory can hold.
+        shape = _kept(x, reduction)
+        results = build.allocate(dtype, ((x.shape[axis] + rows - 1) // rows, *shape))
+        reduce_into(build, results.sliced(0, 0, blocks), parts, of_each_part)
+        build.store(results.picked(0, blocks), last, reduction)
+        result = build.allocate(dtype, (1, *shape))
+        build.store(result, results, Reduction(combine, [0]))
+        return result.picked(0, 0)
+    result = reduced(build, reduced(build, parts, of_each_part), Reduction(combine, [0])).picked(
+        0, 0
+    )
     if not rest:
         return result
-    last = _finished(build, x.sliced(axis, blocks * rows, rest), reduction)
-    return build.apply(combine, dtype, result, last)
+    return build.apply(combine, dtype, result, reduced(build, last, reduction))
 
 
 def _row_by_row(build: Builder, x: Value, axis: int, inner: Reduction) -> Value:
     """Where only a run knows the length of a row, rows cannot be grouped into blocks, unless they
     follow each other in memory."""
-    shape = [1 if at in inner.axes else size for at, size in enumerate(x.shape)]
+    shape = list(_kept(x, inner))
     shape[axis] *= _length(x, inner)
     is_adjacent = not any(map(is_long, shape[axis + 1 : max(inner.axes)]))
     if is_adjacent and (joined := x.reshaped(tuple(shape))):
         return _in_blocks(build, joined, inner._replace(axes=[axis]))
     return reduced(build, reduced(build, x, inner), Reduction(inner.combine, [axis]))
-
-
-def _finished(build: Builder, x: Value, reduction: Reduction) -> Value:
-    """What blocks of an open length leave is short enough for any tensor that memory can hold."""
-    if isinstance(_length(x, reduction), int):
-        return reduced(build, x, reduction)
-    shape = tuple(1 if axis in reduction.axes else size for axis, size in enumerate(x.shape))
-    result = build.allocate(x.dtype, shape)
-    _at_once(build, result, x, reduction)
-    return result
 
 
 def _accumulated(build: Builder, x: Value) -> Value:

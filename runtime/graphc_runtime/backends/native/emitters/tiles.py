@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import cached_property
 from typing import NamedTuple
 
@@ -95,11 +95,8 @@ class TiledProduct:
         self._panels, self._depth = panels.shape[-3:-1]
         self._lanes = build.machine.vector_bytes // result.dtype.itemsize
         self._width = tile.vectors * self._lanes
-        self._kernel = Kernel("matmul", self._out, build.names)
         size = times(result.shape)
-        cost = self._kernel.cost = size * amount(self._depth) // self._lanes + size // self._lanes
-        is_small = isinstance(cost, int) and cost <= _LARGEST_INLINED_COST
-        self._kernel.is_inlined = build.may_inline and is_small
+        self._cost = size * amount(self._depth) // self._lanes + size // self._lanes
 
     def _blocks(self) -> tuple[Amount, Amount, Amount]:
         """The steps of `k`, the rows and the panels that are taken together."""
@@ -110,7 +107,7 @@ class TiledProduct:
         tiles = pieces(self._rows, tile_rows)
         at_once = _even_share(tiles, most(1, _ROW_BLOCK_BYTES // (depth * itemsize * tile_rows)))
         threads = self._build.machine.threads
-        is_shared = least(threads > 1, self._kernel.cost >= thresholds.LEAST_SHARED_COST)
+        is_shared = least(threads > 1, self._cost >= thresholds.LEAST_SHARED_COST)
         wanted = pieces(choose(is_shared, threads * _TASKS_FOR_EACH_THREAD, 1), times(self._batch))
         groups = pieces(wanted, pieces(tiles, at_once))
         fewer = least(at_once, pieces(tiles, pieces(wanted, panels)))
@@ -118,12 +115,47 @@ class TiledProduct:
         return depth, at_once * tile_rows, most(1, panels // groups)
 
     def write(self) -> None:
-        kernel, lines, spell = self._kernel, self._kernel.lines, self._kernel.count
+        """Where a run finds the product small, cutting it into blocks would take as long as it."""
+        is_small = (
+            isinstance(self._cost, Measure) and self._cost < thresholds.LEAST_SHARED_COST // 8
+        )
+        self._build.branch(is_small, self._write_whole, self._write_in_blocks)
+
+    def _write_whole(self) -> None:
+        kernel = self._kernel = Kernel("small_matmul", self._out, self._build.names)
+        lines, spell, batch = (
+            kernel.lines,
+            kernel.count,
+            [f"i{at}" for at in range(len(self._batch))],
+        )
+        kernel.cost = self._cost
+        with ExitStack() as loops:
+            for variable, size in zip(batch, self._batch, strict=True):
+                loops.enter_context(lines.block(counting(variable, 0, spell(size))))
+            lines.add(f"const i64 top = 0, bottom = {spell(self._rows)}, k = 0;")
+            with lines.block(counting("panel", 0, spell(self._panels))):
+                self._panel(self._starts(batch), f"{spell(self._depth)}, 0")
+        self._build.call(kernel, buffers_of(*self._values))
+
+    def _starts(self, batch: Sequence[str]) -> list[str]:
+        """Of the result and the operands, at one position of the batch."""
+        kernel, loads = self._kernel, (self._out, self._left, self._right)
+        names = "out", kernel.pointer(self._left), kernel.pointer(self._right)
+        offsets = (kernel.linear(zip(batch, load.strides, strict=False)) for load in loads)
+        return [
+            f"{name} + {at}".removesuffix(" + 0") for name, at in zip(names, offsets, strict=True)
+        ]
+
+    def _write_in_blocks(self) -> None:
+        kernel = self._kernel = Kernel("matmul", self._out, self._build.names)
+        kernel.cost, lines, spell = self._cost, kernel.lines, kernel.count
+        is_small = isinstance(self._cost, int) and self._cost <= _LARGEST_INLINED_COST
+        kernel.is_inlined = self._build.may_inline and is_small
         depth, rows, panels = self._blocks()
         counts = [*map(amount, self._batch), pieces(self._rows, rows), pieces(self._panels, panels)]
         kernel.tasks = times(counts)
         *batch, row_block, panel_block = (self._digit(counts, at) for at in range(len(counts)))
-        names = "out", kernel.pointer(self._left), kernel.pointer(self._right)
+        starts = self._starts(batch)
         with lines.block(counting("task", "first", "last") if kernel.tasks != 1 else ""):
             lines.add(
                 f"const i64 top = {row_block} * {spell(rows)}, bottom = "
@@ -131,12 +163,6 @@ class TiledProduct:
                 f"const i64 start = {panel_block} * {spell(panels)}, end = minimum_i64(start "
                 f"+ {spell(panels)}, {spell(self._panels)});",
             )
-            starts = [
-                f"{name} + {kernel.linear(zip(batch, load.strides, strict=False))}".removesuffix(
-                    " + 0"
-                )
-                for name, load in zip(names, (self._out, self._left, self._right), strict=True)
-            ]
             with (
                 lines.block(counting("k", 0, spell(self._depth), spell(depth))),
                 lines.block(counting("panel", "start", "end")),
@@ -152,9 +178,7 @@ class TiledProduct:
         if counts[at] == 1:
             return "0"
         unit, count = map(self._kernel.count, (times(counts[at + 1 :]), counts[at]))
-        digit = f"task / {unit} % {count}"
-        # Division by a variable is slow, and a small product has only one task.
-        return digit if isinstance(self._kernel.tasks, int) else f"(task ? {digit} : 0)"
+        return f"task / {unit} % {count}"
 
     def _panel(self, starts: Sequence[str], steps: str) -> None:
         lines, width, lanes = self._kernel.lines, self._width, self._lanes
@@ -229,7 +253,7 @@ class TiledProduct:
         splits = tile.splits if likely(self._depth) >= 4 * tile.splits else 1
         cells = list(itertools.product(range(rows), range(tile.vectors)))
         # There are many tiles of open shapes, so each is compiled once, and few are unrolled.
-        is_open = isinstance(self._kernel.cost, Measure)
+        is_open = isinstance(self._cost, Measure)
         for split in range(splits):
             lines.add(f"{kind} {', '.join(f'c{split}_{m}_{n} = {{0}}' for m, n in cells)};")
         lines.add("i64 k = 0;")

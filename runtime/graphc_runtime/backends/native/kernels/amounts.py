@@ -117,8 +117,8 @@ def likely(value: Amount | Dim) -> int:
 
 def supposing(value: Amount, sizes: Mapping[Size, int]) -> int:
     """The likely amount, if some dimensions had other lengths."""
-    if isinstance(value, int):
-        return value
+    if isinstance(value, int) or not sizes:
+        return likely(value)
     if isinstance(value.source, Size):
         return sizes.get(value.source, value.likely)
     return value.source.compute(*(supposing(operand, sizes) for operand in value.operands))

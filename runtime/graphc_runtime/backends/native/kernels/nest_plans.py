@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from graphc_runtime.backends.native.kernels.amounts import (
@@ -13,6 +13,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     possibly,
     supposing,
     times,
+    total,
 )
 from graphc_runtime.backends.native.kernels.elements import varies_along, vector_nodes, widths_of
 from graphc_runtime.backends.native.kernels.formulas import formula_for
@@ -27,13 +28,14 @@ from graphc_runtime.backends.native.kernels.values import (
     nodes_in,
 )
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import Dim, Shape
+from graphc_schema.types import Dim, Shape, Size
+from graphc_schema.types.sizes import is_sized
 
 _HORIZONTAL_COST = 10
 _LARGEST_IN_REGISTERS = 16
 _LEAST_REUSE_TO_TRANSPOSE = 4
-_SHORT_AXIS = 2
-_LEAST_GAIN_OF_A_SECOND_PLAN = 2
+_SHORT_AXIS = 3
+_LEAST_GAIN_OF_A_SECOND_WAY = 1.5
 
 
 class Reduction(NamedTuple):
@@ -62,13 +64,40 @@ class Plan(NamedTuple):
         return self.reduction is not None and axis in self.reduction.axes
 
 
-def plan_nest(
-    machine: Machine, source: Value, target: Value, reduction: Reduction | None
-) -> list[Plan]:
-    """The plan that is likely the best, and then any other that is far better in a run where that
-    one's vectors would be nearly empty.
+class Way(NamedTuple):
+    """What is best if some dimensions have the `supposed` lengths. It begins by making small operands
+    that are read many times dense along an axis, so that vectors can load them."""
 
-    `target` has the source's shape, and the stride 0 along reduced axes. One with a lookup may
+    supposed: Mapping[Size, int]
+    axis: int
+    transposed: Sequence[Load]
+    cost: Amount
+
+
+def ways_to_store(
+    machine: Machine, source: Value, target: Value, reduction: Reduction | None
+) -> list[Way]:
+    """The way that is likely the best, and then any other that is far better if the inner axes are
+    too short to fill vectors."""
+    usual = _best_way(machine, source, target, reduction, {})
+    if isinstance(usual.cost, int):
+        return [usual]
+    outer, *inner = _simplified(source, target, reduction)[0].shape
+    sizes = [size for size in inner if isinstance(size, Size) and size != outer]
+    short = {size: max(_SHORT_AXIS, size.interval[0]) for size in sizes}
+    other = _best_way(machine, source, target, reduction, short)
+    gain = supposing(usual.cost, short) / supposing(other.cost, short)
+    return [usual, other] if gain > _LEAST_GAIN_OF_A_SECOND_WAY else [usual]
+
+
+def plan_nest(
+    machine: Machine,
+    source: Value,
+    target: Value,
+    reduction: Reduction | None,
+    supposed: Mapping[Size, int],
+) -> Plan:
+    """`target` has the source's shape, and the stride 0 along reduced axes. One with a lookup may
     repeat positions, so it is written in row-major order."""
     source, load, reduction = _simplified(source, target, reduction)
     plans = [Plan(source, load, reduction, None, 0, _scalar_cost(source))]
@@ -77,16 +106,7 @@ def plan_nest(
         if widths in ({4}, {8}) and _may_be_vector(load, reduction, axis):
             plan = Plan(source, load, reduction, axis, min(widths), 0)
             plans.append(plan._replace(cost=_vector_cost(plan, machine.vector_bytes // plan.width)))
-    best = min(reversed(plans), key=lambda plan: likely(plan.cost))
-    if best.vector_axis is None or isinstance(size := source.shape[best.vector_axis], int):
-        return [best]
-
-    def if_short(plan: Plan) -> int:
-        return supposing(plan.cost, {size: max(_SHORT_AXIS, size.interval[0])})
-
-    other = min(reversed(plans), key=if_short)
-    is_far_better = _LEAST_GAIN_OF_A_SECOND_PLAN * if_short(other) < if_short(best)
-    return [best, other] if is_far_better else [best]
+    return min(reversed(plans), key=lambda plan: supposing(plan.cost, supposed))
 
 
 def layout_for(machine: Machine, value: Value) -> list[int]:
@@ -106,25 +126,30 @@ def layout_for(machine: Machine, value: Value) -> list[int]:
     return [inner, *(axis for axis in order if axis != inner)]
 
 
-def worth_transposing(
-    machine: Machine, source: Value, target: Value, reduction: Reduction | None
-) -> tuple[int, list[Load]]:
-    """An axis, and the operands to make dense along it."""
+def _best_way(
+    machine: Machine,
+    source: Value,
+    target: Value,
+    reduction: Reduction | None,
+    supposed: Mapping[Size, int],
+) -> Way:
     loads = loads_in(source.node)
     largest = likely(times(source.shape)) // _LEAST_REUSE_TO_TRANSPOSE
     reused = [x for x in loads if x.buffer and likely(_extent(x, source.shape)) <= largest]
-    choice: tuple[int, list[Load]] = (0, [])
-    if not reused or any(load.lookup for load in loads):
-        return choice
-    lowest = likely(plan_nest(machine, source, target, reduction)[0].cost) * 3 // 4
+    if not (reused or is_sized(source.shape)):
+        return Way(supposed, 0, [], 0)
+    best = Way(supposed, 0, [], plan_nest(machine, source, target, reduction, supposed).cost)
+    if any(load.lookup for load in loads):
+        return best
+    lowest = supposing(best.cost, supposed) * 3 // 4
     for axis, size in enumerate(source.shape):
         if strided := [load for load in reused if load.strides[axis] not in (0, 1)]:
             trial = source.with_moved({load: _as_if_dense(load, axis, size) for load in strided})
-            cost = likely(plan_nest(machine, trial, target, reduction)[0].cost)
-            cost += sum(3 * likely(_extent(load, source.shape)) for load in strided)
-            if cost < lowest:
-                lowest, choice = cost, (axis, strided)
-    return choice
+            cost = plan_nest(machine, trial, target, reduction, supposed).cost
+            cost += total(3 * _extent(load, source.shape) for load in strided)
+            if supposing(cost, supposed) < lowest:
+                lowest, best = supposing(cost, supposed), Way(supposed, axis, strided, cost)
+    return best
 
 
 def _as_if_dense(load: Load, axis: int, size: Dim) -> Load:

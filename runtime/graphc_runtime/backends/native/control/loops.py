@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, cast
 from graphc_runtime.analysis.ranges import Range
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emit.statements import Block
+from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.unit import FUEL
 from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
     amount,
+    most,
     possibly,
 )
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
@@ -22,7 +24,7 @@ from graphc_runtime.backends.native.plan.trips import likely_trips
 from graphc_schema.ir.sites import LoopInputs, LoopSite, TripResults
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import SUBTRACT
-from graphc_schema.types import Dim, DType
+from graphc_schema.types import Dim, DType, Size
 
 if TYPE_CHECKING:
     from graphc_runtime.backends.native.control.graphs import GraphWriter
@@ -124,6 +126,31 @@ def _near_at_hand(build: Builder, value: Value, formal: Tensor) -> Value:
     return value
 
 
+def _repeating(
+    build: Builder, site: LoopSite, body: Block, index: str, trips: str, running: Buffer | None
+) -> tuple[list[str | Block], Amount]:
+    """The loop around a body that is being written, and its cost. One that does not poll leaves it
+    to the one around it, which must expect every trip."""
+    cost = amount(site.static_trips or 0) * (body.cost + 1)
+    polls = site.static_trips is None or possibly(cost > FUEL)
+    if polls and isinstance(site.static_trips, Size) and not running:
+        # A call in the body, however rare, would keep values out of registers.
+        stretch = build.names.count(most(1, FUEL // (body.cost + 1)))
+        end = f"const i64 end = {index} + minimum_i64({stretch}, {trips} - {index});"
+        outer, inner = (
+            f"for (i64 {index} = 0; {index} < {trips};) {{",
+            f"for (; {index} < end; {index}++) {{",
+        )
+        around = build.new_block()
+        around.statements.append(Statement([end, inner, body, "}", build.polling(cost)], body.uses))
+        return [outer, around, "}"], cost
+    if polls:
+        cost = likely_trips(site) * (body.cost + 1)
+        build.add([build.polling(body.cost)])
+    test = f"{index} < {trips}" + (f" && {running.name}" if running else "")
+    return [f"for (i64 {index} = 0; {test}; {index}++) {{", body, "}"], cost
+
+
 def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
     build, given = writer.build, site.group_inputs(operands)
     trips = build.variable(given.trips, "trips")
@@ -145,13 +172,7 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
             pairs.append((running, condition))
         assign(build, pairs, carries.swap)
         build.add(carries.swaps(), cost=0)
-        # A loop that does not poll leaves it to the one around it, which must expect every trip.
-        cost = amount(site.static_trips or 0) * (body.cost + 1)
-        if site.static_trips is None or possibly(cost > FUEL):
-            cost = likely_trips(site) * (body.cost + 1)
-            build.add([build.polling(body.cost)])
-    test = f"{index.name} < {trips.name}" + (f" && {running.name}" if running else "")
-    header = f"for (i64 {index.name} = 0; {test}; {index.name}++) {{"
+        parts, cost = _repeating(build, site, body, index.name, trips.name, running)
     uses = carries.uses().union(filter(None, [trips, running]), buffers_of(*stacks))
-    build.add([*carries.declarations(), header, body, "}"], uses, cost)
+    build.add([*carries.declarations(), *parts], uses, cost)
     return [*map(Value.of, carries.finish(), shapes), *stacks]

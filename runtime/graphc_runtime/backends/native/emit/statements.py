@@ -79,7 +79,7 @@ class Layout:
                 declare(buffer.targets)
                 if undeclared.pop(buffer, None) is not None:
                     if buffer.storage is Storage.ARENA and not buffer.targets:
-                        self._arena.occupy(buffer, condition)
+                        self._arena.occupy(buffer, least(condition, buffer.condition))
                         ending[last[buffer]].append(buffer)
                     parts.append((0, self._given.get(buffer, buffer)))
 

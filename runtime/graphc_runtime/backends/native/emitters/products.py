@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 from numpy.lib.stride_tricks import as_strided
@@ -18,6 +17,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     least,
     likely,
     pieces,
+    possibly,
     surely,
     times,
 )
@@ -27,7 +27,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
 from graphc_schema.ops.networks import MATMUL
 from graphc_schema.ops.shaping import TRANSPOSE
-from graphc_schema.types import Array, Dim, FixedShape, Shape, Size, product
+from graphc_schema.types import Array, FixedShape, Shape, Size, product
 from graphc_schema.types.sizes import is_sized
 
 _MOST_PRODUCTS_OF_A_SMALL_MATRIX = 512
@@ -76,30 +76,39 @@ def _swapped(x: Value) -> Value:
 def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
     """Stores `x @ y` in a view whose last axis is dense."""
     lanes = build.machine.vector_bytes // result.dtype.itemsize
-    build.branch(
-        least(_suits_tiles(build, x, y, lanes), has_elements([*result.shape, x.shape[-1]])),
-        partial(_by_tiles, build, result, x, y, lanes),
-        partial(_otherwise, build, result, x, y, lanes),
-    )
+    is_tiled = _suits_tiles(build, x, y, lanes)
+
+    def by_tiles() -> None:
+        build.branch(
+            has_elements([*result.shape, x.shape[-1]]),
+            partial(_by_tiles, build, result, x, y, is_tiled),
+            partial(build.store, result, Value.filled(0, result.dtype)),
+        )
+
+    build.branch(is_tiled, by_tiles, partial(_reduce_products, build, result, x, y))
 
 
-def _otherwise(build: Builder, result: Value, x: Value, y: Value, lanes: int) -> None:
-    if surely(_suits_tiles(build, x, y, lanes)):
-        build.store(result, Value.filled(0, result.dtype))
-    else:
-        _reduce_products(build, result, x, y)
-
-
-def _by_tiles(build: Builder, result: Value, x: Value, y: Value, lanes: int) -> None:
+def _by_tiles(build: Builder, result: Value, x: Value, y: Value, is_chosen: Amount) -> None:
     *batch, rows, columns = result.shape
+    lanes = build.machine.vector_bytes // result.dtype.itemsize
     tile = choose_tile(build.machine, rows, likely(pieces(columns, lanes)))
+    width = tile.vectors * lanes
+    shape = (*y.shape[:-2], (columns + width - 1) // width, y.shape[-2], width)
 
     def write(panels: Value) -> None:
         left = build.viewable(x).broadcast((*batch, *x.shape[-2:]))
         right = panels.broadcast((*batch, *panels.shape[-3:]))
         TiledProduct(build, result, left, right, tile).write()
 
-    _with_panels(build, y, tile.vectors * lanes, lanes, rows, write)
+    if panels := _packed_once(build, y, shape, is_chosen):
+        write(panels)
+        return
+    is_large = times([*y.shape[-2:], y.dtype.itemsize]) > _MOST_BYTES_IN_PLACE
+    build.branch(
+        not _has_whole_rows(y, lanes) or least(is_large, amount(rows) >= _LEAST_ROWS_TO_PACK),
+        lambda: write(_packed(build, y, shape)),
+        lambda: write(_in_panels(y, shape)),
+    )
 
 
 def _constant_array(value: Value) -> Array | None:
@@ -123,10 +132,9 @@ def _suits_tiles(build: Builder, x: Value, y: Value, lanes: int) -> Amount:
     if not x.dtype.is_float or surely(amount(columns) < min(4, lanes)) or depth == 1:
         return False
     has_dense_columns = y.view is not None and y.view.strides[-2] == 1
-    if rows == 1 and has_dense_columns and likely(depth) >= _SHORTEST_DOT_PRODUCT:
-        return False
-    if _is_packed_once(build, y) or _has_whole_rows(y, lanes):
-        return True
+    suits = amount(depth) < _SHORTEST_DOT_PRODUCT if rows == 1 and has_dense_columns else True
+    if not possibly(suits) or _is_packed_once(build, y) or _has_whole_rows(y, lanes):
+        return suits
     return least(amount(rows) > 2, times([rows, depth, columns]) > _MOST_PRODUCTS_OF_A_SMALL_MATRIX)
 
 
@@ -147,31 +155,20 @@ def _reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
     reduce_into(build, target, applied(MULTIPLY, x.dtype, left, right), reduction)
 
 
-def _with_panels(
-    build: Builder, y: Value, width: int, lanes: int, rows: Dim, write: Callable[[Value], None]
-) -> None:
-    """Hands on `y` as `[..., panels, k, width]`. Packing makes each panel dense, which pays if it
-    is read often. It is done when the program is built, before a loop, or else here."""
-    *batch, depth, columns = y.shape
-    shape = (*batch, (columns + width - 1) // width, depth, width)
-    key = y, width
+def _packed_once(build: Builder, y: Value, shape: Shape, is_needed: Amount) -> Value | None:
+    """`y` as `[..., panels, k, width]`, if that can be done when the program is built, or before a
+    loop. Packing makes each panel dense, which pays if it is read often."""
     if (array := _constant_array(y)) is not None:
-        if key not in build.unit.packed:
+        if (key := (y, shape)) not in build.unit.packed:
             packed = _packed_array(array, tuple(map(likely, shape)))
             build.unit.packed[key] = build.unit.constant(packed, y.dtype, "packed")
-        write(build.viewable(build.unit.packed[key]))
-    elif loop := build.outermost_loop_around(y):
-        if (key, loop) not in build.hoisted:
+        return build.viewable(build.unit.packed[key])
+    if loop := build.outermost_loop_around(y):
+        if (place := (y, shape, loop, surely(is_needed))) not in build.hoisted:
             with build.inside(build.blocks[loop.depth - 1]):
-                build.hoisted[key, loop] = _packed(build, y, shape)
-        write(build.hoisted[key, loop])
-    else:
-        is_large = times([depth, columns, y.dtype.itemsize]) > _MOST_BYTES_IN_PLACE
-        build.branch(
-            not _has_whole_rows(y, lanes) or least(is_large, amount(rows) >= _LEAST_ROWS_TO_PACK),
-            lambda: write(_packed(build, y, shape)),
-            lambda: write(_in_panels(y, shape)),
-        )
+                build.hoisted[place] = _packed(build, y, shape, is_needed)
+        return build.hoisted[place]
+    return None
 
 
 def _in_panels(y: Value, shape: Shape) -> Value:
@@ -180,16 +177,21 @@ def _in_panels(y: Value, shape: Shape) -> Value:
     return y.remapped(shape, [*batch, (last, shape[-1]), (last - 1, 1), (last, 1)])
 
 
-def _packed(build: Builder, y: Value, shape: Shape) -> Value:
+def _packed(build: Builder, y: Value, shape: Shape, is_needed: Amount = True) -> Value:
     *batch, _, depth, width = shape
     full, rest, axis = y.shape[-1] // width, y.shape[-1] % width, len(batch)
     panels = build.allocate(y.dtype, shape, "packed")
-    build.store(panels.sliced(axis, 0, full), _in_panels(y, (*batch, full, depth, width)))
-    if rest:
-        last = panels.picked(axis, full)
-        if isinstance(y.shape[-1], int):
-            build.store(last, Value.filled(0, y.dtype))
-        build.store(last.sliced(axis + 1, 0, rest), y.sliced(axis + 1, full * width, rest))
+    panels.buffer.condition = is_needed
+
+    def fill() -> None:
+        build.store(panels.sliced(axis, 0, full), _in_panels(y, (*batch, full, depth, width)))
+        if rest:
+            last = panels.picked(axis, full)
+            if isinstance(y.shape[-1], int):
+                build.store(last, Value.filled(0, y.dtype))
+            build.store(last.sliced(axis + 1, 0, rest), y.sliced(axis + 1, full * width, rest))
+
+    build.branch(is_needed, fill)
     return panels
 
 

@@ -35,6 +35,8 @@ class Buffer:
     """The buffers whose memory this one may stand for."""
     array: Array | None = None
     """A constant's data. Its first element is the buffer's, and its strides are its own."""
+    condition: Amount = 1
+    """It is used only in runs whose sizes meet this."""
 
     @property
     def is_variable(self) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
+    amount,
     likely,
     pieces,
     possibly,
@@ -32,6 +33,7 @@ from graphc_schema.types import Dim, Shape, Size
 from graphc_schema.types.sizes import is_sized
 
 _HORIZONTAL_COST = 10
+_WAITING_COST = 25
 _LARGEST_IN_REGISTERS = 16
 _LEAST_REUSE_TO_TRANSPOSE = 4
 _SHORT_AXIS = 3
@@ -65,8 +67,8 @@ class Plan(NamedTuple):
 
 
 class Way(NamedTuple):
-    """What is best if some dimensions have the `supposed` lengths. It begins by making small operands
-    that are read many times dense along an axis, so that vectors can load them."""
+    """What is best if some dimensions have the `supposed` lengths. It begins by making small
+    operands that are read many times dense along an axis, so that vectors can load them."""
 
     supposed: Mapping[Size, int]
     axis: int
@@ -231,6 +233,13 @@ def _vector_cost(plan: Plan, lanes: int) -> Amount:
     size = source.shape[axis]
     each = step(min(size, lanes) if isinstance(size, int) else lanes)
     cost = times([*source.shape[:axis], *source.shape[axis + 1 :]]) * (pieces(size, lanes) * each)
+    if plan.target.lookup and isinstance(size, Size):
+        # Rows may repeat, and a load has to wait until a store of some lanes has reached the cache.
+        cost += (
+            _WAITING_COST
+            * times(source.shape[:axis])
+            * (pieces(size, lanes) - amount(size) // lanes)
+        )
     if plan.is_reduced(axis):
         cost += _HORIZONTAL_COST * _extent(plan.target, source.shape)
     elif plan.reduction and plan.target.strides[axis] != 1:

@@ -5,6 +5,12 @@
 typedef __int128 wide;
 DEFINE_ORDERED(wide)
 
+/* Copies for the constants of each call would undo the sharing of kernels. */
+#ifndef __clang__
+#undef KERNEL
+#define KERNEL static __attribute__((noinline, noclone))
+#endif
+
 /* Optimising thousands of such lines would take longer than all their runs. */
 #ifdef __clang__
 #define RARELY_RUN __attribute__((optnone, noinline))

@@ -1,15 +1,15 @@
-"""The kernel of a matrix product: tiles of the result stay in registers while `k` runs."""
+"""The kernel of a matrix product, which cuts it into blocks for the caches, and those into tiles."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
-from functools import cached_property
-from typing import NamedTuple
+from functools import partial
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emitters.tile_functions import Strides, Tile, TileFunction
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     Measure,
@@ -22,36 +22,17 @@ from graphc_runtime.backends.native.kernels.amounts import (
     possibly,
     times,
 )
-from graphc_runtime.backends.native.kernels.elements import Names
 from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
-from graphc_runtime.backends.native.kernels.lines import Lines, counting, function_of
+from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.types import Dim, Size
 
-# Two fused multiply-adds can start in each cycle, and each takes about five.
-_ACCUMULATORS_TO_FILL_THE_PIPELINE = 10
 _PANEL_BYTES = 24 << 10
 _ROW_BLOCK_BYTES = 160 << 10
 _LARGEST_INLINED_COST = 300
 _TASKS_FOR_EACH_THREAD = 4
 # Most heights divide it, so no tile is chosen for what it happens to leave over.
 _MANY_ROWS = 360
-
-
-class Tile(NamedTuple):
-    rows: int
-    vectors: int
-
-    @property
-    def splits(self) -> int:
-        """A small tile sums every second or fourth product apart, so that they overlap."""
-        return max(1, min(4, 8 // (self.rows * self.vectors)))
-
-    @property
-    def cycles(self) -> float:
-        """For one step of `k`."""
-        waiting = _ACCUMULATORS_TO_FILL_THE_PIPELINE / self.splits
-        return max(self.rows * self.vectors, self.rows + self.vectors + 1, waiting) / 2
 
 
 def choose_tile(machine: Machine, height: Dim, vectors: int) -> Tile:
@@ -214,12 +195,7 @@ class TiledProduct:
             linear(zip(("panel", "k"), self._right.strides[-3:-1], strict=True)),
         )
         pointers = [f"{start} + {offset}" for start, offset in zip(starts, offsets, strict=True)]
-        strides = map(self._kernel.count, self._open_strides)
-        arguments = ", ".join([*pointers, steps, *strides, *["lanes"] * is_ragged])
-
-        def tile(rows: int) -> str:
-            return f"{self._tile_function(rows, columns, is_ragged)}({arguments})"
-
+        tile = partial(self._tile_call, [*pointers, steps], columns, is_ragged)
         lines.add("i64 row = top;")
         lines.add(f"for (; row + {height} <= bottom; row += {height}) {tile(height)};")
         if isinstance(self._rows, Size):
@@ -228,87 +204,32 @@ class TiledProduct:
         elif rest := self._rows % height:
             lines.add(f"if (row < bottom) {tile(rest)};")
 
-    @cached_property
-    def _open_strides(self) -> dict[Size, str]:
-        """Those that a tile takes as parameters."""
-        strides = self._out.strides[-2], *self._left.strides[-2:], self._right.strides[-2]
-        sizes = dict.fromkeys(stride for stride in strides if isinstance(stride, Size))
-        return {size: f"stride{number}" for number, size in enumerate(sizes)}
-
-    def _index(self, terms: Sequence[tuple[int | str, Dim]], constant: int = 0) -> str:
-        """Within a tile."""
-        variable: list[tuple[str, Dim]] = []
-        for index, stride in terms:
-            if isinstance(index, int) and isinstance(stride, int):
-                constant += index * stride
-            else:
-                variable.append((str(index), stride))
-        strides = self._open_strides
-        names = Names(lambda count: strides[count] if isinstance(count, Size) else str(count))
-        return names.linear(variable, constant)
-
-    def _tile_function(self, rows: int, columns: int, is_ragged: bool) -> str:
-        lanes, scalar, kind = self._lanes, str(self._dtype), f"v{self._dtype}"
-        tile, lines = Tile(rows, -(-columns // lanes)), Lines()
-        splits = tile.splits if likely(self._depth) >= 4 * tile.splits else 1
-        cells = list(itertools.product(range(rows), range(tile.vectors)))
-        # There are many tiles of open shapes, so each is compiled once, and few are unrolled.
+    def _tile_call(self, arguments: Sequence[str], columns: int, is_ragged: bool, rows: int) -> str:
         is_open = isinstance(self._cost, Measure)
-        for split in range(splits):
-            lines.add(f"{kind} {', '.join(f'c{split}_{m}_{n} = {{0}}' for m, n in cells)};")
-        lines.add("i64 k = 0;")
-        is_long = tile == self._tile and not is_ragged if is_open else len(cells) > 8
-        unrolling = "UNROLLED " if self._kernel.is_inlined else "UNROLLED_BY_4 " * is_long
-        with lines.block(f"{unrolling}for (; k + {splits} <= depth; k += {splits})"):
-            for split in range(splits):
-                self._step(lines, tile, split, is_ragged)
-        if splits > 1:
-            with lines.block("for (; k < depth; k++)"):
-                self._step(lines, tile, 0, is_ragged)
-        for m, n in cells:
-            sums = [f"c{split}_{m}_{n}" for split in range(splits)]
-            value = " + ".join(f"({' + '.join(sums[at : at + 2])})" for at in range(0, splits, 2))
-            place = f"out + {self._index([(m, self._out.strides[-2])], n * lanes)}"
-            filled = min(lanes, columns - n * lanes)
-            load, store, how = "load", "store", ""
-            if is_ragged and n == tile.vectors - 1:
-                load, store, how = "load_some", "store_some", ", lanes"
-            elif filled < lanes:
-                load, store, how = "gather", "scatter", f", 1, {filled}"
-            lines.add(
-                f"{store}_{kind}({place}{how}, resumes ? {value} + "
-                f"{load}_{kind}({place}{how}) : {value});"
-            )
-        parameters = [
-            f"{scalar} *out, const {scalar} *left, const {scalar} *right, i64 depth, int resumes",
-            *(f"i64 {name}" for name in [*self._open_strides.values(), *["lanes"] * is_ragged]),
-        ]
-        header = f"{'KERNEL' if is_open else 'INLINE'} void @({', '.join(parameters)})"
-        return self._build.unit.define(f"tile_{rows}x{columns}", function_of(header, lines.texts))
-
-    def _step(self, lines: Lines, tile: Tile, split: int, is_ragged: bool) -> None:
-        """The shorter side of the tile is held in registers, and the other passes by."""
-        kind, right_step = f"v{self._dtype}", self._right.strides[-2]
-        row_stride, left_step = self._left.strides[-2:]
-        steps: list[int | str] = ["k", split]
-        along_left, along_right = ([(k, step) for k in steps] for step in (left_step, right_step))
-        lefts = [
-            f"splat_{kind}(left[{self._index([*along_left, (m, row_stride)])}])"
-            for m in range(tile.rows)
-        ]
-        places = [
-            f"right + {self._index(along_right, n * self._lanes)}" for n in range(tile.vectors)
-        ]
-        rights = [f"load_{kind}({place})" for place in places]
-        if is_ragged:
-            rights[-1] = f"load_some_{kind}({places[-1]}, lanes)"
-        holds_right = tile.vectors <= tile.rows
-        held = [lines.temporary(kind, text) for text in (rights if holds_right else lefts)]
-        for outer, text in enumerate(lefts if holds_right else rights):
-            passing = lines.temporary(kind, text)
-            for inner, other in enumerate(held):
-                cell = f"c{split}_{outer}_{inner}" if holds_right else f"c{split}_{inner}_{outer}"
-                lines.add(f"{cell} = fma_{kind}({passing}, {other}, {cell});")
+        is_edge = is_ragged or rows < self._tile.rows or columns < self._width
+        own = self._out.strides[-2], *self._left.strides[-2:], self._right.strides[-2]
+        strides: list[int | str] = []
+        for name, stride in zip(Strides._fields, own, strict=True):
+            # Open shapes have many edges, which all products share if they take any strides.
+            if isinstance(stride, Size) or (is_open and is_edge and stride != 1):
+                arguments = [*arguments, self._kernel.count(stride)]
+                strides.append(name)
+            else:
+                strides.append(stride)
+        tile = Tile(rows, -(-columns // self._lanes))
+        is_long = not is_edge if is_open else rows * tile.vectors > 8
+        function = TileFunction(
+            tile,
+            self._dtype,
+            self._lanes,
+            filled=None if is_ragged else columns - (tile.vectors - 1) * self._lanes,
+            strides=Strides(*strides),
+            splits=tile.splits if likely(self._depth) >= 4 * tile.splits else 1,
+            unrolling="UNROLLED " if self._kernel.is_inlined else "UNROLLED_BY_4 " * is_long,
+            is_inlined=not is_open,
+        )
+        name = self._build.unit.define(f"tile_{rows}x{columns}", function.text)
+        return f"{name}({', '.join([*arguments, *['lanes'] * is_ragged])})"
 
 
 def _even_share(whole: Amount, largest: Amount) -> Amount:

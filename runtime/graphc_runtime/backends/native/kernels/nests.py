@@ -30,7 +30,7 @@ from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MULTIPLY
 from graphc_schema.types import DType, Number, Size
-from graphc_schema.types.sizes import is_sized
+from graphc_schema.types.sizes import interval_of, is_sized
 
 _ACCUMULATORS = 4
 _CHEAP_STEP = 12
@@ -84,8 +84,7 @@ class Nest:
         counts = {axis: pieces(self._shape[axis], self._step_along(axis)) for axis in self._kept}
         vector_axis = self._plan.vector_axis
         if vector_axis in counts and isinstance(self._shape[vector_axis], int):
-            tasks = counts.pop(vector_axis)
-            if not counts and tasks != 1:
+            if counts.pop(vector_axis) != 1 and not counts:
                 self._shared_axis = vector_axis
         chosen: Amount = next(iter(counts), 0)
         tasks = counts.get(likely(chosen), 1)
@@ -195,11 +194,9 @@ class Nest:
     ) -> None:
         """Whole steps, then single vectors, and then the lanes that are left."""
         variable, lanes, (first, last) = self._variables[axis], self._lanes, self._range(axis)
-        is_cheap = vectors == 1 and formula_cost(self._node) <= _CHEAP_STEP
+        is_cheap = not self._plan.reduction and formula_cost(self._node) <= _CHEAP_STEP
         self._lines.add(f"i64 {variable} = {first};")
-        for step in sorted({lanes * vectors, lanes * _ACCUMULATORS if is_cheap else lanes, lanes})[
-            ::-1
-        ]:
+        for step in dict.fromkeys([lanes * (_ACCUMULATORS if is_cheap else vectors), lanes]):
             if possibly(amount(self._shape[axis]) >= step):
                 with self._lines.block(
                     f"for (; {variable} + {step} <= {last}; {variable} += {step})"
@@ -237,7 +234,7 @@ class Nest:
             self._at(piece).store(target, total)
 
     def _reduce_across_lanes(self, axis: int) -> None:
-        count = min(_ACCUMULATORS, max(1, likely(self._shape[axis]) // (2 * self._lanes)))
+        count = min(_ACCUMULATORS, max(1, interval_of(self._shape[axis])[1] // (2 * self._lanes)))
         totals = self._accumulators(count)
 
         def accumulate(parts: Sequence[_Piece]) -> None:

@@ -18,17 +18,18 @@ DEFINE_ORDERED(wide)
 #define RARELY_RUN __attribute__((optimize("O0"), noinline))
 #endif
 
-static __attribute__((unused)) i64 clamped(wide x) {
-    return x < INT64_MIN ? INT64_MIN : x > INT64_MAX ? INT64_MAX : x;
-}
+#define CALLED static __attribute__((noinline, unused))
 
-static __attribute__((unused)) wide quotient(wide x, wide y) {
-    return y < 1 ? x : x / y - (x % y < 0);
-}
+CALLED wide quotient(wide x, wide y) { return y < 1 ? x : x / y - (x % y < 0); }
+CALLED wide rest(wide x, wide y) { return y < 1 ? 0 : x - quotient(x, y) * y; }
+CALLED i64 clamped(wide x) { return x < INT64_MIN ? INT64_MIN : x > INT64_MAX ? INT64_MAX : x; }
 
-static __attribute__((unused)) wide rest(wide x, wide y) {
-    return y < 1 ? 0 : x - quotient(x, y) * y;
-}
+CALLED i64 plus(i64 x, i64 y) { return clamped((wide)x + y); }
+CALLED i64 minus(i64 x, i64 y) { return clamped((wide)x - y); }
+CALLED i64 times(i64 x, i64 y) { return clamped((wide)x * y); }
+CALLED i64 over(i64 x, i64 y) { return quotient(x, y); }
+CALLED i64 least(i64 x, i64 y) { return minimum_i64(x, y); }
+CALLED i64 most(i64 x, i64 y) { return maximum_i64(x, y); }
 
 /* The first lanes of a vector, as many as only a run knows. The other lanes touch no memory, and
    are read as 0. The address sanitizer cannot see through the instructions for it. */

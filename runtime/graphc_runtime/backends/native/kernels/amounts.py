@@ -26,13 +26,13 @@ class Operation(NamedTuple):
     template: str
 
 
-_ADD = Operation(operator.add, "clamped((wide){} + {})")
-_SUBTRACT = Operation(operator.sub, "clamped((wide){} - {})")
-_MULTIPLY = Operation(operator.mul, "clamped((wide){} * {})")
-_DIVIDE = Operation(lambda x, y: x // max(y, 1), "quotient({}, {})")
+_ADD = Operation(operator.add, "plus({}, {})")
+_SUBTRACT = Operation(operator.sub, "minus({}, {})")
+_MULTIPLY = Operation(operator.mul, "times({}, {})")
+_DIVIDE = Operation(lambda x, y: x // max(y, 1), "over({}, {})")
 _GREATER = Operation(lambda x, y: int(x > y), "{} > {}")
-_LEAST = Operation(min, "minimum_i64({}, {})")
-_MOST = Operation(max, "maximum_i64({}, {})")
+_LEAST = Operation(min, "least({}, {})")
+_MOST = Operation(max, "most({}, {})")
 _CHOOSE = Operation(lambda test, x, y: x if test > 0 else y, "{} > 0 ? {} : {}")
 
 

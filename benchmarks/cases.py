@@ -54,9 +54,13 @@ class Workload(NamedTuple):
             expected.dtype.name, (0, 0)
         )
         if found.shape != expected.shape:
-            raise SystemExit(f"{self.name}: {source} gives {found.shape}, and {reference} {expected.shape}")
+            raise SystemExit(
+                f"{self.name}: {source} gives {found.shape}, and {reference} {expected.shape}"
+            )
         if (share := 1 - np.isclose(found, expected, rtol, atol).mean()) > self.may_differ:
-            raise SystemExit(f"{self.name}: {source} differs from {reference} in {share:.2%} of elements")
+            raise SystemExit(
+                f"{self.name}: {source} differs from {reference} in {share:.2%} of elements"
+            )
 
 
 def _uniform(**ranges: tuple[Any, ...]) -> dict[str, Any]:

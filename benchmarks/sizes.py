@@ -7,7 +7,6 @@ that the spec needs.
 import os
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 

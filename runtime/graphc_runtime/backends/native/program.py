@@ -122,6 +122,8 @@ class NativeProgram:
             _Workspace, ctypes.addressof(self._program), constants, count, measures
         )
         self._workspaces = [self._new_workspace()]
+        if not ir.sizes:
+            self._prepare(self._workspaces[0], [])
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
         dense = [

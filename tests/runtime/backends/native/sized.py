@@ -64,9 +64,18 @@ GROUPS = {
     ),
 }
 LOOP_SIZES = {"t": {"min": 0}, "m": {"min": 0}, "k": {"min": 1, "max": 500}}
-LOOP_INPUTS = {"x": "f32[m, k]", "xs": "f32[t, m, k]", "row": "f32[k]", "w": "f32[k, k]", "n": "i64[]"}
+LOOP_INPUTS = {
+    "x": "f32[m, k]",
+    "xs": "f32[t, m, k]",
+    "row": "f32[k]",
+    "w": "f32[k, k]",
+    "n": "i64[]",
+}
 SIZED_LOOPS = {
-    **{name: LOOPS[name] for name in ("elementwise", "scan and stack", "columns", "stencil", "rotation")},
+    **{
+        name: LOOPS[name]
+        for name in ("elementwise", "scan and stack", "columns", "stencil", "rotation")
+    },
     "recurrence": {
         "scan": {"r": "xs"},
         "carry": {"v": "x"},
@@ -77,6 +86,11 @@ SIZED_LOOPS = {
         "times": "t",
         "carry": {"v": "x", "count": 0},
         "next": {"v": "minimum(v + k, 900)", "count": "count + m"},
+    },
+    "whole vectors": {
+        "times": 3,
+        "carry": {"v": "tile(x[:, 0], [256])", "count": 0},
+        "next": {"v": "v * 2 - 1", "count": "count + 1"},
     },
     "independent trips": {
         "scan": {"r": "xs"},
@@ -98,14 +112,15 @@ def feeds_for(inputs, sizes):
     """Small whole numbers, whose sums are exact in any order."""
     chance = np.random.default_rng(0)
     return {
-        name: chance.integers(-2, 3, eval(text[3:], dict(sizes))).astype(f"{text[0]}{int(text[1:3]) // 8}")
+        name: chance.integers(-2, 3, eval(text[3:], dict(sizes))).astype(
+            f"{text[0]}{int(text[1:3]) // 8}"
+        )
         for name, text in inputs.items()
     }
 
 
 def check_sized(spec, tried, thresholds):
     """One native session, against the interpreter on each pinned build."""
-    spec = {"graphc": 1, **spec}
     session = native_session(graphc.compile(spec), thresholds)
     for values in tried:
         sizes = dict(zip(spec["sizes"], values, strict=True))
@@ -118,10 +133,21 @@ def check_sized(spec, tried, thresholds):
 def check_group(name, thresholds):
     sizes, inputs, texts, tried = GROUPS[name]
     outputs = {f"y{number}": text for number, text in enumerate(texts)}
-    check_sized({"sizes": sizes, "inputs": inputs, "outputs": outputs}, tried, thresholds)
+    check_sized(
+        {"graphc": 1, "sizes": sizes, "inputs": inputs, "outputs": outputs}, tried, thresholds
+    )
+
+
+def sized_loop(name):
+    nodes = {"run": {"loop": SIZED_LOOPS[name]}}
+    return {
+        "graphc": 1,
+        "sizes": LOOP_SIZES,
+        "inputs": LOOP_INPUTS,
+        "nodes": nodes,
+        "outputs": ["run"],
+    }
 
 
 def check_sized_loop(name, thresholds):
-    nodes = {"run": {"loop": SIZED_LOOPS[name]}}
-    spec = {"sizes": LOOP_SIZES, "inputs": LOOP_INPUTS, "nodes": nodes, "outputs": ["run"]}
-    check_sized(spec, LOOP_TRIED, thresholds)
+    check_sized(sized_loop(name), LOOP_TRIED, thresholds)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from graphc import compile as compile_spec
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from tests import ROOT
@@ -14,6 +15,7 @@ from tests.corpus import VALID, case_name
 from tests.needs import need
 from tests.runtime.backends.native.compilers import on_x86
 from tests.runtime.backends.native.loops import INPUTS, LOOPS, check_loop
+from tests.runtime.backends.native.sized import sized_loop
 from tests.runtime.backends.native.support import EAGER, program_of
 
 FOLDERS = sorted({path.parent for path in VALID})
@@ -48,6 +50,17 @@ for name in LOOPS:
     assert done.status == 0, done.stderr
 
 
+@pytest.mark.slow
+def test_open_sizes_are_clean_under_the_sanitizers():
+    script = f"""
+from tests.runtime.backends.native.sized import check_group, check_sized_loop
+check_group("views", {EAGER})
+check_sized_loop("recurrence", {EAGER})
+"""
+    done = graphc_process(command=[sys.executable, "-c", script], env=sanitized(), cwd=ROOT)
+    assert done.status == 0, done.stderr
+
+
 @pytest.fixture
 def narrowest_vectors(monkeypatch):
     monkeypatch.setenv("GRAPHC_CFLAGS", "-march=x86-64 -O0")
@@ -73,15 +86,18 @@ def test_loop_passes_with_clang(name, monkeypatch):
 
 
 @on_x86
+@pytest.mark.parametrize("has_sizes", [False, True], ids=["fixed", "open"])
 @pytest.mark.parametrize(
     ("command", "vector_bytes"),
     [
         ("gcc -march=skylake-avx512", 64),
         ("clang -march=skylake-avx512", 64),
+        ("gcc -march=haswell", 32),
+        ("clang -march=haswell", 32),
         ("aarch64-linux-gnu-gcc", 16),
     ],
 )
-def test_other_machines_get_code_without_warnings(command, vector_bytes):
+def test_other_machines_get_code_without_warnings(command, vector_bytes, has_sizes):
     need(command.split()[0])
     outputs = {
         f"{name}_{dtype}": f"{name}(cast(x, {dtype}))"
@@ -90,6 +106,8 @@ def test_other_machines_get_code_without_warnings(command, vector_bytes):
     }
     nodes = {name: {"loop": LOOPS[name]} for name in ("masks", "recurrence")}
     program = program_of({"nodes": nodes, "outputs": outputs | {n: n for n in nodes}}, INPUTS)
+    if has_sizes:
+        program = compile_spec(sized_loop("recurrence"))
     done = subprocess.run(
         [*command.split(), "-Wall", "-xc", "-S", "-o", os.devnull, "-"],
         input=generate(program.ir, Machine(vector_bytes, 32, 2)).source,

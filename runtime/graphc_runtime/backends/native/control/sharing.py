@@ -13,6 +13,7 @@ from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.regions import for_each_length, index_is, only_if, shared
 from graphc_runtime.backends.native.kernels.amounts import (
     amount,
+    count_of_pieces,
     likely,
     possibly,
 )
@@ -139,7 +140,7 @@ def _by_rows(
     operands = [build.computed(value) for value in operands]
     results = [build.allocate_for(tensor, in_arena=True) for tensor in site.outputs]
     # What is not cut is stored by the first part, so there is one even without rows.
-    count = maximum((split.extent + split.rows - 1) // split.rows, 1)
+    count = maximum(count_of_pieces(split.extent, split.rows), 1)
 
     def write_part(rows: Dim) -> None:
         # Registers hold a fixed number of elements, so an open rest is filled up with zeros.

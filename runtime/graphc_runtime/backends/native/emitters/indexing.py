@@ -11,7 +11,6 @@ from graphc_runtime.backends.native.emitters.layout import surrounded
 from graphc_runtime.backends.native.kernels.amounts import (
     likely,
     surely,
-    times,
 )
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
 from graphc_runtime.backends.native.kernels.values import (
@@ -26,7 +25,7 @@ from graphc_schema.ops import indexing as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, LESS, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import Pattern, index_position
-from graphc_schema.types import Dim, DType
+from graphc_schema.types import Dim, DType, Size, product
 from graphc_schema.types.sizes import maximum, minimum
 
 
@@ -95,6 +94,12 @@ def _selects_nothing(indices: Sequence[Value], pattern: Pattern) -> bool:
     return not all(index.size for index in indices) or any(run and not run[1] for run in pattern)
 
 
+def _is_most_of(part: Dim, whole: Dim) -> bool:
+    """Likely, and also as the whole grows."""
+    own, others = ({*size.names} if isinstance(size, Size) else set() for size in (part, whole))
+    return own >= others and 2 * likely(part) > likely(whole)
+
+
 def _within(start: Dim, count: Dim, size: Dim) -> Dim:
     """A slice that is empty in some runs may then start anywhere."""
     return start if surely(count) else maximum(minimum(start, size - count), 0)
@@ -107,8 +112,7 @@ def _scatter(build: Builder, x: Value, value: Value, *indices: Value, pattern: P
         starts, box = [run[0] for run in pattern if run], tuple(run[1] for run in pattern if run)
         reads_x = memories_of(buffers_of(value)) & memories_of(buffers_of(x))
         # A stencil would otherwise be computed aside, and then copied in.
-        is_most = 2 * likely(times(box)) > likely(times(x.shape))
-        if is_most and (reads_x or not build.scopes.spare_buffer(x)):
+        if _is_most_of(product(box), x.size) and (reads_x or not build.scopes.spare_buffer(x)):
             starts = [*map(_within, starts, box, x.shape)]
             return surrounded(build, build.broadcast(value, box), starts, x)
     x, [value, *rest] = build.scopes.writable(x, [value, *indices])

@@ -13,6 +13,7 @@ from graphc_runtime.backends.native.emitters.tiles import TiledProduct, choose_t
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
+    count_of_pieces,
     has_elements,
     least,
     likely,
@@ -93,7 +94,7 @@ def _by_tiles(build: Builder, result: Value, x: Value, y: Value, is_chosen: Amou
     lanes = build.machine.vector_bytes // result.dtype.itemsize
     tile = choose_tile(build.machine, rows, likely(pieces(columns, lanes)))
     width = tile.vectors * lanes
-    shape = (*y.shape[:-2], (columns + width - 1) // width, y.shape[-2], width)
+    shape = (*y.shape[:-2], count_of_pieces(columns, width), y.shape[-2], width)
 
     def write(panels: Value) -> None:
         left = build.viewable(x).broadcast((*batch, *x.shape[-2:]))
@@ -115,12 +116,13 @@ def _constant_array(value: Value) -> Array | None:
     load = value.view
     if not load or not load.buffer or load.buffer.array is None or load.shifts:
         return None
-    if is_sized([value.shape, load.strides, load.offset]):
+    if is_sized([value.shape, load.strides]):
         return None
     array = load.buffer.array
     # The buffer starts at the array's first element, and the view may start before or after it.
-    offset, *strides = (likely(step) * array.itemsize for step in (load.offset, *load.strides))
-    return as_strided(as_strided(array, (2,), (offset,))[1:], map(likely, value.shape), strides)
+    first = as_strided(array, (2,), (load.offset * array.itemsize,))[1:]
+    strides = [likely(stride) * array.itemsize for stride in load.strides]
+    return as_strided(first, [likely(size) for size in value.shape], strides)
 
 
 def _is_packed_once(build: Builder, y: Value) -> bool:

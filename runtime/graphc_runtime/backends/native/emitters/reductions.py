@@ -9,6 +9,7 @@ from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.kernels.amounts import (
     amount,
+    count_of_pieces,
     has_elements,
 )
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
@@ -82,7 +83,7 @@ def _in_blocks(build: Builder, x: Value, reduction: Reduction) -> Value:
     if isinstance(blocks, Size):
         # They are few enough to be reduced at once, for any tensor that memory can hold.
         shape = _kept(x, reduction)
-        results = build.allocate(dtype, ((x.shape[axis] + rows - 1) // rows, *shape))
+        results = build.allocate(dtype, (count_of_pieces(x.shape[axis], rows), *shape))
         reduce_into(build, results.sliced(0, 0, blocks), parts, of_each_part)
         build.store(results.picked(0, blocks), last, reduction)
         result = build.allocate(dtype, (1, *shape))

@@ -1,4 +1,4 @@
-"""The kernel of a matrix product, which cuts it into blocks for the caches, and those into tiles."""
+"""The kernel of a matrix product, which cuts it into blocks for the caches, and into tiles."""
 
 from __future__ import annotations
 

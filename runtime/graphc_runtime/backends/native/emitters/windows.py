@@ -14,6 +14,7 @@ from graphc_runtime.backends.native.emitters.layout import padded
 from graphc_runtime.backends.native.emitters.products import multiply
 from graphc_runtime.backends.native.emitters.reductions import reduced
 from graphc_runtime.backends.native.kernels.amounts import (
+    count_of_pieces,
     has_elements,
     least,
     likely,
@@ -82,7 +83,7 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
     depth = product(w.shape[2:])
     matrices = build.reshaped(w, (groups, filters, depth))
     rows = _rows_of_a_band(height, width, groups * depth * w.dtype.itemsize)
-    bands = (height + rows - 1) // rows
+    bands = count_of_pieces(height, rows)
     result = build.allocate(w.dtype, (images, groups, filters, height * width), in_arena=True)
     count, threads = images * bands, build.machine.threads
 

@@ -181,5 +181,10 @@ def pieces(whole: Amount | Dim, size: Amount) -> Amount:
     return (amount(whole) + (size - 1)) // size
 
 
+def count_of_pieces(whole: Dim, size: Dim) -> Dim:
+    """As `pieces`, for a dimension."""
+    return (whole - 1) // size + 1
+
+
 def has_elements(shape: Iterable[Dim]) -> Amount:
     return least(1, *(dim for dim in shape if not surely(dim)))

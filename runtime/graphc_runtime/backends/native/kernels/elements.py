@@ -64,7 +64,8 @@ class Names:
 
     def start_of(self, load: Load) -> str:
         """The offset of a load's first element."""
-        return self.linear([(variable.name, step) for variable, step in load.shifts], load.offset)
+        shifts = ((x.name if isinstance(x, Buffer) else self.count(x), by) for x, by in load.shifts)
+        return self.linear(shifts, load.offset)
 
     def pointer_to(self, load: Load) -> str:
         buffer, start = cast(Buffer, load.buffer), self.start_of(load)

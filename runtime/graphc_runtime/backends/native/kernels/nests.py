@@ -84,8 +84,8 @@ class Nest:
         counts = {axis: pieces(self._shape[axis], self._step_along(axis)) for axis in self._kept}
         vector_axis = self._plan.vector_axis
         if vector_axis in counts and isinstance(self._shape[vector_axis], int):
-            if counts.pop(vector_axis) != 1 and not counts:
-                self._shared_axis = vector_axis
+            del counts[vector_axis]
+            self._shared_axis = None if counts else vector_axis
         chosen: Amount = next(iter(counts), 0)
         tasks = counts.get(likely(chosen), 1)
         for axis, count in [*counts.items()][1:]:

@@ -12,8 +12,8 @@ from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Dim, DType, Number, Shape, TensorInfo, product
 
-Shifts: TypeAlias = tuple[tuple[Buffer, Dim], ...]
-"""Variables, each with the number of elements that one step of it moves."""
+Shifts: TypeAlias = tuple[tuple[Buffer | Dim, Dim], ...]
+"""Variables and dimensions, each with the number of elements that one step of it moves."""
 
 
 class Load(NamedTuple):
@@ -22,7 +22,7 @@ class Load(NamedTuple):
 
     buffer: Buffer | None
     strides: Shape
-    offset: Dim = 0
+    offset: int = 0
     shifts: Shifts = ()
     lookup: Load | None = None
 
@@ -121,7 +121,7 @@ class Value(NamedTuple):
         """As a scalar of i64."""
         if isinstance(count, int):
             return Value.filled(count, DType.I64)
-        return Value(Load(None, (), count), ())
+        return Value(Load(None, (), shifts=((count, 1),)), ())
 
     @staticmethod
     def zeros(info: TensorInfo) -> Value:
@@ -200,9 +200,11 @@ class Value(NamedTuple):
 
         def move(load: Load) -> Load:
             stride = load.strides[axis]
-            if not isinstance(start, Buffer):
+            if isinstance(start, int) and isinstance(stride, int):
                 return load._replace(offset=load.offset + start * stride)
-            return load._replace(shifts=(*load.shifts, (start, stride * scale))) if stride else load
+            if not (start and stride):
+                return load
+            return load._replace(shifts=(*load.shifts, (start, stride * scale)))
 
         shape = (*self.shape[:axis], count, *self.shape[axis + 1 :])
         moves = [(index, step if index == axis else 1) for index in range(self.rank)]
@@ -246,7 +248,7 @@ def _restride(old: Shape, strides: Shape, new: Shape) -> Shape | None:
 
 def buffers_of(*values: Value) -> set[Buffer]:
     loads = [load for value in values for load in loads_in(value.node)]
-    variables = {variable for load in loads for variable, _ in load.shifts}
+    variables = {x for load in loads for x, _ in load.shifts if isinstance(x, Buffer)}
     return variables | {load.buffer for load in loads if load.buffer}
 
 

@@ -16,6 +16,7 @@ from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
+    count_of_pieces,
     least,
     likely,
     most,
@@ -27,6 +28,7 @@ from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.values import is_long
 from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_shape, loop_like
 from graphc_runtime.backends.native.plan.trips import likely_trips, op_work, work_of
+from graphc_schema.diagnostics.specs.limits import LONGEST_FORMULA
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import LoopSite
@@ -42,6 +44,8 @@ _BYTES_IN_SECOND_CACHE = 256 << 10
 _ROWS_TO_SHARE_WEIGHTS = 24
 _MOST_VECTORS = 8
 _MOST_UNROLLED_COST = 400
+# The shapes of a part repeat the formulas that its rows come from, and must not pass their limit.
+_LONGEST_FORMULA = LONGEST_FORMULA // 12
 
 
 class _Inseparable(Exception):
@@ -100,10 +104,13 @@ class Split:
 
     def choose_rows(self, machine: Machine) -> None:
         """Also finds the condition on which splitting `pays`."""
-        site, body, extent, threads = self._site, self._site.body, self.extent, machine.threads
+        site, body, extent = self._site, self._site.body, self.extent
         if rows := _rows_for_registers(site, machine):
             self.rows, self.fits_registers = rows, True
-            self.pays = not isinstance(extent, int) or rows < extent
+            # A run without rows needs a part that may be empty, as an open rest may.
+            self.pays = (
+                rows < extent if isinstance(extent, int) else extent % rows != 0 or amount(extent)
+            )
             return
         repeated = total(
             op_work(op) for op in body.ops if self._axis_of(op) is None and not op.is_view
@@ -113,20 +120,13 @@ class Split:
         ]
         row_bytes = sum(resized(info, axis, 1).nbytes for info, axis in leaves if axis is not None)
         whole_bytes = total(amount(info.nbytes) for info, axis in leaves if axis is None)
-        has_weights = likely(whole_bytes) > _BYTES_IN_FIRST_CACHE // 16
-        room = _BYTES_IN_SECOND_CACHE // 4 if has_weights else _BYTES_IN_FIRST_CACHE
-        fitting = maximum(
-            room // maximum(row_bytes, 1), _ROWS_TO_SHARE_WEIGHTS if has_weights else 1
-        )
-        # Each thread gets the same number of parts.
-        self.rows = maximum(
-            _pieces(extent, _pieces(maximum(extent, 1), fitting * threads) * threads), 1
-        )
+        if len(f"{extent}{row_bytes}") > _LONGEST_FORMULA:
+            return
+        self.rows = _even_rows(extent, row_bytes, likely(whole_bytes), machine.threads)
         carry = _largest_carry(site)
         if self._needs[carry] == {carry.info.rank - 1}:
-            self.rows = (
-                _pieces(self.rows, thresholds.SHORTEST_DENSE_PART) * thresholds.SHORTEST_DENSE_PART
-            )
+            step = thresholds.SHORTEST_DENSE_PART
+            self.rows = count_of_pieces(self.rows, step) * step
         self.pays = least(
             _is_worth_splitting(site),
             most(
@@ -168,8 +168,13 @@ class Split:
         return Variant(loop_like(site, body, scans), sources)
 
 
-def _pieces(whole: Dim, size: Dim) -> Dim:
-    return (whole + size - 1) // size
+def _even_rows(extent: Dim, row_bytes: Dim, whole_bytes: int, threads: int) -> Dim:
+    """As many as stay in a cache, or fewer so that each thread gets the same number of parts."""
+    has_weights = whole_bytes > _BYTES_IN_FIRST_CACHE // 16
+    room = _BYTES_IN_SECOND_CACHE // 4 if has_weights else _BYTES_IN_FIRST_CACHE
+    fitting = maximum(room // maximum(row_bytes, 1), _ROWS_TO_SHARE_WEIGHTS if has_weights else 1)
+    rounds = count_of_pieces(maximum(extent, 1), fitting * threads)
+    return maximum(count_of_pieces(extent, rounds * threads), 1)
 
 
 def _largest_carry(site: LoopSite) -> Tensor:

@@ -17,6 +17,7 @@ from graphc_schema.types.sizes import (
     implies,
     maximum,
     minimum,
+    opaque,
     pinned,
 )
 from graphc_schema.types.sizes.polynomial import Polynomial
@@ -164,3 +165,15 @@ def test_a_formula_cannot_grow_without_bound(sizes):
     with pytest.raises(Fault, match="G0610"):
         for _ in range(6):
             total *= total
+
+
+def test_an_opaque_dimension_has_its_value_and_asks_no_solver(monkeypatch):
+    sizes = Sizes({"n": Bounds(), "m": Bounds()})
+    n, m = sizes["n"], sizes["m"]
+    whole = n + m
+    monkeypatch.setattr(sizes.theory, "find", None)
+    rest = n % maximum(100 // opaque(whole), 1)
+    assert (rest * m).at({"n": 23, "m": 2}) == 6
+    assert rest * m == m * rest != n * m
+    assert (rest >= 0) is True
+    assert isinstance(rest <= n, Condition)

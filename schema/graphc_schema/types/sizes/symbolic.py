@@ -75,6 +75,8 @@ class Sizes:
     def _intern(self, p: Polynomial) -> Dim:
         """Values only find what it may equal, and a proof decides. Sizes at which two were found to
         differ sort all later ones of their kind, so that each needs few proofs."""
+        if self.theory.is_opaque([p]):
+            return self._dims.get(p) or Size(self, p)
         value = partial(self.theory.value, p)
         key = tuple(map(value, self._samples))
         while (sizes := self._separating.get(key)) is not None:
@@ -108,12 +110,12 @@ class Sizes:
         """Allowed sizes at which the margins hold. None if there are none, and empty if that could
         not be decided."""
         if margins not in self._examples:
-            found = None
-            if all(self.theory.interval(p)[1] >= 0 for p in margins):
-                try:
+            found: Model | None = {}
+            if any(self.theory.interval(p)[1] < 0 for p in margins):
+                found = None
+            elif not self.theory.is_opaque(margins):
+                with suppress(Undecided):
                     found = next(self._fitting(margins), None) or self.theory.find(margins)
-                except Undecided:
-                    found = {}
             self._examples[margins] = found
         return self._examples[margins]
 
@@ -383,6 +385,12 @@ def simplified(dim: Dim, known: Truth) -> Dim:
 def interval_of(dim: Dim) -> tuple[int, int]:
     """It stays between the two, and need not reach them. Unlike a comparison, it asks no solver."""
     return dim.interval if isinstance(dim, Size) else (dim, dim)
+
+
+def opaque(dim: Dim) -> Dim:
+    """The same number, for a back end to derive lengths from that are too involved for proofs. What
+    is computed from it equals only the same polynomial, and is ordered only by its interval."""
+    return dim.sizes.dim(dim.sizes.theory.opaque(dim.polynomial)) if isinstance(dim, Size) else dim
 
 
 def typical(dim: Dim) -> int:

@@ -142,6 +142,14 @@ class Theory:
             self._intervals[name] = min(ends), max(ends)
         return Polynomial.of(name)
 
+    def opaque(self, p: Polynomial) -> Polynomial:
+        """A part with the same value, which the solver is never asked about."""
+        return self._part("*", p, Polynomial.of(1))
+
+    def is_opaque(self, margins: Iterable[Polynomial]) -> bool:
+        parts = (self._parts.get(name) for name in self.reached(margins))
+        return any(part and part.symbol == "*" for part in parts)
+
     def polynomial(self, formula: Formula) -> Polynomial:
         return fold_formula(formula, Polynomial.of, self.apply)
 

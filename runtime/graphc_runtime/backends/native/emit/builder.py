@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from graphc_runtime import thresholds
 from graphc_runtime.analysis.ranges import Range
@@ -291,7 +291,7 @@ class Builder:
         return value if is_dense else self.copy(value)
 
     def reshaped(self, value: Value, shape: Shape) -> Value:
-        return value.reshaped(shape) or cast(Value, self.copy(value).reshaped(shape))
+        return value.reshaped(shape) or Value.of(self.copy(value).buffer, shape)
 
     def broadcast(self, value: Value, shape: Shape) -> Value:
         repeats = product(shape) not in (0, value.size)

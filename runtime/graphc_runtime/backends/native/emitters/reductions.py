@@ -19,6 +19,7 @@ from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY
 from graphc_schema.types import Dim, DType, Shape, Size, product
+from graphc_schema.types.sizes import opaque
 
 
 def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
@@ -73,7 +74,8 @@ def _in_blocks(build: Builder, x: Value, reduction: Reduction) -> Value:
     if isinstance(row := _length(x, inner), Size):
         return _row_by_row(build, x, axis, inner)
     rows = max(1, thresholds.REDUCED_BLOCK // row)
-    blocks, rest = x.shape[axis] // rows, x.shape[axis] % rows
+    length = opaque(x.shape[axis])
+    blocks, rest = length // rows, length % rows
     moves = [(axis, rows), *((at, 1) for at in range(x.rank))]
     parts = x.remapped((blocks, *x.sliced(axis, 0, rows).shape), moves)
     of_each_part, last = (
@@ -83,7 +85,7 @@ def _in_blocks(build: Builder, x: Value, reduction: Reduction) -> Value:
     if isinstance(blocks, Size):
         # They are few enough to be reduced at once, for any tensor that memory can hold.
         shape = _kept(x, reduction)
-        results = build.allocate(dtype, (count_of_pieces(x.shape[axis], rows), *shape))
+        results = build.allocate(dtype, (count_of_pieces(length, rows), *shape))
         reduce_into(build, results.sliced(0, 0, blocks), parts, of_each_part)
         build.store(results.picked(0, blocks), last, reduction)
         result = build.allocate(dtype, (1, *shape))

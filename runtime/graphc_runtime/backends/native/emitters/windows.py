@@ -28,7 +28,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, DIVIDE, FLOOR_DIVIDE, MAXIMUM, MULTIPLY, REMAINDER
 from graphc_schema.ops.networks import AVG_POOL, CONV, MAX_POOL
 from graphc_schema.types import Dim, DType, FixedShape, Number, product
-from graphc_schema.types.sizes import maximum
+from graphc_schema.types.sizes import maximum, opaque
 
 _LEAST_FILTERS_FOR_A_PRODUCT = 4
 _PATCH_BYTES = 384 << 10
@@ -82,7 +82,7 @@ def _by_products(build: Builder, windows: Value, w: Value) -> Value:
     height, width = windows.shape[axis], product(windows.shape[axis + 1 :])
     depth = product(w.shape[2:])
     matrices = build.reshaped(w, (groups, filters, depth))
-    rows = _rows_of_a_band(height, width, groups * depth * w.dtype.itemsize)
+    rows = _rows_of_a_band(height, opaque(width), opaque(groups * depth * w.dtype.itemsize))
     bands = count_of_pieces(height, rows)
     result = build.allocate(w.dtype, (images, groups, filters, height * width), in_arena=True)
     count, threads = images * bands, build.machine.threads

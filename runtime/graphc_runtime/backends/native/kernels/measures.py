@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from graphc_runtime.backends.native.kernels.amounts import Amount, Measure, amount
 from graphc_runtime.backends.native.kernels.lines import function_of
@@ -14,6 +15,23 @@ from graphc_schema.types.sizes import fold_formula
 MEASURING = "graphc_measure"
 
 _FUNCTIONS = {"//": "quotient", "%": "rest", "minimum": "minimum_wide", "maximum": "maximum_wide"}
+
+
+class _Text(NamedTuple):
+    text: str
+    is_sum: bool = False
+
+    @property
+    def factor(self) -> str:
+        return f"({self.text})" if self.is_sum else self.text
+
+
+def _applied(symbol: str, left: _Text, right: _Text) -> _Text:
+    if symbol in _FUNCTIONS:
+        return _Text(f"{_FUNCTIONS[symbol]}({left.text}, {right.text})")
+    if symbol != "*":
+        return _Text(f"{left.text} {symbol} {right.factor}", is_sum=True)
+    return left if right.text == "1" else _Text(f"{left.factor} * {right.factor}")
 
 
 class Measures:
@@ -66,13 +84,7 @@ class Measures:
         return ["const i64 *const measures = run->constants[0];", *found]
 
     def _formula(self, size: Size) -> str:
-        def apply(symbol: str, left: str, right: str) -> str:
-            if symbol in _FUNCTIONS:
-                return f"{_FUNCTIONS[symbol]}({left}, {right})"
-            return f"{left} {symbol} {right}"
-
-        # A formula is a sum of products, which needs no parentheses.
-        return fold_formula(size.formula, self._leaf, apply)
+        return fold_formula(size.formula, lambda leaf: _Text(self._leaf(leaf)), _applied).text
 
     def _leaf(self, leaf: int | str) -> str:
         if isinstance(leaf, str):

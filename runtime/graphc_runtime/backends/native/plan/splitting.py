@@ -37,7 +37,7 @@ from graphc_schema.ops.axes import part_attrs
 from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.shaping import resized
 from graphc_schema.types import Dim
-from graphc_schema.types.sizes import maximum
+from graphc_schema.types.sizes import maximum, opaque
 
 _BYTES_IN_FIRST_CACHE = 16 << 10
 _BYTES_IN_SECOND_CACHE = 256 << 10
@@ -122,7 +122,9 @@ class Split:
         whole_bytes = total(amount(info.nbytes) for info, axis in leaves if axis is None)
         if len(f"{extent}{row_bytes}") > _LONGEST_FORMULA:
             return
-        self.rows = _even_rows(extent, row_bytes, likely(whole_bytes), machine.threads)
+        self.rows = _even_rows(
+            opaque(extent), opaque(row_bytes), likely(whole_bytes), machine.threads
+        )
         carry = _largest_carry(site)
         if self._needs[carry] == {carry.info.rank - 1}:
             step = thresholds.SHORTEST_DENSE_PART

@@ -72,15 +72,14 @@ class _Workspace(ctypes.Structure):
     def reserve(self, nbytes: int, spare: int = 0) -> None:
         """An arena only grows. Pages that no run touches cost nothing, and with some to `spare` the
         next larger run keeps those that it has."""
-        if self._arena is not None and nbytes <= self._arena.size:
-            return
         if nbytes + spare > sys.maxsize // 2:
             raise MemoryError
-        self._arena = None
-        try:
-            self._arena = aligned_zeros((nbytes + spare,), np.dtype(np.uint8))
-        except MemoryError:
-            self._arena = aligned_zeros((nbytes,), np.dtype(np.uint8))
+        if self._arena is None or self._arena.size < nbytes:
+            self._arena = None
+            try:
+                self._arena = aligned_zeros((nbytes + spare,), np.dtype(np.uint8))
+            except MemoryError:
+                self._arena = aligned_zeros((nbytes,), np.dtype(np.uint8))
         self.arena = self._arena.ctypes.data
 
 
@@ -147,7 +146,7 @@ class NativeProgram:
         return results
 
     def _prepare(self, space: _Workspace, sizes: list[int]) -> None:
-        space.sizes = None
+        space.sizes, space.depth = None, 0
         if self._measure:
             nbytes = self._measure((ctypes.c_int64 * len(sizes))(*sizes), space.measures)
             space.reserve(nbytes, spare=nbytes)

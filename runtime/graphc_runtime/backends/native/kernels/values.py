@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias, cast
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Dim, DType, Number, Shape, TensorInfo, product
+from graphc_schema.types.sizes import interval_of
 
 Shifts: TypeAlias = tuple[tuple[Buffer | Dim, Dim], ...]
 """Variables and dimensions, each with the number of elements that one step of it moves."""
@@ -206,6 +207,8 @@ class Value(NamedTuple):
                 return load
             return load._replace(shifts=(*load.shifts, (start, stride * scale)))
 
+        # A step that is never taken may be too large for C.
+        step = step if interval_of(count)[1] > 1 else 1
         shape = (*self.shape[:axis], count, *self.shape[axis + 1 :])
         moves = [(index, step if index == axis else 1) for index in range(self.rank)]
         return Value(with_loads(self.node, move), self.shape).remapped(shape, moves)

@@ -97,10 +97,9 @@ def test_a_session_outlives_a_run_that_finds_no_memory():
     assert session.run({"x": [0] * 3})["y"] == 9
 
 
-def test_a_size_may_be_a_number_beyond_64_bits():
-    outputs = {"y": "cast(n, f64) / (n * n * n * n)", "z": "len(x[:n * n * n * n])"}
-    session = session_of(["n"], {"x": "u8[n]"}, outputs=outputs)
-    assert session.run({"x": np.zeros(1 << 18, "u1")}) == {"y": 2.0**-54, "z": 1 << 18}
+def test_a_formula_may_pass_64_bits_on_its_way():
+    session = session_of(["n"], {"x": "u8[n]"}, outputs={"y": "x[:n * n * n * n]"})
+    assert session.run({"x": np.zeros(1 << 18, "u1")})["y"].shape == (1 << 18,)
 
 
 @pytest.mark.parametrize(("m", "n"), [(4, 50_000), (300, 300), (50_000, 4)])

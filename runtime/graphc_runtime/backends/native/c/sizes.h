@@ -44,13 +44,23 @@ typedef long long MaskOf64 __attribute__((vector_size(32)));
 #define MASK_64(lanes) (MaskOf64)(lane_numbers_vi64() < lanes)
 #define LOAD_32(from, lanes) __builtin_ia32_maskloadps256((const vf32 *)(from), MASK_32(lanes))
 #define LOAD_64(from, lanes) __builtin_ia32_maskloadpd256((const vf64 *)(from), MASK_64(lanes))
-#define STORE_32(to, lanes, v) __builtin_ia32_maskstoreps256((vf32 *)(to), MASK_32(lanes), v)
-#define STORE_64(to, lanes, v) __builtin_ia32_maskstorepd256((vf64 *)(to), MASK_64(lanes), v)
 #else
 #define LOAD_32(from, lanes) gather_some_vf32(from, 1, lanes)
 #define LOAD_64(from, lanes) gather_some_vf64(from, 1, lanes)
-#define STORE_32(to, lanes, v) scatter_some_vf32(to, 1, lanes, v)
-#define STORE_64(to, lanes, v) scatter_some_vf64(to, 1, lanes, v)
+#endif
+
+/* The masked store of AVX2 is slower than this on AMD's processors. */
+#ifndef STORE_32
+#define STORE_IN_HALVES(T, to, lanes, x)                                                           \
+    T *next = to;                                                                                  \
+    v##T left = x;                                                                                 \
+    UNROLLED for (int count = LANES(T); count; count /= 2) {                                       \
+        if (!(lanes & count)) continue;                                                            \
+        memcpy(next, &left, count * sizeof(T));                                                    \
+        next += count, left = swapped_v##T(left, count % LANES(T));                                \
+    }
+#define STORE_32(to, lanes, v) STORE_IN_HALVES(f32, to, lanes, v)
+#define STORE_64(to, lanes, v) STORE_IN_HALVES(f64, to, lanes, v)
 #endif
 
 #define DEFINE_SOME_LANES(T, BITS)                                                                 \

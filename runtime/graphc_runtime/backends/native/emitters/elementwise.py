@@ -5,9 +5,7 @@ from __future__ import annotations
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.kernels.amounts import (
     has_elements,
-    most,
     pieces,
-    possibly,
 )
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS
 from graphc_runtime.backends.native.kernels.kernel import Kernel
@@ -15,7 +13,7 @@ from graphc_runtime.backends.native.kernels.values import Value, applied, buffer
 from graphc_schema.ops.checks import CLASS_LABELS, FAIL
 from graphc_schema.ops.creation import IOTA, RANDOM_BITS, SIZE
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import ADD, CAST, GREATER, MULTIPLY, STOP_GRADIENT
+from graphc_schema.ops.elementwise import CAST, GREATER, STOP_GRADIENT
 from graphc_schema.types import Dim, DType, Shape
 
 _COST_OF_A_GROUP = 100
@@ -42,14 +40,7 @@ def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
 def _size(build: Builder, value: Dim, dtype: DType) -> Value:
     if dtype is DType.BOOL:
         return applied(GREATER, dtype, Value.counting(value), Value.counting(0))
-    is_wide = dtype.is_float or dtype is DType.U64
-    if not is_wide or not possibly(most(value, -value) > DType.I64.bounds[1]):
-        return build.cast(Value.counting(value), dtype)
-    # A count has only 63 bits.
-    exact, unit = DType.F64 if dtype.is_float else dtype, 1 << 32
-    high, low = (build.cast(Value.counting(part), exact) for part in (value // unit, value % unit))
-    scaled = applied(MULTIPLY, exact, high, Value.filled(unit, exact))
-    return build.cast(applied(ADD, exact, scaled, low), dtype)
+    return build.cast(Value.counting(value), dtype)
 
 
 EMITTERS: dict[OpDef, Emitter] = {

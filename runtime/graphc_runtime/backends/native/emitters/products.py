@@ -76,6 +76,21 @@ def _swapped(x: Value) -> Value:
 
 def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
     """Stores `x @ y` in a view whose last axis is dense."""
+    columns, is_column = result.shape[-1], amount(False)
+    if isinstance(columns, Size) and x.shape[-2] != 1:
+        is_column = least(
+            columns, amount(columns) < 2, amount(x.shape[-1]) >= _SHORTEST_DOT_PRODUCT
+        )
+
+    def by_dots() -> None:
+        """Tiles would fill one lane of each vector."""
+        target, column = (value.sliced(value.rank - 1, 0, 1) for value in (result, y))
+        _reduce_products(build, target, x, build.dense(column))
+
+    build.branch(is_column, by_dots, partial(_multiply_matrices, build, result, x, y))
+
+
+def _multiply_matrices(build: Builder, result: Value, x: Value, y: Value) -> None:
     lanes = build.machine.vector_bytes // result.dtype.itemsize
     is_tiled = _suits_tiles(build, x, y, lanes)
 

@@ -19,6 +19,7 @@ SMALLEST_RELEASED_BYTES = 32 << 10
 
 # In simple instructions, as every cost here is. Below this, waking a thread gains nothing.
 LEAST_SHARED_COST = 30_000
+LEAST_BLOCKED_COST = 4_000
 LEAST_WORK_TO_SHARE_TRIPS = 200_000
 LEAST_WORK_TO_SPLIT = 400_000
 SHORTEST_DENSE_PART = 64

@@ -11,6 +11,7 @@ from tests.schema.ops.sample import type_of
 
 EAGER = {
     "graphc_runtime.thresholds.LEAST_SHARED_COST": 1,
+    "graphc_runtime.thresholds.LEAST_BLOCKED_COST": 1,
     "graphc_runtime.thresholds.LARGEST_LOCAL_BYTES": 8,
     "graphc_runtime.thresholds.LEAST_WORK_TO_SHARE_TRIPS": 1,
     "graphc_runtime.thresholds.LEAST_WORK_TO_SPLIT": 1,

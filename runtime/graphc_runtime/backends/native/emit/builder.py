@@ -153,6 +153,7 @@ class Builder:
             if write := then if surely(condition) else otherwise:
                 write()
             return
+        # A block around this one may have made the same test.
         index = self.unit.measures.index
         known = (block.condition for block in self.blocks if isinstance(block.condition, Measure))
         if index(condition) in map(index, known):

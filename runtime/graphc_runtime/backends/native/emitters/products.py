@@ -107,7 +107,7 @@ def _multiply_matrices(build: Builder, result: Value, x: Value, y: Value) -> Non
 def _by_tiles(build: Builder, result: Value, x: Value, y: Value, is_chosen: Amount) -> None:
     *batch, rows, columns = result.shape
     lanes = build.machine.vector_bytes // result.dtype.itemsize
-    tile = choose_tile(build.machine, rows, likely(pieces(columns, lanes)))
+    tile = choose_tile(build.machine, rows, max(1, likely(pieces(columns, lanes))))
     width = tile.vectors * lanes
     shape = (*y.shape[:-2], count_of_pieces(columns, width), y.shape[-2], width)
 

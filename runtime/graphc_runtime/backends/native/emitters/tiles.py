@@ -36,7 +36,7 @@ _MANY_ROWS = 360
 
 
 def choose_tile(machine: Machine, height: Dim, vectors: int) -> Tile:
-    rows = height if isinstance(height, int) else min(height.interval[1], _MANY_ROWS)
+    rows = height if isinstance(height, int) else max(1, min(height.interval[1], _MANY_ROWS))
 
     def cycles(tile: Tile) -> tuple[float, int]:
         heights, widths = _cut(rows, tile.rows), _cut(vectors, tile.vectors)
@@ -65,6 +65,9 @@ def _halves(size: int) -> list[int]:
 class TiledProduct:
     """`panels` is the right operand as `[..., panels, k, columns of a tile]`. It and the result
     have their last axis dense. Unless its columns are open, whole vectors can be read from it."""
+
+    _kernel: Kernel
+    """The one that is being written."""
 
     def __init__(
         self, build: Builder, result: Value, left: Value, panels: Value, tile: Tile
@@ -97,19 +100,13 @@ class TiledProduct:
 
     def write(self) -> None:
         """Where a run finds the product small, cutting it into blocks would take as long as it."""
-        is_small = (
-            isinstance(self._cost, Measure) and self._cost < thresholds.LEAST_SHARED_COST // 8
-        )
+        is_small = isinstance(self._cost, Measure) and self._cost < thresholds.LEAST_BLOCKED_COST
         self._build.branch(is_small, self._write_whole, self._write_in_blocks)
 
     def _write_whole(self) -> None:
         kernel = self._kernel = Kernel("small_matmul", self._out, self._build.names)
-        lines, spell, batch = (
-            kernel.lines,
-            kernel.count,
-            [f"i{at}" for at in range(len(self._batch))],
-        )
-        kernel.cost = self._cost
+        kernel.cost, lines, spell = self._cost, kernel.lines, kernel.count
+        batch = [f"i{at}" for at in range(len(self._batch))]
         with ExitStack() as loops:
             for variable, size in zip(batch, self._batch, strict=True):
                 loops.enter_context(lines.block(counting(variable, 0, spell(size))))

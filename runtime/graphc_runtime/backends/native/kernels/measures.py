@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from graphc_runtime.backends.native.kernels.amounts import Amount, Measure, amount
+from graphc_runtime.backends.native.kernels.amounts import Amount, Measure
 from graphc_runtime.backends.native.kernels.lines import function_of
-from graphc_schema.types import Dim, Size
+from graphc_schema.types import Dim, DType, Size
 from graphc_schema.types.sizes import fold_formula
 
 MEASURING = "graphc_measure"
@@ -46,30 +46,31 @@ class Measures:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def index(self, value: Amount | Dim) -> int:
+    def index(self, value: Measure | Size) -> int:
         """Where the table holds it."""
-        if isinstance(value, int):
-            return self._entries.setdefault(str(value), len(self))
         if value not in self._indices:
-            source = value.source if isinstance(value, Measure) else value
+            source, operands = (
+                (value, ()) if isinstance(value, Size) else (value.source, value.operands)
+            )
             if isinstance(source, Size):
                 text = f"clamped({self._formula(source)})"
             else:
-                assert isinstance(value, Measure)
-                text = source.template.format(*map(self.entry, value.operands))
+                # Recursing through `map` would use C's stack, which a long sum can overflow.
+                text = source.template.format(*[self.entry(operand) for operand in operands])
             self._indices[value] = self._entries.setdefault(text, len(self))
         return self._indices[value]
 
     def entry(self, value: Amount | Dim) -> str:
-        return str(int(value)) if isinstance(value, int) else f"measures[{self.index(value)}]"
+        if isinstance(value, int):
+            return str(min(int(value), DType.I64.bounds[1]))
+        return f"measures[{self.index(value)}]"
 
     def local(self, value: Amount | Dim) -> str:
         """The name of a copy, which the C compiler can see that no store changes."""
         if isinstance(value, int):
             return str(int(value))
         if (index := self.index(value)) not in self._locals:
-            known = amount(value)
-            size = known.source if isinstance(known, Measure) else None
+            size = value.source if isinstance(value, Measure) else value
             note = f" /* {self._formula(size)} */" if isinstance(size, Size) else ""
             name = self._locals[index] = self._fresh("size" if note else "measure")
             self._declarations[name] = f"const i64 {name} = measures[{index}];{note}"
@@ -89,10 +90,10 @@ class Measures:
     def _leaf(self, leaf: int | str) -> str:
         if isinstance(leaf, str):
             return self._sizes[leaf]
+        if abs(leaf) < 1 << 63:
+            return str(leaf)
         high, low = divmod(leaf, 1 << 32)
-        return (
-            str(leaf) if abs(leaf) < 1 << 63 else f"((wide){self._leaf(high)} * {1 << 32} + {low})"
-        )
+        return f"((wide){self._leaf(high)} * {1 << 32} + {low})"
 
     def function_text(self, arena_bytes: Amount) -> str:
         """It takes the sizes in the program's order, and gives the bytes of the arena."""

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import graphc
+from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.host.toolchain import Toolchain
+from graphc_runtime.backends.native.kernels.kernel import Machine
 from tests.runtime.backends.native.sized import GROUPS, SIZED_LOOPS, check_group, check_sized_loop
 from tests.runtime.backends.native.support import EAGER
 
@@ -109,6 +111,18 @@ def test_buffers_that_are_not_live_together_share_memory(m, n):
     x = np.zeros((m, n), "f4")
     # An arena reserves twice what it needs.
     assert peak_of_run(session, {"v0": x})[1] < 2 * 3 * x.nbytes
+
+
+def test_like_layers_share_their_code():
+    def source_of(layers):
+        nodes = {f"v{at + 1}": f"tanh(v{at} - mean(v{at}, 1, true))" for at in range(layers)}
+        spec = {"graphc": 1, "sizes": ["m", "n"], "inputs": {"v0": "f32[m, n]"}, "nodes": nodes}
+        program = graphc.compile(spec | {"outputs": [f"v{layers}"]})
+        return generate(program.ir, Machine(32, 16, 2)).source
+
+    few, many = source_of(2), source_of(12)
+    assert many.count("KERNEL") == few.count("KERNEL")
+    assert many.count("} else {") == few.count("} else {")
 
 
 def test_a_loop_over_a_size_can_be_stopped():

@@ -22,6 +22,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     least,
     likely,
     most,
+    possibly,
     surely,
     unless,
 )
@@ -161,7 +162,8 @@ class Builder:
             return
         with self.inside(self.new_block(condition=condition)) as first:
             then()
-        parts: list[str | Block] = [f"if ({self.names.count(condition)} > 0) {{", first]
+        # Were it a local, the C compiler would spend minutes on relating the tests of one condition.
+        parts: list[str | Block] = [f"if ({self.unit.measures.entry(condition)} > 0) {{", first]
         second = self.new_block(condition=unless(condition))
         if otherwise:
             with self.inside(second):
@@ -376,17 +378,13 @@ class Builder:
         self._inlined_cost += likely(kernel.cost) * kernel.is_inlined
         name, arguments = self.unit.define(kernel.hint, kernel.text), ", ".join(kernel.arguments)
         note = f" /* line {line} */" if self.ops and (line := line_of(self.op)) else ""
-
-        def alone() -> None:
-            tasks = "" if kernel.tasks == 1 else f"0, {self.names.count(kernel.tasks)}, "
-            self.add([f"{name}({tasks}{arguments});{note}"], uses, kernel.cost)
-
-        def shared() -> None:
-            text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
-            self.add([text + note], uses, kernel.cost)
-
         may_share = kernel.tasks != 1 and self.machine.threads > 1
-        self.branch(kernel.cost >= thresholds.LEAST_SHARED_COST if may_share else 0, shared, alone)
+        if may_share and possibly(kernel.cost >= thresholds.LEAST_SHARED_COST):
+            text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
+        else:
+            tasks = "" if kernel.tasks == 1 else f"0, {self.names.count(kernel.tasks)}, "
+            text = f"{name}({tasks}{arguments});"
+        self.add([text + note], uses, kernel.cost)
 
     def polling(self, cost: Amount) -> str:
         spent = self.names.count(most(1, least(cost, FUEL)))

@@ -1,7 +1,9 @@
-"""Code that the threads share by ranges of an index. It becomes a C function of its own."""
+"""Code that the threads share by ranges of an index. It becomes a C function of its own, as do the
+many ways in which an open shape may be reduced."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -105,6 +107,33 @@ def for_each_length(
     for comparison, own, occurs in (LESS, length, amount(full)), (EQUAL, rest, 1):
         with only_if(build, index_is(index, comparison, full), occurs):
             write(own)
+
+
+def store_apart(build: Builder, target: Value, write: Callable[[], None]) -> None:
+    """Moves kernels that fill only `target` into a function, which serves all stores that do the
+    same. The time to compile their caller would grow with the square of its branches."""
+    result = target.buffer
+    with build.inside(build.new_block()) as block:
+        write()
+        if result.is_variable:
+            build.add([f"*result = {result.name};"], [result], 0)
+    own = [f"{_field(result)} = 0;"] * result.is_variable
+    body, arena_bytes = build.unit.function_text("", own, block)
+    # Only a timeout stops a kernel, and the caller has the place for it.
+    body = re.sub(r"return fail\(.*?\);", "return 1;", re.sub(r" /\* line \d+ \*/", "", body))
+    named = {buffer.name: buffer for buffer in block.uses if buffer.array is None}
+    used = [named[word] for word in dict.fromkeys(re.findall(r"\w+", body)) if word in named]
+    outer = [b for b in used if b.depth < block.depth and not (own and b is result)]
+    parameters, arguments = [*map(_field, outer)], [buffer.name for buffer in outer]
+    if result.is_variable:
+        parameters.append(f"{stored_type(result.dtype)} *result")
+        arguments.append(f"&{result.name}")
+    text = f"KERNEL int @(Run *run, char *arena, {', '.join(parameters)}){body}"
+    numbered = {buffer.name: f"x{number}" for number, buffer in enumerate(used)}
+    name = build.unit.define("reduce", re.sub(r"\w+", lambda x: numbered.get(x[0], x[0]), text))
+    arena = scratch(build, arena_bytes)
+    call = f"{name}(run, (char *){arena.name}, {', '.join(arguments)})"
+    build.add([f"if ({call}) {build.failing()}"], {arena, result, *outer}, block.cost)
 
 
 def scratch(build: Builder, nbytes: Amount) -> Buffer:

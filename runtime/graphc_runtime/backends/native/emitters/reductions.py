@@ -7,7 +7,9 @@ from functools import partial
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
+from graphc_runtime.backends.native.emit.regions import store_apart
 from graphc_runtime.backends.native.kernels.amounts import (
+    Measure,
     amount,
     count_of_pieces,
     has_elements,
@@ -38,11 +40,19 @@ def reduce_into(build: Builder, target: Value, x: Value, reduction: Reduction) -
     if not is_long(length := _length(x, reduction)):
         build.store(target, reduced(build, x, reduction))
         return
-    build.branch(
-        amount(length) > thresholds.LONGEST_REDUCED_RUN,
-        lambda: build.store(target, _in_blocks(build, x, reduction)),
-        partial(_at_once, build, target, x, reduction),
-    )
+    is_in_blocks = amount(length) > thresholds.LONGEST_REDUCED_RUN
+
+    def write() -> None:
+        build.branch(
+            is_in_blocks,
+            lambda: build.store(target, _in_blocks(build, x, reduction)),
+            partial(_at_once, build, target, x, reduction),
+        )
+
+    if isinstance(is_in_blocks, Measure):
+        store_apart(build, target, write)
+    else:
+        write()
 
 
 def _length(x: Value, reduction: Reduction) -> Dim:

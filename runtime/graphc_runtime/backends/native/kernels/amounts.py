@@ -11,7 +11,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple, NoReturn, TypeAlias
 
 from graphc_schema.types import Dim, Size
@@ -19,6 +19,7 @@ from graphc_schema.types.sizes import typical
 
 # The length of what a loop leaves over, or of a rare branch, may be 0 at typical sizes.
 _LEAST_LIKELY = 64
+_MOST_REMEMBERED = 1024
 
 
 class Operation(NamedTuple):
@@ -88,11 +89,14 @@ Amount: TypeAlias = int | Measure
 
 
 def amount(value: Amount | Dim) -> Amount:
-    if not isinstance(value, Size):
-        return value
-    low, high = value.interval
-    usual = typical(value)
-    return Measure(value, (), low, high, usual if usual > 1 else max(1, min(high, _LEAST_LIKELY)))
+    return _of_size(value) if isinstance(value, Size) else value
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _of_size(size: Size) -> Measure:
+    low, high = size.interval
+    usual = typical(size)
+    return Measure(size, (), low, high, usual if usual > 1 else max(1, min(high, _LEAST_LIKELY)))
 
 
 def _ends(value: Amount) -> tuple[int, int]:

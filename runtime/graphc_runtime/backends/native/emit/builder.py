@@ -162,7 +162,6 @@ class Builder:
             return
         with self.inside(self.new_block(condition=condition)) as first:
             then()
-        # Were it a local, the C compiler would spend minutes on relating the tests of one condition.
         parts: list[str | Block] = [f"if ({self.unit.measures.entry(condition)} > 0) {{", first]
         second = self.new_block(condition=unless(condition))
         if otherwise:

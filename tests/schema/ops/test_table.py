@@ -90,8 +90,6 @@ def _tables(op):
         yield "a map of axes: `axes` in its definition", op.axes is not making
     if _keeps(op, DType.I64):
         yield "arithmetic on weak integers: graphc/compiler/static", _is_weak_on_integers(op)
-    if op.name == "size":
-        return
     yield "a kernel (semantics/kernels) or else an expansion", (op in KERNELS) != (op in EXPANSIONS)
     if op in EXPANSIONS:
         return

@@ -123,7 +123,7 @@ def test_formulas_that_outgrow_their_integers():
     program = built(**spec, outputs={"y": "x"}, **{"assert": ["n * n < 2 ** 70"]})
     assert refusal(graphc.SpecError, program.to_onnx).code == "G1101"
     program = graphc.loads(
-        "graphc: 1\nsizes: {n: {min: 0}}\ninputs: {x: 'f32[n]'}\noutputs: {y: 'x[::1 << 70]'}"
+        "graphc: 1\nsizes: {n: {min: 0}}\ninputs: {x: 'f32[n]'}\noutputs: {y: 'x * (n << 70)'}"
     )
     assert refusal(graphc.SpecError, program.to_onnx).line == 4
 

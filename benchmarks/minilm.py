@@ -24,7 +24,7 @@ BATCH, TOKENS = 8, 128
 # Each side's threads spin for a while after their work, on the cores that the other then needs.
 SECONDS_TO_SETTLE = 0.3
 TOLERANCE = 2e-4
-MOST_ROWS, MOST_TOKENS, LATER_RUNS = 8, 256, 3
+MOST_ROWS, MOST_TOKENS, SESSIONS = 8, 256, 5
 
 
 def feeds_for(batch: int, tokens: int) -> dict[str, np.ndarray]:
@@ -50,32 +50,33 @@ def at_one_size(path: str, backends: list[str]) -> None:
 
 
 def at_many_sizes(path: str, count: int) -> None:
-    """The pairs come in no order, so some are larger than any before and need new memory."""
+    """The pairs come in no order, so some are larger than any before and need new memory. A
+    first run cannot be repeated, so each time is the best of a few new sessions."""
     drawn = np.random.default_rng(0).choice(MOST_ROWS * MOST_TOKENS, count, replace=False)
     pairs = [(1 + int(x) // MOST_TOKENS, 1 + int(x) % MOST_TOKENS) for x in drawn]
-    program, results, ratios = graphc.load(path), [], []
+    program, results, seconds = graphc.load(path), {}, np.zeros((SESSIONS, count, 2))
     with (
         tempfile.TemporaryDirectory() as empty_cache,
         mock.patch.dict(os.environ, GRAPHC_CACHE_DIR=empty_cache),
         mock.patch.object(Toolchain, "compile", autospec=True, side_effect=Toolchain.compile) as cc,
-        program.session("native") as session,
     ):
-        for pair in pairs:
-            feeds, seconds = feeds_for(*pair), []
-            for _ in range(1 + LATER_RUNS):
-                started = time.perf_counter()
-                result = session.run(feeds)["last_hidden_state"]
-                seconds.append(time.perf_counter() - started)
-            results.append(result)
-            ratios.append(seconds[0] / statistics.median(seconds[1:]))
+        for own in seconds:
+            with program.session("native") as session:
+                for pair, times in zip(pairs, own, strict=True):
+                    feeds = feeds_for(*pair)
+                    for run in range(2):
+                        started = time.perf_counter()
+                        results[pair] = session.run(feeds)["last_hidden_state"]
+                        times[run] = time.perf_counter() - started
+    ratios = [first / later for first, later in seconds.min(axis=0)]
     theirs = onnxruntime.InferenceSession(path)
     difference = max(
         np.abs(result - theirs.run(None, feeds_for(*pair))[0]).max()
-        for pair, result in zip(pairs, results, strict=True)
+        for pair, result in results.items()
     )
     assert difference <= TOLERANCE
     worst, (batch, tokens) = max(zip(ratios, pairs, strict=True))
-    print(f"{count} pairs of batch and length, in one session on native")
+    print(f"{count} pairs of batch and length, in each session on native")
     print(f"  C compiles                 {cc.call_count}")
     print(f"  difference                 {difference:.1e}")
     print(f"  first run to later, median {statistics.median(ratios):.2f}")

@@ -71,6 +71,7 @@ VALUES = {
     "a choice of lists": ("([1, 2] if n > 2 else [3, 4]) == [1, 2]", lambda x: len(x) > 2),
     "a weak choice by bits": ("x * (1 if n & 1 == 0 else 2)", lambda x: x * (1 + len(x) % 2)),
     "a bound that may be negative": ("x[2 - n :]", lambda x: x[2 - len(x) :]),
+    "a very large factor": ("x[0] * (n << 70)", lambda x: f32(len(x) << 70)),
     "a very long step": ("x[:: 2**70]", lambda x: x[:1]),
     "halves that add up": ("concat([x[::2], x[1::2]]) - x", lambda x: np.r_[x[::2], x[1::2]] - x),
     "parts that add up": ("concat([x[3:], x[:3]]) - x", lambda x: np.r_[x[3:], x[:3]] - x),

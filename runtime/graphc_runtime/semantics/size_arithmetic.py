@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, cast
 
-from graphc_schema.diagnostics.specs.limits import MAX_WEAK_BITS, integer_too_large
+from graphc_schema.diagnostics.specs.limits import MAX_WEAK_BITS
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Dim, Size
@@ -96,10 +96,9 @@ def size_result(definition: OpDef, operands: Sequence[object], known: Truth) -> 
         result = -dims[0] // -dims[1] if definition is ops.FLOOR_DIVIDE else -(-dims[0] % -dims[1])
     elif definition not in _OF_DIMS or (result := _OF_DIMS[definition](*dims)) is None:
         return None
-    if isinstance(result, Size) and any(
-        factor.bit_length() > MAX_WEAK_BITS for factor in result.polynomial.terms.values()
-    ):
-        raise integer_too_large()
+    # A back end could not compute it.
+    if isinstance(result, Size) and max(map(abs, result.polynomial.terms.values())) >= 2**63:
+        return None
     return decided(result, known) if isinstance(result, Condition) else simplified(result, known)
 
 

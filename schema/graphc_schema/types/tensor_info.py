@@ -91,7 +91,7 @@ class TensorInfo:
         return self.typical_size * self.dtype.itemsize
 
     def pinned(self, sizes: Mapping[str, int]) -> TensorInfo:
-        return self if self.is_fixed else self.with_shape(pinned(self.shape, sizes))
+        return self if self.is_fixed else self.with_shape([pinned(d, sizes) for d in self.shape])
 
     def with_names(self) -> TensorInfo:
         """As the public API shows it: with the text of each open dimension."""

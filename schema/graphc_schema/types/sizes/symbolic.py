@@ -244,6 +244,8 @@ class Size:
         return _names(self.sizes, [self.polynomial])
 
     def at(self, values: Mapping[str, int]) -> int:
+        if isinstance(self.formula, str):
+            return values[self.formula]
         return self.sizes.theory.value(self.polynomial, dict(values))
 
     __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
@@ -419,6 +421,8 @@ def pinned(value: object, sizes: Mapping[str, int]) -> Any:
     """A dimension, a shape or some attributes, for one choice of sizes."""
     if isinstance(value, Size):
         return value.at(sizes)
+    if isinstance(value, int):
+        return value
     return replaced(value, {size: size.at(sizes) for size in sizes_in(value)})
 
 

@@ -122,10 +122,6 @@ def test_formulas_that_outgrow_their_integers():
         run(session, {"x": np.ones(55_109, bool)})
     program = built(**spec, outputs={"y": "x"}, **{"assert": ["n * n < 2 ** 70"]})
     assert refusal(graphc.SpecError, program.to_onnx).code == "G1101"
-    program = graphc.loads(
-        "graphc: 1\nsizes: {n: {min: 0}}\ninputs: {x: 'f32[n]'}\noutputs: {y: 'x * (n << 70)'}"
-    )
-    assert refusal(graphc.SpecError, program.to_onnx).line == 4
 
 
 @pytest.mark.parametrize("dtype", ["f32", "i16", "bool"])

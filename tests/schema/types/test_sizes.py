@@ -160,6 +160,10 @@ def test_the_last_rows_have_a_plain_formula(sizes):
     assert str(run_of(slice(-3, None), sizes["w"] - 8)[1]) == "minimum(w - 8, 3)"
 
 
+def test_the_positions_of_a_window_have_a_plain_formula():
+    assert str((Sizes({"n": Bounds()})["n"] - 3) // 4 + 1) == "(n + 1) // 4"
+
+
 def test_a_formula_cannot_grow_without_bound(sizes):
     total = sizes["n"] + sizes["b"] + sizes["w"]
     with pytest.raises(Fault, match="G0610"):

@@ -106,14 +106,18 @@ class Theory:
         return None
 
     def shortest(self, p: Polynomial) -> Polynomial:
-        """`n - maximum(n - 3, 0)` is `minimum(n, 3)`."""
+        """`n - maximum(n - 3, 0)` is `minimum(n, 3)`, and `(n - 3) // 4 + 1` is `(n + 1) // 4`."""
+        return min([p, *self._respelled(p)], key=lambda form: len(spelled(self.formula(form))))
+
+    def _respelled(self, p: Polynomial) -> Iterator[Polynomial]:
+        if (inner := self.lone_part(p, "//")) and not inner[1].degree:
+            yield self._part("//", inner[0] + inner[1] * p.constant, inner[1])
         extremes = [name for name in p.variables if self._is_choice(name)]
         if len(extremes) != 1 or p.degree > 1 or abs(sign := p.factor_of(extremes[0])) != 1:
-            return p
+            return
         symbol, left, right, _ = self._parts[extremes[0]]
         symbol = symbol if sign > 0 else "minimum" if symbol == "maximum" else "maximum"
-        spread = self.apply(symbol, *(p.substituted(extremes[0], each) for each in (left, right)))
-        return min(p, spread, key=lambda form: len(spelled(self.formula(form))))
+        yield self.apply(symbol, *(p.substituted(extremes[0], each) for each in (left, right)))
 
     def without_remainders(self, p: Polynomial) -> Polynomial:
         """`n - n % k` is `k * (n // k)`."""

@@ -7,7 +7,12 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.specs.sizing import LOST_AXIS, equal_by_luck, failing_for
+from graphc_schema.diagnostics.specs.sizing import (
+    LOST_AXIS,
+    equal_by_luck,
+    failing_for,
+    is_explained,
+)
 from graphc_schema.ops.definition import Attrs, Misfit, OpDef, Trait
 from graphc_schema.types import Dim, Shape, Size, TensorInfo
 from graphc_schema.types.sizes import (
@@ -35,8 +40,7 @@ def _same(first: Shape, second: Shape) -> Truth:
 def disagreeing(fault: Fault, first: Shape, second: Shape, known: Truth) -> Fault:
     """The fault of two shapes that should be one, with a witness if that depends on sizes."""
     same = _same(first, second)
-    is_open = isinstance(same, Condition) and not implies(known, same)
-    return refuted(fault, known, same) if is_open and isinstance(same, Condition) else fault
+    return fault if implies(known, same) else refuted(fault, known, same)
 
 
 def merged_dims(dims: Iterable[Dim], known: Truth) -> dict[Size, Dim]:
@@ -52,7 +56,7 @@ def merged_dims(dims: Iterable[Dim], known: Truth) -> dict[Size, Dim]:
     return merged
 
 
-class Use:
+class Refusal:
     """An op on some types, which its rule has refused."""
 
     def __init__(self, definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs) -> None:
@@ -65,7 +69,7 @@ class Use:
     def explained(self, fault: Fault, known: Truth) -> Fault:
         """With sizes at which the pinned op fails too, if the fault lies in its shapes."""
         sizes = sizes_in(self.dims)
-        if not sizes or isinstance(fault, Misfit):
+        if not sizes or isinstance(fault, Misfit) or is_explained(fault):
             return fault
         for first, second in self._culprits():
             if isinstance(same := equal(first, second), Condition):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from graphc.compiler.lower.agreement import Use, agree, merged_dims
+from graphc.compiler.lower.agreement import Refusal, agree, merged_dims
 from graphc.compiler.lower.call_stack import OpenCall, as_reached
 from graphc.compiler.lower.outline import Named, Outliner
 from graphc.compiler.lower.precision import Untyped
@@ -19,7 +19,6 @@ from graphc.compiler.static.values import POISON, Computed, Record, Value, tenso
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.specs.sizing import is_explained
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
@@ -339,11 +338,10 @@ class Context:
         except Fault as fault:
             if not self.build.ir.sizes:
                 raise
-            use = Use(definition, given, attrs)
-            if definition is RESHAPE or not (merged := merged_dims(use.dims, frame.known)):
-                raise (
-                    fault if is_explained(fault) else use.explained(fault, frame.known)
-                ) from None
+            # A guard may make dimensions equal that the rule took for different.
+            refusal = Refusal(definition, given, attrs)
+            if definition is RESHAPE or not (merged := merged_dims(refusal.dims, frame.known)):
+                raise refusal.explained(fault, frame.known) from None
             inputs = [x and self.reshaped(x, replaced(x.info.shape, merged), span) for x in inputs]
             return self.emit(definition, inputs, span, **replaced(attrs, merged))
         own = [frame.use(tensor) if tensor else None for tensor in inputs]

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from graphc_schema.types import Dim, TensorInfo
 
 Labels: TypeAlias = Sequence[Hashable]
-Sizes: TypeAlias = Sequence[Any]
-"""A shape of numbers, or of anything else that has their arithmetic."""
+Dims: TypeAlias = Sequence[Dim]
 
 
 class AxisMap(NamedTuple):
@@ -30,11 +29,11 @@ class AxisMap(NamedTuple):
     broadcasts: bool = False
     """Whether an operand's axis of size 1 stands for any size."""
 
-    def sizes_of(self, label: Hashable, shapes: Sequence[Sizes]) -> list[Any]:
+    def sizes_of(self, label: Hashable, shapes: Sequence[Dims]) -> list[Any]:
         pairs = zip(self.operands, shapes, strict=True)
         return [shape[labels.index(label)] for labels, shape in pairs if label in labels]
 
-    def cut(self, axis: int, shapes: Sequence[Sizes]) -> list[int | None] | None:
+    def cut(self, axis: int, shapes: Sequence[Dims]) -> list[int | None] | None:
         """For a slice of the result along `axis`, the axis to slice in each operand that has one.
         None if the axis is not kept."""
         label = self.result[axis]
@@ -73,42 +72,42 @@ def typed_by(axes: Callable[..., AxisMap]) -> Callable[..., TensorInfo]:
     return rule
 
 
-def aligned(shape: Sizes, labels: Labels) -> Labels:
+def aligned(shape: Dims, labels: Labels) -> Labels:
     """The last labels, as numpy's broadcasting gives them to a shape."""
     return labels[len(labels) - len(shape) :]
 
 
-def broadcasting(*operands: Sizes, **attrs: object) -> AxisMap:
+def broadcasting(*operands: Dims, **attrs: object) -> AxisMap:
     result = range(max(map(len, operands), default=0))
     return AxisMap([aligned(shape, result) for shape in operands], result, broadcasts=True)
 
 
-def repeating(*operands: Sizes, shape: Sizes, **attrs: object) -> AxisMap:
+def repeating(*operands: Dims, shape: Dims, **attrs: object) -> AxisMap:
     result = range(len(shape))
     return AxisMap([aligned(x, result) for x in operands], result, (), dict(enumerate(shape)), True)
 
 
-def making(*operands: Sizes, shape: Sizes = (), **attrs: object) -> AxisMap:
+def making(*operands: Dims, shape: Sequence[Dim | None] = (), **attrs: object) -> AxisMap:
     """Each element depends on its position, and on all of the operands."""
     own = [[(number, at) for at in range(len(x))] for number, x in enumerate(operands)]
     result = range(len(shape))
     return AxisMap(own, result, set(result).union(*own), dict(enumerate(shape)))
 
 
-def mixing(x: Sizes, whole: Collection[int], *others: Labels) -> AxisMap:
+def mixing(x: Dims, whole: Collection[int], *others: Labels) -> AxisMap:
     """The result has the axes of `x`, labelled by number, and keeps all but `whole`."""
     return AxisMap([range(len(x)), *others], range(len(x)), whole)
 
 
-def mixing_axis(x: Sizes, axis: int, **attrs: object) -> AxisMap:
+def mixing_axis(x: Dims, axis: int, **attrs: object) -> AxisMap:
     return mixing(x, [axis])
 
 
-def resizing(x: Sizes, sizes: Mapping[Any, Any], *others: Labels) -> AxisMap:
+def resizing(x: Dims, sizes: Mapping[Any, Any], *others: Labels) -> AxisMap:
     return mixing(x, sizes.keys(), *others)._replace(sizes=sizes)
 
 
-def inserting(sizes: Mapping[int, Any], *operands: Sizes) -> AxisMap:
+def inserting(sizes: Mapping[int, Any], *operands: Dims) -> AxisMap:
     """The result has new axes, of these sizes by position, among those that the operands share."""
     result = range(len(operands[0]) + len(sizes))
     kept = [at for at in result if at not in sizes]

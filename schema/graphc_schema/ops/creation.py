@@ -63,8 +63,8 @@ def check_size_fits(value: Dim, dtype: DType, unless: Truth = False) -> None:
         low, high = (1 - dtype.overflow, dtype.overflow - 1)
     else:
         low, high = dtype.bounds
-    is_wide = high >= DType.I32.bounds[1]
-    fits = ((is_wide and low < 0) or value >= low) & (is_wide or value <= high)
+    is_narrow = high < DType.I32.bounds[1]
+    fits = (value >= low) & (value <= high) if is_narrow else low < 0 or value >= 0
     if not granted(unless | fits):
         raise does_not_fit(value, dtype, f"numbers from {low} to {high}")
 

@@ -7,7 +7,7 @@ from graphc_schema.diagnostics.runs.running import index_out_of_range, window_ou
 from graphc_schema.diagnostics.specs.limits import MAX_SIZE
 from graphc_schema.diagnostics.specs.typing_rules import bad_index, bad_shapes
 from graphc_schema.ops.attributes import is_integer, read_axis, read_dims, read_dtype, read_length
-from graphc_schema.ops.axes import AxisMap, Sizes, aligned, inserting, mixing, resizing, typed_by
+from graphc_schema.ops.axes import AxisMap, Dims, aligned, inserting, mixing, resizing, typed_by
 from graphc_schema.ops.definition import (
     ANY,
     INTEGERS,
@@ -109,7 +109,7 @@ def index_position(pattern: Pattern) -> int:
     return indexed[0] if indexed and indexed[-1] - indexed[0] < len(indexed) else 0
 
 
-def _selecting(x: Sizes, *indices: Sizes, pattern: Pattern) -> AxisMap:
+def _selecting(x: Dims, *indices: Dims, pattern: Pattern) -> AxisMap:
     whole = [at for at, run in enumerate(pattern) if run != (0, x[at], 1)]
     sizes: Any = {at: run[1] for at in whole if (run := pattern[at])}
     result = [at for at, run in enumerate(pattern) if run]
@@ -172,7 +172,7 @@ def _scatter(
     return x
 
 
-def _scatter_axes(x: Sizes, value: Sizes, *indices: Sizes, pattern: Pattern) -> AxisMap:
+def _scatter_axes(x: Dims, value: Dims, *indices: Dims, pattern: Pattern) -> AxisMap:
     selected = _selecting(x, *indices, pattern=pattern)
     own, *others = selected.operands
     operands = [own, aligned(value, selected.result), *others]
@@ -198,7 +198,7 @@ SCATTER_ADD = _scattering(
 )
 
 
-def _taking(x: Sizes, indices: Sizes, axis: int) -> AxisMap:
+def _taking(x: Dims, indices: Dims, axis: int) -> AxisMap:
     own, new = range(len(x)), range(-len(indices), 0)
     return AxisMap([own, new], [*own[:axis], *new, *own[axis + 1 :]], [axis])
 
@@ -220,7 +220,7 @@ def _take_along_axis(x: TensorInfo, indices: TensorInfo, axis: int) -> TensorInf
     return resized(x, axis, 1).broadcast(indices)
 
 
-def _taking_along(x: Sizes, indices: Sizes, axis: int) -> AxisMap:
+def _taking_along(x: Dims, indices: Dims, axis: int) -> AxisMap:
     result = range(len(x))
     own = ["indexed" if at == axis else at for at in result]
     return AxisMap([own, result], result, ["indexed"], broadcasts=True)

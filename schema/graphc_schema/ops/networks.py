@@ -21,7 +21,7 @@ from graphc_schema.ops.attributes import (
     read_spatial_dims,
     read_text,
 )
-from graphc_schema.ops.axes import AxisMap, Sizes, aligned, mixing, mixing_axis, resizing
+from graphc_schema.ops.axes import AxisMap, Dims, aligned, mixing, mixing_axis, resizing
 from graphc_schema.ops.definition import (
     FLOAT_X,
     FLOATS,
@@ -63,7 +63,7 @@ def _matmul(x: TensorInfo, y: TensorInfo) -> TensorInfo:
     return x.with_shape(batch.shape + x.shape[-2:-1] + (y.shape[-1:] if y.rank > 1 else ()))
 
 
-def _matmul_axes(x: Sizes, y: Sizes) -> AxisMap:
+def _matmul_axes(x: Dims, y: Dims) -> AxisMap:
     batch = range(max(len(x), len(y)) - 2)
     rows, columns = ["row"] * (len(x) > 1), ["column"] * (len(y) > 1)
     left = [*aligned(x[:-2], batch), *rows, "inner"]
@@ -87,7 +87,7 @@ def _einsum(*operands: TensorInfo, equation: str) -> TensorInfo:
     return operands[0].with_shape(sizes[label] for label in output)
 
 
-def _einsum_axes(*operands: Sizes, equation: str) -> AxisMap:
+def _einsum_axes(*operands: Dims, equation: str) -> AxisMap:
     units = [TensorInfo(DType.F32, [1] * len(shape)) for shape in operands]
     inputs, output, _ = parse_contraction(equation, units)
     diagonals = {label for labels in inputs for label in labels if labels.count(label) > 1}
@@ -143,7 +143,7 @@ def _layer_norm(x: TensorInfo, *affine: TensorInfo | None, eps: float) -> Tensor
     return x
 
 
-def _layer_norm_axes(x: Sizes, *affine: Sizes, eps: float) -> AxisMap:
+def _layer_norm_axes(x: Dims, *affine: Dims, eps: float) -> AxisMap:
     normalised = range(len(x))[-max(map(len, affine), default=1) :]
     return mixing(x, normalised, *[normalised] * len(affine))
 
@@ -248,7 +248,7 @@ def _conv(
 
 
 def _conv_axes(
-    x: Sizes, w: Sizes, *bias: Sizes, groups: int, transposed: bool = False, **attrs: object
+    x: Dims, w: Dims, *bias: Dims, groups: int, transposed: bool = False, **attrs: object
 ) -> AxisMap:
     spatial = range(2, len(x))
     weights = ["channel", "filter"] if transposed else ["filter", "channel"]

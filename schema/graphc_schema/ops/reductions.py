@@ -14,7 +14,7 @@ from graphc_schema.ops.attributes import (
     read_flag,
     read_length,
 )
-from graphc_schema.ops.axes import AxisMap, Sizes, making, mixing, mixing_axis, resizing, typed_by
+from graphc_schema.ops.axes import AxisMap, Dims, making, mixing, mixing_axis, resizing, typed_by
 from graphc_schema.ops.definition import ANY, FLOATS, Attribute, DTypeSet, OpDef, Operand, Trait, X
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.ops.shaping import resized
@@ -31,7 +31,7 @@ LONG_SUM = 1 << 16
 """Past so many terms, adding one after another in `f32` loses digits that matter."""
 
 
-def _reducing(x: Sizes, axis: int | Sequence[int] | None, keepdims: bool, **attrs: Any) -> AxisMap:
+def _reducing(x: Dims, axis: int | Sequence[int] | None, keepdims: bool, **attrs: Any) -> AxisMap:
     labels = range(len(x))
     gone = labels if axis is None else [axis] if isinstance(axis, int) else axis
     result = [~at if at in gone else at for at in labels if keepdims or at not in gone]

@@ -22,8 +22,8 @@ from graphc_schema.ops.attributes import (
 )
 from graphc_schema.ops.axes import (
     AxisMap,
+    Dims,
     Labels,
-    Sizes,
     aligned,
     inserting,
     mixing,
@@ -77,10 +77,10 @@ def _quotient(dims: Shape, divisors: Sequence[Dim]) -> Dim:
     return product(left) // product(rest)
 
 
-def _reshaping(x: Sizes, shape: Sizes) -> AxisMap:
+def _reshaping(x: Dims, shape: Dims) -> AxisMap:
     """An axis is kept if it has the same size on both sides, and so have all before it together."""
 
-    def labels(sizes: Sizes, side: str) -> Labels:
+    def labels(sizes: Dims, side: str) -> Labels:
         keys = [(math.prod(sizes[:at]), size) for at, size in enumerate(sizes)]
         return [
             key if key[0] and key[1] not in (0, 1) else (side, at) for at, key in enumerate(keys)
@@ -247,7 +247,7 @@ def _read_repetitions(value: Any, x: TensorInfo) -> Shape:
     return (1,) * (x.rank - len(counts)) + counts
 
 
-def _tiling(x: Sizes, reps: Sizes) -> AxisMap:
+def _tiling(x: Dims, reps: Dims) -> AxisMap:
     result, new = range(len(reps)), len(reps) - len(x)
     tiled = [at for at in result if at < new or reps[at] != 1]
     sizes: Any = {at: reps[at] if at < new else x[at - new] * reps[at] for at in tiled}
@@ -273,7 +273,7 @@ FLIP = OpDef(
 )
 
 
-def _padding(x: Sizes, value: Sizes, widths: Widths) -> AxisMap:
+def _padding(x: Dims, value: Dims, widths: Widths) -> AxisMap:
     sizes = {at: x[at] + sum(pair) for at, pair in enumerate(widths) if tuple(pair) != (0, 0)}
     return resizing(x, sizes, ())
 

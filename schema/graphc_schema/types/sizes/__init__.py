@@ -1,6 +1,7 @@
 """Sizes that are open until a run: their arithmetic, and what can be proved of them."""
 
 from graphc_schema.types.sizes.formulas import Formula, fold_formula
+from graphc_schema.types.sizes.substitution import is_sized, pinned, replaced, sizes_in
 from graphc_schema.types.sizes.symbolic import (
     Condition,
     Dim,
@@ -11,15 +12,11 @@ from graphc_schema.types.sizes.symbolic import (
     equal,
     implies,
     interval_of,
-    is_sized,
     maximum,
     minimum,
     negated,
     opaque,
-    pinned,
-    replaced,
     simplified,
-    sizes_in,
     typical,
 )
 from graphc_schema.types.sizes.theory import Bounds

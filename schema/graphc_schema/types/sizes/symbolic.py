@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple, NoReturn, TypeAlias, cast, overload
+from typing import NamedTuple, NoReturn, TypeAlias, cast
 
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.limits import LONGEST_FORMULA, formula_too_long
@@ -208,7 +208,7 @@ def _exact_quotient(left: Dim, right: Dim) -> Dim | None:
         whole, rest = right.sizes.theory.without_remainders(_terms(left)).divided(right.polynomial)
     if not rest.terms:
         return right.sizes.dim(whole)
-    guess = pinned(left, right.sizes.typical) // (right.at(right.sizes.typical) or 1)
+    guess = typical(left) // (typical(right) or 1)
     return guess if right * guess == left else None
 
 
@@ -398,37 +398,3 @@ def opaque(dim: Dim) -> Dim:
 def typical(dim: Dim) -> int:
     """For estimates of cost, and never for what a program computes."""
     return max(0, dim.at(dim.sizes.typical)) if isinstance(dim, Size) else dim
-
-
-def is_sized(value: object) -> bool:
-    """Whether a dimension, a shape or some attributes hold a size."""
-    return bool(sizes_in(value))
-
-
-def sizes_in(value: object) -> list[Size]:
-    if isinstance(value, dict):
-        value = tuple(value.values())
-    if isinstance(value, list | tuple):
-        return [size for item in value if type(item) is not int for size in sizes_in(item)]
-    return [value] if isinstance(value, Size) else []
-
-
-@overload
-def pinned(value: Dim, sizes: Mapping[str, int]) -> int: ...
-@overload
-def pinned(value: object, sizes: Mapping[str, int]) -> Any: ...
-def pinned(value: object, sizes: Mapping[str, int]) -> Any:
-    """A dimension, a shape or some attributes, for one choice of sizes."""
-    if isinstance(value, Size):
-        return value.at(sizes)
-    if isinstance(value, int):
-        return value
-    return replaced(value, {size: size.at(sizes) for size in sizes_in(value)})
-
-
-def replaced(value: object, changes: Mapping[Size, Dim]) -> Any:
-    if isinstance(value, dict):
-        return {key: replaced(item, changes) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return tuple([replaced(item, changes) for item in value])
-    return changes.get(value, value) if isinstance(value, Size) else value

@@ -33,8 +33,8 @@ from graphc_schema.ops.axes import (
 )
 from graphc_schema.ops.definition import Arity, Attribute, OpDef, Operand, Trait, Unsuitable, X
 from graphc_schema.ops.elementwise import same_type
-from graphc_schema.types import Dim, Shape, Size, TensorInfo, product
-from graphc_schema.types.sizes import Condition, equal
+from graphc_schema.types import Dim, Shape, TensorInfo, product
+from graphc_schema.types.sizes import Condition, equal, exact_quotient
 from graphc_schema.types.sizes.proofs import granted
 
 _VIEW = frozenset({Trait.VIEW})
@@ -68,8 +68,7 @@ def _quotient(dims: Shape, divisors: Sequence[Dim]) -> Dim:
     """Of their products. Cancelling sizes one by one leaves the simplest formula."""
     left, rest = list(dims), []
     for divisor in divisors:
-        is_size = isinstance(divisor, Size)
-        multiples = [at for at, dim in enumerate(left) if is_size and dim and dim % divisor == 0]
+        multiples = [at for at, dim in enumerate(left) if exact_quotient(dim, divisor)]
         if multiples:
             left[multiples[0]] //= divisor
         else:

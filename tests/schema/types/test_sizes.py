@@ -164,6 +164,15 @@ def test_the_positions_of_a_window_have_a_plain_formula():
     assert str((Sizes({"n": Bounds()})["n"] - 3) // 4 + 1) == "(n + 1) // 4"
 
 
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 2), (5, 2), (7, 4), (3, 3)])
+def test_padding_up_to_a_stride_keeps_a_plain_formula(kernel, stride):
+    length = Sizes({"n": Bounds()})["n"]
+    for _ in range(6):
+        padded = length + kernel - 1 - (length - 1) % stride
+        length = (padded - kernel) // stride + 1
+    assert str(length) == f"(n + {stride**6 - 1}) // {stride**6}"
+
+
 def test_a_formula_cannot_grow_without_bound(sizes):
     total = sizes["n"] + sizes["b"] + sizes["w"]
     with pytest.raises(Fault, match="G0610"):

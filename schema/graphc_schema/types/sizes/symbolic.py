@@ -185,7 +185,7 @@ def _operator(symbol: str, reflected: bool = False) -> Callable[[Size, Dim], Dim
         if not isinstance(other, int | Size):
             return NotImplemented
         left, right = (other, self) if reflected else (self, other)
-        if symbol in ("//", "%") and (whole := _exact_quotient(left, right)) is not None:
+        if symbol in ("//", "%") and (whole := exact_quotient(left, right)) is not None:
             return whole if symbol == "//" else 0
         if symbol in ("//", "%") and (right > 0) is not True:
             if right == 0:
@@ -199,8 +199,9 @@ def _operator(symbol: str, reflected: bool = False) -> Callable[[Size, Dim], Dim
     return method
 
 
-def _exact_quotient(left: Dim, right: Dim) -> Dim | None:
-    """By a size. It is right wherever that is not 0."""
+def exact_quotient(left: Dim, right: Dim) -> Dim | None:
+    """By a size, and right wherever that is not 0. None unless it plainly goes a whole number of
+    times: to prove a remainder of 0 in general is slow, and seldom succeeds."""
     if not isinstance(right, Size):
         return None
     whole, rest = _terms(left).divided(right.polynomial)

@@ -79,6 +79,11 @@ class Theory:
         divisor = right.constant
         whole = Polynomial((m, f // divisor) for m, f in left.terms.items() if f % divisor == 0)
         rest = left - whole * divisor
+        # Padding up to a stride leaves `n - n % k`, which would double in length with each layer.
+        if len(rest.variables) > 1 and (exact := self.without_remainders(rest)) != rest:
+            exact = self._aligned(exact)
+            if all(factor % divisor == 0 for term, factor in exact.terms.items() if term):
+                return self._divide(symbol, exact + whole * divisor, right)
         if symbol == "%":
             return self._part("%", rest, right) if rest.degree else self.apply("%", rest, right)
         if all(self._is_multiple(term, divisor) for term in rest.terms if term):
@@ -126,6 +131,19 @@ class Theory:
                 quotient = self.apply("//", part.left, part.right)
                 p = p.substituted(name, part.left - part.right * quotient)
         return p
+
+    def _aligned(self, p: Polynomial) -> Polynomial:
+        """`(n - 1) // 2` is `(n + 1) // 2 - 1`, so that the two can cancel."""
+        for name, left, by in self._quotients(p):
+            steps = left.constant // by.constant
+            p = p.substituted(name, self._part("//", left - by * steps, by) + steps)
+        return p
+
+    def _quotients(self, p: Polynomial) -> Iterator[tuple[str, Polynomial, Polynomial]]:
+        """Its parts that divide by a constant, each with its operands."""
+        for name in p.variables:
+            if (part := self._parts.get(name)) and part.symbol == "//" and not part.right.degree:
+                yield name, part.left, part.right
 
     def _is_choice(self, variable: str) -> bool:
         return variable in self._parts and self._parts[variable].symbol.isalpha()

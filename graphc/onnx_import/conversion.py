@@ -34,6 +34,8 @@ class Imported(NamedTuple):
     sections: Section
     weights: dict[str, Array]
     """All that its weight file holds, the buffers included."""
+    guards: int
+    """How many of its branches are on sizes."""
 
     def with_params(self, defaults: Mapping[str, int]) -> Imported:
         return self._replace(sections=filled(self.sections | {"params": defaults}))
@@ -196,7 +198,7 @@ class Attempt:
             "updates": {name: printer.text(expr) for name, expr in updates.items()},
             "external_names": filled(differing),
         }
-        return Imported(filled(sections), library.tensors)
+        return Imported(filled(sections), library.tensors, self.conversion.guards)
 
 
 def _own_interface(model: onnx.ModelProto) -> Interface:

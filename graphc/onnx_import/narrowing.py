@@ -245,7 +245,8 @@ def _tightest(sizes: Sizes, name: str) -> Bounds:
 def _in_steps(sizes: Sizes, name: str) -> Bounds:
     """With the multiple that the premises seem to imply. A remainder within a product is beyond a
     proof, so it is enough to find no exception."""
-    bounds, period = sizes.bounds[name], sizes.theory.period(sizes.theory.premises)
+    bounds, theory = sizes.bounds[name], sizes.theory
+    period = theory.period([*theory.premises, *map(theory.without_remainders, theory.premises)])
     least = (sizes.least() or {}).get(name, 1)
     for step in range(min(math.gcd(period, least), _LARGEST_STEP), 1, -1):
         if period % step == least % step == 0:

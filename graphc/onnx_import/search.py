@@ -109,14 +109,16 @@ class _Search:
         raise SpecError(failures[0])
 
     def _allowing_zero(self, assumed: Assumptions, imported: Imported) -> Imported:
-        """Lets each dimension be 0 for which that changes nothing else in the spec."""
+        """Lets each dimension be 0 for which that changes nothing else in the spec, or which the
+        model itself tests for 0."""
 
         def allow(names: Sequence[str]) -> None:
             nonlocal assumed, imported
             wider = assumed.with_bounds({x: assumed.bounds[x]._replace(min=0) for x in names})
             with suppress(Unsettled, NoFormula, SpecError):
                 found = Attempt(self._request, wider, self._frozen).run()
-                if found and found.computes_as(imported):
+                is_tested = found and len(names) == 1 and found.guards > imported.guards
+                if found and (is_tested or found.computes_as(imported)):
                     assumed, imported = wider, self._checked(found, wider)
                     return
             if half := len(names) // 2:

@@ -86,6 +86,8 @@ class Conversion:
         """Whether other sizes might mend a refusal."""
         self.params: set[str] = set()
         """The named dimensions that were found not to stay open."""
+        self.guards = 0
+        """How many branches on sizes were kept."""
         self.surveyed: set[str] = set()
         self.nodes_left = MAX_OPS
 
@@ -195,6 +197,9 @@ class Scope:
 
     def make_params(self, names: Iterable[str]) -> None:
         self.conversion.params.update(names)
+
+    def count_guard(self) -> None:
+        self.conversion.guards += 1
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:

@@ -109,6 +109,17 @@ DEMANDS = {
         "m % 2 == 0",
         {"m": {"min": 0, "multiple_of": 2}},
     ),
+    "halves, with the rest left to -1": (
+        "h = Div(m1, third)  t = Concat<axis=0>(last, h, third)  y = Reshape(x, t)",
+        "m % 2 == 0",
+        {"m": {"multiple_of": 2}},
+    ),
+    "halves of halves": (
+        """h = Div(m1, third)  t = Concat<axis=0>(last, h, third)  r = Reshape(x, t)
+        q = Div(h, third)  u = Concat<axis=0>(last, q, third)  y = Reshape(r, u)""",
+        "m % 4 == 0",
+        {"m": {"multiple_of": 4}},
+    ),
     "pairs across rows": (
         "t = Concat<axis=0>(last, third)  y = Reshape(x, t)",
         "n * m % 2 == 0",
@@ -184,6 +195,16 @@ def test_a_dimension_that_cannot_stay_open_is_a_param(body):
     spec = graphc.from_onnx(model)
     assert "m" in spec.params
     assert sizes_taken(model, graphc.compile(spec).run, SIZES) == SIZES
+
+
+def test_a_dimension_that_the_model_tests_for_zero_may_be_zero():
+    model = parsed("""g (float[n, 4] x, float[past, 4] k) => (y) <int64 zero = {0}> {
+        s = Shape(k)  p = Gather(s, zero)  c = Greater(p, zero)
+        y = If(c) <then_branch = t () => (r) { r = Concat<axis=0>(k, x) },
+                   else_branch = e () => (r2) { r2 = Neg(x) }> }""")
+    session = graphc.compile(graphc.from_onnx(model)).session()
+    sizes = [{"n": 3, "past": 0}, {"n": 1, "past": 2}]
+    assert sizes_taken(model, session.run, sizes) == sizes
 
 
 def test_a_dimension_that_must_be_a_number_needs_a_value():

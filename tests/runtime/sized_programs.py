@@ -261,7 +261,7 @@ def fails_when_pinned(spec, sizes):
 
 def check_refused(refusal):
     """A witness is allowed, and fails. Without one, the mistake has nothing to do with sizes, or is
-    to rely on an axis being 1."""
+    to rely on an axis being 1. What could not be proved may be right."""
     spec, error = refusal
     if sizes := witness_of(error):
         assert all(eval(claim, dict(sizes)) for claim in spec["assert"]), error
@@ -271,7 +271,7 @@ def check_refused(refusal):
             spec["nodes"],
             str(error),
         )
-    elif not re.search("happening to be 1|in one run only", f"{error.message} {error.help}"):
+    elif not re.search("G1901|happening to be 1|in one run only", str(error)):
         assert fails_when_pinned(spec, _allowed_sizes(spec)[-1]), (
             spec["sizes"],
             spec["inputs"],

@@ -47,6 +47,7 @@ def _if(node: Node, condition: Term) -> Sequence[Term]:
         ranks = {tuple(term.rank for term in arm.terms) for arm in arms.values()}
         if len(arms) == 2 and (len(ranks) == 1 or not node.has_readers):
             around.make_params(guard.names if len(ranks) > 1 else ())
+            around.count_guard()
             return _branched(node, condition, guard, *arms.values())
         # Only one branch can be had.
         one_of(*(sides[at] for at in arms or (0, 1)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 
 from graphc.onnx_import.converters.common import (
     brief,
@@ -19,13 +20,15 @@ from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.syntax import called
 from graphc.onnx_import.expr.terms import Term, computed, names_in
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc_schema.types import Dim, product
+from graphc_schema.types import Dim, Shape, Size, product
 from graphc_schema.types.sizes import (
     equal,
+    exact_quotient,
     maximum,
     minimum,
     negated,
     sizes_in,
+    typical,
 )
 
 # Exporters write "to the end" as the greatest value of a 32- or 64-bit integer.
@@ -39,7 +42,20 @@ def _reshape(node: Node, x: Term, shape: Term) -> Term:
             # A size of 0 stands for the old one.
             if one_of(negated(equal(size, 0)) | equal(old, 0), equal(size, 0)) == 1:
                 sizes[axis] = old
+    if -1 in sizes:
+        _demand_even_cuts(x.dims, sizes)
     return reshaped(x, sizes)
+
+
+def _demand_even_cuts(old: Shape, new: Sequence[Dim]) -> None:
+    """An axis of `n // k` is meant to be cut from one of `n`. That -1 might take up what is left
+    over is an accident, and one that is slow to follow through later nodes."""
+    for part in new:
+        if isinstance(part, Size) and not any(exact_quotient(whole, part) for whole in old):
+            for whole in old:
+                count = round(typical(whole) / max(typical(part), 1))
+                if count > 1 and whole // count == part:
+                    holds(equal(whole % count, 0))
 
 
 def _flatten(node: Node, x: Term) -> Term:

@@ -113,8 +113,9 @@ def _open_sizes(file: SpecFile, params: Mapping[str, Any], files: Files) -> Size
 def _context(
     file: SpecFile, params: Mapping[str, Any], files: Files, report: Report, sizes: Sizes
 ) -> Context:
-    evaluators = {kind: _within_proof_limit(work) for kind, work in EVALUATORS.items()}
-    build = Build(file, files, report, evaluators if sizes else EVALUATORS, definitions.define)
+    build = Build(file, files, report, EVALUATORS, definitions.define)
+    if sizes:
+        build.evaluators = {kind: _within_proof_limit(work) for kind, work in EVALUATORS.items()}
     build.ir.sizes = sizes
     cx = Context(build.main, file.main.body, None)
     for name, value in params.items():

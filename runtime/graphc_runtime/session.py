@@ -22,10 +22,7 @@ from graphc_runtime.replicas.ranks import Ranks
 from graphc_runtime.timeouts import NEVER, Deadline
 from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.problem import raising
-from graphc_schema.diagnostics.runs.feeding import (
-    non_finite_state,
-    unknown_feed,
-)
+from graphc_schema.diagnostics.runs.feeding import non_finite_state, unknown_feed
 from graphc_schema.diagnostics.runs.running import session_closed
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.module import Ir

@@ -19,6 +19,7 @@ from graphc_schema.types.sizes import (
     Condition,
     Truth,
     equal,
+    equal_shapes,
     implies,
     replaced,
     sizes_in,
@@ -27,19 +28,12 @@ from graphc_schema.types.sizes.proofs import refuted, witness
 
 
 def agree(first: Shape, second: Shape, known: Truth) -> bool:
-    return len(first) == len(second) and implies(known, _same(first, second))
-
-
-def _same(first: Shape, second: Shape) -> Truth:
-    same: Truth = len(first) == len(second)
-    for ours, theirs in zip(first, second, strict=False):
-        same &= equal(ours, theirs)
-    return same
+    return len(first) == len(second) and implies(known, equal_shapes(first, second))
 
 
 def disagreeing(fault: Fault, first: Shape, second: Shape, known: Truth) -> Fault:
     """The fault of two shapes that should be one, with a witness if that depends on sizes."""
-    same = _same(first, second)
+    same = equal_shapes(first, second)
     return fault if implies(known, same) else refuted(fault, known, same)
 
 

@@ -18,12 +18,7 @@ from graphc.onnx_import.nodes import Converter, Node
 from graphc.onnx_import.refusals import Malformed, NotStatic, Unsupported
 from graphc_schema.ir.graph import UNBOUNDED
 from graphc_schema.types import DType
-from graphc_schema.types.sizes import (
-    Condition,
-    Truth,
-    maximum,
-    negated,
-)
+from graphc_schema.types.sizes import Condition, Truth, maximum, negated
 
 
 def _if(node: Node, condition: Term) -> Sequence[Term]:

@@ -11,9 +11,7 @@ from graphc.onnx_import.expr.terms import Term, constant, sized
 from graphc.onnx_import.nodes import Converter, Node, dtype_for
 from graphc.onnx_import.refusals import Unsupported
 from graphc_schema.types import DType, Size, product
-from graphc_schema.types.sizes import (
-    maximum,
-)
+from graphc_schema.types.sizes import maximum
 
 _CONSTANT_FORMS = {
     "value": None,

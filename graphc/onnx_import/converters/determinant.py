@@ -8,9 +8,7 @@ from graphc.onnx_import.expr.demands import holds
 from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.terms import Term, as_term
 from graphc.onnx_import.nodes import Converter, Node
-from graphc_schema.types.sizes import (
-    equal,
-)
+from graphc_schema.types.sizes import equal
 
 
 def _det(node: Node, x: Term) -> Term:

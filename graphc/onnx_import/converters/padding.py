@@ -12,10 +12,7 @@ from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Like, Term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc_schema.types import Dim
-from graphc_schema.types.sizes import (
-    maximum,
-    minimum,
-)
+from graphc_schema.types.sizes import maximum, minimum
 
 Widths: TypeAlias = "Sequence[tuple[Dim, Dim]]"
 

@@ -7,13 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from graphc.onnx_import.converters.arithmetic import truncated_quotient
-from graphc.onnx_import.converters.common import (
-    as_real,
-    brief,
-    given_axes,
-    moved,
-    widened,
-)
+from graphc.onnx_import.converters.common import as_real, brief, given_axes, moved, widened
 from graphc.onnx_import.expr.blocks import Loop
 from graphc.onnx_import.expr.demands import surely
 from graphc.onnx_import.expr.operations import ops

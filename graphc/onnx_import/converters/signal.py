@@ -11,9 +11,7 @@ from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
 from graphc_schema.types import Dim, DType
-from graphc_schema.types.sizes import (
-    minimum,
-)
+from graphc_schema.types.sizes import minimum
 
 _MEL_KNEE_HERTZ = 700
 

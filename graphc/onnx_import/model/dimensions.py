@@ -55,7 +55,7 @@ def declared_bounds(model: onnx.ModelProto) -> dict[str, Bounds]:
 
 def _bounds(**fields: int) -> Bounds:
     bounds = Bounds(**fields)
-    if bounds.min < 0 or bounds.multiple_of < 1 or not bounds.allowed:
+    if not bounds.is_valid:
         raise ValueError
     return bounds
 

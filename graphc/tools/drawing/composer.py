@@ -8,13 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphc.tools.drawing import branches, captions, loops
-from graphc.tools.drawing.captions import (
-    common_name,
-    is_literal,
-    is_used,
-    mention,
-    title_of,
-)
+from graphc.tools.drawing.captions import common_name, is_literal, is_used, mention, title_of
 from graphc.tools.drawing.picture import (
     Box,
     BoxKind,

@@ -66,7 +66,9 @@ class _Saving(Copy):
         self._free = {*loop.rows, *loop.fixed} if loop else set(forward.inputs)
         self._invariant = set(loop.fixed if loop else ())
         for op in forward.ops:
-            if _can_repeat(op) and all(_is_literal(x) or x in self._invariant for x in op.operands):
+            if _can_repeat(op) and all(
+                x.is_constant_or_size or x in self._invariant for x in op.operands
+            ):
                 self._invariant.update(op.outputs)
 
     def use(self, tensor: Tensor) -> Tensor:
@@ -80,7 +82,7 @@ class _Saving(Copy):
         return self[tensor]
 
     def __getitem__(self, tensor: Tensor) -> Tensor:
-        if tensor not in self.mapping and not _is_literal(tensor):
+        if tensor not in self.mapping and not tensor.is_constant_or_size:
             self.saved.append(kept := _valid_everywhere(tensor))
             own = self.target.add_input_like(kept)
             if kept is not tensor:
@@ -95,7 +97,9 @@ class _Saving(Copy):
         pending, saved_size = [root], 0
         while pending:
             tensor = pending.pop()
-            is_at_hand = _is_literal(tensor) or tensor in self.mapping or tensor in self._free
+            is_at_hand = (
+                tensor.is_constant_or_size or tensor in self.mapping or tensor in self._free
+            )
             if is_at_hand or tensor in found:
                 continue
             if self._is_cheap(tensor) and (
@@ -124,10 +128,6 @@ class _Saving(Copy):
             or op.definition is GATHER
             or (op.is_elementwise and Trait.COSTLY not in op.definition.traits)
         )
-
-
-def _is_literal(tensor: Tensor) -> bool:
-    return tensor.is_constant or tensor.formula is not None
 
 
 def _valid_everywhere(saved: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from graphc_schema.ops import creation, elementwise
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.shaping import CONCAT, STACK, TILE
 from graphc_schema.types import Dim, DType, Size
-from graphc_schema.types.sizes import Truth, maximum, minimum
+from graphc_schema.types.sizes import Truth, interval_of, maximum, minimum
 
 _DEEPEST = 8
 
@@ -113,7 +113,5 @@ def _counted(op: Op) -> Range:
 
 
 def _cannot_wrap(found: Range, dtype: DType) -> bool:
-    low, high = (
-        end.interval if isinstance(end, Size) else (end,) for end in (found.low, found.high)
-    )
-    return dtype.bounds[0] <= low[0] and high[-1] <= dtype.bounds[1]
+    least, most = dtype.bounds
+    return least <= interval_of(found.low)[0] and interval_of(found.high)[1] <= most

@@ -99,7 +99,7 @@ class _Hoister(Rewriter):
         fixed = frozenset(
             inner
             for inner, outer in site.bindings()
-            if outer.is_constant or outer in steady or outer.formula is not None
+            if outer.is_constant_or_size or outer in steady
         )
         # Views and ops on constants alone cost a run nothing.
         return any(

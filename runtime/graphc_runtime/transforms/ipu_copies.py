@@ -118,7 +118,7 @@ class _Copier(Rewriter):
 
     def _on(self, ipu: int, original: Tensor, reader: Op | None, copy: Copy) -> Tensor:
         tensor = copy[original]
-        if tensor.is_constant or tensor.formula is not None or tensor.ipu == ipu:
+        if tensor.is_constant_or_size or tensor.ipu == ipu:
             return tensor
         if (tensor, ipu) not in self._copies:
             op = copy.target.add_op(IPU_COPY, [tensor], source=tensor.ipu, destination=ipu)

@@ -13,6 +13,7 @@ from graphc_schema.ops.elementwise import EQUAL
 from graphc_schema.ops.indexing import GATHER, SLICE, along
 from graphc_schema.ops.shaping import CONCAT
 from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo, product
+from graphc_schema.types.sizes import interval_of
 
 
 def _reshaping(definition: OpDef) -> Expansion:
@@ -54,7 +55,7 @@ def _flip(build: Builder, x: Term, axis: Shape) -> Term:
 def _past_diagonal(build: Builder, rows: Dim, columns: Dim, k: Dim) -> Term:
     """How far right of diagonal `k` each element of a matrix lies."""
     if isinstance(k, int):
-        below, right = (n.interval[1] if isinstance(n, Size) else n for n in (rows, columns))
+        below, right = interval_of(rows)[1], interval_of(columns)[1]
         k = max(-min(below, MAX_SIZE) - 1, min(k, right + 1, MAX_SIZE + 1))
     return counter(build, columns, 1, 2) - (counter(build, rows, 0, 2) + k)
 

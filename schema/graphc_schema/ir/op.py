@@ -10,7 +10,7 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.provenance import Label
 from graphc_schema.ops.axes import AxisMap
 from graphc_schema.ops.definition import Attrs, OpDef, Requirement, Trait
-from graphc_schema.types import TensorInfo
+from graphc_schema.types import Dim, TensorInfo
 from graphc_schema.types.sizes import is_sized, pinned, typical
 
 if TYPE_CHECKING:
@@ -181,6 +181,13 @@ class Op:
         requires, infos = self.definition.requires, self.input_infos
         fixed = [info and info.pinned(sizes) for info in infos]
         return requires(*fixed, **pinned(self.attrs, sizes)) if requires else ()
+
+    @property
+    def work_terms(self) -> list[Dim]:
+        """What `work` sums, for a back end that adds them up at the sizes of each run."""
+        touched = [tensor.info.size for tensor in (*self.operands, *self.outputs)]
+        estimate = self.definition.work
+        return [*touched, estimate(*self.input_infos, **self.attrs)] if estimate else touched
 
     @property
     def work(self) -> int:

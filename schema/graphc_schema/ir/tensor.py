@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from enum import Enum, StrEnum
-from functools import reduce
 from typing import TYPE_CHECKING
 
 from graphc_schema.diagnostics.errors import IrError
@@ -13,7 +11,7 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.provenance import Label
 from graphc_schema.ops.creation import SIZE
 from graphc_schema.types import Array, Dim, Number, TensorInfo
-from graphc_schema.types.sizes import equal
+from graphc_schema.types.sizes import equal_shapes
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -144,6 +142,10 @@ class Tensor:
         return op.attrs["value"] if op and op.definition is SIZE else None
 
     @property
+    def is_constant_or_size(self) -> bool:
+        return self.is_constant or self.formula is not None
+
+    @property
     def has_data(self) -> bool:
         return self.stored is not None
 
@@ -198,5 +200,4 @@ def may_be_default(data: TensorInfo, declared: TensorInfo) -> bool:
     """Whether data has an input's type for some sizes, or is a scalar to fill it with."""
     if declared.is_fixed or data.dtype is not declared.dtype:
         return data == declared
-    fits = reduce(operator.and_, map(equal, data.shape, declared.shape), data.rank == declared.rank)
-    return not data.shape or fits is not False
+    return not data.shape or equal_shapes(data.shape, declared.shape) is not False

@@ -16,10 +16,7 @@ from graphc_schema.diagnostics.specs.limits import (
     rank_too_high,
     tensor_too_large,
 )
-from graphc_schema.diagnostics.specs.typing_rules import (
-    cannot_broadcast,
-    wrong_value,
-)
+from graphc_schema.diagnostics.specs.typing_rules import cannot_broadcast, wrong_value
 from graphc_schema.types.dtype import DType
 from graphc_schema.types.sizes import Dim, Size, pinned, typical
 

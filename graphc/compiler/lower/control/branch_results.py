@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from graphc.compiler.lower.coercion import (
-    dtype_of,
-    mismatched,
-    to_tensor,
-)
+from graphc.compiler.lower.coercion import dtype_of, mismatched, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.static.values import (
     Record,
@@ -23,10 +19,7 @@ from graphc.compiler.static.values import (
 from graphc_runtime.semantics.size_arithmetic import either
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.specs.control import (
-    branches_differ,
-    results_reordered,
-)
+from graphc_schema.diagnostics.specs.control import branches_differ, results_reordered
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.shaping import RESHAPE
 from graphc_schema.spec.expressions.syntax import NamePath

@@ -7,12 +7,7 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from graphc.compiler.lower.calls.graphs import find_graph
-from graphc.compiler.lower.coercion import (
-    as_condition,
-    dtype_of,
-    evaluate_integer,
-    to_tensor,
-)
+from graphc.compiler.lower.coercion import as_condition, dtype_of, evaluate_integer, to_tensor
 from graphc.compiler.lower.context import Context, Frame, sides_of
 from graphc.compiler.lower.control.branch_results import Arm, has_positions, settled, unify
 from graphc.compiler.lower.results import as_result, evaluate_outputs
@@ -32,10 +27,7 @@ from graphc.compiler.tree import IfTree, InlineTree, NodeTree, Qualified, Repeti
 from graphc_runtime.analysis.effects import Effects
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.specs.control import (
-    missing_else,
-    unchained_updates,
-)
+from graphc_schema.diagnostics.specs.control import missing_else, unchained_updates
 from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Tensor

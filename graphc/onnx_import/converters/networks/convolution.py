@@ -23,10 +23,7 @@ from graphc.onnx_import.expr.operations import ops, updated
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node
 from graphc_schema.types import Dim, product
-from graphc_schema.types.sizes import (
-    is_sized,
-    maximum,
-)
+from graphc_schema.types.sizes import is_sized, maximum
 
 
 def _kernel(node: Node, w: Term) -> Sequence[Dim]:

@@ -11,9 +11,7 @@ from graphc.onnx_import.expr.terms import Term, shortest_float, untrained
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
 from graphc.onnx_import.refusals import Unsupported
 from graphc_schema.types import DType, product
-from graphc_schema.types.sizes import (
-    equal,
-)
+from graphc_schema.types.sizes import equal
 
 
 def _eps(node: Node) -> float:

@@ -4,12 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphc.onnx_import.converters.common import (
-    brief,
-    reshaped,
-    transposed,
-    widened,
-)
+from graphc.onnx_import.converters.common import brief, reshaped, transposed, widened
 from graphc.onnx_import.converters.networks.windows import (
     Window,
     auto_pad,
@@ -26,10 +21,7 @@ from graphc.onnx_import.expr.operations import ops, updated
 from graphc.onnx_import.expr.terms import Term, apply
 from graphc.onnx_import.nodes import Converter, Node
 from graphc_schema.types import DType, Number, product
-from graphc_schema.types.sizes import (
-    is_sized,
-    minimum,
-)
+from graphc_schema.types.sizes import is_sized, minimum
 
 
 def _windows(node: Node, x: Term) -> tuple[list[Window], list[Window]]:

@@ -13,10 +13,7 @@ from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.terms import Term, as_term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc_schema.types import Dim, DType
-from graphc_schema.types.sizes import (
-    maximum,
-    typical,
-)
+from graphc_schema.types.sizes import maximum, typical
 
 _TRANSFORMATIONS = (
     "half_pixel",

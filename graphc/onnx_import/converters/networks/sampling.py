@@ -15,9 +15,7 @@ from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.terms import Term, as_term
 from graphc.onnx_import.nodes import Converter, Node
 from graphc_schema.types import Dim, DType, product
-from graphc_schema.types.sizes import (
-    maximum,
-)
+from graphc_schema.types.sizes import maximum
 
 _KERNELS = {"linear": (linear_weight, 1), "cubic": (cubic_weight, 2)}
 """The weight at a distance, and how many pixels it reaches to each side."""

@@ -10,9 +10,7 @@ from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Node
 from graphc_schema.types import Dim
-from graphc_schema.types.sizes import (
-    maximum,
-)
+from graphc_schema.types.sizes import maximum
 
 
 class Window(NamedTuple):

@@ -9,9 +9,7 @@ from typing import NamedTuple
 from graphc_runtime.backends.native.control.graphs import Functions
 from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, Unit
 from graphc_runtime.backends.native.host.toolchain import Toolchain, find_toolchain
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.cores import allowed_cores, share_of_cores
 from graphc_runtime.transforms.flatten import flatten

@@ -34,18 +34,11 @@ _FATAL_MESSAGES_ONLY = 4
 _NO_MEMORY = re.compile("Failed to allocate|bad_alloc|out of memory")
 
 
-def _work_of(op: Op) -> list[Dim]:
-    """The terms of `Op.work`, for any sizes."""
-    touched = [tensor.info.size for tensor in (*op.operands, *op.outputs)]
-    estimate = op.definition.work
-    return [*touched, estimate(*op.input_infos, **op.attrs)] if estimate else touched
-
-
 def _length_test(ops: Sequence[Op]) -> Callable[..., bool]:
     """Tells from the names and values of a run's sizes whether it may take long."""
     if any(isinstance(op.site, LoopSite) for op in ops):
         return lambda *sizes: True
-    terms: Counter[Dim] = Counter(term for op in ops for term in _work_of(op))
+    terms: Counter[Dim] = Counter(term for op in ops for term in op.work_terms)
 
     @lru_cache
     def test(*sizes: tuple[str, int]) -> bool:

@@ -194,7 +194,7 @@ class Decoder:
     def _sizes(self, declared: Json, asserted: Json) -> Sizes:
         bounds = {name: Bounds(**entry) for name, entry in declared.items()}
         for name, own in bounds.items():
-            if not (name.isidentifier() and own.min >= 0 and own.multiple_of > 0 and own.allowed):
+            if not (name.isidentifier() and own.is_valid):
                 raise IrError(f"the size {name} has a wrong name or wrong bounds")
         premises = [
             Premise(

@@ -334,6 +334,13 @@ def equal(first: Dim, second: Dim) -> Truth:
     return owner.sizes.truth((gap, -gap), f"{first} == {second}")
 
 
+def equal_shapes(first: Sequence[Dim], second: Sequence[Dim]) -> Truth:
+    same: Truth = len(first) == len(second)
+    for ours, theirs in zip(first, second, strict=False):
+        same &= equal(ours, theirs)
+    return same
+
+
 def negated(truth: Truth) -> Truth:
     return ~truth if isinstance(truth, Condition) else not truth
 

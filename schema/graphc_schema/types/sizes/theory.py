@@ -12,11 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from graphc_schema.diagnostics.specs.limits import (
-    LONGEST_FORMULA,
-    MAX_SIZE,
-    formula_too_long,
-)
+from graphc_schema.diagnostics.specs.limits import LONGEST_FORMULA, MAX_SIZE, formula_too_long
 from graphc_schema.types.sizes.formulas import OPERATORS, Formula, fold_formula, spelled
 from graphc_schema.types.sizes.polynomial import Monomial, Polynomial, by_degree
 from graphc_schema.types.sizes.solver import Model, Solver, System, Undecided
@@ -36,6 +32,11 @@ class Bounds(NamedTuple):
     def __str__(self) -> str:
         span = f"at least {self.min}" if self.max is None else f"from {self.min} to {self.max}"
         return span + f", and a multiple of {self.multiple_of}" * (self.multiple_of > 1)
+
+    @property
+    def is_valid(self) -> bool:
+        """For bounds that a file states."""
+        return self.min >= 0 and self.multiple_of > 0 and bool(self.allowed)
 
     @property
     def allowed(self) -> range:
@@ -134,16 +135,12 @@ class Theory:
 
     def _aligned(self, p: Polynomial) -> Polynomial:
         """`(n - 1) // 2` is `(n + 1) // 2 - 1`, so that the two can cancel."""
-        for name, left, by in self._quotients(p):
-            steps = left.constant // by.constant
-            p = p.substituted(name, self._part("//", left - by * steps, by) + steps)
-        return p
-
-    def _quotients(self, p: Polynomial) -> Iterator[tuple[str, Polynomial, Polynomial]]:
-        """Its parts that divide by a constant, each with its operands."""
         for name in p.variables:
             if (part := self._parts.get(name)) and part.symbol == "//" and not part.right.degree:
-                yield name, part.left, part.right
+                steps = part.left.constant // part.right.constant
+                rest = self._part("//", part.left - part.right * steps, part.right)
+                p = p.substituted(name, rest + steps)
+        return p
 
     def _is_choice(self, variable: str) -> bool:
         return variable in self._parts and self._parts[variable].symbol.isalpha()

@@ -8,11 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from graphc_runtime.backends.native.emit.builder import Builder, read_only_in_step
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    possibly,
-    surely,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, possibly, surely
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ir.tensor import Tensor

@@ -18,13 +18,7 @@ from graphc_runtime.backends.native.emit.regions import scratch
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS, left_to_numpy
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    amount,
-    choose,
-    most,
-    unless,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, amount, choose, most, unless
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of

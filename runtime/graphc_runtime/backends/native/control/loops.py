@@ -12,12 +12,7 @@ from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.unit import FUEL
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    amount,
-    most,
-    possibly,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, amount, most, possibly
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.values import Value, applied, buffers_of
 from graphc_runtime.backends.native.plan.trips import likely_trips

@@ -11,12 +11,7 @@ from graphc_runtime.backends.native.control.assignment import assign, either
 from graphc_runtime.backends.native.control.loops import in_order, write_trip
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.regions import for_each_length, index_is, only_if, shared
-from graphc_runtime.backends.native.kernels.amounts import (
-    amount,
-    count_of_pieces,
-    likely,
-    possibly,
-)
+from graphc_runtime.backends.native.kernels.amounts import amount, count_of_pieces, likely, possibly
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_shape, flattened

@@ -26,12 +26,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     surely,
     unless,
 )
-from graphc_runtime.backends.native.kernels.buffers import (
-    Buffer,
-    Storage,
-    memories_of,
-    stored_type,
-)
+from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.elements import (
     Elements,
     Position,

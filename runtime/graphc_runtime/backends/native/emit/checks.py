@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from graphc_runtime.analysis.requirements import Symbolic
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.kernels.amounts import (
-    amount,
-)
+from graphc_runtime.backends.native.kernels.amounts import amount
 from graphc_runtime.backends.native.kernels.elements import Names, bare
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS, literal
 from graphc_runtime.backends.native.kernels.lines import Lines, counting

@@ -11,10 +11,7 @@ from typing import NamedTuple
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.tasks import TASK_HEADER, define_record, in_parallel
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    amount,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, amount
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Value, applied

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from graphc_runtime.backends.native.kernels.amounts import (
-    likely,
-)
+from graphc_runtime.backends.native.kernels.amounts import likely
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 

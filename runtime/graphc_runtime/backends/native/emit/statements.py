@@ -7,12 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from graphc_runtime.backends.native.emit.arena import Arena
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    least,
-    likely,
-    total,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, least, likely, total
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.lines import INDENT
 from graphc_runtime.backends.native.kernels.measures import Measures

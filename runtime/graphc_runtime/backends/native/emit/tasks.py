@@ -7,12 +7,7 @@ from collections.abc import Sequence
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.unit import Unit
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    choose,
-    least,
-    most,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, choose, least, most
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import function_of
 

@@ -14,15 +14,8 @@ import numpy as np
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.arena import ALIGNMENT
 from graphc_runtime.backends.native.emit.statements import Block, Layout
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    least,
-)
-from graphc_runtime.backends.native.kernels.buffers import (
-    Buffer,
-    Storage,
-    stored_type,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, least
+from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
 from graphc_runtime.backends.native.kernels.elements import Names
 from graphc_runtime.backends.native.kernels.formulas import literal
 from graphc_runtime.backends.native.kernels.kernel import Machine

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
-from graphc_runtime.backends.native.kernels.amounts import (
-    has_elements,
-    pieces,
-)
+from graphc_runtime.backends.native.kernels.amounts import has_elements, pieces
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.values import Value, applied, buffers_of

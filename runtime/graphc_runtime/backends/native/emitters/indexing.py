@@ -8,10 +8,7 @@ from functools import partial, reduce
 from graphc_runtime.analysis.ranges import range_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import surrounded
-from graphc_runtime.backends.native.kernels.amounts import (
-    likely,
-    surely,
-)
+from graphc_runtime.backends.native.kernels.amounts import likely, surely
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
 from graphc_runtime.backends.native.kernels.values import (
     Literal,

@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    amount,
-    has_elements,
-    times,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, amount, has_elements, times
 from graphc_runtime.backends.native.kernels.buffers import computed_type
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import counting

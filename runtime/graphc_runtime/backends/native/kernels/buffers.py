@@ -6,10 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-    amount,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount, amount
 from graphc_schema.types import Array, Dim, DType
 
 

@@ -7,9 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, cast
 
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.buffers import Buffer, computed_type
 from graphc_runtime.backends.native.kernels.formulas import formula_for, literal
 from graphc_runtime.backends.native.kernels.lines import Lines

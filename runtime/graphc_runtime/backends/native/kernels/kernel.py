@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from graphc_runtime.backends.native.kernels.amounts import (
-    Amount,
-)
+from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.buffers import computed_type, stored_type
 from graphc_runtime.backends.native.kernels.elements import Names
 from graphc_runtime.backends.native.kernels.lines import Lines, function_of

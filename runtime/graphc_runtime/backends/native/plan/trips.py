@@ -35,9 +35,7 @@ def likely_trips(site: LoopSite) -> Amount:
 
 def op_work(op: Op) -> Amount:
     """As `Op.work`, at the sizes of each run."""
-    touched = total(amount(tensor.info.size) for tensor in (*op.operands, *op.outputs))
-    estimate = op.definition.work
-    return touched + (amount(estimate(*op.input_infos, **op.attrs)) if estimate else 0)
+    return total(map(amount, op.work_terms))
 
 
 def work_of(graph: Graph) -> Amount:

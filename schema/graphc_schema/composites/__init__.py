@@ -7,6 +7,7 @@ from graphc_schema.composites import (
     contraction,
     convolution,
     layout,
+    linear,
     randomness,
     trigonometry,
 )
@@ -21,6 +22,7 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     **contraction.EXPANSIONS,
     **convolution.EXPANSIONS,
     **layout.EXPANSIONS,
+    **linear.EXPANSIONS,
     **randomness.EXPANSIONS,
     **trigonometry.EXPANSIONS,
 }

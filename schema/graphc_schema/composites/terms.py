@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeAlias
 
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Role
+from graphc_schema.ir.rewriter import Closure
+from graphc_schema.ir.sites import Site, start_body
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import elementwise
 from graphc_schema.ops.creation import IOTA, SIZE
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import SLICE, along
+from graphc_schema.ops.networks import MATMUL
 from graphc_schema.ops.shaping import BROADCAST_TO, RESHAPE, TRANSPOSE
 from graphc_schema.types import Dim, DType, Number, Shape, Size, TensorInfo
 
@@ -60,6 +65,69 @@ class Builder:
         op = self.graph.append_op(definition, inputs, attrs, infos)
         self.place(op)
         return [Term(self, tensor) for tensor in op.outputs]
+
+    def loop(
+        self,
+        trips: Term | Dim | None,
+        carried: Sequence[Term],
+        step: Callable[..., Sequence[Term]],
+        goes_on: Callable[..., Term] | None = None,
+    ) -> Sequence[Term]:
+        """`step` takes the trip's number and the carries. It gives the next carries, and then any
+        rows to stack. `goes_on` takes the carries, and says whether to start a trip. Both may read
+        any term of this builder."""
+        starts = self._use(goes_on(*carried).tensor) if goes_on else None
+        with self._inside(Role.BODY) as body:
+            index, running = start_body(self.graph)
+            own = [index, *(self.graph.add_input_like(term.tensor) for term in carried)]
+            results = step(*(Term(self, tensor) for tensor in own))
+            again = goes_on(*results[: len(carried)]).tensor if goes_on else running
+            self.graph.outputs = [body[again], *self.tensors(results)]
+        count = self._use(trips.tensor) if isinstance(trips, Term) else trips
+        fixed = [*map(self._use, body.captured)]
+        return self.results(
+            self.graph.loop(body.target, count, starts, self.tensors(carried), fixed=fixed)
+        )
+
+    def choose(
+        self,
+        condition: Term,
+        then: Callable[[], Sequence[Term]],
+        otherwise: Callable[[], Sequence[Term]],
+    ) -> Sequence[Term]:
+        """Computes just one side. Both may read any term of this builder."""
+        arms = []
+        for role, side in (Role.THEN, then), (Role.ELSE, otherwise):
+            with self._inside(role) as arm:
+                self.graph.outputs = self.tensors(side())
+            arms.append(arm)
+        first, second = ([*map(self._use, arm.captured)] for arm in arms)
+        test = self._use(condition.tensor)
+        return self.results(
+            self.graph.conditional(test, arms[0].target, arms[1].target, first, second)
+        )
+
+    def call(self, callee: Graph, arguments: Iterable[Term]) -> Sequence[Term]:
+        return self.results(self.graph.call(callee, self.tensors(arguments)))
+
+    def tensors(self, terms: Iterable[Term]) -> list[Tensor]:
+        """As the graph's own."""
+        return [self._use(term.tensor) for term in terms]
+
+    def results(self, site: Site) -> Sequence[Term]:
+        """Places a site that was added to the graph."""
+        self.place(site.op)
+        return [Term(self, tensor) for tensor in site.outputs]
+
+    @contextmanager
+    def _inside(self, role: Role) -> Iterator[Closure]:
+        outer = self.graph, self._use
+        closure = Closure(self.graph, self.graph.ir.derive_graph(self.graph, role))
+        self.graph, self._use = closure.target, closure.__getitem__
+        try:
+            yield closure
+        finally:
+            self.graph, self._use = outer
 
 
 def _operator(definition: OpDef, reflected: bool = False) -> Callable[[Term, Term | Scalar], Term]:
@@ -113,6 +181,15 @@ class Term:
         """`other` where the condition holds, and this elsewhere."""
         return self.build(elementwise.WHERE, condition, self.like(other), self)
 
+    @property
+    def mT(self) -> Term:  # noqa: N802
+        """With the last two axes swapped."""
+        *batch, rows, columns = range(self.info.rank)
+        return self.transpose([*batch, columns, rows])
+
+    def __invert__(self) -> Term:
+        return self.apply(elementwise.LOGICAL_NOT)
+
     def __neg__(self) -> Term:
         return self.apply(elementwise.NEGATIVE)
 
@@ -125,7 +202,12 @@ class Term:
     __truediv__ = _operator(elementwise.DIVIDE)
     __rtruediv__ = _operator(elementwise.DIVIDE, reflected=True)
     __lt__ = _operator(elementwise.LESS)
+    __le__ = _operator(elementwise.LESS_EQUAL)
     __gt__ = _operator(elementwise.GREATER)
+    __ge__ = _operator(elementwise.GREATER_EQUAL)
+    __and__ = _operator(elementwise.LOGICAL_AND)
+    __or__ = _operator(elementwise.LOGICAL_OR)
+    __matmul__ = _operator(MATMUL)
 
 
 def in_f32(expansion: Callable[..., Term]) -> Callable[..., Term]:

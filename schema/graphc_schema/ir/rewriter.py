@@ -84,6 +84,22 @@ class Copy:
         return new.outputs
 
 
+class Closure(Copy):
+    """A graph that is being written, which gains an input for each outer tensor that it reads."""
+
+    def __init__(self, source: Graph, target: Graph) -> None:
+        super().__init__(source, target)
+        self.captured: list[Tensor] = []
+
+    def __getitem__(self, tensor: Tensor) -> Tensor:
+        if tensor.graph is self.target:
+            return tensor
+        if tensor not in self.mapping and not tensor.is_constant_or_size:
+            self.captured.append(tensor)
+            self.mapping[tensor] = self.target.add_input_like(tensor, captured=True)
+        return super().__getitem__(tensor)
+
+
 class Rewriter:
     """`run` copies a whole program. Single graphs can also go to a `result` that exists."""
 

@@ -14,6 +14,7 @@ from graphc_schema.ops import (
 from graphc_schema.ops.checks import ASSERT, CLASS_LABELS, FAIL
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
+from graphc_schema.ops.linear import factors, fourier, systems
 from graphc_schema.ops.precision import RECOMPUTED
 
 FAMILIES: dict[str, tuple[OpDef, ...]] = {
@@ -25,6 +26,9 @@ FAMILIES: dict[str, tuple[OpDef, ...]] = {
         "Index": indexing,
         "Make": creation,
         "Networks": networks,
+        "Linear algebra": systems,
+        "Factors": factors,
+        "Fourier transforms": fourier,
         "Replicas": collectives,
     }.items()
 }

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from graphc.transforms.grad.rules.step import Parts, Rule, Step
 from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
-from graphc_schema.ir.provenance import Role
-from graphc_schema.ir.sites import start_body
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import EQUAL, EXP, MULTIPLY, WHERE
-from graphc_schema.ops.indexing import TAKE_ALONG_AXIS
+from graphc_schema.ops.elementwise import EQUAL, EXP, WHERE
+from graphc_schema.ops.indexing import TAKE, TAKE_ALONG_AXIS
 from graphc_schema.ops.shaping import CONCAT, EXPAND_DIMS, FLIP, SQUEEZE
 from graphc_schema.types import Dim, FixedShape, product
 
@@ -74,14 +72,10 @@ def _product_in_turn(build: Builder, x: Term, axis: int) -> Term:
     """A loop, since the number of halvings of a size is not known."""
     rows = x.transpose([axis, *(at for at in range(x.info.rank) if at != axis)])
     ones = x.like(1).broadcast_to(rows.shape[1:])
-    body = build.graph.ir.derive_graph(build.graph, Role.BODY)
-    _, running = start_body(body)
-    factors = [body.add_input(name, ones.info) for name in ("product", "factor")]
-    build.place(step := body.add_op(MULTIPLY, factors))
-    body.outputs = [running, step.output]
-    site = build.graph.loop(body, carried=[ones.tensor], scanned=[rows.tensor])
-    build.place(site.op)
-    return Term(build, site.op.output).apply(EXPAND_DIMS, axis=axis)
+    [total] = build.loop(
+        rows.shape[0], [ones], lambda at, so_far: [so_far * rows.apply(TAKE, at, axis=0)]
+    )
+    return total.apply(EXPAND_DIMS, axis=axis)
 
 
 def _sorted_by_indices(build: Builder, x: Term, axis: int, descending: bool) -> Term:

@@ -4,13 +4,20 @@ from tests.schema.ops.samples import (
     conv_transpose,
     creation,
     elementwise,
+    factors,
+    fourier,
     indexing,
     networks,
     reductions,
     shaping,
+    systems,
 )
 
-_FAMILIES = (elementwise, reductions, shaping, indexing, creation, networks, conv_transpose)
+_LINEAR = (systems, factors, fourier)
+_FAMILIES = (
+    *(elementwise, reductions, shaping, indexing, creation, networks, conv_transpose),
+    *_LINEAR,
+)
 
 SAMPLES = {}
 for _family in _FAMILIES:
@@ -18,4 +25,6 @@ for _family in _FAMILIES:
         SAMPLES.setdefault(_sample.op, []).append(_sample)
 
 REJECTED = [refusal for family in _FAMILIES for refusal in family.REJECTED]
-FAILING = [*elementwise.FAILING, *indexing.FAILING, *networks.FAILING]
+FAILING = [
+    case for family in (elementwise, indexing, networks, *_LINEAR) for case in family.FAILING
+]

@@ -1,0 +1,6 @@
+"""Systems of linear equations."""
+
+from graphc_runtime.backends.native.emit.builder import Emitter
+from graphc_schema.ops.definition import OpDef
+
+EMITTERS: dict[OpDef, Emitter] = {}

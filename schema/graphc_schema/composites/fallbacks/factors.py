@@ -1,0 +1,6 @@
+"""Orthogonal factors of matrices."""
+
+from graphc_schema.composites.terms import Expansion
+from graphc_schema.ops.definition import OpDef
+
+FALLBACKS: dict[OpDef, Expansion] = {}

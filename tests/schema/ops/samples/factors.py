@@ -1,0 +1,8 @@
+"""Orthogonal factors of matrices."""
+
+REJECTED = []
+FAILING = []
+
+
+def samples():
+    yield from ()

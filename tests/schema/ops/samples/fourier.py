@@ -1,0 +1,8 @@
+"""Fourier transforms."""
+
+REJECTED = []
+FAILING = []
+
+
+def samples():
+    yield from ()

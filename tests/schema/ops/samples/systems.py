@@ -1,0 +1,8 @@
+"""Systems of linear equations."""
+
+REJECTED = []
+FAILING = []
+
+
+def samples():
+    yield from ()

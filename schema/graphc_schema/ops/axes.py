@@ -45,13 +45,14 @@ class AxisMap(NamedTuple):
 
 
 def part_attrs(
-    attrs: Mapping[str, Any], axis: int, cut: Sequence[int | None], size: Dim
+    attrs: Mapping[str, Any], axis: int, rank: int, cut: Sequence[int | None], size: Dim
 ) -> dict[str, Any]:
-    """The attributes for a slice of `size` along the result's `axis`. Two of them repeat sizes:
-    `shape` those of the result, and `pattern` those of the first operand."""
+    """The attributes for a slice of `size` along `axis` of a result of `rank`. Two of them repeat
+    sizes: `shape` the last of the result's, and `pattern` those of the first operand."""
     part = dict(attrs)
     if "shape" in part:
-        part["shape"] = [size if at == axis else old for at, old in enumerate(part["shape"])]
+        sizes = enumerate(part["shape"], rank - len(part["shape"]))
+        part["shape"] = [size if at == axis else old for at, old in sizes]
     if "pattern" in part:
         runs = enumerate(part["pattern"])
         part["pattern"] = [(0, size, 1) if at == cut[0] else old for at, old in runs]

@@ -17,7 +17,7 @@ from graphc_schema.ops.attributes import (
     read_offset,
     read_shape,
 )
-from graphc_schema.ops.axes import making, repeating
+from graphc_schema.ops.axes import AxisMap, Dims, making, repeating
 from graphc_schema.ops.definition import FLOAT_X, INTEGERS, Attribute, OpDef, Operand, Trait
 from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo, default_dtype
 from graphc_schema.types.sizes import Truth, is_sized, maximum
@@ -173,13 +173,21 @@ def _random(name: str, doc: str) -> OpDef:
 
 RANDOM_UNIFORM = _random("random_uniform", "Uniform from 0 up to 1, as a pure function of `seed`.")
 RANDOM_NORMAL = _random("random_normal", "Standard normal, as a pure function of `seed`.")
+
+
+def _random_bits_axes(seed: Dims, shape: Dims) -> AxisMap:
+    rows = range(len(seed[:-1]))
+    drawn: dict[Any, Dim] = dict(enumerate(shape, len(rows)))
+    return AxisMap([[*rows, "seed"][: len(seed)]], [*rows, *drawn], {"seed", *drawn}, drawn)
+
+
 RANDOM_BITS = OpDef(
     "random_bits",
     (_SEED, _SHAPE),
-    partial(_seeded, "random_bits", dtype=DType.U32),
-    "Words of Threefry-2x32 with 20 rounds, keyed by `seed`.",
+    lambda seed, shape: TensorInfo(DType.U32, (*seed.shape[:-1], *shape)),
+    "Words of Threefry-2x32 with 20 rounds: a tensor of `shape` for each row of `seed`.",
     traits={Trait.NEEDS_SEED, Trait.UNBATCHED, Trait.INTERNAL},
-    axes=making,
+    axes=_random_bits_axes,
 )
 DROPOUT = OpDef(
     "dropout",

@@ -70,7 +70,7 @@ def test_a_slice_along_a_kept_axis_gives_the_slice_of_the_result(name):
                 continue
             rest, pairs = range(1, size), zip(operands, cut, strict=True)
             parts = [x if at is None else x.take(rest, at) for x, at in pairs]
-            found = run_like(op, parts, part_attrs(op.attrs, axis, cut, size - 1))
+            found = run_like(op, parts, part_attrs(op.attrs, axis, results[0].ndim, cut, size - 1))
             for part, result in zip(found, results, strict=True):
                 assert_matches(part, result.take(rest, axis), sample, f"axis {axis} of {op}")
 

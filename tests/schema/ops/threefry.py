@@ -22,7 +22,7 @@ def encrypt(key, counter):
     return a, b
 
 
-def _words(seed):
+def words_of(seed):
     key = (0, 0)
     for number in np.ravel(seed).tolist():
         high, low = divmod(number % 2**64, 2**32)
@@ -32,7 +32,7 @@ def _words(seed):
 
 
 def _uniforms(seed, dtype):
-    words, precision = _words(seed), _PRECISION[dtype]
+    words, precision = words_of(seed), _PRECISION[dtype]
     for word in words:
         bits, width = (word * 2**32 + next(words), 64) if dtype == "f64" else (word, 32)
         yield (bits >> (width - precision)) / 2**precision

@@ -18,10 +18,11 @@ PARITY = 0x1BD11BDA
 _WORD = 0xFFFFFFFF
 _BLOCKS_IN_CACHE = 1 << 15
 _BLOCKS_WORTH_ARRAYS = 8
+_ROWS_WORTH_ARRAYS = 8
 
 
-def threefry(key: tuple[int, int], left: Any, right: Any) -> tuple[Any, Any]:
-    """Encrypts a counter, given as two Python integers or two `uint32` arrays."""
+def threefry(key: tuple[Any, Any], left: Any, right: Any) -> tuple[Any, Any]:
+    """Encrypts a counter. Its words and the key's are Python integers or `uint32` arrays."""
     masks = isinstance(left, int)
     schedule = (*key, key[0] ^ key[1] ^ PARITY)
     left, right = left + schedule[0], right + schedule[1]
@@ -39,24 +40,49 @@ def threefry(key: tuple[int, int], left: Any, right: Any) -> tuple[Any, Any]:
     return (left & _WORD, right & _WORD) if masks else (left, right)
 
 
-def random_bits(seed: Array, shape: FixedShape) -> Array:
-    """From the key (0, 0), each integer of the seed is encrypted to give the next key. Block `n`
-    under the last key gives words `2n` and `2n + 1`. A counter is 64 bits, low word first."""
+def _halves(counters: Array) -> tuple[Array, Array]:
+    return counters.astype(np.uint32), (counters >> 32).astype(np.uint32)
+
+
+def _fill_row(words: Array, seed: Array) -> None:
     key = (0, 0)
-    for number in seed.reshape(-1).tolist():
+    for number in seed.tolist():
         key = threefry(key, number & _WORD, (number >> 32) & _WORD)
-    count = math.prod(shape)
-    words = np.empty(((count + 1) // 2, 2), np.uint32)
     if len(words) <= _BLOCKS_WORTH_ARRAYS:
         for block in range(len(words)):
             words[block] = threefry(key, block, 0)
     else:
         for first in range(0, len(words), _BLOCKS_IN_CACHE):
             chunk = words[first : first + _BLOCKS_IN_CACHE]
-            blocks = np.arange(first, first + len(chunk))
-            low, high = blocks.astype(np.uint32), (blocks >> 32).astype(np.uint32)
-            chunk[:, 0], chunk[:, 1] = threefry(key, low, high)
-    return words.reshape(-1)[:count].reshape(shape)
+            counters = _halves(np.arange(first, first + len(chunk)))
+            chunk[:, 0], chunk[:, 1] = threefry(key, *counters)
+
+
+def _fill_rows(words: Array, seeds: Array) -> None:
+    key = (np.zeros(len(seeds), np.uint32),) * 2
+    for numbers in seeds.astype(np.int64).T:
+        key = threefry(key, *_halves(numbers))
+    # The rows lie along the last axis, which is the one that numpy's inner loops run over.
+    left, right = threefry(key, *_halves(np.arange(words.shape[1])[:, None]))
+    words[..., 0], words[..., 1] = left.T, right.T
+
+
+def random_bits(seed: Array, shape: FixedShape) -> Array:
+    """From the key (0, 0), each integer of a row of the seed is encrypted to give the next key.
+    Block `n` under the last key gives words `2n` and `2n + 1`. A counter is 64 bits, low word
+    first."""
+    rows, count = math.prod(seed.shape[:-1]), math.prod(shape)
+    seeds, blocks = seed.reshape(rows, math.prod(seed.shape[-1:])), (count + 1) // 2
+    words = np.empty((rows, blocks, 2), np.uint32)
+    step = min(rows, _BLOCKS_IN_CACHE // max(blocks, 1))
+    if step < _ROWS_WORTH_ARRAYS:
+        for row in range(rows):
+            _fill_row(words[row], seeds[row])
+    else:
+        for first in range(0, rows, step):
+            _fill_rows(words[first : first + step], seeds[first : first + step])
+    drawn = np.ascontiguousarray(words.reshape(rows, 2 * blocks)[:, :count])
+    return drawn.reshape((*seed.shape[:-1], *shape))
 
 
 KERNELS: dict[OpDef, KernelMaker] = {

@@ -2,8 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
-from graphc_runtime.backends.native.kernels.amounts import has_elements, pieces
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+    has_elements,
+    least,
+    pieces,
+)
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.values import Value, applied, buffers_of
@@ -11,9 +19,9 @@ from graphc_schema.ops.checks import CLASS_LABELS, FAIL
 from graphc_schema.ops.creation import IOTA, RANDOM_BITS, SIZE
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import CAST, GREATER, STOP_GRADIENT
-from graphc_schema.types import Dim, DType, Shape
+from graphc_schema.types import Dim, DType, Shape, product
 
-_COST_OF_A_GROUP = 100
+_COST_OF_A_VECTOR = 100
 
 
 def _elementwise(definition: OpDef) -> Emitter:
@@ -21,16 +29,28 @@ def _elementwise(definition: OpDef) -> Emitter:
 
 
 def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
-    count = build.result.size
+    rows, count, length = product(seed.shape[:-1]), product(shape), product(seed.shape[-1:])
     numbers = build.dense(build.cast(seed, DType.I64))
-    words = build.allocate(DType.U32, shape)
-    kernel = Kernel("random_bits", words.load, build.names)
-    kernel.tasks = pieces(count, build.machine.vector_bytes // 2)
-    kernel.cost = kernel.tasks * _COST_OF_A_GROUP
-    groups = "first, last" if kernel.tasks != 1 else "0, 1"
-    given = f"{kernel.count(count)}, {kernel.pointer(numbers.load)}, {kernel.count(seed.size)}"
-    kernel.lines.add(f"random_words({groups}, out, {given});")
-    build.branch(has_elements(shape), lambda: build.call(kernel, buffers_of(words, numbers)))
+    words = build.allocate(DType.U32, build.result.shape)
+    lanes = build.machine.vector_bytes // DType.U32.itemsize
+    groups_along, groups_across = pieces(count, 2 * lanes), pieces(rows, lanes)
+    vectors_along = (groups_along + amount(length)) * amount(rows)
+    vectors_across = (pieces(count, 2) + amount(length)) * groups_across
+
+    def call(function: str, tasks: Amount, vectors: Amount) -> None:
+        kernel = Kernel("random_bits", words.load, build.names)
+        kernel.tasks, kernel.cost = tasks, vectors * _COST_OF_A_VECTOR
+        sizes = f"{kernel.count(rows)}, {kernel.count(count)}"
+        seeds = f"{kernel.pointer(numbers.load)}, {kernel.count(length)}"
+        part = "first, last" if tasks != 1 else "0, 1"
+        kernel.lines.add(f"{function}({part}, out, {sizes}, {seeds});")
+        build.call(kernel, buffers_of(words, numbers))
+
+    along = partial(call, "random_along_rows", groups_along * amount(rows), vectors_along)
+    across = partial(call, "random_across_rows", groups_across, vectors_across)
+    # A vector across rows costs about twice as much, since it is stored lane by lane.
+    is_across = least(amount(rows) > 1, 2 * vectors_across < vectors_along)
+    build.branch(has_elements(words.shape), lambda: build.branch(is_across, across, along))
     return words
 
 

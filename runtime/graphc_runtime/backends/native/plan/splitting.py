@@ -160,7 +160,9 @@ class Split:
             axis, cut = self._axis_of(op), self._operand_axes[op]
             operand_axes = iter(cut)
             inputs = [tensor and copies[next(operand_axes)][tensor] for tensor in op.inputs]
-            attrs = op.attrs if axis is None else part_attrs(op.attrs, axis, cut, rows)
+            attrs = op.attrs
+            if axis is not None:
+                attrs = part_attrs(attrs, axis, op.outputs[0].info.rank, cut, rows)
             new = body.add_op(op.definition, inputs, **attrs)
             new.stand_in_for(op)
             copies[axis].bind(op.outputs, new.outputs)

@@ -8,7 +8,7 @@ from graphc_runtime.backends.onnx.profile import Emitter
 from graphc_runtime.semantics.kernels.randomness import PARITY, ROTATIONS
 from graphc_schema.ops.creation import RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import DType, Shape, product
+from graphc_schema.types import DType, Shape, TensorInfo, product
 
 _Words: TypeAlias = tuple[Value, Value]
 
@@ -41,31 +41,36 @@ def _threefry(nodes: Nodes, key: _Words, counter: Value) -> _Words:
 
 
 def _key(nodes: Nodes, seed: Value) -> _Words:
-    """Each integer of the seed is encrypted to give the next key."""
-    zero, info = constant(0, DType.U32), nodes.info()
-    if not info.size:
+    """Each integer of a row is encrypted to give the next key. The keys form a column."""
+    shape = nodes.info().shape
+    length, column = product(shape[-1:]), (product(shape[:-1]), 1)
+    zero = nodes.filled(0, TensorInfo(DType.U32, column))
+    if not length:
         return zero, zero
-    if info.size == 1:
-        return _threefry(nodes, (zero, zero), nodes.reshape(seed, info.shape, ()))
+    if length == 1:
+        return _threefry(nodes, (zero, zero), nodes.reshape(seed, shape, column))
+    seeds = nodes.shaped(seed, (*column, length))
     body = nodes.block.nested("seed")
     inner = nodes.within(body)
     index, condition = body.add_input("index", DType.I64), body.add_input("again", DType.BOOL)
     key = body.add_input("key_low", DType.U32), body.add_input("key_high", DType.U32)
-    item = inner("Gather", seed, inner.cast(index, DType.I64))
-    inner.finish([condition, *_threefry(inner, key, item)], [()] * 3)
-    inputs = [nodes.integers(info.size), constant(True, DType.BOOL), zero, zero]
+    key[0].shape = key[1].shape = column
+    items = inner("Gather", seeds, inner.cast(index, DType.I64), axis=2)
+    inner.finish([condition, *_threefry(inner, key, items)], [(), column, column])
+    inputs = [nodes.integers(length), constant(True, DType.BOOL), zero, zero]
     low, high = nodes.add("Loop", inputs, [DType.U32] * 2, body=body)
-    low.shape = high.shape = ()
+    low.shape = high.shape = column
     return low, high
 
 
 def _random_bits(nodes: Nodes, seed: Value, shape: Shape) -> Value:
-    count = product(shape)
-    blocks = nodes("Reshape", nodes.range(0, (count + 1) // 2), [-1, 1])
-    words = nodes("Concat", *_threefry(nodes, _key(nodes, seed), blocks), axis=1)
+    rows, count = product(nodes.info().shape[:-1]), product(shape)
+    blocks = (count + 1) // 2
+    halves = _threefry(nodes, _key(nodes, seed), nodes.range(0, blocks))
+    words = nodes("Concat", *(nodes("Reshape", half, [-1, 1]) for half in halves), axis=1)
     if count % 2:
-        words = nodes.slice(nodes("Reshape", words, [-1]), 0, 0, count)
-    return nodes.shaped(words, shape)
+        words = nodes.slice(nodes.shaped(words, (rows, 2 * blocks)), 1, 0, count)
+    return nodes.shaped(words, nodes.result.shape)
 
 
 EMITTERS: dict[OpDef, Emitter] = {RANDOM_BITS: _random_bits}

@@ -134,7 +134,8 @@ class Untyped:
 
     def _may_fail(self, op: Op) -> bool:
         """An index that lies in a file is not read to find out."""
-        return not self._from_files.isdisjoint(op.operands) or bool(open_requirements(op))
+        is_checked = op.may_fail_within or bool(open_requirements(op))
+        return is_checked or not self._from_files.isdisjoint(op.operands)
 
     def settle(self, tensor: Tensor) -> None:
         """For a new tensor that has been given its type."""

@@ -12,6 +12,8 @@ from graphc_schema.ops.definition import Requirement
 
 def open_requirements(op: Op, given: Mapping[Tensor, Range] = {}) -> list[Requirement]:
     """The op's requirements, less those that constants and sizes are seen to meet."""
+    if op.is_trusted:
+        return []
     return [each for each in op.requirements if not _is_met(each, op, given)]
 
 
@@ -54,4 +56,5 @@ class Effects:
 def _may_fail(op: Op) -> bool:
     """A loop counts as failing, because it may not end, and a collective, because the other
     replicas may not come."""
-    return isinstance(op.site, LoopSite) or op.is_collective or bool(open_requirements(op))
+    is_unsure = isinstance(op.site, LoopSite) or op.is_collective or op.may_fail_within
+    return is_unsure or bool(open_requirements(op))

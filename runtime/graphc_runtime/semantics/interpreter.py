@@ -10,7 +10,7 @@ import numpy as np
 from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_runtime.semantics.kernels import KERNELS
 from graphc_runtime.semantics.kernels.kernel import Memory, check_requirement
-from graphc_schema.composites import EXPANSIONS, expand
+from graphc_schema.composites import EXPANSIONS, expansion
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
@@ -142,14 +142,6 @@ def _pinned(op: Op, sizes: Mapping[str, int]) -> Op:
     return likeness
 
 
-def expansion(op: Op) -> Graph:
-    """A graph of primitives that computes a composite from its operands."""
-    graph = Ir().main
-    inputs = [tensor and graph.add_input("x", tensor.info) for tensor in op.inputs]
-    graph.outputs = expand(op, graph, inputs)
-    return graph
-
-
 def _primitive(op: Op) -> Step:
     kernel = KERNELS[op.definition](op)
 
@@ -157,6 +149,8 @@ def _primitive(op: Op) -> Step:
         if kernel.memory is Memory.OVERWRITE:
             operands = [operands[0].copy(), *operands[1:]]
         result = kernel.run(*operands, *kernel.arguments)
+        if len(op.outputs) > 1:
+            return [*map(np.asarray, result)]
         return [np.asarray(result)] if op.outputs else []
 
     return step

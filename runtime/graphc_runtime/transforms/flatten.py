@@ -6,7 +6,7 @@ from graphc_runtime import thresholds
 from graphc_runtime.semantics.evaluator import Budget
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_runtime.transforms.fold import Folder
-from graphc_schema.composites import EXPANSIONS, expand
+from graphc_schema.composites import EXPANSIONS, expansion
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir, count_uses
@@ -34,13 +34,7 @@ class _Flattener(Folder):
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
         if op.definition not in EXPANSIONS:
             return super().rewrite_op(op, copy)
-        draft = Ir().main
-        inputs = [tensor and draft.add_input_like(tensor) for tensor in op.inputs]
-        results = expand(op, draft, inputs)
-        inner = Copy(draft, copy.target, copy.call_sites)
-        inner.mapping.update(zip(draft.inputs, copy.all(op.operands), strict=True))
-        self.rewrite_ops(inner)
-        return inner.all(results)
+        return self.splice(Copy(expansion(op), copy.target, copy.call_sites), copy.all(op.operands))
 
     def values_of(self, op: Op, operands: Sequence[Tensor]) -> Sequence[Data] | None:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -26,6 +26,8 @@ Scalar: TypeAlias = Number | Size
 
 Expansion: TypeAlias = Callable[..., "Term | Sequence[Term]"]
 """Takes a builder, the operands and the canonical attributes."""
+
+_Results = TypeVar("_Results", bound="Term | Sequence[Term]")
 
 
 class Builder:
@@ -210,15 +212,18 @@ class Term:
     __matmul__ = _operator(MATMUL)
 
 
-def in_f32(expansion: Callable[..., Term]) -> Callable[..., Term]:
+def in_f32(expansion: Callable[..., _Results]) -> Callable[..., _Results]:
     """Computes in f32 for half-precision operands, and so rounds only once."""
 
     @wraps(expansion)
-    def widened(build: Builder, x: Term, *others: Term | None, **attrs: Any) -> Term:
+    def widened(build: Builder, x: Term, *others: Term | None, **attrs: Any) -> Any:
         operands = [
             term.cast(DType.F32) if term and term.dtype.is_half else term for term in (x, *others)
         ]
-        return expansion(build, *operands, **attrs).cast(x.dtype)
+        results = expansion(build, *operands, **attrs)
+        if isinstance(results, Term):
+            return results.cast(x.dtype)
+        return [term.cast(x.dtype) if term.dtype.is_float else term for term in results]
 
     return widened
 

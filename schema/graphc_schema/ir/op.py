@@ -50,7 +50,8 @@ _NO_NODE = Label("")
 
 class Op:
     """`site` is set for Call, Loop and If. `call_sites` are the calls that inlining removed from
-    around the op, innermost first. Only a build for the tools says which `node` it belongs to."""
+    around the op, innermost first. Only a build for the tools says which `node` it belongs to.
+    An op that `is_trusted` is known to meet its requirements."""
 
     __slots__ = (
         "attrs",
@@ -59,6 +60,7 @@ class Op:
         "graph",
         "id",
         "inputs",
+        "is_trusted",
         "node",
         "outputs",
         "placement",
@@ -80,6 +82,7 @@ class Op:
         self.inputs = tuple(inputs)
         self.attrs = attrs
         self.outputs: tuple[Tensor, ...] = ()
+        self.is_trusted = False
         self.node = _NO_NODE
         self.site: Site | None = None
         self.span: Span | None = None
@@ -130,6 +133,10 @@ class Op:
     @property
     def has_side_effect(self) -> bool:
         return Trait.SIDE_EFFECT in self.definition.traits
+
+    @property
+    def may_fail_within(self) -> bool:
+        return Trait.FAILS_WITHIN in self.definition.traits
 
     @property
     def needs_seed(self) -> bool:

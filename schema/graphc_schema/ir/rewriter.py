@@ -73,7 +73,7 @@ class Copy:
     def adopt(self, new: Op, old: Op, replaced: Sequence[Tensor] | None = None) -> Sequence[Tensor]:
         """Gives a new op the places of an old one, and its outputs the names of those replaced."""
         new.stand_in_for(old)
-        new.node = old.node
+        new.node, new.is_trusted = old.node, old.is_trusted
         new.call_sites += self.call_sites
         for tensor, original in zip(
             new.outputs, old.outputs if replaced is None else replaced, strict=True

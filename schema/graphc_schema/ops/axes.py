@@ -12,8 +12,8 @@ Dims: TypeAlias = Sequence[Dim]
 
 
 class AxisMap(NamedTuple):
-    """A label for each axis of the operands that are present, and of the results, which share
-    theirs. Unless it is `whole`, a label that stands
+    """A label for each axis of the operands that are present, and of the first result. Any
+    other result has the kept labels at the same axes. Unless it is `whole`, a label that stands
 
     - in the result is *kept*: a slice of the result along it follows from the same slice of the
       operands that have it. If none has it, the result repeats along it.

@@ -35,6 +35,8 @@ class Trait(Enum):
     UPDATE = auto()
     """The result is the first operand with some elements changed, which can be done in place."""
     SIDE_EFFECT = auto()
+    FAILS_WITHIN = auto()
+    """A composite whose expansion checks a value that it computes, which `requires` cannot say."""
     NEEDS_SEED = auto()
     IPU_COPY = auto()
     PER_REPLICA = auto()

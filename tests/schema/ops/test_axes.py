@@ -63,7 +63,7 @@ def test_a_slice_along_a_kept_axis_gives_the_slice_of_the_result(name):
     for sample, op, operands, results in uses_in(name):
         shapes = [x.shape for x in operands]
         axes = op.definition.axes(*shapes, **op.attrs)
-        for result in results:
+        for result in results[:1]:
             assert_sizes_follow(axes, shapes, result.shape, f"{op} in {sample}")
         for axis, size in enumerate(results[0].shape if results else ()):
             if size < 2 or (cut := axes.cut(axis, shapes)) is None:

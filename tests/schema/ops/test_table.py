@@ -13,6 +13,7 @@ from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.semantics.kernels import KERNELS
 from graphc_schema.composites import EXPANSIONS
+from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.ops import FAMILIES, OPS
 from graphc_schema.ops.axes import making
 from graphc_schema.ops.definition import Trait
@@ -78,6 +79,16 @@ def _has_overflow_test(op):
         return False
 
 
+def _emitter_tables(op):
+    if op.name not in {"assert", *_ACROSS_REPLICAS}:
+        yield "C: native/kernels/formulas.py if elementwise, or native/emitters", op in EMITTERS
+    yield "ONNX: onnx/emitters", (op in STANDARD.emitters) != (op in STANDARD.declined)
+    yield (
+        "PopART: onnx/emitters, or ipu/dialect",
+        (op in POPART.emitters) != (op in POPART.declined),
+    )
+
+
 def _tables(op):
     """Each table that the op belongs in, and whether it is there."""
     is_internal = Trait.INTERNAL in op.traits
@@ -93,13 +104,10 @@ def _tables(op):
     yield "a kernel (semantics/kernels) or else an expansion", (op in KERNELS) != (op in EXPANSIONS)
     if op in EXPANSIONS:
         return
-    if op.name not in {"assert", *_ACROSS_REPLICAS}:
-        yield "C: native/kernels/formulas.py if elementwise, or native/emitters", op in EMITTERS
-    yield "ONNX: onnx/emitters", (op in STANDARD.emitters) != (op in STANDARD.declined)
-    yield (
-        "PopART: onnx/emitters, or ipu/dialect",
-        (op in POPART.emitters) != (op in POPART.declined),
-    )
+    if op in FALLBACKS:
+        yield "to leave its checks to another op, as it has a fallback", not op.requires
+    else:
+        yield from _emitter_tables(op)
     if _needs_derivative(op):
         yield "a derivative: graphc/transforms/grad/rules", op in {*RULES, *SUBSTITUTES, *FLAT}
     if _keeps(op, DType.I64):
@@ -124,7 +132,7 @@ def test_samples_of_a_composite_reach_the_op_that_has_none(op, composite, monkey
 
 
 def test_kernels_and_expansions_are_of_known_ops():
-    assert {*KERNELS, *EXPANSIONS} <= set(OPS.values())
+    assert {*KERNELS, *EXPANSIONS, *FALLBACKS} <= set(OPS.values())
 
 
 @pytest.mark.parametrize("op", SAMPLES)

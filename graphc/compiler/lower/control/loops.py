@@ -157,7 +157,8 @@ class _While:
         available(self._result)
         span, arguments = self._expr.span, [index, *carries]
         can_fail = any(
-            op.site or op.requirements or op.is_collective for op in self._frame.graph.ops
+            op.site or op.requirements or op.may_fail_within or op.is_collective
+            for op in self._frame.graph.ops
         )
         if can_fail and self._trips is not None:
             within = cx.emit(LESS, [index, to_tensor(cx, self._trips, span)], span).output

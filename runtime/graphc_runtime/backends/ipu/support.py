@@ -18,8 +18,10 @@ from graphc_runtime.backends.onnx.limits import check_size
 from graphc_runtime.backends.onnx.translation import DEEPEST_SUBGRAPH
 from graphc_runtime.transforms.checks import Checked
 from graphc_runtime.transforms.dead_code import remove_dead_code
+from graphc_runtime.transforms.fallbacks import with_fallbacks
 from graphc_runtime.transforms.ipu_copies import ipu_of
 from graphc_schema.composites import EXPANSIONS
+from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault
@@ -57,7 +59,10 @@ def prepare_for_ipu(ir: Ir) -> Prepared:
         ir = remove_dead_code(ir)
         check_size(ir, POPART)
         # The host has 64 bits, so what it computes needs no guard.
-        ir = device_part(ir, keeps_empty=True)
+        ir = device_part(with_fallbacks(ir, {*POPART.emitters, *FALLBACKS}), keeps_empty=True)
+        # It computes no loops, so a primitive of constants must reach it before its fallback does.
+        if (lowered := with_fallbacks(ir, POPART.emitters)) is not ir:
+            ir = device_part(lowered, keeps_empty=True)
         ir = _SiteSettler(ir).run() if ir.main.sites else ir
         faults = [*_target_faults(ir), *_loop_faults(_ops_of(ir)), *parting_faults(ir)]
         # Guards come first, while each loop's counter still shows its range.

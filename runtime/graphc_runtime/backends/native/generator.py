@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from graphc_runtime.backends.native.control.graphs import Functions
 from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, Unit
+from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.native.host.toolchain import Toolchain, find_toolchain
 from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.cores import allowed_cores, share_of_cores
+from graphc_runtime.transforms.fallbacks import with_fallbacks
 from graphc_runtime.transforms.flatten import flatten
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.runs.running import bad_backend_option
@@ -33,7 +35,10 @@ class Generated(NamedTuple):
 def generate(ir: Ir, machine: Machine) -> Generated:
     unit = Unit(machine, list(ir.sizes))
     with deep_recursion(), collection_paused():
-        entry, arena_bytes, cost = Functions(unit).text(flatten(ir).main, f"int {ENTRY_POINT}")
+        flat = flatten(ir)
+        if (lowered := with_fallbacks(flat, EMITTERS)) is not flat:
+            flat = flatten(lowered)
+        entry, arena_bytes, cost = Functions(unit).text(flat.main, f"int {ENTRY_POINT}")
         # Whoever runs it needs the shapes of the results.
         for size in sizes_in([tensor.info.shape for tensor in ir.main.results]):
             unit.measures.index(size)

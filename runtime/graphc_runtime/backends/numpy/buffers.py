@@ -94,7 +94,12 @@ class _Walk:
         for index, tensor in enumerate(plan.graph.inputs):
             self._hold(tensor, Holding(frozenset({tensor}), index in plan.owned_inputs))
         for self._now, op in enumerate(plan.ops):
-            results = self._site(op.site) if op.site else [self._primitive(op) for _ in op.outputs]
+            if op.site:
+                results = self._site(op.site)
+            else:
+                results = (
+                    [self._primitive(op)] if len(op.outputs) == 1 else [*map(_owning, op.outputs)]
+                )
             for tensor, holding in zip(op.outputs, results, strict=True):
                 self._hold(tensor, holding)
             for tensor in plan.lifetimes.dying[op]:

@@ -145,11 +145,22 @@ class Block:
             return
         if unchecked:
             self._write_checks(op, unchecked)
+        if len(op.outputs) > 1:
+            self._write_several(op)
+            return
         result = self.codes[op.output] = self.function.variable(op.output)
         if op.definition in (SCATTER, SCATTER_ADD) and _has_scalar_indices(op):
             self._write_store(op, result.text)
         else:
             self.function.writer.assign([result.text], [self._expression(op)])
+
+    def _write_several(self, op: Op) -> None:
+        function, call = self.function, self._kernel_call(op, self.plan.kernels[op])
+        self.codes.update((tensor, function.variable(tensor)) for tensor in op.outputs)
+        names = [self.codes[tensor].text for tensor in op.outputs]
+        function.writer.line(f"{', '.join(names)} = {call}")
+        for name, tensor in zip(names, op.outputs, strict=True):
+            function.writer.assign([name], [function.from_numpy(name, tensor.info)])
 
     def _write_checks(self, op: Op, requirements: Sequence[Requirement]) -> None:
         doubts = _unchecked_if_zero(op)

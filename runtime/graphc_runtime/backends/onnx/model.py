@@ -23,6 +23,7 @@ from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.backends.onnx.stopping import after_stops, write_stops
 from graphc_runtime.backends.onnx.writer import Weight, Writer, raw_bytes
 from graphc_runtime.transforms.checks import Checked
+from graphc_runtime.transforms.fallbacks import with_fallbacks
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.exporting import cannot_export
@@ -49,7 +50,7 @@ def export_model(ir: Ir, profile: Profile = STANDARD) -> Exported:
     if not ir.main.results:
         raise SpecError(cannot_export("the program", "it has no outputs or updates").diagnostics)
     with deep_recursion(), collection_paused(), raising(SpecError):
-        checked = Checked(ir, traces_calls=False)
+        checked = Checked(with_fallbacks(ir, profile.emitters), traces_calls=False)
         nodes, names, results = _translate(checked.ir, profile, checks_inputs=True)
         if checks := checked.checks:
             passed, number, *results = results

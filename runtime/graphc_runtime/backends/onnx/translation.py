@@ -8,8 +8,7 @@ from graphc_runtime.backends.onnx.draft import Block, Value
 from graphc_runtime.backends.onnx.loops import write_loop
 from graphc_runtime.backends.onnx.nodes import Integers, Nodes, Undecided, constant
 from graphc_runtime.backends.onnx.profile import Calls, Declined, Profile
-from graphc_runtime.semantics.interpreter import expansion
-from graphc_schema.composites import EXPANSIONS
+from graphc_schema.composites import EXPANSIONS, expansion
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault

@@ -18,6 +18,7 @@ from graphc_runtime.backends.onnxruntime.values import from_ort, to_ort
 from graphc_runtime.backends.onnxruntime.waiting import run_stoppably
 from graphc_runtime.transforms.checks import Checked
 from graphc_runtime.transforms.dead_code import remove_dead_code
+from graphc_runtime.transforms.fallbacks import with_fallbacks
 from graphc_schema.diagnostics.errors import BackendError, SpecError
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.runs.running import out_of_memory, provider_unavailable
@@ -54,7 +55,7 @@ class OrtProgram:
         self._session: onnxruntime.InferenceSession | None = None
         try:
             check_size(remove_dead_code(ir), _PROFILE)
-            self._checked = Checked(ir)
+            self._checked = Checked(with_fallbacks(ir, _PROFILE.emitters))
             if not self._checked.ir.main.results:
                 return
             exported = export_with_status(self._checked, _PROFILE)

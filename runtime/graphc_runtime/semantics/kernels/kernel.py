@@ -27,7 +27,7 @@ class Memory(Enum):
 
 class Kernel(NamedTuple):
     """`run` takes an array or a numpy scalar for each operand that is present, and then the
-    `arguments`."""
+    `arguments`. Several results are a tuple of fresh arrays."""
 
     run: Callable[..., Any]
     memory: Memory = Memory.FRESH
@@ -48,13 +48,16 @@ def halves_in_f32(make: KernelMaker) -> KernelMaker:
         halves = [tensor.info.dtype.is_half for tensor in op.operands]
         if not any(halves):
             return kernel
-        dtype = op.output.info.dtype.numpy
+        dtypes = [tensor.info.dtype.numpy for tensor in op.outputs]
 
         def run(*given: Any) -> Any:
             widened = (
                 x.astype(np.float32) if half else x for x, half in zip_longest(given, halves)
             )
-            return kernel.run(*widened).astype(dtype)
+            results = kernel.run(*widened)
+            if len(dtypes) == 1:
+                return results.astype(*dtypes)
+            return tuple(x.astype(dtype) for x, dtype in zip(results, dtypes, strict=True))
 
         return Kernel(run, arguments=kernel.arguments)
 

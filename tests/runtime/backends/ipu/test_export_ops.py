@@ -10,6 +10,7 @@ import pytest
 import graphc
 from graphc_runtime.backends.ipu.dialect.profile import POPART
 from graphc_schema.composites import EXPANSIONS
+from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.ops import OPS
 from tests.runtime.backends.ipu.exported import (
     NARROW,
@@ -30,7 +31,7 @@ LACKING = {"f64", "bf16"}
 
 
 def test_every_primitive_is_exported_or_declined():
-    primitives = set(OPS.values()) - set(EXPANSIONS)
+    primitives = set(OPS.values()) - {*EXPANSIONS, *FALLBACKS}
     assert primitives - set(POPART.emitters) == set(POPART.declined)
     assert all(POPART.declined.values())
 

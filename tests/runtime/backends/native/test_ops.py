@@ -7,6 +7,7 @@ import pytest
 
 from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.semantics.kernels import KERNELS
+from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.ops.definition import Trait
 from tests.runtime.backends.native.support import run_together
@@ -20,7 +21,7 @@ BATCHES = [list(SAMPLES)[first : first + 4] for first in range(0, len(SAMPLES), 
 
 def test_every_primitive_has_an_emitter():
     among_replicas = {op for op in KERNELS if {Trait.PER_REPLICA, Trait.COLLECTIVE} & {*op.traits}}
-    assert KERNELS.keys() - EMITTERS.keys() == {ASSERT, *among_replicas}
+    assert KERNELS.keys() - {*EMITTERS, *FALLBACKS} == {ASSERT, *among_replicas}
 
 
 def traits(sample):

@@ -11,6 +11,7 @@ import graphc
 from graphc_runtime.backends.onnx.model import export_model
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_schema.composites import EXPANSIONS
+from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.ops import OPS
 from tests.runtime.backends.onnx.support import FILE, op_types, run_exported
 from tests.runtime.sized_programs import outcome
@@ -20,7 +21,7 @@ from tests.schema.ops.samples import SAMPLES
 
 
 def test_every_primitive_is_exported_or_declined():
-    primitives = set(OPS.values()) - set(EXPANSIONS)
+    primitives = set(OPS.values()) - {*EXPANSIONS, *FALLBACKS}
     assert primitives - set(STANDARD.emitters) == set(STANDARD.declined)
     assert all(STANDARD.declined.values())
 

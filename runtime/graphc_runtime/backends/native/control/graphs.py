@@ -147,7 +147,8 @@ class GraphWriter:
     def _emitted(self, op: Op, operands: Sequence[Value]) -> list[Value]:
         present = iter(operands)
         inputs = [tensor and next(present) for tensor in op.inputs]
-        return [EMITTERS[op.definition](self.build, *inputs, **op.attrs)]
+        results = EMITTERS[op.definition](self.build, *inputs, **op.attrs)
+        return [results] if isinstance(results, Value) else [*results]
 
     def _by_numpy(self, op: Op, operands: Sequence[Value]) -> list[Value]:
         self.build.unit.numpy_ops.append(op)

@@ -385,16 +385,20 @@ class Builder:
         return f"if ({must_stop('fuel', spent)}) {self.failing()}"
 
 
-Emitter: TypeAlias = Callable[..., Value]
-"""Takes a builder, the operands' values and the attributes. No result is always empty."""
+Emitter: TypeAlias = Callable[..., Value | Sequence[Value]]
+"""Takes a builder, the operands' values and the attributes. Some result may have elements."""
 
 
-def in_f32(emitter: Emitter) -> Emitter:
+def in_f32(emitter: Emitter) -> Callable[..., list[Value]]:
     """Computes in f32 for half-precision operands, and so rounds only once."""
 
-    def widened(build: Builder, *operands: Value | None, **attrs: Any) -> Value:
+    def widened(build: Builder, *operands: Value | None, **attrs: Any) -> list[Value]:
         wide = (build.cast(x, DType.F32) if x and x.dtype.is_half else x for x in operands)
-        return build.cast(emitter(build, *wide, **attrs), build.result.dtype)
+        results = emitter(build, *wide, **attrs)
+        pairs = zip(
+            [results] if isinstance(results, Value) else results, build.op.outputs, strict=True
+        )
+        return [build.cast(value, tensor.info.dtype) for value, tensor in pairs]
 
     return widened
 

@@ -124,7 +124,7 @@ def _scatter_add(
     if _selects_nothing(indices, pattern):
         return x
     if x.dtype.is_half and any(index.shape for index in indices):
-        return in_f32(_scatter_add)(build, x, value, *indices, pattern=pattern)
+        return in_f32(_scatter_add)(build, x, value, *indices, pattern=pattern)[0]
     x, [value, *rest] = build.scopes.writable(x, [value, *indices])
     target = _gather(build, x, *rest, pattern=pattern)
     build.store(target, applied(ADD, x.dtype, target, build.broadcast(value, target.shape)))

@@ -85,6 +85,8 @@ class Split:
         if len(needs) > 1 or op.site or needs_numpy(op):
             raise _Inseparable
         [axis] = needs
+        if axis is not None and len(op.outputs) > 1:
+            raise _Inseparable
         shapes = [tensor.info.shape for tensor in op.operands]
         axes: Sequence[Axis] | None = [None] * len(shapes)
         if axis is not None:
@@ -165,6 +167,7 @@ class Split:
                 attrs = part_attrs(attrs, axis, op.outputs[0].info.rank, cut, rows)
             new = body.add_op(op.definition, inputs, **attrs)
             new.stand_in_for(op)
+            new.is_trusted = op.is_trusted
             copies[axis].bind(op.outputs, new.outputs)
         results = zip(site.body.outputs, self._output_axes, strict=True)
         body.outputs = [copies[axis][tensor] for tensor, axis in results]

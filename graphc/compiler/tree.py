@@ -243,12 +243,15 @@ class GraphTree:
     body: Namespace
     params: list[Definition] = field(default_factory=list)
     inputs: list[Definition] = field(default_factory=list)
+    graph_arguments: list[Definition] = field(default_factory=list)
     inputs_ordered: bool = True
     outputs: Outputs = field(default_factory=lambda: Outputs((), ordered=True))
     updates: Sequence[Entry] = ()
     doc: str | None = None
     is_incomplete: bool = False
     """Whether its signature lost something to a mistake, so that calls cannot be checked."""
+    is_argument: bool = False
+    """Whether it only stands for a graph that the caller passes."""
 
     @property
     def name(self) -> str:
@@ -259,11 +262,10 @@ class GraphTree:
         return [param for param in self.params if param.kind is Kind.SIZE]
 
     def keywords(self, role: str | None = None) -> list[str]:
-        """What a call may name: params, inputs, and the records that dotted ones make. A `role` of
-        `input` or `param` leaves out the others."""
-        params = () if role == "input" else self.params
-        inputs = () if role == "param" else self.inputs
-        paths = (definition.paths[0] for definition in (*params, *inputs))
+        """What a call may name: params, inputs, the records that dotted ones make, and graph
+        arguments. A `role` leaves out the others."""
+        roles = {"param": self.params, "input": self.inputs, "graph": self.graph_arguments}
+        paths = (d.paths[0] for key in roles if role in (key, None) for d in roles[key])
         names = (".".join(path[: end + 1]) for path in paths for end in range(len(path)))
         return list(dict.fromkeys(names))
 
@@ -311,7 +313,7 @@ class SpecFile:
     def public_graphs(self) -> dict[str, GraphTree]:
         """Those that other files are meant to call, in the order of the text."""
         graphs = sorted(self.main.body.graphs.values(), key=lambda g: g.definition.span.start)
-        return {graph.name: graph for graph in graphs if not graph.name.startswith("_")}
+        return {g.name: g for g in graphs if not (g.name.startswith("_") or g.is_argument)}
 
     def external(self, noun: str) -> dict[str, str]:
         """The name that callers use for each input, output or variable that has another."""

@@ -33,6 +33,7 @@ from graphc_schema.types.sizes import Bounds, Condition, Premise, Truth, replace
 from graphc_schema.types.sizes.proofs import proving
 
 if TYPE_CHECKING:
+    from graphc.compiler.lower.calls.callees import Builtin, Callee
     from graphc.transforms.grad.sweep import Differentiator
 
 Evaluator: TypeAlias = Callable[["Context", Any], "Value"]
@@ -185,6 +186,7 @@ class Context:
         "effects",
         "frame",
         "given",
+        "graphs",
         "instances",
         "namespace",
         "nesting",
@@ -223,6 +225,8 @@ class Context:
         """What has been built, where a scope is built only as far as it is needed."""
         self.given: Mapping[Definition, Span] = {}
         """Where the caller wrote the argument for each input."""
+        self.graphs: Mapping[str, Callee | Builtin] = {}
+        """What the caller passed for each graph argument."""
 
     def enter(self, namespace: Namespace, frame: Frame | None = None) -> Context:
         """The context of a scope inside this one: in a new graph, or else in the same."""

@@ -31,7 +31,11 @@ from graphc.compiler.tree import Assertion, Definition, InputDeclaration, Kind, 
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import assertion_failed
 from graphc_schema.diagnostics.specs.control import ipu_beyond_target
-from graphc_schema.diagnostics.specs.naming import input_without_type, param_not_given
+from graphc_schema.diagnostics.specs.naming import (
+    graph_not_given,
+    input_without_type,
+    param_not_given,
+)
 from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
 from graphc_schema.ir.op import Placement
 from graphc_schema.ir.provenance import Label
@@ -69,6 +73,12 @@ def _param(cx: Context, definition: Definition) -> None:
         if definition.content is None:
             raise param_not_given(definition.name, None)
         cx.values.put(definition.paths[0], definition.content)
+
+
+def _graph(cx: Context, definition: Definition) -> None:
+    if cx.frame is cx.build.main and definition in cx.build.file.main.graph_arguments:
+        raise graph_not_given(definition.name, None)
+    check_if_uncalled(cx, definition)
 
 
 def _bound_value(cx: Context, definition: Definition) -> Value:
@@ -113,7 +123,11 @@ def _typed_argument(cx: Context, definition: Definition, value: Value, info: Ten
     if tensor.info != info:
         fault = type_mismatch(f"input `{definition.name}`", info, describe(tensor))
         fault = mismatched(cx, fault, info, tensor)
-        fault = fault.noting(f"it is declared at {definition.span}").at(cx.given[definition])
+        call = cx.build.calls[-1]
+        if call.passing and call.is_passed:
+            fault = call.passing.blamed(fault, call.span, definition.span)
+        else:
+            fault = fault.noting(f"it is declared at {definition.span}").at(cx.given[definition])
         cx.build.report.add(as_reached(fault, cx.build.calls[:-1]))
         raise Poisoned
     return tensor
@@ -228,7 +242,7 @@ _BUILDERS: dict[Kind, Callable[[Context, Definition], None]] = {
     Kind.CONSTANT: _stored,
     Kind.VARIABLE: _stored,
     Kind.NODE: _node,
-    Kind.GRAPH: check_if_uncalled,
+    Kind.GRAPH: _graph,
     Kind.ASSERTION: _assertion,
     Kind.PLACE: _place,
     Kind.TARGET: _target,

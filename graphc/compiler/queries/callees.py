@@ -40,6 +40,9 @@ def find_callee(namespace: Namespace, path: NamePath, kind: str | None = None) -
 
 
 def _graph(name: str, graph: GraphTree) -> Callee:
+    if graph.is_argument:
+        doc = "A graph that the caller passes."
+        return Callee(f"{name}(...)", doc, [], graph, graph.definition.span)
     keywords = [keyword for keyword in graph.keywords() if "." not in keyword]
     results = ", ".join(entry.name for entry in graph.outputs.entries)
     signature = graph_signature(name, graph) + (f" -> {results}" if results else "")
@@ -61,6 +64,7 @@ def graph_signature(name: str, graph: GraphTree) -> str:
         declared = None if fields else declared_type(definition)
         inputs[first] = (f"{first}: {declared}" if declared else first) + _default(definition)
     params = [_param(param) for param in sorted(graph.params, key=lambda param: param.span.start)]
+    params[:0] = [f"{argument.name}: graph" for argument in graph.graph_arguments]
     return f"{name}({', '.join([*inputs.values(), *['*'] * bool(params), *params])})"
 
 

@@ -32,7 +32,7 @@ class Visible(NamedTuple):
 
 class Scope:
     """The probe was read as an `expression`, the callee of a long-form node that must be an
-    `op` or a `graph`, or a `word` that is no expression."""
+    `op` or a `graph`, a graph that is `passed`, or a `word` that is no expression."""
 
     def __init__(self, analysis: Analysis, namespace: Namespace, probe: Source, role: str) -> None:
         self.role = role

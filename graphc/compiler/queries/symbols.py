@@ -95,6 +95,8 @@ def _in_call(namespace: Namespace, call: Call, offset: int) -> Symbol | None:
             symbol = _callee(keyword.span, callee)
             if symbol and callee and callee.graph:
                 named = callee.graph.body.find(tuple(keyword.name.split(".")))
+                passed = (d for d in callee.graph.graph_arguments if d.name == keyword.name)
+                named = next(passed, named)
                 return symbol._replace(definition=named.span if named else None)
             return symbol
     return None

@@ -7,9 +7,18 @@ from typing import Any
 from graphc.compiler.resolve.leaves import resolve_expression
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.tree import Kind
+from graphc_schema.diagnostics.specs.reading import wrong_form
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import Attribute
-from graphc_schema.spec.expressions.syntax import Broken, Call, Constant, Expr, Keyword
+from graphc_schema.spec.expressions.syntax import (
+    Broken,
+    Call,
+    Constant,
+    Expr,
+    GraphName,
+    Keyword,
+    Parsed,
+)
 from graphc_schema.spec.expressions.tokens import normal_name
 from graphc_schema.spec.origin import Origin, items_of
 from graphc_schema.spec.vocabulary import parameter_names, stands_for_itself
@@ -27,17 +36,32 @@ def resolve_call(names: Names, node: Any, origin: Origin, key: str) -> Expr:
     for section, role in roles.items():
         for name, value, place in items_of(getattr(node, section), origin[section]):
             name = normal_name(name)
+            if _is_misplaced_graph(names, call, name, place):
+                return Broken(span, arguments)
             is_text = isinstance(value, str) and _expects_text(names, call, name, value)
             if is_text and not _is_text_expression(names, value):
                 expr: Expr = Constant(place.span, value)
             else:
                 expr = resolve_expression(names, value, place)
             keywords.append(Keyword(place.key, name, expr, role))
-    return call if names.check_call(call) else Broken(span, arguments)
+    for name, value, place in () if key == "op" else items_of(node.graphs, origin["graphs"]):
+        graph = GraphName(place.span, tuple(normal_name(value).split(".")))
+        keywords.append(Keyword(place.key, normal_name(name), graph, "graph"))
+    is_sound = not names.mistakes_in(Parsed(call, (), [call]))
+    return call if is_sound else Broken(span, arguments)
+
+
+def _is_misplaced_graph(names: Names, call: Call, name: str, place: Origin) -> bool:
+    graph = names.find_graph(call.callee, call.kind)
+    if graph is None or name not in graph.keywords("graph"):
+        return False
+    fix = f"write `graphs: {{{name}: ...}}`"
+    names.report.add(wrong_form("an input or a param", "a graph argument", fix).at(place.key))
+    return True
 
 
 def _expects_text(names: Names, call: Call, name: str, text: str) -> bool:
-    if graph := names.find_graph(call):
+    if graph := names.find_graph(call.callee, call.kind):
         return any(param.name == name and isinstance(param.content, str) for param in graph.params)
     definition = SPEC_OPS.get(call.callee[0])
     attribute = parameter_names(definition).get(name) if definition else None

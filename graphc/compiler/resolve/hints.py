@@ -1,6 +1,8 @@
 """Guesses what an unknown name was meant to be."""
 
-from graphc.compiler.tree import Definition, Namespace
+from collections.abc import Iterator, Sequence
+
+from graphc.compiler.tree import Definition, GraphTree, Namespace
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.naming import unknown_callable, unknown_name
 from graphc_schema.diagnostics.specs.typing_rules import UNSIZED_DTYPES
@@ -51,6 +53,8 @@ def unknown_value(
         )
     elif any(name in outer.graphs for outer in scopes):
         hint = f"`{name}` is a graph; call it, as in `{name}(...)`"
+        if any(graph.graph_arguments for graph in _graphs_in(scopes)):
+            hint += ", or pass it by name to a graph that takes one"
     elif name in UNSIZED_DTYPES:
         hint = suggest([UNSIZED_DTYPES[name]], "the dtype ")
     visible = [value for outer in scopes for value in outer.values] if compare else []
@@ -58,6 +62,13 @@ def unknown_value(
     if is_label:
         return fault.noting("an output's label is not a name in scope; a node's name is")
     return fault
+
+
+def _graphs_in(scopes: Sequence[Namespace]) -> Iterator[GraphTree]:
+    for outer in scopes:
+        yield from outer.graphs.values()
+    for file in filter(None, scopes[-1].imports.values()):
+        yield from (file.main, *file.public_graphs.values())
 
 
 def unknown_call(call: Call, scope: Namespace) -> Fault:

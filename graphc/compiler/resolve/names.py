@@ -14,6 +14,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import (
     name_taken,
+    not_a_graph,
     unknown_callable,
     unknown_field,
     unknown_keyword,
@@ -25,6 +26,7 @@ from graphc_schema.ops import SPEC_OPS
 from graphc_schema.spec.expressions.syntax import (
     Call,
     Expr,
+    GraphName,
     Keyword,
     NamePath,
     Parsed,
@@ -32,7 +34,12 @@ from graphc_schema.spec.expressions.syntax import (
     spelling,
 )
 from graphc_schema.spec.expressions.tokens import parse_name
-from graphc_schema.spec.vocabulary import BUILTIN_VALUES, FUNCTIONS, TORCH_KEYWORDS, parameter_names
+from graphc_schema.spec.vocabulary import (
+    BUILTIN_VALUES,
+    FUNCTIONS,
+    TORCH_KEYWORDS,
+    builtin_keywords,
+)
 
 _RECORD_SUFFIXES = ("T", "at")
 _MOST_SUGGESTIONS = 200
@@ -127,9 +134,51 @@ class Names:
     def mistakes_in(self, parsed: Parsed) -> list[Span]:
         """Records what an expression depends on, and gives the places of the names that are
         wrong."""
-        self.mentions += parsed.mentions
-        values = [mention.span for mention in parsed.mentions if not self._check_value(mention)]
-        return values + [call.callee_span for call in parsed.calls if not self.check_call(call)]
+        mentions, mistakes = parsed.mentions, []
+        if passed := [graph for call in parsed.calls for graph in self._passed_in(call)]:
+            places = {graph.span for graph, _ in passed}
+            mentions = [mention for mention in mentions if mention.span not in places]
+            mistakes = [
+                graph.span for graph, taker in passed if not self._check_passed(graph, taker)
+            ]
+        self.mentions += mentions
+        mistakes += [mention.span for mention in mentions if not self._check_value(mention)]
+        return mistakes + [call.callee_span for call in parsed.calls if not self._check_call(call)]
+
+    def _passed_in(self, call: Call) -> Iterator[tuple[Expr, str]]:
+        """The arguments that must be graphs, each with what takes it. The names among them become
+        a `GraphName` in the call."""
+        callee = call.callee
+        if not call.keywords:
+            return
+        graph = self.find_graph(callee, call.kind)
+        for at, keyword in enumerate(call.keywords):
+            if graph and keyword.name in graph.keywords():
+                is_graph = keyword.name in graph.keywords("graph")
+            else:
+                # Only the build knows what a graph argument takes. A value's name means the value.
+                path = path_of(keyword.value)
+                is_graph = bool(graph and path and self._is_only_callable(path[0]))
+            if is_graph or isinstance(keyword.value, GraphName):
+                call.keywords[at] = keyword._replace(value=_as_graph_name(keyword.value))
+                yield call.keywords[at].value, f"`{keyword.name}` of `{'.'.join(callee)}`"
+
+    def _is_callable(self, name: str) -> bool:
+        return bool(self._owner_of_callee(name)) or name in SPEC_OPS or name in FUNCTIONS
+
+    def _is_only_callable(self, name: str) -> bool:
+        return self._is_callable(name) and not self.namespace.owner_of(name)
+
+    def _check_passed(self, graph: Expr, taker: str) -> bool:
+        if isinstance(graph, GraphName):
+            name = graph.path[0]
+            is_value = not self._is_callable(name) and self.namespace.owner_of(name)
+            # `after` reads its arguments as they are written.
+            if not is_value and (name != "after" or self._owner_of_callee(name)):
+                return self._check_call(Call(graph.span, graph.path, graph.span, [], [], "passed"))
+        text = ".".join(graph.path) if isinstance(graph, GraphName) else graph.span.text_on_one_line
+        self.report.add(not_a_graph(text, taker).at(graph.span))
+        return False
 
     def _check_value(self, mention: Expr) -> bool:
         (name, span), *fields = spelling(mention)
@@ -170,20 +219,20 @@ class Names:
             self.file.unknown.append((self, name, span))
         return False
 
-    def find_graph(self, call: Call) -> GraphTree | None:
+    def find_graph(self, path: NamePath, kind: str | None = None) -> GraphTree | None:
         """The graph that a call means, if the spec has one of that name."""
-        owner = self._owner_of_callee(call)
-        return owner.namespace.find_graph(call.callee) if owner else None
+        owner = self._owner_of_callee(path[0], kind)
+        return owner.namespace.find_graph(path) if owner else None
 
-    def _owner_of_callee(self, call: Call) -> Names | None:
-        name, names = call.callee[0], None if call.kind == "op" else self
+    def _owner_of_callee(self, name: str, kind: str | None = None) -> Names | None:
+        names = None if kind == "op" else self
         while names and not names.namespace.has_callable(name):
             names = names.parent
         return names
 
-    def check_call(self, call: Call) -> bool:
+    def _check_call(self, call: Call) -> bool:
         self.calls.append(call)
-        name, owner = ".".join(call.callee), self._owner_of_callee(call)
+        name, owner = ".".join(call.callee), self._owner_of_callee(call.callee[0], call.kind)
         if owner is None:
             return self._check_builtin(name, call)
         owner.called.add(call.callee[0])
@@ -195,8 +244,8 @@ class Names:
             owner.depend_on(graph.definition, call.callee_span)
         enclosing = [names.current for names in self.outwards() if names.current]
         self.file.calls.append((enclosing, graph.definition))
-        if graph.is_incomplete:
-            return False
+        if graph.is_incomplete or graph.is_argument:
+            return graph.is_argument
         return all([self._check_keyword(name, k, graph.keywords(k.role)) for k in call.keywords])
 
     def _report_unknown_member(self, owner: Namespace, call: Call) -> None:
@@ -215,9 +264,7 @@ class Names:
         if call.kind != "graph" and (name in SPEC_OPS or name in FUNCTIONS):
             if not call.keywords:
                 return True
-            known = (
-                FUNCTIONS[name].keywords if name in FUNCTIONS else parameter_names(SPEC_OPS[name])
-            )
+            known = builtin_keywords(name)
             return known is None or all(
                 [self._check_keyword(name, keyword, known) for keyword in call.keywords]
             )
@@ -268,6 +315,10 @@ class FileNames:
             if span in self.dimensions and not fault.diagnostic.help:
                 fault = fault.helping(undeclared_dimension(name))
             report.add(fault.at(span))
+
+
+def _as_graph_name(argument: Expr) -> Expr:
+    return GraphName(argument.span, path) if (path := path_of(argument)) else argument
 
 
 def _clash(path: NamePath, one: Definition, other: Definition) -> Fault:

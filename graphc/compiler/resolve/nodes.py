@@ -28,6 +28,7 @@ from graphc.compiler.tree import (
     InputDeclaration,
     Kind,
     LoopTree,
+    Namespace,
     NodeTree,
     Outputs,
     Qualified,
@@ -37,6 +38,7 @@ from graphc.compiler.tree import (
 from graphc_schema.diagnostics.errors import InternalError
 from graphc_schema.diagnostics.specs.control import cannot_unroll, endless_loop, stack_without_bound
 from graphc_schema.diagnostics.specs.naming import invalid_name, name_taken, unknown_member
+from graphc_schema.diagnostics.specs.reading import wrong_form
 from graphc_schema.ops.definition import spell
 from graphc_schema.spec import models
 from graphc_schema.spec.expressions.syntax import Broken, Call
@@ -78,6 +80,11 @@ def declare_graph(
         map(len, (model.params, written, model.inputs))
     )
     definition.acts = bool(model.updates)
+    for key, nested, place in items_of(model.graphs, origin["graphs"]):
+        if nested is None and (argument := _declare_callable(names, key, place, origin["graphs"])):
+            graph.graph_arguments.append(argument)
+            body = Namespace(names.namespace)
+            names.namespace.graphs[argument.name] = GraphTree(argument, body, is_argument=True)
 
     def finish() -> None:
         pending = inputs + sizes
@@ -138,7 +145,7 @@ def _body(
         *_declare(names, Kind.CONSTANT, model.constants, origin["constants"], beside),
         *_declare(names, Kind.NODE, model.nodes, origin["nodes"], beside),
     ]
-    for definition, finish in _declare_graphs(names, model.graphs, origin["graphs"]):
+    for definition, finish in _declare_graphs(names, model, origin["graphs"]):
         names.current = definition
         finish()
     for definition, value, place in pending:
@@ -167,23 +174,33 @@ def _body(
 
 
 def _declare_graphs(
-    names: Names, section: Any, origin: Origin
+    names: Names, owner: models.Body, origin: Origin
 ) -> list[tuple[Definition, Callable[[], None]]]:
     names.file.excused.update(origin.rejected)
-    namespace, pending = names.namespace, []
-    for key, model, place in items_of(section, origin):
-        with names.report.catching(place.key):
+    pending = []
+    for key, model, place in items_of(owner.graphs, origin):
+        if model is None and not isinstance(owner, models.Graph):
             names.file.excused.add(key)
-            [name] = parse_name(key, dotted=False)
-            if namespace.has_callable(name):
-                first = namespace.graphs.get(name)
-                span = first.definition.span if first else origin.key
-                raise name_taken(name, "a graph" if first else "an import", span)
-            names.file.excused.discard(key)
-            definition = names.add(Kind.GRAPH, place.key, [(name,)])
-            namespace.graphs[name], finish = declare_graph(names.child(), definition, model, place)
+            fix = "a loop or a branch has no caller; declare it in the graph around this one"
+            names.report.add(wrong_form("a graph", "null", fix).at(place.key))
+        elif model is not None and (definition := _declare_callable(names, key, place, origin)):
+            graph, finish = declare_graph(names.child(), definition, model, place)
+            names.namespace.graphs[definition.name] = graph
             pending.append((definition, finish))
     return pending
+
+
+def _declare_callable(names: Names, key: str, place: Origin, section: Origin) -> Definition | None:
+    with names.report.catching(place.key):
+        names.file.excused.add(key)
+        [name] = parse_name(key, dotted=False)
+        if names.namespace.has_callable(name):
+            first = names.namespace.graphs.get(name)
+            span = first.definition.span if first else section.key
+            raise name_taken(name, "a graph" if first else "an import", span)
+        names.file.excused.discard(key)
+        return names.add(Kind.GRAPH, place.key, [(name,)])
+    return None
 
 
 def _input(names: Names, form: Any, origin: Origin) -> InputDeclaration:

@@ -133,6 +133,7 @@ def _may_be_text(node: Model, name: str, value: object, graphs: ChainMap[str, An
     if isinstance(node, models.CallNode | models.RepeatNode):
         callee = node.call if isinstance(node, models.CallNode) else node.repeat
         graph = graphs.get(normal_name(callee))
+        # Null, a graph that is passed, is no better known.
         return graph is None or isinstance(_by_name(graph.params).get(normal_name(name), ""), str)
     definition = SPEC_OPS.get(normal_name(node.op)) if isinstance(node, models.OpNode) else None
     parameter = parameter_names(definition).get(normal_name(name)) if definition else None

@@ -26,6 +26,8 @@ def moved_to_call(fault: Fault, call: Span, graph: str | None = None) -> Fault:
 
 def called_at(fault: Fault, call: Span) -> Fault:
     """The fault as it leaves a graph. Calls within the standard library are not mentioned."""
-    if not is_in_library(fault.diagnostic.span):
-        return fault.noting(f"in the graph called at {call}")
-    return fault if is_in_library(call) else moved_to_call(fault, call)
+    if is_in_library(call):
+        return fault
+    if is_in_library(fault.diagnostic.span):
+        return moved_to_call(fault, call)
+    return fault.noting(f"in the graph called at {call}")

@@ -226,6 +226,9 @@ class CallingNode(LongNode):
     inputs: list[Expression] = Field(default=[], description="The graph's inputs, by position.")
     bind: Section[Expression] = Field(default={}, description="The graph's inputs, by name.")
     params: Section[Expression] = Field(default={}, description="The graph's params.")
+    graphs: Section[StrictStr] = Field(
+        default={}, description="The graphs or built-ins to pass to it, by name."
+    )
 
 
 class CallNode(CallingNode):
@@ -249,8 +252,10 @@ class Body(Model):
     constants: Section[TensorSource] = Field(
         default={}, description="Tensors that depend on no input."
     )
-    graphs: Section[Graph] = Field(
-        default={}, description="Graphs to call. They see the names around them."
+    graphs: Section[Graph | None] = Field(
+        default={},
+        description="Graphs to call. They see the names around them. Null is one that the caller "
+        "passes by name.",
     )
     nodes: Section[Node] = Field(default={}, description="Named values, in any order.")
     assert_: list[Expression] = Field(

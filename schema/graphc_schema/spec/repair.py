@@ -23,7 +23,7 @@ from graphc_schema.spec.indentation import (
     indent_under_empty_key,
     unindent_section,
 )
-from graphc_schema.spec.models import FORMAT_VERSION, NODE_KINDS, ExprNode, Spec, Target
+from graphc_schema.spec.models import FORMAT_VERSION, NODE_KINDS, ExprNode, Graph, Spec, Target
 from graphc_schema.spec.origin import Key, Origin
 
 _ENTRY_SECTIONS = (*NAMING_SECTIONS, "imports")
@@ -151,7 +151,9 @@ def _reindent(
     for outer, inner in itertools.pairwise(steps):
         if not isinstance(inner.container, dict) or outer.key not in _ENTRY_SECTIONS:
             continue
-        if value is None and inner is steps[-1]:
+        # An empty graph is a graph argument, so there it is the strays that fail.
+        is_stray = outer.key == "graphs" and inner.key in Graph.file_keys()
+        if is_stray or (value is None and inner is steps[-1]):
             strays = [key for key in inner.container if key in MODEL_KEYS]
             if fault := indent_under_empty_key(inner.container, inner.origin, strays):
                 return fault

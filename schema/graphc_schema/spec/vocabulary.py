@@ -1,12 +1,13 @@
 """The names that the language gives meaning to, beside its ops."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.attributes import takes_text
 from graphc_schema.ops.definition import Attribute, OpDef, Operand, Unsuitable
 from graphc_schema.types import BOOL_SCALAR
@@ -59,6 +60,11 @@ def parameter_names(definition: OpDef) -> dict[str, Operand | Attribute]:
     return {
         name: item for item in definition.parameters for name in (item.name, item.alias) if name
     }
+
+
+def builtin_keywords(name: str) -> Collection[str] | None:
+    """What a call of a function or an op may name. None where anything will do."""
+    return FUNCTIONS[name].keywords if name in FUNCTIONS else parameter_names(SPEC_OPS[name])
 
 
 def stands_for_itself(text: str, attribute: Attribute) -> bool:

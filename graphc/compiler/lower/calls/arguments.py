@@ -6,18 +6,22 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from graphc.compiler.lower.agreement import agree, disagreeing
+from graphc.compiler.lower.calls.callees import Builtin, Callee, passed_as
 from graphc.compiler.lower.coercion import to_python
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.static.values import Record, Value, select_path
 from graphc.compiler.tree import Definition, GraphTree
 from graphc_schema.diagnostics.specs.naming import (
+    graph_not_given,
     input_given_twice,
+    not_a_graph,
     param_conflict,
     positions_without_order,
     too_few_inputs,
     too_many_inputs,
+    unknown_keyword,
 )
-from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath, path_of
+from graphc_schema.spec.expressions.syntax import Call, Expr, GraphName, NamePath, path_of
 from graphc_schema.types import Dim, Shape
 from graphc_schema.types.sizes import Truth
 
@@ -30,14 +34,19 @@ class Argument(NamedTuple):
 class Arguments(NamedTuple):
     inputs: dict[Definition, Argument]
     params: dict[Definition, Value]
+    graphs: Mapping[str, Callee | Builtin] = {}
 
 
-def bind_arguments(cx: Context, graph: GraphTree, call: Call) -> Arguments:
-    name = ".".join(call.callee)
-    exprs = [*call.arguments, *(keyword.value for keyword in call.keywords)]
+def bind_arguments(cx: Context, callee: Callee, call: Call) -> Arguments:
+    name, graph = callee.name, callee.graph
+    if callee.passing:
+        _check_keywords(callee, call)
+    graphs = _bind_graphs(cx, callee, call)
+    keywords = [keyword for keyword in call.keywords if keyword.name not in graphs]
+    exprs = [*call.arguments, *(keyword.value for keyword in keywords)]
     values = [Argument(*pair) for pair in zip(cx.evaluate_all(exprs), exprs, strict=True)]
-    bound = _by_position(graph, name, values[: len(call.arguments)])
-    for keyword, argument in zip(call.keywords, values[len(call.arguments) :], strict=True):
+    bound = _by_position(callee, values[: len(call.arguments)])
+    for keyword, argument in zip(keywords, values[len(call.arguments) :], strict=True):
         path = tuple(keyword.name.split("."))
         for definition, part in _spread([*graph.inputs, *graph.params], path, argument):
             if definition in bound:
@@ -52,13 +61,35 @@ def bind_arguments(cx: Context, graph: GraphTree, call: Call) -> Arguments:
                 params[definition] = to_python(
                     cx, given.value, f"param `{definition.name}` of `{name}`"
                 )
-    return Arguments({d: bound[d] for d in graph.inputs if d in bound}, params)
+    return Arguments({d: bound[d] for d in graph.inputs if d in bound}, params, graphs)
 
 
-def _by_position(
-    graph: GraphTree, name: str, arguments: Sequence[Argument]
-) -> dict[Definition, Argument]:
+def _check_keywords(callee: Callee, call: Call) -> None:
+    """The resolver could not, since it did not know the graph."""
+    for keyword in call.keywords:
+        if keyword.name not in (known := callee.graph.keywords(keyword.role)):
+            raise unknown_keyword(callee.name, keyword.name, known).at(keyword.span)
+
+
+def _bind_graphs(cx: Context, callee: Callee, call: Call) -> dict[str, Callee | Builtin]:
+    graphs = {}
+    for name in (definition.name for definition in callee.graph.graph_arguments):
+        given = [keyword for keyword in call.keywords if keyword.name == name]
+        if not given:
+            raise graph_not_given(name, callee.name)
+        if given[1:]:
+            raise input_given_twice(callee.name, name).at(given[1].span)
+        if not isinstance(value := given[0].value, GraphName):
+            taker = f"`{name}` of `{callee.name}`"
+            raise not_a_graph(value.span.text_on_one_line, taker).at(value.span)
+        with pointing_at(value.span):
+            graphs[name] = passed_as(cx, name, value)
+    return graphs
+
+
+def _by_position(callee: Callee, arguments: Sequence[Argument]) -> dict[Definition, Argument]:
     """A record fills all the dotted inputs that make up one name."""
+    name, graph = callee.name, callee.graph
     bound: dict[Definition, Argument] = {}
     open_ = (definition for definition in graph.inputs if definition not in bound)
     for argument in arguments:
@@ -73,7 +104,8 @@ def _by_position(
         )
     takes_one_record = len(arguments) == 1 and len(bound) == len(graph.inputs)
     if arguments and not graph.inputs_ordered and not takes_one_record:
-        raise positions_without_order(f"the inputs of `{name}`", [d.name for d in graph.inputs])
+        names = [d.name for d in graph.inputs]
+        raise positions_without_order(f"the inputs of `{name}`", names, not callee.passing)
     return bound
 
 

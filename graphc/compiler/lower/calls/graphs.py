@@ -12,65 +12,23 @@ from graphc.compiler.lower.calls.arguments import (
     infer_params,
     sizing_params,
 )
-from graphc.compiler.lower.calls.instances import Callee, Use, instantiate
+from graphc.compiler.lower.calls.callees import Callee
+from graphc.compiler.lower.calls.instances import Use, instantiate
 from graphc.compiler.lower.coercion import evaluate_dtype, flatten_list, toward
-from graphc.compiler.lower.context import Build, Context, Instance, pointing_at
+from graphc.compiler.lower.context import Context, Instance, pointing_at
 from graphc.compiler.lower.results import as_result
 from graphc.compiler.lower.state import check_reference, outer_updates, record_update
-from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.values import Value, describe, select_path, tensors_in, with_tensors
-from graphc.compiler.tree import Definition, GraphTree, Kind, SpecFile, TypeExpr
-from graphc_schema.diagnostics.specs.files import not_importable
+from graphc.compiler.tree import Definition, GraphTree, TypeExpr
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.naming import param_not_given, too_few_inputs
 from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.spec.expressions.syntax import Call, NamePath, path_of
+from graphc_schema.spec.expressions.syntax import Call, path_of
 from graphc_schema.types import DType, Shape
-
-
-def find_graph(cx: Context, call: Call) -> tuple[GraphTree, Context | SpecFile] | None:
-    """The graph that a call names, and the scope or the imported file that holds it."""
-    name, context = call.callee[0], None if call.kind == "op" else cx
-    while context:
-        namespace = context.namespace
-        if namespace.has_callable(name):
-            graph = namespace.find_graph(call.callee)
-            return (graph, namespace.imports.get(name) or context) if graph else None
-        context = context.parent
-    return None
-
-
-def find_callee(cx: Context, call: Call) -> Callee | None:
-    if (found := find_graph(cx, call)) is None:
-        return None
-    graph, home = found
-    if isinstance(home, SpecFile):
-        home = _library(cx.build, home, graph, call.callee)
-    return Callee(".".join(call.callee), graph, home)
-
-
-def _library(build: Build, file: SpecFile, graph: GraphTree, path: NamePath) -> Context:
-    """A library's params and constants are built in the main graph, when a call first needs
-    them."""
-    if file not in build.libraries:
-        build.libraries[file] = Context(build.main, file.main.body, None, nesting=path[:1])
-    home, name = build.libraries[file], f"`{'.'.join(path)}`"
-    if graph is file.main:
-        for variable in (d for d in file.main.body.definitions if d.kind is Kind.VARIABLE):
-            raise not_importable(
-                name, f"it has the variable `{variable.name}`", "make that an input, or a constant"
-            )
-        return home
-    for definition in dependencies_first([graph.definition], home.done):
-        if definition.kind in (Kind.SIZE, Kind.INPUT, Kind.VARIABLE):
-            reason = f"it reads `{definition.name}`, {definition.kind} of its file"
-            raise not_importable(name, reason, "pass that value as an argument")
-        home.done.add(definition)
-        build.define(home, definition)
-    return home
 
 
 def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
@@ -87,10 +45,17 @@ def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
 
 def prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
     """Binds the arguments, settles every param, and gives weak arguments their declared dtypes."""
+    try:
+        return _prepare_use(cx, callee, call)
+    except Fault as fault:
+        raise callee.blamed(fault, call) from None
+
+
+def _prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
     graph = callee.graph
-    if graph.definition.is_broken:
+    if graph.definition.is_broken or (callee.passing and graph.is_incomplete):
         raise Poisoned
-    inputs, params = bind_arguments(cx, graph, call)
+    inputs, params, graphs = bind_arguments(cx, callee, call)
     typed = {definition: given for definition, given in inputs.items() if definition.content.type}
     if typed or graph.params:
         scope = Context(cx.frame, graph.body, callee.home)
@@ -100,7 +65,7 @@ def prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
                 if dtype := _declared_dtype(scope, definition.content.type):
                     inputs[definition] = Argument(toward(cx, value, expr.span, dtype), expr)
     _check_references(cx, callee, inputs)
-    return Use(Arguments(inputs, params), cx.placement, call.span)
+    return Use(Arguments(inputs, params, graphs), cx.placement, call.span)
 
 
 def _settle_params(

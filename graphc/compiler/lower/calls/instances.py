@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from graphc.compiler.lower.call_stack import OpenCall
 from graphc.compiler.lower.calls.arguments import Arguments
+from graphc.compiler.lower.calls.callees import Callee
 from graphc.compiler.lower.coercion import conform
 from graphc.compiler.lower.context import Build, Context, Instance, pointing_at
 from graphc.compiler.lower.results import evaluate_outputs
@@ -27,19 +28,12 @@ from graphc_schema.diagnostics.calls import is_in_library
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import changes_type
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deeply
+from graphc_schema.diagnostics.specs.naming import recursion
 from graphc_schema.ir.op import Placement
 from graphc_schema.ir.provenance import Origin
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.spec.expressions.syntax import NamePath
 from graphc_schema.types import Array
-
-
-class Callee(NamedTuple):
-    """A graph, and the instance of the scope that it is written in."""
-
-    name: str
-    graph: GraphTree
-    home: Context
 
 
 class Feedback(NamedTuple):
@@ -85,9 +79,10 @@ class Use(NamedTuple):
 
 
 def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
-    build, (inputs, params) = cx.build, use.arguments
+    build, (inputs, params, graphs) = cx.build, use.arguments
+    identity = callee.identity, *(graph.identity for graph in graphs.values())
     key = (
-        callee.graph,
+        identity,
         use.placement,
         use.conform_results,
         cx.frame.known,
@@ -109,6 +104,8 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
             build.shared.add(instance.frame.graph)
             return instance
     build.growth.add_graph(use.span)
+    if callee.passing or graphs:
+        _refuse_recursion(build.calls, identity, callee.name)
     if len(build.calls) >= MAX_NESTING:
         raise LimitReached(nested_too_deeply("calls").at(use.span))
     in_library = is_in_library(callee.graph.definition.span)
@@ -116,7 +113,8 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
     inner = Context(frame, callee.graph.body, callee.home, use.placement)
     formals = _declare_inputs(inner, use)
     build.statics.links.update(zip(formals[varying:], tensors[varying:], strict=True))
-    build.calls.append(OpenCall(callee.name, use.span))
+    passed = [graph.passing for graph in graphs.values() if graph.passing]
+    build.calls.append(OpenCall(callee.name, use.span, callee.passing, passed, identity))
     try:
         built = _build_body(inner, callee, use, formals)
     except Poisoned:
@@ -128,6 +126,13 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
     }
     variants.setdefault(tuple(consulted), {})[_fingerprint(consulted.values())] = built
     return _usable(build, built)
+
+
+def _refuse_recursion(calls: Sequence[OpenCall], identity: Hashable, name: str) -> None:
+    """The resolver sees every circle but that of a graph which is passed to itself."""
+    for at, call in enumerate(calls):
+        if call.identity == identity:
+            raise recursion([name, *(inner.callee for inner in calls[at + 1 :])])
 
 
 def _usable(build: Build, instance: Instance | None) -> Instance:
@@ -154,6 +159,7 @@ def _declare_inputs(inner: Context, use: Use) -> list[Tensor]:
             tensor.span = definition.span
         inner.values.put(definition.paths[0], with_tensors(given.value, iter(own)))
         formals += own
+    inner.graphs = use.arguments.graphs
     inner.given = {
         definition: given.expr.span for definition, given in use.arguments.inputs.items()
     }

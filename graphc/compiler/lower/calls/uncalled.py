@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from graphc.compiler.lower.call_stack import OpenCall
 from graphc.compiler.lower.calls.arguments import Argument, Arguments, sizing_params
-from graphc.compiler.lower.calls.instances import Callee, Use, instantiate
+from graphc.compiler.lower.calls.callees import Callee
+from graphc.compiler.lower.calls.instances import Use, instantiate
 from graphc.compiler.lower.coercion import evaluate_type
 from graphc.compiler.lower.context import Context, Frame
 from graphc.compiler.ordering import dependencies_first
@@ -62,7 +63,7 @@ def _errors(cx: Context, graph: GraphTree, params: dict[Definition, Value]) -> l
 
 def _is_fully_typed(graph: GraphTree) -> bool:
     return (
-        not graph.is_incomplete
+        not (graph.is_incomplete or graph.is_argument or graph.graph_arguments)
         and not any(d.is_broken for d in (*graph.params, *graph.inputs))
         and all(param.content is not None for param in graph.params)
         and all(d.content.type or d.content.default for d in graph.inputs)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from graphc.compiler.lower.calls.graphs import find_graph
+from graphc.compiler.lower.calls.callees import Builtin, Callee, find_graph
 from graphc.compiler.lower.coercion import as_condition, dtype_of, evaluate_integer, to_tensor
 from graphc.compiler.lower.context import Context, Frame, sides_of
 from graphc.compiler.lower.control.branch_results import Arm, has_positions, settled, unify
@@ -207,8 +207,14 @@ def _labels(cx: Context, node: NodeTree) -> Sequence[str]:
             return _labels(cx, node.call)
         case InlineTree():
             outputs = node.outputs
-        case Call() if found := find_graph(cx, node):
-            outputs = found[0].outputs
+        case Call() if node.kind != "op" and (found := find_graph(cx, node.callee)):
+            graph, home = found
+            if graph.is_argument and isinstance(home, Context):
+                passed = home.graphs.get(graph.name)
+                if isinstance(passed, Builtin) and passed.name in SPEC_OPS:
+                    return SPEC_OPS[passed.name].results or ()
+                graph = passed.graph if isinstance(passed, Callee) else graph
+            outputs = graph.outputs
         case Call() if node.callee[0] in SPEC_OPS:
             return SPEC_OPS[node.callee[0]].results or ()
         case _:

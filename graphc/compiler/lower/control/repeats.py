@@ -5,24 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import takewhile
 
-from graphc.compiler.lower.calls.graphs import find_callee, operands_of, prepare_use, results_of
-from graphc.compiler.lower.calls.instances import Callee, Feedback, instantiate
+from graphc.compiler.lower.calls.callees import Callee, as_graph, find_callee
+from graphc.compiler.lower.calls.graphs import operands_of, prepare_use, results_of
+from graphc.compiler.lower.calls.instances import Feedback, instantiate
 from graphc.compiler.lower.coercion import to_tensors
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.control.loop_parts import evaluate_trips
 from graphc.compiler.lower.results import as_result
 from graphc.compiler.static.values import Value, signature
 from graphc.compiler.tree import Definition, Entry, Repetition
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.control import cannot_repeat
 from graphc_schema.diagnostics.specs.naming import positions_without_order, too_few_inputs
 from graphc_schema.ir.tensor import Tensor
 
 
 def evaluate_repetition(cx: Context, node: Repetition) -> Value:
-    callee = find_callee(cx, node.call)
-    assert callee is not None
+    callee = as_graph(cx, find_callee(cx, node.call.callee), node.call)
     times, use = evaluate_trips(cx, node.times), prepare_use(cx, callee, node.call)
-    use = use._replace(feedback=_feedback(callee))
+    try:
+        use = use._replace(feedback=_feedback(callee))
+    except Fault as fault:
+        raise callee.blamed(fault, node.call) from None
     inputs = use.arguments.inputs
     for definition in use.carried():
         if definition not in inputs:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from graphc.compiler.lower.calls.graphs import call_graph, find_callee
+from graphc.compiler.lower.calls.callees import Callee, find_callee
+from graphc.compiler.lower.calls.graphs import call_graph
 from graphc.compiler.lower.coercion import to_python
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.expressions.functions import call_function
@@ -27,7 +28,16 @@ from graphc_schema.ops.definition import Misfit
 from graphc_schema.ops.elementwise import EQUAL, LOGICAL_AND, LOGICAL_NOT
 from graphc_schema.ops.shaping import TRANSPOSE
 from graphc_schema.spec.expressions.operators import ARITHMETIC, BINARY, UNARY
-from graphc_schema.spec.expressions.syntax import Binary, Broken, Call, ListOf, Name, Select, Unary
+from graphc_schema.spec.expressions.syntax import (
+    Binary,
+    Broken,
+    Call,
+    GraphName,
+    ListOf,
+    Name,
+    Select,
+    Unary,
+)
 from graphc_schema.spec.vocabulary import BUILTIN_VALUES, FUNCTIONS
 from graphc_schema.types import DTYPE_NAMES
 
@@ -151,7 +161,28 @@ def _comparable(cx: Context, value: Value) -> Value:
 
 
 def evaluate_call(cx: Context, call: Call) -> Value:
-    if callee := find_callee(cx, call):
-        return call_graph(cx, callee, call)
+    if call.kind == "op":
+        return _call_builtin(cx, call)
+    callee = find_callee(cx, call.callee)
+    if isinstance(callee, Callee):
+        result = call_graph(cx, callee, call)
+    elif callee.passing is None:
+        return _call_builtin(cx, call)
+    else:
+        try:
+            result = _call_builtin(cx, callee.called_as(call))
+        except Fault as fault:
+            raise callee.passing.blamed(fault, call.span) from None
+    if callee.passing:
+        callee.passing.result = describe(result)
+    return result
+
+
+def evaluate_graph_name(cx: Context, graph: GraphName) -> Value:
+    name = ".".join(graph.path)
+    raise wrong_value("a value", f"the graph `{name}`", f"call it, as in `{name}(...)`")
+
+
+def _call_builtin(cx: Context, call: Call) -> Value:
     [name] = call.callee
     return call_function(cx, name, call) if name in FUNCTIONS else call_op(cx, SPEC_OPS[name], call)

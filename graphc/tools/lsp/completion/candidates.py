@@ -82,7 +82,7 @@ def _in_value(
         yield from starmap(_callee, scope.imported_graphs())
         if scope.role == "expression":
             yield from _fields(scope, unfinished.base)
-    elif scope.role in ("op", "graph"):
+    elif scope.role in ("op", "graph", "passed"):
         yield from starmap(_callee, scope.callees())
     elif scope.role == "expression" or "[" in cursor.before:
         yield from _keywords(scope, unfinished)

@@ -101,12 +101,12 @@ def unknown_keyword(callee: str, name: str, known: Iterable[str]) -> Words:
 
 
 @problem("G0214")
-def positions_without_order(what: str, names: Sequence[str]) -> Words:
+def positions_without_order(what: str, names: Sequence[str], by_name: bool = True) -> Words:
     entries = ", ".join(f"{name}: ..." for name in names[:2])
     return Words(
         f"{what} have no order, so they cannot be used by position",
         help=(
-            "use them by name, or write that section as a list in the order that "
+            f"{'use them by name, or ' * by_name}write that section as a list in the order that "
             f"you mean, as in `[{entries}]`"
         ),
         notes=("the order of a mapping's keys never matters",),
@@ -149,4 +149,25 @@ def cannot_unpack(count: int, found: str) -> Words:
 def input_without_type(name: str) -> Words:
     return Words(
         f"input `{name}` of the main graph needs a type", help=f"write it as `{name}: f32[2, 3]`"
+    )
+
+
+@problem("G0220")
+def graph_not_given(name: str, callee: str | None) -> Words:
+    if callee is None:
+        return Words(
+            f"graph `{name}` has no definition, and nothing can pass one to the main graph",
+            help="define it here, or declare it in the graph that calls it",
+        )
+    return Words(
+        f"`{callee}` takes a graph as `{name}`, and is not given one",
+        help=f"pass it by name, as in `{callee}(..., {name}=my_graph)`",
+    )
+
+
+@problem("G0221")
+def not_a_graph(text: str, taker: str) -> Words:
+    return Words(
+        f"{taker} must be the name of a graph or a built-in, and `{shorten(text, 40)}` is not",
+        help="define a graph under `graphs`, and pass its name without calling it",
     )

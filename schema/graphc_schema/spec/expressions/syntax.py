@@ -76,8 +76,16 @@ class Conditional(NamedTuple):
     otherwise: Expr
 
 
+class GraphName(NamedTuple):
+    """An argument that names a graph or a built-in. It is parsed as a value, and replaced once the
+    callee is known."""
+
+    span: Span
+    path: NamePath
+
+
 class Keyword(NamedTuple):
-    """`role` is `input` or `param` where a long-form node says which it must be."""
+    """`role` is `input`, `param` or `graph` where a long-form node says which it must be."""
 
     span: Span
     name: str
@@ -86,13 +94,14 @@ class Keyword(NamedTuple):
 
 
 class Call(NamedTuple):
-    """`kind` is `op` or `graph` where a long-form node says which the callee must be."""
+    """`kind` is `op` or `graph` where a long-form node says which the callee must be, and `passed`
+    for a `GraphName`, which is checked like a call."""
 
     span: Span
     callee: NamePath
     callee_span: Span
-    arguments: Sequence[Expr]
-    keywords: Sequence[Keyword]
+    arguments: list[Expr]
+    keywords: list[Keyword]
     kind: str | None = None
 
 
@@ -116,6 +125,7 @@ Expr: TypeAlias = (
     | Binary
     | Conditional
     | Call
+    | GraphName
     | Broken
 )
 
@@ -160,7 +170,7 @@ def parts_outside(expr: Expr, mistakes: Sequence[Span]) -> list[Expr]:
     pending = [expr]
     while pending:
         part = pending.pop()
-        if not isinstance(part, Slice) and not any(
+        if not isinstance(part, Slice | GraphName) and not any(
             part.span.start <= span.start < part.span.end for span in mistakes
         ):
             sound.append(part)

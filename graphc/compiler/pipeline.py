@@ -178,7 +178,7 @@ def lower(
             apply_external_names(ir, file.external_names, report)
             ir.remove_uncalled_graphs()
             report_certain_failures(cx.build)
-            shared = cx.build.differentiator
+            shared = cx.build.transforms
             report_placement_order(ir, shared.results if shared else set(), report)
             for graph in ir.graphs:
                 _drop_unused_constants(graph)

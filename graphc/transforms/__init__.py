@@ -1,1 +1,2 @@
-"""Transforms that a spec asks for by name."""
+"""Derivatives and `vmap`, from IR to IR. The compiler applies each as it lowers the call, so they
+nest in any order, and no pass or back end knows of them."""

@@ -19,9 +19,11 @@ from graphc.compiler.static.values import (
     children,
     describe,
     holds_records,
+    is_weak_number,
     stand_in,
     tensors_in,
     walk,
+    with_tensors,
 )
 from graphc.compiler.tree import TypeExpr
 from graphc_runtime.semantics.size_arithmetic import decided
@@ -39,6 +41,7 @@ from graphc_schema.ir.graph import UNBOUNDED
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.attributes import is_dim, is_integer
 from graphc_schema.ops.checks import FAIL
+from graphc_schema.ops.creation import FULL
 from graphc_schema.ops.elementwise import CAST, FLOOR_DIVIDE, MINIMUM, REMAINDER
 from graphc_schema.ops.shaping import STACK
 from graphc_schema.spec.expressions.syntax import Expr
@@ -195,6 +198,25 @@ def conform(
         for field, part in theirs
     }
     return Record(fields, like.ordered) if isinstance(like, Record) else list(fields.values())
+
+
+def filled_like(
+    cx: Context,
+    value: Value,
+    like: Value,
+    span: Span,
+    mismatch: Callable[[str, str, str], Fault],
+    name: str,
+) -> Value:
+    """As `conform`, but a weak number fills every tensor."""
+    if not is_weak_number(value):
+        return conform(cx, value, like, span, mismatch, name)
+    infos = (tensor.info for _, tensor in tensors_in(like))
+    fills = (
+        cx.emit(FULL, [to_tensor(cx, value, span, x.dtype)], span, shape=x.shape, dtype=x.dtype)
+        for x in infos
+    )
+    return with_tensors(like, (op.output for op in fills))
 
 
 def toward(cx: Context, value: Value, span: Span, dtype: DType) -> Tensor:

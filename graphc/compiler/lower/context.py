@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from graphc.compiler.lower.agreement import Refusal, agree, merged_dims
@@ -34,7 +35,7 @@ from graphc_schema.types.sizes.proofs import proving
 
 if TYPE_CHECKING:
     from graphc.compiler.lower.calls.callees import Builtin, Callee
-    from graphc.transforms.grad.sweep import Differentiator
+    from graphc.transforms.state import Transforms
 
 Evaluator: TypeAlias = Callable[["Context", Any], "Value"]
 
@@ -63,8 +64,8 @@ class Build:
         self.asserted: Truth = True
         self.statics = Statics()
         self.untyped = Untyped(self.statics)
-        self.differentiator: Differentiator | None = None
-        """Made by the first `grad`."""
+        self.transforms: Transforms | None = None
+        """Made by the first derivative or `vmap`."""
         self.main = Frame(self, self.ir.main)
         self.libraries: dict[SpecFile, Context] = {}
         self.variable_of: dict[Tensor, Tensor] = {}
@@ -90,6 +91,17 @@ class Build:
             with proving(known) if self.ir.sizes else nullcontext():
                 found = self._inferred[key] = definition.infer(infos, attrs)
         return dict(found[0]), found[1]
+
+    def transforms_for(self, span: Span) -> Transforms:
+        """For the call at this place, which is to blame if the program grows too large."""
+        # Most specs need not import the rules of every op.
+        from graphc.transforms.state import Transforms
+
+        shared = self.transforms = self.transforms or Transforms()
+        shared.count_op = partial(self.growth.add_op, span)
+        if self.outline:
+            shared.note_copy = self.outline.add_copy
+        return shared
 
     def fail(self, fault: Fault) -> None:
         self.report.add(as_reached(fault, self.calls))
@@ -351,6 +363,12 @@ class Context:
         own = [frame.use(tensor) if tensor else None for tensor in inputs]
         op = self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
         self.build.untyped.add_op(op, inputs, attrs)
+        return op
+
+    def place_at(self, span: Span) -> Op:
+        """For the ops of a transform to stand in for. No graph lists it."""
+        op = Op(-1, RESHAPE, self.frame.graph, (), {})
+        op.place(span, self.placement)
         return op
 
     def reshaped(self, tensor: Tensor, shape: Shape, span: Span) -> Tensor:

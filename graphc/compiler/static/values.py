@@ -184,7 +184,7 @@ def map_fields(value: Value, change: Callable[[Value], Value]) -> Value:
     return change(value)
 
 
-def with_tensors(value: Value, tensors: Iterator[Tensor]) -> Value:
+def with_tensors(value: Value, tensors: Iterator[Value]) -> Value:
     """The same structure, with its tensors replaced in the order of `walk`."""
     if isinstance(value, Tensor):
         return next(tensors)

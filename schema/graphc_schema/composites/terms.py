@@ -42,12 +42,12 @@ class Builder:
     ) -> None:
         """Composites that `expansions` lacks stay whole. `use` brings an operand into the graph."""
         self.graph = graph
-        self._origin = origin
+        self.origin = origin
         self._expansions = expansions
         self._use = use
 
     def place(self, op: Op) -> None:
-        op.stand_in_for(self._origin)
+        op.stand_in_for(self.origin)
 
     def scalar(self, value: Scalar, dtype: DType) -> Term:
         if isinstance(value, Size):
@@ -111,6 +111,9 @@ class Builder:
 
     def call(self, callee: Graph, arguments: Iterable[Term]) -> Sequence[Term]:
         return self.results(self.graph.call(callee, self.tensors(arguments)))
+
+    def terms(self, tensors: Iterable[Tensor | None]) -> list[Term | None]:
+        return [Term(self, tensor) if tensor else None for tensor in tensors]
 
     def tensors(self, terms: Iterable[Term]) -> list[Tensor]:
         """As the graph's own."""
@@ -183,11 +186,14 @@ class Term:
         """`other` where the condition holds, and this elsewhere."""
         return self.build(elementwise.WHERE, condition, self.like(other), self)
 
+    def swapped(self, one: int, other: int) -> Term:
+        axes = list(range(self.info.rank))
+        axes[one], axes[other] = axes[other], axes[one]
+        return self.transpose(axes)
+
     @property
     def mT(self) -> Term:  # noqa: N802
-        """With the last two axes swapped."""
-        *batch, rows, columns = range(self.info.rank)
-        return self.transpose([*batch, columns, rows])
+        return self.swapped(-2, -1)
 
     def __invert__(self) -> Term:
         return self.apply(elementwise.LOGICAL_NOT)

@@ -42,6 +42,10 @@ class Role(StrEnum):
     BACKWARD = "backward"
     REVERSED = "reversed"
     """The body of the loop that goes back over another's trips."""
+    ROWS = "rows"
+    """What `vmap` makes of a graph: the same, for all rows at once."""
+    TANGENT = "tangent"
+    """A graph that computes its tangents too."""
     SKIPPED = "skipped"
     """The branch for a trip that is not made."""
 

@@ -41,6 +41,21 @@ FUNCTIONS = {
         "The gradient of a float scalar with respect to a tensor or a record.",
         ["loss", "wrt"],
     ),
+    "jacobian": Function(
+        "jacobian(y, x)",
+        "The [derivative](gradients.md) of each element of `y` by each of `x`, with the axes of "
+        "`y` first.",
+        ["y", "x"],
+    ),
+    "hessian": Function(
+        "hessian(loss, x)", "The second derivatives of a float scalar.", ["loss", "x"]
+    ),
+    "jvp": Function(
+        "jvp(y, x, dx)", "How `y` moves as `x` moves along `dx`: forward mode.", ["y", "x", "dx"]
+    ),
+    "vjp": Function(
+        "vjp(y, x, dy)", "The gradient of `sum(y * dy)` for a constant `dy`.", ["y", "x", "dy"]
+    ),
     "after": Function("after(node, v)", "The value that `node` left in the variable `v`.", []),
 }
 

@@ -5,7 +5,7 @@ import pytest
 
 import graphc
 from docs.generate import PAGE
-from graphc.transforms.grad.rules import FLAT, RULES, SUBSTITUTES
+from graphc.transforms.rules import FLAT, RULED, SUBSTITUTES
 from graphc_runtime.backends.ipu.dialect.profile import POPART
 from graphc_runtime.backends.ipu.transforms.overflow import guard_against_overflow
 from graphc_runtime.backends.ipu.transforms.ranges import Ranges, held
@@ -109,7 +109,7 @@ def _tables(op):
     else:
         yield from _emitter_tables(op)
     if _needs_derivative(op):
-        yield "a derivative: graphc/transforms/grad/rules", op in {*RULES, *SUBSTITUTES, *FLAT}
+        yield "a derivative: graphc/transforms/rules", op in {*RULED, *SUBSTITUTES, *FLAT}
     if _keeps(op, DType.I64):
         yield "the range of its integers: ipu/transforms/ranges.py", _has_range(op)
         yield "a test of overflow: ipu/transforms/overflow.py", _has_overflow_test(op)

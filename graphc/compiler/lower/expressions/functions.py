@@ -44,8 +44,9 @@ def call_function(cx: Context, name: str, call: Call) -> Value:
     for keyword in call.keywords:
         if given.setdefault(keyword.name, keyword.value) is not keyword.value:
             raise input_given_twice(name, keyword.name).at(keyword.span)
-    if names[0] not in given:
-        raise too_few_inputs(name, names[:1])
+    needed = names if name in _DERIVATIVES else names[:1]
+    if missing := [key for key in needed if key not in given]:
+        raise too_few_inputs(name, missing)
     values = cx.evaluate_all(given[key] for key in names if key in given)
     return _OF_VALUES[name](cx, call.span, *values)
 
@@ -90,13 +91,14 @@ def _leaves(cx: Context, span: Span, value: Value) -> list[Value]:
     return [leaf for _, part in parts for leaf in _leaves(cx, span, part)]
 
 
-def _grad(cx: Context, span: Span, *values: Value) -> Value:
+def _derivative(name: str, cx: Context, span: Span, *values: Value) -> Value:
     # Most specs need not import the rules of every op.
-    from graphc.compiler.lower.expressions.gradients import evaluate_grad
+    from graphc.compiler.lower.expressions.gradients import DERIVATIVES
 
-    return evaluate_grad(cx, span, *values)
+    return DERIVATIVES[name](cx, span, *values)
 
 
+_DERIVATIVES = "grad", "jacobian", "hessian", "jvp", "vjp"
 _OF_VALUES: dict[str, Callable[..., Value]] = {
     "shape": lambda cx, span, value: [*to_tensor(cx, value, span).info.shape],
     "dtype": lambda cx, span, value: to_tensor(cx, value, span).info.dtype,
@@ -104,5 +106,5 @@ _OF_VALUES: dict[str, Callable[..., Value]] = {
     "zeros_like": partial(_like, ZEROS),
     "ones_like": partial(_like, ONES),
     "leaves": _leaves,
-    "grad": _grad,
+    **{name: partial(_derivative, name) for name in _DERIVATIVES},
 }

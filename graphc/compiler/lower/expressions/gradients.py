@@ -1,80 +1,136 @@
-"""`grad(loss, wrt)`. By the time that it is lowered, all that lies between the two is in the IR."""
+"""`grad` and its relatives. By the time that one is lowered, all that lies between its two
+arguments is in the IR."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
+from graphc.compiler.lower.coercion import filled_like
 from graphc.compiler.lower.context import Context
-from graphc.compiler.static.values import Value, available, describe, walk, with_tensors
-from graphc.transforms.grad.flow import Flow
-from graphc.transforms.grad.sites import differentiate_site
-from graphc.transforms.grad.sweep import Differentiator, Sweep, Tape
-from graphc_schema.composites.terms import Term
+from graphc.compiler.static.values import (
+    Value,
+    available,
+    describe,
+    tensors_in,
+    walk,
+    with_tensors,
+)
+from graphc.transforms.jacobians import Between
+from graphc.transforms.state import Tape, Transforms
+from graphc_schema.diagnostics.calls import is_in_library
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.specs.gradients import loss_ignores_wrt, not_differentiable
-from graphc_schema.diagnostics.specs.naming import too_few_inputs
+from graphc_schema.diagnostics.specs.gradients import ignores_wrt, not_differentiable
+from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
 from graphc_schema.ir.graph import callees_first
-from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ONES
 
 
-def _ops_behind(tape: Tape, loss: Tensor, leaves: Sequence[Tensor]) -> list[Op]:
-    """In order, those that the loss needs, from the first leaf on."""
-    since = min((leaf.producer.id if leaf.producer else 0 for leaf in leaves), default=0)
-    found: set[Op] = set()
-    pending = [loss]
-    while pending:
-        op = tape.origin(pending.pop()).producer
-        if op and op.id >= since and op not in found:
-            found.add(op)
-            pending += op.operands
-    return sorted(found, key=lambda op: op.id)
+def _grad(cx: Context, span: Span, loss: Value, wrt: Value) -> Value:
+    loss = _loss("grad", loss)
+    between = _between(cx, span, "grad", loss, wrt, ("the loss", "wrt"))
+    seed = cx.emit(ONES, [], span, shape=(), dtype=loss.info.dtype).output
+    return _derivative(cx, wrt, between.vjp([seed]))
 
 
-def evaluate_grad(cx: Context, span: Span, loss: Value, wrt: Value = ...) -> Value:
-    if wrt is ...:
-        raise too_few_inputs("grad", ["wrt"])
+def _vjp(cx: Context, span: Span, y: Value, x: Value, dy: Value) -> Value:
+    seeds = _direction(cx, span, "vjp", "dy", dy, y)
+    return _derivative(cx, x, _between(cx, span, "vjp", y, x).vjp(seeds))
+
+
+def _jvp(cx: Context, span: Span, y: Value, x: Value, dx: Value) -> Value:
+    seeds = _direction(cx, span, "jvp", "dx", dx, x)
+    return _derivative(cx, y, _between(cx, span, "jvp", y, x).jvp(seeds))
+
+
+def _jacobian(cx: Context, span: Span, y: Value, x: Value, name: str = "jacobian") -> Value:
+    blocks = _between(cx, span, name, y, x).jacobian()
+    return with_tensors(y, (_derivative(cx, x, row) for row in blocks))
+
+
+def _hessian(cx: Context, span: Span, loss: Value, x: Value) -> Value:
+    loss = _loss("hessian", loss)
+    between = _between(cx, span, "hessian", loss, x, ("the loss", "x"))
+    seed = cx.emit(ONES, [], span, shape=(), dtype=loss.info.dtype).output
+    return _jacobian(cx, span, _derivative(cx, x, between.vjp([seed])), x, "hessian")
+
+
+DERIVATIVES: dict[str, Callable[..., Value]] = {
+    "grad": _grad,
+    "vjp": _vjp,
+    "jvp": _jvp,
+    "jacobian": _jacobian,
+    "hessian": _hessian,
+}
+
+
+def _derivative(cx: Context, form: Value, tensors: Sequence[Tensor]) -> Value:
+    assert cx.build.transforms
+    cx.build.transforms.results.update(tensors)
+    return with_tensors(form, iter(tensors))
+
+
+def _loss(function: str, loss: Value) -> Tensor:
     if not isinstance(loss, Tensor) or not loss.info.dtype.is_float or loss.info.shape:
         has_axes = isinstance(loss, Tensor) and loss.info.shape
-        fix = "reduce it with `sum(...)` or `mean(...)`" if has_axes else None
-        raise not_differentiable("the loss must be a float scalar", describe(loss), fix)
-    # The loss may have been computed, wholly or in part, in the graphs around the current one.
+        fix = "reduce it with `sum(...)` or `mean(...)`, or use `jacobian`" if has_axes else None
+        raise not_differentiable(function, "the loss must be a float scalar", describe(loss), fix)
+    return loss
+
+
+def _direction(
+    cx: Context, span: Span, function: str, name: str, value: Value, like: Value
+) -> list[Tensor]:
+    _leaves(function, name[1:], like)
+    given = filled_like(
+        cx, value, like, span, lambda at, *types: type_mismatch(f"`{at}`", *types), name
+    )
+    return [tensor for _, tensor in tensors_in(given)]
+
+
+def _leaves(function: str, name: str, value: Value) -> list[Tensor]:
+    leaves = []
+    for path, leaf in walk(value, name):
+        if not isinstance(leaf := available(leaf), Tensor) or not leaf.info.dtype.is_float:
+            advice = "a param or a literal is no tensor; make it a constant or an input"
+            fix = None if isinstance(leaf, Tensor) else advice
+            raise not_differentiable(
+                function, f"`{path}` must be a float tensor", describe(leaf), fix
+            )
+        leaves.append(leaf)
+    return leaves
+
+
+def _between(
+    cx: Context, span: Span, function: str, y: Value, x: Value, names: tuple[str, str] = ("y", "x")
+) -> Between:
+    xs, ys = _leaves(function, names[1], x), _leaves(function, names[0], y)
+    shared = cx.build.transforms_for(span)
+    # `y` may have been computed, wholly or in part, in the graphs around the current one.
     tape = Tape(cx.frame.graph, cx.frame.use, cx.build.statics.captured)
-    leaves = [tape.origin(_float_leaf(name, leaf)) for name, leaf in walk(wrt, "wrt")]
-    ops = _ops_behind(tape, loss, leaves)
-    shared = cx.build.differentiator = cx.build.differentiator or Differentiator()
-    reads = tape.origin(loss) in Flow(gradients=False).reached(ops, leaves, tape.origin)
-    if not reads and not _may_be_a_flat_gradient(shared, tape.origin(loss), ops):
-        raise loss_ignores_wrt()
-    shared.count_op = partial(cx.build.growth.add_op, span)
-    if cx.build.outline:
-        shared.note_copy = cx.build.outline.add_copy
-    sweep = Sweep(shared, tape, shared.flow.reached(ops, leaves, tape.origin), differentiate_site)
-    seed = cx.emit(ONES, [], span, shape=(), dtype=loss.info.dtype)
-    build = sweep.builder(seed)
-    sweep.add(loss, Term(build, seed.output))
-    sweep.run(ops)
-    gradients = [sweep.gradient(leaf, build).tensor for leaf in leaves]
-    shared.results.update(gradients)
-    return with_tensors(wrt, iter(gradients))
+    between = Between(shared, tape, xs, ys, cx.place_at(span))
+    if not _reads(
+        shared, tape, between, looks_inside=function == "grad" and not is_in_library(span)
+    ):
+        raise ignores_wrt(*(("`y`", "derivative") if names[0] == "y" else ("the loss", "gradient")))
+    return between
 
 
-def _may_be_a_flat_gradient(shared: Differentiator, loss: Tensor, ops: Sequence[Op]) -> bool:
-    """The slope of `3 * x` no longer reads `x`, and yet asking for its own slope is no mistake."""
+def _reads(shared: Transforms, tape: Tape, between: Between, *, looks_inside: bool) -> bool:
+    """Whether the two seem to be related. A graph that a solver was passed may well ignore an
+    argument, so for the Jacobians that solvers take it is enough to be passed to it."""
+    ops, ys = between.ops, between.ys
+    if looks_inside:
+        is_read = not shared.reads.reached(ops, between.xs, tape.origin).isdisjoint(ys)
+    else:
+        read = (tape.origin(x) for op in ops for x in op.operands)
+        is_read = not set(between.xs).isdisjoint(itertools.chain(ys, read))
+    if is_read:
+        return True
+    # The slope of `3 * x` no longer reads `x`, and yet asking for its own slope is no mistake.
     inner = callees_first(*(graph for op in ops for graph in op.called_graphs))
     tensors = itertools.chain(
-        [loss], *(op.operands for op in ops), *(g.tensors.values() for g in inner)
+        ys, *(op.operands for op in ops), *(g.tensors.values() for g in inner)
     )
     return not shared.results.isdisjoint(tensors)
-
-
-def _float_leaf(name: str, leaf: Value) -> Tensor:
-    leaf = available(leaf)
-    if isinstance(leaf, Tensor) and leaf.info.dtype.is_float:
-        return leaf
-    advice = "a param or a literal is no tensor; make it a constant or an input"
-    fix = None if isinstance(leaf, Tensor) else advice
-    raise not_differentiable(f"`{name}` must be a float tensor", describe(leaf), fix)

@@ -5,22 +5,22 @@ from graphc_schema.diagnostics.span import Span
 
 
 @problem("G1701")
-def not_differentiable(rule: str, found: str, fix: str | None) -> Words:
-    return Words(f"in `grad`, {rule}, and is {found}", help=fix)
+def not_differentiable(function: str, rule: str, found: str, fix: str | None) -> Words:
+    return Words(f"in `{function}`, {rule}, and is {found}", help=fix)
 
 
 @problem("G1702")
-def loss_ignores_wrt() -> Words:
+def ignores_wrt(subject: str, derivative: str) -> Words:
     return Words(
-        "the loss reads no part of what its gradient is taken with respect to",
-        help="in a loop or a graph, name the carry or the input that the loss is computed from",
+        f"{subject} reads no part of what its {derivative} is taken with respect to",
+        help=f"in a loop or a graph, name the carry or the input that {subject} is computed from",
     )
 
 
-@problem("G1703")
-def loop_without_bound(place: Span | None) -> Words:
+@problem("G1704")
+def rule_is_not_linear(graph: str, place: Span | None) -> Words:
     return Words(
-        "cannot take a gradient through a loop with no static bound",
-        help="give the loop a static `times`; it can keep its `while` or `until`",
-        notes=(f"the loop is at {place}",),
+        f"forward mode cannot use the `gradient` of `{graph}`, which is not linear in `d`",
+        help="use `vjp`, `grad` or `jacobian`, which take the rule as it is",
+        notes=(f"`d` steers the loop or the branch at {place}",),
     )

@@ -3,34 +3,49 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from graphc.transforms.grad.copying import copy_of
-from graphc.transforms.grad.cotangents import zeros
-from graphc.transforms.grad.flow import positions_in
-from graphc.transforms.grad.loops import differentiate_loop
-from graphc.transforms.grad.pullbacks import Pullback, Request, pullback
-from graphc.transforms.grad.sweep import Sweep
+from graphc.transforms.copying import copy_of
+from graphc.transforms.flow import positions_in
+from graphc.transforms.reverse.apart import differentiate_apart
+from graphc.transforms.reverse.checkpoints import differentiate_from_checkpoints
+from graphc.transforms.reverse.loops import differentiate_loop
+from graphc.transforms.reverse.pullbacks import Pullback, Request, pullback
+from graphc.transforms.reverse.sweep import Sweep
+from graphc.transforms.rules.cotangents import zeros
+from graphc.transforms.state import Tape, Transforms
 from graphc_schema.composites.terms import Builder, Term
-from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.graph import UNBOUNDED, Graph
+from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.creation import SIZE
-from graphc_schema.types import DType
 
 
-def differentiate_site(sweep: Sweep, site: Site) -> None:
+def backwards(shared: Transforms, tape: Tape, ops: Sequence[Op], wanted: Iterable[Tensor]) -> Sweep:
+    """A sweep for these ops, which has yet to be given its seeds."""
+    return Sweep(shared, tape, shared.flow.reached(ops, wanted, tape.origin), _differentiate_site)
+
+
+def _differentiate_site(sweep: Sweep, site: Site) -> None:
     op = site.op
     seeded = tuple(
         at for at, t in enumerate(op.outputs) if sweep.has_gradient(t) and sweep.is_active(t)
     )
     sources = sweep.shared.flow.sources(op)
     reached = {source for at in seeded for source in positions_in(sources[at])}
-    wanted = [at for at in sorted(reached) if sweep.is_active(site.inputs[at])]
+    wanted = tuple(at for at in sorted(reached) if sweep.is_active(site.inputs[at]))
+    shared, graph = sweep.shared, site.called_graphs[0]
+    if not wanted:
+        return
     if isinstance(site, LoopSite):
-        differentiate_loop(sweep, site, seeded, reached)
-    elif wanted:
+        if site.static_trips in (None, UNBOUNDED) or graph in shared.recomputed:
+            differentiate_from_checkpoints(sweep, site, seeded, reached)
+        else:
+            differentiate_loop(sweep, site, seeded, reached)
+    elif isinstance(site, CallSite) and (graph in shared.stated or graph in shared.recomputed):
+        differentiate_apart(sweep, site, seeded, wanted)
+    else:
         _differentiate_choice(sweep, site, seeded, wanted)
 
 
@@ -44,9 +59,7 @@ def _differentiate_choice(
         groups[sweep.tape.origin(site.inputs[at])].append(at)
     shape = tuple((tuple(group), sweep.has_gradient(tensor)) for tensor, group in groups.items())
     key = site.called_graphs, seeded, shape, op.placement
-    if key not in sweep.shared.derived:
-        sweep.shared.derived[key] = _derive(sweep, site, seeded, shape)
-    forward, backward = sweep.shared.derived[key]
+    forward, backward = sweep.shared.once(key, lambda: _derive(sweep, site, seeded, shape))
     given = [sweep.gradient(op.outputs[at], build).tensor for at in seeded]
     given += [sweep.take(tensor, build).tensor for tensor in groups if sweep.has_gradient(tensor)]
     extended, graph, arguments = op.graph.extend_site(site, forward), sweep.tape.graph, []
@@ -58,11 +71,8 @@ def _differentiate_choice(
         back = graph.call(backward[0].graph, arguments[0])
     else:
         (then, _), (otherwise, _) = backward
-        formula = site.condition.formula
-        own = None if formula is None else build(SIZE, value=formula, dtype=DType.BOOL).tensor
-        back = graph.conditional(
-            own or use(site.condition), then, otherwise, arguments[0], arguments[1]
-        )
+        condition = sweep.tape.decider(site.condition)
+        back = graph.conditional(condition, then, otherwise, arguments[0], arguments[1])
     build.place(back.op)
     for tensor, result in zip(groups, back.outputs, strict=True):
         sweep.add(tensor, Term(build, result))

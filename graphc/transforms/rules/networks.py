@@ -5,7 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from graphc.transforms.grad.rules.step import Parts, Rule, Step, summed_to
+from graphc.transforms.rules.kinds import (
+    Back,
+    Parts,
+    Push,
+    Slopes,
+    Tangent,
+    Transpose,
+    sum_of,
+    summed_to,
+)
 from graphc_schema.composites.terms import Builder, Expansion, Term
 from graphc_schema.ops import networks as ops
 from graphc_schema.ops.attributes import Widths
@@ -16,13 +25,7 @@ from graphc_schema.ops.shaping import PAD, STACK
 from graphc_schema.types import Dim, FixedShape, product
 
 
-def _swapped(x: Term, one: int = -2, other: int = -1) -> Term:
-    axes = list(range(x.info.rank))
-    axes[one], axes[other] = axes[other], axes[one]
-    return x.transpose(axes)
-
-
-def _matmul(step: Step, x: Term, y: Term) -> Parts:
+def _matmul(step: Back, x: Term, y: Term) -> Parts:
     left = (1, *x.shape) if x.info.rank == 1 else x.shape
     right = (*y.shape, 1) if y.info.rank == 1 else y.shape
     batch = step.g.shape[: step.g.info.rank - (x.info.rank > 1) - (y.info.rank > 1)]
@@ -34,8 +37,8 @@ def _matmul(step: Step, x: Term, y: Term) -> Parts:
         return step.g.reshape((*batch, left[-2], right[-1]))
 
     return [
-        lambda: summed_to(g().apply(ops.MATMUL, _swapped(y.reshape(right))), left).reshape(x.shape),
-        lambda: summed_to(_swapped(x.reshape(left)).apply(ops.MATMUL, g()), right).reshape(y.shape),
+        lambda: summed_to(g() @ y.reshape(right).mT, left).reshape(x.shape),
+        lambda: summed_to(x.reshape(left).mT @ g(), right).reshape(y.shape),
     ]
 
 
@@ -47,7 +50,7 @@ def _cut(x: Term, starts: Sequence[Dim], sizes: Sequence[Dim]) -> Term:
 
 
 def _conv(
-    step: Step,
+    step: Back,
     x: Term,
     w: Term,
     bias: Term | None,
@@ -80,19 +83,19 @@ def _conv(
         """A convolution in which images and channels change places, and so do stride and
         dilation."""
         images, channels, *sizes = x.shape
-        grouped = _swapped(x.reshape((images, groups, channels // groups, *sizes)), 0, 2)
+        grouped = x.reshape((images, groups, channels // groups, *sizes)).swapped(0, 2)
         inputs = grouped.reshape((channels // groups, groups * images, *sizes))
         full = step.build(
             ops.CONV,
             inputs,
-            _swapped(g, 0, 1),
+            g.swapped(0, 1),
             None,
             stride=dilation,
             padding=widths,
             dilation=stride,
             groups=groups,
         )
-        return _swapped(_cut(full, [0] * len(kernel), kernel), 0, 1)
+        return _cut(full, [0] * len(kernel), kernel).swapped(0, 1)
 
     return [by_input, by_filters, lambda: g.apply(SUM, axis=(0, *range(2, g.info.rank)))]
 
@@ -117,20 +120,35 @@ def _pooled_by_slices(reduction: OpDef, fill: float) -> Expansion:
     return pool
 
 
-def _softmax(step: Step, x: Term, axis: int) -> Parts:
-    g, y = step.g, step.result
-    return [lambda: y * (g - (g * y).apply(SUM, axis=axis, keepdims=True))]
+def _of_product(step: Push, x: Term, y: Term) -> Term:
+    dx, dy = step.tangents
+    return sum_of([dx and dx @ y, dy and x @ dy])
 
 
-def _log_softmax(step: Step, x: Term, axis: int) -> Parts:
-    return [lambda: step.g - step.result.apply(EXP) * step.g.apply(SUM, axis=axis, keepdims=True)]
+def _of_conv(step: Push, x: Term, w: Term, bias: Term | None, **attrs: object) -> Term:
+    dx, dw, db = step.tangents
+    return sum_of(
+        [
+            dx and step.build(ops.CONV, dx, w, None, **attrs),
+            dw and step.build(ops.CONV, x, dw, None, **attrs),
+            db and db.reshape((*db.shape, *[1] * (x.info.rank - 2))),
+        ]
+    ).broadcast_to(step.result.shape)
 
 
-RULES: dict[OpDef, Rule] = {
-    ops.MATMUL: _matmul,
-    ops.CONV: _conv,
-    ops.SOFTMAX: _softmax,
-    ops.LOG_SOFTMAX: _log_softmax,
+def _of_log_softmax(step: Push, x: Term, axis: int) -> Term:
+    # Negated while it is small, which it then is on the way back too.
+    return step.t + -(step.t * step.result.apply(EXP)).apply(SUM, axis=axis, keepdims=True)
+
+
+SLOPES: dict[OpDef, Slopes] = {
+    ops.SOFTMAX: [lambda g, x, y, axis: y * (g - (g * y).apply(SUM, axis=axis, keepdims=True))]
+}
+TRANSPOSES: dict[OpDef, Transpose] = {ops.MATMUL: _matmul, ops.CONV: _conv}
+TANGENTS: dict[OpDef, Tangent] = {
+    ops.MATMUL: _of_product,
+    ops.CONV: _of_conv,
+    ops.LOG_SOFTMAX: _of_log_softmax,
 }
 SUBSTITUTES: dict[OpDef, Expansion] = {
     ops.MAX_POOL: _pooled_by_slices(MAX, -math.inf),

@@ -10,8 +10,8 @@ import graphc
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_schema.ir.verifier import verify
-from tests.transforms.grad.differences import assert_gradients_match, build
-from tests.transforms.grad.smooth_specs import smooth_case
+from tests.transforms.differences import assert_gradients_match, build
+from tests.transforms.smooth_specs import smooth_case
 
 BACKENDS = ["numpy", "numpy", "interpreter", "numpy", "onnxruntime", "numpy", "numpy", "native"]
 

@@ -6,9 +6,10 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from graphc.transforms.grad.copying import unstaged
-from graphc.transforms.grad.cotangents import total
-from graphc.transforms.grad.sweep import Sweep, Tape
+from graphc.transforms.copying import unstaged
+from graphc.transforms.reverse.sweep import Sweep
+from graphc.transforms.rules.cotangents import total
+from graphc.transforms.state import Tape
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op

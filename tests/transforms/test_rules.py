@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import graphc
-from graphc.transforms.grad.rules import FLAT, RULES, SUBSTITUTES
+from graphc.transforms.rules import FLAT, RULED, SUBSTITUTES
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.ops import OPS
 from tests.schema.ops.checking import outputs_of
 from tests.schema.ops.sample import FLOATS, dtype_name
 from tests.schema.ops.samples import SAMPLES
-from tests.transforms.grad.differences import assert_gradients_match, build
+from tests.transforms.differences import assert_gradients_match, build
 
 DOMAINS = {
     "arccosh": (1.2, 3),
@@ -45,7 +45,7 @@ DIFFERENTIABLE = [
 
 def test_every_op_from_floats_to_floats_has_a_way_back():
     assert len(DIFFERENTIABLE) > 75
-    assert {OPS[op] for op in DIFFERENTIABLE} <= {*RULES, *SUBSTITUTES, *EXPANSIONS, *FLAT}
+    assert {OPS[op] for op in DIFFERENTIABLE} <= {*RULED, *SUBSTITUTES, *EXPANSIONS, *FLAT}
 
 
 @pytest.mark.parametrize("order", ["first", pytest.param("second", marks=pytest.mark.slow)])

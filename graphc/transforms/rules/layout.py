@@ -6,8 +6,13 @@ import itertools
 from collections.abc import Sequence
 from functools import partial
 
-from graphc.transforms.grad.cotangents import Addition, Slab, zeros
-from graphc.transforms.grad.rules.step import Parts, Rule, Step, summed_to
+from graphc.transforms.rules.cotangents import Addition, Slab, zeros
+from graphc.transforms.rules.kinds import (
+    Back,
+    Parts,
+    Transpose,
+    summed_to,
+)
 from graphc_schema.composites.terms import Term
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.creation import IOTA
@@ -38,21 +43,21 @@ from graphc_schema.ops.shaping import (
 from graphc_schema.types import Dim, FixedShape
 
 
-def _reshape(step: Step, x: Term, **attrs: object) -> Parts:
+def _reshape(step: Back, x: Term, **attrs: object) -> Parts:
     return [lambda: step.g.reshape(x.shape)]
 
 
-def _transpose(step: Step, x: Term, axes: FixedShape) -> Parts:
+def _transpose(step: Back, x: Term, axes: FixedShape) -> Parts:
     return [lambda: step.g.transpose([axes.index(axis) for axis in range(len(axes))])]
 
 
-def _concat(step: Step, *parts: Term, axis: int) -> Parts:
+def _concat(step: Back, *parts: Term, axis: int) -> Parts:
     sizes = [part.shape[axis] for part in parts]
     runs = zip(itertools.accumulate(sizes, initial=0), sizes, strict=False)
     return [partial(step.g.slice, axis, *run) for run in runs]
 
 
-def _pad(step: Step, x: Term, value: Term, widths: Widths) -> Parts:
+def _pad(step: Back, x: Term, value: Term, widths: Widths) -> Parts:
     box = [(before, size, 1) for (before, _), size in zip(widths, x.shape, strict=True)]
     return [
         lambda: step.g.apply(SLICE, pattern=box),
@@ -60,7 +65,7 @@ def _pad(step: Step, x: Term, value: Term, widths: Widths) -> Parts:
     ]
 
 
-def _gather(step: Step, x: Term, *indices: Term, pattern: Pattern) -> Parts:
+def _gather(step: Back, x: Term, *indices: Term, pattern: Pattern) -> Parts:
     if not indices:
         return [lambda: Slab(pattern, step.g)]
     return [
@@ -72,7 +77,7 @@ def _selected(g: Term, indices: Sequence[Term], pattern: Pattern) -> Term:
     return g.apply(GATHER if indices else SLICE, *indices, pattern=pattern)
 
 
-def _scatter(step: Step, x: Term, value: Term, *indices: Term, pattern: Pattern) -> Parts:
+def _scatter(step: Back, x: Term, value: Term, *indices: Term, pattern: Pattern) -> Parts:
     def by_value() -> Term:
         g = _selected(step.g, indices, pattern)
         if any(index.info.size not in (0, 1) for index in indices):
@@ -89,11 +94,11 @@ def _scatter(step: Step, x: Term, value: Term, *indices: Term, pattern: Pattern)
     return [lambda: step.g.apply(SCATTER, 0, *indices, pattern=pattern), by_value]
 
 
-def _scatter_add(step: Step, x: Term, value: Term, *indices: Term, pattern: Pattern) -> Parts:
+def _scatter_add(step: Back, x: Term, value: Term, *indices: Term, pattern: Pattern) -> Parts:
     return [lambda: step.g, lambda: summed_to(_selected(step.g, indices, pattern), value.shape)]
 
 
-def _dynamic_slice(step: Step, x: Term, start: Term, size: Dim, axis: int) -> Parts:
+def _dynamic_slice(step: Back, x: Term, start: Term, size: Dim, axis: int) -> Parts:
     def add_to(total: Term) -> Term:
         window = total.apply(DYNAMIC_SLICE, start, size=size, axis=axis)
         return total.apply(DYNAMIC_UPDATE, window + step.g, start, axis=axis)
@@ -101,14 +106,14 @@ def _dynamic_slice(step: Step, x: Term, start: Term, size: Dim, axis: int) -> Pa
     return [lambda: Addition(add_to)]
 
 
-def _dynamic_update(step: Step, x: Term, update: Term, start: Term, axis: int) -> Parts:
+def _dynamic_update(step: Back, x: Term, update: Term, start: Term, axis: int) -> Parts:
     return [
         lambda: step.g.apply(DYNAMIC_UPDATE, zeros(step.build, update.info), start, axis=axis),
         lambda: step.g.apply(DYNAMIC_SLICE, start, size=update.shape[axis], axis=axis),
     ]
 
 
-RULES: dict[OpDef, Rule] = {
+TRANSPOSES: dict[OpDef, Transpose] = {
     **dict.fromkeys((RESHAPE, SQUEEZE, EXPAND_DIMS), _reshape),
     TRANSPOSE: _transpose,
     BROADCAST_TO: lambda step, x, shape: [lambda: summed_to(step.g, x.shape)],

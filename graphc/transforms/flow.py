@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import TypeAlias
 
-from graphc.transforms.grad.rules import FLAT
+from graphc.transforms.rules import FLAT
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
@@ -23,8 +23,12 @@ def positions_in(mask: Mask) -> Iterator[int]:
         mask &= mask - 1
 
 
-def _union(masks: Iterable[Mask]) -> Mask:
+def union(masks: Iterable[Mask]) -> Mask:
     return reduce(operator.or_, masks, 0)
+
+
+def mask_of(flags: Iterable[object]) -> Mask:
+    return union(1 << at for at, flag in enumerate(flags) if flag)
 
 
 def _bits(op: Op) -> list[Mask]:
@@ -59,18 +63,28 @@ class Flow:
             return (1 << len(op.operands)) - 1
         if not result.info.dtype.is_float or op.definition in FLAT:
             return 0
-        return _union(1 << at for at, x in enumerate(op.operands) if x.info.dtype.is_float)
+        return mask_of(x.info.dtype.is_float for x in op.operands)
 
     def of_graph(self, graph: Graph) -> list[Mask]:
         """For each output of a finished graph, the inputs that it depends on."""
         if graph not in self._graphs:
-            masks = {tensor: 1 << at for at, tensor in enumerate(graph.inputs)}
-            for op in graph.ops:
-                operands = [masks.get(tensor, 0) for tensor in op.operands]
-                for result, mask in zip(op.outputs, self.sources(op), strict=True):
-                    masks[result] = _union(operands[at] for at in positions_in(mask))
-            self._graphs[graph] = [masks.get(tensor, 0) for tensor in graph.outputs]
+            self._graphs[graph] = self.of_tensors(graph, graph.outputs)
         return self._graphs[graph]
+
+    def of_tensors(
+        self, graph: Graph, tensors: Iterable[Tensor], cut: Iterable[Tensor] = ()
+    ) -> list[Mask]:
+        """For each, the graph's inputs that it depends on other than by way of the `cut`."""
+        masks = dict.fromkeys(cut, 0) | {tensor: 1 << at for at, tensor in enumerate(graph.inputs)}
+        for op in graph.ops:
+            operands = [masks.get(tensor, 0) for tensor in op.operands]
+            for result, mask in zip(op.outputs, self.sources(op), strict=True):
+                masks.setdefault(result, union(operands[at] for at in positions_in(mask)))
+        return [masks.get(tensor, 0) for tensor in tensors]
+
+    def state(self, graph: Graph, masks: list[Mask]) -> None:
+        """For a graph with a gradient rule, whose ops do not tell."""
+        self._graphs[graph] = masks
 
     def _through_trips(self, site: LoopSite) -> list[Mask]:
         given = site.group_inputs(_bits(site.op))
@@ -81,7 +95,7 @@ class Flow:
         carries = dict(zip(site.carry_inputs, finals, strict=True))
 
         def closed(mask: Mask) -> Mask:
-            while (wider := mask | _union(carries.get(at, 0) for at in positions_in(mask))) != mask:
+            while (wider := mask | union(carries.get(at, 0) for at in positions_in(mask))) != mask:
                 mask = wider
             return mask
 
@@ -97,7 +111,20 @@ class Flow:
         that an operand stands for."""
         found = set(starts)
         for op in ops:
-            if given := _union(1 << at for at, x in enumerate(op.operands) if origin(x) in found):
+            if given := mask_of(origin(x) in found for x in op.operands):
                 pairs = zip(op.outputs, self.sources(op), strict=True)
                 found.update(result for result, mask in pairs if mask & given)
         return found
+
+
+def ops_behind(
+    ends: Iterable[Tensor], producer: Callable[[Tensor], Op | None] = lambda t: t.producer
+) -> list[Op]:
+    """In order, the ops that the tensors need. `producer` gives None where the search stops."""
+    found: set[Op] = set()
+    pending = list(ends)
+    while pending:
+        if (op := producer(pending.pop())) and op not in found:
+            found.add(op)
+            pending += op.operands
+    return sorted(found, key=lambda op: op.id)

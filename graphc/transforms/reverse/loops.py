@@ -10,13 +10,12 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
 from typing import NamedTuple
 
-from graphc.transforms.grad.copying import copy_of, unstaged
-from graphc.transforms.grad.cotangents import zeros
-from graphc.transforms.grad.pullbacks import Request, pullback
-from graphc.transforms.grad.sweep import Sweep
+from graphc.transforms.copying import copy_of, unstaged
+from graphc.transforms.reverse.pullbacks import Request, pullback
+from graphc.transforms.reverse.sweep import Sweep
+from graphc.transforms.rules.cotangents import zeros
 from graphc_schema.composites.terms import Builder, Term
-from graphc_schema.diagnostics.specs.gradients import loop_without_bound
-from graphc_schema.ir.graph import UNBOUNDED, Graph
+from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import LoopSite, Site, start_body
 from graphc_schema.ir.tensor import Tensor
@@ -53,13 +52,9 @@ def differentiate_loop(
     sweep: Sweep, site: LoopSite, seeded: Sequence[int], reached: Collection[int]
 ) -> None:
     op, trips, build, use = site.op, site.static_trips, sweep.builder(site.op), sweep.tape.use
-    if trips is None or trips == UNBOUNDED:
-        raise loop_without_bound(op.span)
     roles = _roles(sweep, site, seeded, reached)
     key = site.body, roles, trips, site.may_exit_early, op.placement
-    if key not in sweep.shared.derived:
-        sweep.shared.derived[key] = _derive(sweep, site, roles)
-    derived: _Derived = sweep.shared.derived[key]
+    derived = sweep.shared.once(key, lambda: _derive(sweep, site, roles))
     carried = [sweep.gradient(tensor, build) for tensor in compress(site.finals, roles.carries)]
     carried += [sweep.take(tensor, build) for tensor in compress(site.fixed, roles.fixed)]
     rows = [sweep.gradient(stack, build).tensor for stack in compress(site.stacks, roles.stacks)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphc.transforms.grad.rules.step import Parts, Rule, Step
+from graphc.transforms.rules.kinds import Back, Parts, Push, Tangent, Transpose
 from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
@@ -16,7 +16,7 @@ def _kept(reduced: Term, x: Term, axis: FixedShape) -> Term:
     return reduced.reshape(1 if at in axis else size for at, size in enumerate(x.shape))
 
 
-def _sum(step: Step, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
+def _sum(step: Back, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
     return [lambda: _kept(step.g, x, axis).broadcast_to(x.shape)]
 
 
@@ -25,25 +25,27 @@ def _divided(build: Builder, g: Term, count: Dim) -> Term:
     return g / count
 
 
-def _mean(step: Step, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
+def _mean(step: Back, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
     count = product(x.shape[at] for at in axis)
     return [lambda: _kept(_divided(step.build, step.g, count=count), x, axis).broadcast_to(x.shape)]
 
 
-def _extreme(step: Step, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
-    def shared_among_ties() -> Term:
-        is_extreme = x.apply(EQUAL, _kept(step.result, x, axis))
-        ties = is_extreme.cast(x.dtype).apply(ops.SUM, axis=axis, keepdims=True)
-        return step.build(WHERE, is_extreme, _kept(step.g, x, axis) / ties, x.like(0))
-
-    return [shared_among_ties]
-
-
-def _logsumexp(step: Step, x: Term, axis: FixedShape, keepdims: bool) -> Parts:
-    return [lambda: _kept(step.g, x, axis) * (x - _kept(step.result, x, axis)).apply(EXP)]
+def _extreme(step: Push, x: Term, axis: FixedShape, keepdims: bool) -> Term:
+    is_extreme = x.apply(EQUAL, _kept(step.result, x, axis))
+    chosen = step.build(WHERE, is_extreme, step.t, x.like(0))
+    total, ties = (
+        each.apply(ops.SUM, axis=axis, keepdims=keepdims)
+        for each in (chosen, is_extreme.cast(x.dtype))
+    )
+    return total / ties
 
 
-def _cumsum(step: Step, x: Term, axis: int | None) -> Parts:
+def _logsumexp(step: Push, x: Term, axis: FixedShape, keepdims: bool) -> Term:
+    weights = (x - _kept(step.result, x, axis)).apply(EXP)
+    return (step.t * weights).apply(ops.SUM, axis=axis, keepdims=keepdims)
+
+
+def _cumsum(step: Back, x: Term, axis: int | None) -> Parts:
     at = axis or 0
     return [
         lambda: (
@@ -84,12 +86,6 @@ def _sorted_by_indices(build: Builder, x: Term, axis: int, descending: bool) -> 
     )
 
 
-RULES: dict[OpDef, Rule] = {
-    ops.SUM: _sum,
-    ops.MEAN: _mean,
-    ops.MAX: _extreme,
-    ops.MIN: _extreme,
-    ops.LOGSUMEXP: _logsumexp,
-    ops.CUMSUM: _cumsum,
-}
+TRANSPOSES: dict[OpDef, Transpose] = {ops.SUM: _sum, ops.MEAN: _mean, ops.CUMSUM: _cumsum}
+TANGENTS: dict[OpDef, Tangent] = {ops.MAX: _extreme, ops.MIN: _extreme, ops.LOGSUMEXP: _logsumexp}
 SUBSTITUTES: dict[OpDef, Expansion] = {ops.PROD: _product_of_pairs, ops.SORT: _sorted_by_indices}

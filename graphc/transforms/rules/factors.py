@@ -1,0 +1,1 @@
+"""Derivatives of the orthogonal factors of matrices."""

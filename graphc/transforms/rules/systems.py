@@ -1,0 +1,1 @@
+"""Derivatives of the solvers of linear systems."""

@@ -142,16 +142,25 @@ def _batch_norm(
 
 
 @in_f32
-def _cross_entropy(build: Builder, logits: Term, labels: Term, ignore: int | None) -> Term:
+def _cross_entropy(
+    build: Builder, logits: Term, labels: Term, ignore: int | None, reduction: str
+) -> Term:
+    def loss(scores: Term) -> Term:
+        if reduction == "none":
+            return 0 - scores.reshape(logits.shape[:-1])
+        return -scores.apply(MEAN) if reduction == "mean" else 0 - scores.apply(SUM)
+
     if labels.dtype.is_float:
-        return -(logits.apply(LOG_SOFTMAX) * labels).apply(SUM, axis=-1).apply(MEAN)
+        return loss((logits.apply(LOG_SOFTMAX) * labels).apply(SUM, axis=-1))
     labels = labels.reshape((*labels.shape, 1))
     low, high = labels.dtype.bounds
     if ignore is None or not low <= ignore <= high:
-        return -_scores_at(logits, labels).apply(MEAN)
+        return loss(_scores_at(logits, labels))
     is_skipped = labels.apply(EQUAL, ignore)
     # A padding row may hold anything, and its NaN must not reach the gradient.
     scores = _scores_at(logits.unless(is_skipped, 0), labels.unless(is_skipped, 0))
+    if reduction != "mean":
+        return loss(scores.unless(is_skipped, 0))
     rows = is_skipped.apply(LOGICAL_NOT).cast(logits.dtype).apply(SUM)
     return -scores.unless(is_skipped, 0).apply(SUM) / rows
 

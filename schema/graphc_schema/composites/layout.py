@@ -6,14 +6,15 @@ from typing import Any
 from graphc_schema.composites.terms import Builder, Expansion, Term, counter
 from graphc_schema.diagnostics.specs.limits import MAX_SIZE
 from graphc_schema.ops import creation, indexing, reductions, shaping
+from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.creation import IOTA
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.devices import IPU_COPY
-from graphc_schema.ops.elementwise import EQUAL
+from graphc_schema.ops.elementwise import CLIP, EQUAL, MINIMUM, REMAINDER
 from graphc_schema.ops.indexing import GATHER, SLICE, along
 from graphc_schema.ops.shaping import CONCAT
 from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo, product
-from graphc_schema.types.sizes import interval_of
+from graphc_schema.types.sizes import interval_of, maximum
 
 
 def _reshaping(definition: OpDef) -> Expansion:
@@ -50,6 +51,30 @@ def _tile(build: Builder, x: Term, reps: Shape) -> Term:
 def _flip(build: Builder, x: Term, axis: Shape) -> Term:
     runs = [(n - 1, n, -1) if at in axis else (0, n, 1) for at, n in enumerate(x.shape)]
     return x.apply(SLICE, pattern=runs)
+
+
+def _sources(at: Term, length: Dim, mode: str) -> Term:
+    """The element of an axis that stands at each position outside it."""
+    if mode == "edge":
+        return at.apply(CLIP, 0, length - 1)
+    if mode == "wrap":
+        return at.apply(REMAINDER, maximum(length, 1))
+    period = maximum(2 * length - 2 * (mode == "reflect"), 1)
+    at = at.apply(REMAINDER, period)
+    return at.apply(MINIMUM, period - (mode == "symmetric") - at)
+
+
+def _extend(build: Builder, x: Term, widths: Widths, mode: str) -> Term:
+    def margin(axis: int, start: Dim, width: Dim) -> list[Term]:
+        if width == 0:
+            return []
+        sources = _sources(build(IOTA, length=width) + start, x.shape[axis], mode)
+        return [x.apply(indexing.TAKE, sources, axis=axis)]
+
+    for axis, (before, after) in enumerate(widths):
+        parts = [*margin(axis, -before, before), x, *margin(axis, x.shape[axis], after)]
+        x = build(CONCAT, *parts, axis=axis) if parts[1:] else x
+    return x
 
 
 def _past_diagonal(build: Builder, rows: Dim, columns: Dim, k: Dim) -> Term:
@@ -115,6 +140,7 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     shaping.SPLIT: _split,
     shaping.TILE: _tile,
     shaping.FLIP: _flip,
+    shaping.PADDING: _extend,
     shaping.TRIL: _tril,
     shaping.TRIU: _triu,
     creation.ZEROS: lambda build, shape, dtype: build.scalar(0, dtype).broadcast_to(shape),

@@ -71,6 +71,15 @@ def read_integer(value: Any, x: TensorInfo) -> int:
     return int(value)
 
 
+def integer_within(low: int, high: int) -> Reader:
+    def read(value: Any, x: TensorInfo) -> int:
+        if not low <= read_integer(value, x) <= high:
+            raise Unsuitable(f"an integer from {low} to {high}")
+        return int(value)
+
+    return read
+
+
 def read_offset(value: Any, x: TensorInfo) -> Dim:
     return value if isinstance(value, Size) else read_integer(value, x)
 

@@ -113,6 +113,18 @@ class Attribute(NamedTuple):
     default: Any = REQUIRED
     alias: str | None = None
 
+    def checked(self, op: str, value: Any, subject: TensorInfo = BOOL_SCALAR) -> Any:
+        try:
+            return self.read(value, subject)
+        except Unsuitable as refusal:
+            fault = bad_attribute(op, self.name, refusal.expected, spell(value))
+            raise Misfit(fault.helping(refusal.fix), self.name) from None
+
+
+class Option(Attribute):
+    """A static parameter that only a spec gives. The compiler writes a call that sets it as other
+    ops, so the IR never has it."""
+
 
 class Requirement(NamedTuple):
     """What each element of one operand must satisfy for the op not to fail."""
@@ -153,7 +165,11 @@ class OpDef:
 
     @cached_property
     def attributes(self) -> tuple[Attribute, ...]:
-        return *(item for item in self.parameters if isinstance(item, Attribute)), *self.implied
+        return *(item for item in self.parameters if type(item) is Attribute), *self.implied
+
+    @cached_property
+    def options(self) -> tuple[Option, ...]:
+        return tuple(item for item in self.parameters if isinstance(item, Option))
 
     @cached_property
     def is_variadic(self) -> bool:
@@ -195,15 +211,11 @@ class OpDef:
     def _read_attributes(self, infos: Sequence[TensorInfo | None], given: Attrs) -> Attrs:
         subject = (infos[0] if infos else None) or BOOL_SCALAR
         attrs = {}
-        for name, read, default, _ in self.attributes:
-            value = given.get(name, default)
+        for attribute in self.attributes:
+            value = given.get(attribute.name, attribute.default)
             if value is REQUIRED:
-                raise too_few_inputs(self.name, [name])
-            try:
-                attrs[name] = read(value, subject)
-            except Unsuitable as refusal:
-                fault = bad_attribute(self.name, name, refusal.expected, spell(value))
-                raise Misfit(fault.helping(refusal.fix), name) from None
+                raise too_few_inputs(self.name, [attribute.name])
+            attrs[attribute.name] = attribute.checked(self.name, value, subject)
         for name in given.keys() - attrs.keys():
             raise unknown_keyword(self.name, name, attrs)
         return attrs

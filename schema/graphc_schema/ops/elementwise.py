@@ -5,7 +5,7 @@ from functools import partial, reduce
 from typing import Any
 
 from graphc_schema.diagnostics.runs.running import division_by_zero, negative_power
-from graphc_schema.ops.attributes import one_of, read_dtype
+from graphc_schema.ops.attributes import integer_within, one_of, read_dtype
 from graphc_schema.ops.axes import broadcasting
 from graphc_schema.ops.definition import (
     ANY,
@@ -19,6 +19,7 @@ from graphc_schema.ops.definition import (
     DTypeSet,
     OpDef,
     Operand,
+    Option,
     Requirement,
     Trait,
     X,
@@ -126,7 +127,13 @@ ARCTANH = _unary("arctanh", FLOATS, "ai.onnx.Atanh:9", "The inverse hyperbolic t
 ERF = _costly("erf", FLOATS, "ai.onnx.Erf:13", "The error function.")
 FLOOR = _unary("floor", NUMBERS, "ai.onnx.Floor:13", "Rounds down, and keeps the dtype.")
 CEIL = _unary("ceil", NUMBERS, "ai.onnx.Ceil:13", "Rounds up, and keeps the dtype.")
-ROUND = _unary("round", NUMBERS, "ai.onnx.Round:11", "Rounds to a whole number; halves go to even.")
+ROUND = _op(
+    "round",
+    (Operand("x", NUMBERS), Option("decimals", integer_within(-308, 308), 0)),
+    "ai.onnx.Round:11",
+    "Rounds to `decimals` places, or to tens and on if that is negative; halves go to even.",
+    rule=same_type,
+)
 RELU = _unary("relu", NUMBERS, "ai.onnx.Relu:14", "`maximum(x, 0)`.")
 SIGMOID = _costly("sigmoid", FLOATS, "ai.onnx.Sigmoid:13", "`1 / (1 + exp(-x))`.")
 SILU = _costly("silu", FLOATS, None, "`x * sigmoid(x)`.")

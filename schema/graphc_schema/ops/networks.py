@@ -382,7 +382,9 @@ AVG_POOL = _pool(
 )
 
 
-def _cross_entropy(logits: TensorInfo, labels: TensorInfo, ignore: int | None) -> TensorInfo:
+def _cross_entropy(
+    logits: TensorInfo, labels: TensorInfo, ignore: int | None, reduction: str
+) -> TensorInfo:
     if labels.dtype.is_float and ignore is not None:
         raise bad_attribute("cross_entropy", "ignore", "null for probabilities", spell(ignore))
     if labels.dtype.is_float and labels != logits:
@@ -391,11 +393,16 @@ def _cross_entropy(logits: TensorInfo, labels: TensorInfo, ignore: int | None) -
     if not logits.shape or (labels.dtype.is_integer and labels.shape != logits.shape[:-1]):
         reason = "it needs one label for each row of logits"
         raise bad_shapes("cross_entropy", [logits, labels], reason)
-    return logits.with_shape(())
+    return logits.with_shape(logits.shape[:-1] if reduction == "none" else ())
+
+
+def _cross_entropy_axes(x: Dims, labels: Dims, ignore: int | None, reduction: str) -> AxisMap:
+    rows = range(len(x) - 1) if reduction == "none" else ()
+    return AxisMap([range(len(x)), range(len(labels))], rows, [len(x) - 1])
 
 
 def _labels_are_classes(
-    logits: TensorInfo, labels: TensorInfo, ignore: int | None
+    logits: TensorInfo, labels: TensorInfo, ignore: int | None, reduction: str
 ) -> list[Requirement]:
     classes = logits.shape[-1]
 
@@ -415,11 +422,13 @@ CROSS_ENTROPY = OpDef(
         Operand("logits", FLOATS),
         Operand("labels", NUMBERS, shared=False),
         Attribute("ignore", optional(read_integer), None, alias="ignore_index"),
+        Attribute("reduction", one_of("mean", "sum", "none"), "mean"),
     ),
     _cross_entropy,
     "The mean of `-log_softmax(logits)` at the labels. Classes are on the last axis; labels are "
     "class indices or probabilities. Rows whose label is `ignore` count neither in the sum nor in "
-    "the mean. Any other label that is no class, a negative one too, stops the run.",
+    "the mean. Any other label that is no class, a negative one too, stops the run. "
+    '`reduction` may also be `"sum"`, or `"none"` for the loss of each row.',
     requires=_labels_are_classes,
-    axes=lambda x, labels, ignore: AxisMap([range(len(x)), range(len(labels))], (), [len(x) - 1]),
+    axes=_cross_entropy_axes,
 )

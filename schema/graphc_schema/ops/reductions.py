@@ -11,11 +11,23 @@ from graphc_schema.ops.attributes import (
     read_axes,
     read_axis,
     read_count,
+    read_dtype,
     read_flag,
+    read_float_dtype,
     read_length,
 )
 from graphc_schema.ops.axes import AxisMap, Dims, making, mixing, mixing_axis, resizing, typed_by
-from graphc_schema.ops.definition import ANY, FLOATS, Attribute, DTypeSet, OpDef, Operand, Trait, X
+from graphc_schema.ops.definition import (
+    ANY,
+    FLOATS,
+    Attribute,
+    DTypeSet,
+    OpDef,
+    Operand,
+    Option,
+    Trait,
+    X,
+)
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.ops.shaping import resized
 from graphc_schema.types import Dim, DType, TensorInfo
@@ -25,6 +37,7 @@ from graphc_schema.types.sizes.proofs import granted
 _TRAITS = frozenset({Trait.FIELDWISE})
 _KEEPDIMS = Attribute("keepdims", read_flag, False)
 _LAST_AXIS = Attribute("axis", read_axis, -1)
+_DTYPE = Option("dtype", optional(read_dtype), None)
 
 
 LONG_SUM = 1 << 16
@@ -71,10 +84,21 @@ def _reduction(
 
 
 SUM = _reduction(
-    "sum", ANY, _accumulated, "The sum; `i64` for bool and integers, `u64` for unsigned."
+    "sum",
+    ANY,
+    _accumulated,
+    "The sum; `i64` for bool and integers, `u64` for unsigned. With `dtype`, both `x` and the "
+    "result are cast to that.",
+    _DTYPE,
 )
-PROD = _reduction("prod", ANY, _accumulated, "The product, in the dtype that `sum` gives.")
-MEAN = _reduction("mean", FLOATS, _reduced, "The average; NaN for an empty axis.")
+PROD = _reduction("prod", ANY, _accumulated, "The product, in the dtype that `sum` gives.", _DTYPE)
+MEAN = _reduction(
+    "mean",
+    FLOATS,
+    _reduced,
+    "The average; NaN for an empty axis. With `dtype`, `x` is cast first, and so may be of any.",
+    Option("dtype", optional(read_float_dtype), None),
+)
 VAR = _reduction(
     "var",
     FLOATS,
@@ -108,7 +132,7 @@ ARGMIN = _position("argmin", "The index of the first least element, or of the fi
 
 CUMSUM = OpDef(
     "cumsum",
-    (X, Attribute("axis", optional(read_axis), None)),
+    (X, Attribute("axis", optional(read_axis), None), _DTYPE),
     lambda x, axis: TensorInfo(_accumulator(x.dtype), (x.size,) if axis is None else x.shape),
     "Running sums, in the dtype that `sum` gives. Without an axis, over the flattened tensor.",
     traits=_TRAITS,

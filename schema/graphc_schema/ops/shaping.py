@@ -11,6 +11,7 @@ from graphc_schema.ops.attributes import (
     Widths,
     axes_within,
     is_dim,
+    one_of,
     read_axes,
     read_axis,
     read_dims,
@@ -31,7 +32,16 @@ from graphc_schema.ops.axes import (
     resizing,
     typed_by,
 )
-from graphc_schema.ops.definition import Arity, Attribute, OpDef, Operand, Trait, Unsuitable, X
+from graphc_schema.ops.definition import (
+    Arity,
+    Attribute,
+    OpDef,
+    Operand,
+    Option,
+    Trait,
+    Unsuitable,
+    X,
+)
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.types import Dim, Shape, TensorInfo, product
 from graphc_schema.types.sizes import Condition, equal, exact_quotient
@@ -283,18 +293,39 @@ def _pad(x: TensorInfo, value: TensorInfo, widths: Widths) -> TensorInfo:
     return typed_by(_padding)(x, value, widths=widths)
 
 
+_WIDTHS = Attribute("widths", read_widths, alias="pad_width")
+_CONTINUATIONS = "edge", "reflect", "symmetric", "wrap"
 PAD = OpDef(
     "pad",
     (
         X,
-        Attribute("widths", read_widths, alias="pad_width"),
+        _WIDTHS,
         Operand("value", default=0, alias="constant_values"),
+        Option("mode", one_of("constant", *_CONTINUATIONS), "constant"),
     ),
     _pad,
     "Surrounds `x` with a value. `widths` is one number, one `[before, after]` pair, or a pair "
-    "for each axis.",
+    'for each axis. The other modes take no value: `"edge"` repeats the ends, `"reflect"` mirrors '
+    '`x` without them and `"symmetric"` with them, and `"wrap"` starts again.',
     "ai.onnx.Pad:13",
     axes=_padding,
+)
+
+
+def _extend(x: TensorInfo, widths: Widths, mode: str) -> TensorInfo:
+    for size, pair in zip(x.shape, widths, strict=True):
+        if not granted((size > 0) | (sum(pair) <= 0)):
+            raise bad_shapes("pad", [x], f'`mode="{mode}"` cannot continue an empty axis')
+    return _pad(x, x.with_shape(()), widths)
+
+
+PADDING = OpDef(
+    "padding",
+    (X, _WIDTHS, Attribute("mode", one_of(*_CONTINUATIONS))),
+    _extend,
+    "`pad` in a mode that takes its values from `x`.",
+    traits={Trait.INTERNAL},
+    axes=lambda x, widths, mode: resizing(x, _padding(x, (), widths).sizes),
 )
 
 

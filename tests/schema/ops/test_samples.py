@@ -26,7 +26,8 @@ def test_result_and_inferred_type_match_reference(op):
         text, inputs = sample.source()
         outputs, expected = outputs_of(sample, text), expected_of(sample)
         program = build(outputs, inputs, optimize=False)
-        assert OPS[op] in {used.definition for used in program.ir.main.ops}, str(sample)
+        used = {each.definition for each in program.ir.main.ops}
+        assert OPS[op] in used or (op == "round" and len(sample.arguments) == 2), str(sample)
         assert {label: (info.dtype, info.shape) for label, info in program.outputs.items()} == {
             label: (dtype_name(result), result.shape) for label, result in expected.items()
         }, str(sample)

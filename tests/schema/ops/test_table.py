@@ -152,4 +152,4 @@ def test_samples_set_every_attribute(op):
         for sample in SAMPLES[op]
         for name in (*names[: len(sample.arguments)], *sample.keywords)
     }
-    assert {attribute.name for attribute in OPS[op].attributes} <= given
+    assert {attribute.name for attribute in (*OPS[op].attributes, *OPS[op].options)} <= given

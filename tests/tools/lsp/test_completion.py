@@ -90,8 +90,8 @@ def test_exact_offers(editor, spec, text, offered):
 @pytest.mark.parametrize(
     ("text", "keywords"),
     [
-        ("sum(x, ‸", ["x=", "axis=", "keepdims="]),
-        ("sum(relu(x), axis=[0, 1], k‸)", ["x=", "keepdims="]),
+        ("sum(x, ‸", ["x=", "axis=", "keepdims=", "dtype="]),
+        ("sum(relu(x), axis=[0, 1], k‸)", ["x=", "keepdims=", "dtype="]),
         ("1 + lib.scale(x, ‸", ["factor=", "v="]),
         ("sum(x, axis=‸", []),
         ("sum([x, ‸", []),

@@ -48,7 +48,7 @@ def test_hover(editor, spec, place, shown):
 
 def test_hover_on_an_op_gives_its_signature_and_doc(editor, spec):
     signature, *doc = editor.hover(spec, at(MODEL, "s‸um("))
-    assert signature == "sum(x, axis=null, keepdims=false)"
+    assert signature == "sum(x, axis=null, keepdims=false, dtype=null)"
     assert "sum" in " ".join(doc).lower()
 
 

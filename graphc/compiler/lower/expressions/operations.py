@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import cast
 
 from graphc.compiler.lower.coercion import dtype_of, provable, to_python, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.lower.expressions.options import apply_with_options
 from graphc.compiler.static.values import (
     Computed,
     Open,
@@ -82,7 +84,8 @@ def _call_op(cx: Context, definition: OpDef, call: Call) -> Value:
         else:
             operands += value
     try:
-        return apply_op(cx, definition, operands, call.span, attrs)
+        apply = partial(apply_op, cx, span=call.span)
+        return apply_with_options(apply, definition, operands, attrs)
     except Misfit as misfit:
         exprs = given.get(misfit.parameter, ())
         if len(exprs) != 1 or (misfit.remedy and definition.is_variadic):

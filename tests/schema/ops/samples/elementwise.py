@@ -231,6 +231,17 @@ def _selections():
     yield sample("clip", np.copy, x)
 
 
+def _decimals():
+    for dtype in FLOATS:
+        x = np.append(edges(dtype), array(dtype, [0.125, 0.375, -2.718, 250, 350, -1251]))
+        for decimals in (2, -2):
+            yield sample("round", by_element(round), x, decimals, ulps=1)
+    for dtype in INTEGERS:
+        x = array(dtype, [0, 4, 5, 6, 15, 25, 114, *[-5, -15, -16] * (dtype in SIGNED)])
+        for decimals in (1, -1):
+            yield sample("round", by_element(round), x, decimals)
+
+
 def samples():
     for op, (reference, ulps) in _UNARY_FLOATS.items():
         yield from _unary(op, reference, FLOATS, ulps=ulps)
@@ -264,6 +275,7 @@ def samples():
     yield from _binary("pow", wrapped_power, INTEGERS, takes=lambda y: y >= 0)
     yield from _selections()
     yield from _casts()
+    yield from _decimals()
 
 
 REJECTED = [
@@ -281,6 +293,8 @@ REJECTED = [
     rejected("G0306", "-1 does not fit u64", "x + -1", x=data("u64")),
     rejected("G0306", "65504", "x + 65520", x=data("f16")),
     rejected("G0308", '"none" or "tanh"', 'gelu(x, "sigmoid")', x=()),
+    rejected("G0308", "an integer", "round(x, 0.5)", x=()),
+    rejected("G0308", "from -308 to 308", "round(x, decimals=400)", x=()),
     rejected("G0308", "a dtype", "cast(x, 32)", x=()),
     rejected("G0313", "f33", 'cast(x, "f33")', x=()),
     rejected("G0802", "division by zero", "x // 0", x=data("i32", 2)),

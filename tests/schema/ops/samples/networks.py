@@ -54,12 +54,16 @@ def _batch_norm(x, mean, var, weight=None, bias=None, eps=1e-5):
     return np.moveaxis(_affine(y, weight, bias), -1, 1)
 
 
-def _cross_entropy(logits, labels, ignore=None):
+def _cross_entropy(logits, labels, ignore=None, reduction="mean"):
     losses = []
     for position in np.ndindex(*logits.shape[:-1]):
         scores, label = special.log_softmax(logits[position]), np.asarray(labels)[position]
         if label.ndim or int(label) != ignore:
             losses.append(-(scores @ label if label.ndim else scores[label]))
+        elif reduction == "none":
+            losses.append(0)
+    if reduction != "mean":
+        return sum(losses) if reduction == "sum" else np.reshape(losses, logits.shape[:-1])
     return sum(losses) / len(losses) if losses else math.nan
 
 
@@ -248,6 +252,12 @@ def _normalisations():
         yield _close("cross_entropy", _cross_entropy, x[0], array(dtype, [3, 0, 1]))
         yield _close("cross_entropy", _cross_entropy, x[0, 0], array(dtype, 2))
     yield _close("cross_entropy", _cross_entropy, x[0], [1, 2, 3])
+    for reduction in ("sum", "none"):
+        loss = partial(_close, "cross_entropy", _cross_entropy, reduction=reduction)
+        yield loss(x, array("i64", [[0, 3, 1], [2, 2, 3]]))
+        yield loss(x[0], array("i32", [1, -100, 3]), ignore=-100)
+        yield loss(x, array("f32", _softmax(data("f64", 2, 3, 4, seed=1))))
+        yield loss(data("f32", 0, 3), data("i64", 0))
     for labels in array("i32", [1, -100, 3]), array("u8", [1, 0, 3]):
         yield _close("cross_entropy", _cross_entropy, x[0], labels, ignore=-100)
     yield _close("cross_entropy", _cross_entropy, data("f32", 0, 3), data("i64", 0))

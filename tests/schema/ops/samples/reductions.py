@@ -7,7 +7,17 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from tests.schema.ops.sample import ALL, FLOATS, array, data, dtype_name, edges, rejected, sample
+from tests.schema.ops.sample import (
+    ALL,
+    FLOATS,
+    NUMPY,
+    array,
+    data,
+    dtype_name,
+    edges,
+    rejected,
+    sample,
+)
 
 
 def _reducing(function):
@@ -136,6 +146,19 @@ def _sorting():
     yield sample("topk", lambda x: _topk(x, 2)[1], x, form="topk({}, 2).indices", gives="i64")
 
 
+def _in_other_dtypes():
+    def reference(function):
+        return lambda x, dtype: function(x, dtype=NUMPY[dtype])
+
+    for op in ("sum", "prod", "cumsum", "mean"):
+        uses = [(array("f16", [60000, 60000, 1]), "f64"), (array("bool", [1, 1, 0]), "f32")]
+        uses += [(array("u8", [200, 100]), "u8"), (array("f32", [2.5, 3.5]), "i32")] * (
+            op != "mean"
+        )
+        for x, dtype in uses:
+            yield sample(op, reference(getattr(np, op)), x, dtype=dtype, gives=dtype, ulps=2)
+
+
 def samples():
     for op, (function, dtypes, gives, ulps) in _REDUCTIONS.items():
         for x, keywords in _uses(op, dtypes):
@@ -158,6 +181,7 @@ def samples():
     yield sample("cumsum", _cumsum, data("i64", 2, 3))
     yield sample("cumsum", _cumsum, data("i64", 2, 0), axis=1)
     yield from _sorting()
+    yield from _in_other_dtypes()
 
 
 REJECTED = [
@@ -173,6 +197,7 @@ REJECTED = [
     rejected("G0308", "a list of integers", "sum(x, true)", x=(2, 3)),
     rejected("G0308", "an integer", "argmax(x, [0])", x=(2, 3)),
     rejected("G0308", "true or false", "sum(x, keepdims=1)", x=(2,)),
+    rejected("G0308", "a float dtype", "mean(x, dtype=i32)", x=(2,)),
     rejected("G0308", "not negative", "var(x, ddof=-1)", x=(2,)),
     rejected("G0308", "not negative", "topk(x, -1)", x=(2,)),
     rejected("G0307", "k is 3", "topk(x, 3)", x=(4, 2)),

@@ -57,7 +57,22 @@ def _for_each_shape(x):
     yield sample("pad", _pad, x, 2, 7)
 
 
+def _paddings():
+    def padding(x, widths, mode):
+        form = "pad({}, {}, mode={})"
+        return sample("padding", lambda *given: np.pad(*given), x, widths, mode, form=form)
+
+    for dtype in ALL:
+        yield padding(edges(dtype), 1, "reflect")
+    for mode in ("edge", "reflect", "symmetric", "wrap"):
+        yield padding(data("f32", 4), [11, 2], mode)
+        yield padding(data("f32", 2, 1, 3), [[0, 0], [2, 3], [0, 7]], mode)
+        yield padding(data("f32", 0, 2), [[0, 0], [1, 1]], mode)
+    yield sample("pad", np.pad, data("f32", 2), 1, mode="constant")
+
+
 def samples():
+    yield from _paddings()
     for dtype in ALL:
         yield from _for_each_dtype(dtype)
     for shape in ((), (1,), (2, 1, 3), (2, 0)):
@@ -122,6 +137,10 @@ REJECTED = [
     rejected("G0308", "2 axes", "pad(x, [1, 1, 1, 1])", x=(2, 3)),
     rejected("G0308", "2 axes", "pad(x, [[1, 1], [1, 1], [1, 1]])", x=(2, 3)),
     rejected("G0307", "a scalar", "pad(x, 1, x)", x=(3,)),
+    rejected("G0307", "an empty axis", 'pad(x, 1, mode="wrap")', x=(0,)),
+    rejected("G0308", "a value is given", 'pad(x, 1, 5, mode="edge")', x=(3,)),
+    rejected("G0308", "`reflect`", 'pad(x, 1, mode="reflected")', x=(3,)),
+    rejected("G0308", "not negative", 'pad(x, -1, mode="edge")', x=(3,)),
     rejected("G0307", "two axes", "tril(x)", x=(3,)),
     rejected("G0307", "two axes", "triu(x)", x=()),
 ]

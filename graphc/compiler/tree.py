@@ -108,6 +108,7 @@ class LoopTree(NamedTuple):
     stack_span: Span
     reverse: bool
     unroll: bool
+    recompute: bool
 
 
 class IfTree(NamedTuple):
@@ -144,6 +145,7 @@ class Kind(StrEnum):
     INDEX = "the loop's index"
     CARRY = "a carry"
     ROW = "a scan"
+    GRADIENT = "a gradient"
     GRAPH = "a graph"
     ASSERTION = "an assertion"
     PLACE = "a place"
@@ -237,6 +239,15 @@ class Namespace:
         return definition
 
 
+class GradientRule(NamedTuple):
+    """`scope` has `d`, and the outputs' labels that hide nothing. Each entry comes with its key, as
+    an expression of the graph's own scope."""
+
+    span: Span
+    scope: Namespace
+    entries: Sequence[tuple[Expr, Entry]]
+
+
 @dataclass(eq=False)
 class GraphTree:
     definition: Definition
@@ -247,6 +258,8 @@ class GraphTree:
     inputs_ordered: bool = True
     outputs: Outputs = field(default_factory=lambda: Outputs((), ordered=True))
     updates: Sequence[Entry] = ()
+    gradient: GradientRule | None = None
+    recompute: bool = False
     doc: str | None = None
     is_incomplete: bool = False
     """Whether its signature lost something to a mistake, so that calls cannot be checked."""

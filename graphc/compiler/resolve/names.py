@@ -55,6 +55,8 @@ class Names:
         self.current: Definition | None = None
         self.loop_body: Names | None = None
         """For the names of a loop's index and carries, those of its body."""
+        self.rule_of: Definition | None = None
+        """For the names of a `gradient`, its graph, which it may call."""
         self._lost: set[str] = set()
         self.called: set[str] = set()
         """The graphs and imports of this scope that are called."""
@@ -240,7 +242,7 @@ class Names:
         if graph is None:
             self._report_unknown_member(owner.namespace, call)
             return False
-        if call.callee[0] in owner.namespace.graphs:
+        if call.callee[0] in owner.namespace.graphs and graph.definition is not self.rule_of:
             owner.depend_on(graph.definition, call.callee_span)
         enclosing = [names.current for names in self.outwards() if names.current]
         self.file.calls.append((enclosing, graph.definition))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from graphc.compiler.resolve.calls import resolve_call
+from graphc.compiler.resolve.gradient import resolve_gradient
 from graphc.compiler.resolve.leaves import (
     is_ordered,
     resolve_entries,
@@ -97,6 +98,9 @@ def declare_graph(
         names.current = names.add(Kind.RESULTS, definition.span)
         graph.outputs = _outputs(names, model, origin)
         graph.updates = _updates(names, model, origin["updates"])
+        graph.recompute = model.recompute
+        if model.gradient:
+            graph.gradient = resolve_gradient(names, graph, model, origin["gradient"])
 
     return graph, finish
 
@@ -298,6 +302,7 @@ def _loop(names: Names, loop: models.Loop, origin: Origin) -> NodeTree:
         origin["stack"].key,
         loop.reverse,
         loop.unroll,
+        loop.recompute,
     )
     with names.report.catching(origin.key):
         _check_loop(tree, origin)
@@ -331,6 +336,10 @@ def _check_loop(loop: LoopTree, origin: Origin) -> None:
     if loop.unroll and (loop.while_ or loop.until):
         fault = cannot_unroll("`while` and `until` are only known at run time")
         raise fault.at(origin["unroll"].key)
+    if loop.unroll and loop.recompute:
+        fault = cannot_unroll("`recompute` keeps a few trips, which must all be alike")
+        fix = "move the body into a graph, and give that `recompute: true`"
+        raise fault.helping(fix).at(origin["recompute"].key)
     if loop.stacks and not (loop.times or loop.scans):
         raise stack_without_bound().at(loop.stack_span)
     for stack in loop.stacks:

@@ -58,7 +58,7 @@ ROLES: dict[type[Model], dict[str, Role]] = {
     models.IfNode: _expressions("if", "then", "else"),
     models.SwitchNode: _expressions("switch", "cases", "default"),
     models.InlineGraph: _expressions("outputs"),
-    models.Graph: {"inputs": Role.TYPE, "updates": Role.EXPRESSION},
+    models.Graph: {"inputs": Role.TYPE, **_expressions("updates", "gradient")},
     models.Test: dict.fromkeys(("inputs", "expect", "variables"), Role.SOURCE),
     models.Spec: {"variables": Role.SOURCE},
 }

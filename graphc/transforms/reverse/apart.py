@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from graphc.transforms.copying import replay
-from graphc.transforms.flow import Mask, positions_in, union
+from graphc.transforms.copying import replay, unstaged
+from graphc.transforms.flow import Mask, mask_of, union
 from graphc.transforms.reverse.sweep import Sweep
 from graphc.transforms.rules.cotangents import zeros
-from graphc.transforms.state import Tape
+from graphc.transforms.rules.kinds import sum_of
+from graphc.transforms.state import Tape, Transforms
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
@@ -24,9 +25,9 @@ class Rule(NamedTuple):
     """A graph's `gradient`. Its `graph` takes the gradient of each of the other's outputs and then
     the tensors that it `reads` there, and gives the gradients of the `keys`."""
 
-    graph: Graph
-    reads: Sequence[Tensor]
-    keys: Sequence[Tensor]
+    graph: Graph | None = None
+    reads: Sequence[Tensor] = ()
+    keys: Sequence[Tensor] = ()
 
 
 def differentiate_apart(
@@ -36,7 +37,7 @@ def differentiate_apart(
     if graph in shared.stated:
         back = shared.way_back(graph, seeded, wanted)
     else:
-        derive = partial(way_back, sweep, graph, None, site.op, seeded, wanted)
+        derive = partial(way_back, sweep, graph, Rule(), site.op, seeded, wanted)
         back = shared.once((graph, Role.BACKWARD, seeded, wanted), derive)
     seeds = [sweep.gradient(site.outputs[at], build) for at in seeded]
     values = [Term(build, tensor) for tensor in (*site.inputs, *site.outputs)]
@@ -44,42 +45,57 @@ def differentiate_apart(
         sweep.add(site.inputs[at], part)
 
 
-def covered_by(sweep: Sweep, graph: Graph, rule: Rule) -> Mask:
-    """The inputs whose gradients the rule gives. The way back starts at its keys in place of the
-    outputs, so nothing passes through an output."""
-    return union(sweep.shared.flow.of_tensors(graph, rule.keys, cut=graph.outputs))
+def flows(shared: Transforms, graph: Graph, rule: Rule) -> tuple[Mask, list[Mask]]:
+    """The inputs that the rule's keys reach, and those that each output reaches past the keys."""
+    of_tensors, stated = shared.flow.of_tensors, mask_of(x in rule.keys for x in graph.inputs)
+    usual = [mask & ~stated for mask in of_tensors(graph, graph.outputs, cut=rule.keys)]
+    return union(of_tensors(graph, rule.keys, cut=graph.outputs)), usual
 
 
 def way_back(
     outer: Sweep,
     graph: Graph,
-    rule: Rule | None,
+    rule: Rule,
     site: Op,
     seeded: Sequence[int],
     wanted: Sequence[int],
 ) -> Graph:
-    """As a `WayBack` gives it. What the rule does not cover gets its usual gradient."""
+    """As a `WayBack` gives it. The rule reads the call's own results, so that its derivative goes
+    through the rule again."""
     back = graph.ir.derive_graph(graph, Role.BACKWARD)
-    build = outer.nested(Tape(back), (), ()).builder(site)
+    build = Builder(back, unstaged(site), {})
     inputs = {tensor: back.add_input_like(tensor) for tensor in graph.inputs}
     outputs = {tensor: back.add_input_like(tensor) for tensor in graph.outputs}
     seeds = {at: Term(build, back.add_derived_input("d.", graph.outputs[at])) for at in seeded}
-    covered = set(positions_in(covered_by(outer, graph, rule))) if rule else set()
-    found: dict[Tensor, Term] = {}
-    if rule and (own := [graph.inputs[at] for at in wanted if at in covered]):
+    by_keys, by_outputs = flows(outer.shared, graph, rule)
+    sums: dict[int, Term] = {}
+
+    def add(
+        reached: Mask,
+        ops: Sequence[Op],
+        ends: Iterable[tuple[Tensor, Term]],
+        stated: Mapping[Tensor, Term | None],
+    ) -> None:
+        ats = [at for at in wanted if reached >> at & 1]
+        parts = pull(outer, build, ops, ends, dict.fromkeys(back.inputs[at] for at in ats), stated)
+        for at, part in zip(ats, parts, strict=True):
+            sums[at] = sum_of([sums.get(at), part])
+
+    if rule.graph and any(by_keys >> at & 1 for at in wanted):
         copy = replay(graph, back, outputs | inputs, [*rule.reads, *rule.keys])
-        keys, ops = copy.all(rule.keys), list(back.ops)
+        ops = list(back.ops)
         every = [seeds.get(at) or zeros(build, y.info) for at, y in enumerate(graph.outputs)]
-        stated = build.call(rule.graph, [*every, *(Term(build, x) for x in copy.all(rule.reads))])
-        ends = zip(keys, stated, strict=True)
-        found |= zip(own, pull(outer, build, ops, ends, dict.fromkeys(copy.all(own))), strict=True)
-    if own := [graph.inputs[at] for at in wanted if at not in covered]:
-        first = len(back.ops)
-        copy = replay(graph, back, inputs, [graph.outputs[at] for at in seeded])
-        ends = zip(copy.all(graph.outputs[at] for at in seeded), seeds.values(), strict=True)
-        parts = pull(outer, build, back.ops[first:], ends, dict.fromkeys(copy.all(own)))
-        found |= zip(own, parts, strict=True)
-    back.outputs = [found[graph.inputs[at]].tensor for at in wanted]
+        values = build.call(rule.graph, [*every, *(Term(build, x) for x in copy.all(rule.reads))])
+        add(by_keys, ops, (), dict(zip(copy.all(rule.keys), values, strict=True)))
+    usual = union(by_outputs[at] for at in seeded)
+    if any(usual >> at & 1 for at in wanted):
+        first, ends = len(back.ops), [graph.outputs[at] for at in seeded]
+        copy = replay(graph, back, inputs, ends)
+        keys = dict.fromkeys(copy.mapping[key] for key in rule.keys if key in copy.mapping)
+        add(usual, back.ops[first:], zip(copy.all(ends), seeds.values(), strict=True), keys)
+    back.outputs = build.tensors(
+        sums.get(at) or zeros(build, back.inputs[at].info) for at in wanted
+    )
     return back
 
 
@@ -89,11 +105,21 @@ def pull(
     ops: Sequence[Op],
     seeds: Iterable[tuple[Tensor, Term]],
     wanted: Mapping[Tensor, Term | None],
+    stated: Mapping[Tensor, Term | None] = {},
 ) -> list[Term]:
-    """The way back over ops of the builder's own graph. What is wanted may have a sum so far."""
+    """The way back over ops of the builder's own graph. What is wanted may have a sum so far.
+    What is `stated` has that gradient, whatever reaches it."""
     sweep = outer.nested(Tape(build.graph), ops, wanted)
+
+    def settle(tensors: Iterable[Tensor]) -> None:
+        for tensor in filter(stated.__contains__, tensors):
+            sweep.replace(tensor, stated[tensor])
+
     for tensor, part in (*seeds, *wanted.items()):
         if part:
             sweep.add(tensor, part)
-    sweep.run(ops)
+    for op in reversed(ops):
+        settle(op.outputs)
+        sweep.run([op])
+    settle(wanted)
     return [sweep.gradient(tensor, build) for tensor in wanted]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from graphc.transforms.copying import copy_of
 from graphc.transforms.flow import positions_in
-from graphc.transforms.reverse.apart import differentiate_apart
+from graphc.transforms.reverse.apart import Rule, differentiate_apart, flows, way_back
 from graphc.transforms.reverse.checkpoints import differentiate_from_checkpoints
 from graphc.transforms.reverse.loops import differentiate_loop
 from graphc.transforms.reverse.pullbacks import Pullback, Request, pullback
@@ -25,6 +26,14 @@ from graphc_schema.ir.tensor import Tensor
 def backwards(shared: Transforms, tape: Tape, ops: Sequence[Op], wanted: Iterable[Tensor]) -> Sweep:
     """A sweep for these ops, which has yet to be given its seeds."""
     return Sweep(shared, tape, shared.flow.reached(ops, wanted, tape.origin), _differentiate_site)
+
+
+def state_rule(shared: Transforms, graph: Graph, rule: Rule, place: Op) -> None:
+    by_keys, by_outputs = flows(shared, graph, rule)
+    pairs = zip(graph.outputs, by_outputs, strict=True)
+    masks = [by_keys | mask if y.info.dtype.is_float else 0 for y, mask in pairs]
+    sweep = backwards(shared, Tape(graph), (), ())
+    shared.state_rule(graph, partial(way_back, sweep, graph, rule, place), masks)
 
 
 def _differentiate_site(sweep: Sweep, site: Site) -> None:
@@ -63,9 +72,9 @@ def _differentiate_choice(
     given = [sweep.gradient(op.outputs[at], build).tensor for at in seeded]
     given += [sweep.take(tensor, build).tensor for tensor in groups if sweep.has_gradient(tensor)]
     extended, graph, arguments = op.graph.extend_site(site, forward), sweep.tape.graph, []
-    for branch, way_back in enumerate(backward):
+    for branch, own in enumerate(backward):
         outer = extended.counterparts(branch)
-        arguments.append([*given, *(use(outer[tensor]) for tensor in way_back.saved)])
+        arguments.append([*given, *(use(outer[tensor]) for tensor in own.saved)])
     back: Site
     if isinstance(site, CallSite):
         back = graph.call(backward[0].graph, arguments[0])

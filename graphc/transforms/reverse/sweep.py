@@ -48,6 +48,9 @@ class Sweep:
     def add(self, tensor: Tensor, part: Contribution) -> None:
         self._parts[self.tape.origin(tensor)].append(part)
 
+    def replace(self, tensor: Tensor, whole: Term | None) -> None:
+        self._parts[self.tape.origin(tensor)] = [whole] if whole else []
+
     def gradient(self, tensor: Tensor, build: Builder) -> Term:
         """The sum of the contributions so far, which from then on stands for them."""
         parts = self._parts[self.tape.origin(tensor)]

@@ -293,6 +293,9 @@ class Loop(Body):
     unroll: StrictBool = Field(
         default=False, description="Repeats the body at build time, with a static index."
     )
+    recompute: StrictBool = Field(
+        default=False, description="A gradient keeps a few trips, and makes the others again."
+    )
 
 
 class LoopNode(LongNode):
@@ -351,6 +354,13 @@ class Graph(InlineGraph):
         ),
     )
     place: Place | None = Field(default=None, description="Where the graph runs.")
+    gradient: Section[Expression] = Field(
+        default={},
+        description="The gradients of inputs or nodes, from `d.y`, which reaches the output `y`.",
+    )
+    recompute: StrictBool = Field(
+        default=False, description="A gradient keeps nothing of a call, and computes it again."
+    )
 
 
 class Test(Model):

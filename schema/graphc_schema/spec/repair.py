@@ -27,7 +27,7 @@ from graphc_schema.spec.models import FORMAT_VERSION, NODE_KINDS, ExprNode, Grap
 from graphc_schema.spec.origin import Key, Origin
 
 _ENTRY_SECTIONS = (*NAMING_SECTIONS, "imports")
-_OTHER_SECTIONS = ("scan", "carry", "next", "stack", "updates")
+_OTHER_SECTIONS = ("scan", "carry", "next", "stack", "updates", "gradient")
 _OPTIONAL_EXTRAS = ("doc", "name", "place", "target")
 _HINTS = {
     "elif": "put another `if` under `else`",

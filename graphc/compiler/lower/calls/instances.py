@@ -10,7 +10,7 @@ from graphc.compiler.lower.call_stack import OpenCall
 from graphc.compiler.lower.calls.arguments import Arguments
 from graphc.compiler.lower.calls.callees import Callee
 from graphc.compiler.lower.coercion import conform
-from graphc.compiler.lower.context import Build, Context, Instance, pointing_at
+from graphc.compiler.lower.context import Build, Context, Instance, Variants, pointing_at
 from graphc.compiler.lower.results import evaluate_outputs
 from graphc.compiler.lower.state import apply_updates, outer_updates
 from graphc.compiler.report import Poisoned
@@ -117,15 +117,42 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
     build.calls.append(OpenCall(callee.name, use.span, callee.passing, passed, identity))
     try:
         built = _build_body(inner, callee, use, formals)
+        if callee.graph.recompute:
+            build.transforms_for(use.span).recomputed.add(frame.graph)
+        if callee.graph.gradient:
+            # The rule may call its own graph, and what it reads of the arguments shapes that too.
+            build.calls[-1] = build.calls[-1]._replace(identity=None)
+            shaping, values = _remember(build, variants, formals, built)
+            try:
+                _add_gradient(inner, callee.graph, use, built)
+            finally:
+                del variants[shaping][values]
     except Poisoned:
         built = None
     finally:
         build.calls.pop()
-    consulted = {
-        i: build.statics.consulted[t] for i, t in enumerate(formals) if t in build.statics.consulted
-    }
-    variants.setdefault(tuple(consulted), {})[_fingerprint(consulted.values())] = built
+    _remember(build, variants, formals, built)
     return _usable(build, built)
+
+
+def _remember(
+    build: Build, variants: Variants, formals: Sequence[Tensor], built: Instance | None
+) -> tuple[tuple[int, ...], Hashable]:
+    known = build.statics.consulted
+    consulted = {i: known[t] for i, t in enumerate(formals) if t in known}
+    shaping, values = tuple(consulted), _fingerprint(consulted.values())
+    variants.setdefault(shaping, {})[values] = built
+    return shaping, values
+
+
+def _add_gradient(inner: Context, graph: GraphTree, use: Use, built: Instance) -> None:
+    # Most specs need not import the rules of every op.
+    from graphc.compiler.lower.calls.gradient import add_gradient
+
+    results, fed = built.results, iter(built.results)
+    if use.conform_results:
+        results = [feedback.gather(fed) for feedback in use.feedback]
+    inner.attempt_all(partial(add_gradient, inner, graph, results))
 
 
 def _refuse_recursion(calls: Sequence[OpenCall], identity: Hashable, name: str) -> None:

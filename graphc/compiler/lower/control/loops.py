@@ -79,6 +79,9 @@ def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     for tensor in TripResults(going_on or running, carried + counts, stacked).flat():
         graph.add_output(frame.use(tensor))
 
+    if loop.recompute:
+        cx.build.transforms_for(span).recomputed.add(graph)
+
     outer, zero = cx.frame, cx.frame.literal([0], INDEX_SCALAR)
     initial = [tensor for _, tensor in tensors_in(inputs.carries)]
     site = outer.graph.loop(

@@ -58,7 +58,7 @@ from graphc_schema.spec.expressions.syntax import (
     Subscript,
     Unary,
 )
-from graphc_schema.types import Size
+from graphc_schema.types import DType, Size
 from graphc_schema.types.sizes import Sizes
 
 _MOST_CONFIRMED = 8
@@ -120,6 +120,7 @@ def _context(
         build.evaluators = {kind: _within_proof_limit(work) for kind, work in EVALUATORS.items()}
     build.ir.sizes = sizes
     cx = Context(build.main, file.main.body, None)
+    cx.float_dtype = file.float_dtype or DType.F32
     for name, value in params.items():
         cx.values.put(tuple(name.split(".")), value)
     return cx

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.tensor import Data
 from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath
+from graphc_schema.types import DType
 
 
 class Entry(NamedTuple):
@@ -317,6 +318,8 @@ class SpecFile:
     name: str
     folder: Path
     main: GraphTree
+    float_dtype: DType | None = None
+    """None where the file follows its importer."""
     chip: str = "mk2"
     target_is_broken: bool = False
     external_names: list[ExternalName] = field(default_factory=list)

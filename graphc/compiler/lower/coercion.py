@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
 from graphc.compiler.lower.agreement import disagreeing
@@ -106,27 +106,40 @@ def dtype_of(values: Iterable[Value], otherwise: DType | None = None) -> DType:
     return DType.F64 if dtypes[0] is DType.F32 and DType.F64 in dtypes else dtypes[0]
 
 
+def common_dtype(cx: Context, values: Sequence[Value], otherwise: DType | None = None) -> DType:
+    """As `dtype_of`, under the file's `float`: an `f64` that is untyped gives way to an `f32`."""
+    dtype, untyped = dtype_of(values, otherwise), cx.build.untyped
+    if dtype not in (DType.F32, DType.F64) or not (untyped.wide or cx.float_dtype is DType.F64):
+        return dtype
+    if not (tensors := [tensor for _, tensor in tensors_in(list(values))]):
+        return otherwise or cx.float_dtype
+    typed = {tensor.info.dtype for tensor in tensors if not untyped.has_any([tensor])}
+    return DType.F32 if DType.F32 in (*typed, otherwise) and DType.F64 not in typed else dtype
+
+
 def to_tensor(cx: Context, value: Value, span: Span, dtype: DType | None = None) -> Tensor:
     """Weak numbers take `dtype`, or that of the tensors listed with them. A tensor stays as it is,
-    unless it is untyped and `f64` is wanted."""
+    unless it is untyped and the other of `f32` and `f64` is wanted."""
     untyped = cx.build.untyped
     if isinstance(value, Tensor):
         if dtype is DType.F64 and value in untyped:
             return untyped.converted(cx, value, dtype, span)
+        if dtype is DType.F32 and value in untyped.wide:
+            return cx.emit(CAST, [value], span, dtype=dtype).output
         return value
     shape, items = ((), [value]) if isinstance(value, int | float) else flatten_list(value)
     numbers = [item for item in items if isinstance(item, int | float)]
     if len(numbers) == len(items):
-        dtype = dtype or default_dtype(numbers)
+        dtype = dtype or common_dtype(cx, numbers)
         for number in numbers:
             if type(number) is float and not dtype.is_float:
                 raise weak_kind_mismatch(number, dtype)
             dtype.check_fits(number)
         literal = cx.frame.literal(numbers, TensorInfo(dtype, shape))
-        untyped.add_literal(literal, numbers)
+        untyped.add_literal(cx, literal, numbers)
         return literal
     if dtype is not DType.F64 or any(t not in untyped for _, t in tensors_in(value)):
-        dtype = dtype_of(items, dtype)
+        dtype = common_dtype(cx, items, dtype)
     if shape:
         rows = [to_tensor(cx, item, span, dtype) for item in as_items(value) or ()]
         rows = [cx.reshaped(row, rows[0].info.shape, span) for row in rows]
@@ -159,7 +172,7 @@ def declared_as(cx: Context, value: Value, span: Span, info: TensorInfo) -> Tens
     """As `toward`, for a value whose type the spec states. The result is never untyped."""
     dtype = info.dtype
     tensor = cx.reshaped(toward(cx, value, span, dtype), info.shape, span)
-    if tensor not in cx.build.untyped or dtype is not DType.F32:
+    if not cx.build.untyped.has_any([tensor]) or dtype is not tensor.info.dtype:
         return tensor
     if tensor is not value and tensor.is_constant:
         return cx.frame.constant(tensor.require_data())

@@ -67,7 +67,7 @@ class Build:
         self.transforms: Transforms | None = None
         """Made by the first derivative or `vmap`."""
         self.main = Frame(self, self.ir.main)
-        self.libraries: dict[SpecFile, Context] = {}
+        self.libraries: dict[tuple[SpecFile, DType], Context] = {}
         self.variable_of: dict[Tensor, Tensor] = {}
         """For each value that a variable or a by-reference input has had, which one that is."""
         self.drafts: dict[Tensor, Graph] = {}
@@ -196,6 +196,7 @@ class Context:
         "build",
         "done",
         "effects",
+        "float_dtype",
         "frame",
         "given",
         "graphs",
@@ -224,6 +225,8 @@ class Context:
         self.parent = parent
         self.placement = placement
         self.nesting = nesting
+        self.float_dtype: DType = parent.float_dtype if parent else DType.F32
+        """That of the floats which have no type to follow."""
         self.node: str = parent.node if parent else ""
         self.unpacks: bool = parent is not None and parent.unpacks and namespace is _NO_NAMES
         """Whether the node that is being built has several names."""
@@ -351,6 +354,9 @@ class Context:
         frame, given = self.frame, [tensor.info if tensor else None for tensor in inputs]
         try:
             canonical, infos = self.build.infer(definition, given, attrs, frame.known)
+            if self.float_dtype is DType.F64 and _falls_back_on_f32(canonical, attrs, given, infos):
+                wide = attrs | {"dtype": DType.F64}
+                canonical, infos = self.build.infer(definition, given, wide, frame.known)
         except Fault as fault:
             if not self.build.ir.sizes:
                 raise
@@ -362,7 +368,7 @@ class Context:
             return self.emit(definition, inputs, span, **replaced(attrs, merged))
         own = [frame.use(tensor) if tensor else None for tensor in inputs]
         op = self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
-        self.build.untyped.add_op(op, inputs, attrs)
+        self.build.untyped.add_op(self, op, inputs, attrs)
         return op
 
     def place_at(self, span: Span) -> Op:
@@ -433,6 +439,18 @@ class Context:
 
 
 _NO_NAMES = Namespace(None)
+
+
+def _falls_back_on_f32(
+    canonical: Attrs,
+    written: Attrs,
+    operands: Sequence[TensorInfo | None],
+    results: Sequence[TensorInfo],
+) -> bool:
+    """Whether an op gives `f32` only because it was told no `dtype`."""
+    if "dtype" not in canonical or written.get("dtype"):
+        return False
+    return results[0].dtype is DType.F32 and not any(x and x.dtype.is_float for x in operands)
 
 
 def sides_of(condition: object) -> tuple[Truth, Truth]:

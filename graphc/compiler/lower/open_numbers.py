@@ -29,7 +29,7 @@ def open_tensor(cx: Context, value: Open, span: Span, dtype: DType) -> Tensor:
         with proving(cx.frame.known):
             check_size_fits(value, dtype)
     tensor = _tensor(cx, value, span, dtype)
-    cx.build.untyped.add_number(tensor, lambda at: _tensor(at, value, span, DType.F64))
+    cx.build.untyped.add_number(cx, tensor, lambda at: _tensor(at, value, span, DType.F64))
     return tensor
 
 

@@ -1,7 +1,8 @@
 """Floats that are `f32` only because nothing has given them a type, such as `eye(2) * 0.1`.
 
 Each remembers how it was made. When it meets a type it gets a twin, which is made the same way in
-`f64`, from the numbers as they were written.
+`f64`, from the numbers as they were written. Under `float: f64` such a float is *wide*: it is `f64`
+from the start, and only needs a cast when it meets an `f32`.
 """
 
 from __future__ import annotations
@@ -46,6 +47,7 @@ class Untyped:
     def __init__(self, statics: Statics) -> None:
         self._captured, self._from_files = statics.captured, statics.opaque
         self._origins: dict[Tensor, _Origin] = {}
+        self.wide: set[Tensor] = set()
         self._twins: dict[tuple[Tensor, Graph], Tensor] = {}
         self._copies: dict[tuple[Tensor, Graph], Tensor] = {}
 
@@ -53,26 +55,32 @@ class Untyped:
         return isinstance(tensor, Tensor) and tensor in self._origins
 
     def has_any(self, tensors: _Inputs) -> bool:
-        return not self._origins.keys().isdisjoint(tensors)
+        return not (self._origins.keys().isdisjoint(tensors) and self.wide.isdisjoint(tensors))
 
-    def add_literal(self, tensor: Tensor, numbers: Sequence[Number]) -> None:
+    def add_wide(self, cx: Context, tensor: Tensor) -> None:
+        if tensor.info.dtype is cx.float_dtype is DType.F64:
+            self.wide.add(tensor)
+
+    def add_literal(self, cx: Context, tensor: Tensor, numbers: Sequence[Number]) -> None:
+        self.add_wide(cx, tensor)
         if tensor.info.dtype is DType.F32:
             self._origins[tensor] = _Origin(
                 lambda cx, _: cx.frame.literal(numbers, tensor.info.with_dtype(DType.F64))
             )
 
-    def add_number(self, tensor: Tensor, in_f64: Callable[[Context], Tensor]) -> None:
+    def add_number(self, cx: Context, tensor: Tensor, in_f64: Callable[[Context], Tensor]) -> None:
         """For a weak number that the run computes."""
+        self.add_wide(cx, tensor)
         if tensor.info.dtype is DType.F32:
             self._origins[tensor] = _Origin(lambda cx, _: in_f64(cx))
 
-    def add_op(self, op: Op, inputs: _Inputs, given: Attrs) -> None:
+    def add_op(self, cx: Context, op: Op, inputs: _Inputs, given: Attrs) -> None:
         """`given` are the attributes that the spec wrote."""
         origins, is_closed = [], True
         for tensor in filter(None, inputs):
             if origin := self._origins.get(tensor):
                 origins.append(origin)
-            elif tensor.info.dtype.is_float:
+            elif tensor.info.dtype.is_float and tensor not in self.wide:
                 return
             is_closed &= origin.is_closed if origin else tensor.is_constant
         # Random numbers differ from one dtype to another.
@@ -83,13 +91,16 @@ class Untyped:
         is_rounded = rounds or any(origin.is_rounded for origin in origins)
         attrs = {**op.attrs, "dtype": DType.F64} if "dtype" in op.attrs else op.attrs
         for tensor in op.outputs:
+            self.add_wide(cx, tensor)
             if tensor.info.dtype is DType.F32:
                 make = partial(_emit_like, tensor, op.definition, attrs)
                 self._origins[tensor] = _Origin(make, inputs, is_closed, is_rounded)
 
     def add_result(self, cx: Context, tensor: Tensor, inner: Tensor) -> None:
         """A call's result, or a constant, is untyped if its graph made it from literals alone."""
-        if (origin := self._origins.get(inner)) and self._can_be_made([inner], cx):
+        if inner in self.wide:
+            self.wide.add(tensor)
+        elif (origin := self._origins.get(inner)) and self._can_be_made([inner], cx):
             self._origins[tensor] = origin
 
     def add_choice(self, cx: Context, site: IfSite) -> None:
@@ -98,6 +109,8 @@ class Untyped:
             site.outputs, site.then_branch.outputs, site.else_branch.outputs, strict=True
         ):
             arms = [*map(self._captured, results)]
+            if self.wide.issuperset(arms):
+                self.wide.add(tensor)
             if not all(arm in self for arm in arms) or not self._can_be_made(arms, cx):
                 continue
             if site.guard() is not True:
@@ -140,6 +153,7 @@ class Untyped:
     def settle(self, tensor: Tensor) -> None:
         """For a new tensor that has been given its type."""
         self._origins.pop(tensor, None)
+        self.wide.discard(tensor)
 
     def is_closed(self, tensor: Tensor) -> bool:
         return tensor in self and self._origins[tensor].is_closed

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from graphc.compiler.lower.coercion import (
+    common_dtype,
     evaluate_type,
     fixed,
     flatten_list,
@@ -43,7 +44,7 @@ from graphc_schema.ops.definition import spell
 from graphc_schema.ops.elementwise import CAST
 from graphc_schema.ops.shaping import BROADCAST_TO
 from graphc_schema.spec.expressions.syntax import Expr
-from graphc_schema.types import Array, TensorInfo, default_dtype
+from graphc_schema.types import Array, TensorInfo
 
 if TYPE_CHECKING:
     from graphc_runtime.files.tensors import Stored
@@ -137,7 +138,7 @@ def _as_type(cx: Context, value: Value, info: TensorInfo, span: Span) -> Value:
     if holds_records(value):
         return value
     tensor = to_tensor(cx, value, span, info.dtype)
-    if tensor.info.dtype is not info.dtype or tensor in cx.build.untyped:
+    if tensor.info.dtype is not info.dtype or cx.build.untyped.has_any([tensor]):
         tensor = cx.emit(CAST, [tensor], span, dtype=info.dtype).output
     if info.shape and not tensor.info.shape:
         return cx.emit(BROADCAST_TO, [tensor], span, shape=info.shape).output
@@ -204,7 +205,7 @@ def _from_value(cx: Context, source: ValueData, like: WantedType) -> Value:
                 charge_initial_value(build.statics.initial_budget, size, ops)
             else:
                 build.statics.opaque.add(constant)
-            if build.untyped.is_closed(tensor):
+            if build.untyped.is_closed(tensor) or tensor in build.untyped.wide:
                 build.untyped.add_result(cx, constant, tensor)
             build.drafts[constant] = graph
             constants.append(constant)
@@ -233,14 +234,14 @@ def _literal(cx: Context, value: Value, like: TensorInfo | None) -> Tensor | Non
     numbers = [item for item in items if isinstance(item, int | float)]
     if len(numbers) < len(items):
         return None
-    dtype = like.dtype if like else default_dtype(numbers)
+    dtype = like.dtype if like else common_dtype(cx, numbers)
     for number in numbers:
         dtype.check_fits(number)
     if like and not numbers and like.shape[: len(shape)] == shape:
         shape = like.fixed_shape
     constant = cx.frame.constant(Data.of_numbers(numbers, TensorInfo(dtype, shape)))
     if like is None:
-        cx.build.untyped.add_literal(constant, numbers)
+        cx.build.untyped.add_literal(cx, constant, numbers)
     return constant
 
 

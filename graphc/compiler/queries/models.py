@@ -56,7 +56,9 @@ def resolve_model(
 
 
 def _resolve(imported: Imported, name: str, report: Report) -> SpecFile | None:
-    document, path = Document(imported.with_arrays(), PathOrigin(name)), Path(name)
+    # A model states all its types, whatever its importer prefers.
+    spec = {**imported.with_arrays(), "float": "f32"}
+    document, path = Document(spec, PathOrigin(name)), Path(name)
     resolver = Resolver(Files(), report, resolve_model)
     return resolver.resolve_document(document, path.stem, path.parent)
 

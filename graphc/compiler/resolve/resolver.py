@@ -28,6 +28,7 @@ from graphc_schema.spec.origin import Document, Item, Origin, PathOrigin, items_
 from graphc_schema.spec.readers.reader import read_document
 from graphc_schema.spec.readers.text import identity
 from graphc_schema.spec.validation import validate
+from graphc_schema.types import DType
 
 ModelReader: TypeAlias = Callable[[Path, Report], SpecFile | None]
 """Converts an ONNX model and resolves the result, which takes the whole compiler to check."""
@@ -110,7 +111,7 @@ class Resolver:
         whole = Definition(Kind.GRAPH, [(name,)], origin.span)
         main, finish = declare_graph(names, whole, spec, origin)
         finish()
-        file = SpecFile(name, folder, main)
+        file = SpecFile(name, folder, main, DType.parse(spec.float_) if spec.float_ else None)
         file.target_is_broken = "target" in origin.rejected or bool(origin["target"].rejected)
         if spec.target:
             file.chip = spec.target.chip

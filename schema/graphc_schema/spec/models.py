@@ -428,6 +428,11 @@ class Spec(Graph):
     name: StrictStr | None = Field(
         default=None, description="The program's name; by default, the file's stem."
     )
+    float_: Literal["f32", "f64", "float32", "float64"] | None = Field(
+        default=None,
+        alias="float",
+        description="The dtype of floats with no type to follow: else the importer's or f32.",
+    )
     imports: Section[StrictStr] = Field(
         default={}, description="Other specs, relative to this one."
     )

@@ -33,6 +33,14 @@ FUNCTIONS = {
         "ones_like(x, dtype=null)", "Ones of the type of `x`, or of each field's.", ["x", "dtype"]
     ),
     "record": Function("record(name=value, ...)", "A record of the given fields.", None),
+    "without": Function(
+        "without(r, name, ...)", 'The record less some fields, such as `"first.w"`.', []
+    ),
+    "replace": Function(
+        "replace(r, part, ..., name=value, ...)",
+        "The record with the fields of each part, at any depth, in the place of its own.",
+        None,
+    ),
     "leaves": Function(
         "leaves(r)", "A record's tensors as a list, sorted by name, and numbers by value.", ["r"]
     ),

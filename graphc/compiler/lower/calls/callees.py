@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from graphc.compiler.lower.call_stack import Passing
-from graphc.compiler.lower.context import Build, Context
+from graphc.compiler.lower.context import Context
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned
 from graphc.compiler.tree import (
@@ -79,7 +79,7 @@ def find_callee(cx: Context, path: NamePath) -> Callee | Builtin:
         return Builtin(path[0])
     graph, home = found
     if isinstance(home, SpecFile):
-        home = _library(cx.build, home, graph, path)
+        home = _library(cx, home, graph, path)
     if not graph.is_argument:
         return Callee(".".join(path), graph, home)
     if graph.name not in home.graphs:
@@ -111,15 +111,19 @@ def as_graph(cx: Context, callee: Callee | Builtin, call: Call) -> Callee:
         keywords=[keyword._replace(value=Name(span, keyword.name)) for keyword in call.keywords],
     )
     graph.outputs = Outputs([Entry((callee.name,), span, result)], ordered=True)
-    return Callee(callee.name, graph, Context(cx.frame, Namespace(None), None), callee.passing)
+    home = Context(cx.frame, Namespace(None), None)
+    home.float_dtype = cx.float_dtype
+    return Callee(callee.name, graph, home, callee.passing)
 
 
-def _library(build: Build, file: SpecFile, graph: GraphTree, path: NamePath) -> Context:
+def _library(cx: Context, file: SpecFile, graph: GraphTree, path: NamePath) -> Context:
     """A library's params and constants are built in the main graph, when a call first needs
     them."""
-    if file not in build.libraries:
-        build.libraries[file] = Context(build.main, file.main.body, None, nesting=path[:1])
-    home, name = build.libraries[file], f"`{'.'.join(path)}`"
+    build, key = cx.build, (file, file.float_dtype or cx.float_dtype)
+    if key not in build.libraries:
+        build.libraries[key] = Context(build.main, file.main.body, None, nesting=path[:1])
+        build.libraries[key].float_dtype = key[1]
+    home, name = build.libraries[key], f"`{'.'.join(path)}`"
     if graph is file.main:
         for variable in (d for d in file.main.body.definitions if d.kind is Kind.VARIABLE):
             raise not_importable(

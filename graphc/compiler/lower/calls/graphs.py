@@ -21,6 +21,7 @@ from graphc.compiler.lower.state import check_reference, outer_updates, record_u
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.values import Value, describe, select_path, tensors_in, with_tensors
 from graphc.compiler.tree import Definition, GraphTree, TypeExpr
+from graphc_schema.diagnostics.calls import is_in_library
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.naming import param_not_given, too_few_inputs
 from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
@@ -79,13 +80,19 @@ def _settle_params(
     shapes = {definition.name: _shape_of(argument) for definition, argument in typed.items()}
     inferred = infer_params(graph, shapes, [d.name for d in given], scope.frame.known)
     for definition in graph.params:
-        value = given.get(definition, inferred.get(definition.name, definition.default))
+        value = given.get(definition, inferred.get(definition.name, _default(scope, definition)))
         if value is None and definition not in given:
             _explain_rank(graph, definition, typed, callee.name)
             raise param_not_given(definition.name, callee.name)
         params[definition] = value
         scope.values.put(definition.paths[0], value)
     return params
+
+
+def _default(scope: Context, param: Definition) -> Value:
+    """The standard library's `dtype=f32` stands for the caller's `float`."""
+    default: Value = param.default
+    return str(scope.float_dtype) if default == "f32" and is_in_library(param.span) else default
 
 
 def _declared_dtype(scope: Context, declared: TypeExpr) -> DType | None:

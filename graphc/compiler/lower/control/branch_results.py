@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from graphc.compiler.lower.coercion import dtype_of, mismatched, to_tensor
+from graphc.compiler.lower.coercion import common_dtype, mismatched, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.static.values import (
     Record,
@@ -62,7 +62,7 @@ def unify(arms: Sequence[Arm], results: list[list[Tensor]]) -> Value:
         )
     if isinstance(first.value, str | None) and all(value == first.value for value in values):
         return first.value
-    dtype = dtype_of(values)
+    dtype = common_dtype(first.cx, values)
     tensors = [settled(arm, dtype) for arm in arms]
     shape = _chosen_shape(arms, tensors)
     for arm, tensor, own in zip(arms, tensors, results, strict=True):
@@ -91,7 +91,7 @@ def _as_chosen(arm: Arm, tensor: Tensor, shape: Shape) -> Tensor:
         return tensor
     frame, info = arm.cx.frame, tensor.info.with_shape(shape)
     op = frame.graph.append_op(RESHAPE, [frame.use(tensor)], {"shape": shape}, [info])
-    arm.cx.build.untyped.add_op(op, [tensor], {})
+    arm.cx.build.untyped.add_op(arm.cx, op, [tensor], {})
     return arm.cx.placed(op, arm.span).output
 
 

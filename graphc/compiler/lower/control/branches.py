@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from graphc.compiler.lower.calls.callees import Builtin, Callee, find_graph
-from graphc.compiler.lower.coercion import as_condition, dtype_of, evaluate_integer, to_tensor
+from graphc.compiler.lower.coercion import as_condition, common_dtype, evaluate_integer, to_tensor
 from graphc.compiler.lower.context import Context, Frame, sides_of
 from graphc.compiler.lower.control.branch_results import Arm, has_positions, settled, unify
 from graphc.compiler.lower.results import as_result, evaluate_outputs
@@ -239,7 +239,7 @@ def _build_arms(
         label = inner.frame.graph.origin.keys[-1]
         arms[at] = Arm(label, inner, tree.span if tree else span, value, guard=guard)
         if isinstance(value, Tensor) or (isinstance(value, float) and weak_dtype is None):
-            weak_dtype = dtype_of([value])
+            weak_dtype = common_dtype(cx, [value])
     built = [arms[at]._replace(value=available(arms[at].value)) for at in sorted(arms)]
     are_weak = all(isinstance(arm.value, int | float | Open) for arm in built)
     if weak_dtype and are_weak and not keep_weak:

@@ -7,9 +7,13 @@ from functools import partial
 
 from graphc.compiler.lower.coercion import to_python, to_tensor
 from graphc.compiler.lower.context import Context
+from graphc.compiler.lower.expressions.records import (
+    evaluate_record,
+    evaluate_replace,
+    evaluate_without,
+)
 from graphc.compiler.lower.state import evaluate_after
 from graphc.compiler.static.values import (
-    Record,
     Value,
     as_items,
     available,
@@ -33,10 +37,8 @@ from graphc_schema.spec.vocabulary import FUNCTIONS
 
 
 def call_function(cx: Context, name: str, call: Call) -> Value:
-    if name == "after":
-        return evaluate_after(cx, call)
-    if name == "record":
-        return _record(cx, call)
+    if name in _OF_CALLS:
+        return _OF_CALLS[name](cx, call)
     names = FUNCTIONS[name].keywords or ()
     if len(call.arguments) > len(names):
         raise too_many_inputs(name, len(call.arguments), names)
@@ -51,19 +53,6 @@ def call_function(cx: Context, name: str, call: Call) -> Value:
     return _OF_VALUES[name](cx, call.span, *values)
 
 
-def _record(cx: Context, call: Call) -> Value:
-    if call.arguments:
-        fault = wrong_value("fields by name", "an argument by position", "write `record(w=a, b=c)`")
-        raise fault.at(call.arguments[0].span)
-    fields: dict[str, Value] = {}
-    values = cx.evaluate_all(keyword.value for keyword in call.keywords)
-    for keyword, value in zip(call.keywords, values, strict=True):
-        if keyword.name in fields:
-            raise input_given_twice("record", keyword.name).at(keyword.span)
-        fields[keyword.name] = value
-    return cx.build.growth.measured(Record(fields))
-
-
 def _len(cx: Context, span: Span, value: Value) -> Value:
     if (items := as_items(value)) is not None:
         return len(items)
@@ -75,7 +64,7 @@ def _len(cx: Context, span: Span, value: Value) -> Value:
 def _like(definition: OpDef, cx: Context, span: Span, value: Value, dtype: Value = None) -> Value:
     def make(field: Value) -> Value:
         like = to_tensor(cx, field, span)
-        if dtype is None and like in cx.build.untyped:
+        if dtype is None and cx.build.untyped.has_any([like]):
             return cx.emit(definition, [], span, shape=like.info.shape).output
         wanted = like.info.dtype if dtype is None else to_python(cx, dtype, "a dtype")
         return cx.emit(definition, [], span, shape=like.info.shape, dtype=wanted).output
@@ -99,6 +88,12 @@ def _derivative(name: str, cx: Context, span: Span, *values: Value) -> Value:
 
 
 _DERIVATIVES = "grad", "jacobian", "hessian", "jvp", "vjp"
+_OF_CALLS: dict[str, Callable[[Context, Call], Value]] = {
+    "after": evaluate_after,
+    "record": evaluate_record,
+    "replace": evaluate_replace,
+    "without": evaluate_without,
+}
 _OF_VALUES: dict[str, Callable[..., Value]] = {
     "shape": lambda cx, span, value: [*to_tensor(cx, value, span).info.shape],
     "dtype": lambda cx, span, value: to_tensor(cx, value, span).info.dtype,

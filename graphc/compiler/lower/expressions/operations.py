@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import cast
 
-from graphc.compiler.lower.coercion import dtype_of, provable, to_python, to_tensor
+from graphc.compiler.lower.coercion import common_dtype, provable, to_python, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.expressions.options import apply_with_options
 from graphc.compiler.static.values import (
@@ -191,13 +191,13 @@ def _as_tensors(
         operands = [untyped.converted(cx, tensor, wanted, span) if needs_twin else tensor]
     pairs = list(zip(definition.operands_for(len(operands)), operands, strict=True))
     shared = [value for operand, value in pairs if operand.shared]
-    dtype = dtype_of(shared, wanted)
+    dtype = common_dtype(cx, shared, wanted)
     if definition is CAST and not tensors_in(operands[0]):
         pairs = [(pairs[0][0], _cast_numbers(cx, operands[0], dtype, span))]
     if Trait.NEEDS_SEED in definition.traits:
         pairs = [(o, value if o.shared else _widened_seed(cx, value, span)) for o, value in pairs]
     if pairs and pairs[0][0].accepts is FLOATS and not dtype.is_float and not tensors_in(shared):
-        dtype = DType.F32
+        dtype = cx.float_dtype
     if dtype is DType.F32 and not wanted and _outgrows_f32(cx, shared):
         dtype = DType.F64
     return [

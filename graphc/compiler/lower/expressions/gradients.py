@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from graphc.compiler.lower.coercion import filled_like
 from graphc.compiler.lower.context import Context
 from graphc.compiler.static.values import (
+    Record,
     Value,
     available,
     describe,
@@ -95,6 +96,8 @@ def _leaves(function: str, name: str, value: Value) -> list[Tensor]:
         if not isinstance(leaf := available(leaf), Tensor) or not leaf.info.dtype.is_float:
             advice = "a param or a literal is no tensor; make it a constant or an input"
             fix = None if isinstance(leaf, Tensor) else advice
+            if isinstance(leaf, Tensor) and isinstance(value, Record):
+                fix = f'leave it out, with `without({name}, "{path.partition(".")[2]}")`'
             raise not_differentiable(
                 function, f"`{path}` must be a float tensor", describe(leaf), fix
             )

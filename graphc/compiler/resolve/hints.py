@@ -26,6 +26,8 @@ _OTHER_NAMES = {
     "div": "divide",
     "dot": "matmul",
     "gather": "take_along_axis",
+    "inverse": "inv",
+    "matrix_exp": "expm",
     "max_pool2d": "max_pool",
     "avg_pool2d": "avg_pool",
     "mul": "multiply",

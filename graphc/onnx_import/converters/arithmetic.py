@@ -15,7 +15,7 @@ from graphc.onnx_import.refusals import Unsupported
 from graphc_schema.ops import FAMILIES
 from graphc_schema.types import DType
 
-_SAME_MEANING = {"Expm1": "expm1", "Log1p": "log1p", "MatMul": "matmul"} | {
+_SAME_MEANING = {"Det": "det", "Expm1": "expm1", "Log1p": "log1p", "MatMul": "matmul"} | {
     op.identifier.removeprefix("ai.onnx.").partition(":")[0]: op.name
     for op in FAMILIES["Elementwise"]
     if op.identifier and op.identifier.startswith("ai.onnx.") and not op.attributes

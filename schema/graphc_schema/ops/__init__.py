@@ -11,7 +11,7 @@ from graphc_schema.ops import (
     reductions,
     shaping,
 )
-from graphc_schema.ops.checks import ASSERT, CLASS_LABELS, FAIL
+from graphc_schema.ops.checks import ASSERT, FAIL, PASSING_CHECKS
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
 from graphc_schema.ops.linear import factors, fourier, systems
@@ -38,7 +38,7 @@ OPS: dict[str, OpDef] = {
     for definition in (
         *itertools.chain(*FAMILIES.values()),
         ASSERT,
-        CLASS_LABELS,
+        *PASSING_CHECKS,
         FAIL,
         IPU_COPY,
         RECOMPUTED,

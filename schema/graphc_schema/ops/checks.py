@@ -1,8 +1,15 @@
 """Ops that exist to stop a run."""
 
+from collections.abc import Callable
+
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.runs.running import assertion_failed, negative_label
+from graphc_schema.diagnostics.runs.running import (
+    assertion_failed,
+    indefinite_matrix,
+    negative_label,
+    singular_matrix,
+)
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ops.attributes import read_dtype, read_text
 from graphc_schema.ops.axes import broadcasting
@@ -45,6 +52,25 @@ CLASS_LABELS = OpDef(
     requires=lambda labels: [Requirement(0, lambda label: label >= 0, negative_label)],
     axes=broadcasting,
 )
+
+
+def _flag_check(name: str, failure: Callable[[], Fault]) -> OpDef:
+    return OpDef(
+        name,
+        (Operand("flags", BOOLS),),
+        lambda flags: flags,
+        f"The flags as they are, each of which says that a matrix is {name}, or stops the run.",
+        traits={Trait.INTERNAL},
+        requires=lambda flags: [Requirement(0, lambda flag: flag != 0, lambda _: failure())],
+        axes=broadcasting,
+    )
+
+
+REGULAR = _flag_check("regular", singular_matrix)
+DEFINITE = _flag_check("definite", indefinite_matrix)
+
+PASSING_CHECKS = (CLASS_LABELS, REGULAR, DEFINITE)
+"""Each gives its operand, once that has met the requirement."""
 
 FAIL = OpDef(
     "fail",

@@ -28,6 +28,10 @@ _EXPANDED_FROM = {
     "iota": "arange",
     "random_bits": "random_uniform",
     "argtopk": "topk",
+    "try_solve": "solve",
+    "regular": "solve",
+    "try_cholesky": "cholesky",
+    "definite": "cholesky",
 }
 # These give no value: test_refusals.py runs them.
 _ONLY_FAIL = {"assert", "fail"}
@@ -35,7 +39,9 @@ _ONLY_FAIL = {"assert", "fail"}
 _INSERTED = {"ipu_copy", "recomputed", "size"}
 # A sample has one replica, so tests/runtime/replicas/test_collectives.py runs these.
 _ACROSS_REPLICAS = {op.name for op in FAMILIES["Replicas"]}
-_WITHOUT_SAMPLES = _EXPANDED_FROM.keys() | _ONLY_FAIL | _INSERTED | _ACROSS_REPLICAS
+# Only fallbacks make these, and test_systems.py runs them.
+_IN_FALLBACKS = {"lu", "substitute"}
+_WITHOUT_SAMPLES = _EXPANDED_FROM.keys() | _IN_FALLBACKS | _ONLY_FAIL | _INSERTED | _ACROSS_REPLICAS
 # An integer is whole already.
 _ROUNDING = {"floor", "ceil", "round"}
 

@@ -9,7 +9,7 @@ import numpy as np
 from graphc_runtime.semantics.kernels.kernel import Kernel, KernelMaker, Memory, halves_in_f32
 from graphc_schema.ir.op import Op
 from graphc_schema.ops import elementwise as ops
-from graphc_schema.ops.checks import ASSERT, CLASS_LABELS, FAIL
+from graphc_schema.ops.checks import ASSERT, FAIL, PASSING_CHECKS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Array, DType
 from graphc_schema.types.arrays import convert
@@ -136,6 +136,6 @@ KERNELS: dict[OpDef, KernelMaker] = {
     ops.STOP_GRADIENT: _identity,
     # These two do their work through their requirements, which are checked before any kernel.
     ASSERT: lambda op: Kernel(lambda condition: None),
-    CLASS_LABELS: _identity,
+    **dict.fromkeys(PASSING_CHECKS, _identity),
     FAIL: lambda op: Kernel(lambda never: np.zeros((), op.output.info.dtype.numpy)),
 }

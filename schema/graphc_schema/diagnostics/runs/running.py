@@ -42,6 +42,19 @@ def negative_label(label: int) -> Words:
     )
 
 
+@problem("G0807")
+def singular_matrix() -> Words:
+    return Words("the matrix is singular", help="for a solution in least squares, use `lstsq`")
+
+
+@problem("G0808")
+def indefinite_matrix() -> Words:
+    return Words(
+        "the matrix is not positive definite",
+        help="if rounding is the cause, add a small multiple of `eye(n)`",
+    )
+
+
 @problem("G0810")
 def timed_out(seconds: float) -> Words:
     return Words(f"the run was stopped at its timeout of {seconds:g} s")

@@ -15,7 +15,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.values import Value, applied, buffers_of
-from graphc_schema.ops.checks import CLASS_LABELS, FAIL
+from graphc_schema.ops.checks import FAIL, PASSING_CHECKS
 from graphc_schema.ops.creation import IOTA, RANDOM_BITS, SIZE
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import CAST, GREATER, STOP_GRADIENT
@@ -62,8 +62,7 @@ def _size(build: Builder, value: Dim, dtype: DType) -> Value:
 
 EMITTERS: dict[OpDef, Emitter] = {
     **{definition: _elementwise(definition) for definition in FORMULAS},
-    STOP_GRADIENT: lambda build, x: x,
-    CLASS_LABELS: lambda build, labels: labels,
+    **dict.fromkeys((STOP_GRADIENT, *PASSING_CHECKS), lambda build, x: x),
     CAST: lambda build, x, dtype: build.cast(x, dtype),
     IOTA: lambda build, length: Value.of(None, (length,)),
     RANDOM_BITS: _random_bits,

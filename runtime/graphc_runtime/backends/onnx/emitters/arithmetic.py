@@ -7,7 +7,7 @@ from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, known, operator, whole
 from graphc_runtime.backends.onnx.profile import Emitter
 from graphc_schema.ops import elementwise as ops
-from graphc_schema.ops.checks import CLASS_LABELS, FAIL
+from graphc_schema.ops.checks import FAIL, PASSING_CHECKS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
 
@@ -184,6 +184,6 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.RIGHT_SHIFT: _right_shift,
     ops.WHERE: Nodes.where,
     ops.STOP_GRADIENT: unchanged,
-    CLASS_LABELS: unchanged,
+    **dict.fromkeys(PASSING_CHECKS, unchanged),
     FAIL: lambda nodes, never, code, message, dtype: constant(0, dtype),
 }

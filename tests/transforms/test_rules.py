@@ -16,6 +16,8 @@ DOMAINS = {
     "arccosh": (1.2, 3),
     **dict.fromkeys(["divide", "log", "log1p", "sqrt", "rsqrt", "pow", "batch_norm"], (0.3, 2)),
 }
+# Differences are no good near a singular matrix, or away from a symmetric one.
+_ON_DEFINITE_MATRICES = {"cholesky", "inv", "matrix_power", "slogdet", "solve", "solve_triangular"}
 MOST_SAMPLES = 14
 
 
@@ -57,6 +59,9 @@ def test_derivative(op, order):
         for name, x in inputs.items():
             if dtype_name(x) in FLOATS:
                 inputs[name] = np.asarray(random.uniform(*DOMAINS.get(op, (-0.9, 0.9)), x.shape))
+        if op in _ON_DEFINITE_MATRICES:
+            definite = "(einsum('...ij,...kj->...ik', x0, x0) + eye(shape(x0)[-1], dtype=f64))"
+            text = text.replace("x0", definite)
         results = outputs_of(sample, text).values()
         terms = (f"sum(sin(cast({y}, f64) + random_uniform(1, shape({y}), f64)))" for y in results)
         sections = {"nodes": {"first": " + ".join(terms)}}

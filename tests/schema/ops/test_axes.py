@@ -21,7 +21,8 @@ class Recorder(Interpreter):
 
     def run_op(self, op, operands):
         results = super().run_op(op, operands)
-        self.uses.append((op, [x.copy() for x in operands], [y.copy() for y in results]))
+        if not op.site:
+            self.uses.append((op, [x.copy() for x in operands], [y.copy() for y in results]))
         return results
 
 

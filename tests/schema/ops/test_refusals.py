@@ -7,7 +7,7 @@ import pytest
 
 import graphc
 from graphc_schema.ops import SPEC_OPS
-from tests.schema.ops.checking import build, outputs_of, sessions
+from tests.schema.ops.checking import build, sessions
 from tests.schema.ops.sample import ALL, NUMPY, dtype_name
 from tests.schema.ops.samples import FAILING, REJECTED, SAMPLES
 
@@ -67,7 +67,7 @@ def test_dtype_without_a_sample_is_rejected(op):
             for name, x in inputs.items()
         }
         with pytest.raises(graphc.SpecError) as caught:
-            build(outputs_of(sample, text), retyped)
+            build({"y": text}, retyped)
         _assert_says(caught.value, "G0304", f"not {dtype}[")
 
 

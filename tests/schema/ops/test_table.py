@@ -39,9 +39,9 @@ _ONLY_FAIL = {"assert", "fail"}
 _INSERTED = {"ipu_copy", "recomputed", "size"}
 # A sample has one replica, so tests/runtime/replicas/test_collectives.py runs these.
 _ACROSS_REPLICAS = {op.name for op in FAMILIES["Replicas"]}
-# Only fallbacks make these, and test_systems.py runs them.
-_IN_FALLBACKS = {"lu", "substitute"}
-_WITHOUT_SAMPLES = _EXPANDED_FROM.keys() | _IN_FALLBACKS | _ONLY_FAIL | _INSERTED | _ACROSS_REPLICAS
+# Only fallbacks and derivatives make these, and test_systems.py runs them.
+_DERIVED = {"lu", "substitute", "expm_slope"}
+_WITHOUT_SAMPLES = _EXPANDED_FROM.keys() | _DERIVED | _ONLY_FAIL | _INSERTED | _ACROSS_REPLICAS
 # An integer is whole already.
 _ROUNDING = {"floor", "ceil", "round"}
 

@@ -15,6 +15,7 @@ from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.cores import allowed_cores, share_of_cores
 from graphc_runtime.transforms.fallbacks import with_fallbacks
 from graphc_runtime.transforms.flatten import flatten
+from graphc_runtime.transforms.hoist import hoist_invariants
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.runs.running import bad_backend_option
 from graphc_schema.ir.module import Ir
@@ -37,7 +38,7 @@ def generate(ir: Ir, machine: Machine) -> Generated:
     with deep_recursion(), collection_paused():
         flat = flatten(ir)
         if (lowered := with_fallbacks(flat, EMITTERS)) is not flat:
-            flat = flatten(lowered)
+            flat = flatten(hoist_invariants(lowered))
         entry, arena_bytes, cost = Functions(unit).text(flat.main, f"int {ENTRY_POINT}")
         # Whoever runs it needs the shapes of the results.
         for size in sizes_in([tensor.info.shape for tensor in ir.main.results]):

@@ -18,6 +18,7 @@ from graphc_runtime.transforms.common_subexpressions import merge_common_subexpr
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_runtime.transforms.flatten import flatten
 from graphc_runtime.transforms.hoist import hoist_invariants
+from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import division_by_zero, index_out_of_range
 from graphc_schema.ir.module import Ir
@@ -66,9 +67,12 @@ class SimulatedProgram:
 
 def _simplified(ir: Ir) -> Ir:
     """What flattening precomputes for fixed shapes, such as a mask, is left to the run where sizes
-    decide it. It should then not be computed in each trip, or for each call."""
+    decide it. It should then not be computed in each trip, or for each call. Nor should a
+    factorisation that both a composite and its derivative have turned out to hold."""
     ir = flatten(ir)
-    return remove_dead_code(merge_common_subexpressions(hoist_invariants(ir))) if ir.sizes else ir
+    if ir.sizes or any(op.definition in FALLBACKS for graph in ir.graphs for op in graph.ops):
+        return remove_dead_code(merge_common_subexpressions(hoist_invariants(ir)))
+    return ir
 
 
 def _as_fault(error: BaseException) -> Fault:

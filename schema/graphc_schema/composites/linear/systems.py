@@ -11,7 +11,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import GATHER
 from graphc_schema.ops.linear import systems as ops
 from graphc_schema.ops.reductions import ALL_OF, ANY_OF, SUM
-from graphc_schema.ops.shaping import PAD, TRIL, TRIU
+from graphc_schema.ops.shaping import CONCAT, PAD, TRIL, TRIU
 from graphc_schema.types import DType
 
 MATRIX_AXES = (-2, -1)
@@ -20,6 +20,7 @@ MATRIX_AXES = (-2, -1)
 # exact in `f64` (Al-Mohy and Higham, 2009).
 _PADE = [math.comb(13, k) / math.perm(26, k) for k in range(14)]
 _PADE_REACH = 4.25
+_MOST_HALVINGS = 1024
 _LEAST_NORMAL = {DType.F32: 2.0**-126, DType.F64: 2.0**-1022}
 
 
@@ -83,18 +84,22 @@ def _matrix_power(build: Builder, a: Term, n: int) -> Term:
     return reduce(Term.__matmul__, factors).cast(a.dtype)
 
 
+def _norm(a: Term) -> Term:
+    """It is never 0."""
+    total = a.apply(elementwise.ABS).apply(SUM, axis=MATRIX_AXES, keepdims=True)
+    return total + _LEAST_NORMAL[a.dtype]
+
+
 def _halvings(a: Term) -> Term:
     """How often `a` must be halved to be within reach. The norms of powers of its magnitudes ask
     for far less than its own norm where it is far from normal, and each halving costs digits."""
-    tiny, size = _LEAST_NORMAL[a.dtype], a.apply(elementwise.ABS)
-    norm = size.apply(SUM, axis=MATRIX_AXES, keepdims=True) + tiny
-    size = size / norm
+    norm = _norm(a)
+    size = a.apply(elementwise.ABS) / norm
     row, roots = size.apply(SUM, axis=-2, keepdims=True), []
     for power in range(2, 7):
         row = row @ size
         if power >= 5:
-            total = row.apply(SUM, axis=-1, keepdims=True) + tiny
-            roots.append(total.apply(elementwise.POW, 1 / power))
+            roots.append(_norm(row).apply(elementwise.POW, 1 / power))
     excess = norm * a.build(elementwise.MAXIMUM, *roots) / _PADE_REACH
     bits = excess.apply(elementwise.MAXIMUM, 1).apply(elementwise.LOG) / math.log(2)
     return bits.apply(elementwise.CEIL)
@@ -137,7 +142,24 @@ def _expm(build: Builder, a: Term) -> Term:
         return [x.unless(left > 0, mended(x @ x, fewer)), fewer]
 
     start = [mended(_pade(halved(a, halvings)), halvings), halvings]
-    return build.loop(None, start, square, lambda _, left: (left > 0).apply(ANY_OF))[0]
+    return build.loop(_MOST_HALVINGS, start, square, lambda _, left: (left > 0).apply(ANY_OF))[0]
+
+
+def upper_blocks(a: Term, corner: Term) -> Term:
+    """`[[a, corner], [0, a]]`."""
+    rows = (a, corner), (a.like(0).broadcast_to(a.shape), a)
+    return a.build(CONCAT, *(a.build(CONCAT, *row, axis=-1) for row in rows), axis=-2)
+
+
+def top_right(blocks: Term, like: Term) -> Term:
+    n, last = like.shape[-1], like.info.rank - 1
+    return blocks.slice(last - 1, 0, n).slice(last, n, n)
+
+
+def _expm_slope(build: Builder, a: Term, direction: Term) -> Term:
+    """The size of the direction must not add to the halvings."""
+    size = _norm(direction)
+    return top_right(_expm(build, upper_blocks(a, direction / size)), a) * size
 
 
 def _diagonal(build: Builder, a: Term, offset: int) -> Term:
@@ -168,6 +190,7 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     ops.INV: in_f32(lambda build, a: _solve(build, a, identity_like(a))),
     ops.CHOLESKY: in_f32(_cholesky),
     ops.EXPM: in_f32(_expm),
+    ops.EXPM_SLOPE: in_f32(_expm_slope),
     ops.MATRIX_POWER: _matrix_power,
     ops.DIAGONAL: _diagonal,
     ops.TRACE: lambda build, a, offset: _diagonal(build, a, offset).apply(SUM, axis=-1),

@@ -278,6 +278,15 @@ TRY_CHOLESKY = OpDef(
     axes=_matrix_axes,
     work=_cubic_work,
 )
+EXPM_SLOPE = OpDef(
+    "expm_slope",
+    (_A, Operand("direction", FLOATS)),
+    lambda a, direction: _square("expm", a),
+    "The derivative of `expm` at each matrix, along one of the same shape.",
+    traits=_INTERNAL,
+    axes=lambda a, direction: mixing(a, range(len(a))[-2:], range(len(a))),
+    work=lambda a, direction: 8 * _cubic_work(a),
+)
 
 # Only fallbacks make the next two, so they need no derivatives.
 LU = OpDef(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -148,6 +149,7 @@ class Kind(StrEnum):
     ROW = "a scan"
     GRADIENT = "a gradient"
     GRAPH = "a graph"
+    IMPORT = "an import"
     ASSERTION = "an assertion"
     PLACE = "a place"
     TARGET = "the target"
@@ -209,6 +211,7 @@ class Namespace:
         self.values: dict[str, Definition] = {}
         self.graphs: dict[str, GraphTree] = {}
         self.imports: dict[str, SpecFile | None] = {}
+        self.aliases: dict[str, Alias] = {}
         self.definitions: list[Definition] = []
         """Once resolved, each comes after those that it depends on."""
 
@@ -256,6 +259,8 @@ class GraphTree:
     params: list[Definition] = field(default_factory=list)
     inputs: list[Definition] = field(default_factory=list)
     graph_arguments: list[Definition] = field(default_factory=list)
+    variables: list[Definition] = field(default_factory=list)
+    """A main graph's, with the records of its imports' variables."""
     inputs_ordered: bool = True
     outputs: Outputs = field(default_factory=lambda: Outputs((), ordered=True))
     updates: Sequence[Entry] = ()
@@ -276,9 +281,10 @@ class GraphTree:
         return [param for param in self.params if param.kind is Kind.SIZE]
 
     def keywords(self, role: str | None = None) -> list[str]:
-        """What a call may name: params, inputs, the records that dotted ones make, and graph
-        arguments. A `role` leaves out the others."""
-        roles = {"param": self.params, "input": self.inputs, "graph": self.graph_arguments}
+        """What a call may name: params, inputs, variables, the records that dotted ones make, and
+        graph arguments. A `role` leaves out the others."""
+        inputs = [*self.inputs, *self.variables]
+        roles = {"param": self.params, "input": inputs, "graph": self.graph_arguments}
         paths = (d.paths[0] for key in roles if role in (key, None) for d in roles[key])
         names = (".".join(path[: end + 1]) for path in paths for end in range(len(path)))
         return list(dict.fromkeys(names))
@@ -325,6 +331,14 @@ class SpecFile:
     external_names: list[ExternalName] = field(default_factory=list)
     tests: list[TestTree] = field(default_factory=list)
 
+    @cached_property
+    def state(self) -> list[Definition]:
+        """Its own variables, and its imports that own some."""
+        owners = [
+            alias.definition for alias in self.main.body.aliases.values() if alias.owns_variables
+        ]
+        return [d for d in self.main.variables if not isinstance(d.content, Alias)] + owners
+
     @property
     def public_graphs(self) -> dict[str, GraphTree]:
         """Those that other files are meant to call, in the order of the text."""
@@ -334,3 +348,21 @@ class SpecFile:
     def external(self, noun: str) -> dict[str, str]:
         """The name that callers use for each input, output or variable that has another."""
         return {name.own: name.external for name in self.external_names if name.noun == noun}
+
+
+@dataclass(eq=False)
+class Alias:
+    """An import that is given params, or whose file has variables. `record` is its name as a
+    value."""
+
+    name: str
+    file: SpecFile
+    definition: Definition
+    params: dict[Definition, Expr] = field(default_factory=dict)
+    record: Definition | None = None
+    is_called_with_state: bool = False
+
+    @property
+    def owns_variables(self) -> bool:
+        """A file that is imported only for graphs that read none adds no variables."""
+        return self.is_called_with_state or bool(self.record and self.record.is_used)

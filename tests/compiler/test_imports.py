@@ -28,10 +28,9 @@ inputs: [a: "f32[n]", b: {type: f32, default: 5}]
 graphs: {scaled: {inputs: [t], outputs: {y: t * gain}}, peek: {outputs: [a]}}
 outputs: {y: scaled(a) * n + b}
 """,
-    "stateful.yaml": "graphc: 1\nvariables: {s: 0}\noutputs: [s]",
 }
 SCOPE = """
-imports: {nn: lib/nn.yaml, model: model.yaml, stateful: stateful.yaml}
+imports: {nn: lib/nn.yaml, model: model.yaml}
 params: {scale: 100}
 constants: {folded: "nn.dense(ones([3]))"}
 """
@@ -65,12 +64,8 @@ def test_a_library_updates_its_argument():
     assert_leaves(SCOPE + spec, {"a": 12})
 
 
-@pytest.mark.parametrize(
-    ("expression", "expected"),
-    [("«stateful()", "G0511 variable `s`"), ("«model.peek()", "G0511 an input of its file")],
-)
-def test_what_cannot_be_imported(expression, expected):
-    assert_refused(as_output(SCOPE, expression), expected)
+def test_what_cannot_be_imported():
+    assert_refused(as_output(SCOPE, "«model.peek()"), "G0511 an input of its file")
 
 
 def test_a_mistake_in_a_library_points_there_and_names_the_caller():

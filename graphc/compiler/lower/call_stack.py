@@ -47,9 +47,12 @@ class OpenCall(NamedTuple):
     passing: Passing | None = None
     given: Sequence[Passing] = ()
     identity: Hashable = None
+    verb: str = "called"
 
     def __str__(self) -> str:
-        called = [] if is_in_library(self.span) and self.is_passed else [f"called at {self.span}"]
+        called = (
+            [] if is_in_library(self.span) and self.is_passed else [f"{self.verb} at {self.span}"]
+        )
         ways = [str(self.passing)] * self.is_passed + called
         return f"in graph {self.callee}, {' and '.join(ways)}"
 

@@ -200,12 +200,14 @@ class Context:
         "frame",
         "given",
         "graphs",
+        "imports",
         "instances",
         "namespace",
         "nesting",
         "node",
         "parent",
         "placement",
+        "settled",
         "under_false_assertion",
         "unpacks",
         "values",
@@ -242,6 +244,10 @@ class Context:
         """Where the caller wrote the argument for each input."""
         self.graphs: Mapping[str, Callee | Builtin] = {}
         """What the caller passed for each graph argument."""
+        self.imports: dict[str, Context] = {}
+        """The scope of each of a file's aliases."""
+        self.settled: Mapping[Definition, Value] = {}
+        """In the scope of an alias, the params that its import set or its variables read."""
 
     def enter(self, namespace: Namespace, frame: Frame | None = None) -> Context:
         """The context of a scope inside this one: in a new graph, or else in the same."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from graphc.compiler.lower.call_stack import as_reached
 from graphc.compiler.lower.calls.arguments import sizing_params
+from graphc.compiler.lower.calls.imports import define_alias, state_of, variable_in
 from graphc.compiler.lower.calls.uncalled import check_if_uncalled
 from graphc.compiler.lower.coercion import (
     declared_as,
@@ -27,7 +28,15 @@ from graphc.compiler.lower.tensor_sources import (
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.replicas import refuse_per_replica_ops
 from graphc.compiler.static.values import Record, Unavailable, Value, describe, walk
-from graphc.compiler.tree import Assertion, Definition, InputDeclaration, Kind, Qualified, Settings
+from graphc.compiler.tree import (
+    Alias,
+    Assertion,
+    Definition,
+    InputDeclaration,
+    Kind,
+    Qualified,
+    Settings,
+)
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import assertion_failed
 from graphc_schema.diagnostics.specs.control import ipu_beyond_target
@@ -44,7 +53,7 @@ from graphc_schema.ops.checks import ASSERT
 from graphc_schema.types import TensorInfo
 from graphc_schema.types.sizes.proofs import refuted
 
-_GIVEN_KINDS = (Kind.PARAM, Kind.SIZE, Kind.INPUT, Kind.CONSTANT, Kind.VARIABLE)
+_GIVEN_KINDS = (Kind.PARAM, Kind.SIZE, Kind.INPUT, Kind.CONSTANT)
 
 
 def define(cx: Context, definition: Definition) -> None:
@@ -56,7 +65,7 @@ def define(cx: Context, definition: Definition) -> None:
         if builder is None or definition.is_broken:
             raise Poisoned
         builder(cx, definition)
-        if cx.build.outline and definition.kind in _GIVEN_KINDS:
+        if cx.build.outline and _is_outlined(cx, definition):
             cx.note(definition.name, definition.kind, _bound_value(cx, definition), definition.span)
         return
     except Fault as fault:
@@ -66,6 +75,13 @@ def define(cx: Context, definition: Definition) -> None:
     cx.poison(definition)
     if definition.kind is Kind.TARGET:
         cx.build.target_is_known = False
+
+
+def _is_outlined(cx: Context, definition: Definition) -> bool:
+    """The variables of an import are listed under its alias."""
+    if definition.kind is Kind.VARIABLE:
+        return not cx.nesting and _bound_value(cx, definition) is not ...
+    return definition.kind in _GIVEN_KINDS
 
 
 def _param(cx: Context, definition: Definition) -> None:
@@ -140,6 +156,17 @@ def _is_resized(cx: Context, definition: Definition) -> bool:
     return any(p.name in sizes and _bound_value(cx, p) != p.default for p in main.params)
 
 
+def _variable(cx: Context, definition: Definition) -> None:
+    if isinstance(alias := definition.content, Alias):
+        if alias.owns_variables:
+            cx.values.put(definition.paths[0], state_of(cx, alias))
+    elif cx.parent is None:
+        _stored(cx, definition)
+    elif _bound_value(cx, definition) is ...:
+        # A call of an imported main graph captures the variables of its alias.
+        cx.values.put(definition.paths[0], variable_in(cx.parent, definition))
+
+
 def _stored(cx: Context, definition: Definition) -> None:
     first_op, is_variable = len(cx.frame.graph.ops), definition.kind is Kind.VARIABLE
     if is_variable:
@@ -151,14 +178,24 @@ def _stored(cx: Context, definition: Definition) -> None:
         if is_variable and isinstance(leaf, Unavailable):
             leaf.refuse()
         if isinstance(leaf, Tensor) and leaf.is_constant and leaf.graph is cx.frame.graph:
-            cx.frame.graph.name_tensor(leaf, Label(name, cx.nesting))
             leaf.span = definition.span
-            if is_variable:
+            if not is_variable:
+                cx.frame.graph.name_tensor(leaf, Label(name, cx.nesting))
+            else:
+                _name_variable(leaf, ".".join(map(str, (*cx.nesting, name))))
                 leaf.kind = TensorKind.VARIABLE
                 cx.build.statics.links.pop(leaf, None)
                 cx.build.untyped.settle(leaf)
                 cx.build.variable_of[leaf] = leaf
     cx.values.put(definition.paths[0], value)
+
+
+def _name_variable(variable: Tensor, name: str) -> None:
+    """Its id is its name for callers, which a node that is named like an alias must give up."""
+    graph = variable.graph
+    if name in graph.tensors and graph.tensors[name] is not variable:
+        graph.tensors.rename(graph.tensors[name], graph.unique_id(name))
+    graph.name_tensor(variable, Label(name))
 
 
 def _node(cx: Context, definition: Definition) -> None:
@@ -240,7 +277,8 @@ _BUILDERS: dict[Kind, Callable[[Context, Definition], None]] = {
     Kind.SIZE: define_size,
     Kind.INPUT: _input,
     Kind.CONSTANT: _stored,
-    Kind.VARIABLE: _stored,
+    Kind.VARIABLE: _variable,
+    Kind.IMPORT: define_alias,
     Kind.NODE: _node,
     Kind.GRAPH: _graph,
     Kind.ASSERTION: _assertion,

@@ -31,6 +31,7 @@ from graphc_schema.diagnostics.wording import counted, listing
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.spec.expressions.syntax import Call, Expr, Name, Select, Subscript, path_of
 
+_KEEPING_VARIABLES = ("after", "record", "replace", "without")
 IN_LOOP = "a loop body"
 IN_SOURCE = "a constant or an initial value"
 
@@ -70,7 +71,7 @@ def check_reference(cx: Context, expr: Expr, value: Value, graph: str, name: str
         # A node may name the result of `after`.
         is_named |= all(tensor.producer for _, tensor in tensors_in(value))
     else:
-        is_named = isinstance(root, Call) and root.callee in (("after",), ("record",))
+        is_named = isinstance(root, Call) and root.callee[0] in _KEEPING_VARIABLES
     leaves = [available(leaf) for _, leaf in walk(value)]
     if not (is_named and leaves and _are_variables(cx, leaves)):
         raise not_a_variable(graph, name).at(expr.span)
@@ -144,15 +145,20 @@ def apply_updates(cx: Context, entries: Sequence[Entry], noun: str) -> None:
     def apply(entry: Entry) -> None:
         value, target = cx.evaluate(entry.value), select_path(cx.values, entry.path, entry.span)
         new = conform(cx, value, target, entry.value.span, partial(changes_type, noun), entry.name)
-        for (_, variable), (_, tensor) in zip(tensors_in(target), tensors_in(new), strict=True):
-            if variable not in cx.build.variable_of:
+        for (_, before), (_, tensor) in zip(tensors_in(target), tensors_in(new), strict=True):
+            if (variable := cx.build.variable_of.get(before)) is None:
+                if cx.parent and noun == "variable":
+                    raise not_a_variable(cx.frame.graph.origin.name, entry.name)
                 known = [v.name for v in cx.build.ir.variables]
-                raise unknown_member(variable.name, noun, "the graph", known)
+                raise unknown_member(before.name, noun, "the graph", known)
             last = cx.frame.updates.get(variable)
+            # A frozen weight is not written back, and a layer that only infers is free of order.
+            if tensor is before and last is None and noun == "variable":
+                continue
             if last and not _reads(tensor, last.after) and not _resumes(cx, entry.value, last):
                 fault = unchained_updates(variable.name, last.node, "updates", last.span)
                 raise fault.at(entry.span)
-            cx.frame.updates[variable] = Update(variable, tensor, "updates", entry.span)
+            cx.frame.updates[variable] = Update(before, tensor, "updates", entry.span)
 
     cx.node = "updates"
     if POISON in [cx.attempt(partial(apply, entry), entry.value.span) for entry in entries]:

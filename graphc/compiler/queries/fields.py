@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from graphc.compiler.queries.callees import find_callee
 from graphc.compiler.tree import (
+    Alias,
     Definition,
     Entry,
     IfTree,
@@ -41,6 +42,8 @@ def written_fields(namespace: Namespace, path: Sequence[str]) -> dict[str, Span]
 def _leaves(namespace: Namespace, definition: Definition) -> list[tuple[NamePath, Span]]:
     if definition.members:
         return [((name,), member.span) for name, member in definition.members.items()]
+    if isinstance(alias := definition.content, Alias):
+        return [(variable.paths[0], variable.span) for variable in alias.file.main.variables]
     if definition.kind is Kind.NODE and len(definition.paths) == 1:
         return _results(namespace, definition.content)
     return []

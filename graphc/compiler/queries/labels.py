@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphc.compiler.queries.analysis import Analysis
 from graphc.compiler.queries.callees import declared_type
 from graphc.compiler.queries.type_names import types_of, types_of_name
-from graphc.compiler.tree import Definition, Kind
+from graphc.compiler.tree import Alias, Definition, Kind
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.spec.expressions.syntax import NamePath
 
@@ -47,7 +47,8 @@ def _labels(analysis: Analysis, start: int, end: int) -> Iterator[Label]:
                 if values := analysis.values.of_node(entry.value):
                     yield Label(entry.span, entry.name, kind, types_of(values))
         for named in scope.namespace.definitions:
-            if touches(named.span) and named.kind not in _UNLABELLED:
+            is_import = isinstance(named.content, Alias)
+            if touches(named.span) and named.kind not in _UNLABELLED and not is_import:
                 declared = declared_type(named)
                 typed = bool(declared) or named.kind in (Kind.PARAM, Kind.SIZE, Kind.INDEX)
                 for path in named.paths:

@@ -39,16 +39,19 @@ def resolve_call(names: Names, node: Any, origin: Origin, key: str) -> Expr:
             if _is_misplaced_graph(names, call, name, place):
                 return Broken(span, arguments)
             is_text = isinstance(value, str) and _expects_text(names, call, name, value)
-            if is_text and not _is_text_expression(names, value):
-                expr: Expr = Constant(place.span, value)
-            else:
-                expr = resolve_expression(names, value, place)
+            expr = resolve_argument(names, value, place, is_text)
             keywords.append(Keyword(place.key, name, expr, role))
     for name, value, place in () if key == "op" else items_of(node.graphs, origin["graphs"]):
         graph = GraphName(place.span, tuple(normal_name(value).split(".")))
         keywords.append(Keyword(place.key, normal_name(name), graph, "graph"))
     is_sound = not names.mistakes_in(Parsed(call, (), [call]))
     return call if is_sound else Broken(span, arguments)
+
+
+def resolve_argument(names: Names, value: object, place: Origin, expects_text: bool) -> Expr:
+    if expects_text and isinstance(value, str) and not _is_text_expression(names, value):
+        return Constant(place.span, value)
+    return resolve_expression(names, value, place)
 
 
 def _is_misplaced_graph(names: Names, call: Call, name: str, place: Origin) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.hints import unknown_call, unknown_value
 from graphc.compiler.tree import Definition, Entry, GraphTree, Kind, Namespace
@@ -244,6 +245,11 @@ class Names:
             return False
         if call.callee[0] in owner.namespace.graphs and graph.definition is not self.rule_of:
             owner.depend_on(graph.definition, call.callee_span)
+        elif alias := owner.namespace.aliases.get(call.callee[0]):
+            owner.depend_on(alias.definition, call.callee_span)
+            state = set(alias.file.state)
+            reads = state if graph is alias.file.main else dependencies_first([graph.definition])
+            alias.is_called_with_state |= not state.isdisjoint(reads)
         enclosing = [names.current for names in self.outwards() if names.current]
         self.file.calls.append((enclosing, graph.definition))
         if graph.is_incomplete or graph.is_argument:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from graphc.compiler.resolve.aliases import declare_records
 from graphc.compiler.resolve.calls import resolve_call
 from graphc.compiler.resolve.gradient import resolve_gradient
 from graphc.compiler.resolve.leaves import (
@@ -149,6 +150,7 @@ def _body(
         *_declare(names, Kind.CONSTANT, model.constants, origin["constants"], beside),
         *_declare(names, Kind.NODE, model.nodes, origin["nodes"], beside),
     ]
+    declare_records(names)
     for definition, finish in _declare_graphs(names, model, origin["graphs"]):
         names.current = definition
         finish()

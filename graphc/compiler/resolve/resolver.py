@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from graphc.compiler.ordering import sort_namespace
 from graphc.compiler.report import Report
+from graphc.compiler.resolve.aliases import (
+    declare_alias,
+    find_clashes,
+    resolve_params,
+)
 from graphc.compiler.resolve.leaves import resolve_settings, resolve_source
 from graphc.compiler.resolve.lints import find_unused
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.resolve.nodes import declare_graph
 from graphc.compiler.sources.files import Files, is_model
 from graphc.compiler.sources.standard_library import FOLDER, SCHEME, read_library
-from graphc.compiler.tree import Definition, ExternalName, Kind, NamedData, SpecFile, TestTree
+from graphc.compiler.tree import (
+    Alias,
+    Definition,
+    ExternalName,
+    Kind,
+    NamedData,
+    SpecFile,
+    TestTree,
+)
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import import_cycle
@@ -106,11 +120,13 @@ class Resolver:
         names.file.folder = folder
         names.file.excused.update(origin.rejected, origin["imports"].rejected)
         names.file.labels = set(names_in(spec.outputs))
-        imports = self._import_all(names, spec, origin["imports"])
+        imports, set_params = self._import_all(names, spec, origin["imports"])
         self.scopes, name = names.file.scopes, spec.name or name
         whole = Definition(Kind.GRAPH, [(name,)], origin.span)
         main, finish = declare_graph(names, whole, spec, origin)
         finish()
+        for resolve in set_params:
+            resolve()
         file = SpecFile(name, folder, main, DType.parse(spec.float_) if spec.float_ else None)
         file.target_is_broken = "target" in origin.rejected or bool(origin["target"].rejected)
         if spec.target:
@@ -123,32 +139,54 @@ class Resolver:
             _test(names, test, origin["tests"][i], i, file) for i, test in enumerate(spec.tests)
         ]
         main.definition.acts |= any(definition.acts for definition in main.body.definitions)
+        main.variables = [
+            d
+            for d in main.body.definitions
+            if d.kind is Kind.VARIABLE
+            and (not isinstance(d.content, Alias) or d.content.owns_variables)
+        ]
+        for fault in find_clashes(names):
+            self._report.add(fault)
         names.file.report_unknown_names(self._report)
         for scope in names.file.scopes:
             sort_namespace(scope.namespace, self._report)
         for fault in find_unused(names.file, is_library=bool(spec.graphs) and not spec.outputs):
             self._report.add(fault)
         for alias, span in imports.items():
-            if alias not in names.called and not alias.startswith("_"):
+            is_read = alias in main.body.aliases and main.body.aliases[alias].owns_variables
+            if alias not in names.called and not is_read and not alias.startswith("_"):
                 self._report.add(unused("import", alias).at(span))
         return file
 
-    def _import_all(self, names: Names, spec: models.Spec, origin: Origin) -> dict[str, Span]:
+    def _import_all(
+        self, names: Names, spec: models.Spec, origin: Origin
+    ) -> tuple[dict[str, Span], list[Callable[[], None]]]:
+        """The place of each. The functions resolve their params, once the file has its names."""
         spans: dict[str, Span] = {}
+        set_params: list[Callable[[], None]] = []
         for key, written, place in items_of(spec.imports, origin):
             with self._report.catching(place.key):
                 [alias] = parse_name(key, dotted=False)
                 if alias in spans:
                     raise name_taken(alias, "an import", spans[alias])
                 spans[alias], names.namespace.imports[alias] = place.key, None
-                with self._report.catching(place.span):
-                    names.namespace.imports[alias] = self._import(written, place, names.file.folder)
-        return spans
+                model = models.Import(file=written) if isinstance(written, str) else written
+                path, file = place.span if isinstance(written, str) else place["file"].span, None
+                with self._report.catching(path):
+                    file = self._import(model.file, place.key, path, names.file.folder)
+                names.namespace.imports[alias] = file
+                if file is None:
+                    # It may be meant as the record of its variables.
+                    names.file.excused.add(alias)
+                elif model.params or file.state:
+                    own = declare_alias(names, alias, file, place.key)
+                    set_params.append(partial(resolve_params, names, own, model, place["params"]))
+        return spans, set_params
 
-    def _import(self, written: str, place: Origin, folder: Path) -> SpecFile | None:
+    def _import(self, written: str, key: Span, span: Span, folder: Path) -> SpecFile | None:
         is_library = written.startswith(SCHEME)
         path = None if is_library else self._files.locate(written, folder)
-        self.imports.append(Import(place.key, place.span, str(path or written)))
+        self.imports.append(Import(key, span, str(path or written)))
         return self.resolve_path(path) if path else self.resolve_library(written)
 
 
@@ -157,6 +195,7 @@ def _test(names: Names, test: models.Test, origin: Origin, number: int, file: Sp
     params = [definition.name for definition in main.params]
     labels = [entry.name for entry in main.outputs.entries]
     variables = [d.name for d in main.body.definitions if d.kind is Kind.VARIABLE]
+    variables += [name for name, a in main.body.aliases.items() if a.file.state and not a.record]
 
     def checked(section: str, noun: str, known: Sequence[str]) -> Iterator[Item]:
         roots = {name.partition(".")[0] for name in known} | names.file.excused

@@ -60,6 +60,7 @@ ROLES: dict[type[Model], dict[str, Role]] = {
     models.InlineGraph: _expressions("outputs"),
     models.Graph: {"inputs": Role.TYPE, **_expressions("updates", "gradient")},
     models.Test: dict.fromkeys(("inputs", "expect", "variables"), Role.SOURCE),
+    models.Import: _expressions("params"),
     models.Spec: {"variables": Role.SOURCE},
 }
 _FILE_NAME = re.compile(r"\.\s*(npy|npz|safetensors)\s*$")
@@ -130,6 +131,8 @@ def _may_be_text(node: Model, name: str, value: object, graphs: ChainMap[str, An
     in another file, which is not read."""
     if not isinstance(value, str):
         return False
+    if isinstance(node, models.Import):
+        return True
     if isinstance(node, models.CallNode | models.RepeatNode):
         callee = node.call if isinstance(node, models.CallNode) else node.repeat
         graph = graphs.get(normal_name(callee))

@@ -419,6 +419,24 @@ SizeForm: TypeAlias = Annotated[
 ]
 
 
+class Import(Model):
+    """The long form of an import."""
+
+    noun = "an import"
+
+    file: StrictStr = Field(description="Another spec, relative to this one.")
+    params: Section[Expression] = Field(default={}, description="Its params, for this alias.")
+    doc: Doc = None
+
+
+ImportForm: TypeAlias = Annotated[
+    Annotated[StrictStr, tag("text")] | Annotated[Import, tag("mapping")],
+    choose(
+        "a file's name, or `{file: ..., params: ...}`", by_type(text=str, mapping=dict | Import)
+    ),
+]
+
+
 class Spec(Graph):
     """A tensor program: the main graph, and what belongs to the file."""
 
@@ -433,7 +451,7 @@ class Spec(Graph):
         alias="float",
         description="The dtype of floats with no type to follow: else the importer's or f32.",
     )
-    imports: Section[StrictStr] = Field(
+    imports: Section[ImportForm] = Field(
         default={}, description="Other specs, relative to this one."
     )
     sizes: SectionWithNames[SizeForm] = Field(

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from graphc.compiler.lower.agreement import agree, disagreeing
 from graphc.compiler.lower.calls.callees import Builtin, Callee, passed_as
-from graphc.compiler.lower.coercion import to_python
+from graphc.compiler.lower.calls.imports import variable_in
+from graphc.compiler.lower.coercion import conform, to_python
 from graphc.compiler.lower.context import Context, pointing_at
-from graphc.compiler.static.values import Record, Value, select_path
+from graphc.compiler.static.values import Record, Value, available, select_path
 from graphc.compiler.tree import Definition, GraphTree
+from graphc_schema.diagnostics.specs.control import changes_type
 from graphc_schema.diagnostics.specs.naming import (
     graph_not_given,
     input_given_twice,
@@ -35,6 +38,8 @@ class Arguments(NamedTuple):
     inputs: dict[Definition, Argument]
     params: dict[Definition, Value]
     graphs: Mapping[str, Callee | Builtin] = {}
+    variables: Mapping[Definition, Argument] = {}
+    """What stands for variables of an imported main graph. It captures them."""
 
 
 def bind_arguments(cx: Context, callee: Callee, call: Call) -> Arguments:
@@ -46,9 +51,10 @@ def bind_arguments(cx: Context, callee: Callee, call: Call) -> Arguments:
     exprs = [*call.arguments, *(keyword.value for keyword in keywords)]
     values = [Argument(*pair) for pair in zip(cx.evaluate_all(exprs), exprs, strict=True)]
     bound = _by_position(callee, values[: len(call.arguments)])
+    named = [*graph.inputs, *graph.params, *graph.variables]
     for keyword, argument in zip(keywords, values[len(call.arguments) :], strict=True):
         path = tuple(keyword.name.split("."))
-        for definition, part in _spread([*graph.inputs, *graph.params], path, argument):
+        for definition, part in _spread(named, path, argument):
             if definition in bound:
                 raise input_given_twice(name, definition.name).at(keyword.span)
             bound[definition] = part
@@ -61,7 +67,16 @@ def bind_arguments(cx: Context, callee: Callee, call: Call) -> Arguments:
                 params[definition] = to_python(
                     cx, given.value, f"param `{definition.name}` of `{name}`"
                 )
-    return Arguments({d: bound[d] for d in graph.inputs if d in bound}, params, graphs)
+    variables = {d: _like_variable(cx, callee, d, bound[d]) for d in graph.variables if d in bound}
+    return Arguments({d: bound[d] for d in graph.inputs if d in bound}, params, graphs, variables)
+
+
+def _like_variable(cx: Context, callee: Callee, variable: Definition, given: Argument) -> Argument:
+    like, span = available(variable_in(callee.home, variable)), given.expr.span
+    with pointing_at(span):
+        name = f"{callee.name}.{variable.name}"
+        value = conform(cx, given.value, like, span, partial(changes_type, "variable"), name)
+    return given._replace(value=value)
 
 
 def _check_keywords(callee: Callee, call: Call) -> None:

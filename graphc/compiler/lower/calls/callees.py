@@ -6,8 +6,8 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from graphc.compiler.lower.call_stack import Passing
+from graphc.compiler.lower.calls.imports import home_of
 from graphc.compiler.lower.context import Context
-from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned
 from graphc.compiler.tree import (
     Definition,
@@ -17,10 +17,8 @@ from graphc.compiler.tree import (
     Kind,
     Namespace,
     Outputs,
-    SpecFile,
 )
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.specs.files import not_importable
 from graphc_schema.diagnostics.specs.naming import unknown_keyword
 from graphc_schema.spec.expressions.syntax import Call, GraphName, Name, NamePath
 from graphc_schema.spec.vocabulary import builtin_keywords
@@ -62,14 +60,14 @@ class Builtin(NamedTuple):
         return call._replace(callee=(self.name,), kind=None)
 
 
-def find_graph(cx: Context, path: NamePath) -> tuple[GraphTree, Context | SpecFile] | None:
-    """The graph of a name, and the scope or the imported file that holds it."""
+def find_graph(cx: Context, path: NamePath) -> tuple[GraphTree, Context] | None:
+    """The graph of a name, and the scope that defines or imports it."""
     context: Context | None = cx
     while context:
         namespace = context.namespace
         if namespace.has_callable(path[0]):
             graph = namespace.find_graph(path)
-            return (graph, namespace.imports.get(path[0]) or context) if graph else None
+            return (graph, context) if graph else None
         context = context.parent
     return None
 
@@ -78,8 +76,8 @@ def find_callee(cx: Context, path: NamePath) -> Callee | Builtin:
     if (found := find_graph(cx, path)) is None:
         return Builtin(path[0])
     graph, home = found
-    if isinstance(home, SpecFile):
-        home = _library(cx, home, graph, path)
+    if file := home.namespace.imports.get(path[0]):
+        home = home_of(home, file, graph, path)
     if not graph.is_argument:
         return Callee(".".join(path), graph, home)
     if graph.name not in home.graphs:
@@ -114,29 +112,3 @@ def as_graph(cx: Context, callee: Callee | Builtin, call: Call) -> Callee:
     home = Context(cx.frame, Namespace(None), None)
     home.float_dtype = cx.float_dtype
     return Callee(callee.name, graph, home, callee.passing)
-
-
-def _library(cx: Context, file: SpecFile, graph: GraphTree, path: NamePath) -> Context:
-    """A library's params and constants are built in the main graph, when a call first needs
-    them."""
-    build, key = cx.build, (file, file.float_dtype or cx.float_dtype)
-    if key not in build.libraries:
-        build.libraries[key] = Context(build.main, file.main.body, None, nesting=path[:1])
-        build.libraries[key].float_dtype = key[1]
-    home, name = build.libraries[key], f"`{'.'.join(path)}`"
-    if graph is file.main:
-        for variable in (d for d in file.main.body.definitions if d.kind is Kind.VARIABLE):
-            raise not_importable(
-                name, f"it has the variable `{variable.name}`", "make that an input, or a constant"
-            )
-        return home
-    for definition in dependencies_first([graph.definition], home.done):
-        if definition in file.main.graph_arguments:
-            reason = f"it needs `{definition.name}`, a graph argument of its file"
-            raise not_importable(name, reason, "give it a graph argument of its own")
-        if definition.kind in (Kind.SIZE, Kind.INPUT, Kind.VARIABLE):
-            reason = f"it reads `{definition.name}`, {definition.kind} of its file"
-            raise not_importable(name, reason, "pass that value as an argument")
-        home.done.add(definition)
-        build.define(home, definition)
-    return home

@@ -7,7 +7,6 @@ from itertools import product
 
 from graphc.compiler.lower.calls.arguments import (
     Argument,
-    Arguments,
     bind_arguments,
     infer_params,
     sizing_params,
@@ -19,15 +18,23 @@ from graphc.compiler.lower.context import Context, Instance, pointing_at
 from graphc.compiler.lower.results import as_result
 from graphc.compiler.lower.state import check_reference, outer_updates, record_update
 from graphc.compiler.report import Poisoned
-from graphc.compiler.static.values import Value, describe, select_path, tensors_in, with_tensors
+from graphc.compiler.static.values import (
+    Value,
+    describe,
+    select_path,
+    signature,
+    tensors_in,
+    with_tensors,
+)
 from graphc.compiler.tree import Definition, GraphTree, TypeExpr
 from graphc_schema.diagnostics.calls import is_in_library
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.specs.naming import param_not_given, too_few_inputs
+from graphc_schema.diagnostics.specs.naming import param_is_settled, param_not_given, too_few_inputs
 from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import spell
 from graphc_schema.spec.expressions.syntax import Call, path_of
 from graphc_schema.types import DType, Shape
 
@@ -36,7 +43,7 @@ def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
     use = prepare_use(cx, callee, call)
     instance = instantiate(cx, callee, use)
     site = cx.frame.graph.call(instance.frame.graph, operands_of(cx, use, instance))
-    results = results_of(cx, use, instance, cx.placed(site.op, call.span))
+    results = results_of(cx, callee, use, instance, cx.placed(site.op, call.span))
     for (_, outer), (_, inner) in zip(
         tensors_in(results), tensors_in(instance.results), strict=True
     ):
@@ -56,7 +63,8 @@ def _prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
     graph = callee.graph
     if graph.definition.is_broken or (callee.passing and graph.is_incomplete):
         raise Poisoned
-    inputs, params, graphs = bind_arguments(cx, callee, call)
+    arguments = bind_arguments(cx, callee, call)
+    inputs, params = arguments.inputs, _with_settled(callee, arguments.params)
     typed = {definition: given for definition, given in inputs.items() if definition.content.type}
     if typed or graph.params:
         scope = Context(cx.frame, graph.body, callee.home)
@@ -65,8 +73,18 @@ def _prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
             with pointing_at(expr.span):
                 if dtype := _declared_dtype(scope, definition.content.type):
                     inputs[definition] = Argument(toward(cx, value, expr.span, dtype), expr)
-    _check_references(cx, callee, inputs)
-    return Use(Arguments(inputs, params, graphs), cx.placement, call.span)
+    _check_references(cx, callee, {**inputs, **arguments.variables})
+    return Use(arguments._replace(params=params), cx.placement, call.span)
+
+
+def _with_settled(callee: Callee, given: dict[Definition, Value]) -> dict[Definition, Value]:
+    """An imported main graph has the params of its alias."""
+    if callee.graph.body is not callee.home.namespace:
+        return given
+    for param, value in callee.home.settled.items():
+        if signature(given.setdefault(param, value)) != signature(value):
+            raise param_is_settled(param.name, callee.name, spell(value))
+    return given
 
 
 def _settle_params(
@@ -104,7 +122,8 @@ def _declared_dtype(scope: Context, declared: TypeExpr) -> DType | None:
 
 
 def _check_references(cx: Context, callee: Callee, inputs: Mapping[Definition, Argument]) -> None:
-    for entry, definition in product(callee.graph.updates, callee.graph.inputs):
+    named = [variable for variable in callee.graph.variables if variable in inputs]
+    for entry, definition in product(callee.graph.updates, [*callee.graph.inputs, *named]):
         path = definition.paths[0]
         if entry.path and path[: len(entry.path)] == entry.path[: len(path)]:
             if definition not in inputs:
@@ -138,12 +157,26 @@ def operands_of(cx: Context, use: Use, instance: Instance) -> list[Tensor]:
     return [*map(cx.frame.use, use.tensors()), *cx.frame.captures_of(instance.frame)]
 
 
-def results_of(cx: Context, use: Use, instance: Instance, op: Op) -> list[Value]:
+def results_of(cx: Context, callee: Callee, use: Use, instance: Instance, op: Op) -> list[Value]:
     """The instance's results at one site, whose updates are recorded."""
     outputs, arguments = iter(op.outputs), use.tensors()
     results = [with_tensors(value, outputs) for value in instance.results]
     passed = [arguments[index] for index in instance.references]
     captured = [update.before for update in outer_updates(instance.frame).values()]
     for before, after in zip(passed + captured, outputs, strict=True):
-        record_update(cx, before, after, use.span)
+        try:
+            record_update(cx, before, after, use.span)
+        except Fault as fault:
+            if cx.frame.frozen or not callee.graph.variables:
+                raise
+            raise fault.helping(_how_to_chain(cx, callee, before)) from None
     return results
+
+
+def _how_to_chain(cx: Context, callee: Callee, before: Tensor) -> str:
+    variable = cx.build.variable_of[before]
+    own = variable.name.removeprefix("".join(f"{part}." for part in callee.home.nesting))
+    name, node = own.partition(".")[0], cx.frame.updates[variable].node
+    return (
+        f"pass it by name, as in `{callee.name}(..., {name}=after({node}, {callee.name}.{name}))`"
+    )

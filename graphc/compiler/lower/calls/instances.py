@@ -79,7 +79,7 @@ class Use(NamedTuple):
 
 
 def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
-    build, (inputs, params, graphs) = cx.build, use.arguments
+    build, (inputs, params, graphs, variables) = cx.build, use.arguments
     identity = callee.identity, *(graph.identity for graph in graphs.values())
     key = (
         identity,
@@ -89,6 +89,7 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
         tuple(map(build.statics.open_value, use.tensors())) if build.ir.sizes else (),
         tuple((definition, signature(given.value)) for definition, given in inputs.items()),
         tuple((definition, signature(value)) for definition, value in params.items()),
+        tuple((definition, *tensors_in(given.value)) for definition, given in variables.items()),
     )
     variants, tensors, varying = (
         callee.home.instances.setdefault(key, {}),
@@ -186,6 +187,8 @@ def _declare_inputs(inner: Context, use: Use) -> list[Tensor]:
             tensor.span = definition.span
         inner.values.put(definition.paths[0], with_tensors(given.value, iter(own)))
         formals += own
+    for definition, given in use.arguments.variables.items():
+        inner.values.put(definition.paths[0], given.value)
     inner.graphs = use.arguments.graphs
     inner.given = {
         definition: given.expr.span for definition, given in use.arguments.inputs.items()
@@ -197,13 +200,13 @@ def _build_body(inner: Context, callee: Callee, use: Use, formals: Sequence[Tens
     build, frame, graph = inner.build, inner.frame, callee.graph
     choices = build.static_choices
     for entry in graph.updates:
-        if entry.path:
+        if entry.path and not graph.variables:
             build.variable_of.update(
                 (t, t) for _, t in tensors_in(select_path(inner.values, entry.path, entry.span))
             )
     inner.define_all()
     results = inner.attempt(lambda: _results(inner, graph, use), use.span)
-    apply_updates(inner, graph.updates, "by-reference input")
+    apply_updates(inner, graph.updates, "variable" if graph.variables else "by-reference input")
     if not isinstance(results, list):
         raise Poisoned
     for _, tensor in tensors_in(results):

@@ -209,7 +209,7 @@ def _labels(cx: Context, node: NodeTree) -> Sequence[str]:
             outputs = node.outputs
         case Call() if node.kind != "op" and (found := find_graph(cx, node.callee)):
             graph, home = found
-            if graph.is_argument and isinstance(home, Context):
+            if graph.is_argument:
                 passed = home.graphs.get(graph.name)
                 if isinstance(passed, Builtin) and passed.name in SPEC_OPS:
                     return SPEC_OPS[passed.name].results or ()

@@ -45,7 +45,7 @@ def evaluate_repetition(cx: Context, node: Repetition) -> Value:
     trips = cx.frame.use(times) if isinstance(times, Tensor) else times
     site = cx.frame.graph.repeat(instance.frame.graph, trips, operands_of(cx, use, instance))
     cx.placed(site.body.ops[0], node.span)
-    last = iter(results_of(cx, use, instance, cx.placed(site.op, node.span)))
+    last = iter(results_of(cx, callee, use, instance, cx.placed(site.op, node.span)))
     return as_result(callee.graph.outputs, [feedback.gather(last) for feedback in use.feedback])
 
 

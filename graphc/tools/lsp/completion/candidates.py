@@ -46,7 +46,7 @@ def complete(source: Source, offset: int, unsaved: Mapping[str, str]) -> tuple[S
     cursor = find_cursor(source, start, end)
     if cursor is None:
         return span, []
-    if cursor.keys[0] == "imports":
+    if cursor.keys[0] == "imports" and "params" not in cursor.keys[2:]:
         folder, _, begun = cursor.before.rpartition("/")
         span = span._replace(start=max(0, start - len(begun)))
         return span, list(_imports(Path(source.name), folder, "/" in cursor.before))

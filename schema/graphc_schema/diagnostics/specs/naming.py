@@ -171,3 +171,12 @@ def not_a_graph(text: str, taker: str) -> Words:
         f"{taker} must be the name of a graph or a built-in, and `{shorten(text, 40)}` is not",
         help="define a graph under `graphs`, and pass its name without calling it",
     )
+
+
+@problem("G0222")
+def param_is_settled(name: str, alias: str, value: str) -> Words:
+    return Words(
+        f"param `{name}` of `{alias}` is {value} for all its calls",
+        help="set it in the import; for another value, import the file under another name",
+        notes=("the import sets it, or the file's variables are made from it",),
+    )

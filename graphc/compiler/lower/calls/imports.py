@@ -1,0 +1,119 @@
+"""The scopes of imported files. An alias with params or variables has one to itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from graphc.compiler.lower.call_stack import OpenCall
+from graphc.compiler.lower.coercion import to_python
+from graphc.compiler.lower.context import Context, Frame, pointing_at
+from graphc.compiler.ordering import dependencies_first
+from graphc.compiler.report import Poisoned
+from graphc.compiler.static.values import Record, Value
+from graphc.compiler.tree import Alias, Definition, GraphTree, Kind, SpecFile
+from graphc_schema.diagnostics.specs.files import not_importable
+from graphc_schema.diagnostics.specs.naming import param_not_given
+from graphc_schema.ir.provenance import Nesting
+from graphc_schema.spec.expressions.syntax import NamePath
+
+
+def home_of(importer: Context, file: SpecFile, graph: GraphTree, path: NamePath) -> Context:
+    """The scope that an imported graph is written in. Its params and constants are built in the
+    main graph, when a call first needs them."""
+    name, libraries = path[0], importer.build.libraries
+    if name not in importer.namespace.aliases:
+        key = file, file.float_dtype or importer.float_dtype
+        home = libraries[key] = libraries.get(key) or _new_home(importer, file, (name,))
+    elif name in importer.imports:
+        home = importer.imports[name]
+    else:
+        raise Poisoned
+    if graph is not file.main:
+        _define_needed(home, file, [graph.definition], f"`{'.'.join(path)}`")
+    return home
+
+
+def _new_home(importer: Context, file: SpecFile, nesting: Nesting) -> Context:
+    home = Context(importer.build.main, file.main.body, None, nesting=nesting)
+    home.float_dtype = file.float_dtype or importer.float_dtype
+    return home
+
+
+def _define_needed(home: Context, file: SpecFile, roots: Iterable[Definition], what: str) -> None:
+    for definition in dependencies_first(roots, home.done):
+        if definition in file.main.graph_arguments:
+            reason = f"it needs `{definition.name}`, a graph argument of its file"
+            raise not_importable(what, reason, "give it a graph argument of its own")
+        if definition.kind in (Kind.SIZE, Kind.INPUT):
+            reason = f"it reads `{definition.name}`, {definition.kind} of its file"
+            raise not_importable(what, reason, "pass that value as an argument")
+        if definition.kind is Kind.PARAM and definition.default is None:
+            fix = f"set it in the import, as in `{{file: ..., params: {{{definition.name}: ...}}}}`"
+            raise param_not_given(definition.name, str(home.nesting[-1])).helping(fix)
+        home.done.add(definition)
+        home.build.define(home, definition)
+
+
+def define_alias(cx: Context, definition: Definition) -> None:
+    alias: Alias = definition.content
+    if cx.parent and alias.owns_variables:
+        # This is one call of an imported main graph, whose variables outlast it.
+        if (home := cx.parent.imports.get(alias.name)) is None:
+            raise Poisoned
+        given = cx.values.get((alias.name,)) if alias.record else None
+        cx.imports[alias.name] = _with_state(home, alias.file, given, cx.frame) if given else home
+        return
+    home = _new_home(cx, alias.file, (*cx.nesting, alias.name))
+    values = cx.evaluate_all(alias.params.values())
+    for (param, expr), value in zip(alias.params.items(), values, strict=True):
+        with pointing_at(expr.span):
+            value = to_python(cx, value, f"param `{param.name}` of `{alias.name}`")
+        home.values.put(param.paths[0], value)
+        home.done.add(param)
+    if alias.owns_variables:
+        cx.build.calls.append(OpenCall(alias.name, definition.span, verb="imported"))
+        try:
+            _define_needed(home, alias.file, alias.file.state, f"the variables of `{alias.name}`")
+        finally:
+            cx.build.calls.pop()
+    home.settled = {
+        p: home.values.get(p.paths[0]) for p in alias.file.main.params if p in home.done
+    }
+    cx.imports[alias.name] = home
+
+
+def state_of(importer: Context, alias: Alias) -> Record:
+    """The variables that an alias owns, with those of the file's own imports."""
+    if (home := importer.imports.get(alias.name)) is None:
+        raise Poisoned
+    state = Record()
+    for part in alias.file.state:
+        if part.kind is Kind.IMPORT:
+            state.put((part.content.name,), state_of(home, part.content))
+        else:
+            state.put(part.paths[0], home.values.get(part.paths[0]))
+    return state
+
+
+def variable_in(home: Context, variable: Definition) -> Value:
+    """One of a file's `variables`, or the record of one of its imports."""
+    if isinstance(variable.content, Alias):
+        return state_of(home, variable.content)
+    return home.values.get(variable.paths[0])
+
+
+def _with_state(home: Context, file: SpecFile, state: Value, frame: Frame) -> Context:
+    """The same scope, in which the variables have the values that a call has named."""
+    assert isinstance(state, Record)
+    other = Context(frame, home.namespace, None, nesting=home.nesting)
+    other.float_dtype, other.settled = home.float_dtype, home.settled
+    other.done = {*home.settled, *file.state}
+    for param, value in home.settled.items():
+        other.values.put(param.paths[0], value)
+    for part in file.state:
+        if part.kind is Kind.IMPORT:
+            name, inner = part.content.name, part.content.file
+            other.imports[name] = _with_state(home.imports[name], inner, state.fields[name], frame)
+        else:
+            other.values.put(part.paths[0], state.get(part.paths[0]))
+    return other

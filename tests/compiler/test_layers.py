@@ -9,6 +9,7 @@ import graphc
 from tests.compiler.harness import (
     FEEDS,
     V,
+    X,
     assert_gives,
     assert_leaves,
     assert_refused,
@@ -60,6 +61,7 @@ RESULTS = {
     "a variable": (A, "a.w", ONES),
     "a graph that reads one": (A, "a.scaled(v)", V),
     "other weights": (A, "a(v, w=v, training=false) + a(v, w=-2 * v, training=false)", -V * V),
+    "a row at a time": (A, "vmap(a, x, training=false)", X),
     "a gradient": (A, "grad(sum(a(v)), a.w)", V),
     "nested": (BLOCK, "a(v)", 3 * V + 6),
     "other nested weights": (BLOCK, "a(v, inner=replace(a.inner, w=v))", V * V + 2 * V),
@@ -140,6 +142,7 @@ MISTAKES = {
     "a settled param": (A + "outputs:\n  y: «a(v, start=3.0)", "G0222 is 1.0"),
     "weights of another type": (A + "outputs:\n  y: a(v, w=«x)", "G0402 `a.w`"),
     "no variable to update": (A + "outputs:\n  y: a(v, calls=«k)", "G0420"),
+    "updates under vmap": (A + "outputs:\n  y: «vmap(a, x)", "G0422 `a.calls`"),
     "a clash": (A + "variables: {«a.w: 1}\noutputs: {y: a(v)}", "G0204 an import with variables"),
     "a missing file": ("imports: {a: {file: «none.yaml}}\noutputs: {y: a.w}", "G0501"),
 }

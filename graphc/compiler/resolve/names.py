@@ -43,6 +43,8 @@ from graphc_schema.spec.vocabulary import (
 )
 
 _RECORD_SUFFIXES = ("T", "at")
+_READING_THEIR_TEXT = ("after", "vmap")
+"""Built-ins whose arguments are resolved in a way of their own, and so cannot be passed."""
 _MOST_SUGGESTIONS = 200
 
 
@@ -151,10 +153,14 @@ class Names:
     def _passed_in(self, call: Call) -> Iterator[tuple[Expr, str]]:
         """The arguments that must be graphs, each with what takes it. The names among them become
         a `GraphName` in the call."""
-        callee = call.callee
+        callee, kind = call.callee, call.kind
+        if callee == ("vmap",) and call.arguments and not self._owner_of_callee("vmap", kind):
+            mapped = call.arguments[0] = _as_graph_name(call.arguments[0])
+            yield mapped, "the first argument of `vmap`"
+            callee, kind = mapped.path if isinstance(mapped, GraphName) else callee, None
         if not call.keywords:
             return
-        graph = self.find_graph(callee, call.kind)
+        graph = self.find_graph(callee, kind)
         for at, keyword in enumerate(call.keywords):
             if graph and keyword.name in graph.keywords():
                 is_graph = keyword.name in graph.keywords("graph")
@@ -176,8 +182,7 @@ class Names:
         if isinstance(graph, GraphName):
             name = graph.path[0]
             is_value = not self._is_callable(name) and self.namespace.owner_of(name)
-            # `after` reads its arguments as they are written.
-            if not is_value and (name != "after" or self._owner_of_callee(name)):
+            if not is_value and (name not in _READING_THEIR_TEXT or self._owner_of_callee(name)):
                 return self._check_call(Call(graph.span, graph.path, graph.span, [], [], "passed"))
         text = ".".join(graph.path) if isinstance(graph, GraphName) else graph.span.text_on_one_line
         self.report.add(not_a_graph(text, taker).at(graph.span))

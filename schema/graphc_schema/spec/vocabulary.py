@@ -64,6 +64,11 @@ FUNCTIONS = {
     "vjp": Function(
         "vjp(y, x, dy)", "The gradient of `sum(y * dy)` for a constant `dy`.", ["y", "x", "dy"]
     ),
+    "vmap": Function(
+        "vmap(f, xs, ..., name=shared, ...)",
+        "The results of the graph `f` for each row of the arguments by position, stacked.",
+        None,
+    ),
     "after": Function("after(node, v)", "The value that `node` left in the variable `v`.", []),
 }
 

@@ -32,6 +32,8 @@ from graphc_schema.types.sizes import Truth
 class Argument(NamedTuple):
     value: Value
     expr: Expr
+    is_mapped: bool = False
+    """Whether `vmap` gives the graph one row of it."""
 
 
 class Arguments(NamedTuple):
@@ -42,15 +44,16 @@ class Arguments(NamedTuple):
     """What stands for variables of an imported main graph. It captures them."""
 
 
-def bind_arguments(cx: Context, callee: Callee, call: Call) -> Arguments:
+def bind_arguments(cx: Context, callee: Callee, call: Call, maps: bool) -> Arguments:
     name, graph = callee.name, callee.graph
-    if callee.passing:
+    if callee.passing or maps:
         _check_keywords(callee, call)
     graphs = _bind_graphs(cx, callee, call)
     keywords = [keyword for keyword in call.keywords if keyword.name not in graphs]
     exprs = [*call.arguments, *(keyword.value for keyword in keywords)]
     values = [Argument(*pair) for pair in zip(cx.evaluate_all(exprs), exprs, strict=True)]
-    bound = _by_position(callee, values[: len(call.arguments)])
+    positional = [given._replace(is_mapped=maps) for given in values[: len(call.arguments)]]
+    bound = _by_position(callee, positional)
     named = [*graph.inputs, *graph.params, *graph.variables]
     for keyword, argument in zip(keywords, values[len(call.arguments) :], strict=True):
         path = tuple(keyword.name.split("."))
@@ -120,7 +123,8 @@ def _by_position(callee: Callee, arguments: Sequence[Argument]) -> dict[Definiti
     takes_one_record = len(arguments) == 1 and len(bound) == len(graph.inputs)
     if arguments and not graph.inputs_ordered and not takes_one_record:
         names = [d.name for d in graph.inputs]
-        raise positions_without_order(f"the inputs of `{name}`", names, not callee.passing)
+        by_name = not (callee.passing or arguments[0].is_mapped)
+        raise positions_without_order(f"the inputs of `{name}`", names, by_name)
     return bound
 
 

@@ -51,28 +51,31 @@ def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
     return as_result(callee.graph.outputs, results)
 
 
-def prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
-    """Binds the arguments, settles every param, and gives weak arguments their declared dtypes."""
+def prepare_use(cx: Context, callee: Callee, call: Call, maps: bool = False) -> Use:
+    """Binds the arguments, settles every param, and gives weak arguments their declared dtypes.
+    A call that `maps` passes one row of each argument by position."""
     try:
-        return _prepare_use(cx, callee, call)
+        return _prepare_use(cx, callee, call, maps)
     except Fault as fault:
         raise callee.blamed(fault, call) from None
 
 
-def _prepare_use(cx: Context, callee: Callee, call: Call) -> Use:
+def _prepare_use(cx: Context, callee: Callee, call: Call, maps: bool) -> Use:
     graph = callee.graph
-    if graph.definition.is_broken or (callee.passing and graph.is_incomplete):
+    if graph.definition.is_broken or graph.is_incomplete:
         raise Poisoned
-    arguments = bind_arguments(cx, callee, call)
+    arguments = bind_arguments(cx, callee, call, maps)
     inputs, params = arguments.inputs, _with_settled(callee, arguments.params)
     typed = {definition: given for definition, given in inputs.items() if definition.content.type}
     if typed or graph.params:
         scope = Context(cx.frame, graph.body, callee.home)
         params = _settle_params(scope, callee, typed, params)
-        for definition, (value, expr) in typed.items():
+        for definition, (value, expr, is_mapped) in typed.items():
             with pointing_at(expr.span):
                 if dtype := _declared_dtype(scope, definition.content.type):
-                    inputs[definition] = Argument(toward(cx, value, expr.span, dtype), expr)
+                    inputs[definition] = Argument(
+                        toward(cx, value, expr.span, dtype), expr, is_mapped
+                    )
     _check_references(cx, callee, {**inputs, **arguments.variables})
     return Use(arguments._replace(params=params), cx.placement, call.span)
 
@@ -128,7 +131,7 @@ def _check_references(cx: Context, callee: Callee, inputs: Mapping[Definition, A
         if entry.path and path[: len(entry.path)] == entry.path[: len(path)]:
             if definition not in inputs:
                 raise too_few_inputs(callee.name, [definition.name])
-            value, expr = inputs[definition]
+            value, expr, _ = inputs[definition]
             updated = select_path(value, entry.path[len(path) :], expr.span)
             check_reference(cx, expr, updated, callee.name, entry.name)
 
@@ -136,7 +139,8 @@ def _check_references(cx: Context, callee: Callee, inputs: Mapping[Definition, A
 def _shape_of(given: Argument) -> Shape:
     with pointing_at(given.expr.span):
         shape, items = flatten_list(given.value)
-    return shape + next((item.info.shape for item in items if isinstance(item, Tensor)), ())
+    whole = shape + next((item.info.shape for item in items if isinstance(item, Tensor)), ())
+    return whole[given.is_mapped :]
 
 
 def _explain_rank(
@@ -147,6 +151,7 @@ def _explain_rank(
     for definition, given in typed.items():
         if param.name in (dims := sizing_params(graph, definition)):
             expected = f"a tensor of {counted(len(dims), 'axis', 'axes')}"
+            expected += " in each row" * given.is_mapped
             fault = type_mismatch(
                 f"input `{definition.name}` of `{name}`", expected, describe(given.value)
             )

@@ -34,7 +34,7 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND, WHERE
-from graphc_schema.spec.expressions.syntax import Call, Conditional, Constant
+from graphc_schema.spec.expressions.syntax import Call, Conditional, Constant, GraphName
 from graphc_schema.types import INDEX_SCALAR, DType, Size
 from graphc_schema.types.sizes import Condition, Truth
 
@@ -215,6 +215,8 @@ def _labels(cx: Context, node: NodeTree) -> Sequence[str]:
                     return SPEC_OPS[passed.name].results or ()
                 graph = passed.graph if isinstance(passed, Callee) else graph
             outputs = graph.outputs
+        case Call(_, ("vmap",), _, [GraphName(_, path), *_]):
+            return _labels(cx, node._replace(callee=path, kind=None))
         case Call() if node.callee[0] in SPEC_OPS:
             return SPEC_OPS[node.callee[0]].results or ()
         case _:

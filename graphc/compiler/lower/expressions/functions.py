@@ -87,11 +87,19 @@ def _derivative(name: str, cx: Context, span: Span, *values: Value) -> Value:
     return DERIVATIVES[name](cx, span, *values)
 
 
+def _vmap(cx: Context, call: Call) -> Value:
+    # Nor those for rows.
+    from graphc.compiler.lower.calls.mapping import evaluate_vmap
+
+    return evaluate_vmap(cx, call)
+
+
 _DERIVATIVES = "grad", "jacobian", "hessian", "jvp", "vjp"
 _OF_CALLS: dict[str, Callable[[Context, Call], Value]] = {
     "after": evaluate_after,
     "record": evaluate_record,
     "replace": evaluate_replace,
+    "vmap": _vmap,
     "without": evaluate_without,
 }
 _OF_VALUES: dict[str, Callable[..., Value]] = {

@@ -134,3 +134,12 @@ def placed_out_of_order(key: str, own: int, earlier: int, place: Span | None) ->
         help=f"a value can go only to the same `{key}` or to a greater one",
         notes=(f"the value is computed at {place}",),
     )
+
+
+@problem("G0440")
+def rows_differ(first: str, first_rows: object, second: str, second_rows: object) -> Words:
+    return Words(
+        f"`vmap` has two numbers of rows: {first_rows} for `{first}`, and {second_rows} for "
+        f"`{second}`",
+        help="to share an argument among the rows, pass it by name",
+    )

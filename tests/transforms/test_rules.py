@@ -15,6 +15,7 @@ from tests.transforms.differences import assert_gradients_match, build
 DOMAINS = {
     "arccosh": (1.2, 3),
     **dict.fromkeys(["divide", "log", "log1p", "sqrt", "rsqrt", "pow", "batch_norm"], (0.3, 2)),
+    **dict.fromkeys(["log2", "log10", "reciprocal", "lgamma", "digamma", "polygamma"], (1.2, 3)),
 }
 # Differences are no good near a singular matrix, or away from a symmetric one.
 _ON_DEFINITE_MATRICES = {"cholesky", "inv", "matrix_power", "slogdet", "solve", "solve_triangular"}

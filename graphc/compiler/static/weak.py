@@ -89,6 +89,7 @@ _INTEGERS_ONLY: dict[OpDef, Callable[..., Number]] = {
     ops.FLOOR: _same,
     ops.CEIL: _same,
     ops.ROUND: _same,
+    ops.TRUNC: _same,
     ops.BITWISE_AND: operator.and_,
     ops.BITWISE_OR: operator.or_,
     ops.BITWISE_XOR: operator.xor,

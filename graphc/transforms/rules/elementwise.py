@@ -48,6 +48,21 @@ def _within(g: Term, x: Term, low: Term | None, high: Term | None, result: Term)
     return passed.unless(x < low, 0) if low else passed
 
 
+def _over_length(x: Term, length: Term) -> Term:
+    """0 at the origin, as the slope of `abs` is."""
+    return x / length.unless(length.apply(ops.EQUAL, 0), 1)
+
+
+def _turning(across: Term, along: Term) -> Term:
+    length = across.apply(ops.HYPOT, along)
+    return _over_length(_over_length(across, length), length)
+
+
+def _weight(x: Term, y: Term) -> Term:
+    """The part of `exp(x)` in `exp(x) + exp(y)`, also for two equal infinities."""
+    return (x - y).unless(x.apply(ops.ISINF) & x.apply(ops.EQUAL, y), 0).apply(ops.SIGMOID)
+
+
 def _silu(g: Term, x: Term, result: Term) -> Term:
     return g * (x.apply(ops.SIGMOID) + result * (-x).apply(ops.SIGMOID))
 
@@ -102,6 +117,18 @@ SLOPES: dict[OpDef, Slopes] = {
     ops.ARCCOSH: [lambda g, x, y: g / y.apply(ops.SINH)],
     ops.ARCTANH: [lambda g, x, y: g / _one_less_square(x)],
     ops.ERF: [lambda g, x, y: g * (2 / math.sqrt(math.pi)) * (-x * x).apply(ops.EXP)],
+    ops.LOG2: [lambda g, x, y: g / math.log(2) / x],
+    ops.LOG10: [lambda g, x, y: g / math.log(10) / x],
+    ops.ERFC: [lambda g, x, y: g * (-2 / math.sqrt(math.pi)) * (-x * x).apply(ops.EXP)],
+    ops.LGAMMA: [lambda g, x, y: g * x.apply(ops.DIGAMMA)],
+    ops.DIGAMMA: [lambda g, x, y: g * x.apply(ops.POLYGAMMA, n=1)],
+    ops.POLYGAMMA: [lambda g, x, y, n: g * x.apply(ops.POLYGAMMA, n=n + 1)],
+    ops.HYPOT: [
+        lambda g, x, y, z: g * _over_length(x, z),
+        lambda g, x, y, z: g * _over_length(y, z),
+    ],
+    ops.ARCTAN2: [lambda g, y, x, z: g * _turning(x, y), lambda g, y, x, z: -g * _turning(y, x)],
+    ops.LOGADDEXP: [lambda g, x, y, z: g * _weight(x, y), lambda g, x, y, z: g * _weight(y, x)],
     ops.RELU: [lambda g, x, y: _only(g, y > 0)],
     ops.SIGMOID: [lambda g, x, y: g * (y * (-x).apply(ops.SIGMOID))],
     ops.SILU: [_silu],

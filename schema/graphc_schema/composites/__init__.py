@@ -9,6 +9,8 @@ from graphc_schema.composites import (
     layout,
     linear,
     randomness,
+    sequences,
+    special,
     trigonometry,
 )
 from graphc_schema.composites.terms import Builder, Expansion, Term
@@ -25,6 +27,8 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     **layout.EXPANSIONS,
     **linear.EXPANSIONS,
     **randomness.EXPANSIONS,
+    **sequences.EXPANSIONS,
+    **special.EXPANSIONS,
     **trigonometry.EXPANSIONS,
 }
 

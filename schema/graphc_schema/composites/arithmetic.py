@@ -8,16 +8,19 @@ from graphc_schema.ops.checks import CLASS_LABELS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import (
     ABS,
+    CEIL,
     EQUAL,
     ERF,
     EXP,
     FLOOR,
     ISINF,
+    ISNAN,
     LOG,
     LOG1P,
     LOGICAL_NOT,
     MAXIMUM,
     MINIMUM,
+    SIGNBIT,
     SQRT,
     STOP_GRADIENT,
     TANH,
@@ -27,13 +30,28 @@ from graphc_schema.ops.networks import LOG_SOFTMAX
 from graphc_schema.ops.precision import RECOMPUTED
 from graphc_schema.ops.reductions import MAX, MEAN, SUM
 from graphc_schema.ops.shaping import PAD, SQUEEZE
-from graphc_schema.types import Dim, FixedShape, product
+from graphc_schema.types import Dim, DType, FixedShape, product
 from graphc_schema.types.sizes import maximum
 
 
 def _clip(build: Builder, x: Term, low: Term | None, high: Term | None) -> Term:
     x = x.apply(MAXIMUM, low) if low else x
     return x.apply(MINIMUM, high) if high else x
+
+
+def _copysign(build: Builder, x: Term, y: Term) -> Term:
+    size = x.apply(ABS)
+    return size.unless(y.apply(SIGNBIT), -size)
+
+
+def _trunc(build: Builder, x: Term) -> Term:
+    return x.apply(FLOOR).unless(x < 0, x.apply(CEIL)) if x.dtype.is_float else x
+
+
+@in_f32
+def _logaddexp(build: Builder, x: Term, y: Term) -> Term:
+    gap = (x - y).unless(x.apply(EQUAL, y), 0)
+    return x.apply(MAXIMUM, y) + (-gap.apply(ABS)).apply(EXP).apply(LOG1P)
 
 
 @in_f32
@@ -75,6 +93,14 @@ def _var(build: Builder, x: Term, axis: FixedShape, keepdims: bool, ddof: int) -
     deviation = x - x.apply(MEAN, axis=axis, keepdims=True)
     squares = (deviation * deviation).apply(SUM, axis=axis, keepdims=keepdims)
     return squares / maximum(0, _count(x, axis) - ddof)
+
+
+@in_f32
+def _std(build: Builder, x: Term, **attrs: object) -> Term:
+    """Where all are equal, the gradient is 0, as that of `abs` is at its corner."""
+    variance = x.apply(reductions.VAR, **attrs)
+    is_flat = variance.apply(EQUAL, 0)
+    return variance.unless(is_flat, 1).apply(SQRT).unless(is_flat, 0)
 
 
 def _peak(x: Term, axis: FixedShape | int) -> Term:
@@ -176,6 +202,12 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     RECOMPUTED: lambda build, rounded, exact: exact.broadcast_to(
         exact.info.broadcast(rounded.info).shape
     ),
+    elementwise.RECIPROCAL: lambda build, x: 1 / x,
+    elementwise.ISFINITE: lambda build, x: ~(x.apply(ISINF) | x.apply(ISNAN)),
+    elementwise.SIGNBIT: lambda build, x: (x < 0) | (1 / x < 0),
+    elementwise.COPYSIGN: _copysign,
+    elementwise.TRUNC: _trunc,
+    elementwise.LOGADDEXP: _logaddexp,
     elementwise.CLIP: _clip,
     elementwise.SIGMOID: _sigmoid,
     elementwise.SILU: _silu,
@@ -183,6 +215,8 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     elementwise.GELU: _gelu,
     reductions.MEAN: _mean,
     reductions.VAR: _var,
+    reductions.STD: _std,
+    reductions.COUNT_NONZERO: lambda build, x, **attrs: x.cast(DType.BOOL).apply(SUM, **attrs),
     reductions.LOGSUMEXP: _logsumexp,
     networks.SOFTMAX: _softmax,
     networks.LOG_SOFTMAX: _log_softmax,

@@ -1,15 +1,16 @@
-"""`einsum`, as batched matrix products."""
+"""`einsum` and its special cases, as batched matrix products, and products of vectors."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from graphc_schema.composites.terms import Builder, Expansion, Term, counter
+from graphc_schema.composites.terms import Builder, Expansion, Term, counter, in_f32
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.einsum_notation import Labels, parse_contraction
 from graphc_schema.ops.indexing import GATHER
-from graphc_schema.ops.networks import EINSUM, MATMUL
+from graphc_schema.ops.networks import CROSS, EINSUM, MATMUL, TENSORDOT, VECDOT
 from graphc_schema.ops.reductions import SUM
-from graphc_schema.types import Dim, DType, product
+from graphc_schema.ops.shaping import MOVEAXIS, ROLL
+from graphc_schema.types import Dim, DType, FixedShape, product
 
 
 class _Labelled(NamedTuple):
@@ -77,4 +78,35 @@ def _einsum(build: Builder, *operands: Term, equation: str) -> Term:
     return result.keeping(output).arranged(output).cast(dtype)
 
 
-EXPANSIONS: dict[OpDef, Expansion] = {EINSUM: _einsum}
+@in_f32
+def _tensordot(build: Builder, x: Term, y: Term, axes: tuple[FixedShape, FixedShape]) -> Term:
+    found = TENSORDOT.axes(x.shape, y.shape, axes)
+    left, right, result = (tuple(map(str, labels)) for labels in (*found.operands, found.result))
+    return _contract(_Labelled(x, left), _Labelled(y, right), set(result)).arranged(result)
+
+
+def _as_rows(x: Term, axis: int) -> Term:
+    return x.apply(MOVEAXIS, source=axis, destination=-1)
+
+
+@in_f32
+def _vecdot(build: Builder, x: Term, y: Term, axis: int) -> Term:
+    return (_as_rows(x, axis) * _as_rows(y, axis)).apply(SUM, axis=-1)
+
+
+@in_f32
+def _cross(build: Builder, x: Term, y: Term, axis: int) -> Term:
+    def following(vectors: Term) -> Term:
+        return vectors.apply(ROLL, shift=-1, axis=-1)
+
+    x, y = _as_rows(x, axis), _as_rows(y, axis)
+    rows = following(x * following(y) - following(x) * y)
+    return rows.apply(MOVEAXIS, source=-1, destination=axis)
+
+
+EXPANSIONS: dict[OpDef, Expansion] = {
+    EINSUM: _einsum,
+    TENSORDOT: _tensordot,
+    VECDOT: _vecdot,
+    CROSS: _cross,
+}

@@ -13,7 +13,7 @@ from graphc_schema.ops.devices import IPU_COPY
 from graphc_schema.ops.elementwise import CLIP, EQUAL, MINIMUM, REMAINDER
 from graphc_schema.ops.indexing import GATHER, SLICE, along
 from graphc_schema.ops.shaping import CONCAT
-from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo, product
+from graphc_schema.types import Dim, DType, FixedShape, Shape, Size, TensorInfo, product
 from graphc_schema.types.sizes import interval_of, maximum
 
 
@@ -46,6 +46,37 @@ def _tile(build: Builder, x: Term, reps: Shape) -> Term:
             x = x.reshape((outer, 1, inner)).broadcast_to((outer, count, inner))
             x = x.reshape((*shape[:axis], count * shape[axis], *shape[axis + 1 :]))
     return x
+
+
+def _moveaxis(build: Builder, x: Term, **attrs: Any) -> Term:
+    return x.apply(shaping.TRANSPOSE, axes=shaping.MOVEAXIS.axes(x.shape, **attrs).result)
+
+
+def _repeat(build: Builder, x: Term, repeats: Dim, axis: int | None) -> Term:
+    if not (result := _result(shaping.REPEAT, x, repeats=repeats, axis=axis)).size:
+        return x.like(0).broadcast_to(result.shape)
+    cut = x.info.rank if axis is None else axis + 1
+    outer, inner = product(x.shape[:cut]), product(x.shape[cut:])
+    return x.reshape((outer, 1, inner)).broadcast_to((outer, repeats, inner)).reshape(result.shape)
+
+
+def _roll(build: Builder, x: Term, shift: Shape, axis: FixedShape | None) -> Term:
+    if axis is None:
+        return _roll(build, x.reshape([x.info.size]), shift, (0,)).reshape(x.shape)
+    for at, places in zip(axis, itertools.cycle(shift)):
+        moved = places % maximum(x.shape[at], 1)
+        kept = x.shape[at] - moved
+        x = build(CONCAT, x.slice(at, kept, moved), x.slice(at, 0, kept), axis=at)
+    return x
+
+
+def _meshgrid(build: Builder, *vectors: Term, indexing: str) -> list[Term]:
+    axes = creation.MESHGRID.axes(*(x.shape for x in vectors), indexing=indexing)
+    shape = _result(creation.MESHGRID, *vectors, indexing=indexing).shape
+    return [
+        x.reshape(x.shape[0] if label == own else 1 for label in axes.result).broadcast_to(shape)
+        for own, x in enumerate(vectors)
+    ]
 
 
 def _flip(build: Builder, x: Term, axis: Shape) -> Term:
@@ -139,6 +170,10 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     shaping.STACK: _stack,
     shaping.SPLIT: _split,
     shaping.TILE: _tile,
+    shaping.MOVEAXIS: _moveaxis,
+    shaping.MATRIX_TRANSPOSE: lambda build, x: x.mT,
+    shaping.REPEAT: _repeat,
+    shaping.ROLL: _roll,
     shaping.FLIP: _flip,
     shaping.PADDING: _extend,
     shaping.TRIL: _tril,
@@ -146,6 +181,8 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     creation.ZEROS: lambda build, shape, dtype: build.scalar(0, dtype).broadcast_to(shape),
     creation.ONES: lambda build, shape, dtype: build.scalar(1, dtype).broadcast_to(shape),
     creation.FULL: lambda build, x, shape, dtype: x.cast(dtype or x.dtype).broadcast_to(shape),
+    creation.FULL_LIKE: lambda build, x, value: value.broadcast_to(x.shape),
+    creation.MESHGRID: _meshgrid,
     creation.ARANGE: _arange,
     creation.EYE: _eye,
     indexing.TAKE: lambda build, x, i, axis: x.apply(GATHER, i, pattern=along(x.info, axis, None)),

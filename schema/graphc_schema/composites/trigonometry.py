@@ -1,11 +1,25 @@
-"""Inverse and hyperbolic functions, in forms that neither cancel near 0 nor overflow early."""
+"""Angles, lengths and hyperbolic functions, in forms that neither cancel nor overflow early."""
 
 import math
 
 from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
 from graphc_schema.ops import elementwise
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import ARCTAN, EXP, EXPM1, LOG, LOG1P, SQRT
+from graphc_schema.ops.elementwise import (
+    ABS,
+    ARCTAN,
+    COPYSIGN,
+    EQUAL,
+    EXP,
+    EXPM1,
+    ISINF,
+    LOG,
+    LOG1P,
+    SIGN,
+    SIGNBIT,
+    SQRT,
+)
+from graphc_schema.types import DType
 
 # From here on, `x * x + 1` is `x * x` even in f64.
 _LARGE = 2.0**28
@@ -19,6 +33,24 @@ def _arcsin(build: Builder, x: Term) -> Term:
 @in_f32
 def _arccos(build: Builder, x: Term) -> Term:
     return ((1 - x) / (1 + x)).apply(SQRT).apply(ARCTAN) * 2
+
+
+@in_f32
+def _arctan2(build: Builder, y: Term, x: Term) -> Term:
+    slope = (y / x).unless(x.apply(ISINF) & y.apply(ISINF), x.apply(SIGN) * y.apply(SIGN))
+    angle = slope.unless(x.apply(EQUAL, 0) & y.apply(EQUAL, 0), y).apply(ARCTAN)
+    return angle.unless(x.apply(SIGNBIT), angle + y.like(math.pi).apply(COPYSIGN, y))
+
+
+@in_f32
+def _hypot(build: Builder, x: Term, y: Term) -> Term:
+    """Scaling by a power of two is exact, and brings the squares into range."""
+    limit, factor = (2.0**400, 2.0**700) if x.dtype is DType.F64 else (2.0**40, 2.0**90)
+    size = x.apply(ABS) + y.apply(ABS)
+    scale = x.like(1).unless(size > limit, 1 / factor).unless(size < 1 / limit, factor)
+    across, up = x * scale, y * scale
+    length = (across * across + up * up).apply(SQRT) / scale
+    return length.unless(x.apply(ISINF) | y.apply(ISINF), math.inf)
 
 
 @in_f32
@@ -58,6 +90,8 @@ def _arctanh(build: Builder, x: Term) -> Term:
 EXPANSIONS: dict[OpDef, Expansion] = {
     elementwise.ARCSIN: _arcsin,
     elementwise.ARCCOS: _arccos,
+    elementwise.ARCTAN2: _arctan2,
+    elementwise.HYPOT: _hypot,
     elementwise.SINH: _sinh,
     elementwise.COSH: _cosh,
     elementwise.ARCSINH: _arcsinh,

@@ -8,8 +8,10 @@ from graphc_schema.diagnostics.specs.limits import MAX_TENSOR_BYTES
 from graphc_schema.diagnostics.specs.naming import too_few_inputs
 from graphc_schema.diagnostics.specs.typing_rules import bad_attribute, bad_shapes, does_not_fit
 from graphc_schema.ops.attributes import (
+    one_of,
     optional,
     read_dtype,
+    read_flag,
     read_float_dtype,
     read_fraction,
     read_length,
@@ -17,8 +19,19 @@ from graphc_schema.ops.attributes import (
     read_offset,
     read_shape,
 )
-from graphc_schema.ops.axes import AxisMap, Dims, making, repeating
-from graphc_schema.ops.definition import FLOAT_X, INTEGERS, Attribute, OpDef, Operand, Trait
+from graphc_schema.ops.axes import AxisMap, Dims, broadcasting, making, repeating
+from graphc_schema.ops.definition import (
+    FLOAT_X,
+    FLOATS,
+    INTEGERS,
+    Arity,
+    Attribute,
+    OpDef,
+    Operand,
+    Option,
+    Trait,
+    X,
+)
 from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo, default_dtype
 from graphc_schema.types.sizes import Truth, is_sized, maximum
 from graphc_schema.types.sizes.proofs import granted
@@ -45,6 +58,22 @@ FULL = OpDef(
     "A tensor filled with `value`, in its dtype unless another is given.",
     traits={Trait.UNBATCHED},
     axes=repeating,
+)
+
+
+def _full_like(x: TensorInfo, value: TensorInfo) -> TensorInfo:
+    if not value.broadcasts_to(x.shape):
+        raise bad_shapes("full_like", [x, value], "the value must broadcast to the tensor")
+    return x
+
+
+FULL_LIKE = OpDef(
+    "full_like",
+    (X, Operand("value", alias="fill_value"), Option("dtype", optional(read_dtype), None)),
+    _full_like,
+    "A tensor of the type of `x`, or of its shape and another dtype, filled with `value`.",
+    traits={Trait.FIELDWISE},
+    axes=broadcasting,
 )
 
 IOTA = OpDef(
@@ -137,6 +166,62 @@ ARANGE = OpDef(
     "Numbers from `start` up to `stop`; `arange(n)` counts from 0. `f32` if any argument is a "
     "float, else `i64`.",
     axes=lambda **attrs: making(shape=[None]),
+)
+
+
+def _linspace(start: TensorInfo, stop: TensorInfo, num: Dim, endpoint: bool) -> TensorInfo:
+    return start.with_shape((num, *start.broadcast(stop).shape))
+
+
+def _spacing(start: Dims, stop: Dims, num: Dim, endpoint: bool) -> AxisMap:
+    bounds = broadcasting(start, stop)
+    return bounds._replace(result=["num", *bounds.result], whole=["num"], sizes={"num": num})
+
+
+LINSPACE = OpDef(
+    "linspace",
+    (
+        Operand("start", FLOATS),
+        Operand("stop", FLOATS),
+        Attribute("num", read_length, 50),
+        Attribute("endpoint", read_flag, True),
+        Option("dtype", optional(read_float_dtype), None),
+    ),
+    _linspace,
+    "`num` evenly spaced numbers from `start` to `stop`, along a new first axis. Without "
+    "`endpoint`, they end one step short.",
+    traits={Trait.UNBATCHED},
+    axes=_spacing,
+)
+
+
+def _grid_axes(*vectors: Dims, indexing: str) -> AxisMap:
+    order = [*range(len(vectors))]
+    result = order[:2][::-1] + order[2:] if indexing == "xy" else order
+    return AxisMap([[at] for at in order], result)
+
+
+def _meshgrid(*vectors: TensorInfo, indexing: str) -> tuple[TensorInfo, ...]:
+    if not vectors:
+        raise too_few_inputs("meshgrid", ["vectors"])
+    if any(x.rank != 1 for x in vectors):
+        raise bad_shapes("meshgrid", vectors, "each must have one axis")
+    order: Any = _grid_axes(*(x.shape for x in vectors), indexing=indexing).result
+    return tuple(x.with_shape(vectors[at].shape[0] for at in order) for x in vectors)
+
+
+MESHGRID = OpDef(
+    "meshgrid",
+    (
+        Operand("vectors", shared=False, arity=Arity.REST),
+        Attribute("indexing", one_of("xy", "ij"), "xy"),
+    ),
+    _meshgrid,
+    'A list of the vectors, each spread over the grid of them all. With `"ij"` their axes are in '
+    'order; `"xy"` swaps the first two.',
+    traits={Trait.UNBATCHED},
+    results=(),
+    axes=_grid_axes,
 )
 
 EYE = OpDef(

@@ -101,17 +101,33 @@ POW = _binary(
 )
 MAXIMUM = _binary("maximum", ANY, "ai.onnx.Max:13", "The greater of the two; NaN if either is.")
 MINIMUM = _binary("minimum", ANY, "ai.onnx.Min:13", "The lesser of the two; NaN if either is.")
+COPYSIGN = _binary("copysign", FLOATS, None, "The magnitude of `x`, with the `signbit` of `y`.")
+HYPOT = _binary("hypot", FLOATS, None, "`sqrt(x * x + y * y)`, without overflow or underflow.")
+LOGADDEXP = _binary(
+    "logaddexp", FLOATS, None, "`log(exp(x) + exp(y))`, without overflow.", costly=True
+)
+ARCTAN2 = _op(
+    "arctan2",
+    (Operand("y", FLOATS), FLOAT_X),
+    None,
+    "The angle of the point `(x, y)`, from `-pi` to `pi`.",
+    "atan2",
+    costly=True,
+)
 
 NEGATIVE = _unary("negative", NUMBERS, "ai.onnx.Neg:13", "`-x`.")
 ABS = _unary("abs", NUMBERS, "ai.onnx.Abs:13", "The magnitude.", "absolute")
 SIGN = _unary("sign", NUMBERS, "ai.onnx.Sign:13", "-1, 0 or 1; NaN for NaN.")
 SQUARE = _unary("square", NUMBERS, None, "`x * x`.")
+RECIPROCAL = _unary("reciprocal", FLOATS, None, "`1 / x`.")
 SQRT = _unary("sqrt", FLOATS, "ai.onnx.Sqrt:13", "The square root.")
 RSQRT = _unary("rsqrt", FLOATS, None, "`1 / sqrt(x)`.")
 EXP = _costly("exp", FLOATS, "ai.onnx.Exp:13", "e to the power `x`.")
 EXPM1 = _costly("expm1", FLOATS, None, "`exp(x) - 1`, accurate near 0.")
 LOG = _costly("log", FLOATS, "ai.onnx.Log:13", "The natural logarithm.")
 LOG1P = _costly("log1p", FLOATS, None, "`log(1 + x)`, accurate near 0.")
+LOG2 = _costly("log2", FLOATS, None, "The logarithm to base 2.")
+LOG10 = _costly("log10", FLOATS, None, "The logarithm to base 10.")
 SIN = _costly("sin", FLOATS, "ai.onnx.Sin:7", "The sine of radians.")
 COS = _costly("cos", FLOATS, "ai.onnx.Cos:7", "The cosine of radians.")
 TAN = _costly("tan", FLOATS, "ai.onnx.Tan:7", "The tangent of radians.")
@@ -125,8 +141,20 @@ ARCSINH = _unary("arcsinh", FLOATS, "ai.onnx.Asinh:9", "The inverse hyperbolic s
 ARCCOSH = _unary("arccosh", FLOATS, "ai.onnx.Acosh:9", "The inverse hyperbolic cosine.", "acosh")
 ARCTANH = _unary("arctanh", FLOATS, "ai.onnx.Atanh:9", "The inverse hyperbolic tangent.", "atanh")
 ERF = _costly("erf", FLOATS, "ai.onnx.Erf:13", "The error function.")
+ERFC = _costly("erfc", FLOATS, None, "`1 - erf(x)`, accurate in its tail.")
+LGAMMA = _costly("lgamma", FLOATS, None, "The logarithm of the gamma function's magnitude.")
+DIGAMMA = _costly("digamma", FLOATS, None, "The derivative of `lgamma`.")
+POLYGAMMA = _op(
+    "polygamma",
+    # The constants of higher orders do not fit f32.
+    (Attribute("n", integer_within(0, 24)), FLOAT_X),
+    None,
+    "Derivative `n` of `digamma`.",
+    costly=True,
+)
 FLOOR = _unary("floor", NUMBERS, "ai.onnx.Floor:13", "Rounds down, and keeps the dtype.")
 CEIL = _unary("ceil", NUMBERS, "ai.onnx.Ceil:13", "Rounds up, and keeps the dtype.")
+TRUNC = _unary("trunc", NUMBERS, None, "Rounds towards 0, and keeps the dtype.")
 ROUND = _op(
     "round",
     (Operand("x", NUMBERS), Option("decimals", integer_within(-308, 308), 0)),
@@ -156,6 +184,10 @@ def _test(x: TensorInfo) -> TensorInfo:
 
 ISNAN = _op("isnan", (X,), "ai.onnx.IsNaN:13", "Whether `x` is NaN.", rule=_test)
 ISINF = _op("isinf", (X,), "ai.onnx.IsInf:10", "Whether `x` is infinite.", rule=_test)
+ISFINITE = _op("isfinite", (X,), None, "Whether `x` is neither infinite nor NaN.", rule=_test)
+SIGNBIT = _op(
+    "signbit", (FLOAT_X,), None, "Whether `x` is negative or `-0.0`. False for any NaN.", rule=_test
+)
 
 
 def _compare(x: TensorInfo, y: TensorInfo) -> TensorInfo:
@@ -225,5 +257,6 @@ CAST = _op(
     "ai.onnx.Cast:13",
     "Converts. Integers wrap. A float becomes an integer by dropping its fraction; it saturates at "
     "the dtype's bounds, and NaN gives 0. Any value but 0 is true.",
+    "astype",
     rule=lambda x, dtype: x.with_dtype(dtype),
 )

@@ -6,10 +6,21 @@ from typing import Any, TypeAlias
 from graphc_schema.diagnostics.runs.running import index_out_of_range, window_out_of_range
 from graphc_schema.diagnostics.specs.limits import MAX_SIZE
 from graphc_schema.diagnostics.specs.typing_rules import bad_index, bad_shapes
-from graphc_schema.ops.attributes import is_integer, read_axis, read_dims, read_dtype, read_length
+from graphc_schema.ops.attributes import (
+    is_integer,
+    one_of,
+    optional,
+    read_axis,
+    read_dims,
+    read_dtype,
+    read_length,
+    read_number,
+)
 from graphc_schema.ops.axes import AxisMap, Dims, aligned, inserting, mixing, resizing, typed_by
 from graphc_schema.ops.definition import (
     ANY,
+    FLOAT_X,
+    FLOATS,
     INTEGERS,
     NUMBERS,
     Arity,
@@ -24,7 +35,15 @@ from graphc_schema.ops.definition import (
 )
 from graphc_schema.ops.shaping import resized
 from graphc_schema.types import Dim, DType, Size, TensorInfo
-from graphc_schema.types.sizes import Truth, implies, is_sized, maximum, minimum, simplified
+from graphc_schema.types.sizes import (
+    Truth,
+    implies,
+    is_sized,
+    maximum,
+    minimum,
+    simplified,
+    typical,
+)
 from graphc_schema.types.sizes.proofs import granted
 
 Run: TypeAlias = tuple[Dim, Dim, int]
@@ -298,4 +317,67 @@ ONE_HOT = OpDef(
     "index out of range stops the run.",
     requires=lambda i, depth, dtype: [within(0, depth)],
     axes=lambda i, depth, dtype: inserting({len(i): depth}, i),
+)
+
+
+def _searchsorted(a: TensorInfo, v: TensorInfo, side: str) -> TensorInfo:
+    if a.rank != 1:
+        raise bad_shapes("searchsorted", [a, v], "the sorted tensor must have one axis")
+    return v.with_dtype(DType.I64)
+
+
+def _search_work(table: TensorInfo, values: TensorInfo) -> Dim:
+    return 8 * values.size * typical(table.size).bit_length()
+
+
+SEARCHSORTED = OpDef(
+    "searchsorted",
+    (Operand("a"), Operand("v"), Attribute("side", one_of("left", "right"), "left")),
+    _searchsorted,
+    "For each of `v`, the index at which it would keep the vector `a` in the order of `sort`: "
+    'before its equals, or with `"right"` after them.',
+    traits={Trait.UNBATCHED},
+    axes=lambda a, v, side: AxisMap([["sorted"], range(len(v))], range(len(v)), ["sorted"]),
+    work=lambda a, v, side: _search_work(a, v),
+)
+
+
+def _read_period(value: Any, x: TensorInfo) -> float:
+    if not (period := abs(read_number(value, x))):
+        raise Unsuitable("a number other than 0")
+    (DType.F32 if x.dtype.is_half else x.dtype).check_fits(period)
+    return float(period)
+
+
+def _interp(
+    x: TensorInfo, xp: TensorInfo, fp: TensorInfo, *ends: TensorInfo | None, period: float | None
+) -> TensorInfo:
+    if xp.rank != 1 or xp != fp:
+        raise bad_shapes("interp", [xp, fp], "`xp` and `fp` must be vectors of one length")
+    if not granted(xp.size > 0):
+        raise bad_shapes("interp", [xp, fp], "it needs a point")
+    for end in ends:
+        if end and end.shape:
+            raise bad_shapes("interp", [end], "`left` and `right` must be scalars")
+    return x
+
+
+INTERP = OpDef(
+    "interp",
+    (
+        FLOAT_X,
+        Operand("xp", FLOATS),
+        Operand("fp", FLOATS),
+        Operand("left", FLOATS, default=None),
+        Operand("right", FLOATS, default=None),
+        Attribute("period", optional(_read_period), None),
+    ),
+    _interp,
+    "The straight lines between the points `(xp, fp)`, at `x`; `xp` must rise. Outside them it "
+    "gives `left` and `right`, or else the ends of `fp`. With a `period`, the points repeat and "
+    "may be in any order.",
+    axes=lambda x, xp, fp, *ends, period: AxisMap(
+        [range(len(x)), ["point"], ["point"], *ends], range(len(x)), ["point"]
+    ),
+    work=lambda x, xp, *others, period: _search_work(xp, x),
 )

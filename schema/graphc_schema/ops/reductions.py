@@ -7,6 +7,7 @@ from typing import Any
 
 from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
 from graphc_schema.ops.attributes import (
+    integer_within,
     optional,
     read_axes,
     read_axis,
@@ -20,6 +21,7 @@ from graphc_schema.ops.axes import AxisMap, Dims, making, mixing, mixing_axis, r
 from graphc_schema.ops.definition import (
     ANY,
     FLOATS,
+    NUMBERS,
     Attribute,
     DTypeSet,
     OpDef,
@@ -31,12 +33,13 @@ from graphc_schema.ops.definition import (
 from graphc_schema.ops.elementwise import same_type
 from graphc_schema.ops.shaping import resized
 from graphc_schema.types import Dim, DType, TensorInfo
-from graphc_schema.types.sizes import typical
+from graphc_schema.types.sizes import maximum, typical
 from graphc_schema.types.sizes.proofs import granted
 
 _TRAITS = frozenset({Trait.FIELDWISE})
 _KEEPDIMS = Attribute("keepdims", read_flag, False)
 _LAST_AXIS = Attribute("axis", read_axis, -1)
+_DDOF = Attribute("ddof", read_count, 0, alias="correction")
 _DTYPE = Option("dtype", optional(read_dtype), None)
 
 
@@ -104,12 +107,19 @@ VAR = _reduction(
     FLOATS,
     _reduced,
     "The variance: the squared deviations over the count less `ddof`.",
-    Attribute("ddof", read_count, 0),
+    _DDOF,
 )
+STD = _reduction("std", FLOATS, _reduced, "The square root of `var`.", _DDOF)
 MAX = _reduction("max", ANY, partial(_extreme, "max"), "The greatest element; NaN if any is.")
 MIN = _reduction("min", ANY, partial(_extreme, "min"), "The least element; NaN if any is.")
 ANY_OF = _reduction("any", ANY, _truth, "Whether any element is true, or not 0.")
 ALL_OF = _reduction("all", ANY, _truth, "Whether every element is true, or not 0.")
+COUNT_NONZERO = _reduction(
+    "count_nonzero",
+    ANY,
+    lambda x, **attrs: _accumulated(x.with_dtype(DType.BOOL), **attrs),
+    "How many elements are true, or not 0.",
+)
 LOGSUMEXP = _reduction("logsumexp", FLOATS, _reduced, "`log(sum(exp(x)))`, without overflow.")
 
 
@@ -130,13 +140,35 @@ def _position(name: str, doc: str) -> OpDef:
 ARGMAX = _position("argmax", "The index of the first greatest element, or of the first NaN.")
 ARGMIN = _position("argmin", "The index of the first least element, or of the first NaN.")
 
-CUMSUM = OpDef(
-    "cumsum",
-    (X, Attribute("axis", optional(read_axis), None), _DTYPE),
-    lambda x, axis: TensorInfo(_accumulator(x.dtype), (x.size,) if axis is None else x.shape),
-    "Running sums, in the dtype that `sum` gives. Without an axis, over the flattened tensor.",
+
+def _running(name: str, alias: str, results: str) -> OpDef:
+    return OpDef(
+        name,
+        (X, Attribute("axis", optional(read_axis), None), _DTYPE),
+        lambda x, axis: TensorInfo(_accumulator(x.dtype), (x.size,) if axis is None else x.shape),
+        f"Running {results}, in the dtype that `sum` gives. Without an axis, over the flattened "
+        "tensor.",
+        traits=_TRAITS,
+        aliases=(alias,),
+        axes=lambda x, axis: making(x, shape=[math.prod(x)]) if axis is None else mixing(x, [axis]),
+    )
+
+
+CUMSUM = _running("cumsum", "cumulative_sum", "sums")
+CUMPROD = _running("cumprod", "cumulative_prod", "products")
+
+
+def _differing(x: Dims, n: int, axis: int) -> AxisMap:
+    return resizing(x, {axis: maximum(x[axis] - n, 0)})
+
+
+DIFF = OpDef(
+    "diff",
+    (Operand("x", NUMBERS), Attribute("n", integer_within(0, 1000), 1), _LAST_AXIS),
+    typed_by(_differing),
+    "Each element less the one before it along an axis, `n` times over.",
     traits=_TRAITS,
-    axes=lambda x, axis: making(x, shape=[math.prod(x)]) if axis is None else mixing(x, [axis]),
+    axes=_differing,
 )
 
 

@@ -12,11 +12,13 @@ from graphc_schema.ops.attributes import (
     axes_within,
     is_dim,
     one_of,
+    optional,
     read_axes,
     read_axis,
     read_dims,
     read_integer,
     read_integers,
+    read_length,
     read_offset,
     read_shape,
     read_widths,
@@ -27,6 +29,7 @@ from graphc_schema.ops.axes import (
     Labels,
     aligned,
     inserting,
+    making,
     mixing,
     repeating,
     resizing,
@@ -43,7 +46,7 @@ from graphc_schema.ops.definition import (
     X,
 )
 from graphc_schema.ops.elementwise import same_type
-from graphc_schema.types import Dim, Shape, TensorInfo, product
+from graphc_schema.types import Dim, FixedShape, Shape, TensorInfo, product
 from graphc_schema.types.sizes import Condition, equal, exact_quotient
 from graphc_schema.types.sizes.proofs import granted
 
@@ -55,9 +58,14 @@ def resized(x: TensorInfo, axis: int, size: Dim) -> TensorInfo:
 
 
 def _view(
-    name: str, attribute: Attribute, axes: Callable[..., AxisMap], identifier: str | None, doc: str
+    name: str,
+    attribute: Attribute,
+    axes: Callable[..., AxisMap],
+    identifier: str | None,
+    doc: str,
+    *aliases: str,
 ) -> OpDef:
-    return OpDef(name, (X, attribute), typed_by(axes), doc, identifier, _VIEW, axes=axes)
+    return OpDef(name, (X, attribute), typed_by(axes), doc, identifier, _VIEW, aliases, axes=axes)
 
 
 def _read_new_shape(value: Any, x: TensorInfo) -> Shape:
@@ -123,6 +131,50 @@ TRANSPOSE = _view(
     lambda x, axes: AxisMap([range(len(x))], axes),
     "ai.onnx.Transpose:13",
     "Reorders the axes; without `axes`, reverses them, as `x.T` does.",
+    "permute_dims",
+)
+
+
+def _read_axis_list(value: Any, x: TensorInfo) -> FixedShape:
+    return axes_within(value, x.rank, x)
+
+
+def _moving(x: Dims, source: FixedShape, destination: FixedShape) -> AxisMap:
+    order = [at for at in range(len(x)) if at not in source]
+    for position, at in sorted(zip(destination, source, strict=True)):
+        order.insert(position, at)
+    return AxisMap([range(len(x))], order)
+
+
+def _moveaxis(x: TensorInfo, source: FixedShape, destination: FixedShape) -> TensorInfo:
+    if len(source) != len(destination):
+        raise bad_shapes("moveaxis", [x], "each axis needs one destination")
+    return typed_by(_moving)(x, source=source, destination=destination)
+
+
+MOVEAXIS = OpDef(
+    "moveaxis",
+    (X, Attribute("source", _read_axis_list), Attribute("destination", _read_axis_list)),
+    _moveaxis,
+    "Moves one axis, or a list of them. The others keep their order.",
+    traits=_VIEW,
+    axes=_moving,
+)
+
+
+def _matrices(op: str, x: TensorInfo) -> TensorInfo:
+    if x.rank < 2:
+        raise bad_shapes(op, [x], "it needs two axes or more")
+    return x
+
+
+MATRIX_TRANSPOSE = OpDef(
+    "matrix_transpose",
+    (X,),
+    lambda x: _moveaxis(_matrices("matrix_transpose", x), (x.rank - 1,), (x.rank - 2,)),
+    "Swaps the last two axes.",
+    traits=_VIEW,
+    axes=lambda x: _moving(x, (len(x) - 1,), (len(x) - 2,)),
 )
 
 
@@ -272,6 +324,37 @@ TILE = OpDef(
     axes=_tiling,
 )
 
+
+def _repeating_each(x: Dims, repeats: Dim, axis: int | None) -> AxisMap:
+    if axis is None:
+        return making(x, shape=[math.prod(x) * repeats])
+    return resizing(x, {axis: x[axis] * repeats})
+
+
+REPEAT = OpDef(
+    "repeat",
+    (X, Attribute("repeats", read_length), Attribute("axis", optional(read_axis), None)),
+    typed_by(_repeating_each),
+    "Each element `repeats` times in a row. Without an axis, those of the flattened tensor.",
+    axes=_repeating_each,
+)
+
+
+def _roll(x: TensorInfo, shift: Shape, axis: FixedShape | None) -> TensorInfo:
+    if len(shift) not in (1, len(axis or ())) or not shift:
+        raise bad_shapes("roll", [x], "it needs one shift, or one for each of the given axes")
+    return x
+
+
+ROLL = OpDef(
+    "roll",
+    (X, Attribute("shift", read_dims), Attribute("axis", optional(_read_axis_list), None)),
+    _roll,
+    "Moves the elements `shift` places on, and the last ones to the front. Without an axis, "
+    "through the flattened tensor.",
+    axes=lambda x, shift, axis: mixing(x, range(len(x)) if axis is None else axis),
+)
+
 FLIP = OpDef(
     "flip",
     (X, Attribute("axis", read_axes, None)),
@@ -330,13 +413,14 @@ PADDING = OpDef(
 
 
 def _triangle(name: str, doc: str) -> OpDef:
-    def rule(x: TensorInfo, k: Dim) -> TensorInfo:
-        if x.rank < 2:
-            raise bad_shapes(name, [x], "it needs two axes or more")
-        return x
-
     parameters = (X, Attribute("k", read_offset, 0))
-    return OpDef(name, parameters, rule, doc, axes=lambda x, k: mixing(x, range(len(x))[-2:]))
+    return OpDef(
+        name,
+        parameters,
+        lambda x, k: _matrices(name, x),
+        doc,
+        axes=lambda x, k: mixing(x, range(len(x))[-2:]),
+    )
 
 
 TRIL = _triangle("tril", "Zeroes the elements above diagonal `k` of the last two axes.")

@@ -84,7 +84,10 @@ def test_scalar_input_beside_a_constant(op):
 @pytest.mark.parametrize("alias", [name for name, op in SPEC_OPS.items() if name != op.name])
 def test_alias_is_numpys_name_for_the_same_function(alias):
     op = SPEC_OPS[alias].name
-    assert getattr(np, alias) is getattr(np, op)
+    # numpy has these as functions of their own, with more keywords.
+    assert alias in ("astype", "cumulative_sum", "cumulative_prod") or (
+        getattr(np, alias) is getattr(np, op)
+    )
     sample = replace(SAMPLES[op][0], op=alias)
     text, inputs = sample.source()
     _assert_all_match(build({"y0": text}, inputs).run(inputs), expected_of(sample), sample, alias)

@@ -43,6 +43,11 @@ def _erf_f64(x: Array) -> Array:
     return np.fromiter(map(math.erf, x.flat), np.float64, x.size).reshape(x.shape)
 
 
+def _log10(x: Array) -> Any:
+    """In f32, numpy misses the whole results of the powers of ten."""
+    return np.log10(x, dtype=np.float64).astype(x.dtype, copy=False)
+
+
 def _ufunc(function: np.ufunc) -> KernelMaker:
     return halves_in_f32(lambda op: Kernel(function, Memory.UFUNC))
 
@@ -102,6 +107,8 @@ KERNELS: dict[OpDef, KernelMaker] = {
     ops.EXPM1: _ufunc(np.expm1),
     ops.LOG: _ufunc(np.log),
     ops.LOG1P: _ufunc(np.log1p),
+    ops.LOG2: _ufunc(np.log2),
+    ops.LOG10: halves_in_f32(lambda op: Kernel(_log10)),
     ops.SIN: _ufunc(np.sin),
     ops.COS: _ufunc(np.cos),
     ops.TAN: _ufunc(np.tan),

@@ -80,7 +80,29 @@ def _random():
         yield sample("dropout", threefry.dropout, edges("f32"), 3, rate=rate, ulps=2)
 
 
+def _grids():
+    for dtype in FLOATS:
+        yield sample("linspace", np.linspace, data(dtype), data(dtype, 2), 5, ulps=4, scale=1)
+    for arguments in (0, 1), (-1, 1, 21), (2, 3, 1), (2, 3, 0), (0.1, 0.1, 7), (0, 3e38, 4):
+        yield sample("linspace", np.linspace, *arguments, gives="f32", ulps=1)
+    yield sample("linspace", np.linspace, 1, 0, 10, endpoint=False, gives="f32")
+    yield sample("linspace", _untyped(np.linspace), 0.1, 0.7, 4, dtype="f64", gives="f64")
+    for dtype in ALL:
+        x = data(dtype, 2)
+        yield sample("meshgrid", np.meshgrid, x, [1, 2, 3], gives=(dtype, "i64"))
+        yield sample("full_like", np.full_like, data(dtype, 3, 2), x)
+    vectors = data("f32", 2), data("f32", 3), data("f32", 4)
+    for indexing in ("xy", "ij"):
+        yield sample("meshgrid", np.meshgrid, *vectors, indexing=indexing, gives=("f32",) * 3)
+    yield sample("meshgrid", np.meshgrid, data("f32", 0), gives=("f32",))
+    yield sample("full_like", np.full_like, data("f32", 2), -np.inf)
+    yield sample(
+        "full_like", lambda *_, dtype: [0.1] * 2, data("i8", 2), 0.1, dtype="f64", gives="f64"
+    )
+
+
 def samples():
+    yield from _grids()
     yield from _fills()
     yield from _ranges()
     yield from _random()
@@ -99,6 +121,10 @@ REJECTED = [
     rejected("G0609", "limit", "arange(0, 1, 1e-300)"),
     rejected("G0211", "stop", "arange()"),
     rejected("G0211", "stop", "arange(step=2)"),
+    rejected("G0308", "not negative", "linspace(0, 1, -1)"),
+    rejected("G0308", "a float dtype", "linspace(0, 1, dtype=i32)"),
+    rejected("G0307", "one axis", "meshgrid(x, x)[0]", x=(2, 2)),
+    rejected("G0307", "must broadcast", "full_like(x, [1, 2])", x=(3,)),
     rejected("G0308", "not negative", "eye(-1)"),
     rejected("G0308", "an integer", "eye(2, k=0.5)"),
     rejected("G0307", "a seed is", "random_uniform([[1]], [2])"),

@@ -50,6 +50,11 @@ _UNARY_FLOATS = {
     "expm1": (special.expm1, 4),
     "log": (np.log, 4),
     "log1p": (special.log1p, 4),
+    "log2": (np.log2, 4),
+    "log10": (np.log10, 4),
+    "reciprocal": (np.reciprocal, 0),
+    "trunc": (np.trunc, 0),
+    "erfc": (special.erfc, 8),
     "sin": (np.sin, 4),
     "cos": (np.cos, 4),
     "tan": (np.tan, 4),
@@ -75,6 +80,7 @@ _UNARY_INTEGERS = {
     "floor": math.floor,
     "ceil": math.ceil,
     "round": round,
+    "trunc": math.trunc,
     "relu": partial(max, 0),
     "stop_gradient": int,
     "bitwise_not": operator.invert,
@@ -87,6 +93,9 @@ _BINARY_FLOATS = {
     "floor_divide": (np.floor_divide, 1),
     "remainder": (np.remainder, 0),
     "fmod": (np.fmod, 0),
+    "arctan2": (np.arctan2, 4),
+    "hypot": (np.hypot, 1),
+    "copysign": (np.copysign, 0),
     "maximum": (np.maximum, 0),
     "minimum": (np.minimum, 0),
 }
@@ -242,7 +251,27 @@ def _decimals():
             yield sample("round", by_element(round), x, decimals)
 
 
+def _polygamma(n, x):
+    """SciPy sums a series from `x` up to 0, so it is not asked about `-inf`."""
+    return np.where(x == -math.inf, math.nan, special.polygamma(n, np.where(x == -math.inf, 1, x)))
+
+
+def _gammas():
+    """Left of 0, the error near a root is small only beside 1."""
+    lgamma = by_element(lambda x: math.inf if x == -math.inf else special.gammaln(x))
+    yield from _unary("lgamma", lgamma, FLOATS, ulps=8, scale=1)
+    yield from _unary("digamma", special.digamma, FLOATS, ulps=8, scale=1)
+    for n, dtype in enumerate(FLOATS):
+        x = array(dtype, [0, 0.1, 1, 2.5, 100, -0.25, -2.75, -3, math.inf, -math.inf, math.nan])
+        yield sample("polygamma", _polygamma, n + 1, x, gives=dtype, ulps=16)
+    yield sample("polygamma", _polygamma, 0, array("f64", [0.1, 3]), gives="f64", ulps=8)
+
+
 def samples():
+    yield from _gammas()
+    yield from _binary("logaddexp", np.logaddexp, FLOATS, ulps=4, scale=1)
+    yield from _unary("isfinite", by_element(math.isfinite), ALL, gives="bool")
+    yield from _unary("signbit", np.signbit, FLOATS, gives="bool")
     for op, (reference, ulps) in _UNARY_FLOATS.items():
         yield from _unary(op, reference, FLOATS, ulps=ulps)
     for op, reference in _UNARY_INTEGERS.items():

@@ -1,14 +1,18 @@
 """Indexing, against numpy's. Updates are checked against a loop over the selected positions."""
 
+from functools import partial
+
 import numpy as np
 from numpy import s_
 
 from tests.schema.ops.sample import (
     ALL,
+    FLOATS,
     INTEGERS,
     array,
     data,
     dtype_name,
+    edges,
     failing,
     rejected,
     sample,
@@ -163,7 +167,35 @@ def _subscripts():
     yield update("scatter_add", array("f16", [0]), s_[np.zeros(4096, int)], 1)
 
 
+def _searches():
+    search = partial(sample, "searchsorted", np.searchsorted, gives="i64")
+    for dtype in ALL:
+        x = edges(dtype)
+        table = np.repeat(x[np.argsort(x.astype(np.float64) if dtype in FLOATS else x)], 2)
+        yield search(table, x)
+        yield search(table[1:-1], x, side="right")
+    for length in range(6):
+        yield search(array("f32", range(length)), array("f32", [np.arange(-1, 6, 0.5)]))
+    yield search([1, 2, 3], 2.5)
+    yield search(array("i32", [1, 2]), data("i32", 0))
+
+
+def _interpolations():
+    interp = partial(sample, "interp", np.interp, ulps=4, scale=1)
+    for dtype in FLOATS:
+        xp, fp = array(dtype, [-2.5, 0, 1, 1, 4]), data(dtype, 5)
+        yield interp(np.append(edges(dtype), array(dtype, [4, -2])), xp, fp)
+    x, xp, fp = array("f32", [[-3, 0, 0.5], [1, 2, 7]]), [0, 1, 2], data("f32", 3)
+    yield interp(x, xp, fp, data("f32"), right=7)
+    yield interp(x, [1], fp[:1])
+    yield interp(x, [0.5, -0.75, 2], fp, period=2.25)
+    yield interp(x, [-4, 0, 0.75, 1.5, 3], [np.inf, np.inf, 1, -np.inf, 2])
+    yield interp(x[:0], xp, fp)
+
+
 def samples():
+    yield from _searches()
+    yield from _interpolations()
     yield from _subscripts()
     for dtype in ALL:
         x = data(dtype, 3, 4)
@@ -203,6 +235,12 @@ def samples():
 
 
 REJECTED = [
+    rejected("G0307", "one axis", "searchsorted(x, 1)", x=(2, 2)),
+    rejected("G0308", '"left" or "right"', 'searchsorted(x, 1, "up")', x=(2,)),
+    rejected("G0307", "of one length", "interp(x, [0, 1], [0, 1, 2])", x=()),
+    rejected("G0307", "needs a point", "interp(1, x, x)", x=(0,)),
+    rejected("G0307", "scalars", "interp(x, x, x, left=x)", x=(2,)),
+    rejected("G0308", "other than 0", "interp(x, x, x, period=0)", x=(2,)),
     rejected("G0316", "3 indices", "x[0, 0, 0]", x=(2, 3)),
     rejected("G0316", "only one `...`", "x[..., ...]", x=(2, 3)),
     rejected("G0316", "step cannot be 0", "x[::0]", x=(2,)),

@@ -281,7 +281,25 @@ def _windowed():
         yield _close("avg_pool", _avg_pool, x, kernel, **keywords)
 
 
+def _vector_products():
+    def product(op, *operands, **keywords):
+        return sample(op, getattr(np, op), *operands, ulps=8, scale=2, **keywords)
+
+    for dtype in NUMBERS:
+        x, y = data(dtype, 2, 3), data(dtype, 3)
+        yield from (product("vecdot", x, y), product("cross", x, y), product("tensordot", x, y, 1))
+    x, y = data("f32", 3, 2, 3), data("f32", 2, 3, 4)
+    for op in ("vecdot", "cross"):
+        yield product(op, x, data("f32", 3, 1), axis=0)
+        yield product(op, y, data("f32", 3, 1), axis=-2)
+    yield product("vecdot", data("f32", 2, 0), data("f32", 0))
+    for axes in (2, 0, [0, -2], [[1, 0], [0, 1]]):
+        yield product("tensordot", x, y, axes=axes)
+    yield product("tensordot", data("f32", 2, 0), data("f32", 0, 3), 1)
+
+
 def samples():
+    yield from _vector_products()
     yield from _products()
     yield from _normalisations()
     yield from _windowed()
@@ -290,6 +308,12 @@ def samples():
 _IMAGE = {"x": (1, 2, 4), "w": (3, 2, 2)}
 
 REJECTED = [
+    rejected("G0307", "pair up", "tensordot(x, x, 1)", x=(2, 3)),
+    rejected("G0307", "pair up", "tensordot(x, x, [[0, 1], [0, -2]])", x=(2, 2)),
+    rejected("G0308", "a count from 0 to 1", "tensordot(x, x)", x=(2,)),
+    rejected("G0307", "as many elements", "vecdot(x, y)", x=(2,), y=(1,)),
+    rejected("G0307", "an axis 1", "vecdot(x, x, 1)", x=(2,)),
+    rejected("G0307", "3 elements", "cross(x, x)", x=(2,)),
     rejected("G0302", "3 is not 2", "x @ x", x=(2, 3)),
     rejected("G0302", "no scalars", "x @ 2", x=(2,)),
     rejected("G0302", "batch axis, 2 is not 3", "x @ y", x=(2, 1, 1), y=(3, 1, 1)),

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import special
 from tests.schema.ops.sample import (
     ALL,
     FLOATS,
+    NUMBERS,
     NUMPY,
     array,
     data,
@@ -59,9 +61,12 @@ def _logsumexp(row):
     return special.logsumexp(row) if row else -math.inf
 
 
-def _cumsum(x, axis=None):
+def _running(combine, x, axis=None):
     x, axis = (x.reshape(-1), 0) if axis is None else (x, axis)
-    return _rowwise(lambda row: list(itertools.accumulate(row)), x, axis, x.shape[axis])
+    return _rowwise(lambda row: list(itertools.accumulate(row, combine)), x, axis, x.shape[axis])
+
+
+_cumsum, _cumprod = partial(_running, operator.add), partial(_running, operator.mul)
 
 
 def _order(row, descending):
@@ -92,6 +97,8 @@ _REDUCTIONS = {
     "prod": (math.prod, ALL, _total, 8),
     "mean": (_mean, FLOATS, str, 8),
     "var": (_var, FLOATS, str, 8),
+    "std": (lambda row: np.sqrt(_var(row)), FLOATS, str, 8),
+    "count_nonzero": (lambda row: sum(map(bool, row)), ALL, lambda _: "i64", 0),
     "logsumexp": (_logsumexp, FLOATS, str, 8),
     "any": (any, ALL, lambda _: "bool", 0),
     "all": (all, ALL, lambda _: "bool", 0),
@@ -150,7 +157,7 @@ def _in_other_dtypes():
     def reference(function):
         return lambda x, dtype: function(x, dtype=NUMPY[dtype])
 
-    for op in ("sum", "prod", "cumsum", "mean"):
+    for op in ("sum", "prod", "cumsum", "cumprod", "mean"):
         uses = [(array("f16", [60000, 60000, 1]), "f64"), (array("bool", [1, 1, 0]), "f32")]
         uses += [(array("u8", [200, 100]), "u8"), (array("f32", [2.5, 3.5]), "i32")] * (
             op != "mean"
@@ -180,6 +187,16 @@ def samples():
         yield sample("cumsum", _cumsum, data(dtype), **options)
     yield sample("cumsum", _cumsum, data("i64", 2, 3))
     yield sample("cumsum", _cumsum, data("i64", 2, 0), axis=1)
+    yield sample("std", np.std, data("f64", 2, 3), axis=1, ddof=1, ulps=8)
+    yield sample("std", np.std, data("f64", 4), correction=1, ulps=8)
+    for dtype in ALL:
+        yield sample("cumprod", _cumprod, data(dtype, 3, 4), -1, gives=_total(dtype), ulps=4)
+    for x in (data("f32"), data("f32", 2, 0), array("f32", [[1e-30, 1e30], [1e30, 0]])):
+        yield sample("cumprod", _cumprod, x, ulps=4)
+    for dtype in NUMBERS:
+        yield sample("diff", np.diff, data(dtype, 2, 4))
+    for n in (0, 2, 5):
+        yield sample("diff", np.diff, data("f64", 4, 2), n, axis=0)
     yield from _sorting()
     yield from _in_other_dtypes()
 

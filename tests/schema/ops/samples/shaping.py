@@ -33,6 +33,10 @@ def _for_each_dtype(dtype):
     yield sample("stack", np.stack, [scalar, data(dtype)])
     yield _splitting(x, 3)
     yield sample("tile", np.tile, x, [2, 1])
+    yield sample("moveaxis", np.moveaxis, x, 0, -1)
+    yield sample("matrix_transpose", np.matrix_transpose, x)
+    yield sample("repeat", np.repeat, x, 2, axis=0)
+    yield sample("roll", np.roll, x, 2, axis=-1)
     yield sample("flip", np.flip, x)
     yield sample("pad", _pad, x, 1)
     yield sample("pad", _pad, x, [0, 1], scalar)
@@ -86,6 +90,13 @@ def samples():
         yield sample("squeeze", np.squeeze, x, axis=axis)
     for axis in (0, -1, (2, 0), ()):
         yield sample("flip", np.flip, x, axis=axis)
+    yield sample("moveaxis", np.moveaxis, x, [0, 2], [1, 0])
+    for shift, axis in (-7, None), (0, 0), (13, (0, 2)), ((1, -2), (0, -1)):
+        yield sample("roll", np.roll, x, shift, axis)
+    yield sample("roll", np.roll, data("f32", 0, 2), 1, 0)
+    for repeats, axis in (3, None), (0, 1), (2, -1):
+        yield sample("repeat", np.repeat, x, repeats, axis)
+    yield sample("repeat", np.repeat, data("f32"), 3)
     yield sample("concat", np.concatenate, [x])
     yield sample("concat", np.concatenate, [x, x[..., :0], x[..., :2]], axis=-1)
     yield sample("concat", np.concatenate, [data("u8", 2), [1, 2]])
@@ -141,6 +152,10 @@ REJECTED = [
     rejected("G0308", "a value is given", 'pad(x, 1, 5, mode="edge")', x=(3,)),
     rejected("G0308", "`reflect`", 'pad(x, 1, mode="reflected")', x=(3,)),
     rejected("G0308", "not negative", 'pad(x, -1, mode="edge")', x=(3,)),
+    rejected("G0307", "one destination", "moveaxis(x, [0, 1], 0)", x=(2, 3)),
+    rejected("G0307", "two axes", "matrix_transpose(x)", x=(3,)),
+    rejected("G0307", "one shift", "roll(x, [1, 2])", x=(2, 3)),
+    rejected("G0308", "not negative", "repeat(x, [1, 2])", x=(2,)),
     rejected("G0307", "two axes", "tril(x)", x=(3,)),
     rejected("G0307", "two axes", "triu(x)", x=()),
 ]

@@ -24,12 +24,12 @@ from graphc_schema.ops.collectives import ALL_REDUCE, REDUCE_SCATTER
 from graphc_schema.ops.creation import FULL
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import SCATTER_ADD
-from graphc_schema.ops.networks import EINSUM, MATMUL
-from graphc_schema.ops.reductions import ALL_OF, CUMSUM, PROD, SUM
+from graphc_schema.ops.networks import CROSS, EINSUM, MATMUL, TENSORDOT, VECDOT
+from graphc_schema.ops.reductions import ALL_OF, CUMSUM, DIFF, PROD, SUM
 from graphc_schema.ops.shaping import EXPAND_DIMS
 from graphc_schema.types import DType
 
-_COMPUTING_COMPOSITES = (ops.SQUARE, EINSUM, FULL)
+_COMPUTING_COMPOSITES = (ops.SQUARE, EINSUM, FULL, TENSORDOT, VECDOT, CROSS, DIFF)
 
 
 def guard_against_overflow(ir: Ir) -> Ir:

@@ -63,6 +63,8 @@ FORMULAS: dict[OpDef, Formula] = {
     ops.EXPM1: _own("expm1", 25),
     ops.LOG: _own("log", 30),
     ops.LOG1P: _own("log1p", 35),
+    ops.LOG2: _library("log2", 40),
+    ops.LOG10: _library("log10", 50),
     ops.SIN: _own("sin", 30),
     ops.COS: _own("cos", 30),
     ops.TAN: _library("tan", 80),

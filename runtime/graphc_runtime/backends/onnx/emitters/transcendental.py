@@ -1,7 +1,7 @@
 """Roots, exponentials and angles, with those that ONNX or its runtime lacks built from others."""
 
 import math
-from functools import cache
+from functools import cache, partial
 
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, operator, whole
@@ -30,6 +30,13 @@ def _log1p(nodes: Nodes, x: Value) -> Value:
     corrected = nodes("Mul", plain, nodes("Div", x, nodes("Sub", total, 1)))
     near_zero = nodes.where(nodes("Equal", total, 1), x, corrected)
     return nodes.where(nodes("Less", nodes("Abs", x), 1), near_zero, plain)
+
+
+def _logarithm(base: int, nodes: Nodes, x: Value) -> Value:
+    """A power of the base gives its exponent exactly."""
+    near = nodes("Div", nodes("Log", x), math.log(base))
+    whole = nodes("Round", near)
+    return nodes.where(nodes("Equal", nodes("Pow", base, whole), x), whole, near)
 
 
 def _odd(nodes: Nodes, x: Value, result: Value) -> Value:
@@ -89,6 +96,8 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.EXPM1: in_f32(_expm1),
     ops.LOG: in_f32(operator("Log")),
     ops.LOG1P: in_f32(_log1p),
+    ops.LOG2: in_f32(partial(_logarithm, 2)),
+    ops.LOG10: in_f32(partial(_logarithm, 10)),
     ops.SIN: in_f32(operator("Sin")),
     ops.COS: in_f32(operator("Cos")),
     ops.TAN: in_f32(_tan),

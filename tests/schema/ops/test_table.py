@@ -41,6 +41,8 @@ _INSERTED = {"ipu_copy", "recomputed", "size"}
 _ACROSS_REPLICAS = {op.name for op in FAMILIES["Replicas"]}
 # Only fallbacks and derivatives make these, and test_systems.py runs them.
 _DERIVED = {"lu", "substitute", "expm_slope"}
+# `lstsq` is this composite, but for the shape of a vector.
+_DERIVED |= {"least_squares"}
 _WITHOUT_SAMPLES = _EXPANDED_FROM.keys() | _DERIVED | _ONLY_FAIL | _INSERTED | _ACROSS_REPLICAS
 # An integer is whole already.
 _ROUNDING = {"floor", "ceil", "round"}

@@ -176,7 +176,7 @@ def test_each_row_of_a_vmap_and_each_trip_of_a_loop(backend):
           nuclear: {inputs: [x], outputs: {y: 'norm(x, "nuc")'}}
         nodes:
           run:
-            loop: {count: 3, carry: {x: a}, next: {x: qr(x).r @ qr(x).q / norm(b)}}
+            loop: {times: 3, carry: {x: a}, next: {x: qr(x).r @ qr(x).q / norm(b)}}
         outputs:
           each: vmap(lstsq, a, b)
           shared: vmap(lstsq, a, b=b[0])

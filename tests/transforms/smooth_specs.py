@@ -53,6 +53,7 @@ class _Writer:
     def call(self, name, names, depth):
         if not self.graphs or self.random.random() < 0.6:
             graph = {"inputs": ["p", "q"], **self.inline(["b", "p", "q"], depth)}
+            graph["recompute"] = self.random.random() < 0.2
             self.graphs[self.name("g")] = graph
         node = {"inputs": self.random.choices(names, k=2)}
         callee = self.random.choice(list(self.graphs))
@@ -87,9 +88,16 @@ class _Writer:
             inner.append(f"m[{index}]")
         loop["nodes"], inner = self.body(inner, depth)
         loop["next"] = {one: self.expression(inner), other: random.choice(inner)}
-        loop["stack"] = {"all": random.choice(inner)}
         loop |= random.choice([{}, {}, {"while": f"{index} < k"}, {"until": f"{one}[0] > 0.321"}])
-        return {"loop": loop}, [f"sum({name}.all, 0)", f"{name}.{other}", f"{name}.{one}"]
+        loop["recompute"] = random.random() < 0.2
+        finals = [f"{name}.{other}", f"{name}.{one}"]
+        if "times" in loop and random.random() < 0.4:
+            # Only the run knows a bound.
+            del loop["times"]
+            loop |= random.choice([{"times": "k + 1"}, {"while": f"{index} <= k"}])
+            return {"loop": loop}, finals
+        loop["stack"] = {"all": random.choice(inner)}
+        return {"loop": loop}, [f"sum({name}.all, 0)", *finals]
 
 
 def smooth_case(random):

@@ -1,0 +1,358 @@
+graphc: 1
+doc: >-
+  Solvers of equations and minimisers. Their derivatives are those of the exact solution, by the
+  implicit function theorem, so no iteration is kept.
+# Each ends with the condition that its solution meets, as a node. The rule gives that node's
+# gradient, from where it goes on to all that `f` reads.
+graphs:
+  newton:
+    doc: The x where f(x) is zero, by Newton's method with backtracking. It has as many elements.
+    graphs: {f: null}
+    params: {tol: 1.0e-8, max_steps: 100, strict: true}
+    inputs: [start]
+    nodes:
+      n: prod(shape(start) + [1])
+      run:
+        loop:
+          times: max_steps
+          carry:
+            x: start
+            is_done: all(f(start) == 0)
+          while: not is_done
+          nodes:
+            r: f(x)
+            step: reshape(solve(reshape(jacobian(r, x), [n, n]), reshape(r, [n])), shape(x))
+            is_small: _is_small(step, x, start, tol=tol, digits=1 / 2)
+            search:
+              loop:
+                times: 30
+                carry:
+                  share: ones([], dtype(x))
+                while: not (is_small or _length(f(x - share * step)) < _length(r))
+                next: {share: share / 2}
+          next:
+            x: x - search.share * step
+            is_done: is_small
+      converges_within_max_steps: run.is_done or not strict
+      x: stop_gradient(run.x)
+      residual: f(x)
+    assert: [converges_within_max_steps]
+    outputs: [x]
+    gradient:
+      residual: >-
+        -reshape(solve(reshape(jacobian(residual, x), [n, n]).T, reshape(d.x, [n])), shape(residual))
+
+  conjugate_gradient:
+    doc: The x where f(x) is b, for an f that is linear, symmetric and positive definite.
+    graphs: {f: null}
+    params: {tol: 1.0e-10, max_steps: 10000, strict: true}
+    inputs: [b]
+    nodes:
+      # Squares of very large or very small numbers would leave the dtype's range.
+      largest: max(stack(leaves(sum(abs(b)))))
+      unit: b / where(largest > 0, largest, 1)
+      enough: square(_tolerance(b, tol=tol, digits=3 / 4)) * _dot(unit, unit)
+      run:
+        loop:
+          times: max_steps
+          carry:
+            x: zeros_like(b)
+            r: unit
+            p: unit
+            squares: _dot(unit, unit)
+          while: squares > enough
+          nodes:
+            image: f(p)
+            length: squares / _dot(p, image)
+            left: r - length * image
+            new_squares: _dot(left, left)
+          next:
+            x: x + length * p
+            r: left
+            p: left + new_squares / squares * p
+            squares: new_squares
+      converges_within_max_steps: run.squares <= enough or not strict
+      x: stop_gradient(run.x * largest)
+      residual: b - f(x)
+    assert: [converges_within_max_steps]
+    outputs: [x]
+    gradient:
+      residual: conjugate_gradient(d.x, f=f, tol=tol, max_steps=max_steps, strict=strict)
+
+  levenberg_marquardt:
+    doc: The x near the start where the sum of the squares of f(x) is least.
+    graphs: {f: null}
+    params: {tol: 1.0e-8, max_steps: 500, strict: true}
+    inputs: [start]
+    nodes:
+      n: prod(shape(start) + [1])
+      run:
+        loop:
+          times: max_steps
+          carry:
+            x: start
+            damping: full([], 0.001, dtype(start))
+            scales: zeros([n], dtype(start))
+            is_done: false
+          while: not is_done
+          nodes:
+            r: f(x)
+            m: prod(shape(r) + [1])
+            j: reshape(jacobian(r, x), [m, n])
+            normal: j.T @ j
+            largest: maximum(scales, diagonal(normal))
+            damped: normal + diag(damping * where(largest > 0, largest, 1))
+            step: reshape(solve(damped, reshape(r, [m]) @ j), shape(x))
+            is_better: _length(f(x - step)) < _length(r)
+          next:
+            x: where(is_better, x - step, x)
+            damping: where(is_better, maximum(damping / 3, 4 * _epsilon(x)), damping * 4)
+            scales: largest
+            is_done: _is_small(step, x, start, tol=tol, digits=3 / 4)
+      converges_within_max_steps: run.is_done or not strict
+      x: stop_gradient(run.x)
+      slope: grad(sum(square(f(x))), x)
+    assert: [converges_within_max_steps]
+    outputs: [x]
+    gradient:
+      slope: -reshape(solve(reshape(jacobian(slope, x), [n, n]), reshape(d.x, [n])), shape(x))
+
+  lbfgs:
+    doc: The x near the start where the scalar f(x) is least, from its last `memory` gradients.
+    graphs:
+      f: null
+      measure:
+        inputs: [x]
+        nodes:
+          value: f(x)
+        outputs:
+          value: value
+          slope: grad(value, x)
+      curvature:
+        inputs: [v]
+        outputs:
+          product: vjp(slope, x, v)
+    params: {memory: 10, tol: 1.0e-10, max_steps: 10000, strict: true}
+    inputs: [start]
+    assert: [memory > 0, converges_within_max_steps]
+    nodes:
+      first: measure(start)
+      none:
+        loop:
+          times: memory
+          stack:
+            pairs: record(s=zeros_like(start), y=zeros_like(start), rho=zeros_like(first.value))
+      run:
+        loop:
+          times: max_steps
+          carry:
+            x: start
+            here: first
+            pairs: none.pairs
+            scale: 1 / _length(first.slope)
+            is_done: _length(first.slope) == 0
+            is_stuck: false
+          index: made
+          while: not (is_done or is_stuck)
+          nodes:
+            direction: -_inverse_hessian_times(here.slope, pairs, scale)
+            found: _wolfe(x, here, direction, f=measure)
+            s: found.share * direction
+            y: found.there.slope - here.slope
+            is_convex: _dot(s, y) > 0
+            pushed:
+              loop:
+                scan: {older: pairs}
+                carry:
+                  pair: record(s=s, y=y, rho=where(is_convex, 1 / _dot(s, y), 0))
+                next: {pair: older}
+                stack: {pairs: pair}
+            # Where no step helps, rounding has the last word.
+            is_near: _is_small(direction, x, start, tol=tol, digits=1 / 2)
+            is_there: _is_small(direction, x, start, tol=tol, digits=3 / 4)
+          next:
+            x: x + s
+            here: found.there
+            pairs: pushed.pairs
+            scale: where(is_convex, _dot(s, y) / _dot(y, y), scale)
+            is_done: >-
+              _length(found.there.slope) == 0 or (made > 0 and is_there)
+              or (found.share == 0 and is_near)
+            is_stuck: found.share == 0
+      converges_within_max_steps: run.is_done or not strict
+      x: stop_gradient(run.x)
+      slope: measure(x).slope
+    outputs: [x]
+    gradient:
+      slope: -conjugate_gradient(d.x, f=curvature, tol=tol, strict=strict)
+
+  fixed_point:
+    doc: The x where f(x) is x, by applying f again and again. It must contract near that point.
+    graphs: {f: null}
+    params: {tol: 1.0e-10, max_steps: 10000, strict: true}
+    inputs: [start]
+    nodes:
+      x: _iterate(start, f=f, tol=tol, max_steps=max_steps, strict=strict)
+      image: f(x)
+    outputs: [x]
+    gradient:
+      image: _series(d.x, x, f=f, transposed=true, tol=tol, max_steps=max_steps, strict=strict)
+
+  _iterate:
+    graphs: {f: null}
+    params: {tol: null, max_steps: null, strict: null}
+    inputs: [start]
+    nodes:
+      run:
+        loop:
+          times: max_steps
+          carry: {x: start, is_done: false}
+          while: not is_done
+          nodes:
+            image: f(x)
+          next:
+            x: image
+            is_done: _is_small(image - x, image, start, tol=tol, digits=3 / 4)
+      converges_within_max_steps: run.is_done or not strict
+    assert: [converges_within_max_steps]
+    outputs:
+      x: stop_gradient(run.x)
+
+  _series:
+    doc: The u where u = b + J u, for the Jacobian J of f at x, or for its transpose.
+    graphs:
+      f: null
+      affine:
+        inputs: [u]
+        outputs:
+          image: b + (vjp(value, x, u) if transposed else jvp(value, x, u))
+    params: {transposed: null, tol: null, max_steps: null, strict: null}
+    inputs: [b, x]
+    nodes:
+      value: f(x)
+      u: _iterate(b, f=affine, tol=tol, max_steps=max_steps, strict=strict)
+      image: affine(u)
+    outputs: [u]
+    gradient:
+      image: >-
+        _series(d.u, x, f=f, transposed=not transposed, tol=tol, max_steps=max_steps, strict=strict)
+
+  _inverse_hessian_times:
+    doc: The two loops of L-BFGS. The pairs are those of the newest step first.
+    inputs: [slope, pairs, scale]
+    nodes:
+      back:
+        loop:
+          scan: {pair: pairs}
+          carry: {q: slope}
+          nodes:
+            alpha: pair.rho * _dot(pair.s, q)
+          next: {q: q - alpha * pair.y}
+          stack: {alphas: alpha}
+      forth:
+        loop:
+          scan: {pair: pairs, alpha: back.alphas}
+          reverse: true
+          carry: {r: scale * back.q}
+          next:
+            r: r + (alpha - pair.rho * _dot(pair.y, r)) * pair.s
+    outputs:
+      product: forth.r
+
+  _wolfe:
+    doc: >-
+      A share of the direction that meets the weak Wolfe conditions, by doubling and halving. Failing
+      that, the longest that descends, or 0. Where values differ only by rounding, slopes decide.
+    graphs: {f: null}
+    inputs: [x, here, direction]
+    nodes:
+      falling: _dot(here.slope, direction)
+      noise: 16 * _epsilon(x) * abs(here.value)
+      run:
+        loop:
+          times: 60
+          carry:
+            low: zeros_like(falling)
+            there: here
+            high: zeros_like(falling) + inf
+            share: ones_like(falling)
+          nodes:
+            trial: f(x + share * direction)
+            along: _dot(trial.slope, direction)
+            descends: >-
+              trial.value < here.value + 1e-4 * share * falling
+              or (trial.value <= here.value + noise and along <= -0.9 * falling)
+            bounds: where(descends, stack([share, high]), stack([low, share]))
+          next:
+            low: bounds[0]
+            there: where(descends, trial, there)
+            high: bounds[1]
+            share: where(bounds[1] < inf, mean(bounds), 2 * share)
+          until: descends and along >= 0.9 * falling
+    outputs:
+      share: run.low
+      there: run.there
+
+  _dot:
+    inputs: [a, b]
+    outputs:
+      product: sum(stack(leaves(sum(a * b))))
+
+  _length:
+    inputs: [x]
+    outputs:
+      length: sqrt(_dot(x, x))
+
+  _epsilon:
+    inputs: [x]
+    nodes:
+      T: dtype(leaves(x)[0])
+    outputs:
+      epsilon: 2.0 ** -(52 if T == f64 else 23 if T == f32 else 10 if T == f16 else 7)
+
+  _tolerance:
+    doc: No more is asked for than this share of the dtype's digits.
+    params: {tol: null, digits: null}
+    inputs: [x]
+    outputs:
+      tolerance: maximum(tol, _epsilon(x) ** digits)
+
+  _is_small:
+    doc: The start gives a solution at 0 its scale.
+    params: {tol: null, digits: null}
+    inputs: [step, x, start]
+    nodes:
+      bound: _tolerance(x, tol=tol, digits=digits) * _length(x) + 4 * _epsilon(x) * _length(start)
+    outputs:
+      is_small: _length(step) <= bound and bound < inf
+
+  _square_less:
+    inputs: [x]
+    outputs:
+      residual: x * x - a
+  _distance:
+    inputs: [x]
+    outputs:
+      squares: sum(square(_square_less(x)))
+  _heron:
+    inputs: [x]
+    outputs:
+      image: (x + a / x) / 2
+  _scaled:
+    inputs: [x]
+    outputs:
+      image: sqrt(a) * x
+constants:
+  a: cast([2, 3], f64)
+nodes:
+  roots: >-
+    stack([newton(a, f=_square_less), conjugate_gradient(a, f=_scaled),
+    levenberg_marquardt(a, f=_square_less), lbfgs(a, f=_distance), fixed_point(a, f=_heron)])
+outputs:
+  roots: roots
+  slopes: grad(sum(roots), a)
+tests:
+  - name: each finds the square roots
+    expect:
+      roots: broadcast_to(sqrt([2, 3]), [5, 2])
+      slopes: 5 / (2 * sqrt([2, 3]))

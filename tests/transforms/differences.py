@@ -20,15 +20,23 @@ def assert_gradients_match(sections, inputs, loss, names, backend="numpy", optim
     plain = build(sections, inputs, {"loss": loss}).session()
     nodes = sections.get("nodes", {}) | {"the_loss": loss}
     outputs = {name: f"grad(the_loss, {name})" for name in names}
+    # The first direction for each name is also taken in forward mode.
+    random = np.random.default_rng(0)
+    directions = {name: random.normal(size=(2, *inputs[name].shape)) for name in names}
+    given = inputs | {f"along_{name}": np.asarray(both[0]) for name, both in directions.items()}
+    outputs |= {f"along_{name}": f"jvp(the_loss, {name}, along_{name})" for name in names}
     program = build(
-        sections | {"nodes": nodes}, inputs, outputs | {"the_loss": "the_loss"}, optimize=optimize
+        sections | {"nodes": nodes}, given, outputs | {"the_loss": "the_loss"}, optimize=optimize
     )
-    found, random = program.run(inputs, backend), np.random.default_rng(0)
+    found = program.run(given, backend)
     value = plain.run(inputs)["loss"]
     np.testing.assert_allclose(found["the_loss"], value, 1e-9, 1e-12, err_msg=note)
     for name in names:
         assert (found[name].shape, found[name].dtype) == (inputs[name].shape, np.float64), note
-        for direction in random.normal(size=(2, *inputs[name].shape)):
+        terms = found[name] * directions[name][0]
+        slack = 1e-9 * (1 + np.sum(np.abs(terms)))
+        np.testing.assert_allclose(found[f"along_{name}"], np.sum(terms), 0, slack, err_msg=note)
+        for direction in directions[name]:
             above, below = (
                 plain.run(inputs | {name: inputs[name] + sign * STEP * direction})["loss"]
                 for sign in (1, -1)

@@ -19,7 +19,7 @@ def function_of(sections, result):
     """Takes the inputs by name."""
 
     def function(**inputs):
-        top = FUNCTIONS | inputs
+        top = FUNCTIONS | {name: jnp.asarray(x) for name, x in inputs.items()}
         top["graphs"] = {name: (graph, top) for name, graph in sections["graphs"].items()}
         return eval(result, _scope(sections, top))
 

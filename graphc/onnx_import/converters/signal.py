@@ -1,28 +1,22 @@
-"""Fourier transforms, as products with tables, and the mel filter bank."""
+"""Fourier transforms, and the mel filter bank."""
 
 from __future__ import annotations
 
-import math
-
-from graphc.onnx_import.converters.common import fixed_dim, moved, positions, scalar
+from graphc.onnx_import.converters.common import fixed_dim, positions, scalar
 from graphc.onnx_import.expr.demands import fits, holds
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.subscripts import along
-from graphc.onnx_import.expr.terms import Term
+from graphc.onnx_import.expr.terms import Term, apply
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
 from graphc_schema.types import Dim, DType
-from graphc_schema.types.sizes import minimum
 
 _MEL_KNEE_HERTZ = 700
 
 
 def _parts(x: Term) -> list[Term]:
-    """The real part, and the imaginary one if there is one. A long direct sum loses more digits
-    than a fast transform would, so they are wide."""
+    """The real part, and the imaginary one if there is one."""
     if x.rank < 2 or (count := fixed_dim(x.dims[-1], "number of parts")) not in (1, 2):
         raise ValueError(f"the last axis of {x.info} does not hold a real or complex number")
-    wide = x.cast(DType.F64)
-    return [wide[..., part] for part in range(count)]
+    return [x[..., part] for part in range(count)]
 
 
 def _positive(size: Dim, what: str) -> Dim:
@@ -31,29 +25,10 @@ def _positive(size: Dim, what: str) -> Dim:
     return size
 
 
-def _tables(rows: Dim, columns: Dim, length: Dim, sign: int) -> tuple[Term, Term]:
-    """Whole turns are taken off in integers, so that the angles stay exact."""
-    steps = positions(rows, 0, 2) * ops.arange(columns) % length
-    angles = steps.cast(DType.F64) * (sign * math.tau) / length
-    return ops.cos(angles), ops.sin(angles)
-
-
-def _transformed(parts: list[Term], length: Dim, bins: Dim, sign: int) -> Term:
-    """Along the last axis, which is as if padded with zeros to `length`."""
-    cos, sin = _tables(parts[0].dims[-1], bins, length, sign)
-    real, imaginary = parts[0] @ cos, parts[0] @ sin
-    if len(parts) == 2:
-        real, imaginary = real - parts[1] @ sin, imaginary + parts[1] @ cos
-    return ops.stack([real, imaginary], axis=-1)
-
-
-def _real_signal(parts: list[Term], length: Dim) -> Term:
-    """From half a spectrum, in which each bin but the two at the ends also stands for its twin."""
-    count = parts[0].dims[-1]
-    cos, sin = _tables(count, length, length, 1)
-    copies = ops.where(ops.equal(ops.arange(count) * 2 % length, 0), 1, 2).cast(DType.F64)
-    signal = (parts[0] * copies) @ cos
-    return (signal - (parts[1] * copies) @ sin if len(parts) == 2 else signal)[..., None]
+def _forward(parts: list[Term], is_onesided: bool, n: Dim, axis: int = -1) -> Term:
+    if is_onesided and len(parts) == 2:
+        raise ValueError("a complex signal has no one-sided spectrum")
+    return ops.stack(apply("rfft" if is_onesided else "fft", *parts, n=n, axis=axis), axis=-1)
 
 
 def _dft(node: Node, x: Term, length: Term | None = None, axis: Term | None = None) -> Term:
@@ -61,16 +36,15 @@ def _dft(node: Node, x: Term, length: Term | None = None, axis: Term | None = No
     if at == x.rank - 1:
         raise ValueError("its axis is the one of the real and imaginary parts")
     is_inverse, is_onesided = node.attr("inverse"), node.attr("onesided")
-    is_from_half, given = is_inverse and is_onesided, x.dims[at]
+    is_from_half, given, parts = is_inverse and is_onesided, x.dims[at], _parts(x)
     size = length.sizes("length")[0] if length else 2 * (given - 1) if is_from_half else given
-    half = _positive(size, "length") // 2 + 1
-    used = minimum(given, half if is_from_half else size) if length else given
-    parts = _parts(moved(x if used == given else x[along(at, slice(used))], at, -2))
+    n = _positive(size, "length")
     if is_from_half:
-        y = _real_signal(parts, size)
-    else:
-        y = _transformed(parts, size, half if is_onesided else size, 1 if is_inverse else -1)
-    return moved((y / size if is_inverse else y).cast(x.dtype), -2, at)
+        imaginary = parts[1] if len(parts) == 2 else ops.zeros(parts[0].dims, x.dtype)
+        return ops.irfft(parts[0], imaginary, n=n, axis=at)[..., None]
+    if is_inverse:
+        return ops.stack(apply("ifft", *parts, n=n, axis=at), axis=-1)
+    return _forward(parts, is_onesided, n, at)
 
 
 def _stft(
@@ -86,9 +60,8 @@ def _stft(
     samples = positions(count, 0, 2) * hop + ops.arange(size)
     frames = [ops.take(part, samples, axis=1) for part in _parts(x)]
     if window:
-        frames = [part * window.cast(DType.F64) for part in frames]
-    bins = size // 2 + 1 if node.attr("onesided") else size
-    return _transformed(frames, size, bins, -1).cast(x.dtype)
+        frames = [part * window for part in frames]
+    return _forward(frames, node.attr("onesided"), size)
 
 
 def _mel_weight_matrix(node: Node, count: Term, length: Term, *frequencies: Term) -> Term:

@@ -1,6 +1,6 @@
 """The profile for ONNX Runtime and the rest of the ecosystem."""
 
-from graphc_runtime.backends.onnx.emitters import EMITTERS
+from graphc_runtime.backends.onnx.emitters import EMITTERS, fourier
 from graphc_runtime.backends.onnx.profile import Calls, Profile, kernel_table
 from graphc_runtime.backends.onnx.signed_zeros import SUBSTITUTES
 from graphc_schema.ops import FAMILIES, OPS
@@ -37,7 +37,8 @@ _EXPANDED = {OPS["sigmoid"], OPS["mean"]}
 STANDARD = Profile(
     opset=21,
     ir_version=10,
-    emitters={op: emitter for op, emitter in EMITTERS.items() if op not in _EXPANDED},
+    emitters={op: emitter for op, emitter in EMITTERS.items() if op not in _EXPANDED}
+    | fourier.EMITTERS,
     declined={
         ASSERT: "it must first be made a status",
         **dict.fromkeys(FAMILIES["Replicas"], "standard ONNX has no replicas"),

@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, cast
 
+from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Dim, DType, Number, Shape, TensorInfo, product
 from graphc_schema.types.sizes import interval_of
 
-Shifts: TypeAlias = tuple[tuple[Buffer | Dim, Dim], ...]
+Shifts: TypeAlias = tuple[tuple[Buffer | Dim | Amount, Dim], ...]
 """Variables and dimensions, each with the number of elements that one step of it moves."""
 
 

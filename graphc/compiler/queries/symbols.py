@@ -13,7 +13,7 @@ from graphc.compiler.queries.type_names import types_of, types_of_name
 from graphc.compiler.tree import Namespace
 from graphc_schema.diagnostics.span import Span, whole_file
 from graphc_schema.diagnostics.wording import shorten
-from graphc_schema.spec.expressions.syntax import Call, NamePath, spelling
+from graphc_schema.spec.expressions.syntax import Call, GraphName, NamePath, spelling
 
 _MOST_TYPES = 24
 
@@ -91,7 +91,10 @@ def _in_call(namespace: Namespace, call: Call, offset: int) -> Symbol | None:
         return _callee(call.callee_span, find_callee(namespace, call.callee, call.kind))
     for keyword in call.keywords:
         if keyword.span.start <= offset < keyword.span.start + len(keyword.name):
-            callee = find_callee(namespace, call.callee, call.kind)
+            # The keywords of `vmap` are those of the graph that it maps.
+            mapped = [x.path for x in call.arguments[:1] if isinstance(x, GraphName)]
+            path, kind = (mapped[0], None) if mapped else (call.callee, call.kind)
+            callee = find_callee(namespace, path, kind)
             symbol = _callee(keyword.span, callee)
             if symbol and callee and callee.graph:
                 named = callee.graph.body.find(tuple(keyword.name.split(".")))

@@ -63,6 +63,7 @@ def define_alias(cx: Context, definition: Definition) -> None:
         given = cx.values.get((alias.name,)) if alias.record else None
         cx.imports[alias.name] = _with_state(home, alias.file, given, cx.frame) if given else home
         return
+    cx.build.growth.add_graph(definition.span)
     home = _new_home(cx, alias.file, (*cx.nesting, alias.name))
     values = cx.evaluate_all(alias.params.values())
     for (param, expr), value in zip(alias.params.items(), values, strict=True):

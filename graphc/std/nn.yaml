@@ -10,39 +10,96 @@ graphs:
   attention:
     doc: >-
       Scaled dot-product attention over [..., positions, width], split into heads. A query attends
-      to the keys where mask is true, and gives zeros if there are none.
-    params: {heads: 1, causal: false}
+      to the keys where mask is true, and gives zeros if there are none. If the keys and values have
+      fewer heads, kv_heads says how many, and neighbouring heads of the queries share one.
+    params: {heads: 1, causal: false, kv_heads: 0}
     inputs:
       - query
       - key
       - value
       - mask: {default: true}
     assert:
-      - heads > 0 and shape(query)[-1] % heads == 0 and shape(value)[-1] % heads == 0
+      - heads > 0 and shared > 0 and heads % shared == 0
+      - shape(query)[-1] % heads == 0 and shape(value)[-1] % shared == 0
     graphs:
       by_head:
-        inputs: [x]
-        nodes:
-          parted: reshape(x, shape(x)[:-1] + [heads, shape(x)[-1] // heads])
+        inputs: [x, count]
         outputs:
-          y: einsum("...phd->...hpd", parted)
+          y: moveaxis(reshape(x, shape(x)[:-1] + [count, shape(x)[-1] // count]), -2, -3)
+      # The heads of a group are more rows of one product, so no key or value is repeated.
+      times:
+        inputs: [x, other]
+        nodes:
+          rows: shape(x)[-2]
+          y: reshape(x, shape(x)[:-3] + [shared, heads // shared * rows, shape(x)[-1]]) @ other
+        outputs:
+          y: reshape(y, shape(y)[:-3] + [heads, rows, shape(y)[-1]])
     nodes:
+      shared: kv_heads if kv_heads != 0 else heads
       scale: (shape(query)[-1] // heads) ** -0.5
-      scores: einsum("...qd,...kd->...qk", by_head(query) * scale, by_head(key))
+      values: by_head(value, shared)
+      scores: times(by_head(query, heads) * scale, matrix_transpose(by_head(key, shared)))
       allowed: mask and tril(ones(shape(scores)[-2:], bool)) if causal else mask
       mixed:
         if: shape(allowed) == []
-        then: where(allowed, softmax(scores) @ by_head(value), 0)
+        then: where(allowed, times(softmax(scores), values), 0)
         else:
           nodes:
             sees_any: any(allowed, axis=-1, keepdims=true)
             # A row of nothing but -inf would give NaN, here and in the gradient.
             shares: softmax(where(allowed or not sees_any, scores, -inf))
           outputs:
-            mixed: where(sees_any, shares @ by_head(value), 0)
-      joined: einsum("...hpd->...phd", mixed)
+            mixed: where(sees_any, times(shares, values), 0)
+      joined: moveaxis(mixed, -3, -2)
     outputs:
-      y: reshape(joined, shape(joined)[:-2] + shape(value)[-1:])
+      y: reshape(joined, shape(joined)[:-2] + [shape(values)[-1] * heads])
+
+  cached_attention:
+    doc: >-
+      Causal attention for the positions from offset on. Their keys and values are first written
+      into the cache, which is given back.
+    params: {heads: 1, kv_heads: 0}
+    inputs:
+      - query
+      - key
+      - value
+      - cache.keys
+      - cache.values
+      - offset
+      - mask: {default: true}
+    assert:
+      - offset >= 0
+      - shape(query)[-2] == shape(key)[-2] and shape(key)[-2] == shape(value)[-2]
+    nodes:
+      keys: dynamic_update(cache.keys, key, offset, axis=-2)
+      values: dynamic_update(cache.values, value, offset, axis=-2)
+      past: arange(shape(keys)[-2]) <= cast(offset, i64) + arange(shape(query)[-2])[:, None]
+    outputs:
+      - y: attention(query, keys, values, mask and past, heads=heads, kv_heads=kv_heads)
+      - cache: record(keys=keys, values=values)
+
+  rotary:
+    doc: >-
+      Rotary embeddings over [..., positions, width], as in Llama. Each head's two halves are
+      turned against each other, by angles that grow with the position, which starts at offset.
+    params: {heads: 1, base: 10000.0}
+    inputs:
+      - x
+      - offset: {default: 0}
+    assert:
+      - heads > 0 and shape(x)[-1] % (2 * heads) == 0
+      - base > 0
+    nodes:
+      W: _wide_dtype(x)
+      half: shape(x)[-1] // (2 * heads)
+      positions: cast(offset, W)[..., None] + arange(shape(x)[-2], dtype=W)
+      angles: positions[..., None, None, None] * base ** (-arange(half, dtype=W) / half)
+      a, b: split(reshape(cast(x, W), shape(x)[:-1] + [heads, 2, half]), 2, axis=-2)
+      c: cos(angles)
+      s: sin(angles)
+      turned: concat([a * c - b * s, b * c + a * s], axis=-2)
+    outputs:
+      y: cast(reshape(turned, shape(x)), dtype(x))
 
   multi_head_attention:
     doc: Attention between projections, as torch.nn.MultiheadAttention with batch_first.
@@ -137,6 +194,140 @@ graphs:
       - hs: run.hs
       - h: run.state
 
+  rms_norm:
+    doc: Divides by the root mean square of as many last axes as the weight has, and scales.
+    params: {eps: 1.1920929e-07}
+    inputs: [x, layer.weight]
+    assert:
+      - shape(x)[-len(shape(layer.weight)):] == shape(layer.weight)
+    nodes:
+      wide: cast(x, _wide_dtype(x))
+      squares: mean(square(wide), arange(-len(shape(layer.weight)), 0), keepdims=true)
+    outputs:
+      y: cast(wide * rsqrt(squares + eps), dtype(x)) * layer.weight
+
+  group_norm:
+    doc: >-
+      Gives mean 0 and variance 1 to each group of channels of each sample of
+      [batch, channels, ...], then scales and shifts each channel.
+    params: {groups: null, eps: 1e-5}
+    inputs: [x, layer.weight, layer.bias]
+    assert:
+      - groups > 0 and shape(x)[1] % groups == 0
+      - shape(layer.weight) == shape(x)[1:2] and shape(layer.bias) == shape(x)[1:2]
+    nodes:
+      W: _wide_dtype(x)
+      rows: reshape(cast(x, W), [len(x), groups, prod([shape(x)[1] // groups] + shape(x)[2:])])
+      normal: reshape(layer_norm(rows, eps=eps), shape(x)[:2] + [prod(shape(x)[2:])])
+      y: normal * cast(layer.weight, W)[:, None] + cast(layer.bias, W)[:, None]
+    outputs:
+      y: cast(reshape(y, shape(x)), dtype(x))
+
+  batch_norm_train:
+    doc: >-
+      Normalises each channel of [batch, channels, ...] by the batch's own statistics, and gives the
+      running ones after this batch. For inference, pass those to the op batch_norm.
+    params: {momentum: 0.1, eps: 1e-5}
+    inputs: [x, layer.weight, layer.bias, layer.running_mean, layer.running_var]
+    assert:
+      - count > 1
+      - momentum >= 0 and momentum <= 1
+    graphs:
+      moved:
+        inputs: [old, new]
+        assert: [shape(old) == shape(new)]
+        outputs:
+          y: cast(stop_gradient((1 - momentum) * cast(old, W) + momentum * new), dtype(old))
+    nodes:
+      W: _wide_dtype(x)
+      wide: cast(x, W)
+      count: prod(shape(x)[:1] + shape(x)[2:])
+      others: concat([[0], arange(2, len(shape(x)))])
+      centre: mean(wide, others)
+      spread: var(wide, others)
+      y: batch_norm(wide, centre, spread, cast(layer.weight, W), cast(layer.bias, W), eps)
+    outputs:
+      - y: cast(y, dtype(x))
+      - running_mean: moved(layer.running_mean, centre)
+      - running_var: moved(layer.running_var, spread * count / (count - 1))
+
+  binary_cross_entropy:
+    doc: >-
+      The loss of logits against targets from 0 to 1, as torch.nn.BCEWithLogitsLoss. pos_weight
+      scales the part of the positives, and weight the whole of each loss.
+    params: {reduction: mean}
+    inputs:
+      - logits
+      - targets
+      - pos_weight: {default: 1}
+      - weight: {default: 1}
+    assert:
+      - shape(logits) == shape(targets)
+    nodes:
+      W: _wide_dtype(logits)
+      x: cast(logits, W)
+      yes: cast(targets, W)
+      losses: cast(pos_weight, W) * yes * softplus(-x) + (1 - yes) * softplus(x)
+      weighted: broadcast_to(cast(weight, W) * losses, shape(x))
+      loss: _reduced(weighted, prod(shape(x)), reduction=reduction)
+    outputs:
+      loss: cast(loss, dtype(logits))
+
+  weighted_cross_entropy:
+    doc: >-
+      cross_entropy with a weight for each class, as torch.nn.CrossEntropyLoss. For labels that are
+      indices, the mean divides by the sum of their weights.
+    params: {ignore: -100, reduction: mean}
+    inputs: [logits, labels, weight]
+    assert:
+      - shape(weight) == shape(logits)[-1:]
+    nodes:
+      W: _wide_dtype(logits)
+      x: cast(logits, W)
+      loss:
+        if: len(shape(labels)) == len(shape(x))
+        then: >-
+          _reduced(cross_entropy(x, cast(labels, W) * cast(weight, W), reduction="none"),
+                   prod(shape(x)[:-1]), reduction=reduction)
+        else:
+          nodes:
+            losses: cross_entropy(x, labels, ignore, "none")
+            counts: cast(labels, i64) != ignore
+            shares: where(counts, cast(weight, W)[where(counts, labels, 0)], 0)
+          outputs:
+            loss: _reduced(losses * shares, sum(shares), reduction=reduction)
+    outputs:
+      loss: cast(loss, dtype(logits))
+
+  sample:
+    doc: >-
+      Draws an index along the last axis, from softmax(logits / temperature) cut to the fewest
+      likeliest classes that have top_p together. Temperature 0 gives the likeliest.
+    inputs:
+      - logits
+      - seed
+      - temperature: {default: 1}
+      - top_p: {default: 1}
+    assert:
+      - temperature >= 0
+      - top_p >= 0 and top_p <= 1
+    nodes:
+      index:
+        if: temperature == 0
+        then: argmax(logits, -1)
+        else:
+          nodes:
+            W: _wide_dtype(logits)
+            order: argsort(logits, descending=true)
+            ranked: cast(take_along_axis(logits, order), W)
+            reached: cumsum(softmax((ranked - ranked[..., :1]) / cast(temperature, W)), -1)
+            # The class that reaches top_p is the last one in.
+            total: min(where(reached >= cast(top_p, W), reached, reached[..., -1:]), -1, true)
+            rank: argmax(reached > random_uniform(seed, shape(total), W) * total, -1, true)
+          outputs:
+            index: take_along_axis(order, rank)[..., 0]
+    outputs: [index]
+
   # Each initialiser cuts its fields from one draw, so that any seed will do, a list too.
   dense_init:
     doc: Weights for dense, uniform within 1 / sqrt(features).
@@ -146,6 +337,21 @@ graphs:
       drawn: _uniform(seed, [width, features + 1], features ** -0.5, dtype=dtype)
     outputs:
       layer: record(weight=drawn[:, :-1], bias=drawn[:, -1])
+
+  conv_init:
+    doc: >-
+      Weights for the op conv, uniform within 1 / sqrt(the inputs of a filter). kernel lists a size
+      for each spatial axis.
+    params: {groups: 1, dtype: f32}
+    inputs: [seed, channels, filters, kernel]
+    assert:
+      - groups > 0 and channels % groups == 0 and filters % groups == 0
+      - len(kernel) > 0
+    nodes:
+      each: "[channels // groups] + kernel"
+      flat: dense_init(seed, prod(each), filters, dtype=dtype)
+    outputs:
+      layer: record(weight=reshape(flat.weight, [filters] + each), bias=flat.bias)
 
   multi_head_attention_init:
     doc: Weights for multi_head_attention, drawn as PyTorch draws them. The biases are zero.
@@ -199,6 +405,19 @@ graphs:
     outputs:
       state: broadcast_to(typed, shape(xs)[1:-1] + [len(recurrent)])
 
+  _wide_dtype:
+    inputs: [x]
+    outputs:
+      dtype: f64 if dtype(x) == f64 else f32
+
+  _reduced:
+    params: {reduction: null}
+    inputs: [losses, count]
+    assert:
+      - reduction == "mean" or reduction == "sum" or reduction == "none"
+    outputs:
+      loss: losses if reduction == "none" else sum(losses) / (count if reduction == "mean" else 1)
+
   _uniform:
     params: {dtype: null}
     inputs: [seed, sizes, bound]
@@ -235,9 +454,23 @@ nodes:
       - gru_cell(x[0], gru_init(4, 4, 2), x[1, :2])
       - gru(x, gru_init(4, 4, 2))
       - gru(x, gru_init(4, 4, 2), x[1, :2], reverse=true)
-    default: dense_init([5, 6], 3, 2)
+      - dense_init([5, 6], 3, 2)
+      - attention(x, cos(x[:, :2]), square(x[:, :2]), heads=4, kv_heads=2, causal=true)
+      - >-
+        cached_attention(x[:2], x[:2, :2], x[:2, 2:], x.T[:, :2], x.T[:, 1:], 1,
+                         heads=2, kv_heads=1)
+      - rotary(concat([x[:2], cos(x[:2])], 1), 5, heads=2, base=100)
+      - rms_norm(x[:2], x[2], eps=0.1)
+      - group_norm(x.T[None, :, :2], x[1], x[2], groups=2)
+      - batch_norm_train(reshape(x, [3, 2, 2]), x[1, :2], x[1, 2:], x[2, :2], square(x[2, 2:]))
+      - binary_cross_entropy(200 * x, x * x, [1, 2, 3, 4])
+      - binary_cross_entropy(x[1], x[2] > 0, weight=x[0], reduction="none")
+      - weighted_cross_entropy(x, [3, -100, 1], [1, 2, 3, 4])
+      - weighted_cross_entropy(x, softmax(x * x), [1, 2, 3, 4])
+      - sample(tile(x, [4, 1]), 7, 0.7, 0.8)
+    default: conv_init(8, 2, 2, [1, 2], groups=2)
 outputs: [result]
-# The expected values come from PyTorch's modules, with weights drawn in plain Python.
+# The expected values come from PyTorch and Transformers, with random numbers drawn in plain Python.
 tests:
   - name: dense
     params: {_case: 0}
@@ -298,3 +531,60 @@ tests:
     expect:
       result.weight: [[-0.542538, 0.46995, -0.072531], [0.412948, 0.102768, -0.541684]]
       result.bias: [-0.500566, -0.063283]
+  - name: four heads that share two
+    params: {_case: 12}
+    expect:
+      result: [[0.0, 0.0, 0.708073, 0.708073], [0.31585, 0.323642, 0.815163, 0.810611], [0.442617,
+        0.486293, 0.623434, 0.642901]]
+  - name: cached_attention
+    params: {_case: 13}
+    expect:
+      result.y: [[0.444979, 0.377512, 0.142537, 0.53149], [-0.30401, 0.708604, 0.206423, 0.476255]]
+      result.cache.keys: [[0.0, -0.756802], [0.0, 0.841471], [-0.756802, -0.958924], [0.14112,
+        0.656987]]
+  - name: rotary
+    params: {_case: 14}
+    expect:
+      result: [[0.871947, 0.670804, 0.257933, 0.527267, 0.87273, 0.110132, -0.784671, 1.188332],
+        [-0.804732, -1.162397, -0.056824, 0.000785, 0.966656, 0.026969, 0.719787, 0.977862]]
+  - name: rms_norm
+    params: {_case: 15}
+    expect:
+      result: [[0.0, 0.496065, -0.707619, -0.201865], [-0.96623, -0.509977, 0.19616, -0.847806]]
+  - name: group_norm
+    params: {_case: 16}
+    expect:
+      result: [[[0.755977, 1.564087], [-1.022083, 1.413808], [-0.879444, -0.157515], [-1.308259,
+        -0.57161]]]
+  - name: batch_norm_train
+    params: {_case: 17}
+    expect:
+      result.y: [[[-0.189784, -1.048122], [-0.682893, 0.425471]], [[0.582189, 0.788362], [1.03224,
+        -0.318846]], [[-1.198974, -0.610163], [1.414026, 2.071921]]]
+      result.running_mean: [0.899209, 0.368973]
+      result.running_var: [0.332417, 0.952985]
+  - name: binary_cross_entropy of large logits
+    params: {_case: 18}
+    expect:
+      result: 133.77854
+  - name: binary_cross_entropy of each element
+    params: {_case: 19}
+    expect:
+      result: [0.0, 1.079944, 0.512086, 0.151655]
+  - name: class weights, with a row to ignore
+    params: {_case: 20}
+    expect:
+      result: 1.607608
+  - name: class weights for probabilities
+    params: {_case: 21}
+    expect:
+      result: 4.003035
+  - name: sample
+    params: {_case: 22}
+    expect:
+      result: [2, 3, 1, 2, 3, 1, 1, 2, 0, 2, 3, 0]
+  - name: conv_init
+    params: {_case: 23}
+    expect:
+      result.weight: [[[[0.26948, 0.609281]]], [[[-0.329667, 0.651614]]]]
+      result.bias: [-0.645642, 0.644979]

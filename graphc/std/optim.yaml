@@ -78,6 +78,67 @@ graphs:
     outputs:
       grads: grads * factor if T == dtype(norm) else cast(cast(grads, f32) * factor, T)
 
+  warmup:
+    doc: The learning rate of a step, counted from 0. It rises in a line from 0 to lr, and stays.
+    params: {dtype: f32}
+    inputs: [step, lr, steps]
+    nodes:
+      W: _wide_dtype(zeros([], dtype))
+    outputs:
+      lr: cast(cast(lr, W) * _progress(step, 0, steps, dtype=W), dtype)
+
+  cosine_decay:
+    doc: >-
+      The learning rate of a step. After a warm-up, it falls in half a wave from lr to final, which
+      it reaches at `steps` and keeps.
+    params: {dtype: f32}
+    inputs:
+      - step
+      - lr
+      - steps
+      - final: {default: 0}
+      - warmup_steps: {default: 0}
+    nodes:
+      W: _wide_dtype(zeros([], dtype))
+      # (1 + cos) / 2, in a form that keeps its digits near the end.
+      left: square(sin(pi / 2 * (1 - _progress(step, warmup_steps, steps, dtype=W))))
+      peak: cast(lr, W) * left + cast(final, W) * (1 - left)
+    outputs:
+      lr: warmup(step, peak, warmup_steps, dtype=dtype)
+
+  step_decay:
+    doc: The learning rate of a step. It is multiplied by gamma once in every so many steps.
+    params: {gamma: 0.1, dtype: f32}
+    inputs: [step, lr, every]
+    assert:
+      - every > 0
+    outputs:
+      lr: exponential_decay(cast(step, i64) // cast(every, i64), lr, gamma=gamma, dtype=dtype)
+
+  exponential_decay:
+    doc: The learning rate of a step. It is multiplied by gamma at each.
+    params: {gamma: null, dtype: f32}
+    inputs: [step, lr]
+    assert:
+      - gamma > 0
+    nodes:
+      W: _wide_dtype(zeros([], dtype))
+    outputs:
+      # A power would magnify the rounding of gamma.
+      lr: cast(cast(lr, W) * exp(cast(step, W) * log(gamma)), dtype)
+
+  _progress:
+    doc: How far a step is on the way from first to last, from 0 to 1.
+    params: {dtype: null}
+    inputs: [step, first, last]
+    assert:
+      - cast(first, i64) <= cast(last, i64)
+    nodes:
+      done: cast(step, dtype) - cast(first, dtype)
+      length: cast(last, dtype) - cast(first, dtype)
+    outputs:
+      part: where(done >= length, 1, maximum(done, 0) / maximum(length, 1))
+
   _wide_norm:
     inputs: [grads]
     outputs:
@@ -124,9 +185,14 @@ nodes:
           two: adam(one.weights, second, one.state, 0.1, beta1=0, beta2=0.5, eps=0.25)
       - global_norm(first)
       - clip_by_global_norm(first, 2)
-    default: clip_by_global_norm(first, 20)
+      - clip_by_global_norm(first, 20)
+      - warmup(arange(7), 2, 4)
+      - cosine_decay(arange(7), 2, 6, final=0.5)
+      - cosine_decay(arange(7), 2, 6, warmup_steps=2)
+      - step_decay(arange(7), 2, 3)
+    default: exponential_decay(arange(7), 2, gamma=0.9)
 outputs: [result]
-# The expected values come from torch.optim and torch.nn.utils.clip_grad_norm_.
+# The expected values come from torch.optim, clip_grad_norm_ and Transformers' warm-ups.
 tests:
   - name: sgd
     params: {_case: 0}
@@ -175,3 +241,23 @@ tests:
     expect:
       result.w: [3.0, -4.0]
       result.b: 12.0
+  - name: warmup
+    params: {_case: 9}
+    expect:
+      result: [0.0, 0.5, 1.0, 1.5, 2.0, 2.0, 2.0]
+  - name: cosine_decay
+    params: {_case: 10}
+    expect:
+      result: [2.0, 1.899519, 1.625, 1.25, 0.875, 0.600481, 0.5]
+  - name: cosine_decay after a warm-up
+    params: {_case: 11}
+    expect:
+      result: [0.0, 1.0, 2.0, 1.707107, 1.0, 0.292893, 0.0]
+  - name: step_decay
+    params: {_case: 12}
+    expect:
+      result: [2.0, 2.0, 2.0, 0.2, 0.2, 0.2, 0.02]
+  - name: exponential_decay
+    params: {_case: 13}
+    expect:
+      result: [2.0, 1.8, 1.62, 1.458, 1.3122, 1.18098, 1.062882]

@@ -11,6 +11,7 @@ import graphc
 from graphc.cli import main
 from graphc.compiler.sources import standard_library
 from tests import ROOT
+from tests.schema.ops.sample import NUMPY
 
 LIBRARIES = ["std:nn", "std:optim"]
 MANUAL = ROOT / "docs" / "std.md"
@@ -99,6 +100,22 @@ def test_gcir_does_not_depend_on_where_anything_is(tmp_path, monkeypatch):
         "nn.attention(x, x, x, x)",
         "nn.lstm(x, nn.gru_init(0, 4, 2, dtype=f64))",
         "nn.gru(x, nn.lstm_init(0, 4, 3, dtype=f64))",
+        "nn.attention(x, x, x, heads=4, kv_heads=3)",
+        "nn.attention(x, x, x, heads=4, kv_heads=2)",
+        "nn.cached_attention(x, x, x, x[:2], x[:2], 0)",
+        "nn.cached_attention(x[:2], x[:2], x[:2], x, x, 3)",
+        "nn.cached_attention(x[:1], x[:1], x[:1], x, x, -2)",
+        "nn.rotary(x, heads=4)",
+        "nn.rms_norm(x, x[0, :1])",
+        "nn.group_norm(x, x[0], x[0], groups=3)",
+        "nn.batch_norm_train(x[:1], x[0], x[0], x[0], x[0])",
+        "nn.binary_cross_entropy(x, x[0])",
+        'nn.binary_cross_entropy(x, x, reduction="average")',
+        "nn.weighted_cross_entropy(x, [0, 1, 2, 3], [1, 2])",
+        "nn.sample(x, 0, top_p=1.5)",
+        "nn.conv_init(0, 3, 4, [3, 3], groups=2)",
+        "optim.cosine_decay(0, 0.1, 10, warmup_steps=20)",
+        "optim.step_decay(0, 0.1, 0)",
         "optim.adam(x, x, optim.adam_init(x), 0.1, beta2=1)",
         "optim.sgd(x, x, optim.sgd_init(x), 0.1, momentum=-1)",
     ],
@@ -154,6 +171,9 @@ def test_attention_over_a_batch_with_padding_and_causality():
     [
         "nn.attention(x, x, x, [[true], [false], [true]], heads=2)",
         "nn.multi_head_attention(x, x, x, nn.multi_head_attention_init(0, 4, dtype=f64), heads=2)",
+        "nn.attention(nn.rotary(x, 3, heads=2), x[..., :2], x[..., 2:], heads=2, kv_heads=1)",
+        "nn.batch_norm_train(x, x[0, :, 0], x[0, :, 1], x[0, :, 2], x[0, :, 3]).y",
+        "nn.binary_cross_entropy(x, sigmoid(x), 2)",
         "nn.lstm(x, nn.lstm_init(0, 4, 2, dtype=f64)).hs",
         "nn.gru(x, nn.gru_init(0, 4, 2, dtype=f64), reverse=true).hs",
     ],
@@ -173,6 +193,69 @@ def test_adams_first_step_is_the_learning_rate_in_any_dtype(dtype, rtol):
         "y": "cast(optim.adam(w, w, optim.adam_init(w), 0.25).weights, f64)",
     }
     np.testing.assert_allclose(evaluate(nodes, x=np.array([2.0, -4.0])), [1.75, -3.75], rtol)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "nn.rms_norm(x, ones([4], dtype(x)))",
+        "nn.group_norm(x, ones([4]), zeros([4]), groups=1)",
+        "nn.batch_norm_train(x, ones([4]), zeros([4]), zeros([4]), ones([4])).y",
+        "nn.rotary(x / 256, 3001)",
+        "nn.binary_cross_entropy(tile(x, [256, 1]), ones([1024, 4]))",
+        "nn.weighted_cross_entropy(tile(x, [256, 1]), zeros([1024], u8), [1, 2, 3, 4])",
+        "optim.cosine_decay(70000, 0.5, 90000, dtype=dtype(x))",
+    ],
+)
+def test_half_precision_is_rounded_at_the_end(layer, dtype):
+    """The squares and the sums of these numbers overflow f16, and their positions are too fine."""
+    given = np.round(normal(4, 4) * 20) * 16
+    found, exact = (
+        evaluate({"x": f"cast(given, {own})", "y": layer}, given=given) for own in (dtype, "f64")
+    )
+    assert found.dtype == NUMPY[dtype]
+    np.testing.assert_allclose(found.astype(np.float64), exact, 2**-8, 2**-10)
+
+
+def test_steps_through_a_cache_equal_causal_attention():
+    heads = "heads=4, kv_heads=2"
+    step = "nn.rotary(q[:, i, None], i, heads=4), nn.rotary(k[:, i, None], i, heads=2)"
+    loop = {
+        "times": 5,
+        "index": "i",
+        "carry": {"cache": "record(keys=zeros([2, 7, 4], f64), values=zeros([2, 7, 6], f64))"},
+        "nodes": {"new": f"nn.cached_attention({step}, v[:, i, None], cache, i, {heads})"},
+        "next": {"cache": "new.cache"},
+        "stack": {"ys": "new.y[:, 0]"},
+    }
+    arrays = {"q": normal(2, 5, 8), "k": normal(2, 5, 4, seed=1), "v": normal(2, 5, 6, seed=2)}
+    whole = f"nn.attention(nn.rotary(q, heads=4), nn.rotary(k, heads=2), v, causal=true, {heads})"
+    found = evaluate({"run": {"loop": loop}, "y": "moveaxis(run.ys, 0, 1)"}, **arrays)
+    np.testing.assert_allclose(found, evaluate(whole, **arrays), 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("temperature", "top_p", "weights"),
+    [
+        (1, 1, [1, 4, 0, 3, 2]),
+        (1, 0.75, [0, 4, 0, 3, 2]),
+        (0.5, 0.75, [0, 16, 0, 9, 0]),
+        (1, 0, [0, 1, 0, 0, 0]),
+        (0, 1, [0, 1, 0, 0, 0]),
+    ],
+)
+def test_samples_follow_their_distribution(temperature, top_p, weights):
+    call = "nn.sample(log(tile([1.0, 4, 0, 3, 2], [20000, 1])), 0, t, p)"
+    drawn = evaluate(call, t=np.array(temperature, "f4"), p=np.array(top_p, "f4"))
+    counts = np.bincount(drawn, minlength=5)
+    assert ((counts == 0) == np.equal(weights, 0)).all()
+    np.testing.assert_allclose(counts / 20000, np.divide(weights, sum(weights)), atol=0.012)
+
+
+def test_schedules_keep_their_last_rate():
+    rates = evaluate("[optim.warmup(n, 2, 0), optim.cosine_decay(n, 2, 4, 0.5)]", n=np.array(9))
+    assert rates.tolist() == [2, 0.5]
 
 
 def test_clipping_f16_does_not_overflow():

@@ -60,7 +60,9 @@ class Case:
     def check(self, found, expected):
         for label, value in expected.items():
             scale = 1e-9 * (1 + np.max(np.abs(value)))
-            np.testing.assert_allclose(found[label], value, 0, scale, err_msg=f"{label} {self.note}")
+            np.testing.assert_allclose(
+                found[label], value, 0, scale, err_msg=f"{label} {self.note}"
+            )
 
 
 Y = "f(a, b, m, k)"

@@ -73,7 +73,7 @@ _OF_DIMS: dict[OpDef, Callable[..., Dim | Truth | None]] = {
     ops.RELU: lambda x: maximum(x, 0),
     ops.SIGN: lambda x: _clip(x, -1, 1),
     ops.CLIP: _clip,
-    **dict.fromkeys((ops.FLOOR, ops.CEIL, ops.ROUND, ops.STOP_GRADIENT), lambda x: x),
+    **dict.fromkeys((ops.FLOOR, ops.CEIL, ops.ROUND, ops.TRUNC, ops.STOP_GRADIENT), lambda x: x),
     **_COMPARISONS,
 }
 

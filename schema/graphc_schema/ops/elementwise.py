@@ -142,7 +142,13 @@ ARCCOSH = _unary("arccosh", FLOATS, "ai.onnx.Acosh:9", "The inverse hyperbolic c
 ARCTANH = _unary("arctanh", FLOATS, "ai.onnx.Atanh:9", "The inverse hyperbolic tangent.", "atanh")
 ERF = _costly("erf", FLOATS, "ai.onnx.Erf:13", "The error function.")
 ERFC = _costly("erfc", FLOATS, None, "`1 - erf(x)`, accurate in its tail.")
-LGAMMA = _costly("lgamma", FLOATS, None, "The logarithm of the gamma function's magnitude.")
+LGAMMA = _costly(
+    "lgamma",
+    FLOATS,
+    None,
+    "The logarithm of the gamma function's magnitude. Left of 0, its error and that of its "
+    "derivatives is small beside 1, but not beside a result near 0.",
+)
 DIGAMMA = _costly("digamma", FLOATS, None, "The derivative of `lgamma`.")
 POLYGAMMA = _op(
     "polygamma",

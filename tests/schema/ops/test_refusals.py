@@ -83,7 +83,11 @@ _ODD_VALUES = [
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "attribute"),
-    [(op, attribute.name) for op in _CALLABLE for attribute in SPEC_OPS[op].attributes],
+    [
+        (op, attribute.name)
+        for op in _CALLABLE
+        for attribute in (*SPEC_OPS[op].attributes, *SPEC_OPS[op].options)
+    ],
 )
 def test_odd_attribute_is_rejected_or_runs_with_the_inferred_type(op, attribute):
     first = SAMPLES[op][0]

@@ -127,7 +127,7 @@ graphs:
                   error: _rms(new.error / (atol + rtol * maximum(abs(y), abs(new.y))))
                   is_good: error <= 1
                   # A NaN shrinks the step like a large error.
-                  growth: where(error < inf, clip(0.9 * error ** (-1 / order), 0.2, 10), 0.2)
+                  growth: where(error < inf, clip(0.9 * exp(log(error) / -order), 0.2, 10), 0.2)
                   proposed: stop_gradient(abs(dt) * growth)
                 next:
                   y: where(is_good, new.y, y)

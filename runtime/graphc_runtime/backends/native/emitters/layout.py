@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
+from graphc_runtime.backends.native.kernels.nest_plans import layout_for
 from graphc_runtime.backends.native.kernels.values import Value
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
@@ -13,7 +14,15 @@ from graphc_schema.types import Dim
 
 
 def _concat(build: Builder, *parts: Value, axis: int) -> Value:
-    result = build.allocate(build.result.dtype, build.result.shape)
+    if len(parts) == 1:
+        return parts[0]
+    dtype, shape = build.result.dtype, build.result.shape
+    order = list(range(len(shape)))
+    # Columns are best kept apart, unless all that follows is to read them in order.
+    is_reshaped = any(op.definition is RESHAPE for op in build.op.output.consumers)
+    if not is_reshaped and all(part.shape[axis] == 1 for part in parts):
+        order = max(layout_for(build.machine, part.broadcast(shape)) for part in parts)
+    result = build.allocate(dtype, tuple(shape[at] for at in order)).transposed_back(order)
     start: Dim = 0
     for part in parts:
         build.store(result.sliced(axis, start, part.shape[axis]), part)

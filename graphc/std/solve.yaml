@@ -176,7 +176,7 @@ graphs:
             pairs: pushed.pairs
             scale: where(is_convex, _dot(s, y) / _dot(y, y), scale)
             is_done: >-
-              _length(found.there.slope) == 0 or (made > 0 and is_there)
+              _length(found.there.slope) == 0 or (made > 0 and is_there and is_convex)
               or (found.share == 0 and is_near)
             is_stuck: found.share == 0
       converges_within_max_steps: run.is_done or not strict

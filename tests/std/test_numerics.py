@@ -174,7 +174,9 @@ def test_a_fit_to_noisy_data_is_scipys_and_moves_with_the_data():
         return optimize.least_squares(lambda p: p[0] * np.exp(-p[1] * t) - y, [1, 0], **tight).x
 
     outputs, nodes = {"p": "p", "d": "jvp(p, y, t)"}, {"p": "solve.levenberg_marquardt(p0, f=f)"}
-    found = run(outputs, {"f": ("p", "p[0] * exp(-p[1] * t) - y")}, nodes=nodes, t=t, y=y, p0=[1.0, 0])
+    found = run(
+        outputs, {"f": ("p", "p[0] * exp(-p[1] * t) - y")}, nodes=nodes, t=t, y=y, p0=[1.0, 0]
+    )
     close(found["p"], fit(y), 1e-6)
     close(found["d"], (fit(y + 1e-3 * t) - fit(y - 1e-3 * t)) / 2e-3, 1e-3)
 
@@ -222,7 +224,8 @@ def test_kalman_filters_condition_the_joint_gaussian():
 
 
 @pytest.mark.parametrize(
-    ("b", "a"), [signal.butter(3, 0.2), ([1.0, 2, 3], [2.0]), ([1.0], [2, 0.5, 0.1]), ([2.0], [4.0])]
+    ("b", "a"),
+    [signal.butter(3, 0.2), ([1.0, 2, 3], [2.0]), ([1.0], [2, 0.5, 0.1]), ([2.0], [4.0])],
 )
 def test_iir_is_lfilter_also_in_two_parts(b, a):
     xs = RANDOM.normal(size=(20, 2))

@@ -134,7 +134,11 @@ def vmap_of_vmap(case):
     found = case.run(
         {"y": "vmap(outer, a, shift, b=b, k=k)"},
         {"inner": inner, "outer": outer},
-        **{"a": a, "b": b, "k": k, "shift": shift, "shared": case.inputs["m"]},
+        a=a,
+        b=b,
+        k=k,
+        shift=shift,
+        shared=case.inputs["m"],
     )
     expected = [
         [case.of("a", b=b[j], k=(k[j] + shift[i]) % 3)(a[i]) for j in range(2)] for i in range(2)

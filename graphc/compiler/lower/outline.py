@@ -38,8 +38,13 @@ class Outliner:
         self.names[graph].setdefault(label, named._replace(label=label))
 
     def add_copy(self, copy: Copy) -> None:
-        """`grad` replaces each graph that it goes through with a copy, which has the same names."""
+        """`grad` and `vmap` replace a graph with a copy, which has the same names. Its ops may be
+        more or fewer."""
+        ends = {op: end for end, op in enumerate(copy.target.ops, 1)}
         for named in self.names[copy.source].values():
-            copies = (copy.mapping.get(tensor, tensor) for _, tensor in tensors_in(named.value))
-            copied = named._replace(value=with_tensors(named.value, copies))
-            self.names[copy.target][named.label] = copied
+            copies = [copy.mapping.get(tensor, tensor) for _, tensor in tensors_in(named.value)]
+            made = (ends[x.producer] for x in copies if x.producer in ends)
+            self.names[copy.target][named.label] = named._replace(
+                value=with_tensors(named.value, iter(copies)),
+                position=max([min(named.position, len(ends)), *made]),
+            )

@@ -196,7 +196,7 @@ class _Mapper:
 
     def _own_trips(self, build: Builder, site: LoopSite, loop: LoopInputs[Value]) -> Sequence[Term]:
         """The loop goes on while any row does. It also carries which rows those are."""
-        body = self._shared.derive(site.body, Role.BODY).target
+        body = self._shared.derive(site.body, Role.ROWS).target
         inner = Builder(body, site.op, {})
 
         def taking(values: Iterable[Value], dropped: int = 0) -> list[Value]:

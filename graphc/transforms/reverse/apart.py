@@ -62,7 +62,8 @@ def way_back(
 ) -> Graph:
     """As a `WayBack` gives it. The rule reads the call's own results, so that its derivative goes
     through the rule again."""
-    back = graph.ir.derive_graph(graph, Role.BACKWARD)
+    roles = [Role.RECOMPUTED] * (graph in outer.shared.recomputed)
+    back = graph.ir.derive_graph(graph, *roles, Role.BACKWARD)
     build = Builder(back, unstaged(site), {})
     inputs = {tensor: back.add_input_like(tensor) for tensor in graph.inputs}
     outputs = {tensor: back.add_input_like(tensor) for tensor in graph.outputs}

@@ -11,6 +11,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir, count_uses
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import CallSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
@@ -61,6 +62,8 @@ def _graphs_to_inline(ir: Ir) -> set[Graph]:
             for callee in site.called_graphs
             if callee in inlined or not isinstance(site, CallSite)
         )
+        if Role.RECOMPUTED in graph.origin.roles:
+            continue
         if size <= thresholds.ALWAYS_INLINED_OPS:
             inlined.add(graph)
         elif (repeated := size * (uses[graph] - 1)) <= room:

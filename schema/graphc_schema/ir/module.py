@@ -98,10 +98,10 @@ class Ir:
         graph = self._graphs[id] = Graph(self, id, origin)
         return graph
 
-    def derive_graph(self, source: Graph, role: Role) -> Graph:
+    def derive_graph(self, source: Graph, *roles: Role) -> Graph:
         """An empty graph that has a role for another."""
-        id = self.fresh_graph_id(f"{source.id}.{role}")
-        return self.create_graph(id, source.origin.derived(role))
+        id = self.fresh_graph_id(".".join([source.id, *roles]))
+        return self.create_graph(id, source.origin.derived(*roles))
 
     def fresh_graph_id(self, base: str = "graph") -> str:
         """An id that no graph has, and that no earlier call gave: `base` itself, if possible."""

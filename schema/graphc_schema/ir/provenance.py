@@ -44,6 +44,8 @@ class Role(StrEnum):
     """The body of the loop that goes back over another's trips."""
     ROWS = "rows"
     """What `vmap` makes of a graph: the same, for all rows at once."""
+    RECOMPUTED = "recomputed"
+    """Computes again what was not kept. Inlining could merge that with the first time."""
     TANGENT = "tangent"
     """A graph that computes its tangents too."""
     SKIPPED = "skipped"
@@ -52,6 +54,7 @@ class Role(StrEnum):
 
 ARMS = frozenset({Role.THEN, Role.ELSE, Role.CASE, Role.DEFAULT})
 """The branches that a spec writes."""
+_TRANSFORMED = {Role.BACKWARD, Role.ROWS, Role.RECOMPUTED, Role.TANGENT}
 _OF_A_NODE = ARMS | {Role.BODY, Role.WHILE, Role.TESTED, Role.SEARCH}
 
 
@@ -80,12 +83,12 @@ class Origin(NamedTuple):
 
     @property
     def forward(self) -> Origin:
-        """That of the graph which this one is the way back through, or else this one."""
-        roles = takewhile(lambda role: role is not Role.BACKWARD, self.roles)
+        """That of the graph which a transform made this one from, or else this one."""
+        roles = takewhile(lambda role: role not in _TRANSFORMED, self.roles)
         return self._replace(roles=tuple(roles))
 
-    def derived(self, role: Role) -> Origin:
-        return self._replace(roles=(*self.roles, role))
+    def derived(self, *roles: Role) -> Origin:
+        return self._replace(roles=(*self.roles, *roles))
 
     def local(self, label: Label) -> Label:
         """The names in an arm repeat its node, which the site of that arm has already."""

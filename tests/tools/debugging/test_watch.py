@@ -195,3 +195,12 @@ def test_a_name_can_be_watched_as_the_spec_spells_it():
     micro, mu = "\N{MICRO SIGN}", "\N{GREEK SMALL LETTER MU}"
     program = graphc.compile({"graphc": 1, "nodes": {micro: "2"}, "outputs": {"y": micro}})
     assert watched(micro, program) == [(mu, 2)]
+
+
+def test_a_value_under_vmap_has_all_rows():
+    loop = {"carry": {"x": "n"}, "while": "x > 1", "next": {"x": "x // 2"}}
+    graph = {"inputs": ["n"], "nodes": {"run": {"loop": loop}}, "outputs": {"y": "run.x"}}
+    spec = {"graphc": 1, "graphs": {"f": graph}, "outputs": {"rows": "vmap(f, [4, 5])"}}
+    seen = []
+    graphc.compile(spec).session(watch=["f.run.x"], on_value=seen.append).run()
+    assert [each.value.tolist() for each in seen] == [[4, 5], [2, 2], [1, 1]]

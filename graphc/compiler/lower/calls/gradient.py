@@ -17,7 +17,7 @@ from graphc.compiler.tree import Entry, GradientRule, GraphTree
 from graphc.transforms.reverse.apart import Rule
 from graphc.transforms.reverse.sites import state_rule
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.specs.typing_rules import type_mismatch, wrong_value
+from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.graph import callees_first
 from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.tensor import Tensor
@@ -80,4 +80,4 @@ def _rule(
 
 
 def _mismatch(name: str, expected: str, found: str) -> Fault:
-    return type_mismatch(f"the gradient of `{name}`", expected, found)
+    return wrong_value(f"{expected} as the gradient of `{name}`", found)

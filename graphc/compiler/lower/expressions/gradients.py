@@ -20,9 +20,10 @@ from graphc.compiler.static.values import (
 from graphc.transforms.jacobians import Between
 from graphc.transforms.state import Tape, Transforms
 from graphc_schema.diagnostics.calls import is_in_library
+from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.gradients import ignores_wrt, not_differentiable
-from graphc_schema.diagnostics.specs.typing_rules import type_mismatch
+from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.graph import callees_first
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ONES
@@ -84,10 +85,12 @@ def _direction(
     cx: Context, span: Span, function: str, name: str, value: Value, like: Value
 ) -> list[Tensor]:
     _leaves(function, name[1:], like)
-    given = filled_like(
-        cx, value, like, span, lambda at, *types: type_mismatch(f"`{at}`", *types), name
-    )
+    given = filled_like(cx, value, like, span, _mismatch, name)
     return [tensor for _, tensor in tensors_in(given)]
+
+
+def _mismatch(name: str, expected: str, found: str) -> Fault:
+    return wrong_value(f"{expected} as `{name}`", found)
 
 
 def _leaves(function: str, name: str, value: Value) -> list[Tensor]:

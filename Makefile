@@ -43,6 +43,10 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.native
 	$(BIN)/python -m benchmarks.sizes
 	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.composing
+	$(BIN)/python -m benchmarks.systems
+	$(BIN)/python -m benchmarks.factors
+	$(BIN)/python -m benchmarks.fourier
 	$(BIN)/python -m benchmarks.cold_start
 	$(BIN)/python -m benchmarks.minilm
 	$(BIN)/python -m benchmarks.memory

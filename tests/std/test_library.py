@@ -13,8 +13,9 @@ from graphc.compiler.sources import standard_library
 from tests import ROOT
 from tests.schema.ops.sample import NUMPY
 
-LIBRARIES = ["std:nn", "std:optim"]
-MANUAL = ROOT / "docs" / "std.md"
+LIBRARIES = ["std:filter", "std:nn", "std:ode", "std:optim", "std:solve"]
+MANUAL = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("std.md", "numerics.md"))
+KNOWN = "`std:filter`, `std:nn`, `std:ode`, `std:optim` and `std:solve`"
 SPEC = 'graphc: 1\nimports: {optim: "std:optim"}\ninputs: {x: "f32[2]"}\n'
 SPEC += "outputs:\n  norm: optim.global_norm(x)\n"
 
@@ -56,8 +57,8 @@ def test_library_has_no_warnings(address):
 def test_manual_has_the_signatures_that_explain_prints(address):
     lines = command("explain", address).stdout.partition("\n\n")[2].splitlines()
     signatures = [line for line in lines if line[:1].strip()]
-    assert len(signatures) > 5
-    assert [line for line in signatures if f"| `{line}` |" not in MANUAL.read_text()] == []
+    assert len(signatures) > 3
+    assert [line for line in signatures if f"| `{line}` |" not in MANUAL] == []
 
 
 @pytest.mark.parametrize("address", ["std:", "std:nn.yaml", "std:NN", "std:../std/nn", "std:\0"])
@@ -65,7 +66,7 @@ def test_an_unknown_library_lists_the_known(address):
     with pytest.raises(graphc.SpecError) as caught:
         graphc.compile({"graphc": 1, "imports": {"a": address}, "outputs": {"y": "a.f(1)"}})
     [diagnostic] = caught.value.diagnostics
-    assert (diagnostic.code, diagnostic.help) == ("G0512", "it has `std:nn` and `std:optim`")
+    assert (diagnostic.code, diagnostic.help) == ("G0512", f"it has {KNOWN}")
 
 
 @pytest.mark.parametrize("name", ["explain", "check", "test"])

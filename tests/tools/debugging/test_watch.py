@@ -201,6 +201,8 @@ def test_a_value_under_vmap_has_all_rows():
     loop = {"carry": {"x": "n"}, "while": "x > 1", "next": {"x": "x // 2"}}
     graph = {"inputs": ["n"], "nodes": {"run": {"loop": loop}}, "outputs": {"y": "run.x"}}
     spec = {"graphc": 1, "graphs": {"f": graph}, "outputs": {"rows": "vmap(f, [4, 5])"}}
-    seen = []
-    graphc.compile(spec).session(watch=["f.run.x"], on_value=seen.append).run()
-    assert [each.value.tolist() for each in seen] == [[4, 5], [2, 2], [1, 1]]
+    assert [seen[-1] for seen in watched("f.run.x", graphc.compile(spec))] == [
+        [4, 5],
+        [2, 2],
+        [1, 1],
+    ]

@@ -152,8 +152,8 @@ def apply_updates(cx: Context, entries: Sequence[Entry], noun: str) -> None:
                 known = [v.name for v in cx.build.ir.variables]
                 raise unknown_member(before.name, noun, "the graph", known)
             last = cx.frame.updates.get(variable)
-            # A frozen weight is not written back, and a layer that only infers is free of order.
-            if tensor is before and last is None and noun == "variable":
+            # The calls of an imported layer that only infers are then free of order.
+            if tensor is before and last is None and noun == "variable" and cx.parent:
                 continue
             if last and not _reads(tensor, last.after) and not _resumes(cx, entry.value, last):
                 fault = unchained_updates(variable.name, last.node, "updates", last.span)

@@ -47,8 +47,8 @@ INLINE T leading_sign_T(const T *x, i64 length) {
 INLINE Basis_T make_basis_T(T **work, i64 count, i64 length, int is_wanted) {
     if (!is_wanted) return (Basis_T){0};
     T *const rows = take_T(work, count * stride_T(length));
-    const i64 room = WAITING_SWEEPS * stride_T(count);
-    Rotation_T *const log = (Rotation_T *)take_T(work, IS_LARGE * room * sizeof *log / sizeof(T));
+    const i64 room = count > LONGEST_UNLOGGED ? WAITING_SWEEPS * count : 0;
+    Rotation_T *const log = (Rotation_T *)take_T(work, room * sizeof *log / sizeof(T));
     set_identity_T(rows, count, stride_T(length));
     return (Basis_T){rows, stride_T(length), stride_T(count), log, room, 0};
 }

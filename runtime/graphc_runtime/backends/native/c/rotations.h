@@ -4,7 +4,7 @@
 /* Rows `at` and `next` become `c at + s next` and `c next - s at`. */
 typedef struct { T c, s; i32 at, next; } Rotation_T;
 
-/* Vectors that follow the iteration, unless `rows` is null. Long ones have a `log` of turns. */
+/* Vectors that follow the iteration, unless `rows` is null. With `room`, turns wait in `log`. */
 typedef struct { T *rows; i64 stride, width; Rotation_T *log; i64 room, count; } Basis_T;
 
 /* Takes a strip of columns through all the rotations while it is in the cache. Most of them start
@@ -43,7 +43,7 @@ ROUTINE void catch_up_T(Basis_T *basis) {
 
 INLINE void rotate_T(Basis_T *basis, i64 at, i64 next, T c, T s) {
     if (!basis->rows) return;
-    if (IS_LARGE && basis->width > 8 * LANES(T)) {
+    if (IS_LARGE && basis->room) {
         basis->log[basis->count++] = (Rotation_T){c, s, at, next};
         if (basis->count == basis->room) catch_up_T(basis);
         return;

@@ -13,6 +13,7 @@ from graphc_runtime.backends.native.emit.routines import Routines
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
+    choose,
     has_elements,
     least,
     most,
@@ -29,6 +30,8 @@ from graphc_schema.types import Dim, DType, Size, product
 
 _FILES = ("reflections.h", "rotations.h", "factors.h")
 _LONGEST_SPECIALISED_SIDE = 16
+# The rotations of longer vectors wait, to pass over them together.
+_LONGEST_UNLOGGED = 64
 _WAITING_SWEEPS = 16
 _COST_OF_A_ROTATION = 200
 
@@ -40,6 +43,7 @@ def _function(build: Builder, dtype: DType, m: Dim, n: Dim, wanted: Sequence[boo
     words = {
         "ROUTINE": "INLINE" if is_small else "KERNEL",
         "IS_LARGE": int(not is_small),
+        "LONGEST_UNLOGGED": _LONGEST_UNLOGGED,
         "WAITING_SWEEPS": _WAITING_SWEEPS,
         "NEARLY_LARGEST": literal(NEARLY_LARGEST, dtype),
     }
@@ -62,8 +66,8 @@ def _work_elements(build: Builder, dtype: DType, m: Dim, n: Dim) -> Amount:
     if build.op.definition is QR:
         return (amount(n) + k + 1) * (amount(m) + padding)
     # A rotation takes the room of four numbers at most.
-    rows = (2 * k + 4) * (k + padding) + 2 * 4 * _WAITING_SWEEPS * (k + padding)
-    return rows + (2 * k + 1) * (most(m, n) + padding)
+    logs = choose(k > _LONGEST_UNLOGGED, 2 * 4 * _WAITING_SWEEPS * k, 0)
+    return (2 * k + 4) * (k + padding) + (2 * k + 1) * (most(m, n) + padding) + logs
 
 
 def _wanted(op: Op) -> list[bool]:

@@ -10,6 +10,8 @@ import scipy.linalg
 import graphc
 from graphc_runtime.backends.native.generator import source_for_this_machine
 from tests.linear.hard_matrices import error_in_ulps, hard_matrices
+from tests.runtime.backends.native.compilers import on_x86
+from tests.schema.ops.checking import evaluate
 from tests.schema.ops.sample import NUMPY
 from tests.schema.ops.samples.factors import leading_signs
 
@@ -94,6 +96,14 @@ def test_native_code_for_small_shapes_and_for_large_ones(sides, shape):
         assert_are_factors(name, found)
 
 
+@on_x86
+@pytest.mark.slow
+def test_native_code_with_the_narrowest_vectors(monkeypatch):
+    monkeypatch.setenv("GRAPHC_CFLAGS", "-march=x86-64 -O0")
+    for name, found in hard_cases(session("native", "f64", 19, 18), "f64", 19, 18).items():
+        assert_are_factors(name, found)
+
+
 @on_each_backend
 def test_signs_of_qr_are_lapacks(backend, dtype):
     for shape in (6, 6), (3, 5), (4, 1):
@@ -145,6 +155,21 @@ def test_a_matrix_that_is_not_finite_spoils_only_its_own_results(backend, dtype)
     for found in spoiled:
         assert all(np.isnan(found[name]).all() for name in OUTPUTS if name != "rank")
         assert found["rank"] == 0
+
+
+def test_a_matrix_that_lapack_gives_up_on_has_nan_for_factors(monkeypatch):
+    def svd(a, real=np.linalg.svd, **options):
+        if (a == 7).any():
+            raise np.linalg.LinAlgError
+        return real(a, **options)
+
+    monkeypatch.setattr(np.linalg, "svd", svd)
+    found = evaluate("svdvals(a)", a=np.float32([[[7]], [[-2]]]))
+    np.testing.assert_array_equal(found, [[np.nan], [2]])
+
+
+def test_a_singular_value_that_overflows_gives_no_plausible_solution():
+    assert np.isnan(evaluate("lstsq(a, a[0] / 4)", a=np.float32([[3e38, 3e38], [3e38, 0]]))).any()
 
 
 @on_each_backend

@@ -26,10 +26,11 @@ def _noise(a: Term) -> Term:
 
 
 def _divided(a: Term, s: Term, rows: Term, rtol: float | None) -> Term:
-    """Each row over its singular value, or 0 where that is negligible."""
+    """Each row over its singular value, or 0 where that is negligible. Beside one that has
+    overflowed they all would be, so that gives NaN."""
     cutoff = _noise(a).apply(MINIMUM, _GREATEST_CUTOFF) if rtol is None else rtol
-    is_negligible = as_column(s <= greatest(s, -1) * cutoff)
-    return (rows / as_column(s).unless(is_negligible, 1)).unless(is_negligible, 0)
+    values, first = as_column(s), as_column(greatest(s, -1))
+    return (rows / values).unless(values <= first * cutoff, first - first)
 
 
 @in_f32

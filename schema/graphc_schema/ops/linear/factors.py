@@ -155,9 +155,12 @@ def _read_order(value: Any, x: TensorInfo) -> float | str:
     """An infinity becomes its name, which a file can hold."""
     if isinstance(value, float) and math.isinf(value):
         return str(value)
-    if isinstance(value, str) and value not in _NAMED_ORDERS:
-        raise Unsuitable('a number, "fro" or "nuc"')
-    return value if isinstance(value, str) else float(read_number(value, x))
+    if value in _NAMED_ORDERS:
+        return str(value)
+    try:
+        return float(read_number(value, x))
+    except Unsuitable:
+        raise Unsuitable('a number, "fro" or "nuc"') from None
 
 
 def _norm_axes(x: Dims, axis: FixedShape | None, keepdims: bool, **attrs: object) -> AxisMap:

@@ -1,6 +1,7 @@
 """Orthogonal factors of matrices, by numpy's LAPACK."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,15 +11,15 @@ from graphc_schema.ops.linear.factors import EIGH, NEARLY_LARGEST, QR, SVD
 from graphc_schema.types import Array
 
 
-def _if_finite(factor: Callable[[Array], Sequence[Array]], a: Array) -> tuple[Array, ...]:
-    """Each factor of any other matrix is NaN throughout. LAPACK may never return from one."""
-    is_finite = np.isfinite(a)
-    if is_finite.all():
-        return tuple(factor(a))
-    results = tuple(factor(np.where(is_finite, a, 0)))
-    for result in results:
-        result[~is_finite.all((-2, -1))] = np.nan
-    return results
+def _or_nan(factor: Callable[[Array], Sequence[Array]], a: Array) -> tuple[Array, ...]:
+    """The factors are NaN throughout for a matrix that does not converge, and for one that is not
+    finite, from which LAPACK may never return."""
+    if np.isfinite(a).all():
+        with suppress(np.linalg.LinAlgError):
+            return tuple(factor(a))
+    if a.ndim > 2:
+        return tuple(map(np.stack, zip(*(_or_nan(factor, each) for each in a), strict=True)))
+    return tuple(np.full_like(result, np.nan) for result in factor(np.zeros_like(a)))
 
 
 def _signs(vectors: Array, axis: int) -> Array:
@@ -46,7 +47,7 @@ def _svd(a: Array) -> Sequence[Array]:
 
 
 KERNELS: dict[OpDef, KernelMaker] = {
-    QR: halves_in_f32(lambda op: Kernel(lambda a: _if_finite(np.linalg.qr, a))),
-    EIGH: halves_in_f32(lambda op: Kernel(lambda a: _if_finite(_eigh, np.tril(a)))),
-    SVD: halves_in_f32(lambda op: Kernel(lambda a: _if_finite(_svd, a))),
+    QR: halves_in_f32(lambda op: Kernel(lambda a: _or_nan(np.linalg.qr, a))),
+    EIGH: halves_in_f32(lambda op: Kernel(lambda a: _or_nan(_eigh, np.tril(a)))),
+    SVD: halves_in_f32(lambda op: Kernel(lambda a: _or_nan(_svd, a))),
 }

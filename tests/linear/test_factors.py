@@ -11,7 +11,7 @@ import graphc
 from graphc_runtime.backends.native.generator import source_for_this_machine
 from tests.linear.hard_matrices import error_in_ulps, hard_matrices
 from tests.runtime.backends.native.compilers import on_x86
-from tests.schema.ops.checking import evaluate
+from tests.schema.ops.checking import build, evaluate
 from tests.schema.ops.sample import NUMPY
 from tests.schema.ops.samples.factors import leading_signs
 
@@ -94,6 +94,15 @@ def test_hard_matrices(backend, dtype):
 def test_native_code_for_small_shapes_and_for_large_ones(sides, shape):
     for name, found in hard_cases(session("native", "f64", *sides), "f64", *shape).items():
         assert_are_factors(name, found)
+
+
+@pytest.mark.slow
+def test_rotations_converge_soon_on_repeated_values_and_give_nan_if_cut_short(monkeypatch):
+    a = hard_matrices(48, 48, np.float64)["repeated"]
+    for sweeps, expected in (22, scipy.linalg.svdvals(a)), (2, np.nan):
+        monkeypatch.setattr("graphc_schema.composites.fallbacks.factors._MOST_SWEEPS", sweeps)
+        found = build({"s": "svdvals(a)"}, {"a": a}).run({"a": a}, "onnxruntime")
+        np.testing.assert_allclose(found["s"], expected, 1e-13)
 
 
 @on_x86

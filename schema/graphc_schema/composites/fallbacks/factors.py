@@ -1,12 +1,14 @@
 """Orthogonal factors by loops whose trips all have one shape: Householder's reflections under
 masks, and Jacobi's rotations of many pairs at once."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from graphc_schema.composites.linear.factors import epsilon
 from graphc_schema.composites.linear.norms import euclidean, greatest
-from graphc_schema.composites.linear.systems import as_column, as_row
+from graphc_schema.composites.linear.systems import MATRIX_AXES, as_column, as_row, identity_like
 from graphc_schema.composites.terms import Builder, Expansion, Term, counter, in_f32
 from graphc_schema.ops.creation import EYE, IOTA
 from graphc_schema.ops.definition import OpDef
@@ -15,11 +17,13 @@ from graphc_schema.ops.indexing import TAKE, TAKE_ALONG_AXIS
 from graphc_schema.ops.linear.factors import EIGH, NEARLY_LARGEST, QR, SVD
 from graphc_schema.ops.reductions import ANY_OF, ARGSORT, CUMSUM, SUM
 from graphc_schema.ops.shaping import TRIL, TRIU
-from graphc_schema.types import Dim
+from graphc_schema.types import Dim, DType
 from graphc_schema.types.sizes import minimum
 
-# Convergence is quadratic, and takes about ten.
-_MOST_SWEEPS = 60
+# Most matrices take about ten. After the patient ones, what is small beside the whole is let be.
+_PATIENT_SWEEPS = 16
+_MOST_SWEEPS = 100
+_SLIGHT = 0.01
 
 
 def _identity(like: Term, rows: Dim, columns: Dim) -> Term:
@@ -38,7 +42,7 @@ def _signs(x: Term) -> Term:
 
 def _finite(a: Term) -> tuple[Term, Term]:
     """With zeros for each matrix that is not finite. Also NaN for each of those, and else 0."""
-    taint = (a - a).apply(SUM, axis=(-2, -1), keepdims=True)
+    taint = (a - a).apply(SUM, axis=MATRIX_AXES, keepdims=True)
     return a.unless(~taint.apply(EQUAL, 0), 0), taint
 
 
@@ -115,59 +119,83 @@ def _towards(x: Term, y: Term, is_idle: Term) -> _Turn:
     return _Turn(x / length, y / length)
 
 
+def _diagonal(a: Term) -> Term:
+    return a.unless(~identity_like(a, DType.BOOL), 0).apply(SUM, axis=-1)
+
+
+def _off_diagonal(a: Term) -> Term:
+    return a.unless(identity_like(a, DType.BOOL), 0)
+
+
+def _peak(a: Term) -> Term:
+    """With one axis in place of the matrix's two."""
+    return greatest(greatest(a.apply(ABS), -1).reshape(a.shape[:-1]), -1)
+
+
+def _exceeds(x: Term, part: Term | float, first: Term, second: Term) -> Term:
+    """Whether it is above that part of the geometric mean of two others, and far from underflow."""
+    mean = first.apply(ABS).apply(SQRT) * second.apply(ABS).apply(SQRT)
+    return x.apply(ABS) > mean * part + 2.0 ** (x.dtype.precision - x.dtype.overflow.bit_length())
+
+
+def _round(number: Term, a: Term, v: Term, u: Term | None = None, *, level: Term) -> list[Term]:
+    """Rotates each index `i` with `number - i`. Without `u`, the matrix is symmetric. `level` is
+    how far it is from diagonal."""
+    n, eps = a.shape[-1], epsilon(a.dtype)
+    indices = a.build(IOTA, length=n)
+    partners = (number + n - indices).apply(REMAINDER, n)
+    is_pair = as_column(partners).apply(EQUAL, indices) & ~identity_like(a, DType.BOOL)
+    # The block of each index is [[w, x], [y, z]].
+    w, x = _diagonal(a), a.unless(~is_pair, 0).apply(SUM, axis=-1)
+    z, y = (term.apply(TAKE, partners, axis=-1) for term in (w, x))
+    is_idle = ~_exceeds(x.apply(ABS).apply(MAXIMUM, y.apply(ABS)), eps, w, z)
+    gap, off = z - w, x + y
+    if u:
+        c, s = to_symmetric = _towards(w + z, x - y, is_idle)
+        gap, off = c * gap + s * off, c * off - s * gap
+    # Between two copies of a repeated value, a wide turn for little gain would undo the sweep.
+    waits = ~_exceeds(off, level * _SLIGHT, w, z) & (off.apply(ABS) > gap.apply(ABS) * _SLIGHT)
+    # Of the two angles that clear the block, the smaller. The partner's must be its negative.
+    off = off.unless(gap.apply(EQUAL, 0) & (indices > partners), -off)
+    double = _towards(gap, off, is_idle | waits)
+    cosine = ((1 + double.cosine) * 0.5).apply(SQRT)
+    right = _Turn(cosine, double.sine / (2 * cosine))
+    left = right.after(to_symmetric) if u else right
+    a = left.of(right.of(a, partners, -1), partners, -2)
+    is_clear = ~is_idle & ~(waits & _exceeds(off, eps, w, z))
+    rotated = [a.unless(is_pair & as_column(is_clear), 0), right.of(v, partners, -1)]
+    return [*rotated, left.of(u, partners, -1)] if u else rotated
+
+
 def _jacobi(a: Term, *, is_symmetric: bool) -> tuple[Term, Term, Term]:
-    """`u`, `d` and `v`, such that `a @ v` is `u * d`. In round `r`, index `i` meets `r - i`, so
-    that a sweep of as many rounds as rows brings each pair together once."""
-    build, n = a.build, a.shape[-1]
-    indices, rows, columns = build(IOTA, length=n), counter(build, n, 0, 2), counter(build, n, 1, 2)
-    on_diagonal = rows.apply(EQUAL, columns)
-    floor = 2.0 ** (a.dtype.precision - a.dtype.overflow.bit_length())
+    """`u`, `d` and `v`, such that `a @ v` is `u * d`; NaN if that does not converge. A sweep of as
+    many rounds as rows brings each pair together once."""
+    build, n, eps = a.build, a.shape[-1], epsilon(a.dtype)
 
-    def picked(a: Term, mask: Term) -> Term:
-        return a.unless(~mask, 0).apply(SUM, axis=-1)
+    def unfinished(a: Term, noise: Term) -> Term:
+        d, off = _diagonal(a), _off_diagonal(a)
+        matters = _exceeds(off, eps, as_column(d), as_row(d)) & (off.apply(ABS) > as_row(noise))
+        return matters.apply(ANY_OF, axis=MATRIX_AXES, keepdims=True)
 
-    def matters(element: Term, first: Term, second: Term) -> Term:
-        mean = first.apply(ABS).apply(SQRT) * second.apply(ABS).apply(SQRT)
-        return element.apply(ABS) > mean * epsilon(a.dtype) + floor
+    def sweep(number: Term, noise: Term, a: Term, *vectors: Term) -> Sequence[Term]:
+        size = _peak(a)
+        level = _peak(_off_diagonal(a)) / size.unless(size.apply(EQUAL, 0), 1)
+        rotated = build.loop(n, [a, *vectors], partial(_round, level=level))
+        return [noise.unless(number >= _PATIENT_SWEEPS, size * eps), *rotated]
 
-    def one_round(number: Term, a: Term, v: Term, *left: Term) -> list[Term]:
-        partners = (number + n - indices).apply(REMAINDER, n)
-        is_pair = as_column(partners).apply(EQUAL, columns) & ~on_diagonal
-        # The block of each index is [[w, x], [y, z]].
-        w, x = picked(a, on_diagonal), picked(a, is_pair)
-        z, y = (term.apply(TAKE, partners, axis=-1) for term in (w, x))
-        is_idle = ~(matters(x, w, z) | matters(y, w, z))
-        if is_symmetric:
-            gap, off = z - w, x + y
-        else:
-            c, s = balance = _towards(w + z, x - y, is_idle)
-            gap, off = c * (z - w) + s * (x + y), c * (x + y) - s * (z - w)
-        # Of the two angles that clear the block, the smaller. The partner's must be its negative.
-        double = _towards(
-            gap, off.unless(gap.apply(EQUAL, 0) & (indices > partners), -off), is_idle
-        )
-        cosine = ((1 + double.cosine) * 0.5).apply(SQRT)
-        right = _Turn(cosine, double.sine / (2 * cosine))
-        turn = right if is_symmetric else right.after(balance)
-        a = turn.of(right.of(a, partners, -1), partners, -2)
-        a = a.unless(is_pair & ~as_column(is_idle), 0)
-        return [a, right.of(v, partners, -1), *(turn.of(u, partners, -1) for u in left)]
+    def goes_on(noise: Term, a: Term, *vectors: Term) -> Term:
+        return unfinished(a, noise).apply(ANY_OF)
 
-    def is_unfinished(a: Term, *vectors: Term) -> Term:
-        d = picked(a, on_diagonal)
-        return (matters(a, as_column(d), as_row(d)) & ~on_diagonal).apply(ANY_OF)
-
-    def sweep(number: Term, *carried: Term) -> Sequence[Term]:
-        return build.loop(n, carried, one_round)
-
+    noise = a.like(0).broadcast_to((*a.shape[:-2], 1))
     vectors = [_identity(a, n, n)] * (1 if is_symmetric else 2)
-    a, *vectors = build.loop(_MOST_SWEEPS, [a, *vectors], sweep, is_unfinished)
-    return vectors[-1], picked(a, on_diagonal), vectors[0]
+    noise, a, *vectors = build.loop(_MOST_SWEEPS, [noise, a, *vectors], sweep, goes_on)
+    a, *vectors = (x.unless(unfinished(a, noise), math.nan) for x in (a, *vectors))
+    return vectors[-1], _diagonal(a), vectors[0]
 
 
 def _scale_for(a: Term) -> Term:
     """A power of two that takes a matrix away from the ends of its dtype's range."""
-    step, size = 2.0 ** (a.dtype.overflow.bit_length() // 2), euclidean(a, (-2, -1))
+    step, size = 2.0 ** (a.dtype.overflow.bit_length() // 2), euclidean(a, MATRIX_AXES)
     return a.like(1).unless(size < 1, step).unless(size > step * (step / 16), 2.0**-16)
 
 

@@ -223,11 +223,13 @@ KERNEL void transform_across_rows_T(i64 first, i64 last, i64 parts, T *scratch, 
     i64 given = from.length > n ? n + 1 : n;
     Complex_T *in = (Complex_T *)scratch + 2 * room * first, *out = in + room;
     for (i64 group = first * groups / parts; group < last * groups / parts; group++) {
-        i64 row = group * LANES(T), lanes = rows - row;
+        i64 row = group * LANES(T), lanes = rows - row < LANES(T) ? rows - row : LANES(T);
         for (int lane = 0; lane < LANES(T); lane++) {
             Row_T own = later_row_T(from, lane < lanes ? row + lane : row);
+            /* A vector may run on into the next rows, whose terms the transform never reads. */
+            if (own.length == given) own.length *= lanes - lane;
             for (i64 at = 0; at < given; at += LANES(T))
-                read_terms_T(in + at + lane, &own, at, lane < lanes ? given : 0);
+                read_terms_T(in + at + lane, &own, at, lane < lanes ? own.length : 0);
         }
         for (i64 at = 0; at < given; at += LANES(T)) transpose_square_T(in + at, in + at);
         if (from.length > n) untangle_lanes_T(in, n, real_roots, 1);
@@ -235,10 +237,12 @@ KERNEL void transform_across_rows_T(i64 first, i64 last, i64 parts, T *scratch, 
         else lane_transform_T(out, in, n, 1, roots);
         if (to.length > n) untangle_lanes_T(out, n, real_roots, 0);
         for (i64 at = 0; at < to.length; at += LANES(T)) transpose_square_T(out + at, out + at);
-        for (int lane = 0; lane < LANES(T) && lane < lanes; lane++) {
+        for (int lane = 0; lane < lanes; lane++) {
             Row_T own = later_row_T(to, row + lane);
+            /* Here into those that this loop has yet to write. */
+            own.length *= lanes - lane;
             for (i64 at = 0; at < to.length; at += LANES(T))
-                write_terms_T(out + at + lane, &own, at, to.length);
+                write_terms_T(out + at + lane, &own, at, own.length);
         }
     }
 }

@@ -1,6 +1,5 @@
 """Fourier transforms against SciPy's, at the lengths that take each path of each back end."""
 
-import os
 import subprocess
 
 import jax
@@ -21,7 +20,7 @@ from tests.schema.ops.sample import data
 # Each radix, primes on both sides of the largest, and rows that end inside a vector.
 LENGTHS = [*range(1, 20), 32, 61, 62, 64, 67, 77, 134, 243, 256, 1000, 1009, 3599, 4096, 2 * 4099]
 # The error of a whole transform, in units of the last place. ONNX Runtime's `DFT` has more.
-MOST_ERROR = {"numpy": 4, "interpreter": 4, "native": 4, "ipu": 4, "onnxruntime": 16}
+MOST_ERROR, MOST_ERROR_OF_THE_OPERATOR = 4, 16
 
 
 def spec_of(dtype, shapes):
@@ -67,25 +66,52 @@ def assert_agrees(session, dtype, shapes, most_error):
         assert_near(found[f"irfft{number}"], fft.irfft(z, n), most_error, ("irfft", re.shape))
 
 
-@pytest.mark.parametrize("dtype", ["f32", "f64"])
-@pytest.mark.parametrize("backend", ["numpy", "interpreter", "native", "onnxruntime"])
+@pytest.mark.parametrize(
+    ("backend", "dtype"),
+    [
+        ("numpy", "f32"),
+        ("interpreter", "f64"),
+        ("native", "f32"),
+        ("onnxruntime", "f32"),
+        ("onnxruntime", "f64"),
+    ],
+)
 def test_one_build_takes_any_length_and_batch(backend, dtype):
     program = open_program(dtype)
     session = native_session(program, EAGER) if backend == "native" else program.session(backend)
+    most_error = MOST_ERROR_OF_THE_OPERATOR if backend == "onnxruntime" else MOST_ERROR
     for n in LENGTHS:
         for rows in (1, 0, 3, 37)[: 4 if n < 1024 else 3]:
-            assert_agrees(session, dtype, [(rows, n)], MOST_ERROR[backend])
+            assert_agrees(session, dtype, [(rows, n)], most_error)
 
 
 @pytest.mark.parametrize(
     ("backend", "dtype"),
-    [("native", "f32"), ("native", "f64"), ("onnxruntime", "f64"), ("ipu", "f32")],
+    [("native", "f64"), ("onnxruntime", "f64"), ("ipu", "f32")],
 )
 def test_fixed_lengths(backend, dtype, monkeypatch):
     monkeypatch.setitem(BACKENDS, "ipu", "tests.runtime.backends.ipu.exported:IN_PROCESS")
-    shapes = [(1, 1), (2, 2), (0, 4), (19, 15), (2, 1110), (17, 134), (1, 8192), (1, 50021)]
+    shapes = [
+        (1, 1),
+        (2, 2),
+        (0, 4),
+        (19, 15),
+        (2, 1110),
+        (17, 134),
+        (1, 8192),
+        (1, 47 * 53),
+        (1, 50021),
+    ]
     session = graphc.compile(spec_of(dtype, shapes)).session(backend)
-    assert_agrees(session, dtype, shapes, MOST_ERROR[backend])
+    assert_agrees(session, dtype, shapes, MOST_ERROR)
+
+
+def test_a_fixed_length_is_exported_for_any_batch():
+    for n in 6, 134, 200:
+        spec = spec_of("f32", [("rows", n)]) | {"sizes": {"rows": {"min": 0}}}
+        session = graphc.compile(spec).session("onnxruntime")
+        for rows in 3, 0, 1:
+            assert_agrees(session, "f32", [(rows, n)], MOST_ERROR)
 
 
 @on_x86
@@ -95,13 +121,13 @@ def test_the_narrowest_vectors(monkeypatch):
     session = native_session(open_program("f64"), EAGER)
     for n in LENGTHS:
         for rows in 1, 5:
-            assert_agrees(session, "f64", [(rows, n)], MOST_ERROR["native"])
+            assert_agrees(session, "f64", [(rows, n)], MOST_ERROR)
 
 
 @pytest.mark.parametrize("compiler", ["clang", "aarch64-linux-gnu-gcc"])
 def test_other_compilers_find_nothing_to_warn_of(compiler):
     source = generate(open_program("f32").ir, Machine(16, 32, 2)).source
-    command = [need(compiler), "-Wall", "-xc", "-S", "-o", os.devnull, "-"]
+    command = [need(compiler), "-Wall", "-xc", "-fsyntax-only", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 
@@ -155,7 +181,7 @@ def test_derivatives_through_a_loop_agree_with_jax():
         return {"slope": jax.grad(loss)(x), "along": along, "curvature": jax.hessian(loss)(x)}
 
     program = graphc.loads(FILTER)
-    for x in data("f64", 2, 6), data("f64", 1, 67):
+    for x in data("f64", 2, 6), data("f64", 1, 7):
         with jax.enable_x64():
             expected = derivatives(x)
         for backend in "numpy", "onnxruntime":

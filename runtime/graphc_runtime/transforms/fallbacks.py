@@ -51,14 +51,14 @@ class _Heights:
             return 0
         key = (op.definition, *op.input_infos, *op.attrs.values())
         if key not in self._known:
-            draft = _replacement(op)
+            draft = replacement(op)
             inner = self.within(draft.ir)
             must_go = is_lacking or inner or draft.sites or op.may_fail_within
             self._known[key] = inner + 1 if must_go else 0
         return self._known[key]
 
 
-def _replacement(op: Op) -> Graph:
+def replacement(op: Op) -> Graph:
     if op.definition in EXPANSIONS:
         return expansion(op)
     draft = expansion(op, {op.definition: FALLBACKS[op.definition]} | EXPANSIONS)
@@ -75,5 +75,5 @@ class _Replacer(Rewriter):
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
         if op not in self._chosen:
             return super().rewrite_op(op, copy)
-        inner = Copy(_replacement(op), copy.target, copy.call_sites)
+        inner = Copy(replacement(op), copy.target, copy.call_sites)
         return self.splice(inner, copy.all(op.operands))

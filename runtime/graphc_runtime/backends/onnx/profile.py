@@ -19,7 +19,8 @@ It may give a result in a wider dtype, and raises `Declined` for a case that it 
 
 
 class Declined(Exception):
-    """An op cannot be written as it stands. A composite is then expanded."""
+    """An op cannot be written as it stands. A composite is then expanded, and a primitive takes its
+    fallback."""
 
 
 class Calls(Enum):

@@ -8,7 +8,9 @@ from graphc_runtime.backends.onnx.draft import Block, Value
 from graphc_runtime.backends.onnx.loops import write_loop
 from graphc_runtime.backends.onnx.nodes import Integers, Nodes, Undecided, constant
 from graphc_runtime.backends.onnx.profile import Calls, Declined, Profile
+from graphc_runtime.transforms.fallbacks import replacement
 from graphc_schema.composites import EXPANSIONS, expansion
+from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault
@@ -106,6 +108,8 @@ class Translator:
                 return [nodes.cast(value, info.dtype) for value, info in pairs]
         if op.definition in EXPANSIONS:
             return self.graph(nodes.block, expansion(op), filter(None, operands))
+        if op.definition in FALLBACKS:
+            return self.graph(nodes.block, replacement(op), filter(None, operands))
         fault = found_at(cannot_export(f"`{op.definition.name}`", reason), op)
         if fault.diagnostic not in self.declined:
             self.declined.append(fault.diagnostic)

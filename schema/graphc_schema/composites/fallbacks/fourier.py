@@ -85,7 +85,7 @@ def _of_rows(x: _Pair, n: int) -> _Pair:
 
 def _dft(build: Builder, re: Term, im: Term) -> _Pair:
     *batch, n = re.shape
-    assert isinstance(n, int), "a target that takes sizes has this primitive"
+    assert isinstance(n, int), "a target that takes sizes has an emitter for an open length"
     rows = [part.reshape((product(batch), n)) for part in (re, im)]
     return [part.reshape(re.shape) for part in (_of_rows(rows, n) if n > 1 else rows)]
 

@@ -26,7 +26,8 @@ INLINE Complex_T entry_T(const T *table, i64 count, i64 at) {
 }
 
 /* A transform of any odd length, from the sums and the differences of opposite terms. */
-INLINE void odd_butterfly_T(Complex_T *out, i64 gap, Complex_T *x, int radix, const T *roots, i64 count) {
+INLINE void odd_butterfly_T(Complex_T *out, i64 gap, Complex_T *x, int radix, const T *roots,
+                            i64 count) {
     Complex_T total = x[0];
     i64 step = count / radix;
     for (int j = 1; 2 * j < radix; j++) {
@@ -51,8 +52,8 @@ INLINE void odd_butterfly_T(Complex_T *out, i64 gap, Complex_T *x, int radix, co
 
 /* Joins `radix` transforms of `length`, which start `gap` apart in `in`. `x` has room for a term
    of each. */
-INLINE void butterflies_T(Complex_T *out, const Complex_T *in, i64 gap, i64 length, Complex_T *x, int radix,
-                        const T *roots, i64 count, i64 step) {
+INLINE void butterflies_T(Complex_T *out, const Complex_T *in, i64 gap, i64 length, Complex_T *x,
+                          int radix, const T *roots, i64 count, i64 step) {
     for (i64 k = 0; k < length; k++) {
         x[0] = in[k];
         UNROLLED_BY_4 for (int j = 1; j < radix; j++) {
@@ -74,7 +75,7 @@ INLINE void butterflies_T(Complex_T *out, const Complex_T *in, i64 gap, i64 leng
 
 /* Apart, so that no other radix pays for its room on the stack. */
 KERNEL void prime_butterflies_T(Complex_T *out, const Complex_T *in, i64 gap, i64 length, int radix,
-                              const T *roots, i64 count, i64 step) {
+                                const T *roots, i64 count, i64 step) {
     Complex_T x[LARGEST_RADIX];
     butterflies_T(out, in, gap, length, x, radix | 1, roots, count, step);
 }
@@ -327,7 +328,7 @@ KERNEL void untangle_row_T(i64 first, i64 last, Row_T to, Row_T from, i64 n, con
     }
 }
 
-/* The rest is for lengths that only a run knows, and does what fourier_tables.py does for others. */
+/* The rest is for lengths that only a run knows, as fourier_tables.py is for fixed ones. */
 static __attribute__((unused)) i64 padded_length_T(i64 n) {
     i64 rest = n, best = INT64_MAX;
     for (int prime = 2; prime <= LARGEST_RADIX; prime++)
@@ -364,7 +365,7 @@ static void root_of_unity_T(f64 *root, i64 k, i64 n) {
 /* Each root is the product of a coarse and a fine one, of which there are about sqrt(n). A fine one
    is kept as its distance from 1, so that the product rounds little more than once. */
 KERNEL void fill_roots_T(T *table, f64 *scratch, i64 n, i64 columns, i64 rows, i64 start, i64 step,
-                       i64 curve, i64 divisor) {
+                         i64 curve, i64 divisor) {
     int shift = 0;
     while ((i64)4 << 2 * shift < n) shift++;
     f64 *fine = scratch, *coarse = scratch + (2 << shift), scale = 1.0 / divisor;

@@ -1,15 +1,17 @@
-"""The complex Fourier transform, from `DFT` at powers of two.
+"""The complex Fourier transform of an open length, from `DFT` at powers of two.
 
-At any other length `n`, ONNX Runtime's result is off by about `n` units of the last place.
+At any other length `n`, ONNX Runtime's result is off by about `n` units of the last place. A fixed
+length takes the fallback, which that runtime computes more accurately and mostly much faster.
 """
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeAlias
 
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.nodes import Nodes, constant, with_elements
-from graphc_runtime.backends.onnx.profile import Emitter
+from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.linear.fourier import DFT
 from graphc_schema.types import Dim, DType, product
@@ -21,8 +23,6 @@ _POWERS_OF_TWO = [1 << power for power in range(48)]
 
 
 def _power_from(nodes: Nodes, least: Dim) -> Value:
-    if isinstance(least, int):
-        return constant(1 << (least - 1).bit_length())
     powers = constant(_POWERS_OF_TWO)
     enough = nodes.where(nodes("Less", powers, least), _POWERS_OF_TWO[-1], powers)
     return nodes("ReduceMin", enough, keepdims=0)
@@ -39,7 +39,7 @@ def _times(nodes: Nodes, x: _Pair, y: _Pair) -> _Pair:
 
 
 def _by_convolution(nodes: Nodes, x: _Pair, n: Dim) -> _Pair:
-    """Bluestein's, as in the fallback, but to a length that may be no formula of the sizes. Whole
+    """Bluestein's, as in the fallback, but to a length that is no formula of the sizes. Whole
     turns are taken off in integers, so that the angles stay exact."""
     dtype, padded = x[0].dtype, _power_from(nodes, 2 * n)
     distances = nodes("Reshape", nodes.range(-n, 2 * n), [1, -1, 1])
@@ -58,18 +58,17 @@ def _by_convolution(nodes: Nodes, x: _Pair, n: Dim) -> _Pair:
 
 def _dft(nodes: Nodes, re: Value, im: Value) -> _Pair:
     *batch, n = shape = nodes.result.shape
-    rows = [nodes.shaped(part, (product(batch), n, 1)) for part in (re, im)]
-
-    def write(inner: Nodes, is_power: bool) -> _Pair:
-        parts = _by_operator(inner, rows) if is_power else _by_convolution(inner, rows, n)
-        return [inner.shaped(part, shape) for part in parts]
-
     if isinstance(n, int):
-        return write(nodes, n.bit_count() == 1)
+        raise Declined("its length is fixed")
+    rows = [nodes.shaped(part, (product(batch), n, 1)) for part in (re, im)]
     branches = {}
-    for name, is_power in ("then_branch", True), ("else_branch", False):
+    for name, write in (
+        ("then_branch", _by_operator),
+        ("else_branch", partial(_by_convolution, n=n)),
+    ):
         inner = nodes.within(nodes.block.nested("dft"))
-        branches[name] = inner.finish(write(inner, is_power), [shape] * 2)
+        parts = [inner.shaped(part, shape) for part in write(inner, rows)]
+        branches[name] = inner.finish(parts, [shape] * 2)
     return nodes.add("If", [nodes("Equal", _power_from(nodes, n), n)], [re.dtype] * 2, **branches)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from enum import Flag, auto
 
 from graphc_runtime.backends.onnx.draft import Block, Node, Value
-from graphc_runtime.backends.onnx.nodes import Integers, Nodes, known
+from graphc_runtime.backends.onnx.nodes import Integers, Nodes, constant, known
 from graphc_runtime.backends.onnx.profile import Calls, Profile
 from graphc_runtime.backends.onnx.translation import Translator
 from graphc_schema.ir.graph import Graph
@@ -42,6 +42,7 @@ class _Seen(Flag):
 _OPERATORS = {"Cast": _Seen.CAST, "MatMul": _Seen.PRODUCT, "Conv": _Seen.PRODUCT}
 # With a constant, these may be dropped, or become part of the node before.
 _ABSORBED = {"Add", "Sub", "Mul", "Div", "BatchNormalization"}
+_LEAST_F32 = 2.0**-149
 
 
 class FencingTranslator(Translator):
@@ -59,6 +60,13 @@ class FencingTranslator(Translator):
             operands = self._fenced(nodes, filter(None, operands), op.operands, hazards)
         if op.definition in (ADD, SUBTRACT) and self._may_add_zero(nodes, operands):
             results: Sequence[Value] = [_sum(nodes, *filter(None, operands))]
+        elif op.definition in (MULTIPLY, DIVIDE) and any(map(_passes_for_one, operands)):
+            negated = [
+                constant(-x.data.array, x.dtype) if x and x.data and _passes_for_one(x) else x
+                for x in operands
+            ]
+            [product] = super()._op(nodes, negated)
+            results = [product if all(map(_passes_for_one, operands)) else nodes("Neg", product)]
         else:
             results = super()._op(nodes, operands)
         for node in nodes.block.nodes[start:]:
@@ -118,11 +126,13 @@ class FencingTranslator(Translator):
         return [fenced(*pair) for pair in zip(values, tensors, strict=True)]
 
     def _may_add_zero(self, nodes: Nodes, operands: Sequence[Value | None]) -> bool:
-        """The optimiser drops `x + 0`, which is not `x` for -0."""
+        """The optimiser drops `x + 0`, which is not `x` for -0. It sees an `f64` as an `f32`."""
         pairs = zip(filter(None, operands), nodes.op.operands, strict=True)
         scalars = [x for x, tensor in pairs if tensor.info.size == 1 and x.dtype.is_float]
         return bool(nodes.result.size) and any(
-            self._may_be_constant(x) if (values := known(x)) is None else not values.any()
+            self._may_be_constant(x)
+            if (values := known(x)) is None
+            else (abs(values.astype(float)) < _LEAST_F32).all()
             for x in scalars
         )
 
@@ -152,6 +162,13 @@ class FencingTranslator(Translator):
             if node.type == "Div" and inputs[0] in scalars:
                 seen |= _Seen.RECIPROCAL
         return seen
+
+
+def _passes_for_one(x: Value | None) -> bool:
+    """The optimiser drops a factor that is 1 as an `f32`, but not its negative."""
+    if not (x and x.data and x.dtype is DType.F64 and x.data.info.size == 1):
+        return False
+    return bool(0 < abs(x.data.array.item() - 1) < 2.0**-23)
 
 
 def _sum(nodes: Nodes, x: Value, y: Value) -> Value:

@@ -194,3 +194,14 @@ def test_a_long_sum_keeps_its_digits(backend):
     x = np.full((500_000, 2), 0.1, np.float32)
     found = build({"all": "sum(x)", "down": "sum(x, axis=0)"}, {"x": x}).run({"x": x}, backend)
     np.testing.assert_allclose([found["all"], *found["down"]], [1e5, 5e4, 5e4], rtol=1e-6)
+
+
+def test_doubles_that_are_neutral_as_singles():
+    x, near = np.array([0.0, 1, -3]), 1 + 1e-12
+    expected = {
+        "abs(x) + 1e-300": abs(x) + 1e-300,
+        f"abs(x) * {near}": abs(x) * near,
+        f"{near} * abs(x)": abs(x) * near,
+        f"abs(x) / {near}": abs(x) / near,
+    }
+    assert_exports(expected, {"x": x})

@@ -9,6 +9,7 @@ from graphc_schema.composites.linear.systems import (
     as_row,
     identity_like,
     per_matrix,
+    positions,
     triangle,
 )
 from graphc_schema.composites.terms import Builder, Expansion, Term, counter, in_f32
@@ -41,13 +42,8 @@ def _rows(a: Term, order: Term) -> Term:
     return a.build(TAKE_ALONG_AXIS, a, as_column(order), axis=-2)
 
 
-def _positions(a: Term) -> tuple[Term, Term]:
-    """The numbers of the rows and of the columns of a square matrix."""
-    return counter(a.build, a.shape[-1], 0, 2), counter(a.build, a.shape[-1], 1, 2)
-
-
 def _lu(build: Builder, a: Term) -> Sequence[Term]:
-    rows, columns = _positions(a)
+    rows, columns = positions(a)
 
     def eliminate(k: Term, a: Term, order: Term) -> list[Term]:
         best = _column(a, k).apply(ABS).unless(rows < k, -1).apply(ARGMAX, axis=-2, keepdims=True)
@@ -80,7 +76,7 @@ def _substitute(build: Builder, a: Term, b: Term, lower: bool, unit_diagonal: bo
 
 
 def _try_cholesky(build: Builder, a: Term) -> Sequence[Term]:
-    rows, columns = _positions(a)
+    rows, columns = positions(a)
 
     def step(k: Term, factor: Term) -> list[Term]:
         column = _column(a, k) - factor @ _row(factor, k).mT
@@ -132,7 +128,7 @@ def _try_solve(build: Builder, a: Term, b: Term, part: str, transposed: bool) ->
 def _pivots(build: Builder, a: Term) -> tuple[Term, Term]:
     """The determinant is the product of the first and the second's last axis."""
     factors, order = build.apply_all(ops.LU, a)
-    rows, columns = _positions(a)
+    rows, columns = positions(a)
     inversions = ((as_column(order) > as_row(order)) & (rows < columns)).apply(
         SUM, axis=MATRIX_AXES
     )

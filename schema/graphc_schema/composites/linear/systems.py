@@ -3,14 +3,14 @@
 import math
 from functools import reduce
 
-from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
+from graphc_schema.composites.terms import Builder, Expansion, Term, counter, in_f32
 from graphc_schema.ops import elementwise
 from graphc_schema.ops.checks import DEFINITE, REGULAR
 from graphc_schema.ops.creation import EYE, IOTA
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import GATHER
 from graphc_schema.ops.linear import systems as ops
-from graphc_schema.ops.reductions import ALL_OF, ANY_OF, SUM
+from graphc_schema.ops.reductions import ANY_OF, SUM
 from graphc_schema.ops.shaping import CONCAT, PAD, TRIL, TRIU
 from graphc_schema.types import DType
 
@@ -39,6 +39,11 @@ def as_column(x: Term) -> Term:
 
 def as_row(x: Term) -> Term:
     return x.reshape((*x.shape[:-1], 1, x.shape[-1]))
+
+
+def positions(a: Term) -> tuple[Term, Term]:
+    """The numbers of the rows and of the columns of a square matrix."""
+    return counter(a.build, a.shape[-1], 0, 2), counter(a.build, a.shape[-1], 1, 2)
 
 
 def triangle(a: Term, part: str) -> Term:
@@ -121,21 +126,26 @@ def _pade(a: Term) -> Term:
 def _expm(build: Builder, a: Term) -> Term:
     """By scaling and squaring. Each matrix of a batch is squared as often as it was halved."""
     halvings = _halvings(a)
-    lower, upper = (
-        a.apply(side, k=k)
-        .apply(elementwise.EQUAL, 0)
-        .apply(ALL_OF, axis=MATRIX_AXES, keepdims=True)
-        for side, k in ((TRIU, 1), (TRIL, -1))
-    )
-    is_known = (lower | upper) & identity_like(a, DType.BOOL) & (halvings >= 0)
+    rows, columns = positions(a)
+
+    def if_empty(side: Term, diagonal_too: Term) -> Term:
+        is_filled = (side & a.apply(elementwise.NOT_EQUAL, 0)).apply(
+            ANY_OF, axis=MATRIX_AXES, keepdims=True
+        )
+        return ~is_filled & diagonal_too
+
+    is_known = if_empty(rows < columns, rows <= columns) | if_empty(rows > columns, rows >= columns)
+    is_known &= halvings >= 0
     diagonal = as_row(a.apply(ops.DIAGONAL))
 
     def halved(x: Term, times: Term) -> Term:
         return x * x.like(0.5).apply(elementwise.POW, times)
 
     def mended(x: Term, left: Term) -> Term:
-        """The diagonal of a triangular matrix is known, and a stiff one would lose its digits."""
-        return x.unless(is_known, halved(diagonal, left).apply(elementwise.EXP))
+        """Of a triangular matrix the zeros are known, and the diagonal, whose digits a stiff one
+        would lose."""
+        known = halved(diagonal, left).apply(elementwise.EXP)
+        return x.unless(is_known, known.unless(rows.apply(elementwise.NOT_EQUAL, columns), 0))
 
     def square(_: Term, x: Term, left: Term) -> list[Term]:
         fewer = (left - 1).apply(elementwise.MAXIMUM, 0)

@@ -11,7 +11,7 @@ import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphc
-from graphc_runtime.backends.native.emitters import EMITTERS
+from graphc_runtime.backends.native.emitters import EMITTERS, needs_numpy
 from graphc_runtime.backends.native.generator import source_for_this_machine
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.transforms.checks import Checked
@@ -146,6 +146,12 @@ def test_hard_exponentials(backend):
     assert_allclose(found, scipy.linalg.expm(a), 1e-11, 1e-190)
 
 
+def test_an_exponential_that_overflows_spares_the_rest_of_a_diagonal():
+    given = {"a": np.diag([3000.0, 1])}
+    found = program_of({"outputs": {"y": "expm(a)"}}, given).run(given)["y"]
+    assert_allclose(found, np.diag([np.inf, np.e]))
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_determinants_that_are_zero_or_pass_through_extremes(backend):
     a = np.array([np.diag(x) for x in ([1e200, 1e200, -1e-300], [1e200, 1e200, 0], [-1, 0, 1])])
@@ -230,6 +236,7 @@ def test_a_shared_matrix_is_factored_once_for_all_rows_and_for_the_gradient():
         found = program.run(given, backend)
         assert_allclose(found["x"], x, 1e-12)
         assert_allclose(found["slope"], inverse.T - np.outer(inverse.sum(0), x.sum(0)), 1e-12)
+    assert not any(map(needs_numpy, flatten(program.ir).main.ops))
     ops = with_fallbacks(flatten(program.ir), EMITTERS).main.ops
     assert [op.operands[0].info.shape for op in ops if op.definition.name == "lu"] == [(4, 4)]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,18 +33,23 @@ def _flags(matrices: Array) -> Any:
     return np.ones(matrices.shape[:-2], bool) if matrices.ndim > 2 else np.True_
 
 
-def _backwards(a: Array, b: Array) -> Array:
+@cache
+def _upper_mask(n: int) -> Array:
+    return np.tri(n, dtype=bool).T
+
+
+def _substituted(a: Array, b: Array, lower: bool) -> Array:
     """numpy has no triangular solver, but its LU leaves an upper triangle as it is."""
     if (n := a.shape[-1]) <= _LARGEST_UNSPLIT_TRIANGLE:
-        return np.linalg.solve(a, b)
-    top, bottom = slice(n // 2), slice(n // 2, n)
-    last = _backwards(a[..., bottom, bottom], b[..., bottom, :])
-    first = _backwards(a[..., top, top], b[..., top, :] - a[..., top, bottom] @ last)
-    return np.concatenate([first, last], -2)
-
-
-def _forwards(a: Array, b: Array) -> Array:
-    return _backwards(a[..., ::-1, ::-1].copy(), b[..., ::-1, :])[..., ::-1, :].copy()
+        if lower:
+            return _substituted(a[..., ::-1, ::-1], b[..., ::-1, :], False)[..., ::-1, :].copy()
+        return np.linalg.solve(np.where(_upper_mask(n), a, 0), b)
+    first, second = (slice(n // 2), slice(n // 2, n))[:: 1 if lower else -1]
+    x = np.empty(b.shape, b.dtype)
+    x[..., first, :] = known = _substituted(a[..., first, first], b[..., first, :], lower)
+    rest = b[..., second, :] - a[..., second, first] @ known
+    x[..., second, :] = _substituted(a[..., second, second], rest, lower)
+    return x
 
 
 def _sharing(method: _Method, a: Array, b: Array) -> Array:
@@ -81,21 +86,16 @@ def _solve_with_care(method: _Method, a: Array, b: Array) -> tuple[Array, Array]
 def _solver(part: str, transposed: bool) -> Callable[[Array, Array], tuple[Array, Any]]:
     method: _Method = np.linalg.solve
     if part != "all":
-        method = _forwards if (part == "lower") != transposed else _backwards
+        method = partial(_substituted, lower=(part == "lower") != transposed)
 
     def run(a: Array, b: Array) -> tuple[Array, Any]:
+        if _is_tame(a) and _is_tame(b):
+            with suppress(LinAlgError):
+                x = _sharing(method, a.mT if transposed else a, b)
+                return x, _flags(x)
         if part != "all":
             a = np.tril(a) if part == "lower" else np.triu(a)
-        is_tame = _is_tame(a) and _is_tame(b)
-        a = a.mT if transposed else a
-        if is_tame:
-            try:
-                x = _sharing(method, a, b)
-            except LinAlgError:
-                pass
-            else:
-                return x, _flags(x)
-        return _solve_with_care(method, a, b)
+        return _solve_with_care(method, a.mT if transposed else a, b)
 
     return run
 

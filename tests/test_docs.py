@@ -35,6 +35,7 @@ MANUAL = [
             "onnx-export",
             "ipu",
             "gradients",
+            "linear-algebra",
             "native",
             "replicas",
             "debugging",

@@ -7,8 +7,11 @@ graphs:
       of covariance `q`, and `z` has been measured through `h` with noise of covariance `r`.
     inputs: [z, x, p, a, h, q, r]
     nodes:
-      moved: a @ x
-      new: _correct(z - h @ moved, moved, a @ p @ a.T + q, h, r)
+      T: dtype(z)
+      moving: cast(a, T)
+      seeing: cast(h, T)
+      moved: moving @ cast(x, T)
+      new: _correct(z - seeing @ moved, moved, moving, p, q, seeing, r)
     outputs:
       - x: new.x
       - p: new.p
@@ -19,10 +22,9 @@ graphs:
     graphs: {f: null, h: null}
     inputs: [z, x, p, q, r]
     nodes:
-      moved: f(x)
-      a: jacobian(moved, x)
-      seen: h(moved)
-      new: _correct(z - seen, moved, a @ p @ a.T + q, jacobian(seen, moved), r)
+      moved: cast(f(x), dtype(x))
+      seen: cast(h(moved), dtype(x))
+      new: _correct(z - seen, moved, jacobian(moved, x), p, q, jacobian(seen, moved), r)
     outputs:
       - x: new.x
       - p: new.p
@@ -116,18 +118,32 @@ graphs:
       - ys: run.ys
       - state: run.state
 
-  _correct:
-    doc: With the Cholesky factor of the surprise's covariance, the new one stays symmetric.
-    inputs: [surprise, x, spread, h, r]
+  _covariance:
+    doc: Of a vector like x. A number or a vector stands for a diagonal.
+    inputs: [given, x]
     nodes:
-      p: (spread + spread.T) / 2
-      seen: h @ p
-      root: cholesky(seen @ h.T + r)
-      gain: solve_triangular(root, seen, lower=true)
-      whitened: solve_triangular(root, surprise, lower=true)
+      c: cast(given, dtype(x))
+      n: len(x)
+      covariance_fits_its_vector: shape(c) == [] or shape(c) == [n] or shape(c) == [n, n]
+    assert: [covariance_fits_its_vector]
     outputs:
-      x: x + whitened @ gain
-      p: p - gain.T @ gain
+      matrix: c if len(shape(c)) == 2 else c * eye(n, dtype=dtype(x))
+
+  _correct:
+    inputs: [surprise, x, a, before, q, h, r]
+    nodes:
+      p: a @ _covariance(before, x) @ a.T + _covariance(q, x)
+      noise: _covariance(r, surprise)
+      seen: h @ p
+      root: cholesky(seen @ h.T + noise)
+      gain: solve_triangular(root.T, solve_triangular(root, seen, lower=true)).T
+      whitened: solve_triangular(root, surprise, lower=true)
+      # Joseph's form: the second term is zero but for the digits that the first has lost.
+      rough: p - gain @ seen
+      after: rough - (rough @ h.T - gain @ noise) @ gain.T
+    outputs:
+      x: x + gain @ surprise
+      p: (after + after.T) / 2
       log_likelihood: -sum(log(diagonal(root)) + (square(whitened) + log(2 * pi)) / 2)
 
   _track:
@@ -140,7 +156,7 @@ graphs:
           scan: {z: zs}
           carry:
             x: cast(x, T)
-            p: cast(p, T)
+            p: _covariance(p, cast(x, T))
             log_likelihood: zeros([], T)
           nodes:
             new: step(z, x, p)

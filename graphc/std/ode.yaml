@@ -8,10 +8,10 @@ graphs:
     graphs: {f: null}
     inputs: [y, t, dt]
     nodes:
-      k1: f(t, y)
-      k2: f(t + dt / 2, y + dt / 2 * k1)
-      k3: f(t + dt / 2, y + dt / 2 * k2)
-      k4: f(t + dt, y + dt * k3)
+      k1: _slope(t, y, f=f)
+      k2: _slope(t + dt / 2, y + dt / 2 * k1, f=f)
+      k3: _slope(t + dt / 2, y + dt / 2 * k2, f=f)
+      k4: _slope(t + dt, y + dt * k3, f=f)
     outputs:
       y: y + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
 
@@ -22,12 +22,13 @@ graphs:
     inputs: [y0, ts]
     assert: [steps > 0]
     nodes:
-      times: _times(y0, ts)
+      start: multiply(y0, 1.0)
+      times: _times(start, ts)
       run:
         loop:
           scan: {end: times}
           index: row
-          carry: {y: y0, t: "times[0]"}
+          carry: {y: start + zeros_like(start), t: "times[0]"}
           nodes:
             dt: (end - t) / steps
             leg:
@@ -71,6 +72,33 @@ graphs:
       - len(shape(times)) == 1
     outputs: [times]
 
+  _slope:
+    doc: What f gives, in the type of the state. Only a number may stand for several.
+    graphs: {f: null}
+    inputs: [t, y]
+    nodes:
+      given: multiply(f(t, y), 1.0)
+      parts: leaves(zeros_like(given))
+      own: leaves(y)
+      _checks:
+        loop:
+          unroll: true
+          times: len(parts) if len(parts) == len(own) else 0
+          index: at
+          nodes:
+            slope_has_the_shape_of_the_state: shape(parts[at]) == shape(own[at]) or shape(parts[at]) == []
+          assert: [slope_has_the_shape_of_the_state]
+    outputs:
+      slope: given + zeros_like(y)
+
+  _by_way_of:
+    doc: The value, with the derivative of an equal one that a plain run need not compute.
+    inputs: [value, equal]
+    outputs:
+      y: stop_gradient(value)
+    gradient:
+      equal: d.y
+
   _rms:
     inputs: [x]
     nodes:
@@ -87,54 +115,75 @@ graphs:
       scale: atol + rtol * abs(y)
       size: _rms(y / scale)
       speed: _rms(slope / scale)
-      trial: where(minimum(size, speed) > 1e-5, 0.01 * size / speed, 1e-6)
+      trial: where(minimum(size, speed) > 1e-5, 0.01 * size / maximum(speed, 1e-5), 1e-6)
       ahead: f(t + direction * trial, y + direction * trial * slope)
       change: maximum(speed, _rms((ahead - slope) / scale) / trial)
-      guess: where(change > 1e-15, (0.01 / change) ** (1 / order), maximum(1e-6, trial * 1e-3))
+      guess: where(change > 1e-15, (0.01 / maximum(change, 1e-15)) ** (1 / order), 1e-6)
     outputs:
       size: stop_gradient(where(guess > 0, minimum(100 * trial, guess), 1e-6))
 
   _adaptive:
     doc: A step gives the new state, the slope there, and an error that grows as `dt ** order`.
-    graphs: {f: null, step: null}
+    graphs:
+      f: null
+      step: null
+      slope_at:
+        inputs: [t, y]
+        outputs:
+          slope: _slope(t, y, f=f)
+      excess:
+        inputs: [error, old, new]
+        outputs:
+          ratio: _rms(error / (atol + rtol * maximum(abs(old), abs(new))))
     params: {order: null, rtol: null, atol: null, max_steps: null}
     inputs: [y0, ts]
     assert:
       - rtol >= 0 and atol > 0
     nodes:
-      times: _times(y0, ts)
-      slope0: zeros_like(y0) + f(times[0], y0)
-      direction0: sign(times[-1] - times[0])
+      given: multiply(y0, 1.0)
+      start: given + zeros_like(given)
+      times: _times(start, ts)
+      slope0: slope_at(times[0], start)
       run:
         loop:
           scan: {end: times}
           carry:
-            y: y0
+            y: start
             slope: slope0
             t: times[0]
             size: >-
-              _first_size(y0, slope0, times[0], direction0, f=f, order=order, rtol=rtol, atol=atol)
+              _first_size(start, slope0, times[0], sign(times[-1] - times[0]),
+              f=slope_at, order=order, rtol=rtol, atol=atol)
           nodes:
             leg:
               loop:
                 index: made
                 carry: {y: y, slope: slope, t: t, size: size}
-                while: t != end and made < max_steps and size > 0
+                while: t != end and made < max_steps
                 nodes:
                   is_last: size >= abs(end - t)
-                  dt: where(is_last, end - t, sign(end - t) * size)
-                  new: step(y, slope, t, dt, f=f)
-                  error: _rms(new.error / (atol + rtol * maximum(abs(y), abs(new.y))))
+                  ahead: where(is_last, end, t + sign(end - t) * size)
+                  # Far from 0, time has fewer digits than the size.
+                  dt: ahead - t
+                  trial: stop_gradient(step(y, slope, t, dt, f=slope_at))
+                  own_error: excess(trial.error, y, trial.y)
+                  # A step that met a NaN is rejected, and must not spoil a gradient.
+                  new: _by_way_of(trial, step(y, slope, t, dt, f=slope_at) if own_error < inf else trial)
+                  error: >-
+                    maximum(own_error, excess(sensitivity(new.error), sensitivity(y), sensitivity(new.y)))
                   is_good: error <= 1
-                  # A NaN shrinks the step like a large error.
-                  growth: where(error < inf, clip(0.9 * exp(log(error) / -order), 0.2, 10), 0.2)
-                  proposed: stop_gradient(abs(dt) * growth)
+                  growth: 0.9 * exp(log(clip(error, 1e-30, 1e30)) / -order)
+                  proposed: >-
+                    stop_gradient(minimum(size, abs(end - t)) * where(error < inf, clip(growth, 0.2, 10), 0.2))
+                  # Only the tangents may be at fault, and then no assertion fails.
+                  gives_up: not (is_good and is_last) and (made + 1 == max_steps or proposed == 0)
                 next:
-                  y: where(is_good, new.y, y)
+                  y: where(is_good, new.y, y) * where(gives_up, nan, ones_like(t))
                   slope: where(is_good, new.slope, slope)
-                  t: where(is_good, where(is_last, end, t + dt), t)
+                  t: where(is_good, ahead, t)
                   # A step that was cut short says little of the next.
                   size: where(is_good and is_last, maximum(size, proposed), proposed)
+                until: gives_up
             reaches_each_time_within_max_steps: leg.t == end
             # With no step to make, the state still moves with the time.
             reached: leg.y + (end - leg.t) * leg.slope
@@ -162,7 +211,7 @@ graphs:
       k7: f(t + dt, new)
     outputs:
       y: new
-      slope: zeros_like(y) + k7
+      slope: k7
       error: >-
         dt * (71 / 57600 * k1 - 71 / 16695 * k3 + 71 / 1920 * k4 - 17253 / 339200 * k5
         + 22 / 525 * k6 - 1 / 40 * k7)
@@ -180,7 +229,7 @@ graphs:
     inputs: [y, slope, t, dt]
     nodes:
       n: prod(shape(y) + [1])
-      here: zeros_like(y) + f(t, y)
+      here: f(t, y)
       by_time: jvp(here, t, 1)
       inverse: inv(eye(n, dtype=dtype(y)) - dt / 4 * reshape(jacobian(here, y), [n, n]))
       k1: stage(slope, 0, 0.25)
@@ -204,7 +253,7 @@ graphs:
       new: y5 + k5 + k6
     outputs:
       y: new
-      slope: zeros_like(y) + f(t + dt, new)
+      slope: f(t + dt, new)
       error: k6
 
   _decay:

@@ -11,31 +11,44 @@ graphs:
     params: {tol: 1.0e-8, max_steps: 100, strict: true}
     inputs: [start]
     nodes:
-      n: prod(shape(start) + [1])
+      first: _floats(start)
+      n: prod(shape(first) + [1])
       run:
         loop:
           times: max_steps
           carry:
-            x: start
-            is_done: all(f(start) == 0)
-          while: not is_done
+            x: first
+            is_done: all(_floats(f(first)) == 0)
+            is_stuck: false
+          while: not (is_done or is_stuck)
+          graphs:
+            miss:
+              doc: What the rounding of x cannot explain.
+              inputs: [residual]
+              outputs:
+                size: _total(relu(abs(reshape(residual, [n])) - noise))
           nodes:
-            r: f(x)
-            step: reshape(solve(reshape(jacobian(r, x), [n, n]), reshape(r, [n])), shape(x))
-            is_small: _is_small(step, x, start, tol=tol, digits=1 / 2)
+            r: _floats(f(x))
+            j: reshape(jacobian(r, x), [n, n])
+            noise: 4 * _epsilon(x) * abs(j) @ abs(reshape(x, [n]))
+            step: reshape(solve(j, reshape(r, [n])), shape(x))
+            is_small: miss(r) == 0 or _excess(step, x, first, tol=tol, digits=1 / 2) == 0
             search:
               loop:
-                times: 30
+                times: 40
+                index: halvings
                 carry:
                   share: ones([], dtype(x))
-                while: not (is_small or _length(f(x - share * step)) < _length(r))
+                while: not (is_small or miss(_floats(f(x - share * step))) < miss(r))
                 next: {share: share / 2}
+            is_stalled: search.halvings == 40
           next:
             x: x - search.share * step
-            is_done: is_small
+            is_done: is_small or (is_stalled and _is_noise(step, x, first))
+            is_stuck: is_stalled
       converges_within_max_steps: run.is_done or not strict
       x: stop_gradient(run.x)
-      residual: f(x)
+      residual: _floats(f(x))
     assert: [converges_within_max_steps]
     outputs: [x]
     gradient:
@@ -49,20 +62,21 @@ graphs:
     inputs: [b]
     nodes:
       # Squares of very large or very small numbers would leave the dtype's range.
-      largest: max(stack(leaves(sum(abs(b)))))
-      unit: b / where(largest > 0, largest, 1)
-      enough: square(_tolerance(b, tol=tol, digits=3 / 4)) * _dot(unit, unit)
+      side: _floats(b)
+      largest: _total(side)
+      unit: side / where(largest > 0, largest, 1)
+      enough: square(_tolerance(side, tol=tol, digits=3 / 4)) * _dot(unit, unit)
       run:
         loop:
           times: max_steps
           carry:
-            x: zeros_like(b)
+            x: zeros_like(side)
             r: unit
             p: unit
             squares: _dot(unit, unit)
           while: squares > enough
           nodes:
-            image: f(p)
+            image: _floats(f(p))
             length: squares / _dot(p, image)
             left: r - length * image
             new_squares: _dot(left, left)
@@ -73,7 +87,7 @@ graphs:
             squares: new_squares
       converges_within_max_steps: run.squares <= enough or not strict
       x: stop_gradient(run.x * largest)
-      residual: b - f(x)
+      residual: side - f(x)
     assert: [converges_within_max_steps]
     outputs: [x]
     gradient:
@@ -85,33 +99,44 @@ graphs:
     params: {tol: 1.0e-8, max_steps: 500, strict: true}
     inputs: [start]
     nodes:
-      n: prod(shape(start) + [1])
+      first: _floats(start)
+      n: prod(shape(first) + [1])
       run:
         loop:
           times: max_steps
           carry:
-            x: start
-            damping: full([], 0.001, dtype(start))
-            scales: zeros([n], dtype(start))
+            x: first
+            damping: full([], 0.001, dtype(first))
+            scales: zeros([n], dtype(first))
             is_done: false
           while: not is_done
           nodes:
-            r: f(x)
+            r: _floats(f(x))
             m: prod(shape(r) + [1])
             j: reshape(jacobian(r, x), [m, n])
+            slope: reshape(r, [m]) @ j
             normal: j.T @ j
             largest: maximum(scales, diagonal(normal))
-            damped: normal + diag(damping * where(largest > 0, largest, 1))
-            step: reshape(solve(damped, reshape(r, [m]) @ j), shape(x))
-            is_better: _length(f(x - step)) < _length(r)
+            weights: where(largest > 0, largest, 1)
+            damped: normal + diag(damping * weights + 4 * _epsilon(x) * diagonal(normal))
+            step: reshape(solve(damped, slope), shape(x))
+            is_better: _length(_floats(f(x - step))) < _length(r)
+            is_lost_in_rounding: >-
+              not is_better and slope @ reshape(step, [n]) <= 16 * _epsilon(x) * _dot(r, r)
+            # Damping alone can make a step small, so each slope must be too.
+            is_steep: abs(slope) > _epsilon(x) ** (1 / 3) * sqrt(weights) * _length(r)
+            undamped: reshape(where(is_steep, slope / weights, 0), shape(x))
+            is_level: >-
+              _excess(undamped, x, first, tol=tol, digits=1 / 2) == 0 or _is_noise(undamped, x, first)
           next:
             x: where(is_better, x - step, x)
-            damping: where(is_better, maximum(damping / 3, 4 * _epsilon(x)), damping * 4)
+            damping: where(is_better, maximum(damping / 3, 1e-30), damping * 4)
             scales: largest
-            is_done: _is_small(step, x, start, tol=tol, digits=3 / 4)
+            is_done: >-
+              is_level and (is_lost_in_rounding or _excess(step, x, first, tol=tol, digits=3 / 4) == 0)
       converges_within_max_steps: run.is_done or not strict
       x: stop_gradient(run.x)
-      slope: grad(sum(square(f(x))), x)
+      slope: grad(sum(square(_floats(f(x)))), x)
     assert: [converges_within_max_steps]
     outputs: [x]
     gradient:
@@ -136,30 +161,37 @@ graphs:
     inputs: [start]
     assert: [memory > 0, converges_within_max_steps]
     nodes:
-      first: measure(start)
+      first: _floats(start)
+      initial: measure(first)
       none:
         loop:
           times: memory
           stack:
-            pairs: record(s=zeros_like(start), y=zeros_like(start), rho=zeros_like(first.value))
+            pairs: record(s=zeros_like(first), y=zeros_like(first), rho=zeros_like(initial.value))
       run:
         loop:
           times: max_steps
           carry:
-            x: start
-            here: first
+            x: first
+            here: initial
             pairs: none.pairs
-            scale: 1 / _length(first.slope)
-            is_done: _length(first.slope) == 0
+            scale: 1 / _length(initial.slope)
+            is_checking: false
+            seems_done: false
+            is_done: _length(initial.slope) == 0
             is_stuck: false
-          index: made
           while: not (is_done or is_stuck)
           nodes:
-            direction: -_inverse_hessian_times(here.slope, pairs, scale)
+            # A stiff element can hide the others, so the end is checked by a step that moves each
+            # in proportion to its size.
+            relative: x * here.slope
+            direction: >-
+              -x * relative / maximum(_length(relative), 1e-30) if is_checking
+              else -_inverse_hessian_times(here.slope, pairs, scale)
             found: _wolfe(x, here, direction, f=measure)
             s: found.share * direction
             y: found.there.slope - here.slope
-            is_convex: _dot(s, y) > 0
+            is_convex: _dot(s, y) > 1e-30
             pushed:
               loop:
                 scan: {older: pairs}
@@ -168,17 +200,21 @@ graphs:
                 next: {pair: older}
                 stack: {pairs: pair}
             # Where no step helps, rounding has the last word.
-            is_near: _is_small(direction, x, start, tol=tol, digits=1 / 2)
-            is_there: _is_small(direction, x, start, tol=tol, digits=3 / 4)
+            enough: _tolerance(x, tol=tol, digits=3 / 4) if found.share > 0 else sqrt(_epsilon(x))
+            is_near: >-
+              (is_convex or found.share == 0)
+              and (_length(direction) <= enough * _length(x) or _is_noise(direction, x, first))
           next:
             x: x + s
             here: found.there
             pairs: pushed.pairs
             scale: where(is_convex, _dot(s, y) / _dot(y, y), scale)
+            is_checking: not is_checking and (is_near or found.share == 0)
+            seems_done: is_near
             is_done: >-
-              _length(found.there.slope) == 0 or (made > 0 and is_there and is_convex)
-              or (found.share == 0 and is_near)
-            is_stuck: found.share == 0
+              _length(found.there.slope) == 0
+              or (is_checking and seems_done and _excess(s, x, first, tol=tol, digits=1 / 2) == 0)
+            is_stuck: is_checking and found.share == 0
       converges_within_max_steps: run.is_done or not strict
       x: stop_gradient(run.x)
       slope: measure(x).slope
@@ -192,8 +228,8 @@ graphs:
     params: {tol: 1.0e-10, max_steps: 10000, strict: true}
     inputs: [start]
     nodes:
-      x: _iterate(start, f=f, tol=tol, max_steps=max_steps, strict=strict)
-      image: f(x)
+      x: _iterate(_floats(start), f=f, tol=tol, max_steps=max_steps, strict=strict)
+      image: _floats(f(x))
     outputs: [x]
     gradient:
       image: _series(d.x, x, f=f, transposed=true, tol=tol, max_steps=max_steps, strict=strict)
@@ -206,13 +242,18 @@ graphs:
       run:
         loop:
           times: max_steps
-          carry: {x: start, is_done: false}
+          carry:
+            x: start
+            before: zeros_like(_length(start)) + inf
+            is_done: false
           while: not is_done
           nodes:
-            image: f(x)
+            image: _floats(f(x))
+            excess: _excess(image - x, image, start, tol=tol, digits=3 / 4)
           next:
             x: image
-            is_done: _is_small(image - x, image, start, tol=tol, digits=3 / 4)
+            before: excess
+            is_done: excess == 0 or (excess >= before and _is_noise(image - x, image, start))
       converges_within_max_steps: run.is_done or not strict
     assert: [converges_within_max_steps]
     outputs:
@@ -229,7 +270,7 @@ graphs:
     params: {transposed: null, tol: null, max_steps: null, strict: null}
     inputs: [b, x]
     nodes:
-      value: f(x)
+      value: _floats(f(x))
       u: _iterate(b, f=affine, tol=tol, max_steps=max_steps, strict=strict)
       image: affine(u)
     outputs: [u]
@@ -303,6 +344,11 @@ graphs:
     outputs:
       length: sqrt(_dot(x, x))
 
+  _total:
+    inputs: [x]
+    outputs:
+      total: sum(stack(leaves(sum(abs(x)))))
+
   _epsilon:
     inputs: [x]
     nodes:
@@ -317,14 +363,33 @@ graphs:
     outputs:
       tolerance: maximum(tol, _epsilon(x) ** digits)
 
-  _is_small:
-    doc: The start gives a solution at 0 its scale.
+  _floats:
+    doc: A number or a list becomes a tensor.
+    inputs: [x]
+    nodes:
+      scaled: multiply(x, 1.0)
+    outputs:
+      y: scaled + zeros_like(scaled)
+
+  _excess:
+    doc: >-
+      How far the step is beyond the tolerance, element by element. The start gives a scale to an
+      element that tends to 0.
     params: {tol: null, digits: null}
     inputs: [step, x, start]
     nodes:
-      bound: _tolerance(x, tol=tol, digits=digits) * _length(x) + 4 * _epsilon(x) * _length(start)
+      floor: _epsilon(x) * minimum(abs(start), 1) + _epsilon(x) ** 1.5 * _total(x)
+      excess: _total(relu(abs(step) - _tolerance(x, tol=tol, digits=digits) * abs(x) - floor))
     outputs:
-      is_small: _length(step) <= bound and bound < inf
+      excess: where(_total(x) < inf, excess, nan)
+
+  _is_noise:
+    doc: Whether rounding the largest element could make the step.
+    inputs: [step, x, start]
+    nodes:
+      bound: 16 * _epsilon(x) * (_total(x) + minimum(_total(start), 1))
+    outputs:
+      is_noise: _total(step) <= bound and bound < inf
 
   _square_less:
     inputs: [x]

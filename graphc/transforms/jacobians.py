@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 
 from graphc.transforms.batching import call_on_rows
 from graphc.transforms.copying import unstaged
 from graphc.transforms.flow import ops_behind
-from graphc.transforms.forward.sites import forwards
-from graphc.transforms.reverse.sites import backwards
+from graphc.transforms.modes import NeedsReverse, backwards, forwards
 from graphc.transforms.state import Tape, Transforms
 from graphc_runtime.analysis.effects import Search
 from graphc_schema.composites.terms import Builder, Term
@@ -57,7 +57,15 @@ class Between:
     def jacobian(self) -> list[list[Tensor]]:
         """For each `y`, a block for each `x`, in that one's dtype. It is one product with the
         Jacobian, mapped over the rows of an identity matrix."""
-        tape, is_forward = self._tape, self._prefers_forward()
+        columns, rows = (sum(typical(t.info.size) for t in side) for side in (self.xs, self.ys))
+        # Over replicas, the result is to be that of `grad`.
+        if columns <= rows and not any(map(Search(lambda op: op.is_collective).at, self.ops)):
+            with suppress(NeedsReverse):
+                return self._jacobian(is_forward=True)
+        return self._jacobian(is_forward=False)
+
+    def _jacobian(self, *, is_forward: bool) -> list[list[Tensor]]:
+        tape = self._tape
         closure = Closure(tape.graph, tape.graph.ir.derive_graph(tape.graph, Role.TANGENT))
         seeded, graph = self.xs if is_forward else self.ys, closure.target
         seeds = [graph.add_derived_input("d.", tensor) for tensor in seeded]
@@ -86,10 +94,3 @@ class Between:
             return product.reshape((*y.shape, *x.shape)).cast(x.dtype).tensor
 
         return [[block(y, x) for x in range(len(self.xs))] for y in range(len(self.ys))]
-
-    def _prefers_forward(self) -> bool:
-        """A stated rule is one for the way back, and over replicas the result is to be `grad`'s."""
-        stated = self._shared.stated.keys()
-        is_backward = Search(lambda op: op.is_collective or not stated.isdisjoint(op.called_graphs))
-        columns, rows = (sum(typical(t.info.size) for t in side) for side in (self.xs, self.ys))
-        return columns <= rows and not any(map(is_backward.at, self.ops))

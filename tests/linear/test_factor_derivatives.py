@@ -67,20 +67,35 @@ def test_both_modes_and_both_orders_with_open_sizes(text):
 def test_values_alone_at_repeated_values():
     turn = np.linalg.qr(random(4, 4))[0]
     for a in np.eye(4), np.zeros((4, 4)), turn * [2, 2, 0, 0] @ turn.T:
-        lower = np.tril(2 * a) + np.tril(2 * a, -1)
-        np.testing.assert_allclose(slope("sum(eigvalsh(a) ** 2)", a), lower, atol=1e-13)
+        np.testing.assert_allclose(slope("sum(eigvalsh(a) ** 2)", a), 2 * a, atol=1e-13)
         np.testing.assert_allclose(slope("sum(svd(a).s ** 2)", a), 2 * a, atol=1e-13)
 
 
 def test_one_vector_while_the_others_repeat():
     found = slope("eigh(a).eigenvectors[0, 2]", np.diag([1, 1, 3]))
-    np.testing.assert_allclose(found, [[0, 0, 0], [0, 0, 0], [0.5, 0, 0]])
+    np.testing.assert_allclose(found, [[0, 0, 0.25], [0, 0, 0], [0.25, 0, 0]])
 
 
-def test_the_nearest_rotation_to_a_rotation():
-    w = random(3, 3)
-    found = slope("sum(w * (svd(a).u @ svd(a).vh))", np.eye(3), w=w)
-    np.testing.assert_allclose(found, (w - w.T) / 2, atol=1e-14)
+@pytest.mark.parametrize(
+    ("loss", "diagonal"),
+    [
+        ("eigh(a).eigenvectors * sqrt(eigvalsh(a)) @ eigh(a).eigenvectors.T", [1, 1, 2, 3]),
+        ("svd(a).u * svdvals(a) @ svd(a).vh", [1, 1, 2, 3]),
+        ("grad(det(a), a)", [0, 0, 2, 3]),
+    ],
+)
+def test_a_derivative_that_lacks_terms_is_nan_and_not_wrong(loss, diagonal):
+    assert np.isnan(slope(f"sum(w * ({loss}))", np.diag(diagonal), w=random(4, 4))).any()
+
+
+@pytest.mark.parametrize("name", ["cholesky", "eigvalsh"])
+def test_a_symmetric_matrix_has_jaxs_gradient_and_a_triangle_has_its_own(name):
+    a, function = random(3, 3) @ random(3, 3).T + np.eye(3), getattr(jnp.linalg, name)
+    with jax.enable_x64():
+        whole = jax.grad(lambda a: jnp.sin(function(a)).sum())(a)
+        lower = jax.grad(lambda a: jnp.sin(function(_symmetric(a))).sum())(a)
+    np.testing.assert_allclose(slope(f"sum(sin({name}(a)))", a), whole, atol=1e-13)
+    np.testing.assert_allclose(slope(f"sum(sin({name}(a)))", np.tril(a)), lower, atol=1e-13)
 
 
 @pytest.mark.parametrize("dtype", ["f64", "f16"])

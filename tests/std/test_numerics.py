@@ -95,6 +95,43 @@ def test_a_solution_has_derivatives_by_its_start_its_times_and_what_f_reads(call
     close(found["forth"], end / 2 - 1.5 * end, 1e-5)
 
 
+@pytest.mark.parametrize("solver", ["dopri5", "rodas4"])
+def test_derivatives_are_accurate_where_the_state_stands_still(solver):
+    functions = {
+        "f": ("t y", "k * cos(t) - y"),
+        "swing": ("_t y", "[y[1], -sin(y[0])]"),
+        "end": ("y", f"ode.{solver}(y, [0, 20], f=swing)[-1][0]"),
+    }
+    nodes = {"forced": f"ode.{solver}(y[0], [0, 20], f=f)[-1]"}
+    outputs = {
+        "back": "grad(forced, k)",
+        "forth": "jvp(forced, k, 1)",
+        "rows": "grad(sum(vmap(end, y[None])), y)",
+    }
+    found = run(outputs, functions, nodes=nodes, y=[0.0, 0], k=0.0)
+    close([found["back"], found["forth"]], (np.cos(20) + np.sin(20)) / 2, 1e-4)
+    close(found["rows"], [np.cos(20), np.sin(20)], 1e-4)
+
+
+def test_a_rejected_step_with_a_nan_spoils_no_gradient():
+    outputs = {"g": "grad(ode.dopri5(y, [0, 1.98], f=f, rtol=1e-3)[-1], k)"}
+    close(run(outputs, {"f": ("_t y", "-k * sqrt(y)")}, y=1.0, k=1.0)["g"], -1.98 * 0.01, 5e-3)
+
+
+def test_time_far_from_zero_loses_no_accuracy():
+    outputs = {"y": "ode.dopri5(y, [1e5, 1e5 + 1], f=f)[-1]"}
+    close(run(outputs, {"f": ("_t y", "-y")}, y=np.float32(1))["y"], np.exp(-1), 1e-5)
+
+
+def test_lists_and_numbers_serve_as_tensors_but_a_wrong_shape_does_not():
+    functions = {"f": ("_t y", "[y[1], 2]"), "g": ("_t _y", "1"), "h": ("_t y", "y[:1]")}
+    outputs = {"a": "ode.rk4([0, 0], [0, 3], f=f)[1]", "b": "ode.rodas4(0, [0, 3], f=g)[1]"}
+    found = run(outputs, functions)
+    close([*found["a"], found["b"]], [9, 6, 3], 1e-5)
+    with pytest.raises(graphc.SpecError, match="slope_has_the_shape_of_the_state"):
+        run({"y": "ode.dopri5(y, [0, 1], f=h)"}, functions, y=[1.0, 2])
+
+
 @pytest.mark.parametrize("backend", ["numpy", "native", "onnxruntime"])
 def test_each_row_takes_its_own_steps_with_a_record_as_its_state(backend):
     functions = {
@@ -145,6 +182,39 @@ def test_conjugate_gradient_and_its_derivatives_are_those_of_solve():
     close(found["x"], inverse @ b, 1e-9)
     close(found["by_b"], inverse, 1e-9)
     close(found["by_s"], 2 * inverse @ inverse @ inverse @ b, 1e-8)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("solver", "function", "start", "expected"),
+    [
+        ("newton", "[x[0] - 1e5, x[1] ** 2 - 2]", [1e5, 10], [1e5, 2**0.5]),
+        ("newton", "x * x - 2", [1e7], [2**0.5]),
+        ("newton", "[x[0] + x[1] - 1, sin(x[0] - 1) - x[1]]", [0.5, 0.5], [1, 0]),
+        ("newton", "x * x", [1], [0]),
+        ("fixed_point", "(x + 2 / x) / 2", [1e7], [2**0.5]),
+        ("fixed_point", "x / 2", [1], [0]),
+        ("levenberg_marquardt", "x * x - 2", [1e7], [2**0.5]),
+        ("levenberg_marquardt", "concat([x - 1, x + 1])", [3], [0]),
+        ("levenberg_marquardt", "x[0] * exp(-x[1] * t) - y", [500, 1e-3], [1000, 3e-3]),
+        ("lbfgs", "sum(square(x[0] * exp(-x[1] * t) - y))", [500, 1e-3], [1000, 3e-3]),
+        ("lbfgs", "sum(square(x - [0, 1]) * [1, 30])", [0.3, 0], [0, 1]),
+    ],
+)
+def test_each_element_converges_at_its_own_scale(solver, function, start, expected, dtype):
+    t, tolerance = np.linspace(0, 1000, 20, dtype=dtype), 1e-4 if dtype is np.float32 else 1e-8
+    inputs = {"x": np.array(start, dtype), "t": t, "y": 1000 * np.exp(-3e-3 * t)}
+    found = run({"x": f"solve.{solver}(x, f=f)"}, {"f": ("x", function)}, **inputs)["x"]
+    slack = tolerance * np.where(expected, np.abs(expected), 1)
+    assert (np.abs(found - expected) <= slack).all(), found
+
+
+@pytest.mark.parametrize(
+    ("solver", "function"), [("newton", "[x[0] - 1e5, x[1] ** 2 + 2]"), ("fixed_point", "2 * x")]
+)
+def test_a_large_element_hides_no_failure(solver, function):
+    with pytest.raises(graphc.RunError, match="converges_within_max_steps"):
+        run({"x": f"solve.{solver}(x, f=f)"}, {"f": ("x", function)}, x=np.float32([1e5, 10]))
 
 
 def test_newton_backtracks_where_full_steps_diverge():
@@ -221,6 +291,12 @@ def test_kalman_filters_condition_the_joint_gaussian():
         close(found[f"{kind}.xs"][-1], maps[-1] @ mean + gain @ (zs.ravel() - seen @ mean), 1e-10)
         close(found[f"{kind}.ps"][-1], (maps[-1] - gain @ seen) @ sources @ maps[-1].T, 1e-10)
         close(found[f"{kind}.log_likelihood"], density, 1e-10)
+
+
+def test_kalman_takes_diagonals_and_keeps_its_digits_after_a_vague_start():
+    zs = RANDOM.normal(size=(5, 2)).astype(np.float32)
+    outputs = {"xs": "filter.kalman(zs, [0, 0], 1e6, [[1, 0], [0, 1]], eye(2), 0, [0.01, 2]).xs"}
+    close(run(outputs, zs=zs)["xs"][-1], zs.mean(axis=0), 1e-4)
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,22 @@ def test_a_stated_rule_holds_under_every_transform_and_only_for_its_keys(text, e
     assert run({"g": text}, graphs, nodes, x=[1.25, 2.75], scale=2.0) == {"g": expected}
 
 
+@pytest.mark.parametrize(
+    "rule", ["clip(d.y, -0.5, 0.5)", "where(d.y > 0, 0.5 * d.y, 0)", "d.y * d.y / 2"]
+)
+def test_a_rule_that_is_not_linear_serves_the_way_back_alone(rule):
+    graphs = {"f": graph("v", "v", gradient={"v": rule})}
+    assert run({"j": "jacobian(f(x), x)"}, graphs, x=1.0) == {"j": 0.5}
+    assert "G1704" in refusal({"t": "jvp(f(x), x, 1)"}, graphs, x=1.0)
+
+
+def test_a_tall_jacobian_is_taken_forwards_through_a_rule():
+    spec = {"graphs": {"f": graph("v", "2 * v", gradient={"v": "2 * d.y"})}}
+    outputs = {"g": "jacobian(f(x) * arange(3000, dtype=f64), x)"}
+    found, peak = peak_of({"inputs": {"x": "f64"}, **spec, "outputs": outputs}, x=1.0)
+    assert (found[-1], peak < 1 << 20) == (5998, True)
+
+
 def test_a_rule_for_a_node_leaves_the_other_ways_as_they_are():
     f = graph("v", "round(z) + v", {"z": "3 * v"}, gradient={"z": "d.y * y"})
     assert run({"g": "grad(f(x), x)"}, {"f": f}, x=1.0) == {"g": 3 * 4 + 1}

@@ -105,7 +105,7 @@ class Composer:
         for piece in divide(frame.graph, lambda op: self._opens(op, frame)):
             if piece.opened and piece.last.site:
                 self._open(frame, piece.last.site)
-            elif piece.last not in hidden and not (self._merge and _is_implied(piece.last)):
+            elif not self._is_hidden(piece, hidden):
                 boxed.append((piece, self._piece_box(frame, piece)))
         for piece, box in boxed:
             for op in piece.ops:
@@ -113,6 +113,12 @@ class Composer:
                     if tensor not in frame.makers or frame.makers[tensor].box is not box:
                         kind = EdgeKind.CAPTURE if captured else EdgeKind.VALUE
                         self._connect(frame, [tensor], box, kind)
+
+    def _is_hidden(self, piece: Piece, hidden: Sequence[Op]) -> bool:
+        """The ops that a transform adds to a loop have one place, and so may share a piece."""
+        is_implied = piece.last in hidden or (self._merge and _is_implied(piece.last))
+        others = {tensor for op in piece.ops if op is not piece.last for tensor in op.outputs}
+        return is_implied and others.isdisjoint(piece.last.graph.outputs)
 
     def _opens(self, op: Op, frame: _Frame) -> bool:
         if self._merge and loops.is_test(op):

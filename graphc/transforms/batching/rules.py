@@ -13,6 +13,7 @@ from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.ops.creation import IOTA, RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.elementwise import SENSITIVITY
 from graphc_schema.ops.indexing import Pattern, along, index_position
 from graphc_schema.ops.shaping import PAD, RESHAPE
 from graphc_schema.types import Dim, DType, FixedShape, Shape, product
@@ -205,6 +206,7 @@ RULES: dict[OpDef, Rule] = {
     RESHAPE: lambda batch, x, shape: x.term.reshape(_result_shape(batch)),
     **dict.fromkeys((reductions.ARGMAX, reductions.ARGMIN, reductions.CUMSUM), _flattening),
     PAD: _pad,
+    SENSITIVITY: by_axes,
     indexing.SLICE: _gather,
     indexing.GATHER: _gather,
     indexing.TAKE: lambda batch, x, i, axis: _gather(batch, x, i, pattern=_only(x, axis)),

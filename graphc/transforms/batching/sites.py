@@ -18,11 +18,12 @@ from graphc.transforms.rules.cotangents import zeros
 from graphc.transforms.state import Transforms
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.terms import Builder, Term
-from graphc_schema.ir.graph import Graph
+from graphc_schema.diagnostics.specs.control import collective_for_some_rows
+from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.rewriter import Copy
-from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, start_body
+from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, Site, start_body
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import STOP_GRADIENT
 from graphc_schema.ops.indexing import TAKE
@@ -152,6 +153,8 @@ class _Mapper:
             test = condition.term.tensor
             return build.results(build.graph.conditional(test, then, otherwise, first, second))
 
+        _refuse_collectives(site)
+
         def side(graph: Graph, own: Sequence[Value], taken: Term) -> Sequence[Term]:
             if not graph.ops:
                 return self.call(build, graph, own)
@@ -196,6 +199,7 @@ class _Mapper:
 
     def _own_trips(self, build: Builder, site: LoopSite, loop: LoopInputs[Value]) -> Sequence[Term]:
         """The loop goes on while any row does. It also carries which rows those are."""
+        _refuse_collectives(site)
         body = self._shared.derive(site.body, Role.ROWS).target
         inner = Builder(body, site.op, {})
 
@@ -231,6 +235,12 @@ class _Mapper:
             reverse=site.reverse,
         )
         return build.results(new)[1:]
+
+
+def _refuse_collectives(site: Site) -> None:
+    for op in (op for graph in callees_first(*site.called_graphs) for op in graph.ops):
+        if op.is_collective:
+            raise collective_for_some_rows(op.definition.name, site.op.span).at(op.span)
 
 
 def _where(flags: Term, chosen: Term, other: Term) -> Term:

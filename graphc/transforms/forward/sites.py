@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 from graphc.transforms.copying import copy_op, unstaged
-from graphc.transforms.flow import mask_of, ops_behind, positions_in, union
+from graphc.transforms.flow import ops_behind
 from graphc.transforms.forward.sweep import Sweep
-from graphc.transforms.reverse.sites import backwards
-from graphc.transforms.rules.cotangents import zeros
-from graphc.transforms.state import Tape, Transforms
+from graphc.transforms.state import Tape
 from graphc_schema.composites.terms import Term
-from graphc_schema.diagnostics.specs.gradients import rule_is_not_linear
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.elementwise import SENSITIVITY
 
 
 class _Port(NamedTuple):
@@ -33,14 +30,8 @@ def _ports(positions: Iterable[int], moving: Sequence[bool]) -> tuple[_Port, ...
     return *(_Port(at, False) for at in ats), *(_Port(at, True) for at in ats if moving[at])
 
 
-def forwards(shared: Transforms, tape: Tape) -> Sweep:
-    return Sweep(shared, tape, _through_site)
-
-
-def _through_site(sweep: Sweep, site: Site, moving: Sequence[bool]) -> Sequence[Tensor] | None:
-    if isinstance(site, CallSite) and site.callee in sweep.shared.stated:
-        _by_stated_rule(sweep, site, moving)
-        return None
+def through_twin(sweep: Sweep, site: Site, moving: Sequence[bool]) -> Sequence[Tensor]:
+    """Gives the site's values, as the twin computes them."""
     build, given = sweep.builder(site.op), [sweep.moves(tensor) for tensor in site.inputs]
 
     def arguments(ports: Iterable[_Port]) -> tuple[Tensor, ...]:
@@ -55,7 +46,7 @@ def _through_site(sweep: Sweep, site: Site, moving: Sequence[bool]) -> Sequence[
         own = tuple(port._replace(at=port.at - first) for port in inputs)
         return sweep.shared.once(
             (graph, own, tuple(outputs), site.op.placement),
-            lambda: _twin(sweep.shared, graph, own, outputs, site.op),
+            lambda: _twin(sweep, graph, own, outputs, site.op),
         )
 
     results = _ports(range(len(moving)), moving)
@@ -96,11 +87,11 @@ def _through_site(sweep: Sweep, site: Site, moving: Sequence[bool]) -> Sequence[
 
 
 def _twin(
-    shared: Transforms, graph: Graph, inputs: Iterable[_Port], outputs: Iterable[_Port], site: Op
+    outer: Sweep, graph: Graph, inputs: Iterable[_Port], outputs: Iterable[_Port], site: Op
 ) -> Graph:
     """It leaves assertions to the original, which has run before it."""
-    copy = shared.derive(graph, Role.TANGENT)
-    sweep = forwards(shared, Tape(copy.target, lambda x: x if x.graph is copy.target else copy[x]))
+    shared, copy = outer.shared, outer.shared.derive(graph, Role.TANGENT)
+    sweep = outer.nested(Tape(copy.target, lambda x: x if x.graph is copy.target else copy[x]))
     build = sweep.builder(site)
     for at, is_tangent in inputs:
         if is_tangent:
@@ -112,6 +103,8 @@ def _twin(
         has_twin = op.site and shared.stated.keys().isdisjoint(op.called_graphs)
         if has_twin and (values := sweep.visit(op)):
             copy.bind(op.outputs, values)
+        elif op.definition is SENSITIVITY:
+            copy.mapping[op.output] = sweep.tangent(op.operands[0], sweep.builder(op)).tensor
         else:
             copy.bind(op.outputs, copy_op(op, copy, unstaged(op)))
             sweep.visit(op)
@@ -119,47 +112,3 @@ def _twin(
         y = graph.outputs[at]
         copy.target.add_output(sweep.tangent(y, build).tensor if is_tangent else copy[y])
     return copy.target
-
-
-def _by_stated_rule(sweep: Sweep, site: CallSite, moving: Sequence[bool]) -> None:
-    """The rule is linear in the gradients, so its own way back, from any point, is forward mode."""
-    shared, graph, build = sweep.shared, site.callee, sweep.builder(site.op)
-    seeded = tuple(compress(range(len(moving)), moving))
-    reached = union(compress(shared.flow.of_graph(graph), moving))
-    wanted = tuple(positions_in(reached & mask_of(map(sweep.moves, site.inputs))))
-    back = shared.way_back(graph, seeded, wanted)
-    if steered := _steered_by(shared, back, back.inputs[-len(seeded) :]):
-        raise rule_is_not_linear(graph.origin.name, steered.span)
-    points = [zeros(build, site.outputs[at].info) for at in seeded]
-    values = [Term(build, tensor) for tensor in (*site.inputs, *site.outputs)]
-    ends = build.call(back, [*values, *points])
-    ops = build.graph.ops[-1:]
-    inner = backwards(shared, Tape(build.graph), ops, build.tensors(points))
-    for at, end in zip(wanted, ends, strict=True):
-        inner.add(end.tensor, sweep.tangent(site.inputs[at], build))
-    inner.run(ops)
-    for at, point in zip(seeded, points, strict=True):
-        sweep.add(site.outputs[at], inner.gradient(point.tensor, build))
-
-
-def _steered_by(shared: Transforms, graph: Graph, inputs: Sequence[Tensor]) -> Op | None:
-    """A loop or a branch whose course depends on the inputs, unless it is behind a rule."""
-
-    def search() -> Op | None:
-        reached = shared.reads.reached(graph.ops, inputs)
-        for site in graph.sites:
-            if not reached.isdisjoint(site.deciders):
-                return site.op
-            for branch, callee in enumerate(site.called_graphs):
-                given = [own for own, outer in site.bindings(branch) if outer in reached]
-                if isinstance(site, LoopSite):
-                    carries = zip(site.parts.carried, site.finals, strict=True)
-                    given += [own for own, final in carries if final in reached]
-                    if site.parts.next_condition in shared.reads.reached(callee.ops, given):
-                        return site.op
-                is_open = given and callee not in shared.stated
-                if is_open and (found := _steered_by(shared, callee, given)):
-                    return found
-        return None
-
-    return shared.once((graph, "steered", *inputs), search)

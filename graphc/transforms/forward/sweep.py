@@ -31,6 +31,9 @@ class Sweep:
         self._through_site = through_site
         self._tangents: dict[Tensor, Tensor] = {}
 
+    def nested(self, tape: Tape) -> Sweep:
+        return Sweep(self.shared, tape, self._through_site)
+
     def builder(self, op: Op) -> Builder:
         return Builder(self.tape.graph, unstaged(op), {}, self.tape.use)
 
@@ -89,7 +92,7 @@ class Sweep:
     def _through_substitute(self, op: Op, tangents: Sequence[Term | None]) -> list[Term | None]:
         graph, build = self.tape.graph, self.builder(op)
         inputs = [tensor and self.tape.use(tensor) for tensor in op.inputs]
-        inner, first = Sweep(self.shared, Tape(graph), self._through_site), len(graph.ops)
+        inner, first = self.nested(Tape(graph)), len(graph.ops)
         results = [y.tensor for y in substituted(unstaged(op), graph, inputs)]
         inner._tangents = {x: t.tensor for x, t in zip(inputs, tangents, strict=True) if x and t}
         inner.run(graph.ops[first:])

@@ -3,40 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import TypeAlias
 
 from graphc.transforms.copying import copy_of
 from graphc.transforms.flow import positions_in
-from graphc.transforms.reverse.apart import Rule, differentiate_apart, flows, way_back
+from graphc.transforms.reverse.apart import differentiate_apart
 from graphc.transforms.reverse.checkpoints import differentiate_from_checkpoints
 from graphc.transforms.reverse.loops import differentiate_loop
 from graphc.transforms.reverse.pullbacks import Pullback, Request, pullback
 from graphc.transforms.reverse.sweep import Sweep
 from graphc.transforms.rules.cotangents import zeros
-from graphc.transforms.state import Tape, Transforms
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import UNBOUNDED, Graph
-from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 
 
-def backwards(shared: Transforms, tape: Tape, ops: Sequence[Op], wanted: Iterable[Tensor]) -> Sweep:
-    """A sweep for these ops, which has yet to be given its seeds."""
-    return Sweep(shared, tape, shared.flow.reached(ops, wanted, tape.origin), _differentiate_site)
-
-
-def state_rule(shared: Transforms, graph: Graph, rule: Rule, place: Op) -> None:
-    by_keys, by_outputs = flows(shared, graph, rule)
-    pairs = zip(graph.outputs, by_outputs, strict=True)
-    masks = [by_keys | mask if y.info.dtype.is_float else 0 for y, mask in pairs]
-    sweep = backwards(shared, Tape(graph), (), ())
-    shared.state_rule(graph, partial(way_back, sweep, graph, rule, place), masks)
-
-
-def _differentiate_site(sweep: Sweep, site: Site) -> None:
+def differentiate_site(sweep: Sweep, site: Site) -> None:
     op = site.op
     seeded = tuple(
         at for at, t in enumerate(op.outputs) if sweep.has_gradient(t) and sweep.is_active(t)

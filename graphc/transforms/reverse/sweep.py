@@ -113,7 +113,7 @@ class Sweep:
             push = Push(build, [points.get(at) for at in range(len(operands))], results)
             tangents = TANGENTS[op.definition](push, *operands, **op.attrs)
             starts = {points[at].tensor: x for at, x in nonlinear.items()}
-            self._back_over(
+            self.back_over(
                 first, starts, op, [tangents] if isinstance(tangents, Term) else tangents
             )
 
@@ -122,9 +122,9 @@ class Sweep:
         first = len(self.tape.graph.ops)
         results = substituted(unstaged(op), self.tape.graph, inputs)
         starts = {self.tape.use(x): x for _, x in self._moving(op)[::-1]}
-        self._back_over(first, starts, op, results)
+        self.back_over(first, starts, op, results)
 
-    def _back_over(
+    def back_over(
         self, first: int, starts: Mapping[Tensor, Tensor], op: Op, ends: Sequence[Term | None]
     ) -> None:
         """The tape's ops from the `first` on stand for `op`: their `starts` for some of its

@@ -8,9 +8,11 @@ from graphc.transforms.rules.kinds import Slopes
 from graphc_schema.composites.terms import Term
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.precision import RECOMPUTED
+from graphc_schema.ops.precision import RECOMPUTED, UNDEFINED
 
-FLAT = frozenset({ops.FLOOR, ops.CEIL, ops.ROUND, ops.SIGN, ops.FLOOR_DIVIDE, ops.STOP_GRADIENT})
+FLAT = frozenset(
+    {ops.FLOOR, ops.CEIL, ops.ROUND, ops.SIGN, ops.FLOOR_DIVIDE, ops.STOP_GRADIENT, ops.SENSITIVITY}
+)
 """The ops through which no gradient passes, although their results may be floats."""
 
 
@@ -95,6 +97,7 @@ SLOPES: dict[OpDef, Slopes] = {
     ],
     ops.CAST: [_same],
     RECOMPUTED: [_same, None],
+    UNDEFINED: [lambda g, *_: g.apply(UNDEFINED)],
     ops.NEGATIVE: [lambda g, x, y: -g],
     ops.ABS: [lambda g, x, y: g * x.apply(ops.SIGN)],
     ops.SQUARE: [lambda g, x, y: g * (2 * x)],

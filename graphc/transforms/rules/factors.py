@@ -6,14 +6,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphc.transforms.rules.kinds import Push, Tangent, sum_of
+from graphc.transforms.rules.systems import symmetric_tangent
 from graphc_schema.composites.linear.factors import epsilon
-from graphc_schema.composites.linear.systems import as_column, as_row
+from graphc_schema.composites.linear.systems import as_column, as_row, identity_like
 from graphc_schema.composites.terms import Term
 from graphc_schema.ops.creation import EYE
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ABS, EQUAL
 from graphc_schema.ops.linear import factors as ops
 from graphc_schema.ops.linear.systems import DIAGONAL, SOLVE_TRIANGULAR
+from graphc_schema.ops.precision import UNDEFINED
 from graphc_schema.ops.shaping import TRIL, TRIU
 from graphc_schema.types import DType
 from graphc_schema.types.sizes import typical
@@ -34,16 +36,20 @@ def _in_f32(rule: Callable[..., Sequence[Term]]) -> Tangent:
 
 
 def _over(t: Term, divisor: Term, is_zero: Term | None = None) -> Term:
-    """0 where the divisor is."""
+    """Where the divisor is 0, whatever needs the quotient has no derivative that this can give."""
     is_zero = is_zero or divisor.apply(EQUAL, 0)
-    return (t / divisor.unless(is_zero, 1)).unless(is_zero, 0)
+    return (t / divisor.unless(is_zero, 1)).unless(is_zero, t.apply(UNDEFINED))
+
+
+def _over_pairs(t: Term, divisor: Term, is_zero: Term | None = None) -> Term:
+    """A vector does not turn towards itself."""
+    return _over(t, divisor, is_zero).unless(identity_like(t, DType.BOOL), 0)
 
 
 def _over_gaps(t: Term, values: Term) -> Term:
-    """The vectors of a repeated value may turn among themselves at will, and are taken not to."""
     gaps, size = as_row(values) - as_column(values), values.apply(ABS)
     noise = (as_row(size) + as_column(size)) * (_REPEATED / 2 * epsilon(t.dtype))
-    return _over(t, gaps, gaps.apply(ABS) <= noise)
+    return _over_pairs(t, gaps, gaps.apply(ABS) <= noise)
 
 
 def _qr(t: Term, a: Term, q: Term, r: Term) -> list[Term]:
@@ -57,16 +63,15 @@ def _qr(t: Term, a: Term, q: Term, r: Term) -> list[Term]:
 
 
 def _eigh(t: Term, a: Term, values: Term, vectors: Term) -> list[Term]:
-    within = vectors.mT @ (t.apply(TRIL) + t.apply(TRIL, k=-1).mT) @ vectors
+    within = vectors.mT @ symmetric_tangent(t, a) @ vectors
     return [within.apply(DIAGONAL), vectors @ _over_gaps(within, values)]
 
 
 def _svd(t: Term, a: Term, u: Term, s: Term, vh: Term) -> list[Term]:
-    """What turns `u` and `vh` against each other is well defined at a repeated value too."""
     moved = t @ vh.mT
     within = u.mT @ moved
     alike = _over_gaps((within + within.mT) * 0.5, s)
-    against = _over((within - within.mT) * 0.5, as_row(s) + as_column(s))
+    against = _over_pairs((within - within.mT) * 0.5, as_row(s) + as_column(s))
     du, dvh = u @ (alike + against), (alike - against).mT @ vh
     if a.shape[-2] != s.shape[-1]:
         du += _over(moved - u @ within, as_row(s))

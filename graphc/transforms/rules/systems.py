@@ -14,6 +14,7 @@ from graphc.transforms.rules.kinds import (
     sum_of,
     summed_to,
 )
+from graphc_schema.composites.linear.factors import epsilon
 from graphc_schema.composites.linear.systems import (
     MATRIX_AXES,
     identity_like,
@@ -27,8 +28,11 @@ from graphc_schema.composites.terms import Builder, Term, counter, in_f32
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ABS, COS, EQUAL, STOP_GRADIENT
 from graphc_schema.ops.linear import systems as ops
+from graphc_schema.ops.precision import UNDEFINED
 from graphc_schema.ops.reductions import SUM
 from graphc_schema.ops.shaping import CONCAT, FLIP, TRIL
+
+_WORST_ERROR = 0.01
 
 
 def _solve_back(step: Back, a: Term, b: Term, part: str, transposed: bool) -> Parts:
@@ -43,11 +47,18 @@ def _solve(step: Push, a: Term, b: Term, part: str, transposed: bool) -> Sequenc
     return [db and solved(a, db, part, transposed=transposed), None]
 
 
+def symmetric_tangent(t: Term, a: Term) -> Term:
+    """That of the symmetric matrix whose lower triangle an op reads in `a`. Where `a` is that
+    matrix, its two triangles move together, and so share a gradient."""
+    size, skew = (x.apply(ABS).apply(SUM, axis=MATRIX_AXES, keepdims=True) for x in (a, a - a.mT))
+    is_whole = skew <= size * math.sqrt(epsilon(a.dtype))
+    return (t.apply(TRIL) + t.apply(TRIL, k=-1).mT).unless(is_whole, (t + t.mT) * 0.5)
+
+
 def _cholesky(step: Push, a: Term) -> Sequence[Term | None]:
-    """The matrix is symmetric, so only the symmetric part of its tangent counts."""
     factor = step.result
-    inner = solved(factor, solved(factor, step.t + step.t.mT, "lower").mT, "lower")
-    return [factor @ (inner.apply(TRIL) * (0.5 - 0.25 * identity_like(a))), None]
+    inner = solved(factor, solved(factor, symmetric_tangent(step.t, a), "lower").mT, "lower")
+    return [factor @ (inner.apply(TRIL) * (1 - 0.5 * identity_like(a))), None]
 
 
 def _small_cofactors(a: Term) -> Term:
@@ -67,7 +78,8 @@ def _small_cofactors(a: Term) -> Term:
 def _cofactors(a: Term) -> Term:
     """They are `det(a) * inv(a).T`, unless `a` is singular. But for any `b = a + u @ v.T`, the
     adjugate of `a` is `det(a) * inv(b) + det(b) * inv(b) @ u @ v.T @ inv(b)`. A `v` without a
-    pattern makes `b` regular, or else the rank is so low that all cofactors are 0."""
+    pattern makes `b` regular, or else the rank is so low that all cofactors are 0. Their
+    own slopes are then unknown."""
     if (n := a.shape[-1]) in (2, 3):
         return _small_cofactors(a)
     det, numbers = per_matrix(a.apply(ops.DET)), counter(a.build, n, 0, 2).cast(a.dtype) + 1
@@ -76,7 +88,13 @@ def _cofactors(a: Term) -> Term:
     u = v * size.like(0).unless(det.apply(EQUAL, 0), size.unless(size.apply(EQUAL, 0), 1))
     b = a + u * v.mT
     mending = per_matrix(b.apply(ops.DET)) * solved(b, v, transposed=True) * solved(b, u).mT
-    return det * solved(b, identity_like(a)).mT + mending
+    inverse, is_regular = a.build.apply_all(ops.TRY_SOLVE, b, identity_like(a))
+    condition = (inverse.mT * b).apply(ABS).apply(SUM, axis=MATRIX_AXES)
+    has_digits = is_regular & (condition < _WORST_ERROR / epsilon(a.dtype))
+    moved = (
+        (a - a.apply(STOP_GRADIENT)).apply(UNDEFINED).apply(SUM, axis=MATRIX_AXES, keepdims=True)
+    )
+    return det * inverse.mT + mending + moved.unless(per_matrix(has_digits), 0)
 
 
 @in_f32

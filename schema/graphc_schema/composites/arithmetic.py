@@ -27,7 +27,7 @@ from graphc_schema.ops.elementwise import (
 )
 from graphc_schema.ops.indexing import TAKE_ALONG_AXIS
 from graphc_schema.ops.networks import LOG_SOFTMAX
-from graphc_schema.ops.precision import RECOMPUTED
+from graphc_schema.ops.precision import RECOMPUTED, UNDEFINED
 from graphc_schema.ops.reductions import MAX, MEAN, SUM
 from graphc_schema.ops.shaping import PAD, SQUEEZE
 from graphc_schema.types import Dim, DType, FixedShape, product
@@ -199,6 +199,8 @@ EXPANSIONS: dict[OpDef, Expansion] = {
     elementwise.SQUARE: lambda build, x: x * x,
     elementwise.RSQRT: in_f32(lambda build, x: 1 / x.apply(SQRT)),
     elementwise.RELU: lambda build, x: x.apply(MAXIMUM, 0),
+    elementwise.SENSITIVITY: lambda build, x: x.like(0).broadcast_to(x.shape),
+    UNDEFINED: lambda build, x: x.unless(x.apply(elementwise.NOT_EQUAL, 0), math.nan),
     RECOMPUTED: lambda build, rounded, exact: exact.broadcast_to(
         exact.info.broadcast(rounded.info).shape
     ),

@@ -15,7 +15,7 @@ from graphc_schema.ops.checks import ASSERT, FAIL, PASSING_CHECKS
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
 from graphc_schema.ops.linear import factors, fourier, systems
-from graphc_schema.ops.precision import RECOMPUTED
+from graphc_schema.ops.precision import RECOMPUTED, UNDEFINED
 
 FAMILIES: dict[str, tuple[OpDef, ...]] = {
     family: tuple(value for value in vars(module).values() if isinstance(value, OpDef))
@@ -42,6 +42,7 @@ OPS: dict[str, OpDef] = {
         FAIL,
         IPU_COPY,
         RECOMPUTED,
+        UNDEFINED,
     )
 }
 """Every op but Call, Loop and If, by name."""

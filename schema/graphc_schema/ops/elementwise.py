@@ -175,6 +175,15 @@ SOFTPLUS = _costly("softplus", FLOATS, "ai.onnx.Softplus:1", "`log(1 + exp(x))`,
 STOP_GRADIENT = _unary(
     "stop_gradient", ANY, "ai.graphcore.Detach:1", "`x`, as a constant to gradients."
 )
+SENSITIVITY = OpDef(
+    "sensitivity",
+    (FLOAT_X,),
+    same_type,
+    "Zeros; but in a loop that a derivative goes through, a "
+    "[tangent](gradients.md#loops-that-adapt) of `x`.",
+    traits={Trait.FIELDWISE},
+    axes=broadcasting,
+)
 GELU = _op(
     "gelu",
     (FLOAT_X, Attribute("approximate", one_of("none", "tanh"), "none")),

@@ -38,8 +38,8 @@ _EXPANDED_FROM = {
 }
 # These give no value: test_refusals.py runs them.
 _ONLY_FAIL = {"assert", "fail"}
-# The compiler inserts these, which the tests of placement, precision and sizes run.
-_INSERTED = {"ipu_copy", "recomputed", "size"}
+# The compiler inserts these, which the tests of placement, precision, sizes and factors run.
+_INSERTED = {"ipu_copy", "recomputed", "size", "undefined"}
 # A sample has one replica, so tests/runtime/replicas/test_collectives.py runs these.
 _ACROSS_REPLICAS = {op.name for op in FAMILIES["Replicas"]}
 # Only fallbacks and derivatives make these, and test_systems.py runs them.

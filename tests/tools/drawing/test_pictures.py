@@ -194,3 +194,20 @@ def test_nodes_have_their_ipus():
     ipus = {box.text: box.ipu for box in drawn.root.boxes()}
     assert (ipus["relu(x @ w1)"], ipus["from IPU 0 to 1"], ipus["features @ w2"]) == (0, 1, 1)
     assert (drawn.ipus, picture(RNN).ipus) == ([0, 1], [])
+
+
+def test_a_loop_that_transforms_made_keeps_its_test():
+    drawn = picture(
+        """\
+graphc: 1
+inputs: {x: "f32[3]"}
+graphs:
+  g:
+    inputs: [a]
+    nodes: {r: {loop: {carry: {c: a}, while: c < 5, next: {c: 2 * c}}}}
+    outputs: {y: r.c}
+outputs: {d: "jacobian(sum(vmap(g, x)), x)"}
+""",
+        depth=9,
+    )
+    assert str(outline(drawn.root)).count("'while'") > 1

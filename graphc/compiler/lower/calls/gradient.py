@@ -14,8 +14,8 @@ from graphc.compiler.static.values import (
     with_tensors,
 )
 from graphc.compiler.tree import Entry, GradientRule, GraphTree
+from graphc.transforms.modes import state_rule
 from graphc.transforms.reverse.apart import Rule
-from graphc.transforms.reverse.sites import state_rule
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.graph import callees_first

@@ -116,9 +116,7 @@ def _between(
     # `y` may have been computed, wholly or in part, in the graphs around the current one.
     tape = Tape(cx.frame.graph, cx.frame.use, cx.build.statics.captured)
     between = Between(shared, tape, xs, ys, cx.place_at(span))
-    if not _reads(
-        shared, tape, between, looks_inside=function == "grad" and not is_in_library(span)
-    ):
+    if not (is_in_library(span) or _reads(shared, tape, between, looks_inside=function == "grad")):
         raise ignores_wrt(*(("`y`", "derivative") if names[0] == "y" else ("the loss", "gradient")))
     return between
 

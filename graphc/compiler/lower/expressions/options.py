@@ -20,7 +20,7 @@ _Apply: TypeAlias = Callable[..., Value]
 def apply_with_options(
     apply_op: Callable[..., Value], definition: OpDef, operands: Sequence[Value], given: Attrs
 ) -> Value:
-    def apply(op: OpDef, *values: Value, **attrs: Any) -> Value:
+    def apply(op: OpDef, /, *values: Value, **attrs: Any) -> Value:
         return apply_op(op, values, attrs=attrs)
 
     attrs = dict(given)

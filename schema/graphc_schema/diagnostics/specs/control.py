@@ -143,3 +143,12 @@ def rows_differ(first: str, first_rows: object, second: str, second_rows: object
         f"`{second}`",
         help="to share an argument among the rows, pass it by name",
     )
+
+
+@problem("G0441")
+def collective_for_some_rows(op: str, place: Span | None) -> Words:
+    return Words(
+        f"under `vmap`, `{op}` lies where the rows go their own ways",
+        help="move it out of the branch or the loop, and choose with `where`",
+        notes=(f"the rows part at {place}",),
+    )

@@ -22,5 +22,5 @@ def rule_is_not_linear(graph: str, place: Span | None) -> Words:
     return Words(
         f"forward mode cannot use the `gradient` of `{graph}`, which is not linear in `d`",
         help="use `vjp`, `grad` or `jacobian`, which take the rule as it is",
-        notes=(f"`d` steers the loop or the branch at {place}",),
+        notes=(f"it stops being linear at {place}",),
     )

@@ -44,6 +44,7 @@ _UNARY_FLOATS = {
     "round": (np.round, 0),
     "relu": (lambda x: np.where(x < 0, 0, x), 0),
     "stop_gradient": (np.copy, 0),
+    "sensitivity": (np.zeros_like, 0),
     "sqrt": (np.sqrt, 0),
     "rsqrt": (lambda x: 1 / np.sqrt(x), 2),
     "exp": (np.exp, 4),

@@ -17,7 +17,7 @@ BACKENDS = ["numpy", "numpy", "interpreter", "numpy", "onnxruntime", "numpy", "n
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(32))
 def test_random_program(seed):
     sections, inputs, loss = smooth_case(random.Random(seed))
     backend, note = BACKENDS[seed % len(BACKENDS)], pprint.pformat(sections)

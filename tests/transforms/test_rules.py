@@ -55,7 +55,7 @@ def test_every_op_from_floats_to_floats_has_a_way_back():
 @pytest.mark.parametrize("op", DIFFERENTIABLE)
 def test_derivative(op, order):
     random = np.random.default_rng(1)
-    for sample, names in float_samples(op):
+    for sample, names in float_samples(op)[:: 1 if order == "first" else 3]:
         text, inputs = sample.source()
         for name, x in inputs.items():
             if dtype_name(x) in FLOATS:

@@ -6,6 +6,10 @@ def _needs_f64(what):
 
 
 REFUSED = {
+    "composing/derivative_of_unbounded_loop": _needs_f64("the input `a`"),
+    "composing/kalman": _needs_f64("the input `zs`"),
+    "composing/solver_takes_a_graph": _needs_f64("the input `y0`"),
+    "composing/spectrum": _needs_f64("the input `x`"),
     "examples/solver": _needs_f64("the input `a`"),
     "faults/cast_and_back_in_a_loop": _needs_f64("this `cast`"),
     "faults/literals_keep_f64": _needs_f64("the input `x`"),

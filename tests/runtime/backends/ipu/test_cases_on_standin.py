@@ -9,7 +9,7 @@ from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 from graphc_runtime.backends.registry import BACKENDS
 from tests import ROOT
-from tests.corpus import EXAMPLES, VALID, case_name
+from tests.corpus import CASES, EXAMPLES, VALID, case_name
 from tests.runtime.backends.ipu.machine import Machine
 from tests.runtime.backends.ipu.refused import REFUSED, STOPPED
 
@@ -51,6 +51,16 @@ def test_what_the_check_refuses_the_run_refuses_alike(path):
     assert list(map(str, refusal.value.diagnostics)) == list(map(str, checked))
     assert (checked[0].code, checked[0].message) == REFUSED[case_name(path)]
     assert all(found.line for found in checked)
+
+
+@pytest.mark.parametrize("name", [name for name in REFUSED if name.startswith("composing/")])
+def test_what_composes_in_f64_runs_in_f32(name, tmp_path, monkeypatch):
+    text = (CASES / f"{name}.yaml").read_text("utf-8")
+    for wide, narrow in {"f64": "f32", "1.0e-07": "1.0e-04", "1e-13": "1e-4"}.items():
+        text = text.replace(wide, narrow)
+    (path := tmp_path / "spec.yaml").write_text(text)
+    monkeypatch.setitem(BACKENDS, "ipu", "tests.runtime.backends.ipu.exported:IN_PROCESS")
+    assert_passes(path)
 
 
 def test_the_first_spec_of_the_readme(tmp_path):

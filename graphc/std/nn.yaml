@@ -99,7 +99,7 @@ graphs:
       s: sin(angles)
       turned: concat([a * c - b * s, b * c + a * s], axis=-2)
     outputs:
-      y: cast(reshape(turned, shape(x)), dtype(x))
+      y: cast(reshape(turned, shape(x)), _float_dtype(x))
 
   multi_head_attention:
     doc: Attention between projections, as torch.nn.MultiheadAttention with batch_first.
@@ -204,7 +204,7 @@ graphs:
       wide: cast(x, _wide_dtype(x))
       squares: mean(square(wide), arange(-len(shape(layer.weight)), 0), keepdims=true)
     outputs:
-      y: cast(wide * rsqrt(squares + eps), dtype(x)) * layer.weight
+      y: cast(wide * rsqrt(squares + eps), _float_dtype(x)) * layer.weight
 
   group_norm:
     doc: >-
@@ -221,7 +221,7 @@ graphs:
       normal: reshape(layer_norm(rows, eps=eps), shape(x)[:2] + [prod(shape(x)[2:])])
       y: normal * cast(layer.weight, W)[:, None] + cast(layer.bias, W)[:, None]
     outputs:
-      y: cast(reshape(y, shape(x)), dtype(x))
+      y: cast(reshape(y, shape(x)), _float_dtype(x))
 
   batch_norm_train:
     doc: >-
@@ -247,7 +247,7 @@ graphs:
       spread: var(wide, others)
       y: batch_norm(wide, centre, spread, cast(layer.weight, W), cast(layer.bias, W), eps)
     outputs:
-      - y: cast(y, dtype(x))
+      - y: cast(y, _float_dtype(x))
       - running_mean: moved(layer.running_mean, centre)
       - running_var: moved(layer.running_var, spread * count / (count - 1))
 
@@ -271,7 +271,7 @@ graphs:
       weighted: broadcast_to(cast(weight, W) * losses, shape(x))
       loss: _reduced(weighted, prod(shape(x)), reduction=reduction)
     outputs:
-      loss: cast(loss, dtype(logits))
+      loss: cast(loss, _float_dtype(logits))
 
   weighted_cross_entropy:
     doc: >-
@@ -297,7 +297,7 @@ graphs:
           outputs:
             loss: _reduced(losses * shares, sum(shares), reduction=reduction)
     outputs:
-      loss: cast(loss, dtype(logits))
+      loss: cast(loss, _float_dtype(logits))
 
   sample:
     doc: >-
@@ -405,10 +405,16 @@ graphs:
     outputs:
       state: broadcast_to(typed, shape(xs)[1:-1] + [len(recurrent)])
 
+  _float_dtype:
+    doc: A list of integers is taken as floats. A tensor of them is an error.
+    inputs: [x]
+    outputs:
+      dtype: dtype(multiply(x, 1.0))
+
   _wide_dtype:
     inputs: [x]
     outputs:
-      dtype: f64 if dtype(x) == f64 else f32
+      dtype: f64 if _float_dtype(x) == f64 else f32
 
   _reduced:
     params: {reduction: null}

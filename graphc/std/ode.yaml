@@ -99,6 +99,11 @@ graphs:
     gradient:
       equal: d.y
 
+  _finite:
+    inputs: [x]
+    outputs:
+      y: where(isfinite(x), x, 0)
+
   _rms:
     inputs: [x]
     nodes:
@@ -158,13 +163,14 @@ graphs:
             leg:
               loop:
                 index: made
-                carry: {y: y, slope: slope, t: t, size: size}
-                while: t != end and made < max_steps
+                # A step may be far below the spacing of times, so `rest` keeps what `t` has lost.
+                carry: {y: y, slope: slope, t: t, rest: zeros_like(t), size: size}
+                while: (t != end or rest != 0) and made < max_steps
                 nodes:
-                  is_last: size >= abs(end - t)
-                  ahead: where(is_last, end, t + sign(end - t) * size)
-                  # Far from 0, time has fewer digits than the size.
-                  dt: ahead - t
+                  left: end - t - rest
+                  is_last: size >= abs(left)
+                  dt: where(is_last, left, sign(left) * size)
+                  ahead: where(is_last, end, t + (dt + rest))
                   trial: stop_gradient(step(y, slope, t, dt, f=slope_at))
                   own_error: excess(trial.error, y, trial.y)
                   # A step that met a NaN is rejected, and must not spoil a gradient.
@@ -174,17 +180,18 @@ graphs:
                   is_good: error <= 1
                   growth: 0.9 * exp(log(clip(error, 1e-30, 1e30)) / -order)
                   proposed: >-
-                    stop_gradient(minimum(size, abs(end - t)) * where(error < inf, clip(growth, 0.2, 10), 0.2))
+                    stop_gradient(abs(dt) * where(error < inf, clip(growth, 0.2, 10), 0.2))
                   # Only the tangents may be at fault, and then no assertion fails.
                   gives_up: not (is_good and is_last) and (made + 1 == max_steps or proposed == 0)
                 next:
                   y: where(is_good, new.y, y) * where(gives_up, nan, ones_like(t))
                   slope: where(is_good, new.slope, slope)
                   t: where(is_good, ahead, t)
+                  rest: where(is_good, where(is_last, 0, stop_gradient(dt + rest - (ahead - t))), rest)
                   # A step that was cut short says little of the next.
                   size: where(is_good and is_last, maximum(size, proposed), proposed)
                 until: gives_up
-            reaches_each_time_within_max_steps: leg.t == end
+            reaches_each_time_within_max_steps: leg.t == end and leg.rest == 0
             # With no step to make, the state still moves with the time.
             reached: leg.y + (end - leg.t) * leg.slope
           assert: [reaches_each_time_within_max_steps]
@@ -230,8 +237,9 @@ graphs:
     nodes:
       n: prod(shape(y) + [1])
       here: f(t, y)
-      by_time: jvp(here, t, 1)
-      inverse: inv(eye(n, dtype=dtype(y)) - dt / 4 * reshape(jacobian(here, y), [n, n]))
+      # An infinite slope, as that of a root at 0, is left to the control of the error.
+      by_time: _finite(jvp(here, t, 1))
+      inverse: inv(eye(n, dtype=dtype(y)) - dt / 4 * reshape(_finite(jacobian(here, y)), [n, n]))
       k1: stage(slope, 0, 0.25)
       k2: stage(f(t + 0.386 * dt, y + 1.544 * k1), -5.6688 * k1, -0.1043)
       k3: >-

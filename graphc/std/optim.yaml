@@ -44,7 +44,7 @@ graphs:
       - eps >= 0
       - weight_decay >= 0
     nodes:
-      T: dtype(leaves(weights)[0])
+      T: _float_dtype(weights)
       W: _wide_dtype(weights)
       old: weights if T == W else cast(weights, W)
       slope: grads if T == W else cast(grads, W)
@@ -66,7 +66,7 @@ graphs:
     doc: The Euclidean length of all the elements together.
     inputs: [grads]
     outputs:
-      norm: cast(_wide_norm(grads), dtype(leaves(grads)[0]))
+      norm: cast(_wide_norm(grads), _float_dtype(grads))
 
   clip_by_global_norm:
     doc: Scales the gradients down, all by one factor, so that their norm is at most max_norm.
@@ -74,7 +74,7 @@ graphs:
     nodes:
       norm: _wide_norm(grads)
       factor: minimum(cast(max_norm, dtype(norm)) / (norm + 1e-6), 1)
-      T: dtype(leaves(grads)[0])
+      T: _float_dtype(grads)
     outputs:
       grads: grads * factor if T == dtype(norm) else cast(cast(grads, f32) * factor, T)
 
@@ -144,11 +144,17 @@ graphs:
     outputs:
       norm: sqrt(sum(stack(leaves(sum(square(cast(grads, _wide_dtype(grads))))))))
 
+  _float_dtype:
+    doc: A list of integers is taken as floats. A tensor of them is an error.
+    inputs: [values]
+    outputs:
+      dtype: dtype(leaves(multiply(values, 1.0))[0])
+
   _wide_dtype:
     doc: Squares need f32 at least. In f16, that of 256 is infinite and that of 0.0001 is 0.
     inputs: [values]
     outputs:
-      dtype: f64 if dtype(leaves(values)[0]) == f64 else f32
+      dtype: f64 if _float_dtype(values) == f64 else f32
 
 # The rest is for the tests, of which each picks one case.
 params: {_case: 0}

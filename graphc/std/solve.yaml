@@ -32,7 +32,14 @@ graphs:
             j: reshape(jacobian(r, x), [n, n])
             noise: 4 * _epsilon(x) * abs(j) @ abs(reshape(x, [n]))
             step: reshape(solve(j, reshape(r, [n])), shape(x))
-            is_small: miss(r) == 0 or _excess(step, x, first, tol=tol, digits=1 / 2) == 0
+            # A small step proves little, unless f is straight well beyond it. At a multiple root
+            # it is not, and a much smaller one must gain.
+            is_trusted: >-
+              _total(_floats(f(x - 64 * step)) + 63 * r) <= 16 * _total(r)
+              or (_excess(step, x, first, tol=0, digits=3 / 4) == 0
+              and miss(_floats(f(x - step))) <= 0.4 * miss(r))
+              if _excess(step, x, first, tol=tol, digits=1 / 2) == 0 else false
+            is_small: is_trusted or miss(r) == 0
             search:
               loop:
                 times: 40
@@ -123,6 +130,12 @@ graphs:
             is_better: _length(_floats(f(x - step))) < _length(r)
             is_lost_in_rounding: >-
               not is_better and slope @ reshape(step, [n]) <= 16 * _epsilon(x) * _dot(r, r)
+            # Towards a singular root the steps slow down long after the residual is gone.
+            extent: abs(x) + _scale(first)
+            is_root: >-
+              _total(r) <= _epsilon(x) * sum(abs(j) @ reshape(_scale(first), [n]))
+              and all(abs(step) <= sqrt(_epsilon(x)) * extent)
+              and all(damping * largest <= _epsilon(x) * diagonal(normal))
             # Damping alone can make a step small, so each slope must be too.
             is_steep: abs(slope) > _epsilon(x) ** (1 / 3) * sqrt(weights) * _length(r)
             undamped: reshape(where(is_steep, slope / weights, 0), shape(x))
@@ -133,7 +146,8 @@ graphs:
             damping: where(is_better, maximum(damping / 3, 1e-30), damping * 4)
             scales: largest
             is_done: >-
-              is_level and (is_lost_in_rounding or _excess(step, x, first, tol=tol, digits=3 / 4) == 0)
+              (is_level and (is_lost_in_rounding or _excess(step, x, first, tol=tol, digits=3 / 4) == 0))
+              or is_root
       converges_within_max_steps: run.is_done or not strict
       x: stop_gradient(run.x)
       slope: grad(sum(square(_floats(f(x)))), x)
@@ -153,6 +167,15 @@ graphs:
         outputs:
           value: value
           slope: grad(value, x)
+      level:
+        doc: Whether moving x within the tolerance changes its slope by as much as that is.
+        inputs: [x, slope, margin]
+        nodes:
+          size: abs(x) + _epsilon(x) * _scale(first)
+          nudge: maximum(tol, 4 * _epsilon(x)) * abs(x) + _epsilon(x) * _scale(first)
+          change: margin * (measure(x - sign(slope) * nudge).slope - slope)
+        outputs:
+          is_level: _total(slope) <= _total(change) and _total(size * slope) <= _total(size * change)
       curvature:
         inputs: [v]
         outputs:
@@ -175,23 +198,22 @@ graphs:
             x: first
             here: initial
             pairs: none.pairs
-            scale: 1 / _length(initial.slope)
-            is_checking: false
-            seems_done: false
-            is_done: _length(initial.slope) == 0
+            scale: 1 / _total(initial.slope)
+            is_relative: false
+            was_idle: false
+            is_done: _total(initial.slope) == 0
             is_stuck: false
           while: not (is_done or is_stuck)
           nodes:
-            # A stiff element can hide the others, so the end is checked by a step that moves each
-            # in proportion to its size.
+            # A stiff element can hold up the others. Then each moves in proportion to its size.
             relative: x * here.slope
             direction: >-
-              -x * relative / maximum(_length(relative), 1e-30) if is_checking
+              -x * relative / maximum(_total(relative), 1e-30) if is_relative
               else -_inverse_hessian_times(here.slope, pairs, scale)
             found: _wolfe(x, here, direction, f=measure)
             s: found.share * direction
             y: found.there.slope - here.slope
-            is_convex: _dot(s, y) > 1e-30
+            is_convex: 1 / _dot(s, y) > 0 and 1 / _dot(s, y) + 1 / _dot(y, y) < inf
             pushed:
               loop:
                 scan: {older: pairs}
@@ -199,22 +221,19 @@ graphs:
                   pair: record(s=s, y=y, rho=where(is_convex, 1 / _dot(s, y), 0))
                 next: {pair: older}
                 stack: {pairs: pair}
+            is_slow: _total(s) <= sqrt(_epsilon(x)) * _total(x) or _is_noise(s, x, first)
             # Where no step helps, rounding has the last word.
-            enough: _tolerance(x, tol=tol, digits=3 / 4) if found.share > 0 else sqrt(_epsilon(x))
-            is_near: >-
-              (is_convex or found.share == 0)
-              and (_length(direction) <= enough * _length(x) or _is_noise(direction, x, first))
+            margin: where(found.share == 0, 16, 2 * ones_like(scale))
+            is_level: level(x + s, found.there.slope, margin) if is_slow else false
           next:
             x: x + s
             here: found.there
             pairs: pushed.pairs
             scale: where(is_convex, _dot(s, y) / _dot(y, y), scale)
-            is_checking: not is_checking and (is_near or found.share == 0)
-            seems_done: is_near
-            is_done: >-
-              _length(found.there.slope) == 0
-              or (is_checking and seems_done and _excess(s, x, first, tol=tol, digits=1 / 2) == 0)
-            is_stuck: is_checking and found.share == 0
+            is_relative: not is_relative and _total(s) <= 16 * _epsilon(x) * _total(x)
+            is_done: is_level or _total(found.there.slope) == 0
+            is_stuck: is_relative and found.share == 0 and was_idle
+            was_idle: found.share == 0
       converges_within_max_steps: run.is_done or not strict
       x: stop_gradient(run.x)
       slope: measure(x).slope
@@ -308,7 +327,7 @@ graphs:
     inputs: [x, here, direction]
     nodes:
       falling: _dot(here.slope, direction)
-      noise: 16 * _epsilon(x) * abs(here.value)
+      noise: sqrt(_epsilon(x)) * abs(here.value)
       run:
         loop:
           times: 60
@@ -371,14 +390,18 @@ graphs:
     outputs:
       y: scaled + zeros_like(scaled)
 
+  _scale:
+    doc: For each element, a size to judge it by if it tends to 0.
+    inputs: [start]
+    outputs:
+      scale: minimum(where(start == 0, _total(start), abs(start)), 1)
+
   _excess:
-    doc: >-
-      How far the step is beyond the tolerance, element by element. The start gives a scale to an
-      element that tends to 0.
+    doc: How far the step is beyond the tolerance, element by element.
     params: {tol: null, digits: null}
     inputs: [step, x, start]
     nodes:
-      floor: _epsilon(x) * minimum(abs(start), 1) + _epsilon(x) ** 1.5 * _total(x)
+      floor: _epsilon(x) * _scale(start) + _epsilon(x) ** 1.5 * _total(x)
       excess: _total(relu(abs(step) - _tolerance(x, tol=tol, digits=digits) * abs(x) - floor))
     outputs:
       excess: where(_total(x) < inf, excess, nan)

@@ -268,3 +268,17 @@ def test_dtype_is_static_and_follows_its_argument():
     nodes = {"y": "zeros([2 if dtype(x) == u8 and dtype(0.5) == f32 else 3], dtype(x))"}
     found = evaluate(nodes, x=np.ones(1, np.uint8))
     assert (found.dtype, found.shape) == (np.uint8, (2,))
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("nn.binary_cross_entropy({}, [0, 1])", np.mean(np.log1p(np.exp([3, -4])))),
+        ("nn.rms_norm({}, record(weight=[1, 1]))", np.array([3, 4]) / 12.5**0.5),
+        ("optim.global_norm({})", 5),
+    ],
+)
+def test_integers_are_not_truncated(call, expected):
+    np.testing.assert_allclose(evaluate(call.format([3, 4])), expected, 1e-6)
+    with pytest.raises(graphc.SpecError):
+        evaluate(call.format("x"), x=np.array([3, 4]))

@@ -123,6 +123,17 @@ def test_time_far_from_zero_loses_no_accuracy():
     close(run(outputs, {"f": ("_t y", "-y")}, y=np.float32(1))["y"], np.exp(-1), 1e-5)
 
 
+@pytest.mark.parametrize("solver", ["dopri5", "rodas4"])
+def test_steps_may_be_finer_than_the_spacing_of_times_and_slopes_infinite(solver):
+    functions = {"switch": ("t y", "cast(t >= 101, f32) - y"), "root": ("t _y", "sqrt(t)")}
+    outputs = {
+        "late": f"ode.{solver}(y, [100, 103], f=switch)[-1]",
+        "steep": f"ode.{solver}(y, [0, 1], f=root)[-1]",
+    }
+    found = run(outputs, functions, y=np.float32(0))
+    close([found["late"], found["steep"]], [1 - np.exp(-2), 2 / 3], 1e-4)
+
+
 def test_lists_and_numbers_serve_as_tensors_but_a_wrong_shape_does_not():
     functions = {"f": ("_t y", "[y[1], 2]"), "g": ("_t _y", "1"), "h": ("_t y", "y[:1]")}
     outputs = {"a": "ode.rk4([0, 0], [0, 3], f=f)[1]", "b": "ode.rodas4(0, [0, 3], f=g)[1]"}
@@ -198,6 +209,10 @@ def test_conjugate_gradient_and_its_derivatives_are_those_of_solve():
         ("levenberg_marquardt", "concat([x - 1, x + 1])", [3], [0]),
         ("levenberg_marquardt", "x[0] * exp(-x[1] * t) - y", [500, 1e-3], [1000, 3e-3]),
         ("lbfgs", "sum(square(x[0] * exp(-x[1] * t) - y))", [500, 1e-3], [1000, 3e-3]),
+        ("lbfgs", "sum(x ** 4)", [1, 2], [0, 0]),
+        ("lbfgs", "1e-25 * sum(square(x - 3))", [1, 2], [3, 3]),
+        ("lbfgs", "sum(100 - (100 + cos(x - 1) / 100))", [0.5, 2], [1, 1]),
+        ("newton", "exp(x) - 1.001", [0], [np.log(1.001)]),
         ("lbfgs", "sum(square(x - [0, 1]) * [1, 30])", [0.3, 0], [0, 1]),
     ],
 )
@@ -210,7 +225,12 @@ def test_each_element_converges_at_its_own_scale(solver, function, start, expect
 
 
 @pytest.mark.parametrize(
-    ("solver", "function"), [("newton", "[x[0] - 1e5, x[1] ** 2 + 2]"), ("fixed_point", "2 * x")]
+    ("solver", "function"),
+    [
+        ("newton", "[x[0] - 1e5, x[1] ** 2 + 2]"),
+        ("newton", "[cos(x[0]) + 2, x[1] - 1]"),
+        ("fixed_point", "2 * x"),
+    ],
 )
 def test_a_large_element_hides_no_failure(solver, function):
     with pytest.raises(graphc.RunError, match="converges_within_max_steps"):

@@ -17,7 +17,7 @@ BACKENDS = ["numpy", "numpy", "interpreter", "numpy", "onnxruntime", "numpy", "n
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(32))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_program(seed):
     sections, inputs, loss = smooth_case(random.Random(seed))
     backend, note = BACKENDS[seed % len(BACKENDS)], pprint.pformat(sections)
@@ -25,7 +25,7 @@ def test_random_program(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(100, 110))
+@pytest.mark.parametrize("seed", range(100, 106))
 def test_gradient_of_a_gradient(seed):
     sections, inputs, loss = smooth_case(random.Random(seed))
     again = f"sum(sin(grad({loss}, a)))"

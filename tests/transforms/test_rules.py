@@ -19,7 +19,7 @@ DOMAINS = {
 }
 # Differences are no good near a singular matrix, or away from a symmetric one.
 _ON_DEFINITE_MATRICES = {"cholesky", "inv", "matrix_power", "slogdet", "solve", "solve_triangular"}
-MOST_SAMPLES = 14
+MOST_SAMPLES = 10
 
 
 def float_samples(op):

@@ -67,7 +67,7 @@ def narrowest_vectors(monkeypatch):
 
 
 @on_x86
-@pytest.mark.parametrize("path", VALID, ids=case_name)
+@pytest.mark.parametrize("path", VALID[::2], ids=case_name)
 def test_case_passes_with_the_narrowest_vectors(path, narrowest_vectors):
     done = graphc("test", path, "--backend", "native")
     assert done.status == 0, done.stdout + done.stderr

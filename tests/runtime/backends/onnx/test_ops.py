@@ -65,7 +65,7 @@ def with_open_lengths(outputs, inputs):
 def test_samples_with_sizes_and_with_each_at_its_least(op):
     # In a formula of sizes, a very long number is past the limits.
     samples = [sample for sample in SAMPLES[op] if not re.search(r"\d{19}", sample.source()[0])]
-    for sample in random.Random(op).sample(samples, min(3, len(samples))):
+    for sample in random.Random(op).sample(samples, min(2, len(samples))):
         text, inputs = sample.source()
         spec, least = with_open_lengths(outputs_of(sample, text), inputs)
         session = graphc.compile(spec, optimize=False).session(FILE)

@@ -43,6 +43,8 @@ def _in_mode(apply: _Apply, op: OpDef, mode: str, x: Value, value: Value, widths
     if value != PAD.operands[1].default:
         fault = bad_attribute(op.name, "mode", '"constant" where a value is given', spell(mode))
         raise Misfit(fault, "mode")
+    # Nothing reads this one, but wrong widths are then reported under the name that was called.
+    apply(op, x, value, widths=widths)
     return apply(PADDING, x, widths=widths, mode=mode)
 
 

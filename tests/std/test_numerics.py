@@ -7,6 +7,8 @@ from scipy import integrate, linalg, optimize, signal, stats
 import graphc
 from tests.schema.ops.sample import type_of
 
+pytestmark = pytest.mark.slow
+
 IMPORTS = {name: f"std:{name}" for name in ("ode", "solve", "filter")}
 RANDOM = np.random.default_rng(0)
 

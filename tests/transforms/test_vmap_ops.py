@@ -34,6 +34,7 @@ def other_rows(x):
     return np.stack([x, np.flip(x), np.roll(x, 1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", [op for op in SAMPLES if forms_of(op)])
 def test_op_on_rows(op):
     for number, sample in enumerate(forms_of(op)):

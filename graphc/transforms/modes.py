@@ -86,7 +86,7 @@ def _transpose_rule(sweep: forward.Sweep, site: CallSite, moving: Sequence[bool]
 def _backwards_through(sweep: reverse.Sweep, site: Site) -> None:
     """A loop that asks for its `sensitivity` is given tangents to steer by, and the way back is
     that of its twin."""
-    if not (isinstance(site, LoopSite) and _asks_for_tangents(site.body)):
+    if not (isinstance(site, LoopSite) and _asks_for_tangents(sweep.shared, site.body)):
         differentiate_site(sweep, site)
         return
     ahead, build = forwards(sweep.shared, sweep.tape), sweep.builder(site.op)
@@ -97,13 +97,12 @@ def _backwards_through(sweep: reverse.Sweep, site: Site) -> None:
     sweep.back_over(first, starts, site.op, build.terms(ahead.visit(site.op) or site.outputs))
 
 
-def _asks_for_tangents(graph: Graph) -> bool:
-    inner = (
-        g for site in graph.sites if not isinstance(site, LoopSite) for g in site.called_graphs
-    )
-    return any(op.definition is SENSITIVITY for op in graph.ops) or any(
-        map(_asks_for_tangents, inner)
-    )
+def _asks_for_tangents(shared: Transforms, graph: Graph) -> bool:
+    def asks(op: Op) -> bool:
+        inner = () if isinstance(op.site, LoopSite) else op.called_graphs
+        return op.definition is SENSITIVITY or any(_asks_for_tangents(shared, g) for g in inner)
+
+    return shared.once((graph, SENSITIVITY), lambda: any(map(asks, graph.ops)))
 
 
 def _without_pattern(build: Builder, info: TensorInfo, number: int) -> Term:

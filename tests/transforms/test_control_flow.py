@@ -51,6 +51,14 @@ def test_trips_after_an_exit_add_no_nan():
     assert run({"run": {"loop": loop}}, {"g": "grad(run.v, x)"}, x=16.0) == {"g": 1 / 32}
 
 
+def test_a_graph_that_a_loop_reaches_by_many_ways_is_looked_at_once():
+    graphs = {"g0": {"inputs": ["v"], "outputs": {"y": "2 * v"}}}
+    for i in range(40):
+        graphs[f"g{i + 1}"] = {"inputs": ["v"], "outputs": {"y": f"g{i}(v) if v > 0 else g{i}(-v)"}}
+    loop = {"times": 2, "carry": {"v": "x"}, "next": {"v": "g40(v)"}}
+    assert run({"run": {"loop": loop}}, {"g": "grad(run.v, x)"}, graphs, x=-1.0) == {"g": -4}
+
+
 def test_a_carry_that_the_loss_ignores_adds_no_nan():
     loop = {
         "times": 2,

@@ -10,22 +10,17 @@ from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op, Placement
-from graphc_schema.ir.rewriter import Copy, Known, Rewriter
+from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.tensor import Tensor
-
-
-class _Shallow(Rewriter):
-    def subgraph(self, graph: Graph, known: Known = ()) -> Graph:
-        return graph
 
 
 def copy_of(graph: Graph, note: Callable[[Copy], None]) -> Graph:
     """A private copy, which can be given more outputs.
 
     Its sites still call the original's graphs. `note` is told which tensor became which."""
-    rewriter = _Shallow(graph.ir, graph.ir)
-    copy = rewriter.begin_subgraph(graph, graph.inputs)
-    rewriter.rewrite_ops(copy)
+    copy = Rewriter(graph.ir, graph.ir).begin_subgraph(graph, graph.inputs)
+    for op in graph.ops:
+        copy.bind(op.outputs, copy_op(op, copy))
     copy.add_outputs(graph.outputs)
     note(copy)
     return copy.target

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
+from itertools import compress
 from typing import TypeAlias
 
 from graphc.transforms.rules import FLAT
@@ -101,6 +102,12 @@ class Flow:
 
         return [closed(mask | always) for mask in (*finals, *trip.stacked)]
 
+    def reached_results(self, op: Op, operands: Iterable[bool]) -> list[bool]:
+        """For each result, whether it depends on one of the flagged operands."""
+        if not (given := mask_of(operands)):
+            return [False] * len(op.outputs)
+        return [bool(mask & given) for mask in self.sources(op)]
+
     def reached(
         self,
         ops: Iterable[Op],
@@ -111,9 +118,8 @@ class Flow:
         that an operand stands for."""
         found = set(starts)
         for op in ops:
-            if given := mask_of(origin(x) in found for x in op.operands):
-                pairs = zip(op.outputs, self.sources(op), strict=True)
-                found.update(result for result, mask in pairs if mask & given)
+            flags = self.reached_results(op, (origin(x) in found for x in op.operands))
+            found.update(compress(op.outputs, flags))
         return found
 
 

@@ -11,7 +11,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import elementwise as ops
-from graphc_schema.ops.networks import MATMUL
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.ops.precision import RECOMPUTED, UNDEFINED
 
 _LINEAR = {ops.ADD, ops.SUBTRACT, ops.NEGATIVE, ops.WHERE, ops.STOP_GRADIENT, RECOMPUTED, UNDEFINED}

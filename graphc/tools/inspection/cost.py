@@ -12,7 +12,8 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.indexing import DYNAMIC_SLICE, GATHER
-from graphc_schema.ops.networks import CONV, MATMUL
+from graphc_schema.ops.linear.products import MATMUL
+from graphc_schema.ops.networks import CONV
 from graphc_schema.types import Shape
 from graphc_schema.types.sizes import maximum
 from graphc_schema.types.sizes.polynomial import Polynomial

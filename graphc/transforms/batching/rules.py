@@ -15,6 +15,7 @@ from graphc_schema.ops.creation import IOTA, RANDOM_BITS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import SENSITIVITY
 from graphc_schema.ops.indexing import Pattern, along, index_position
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.ops.shaping import PAD, RESHAPE
 from graphc_schema.types import Dim, DType, FixedShape, Shape, product
 
@@ -44,14 +45,12 @@ def _shifted(name: str, value: Any, rows: Dim) -> Any:
             return [0, *(at + 1 for at in value)]
         case "shape":
             return rows, *value
-        case "pattern":
-            return (0, rows, 1), *value
         case "widths":
             return (0, 0), *value
     return value
 
 
-def row_by_row(batch: Batch, *operands: Value | None, **attrs: Any) -> Sequence[Term]:
+def _row_by_row(batch: Batch, *operands: Value | None, **attrs: Any) -> Sequence[Term]:
     def row(at: Term) -> Sequence[Term]:
         own = (x and (x.term.apply(indexing.TAKE, at) if x.is_mapped else x.term) for x in operands)
         return batch.build.apply_all(batch.op.definition, *own, **attrs)
@@ -188,7 +187,7 @@ def _conv(
     if not (w.is_mapped or (bias and bias.is_mapped)):
         return _as_images(batch, x, w, bias, groups=groups, **attrs)
     if not isinstance(rows, int) or not rows:
-        return row_by_row(batch, x, w, bias, groups=groups, **attrs)
+        return _row_by_row(batch, x, w, bias, groups=groups, **attrs)
     # Each row becomes its own groups of channels.
     images, channels, *sizes = x.shape
     inputs = x.spread(rows).swapped(0, 1).reshape((images, rows * channels, *sizes))
@@ -213,7 +212,7 @@ RULES: dict[OpDef, Rule] = {
     **{op: _scattering(op) for op in (indexing.SCATTER, indexing.SCATTER_ADD)},
     indexing.DYNAMIC_SLICE: _dynamic_slice,
     indexing.DYNAMIC_UPDATE: _dynamic_update,
-    networks.MATMUL: _matmul,
+    MATMUL: _matmul,
     networks.CONV: _conv,
     networks.MAX_POOL: _as_images,
     networks.AVG_POOL: _as_images,

@@ -16,7 +16,7 @@ from graphc.transforms.flow import mask_of
 from graphc.transforms.rules import RULED
 from graphc.transforms.rules.cotangents import zeros
 from graphc.transforms.state import Transforms
-from graphc_schema.composites import EXPANSIONS
+from graphc_schema.composites import EXPANSIONS, expand
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.specs.control import collective_for_some_rows
 from graphc_schema.ir.graph import Graph, callees_first
@@ -98,12 +98,12 @@ class _Mapper:
     def _map_ops(self, copy: Copy, mapped: set[Tensor]) -> None:
         for op in copy.source.ops:
             self._shared.count_op()
-            if not (given := mask_of(x in mapped for x in op.operands)):
+            if not any(given := [x in mapped for x in op.operands]):
                 copy.bind(op.outputs, copy_op(op, copy))
                 continue
             build = Builder(copy.target, op, {})
             operands = [Value(Term(build, copy[x]), x in mapped) if x else None for x in op.inputs]
-            flags = [bool(mask & given) for mask in self._shared.reads.sources(op)]
+            flags = self._shared.reads.reached_results(op, given)
             first = len(copy.target.ops)
             results = self._map_op(Batch(build, op, self._rows), operands, flags)
             copy.bind(
@@ -134,9 +134,8 @@ class _Mapper:
     def _expanded(self, batch: Batch, operands: Sequence[Value]) -> list[Term]:
         op, target = batch.op, batch.build.graph
         draft = Graph(target.ir, op.graph.id, op.graph.origin)
-        build = Builder(draft, op, {op.definition: EXPANSIONS[op.definition]})
-        inputs = build.terms(x and draft.add_input_like(x) for x in op.inputs)
-        results = build.tensors(build.apply_all(op.definition, *inputs, **op.attrs))
+        inputs = [x and draft.add_input_like(x) for x in op.inputs]
+        results = expand(op, draft, inputs, {op.definition: EXPANSIONS[op.definition]})
         copy = Copy(draft, target)
         copy.bind(draft.inputs, (x.term.tensor for x in operands))
         mapped = {own for own, x in zip(draft.inputs, operands, strict=True) if x.is_mapped}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from graphc.transforms.copying import substituted, unstaged
-from graphc.transforms.flow import mask_of
 from graphc.transforms.rules import SLOPES, TANGENTS, TRANSPOSES
 from graphc.transforms.rules.cotangents import zeros
 from graphc.transforms.rules.kinds import Push, sum_of
@@ -51,8 +50,7 @@ class Sweep:
             self._tangents[self.tape.origin(tensor)] = total.tensor
 
     def moving_results(self, op: Op) -> list[bool]:
-        given = mask_of(map(self.moves, op.operands))
-        return [bool(mask & given) for mask in self.shared.flow.sources(op)] if given else []
+        return self.shared.flow.reached_results(op, map(self.moves, op.operands))
 
     def run(self, ops: Iterable[Op]) -> None:
         for op in ops:

@@ -20,6 +20,7 @@ from graphc_schema.ops import networks as ops
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import EXP
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.ops.reductions import MAX, MEAN, SUM
 from graphc_schema.ops.shaping import PAD, STACK
 from graphc_schema.types import Dim, FixedShape, product
@@ -144,9 +145,9 @@ def _of_log_softmax(step: Push, x: Term, axis: int) -> Term:
 SLOPES: dict[OpDef, Slopes] = {
     ops.SOFTMAX: [lambda g, x, y, axis: y * (g - (g * y).apply(SUM, axis=axis, keepdims=True))]
 }
-TRANSPOSES: dict[OpDef, Transpose] = {ops.MATMUL: _matmul, ops.CONV: _conv}
+TRANSPOSES: dict[OpDef, Transpose] = {MATMUL: _matmul, ops.CONV: _conv}
 TANGENTS: dict[OpDef, Tangent] = {
-    ops.MATMUL: _of_product,
+    MATMUL: _of_product,
     ops.CONV: _of_conv,
     ops.LOG_SOFTMAX: _of_log_softmax,
 }

@@ -7,7 +7,7 @@ from graphc_schema.composites.terms import Builder, Expansion, Term, counter, in
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.einsum_notation import Labels, parse_contraction
 from graphc_schema.ops.indexing import GATHER
-from graphc_schema.ops.networks import CROSS, EINSUM, MATMUL, TENSORDOT, VECDOT
+from graphc_schema.ops.linear.products import CROSS, EINSUM, MATMUL, TENSORDOT, VECDOT
 from graphc_schema.ops.reductions import SUM
 from graphc_schema.ops.shaping import MOVEAXIS, ROLL
 from graphc_schema.types import Dim, DType, FixedShape, product

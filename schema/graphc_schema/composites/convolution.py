@@ -6,7 +6,8 @@ Nothing is multiplied by the zeros that a stride leaves between the elements of 
 from graphc_schema.composites.terms import Builder, Expansion, Term, in_f32
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.networks import CONV_TRANSPOSE, MATMUL
+from graphc_schema.ops.linear.products import MATMUL
+from graphc_schema.ops.networks import CONV_TRANSPOSE
 from graphc_schema.ops.reductions import SUM
 from graphc_schema.ops.shaping import PAD
 from graphc_schema.types import Dim, FixedShape, Shape, product

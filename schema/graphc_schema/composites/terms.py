@@ -18,7 +18,7 @@ from graphc_schema.ops import elementwise
 from graphc_schema.ops.creation import IOTA, SIZE
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import SLICE, along
-from graphc_schema.ops.networks import MATMUL
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.ops.shaping import BROADCAST_TO, RESHAPE, TRANSPOSE
 from graphc_schema.types import Dim, DType, Number, Shape, Size, TensorInfo
 

@@ -14,7 +14,7 @@ from graphc_schema.ops import (
 from graphc_schema.ops.checks import ASSERT, FAIL, PASSING_CHECKS
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
-from graphc_schema.ops.linear import factors, fourier, systems
+from graphc_schema.ops.linear import factors, fourier, products, systems
 from graphc_schema.ops.precision import RECOMPUTED, UNDEFINED
 
 FAMILIES: dict[str, tuple[OpDef, ...]] = {
@@ -26,6 +26,7 @@ FAMILIES: dict[str, tuple[OpDef, ...]] = {
         "Index": indexing,
         "Make": creation,
         "Networks": networks,
+        "Products": products,
         "Linear algebra": systems,
         "Factors": factors,
         "Fourier transforms": fourier,

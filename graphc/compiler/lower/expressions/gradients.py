@@ -29,9 +29,11 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ONES
 
 
-def _grad(cx: Context, span: Span, loss: Value, wrt: Value) -> Value:
-    loss = _loss("grad", loss)
-    between = _between(cx, span, "grad", loss, wrt, ("the loss", "wrt"))
+def _grad(
+    cx: Context, span: Span, loss: Value, wrt: Value, function: str = "grad", name: str = "wrt"
+) -> Value:
+    loss = _loss(function, loss)
+    between = _between(cx, span, function, loss, wrt, ("the loss", name))
     seed = cx.emit(ONES, [], span, shape=(), dtype=loss.info.dtype).output
     return _derivative(cx, wrt, between.vjp([seed]))
 
@@ -52,10 +54,7 @@ def _jacobian(cx: Context, span: Span, y: Value, x: Value, name: str = "jacobian
 
 
 def _hessian(cx: Context, span: Span, loss: Value, x: Value) -> Value:
-    loss = _loss("hessian", loss)
-    between = _between(cx, span, "hessian", loss, x, ("the loss", "x"))
-    seed = cx.emit(ONES, [], span, shape=(), dtype=loss.info.dtype).output
-    return _jacobian(cx, span, _derivative(cx, x, between.vjp([seed])), x, "hessian")
+    return _jacobian(cx, span, _grad(cx, span, loss, x, "hessian", "x"), x, "hessian")
 
 
 DERIVATIVES: dict[str, Callable[..., Value]] = {

@@ -26,7 +26,8 @@ from graphc_schema.ir.sites import IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor, TensorKind
 from graphc_schema.ops.creation import FULL, ONES, ZEROS
 from graphc_schema.ops.elementwise import CAST, STOP_GRADIENT
-from graphc_schema.ops.networks import CONV, MATMUL
+from graphc_schema.ops.linear.products import MATMUL
+from graphc_schema.ops.networks import CONV
 from graphc_schema.ops.shaping import CONCAT, PAD, STACK, TILE
 from graphc_schema.python_limits import deep_recursion
 from graphc_schema.types import TensorInfo

@@ -18,7 +18,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.sites import CallSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import ADD, CAST, DIVIDE, MULTIPLY, SUBTRACT
-from graphc_schema.ops.networks import MATMUL
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.types import DType
 from graphc_schema.types.sizes import Condition
 

@@ -14,6 +14,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ops import networks as ops
 from graphc_schema.ops.attributes import FixedWidths
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.types import Array, Number, TensorInfo
 from graphc_schema.types.sizes import interval_of
 
@@ -106,7 +107,7 @@ def _avg_pool(op: Op) -> Kernel:
 
 
 KERNELS: dict[OpDef, KernelMaker] = {
-    ops.MATMUL: halves_in_f32(_matmul),
+    MATMUL: halves_in_f32(_matmul),
     ops.CONV: halves_in_f32(_conv),
     ops.MAX_POOL: halves_in_f32(_max_pool),
     ops.AVG_POOL: halves_in_f32(_avg_pool),

@@ -12,7 +12,7 @@ from graphc_schema.composites.linear.systems import MATRIX_AXES, as_column, as_r
 from graphc_schema.composites.terms import Builder, Expansion, Term, counter, in_f32
 from graphc_schema.ops.creation import EYE, IOTA
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import ABS, EQUAL, MAXIMUM, REMAINDER, SQRT
+from graphc_schema.ops.elementwise import ABS, EQUAL, MAXIMUM, REMAINDER, SIGNBIT, SQRT
 from graphc_schema.ops.indexing import TAKE, TAKE_ALONG_AXIS
 from graphc_schema.ops.linear.factors import EIGH, NEARLY_LARGEST, QR, SVD
 from graphc_schema.ops.reductions import ANY_OF, ARGSORT, CUMSUM, SUM
@@ -37,7 +37,7 @@ def _sum_of(x: Term, mask: Term, axis: int) -> Term:
 
 def _signs(x: Term) -> Term:
     """The sign of a zero counts too."""
-    return x.like(1).unless((x < 0) | (1 / x < 0), -1)
+    return x.like(1).unless(x.apply(SIGNBIT), -1)
 
 
 def _finite(a: Term) -> tuple[Term, Term]:

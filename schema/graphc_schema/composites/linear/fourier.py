@@ -30,18 +30,11 @@ def with_length(x: Term, n: Dim) -> Term:
     return x.build(CONCAT, x, zeros, axis=len(batch)).reshape((*batch, n))
 
 
-def _swapped(x: Term, axis: int) -> Term:
-    """Exchanges an axis with the last."""
-    order = [*range(x.info.rank)]
-    order[axis], order[-1] = order[-1], order[axis]
-    return x.transpose(order)
-
-
 def _along(
     primitive: OpDef, parts: Sequence[Term], axis: int, length: Dim, **attrs: Dim
 ) -> list[Term]:
-    rows = (with_length(_swapped(part, axis), length) for part in parts)
-    return [_swapped(y, axis) for y in parts[0].build.apply_all(primitive, *rows, **attrs)]
+    rows = (with_length(part.swapped(axis, -1), length) for part in parts)
+    return [y.swapped(axis, -1) for y in parts[0].build.apply_all(primitive, *rows, **attrs)]
 
 
 def _scaled(parts: list[Term], n: Dim, norm: str, direction: str) -> list[Term]:

@@ -1,1 +1,1 @@
-"""Linear algebra and Fourier transforms. Both work on the last axes, and map over the others."""
+"""Products, linear algebra and Fourier transforms."""

@@ -1,7 +1,7 @@
 """The op that each operator stands for, and how tightly it binds."""
 
 from graphc_schema.ops import elementwise as ops
-from graphc_schema.ops.networks import MATMUL
+from graphc_schema.ops.linear.products import MATMUL
 
 UNARY = {"-": ops.NEGATIVE, "~": ops.BITWISE_NOT, "not": ops.LOGICAL_NOT}
 ARITHMETIC = {

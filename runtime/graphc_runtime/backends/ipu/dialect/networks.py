@@ -14,6 +14,7 @@ from graphc_runtime.backends.onnx.nodes import Nodes, constant, in_f32, whole
 from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops import networks as ops
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.types import DType, FixedShape, Number
 
 
@@ -75,7 +76,7 @@ def _avg_pool(nodes: Nodes, x: Value, kernel: FixedShape, **_: Any) -> Value:
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ops.MATMUL: _matmul,
+    MATMUL: _matmul,
     ops.CONV: standard.emit_conv,
     ops.SOFTMAX: whole(partial(_along_last_axis, "Softmax")),
     ops.LOG_SOFTMAX: whole(partial(_along_last_axis, "LogSoftmax")),

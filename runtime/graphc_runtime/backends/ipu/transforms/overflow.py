@@ -24,7 +24,7 @@ from graphc_schema.ops.collectives import ALL_REDUCE, REDUCE_SCATTER
 from graphc_schema.ops.creation import FULL
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.indexing import SCATTER_ADD
-from graphc_schema.ops.networks import CROSS, EINSUM, MATMUL, TENSORDOT, VECDOT
+from graphc_schema.ops.linear.products import CROSS, EINSUM, MATMUL, TENSORDOT, VECDOT
 from graphc_schema.ops.reductions import ALL_OF, CUMSUM, DIFF, PROD, SUM
 from graphc_schema.ops.shaping import EXPAND_DIMS
 from graphc_schema.types import DType

@@ -26,7 +26,7 @@ from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.values import Value, applied, broadcast_shapes
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
-from graphc_schema.ops.networks import MATMUL
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.ops.shaping import TRANSPOSE
 from graphc_schema.types import Array, FixedShape, Shape, Size, product
 from graphc_schema.types.sizes import is_sized

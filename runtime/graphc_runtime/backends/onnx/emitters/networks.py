@@ -13,6 +13,7 @@ from graphc_runtime.backends.onnx.profile import Declined, Emitter
 from graphc_schema.ops import networks as ops
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.types import DType, FixedShape, Number, Shape, TensorInfo, product
 from graphc_schema.types.sizes import is_sized
 
@@ -136,7 +137,7 @@ def _avg_pool(nodes: Nodes, x: Value, kernel: FixedShape, **_: Any) -> Value:
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ops.MATMUL: in_f32(_matmul),
+    MATMUL: in_f32(_matmul),
     ops.SOFTMAX: whole(lambda nodes, x, axis: nodes("Softmax", x, axis=axis)),
     ops.LAYER_NORM: with_elements(whole(_layer_norm)),
     ops.CONV: with_elements(in_f32(emit_conv)),

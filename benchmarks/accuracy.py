@@ -7,14 +7,17 @@ long double. `CC` names the compiler.
 import argparse
 import ctypes
 import os
+import re
 import shlex
 import subprocess
 import tempfile
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 from scipy.special import erf
+
+from graphc_runtime.backends.native.emit import library
+from graphc_runtime.backends.native.kernels.kernel import Machine
 
 FLAGS = "-O2 -ffp-contract=off -fwrapv -fno-strict-aliasing -fno-math-errno -fno-trapping-math"
 DTYPES = {"f32": np.float32, "f64": np.float64}
@@ -34,10 +37,13 @@ void map_{0}_{1}({1} *x, i64 count) {{
 
 
 def source(vector_bytes, fused):
-    folder = files("graphc_runtime.backends.native") / "c"
-    vectors, functions = ((folder / name).read_text() for name in ("vectors.h", "functions.h"))
-    head = f"#define VECTOR_BYTES {vector_bytes}\n{vectors}{'' if fused else UNFUSED}"
-    return head + functions + "".join(LOOP.format(*function) for function in FUNCTIONS)
+    loops = [LOOP.format(*function) for function in FUNCTIONS]
+    used = library.Library(Machine(vector_bytes, 16, 1)).needed_by(loops)
+    if not fused:
+        used = [UNFUSED, *(text for text in used if not re.search(r"INLINE \w+ fma_", text))]
+    return "\n".join(
+        [f"#define VECTOR_BYTES {vector_bytes}", library.c_text("basics.h"), *used, *loops]
+    )
 
 
 class Library:

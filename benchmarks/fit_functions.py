@@ -78,7 +78,7 @@ def tables():
 def main() -> None:
     for dtype, name, values in tables():
         texts = [f"{np.float32(v)!s}f" if dtype == "f32" else str(float(v)) for v in values]
-        print(f"TABLE({dtype}, {name}, {', '.join(texts)});")
+        print(f"static const {dtype} {name}_{dtype}[] OPTIONAL = {{{', '.join(texts)}}};")
 
 
 if __name__ == "__main__":

@@ -42,8 +42,12 @@ def load_lazily(
 ) -> Program:
     """As `load`, for a tool that may need no more of the weights than their types."""
     if is_compiled(path):
-        return _load_compiled(Path(path), params or {}, optimize, root)
-    return program_of(_frontend().from_path(path, root, params or {}), params or {}, optimize)
+        program = _load_compiled(Path(path), params or {}, optimize, root)
+    else:
+        spec = _frontend().from_path(path, root, params or {})
+        program = program_of(spec, params or {}, optimize)
+    program.compilation.path = Path(path)
+    return program
 
 
 def loads(

@@ -69,6 +69,8 @@ class Compilation:
         self.request = request
         self.warnings = warnings
         self.pinned_sizes = pinned_sizes
+        self.path: Path | None = None
+        """The spec, model or `.gcir` file that it was loaded from."""
         self._has_unread_weights = request is None or request.spec.has_local_weights
 
     @staticmethod

@@ -30,4 +30,6 @@ def load_with_inputs(
         raise SpecError(spec.check(params))
     feeds = read_inputs(inputs, spec.input_ranks(params))
     inferred = spec.infer_params(shapes_of(feeds), params)
-    return program_of(spec, {**inferred, **params}, optimize), feeds
+    program = program_of(spec, {**inferred, **params}, optimize)
+    program.compilation.path = path
+    return program, feeds

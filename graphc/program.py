@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from graphc.compiler.queries.resolved import ResolvedSpec
+    from graphc.tools.c_export import CExport
     from graphc.tools.debugging.observer import Watched
     from graphc.tools.debugging.session import DebugSession
     from graphc_runtime.feeds import Feeds
@@ -75,6 +76,23 @@ class Program:
         from graphc_runtime.backends.export_targets import exporter_for
 
         return exporter_for(target)(self.compilation.verified_ir()).with_weights_inside()
+
+    def to_c(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        with_tests: bool = False,
+        threads: int = 1,
+        vectors: Sequence[str] | None = None,
+        weights: str | None = None,
+    ) -> CExport:
+        """Writes the program as C that needs no Python, for all its sizes, with the options of
+        `graphc export --target c`. Gives the `files`, and the bytes of `weights` and `memory`."""
+        from graphc.tools.c_export import Options, export_c
+
+        options = Options(name, with_tests, threads, vectors, weights)
+        return export_c(self.compilation, Path(folder), options)
 
     def draw(
         self, path: str | os.PathLike[str], *, depth: int | None = None, ops: bool = False

@@ -164,6 +164,7 @@ class Definition:
         "acts",
         "content",
         "dependencies",
+        "doc",
         "is_broken",
         "is_used",
         "kind",
@@ -181,6 +182,7 @@ class Definition:
         self.paths = paths
         self.span = span
         self.content = content
+        self.doc: str | None = None
         self.members: dict[str, Definition] | None = None
         self.dependencies: dict[Definition, Span] = {}
         """What it needs, each with the first place that mentions it."""

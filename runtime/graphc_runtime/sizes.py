@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 from graphc_runtime.analysis.ranges import range_of
@@ -20,8 +20,8 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import located
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ARANGE, SIZE
-from graphc_schema.types import Dim, DType, FixedShape, Size
-from graphc_schema.types.sizes import Condition, Truth, fold_formula, sizes_in
+from graphc_schema.types import Dim, DType, FixedShape, Size, TensorInfo
+from graphc_schema.types.sizes import Condition, Formula, Truth, fold_formula, formula_of, sizes_in
 from graphc_schema.types.sizes.formulas import formula_at
 
 _BITS = range(30, 3, -2)
@@ -76,7 +76,7 @@ class SizeChecks:
     def __init__(self, ir: Ir) -> None:
         self._premises = ir.sizes.premises
         self._limits = dict(reversed([*limits_of(ir)]))
-        self._types = {(guard, x.info): x for guard, x in _made(ir) if not x.info.is_fixed}
+        self._types = open_types(ir)
         self._harmless = next(filter(self._is_harmless, (1 << bits for bits in _BITS)), -1)
 
     def check(self, sizes: Mapping[str, int]) -> None:
@@ -108,17 +108,17 @@ class SizeChecks:
 
     def _is_harmless(self, largest: int) -> bool:
         """Whether no sizes up to this one reach a limit, which saves most runs the checks."""
-        reach = cache(partial(_reach, largest))
-        return all(reach(value) <= dtype.bounds[1] for _, value, dtype in self._limits) and all(
-            math.prod(map(reach, info.shape)) * info.dtype.itemsize <= MAX_TENSOR_BYTES
+        of = cache(lambda dim: reach(largest, formula_of(dim)))
+        return all(of(value) <= dtype.bounds[1] for _, value, dtype in self._limits) and all(
+            math.prod(map(of, info.shape)) * info.dtype.itemsize <= MAX_TENSOR_BYTES
             for _, info in self._types
         )
 
 
-def _reach(largest: int, dim: Dim) -> int:
+def reach(largest: int, formula: Formula) -> int:
     """A magnitude that no step of a formula passes, while no size passes `largest`."""
     return fold_formula(
-        dim.formula if isinstance(dim, Size) else dim,
+        formula,
         lambda leaf: largest if isinstance(leaf, str) else max(abs(leaf), 1),
         lambda symbol, left, right: left * right if symbol == "*" else left + right,
     )
@@ -127,6 +127,11 @@ def _reach(largest: int, dim: Dim) -> int:
 def _made(ir: Ir) -> Iterator[tuple[Truth, Tensor]]:
     for graph, guards in guards_by_graph(ir.main).items():
         yield from itertools.product(guards, graph.tensors.values())
+
+
+def open_types(ir: Ir) -> dict[tuple[Truth, TensorInfo], Tensor]:
+    """Each with the guard under which it is made."""
+    return {(guard, x.info): x for guard, x in _made(ir) if not x.info.is_fixed}
 
 
 def limits_of(ir: Ir) -> Iterator[tuple[Limit, Tensor]]:

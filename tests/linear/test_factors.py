@@ -192,7 +192,7 @@ def test_c_holds_only_the_routines_that_a_program_uses():
     spec = {"graphc": 1, "inputs": {"a": "f32[30, 20]"}, "outputs": {"r": "qr(a).r"}}
     source = source_for_this_machine(graphc.compile(spec).ir)
     assert "make_reflector" in source
-    assert not any(word in source for word in ("diagonalize", "numpy computes", "malloc"))
+    assert not any(word in source for word in ("diagonalize", "malloc"))
 
 
 def test_an_infinite_order_survives_a_file(tmp_path):

@@ -135,7 +135,7 @@ def test_other_compilers_find_nothing_to_warn_of(compiler):
 def test_a_fixed_length_brings_only_the_routines_that_it_calls():
     spec = {"graphc": 1, "inputs": {"x": "f32[4096]"}, "outputs": {"y": "fft(x).re"}}
     unit = generate(graphc.compile(spec).ir, Machine(16, 16, 1))
-    assert "transform_panels" in unit.source and not unit.unit.numpy_ops
+    assert "transform_panels" in unit.source
     assert not any(name in unit.source for name in ("fill_roots", "untangle", "multiply_row"))
 
 

@@ -11,7 +11,7 @@ import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphc
-from graphc_runtime.backends.native.emitters import EMITTERS, needs_numpy
+from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.native.generator import source_for_this_machine
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.transforms.checks import Checked
@@ -111,7 +111,7 @@ def test_a_constant_matrix_is_factored_before_the_run(backend):
     sections = {"constants": {"a": given["a"], "s": given["s"]}, "outputs": {"x": ALL["x"]}}
     program = program_of(sections, {"b": given["b"]})
     assert_solves(program.run({"b": given["b"]}, backend), given, 1e-4)
-    assert "_lu(x" not in source_for_this_machine(program.ir)
+    assert "_lu_" not in source_for_this_machine(program.ir)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -236,7 +236,6 @@ def test_a_shared_matrix_is_factored_once_for_all_rows_and_for_the_gradient():
         found = program.run(given, backend)
         assert_allclose(found["x"], x, 1e-12)
         assert_allclose(found["slope"], inverse.T - np.outer(inverse.sum(0), x.sum(0)), 1e-12)
-    assert not any(map(needs_numpy, flatten(program.ir).main.ops))
     ops = with_fallbacks(flatten(program.ir), EMITTERS).main.ops
     assert [op.operands[0].info.shape for op in ops if op.definition.name == "lu"] == [(4, 4)]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,22 +14,53 @@ from graphc.cli.destinations import (
     refuse_to_overwrite,
     report_written,
 )
-from graphc.cli.terminal import show_diagnostics
+from graphc.cli.terminal import print_lines, show_diagnostics
+from graphc_schema.diagnostics.specs.sizing import spell_sizes
+from graphc_schema.diagnostics.wording import byte_size, counted
+
+if TYPE_CHECKING:
+    from graphc_runtime.backends.native.standalone.program import Bytes
 
 
 @click.command()
 @click.argument("spec", type=options.FILE)
-@options.output("Where to write; by default NAME.onnx.")
+@options.output("Where to write; by default NAME.onnx, or for C the folder build/NAME.")
 @click.option(
     "--target",
-    type=click.Choice(["onnx", "ipu"]),
+    type=click.Choice(["onnx", "ipu", "c"]),
     default="onnx",
-    help="Who reads the model: any ONNX runtime, or PopART.",
+    help="Who reads it: any ONNX runtime, PopART, or a C compiler.",
+)
+@click.option("--name", metavar="NAME", help="For C: the prefix of its files and functions.")
+@click.option("--with-tests", is_flag=True, help="For C: add a main that runs the spec's tests.")
+@click.option("--threads", type=int, metavar="N", help="For C: share the work, through OpenMP.")
+@click.option(
+    "--vectors",
+    type=click.Choice(["avx512", "avx2", "neon", "sse2", "none"]),
+    multiple=True,
+    help="For C: write vector code only for these; by default for all. Plain C is always there.",
+)
+@click.option(
+    "--weights",
+    type=click.Choice(["built-in", "file"]),
+    help="For C: where the weights go; by default into a file if they pass 1 MiB.",
 )
 @options.optimize
 @options.building
-def export(spec: Path, output: Path | None, target: str, building: options.Building) -> None:
-    """Write SPEC, a spec or a .gcir file, as an ONNX model."""
+def export(
+    spec: Path, output: Path | None, target: str, building: options.Building, **for_c: Any
+) -> None:
+    """Write SPEC, a spec or a .gcir file, as an ONNX model or as stand-alone C."""
+    given = {name: x for name, x in for_c.items() if x not in (None, ()) and x is not False}
+    if target == "c":
+        _export_c(spec, output, building, given)
+    elif given:
+        raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --target c")
+    else:
+        _export_onnx(spec, output, target, building)
+
+
+def _export_onnx(spec: Path, output: Path | None, target: str, building: options.Building) -> None:
     from graphc.api import load
     from graphc_runtime.backends.export_targets import exporter_for
 
@@ -46,3 +78,25 @@ def export(spec: Path, output: Path | None, target: str, building: options.Build
         refuse_to_overwrite(data_path(output), spec)
     for path in save_model(exported, output):
         report_written(path)
+
+
+def _export_c(
+    spec: Path, folder: Path | None, building: options.Building, given: dict[str, Any]
+) -> None:
+    from graphc.tools.c_export import name_in_c
+
+    program = building.load(spec)
+    folder = folder or Path("build", name_in_c(program.compilation, given.get("name")))
+    files, weights, memory, sizes = program.to_c(folder, **given)
+    for path in files:
+        report_written(path)
+    at = f", for a run with {spell_sizes(sizes)}" * bool(sizes)
+    print_lines([f"weights: {_both(weights)}", f"memory: {_both(memory)}{at}"])
+
+
+def _both(counts: Bytes) -> str:
+    def spelled(count: int) -> str:
+        return counted(count, "byte") + f" ({byte_size(count)})" * (count >= 1 << 20)
+
+    plain = f", or {spelled(counts.plain)} without vectors" * (counts.plain != counts.most)
+    return spelled(counts.most) + plain

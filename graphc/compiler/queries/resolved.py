@@ -105,6 +105,16 @@ class ResolvedSpec:
     def size_names(self) -> set[str]:
         return {size.name for size in self._file.main.sizes}
 
+    @property
+    def doc(self) -> str:
+        return self._file.main.doc or ""
+
+    @property
+    def docs(self) -> dict[str, str]:
+        """Of the sizes and inputs, by the names that callers use."""
+        main, external = self._file.main, self._file.external("input")
+        return {external.get(x.name, x.name): x.doc for x in (*main.sizes, *main.inputs) if x.doc}
+
     def pinned_sizes(self, params: Params) -> dict[str, int]:
         """Among params for which the spec builds."""
         checked = checked_params(self._file.main, params)
@@ -149,7 +159,7 @@ class ResolvedSpec:
     ) -> list[Diagnostic]:
         """What `check` finds for the first test that fails it, among those with other params. If
         it `proves_sizes`, what passed with a size open has passed for a test that pins it."""
-        built = {self._build_key(checked_params(self._file.main, params))}
+        built = {self.build_key(checked_params(self._file.main, params))}
         for test in self.tests:
             own = unpinned = {**params, **test.params}
             # What is wrong with a test's data is for `graphc test` to say.
@@ -157,8 +167,8 @@ class ResolvedSpec:
                 own = dict(test.params_with(params))
                 pins = self.size_names.difference(params) if proves_sizes else ()
                 unpinned = {name: value for name, value in own.items() if name not in pins}
-            if built.isdisjoint(map(self._build_key, (own, unpinned))):
-                built.add(self._build_key(own))
+            if built.isdisjoint(map(self.build_key, (own, unpinned))):
+                built.add(self.build_key(own))
                 if errors := [found for found in check(own) if found.severity == "error"]:
                     return [_for_test(found, test, own) for found in errors]
         return []
@@ -168,12 +178,13 @@ class ResolvedSpec:
         groups: dict[object, list[SpecTest]] = {}
         for test in self.tests:
             try:
-                groups.setdefault(self._build_key(test.params_with(params)), []).append(test)
+                groups.setdefault(self.build_key(test.params_with(params)), []).append(test)
             except (SpecError, InputError):
                 groups[test] = [test]
         return list(groups.values())
 
-    def _build_key(self, params: Params) -> str:
+    def build_key(self, params: Params) -> str:
+        """The same for params that give the same program."""
         return repr(self._with_defaults(params))
 
     def _with_defaults(self, params: Params) -> dict[str, object]:

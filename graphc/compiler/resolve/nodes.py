@@ -160,11 +160,12 @@ def _body(
             definition.content = _node(names, value, place)
         elif definition.kind is Kind.INPUT:
             definition.content = _input(names, value, place)
+            definition.doc = value.doc if isinstance(value, models.Input) else None
         elif definition.kind is Kind.SIZE:
             with names.report.catching(place.key):
                 parse_name(definition.name, dotted=False)
             bounds = value if isinstance(value, models.SizeBounds) else models.SizeBounds()
-            definition.content = resolve_settings(names, bounds, place)
+            definition.content, definition.doc = resolve_settings(names, bounds, place), bounds.doc
         else:
             definition.content = resolve_source(names, value, place)
     for index, condition in enumerate(model.assert_):

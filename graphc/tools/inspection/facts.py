@@ -12,7 +12,7 @@ from graphc.tools.inspection.amounts import Amounts, spelled
 from graphc.tools.inspection.cost import cost_of
 from graphc.tools.inspection.memory import bytes_of, constant_bytes, peak_bytes
 from graphc.tools.outlines import outlined
-from graphc_runtime.backends.native.emitters import needs_numpy
+from graphc_runtime.backends.native.plan.trips import is_per_replica
 from graphc_runtime.transforms.flatten import flatten
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
@@ -168,7 +168,7 @@ def _output_roles(site: Site, graph: Graph) -> dict[Tensor, str]:
 
 def _left_to_numpy(flat: Ir) -> list[Facts]:
     """The ops for which the native back end writes no C."""
-    ops = [op for graph in flat.graphs for op in graph.ops if needs_numpy(op)]
+    ops = [op for graph in flat.graphs for op in graph.ops if is_per_replica(op)]
     return [
         {"op": name, **_place(span)}
         for name, span in dict.fromkeys((op.definition.name, op.span) for op in ops)

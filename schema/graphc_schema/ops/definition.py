@@ -132,7 +132,8 @@ class Requirement(NamedTuple):
     operand: int
     holds: Callable[[Any], Any]
     """Elementwise, on a number or an array."""
-    failure: Callable[[int], Fault]
+    failure: Callable[[int | None], Fault]
+    """Takes the element that broke it, if that is known."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

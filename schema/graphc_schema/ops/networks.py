@@ -340,8 +340,8 @@ def _labels_are_classes(
         is_class = (label >= 0) & (label < classes)
         return is_class if ignore is None else is_class | ((label >= ignore) & (label <= ignore))
 
-    def failure(label: int) -> Fault:
-        return negative_label(label) if label < 0 else index_out_of_range(label, classes)
+    def failure(label: int | None) -> Fault:
+        return negative_label(label) if label and label < 0 else index_out_of_range(label, classes)
 
     return [] if labels.dtype.is_float else [Requirement(1, holds, failure)]
 

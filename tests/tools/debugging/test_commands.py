@@ -85,7 +85,7 @@ outputs: {y: e * c}
 
 
 def test_inspect_says_what_native_leaves_to_numpy(graphc):
-    Path("s.yaml").write_text('graphc: 1\ninputs: {x: "f32[1000000]"}\noutputs: {y: sort(x)}\n')
+    Path("s.yaml").write_text('graphc: 1\ninputs: {x: "f32[99]"}\noutputs: {y: all_reduce(x)}\n')
     assert graphc("inspect", "s.yaml").stdout.splitlines()[-1].split()[-1] == "s.yaml:3"
 
 

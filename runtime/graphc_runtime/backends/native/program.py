@@ -11,13 +11,15 @@ from typing import Any, cast
 import numpy as np
 
 from graphc_runtime.analysis.requirements import failure_of
-from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, aligned_zeros, c_text
+from graphc_runtime.backends.native.emit.library import c_text
+from graphc_runtime.backends.native.emit.unit import ENTRY_POINT
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.host.cache import load_libraries
 from graphc_runtime.backends.native.host.toolchain import Toolchain
 from graphc_runtime.backends.native.kernels.amounts import likely
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.measures import MEASURING
+from graphc_runtime.backends.native.kernels.strips import aligned_zeros
 from graphc_runtime.semantics.interpreter import Interpreter
 from graphc_runtime.timeouts import Timeout
 from graphc_schema.diagnostics.problem import Fault
@@ -98,7 +100,8 @@ def _source(ir: Ir, name: str) -> Callable[[Sequence[Array]], int]:
 
 class NativeProgram:
     def __init__(self, ir: Ir, toolchain: Toolchain, machine: Machine) -> None:
-        source, unit, arena_bytes, _ = generate(ir, machine)
+        generated = generate(ir, machine)
+        source, unit, arena_bytes = generated.source, generated.unit, generated.arena_bytes
         program, host = load_libraries(toolchain, source, c_text("run.h", "host.c"))
         self._ir, self._places, self._measures = ir, unit.places, unit.measures
         self._arena_bytes = arena_bytes

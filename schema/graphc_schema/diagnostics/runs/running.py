@@ -17,25 +17,30 @@ def division_by_zero() -> Words:
 
 
 @problem("G0803")
-def index_out_of_range(index: int, size: object) -> Words:
-    return Words(f"index {index} is out of range for a length of {size}")
+def index_out_of_range(index: int | None, size: object) -> Words:
+    which = "an index" if index is None else f"index {index}"
+    return Words(f"{which} is out of range for a length of {size}")
 
 
 @problem("G0804")
-def window_out_of_range(start: int, window: object, size: object) -> Words:
-    return Words(f"a window of {window} from index {start} is out of range for a length of {size}")
+def window_out_of_range(start: int | None, window: object, size: object) -> Words:
+    place = "" if start is None else f" from index {start}"
+    return Words(f"a window of {window}{place} is out of range for a length of {size}")
 
 
 @problem("G0805")
-def negative_power(exponent: int) -> Words:
+def negative_power(exponent: int | None) -> Words:
+    power = "a negative power" if exponent is None else f"the negative power {exponent}"
     return Words(
-        f"cannot raise an integer to the negative power {exponent}",
+        f"cannot raise an integer to {power}",
         help="convert the base, as in `cast(x, f32)`",
     )
 
 
 @problem("G0806")
-def negative_label(label: int) -> Words:
+def negative_label(label: int | None) -> Words:
+    if label is None:
+        return Words("a label is negative: classes are numbered from 0")
     return Words(
         f"the label {label} is no class: classes are numbered from 0",
         help=f"to skip the rows that have it, give `cross_entropy` the argument `ignore={label}`",

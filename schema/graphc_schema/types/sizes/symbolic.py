@@ -403,6 +403,10 @@ def opaque(dim: Dim) -> Dim:
     return dim.sizes.dim(dim.sizes.theory.opaque(dim.polynomial)) if isinstance(dim, Size) else dim
 
 
+def formula_of(dim: Dim) -> Formula:
+    return dim.formula if isinstance(dim, Size) else dim
+
+
 def typical(dim: Dim) -> int:
     """For estimates of cost, and never for what a program computes."""
     return max(0, dim.at(dim.sizes.typical)) if isinstance(dim, Size) else dim

@@ -16,14 +16,17 @@ struct Run {
     int (*poll)(Run *run);
     /* Runs a task for the range from 0 to `count`, cut into that many `parts`. */
     int (*parallel)(Run *run, Task *task, const void *arguments, int64_t count, int parts);
-    /* Runs the numpy kernel of a place. `buffers` are its operands and then its result. */
-    int (*numpy)(Run *run, int64_t place, void *const *buffers);
+    /* Does the op of a place among the replicas. `buffers` are its operands and its result. */
+    int (*collective)(Run *run, int64_t place, void *const *buffers);
     void *const *constants;
     int worker;
     Failure *failure;
     /* What this thread's functions may still spend, between them, before one of them polls. */
     int64_t fuel;
 };
+
+#define should_stop(run) (run)->poll(run)
+#define share_out(run, ...) (run)->parallel(run, __VA_ARGS__)
 
 static inline __attribute__((cold, unused)) int fail(Run *run, int64_t place, int64_t value) {
     Failure *failure = run->failure;

@@ -1,142 +1,133 @@
 /* Portable vectors of VECTOR_BYTES bytes. A comparison gives a mask: -1 or 0 in each lane. */
-#include <math.h>
-#include <stdint.h>
-#include <string.h>
+
+typedef ELEMENT vT __attribute__((vector_size(VECTOR_BYTES)));
+
+typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
+
 #if defined(__aarch64__) && VECTOR_BYTES == 16
 #include <arm_neon.h>
+#define HAS_NEON
 #endif
 
-/* The generator names a value before it knows whether anything reads it. */
-#pragma GCC diagnostic ignored "-Wunused-variable"
-#pragma GCC diagnostic ignored "-Wunused-but-set-variable"
+#define LANE(v, lane) (v)[lane]
 
-#define INLINE static inline __attribute__((always_inline, unused))
-#define KERNEL static __attribute__((noinline))
-#define SELDOM(condition) __builtin_expect(condition, 0)
-#define SWAP(x, y) do { void *was = x; x = y; y = was; } while (0)
 #ifdef __clang__
-/* clang would unroll before it has inlined, when the count is still unknown. */
-#define UNROLLED
 #define SHUFFLED(T, x, from)                                                                       \
-    ({ v##T r = x; for (int i = 0; i < LANES(T); i++) r[i] = x[(from)[i]]; r; })
+    __extension__({ v##T r = x; for (int i = 0; i < LANES(T); i++) r[i] = x[(from)[i]]; r; })
 #else
-#define UNROLLED _Pragma("GCC unroll 32")
 #define SHUFFLED(T, x, from) __builtin_shuffle(x, from)
 #endif
-#define UNROLLED_BY_4 _Pragma("GCC unroll 4")
 
-typedef float f32;
-typedef double f64;
-typedef int8_t i8;
-typedef int16_t i16;
-typedef int32_t i32;
-typedef int64_t i64;
-typedef uint8_t u8;
-typedef uint16_t u16;
-typedef uint32_t u32;
-typedef uint64_t u64;
+typedef vT unaligned_vT __attribute__((aligned(sizeof(T)), may_alias));
 
-#define LANES(T) ((int)(VECTOR_BYTES / sizeof(T)))
+INLINE vT load_vT(const T *from) { return *(const unaligned_vT *)from; }
 
-typedef f32 vf32 __attribute__((vector_size(VECTOR_BYTES)));
-typedef f64 vf64 __attribute__((vector_size(VECTOR_BYTES)));
-typedef i32 vi32 __attribute__((vector_size(VECTOR_BYTES)));
-typedef i64 vi64 __attribute__((vector_size(VECTOR_BYTES)));
-typedef u32 vu32 __attribute__((vector_size(VECTOR_BYTES)));
-typedef u64 vu64 __attribute__((vector_size(VECTOR_BYTES)));
+INLINE void store_vT(T *to, vT v) { *(unaligned_vT *)to = v; }
 
-#define DEFINE_VECTOR(T, MASK)                                                                     \
-    typedef v##T unaligned_v##T __attribute__((aligned(sizeof(T)), may_alias));                    \
-    INLINE v##T load_v##T(const T *from) { return *(const unaligned_v##T *)from; }                 \
-    INLINE void store_v##T(T *to, v##T v) { *(unaligned_v##T *)to = v; }                           \
-    INLINE v##T gather_v##T(const T *from, i64 stride, int lanes) {                                \
-        v##T v = {0};                                                                              \
-        UNROLLED for (int lane = 0; lane < lanes; lane++) v[lane] = from[lane * stride];           \
-        return v;                                                                                  \
-    }                                                                                              \
-    INLINE void scatter_v##T(T *to, i64 stride, int lanes, v##T v) {                               \
-        if (stride == 1) memcpy(to, &v, lanes * sizeof(T));                                        \
-        else UNROLLED for (int lane = 0; lane < lanes; lane++) to[lane * stride] = v[lane];        \
-    }                                                                                              \
-    /* Subtracting keeps the sign of a zero, which adding would lose. */                           \
-    INLINE v##T splat_v##T(T x) { return x - (v##T){0}; }                                          \
-    INLINE v##T select_v##T(MASK mask, v##T yes, v##T no) {                                        \
-        return (v##T)((mask & (MASK)yes) | (~mask & (MASK)no));                                    \
-    }                                                                                              \
-    INLINE v##T lane_numbers_v##T(void) {                                                          \
-        v##T v = {0};                                                                              \
-        UNROLLED for (int lane = 0; lane < LANES(T); lane++) v[lane] = lane;                       \
-        return v;                                                                                  \
-    }                                                                                              \
-    /* Exchanges the lanes that lie a power of two apart. */                                       \
-    INLINE v##T swapped_v##T(v##T v, int distance) {                                               \
-        return SHUFFLED(T, v, lane_numbers_##MASK() ^ distance);                                   \
-    }                                                                                              \
-    INLINE v##T square_v##T(v##T x) { return x * x; }                                              \
-    INLINE v##T cube_v##T(v##T x) { return x * x * x; }                                            \
-    INLINE MASK isnan_v##T(v##T x) { return (MASK)(x != x); }                                      \
-    INLINE v##T sign_v##T(v##T x) {                                                                \
-        v##T unit = __builtin_convertvector((x < 0) - (x > 0), v##T);                              \
-        return select_v##T(x != x, x, unit);                                                       \
-    }                                                                                              \
-    INLINE v##T maximum_v##T(v##T x, v##T y) { return select_v##T((x > y) | (x != x), x, y); }     \
-    INLINE v##T minimum_v##T(v##T x, v##T y) { return select_v##T((x < y) | (x != x), x, y); }
+INLINE vT gather_vT(const T *from, i64 stride, int lanes) {
+    vT v = {0};
+    UNROLLED for (int lane = 0; lane < lanes; lane++) v[lane] = from[lane * stride];
+    return v;
+}
 
-DEFINE_VECTOR(i32, vi32)
-DEFINE_VECTOR(f32, vi32)
-DEFINE_VECTOR(u32, vi32)
-DEFINE_VECTOR(i64, vi64)
-DEFINE_VECTOR(f64, vi64)
-DEFINE_VECTOR(u64, vi64)
+INLINE void scatter_vT(T *to, i64 stride, int lanes, vT v) {
+    if (stride == 1) memcpy(to, &v, lanes * sizeof(T));
+    else UNROLLED for (int lane = 0; lane < lanes; lane++) to[lane * stride] = v[lane];
+}
 
-typedef u8 vu8 __attribute__((vector_size(VECTOR_BYTES)));
+/* Subtracting keeps the sign of a zero, which adding would lose. */
+INLINE vT splat_vT(T x) { return x - (vT){0}; }
+
+INLINE vT select_vT(vM mask, vT yes, vT no) { return (vT)((mask & (vM)yes) | (~mask & (vM)no)); }
+
+INLINE vT lane_numbers_vT(void) {
+    vT v = {0};
+    UNROLLED for (int lane = 0; lane < LANES(T); lane++) v[lane] = lane;
+    return v;
+}
+
+/* Exchanges the lanes that lie a power of two apart. */
+INLINE vT swapped_vT(vT v, int distance) { return SHUFFLED(T, v, lane_numbers_vM() ^ distance); }
+
+INLINE vM isnan_vT(vT x) { return (vM)(x != x); }
+
+INLINE vT sign_vT(vT x) {
+    return select_vT(x != x, x, __builtin_convertvector((x < 0) - (x > 0), vT));
+}
+
+INLINE vT maximum_vT(vT x, vT y) { return select_vT((x > y) | (x != x), x, y); }
+
+INLINE vT minimum_vT(vT x, vT y) { return select_vT((x < y) | (x != x), x, y); }
+
+/* For integers, which wrap around. functions.h has those of floats. */
+#define add_vT(x, y) ((vT)((vU)(x) + (vU)(y)))
+
+#define subtract_vT(x, y) ((vT)((vU)(x) - (vU)(y)))
+
+#define multiply_vT(x, y) ((vT)((vU)(x) * (vU)(y)))
+
+#define negative_vT(x) ((vT)-(vU)(x))
+
+INLINE vT square_vT(vT x) { return multiply_vT(x, x); }
+
+INLINE vT cube_vT(vT x) { return multiply_vT(square_vT(x), x); }
+
+INLINE vT abs_vT(vT x) { return select_vT(x < 0, negative_vT(x), x); }
 
 /* Between masks and bools of one byte. gcc would convert such vectors lane by lane. */
-#define DEFINE_MASK(T)                                                                             \
-    INLINE v##T load_mask_v##T(const u8 *from) {                                                   \
-        v##T words = {0}, bits = {0};                                                              \
-        UNROLLED for (int lane = 0; lane < LANES(T); lane++) {                                     \
-            u32 word = 0;                                                                          \
-            memcpy(&word, from + lane / 4 * 4, LANES(T) < 4 ? LANES(T) : 4);                       \
-            words[lane] = word, bits[lane] = (T)(0xffu << 8 * (lane % 4));                         \
-        }                                                                                          \
-        return (words & bits) != 0;                                                                \
-    }                                                                                              \
-    INLINE void store_mask_v##T(u8 *to, v##T mask) {                                               \
-        vu8 sources = {0}, bytes = (vu8)-mask;                                                     \
-        _Pragma("GCC unroll 64") for (int i = 0; i < VECTOR_BYTES; i++)                            \
-            sources[i] = i * sizeof(T) % VECTOR_BYTES;                                             \
-        bytes = SHUFFLED(u8, bytes, sources);                                                      \
-        memcpy(to, &bytes, LANES(T));                                                              \
+INLINE vT load_mask_vT(const u8 *from) {
+    vT words = {0}, bits = {0};
+    UNROLLED for (int lane = 0; lane < LANES(T); lane++) {
+        u32 word = 0;
+        memcpy(&word, from + lane / 4 * 4, LANES(T) < 4 ? LANES(T) : 4);
+        words[lane] = word, bits[lane] = (T)(0xffu << 8 * (lane % 4));
     }
+    return (words & bits) != 0;
+}
 
-DEFINE_MASK(i32)
-DEFINE_MASK(i64)
+INLINE void store_mask_vT(u8 *to, vT mask) {
+    vu8 sources = {0}, bytes = (vu8)-mask;
+    _Pragma("GCC unroll 64") for (int i = 0; i < VECTOR_BYTES; i++)
+        sources[i] = i * sizeof(T) % VECTOR_BYTES;
+    bytes = SHUFFLED(u8, bytes, sources);
+    memcpy(to, &bytes, LANES(T));
+}
 
-/* Programs are compiled without contraction, so that `x * y + z` rounds twice, as in numpy.
-   Products and our own functions ask for a fused multiply-add, where the CPU has one. */
-#if defined(__aarch64__) && VECTOR_BYTES == 16
-#define FMA_F32(x, y, z) vfmaq_f32(z, x, y)
-#define FMA_F64(x, y, z) vfmaq_f64(z, x, y)
-#elif defined(__FMA__) && __has_builtin(__builtin_elementwise_fma)
-#define FMA_F32 __builtin_elementwise_fma
-#define FMA_F64 __builtin_elementwise_fma
-#elif defined(__AVX512F__) && VECTOR_BYTES == 64
-#define FMA_F32(x, y, z) __builtin_ia32_vfmaddps512_mask(x, y, z, -1, 4)
-#define FMA_F64(x, y, z) __builtin_ia32_vfmaddpd512_mask(x, y, z, -1, 4)
-#elif defined(__FMA__) && VECTOR_BYTES == 32
-#define FMA_F32 __builtin_ia32_vfmaddps256
-#define FMA_F64 __builtin_ia32_vfmaddpd256
+/* The first lanes of a vector, as many as only a run knows. The other lanes touch no memory, and
+   are read as 0. */
+INLINE vT gather_some_vT(const T *from, i64 stride, i64 lanes) {
+    vT v = {0};
+    for (i32 lane = 0; lane < lanes; lane++)
+        v = select_vT(lane_numbers_vM() == lane, splat_vT(from[lane * stride]), v);
+    return v;
+}
+
+INLINE void scatter_some_vT(T *to, i64 stride, i64 lanes, vT v) {
+    for (i64 lane = 0; lane < lanes; lane++) to[lane * stride] = v[lane];
+}
+
+/* The address sanitizer cannot see through masked instructions. */
+INLINE vT load_some_vT(const T *from, i64 lanes) {
+#if defined(__AVX512F__) && VECTOR_BYTES == 64 && !defined(__SANITIZE_ADDRESS__)
+    return (vT)__builtin_ia32_loaduPACKED512_mask((const F *)from, (vF){0}, (1 << lanes) - 1);
+#elif defined(__AVX2__) && VECTOR_BYTES == 32 && !defined(__SANITIZE_ADDRESS__)
+    typedef __typeof__(_Generic((F)0, float: 0, double: 0ll)) Mask __attribute__((vector_size(32)));
+    const Mask mask = (Mask)(lane_numbers_vM() < (M)lanes);
+    return (vT)__builtin_ia32_maskloadPACKED256((const void *)from, mask);
 #else
-#define FMA_F32(x, y, z) ((x) * (y) + (z))
-#define FMA_F64(x, y, z) ((x) * (y) + (z))
+    return gather_some_vT(from, 1, lanes);
 #endif
+}
 
-INLINE vf32 fma_vf32(vf32 x, vf32 y, vf32 z) { return FMA_F32(x, y, z); }
-INLINE vf64 fma_vf64(vf64 x, vf64 y, vf64 z) { return FMA_F64(x, y, z); }
-INLINE vf32 abs_vf32(vf32 x) { return (vf32)((vi32)x & INT32_MAX); }
-INLINE vf64 abs_vf64(vf64 x) { return (vf64)((vi64)x & INT64_MAX); }
-INLINE vi32 abs_vi32(vi32 x) { return select_vi32(x < 0, -x, x); }
-INLINE vi64 abs_vi64(vi64 x) { return select_vi64(x < 0, -x, x); }
-INLINE vu32 abs_vu32(vu32 x) { return x; }
-INLINE vu64 abs_vu64(vu64 x) { return x; }
+/* On AMD's processors, halves are quicker than the masked store of AVX2. */
+INLINE void store_some_vT(T *to, i64 lanes, vT v) {
+#if defined(__AVX512F__) && VECTOR_BYTES == 64 && !defined(__SANITIZE_ADDRESS__)
+    __builtin_ia32_storeuPACKED512_mask((F *)to, (vF)v, (1 << lanes) - 1);
+#else
+    UNROLLED for (int count = LANES(T); count; count /= 2) {
+        if (!(lanes & count)) continue;
+        memcpy(to, &v, count * sizeof(T));
+        to += count, v = swapped_vT(v, count % LANES(T));
+    }
+#endif
+}

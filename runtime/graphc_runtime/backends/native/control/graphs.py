@@ -4,26 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_runtime.analysis.ranges import Range, range_of
-from graphc_runtime.backends.native.control.assignment import assign, either
+from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.checks import checked
+from graphc_runtime.backends.native.emit.hosts import Place
 from graphc_runtime.backends.native.emit.regions import scratch
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
-from graphc_runtime.backends.native.emitters import EMITTERS, left_to_numpy
+from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.native.kernels.amounts import Amount, amount, choose, most, unless
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_runtime.backends.native.plan.fusion import fusible_tensors
-from graphc_runtime.backends.native.plan.trips import op_work
+from graphc_runtime.backends.native.plan.trips import is_per_replica, op_work
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
@@ -43,6 +45,19 @@ def _parameters(graph: Graph) -> list[Tensor]:
     return [*graph.inputs, *(graph.ir.variables if graph.is_main else ())]
 
 
+def _take_default_if_null(build: Builder, tensor: Tensor, pointer: Buffer) -> None:
+    if not tensor.has_data or not tensor.info.size:
+        return
+    default = build.unit.constant(np.ascontiguousarray(tensor.data), pointer.dtype, tensor.name)
+    home = default if default.view else build.allocate_for(tensor, in_arena=True)
+    with build.inside(build.new_block()) as block:
+        if home is not default:
+            build.store(home, Value(default.node, ()))
+            pointer.targets.append(home.buffer)
+        build.add([f"{pointer.name} = {home.buffer.name};"], [pointer, home.buffer])
+    build.add([f"if (!{pointer.name}) {{", block, "}"])
+
+
 class Functions:
     """The C functions of a program's graphs, each written when it is first called."""
 
@@ -52,14 +67,18 @@ class Functions:
 
     def callee(self, graph: Graph) -> Callee:
         if graph not in self._callees:
-            header = "static __attribute__((noinline)) int @"
+            header = "KERNEL int @"
             text, arena_bytes, cost = self.text(graph, header)
             self._callees[graph] = Callee(self.unit.define(graph.id, text), arena_bytes, cost)
         return self._callees[graph]
 
     def text(self, graph: Graph, header: str) -> tuple[str, Amount, Amount]:
         """Its buffers are the inputs, any variables, and the results, each in row-major order."""
-        build = Builder(self.unit)
+        is_entry_alone = graph.is_main and self.unit.host.is_standalone
+        # Loops of its own have more use for the inlining that a function can afford.
+        sites = (site for each in graph.ir.graphs for site in each.sites)
+        is_hot = is_entry_alone and not any(isinstance(site, LoopSite) for site in sites)
+        build = Builder(self.unit, is_hot=is_hot)
         given = _parameters(graph)
         buffers = [
             build.undeclared(tensor.info.dtype, tensor.info.size, Storage.POINTER, tensor.name)
@@ -68,6 +87,8 @@ class Functions:
         inputs, results = buffers[: len(given)], buffers[len(given) :]
         for buffer in inputs:
             buffer.is_writable = False
+        for tensor, buffer in zip(graph.inputs if is_entry_alone else (), inputs, strict=False):
+            _take_default_if_null(build, tensor, buffer)
         values = [Value.of(b, tensor.info.shape) for b, tensor in zip(inputs, given, strict=True)]
         assign(build, zip(results, GraphWriter(self, build).graph(graph, values), strict=True))
         declarations = {
@@ -141,18 +162,18 @@ class GraphWriter:
             operands[at] = checked(self.build, requirement, operands[at])
         if not any(tensor.info.size for tensor in op.outputs):
             return [Value.zeros(tensor.info) for tensor in op.outputs]
-        ways = partial(self._by_numpy, op, operands), partial(self._emitted, op, operands)
-        return either(self.build, left_to_numpy(op), op.outputs, *ways)
-
-    def _emitted(self, op: Op, operands: Sequence[Value]) -> list[Value]:
+        if is_per_replica(op):
+            return self._among_replicas(op, operands)
         present = iter(operands)
         inputs = [tensor and next(present) for tensor in op.inputs]
         results = EMITTERS[op.definition](self.build, *inputs, **op.attrs)
         return [results] if isinstance(results, Value) else [*results]
 
-    def _by_numpy(self, op: Op, operands: Sequence[Value]) -> list[Value]:
-        self.build.unit.numpy_ops.append(op)
-        call = f"run->numpy(run, {self.build.place()}, {{}})"
+    def _among_replicas(self, op: Op, operands: Sequence[Value]) -> list[Value]:
+        build, info = self.build, op.output.info
+        if build.unit.host.is_standalone:
+            return [build.reshaped(operands[0], info.shape) if operands else Value.zeros(info)]
+        call = f"run->collective(run, {build.unit.host.number_of(Place(build.ops[::-1]))}, {{}})"
         return self._through_buffers(op, operands, call, op_work(op))
 
     def _through_buffers(

@@ -128,7 +128,7 @@ def _repeating(
     to the one around it, which must expect every trip."""
     cost = amount(site.static_trips or 0) * (body.cost + 1)
     polls = site.static_trips is None or possibly(cost > FUEL)
-    if polls and isinstance(site.static_trips, Size) and not running:
+    if polls and build.unit.host.polls and isinstance(site.static_trips, Size) and not running:
         # A call in the body, however rare, would keep values out of registers.
         stretch = build.names.count(most(1, FUEL // (body.cost + 1)))
         end = f"const i64 end = {index} + minimum_i64({stretch}, {trips} - {index});"
@@ -137,11 +137,13 @@ def _repeating(
             f"for (; {index} < end; {index}++) {{",
         )
         around = build.new_block()
-        around.statements.append(Statement([end, inner, body, "}", build.polling(cost)], body.uses))
+        around.statements.append(
+            Statement([end, inner, body, "}", *build.polling(cost)], body.uses)
+        )
         return [outer, around, "}"], cost
     if polls:
         cost = likely_trips(site) * (body.cost + 1)
-        build.add([build.polling(body.cost)])
+        build.add(build.polling(body.cost))
     test = f"{index} < {trips}" + (f" && {running.name}" if running else "")
     return [f"for (i64 {index} = 0; {test}; {index}++) {{", body, "}"], cost
 

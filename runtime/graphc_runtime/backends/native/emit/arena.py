@@ -11,14 +11,22 @@ from collections import defaultdict
 
 from graphc_runtime.backends.native.kernels.amounts import Amount, choose, likely, most, pieces
 from graphc_runtime.backends.native.kernels.buffers import Buffer
+from graphc_runtime.backends.native.kernels.kernel import Machine
+from graphc_runtime.backends.native.kernels.strips import CACHE_LINE
 
-ALIGNMENT = 64
 # Buffers often have a power of two as their size, and would then compete for the same cache sets.
-_STAGGER = 3 * ALIGNMENT
+_STAGGER = 3 * CACHE_LINE
+_WIDEST_SCALAR = 8
+
+
+def alignment_on(machine: Machine) -> int:
+    return CACHE_LINE if machine.vector_bytes else _WIDEST_SCALAR
 
 
 class Arena:
-    def __init__(self) -> None:
+    def __init__(self, machine: Machine) -> None:
+        self._alignment = alignment_on(machine)
+        self._stagger = _STAGGER if machine.vector_bytes else 0
         self._live: list[Buffer] = []
         """From the lowest to the highest."""
         self._likely_places: dict[Buffer, tuple[int, int]] = {}
@@ -27,7 +35,7 @@ class Arena:
 
     def occupy(self, buffer: Buffer, condition: Amount) -> None:
         """In a run that does not meet the condition, it takes no room."""
-        size = pieces(most(buffer.nbytes, 0), ALIGNMENT) * ALIGNMENT + _STAGGER
+        size = pieces(most(buffer.nbytes, 0), self._alignment) * self._alignment + self._stagger
         length, start, at = likely(size), 0, 0
         for other_start, other_end in map(self._likely_places.__getitem__, self._live):
             if start + length <= other_start:

@@ -10,10 +10,11 @@ from typing import Any, TypeAlias
 from graphc_runtime import thresholds
 from graphc_runtime.analysis.ranges import Range
 from graphc_runtime.backends.native.emit.formula_calls import FormulaCalls
+from graphc_runtime.backends.native.emit.hosts import Place
 from graphc_runtime.backends.native.emit.scopes import Scopes
 from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.tasks import kernel_in_parallel
-from graphc_runtime.backends.native.emit.unit import FUEL, Place, Unit, line_of, must_stop
+from graphc_runtime.backends.native.emit.unit import FUEL, Unit, must_stop
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     Measure,
@@ -76,8 +77,9 @@ _MOST_UNROLLED_COST = 200
 
 
 class Builder:
-    def __init__(self, unit: Unit) -> None:
-        self.unit = unit
+    def __init__(self, unit: Unit, *, is_hot: bool = False) -> None:
+        """A function that `is_hot` is written like the body of a loop."""
+        self.unit, self._is_hot = unit, is_hot
         self.machine, self.names = unit.machine, unit.names
         self.blocks = [Block(0)]
         self.ops: list[Op] = []
@@ -104,7 +106,7 @@ class Builder:
 
     @property
     def _is_in_loop(self) -> bool:
-        return any(block.repeats for block in self.blocks)
+        return self._is_hot or any(block.repeats for block in self.blocks)
 
     @property
     def may_inline(self) -> bool:
@@ -175,17 +177,20 @@ class Builder:
         return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
 
     def add(
-        self, parts: Sequence[str | Block], uses: Iterable[Buffer] = (), cost: Amount = 1
-    ) -> Statement:
+        self,
+        parts: Sequence[str | Block],
+        uses: Iterable[Buffer] = (),
+        cost: Amount = 1,
+        formula: Value | None = None,
+    ) -> None:
         inner = (part.uses for part in parts if isinstance(part, Block))
-        self.block.statements.append(Statement(parts, set(uses).union(*inner), cost))
-        return self.block.statements[-1]
+        nodes = nodes_in(formula.node) if formula else ()
+        fused = (node.origin for node in nodes if isinstance(node, Apply) and node.origin)
+        comments = self.unit.comments_on([*fused, *self.ops[-1:]]) if parts else ()
+        self.block.statements.append(Statement(parts, set(uses).union(*inner), cost, (), comments))
 
     def failing(self, requirement: Requirement | None = None, value: str = "0") -> str:
-        return f"return fail(run, {self.place(requirement)}, {value});"
-
-    def place(self, requirement: Requirement | None = None) -> int:
-        return self.unit.place(Place(self.ops[::-1], requirement))
+        return self.unit.host.failing(Place(self.ops[::-1], requirement), value)
 
     def allocate(
         self, dtype: DType, shape: Shape, hint: str = "", *, in_arena: bool = False
@@ -228,7 +233,7 @@ class Builder:
         text = self.expression(value, lines)
         text = f"narrow_{value.dtype}({text})" if value.dtype.is_half else bare(text)
         lines.add(f"{stored_type(value.dtype)} {buffer.name} = {text};")
-        self.add(lines.texts, {buffer, *buffers_of(value)}, formula_cost(value.node))
+        self.add(lines.texts, {buffer, *buffers_of(value)}, formula_cost(value.node), value)
         return buffer
 
     def _lines(self) -> Lines:
@@ -309,7 +314,7 @@ class Builder:
                 operand = self.computed(operand)
             fused.append(self.broadcast(operand, shape))
             widths = widths or own
-        return applied(definition, dtype, *fused)
+        return applied(definition, dtype, *fused, origin=self.ops[-1] if self.ops else None)
 
     def cast(self, value: Value, dtype: DType) -> Value:
         return value if value.dtype is dtype else self.apply(CAST, dtype, value)
@@ -323,7 +328,7 @@ class Builder:
             lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
             Elements(at, self.names, lines, Position(())).store(at, text)
-            self.add(lines.texts, buffers_of(target, source), formula_cost(source.node))
+            self.add(lines.texts, buffers_of(target, source), formula_cost(source.node), source)
             return
         count = len(self.block.statements)
         self.branch(has_elements(source.shape), partial(self._nest, target, source, reduction))
@@ -358,7 +363,7 @@ class Builder:
         if may_inline and isinstance(plan.cost, int):
             kernel.is_inlined = plan.cost <= _MOST_UNROLLED_COST or bool(self._register_elements)
         Nest(self.machine, plan, kernel).write()
-        self.call(kernel, uses)
+        self.call(kernel, uses, plan.source)
 
     def _with_dense_operands(self, source: Value, way: Way) -> Value:
         order = [*(other for other in range(source.rank) if other != way.axis), way.axis]
@@ -368,21 +373,22 @@ class Builder:
             moved[load] = self.copy(distinct, "transposed").transposed_back(order).load
         return source.with_moved(moved) if moved else source
 
-    def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> None:
+    def call(self, kernel: Kernel, uses: Iterable[Buffer], formula: Value | None = None) -> None:
         self._inlined_cost += likely(kernel.cost) * kernel.is_inlined
         name, arguments = self.unit.define(kernel.hint, kernel.text), ", ".join(kernel.arguments)
-        note = f" /* line {line} */" if self.ops and (line := line_of(self.op)) else ""
         may_share = kernel.tasks != 1 and self.machine.threads > 1
         if may_share and possibly(kernel.cost >= thresholds.LEAST_SHARED_COST):
             text = f"if ({kernel_in_parallel(self.unit, kernel, name)}) {self.failing()}"
         else:
             tasks = "" if kernel.tasks == 1 else f"0, {self.names.count(kernel.tasks)}, "
             text = f"{name}({tasks}{arguments});"
-        self.add([text + note], uses, kernel.cost)
+        self.add([text], uses, kernel.cost, formula)
 
-    def polling(self, cost: Amount) -> str:
+    def polling(self, cost: Amount) -> list[str]:
+        if not self.unit.host.polls:
+            return []
         spent = self.names.count(most(1, least(cost, FUEL)))
-        return f"if ({must_stop('fuel', spent)}) {self.failing()}"
+        return [f"if ({must_stop('fuel', spent)}) {self.failing()}"]
 
 
 Emitter: TypeAlias = Callable[..., Value | Sequence[Value]]

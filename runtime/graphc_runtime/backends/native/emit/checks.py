@@ -24,7 +24,8 @@ class _Text(Symbolic):
         if isinstance(bound, int):
             operands = self.text, literal(bound, self.dtype)
         else:
-            operands = "(wide)" * (self.dtype is DType.U64) + self.text, self._names.count(bound)
+            signed = f"(i64)minimum_u64({self.text}, INT64_MAX)"
+            operands = signed if self.dtype is DType.U64 else self.text, self._names.count(bound)
         return self._like(bare(FORMULAS[definition].scalar.format(*operands)))
 
     def always(self, truth: bool) -> _Text:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.tasks import TASK_HEADER, define_record, in_parallel
+from graphc_runtime.backends.native.emit.unit import COMMENT
 from graphc_runtime.backends.native.kernels.amounts import Amount, amount
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
 from graphc_runtime.backends.native.kernels.lines import counting
@@ -55,7 +56,7 @@ def shared(
         with build.inside(build.new_block(repeats=True)) as body:
             index = build.undeclared(DType.I64, 1, Storage.LOCAL, hint)
             yield Region(index, around)
-            build.add([build.polling(body.cost)])
+            build.add(build.polling(body.cost))
         build.add([f"{counting(index.name, 'first', 'last')} {{", body, "}"])
         finish()
     build.machine = machine
@@ -117,7 +118,8 @@ def store_apart(build: Builder, target: Value, write: Callable[[], None]) -> Non
     own = [f"{_field(result)} = 0;"] * result.is_variable
     body, arena_bytes = build.unit.function_text("", own, block)
     # Only a timeout stops a kernel, and the caller has the place for it.
-    body = re.sub(r"return fail\(.*?\);", "return 1;", re.sub(r" /\* line \d+ \*/", "", body))
+    body = re.sub(r"return fail\(.*?\);", "return 1;", body)
+    body = "\n".join(line for line in body.split("\n") if not COMMENT.search(line))
     named = {buffer.name: buffer for buffer in block.uses if buffer.array is None}
     used = [named[word] for word in dict.fromkeys(re.findall(r"\w+", body)) if word in named]
     outer = [b for b in used if b.depth < block.depth and not (own and b is result)]

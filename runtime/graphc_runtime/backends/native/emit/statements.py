@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from graphc_runtime.backends.native.emit.arena import Arena
 from graphc_runtime.backends.native.kernels.amounts import Amount, least, likely, total
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
+from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.lines import INDENT
 from graphc_runtime.backends.native.kernels.measures import Measures
 
@@ -22,6 +23,8 @@ class Statement:
     cost: Amount = 1
     overwritable: Collection[Buffer] = ()
     """What it reads only at the very position that it writes."""
+    comments: Sequence[str] = ()
+    """One for each line of a spec that it is part of."""
 
 
 @dataclass(eq=False)
@@ -48,10 +51,12 @@ class Block:
 class Layout:
     """The lines of a function's body. Buffers that are never live together share their place."""
 
-    def __init__(self, body: Block, given: Mapping[Buffer, str], measures: Measures) -> None:
+    def __init__(
+        self, body: Block, given: Mapping[Buffer, str], measures: Measures, machine: Machine
+    ) -> None:
         """`given` declares the buffers that come from outside the function."""
         self._given, self._measures = given, measures
-        self._arena = Arena()
+        self._arena = Arena(machine)
         parts = self._block(body, 1, given)
         self._offsets, self.arena_bytes = self._arena.places()
         self.lines = [
@@ -78,7 +83,10 @@ class Layout:
                         ending[last[buffer]].append(buffer)
                     parts.append((0, self._given.get(buffer, buffer)))
 
+        shown: Sequence[str] = ()
         for statement in block.statements:
+            parts += [(0, comment) for comment in statement.comments if comment not in shown]
+            shown = statement.comments or shown
             declare(statement.uses)
             for part in statement.parts:
                 if isinstance(part, str):

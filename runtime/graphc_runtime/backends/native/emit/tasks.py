@@ -27,7 +27,7 @@ def in_parallel(
 ) -> str:
     """An expression that is true if the task fails."""
     parts = unit.names.count(_parts(threads, cost))
-    return f"run->parallel(run, {task}, &{arguments}, {count}, {parts})"
+    return f"share_out(run, {task}, &{arguments}, {count}, {parts})"
 
 
 def _parts(threads: int, cost: Amount) -> Amount:
@@ -52,7 +52,7 @@ def kernel_in_parallel(unit: Unit, kernel: Kernel, name: str) -> str:
     # A function makes the choice, since many of them in one caller would be slow to compile.
     passed = ", ".join(own)
     body = [
-        f"if (parts > 1) return run->parallel(run, {task}, &({record}){{{passed}}}, tasks, parts);",
+        f"if (parts > 1) return share_out(run, {task}, &({record}){{{passed}}}, tasks, parts);",
         f"{name}(0, tasks, {passed});",
         "return 0;",
     ]

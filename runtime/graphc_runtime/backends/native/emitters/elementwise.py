@@ -32,7 +32,7 @@ def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
     rows, count, length = product(seed.shape[:-1]), product(shape), product(seed.shape[-1:])
     numbers = build.dense(build.cast(seed, DType.I64))
     words = build.allocate(DType.U32, build.result.shape)
-    lanes = build.machine.vector_bytes // DType.U32.itemsize
+    lanes = build.machine.lanes(DType.U32.itemsize)
     groups_along, groups_across = pieces(count, 2 * lanes), pieces(rows, lanes)
     vectors_along = (groups_along + amount(length)) * amount(rows)
     vectors_across = (pieces(count, 2) + amount(length)) * groups_across
@@ -49,7 +49,7 @@ def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
     along = partial(call, "random_along_rows", groups_along * amount(rows), vectors_along)
     across = partial(call, "random_across_rows", groups_across, vectors_across)
     # A vector across rows costs about twice as much, since it is stored lane by lane.
-    is_across = least(amount(rows) > 1, 2 * vectors_across < vectors_along)
+    is_across = least(lanes > 1, amount(rows) > 1, 2 * vectors_across < vectors_along)
     build.branch(has_elements(words.shape), lambda: build.branch(is_across, across, along))
     return words
 

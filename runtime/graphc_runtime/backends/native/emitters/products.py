@@ -7,7 +7,6 @@ from functools import partial
 from numpy.lib.stride_tricks import as_strided
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
-from graphc_runtime.backends.native.emit.unit import aligned_zeros
 from graphc_runtime.backends.native.emitters.reductions import reduce_into
 from graphc_runtime.backends.native.emitters.tiles import TiledProduct, choose_tile
 from graphc_runtime.backends.native.kernels.amounts import (
@@ -23,15 +22,18 @@ from graphc_runtime.backends.native.kernels.amounts import (
     times,
 )
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
+from graphc_runtime.backends.native.kernels.strips import in_strips
 from graphc_runtime.backends.native.kernels.values import Value, applied, broadcast_shapes
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
 from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.ops.shaping import TRANSPOSE
-from graphc_schema.types import Array, FixedShape, Shape, Size, product
+from graphc_schema.types import Array, Shape, Size, product
 from graphc_schema.types.sizes import is_sized
 
 _MOST_PRODUCTS_OF_A_SMALL_MATRIX = 512
+_MOST_PRODUCTS_IN_PLAIN_LOOPS = 4096
+_LEAST_COLUMNS = 4
 _SHORTEST_DOT_PRODUCT = 128
 _LEAST_ROWS_TO_PACK = 24
 _LEAST_ROWS_TO_TRANSPOSE = 16
@@ -91,8 +93,7 @@ def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
 
 
 def _multiply_matrices(build: Builder, result: Value, x: Value, y: Value) -> None:
-    lanes = build.machine.vector_bytes // result.dtype.itemsize
-    is_tiled = _suits_tiles(build, x, y, lanes)
+    is_tiled = _suits_tiles(build, x, y)
 
     def by_tiles() -> None:
         build.branch(
@@ -106,8 +107,11 @@ def _multiply_matrices(build: Builder, result: Value, x: Value, y: Value) -> Non
 
 def _by_tiles(build: Builder, result: Value, x: Value, y: Value, is_chosen: Amount) -> None:
     *batch, rows, columns = result.shape
-    lanes = build.machine.vector_bytes // result.dtype.itemsize
-    tile = choose_tile(build.machine, rows, max(1, likely(pieces(columns, lanes))))
+    lanes, strips = build.machine.lanes(result.dtype.itemsize), _strips_of(build, y)
+    vectors = max(1, likely(pieces(columns, lanes)))
+    tile = choose_tile(
+        build.machine, rows, vectors, likely(strips.shape[-1]) // lanes if strips else 1
+    )
     width = tile.vectors * lanes
     shape = (*y.shape[:-2], count_of_pieces(columns, width), y.shape[-2], width)
 
@@ -116,15 +120,17 @@ def _by_tiles(build: Builder, result: Value, x: Value, y: Value, is_chosen: Amou
         right = panels.broadcast((*batch, *panels.shape[-3:]))
         TiledProduct(build, result, left, right, tile).write()
 
-    if panels := _packed_once(build, y, shape, is_chosen):
+    if not build.machine.vector_bytes:
+        write(strips or _in_panels(y, shape))
+    elif panels := strips or _packed_before_a_loop(build, y, shape, is_chosen):
         write(panels)
-        return
-    is_large = times([*y.shape[-2:], y.dtype.itemsize]) > _MOST_BYTES_IN_PLACE
-    build.branch(
-        not _has_whole_rows(y, lanes) or least(is_large, amount(rows) >= _LEAST_ROWS_TO_PACK),
-        lambda: write(_packed(build, y, shape)),
-        lambda: write(_in_panels(y, shape)),
-    )
+    else:
+        is_large = times([*y.shape[-2:], y.dtype.itemsize]) > _MOST_BYTES_IN_PLACE
+        build.branch(
+            not _has_whole_rows(y, lanes) or least(is_large, amount(rows) >= _LEAST_ROWS_TO_PACK),
+            lambda: write(_packed(build, y, shape)),
+            lambda: write(_in_panels(y, shape)),
+        )
 
 
 def _constant_array(value: Value) -> Array | None:
@@ -144,13 +150,27 @@ def _is_packed_once(build: Builder, y: Value) -> bool:
     return _constant_array(y) is not None or build.outermost_loop_around(y) is not None
 
 
-def _suits_tiles(build: Builder, x: Value, y: Value, lanes: int) -> Amount:
+def _is_kept_in_strips(build: Builder, y: Value) -> bool:
+    """Without vectors, the zeros that fill up a small constant's strips would be all waste."""
+    array = _constant_array(y)
+    return array is not None and bool(
+        build.machine.vector_bytes or array.nbytes > _MOST_BYTES_IN_PLACE
+    )
+
+
+def _suits_tiles(build: Builder, x: Value, y: Value) -> Amount:
     (rows, depth), columns = x.shape[-2:], y.shape[-1]
-    if not x.dtype.is_float or surely(amount(columns) < min(4, lanes)) or depth == 1:
+    lanes = build.machine.lanes(x.dtype.itemsize)
+    if not x.dtype.is_float or surely(amount(columns) < _LEAST_COLUMNS) or depth == 1:
         return False
     has_dense_columns = y.view is not None and y.view.strides[-2] == 1
     suits = amount(depth) < _SHORTEST_DOT_PRODUCT if rows == 1 and has_dense_columns else True
-    if not possibly(suits) or _is_packed_once(build, y) or _has_whole_rows(y, lanes):
+    if not possibly(suits) or _is_kept_in_strips(build, y):
+        return suits
+    if not build.machine.vector_bytes:
+        is_large = likely(times([rows, depth, columns])) > _MOST_PRODUCTS_IN_PLAIN_LOOPS
+        return is_large and _has_whole_rows(y, lanes)
+    if _is_packed_once(build, y) or _has_whole_rows(y, lanes):
         return suits
     return least(amount(rows) > 2, times([rows, depth, columns]) > _MOST_PRODUCTS_OF_A_SMALL_MATRIX)
 
@@ -172,20 +192,27 @@ def _reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
     reduce_into(build, target, applied(MULTIPLY, x.dtype, left, right), reduction)
 
 
-def _packed_once(build: Builder, y: Value, shape: Shape, is_needed: Amount) -> Value | None:
-    """`y` as `[..., panels, k, width]`, if that can be done when the program is built, or before a
-    loop. Packing makes each panel dense, which pays if it is read often."""
-    if (array := _constant_array(y)) is not None:
-        if (key := (y, shape)) not in build.unit.packed:
-            packed = _packed_array(array, tuple(map(likely, shape)))
-            build.unit.packed[key] = build.unit.constant(packed, y.dtype, "packed")
-        return build.viewable(build.unit.packed[key])
-    if loop := build.outermost_loop_around(y):
-        if (place := (y, shape, loop, surely(is_needed))) not in build.hoisted:
-            with build.inside(build.blocks[loop.depth - 1]):
-                build.hoisted[place] = _packed(build, y, shape, is_needed)
-        return build.hoisted[place]
-    return None
+def _strips_of(build: Builder, y: Value) -> Value | None:
+    if (array := _constant_array(y)) is None or not _is_kept_in_strips(build, y):
+        return None
+    if y not in build.unit.packed:
+        hint = f"{y.buffer.name.rpartition('_')[0]}_strips"
+        strips = build.unit.packed[y] = build.unit.constant(in_strips(array), y.dtype, hint)
+        if strips.view:
+            strips.buffer.packed_from = array
+    return build.viewable(build.unit.packed[y])
+
+
+def _packed_before_a_loop(
+    build: Builder, y: Value, shape: Shape, is_needed: Amount
+) -> Value | None:
+    """`y` as `[..., panels, k, width]`. Each panel is dense, which pays if it is read often."""
+    if not (loop := build.outermost_loop_around(y)):
+        return None
+    if (place := (y, shape, loop, surely(is_needed))) not in build.hoisted:
+        with build.inside(build.blocks[loop.depth - 1]):
+            build.hoisted[place] = _packed(build, y, shape, is_needed)
+    return build.hoisted[place]
 
 
 def _in_panels(y: Value, shape: Shape) -> Value:
@@ -209,14 +236,6 @@ def _packed(build: Builder, y: Value, shape: Shape, is_needed: Amount = True) ->
             build.store(last.sliced(axis + 1, 0, rest), y.sliced(axis + 1, full * width, rest))
 
     build.branch(is_needed, fill)
-    return panels
-
-
-def _packed_array(array: Array, shape: FixedShape) -> Array:
-    panels, width = aligned_zeros(shape, array.dtype), shape[-1]
-    for number in range(shape[-3]):
-        part = array[..., number * width : (number + 1) * width]
-        panels[..., number, :, : part.shape[-1]] = part
     return panels
 
 

@@ -49,6 +49,14 @@ class TileFunction(NamedTuple):
     splits: int
     unrolling: str
     is_inlined: bool
+    strips: tuple[int, int] | None = None
+    """If a row of the right operand is in pieces: their length, and the distance between them."""
+
+    def _column(self, vector: int) -> int:
+        if not self.strips:
+            return vector * self.lanes
+        strip, column = divmod(vector * self.lanes, self.strips[0])
+        return strip * self.strips[1] + column
 
     @property
     def text(self) -> str:
@@ -81,7 +89,7 @@ class TileFunction(NamedTuple):
             for m in range(tile.rows)
         ]
         places = [
-            f"right + {_index(('k', right), (split, right), (n, self.lanes))}"
+            f"right + {_index(('k', right), (split, right), (self._column(n), 1))}"
             for n in range(tile.vectors)
         ]
         rights = [f"load_{kind}({place})" for place in places]

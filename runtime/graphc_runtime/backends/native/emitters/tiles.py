@@ -15,6 +15,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     Measure,
     amount,
     choose,
+    count_of_pieces,
     least,
     likely,
     most,
@@ -35,7 +36,8 @@ _TASKS_FOR_EACH_THREAD = 4
 _MANY_ROWS = 360
 
 
-def choose_tile(machine: Machine, height: Dim, vectors: int) -> Tile:
+def choose_tile(machine: Machine, height: Dim, vectors: int, strip: int) -> Tile:
+    """For rows of that many `vectors`, which lie in strips of some of them."""
     rows = height if isinstance(height, int) else max(1, min(height.interval[1], _MANY_ROWS))
 
     def cycles(tile: Tile) -> tuple[float, int]:
@@ -48,7 +50,12 @@ def choose_tile(machine: Machine, height: Dim, vectors: int) -> Tile:
 
     candidates = itertools.product(range(1, min(rows, 12) + 1), range(1, min(vectors, 8) + 1))
     fitting = (Tile(m, n) for m, n in candidates if m * n + min(m, n) + 1 <= machine.registers)
-    return min(fitting, key=cycles)
+    even = (
+        x
+        for x in fitting
+        if x.vectors == vectors or not max(x.vectors, strip) % min(x.vectors, strip)
+    )
+    return min(even, key=cycles)
 
 
 def _cut(whole: int, size: int) -> list[tuple[int, int]]:
@@ -63,8 +70,9 @@ def _halves(size: int) -> list[int]:
 
 
 class TiledProduct:
-    """`panels` is the right operand as `[..., panels, k, columns of a tile]`. It and the result
-    have their last axis dense. Unless its columns are open, whole vectors can be read from it."""
+    """`panels` is the right operand as `[..., panels, k, columns of a tile]`, or in strips. It and
+    the result have their last axis dense. Unless its columns are open, whole vectors can be read
+    from it."""
 
     _kernel: Kernel
     """The one that is being written."""
@@ -76,9 +84,9 @@ class TiledProduct:
         self._values = result, left, panels
         self._out, self._left, self._right = (value.load for value in self._values)
         *self._batch, self._rows, self._columns = result.shape
-        self._panels, self._depth = panels.shape[-3:-1]
-        self._lanes = build.machine.vector_bytes // result.dtype.itemsize
-        self._width = tile.vectors * self._lanes
+        self._lanes = build.machine.lanes(result.dtype.itemsize)
+        self._width, self._strip = tile.vectors * self._lanes, likely(panels.shape[-1])
+        self._panels, self._depth = count_of_pieces(self._columns, self._width), panels.shape[-2]
         size = times(result.shape)
         self._cost = size * amount(self._depth) // self._lanes + size // self._lanes
 
@@ -189,7 +197,7 @@ class TiledProduct:
         offsets = (
             linear([("row", self._out.strides[-2]), ("panel", self._width)]),
             linear(zip(("row", "k"), self._left.strides[-2:], strict=True)),
-            linear(zip(("panel", "k"), self._right.strides[-3:-1], strict=True)),
+            linear([*self._place_of_panel(), ("k", self._right.strides[-2])]),
         )
         pointers = [f"{start} + {offset}" for start, offset in zip(starts, offsets, strict=True)]
         tile = partial(self._tile_call, [*pointers, steps], columns, is_ragged)
@@ -200,6 +208,12 @@ class TiledProduct:
                 lines.add(f"if (row + {rows} <= bottom) {tile(rows)}, row += {rows};")
         elif rest := self._rows % height:
             lines.add(f"if (row < bottom) {tile(rest)};")
+
+    def _place_of_panel(self) -> list[tuple[str, Dim]]:
+        stride, width, strip = self._right.strides[-3], self._width, self._strip
+        if width >= strip or self._panels == 1:
+            return [("panel", stride * (width // strip))]
+        return [(f"panel / {strip // width}", stride), (f"panel % {strip // width}", width)]
 
     def _tile_call(self, arguments: Sequence[str], columns: int, is_ragged: bool, rows: int) -> str:
         is_open = isinstance(self._cost, Measure)
@@ -224,6 +238,9 @@ class TiledProduct:
             splits=tile.splits if likely(self._depth) >= 4 * tile.splits else 1,
             unrolling="UNROLLED " if self._kernel.is_inlined else "UNROLLED_BY_4 " * is_long,
             is_inlined=not is_open,
+            strips=(self._strip, likely(self._right.strides[-3]))
+            if columns > self._strip
+            else None,
         )
         name = self._build.unit.define(f"tile_{rows}x{columns}", function.text)
         return f"{name}({', '.join([*arguments, *['lanes'] * is_ragged])})"

@@ -23,18 +23,20 @@ _MOST_REMEMBERED = 1024
 
 
 class Operation(NamedTuple):
+    """`function` is its name in C."""
+
     compute: Callable[..., int]
-    template: str
+    function: str
 
 
-_ADD = Operation(operator.add, "plus({}, {})")
-_SUBTRACT = Operation(operator.sub, "minus({}, {})")
-_MULTIPLY = Operation(operator.mul, "times({}, {})")
-_DIVIDE = Operation(lambda x, y: x // max(y, 1), "over({}, {})")
-_GREATER = Operation(lambda x, y: int(x > y), "{} > {}")
-_LEAST = Operation(min, "least({}, {})")
-_MOST = Operation(max, "most({}, {})")
-_CHOOSE = Operation(lambda test, x, y: x if test > 0 else y, "{} > 0 ? {} : {}")
+_ADD = Operation(operator.add, "size_plus")
+_SUBTRACT = Operation(operator.sub, "size_minus")
+_MULTIPLY = Operation(operator.mul, "size_times")
+_DIVIDE = Operation(lambda x, y: x // max(y, 1), "size_over")
+_GREATER = Operation(lambda x, y: int(x > y), "size_above")
+_LEAST = Operation(min, "size_least")
+_MOST = Operation(max, "size_most")
+_CHOOSE = Operation(lambda test, x, y: x if test > 0 else y, "size_choice")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -32,6 +32,8 @@ class Buffer:
     """The buffers whose memory this one may stand for."""
     array: Array | None = None
     """A constant's data. Its first element is the buffer's, and its strides are its own."""
+    packed_from: Array | None = None
+    """What that data is `in_strips` of."""
     condition: Amount = 1
     """It is used only in runs whose sizes meet this."""
 
@@ -56,6 +58,13 @@ def memories_of(buffers: Iterable[Buffer]) -> set[Buffer]:
 
 def stored_type(dtype: DType) -> str:
     return "u8" if dtype is DType.BOOL else "u16" if dtype.is_half else str(dtype)
+
+
+def standard_type(dtype: DType) -> str:
+    """As any C program spells it. A half is its bits."""
+    if dtype.is_integer or dtype.is_half:
+        return f"{'u' * (dtype.is_unsigned or dtype.is_half)}int{8 * dtype.itemsize}_t"
+    return {DType.BOOL: "bool", DType.F32: "float", DType.F64: "double"}[dtype]
 
 
 def computed_type(dtype: DType) -> str:

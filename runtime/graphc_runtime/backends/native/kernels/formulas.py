@@ -34,8 +34,7 @@ def _helper(name: str, cost: int) -> Formula:
 
 
 def _own(name: str, cost: int) -> Formula:
-    """A scalar is one lane of a vector, so a result does not depend on how it was reached."""
-    return Formula(f"{name}_{{V}}(splat_{{V}}({{0}}))[0]", f"{name}_{{V}}({{0}})", cost)
+    return Formula(f"{name}_{{T}}({{0}})", f"{name}_{{V}}({{0}})", cost)
 
 
 def _library(name: str, cost: int, vector: str | None = None) -> Formula:
@@ -109,6 +108,14 @@ _FOR_INTEGERS = {
     **dict.fromkeys((ops.FLOOR, ops.CEIL, ops.ROUND), _SAME),
     **dict.fromkeys((ops.ISNAN, ops.ISINF), Formula("0", "(({0} & 0) != 0)")),
 }
+# C leaves an overflow undefined, also that of small unsigned numbers, which it promotes to `int`.
+_WRAPPING = {
+    ops.NEGATIVE: _own("negative", 1),
+    **{
+        op: Formula(f"{op.name}_{{T}}({{0}}, {{1}})", f"{op.name}_{{V}}({{0}}, {{1}})")
+        for op in (ops.ADD, ops.SUBTRACT, ops.MULTIPLY)
+    },
+}
 _KEEPING_HALVES_EXACT = (ops.WHERE, ops.MAXIMUM, ops.MINIMUM, ops.NEGATIVE, ops.ABS)
 
 
@@ -121,6 +128,8 @@ def formula_for(node: Apply) -> Formula:
         formula = _FOR_BOOLS[definition]
     elif not source.is_float and definition in _FOR_INTEGERS:
         formula = _FOR_INTEGERS[definition]
+    elif source in (DType.I32, DType.I64, DType.U16) and definition in _WRAPPING:
+        formula = _WRAPPING[definition]
     elif definition is ops.ERF and source is DType.F64:
         formula = _library("erf", 60)
     else:
@@ -186,6 +195,6 @@ def literal(number: Number, dtype: DType) -> str:
     elif dtype.itemsize >= 4 and number == dtype.bounds[0] < 0:
         text = f"INT{8 * dtype.itemsize}_MIN"
     else:
-        suffix = {DType.U32: "u", DType.I64: "l", DType.U64: "ul"}.get(dtype, "")
+        suffix = {DType.U32: "u", DType.I64: "ll", DType.U64: "ull"}.get(dtype, "")
         text = f"{int(number)}{suffix}"
     return f"({text})" if text.startswith("-") else text

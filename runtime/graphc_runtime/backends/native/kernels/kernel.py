@@ -14,9 +14,14 @@ from graphc_schema.types import Dim
 
 
 class Machine(NamedTuple):
+    """One whose `vector_bytes` are 0 gets plain ISO C, which spares code and memory."""
+
     vector_bytes: int
     registers: int
     threads: int
+
+    def lanes(self, itemsize: int) -> int:
+        return max(1, self.vector_bytes // itemsize)
 
 
 class Kernel(Names):

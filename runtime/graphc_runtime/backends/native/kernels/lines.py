@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 INDENT = "    "
+_DECLARATION = re.compile(
+    r" *(?:const )?(?:[fiu]\d+|char) (?:\*const |\*)?(\w+)(?: = [^;]*|\[\d+\])?;( /\*.*)?"
+)
 
 
 class Lines:
@@ -43,6 +48,18 @@ def counting(variable: str, first: object, last: object, step: int | str = 1) ->
 
 def indented(texts: Iterable[str]) -> list[str]:
     return [INDENT + text for text in texts]
+
+
+def without_unused(lines: Sequence[str]) -> list[str]:
+    """A value is named before it is known whether anything reads it."""
+    words = [re.findall(r"\w+", line.partition("/*")[0]) for line in lines]
+    mentions, kept = Counter(itertools.chain(*words)), []
+    for line, own in zip(lines[::-1], words[::-1], strict=True):
+        if (declared := _DECLARATION.fullmatch(line)) and mentions[declared[1]] == 1:
+            mentions.subtract(own)
+        else:
+            kept.append(line)
+    return kept[::-1]
 
 
 def function_of(header: str, body: Iterable[str]) -> str:

@@ -4,34 +4,38 @@ the arena. One C function fills it, before a run whose sizes are new."""
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
 
 from graphc_runtime.backends.native.kernels.amounts import Amount, Measure
-from graphc_runtime.backends.native.kernels.lines import function_of
+from graphc_runtime.backends.native.kernels.lines import function_of, without_unused
 from graphc_schema.types import Dim, DType, Size
 from graphc_schema.types.sizes import fold_formula
+from graphc_schema.types.sizes.formulas import Formula, spelled
 
 MEASURING = "graphc_measure"
 
-_FUNCTIONS = {"//": "quotient", "%": "rest", "minimum": "minimum_wide", "maximum": "maximum_wide"}
+SIZE_FUNCTIONS = {
+    "+": "size_plus",
+    "-": "size_minus",
+    "*": "size_times",
+    "//": "size_over",
+    "%": "size_rest",
+    "minimum": "size_least",
+    "maximum": "size_most",
+}
 
 
-class _Text(NamedTuple):
-    text: str
-    is_sum: bool = False
-
-    @property
-    def factor(self) -> str:
-        return f"({self.text})" if self.is_sum else self.text
+def clamped(number: int) -> str:
+    """As the functions of `sizes.h` take it."""
+    return str(max(-DType.I64.bounds[1], min(int(number), DType.I64.bounds[1])))
 
 
-def _applied(symbol: str, left: _Text, right: _Text) -> _Text:
-    if symbol in _FUNCTIONS:
-        return _Text(f"{_FUNCTIONS[symbol]}({left.text}, {right.text})")
-    if symbol != "*":
-        return _Text(f"{left.text} {symbol} {right.factor}", is_sum=True)
-    return left if right.text == "1" else _Text(f"{left.factor} * {right.factor}")
+def formula_in_c(formula: Formula, sizes: Mapping[str, str]) -> str:
+    return fold_formula(
+        formula,
+        lambda leaf: sizes[leaf] if isinstance(leaf, str) else clamped(leaf),
+        lambda symbol, left, right: f"{SIZE_FUNCTIONS[symbol]}({left}, {right})",
+    )
 
 
 class Measures:
@@ -53,16 +57,16 @@ class Measures:
                 (value, ()) if isinstance(value, Size) else (value.source, value.operands)
             )
             if isinstance(source, Size):
-                text = f"clamped({self._formula(source)})"
+                text = formula_in_c(source.formula, self._sizes)
             else:
                 # Recursing through `map` would use C's stack, which a long sum can overflow.
-                text = source.template.format(*[self.entry(operand) for operand in operands])
+                text = f"{source.function}({', '.join([self.entry(x) for x in operands])})"
             self._indices[value] = self._entries.setdefault(text, len(self))
         return self._indices[value]
 
     def entry(self, value: Amount | Dim) -> str:
         if isinstance(value, int):
-            return str(min(int(value), DType.I64.bounds[1]))
+            return clamped(value)
         return f"measures[{self.index(value)}]"
 
     def local(self, value: Amount | Dim) -> str:
@@ -71,7 +75,7 @@ class Measures:
             return str(int(value))
         if (index := self.index(value)) not in self._locals:
             size = value.source if isinstance(value, Measure) else value
-            note = f" /* {self._formula(size)} */" if isinstance(size, Size) else ""
+            note = f" /* {self._spelled(size)} */" if isinstance(size, Size) else ""
             name = self._locals[index] = self._fresh("size" if note else "measure")
             self._declarations[name] = f"const i64 {name} = measures[{index}];{note}"
         return self._locals[index]
@@ -84,23 +88,19 @@ class Measures:
             return []
         return ["const i64 *const measures = run->constants[0];", *found]
 
-    def _formula(self, size: Size) -> str:
-        return fold_formula(size.formula, lambda leaf: _Text(self._leaf(leaf)), _applied).text
+    def _spelled(self, size: Size) -> str:
+        def named(leaf: int | str) -> Formula:
+            return self._sizes[leaf] if isinstance(leaf, str) else leaf
 
-    def _leaf(self, leaf: int | str) -> str:
-        if isinstance(leaf, str):
-            return self._sizes[leaf]
-        if abs(leaf) < 1 << 63:
-            return str(leaf)
-        high, low = divmod(leaf, 1 << 32)
-        return f"((wide){self._leaf(high)} * {1 << 32} + {low})"
+        return spelled(fold_formula(size.formula, named, lambda *parts: parts))
 
-    def function_text(self, arena_bytes: Amount) -> str:
+    def function_text(self, linkage: str, arena_bytes: Amount) -> str:
         """It takes the sizes in the program's order, and gives the bytes of the arena."""
         result = self.entry(arena_bytes)
         body = [
-            *(f"const wide {name} = sizes[{at}];" for at, name in enumerate(self._sizes.values())),
+            *(f"const i64 {name} = sizes[{at}];" for at, name in enumerate(self._sizes.values())),
             *(f"measures[{index}] = {text};" for text, index in self._entries.items()),
             f"return {result};",
         ]
-        return function_of(f"RARELY_RUN i64 {MEASURING}(const i64 *sizes, i64 *measures)", body)
+        header = f"{linkage}RARELY_RUN i64 {MEASURING}(const i64 *sizes, i64 *measures)"
+        return function_of(header, without_unused(body))

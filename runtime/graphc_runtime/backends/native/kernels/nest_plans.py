@@ -103,11 +103,11 @@ def plan_nest(
     repeat positions, so it is written in row-major order."""
     source, load, reduction = _simplified(source, target, reduction)
     plans = [Plan(source, load, reduction, None, 0, _scalar_cost(source))]
-    for axis in range(source.rank):
+    for axis in range(source.rank if machine.vector_bytes else 0):
         widths = widths_of(vector_nodes(source.node, axis)) | widths_of([source.node])
         if widths in ({4}, {8}) and _may_be_vector(load, reduction, axis):
             plan = Plan(source, load, reduction, axis, min(widths), 0)
-            plans.append(plan._replace(cost=_vector_cost(plan, machine.vector_bytes // plan.width)))
+            plans.append(plan._replace(cost=_vector_cost(plan, machine.lanes(plan.width))))
     return min(reversed(plans), key=lambda plan: supposing(plan.cost, supposed))
 
 
@@ -116,7 +116,7 @@ def layout_for(machine: Machine, value: Value) -> list[int]:
     vector."""
     order = list(range(value.rank))
     long_axes = [axis for axis in order if is_long(value.shape[axis])]
-    lanes = machine.vector_bytes // max(4, value.dtype.itemsize)
+    lanes = machine.lanes(max(4, value.dtype.itemsize))
     if len(long_axes) < 2 or likely(value.shape[long_axes[-1]]) >= lanes:
         return order
     *_, outer, inner = long_axes

@@ -58,7 +58,7 @@ class Nest:
         self._plan, self._kernel, self._lines = plan, kernel, kernel.lines
         self._node, self._shape = plan.source
         self._variables = [f"i{axis}" for axis in range(len(self._shape))]
-        self._lanes = machine.vector_bytes // plan.width if plan.width else 1
+        self._lanes = machine.lanes(plan.width) if plan.width else 1
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias, cast
 
 from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.buffers import Buffer
+from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Dim, DType, Number, Shape, TensorInfo, product
 from graphc_schema.types.sizes import interval_of
@@ -48,6 +49,7 @@ class Apply:
     definition: OpDef
     dtype: DType
     operands: tuple[Node, ...]
+    origin: Op | None = None
 
 
 Node: TypeAlias = Load | Literal | Apply
@@ -86,7 +88,9 @@ def with_loads(root: Node, change: Callable[[Load], Load]) -> Node:
             lookup = cast(Load | None, node.lookup and new[node.lookup])
             new[node] = change(node)._replace(lookup=lookup)
         elif isinstance(node, Apply):
-            new[node] = Apply(node.definition, node.dtype, tuple(new[x] for x in node.operands))
+            new[node] = Apply(
+                node.definition, node.dtype, tuple(new[x] for x in node.operands), node.origin
+            )
         else:
             new[node] = node
     return new[root]
@@ -256,6 +260,7 @@ def buffers_of(*values: Value) -> set[Buffer]:
     return variables | {load.buffer for load in loads if load.buffer}
 
 
-def applied(definition: OpDef, dtype: DType, *operands: Value) -> Value:
+def applied(definition: OpDef, dtype: DType, *operands: Value, origin: Op | None = None) -> Value:
     shape = broadcast_shapes(*(operand.shape for operand in operands))
-    return Value(Apply(definition, dtype, tuple(x.broadcast(shape).node for x in operands)), shape)
+    nodes = tuple(x.broadcast(shape).node for x in operands)
+    return Value(Apply(definition, dtype, nodes, origin), shape)

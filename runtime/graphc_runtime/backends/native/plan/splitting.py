@@ -12,7 +12,6 @@ from contextlib import suppress
 
 from graphc_runtime import thresholds
 from graphc_runtime.analysis.effects import open_requirements
-from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
@@ -27,7 +26,7 @@ from graphc_runtime.backends.native.kernels.formulas import FORMULAS, Formula
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.values import is_long
 from graphc_runtime.backends.native.plan.reshaping import Axis, Variant, common_shape, loop_like
-from graphc_runtime.backends.native.plan.trips import likely_trips, op_work, work_of
+from graphc_runtime.backends.native.plan.trips import is_per_replica, likely_trips, op_work, work_of
 from graphc_schema.diagnostics.specs.limits import LONGEST_FORMULA
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy
@@ -82,7 +81,7 @@ class Split:
 
     def _follow(self, op: Op) -> None:
         needs = {axis for tensor in op.outputs for axis in self._needs[tensor]} or {None}
-        if len(needs) > 1 or op.site or needs_numpy(op):
+        if len(needs) > 1 or op.site or is_per_replica(op):
             raise _Inseparable
         [axis] = needs
         if axis is not None and len(op.outputs) > 1:
@@ -224,7 +223,8 @@ def may_be_split(site: LoopSite) -> bool:
 
 
 def split_by_rows(site: LoopSite, machine: Machine) -> Split | None:
-    for side in (0, -1) if may_be_split(site) else ():
+    may_pay = may_be_split(site) and (machine.vector_bytes or machine.threads > 1)
+    for side in (0, -1) if may_pay else ():
         with suppress(_Inseparable):
             split = Split(site, side)
             split.choose_rows(machine)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from graphc_runtime import thresholds
-from graphc_runtime.backends.native.emitters import needs_numpy
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
@@ -18,11 +17,17 @@ from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.elementwise import ADD
 
 _GUESSED_TRIPS = 100
 # Past this, the kernels of one trip have enough to share out by themselves.
 _MOST_WORK_OF_A_SHARED_TRIP = 1 << 24
+
+
+def is_per_replica(op: Op) -> bool:
+    """Such an op is left to the host, on the replica's own thread."""
+    return Trait.PER_REPLICA in op.definition.traits
 
 
 def likely_trips(site: LoopSite) -> Amount:
@@ -75,7 +80,7 @@ def worth_sharing_trips(site: LoopSite, machine: Machine) -> Amount:
 def independent_trips(site: LoopSite) -> list[int] | None:
     """The carries that sum integers, if nothing else links the trips."""
     ops = (op for graph in callees_first(site.body) for op in graph.ops)
-    if site.may_exit_early or any(map(needs_numpy, ops)):
+    if site.may_exit_early or any(map(is_per_replica, ops)):
         return None
     sums, results = [], site.body.outputs
     for number, (carry, following) in enumerate(

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from graphc_runtime.backends.onnx.draft import Value
 from graphc_runtime.backends.onnx.nodes import Nodes, constant
 from graphc_schema.diagnostics.runs.exporting import cannot_export
-from graphc_schema.types import Dim, DType, Size
-from graphc_schema.types.sizes import Formula, Sizes, is_sized
+from graphc_schema.types import Dim, DType
+from graphc_schema.types.sizes import Formula, Sizes, formula_of, is_sized
 
 _PAST_I64 = 1 << 63
 _OPERATORS = {
@@ -45,7 +45,7 @@ class SizeValues:
         return self._given[dims]
 
     def _joined(self, dims: Sequence[Dim]) -> Value:
-        parts = [self.of(dim.formula if isinstance(dim, Size) else dim) for dim in dims]
+        parts = [self.of(formula_of(dim)) for dim in dims]
         return self.nodes("Concat", *parts, axis=0) if len(parts) > 1 else parts[0]
 
     def of(self, formula: Formula) -> Value:

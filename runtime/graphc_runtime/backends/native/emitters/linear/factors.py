@@ -1,4 +1,4 @@
-"""Orthogonal factors of matrices, each by a call of a routine in c/factors.h."""
+"""Orthogonal factors of matrices, each by a call of a routine in c/linear/factors.h."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.linear.factors import EIGH, NEARLY_LARGEST, QR, SVD
 from graphc_schema.types import Dim, DType, Size, product
 
-_FILES = ("reflections.h", "rotations.h", "factors.h")
+_FILES = ("linear/reflections.h", "linear/rotations.h", "linear/factors.h")
 _LONGEST_SPECIALISED_SIDE = 16
 # The rotations of longer vectors wait, to pass over them together.
 _LONGEST_UNLOGGED = 64
@@ -42,6 +42,7 @@ def _function(build: Builder, dtype: DType, m: Dim, n: Dim, wanted: Sequence[boo
     is_small = all(isinstance(side, int) and side <= _LONGEST_SPECIALISED_SIDE for side in (m, n))
     words = {
         "ROUTINE": "INLINE" if is_small else "KERNEL",
+        "REGISTERS": build.machine.registers,
         "IS_LARGE": int(not is_small),
         "LONGEST_UNLOGGED": _LONGEST_UNLOGGED,
         "WAITING_SWEEPS": _WAITING_SWEEPS,
@@ -62,7 +63,7 @@ def _function(build: Builder, dtype: DType, m: Dim, n: Dim, wanted: Sequence[boo
 
 def _work_elements(build: Builder, dtype: DType, m: Dim, n: Dim) -> Amount:
     """What the routine takes at most. Padding adds less than two vectors to a row."""
-    padding, k = 2 * build.machine.vector_bytes // dtype.itemsize, least(m, n)
+    padding, k = 2 * build.machine.lanes(dtype.itemsize), least(m, n)
     if build.op.definition is QR:
         return (amount(n) + k + 1) * (amount(m) + padding)
     # A rotation takes the room of four numbers at most.

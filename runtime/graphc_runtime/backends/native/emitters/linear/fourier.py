@@ -1,4 +1,4 @@
-"""Fourier transforms: which routines of c/fourier.h a shape calls, and with which tables."""
+"""Fourier transforms: which routines of c/linear/fourier.h a shape calls, and with which tables."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import numpy as np
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.emit.regions import Region, repeated, shared
-from graphc_runtime.backends.native.emit.unit import aligned_zeros
 from graphc_runtime.backends.native.emitters.linear.fourier_calls import Calls, Row, after
 from graphc_runtime.backends.native.emitters.linear.fourier_tables import (
     Roots,
@@ -26,6 +25,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     has_elements,
     least,
 )
+from graphc_runtime.backends.native.kernels.strips import aligned_zeros
 from graphc_runtime.backends.native.kernels.values import Load, Value, applied
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import MULTIPLY
@@ -45,8 +45,8 @@ class _Transform:
     def __init__(self, build: Builder, dtype: DType, n: Dim, *, is_halved: bool = False) -> None:
         self._build, self._dtype, self._calls = build, dtype, Calls(build, dtype)
         self._n, self._is_halved = amount(n), is_halved
-        self._padded = measured(padded_length, self._calls.routine, self._n)
-        self._height = measured(matrix_height, self._calls.routine, self._padded)
+        self._padded = measured(padded_length, self._n)
+        self._height = measured(matrix_height, self._padded)
         self._width = self._padded // self._height
 
     def write(self, to: Row, source: Row, rows: Dim) -> None:
@@ -69,7 +69,7 @@ class _Transform:
             of_a_row * amount(rows) * _COST_OF_A_TRANSFORMED_VECTOR >= thresholds.LEAST_SHARED_COST,
         )
         build.branch(
-            is_across,
+            not build.machine.vector_bytes or is_across,
             partial(self._across_rows, to, source, amount(rows)),
             lambda: build.branch(
                 is_shared,

@@ -1,4 +1,4 @@
-"""Calls of the routines in c/fourier.h, and the memory that they are given."""
+"""Calls of the routines in c/linear/fourier.h, and the memory that they are given."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ from functools import partial
 from typing import NamedTuple, cast
 
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emit.routines import Routines
-from graphc_runtime.backends.native.emitters.linear.fourier_tables import LARGEST_RADIX
 from graphc_runtime.backends.native.kernels.amounts import Amount, least, pieces
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage
 from graphc_runtime.backends.native.kernels.kernel import Kernel
@@ -53,17 +51,7 @@ class Row(NamedTuple):
 class Calls:
     def __init__(self, build: Builder, dtype: DType) -> None:
         self._build, self._dtype = build, dtype
-        self.lanes = build.machine.vector_bytes // dtype.itemsize
-        mask = f"vi{8 * dtype.itemsize}"
-        words = {
-            "LARGEST_RADIX": LARGEST_RADIX,
-            "vMASK": mask,
-            "lane_numbers_vMASK": f"lane_numbers_{mask}",
-        }
-        self._routines = Routines(build.unit, ["fourier.h"], dtype, words)
-
-    def routine(self, name: str) -> str:
-        return self._routines.define(f"{name}_T")
+        self.lanes = build.machine.lanes(dtype.itemsize)
 
     def vectors(self, count: Amount) -> Amount:
         return pieces(count, self.lanes)
@@ -99,11 +87,11 @@ class Calls:
 
         def spelled(x: Row | Load | Dim | Amount | None) -> str:
             if isinstance(x, Row):
-                return f"({self.routine('Row')}){{{', '.join(map(spelled, x))}}}"
+                return f"(Row_{self._dtype}){{{', '.join(map(spelled, x))}}}"
             if isinstance(x, Load):
                 return f"({x.dtype} *){kernel.pointer(x)}"
             return "0" if x is None else kernel.count(x)
 
         part = [] if tasks is None else ["0, 1" if tasks == 1 else "first, last"]
-        kernel.lines.add(f"{self.routine(name)}({', '.join([*part, *map(spelled, given)])});")
+        kernel.lines.add(f"{name}_{self._dtype}({', '.join([*part, *map(spelled, given)])});")
         self._build.call(kernel, buffers_of(*(Value(load, ()) for load in loads)))

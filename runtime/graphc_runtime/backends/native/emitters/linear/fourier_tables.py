@@ -1,7 +1,7 @@
 """What a Fourier transform needs that follows from its length alone.
 
 For a fixed length it is worked out here, and is a constant. For an open one, its namesakes in
-c/fourier.h do the same.
+c/linear/fourier.h do the same.
 """
 
 from __future__ import annotations
@@ -43,11 +43,11 @@ def matrix_height(n: int) -> int:
     return sides[0]
 
 
-def measured(function: Callable[[int], int], routine: Callable[[str], str], n: Amount) -> Amount:
-    """Applies one of those two. `routine` defines its namesake in C."""
+def measured(function: Callable[[int], int], n: Amount) -> Amount:
+    """Applies one of those two."""
     if isinstance(n, int):
         return function(n)
-    operation = Operation(function, f"{routine(function.__name__)}({{}})")
+    operation = Operation(function, function.__name__)
     return Measure(operation, (n,), min(n.low, 1), max(4 * n.high, 1), function(n.likely))
 
 

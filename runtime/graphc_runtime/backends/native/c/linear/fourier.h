@@ -1,7 +1,9 @@
-/* Fourier transforms, as routines for emit/routines.py.
+/* Fourier transforms.
    The lanes of a vector never meet in a transform, so any length fills them alike. */
 
-typedef struct { vT re, im; } Complex_T;
+#define LARGEST_RADIX 61
+
+typedef struct ALIASING { vT re, im; } Complex_T;
 
 /* The first `length` terms of a row, whose others are read as 0 and not written. The same goes for
    a null `im`. With the `step` 2, each `im` follows its `re`. */
@@ -37,7 +39,7 @@ INLINE void odd_butterfly_T(Complex_T *out, i64 gap, Complex_T *x, int radix, co
     }
     out[0] = total;
     for (int k = 1; 2 * k < radix; k++) {
-        Complex_T even = x[0], odd = {{0}, {0}};
+        Complex_T even = x[0], odd = {0};
         for (int j = 1, turn = k; 2 * j < radix; j++, turn += turn + k < radix ? k : k - radix) {
             Complex_T root = entry_T(roots, count, turn * step);
             even.re = fma_vT(x[j].re, root.re, even.re);
@@ -106,23 +108,23 @@ KERNEL void lane_transform_T(Complex_T *out, const Complex_T *in, i64 n, i64 ste
 }
 
 KERNEL void read_some_T(Complex_T *to, const Row_T *from, i64 at, i64 lanes) {
-    *to = (Complex_T){{0}, {0}};
+    *to = (Complex_T){0};
     for (i64 lane = 0; lane < lanes; lane++, at++) {
-        to->re[lane] = from->re[at * from->step];
-        if (from->im) to->im[lane] = from->im[at * from->step];
+        LANE(to->re, lane) = from->re[at * from->step];
+        if (from->im) LANE(to->im, lane) = from->im[at * from->step];
     }
 }
 
 /* Reads a vector of the terms from `at`, as far as they lie before `end`. */
 INLINE void read_terms_T(Complex_T *to, const Row_T *from, i64 at, i64 end) {
     i64 left = (end < from->length ? end : from->length) - at;
-    if (left < LANES(T)) {
-        read_some_T(to, from, at, left);
+    if (left < LANES(T) || LANES(T) == 1) {
+        read_some_T(to, from, at, minimum_i64(left, LANES(T)));
     } else if (from->step == 1) {
         *to = (Complex_T){load_vT(from->re + at), from->im ? load_vT(from->im + at) : (vT){0}};
     } else {
         vT low = load_vT(from->re + 2 * at), high = load_vT(from->re + 2 * at + LANES(T));
-        vMASK twice = lane_numbers_vMASK() * 2, even = twice % LANES(T), is_low = twice < LANES(T);
+        vM twice = lane_numbers_vM() * 2, even = twice % LANES(T), is_low = twice < LANES(T);
         to->re = select_vT(is_low, SHUFFLED(T, low, even), SHUFFLED(T, high, even));
         to->im = select_vT(is_low, SHUFFLED(T, low, even + 1), SHUFFLED(T, high, even + 1));
     }
@@ -130,22 +132,22 @@ INLINE void read_terms_T(Complex_T *to, const Row_T *from, i64 at, i64 end) {
 
 KERNEL void write_some_T(const Complex_T *from, const Row_T *to, i64 at, i64 lanes) {
     for (i64 lane = 0; lane < lanes; lane++, at++) {
-        to->re[at * to->step] = from->re[lane];
-        if (to->im) to->im[at * to->step] = from->im[lane];
+        to->re[at * to->step] = LANE(from->re, lane);
+        if (to->im) to->im[at * to->step] = LANE(from->im, lane);
     }
 }
 
 INLINE void write_terms_T(const Complex_T *from, const Row_T *to, i64 at, i64 end) {
     i64 left = (end < to->length ? end : to->length) - at;
     vT re = from->re, im = from->im;
-    if (left < LANES(T)) {
-        write_some_T(from, to, at, left);
+    if (left < LANES(T) || LANES(T) == 1) {
+        write_some_T(from, to, at, minimum_i64(left, LANES(T)));
     } else if (to->step == 1) {
         store_vT(to->re + at, re);
         if (to->im) store_vT(to->im + at, im);
     } else {
         UNROLLED for (int half = 0; half < 2; half++) {
-            vMASK lanes = lane_numbers_vMASK(), source = (lanes + half * LANES(T)) / 2;
+            vM lanes = lane_numbers_vM(), source = (lanes + half * LANES(T)) / 2;
             vT pairs = select_vT(lanes % 2 == 0, SHUFFLED(T, re, source), SHUFFLED(T, im, source));
             store_vT(to->re + 2 * at + half * LANES(T), pairs);
         }
@@ -159,7 +161,7 @@ KERNEL void transpose_square_T(Complex_T *to, const Complex_T *from) {
         UNROLLED for (int i = 0; i < LANES(T); i++) x[i] = ((const vT *)(from + i))[part];
         UNROLLED for (int level = 0; level < 4; level++) {
             int distance = 1 << level;
-            vMASK is_high = (lane_numbers_vMASK() & distance) != 0;
+            vM is_high = (lane_numbers_vM() & distance) != 0;
             UNROLLED for (int i = 0; i < LANES(T); i++) {
                 if (i & distance || i + distance >= LANES(T)) continue;
                 vT low = x[i], high = x[i + distance];
@@ -186,7 +188,7 @@ INLINE void untangle_pair_T(Complex_T *low, Complex_T *high, Complex_T root, int
 
 INLINE void untangle_ends_T(Complex_T *first, Complex_T *last, int is_inverse) {
     vT a = first->re, b = is_inverse ? last->re : first->im;
-    *first = (Complex_T){a + b, is_inverse ? a - b : (vT){0}}, *last = (Complex_T){a - b, {0}};
+    *first = (Complex_T){a + b, is_inverse ? a - b : (vT){0}}, *last = (Complex_T){a - b, (vT){0}};
 }
 
 INLINE void untangle_lanes_T(Complex_T *x, i64 n, const T *roots, int is_inverse) {
@@ -261,7 +263,7 @@ KERNEL void transform_into_panels_T(i64 first, i64 last, i64 parts, T *scratch, 
         for (i64 j = 0; j < height; j++)
             read_terms_T(in + j, &from, j * width + column, (j + 1) * width);
         lane_transform_T(out, in, height, 1, roots);
-        for (i64 k = height; k < room; k++) out[k] = (Complex_T){{0}, {0}};
+        for (i64 k = height; k < room; k++) out[k] = (Complex_T){0};
         for (i64 at = 0; at < height; at += LANES(T)) {
             for (i64 k = at ? at : 1; k < at + LANES(T) && k < height; k++) {
                 const T *lanes = lane_roots + k * LANES(T);
@@ -323,13 +325,13 @@ KERNEL void untangle_row_T(i64 first, i64 last, Row_T to, Row_T from, i64 n, con
         high = (Complex_T){splat_vT(from.re[mirror]), splat_vT(from.im[mirror])};
         if (at) untangle_pair_T(&low, &high, entry_T(roots, count, at), is_inverse);
         else untangle_ends_T(&low, &high, is_inverse);
-        to.re[at] = low.re[0], to.im[at] = low.im[0];
-        if (at || !is_inverse) to.re[n - at] = high.re[0], to.im[n - at] = high.im[0];
+        to.re[at] = LANE(low.re, 0), to.im[at] = LANE(low.im, 0);
+        if (at || !is_inverse) to.re[n - at] = LANE(high.re, 0), to.im[n - at] = LANE(high.im, 0);
     }
 }
 
 /* The rest is for lengths that only a run knows, as fourier_tables.py is for fixed ones. */
-static __attribute__((unused)) i64 padded_length_T(i64 n) {
+KERNEL i64 padded_length(i64 n) {
     i64 rest = n, best = INT64_MAX;
     for (int prime = 2; prime <= LARGEST_RADIX; prime++)
         while (rest > 1 && rest % prime == 0) rest /= prime;
@@ -343,7 +345,7 @@ static __attribute__((unused)) i64 padded_length_T(i64 n) {
     return best;
 }
 
-static __attribute__((unused)) i64 matrix_height_T(i64 n) {
+KERNEL i64 matrix_height(i64 n) {
     i64 height = 1, width = 1;
     for (int prime = LARGEST_RADIX; prime > 1; prime--) {
         int least = 2;
@@ -355,7 +357,7 @@ static __attribute__((unused)) i64 matrix_height_T(i64 n) {
 }
 
 /* Whole quarter turns are taken off in integers, so that the angle is small and exact. */
-static void root_of_unity_T(f64 *root, i64 k, i64 n) {
+KERNEL void root_of_unity(f64 *root, i64 k, i64 n) {
     i64 quarters = (4 * k + n / 2) / n;
     f64 angle = 1.5707963267948966 * (4 * k - quarters * n) / n, c = cos(angle), s = sin(angle);
     const f64 around[] = {c, -s, -c, s};
@@ -370,10 +372,10 @@ KERNEL void fill_roots_T(T *table, f64 *scratch, i64 n, i64 columns, i64 rows, i
     while ((i64)4 << 2 * shift < n) shift++;
     f64 *fine = scratch, *coarse = scratch + (2 << shift), scale = 1.0 / divisor;
     for (i64 k = 0; k < (i64)1 << shift; k++) {
-        root_of_unity_T(fine + 2 * k, k, n);
+        root_of_unity(fine + 2 * k, k, n);
         fine[2 * k] = -fine[2 * k + 1] * fine[2 * k + 1] / (1 + fine[2 * k]);
     }
-    for (i64 k = 0; k << shift < n; k++) root_of_unity_T(coarse + 2 * k, k << shift, n);
+    for (i64 k = 0; k << shift < n; k++) root_of_unity(coarse + 2 * k, k << shift, n);
     curve = (curve % n + n) % n;
     for (i64 row = 0; row < rows; row++) {
         T *re = table + row * columns, *im = re + rows * columns;

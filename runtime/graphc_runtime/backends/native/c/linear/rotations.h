@@ -4,15 +4,15 @@
 /* Rows `at` and `next` become `c at + s next` and `c next - s at`. */
 typedef struct { T c, s; i32 at, next; } Rotation_T;
 
-/* Vectors that follow the iteration, unless `rows` is null. With `room`, turns wait in `log`. */
-typedef struct { T *rows; i64 stride, width; Rotation_T *log; i64 room, count; } Basis_T;
+/* Vectors that follow the iteration, unless `rows` is null. With `room`, turns are put off. */
+typedef struct { T *rows; i64 stride, width; Rotation_T *waiting; i64 room, count; } Basis_T;
 
 /* Takes a strip of columns through all the rotations while it is in the cache. Most of them start
    at the row at which the one before ended, so that row stays in registers. */
 INLINE void rotate_strip_T(const Basis_T *basis, i64 column, int vectors) {
     T *const rows = basis->rows + column;
     const i64 stride = basis->stride;
-    const Rotation_T *turn = basis->log, *const end = turn + basis->count;
+    const Rotation_T *turn = basis->waiting, *const end = turn + basis->count;
     while (turn < end) {
         i64 at = turn->at;
         vT held[4];
@@ -44,7 +44,7 @@ ROUTINE void catch_up_T(Basis_T *basis) {
 INLINE void rotate_T(Basis_T *basis, i64 at, i64 next, T c, T s) {
     if (!basis->rows) return;
     if (IS_LARGE && basis->room) {
-        basis->log[basis->count++] = (Rotation_T){c, s, at, next};
+        basis->waiting[basis->count++] = (Rotation_T){c, s, at, next};
         if (basis->count == basis->room) catch_up_T(basis);
         return;
     }

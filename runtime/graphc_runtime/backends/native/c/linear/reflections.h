@@ -13,7 +13,7 @@ INLINE i64 vector_start_T(i64 at) { return at & -(i64)LANES(T); }
 
 INLINE T total_T(vT x) {
     UNROLLED for (int apart = LANES(T) / 2; apart; apart /= 2) x += swapped_vT(x, apart);
-    return x[0];
+    return LANE(x, 0);
 }
 
 INLINE void fill_T(T *x, i64 count, T value) {
@@ -34,7 +34,7 @@ INLINE T peak_T(const T *x, i64 from, i64 to) {
     for (i64 at = from; at < to; at += LANES(T)) peak = maximum_vT(abs_vT(load_vT(x + at)), peak);
     UNROLLED for (int apart = LANES(T) / 2; apart; apart /= 2)
         peak = maximum_vT(peak, swapped_vT(peak, apart));
-    return peak[0];
+    return LANE(peak, 0);
 }
 
 /* The power of two that brings `size` as near to 2 ** `exponent` as it can. */

@@ -48,9 +48,9 @@ INLINE Basis_T make_basis_T(T **work, i64 count, i64 length, int is_wanted) {
     if (!is_wanted) return (Basis_T){0};
     T *const rows = take_T(work, count * stride_T(length));
     const i64 room = count > LONGEST_UNLOGGED ? WAITING_SWEEPS * count : 0;
-    Rotation_T *const log = (Rotation_T *)take_T(work, room * sizeof *log / sizeof(T));
+    Rotation_T *const waiting = (Rotation_T *)take_T(work, room * sizeof *waiting / sizeof(T));
     set_identity_T(rows, count, stride_T(length));
-    return (Basis_T){rows, stride_T(length), stride_T(count), log, room, 0};
+    return (Basis_T){rows, stride_T(length), stride_T(count), waiting, room, 0};
 }
 
 ROUTINE void qr_T(T *q, T *r, const T *a, i64 m, i64 n, T *work) {

@@ -1,0 +1,3 @@
+/* Output that takes far less flash than printf. */
+void print(const char *text);
+void print_decimal(float x);

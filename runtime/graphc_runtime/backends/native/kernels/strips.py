@@ -1,0 +1,33 @@
+"""The layout of a constant that is the right operand of a product.
+
+Its columns are cut into strips of one cache line, each of which is dense. A tile of any width reads
+whole strips or an even part of one, so the same bytes serve every machine.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from graphc_schema.types import Array, FixedShape
+
+CACHE_LINE = 64
+
+
+def aligned_zeros(shape: FixedShape, dtype: np.dtype[Any]) -> Array:
+    """An array that starts on a cache line."""
+    nbytes = math.prod(shape) * dtype.itemsize
+    memory = np.zeros(nbytes + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + nbytes].view(dtype).reshape(shape)
+
+
+def in_strips(matrices: Array) -> Array:
+    """`[..., k, columns]` as `[..., strips, k, columns of a strip]`, filled up with zeros."""
+    *batch, depth, columns = matrices.shape
+    width = CACHE_LINE // matrices.itemsize
+    strips = aligned_zeros((*batch, -(-columns // width), depth, width), matrices.dtype)
+    for number in range(strips.shape[-3]):
+        part = matrices[..., number * width : (number + 1) * width]
+        strips[..., number, :, : part.shape[-1]] = part
+    return strips

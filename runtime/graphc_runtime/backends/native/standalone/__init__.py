@@ -1,0 +1,1 @@
+"""A program as C files that need no Python."""

@@ -23,13 +23,20 @@ from graphc_schema.ops.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY
 from graphc_schema.types import Dim, DType, Shape, Size, product
 from graphc_schema.types.sizes import opaque
 
+_LANES_OF_A_SUM = 16
+
+
+def _on_this_machine(build: Builder, length: int) -> int:
+    """Without lanes, a sum takes that many more steps, each of which rounds."""
+    return length if build.machine.vector_bytes else max(length // _LANES_OF_A_SUM, 2)
+
 
 def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
     """Keeps the reduced axes, with size 1."""
     shape, length = _kept(x, reduction), _length(x, reduction)
     if not is_long(length):
         return x if length else _of_nothing(reduction, x.dtype, shape)
-    if isinstance(length, int) and length > thresholds.LONGEST_REDUCED_RUN:
+    if isinstance(length, int) and length > _on_this_machine(build, thresholds.LONGEST_REDUCED_RUN):
         return _in_blocks(build, x, reduction)
     result = build.allocate(x.dtype, shape)
     reduce_into(build, result, x, reduction)
@@ -40,7 +47,7 @@ def reduce_into(build: Builder, target: Value, x: Value, reduction: Reduction) -
     if not is_long(length := _length(x, reduction)):
         build.store(target, reduced(build, x, reduction))
         return
-    is_in_blocks = amount(length) > thresholds.LONGEST_REDUCED_RUN
+    is_in_blocks = amount(length) > _on_this_machine(build, thresholds.LONGEST_REDUCED_RUN)
 
     def write() -> None:
         build.branch(
@@ -83,7 +90,7 @@ def _in_blocks(build: Builder, x: Value, reduction: Reduction) -> Value:
     inner = reduction._replace(axes=[at for at in axes if at != axis])
     if isinstance(row := _length(x, inner), Size):
         return _row_by_row(build, x, axis, inner)
-    rows = max(1, thresholds.REDUCED_BLOCK // row)
+    rows = max(1, _on_this_machine(build, thresholds.REDUCED_BLOCK) // row)
     length = opaque(x.shape[axis])
     blocks, rest = length // rows, length % rows
     moves = [(axis, rows), *((at, 1) for at in range(x.rank))]
@@ -98,9 +105,10 @@ def _in_blocks(build: Builder, x: Value, reduction: Reduction) -> Value:
         results = build.allocate(dtype, (count_of_pieces(length, rows), *shape))
         reduce_into(build, results.sliced(0, 0, blocks), parts, of_each_part)
         build.store(results.picked(0, blocks), last, reduction)
-        result = build.allocate(dtype, (1, *shape))
-        build.store(result, results, Reduction(combine, [0]))
-        return result.picked(0, 0)
+        is_widened = (combine, dtype) == (ADD, DType.F32) and not build.machine.vector_bytes
+        result = build.allocate(DType.F64 if is_widened else dtype, (1, *shape))
+        build.store(result, build.cast(results, result.dtype), Reduction(combine, [0]))
+        return build.cast(result.picked(0, 0), dtype)
     result = reduced(build, reduced(build, parts, of_each_part), Reduction(combine, [0])).picked(
         0, 0
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.buffers import computed_type, stored_type
 from graphc_runtime.backends.native.kernels.elements import Names
-from graphc_runtime.backends.native.kernels.lines import Lines, function_of
+from graphc_runtime.backends.native.kernels.lines import Lines, function_of, without_unused
 from graphc_runtime.backends.native.kernels.values import Literal, Load
 from graphc_schema.types import Dim
 
@@ -46,7 +46,7 @@ class Kernel(Names):
         """Its definition, in which `@` stands for its name."""
         signature = ", ".join(["i64 first", "i64 last"] * (self.tasks != 1) + self.parameters)
         kind = "INLINE" if self.is_inlined else "KERNEL"
-        return function_of(f"{kind} void @({signature})", self.lines.texts)
+        return function_of(f"{kind} void @({signature})", without_unused(self.lines.texts))
 
     @staticmethod
     def _key(load: Load) -> Hashable:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 INDENT = "    "
 _DECLARATION = re.compile(
-    r" *(?:const )?(?:[fiu]\d+|char) (?:\*const |\*)?(\w+)(?: = [^;]*|\[\d+\])?;( /\*.*)?"
+    r" *(?:const )?(?:v?[fiu]\d+|char) (?:\*const |\*)?(\w+)(?: = [^;]*|\[\d+\])?;( /\*.*)?"
 )
 
 

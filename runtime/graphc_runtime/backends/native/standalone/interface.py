@@ -53,7 +53,9 @@ class Interface:
         self.messages = {message: status for status, message in enumerate(STATUSES.values())}
 
     def place(self, span: Span) -> str:
-        return self.origin.file_name(span.file) + f":{span.line}" * bool(span.end)
+        return self.origin.file_name(span.file) + f":{span.line}" * (
+            len(span.source.line_starts) > 1
+        )
 
     def status(self, message: str, span: Span | None) -> int:
         text = f"{self.place(span)}: {message}" if span else message

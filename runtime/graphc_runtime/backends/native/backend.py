@@ -4,12 +4,12 @@ from functools import partial
 
 from graphc_runtime.backends.interface import Backend, Compile, Options
 from graphc_runtime.backends.native.generator import machine_for, thread_count
-from graphc_runtime.backends.native.host.toolchain import find_toolchain
+from graphc_runtime.backends.native.host.toolchain import find_toolchain, recall_toolchain
 from graphc_runtime.backends.native.program import NativeProgram
 
 
 def _prepare(threads: object = None) -> Compile:
-    toolchain = find_toolchain()
+    toolchain = recall_toolchain()
     return partial(NativeProgram, toolchain=toolchain, machine=machine_for(toolchain, threads))
 
 

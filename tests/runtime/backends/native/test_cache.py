@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import pytest
 
 from graphc import BackendError
-from graphc_runtime.backends.native.host import cache
 from graphc_runtime.backends.native.host.cache import CacheWarning, load_libraries
 from graphc_runtime.backends.native.host.toolchain import find_toolchain
+from graphc_runtime.files import cache_entries
 from tests.runtime.backends.native.compilers import wrapping
 
 CHILD = """
@@ -131,7 +131,8 @@ def test_the_least_recently_used_goes_first(folder, monkeypatch, bound):
         [entry] = set(folder.iterdir()) - set(entries)
         os.utime(entry, (age, age))
         entries.append(entry)
-    monkeypatch.setattr(cache, bound, entry.stat().st_size * 2.5 if bound == "MOST_BYTES" else 2)
+    most = entry.stat().st_size * 2.5 if bound == "MOST_BYTES" else 2
+    monkeypatch.setattr(cache_entries, bound, most)
     assert answers(used, source(3)) == [1, 3]
     assert [entry.exists() for entry in entries] == [True, False]
     assert len(list(folder.iterdir())) == 2

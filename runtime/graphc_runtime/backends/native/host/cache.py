@@ -1,15 +1,7 @@
-"""Compiled libraries, kept on disk between processes.
-
-An entry is one file, `<key>-<checksum>.so`, which a rename puts in place whole. So builds need no
-lock, and a fork or a crash cannot leave one held: at worst, two of them do the same work.
-"""
+"""Compiled libraries, kept on disk between processes."""
 
 import ctypes
-import hashlib
 import os
-import shutil
-import tempfile
-import time
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,17 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from graphc_runtime.backends.native.host.toolchain import Toolchain
+from graphc_runtime.files.cache_entries import (
+    add_entry,
+    digest,
+    evict,
+    remove,
+    scratch_in,
+    sound_entries,
+)
 from graphc_runtime.files.user_cache import cache_folder
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.runs.compiling import nowhere_to_build, unloadable_library
 from graphc_schema.diagnostics.runs.dispatching import unusable_cache
 from graphc_schema.diagnostics.specs.files import system_reason
-
-MOST_BYTES = 256 << 20
-MOST_ENTRIES = 4096
-_SCRATCH_PREFIX = "building-"
-_SECONDS_UNTIL_ABANDONED = 24 * 3600
 
 _loaded: dict[str, ctypes.CDLL] = {}
 _warned_of: set[str] = set()
@@ -40,7 +35,7 @@ class CacheWarning(UserWarning):
 def load_libraries(toolchain: Toolchain, *sources: str) -> list[ctypes.CDLL]:
     """A library for each C source, which stays loaded: the same source gives the same one again.
     Raises `BackendError`."""
-    keys = [_digest(f"{toolchain.identity}\n{source}".encode()) for source in sources]
+    keys = [digest(f"{toolchain.identity}\n{source}".encode()) for source in sources]
     wanted = dict(zip(keys, sources, strict=True))
     if _missing(wanted):
         try:
@@ -50,10 +45,6 @@ def load_libraries(toolchain: Toolchain, *sources: str) -> list[ctypes.CDLL]:
                 _load_without_cache(toolchain, _missing(wanted))
             _warn_once(fault)
     return [_loaded[key] for key in keys]
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def _missing(sources: Mapping[str, str]) -> dict[str, str]:
@@ -74,43 +65,35 @@ def _load_through_cache(toolchain: Toolchain, sources: Mapping[str, str]) -> Non
             _load_entry(folder, key)
         if missing := _missing(sources):
             _build_entries(toolchain, folder, missing)
-            _evict(folder)
+            evict(folder)
     except OSError as error:
         raise unusable_cache(folder, system_reason(error)) from None
 
 
 def _load_entry(folder: Path, key: str) -> None:
-    """Loads the key's entry if it has a sound one, and removes those that are not."""
-    for path in folder.glob(f"{key}-*.so"):
-        # Loading a truncated library would end the process, so the checksum comes first.
+    # Loading a truncated library would end the process, so the checksum comes first.
+    for path, _ in sound_entries(folder, key):
         with suppress(OSError):
-            if path.name == _entry_name(key, path):
-                os.utime(path)
-                _load(key, path)
-                return
-        _remove(path)
-
-
-def _entry_name(key: str, library: Path) -> str:
-    return f"{key}-{_digest(library.read_bytes())}.so"
+            _load(key, path)
+            return
+        remove(path)
 
 
 def _build_entries(toolchain: Toolchain, folder: Path, sources: Mapping[str, str]) -> None:
-    with _scratch(folder) as scratch:
+    with scratch_in(folder) as scratch:
         libraries = toolchain.compile(list(sources.values()), Path(scratch))
         for key, library in zip(sources, libraries, strict=True):
-            library.chmod(0o700)
-            entry = library.replace(folder / _entry_name(key, library))
+            entry = add_entry(folder, key, library, 0o700)
             try:
                 _load(key, entry)
             except OSError:
-                _remove(entry)
+                remove(entry)
                 raise
 
 
 def _load_without_cache(toolchain: Toolchain, sources: Mapping[str, str]) -> None:
     try:
-        with _scratch(None) as scratch:
+        with scratch_in(None) as scratch:
             libraries = toolchain.compile(list(sources.values()), Path(scratch))
             for key, library in zip(sources, libraries, strict=True):
                 if not library.exists():
@@ -123,37 +106,6 @@ def _load_without_cache(toolchain: Toolchain, sources: Mapping[str, str]) -> Non
                     raise unloadable_library(str(error).removeprefix(f"{path}: ")) from None
     except OSError as error:
         raise nowhere_to_build(system_reason(error)) from None
-
-
-def _scratch(parent: Path | None) -> tempfile.TemporaryDirectory[str]:
-    prefix = _SCRATCH_PREFIX if parent else "graphc-"
-    return tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)
-
-
-def _evict(folder: Path) -> None:
-    """Removes the least recently used entries past the bounds, and what killed builds left."""
-    entries = []
-    abandoned_before = time.time() - _SECONDS_UNTIL_ABANDONED
-    for path in folder.iterdir():
-        with suppress(OSError):
-            status = path.lstat()
-            if path.suffix == ".so":
-                entries.append((status.st_mtime_ns, status.st_size, path))
-            elif path.name.startswith(_SCRATCH_PREFIX) and status.st_mtime < abandoned_before:
-                _remove(path)
-    total = 0
-    for count, (_, size, path) in enumerate(sorted(entries, reverse=True), start=1):
-        total += size
-        if total > MOST_BYTES or count > MOST_ENTRIES:
-            _remove(path)
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
 
 
 def _warn_once(fault: Fault) -> None:

@@ -2,22 +2,27 @@
 
 import ctypes
 import hashlib
+import json
 import os
 import platform
 import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from graphc_runtime.backends.native.host.commands import run_command, run_commands
+from graphc_runtime.files.cache_entries import digest, recall, remember
+from graphc_runtime.files.fingerprints import this_machine
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.compiling import compile_failed, no_compiler, unusable_flags
 from graphc_schema.diagnostics.specs.files import system_reason
 
+_FOLDER = "compilers"
 _COMPILERS = ("cc", "gcc", "clang")
 _OLDEST_GCC = 10
 _FLAGS = (
@@ -55,6 +60,8 @@ class Toolchain:
     """How many vector registers there are."""
     identity: str
     """A digest of all that decides what a source compiles to, and where that can run."""
+    is_recalled: bool = False
+    """Whether it is known only from an earlier process, and so may be gone."""
 
     @property
     def description(self) -> dict[str, str]:
@@ -67,6 +74,8 @@ class Toolchain:
     def compile(self, sources: Sequence[str], scratch: Path) -> list[Path]:
         """Builds a shared library of each source, side by side, and writes only in `scratch`.
         Raises `BackendError`, or `OSError` if that folder is at fault."""
+        if self.is_recalled:
+            find_toolchain()
         paths = [scratch / f"program{number}.c" for number in range(len(sources))]
         for path, source in zip(paths, sources, strict=True):
             path.write_text(source, encoding="utf-8")
@@ -91,19 +100,69 @@ class _Unfit(Exception):
 def find_toolchain() -> Toolchain:
     """The compiler that `CC` names, or else the first that will do, with the flags of
     `GRAPHC_CFLAGS` after our own. Raises `BackendError`."""
-    named, extra = os.environ.get("CC", ""), os.environ.get("GRAPHC_CFLAGS", "")
     with raising(BackendError):
-        if os.name != "posix":
-            raise no_compiler([(named or "cc", "would need a POSIX system, such as WSL")])
-        return _find(named, extra, os.environ.get("PATH", os.defpath))
+        return _find(*_settings())
+
+
+def recall_toolchain() -> Toolchain:
+    """What `find_toolchain` last gave on such a machine, if the compilers are as they were or all
+    gone. That starts no process, and is enough to load what was built. Raises `BackendError`."""
+    with raising(BackendError):
+        return _recall(*_settings())
+
+
+def _settings() -> tuple[str, str, str]:
+    named, extra = os.environ.get("CC", ""), os.environ.get("GRAPHC_CFLAGS", "")
+    if os.name != "posix":
+        raise no_compiler([(named or "cc", "would need a POSIX system, such as WSL")])
+    return named, extra, os.environ.get("PATH", os.defpath)
+
+
+def _recall(named: str, extra: str, search_path: str) -> Toolchain:
+    commands, _ = _candidates(named, extra)
+    if record := recall(_FOLDER, _key(named, extra)):
+        files, (command, flags, *others, _) = json.loads(record)
+        if _files_of(commands, search_path) in (files, []):
+            return replace(Toolchain(tuple(command), tuple(flags), *others), is_recalled=True)
+    return _find(named, extra, search_path)
 
 
 @cache
 def _find(named: str, extra: str, search_path: str) -> Toolchain:
+    commands, extra_flags = _candidates(named, extra)
+    files = _files_of(commands, search_path)
+    toolchain = _first_fit(commands, extra_flags, search_path)
+    remember(_FOLDER, _key(named, extra), json.dumps([files, astuple(toolchain)]).encode())
+    return toolchain
+
+
+def _key(named: str, extra: str) -> str:
+    """This file has the flags, and the rules for what will do."""
+    return digest(ascii((named, extra, this_machine())).encode() + Path(__file__).read_bytes())
+
+
+def _candidates(named: str, extra: str) -> tuple[list[list[str]], list[str]]:
+    """The commands to try, and the user's flags."""
     command, extra_flags = _words("CC", named), _words("GRAPHC_CFLAGS", extra)
     _check_flags([*command, *extra_flags])
+    return [command] if command else [[name] for name in _COMPILERS], extra_flags
+
+
+def _files_of(commands: Sequence[Sequence[str]], search_path: str) -> list[object]:
+    files: list[object] = []
+    for name, *_ in commands:
+        with suppress(OSError):
+            if found := shutil.which(name, path=search_path):
+                status = Path(found).stat()
+                files.append([str(Path(found).absolute()), status.st_size, status.st_mtime_ns])
+    return files
+
+
+def _first_fit(
+    commands: Sequence[Sequence[str]], extra_flags: Sequence[str], search_path: str
+) -> Toolchain:
     attempts = []
-    for name, *arguments in [command] if command else [[name] for name in _COMPILERS]:
+    for name, *arguments in commands:
         try:
             if not (found := shutil.which(name, path=search_path)):
                 raise _Unfit("was not found")

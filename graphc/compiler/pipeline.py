@@ -21,7 +21,6 @@ from graphc.compiler.lower.observations import Observations
 from graphc.compiler.lower.outline import Outliner
 from graphc.compiler.lower.state import apply_updates
 from graphc.compiler.report import Report
-from graphc.compiler.sources.files import Files
 from graphc.compiler.static.growth import LimitReached
 from graphc.compiler.static.values import Value, tensors_in
 from graphc.compiler.tree import (
@@ -37,6 +36,7 @@ from graphc.compiler.tree import (
     SpecFile,
     SwitchTree,
 )
+from graphc.sources.files import Files
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.specs.limits import PROOF_WORK, nested_too_deeply, proof_too_long
 from graphc_schema.diagnostics.specs.sizing import not_ruled_out, size_without_input, witness_in

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import graphc
-from graphc.compiler.sources import standard_library
+from graphc.sources import standard_library
 from tests.compiler.harness import (
     FEEDS,
     V,

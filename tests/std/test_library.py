@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 import graphc
 from graphc.cli import main
-from graphc.compiler.sources import standard_library
+from graphc.sources import standard_library
 from tests import ROOT
 from tests.schema.ops.sample import NUMPY
 

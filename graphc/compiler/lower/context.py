@@ -13,11 +13,11 @@ from graphc.compiler.lower.outline import Named, Outliner
 from graphc.compiler.lower.precision import Untyped
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned, Report
-from graphc.compiler.sources.files import Files
 from graphc.compiler.static.growth import Growth
 from graphc.compiler.static.statics import Statics
 from graphc.compiler.static.values import POISON, Computed, Record, Value, tensors_in, with_tensors
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
+from graphc.sources.files import Files
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.wording import shorten

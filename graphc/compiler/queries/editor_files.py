@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphc.compiler.sources.files import HUB_SCHEME, Files
-from graphc.compiler.sources.hub import HubFile
-from graphc.compiler.sources.shards import is_index
+from graphc.sources.files import HUB_SCHEME, Files
+from graphc.sources.hub import HubFile
+from graphc.sources.shards import is_index
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import cannot_download

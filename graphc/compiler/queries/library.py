@@ -7,8 +7,8 @@ from graphc.compiler.queries.callees import graph_signature
 from graphc.compiler.queries.models import resolve_model
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver
-from graphc.compiler.sources.files import Files
-from graphc.compiler.sources.standard_library import SCHEME, library_addresses, library_path
+from graphc.sources.files import Files
+from graphc.sources.standard_library import SCHEME, library_addresses, library_path
 
 
 class Library(NamedTuple):

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from graphc.compiler.pipeline import lower
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver
-from graphc.compiler.sources.files import Files
 from graphc.compiler.tree import SpecFile
+from graphc.sources.files import Files
 from graphc_runtime.extras import require_extra
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import BackendError, SpecError

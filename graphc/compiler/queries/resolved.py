@@ -19,9 +19,9 @@ from graphc.compiler.queries.outline import Outline, outline_of
 from graphc.compiler.queries.spec_tests import Params, SpecTest
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver
-from graphc.compiler.sources import standard_library
-from graphc.compiler.sources.files import Files, is_model
 from graphc.compiler.tree import SpecFile
+from graphc.sources import standard_library
+from graphc.sources.files import Files, is_model
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising

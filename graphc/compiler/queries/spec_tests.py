@@ -13,9 +13,9 @@ from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import lowering, main_context
 from graphc.compiler.report import Report
-from graphc.compiler.sources.files import Files
 from graphc.compiler.static.values import tensors_in
 from graphc.compiler.tree import Definition, NamedData, SpecFile, TestTree
+from graphc.sources.files import Files
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.running import size_not_decided

@@ -18,8 +18,6 @@ from graphc.compiler.resolve.leaves import resolve_settings, resolve_source
 from graphc.compiler.resolve.lints import find_unused
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.resolve.nodes import declare_graph
-from graphc.compiler.sources.files import Files, is_model
-from graphc.compiler.sources.standard_library import FOLDER, SCHEME, read_library
 from graphc.compiler.tree import (
     Alias,
     Definition,
@@ -29,6 +27,8 @@ from graphc.compiler.tree import (
     SpecFile,
     TestTree,
 )
+from graphc.sources.files import Files, is_model
+from graphc.sources.standard_library import FOLDER, SCHEME, read_library
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import import_cycle

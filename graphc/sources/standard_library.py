@@ -7,7 +7,7 @@ from graphc_schema.diagnostics.specs.files import unknown_library
 from graphc_schema.spec.readers.text import read_source
 
 SCHEME = "std:"
-FOLDER = Path(__file__).parents[2] / "std"
+FOLDER = Path(__file__).parents[1] / "std"
 
 
 def library_addresses() -> list[str]:

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from graphc.compiler.sources.shards import leads_outside
+from graphc.sources.shards import leads_outside
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.span import Span

@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphc.compiler.sources.hub import HubFile
-from graphc.compiler.sources.shards import is_index, open_shards
+from graphc.sources.hub import HubFile
+from graphc.sources.shards import is_index, open_shards
 from graphc_runtime.files.root import check_inside
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import cannot_read, outside_root

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from contextvars import copy_context
 from pathlib import Path, PureWindowsPath
@@ -53,20 +54,17 @@ def open_shards(written: str, index: Path, open_shard: Callable[[str], Stored]) 
 
 
 def _read_index(written: str, index: Path) -> dict[str, str]:
-    from pydantic import BaseModel, ValidationError
-
     from graphc_runtime.files.tensors import damaged_or_pointer
 
-    class Index(BaseModel):
-        weight_map: dict[str, str]
-
     try:
-        shard_of = Index.model_validate_json(index.read_bytes()).weight_map
+        shard_of = json.loads(index.read_bytes())["weight_map"]
     except OSError as error:
         raise read_failure(index, error) from None
-    except ValidationError:
+    except (ValueError, LookupError, TypeError, RecursionError):
+        shard_of = None
+    if not isinstance(shard_of, dict) or not all(isinstance(x, str) for x in shard_of.values()):
         reason = "it must be JSON, with a `weight_map` from the tensors' names to their files"
-        raise damaged_or_pointer(index, _KIND, reason) from None
+        raise damaged_or_pointer(index, _KIND, reason)
     for name in dict.fromkeys(shard_of.values()):
         if leads_outside(name) or not name.lower().endswith(".safetensors"):
             reason = f"`{shorten(name, 200)}` is not a .safetensors file in its folder"

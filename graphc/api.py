@@ -32,15 +32,21 @@ def load(
     `SpecError`.
 
     `params` sets params, and pins sizes. A `.gcir` file has only sizes left to pin.
-    `root` refuses `hf://` and every file outside that folder.
+    `root` refuses `hf://` and every file outside that folder. A build is cached, and serves
+    again until anything that it depends on changes.
     """
-    return _with_weights(load_lazily(path, params, optimize=optimize, root=root))
+    if is_compiled(path):
+        return _with_weights(load_lazily(path, params, optimize=optimize, root=root))
+    from graphc.caching.builds import CachedSpec
+
+    return _with_weights(Program(CachedSpec(path, root, params or {}).compile(optimize)))
 
 
 def load_lazily(
     path: StrPath, params: Params = None, *, optimize: bool = True, root: StrPath | None = None
 ) -> Program:
-    """As `load`, for a tool that may need no more of the weights than their types."""
+    """As `load`, for a tool that may need no more of the weights than their types. The cache would
+    read them, so it is left out."""
     if is_compiled(path):
         program = _load_compiled(Path(path), params or {}, optimize, root)
     else:
@@ -81,9 +87,11 @@ def from_onnx(
     constants of inputs and of named dimensions.
     """
     from graphc.compiler.queries.models import import_model
+    from graphc.sources.files import Files
     from graphc_schema.spec.models import Spec
 
-    return Spec.model_validate(import_model(model, params or {}, freeze or {}, root).with_arrays())
+    imported = import_model(model, params or {}, freeze or {}, Files(root))
+    return Spec.model_validate(imported.with_arrays())
 
 
 def is_compiled(path: StrPath) -> bool:

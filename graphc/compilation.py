@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -16,7 +16,7 @@ from graphc_schema.diagnostics.specs.files import cannot_write
 from graphc_schema.diagnostics.specs.sizing import size_out_of_bounds
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.verifier import verify
-from graphc_schema.types import TensorInfo
+from graphc_schema.types import Shape, TensorInfo
 from graphc_schema.types.sizes import Bounds
 
 if TYPE_CHECKING:
@@ -42,6 +42,21 @@ def _finished(ir: Ir, optimize: bool) -> Ir:
 
     # Copies come last, optimised or not: every pass may move or merge what they copy.
     return insert_ipu_copies(run_passes(ir) if optimize else ir)
+
+
+def deciding_shapes(
+    shapes: Mapping[str, Shape],
+    inputs: Container[str],
+    sizing_params: Mapping[str, Sequence[str | None]],
+) -> dict[str, Shape]:
+    """All of the shapes that can decide an inferred param, for a glance that needs no compiler. An
+    input with replicas has one more axis in front, and a name of no input may be the spec's own."""
+    found = {name: shape for name, shape in shapes.items() if name not in inputs}
+    for name, params in sizing_params.items():
+        if (shape := shapes.get(name)) is not None:
+            pairs = zip(reversed(shape), reversed(params), strict=False)
+            found[name] = len(shape), *(dim for dim, param in pairs if param)
+    return found
 
 
 def _within_bounds(name: str, given: object, bounds: Bounds) -> int:

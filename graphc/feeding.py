@@ -5,9 +5,8 @@ from pathlib import Path
 
 from graphc.api import is_compiled, load
 from graphc.inputs.arguments import read_inputs
-from graphc.program import Program, program_of
+from graphc.program import Program
 from graphc_runtime.feeds import Feeds, shapes_of
-from graphc_schema.diagnostics.errors import SpecError
 
 
 def load_with_inputs(
@@ -23,13 +22,8 @@ def load_with_inputs(
     if is_compiled(path):
         program = load(path, params, root=root)
         return program, read_inputs(inputs, {name: x.rank for name, x in program.inputs.items()})
-    from graphc.compiler.queries.resolved import ResolvedSpec
+    from graphc.caching.builds import CachedSpec
 
-    spec = ResolvedSpec.from_path(path, root, params)
-    if spec.has_errors:
-        raise SpecError(spec.check(params))
-    feeds = read_inputs(inputs, spec.input_ranks(params))
-    inferred = spec.infer_params(shapes_of(feeds), params)
-    program = program_of(spec, {**inferred, **params}, optimize)
-    program.compilation.path = path
-    return program, feeds
+    spec = CachedSpec(path, root, params)
+    feeds = read_inputs(inputs, spec.ranks_of_inputs())
+    return Program(spec.compile(optimize, shapes_of(feeds))), feeds

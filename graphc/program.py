@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphc.compilation import BuildRequest, Compilation
+from graphc.compilation import BuildRequest, Compilation, deciding_shapes
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.ir.module import Ir
 from graphc_schema.types import Array, Dim, TensorInfo
@@ -168,9 +168,11 @@ class Program:
         from graphc_runtime.feeds import shapes_of
 
         spec, given, _ = request
-        inferred = spec.infer_params(shapes_of(inputs), given)
-        shapes = {name: info.shape for name, info in self.compilation.inputs.items()}
-        built = spec.infer_params(shapes, given)
+        fed, own = shapes_of(inputs), {name: x.shape for name, x in self.compilation.inputs.items()}
+        new, old = (deciding_shapes(shapes, own, self.ir.sizing_params) for shapes in (fed, own))
+        if new.items() <= old.items():
+            return {}
+        inferred, built = spec.infer_params(fed, given), spec.infer_params(own, given)
         return {} if inferred.items() <= built.items() else inferred
 
     def _rebuilt(self, changes: Mapping[str, Dim]) -> Program:

@@ -3,47 +3,103 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from graphc.sources.hub import HubFile
 from graphc.sources.shards import is_index, open_shards
+from graphc.sources.standard_library import library_addresses
 from graphc_runtime.files.root import check_inside
+from graphc_schema.diagnostics.errors import Error
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import cannot_read, outside_root
-from graphc_schema.reads import announce_read
-from graphc_schema.spec.readers.text import read_source
+from graphc_schema.reads import FileVersion, announce_read
+from graphc_schema.spec.readers.text import identity, read_source
 
 if TYPE_CHECKING:
     from graphc_runtime.files.tensors import Stored
 
 HUB_SCHEME = "hf://"
 
+Question: TypeAlias = tuple[str | Path, ...]
+"""A method of `Files`, and its arguments."""
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
 
 def is_model(path: Path) -> bool:
     return path.suffix.lower() == ".onnx"
 
 
-class Files:
-    """`root`, if given, refuses `hf://` and every file outside it."""
+def portable_name(source: str, folder: Path) -> str:
+    """A source's name from the spec's folder, which does not depend on where that is."""
+    if source in library_addresses():
+        return source
+    return Path(os.path.relpath(source, folder)).as_posix()
 
-    def __init__(self, root: Path | None = None) -> None:
-        self.root = root
-        self.admitted: dict[Path, None] = {}
-        """The spec, its imports and its weights, as far as they have been asked for."""
+
+def _asked_once(method: _Method) -> _Method:
+    @wraps(method)
+    def ask(self: Files, *arguments: Any) -> Any:
+        question = (method.__name__, *(x for x in arguments if isinstance(x, str | Path)))
+        if question not in self.answers:
+            try:
+                self.answers[question] = method(self, *arguments)
+            except Error:
+                self.has_failed = True
+                raise
+        return self.answers[question]
+
+    return cast(_Method, ask)
+
+
+class Files:
+    """All that a build may learn of the file system: the cache relies on there being no other way.
+    `root`, if given, refuses `hf://` and every file outside it."""
+
+    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
+        self.root = None if root is None else Path(root)
+        self.answers: dict[Question, Any] = {}
+        """Each stays as it was first given, whatever becomes of the files."""
+        self.has_failed = False
         self._opened: dict[object, Stored] = {}
+
+    @property
+    def admitted(self) -> list[Path]:
+        """The spec, its imports and its weights, as far as they have been asked for."""
+        return [path for question, path in self.answers.items() if question[0] == "admit"]
+
+    @property
+    def models(self) -> list[FileVersion]:
+        return [file for question, file in self.answers.items() if question[0] == "model"]
 
     @property
     def has_local_tensors(self) -> bool:
         """The Hub's cache is left out: a file there never changes."""
-        return any(isinstance(key, Path) for key in self._opened)
+        return any(isinstance(key, Path) for key in self._opened) or bool(self.models)
 
+    @_asked_once
+    def mention(self, path: Path) -> None:
+        """For a file that a command must not replace, even if nothing comes to read it."""
+        announce_read(path)
+
+    @_asked_once
+    def identity(self, path: Path) -> str:
+        return identity(path)
+
+    @_asked_once
+    def model(self, path: Path) -> FileVersion:
+        """An ONNX model, or a file of its data."""
+        return FileVersion(self.admit(path))
+
+    @_asked_once
     def admit(self, path: Path) -> Path:
         check_inside(path, self.root)
         announce_read(path)
-        self.admitted[path] = None
         return path
 
+    @_asked_once
     def locate(self, written: str, folder: Path) -> Path:
         if written.startswith(HUB_SCHEME):
             return self.admit(self._hub_file(written).download())
@@ -53,10 +109,12 @@ class Files:
             raise cannot_read(path, "it is not a regular file")
         return path
 
+    @_asked_once
     def source(self, path: Path) -> Source:
         return read_source(path)
 
-    def tensors(self, written: str, folder: Path, span: Span) -> Stored:
+    @_asked_once
+    def tensors(self, written: str, folder: Path, span: Span | None) -> Stored:
         """Reads only headers; each tensor is read when its data is needed."""
         from graphc_runtime.files.tensors import open_tensors
 
@@ -71,7 +129,7 @@ class Files:
                 self._opened[key] = open_tensors(self.locate(written, folder))
         return self._opened[key]
 
-    def _sharded(self, written: str, folder: Path, span: Span) -> Stored:
+    def _sharded(self, written: str, folder: Path, span: Span | None) -> Stored:
         index = self.locate(written, folder)
         if not written.startswith(HUB_SCHEME):
             return open_shards(

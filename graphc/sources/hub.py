@@ -70,7 +70,7 @@ class HubFile(NamedTuple):
 
         return self.cached() or Path(self._ask(hf_hub_download))
 
-    def tensors(self, span: Span) -> Stored:
+    def tensors(self, span: Span | None) -> Stored:
         """Of a safetensors file, fetches the header now, and the rest when data is needed. That
         may be after the build, and a failure is then reported at `span`."""
         from huggingface_hub import HfApi

@@ -35,3 +35,9 @@ LARGEST_SMALL_SYSTEM = 8
 LARGEST_PROTOBUF_BYTES = (1 << 31) - 1
 # MPI counts in 32 bits.
 LARGEST_MPI_BYTES = 1 << 30
+
+_USUAL = {name: value for name, value in globals().items() if name.isupper()}
+
+
+def are_usual() -> bool:
+    return _USUAL.items() <= globals().items()

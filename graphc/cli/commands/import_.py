@@ -36,6 +36,7 @@ def import_(
     """Turn the ONNX MODEL into a spec, with its weights in a .safetensors file beside it."""
     from graphc.compiler.queries.models import import_model
     from graphc.inputs.arguments import read_inputs
+    from graphc.sources.files import Files
     from graphc_schema.types.sizes import Bounds
 
     output = output or Path(f"{model.stem}.yaml")
@@ -44,7 +45,7 @@ def import_(
     frozen_files = list(map(Path, freeze.values()))
     refuse_to_overwrite(output, *frozen_files)
     frozen = read_inputs(freeze, dict.fromkeys(freeze))
-    imported = import_model(model, building.params, frozen, building.root)
+    imported = import_model(model, building.params, frozen, Files(building.root))
     # Only now, since `import_model` is what reports that onnx is not installed.
     from graphc.onnx_import.writing import weights_path, write_spec
 

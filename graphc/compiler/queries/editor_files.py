@@ -39,7 +39,7 @@ class EditorFiles(Files):
         self.needed.add(identity(folder / written))
         return super().locate(written, folder)
 
-    def tensors(self, written: str, folder: Path, span: Span) -> Stored:
+    def tensors(self, written: str, folder: Path, span: Span | None) -> Stored:
         if written.startswith(HUB_SCHEME) and not is_index(written):
             written = str(self.locate(written, folder).absolute())
         return super().tensors(written, folder, span)

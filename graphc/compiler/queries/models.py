@@ -29,7 +29,7 @@ def import_model(
     model: ModelProto | str | PathLike[str],
     params: Mapping[str, object] = {},
     freeze: Mapping[str, Any] = {},
-    root: str | PathLike[str] | None = None,
+    files: Files | None = None,
 ) -> Imported:
     """Raises `SpecError`, with every part of the model that cannot be imported."""
     try:
@@ -41,15 +41,15 @@ def import_model(
 
     source = Path(model) if isinstance(model, str | PathLike) else model
     with raising(SpecError, whole_file(str(source) if isinstance(source, Path) else "<model>")):
-        request = Request(source, params, freeze, None if root is None else Path(root))
+        request = Request(source, params, freeze, (files or Files()).model)
     return convert_model(request, _errors_in)
 
 
 def resolve_model(
-    path: Path, report: Report, sizes: Mapping[str, object] = {}, root: Path | None = None
+    path: Path, report: Report, sizes: Mapping[str, object] = {}, files: Files | None = None
 ) -> SpecFile | None:
     try:
-        return _resolve(import_model(path, sizes, root=root), str(path), report)
+        return _resolve(import_model(path, sizes, files=files), str(path), report)
     except SpecError as error:
         report.add(error)
         return None

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeAlias
 
-from graphc.compiler.lower.calls.arguments import infer_params
+from graphc.compiler.lower.calls.arguments import infer_params, sizing_params
 from graphc.compiler.lower.outline import Outliner
 from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import count_replicas, lower
@@ -21,7 +21,7 @@ from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver
 from graphc.compiler.tree import SpecFile
 from graphc.sources import standard_library
-from graphc.sources.files import Files, is_model
+from graphc.sources.files import Files, is_model, portable_name
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising
@@ -44,13 +44,13 @@ class ResolvedSpec:
         self,
         resolve: Callable[[Resolver, Files], SpecFile | None],
         name: str,
-        root: StrPath | None,
+        files: Files,
         model_sizes: Mapping[str, object] = {},
     ) -> None:
-        self._files = Files(None if root is None else Path(root))
+        self._files = files
         self._report, self._resolved = Report(), None
         self._replicas: dict[str, int] = {}
-        read_model = partial(resolve_model, sizes=model_sizes, root=self._files.root)
+        read_model = partial(resolve_model, sizes=model_sizes, files=files)
         with self._report.compiling(whole_file(name)):
             self._resolved = resolve(Resolver(self._files, self._report, read_model), self._files)
 
@@ -59,15 +59,19 @@ class ResolvedSpec:
         path: StrPath, root: StrPath | None = None, params: Mapping[str, object] = {}
     ) -> ResolvedSpec:
         """An ONNX model is converted for the `params` that it will first be built with."""
+        return ResolvedSpec.from_files(path, Files(root), params)
+
+    @staticmethod
+    def from_files(path: StrPath, files: Files, params: Mapping[str, object]) -> ResolvedSpec:
         address = os.fspath(path)
         if address.startswith(standard_library.SCHEME) and not os.path.lexists(address):
             return ResolvedSpec(
-                lambda resolver, _: resolver.resolve_library(address), address, root
+                lambda resolver, _: resolver.resolve_library(address), address, files
             )
         return ResolvedSpec(
             lambda resolver, files: resolver.resolve_path(files.admit(Path(path))),
             str(path),
-            root,
+            files,
             params if is_model(Path(path)) else {},
         )
 
@@ -75,14 +79,18 @@ class ResolvedSpec:
     def from_text(text: str, root: StrPath | None = None) -> ResolvedSpec:
         source = source_of("<text>", text)
         return ResolvedSpec(
-            lambda resolver, _: resolver.resolve_text(source, "main", Path()), source.name, root
+            lambda resolver, _: resolver.resolve_text(source, "main", Path()),
+            source.name,
+            Files(root),
         )
 
     @staticmethod
     def from_data(spec: object, root: StrPath | None = None) -> ResolvedSpec:
         document = Document(dict(spec) if isinstance(spec, Mapping) else spec, PathOrigin("<spec>"))
         return ResolvedSpec(
-            lambda resolver, _: resolver.resolve_document(document, "main", Path()), "<spec>", root
+            lambda resolver, _: resolver.resolve_document(document, "main", Path()),
+            "<spec>",
+            Files(root),
         )
 
     @property
@@ -128,17 +136,14 @@ class ResolvedSpec:
     @property
     def sources(self) -> list[Path]:
         """The spec, its imports, and the weights that builds have asked for."""
-        return list(self._files.admitted)
+        return self._files.admitted
 
     @property
     def has_local_weights(self) -> bool:
         return self._files.has_local_tensors
 
     def portable_name(self, source: str) -> str:
-        """A source's name from the spec's folder, which does not depend on where that is."""
-        if source in standard_library.library_addresses():
-            return source
-        return Path(os.path.relpath(source, self._file.folder)).as_posix()
+        return portable_name(source, self._file.folder)
 
     def check(self, params: Params) -> list[Diagnostic]:
         """For these params, and then for those of each test, until one build fails."""
@@ -209,6 +214,18 @@ class ResolvedSpec:
             with report.compiling(whole_file(file.main.definition.span.file)):
                 ir = lower(file, checked_params(file.main, params), self._files, report, record)
         return ir, report
+
+    @property
+    def sizing_params(self) -> dict[str, list[str | None]]:
+        """As the IR will have them, but known before a build."""
+        main, external, sizes = self._file.main, self._file.external("input"), self.size_names
+        found = {
+            external.get(d.name, d.name): [
+                None if x in sizes else x for x in sizing_params(main, d)
+            ]
+            for d in main.inputs
+        }
+        return {name: params for name, params in found.items() if any(params)}
 
     def infer_params(self, shapes: Mapping[str, Shape], given: Params) -> dict[str, Dim]:
         """The params that the shapes of some inputs decide, but for the given ones. Sizes stay

@@ -15,7 +15,6 @@ from graphc_schema.diagnostics.specs.reading import bad_type, wrong_form
 from graphc_schema.diagnostics.specs.typing_rules import unknown_dtype
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.tensor import Data
-from graphc_schema.reads import announce_read
 from graphc_schema.spec import models
 from graphc_schema.spec.assembly import describe_data
 from graphc_schema.spec.expressions.parser import parse_expression
@@ -150,7 +149,7 @@ def resolve_settings(names: Names, model: Model, origin: Origin) -> Settings:
 def resolve_source(names: Names, source: models.TensorSource, origin: Origin) -> SourceData:
     if isinstance(source, models.FileSource):
         # A command must not replace it, even if only a test reads it.
-        announce_read(names.file.folder / source.file)
+        names.file.mention(names.file.folder / source.file)
         return FileData(
             origin["file"].span,
             _template(names, source.file, origin["file"]),

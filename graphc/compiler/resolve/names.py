@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -309,6 +309,8 @@ class FileNames:
     def __init__(self) -> None:
         self.folder = Path()
         """Where the file's paths start."""
+        self.mention: Callable[[Path], None] = lambda path: None
+        """Is told of each file of data that it names."""
         self.scopes: list[Names] = []
         self.excused: set[str] = set()
         """Names whose definitions were lost to a mistake that has been reported."""

@@ -40,7 +40,6 @@ from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.expressions.tokens import normal_name, parse_name
 from graphc_schema.spec.origin import Document, Item, Origin, PathOrigin, items_of
 from graphc_schema.spec.readers.reader import read_document
-from graphc_schema.spec.readers.text import identity
 from graphc_schema.spec.validation import validate
 from graphc_schema.types import DType
 
@@ -71,7 +70,7 @@ class Resolver:
         """Those of the file that was resolved last, which is the outermost."""
 
     def resolve_path(self, path: Path) -> SpecFile | None:
-        key = identity(path)
+        key = self._files.identity(path)
         if key in self._importers:
             files = list(self._importers.values())[list(self._importers).index(key) :]
             raise import_cycle([*files, files[0]])
@@ -86,7 +85,7 @@ class Resolver:
         return self._resolved[key]
 
     def resolve_file(self, document: Document, path: Path) -> SpecFile | None:
-        self._importers[identity(path)] = str(path)
+        self._importers[self._files.identity(path)] = str(path)
         file = self.resolve_document(document, path.stem, path.parent)
         self._importers.popitem()
         return file
@@ -117,7 +116,7 @@ class Resolver:
         if spec is None:
             return None
         names = Names(None, self._report)
-        names.file.folder = folder
+        names.file.folder, names.file.mention = folder, self._files.mention
         names.file.excused.update(origin.rejected, origin["imports"].rejected)
         names.file.labels = set(names_in(spec.outputs))
         imports, set_params = self._import_all(names, spec, origin["imports"])

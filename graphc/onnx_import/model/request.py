@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from graphc.onnx_import.model.graphs import initializers_of
 from graphc.onnx_import.model.tensors import TensorReader, read_model
 from graphc.onnx_import.names import Namer, identifier
 from graphc_runtime.feeds import conform, shapes_of
-from graphc_runtime.files.root import check_inside
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
@@ -22,6 +21,7 @@ from graphc_schema.diagnostics.specs.naming import bad_param_value, unknown_memb
 from graphc_schema.diagnostics.specs.sizing import size_out_of_bounds
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.diagnostics.wording import shorten
+from graphc_schema.reads import FileVersion
 from graphc_schema.types import Array, DType, TensorInfo
 from graphc_schema.types.sizes import Bounds
 
@@ -31,24 +31,23 @@ _FIRST_WITH_DEFAULTS = 4
 
 class Request:
     """`params` makes params of named dimensions; `freeze` fixes dimensions and inputs. What is
-    said of a dimension is kept under the name that the spec gives it."""
+    said of a dimension is kept under the name that the spec gives it. `find` refuses the files that
+    may not be read."""
 
     def __init__(
         self,
         source: onnx.ModelProto | Path,
         params: Mapping[str, object],
         freeze: Mapping[str, Any],
-        root: Path | None,
+        find: Callable[[Path], FileVersion],
     ) -> None:
         path = source if isinstance(source, Path) else None
-        if path:
-            check_inside(path, root)
-        elif not isinstance(source, onnx.ModelProto):
+        if not isinstance(source, Path | onnx.ModelProto):
             raise wrong_value("a ModelProto or a path", f"a {type(source).__name__}")
-        self.model = read_model(source) if isinstance(source, Path) else source
+        self.model = read_model(find(source)) if isinstance(source, Path) else source
         self.name = path.stem if path else self.model.graph.name
         self.span = whole_file(str(path or "<model>"))
-        self.read = TensorReader(path.parent if path else None, root)
+        self.read = TensorReader(path.parent if path else None, find)
         stored = initializers_of(self.model.graph)
         self.inputs = [
             value

@@ -1,7 +1,6 @@
 """Reads a model's file, and the tensors in it or beside it."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from google.protobuf.message import DecodeError
 
 from graphc.onnx_import.nodes import dtype_for
 from graphc.onnx_import.refusals import Unsupported
-from graphc_runtime.files.root import check_inside
 from graphc_runtime.files.tensors import damaged_or_pointer
 from graphc_schema.diagnostics.specs.files import cannot_read, damaged_file, read_failure
 from graphc_schema.reads import FileVersion
@@ -18,10 +16,13 @@ from graphc_schema.types import Array, TensorInfo
 from graphc_schema.types.arrays import read_array
 
 
-def read_model(path: Path) -> onnx.ModelProto:
+def read_model(file: FileVersion) -> onnx.ModelProto:
     """Leaves external data where it is."""
+    path = file.path
     try:
-        model = onnx.ModelProto.FromString(path.read_bytes())
+        # A pipe changes as it is read.
+        with file.open() if file.absolute.is_file() else file.absolute.open("rb") as stream:
+            model = onnx.ModelProto.FromString(stream.read())
     except (OSError, ValueError) as error:
         raise read_failure(path, error) from None
     except DecodeError:
@@ -34,10 +35,9 @@ def read_model(path: Path) -> onnx.ModelProto:
 class TensorReader:
     """`folder` is where external data lies; None for a model that came from no file."""
 
-    def __init__(self, folder: Path | None, root: Path | None) -> None:
+    def __init__(self, folder: Path | None, find: Callable[[Path], FileVersion]) -> None:
         self._folder = folder
-        self._root = root
-        self._version_of = cache(FileVersion)
+        self._find = find
 
     def __call__(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
         if isinstance(tensor, onnx.SparseTensorProto):
@@ -68,16 +68,16 @@ class TensorReader:
         # By name only: the files in a hub's cache are links into another folder.
         if Path(location).is_absolute() or ".." in Path(location).parts:
             raise ValueError(f"its data, `{location}`, lies outside the model's folder")
-        check_inside(path, self._root)
+        file = self._find(path)
         offset = int(entries.get("offset", 0))
         if offset < 0 or int(entries.get("length", info.fixed_nbytes)) != info.fixed_nbytes:
             raise ValueError(f"its offset or length in `{path}` does not fit {info}")
-        if path.exists() and not path.is_file():
+        if file.absolute.exists() and not file.absolute.is_file():
             raise cannot_read(path, "it is not a regular file")
         try:
-            if path.stat().st_size < offset + info.fixed_nbytes:
+            if file.absolute.stat().st_size < offset + info.fixed_nbytes:
                 raise damaged_file(path, "ONNX data", "it is truncated")
-            with self._version_of(path).open() as stream:
+            with file.open() as stream:
                 return read_array(stream, offset, info)
         except OSError as error:
             raise read_failure(path, error) from None

@@ -1,7 +1,7 @@
 """Conversions between numpy arrays and our dtypes, each rounding once."""
 
 from collections.abc import Sequence
-from io import BufferedReader
+from io import BufferedIOBase
 
 import numpy as np
 
@@ -116,7 +116,7 @@ def _round_to_odd_f32(wide: Array) -> Array:
     return narrow
 
 
-def read_array(stream: BufferedReader, offset: int, info: TensorInfo) -> Array:
+def read_array(stream: BufferedIOBase, offset: int, info: TensorInfo) -> Array:
     """The array at an offset of a file, in memory of its own that starts on a cache line. A
     mapping would follow the file's later changes. Raises `EOFError`."""
     memory = np.empty(info.fixed_nbytes + _CACHE_LINE, np.uint8)

@@ -14,7 +14,6 @@ from graphc_schema.ir.op import Op, Placement
 from graphc_schema.ir.provenance import Label, Origin, Role
 from graphc_schema.ir.sites import CALL, IF, LOOP, CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
-from graphc_schema.ir.verifier import verify
 from graphc_schema.ops import OPS
 from graphc_schema.types import Size, TensorInfo
 from graphc_schema.types.sizes import Bounds, Formula, Premise, Sizes
@@ -28,7 +27,7 @@ class Encoder:
 
     def __init__(self, rename: Callable[[str], str] = str) -> None:
         self.arrays: dict[Data, int] = {}
-        self._sources: dict[Source, int] = {}
+        self.sources: dict[Source, int] = {}
         self._rename = rename
 
     def program(self, ir: Ir) -> Json:
@@ -44,12 +43,12 @@ class Encoder:
             "arrays": [_encode_info(data.info) for data in self.arrays],
             "sources": [
                 {"name": self._rename(source.name), "line_starts": list(source.line_starts)}
-                for source in self._sources
+                for source in self.sources
             ],
         }
 
     def _premise(self, premise: Premise) -> Json:
-        return premise._asdict() | {"span": premise.span and self._span(premise.span)}
+        return premise._asdict() | {"span": premise.span and self.span(premise.span)}
 
     def _graph(self, graph: Graph) -> Json:
         number = {tensor: index for index, tensor in enumerate(graph.tensors.values())}
@@ -75,7 +74,7 @@ class Encoder:
         if tensor.pinned_ipu is not None:
             entry["ipu"] = tensor.pinned_ipu
         if tensor.span:
-            entry["span"] = self._span(tensor.span)
+            entry["span"] = self.span(tensor.span)
         return entry
 
     def _op(self, op: Op, number: Mapping[Tensor, int]) -> Json:
@@ -92,8 +91,8 @@ class Encoder:
             "place": {
                 key: value for key, value in op.placement._asdict().items() if value is not None
             },
-            "span": op.span and self._span(op.span),
-            "call_sites": [self._span(span) for span in op.call_sites],
+            "span": op.span and self.span(op.span),
+            "call_sites": [self.span(span) for span in op.call_sites],
         }
         if isinstance(op.site, LoopSite):
             site = op.site
@@ -104,8 +103,8 @@ class Encoder:
             }
         return entry | {key: value for key, value in optional.items() if value}
 
-    def _span(self, span: Span) -> Json:
-        return [self._sources.setdefault(span.source, len(self._sources)), span.start, span.end]
+    def span(self, span: Span) -> Json:
+        return [self.sources.setdefault(span.source, len(self.sources)), span.start, span.end]
 
 
 def _encode_fields(record: Label | Origin) -> Json:
@@ -156,17 +155,19 @@ def decode_info(entry: Json, sizes: Sizes = NO_SIZES) -> TensorInfo:
 
 
 class Decoder:
-    """Raises `IrError`, or whatever Python does, for values that no encoder wrote."""
+    """Raises `IrError`, or whatever Python does, for values that no encoder wrote. It does not
+    verify the program. `texts` are those of the sources, if they were kept."""
 
-    def __init__(self, document: Json, arrays: Sequence[Data]) -> None:
+    def __init__(self, document: Json, arrays: Sequence[Data], texts: Sequence[str] = ()) -> None:
         self._document = document
         self._arrays = arrays
         self._sources = [
             Source(
                 _text(entry["name"]),
-                line_starts=[0, *map(operator.index, entry["line_starts"][1:])],
+                texts[number] if texts else "",
+                [0, *map(operator.index, entry["line_starts"][1:])],
             )
-            for entry in document["sources"]
+            for number, entry in enumerate(document["sources"])
         ]
         self._ir = Ir(_text(document["name"]))
         self._graphs: dict[str, Graph] = {}
@@ -188,7 +189,6 @@ class Decoder:
             self._graph(entry, graph)
         last_id = max((op.id for graph in ir.graphs for op in graph.ops), default=FIRST_OP_ID - 1)
         ir.next_op_id = itertools.count(last_id + 1).__next__
-        verify(ir)
         return ir
 
     def _sizes(self, declared: Json, asserted: Json) -> Sizes:
@@ -200,7 +200,7 @@ class Decoder:
             Premise(
                 tuple(_decode_formula(margin, bounds) for margin in entry["margins"]),
                 _text(entry["text"]),
-                entry["span"] and self._span(entry["span"]),
+                entry["span"] and self.span(entry["span"]),
             )
             for entry in asserted
         ]
@@ -223,7 +223,7 @@ class Decoder:
         tensor.label = _decode_label(entry["label"]) if "label" in entry else None
         tensor.stream_mode = StreamMode(entry.get("stream", StreamMode.REPLICATE))
         tensor.ipu = operator.index(entry["ipu"]) if "ipu" in entry else None
-        tensor.span = self._span(entry["span"]) if "span" in entry else None
+        tensor.span = self.span(entry["span"]) if "span" in entry else None
         return tensor
 
     def _op(self, entry: Json, graph: Graph, tensors: Sequence[Tensor]) -> None:
@@ -249,8 +249,8 @@ class Decoder:
         op.placement = Placement(
             **{key: operator.index(value) for key, value in entry.get("place", {}).items()}
         )
-        op.span = self._span(entry["span"]) if "span" in entry else None
-        op.call_sites = tuple(map(self._span, entry.get("call_sites", ())))
+        op.span = self.span(entry["span"]) if "span" in entry else None
+        op.call_sites = tuple(map(self.span, entry.get("call_sites", ())))
 
     def _site(self, entry: Json, inputs: tuple[Tensor, ...]) -> Site:
         graphs = [self._graphs[id] for id in entry["graphs"]]
@@ -269,7 +269,7 @@ class Decoder:
     def _entries(self) -> dict[str, Json]:
         return {entry["id"]: entry for entry in self._document["graphs"]}
 
-    def _span(self, entry: Json) -> Span:
+    def span(self, entry: Json) -> Span:
         source, start, end = entry
         return Span(
             self._sources[source], max(0, operator.index(start)), max(0, operator.index(end))

@@ -20,6 +20,7 @@ from graphc_schema.ir.formats.encoding import Decoder, Encoder, decode_info
 from graphc_schema.ir.formats.version1 import recover_provenance
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data
+from graphc_schema.ir.verifier import verify
 from graphc_schema.reads import FileVersion
 from graphc_schema.types import Array, TensorInfo
 from graphc_schema.types.arrays import read_array
@@ -69,11 +70,9 @@ def load_gcir(path: Path) -> Ir:
         offsets, end = _layout(header_size, infos)
         if end + _CHECKSUM.size != size:
             raise IrError("its arrays do not fill it")
-        arrays = [
-            Data(info, partial(_load_array, file, offset, info))
-            for info, offset in zip(infos, offsets, strict=True)
-        ]
+        arrays = [data_at(file, *place) for place in zip(offsets, infos, strict=True)]
         ir = Decoder(document, arrays).program()
+        verify(ir)
         if version == 1:
             recover_provenance(ir)
         return ir
@@ -90,6 +89,10 @@ def load_gcir(path: Path) -> Ir:
         RecursionError,
     ) as error:
         raise damaged_file(path, ".gcir", f"its program is malformed ({error!r})") from None
+
+
+def data_at(file: FileVersion, offset: int, info: TensorInfo) -> Data:
+    return Data(info, partial(_load_array, file, offset, info))
 
 
 def _load_array(file: FileVersion, offset: int, info: TensorInfo) -> Array:

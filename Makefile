@@ -11,7 +11,7 @@ PYTEST := python -m pytest --numprocesses auto --dist worksteal
 
 # The quick set is these, less the tests that are marked `slow`. Other tests run on the back ends,
 # and the last three are what they do not reach: the IPU, replicas and the importer.
-QUICK := cli compiler inputs schema std tools transforms \
+QUICK := caching cli compiler inputs schema std tools transforms \
 	runtime/analysis runtime/files runtime/semantics runtime/transforms \
 	runtime/test_inputs.py runtime/test_session.py test_cases.py test_frozen.py test_program.py \
 	runtime/backends/ipu/test_export_programs.py runtime/replicas/test_collectives.py \

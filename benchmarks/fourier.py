@@ -11,7 +11,7 @@ from scipy import fft
 import graphc
 from benchmarks.native import set_up, warm_up
 from benchmarks.turns import take_turns
-from graphc_runtime.backends.native.generator import thread_count
+from graphc_runtime.backends.native.host.threads import thread_count
 from graphc_schema.types import DType
 
 ROW = "{:<8}{:<5}{:<24}{:>10}{:>10}{:>8}{:>8}{:>9}"

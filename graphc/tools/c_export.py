@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphc.compilation import BuildRequest, Compilation
 from graphc_runtime.arguments import Arguments
-from graphc_runtime.backends.native.generator import MOST_THREADS
+from graphc_runtime.backends.native.host.threads import MOST_THREADS
 from graphc_runtime.backends.native.standalone.folders import write_folder
 from graphc_runtime.backends.native.standalone.interface import Origin
 from graphc_runtime.backends.native.standalone.program import Bytes, Settings, StandaloneProgram

@@ -3,14 +3,13 @@
 from functools import partial
 
 from graphc_runtime.backends.interface import Backend, Compile, Options
-from graphc_runtime.backends.native.generator import machine_for, thread_count
+from graphc_runtime.backends.native.host.threads import thread_count
 from graphc_runtime.backends.native.host.toolchain import find_toolchain, recall_toolchain
 from graphc_runtime.backends.native.program import NativeProgram
 
 
 def _prepare(threads: object = None) -> Compile:
-    toolchain = recall_toolchain()
-    return partial(NativeProgram, toolchain=toolchain, machine=machine_for(toolchain, threads))
+    return partial(NativeProgram, toolchain=recall_toolchain(), threads=thread_count(threads))
 
 
 def _describe(threads: object = None) -> dict[str, object]:

@@ -5,20 +5,16 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from graphc_runtime.analysis.requirements import failure_of
-from graphc_runtime.backends.native.emit.library import c_text
-from graphc_runtime.backends.native.emit.unit import ENTRY_POINT
-from graphc_runtime.backends.native.generator import generate
-from graphc_runtime.backends.native.host.cache import load_libraries
+from graphc_runtime.backends.native.host.manifests import ManifestEntry
 from graphc_runtime.backends.native.host.toolchain import Toolchain
-from graphc_runtime.backends.native.kernels.amounts import likely
-from graphc_runtime.backends.native.kernels.kernel import Machine
-from graphc_runtime.backends.native.kernels.measures import MEASURING
 from graphc_runtime.backends.native.kernels.strips import aligned_zeros
 from graphc_runtime.semantics.interpreter import Interpreter
 from graphc_runtime.timeouts import Timeout
@@ -27,6 +23,9 @@ from graphc_schema.diagnostics.runs.running import timed_out
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import located
 from graphc_schema.types import Array, Dim, FixedShape
+
+if TYPE_CHECKING:
+    from graphc_runtime.backends.native.emit.hosts import Place
 
 _DEEPEST_FAILURE = 256
 _PYTHON_FUNCTIONS = (
@@ -99,27 +98,31 @@ def _source(ir: Ir, name: str) -> Callable[[Sequence[Array]], int]:
 
 
 class NativeProgram:
-    def __init__(self, ir: Ir, toolchain: Toolchain, machine: Machine) -> None:
-        generated = generate(ir, machine)
-        source, unit, arena_bytes = generated.source, generated.unit, generated.arena_bytes
-        program, host = load_libraries(toolchain, source, c_text("run.h", "host.c"))
-        self._ir, self._places, self._measures = ir, unit.places, unit.measures
-        self._arena_bytes = arena_bytes
-        self._arrays = [cast(Array, buffer.array) for buffer in unit.constants]
-        self._measure = _MEASURE((MEASURING, program)) if ir.sizes else None
+    """The generator is imported only if the cache lacks the program, or a run fails."""
+
+    def __init__(self, ir: Ir, toolchain: Toolchain, threads: int) -> None:
+        self._ir, self._toolchain, self._threads = ir, toolchain, threads
+        self._known_places: Sequence[Place] | None = None
+        entry = ManifestEntry.of(ir, toolchain, threads)
+        if not (loaded := entry and entry.load()):
+            from graphc_runtime.backends.native.building import build
+
+            loaded, self._known_places = build(ir, toolchain, threads, entry)
+        self._manifest, (program, host), self._arrays = loaded
+        self._measure = _MEASURE((self._manifest.measuring, program)) if ir.sizes else None
         self._sources = [_source(ir, name) for name in ir.sizes]
         count = len(ir.main.inputs) + len(ir.variables) + len(ir.main.results)
         fields = (
             *(_address(getattr(ctypes.pythonapi, name)) for name in _PYTHON_FUNCTIONS),
-            _address(program[ENTRY_POINT]),
-            machine.threads,
+            _address(program[self._manifest.entry_point]),
+            threads,
             count,
             object.__basicsize__,
         )
         self._program = (ctypes.c_void_p * len(fields))(*fields)
         self._run = _RUN(("graphc_run", host))
         constants = [array.ctypes.data for array in self._arrays]
-        measures = len(unit.measures) if ir.sizes else None
+        measures = self._manifest.measures if ir.sizes else None
         self._new_workspace = partial(
             _Workspace, ctypes.addressof(self._program), constants, count, measures
         )
@@ -141,6 +144,9 @@ class NativeProgram:
                 self._prepare(space, sizes)
             results = [np.empty(shape, dtype) for shape, dtype in space.results]
             if self._run(space.address, partial(self._call_back, space), dense + results):
+                if not self._places:
+                    # It meets the same failure, and knows its place.
+                    return space.interpreter.run_main(self._ir, arguments)
                 raise self._located(self._broken_requirement(space), space)
         except Timeout as timeout:
             raise self._located(timed_out(timeout.seconds), space) from None
@@ -154,15 +160,32 @@ class NativeProgram:
             nbytes = self._measure((ctypes.c_int64 * len(sizes))(*sizes), space.measures)
             space.reserve(nbytes, spare=nbytes)
         else:
-            space.reserve(likely(self._arena_bytes))
+            space.reserve(self._manifest.arena_bytes)
+        numbers = iter(self._manifest.result_measures)
 
         def length(dim: Dim) -> int:
-            return dim if isinstance(dim, int) else int(space.measures[self._measures.index(dim)])
+            return dim if isinstance(dim, int) else int(space.measures[next(numbers)])
 
         infos = (tensor.info for tensor in self._ir.main.results)
         space.results = [(tuple(map(length, info.shape)), info.dtype.numpy) for info in infos]
         space.interpreter = Interpreter(dict(zip(self._ir.sizes, sizes, strict=True)))
         space.sizes = sizes
+
+    @property
+    def _places(self) -> Sequence[Place]:
+        def find() -> Sequence[Place]:
+            from graphc_runtime.backends.native.building import places_of
+
+            return places_of(self._ir, self._toolchain, self._threads, self._manifest)
+
+        if self._known_places is None:
+            # A timeout must not stop this, and reaches only the thread of the run.
+            with ThreadPoolExecutor(1) as pool:
+                found = pool.submit(find)
+                while self._known_places is None:
+                    with suppress(Timeout):
+                        self._known_places = found.result()
+        return self._known_places
 
     def _broken_requirement(self, failure: _Workspace) -> Fault:
         ops, requirement = self._places[failure.places[0]]
@@ -170,7 +193,7 @@ class NativeProgram:
         return failure_of(ops[0], requirement, failure.value, sizes=failure.interpreter.sizes)
 
     def _located(self, fault: Fault, failure: _Workspace) -> Fault:
-        places = failure.places[: failure.depth]
+        places = failure.places[: failure.depth] if failure.depth and self._places else ()
         # A site that shares its work among threads is met twice on the way out.
         for op in dict.fromkeys(op for place in places for op in self._places[place].ops):
             fault = located(fault, op)

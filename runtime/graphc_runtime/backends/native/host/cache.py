@@ -3,7 +3,7 @@
 import ctypes
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -35,7 +35,7 @@ class CacheWarning(UserWarning):
 def load_libraries(toolchain: Toolchain, *sources: str) -> list[ctypes.CDLL]:
     """A library for each C source, which stays loaded: the same source gives the same one again.
     Raises `BackendError`."""
-    keys = [digest(f"{toolchain.identity}\n{source}".encode()) for source in sources]
+    keys = [library_key(toolchain, source) for source in sources]
     wanted = dict(zip(keys, sources, strict=True))
     if _missing(wanted):
         try:
@@ -45,6 +45,30 @@ def load_libraries(toolchain: Toolchain, *sources: str) -> list[ctypes.CDLL]:
                 _load_without_cache(toolchain, _missing(wanted))
             _warn_once(fault)
     return [_loaded[key] for key in keys]
+
+
+def library_key(toolchain: Toolchain, source: str) -> str:
+    return digest(f"{toolchain.identity}\n{source}".encode())
+
+
+def cached_libraries(keys: Sequence[str]) -> list[ctypes.CDLL] | None:
+    """None if one would have to be built."""
+    with suppress(Fault, OSError):
+        for key in keys:
+            if key not in _loaded:
+                _load_entry(_folder(), key)
+    return [_loaded[key] for key in keys] if _loaded.keys() >= set(keys) else None
+
+
+def _folder() -> Path:
+    """Raises `Fault` if it is of no use."""
+    folder = cache_folder("native")
+    try:
+        if os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
+            raise unusable_cache(folder, "its file system does not let code run")
+    except OSError as error:
+        raise unusable_cache(folder, system_reason(error)) from None
+    return folder
 
 
 def _missing(sources: Mapping[str, str]) -> dict[str, str]:
@@ -57,10 +81,8 @@ def _load(key: str, path: Path) -> None:
 
 def _load_through_cache(toolchain: Toolchain, sources: Mapping[str, str]) -> None:
     """Raises `Fault` if the folder is of no use."""
-    folder = cache_folder("native")
+    folder = _folder()
     try:
-        if os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
-            raise unusable_cache(folder, "its file system does not let code run")
         for key in _missing(sources):
             _load_entry(folder, key)
         if missing := _missing(sources):

@@ -48,6 +48,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.factors
 	$(BIN)/python -m benchmarks.fourier
 	$(BIN)/python -m benchmarks.cold_start
+	$(BIN)/python -m benchmarks.warm_start
 	$(BIN)/python -m benchmarks.minilm
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.checking

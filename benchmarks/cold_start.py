@@ -19,7 +19,8 @@ ROUNDS = 5
 WORKLOADS = ("collatz", "logistic", "nested", "rnn")
 
 
-def measure(workload: Workload, backend: str, folder: Path) -> Comparison:
+def checked_commands(workload: Workload, backend: str, folder: Path) -> tuple[list[str], list[str]]:
+    """Ours and the JAX script, each of which has run once."""
     case = workload.make_case(*workload.sizes[0])
     inputs, our_output, their_output = (str(folder / f"{name}.npz") for name in ("in", "a", "b"))
     np.savez(inputs, **case.inputs)
@@ -29,15 +30,20 @@ def measure(workload: Workload, backend: str, folder: Path) -> Comparison:
         command += ["-i", f"{name}={folder / name}.npy"]
     script = [sys.executable, "-m", "benchmarks.peers.script", workload.name]
     script += [json.dumps(workload.peer_params(case)), inputs, their_output]
-
-    def empty_the_cache() -> None:
-        os.environ["GRAPHC_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
-
-    empty_the_cache()
+    empty_the_cache(folder)
     run(command)
     run(script)
     workload.check(np.load(our_output)["out"], np.load(their_output)["out"], backend)
-    return compare(partial(run, command), partial(run, script), ROUNDS, empty_the_cache)
+    return command, script
+
+
+def empty_the_cache(folder: Path) -> None:
+    os.environ["GRAPHC_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
+
+
+def measure(workload: Workload, backend: str, folder: Path) -> Comparison:
+    ours, theirs = (partial(run, x) for x in checked_commands(workload, backend, folder))
+    return compare(ours, theirs, ROUNDS, partial(empty_the_cache, folder))
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from graphc.compilation import BuildRequest, Compilation, deciding_shapes
 from graphc.param_text import ParamText
 from graphc.sources.files import Files, portable_name
 from graphc_runtime.files.array_memory import from_bytes, to_bytes
-from graphc_runtime.files.cache_entries import digest, recall, remember
+from graphc_runtime.files.cache_entries import digest, is_usable, recall, remember
 from graphc_runtime.files.fingerprints import this_installation
 from graphc_schema.diagnostics.errors import Error, SpecError
 from graphc_schema.ir.formats.encoding import Json
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _FOLDER = "programs"
 _LIBRARIES = ("onnx", "pydantic", "yaml")
-_REASONS_NOT_TO_KEEP = (Error, OSError, MemoryError, RecursionError)
+_REASONS_NOT_TO_KEEP = (Error, OSError, MemoryError, RecursionError, TypeError, ValueError)
 
 
 class CachedSpec:
@@ -38,11 +38,12 @@ class CachedSpec:
         self._path, self._params, self._files = path, dict(params), Files(root)
         self._dependencies = Dependencies(self._files)
         self._inputs: Json = {"ranks": {}, "sizing": {}}
-        self._request = None
+        self._request: str | None = None
+        """All that was asked for, unless its builds cannot be cached."""
         installation = this_installation("graphc", libraries=_LIBRARIES)
-        # A pipe can be read only once.
         with suppress(TypeError, ValueError, OSError, RecursionError):
-            if installation and Path(path).is_file():
+            # A pipe can be read only once.
+            if installation and Path(path).is_file() and is_usable(_FOLDER):
                 places = os.fspath(path), Path(path).absolute(), self._files.root
                 self._request = ascii((installation, places, _exactly([*params.items()])))
 

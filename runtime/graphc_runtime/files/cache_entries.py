@@ -28,8 +28,15 @@ def digest(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def is_usable(name: str) -> bool:
+    """Of the cache's folder of that name."""
+    with suppress(Fault):
+        return cache_folder(name).is_dir()
+    return False
+
+
 def recall(name: str, key: str) -> bytes | None:
-    """What was last remembered under the key, in the cache's folder of that name."""
+    """What was last remembered under the key."""
     with suppress(Fault, OSError):
         for _, contents in sound_entries(cache_folder(name), key):
             return contents

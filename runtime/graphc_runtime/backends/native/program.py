@@ -145,7 +145,7 @@ class NativeProgram:
             results = [np.empty(shape, dtype) for shape, dtype in space.results]
             if self._run(space.address, partial(self._call_back, space), dense + results):
                 if not self._places:
-                    # It meets the same failure, and knows its place.
+                    # They are lost, but the interpreter meets the same failure.
                     return space.interpreter.run_main(self._ir, arguments)
                 raise self._located(self._broken_requirement(space), space)
         except Timeout as timeout:
@@ -173,6 +173,8 @@ class NativeProgram:
 
     @property
     def _places(self) -> Sequence[Place]:
+        """Empty if the generator no longer gives those of the library."""
+
         def find() -> Sequence[Place]:
             from graphc_runtime.backends.native.building import places_of
 

@@ -17,7 +17,7 @@ from graphc_runtime.files.array_memory import (
     from_bytes,
     to_bytes,
 )
-from graphc_runtime.files.cache_entries import digest, recall, remember
+from graphc_runtime.files.cache_entries import digest, is_usable, recall, remember
 from graphc_runtime.files.fingerprints import this_installation
 from graphc_schema.diagnostics.errors import Error
 from graphc_schema.ir.formats.encoding import Encoder
@@ -64,7 +64,7 @@ class ManifestEntry:
     @deep_recursion()
     @collection_paused()
     def of(ir: Ir, toolchain: Toolchain, threads: int) -> "ManifestEntry | None":
-        if not (installation := this_installation()):
+        if not (installation := this_installation()) or not is_usable(_FOLDER):
             return None
         tensors = (tensor for graph in ir.graphs for tensor in graph.tensors.values())
         try:

@@ -101,7 +101,7 @@ class Layout:
     def _declaration(self, buffer: Buffer) -> str:
         kind, name = stored_type(buffer.dtype), buffer.name
         if buffer.is_variable:
-            return f"{kind} {name};"
+            return f"{kind} {name} = 0;"
         if buffer.storage is Storage.LOCAL:
             return f"{kind} {name}[{max(1, likely(buffer.size))}];"
         if buffer.targets:

@@ -18,7 +18,7 @@ from graphc_runtime.backends.native.host.commands import run_command, run_comman
 from graphc_runtime.files.cache_entries import digest, recall, remember
 from graphc_runtime.files.fingerprints import this_machine
 from graphc_schema.diagnostics.errors import BackendError
-from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.runs.compiling import compile_failed, no_compiler, unusable_flags
 from graphc_schema.diagnostics.specs.files import system_reason
 
@@ -105,8 +105,8 @@ def find_toolchain() -> Toolchain:
 
 
 def recall_toolchain() -> Toolchain:
-    """What `find_toolchain` last gave on such a machine, if the compilers are as they were or all
-    gone. That starts no process, and is enough to load what was built. Raises `BackendError`."""
+    """What `find_toolchain` last gave on such a machine, if the compilers are as they were or none
+    works. That starts no process, and is enough to load what was built. Raises `BackendError`."""
     with raising(BackendError):
         return _recall(*_settings())
 
@@ -119,12 +119,24 @@ def _settings() -> tuple[str, str, str]:
 
 
 def _recall(named: str, extra: str, search_path: str) -> Toolchain:
-    commands, _ = _candidates(named, extra)
-    if record := recall(_FOLDER, _key(named, extra)):
-        files, (command, flags, *others, _) = json.loads(record)
-        if _files_of(commands, search_path) in (files, []):
-            return replace(Toolchain(tuple(command), tuple(flags), *others), is_recalled=True)
-    return _find(named, extra, search_path)
+    files, remembered = _remembered(named, extra)
+    if remembered and _files_of(_candidates(named, extra)[0], search_path) == files:
+        return remembered
+    try:
+        return _find(named, extra, search_path)
+    except Fault:
+        # Whatever has to be compiled meets this fault again.
+        if remembered := remembered or _remembered("", extra)[1]:
+            return remembered
+        raise
+
+
+def _remembered(named: str, extra: str) -> tuple[object, Toolchain | None]:
+    """With the compilers' files as they were then."""
+    if not (record := recall(_FOLDER, _key(named, extra))):
+        return None, None
+    files, (command, flags, *others, _) = json.loads(record)
+    return files, replace(Toolchain(tuple(command), tuple(flags), *others), is_recalled=True)
 
 
 @cache

@@ -17,11 +17,18 @@ QUICK := caching cli compiler inputs schema std tools transforms \
 	runtime/backends/ipu/test_export_programs.py runtime/replicas/test_collectives.py \
 	onnx_import/test_round_trip.py
 
-.PHONY: example quick test test-lowest lint bench docs sdk-python
+C_EXAMPLES := example-kalman example-gestures example-wasm example-minilm
+
+.PHONY: example $(C_EXAMPLES) quick test test-lowest lint bench docs sdk-python
 
 example: .venv/.core
 	$(BIN)/graphc build examples/nested.yaml
 	$(BIN)/graphc run build/nested.gcir
+
+# With GRAPHC=, these use that command and set up nothing.
+example-minilm: $(if $(GRAPHC),,.venv/.models)
+$(C_EXAMPLES): example-%: $(if $(GRAPHC),,.venv/.core)
+	@$(MAKE) --no-print-directory -C examples/c $*
 
 quick: .venv/.dev
 	$(BIN)/$(PYTEST) -m "not slow and not hub" $(addprefix tests/,$(QUICK)) $(PYTEST_ARGS)
@@ -76,6 +83,10 @@ $(LOWEST)/.ready: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "graphc needs Python 3.11 or newer")'
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
+	touch $@
+
+.venv/.models: .venv/.core
+	$(PIP) --editable '.[hub,onnx]'
 	touch $@
 
 .venv/.dev: .venv/.core

@@ -18,6 +18,11 @@ static void ask_host(uint32_t operation, const void *argument) {
 
 void print(const char *text) { ask_host(0x04, text); }
 
+void print_count(unsigned n) {
+    if (n >= 10) print_count(n / 10);
+    print((char[]){'0' + n % 10, 0});
+}
+
 void print_decimal(float x) {
     char text[16] = {0}, *at = text + sizeof text - 1;
     uint32_t thousandths = (uint32_t)((x < 0 ? -x : x) * 1000 + 0.5f);

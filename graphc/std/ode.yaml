@@ -89,7 +89,7 @@ graphs:
             slope_has_the_shape_of_the_state: shape(parts[at]) == shape(own[at]) or shape(parts[at]) == []
           assert: [slope_has_the_shape_of_the_state]
     outputs:
-      slope: given + zeros_like(y)
+      slope: given - zeros_like(y)
 
   _by_way_of:
     doc: The value, with the derivative of an equal one that a plain run need not compute.

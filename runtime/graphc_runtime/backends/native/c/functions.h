@@ -35,6 +35,14 @@ INLINE vT fma_vT(vT x, vT y, vT z) {
 #endif
 }
 
+INLINE T fma_T(T x, T y, T z) {
+#if defined(__FMA__) || defined(__AVX512F__) || defined(__aarch64__)
+    return fma(x, y, z);
+#else
+    return x * y + z;
+#endif
+}
+
 INLINE vT square_vT(vT x) { return x * x; }
 
 INLINE vT cube_vT(vT x) { return x * x * x; }
@@ -331,24 +339,37 @@ KERNEL __attribute__((cold)) vT mend_huge_angles_vT(vT y, vT a, T (*scalar)(T)) 
     return y;
 }
 
-/* sin(a + quarter_turns pi / 2) for a >= 0. `scalar` is the same function from libm. */
-INLINE vT turned_sin_vT(vT a, U quarter_turns, T (*scalar)(T)) {
-    vU quadrant;
-    vT r = reduce_angle_vT(at_most_vT(a, LARGEST_REDUCED_ANGLE), &quadrant), z = r * r;
-    vT sine = fma_vT(polynomial16_vT(z, SIN_T, TERMS(SIN_T)), r * z, r);
+/* sin(r + quadrant pi / 2), for an r of at most pi / 4. */
+INLINE vT turned_sin_vT(vT r, vU quadrant) {
+    vT z = r * r, sine = fma_vT(polynomial16_vT(z, SIN_T, TERMS(SIN_T)), r * z, r);
     vT cosine = fma_vT(polynomial16_vT(z, COS_T, TERMS(COS_T)), z, splat_vT(1));
-    quadrant += quarter_turns;
     vT y = select_vT((quadrant & 1) == 0, sine, cosine);
-    y = (vT)((vU)y ^ (quadrant >> 1 << (8 * sizeof(T) - 1)));
+    return (vT)((vU)y ^ (quadrant >> 1 << (8 * sizeof(T) - 1)));
+}
+
+/* sin(a + quarter_turns pi / 2) for a >= 0. `scalar` is the same function from libm. */
+INLINE vT any_sin_vT(vT a, U quarter_turns, T (*scalar)(T)) {
+    vU quadrant;
+    vT r = reduce_angle_vT(at_most_vT(a, LARGEST_REDUCED_ANGLE), &quadrant);
+    vT y = turned_sin_vT(r, quadrant + quarter_turns);
     if (any_lane((vi64)(a > LARGEST_REDUCED_ANGLE))) y = mend_huge_angles_vT(y, a, scalar);
     return y;
 }
 
-INLINE vT sin_vT(vT x) {
-    return times_sign_vT(turned_sin_vT(abs_vT(x), 0, sin), x);
+/* The same for one angle. */
+INLINE T any_sin_T(T a, U quarter_turns, T (*scalar)(T)) {
+    vU quadrant;
+    if (a < (T)0.78) return turned_sin_vT(splat_vT(a), splat_vU(quarter_turns))[0];
+    if (SELDOM(a > LARGEST_REDUCED_ANGLE)) return scalar(a);
+    vT r = reduce_angle_vT(splat_vT(a), &quadrant);
+    return turned_sin_vT(r, quadrant + quarter_turns)[0];
 }
 
-INLINE vT cos_vT(vT x) { return turned_sin_vT(abs_vT(x), 1, cos); }
+INLINE vT sin_vT(vT x) {
+    return times_sign_vT(any_sin_vT(abs_vT(x), 0, sin), x);
+}
+
+INLINE vT cos_vT(vT x) { return any_sin_vT(abs_vT(x), 1, cos); }
 
 /* A scalar is one lane of a vector, so a result does not depend on how it was reached. */
 INLINE T exp_T(T x) { return exp_vT(splat_vT(x))[0]; }
@@ -359,9 +380,9 @@ INLINE T log_T(T x) { return log_vT(splat_vT(x))[0]; }
 
 INLINE T log1p_T(T x) { return log1p_vT(splat_vT(x))[0]; }
 
-INLINE T sin_T(T x) { return sin_vT(splat_vT(x))[0]; }
+INLINE T sin_T(T x) { return any_sin_T(fabs(x), 0, sin) * copysign(1, x); }
 
-INLINE T cos_T(T x) { return cos_vT(splat_vT(x))[0]; }
+INLINE T cos_T(T x) { return any_sin_T(fabs(x), 1, cos); }
 
 INLINE T tanh_T(T x) { return tanh_vT(splat_vT(x))[0]; }
 

@@ -18,6 +18,13 @@ typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
 #define SHUFFLED(T, x, from) __builtin_shuffle(x, from)
 #endif
 
+/* Lanes of two vectors, which are numbered on from the first through the second. */
+#ifdef __clang__
+#define MIXED(MASK, x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
+#else
+#define MIXED(MASK, x, y, ...) __builtin_shuffle(x, y, (MASK){__VA_ARGS__})
+#endif
+
 typedef vT unaligned_vT __attribute__((aligned(sizeof(T)), may_alias));
 
 INLINE vT load_vT(const T *from) { return *(const unaligned_vT *)from; }

@@ -47,7 +47,7 @@ class Batch:
         build, kernel = self._build, self.kernel
         shape = (product(self._leading), *value.shape[len(self._leading) :])
         view = build.reshaped(build.viewable(value), shape)
-        self._values.append(view)
+        self._values.append(view.reshaped(value.shape) or view)
         step, *strides = map(kernel.count, view.load.strides)
         start = f"{kernel.pointer(view.load)} + task * {step}"
         self._pointers.append(f"const {stored_type(view.dtype)} *const {name} = {start};")

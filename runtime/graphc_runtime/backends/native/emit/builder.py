@@ -63,9 +63,10 @@ from graphc_runtime.backends.native.kernels.values import (
     loads_in,
     nodes_in,
 )
+from graphc_runtime.backends.native.straight.steps import Steps, Store
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.definition import OpDef, Requirement
+from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import CAST
 from graphc_schema.types import Dim, DType, Shape, TensorInfo, product
 
@@ -177,20 +178,26 @@ class Builder:
         return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
 
     def add(
-        self,
-        parts: Sequence[str | Block],
-        uses: Iterable[Buffer] = (),
-        cost: Amount = 1,
-        formula: Value | None = None,
-    ) -> None:
+        self, parts: Sequence[str | Block], uses: Iterable[Buffer] = (), cost: Amount = 1
+    ) -> Statement:
         inner = (part.uses for part in parts if isinstance(part, Block))
-        nodes = nodes_in(formula.node) if formula else ()
-        fused = (node.origin for node in nodes if isinstance(node, Apply) and node.origin)
-        comments = self.unit.comments_on([*fused, *self.ops[-1:]]) if parts else ()
+        comments = self.unit.comments_on(self.ops[-1:] if parts else ())
         self.block.statements.append(Statement(parts, set(uses).union(*inner), cost, (), comments))
+        return self.block.statements[-1]
 
-    def failing(self, requirement: Requirement | None = None, value: str = "0") -> str:
-        return self.unit.host.failing(Place(self.ops[::-1], requirement), value)
+    def describe(self, steps: Steps, formula: Value | None = None) -> None:
+        """Says what the last statement does. `formula` may have the ops of earlier lines."""
+        statement, nodes = self.block.statements[-1], nodes_in(formula.node) if formula else ()
+        fused = (node.origin for node in nodes if isinstance(node, Apply) and node.origin)
+        statement.comments = self.unit.comments_on([*fused, *self.ops[-1:]])
+        if self._is_in_loop and self.machine.vector_bytes and not self._register_elements:
+            statement.steps, statement.hint = steps, self.hint
+
+    def failing(
+        self,
+    ) -> str:
+        """For when something that it has called has failed."""
+        return self.unit.host.failing(Place(self.ops[::-1]), "0")
 
     def allocate(
         self, dtype: DType, shape: Shape, hint: str = "", *, in_arena: bool = False
@@ -233,7 +240,10 @@ class Builder:
         text = self.expression(value, lines)
         text = f"narrow_{value.dtype}({text})" if value.dtype.is_half else bare(text)
         lines.add(f"{stored_type(value.dtype)} {buffer.name} = {text};")
-        self.add(lines.texts, {buffer, *buffers_of(value)}, formula_cost(value.node), value)
+        self.add(
+            lines.texts, {buffer, *buffers_of(value)}, formula_cost(value.node)
+        ).declares = buffer
+        self.describe(lambda: [Store(Value.of(buffer, value.shape), value)], value)
         return buffer
 
     def _lines(self) -> Lines:
@@ -328,7 +338,8 @@ class Builder:
             lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
             Elements(at, self.names, lines, Position(())).store(at, text)
-            self.add(lines.texts, buffers_of(target, source), formula_cost(source.node), source)
+            self.add(lines.texts, buffers_of(target, source), formula_cost(source.node))
+            self.describe(lambda: [Store(target, source)], source)
             return
         count = len(self.block.statements)
         self.branch(has_elements(source.shape), partial(self._nest, target, source, reduction))
@@ -344,6 +355,7 @@ class Builder:
             laid_out = self._with_dense_operands(source, way)
             plan = plan_nest(self.machine, laid_out, spread, reduction, way.supposed)
             self._call_nest(_hint_for(laid_out, reduction), buffers_of(target, laid_out), plan)
+            self.describe(lambda: [Store(target, laid_out, reduction)], laid_out)
 
         if not others:
             write(usual)
@@ -363,7 +375,7 @@ class Builder:
         if may_inline and isinstance(plan.cost, int):
             kernel.is_inlined = plan.cost <= _MOST_UNROLLED_COST or bool(self._register_elements)
         Nest(self.machine, plan, kernel).write()
-        self.call(kernel, uses, plan.source)
+        self.call(kernel, uses)
 
     def _with_dense_operands(self, source: Value, way: Way) -> Value:
         order = [*(other for other in range(source.rank) if other != way.axis), way.axis]
@@ -373,7 +385,7 @@ class Builder:
             moved[load] = self.copy(distinct, "transposed").transposed_back(order).load
         return source.with_moved(moved) if moved else source
 
-    def call(self, kernel: Kernel, uses: Iterable[Buffer], formula: Value | None = None) -> None:
+    def call(self, kernel: Kernel, uses: Iterable[Buffer]) -> None:
         self._inlined_cost += likely(kernel.cost) * kernel.is_inlined
         name, arguments = self.unit.define(kernel.hint, kernel.text), ", ".join(kernel.arguments)
         may_share = kernel.tasks != 1 and self.machine.threads > 1
@@ -382,7 +394,7 @@ class Builder:
         else:
             tasks = "" if kernel.tasks == 1 else f"0, {self.names.count(kernel.tasks)}, "
             text = f"{name}({tasks}{arguments});"
-        self.add([text], uses, kernel.cost, formula)
+        self.add([text], uses, kernel.cost)
 
     def polling(self, cost: Amount) -> list[str]:
         if not self.unit.host.polls:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from graphc_runtime.analysis.requirements import Symbolic
 from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emit.hosts import Place
 from graphc_runtime.backends.native.kernels.amounts import amount
 from graphc_runtime.backends.native.kernels.elements import Names, bare
 from graphc_runtime.backends.native.kernels.formulas import FORMULAS, literal
 from graphc_runtime.backends.native.kernels.lines import Lines, counting
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
+from graphc_runtime.backends.native.straight.steps import Check
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.types import Dim, DType
 
@@ -47,7 +49,12 @@ def checked(build: Builder, requirement: Requirement, value: Value) -> Value:
     if value.size != 1:
         loop = f"{counting('i', 0, names.count(value.size))} "
         element = f"{names.base(value.load)}[i]"
-    holds = requirement.holds(_Text(element, value.dtype, names)).text
-    line = f"{loop}if (!({holds})) {build.failing(requirement, element)}"
-    build.add([line], buffers_of(value), amount(value.size))
+    place = Place(build.ops[::-1], requirement)
+
+    def test(element: str) -> str:
+        holds = requirement.holds(_Text(element, value.dtype, names)).text
+        return f"if (!({holds})) {build.unit.host.failing(place, element)}"
+
+    build.add([loop + test(element)], buffers_of(value), amount(value.size))
+    build.describe(lambda: [Check(value, test)])
     return value

@@ -22,7 +22,8 @@ _SOURCES = Path(__file__).parents[1] / "c"
 _FLOATS = DType.F32, DType.F64
 _INTEGERS = tuple(dtype for dtype in DType if dtype.is_integer)
 _WIDE = tuple(dtype for dtype in DType if dtype.itemsize >= 4)
-_LIBM = "copysign cos erf exp expm1 fabs floor fmod ilogb ldexp log log1p pow sin sqrt tanh".split()
+_LIBM = """copysign cos erf exp expm1 fabs floor fma fmod ilogb ldexp log log1p pow sin sqrt
+    tanh""".split()
 
 WORD = re.compile(r"/\*.*?\*/|\w+", re.DOTALL)
 """A comment counts as one."""

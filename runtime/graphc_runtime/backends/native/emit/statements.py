@@ -12,6 +12,7 @@ from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memo
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.lines import INDENT
 from graphc_runtime.backends.native.kernels.measures import Measures
+from graphc_runtime.backends.native.straight.steps import Steps
 
 
 @dataclass(eq=False)
@@ -25,6 +26,10 @@ class Statement:
     """What it reads only at the very position that it writes."""
     comments: Sequence[str] = ()
     """One for each line of a spec that it is part of."""
+    hint: str = ""
+    steps: Steps | None = None
+    """What it does, if straight-line code may take its place."""
+    declares: Buffer | None = None
 
 
 @dataclass(eq=False)

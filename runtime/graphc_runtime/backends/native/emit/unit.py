@@ -12,6 +12,7 @@ from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.hosts import Host, Place
 from graphc_runtime.backends.native.emit.library import reached_from
 from graphc_runtime.backends.native.emit.statements import Block, Layout
+from graphc_runtime.backends.native.emit.straightening import Straightener
 from graphc_runtime.backends.native.kernels.amounts import Amount, least
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
 from graphc_runtime.backends.native.kernels.elements import Names
@@ -52,6 +53,7 @@ class Unit:
         self._numbers = itertools.count(1)
         self.measures = Measures(sizes, self.name)
         self.names = Names(self.measures.local)
+        self._straightener = Straightener(machine, self.names, self.name)
 
     @property
     def is_crowded(self) -> bool:
@@ -128,6 +130,7 @@ class Unit:
             b: f"const {stored_type(b.dtype)} *const {b.name} = run->constants[{number}];"
             for number, b in enumerate(self.constants, self.has_sizes)
         }
+        self._straightener.straighten(body)
         layout = Layout(body, {**given, **constants}, self.measures, self.machine)
         fuel = [f"i64 fuel = {FUEL};"] * any("fuel -=" in line for line in layout.lines)
         ending = "0"

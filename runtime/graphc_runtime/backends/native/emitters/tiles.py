@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
 
@@ -26,6 +26,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
 from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
+from graphc_runtime.backends.native.straight.steps import Store, product_as_sum
 from graphc_schema.types import Dim, Size
 
 _PANEL_BYTES = 24 << 10
@@ -158,6 +159,16 @@ class TiledProduct:
                 resumes = "k > 0" if possibly(depth < amount(self._depth)) else "0"
                 self._panel(starts, f"{spell(depth) if is_even else rest}, {resumes}")
         self._build.call(kernel, buffers_of(*self._values))
+        if isinstance(self._cost, int):
+            self._build.describe(self._steps)
+
+    def _steps(self) -> Iterator[Store]:
+        result, left, panels = self._values
+        columns, last = likely(self._columns), result.rank - 1
+        for number, start in enumerate(range(0, columns, self._strip)):
+            count = min(self._strip, columns - start)
+            right = panels.picked(last - 1, number).sliced(last, 0, count)
+            yield product_as_sum(result.sliced(last, start, count), left, right)
 
     def _digit(self, counts: Sequence[Amount], at: int) -> str:
         """A task's position along one of the axes that number the tasks."""

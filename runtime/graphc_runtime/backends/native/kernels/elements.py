@@ -53,6 +53,12 @@ class Names:
             return load.buffer.name
         return f"({self.pointer_to(load)})"
 
+    def element(self, place: Load) -> str:
+        """The first of a load."""
+        if place.buffer is None or place.buffer.is_variable:
+            return self.base(place)
+        return f"{place.buffer.name}[{self.start_of(place)}]"
+
     def number(self, node: Literal) -> str:
         return literal(node.number, node.dtype)
 
@@ -69,7 +75,8 @@ class Names:
         buffer, start = cast(Buffer, load.buffer), self.start_of(load)
         if buffer.is_variable:
             return f"&{buffer.name}"
-        return buffer.name if start == "0" else f"{buffer.name} + ({start})"
+        start = start if start.isdecimal() else f"({start})"
+        return buffer.name if start == "0" else f"{buffer.name} + {start}"
 
     def linear(self, terms: Iterable[tuple[str, Dim]], constant: Dim = 0) -> str:
         parts = [
@@ -238,6 +245,8 @@ class Elements:
         return self._names.linear([*terms, (str(ahead), stride)])
 
     def _element(self, load: Load, lane: str = "") -> str:
+        if not load.strides and not load.lookup:
+            return self._names.element(load)
         base, index = self._names.base(load), self._index(load, lane)
         if load.buffer is None:
             return f"({base} + {index})"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,9 @@ def _own(name: str, cost: int) -> Formula:
 def _library(name: str, cost: int, vector: str | None = None) -> Formula:
     return Formula(f"{name}{{F}}({{0}})", vector and f"{vector}_{{V}}({{0}})", cost)
 
+
+MULTIPLY_ADD = replace(ops.ADD, name="fma")
+"""`x * y + z` within a product, which is rounded once where the CPU can. No IR has it."""
 
 _SAME = Formula("{0}", "{0}", 0)
 _NOT = Formula("(!{0})", "(~{0})")
@@ -124,6 +128,8 @@ def formula_for(node: Apply) -> Formula:
     definition, source = node.definition, node.operands[-1].dtype
     if definition is ops.CAST:
         formula = _cast(source, node.dtype)
+    elif definition is MULTIPLY_ADD:
+        formula = Formula("fma_{T}({0}, {1}, {2})", "fma_{V}({0}, {1}, {2})")
     elif source is DType.BOOL and definition in _FOR_BOOLS:
         formula = _FOR_BOOLS[definition]
     elif not source.is_float and definition in _FOR_INTEGERS:

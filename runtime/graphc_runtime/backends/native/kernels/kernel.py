@@ -61,6 +61,10 @@ class Kernel(Names):
             return self.pointer(load)
         return self._parameter(self._key(load), "i64 ", self._caller.start_of(load))
 
+    def element(self, place: Load) -> str:
+        is_pointer = place.buffer and not place.buffer.is_variable
+        return self.base(place) + "[0]" * bool(is_pointer)
+
     def pointer(self, load: Load) -> str:
         return self._parameter(
             self._key(load), f"const {stored_type(load.dtype)} *", self._caller.pointer_to(load)

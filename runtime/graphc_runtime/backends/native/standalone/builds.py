@@ -27,6 +27,7 @@ class Build(NamedTuple):
     table_length: int
     measures: int
     arena_bytes: Amount
+    cost: Amount
     session_bytes: int
     """All but the arena, with room to align it. Where pointers are short, some is to spare."""
 
@@ -35,7 +36,7 @@ def build_variant(
     flat: Ir, interface: Interface, variant: Variant, threads: int, weights: Weights
 ) -> Build:
     machine = Machine(variant.vector_bytes, variant.registers, threads)
-    code, unit, arena_bytes, _ = generate_prepared(
+    code, unit, arena_bytes, cost = generate_prepared(
         flat, machine, StandaloneHost(interface, threads)
     )
     # A constant that only its strips stand for is never read.
@@ -56,4 +57,4 @@ def build_variant(
         words += 3 + len(ir.sizes) + measures + len(interface.inputs) + len(interface.outputs)
     stored = (tensor.info.fixed_nbytes for tensor in (*ir.variables, *ir.main.updates))
     session_bytes = aligned([words * _WORD_BYTES, *stored]) + alignment
-    return Build(machine, code, constants, length, measures, arena_bytes, session_bytes)
+    return Build(machine, code, constants, length, measures, arena_bytes, cost, session_bytes)

@@ -7,13 +7,15 @@ from typing import NamedTuple, TypeAlias
 
 from graphc_runtime.backends.native.emit.library import Library, c_text
 from graphc_runtime.backends.native.generator import prepared
-from graphc_runtime.backends.native.standalone.builds import build_variant
+from graphc_runtime.backends.native.standalone.builds import Build, build_variant
 from graphc_runtime.backends.native.standalone.header import header
 from graphc_runtime.backends.native.standalone.interface import Interface, Origin
 from graphc_runtime.backends.native.standalone.needs import need_at
 from graphc_runtime.backends.native.standalone.sessions import Sessions, initial_values, unpacking
 from graphc_runtime.backends.native.standalone.spelling import MARK, comment
 from graphc_runtime.backends.native.standalone.variants import (
+    AVX2,
+    AVX512,
     PLAIN,
     VECTOR_VARIANTS,
     Variant,
@@ -27,6 +29,8 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.python_limits import deep_recursion
 
 _MOST_BUILT_IN_BYTES = 1 << 20
+_COST_OF_A_SHORT_RUN = 2000
+_LEAST_GAIN_OF_WIDTH = 1.5
 
 Contents: TypeAlias = Iterable[bytes | memoryview]
 
@@ -50,6 +54,13 @@ class Settings(NamedTuple):
     """By default, if they are large."""
 
 
+def _gains_little(wide: Build | None, narrow: Build | None) -> bool:
+    """A short run mostly waits for its instructions, and the widest take longest."""
+    if not (wide and narrow and isinstance(wide.cost, int) and isinstance(narrow.cost, int)):
+        return False
+    return narrow.cost < min(_COST_OF_A_SHORT_RUN, _LEAST_GAIN_OF_WIDTH * wide.cost)
+
+
 class StandaloneProgram:
     def __init__(self, ir: Ir, name: str, origin: Origin, settings: Settings) -> None:
         if ir.target.replicas > 1:
@@ -62,7 +73,9 @@ class StandaloneProgram:
             variant: build_variant(flat, self.interface, variant, settings.threads, self._weights)
             for variant in variants
         }
-        self.weights_bytes = Bytes.of(map(self._weights.bytes_for, variants))
+        if _gains_little(self._builds.get(AVX512), self._builds.get(AVX2)):
+            del self._builds[AVX512]
+        self.weights_bytes = Bytes.of(map(self._weights.bytes_for, self._builds))
         is_large, has_file = (
             self.weights_bytes.most > _MOST_BUILT_IN_BYTES,
             settings.has_weights_file,

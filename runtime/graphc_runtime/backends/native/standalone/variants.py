@@ -19,9 +19,11 @@ class Variant(NamedTuple):
 
 
 PLAIN = Variant("plain", 0, 16)
+AVX512 = Variant("avx512", 64, 32, "defined(__AVX512F__)")
+AVX2 = Variant("avx2", 32, 16, "defined(__AVX2__)")
 VECTOR_VARIANTS = (
-    Variant("avx512", 64, 32, "defined(__AVX512F__)"),
-    Variant("avx2", 32, 16, "defined(__AVX2__)"),
+    AVX512,
+    AVX2,
     Variant("neon", 16, 32, "defined(__AARCH64EL__) && defined(__ARM_NEON)"),
     Variant("sse2", 16, 16, "(defined(__SSE2__) || defined(__wasm_simd128__))"),
 )

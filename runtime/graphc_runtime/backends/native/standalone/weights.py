@@ -57,7 +57,10 @@ class Weights:
         return hashlib.sha256(b"".join(self._weights)).digest()[:16]
 
     def definitions(self, variants: Collection[Variant]) -> Iterator[str]:
-        for users, group in itertools.groupby(self._weights.values(), lambda x: x.users):
+        def users_of(weight: Weight) -> list[Variant]:
+            return [variant for variant in variants if variant in weight.users]
+
+        for users, group in itertools.groupby(filter(users_of, self._weights.values()), users_of):
             texts = "\n\n".join(
                 f"static const _Alignas(ALIGNMENT) {stored_type(info_of(x.elements).dtype)} "
                 f"{x.name}[] = {initialiser(x.elements)};"

@@ -3,6 +3,9 @@ copy: unrolled for a small fixed matrix, and in blocks for a large one."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+from functools import partial
+
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.batches import Batch
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
@@ -18,6 +21,8 @@ from graphc_runtime.backends.native.kernels.amounts import (
     times,
 )
 from graphc_runtime.backends.native.kernels.values import Value
+from graphc_runtime.backends.native.straight import systems as straight
+from graphc_runtime.backends.native.straight.steps import Store
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.linear import systems as ops
 from graphc_schema.types import Dim, DType
@@ -50,7 +55,7 @@ class _EachMatrix(Batch):
         self._is_small = least(
             *(amount(n) <= thresholds.LARGEST_SMALL_SYSTEM for n in (rows, columns))
         )
-        is_unrolled = isinstance(rows * columns, int) and surely(self._is_small)
+        is_unrolled = self._is_unrolled = isinstance(rows * columns, int) and surely(self._is_small)
         kernel.is_inlined = is_unrolled and kernel.tasks == 1 and build.may_inline
         kernel.cost = times(matrices.shape) * (8 + amount(rows) // 16)
         words = {"EACH": "UNROLLED" if is_unrolled else ""}
@@ -71,10 +76,15 @@ class _EachMatrix(Batch):
         test = f"{self.kernel.count(self._is_small)} ? " if len(calls) > 1 else ""
         return test + " : ".join(calls)
 
-    def run(self, *statements: str, if_: Amount) -> None:
+    def run(self, *statements: str, if_: Amount, steps: Callable[..., Iterable[Store]]) -> None:
+        """`steps` takes each value of the kernel for one matrix, and then its number of rows."""
+
         def write() -> None:
             with self.body() as lines:
                 lines.add(*statements)
+            if self._is_unrolled and self.kernel.tasks == 1:
+                parts = [x.transposed(range(len(self._leading), x.rank)) for x in self._values]
+                self._build.describe(partial(steps, *parts, self.result.shape[-2]))
 
         self._build.branch(if_, write)
 
@@ -84,7 +94,7 @@ def _lu(build: Builder, a: Value) -> list[Value]:
     n, order = each.kernel.count(a.shape[-1]), each.output("order", DType.I64, a.shape[-1])
     each.work(a.shape[-1])
     call = each.by_size("lu", f"x, order, {n}", f", work, 0, {n}")
-    each.run(f"{call};", if_=has_elements(a.shape))
+    each.run(f"{call};", if_=has_elements(a.shape), steps=straight.lu)
     return [each.result, order]
 
 
@@ -100,6 +110,7 @@ def _try_cholesky(build: Builder, a: Value) -> list[Value]:
         f"const int is_definite = {call};",
         f"*flag = {each.small.define('finish_cholesky_T')}(x, {n}, is_finite, is_definite);",
         if_=has_elements(flags.shape),
+        steps=straight.cholesky,
     )
     return [each.result, flags]
 
@@ -114,7 +125,8 @@ def _substitute(build: Builder, a: Value, b: Value, lower: bool, unit_diagonal: 
         x, t = f"x + ({n} - 1) * {width}", f"t + ({n} - 1) * ({down} + {across})"
         arguments = f"{x}, -{width}, {width}, {t}, -({down}), -({across})"
     call = each.by_size("substitute", f"{arguments}, {n}, {int(unit_diagonal)}")
-    each.run(f"{call};", if_=has_elements(b.shape))
+    steps = partial(straight.substitute, lower=lower, is_unit=unit_diagonal)
+    each.run(f"{call};", if_=has_elements(b.shape), steps=steps)
     return each.result
 
 

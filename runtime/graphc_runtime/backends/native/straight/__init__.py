@@ -1,0 +1,1 @@
+"""Small tensors as straight-line code, in which each element lives in a register or a lane."""

@@ -40,6 +40,14 @@ INLINE U sort_key_T(T x) {
     return (bits ^ (-(bits >> (8 * sizeof x - 1)) | sign)) | -(U)(x != x);
 }
 
+/* Signed numbers in the same order, from which the values come back. A NaN loses its sign. */
+INLINE M signed_key_T(T x) {
+    const U bits = bits_of_T(x != x ? fabs(x) : x);
+    return bits ^ -(bits >> (8 * sizeof x - 1)) >> 1;
+}
+
+INLINE T from_signed_key_T(U key) { return from_bits_T(key ^ -(key >> (8 * sizeof key - 1)) >> 1); }
+
 /* f16 and bf16 are stored as u16, and computed with as f32. */
 INLINE f32 widen_bf16(u16 x) { return from_bits_f32((u32)x << 16); }
 

@@ -55,3 +55,8 @@ INLINE f64 sticky_T(T x) {
 
 /* Unsigned numbers in the same order. */
 INLINE U sort_key_T(T x) { return (U)x ^ (U)LEAST; }
+
+/* Signed numbers in the same order, from which the values come back. */
+INLINE M signed_key_T(T x) { return sort_key_T(x) ^ ~((U)-1 >> 1); }
+
+INLINE T from_signed_key_T(U key) { return signed_key_T(key); }

@@ -1,4 +1,4 @@
-/* Long sorts. */
+/* Sorts of more than a few elements. */
 
 /* Stable, and by one byte of the keys at a time. `order` may be null. */
 KERNEL void radix_sort_T(T *values, T *spare_values, i64 *order, i64 *spare_order, const T *x,
@@ -29,4 +29,37 @@ KERNEL void radix_sort_T(T *values, T *spare_values, i64 *order, i64 *spare_orde
         x = values;
         SWAP(values, spare_values); SWAP(order, spare_order);
     }
+}
+
+/* A bitonic network on vectors of keys, which have room for `2 n`. Equal values cannot be told
+   apart, so it need not be stable. */
+KERNEL void network_sort_T(T *values, M *keys, const T *x, i64 n, int is_descending) {
+    i64 room = LANES(T);
+    while (room < n) room *= 2;
+    const M flip = -is_descending;
+    const vM lanes = lane_numbers_vM();
+    for (i64 i = 0; i < n; i++) keys[i] = signed_key_T(x[i]) ^ flip;
+    for (i64 i = n; i < room; i++) keys[i] = (M)((U)-1 >> 1);
+    for (i64 run = LANES(T); run <= room; run *= 2) {
+        for (i64 apart = run / 2; apart >= LANES(T); apart /= 2)
+            for (i64 i = 0; i < room; i = (i + LANES(T) + apart) & ~apart) {
+                const vM a = load_vM(keys + i), b = load_vM(keys + i + apart);
+                const vM stays = (a < b) ^ (M)-((i & run) != 0);
+                store_vM(keys + i, select_vM(stays, a, b));
+                store_vM(keys + i + apart, select_vM(stays, b, a));
+            }
+        for (i64 i = 0; i < room; i += LANES(T)) {
+            vM a = load_vM(keys + i);
+            UNROLLED for (int length = 2; length <= LANES(T); length *= 2) {
+                if (length < LANES(T) && run > LANES(T)) continue;
+                const vM falls = ((lanes + (M)i) & (M)(length < LANES(T) ? length : run)) != 0;
+                UNROLLED for (int apart = length / 2; apart; apart /= 2) {
+                    const vM b = swapped_vM(a, apart);
+                    a = select_vM((a < b) ^ falls ^ ((lanes & apart) != 0), a, b);
+                }
+            }
+            store_vM(keys + i, a);
+        }
+    }
+    for (i64 i = 0; i < n; i++) values[i] = from_signed_key_T(keys[i] ^ flip);
 }

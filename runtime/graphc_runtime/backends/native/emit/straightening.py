@@ -25,7 +25,8 @@ _TOLERATED_GROWTH = 2
 class Straightener:
     def __init__(self, machine: Machine, names: Names, fresh: Callable[[str], str]) -> None:
         self._machine, self._names, self._fresh = machine, names, fresh
-        self._lines_left = thresholds.MOST_STRAIGHT_LINES
+        self._affordable = thresholds.MOST_STRAIGHT_COST
+        """The time to compile grows faster than the length of a function."""
 
     def straighten(self, block: Block) -> None:
         for part in (part for statement in block.statements for part in statement.parts):
@@ -36,7 +37,7 @@ class Straightener:
         while waiting:
             run, taken = Run(self._machine, self._names), []
             with suppress(Untraceable):
-                while waiting and self._lines_left > 0 and len(run) < _MOST_NODES:
+                while waiting and self._affordable > 0 and len(run) < _MOST_NODES:
                     if (first := waiting[0]).steps is None:
                         break
                     run.add(first.steps, Origin(first.hint, first.comments))
@@ -52,9 +53,9 @@ class Straightener:
         dead = {x for x in (*block.buffers, *declared) if last_uses.get(x) in within}
         code = run.code(lambda memory: bool(memory.name) and memory not in dead, declared)
         cost = total(statement.cost for statement in taken)
-        if code.cost > _TOLERATED_GROWTH * likely(cost) or len(code) > self._lines_left:
+        if code.cost > _TOLERATED_GROWTH * likely(cost) or code.cost > self._affordable:
             # Trying takes time too.
-            self._lines_left -= len(code) // 4
+            self._affordable -= code.cost // 4
             return taken
-        self._lines_left -= len(code)
+        self._affordable -= code.cost
         return [Statement([*code.lines(self._fresh)], code.uses, round(code.cycles))]

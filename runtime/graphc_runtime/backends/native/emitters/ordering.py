@@ -6,7 +6,7 @@ from functools import partial
 
 from graphc_runtime.backends.native.emit.batches import Batch
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
-from graphc_runtime.backends.native.kernels.amounts import amount, has_elements, times
+from graphc_runtime.backends.native.kernels.amounts import amount, has_elements, least, times
 from graphc_runtime.backends.native.kernels.buffers import stored_type
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Value
@@ -15,6 +15,8 @@ from graphc_schema.ops.reductions import ARGSORT, ARGTOPK, SORT
 from graphc_schema.types import DType
 
 _MOST_INSERTED = 64
+_SHORTEST_NETWORK = 16
+_LONGEST_NETWORK = 4096
 _COST_OF_A_PASS = 6
 
 
@@ -24,10 +26,17 @@ def _leading(build: Builder, x: Value, axis: int, largest: bool) -> Value:
     order = [*(at for at in range(x.rank) if at != axis), axis]
     rows = build.dense((build.cast(x, DType.F32) if x.dtype.is_half else x).transposed(order))
     result = build.allocate(rows.dtype if wants_values else DType.I64, (*rows.shape[:-1], count))
-    ways = (partial(way, build, result, rows, largest) for way in (_by_radix, _by_insertion))
-    build.branch(
-        has_elements(result.shape), partial(build.branch, amount(count) > _MOST_INSERTED, *ways)
+    insertion, radix, network = (
+        partial(way, build, result, rows, largest)
+        for way in (_by_insertion, _by_radix, _by_network)
     )
+    has_lanes = rows.dtype.itemsize >= 4 and build.machine.lanes(rows.dtype.itemsize) >= 4
+    suits_network = least(
+        wants_values and has_lanes,
+        *(amount(count) > _SHORTEST_NETWORK, amount(count) <= _LONGEST_NETWORK),
+    )
+    others = partial(build.branch, amount(count) > _MOST_INSERTED, radix, insertion)
+    build.branch(has_elements(result.shape), partial(build.branch, suits_network, network, others))
     return build.cast(result, build.result.dtype).transposed_back(order)
 
 
@@ -63,6 +72,17 @@ def _by_radix(build: Builder, result: Value, x: Value, largest: bool) -> None:
         lines.add(f"radix_sort_{stored_type(x.dtype)}({rows}, {each.kernel.count(n)}, {+largest});")
     if whole is not result:
         build.store(result, whole.sliced(x.rank - 1, 0, result.shape[-1]))
+
+
+def _by_network(build: Builder, result: Value, x: Value, largest: bool) -> None:
+    n, keys = x.shape[-1], DType.I32 if x.dtype.itemsize == 4 else DType.I64
+    each = Batch(build, "sort", result, x.shape[:-1], "values")
+    each.kernel.cost = times(x.shape) * (_COST_OF_A_PASS * x.dtype.itemsize)
+    each.read("x", x)
+    each.output("keys", keys, 2 * n)
+    length = each.kernel.count(n)
+    with each.body() as lines:
+        lines.add(f"network_sort_{x.dtype}(values, keys, x, {length}, {+largest});")
 
 
 EMITTERS: dict[OpDef, Emitter] = {

@@ -33,6 +33,7 @@ from graphc_schema.types import DType
 
 _NUMBERED = re.compile(r"\$(\d+)")
 _INSTRUCTIONS_AT_ONCE = 2
+_COST_OF_A_CHECK = 4
 
 
 class Origin(NamedTuple):
@@ -65,9 +66,6 @@ class StraightCode:
         self.uses: set[Buffer] = set()
         self.cost = 0
 
-    def __len__(self) -> int:
-        return sum(map(len, self._lines.values()))
-
     @property
     def cycles(self) -> float:
         return self.cost / _INSTRUCTIONS_AT_ONCE + max(self._delays, default=0)
@@ -80,6 +78,7 @@ class StraightCode:
     ) -> None:
         for turn, node, line in checks:
             self._lines[turn].append(line(self._scalar(node)))
+            self.cost += _COST_OF_A_CHECK
         stores = [line for memory in needed for line in self._stores(memory, memory in undeclared)]
         self._lines[len(self._origins)] += stores
 

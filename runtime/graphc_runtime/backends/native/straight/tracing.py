@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from graphc_runtime.backends.native.kernels.amounts import likely
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage
 from graphc_runtime.backends.native.kernels.formulas import MULTIPLY_ADD
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
@@ -30,7 +31,8 @@ from graphc_schema.types import DType, FixedShape, Number
 from graphc_schema.types.sizes import is_sized
 
 _MOST_STORED = 256
-_MOST_COMPUTED = 4096
+_MOST_COMPUTED = 12_000
+_LONGEST_AXIS = 16
 _LONGEST_CHAIN = 4
 # The offsets of a gather have to be known, and a vector of literals is one load.
 _FOLDED: dict[OpDef, Callable[..., Any]] = {
@@ -58,7 +60,8 @@ class Trace:
 
     def check(self, value: Value) -> list[Node]:
         """Gives the elements to test. All that is ever required of a bool is to be true."""
-        nodes = self.elements(value)
+        if len(nodes := self.elements(value)) > _LONGEST_AXIS:
+            raise Untraceable
         self._true.update(node for node in nodes if node.dtype is DType.BOOL)
         return nodes
 
@@ -70,6 +73,10 @@ class Trace:
         if reduction and (reduction.is_running or reduction.gives_position):
             raise Untraceable
         source = source if reduction else source.broadcast(target.shape)
+        # Along a longer axis, a kernel fills its vectors.
+        is_long = any(likely(length) > _LONGEST_AXIS for length in source.shape)
+        if is_long and (reduction or source.is_formula):
+            raise Untraceable
         terms, groups = self.elements(source), defaultdict(list)
         places = self._places(target.broadcast(source.shape).load, cast(FixedShape, source.shape))
         for place, term in zip(places, terms, strict=True):
@@ -84,7 +91,7 @@ class Trace:
     def elements(self, value: Value) -> list[Node]:
         """In row-major order."""
         nodes, shape = nodes_in(value.node), cast(FixedShape, value.shape)
-        if is_sized(shape) or (count := math.prod(shape)) * len(nodes) > 3 * _MOST_COMPUTED:
+        if is_sized(shape) or (count := math.prod(shape)) * len(nodes) > _MOST_COMPUTED:
             raise Untraceable
         found: dict[Node, list[Node]] = {}
         for node in nodes:

@@ -10,12 +10,12 @@ unexport PYTHONDONTWRITEBYTECODE
 PYTEST := python -m pytest --numprocesses auto --dist worksteal
 
 # The quick set is these, less the tests that are marked `slow`. Other tests run on the back ends,
-# and the last three are what they do not reach: the IPU, replicas and the importer.
+# and the last four are what they do not reach: the IPU, replicas, the importer and exported C.
 QUICK := caching cli compiler inputs schema std tools transforms \
 	runtime/analysis runtime/files runtime/semantics runtime/transforms \
 	runtime/test_inputs.py runtime/test_session.py test_cases.py test_frozen.py test_program.py \
 	runtime/backends/ipu/test_export_programs.py runtime/replicas/test_collectives.py \
-	onnx_import/test_round_trip.py
+	onnx_import/test_round_trip.py standalone/test_runs.py
 
 C_EXAMPLES := example-kalman example-gestures example-wasm example-minilm
 
@@ -56,6 +56,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.fourier
 	$(BIN)/python -m benchmarks.cold_start
 	$(BIN)/python -m benchmarks.warm_start
+	$(BIN)/python -m benchmarks.standalone
 	$(BIN)/python -m benchmarks.minilm
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.checking

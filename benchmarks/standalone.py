@@ -2,7 +2,8 @@
 `python -m benchmarks.standalone [WORKLOAD]...`.
 
 Each is called from a loop in C, in a translation unit of its own, and built for this CPU. A peer
-gets the best of -O2 and -O3, and may fuse multiply and add. `CC` names the compiler.
+gets the best of -O2 and -O3, and may fuse multiply and add; the last column is for a peer that
+rounds both, as graphc does outside products. `CC` names the compiler.
 """
 
 import argparse
@@ -30,8 +31,9 @@ from graphc_runtime.backends.native.kernels.strips import aligned_zeros
 
 SPECS = Path(__file__).with_name("workloads") / "embedded"
 FLAGS = "-march=native -fno-math-errno -fno-trapping-math -fno-semantic-interposition -w"
+UNFUSED = "-O2 -ffp-contract=off", "-O3 -ffp-contract=off"
 ROUNDS = 9
-ROW = "{:<20}{:<16}{:>14}{:>14}{:>8}"
+ROW = "{:<20}{:<16}{:>14}{:>14}{:>8}{:>10}"
 LOOP = """\
 {prologue}
 int repeat(long calls, void **x) {{
@@ -58,7 +60,7 @@ def aligned(array: Any) -> Any:
 
 class Compiled:
     def __init__(self, source: Path, loop: str, flags: str, arrays: Sequence[Any]) -> None:
-        caller, library = source.with_name("loop.c"), source.with_suffix(f".{flags[-1]}.so")
+        caller, library = source.with_name("loop.c"), source.with_name(f"{source.stem}{flags}.so")
         caller.write_text(loop)
         compiler = shlex.split(os.environ.get("CC") or "cc")
         command = [*compiler, *f"{FLAGS} {flags} -shared -fPIC -Wl,-Bsymbolic".split()]
@@ -144,9 +146,10 @@ def seconds_a_call(sides: dict[str, Callable[[int], object]]) -> dict[str, float
     return {name: value / calls for name, value in seconds.items()}
 
 
-def report(name: str, peer: str, ours: float, theirs: float) -> float:
+def report(name: str, peer: str, ours: float, theirs: float, unfused: float = 0) -> float:
     times = (f"{seconds * 1e6:,.3f} us" for seconds in (ours, theirs))
-    print(ROW.format(name, peer, *times, f"{ours / theirs:.2f}"), flush=True)
+    ratios = (f"{ours / seconds:.2f}" if seconds else "" for seconds in (theirs, unfused))
+    print(ROW.format(name, peer, *times, *ratios), flush=True)
     return ours / theirs
 
 
@@ -154,14 +157,15 @@ def beside_peer(name: str, folder: Path) -> float:
     is_symbolic = name in symbolic.PROGRAMS
     program, inputs, loop = (symbolic_workload if is_symbolic else network_workload)(name, folder)
     arrays, count = arrays_for(program, inputs), len(program.outputs)
-    sides = {level: Compiled(folder / "peer.c", loop, level, arrays) for level in ("-O2", "-O3")}
+    sides = {x: Compiled(folder / "peer.c", loop, x, arrays) for x in ("-O2", "-O3", *UNFUSED)}
     ours = exported(program, inputs, folder)
     seconds = seconds_a_call({"ours": ours, **sides})
     for peer in sides.values():
         for found, expected in zip(ours.arrays[-count:], peer.arrays[-count:], strict=True):
             np.testing.assert_allclose(found, expected, 1e-9 if is_symbolic else 1e-4, 1e-11)
     peer_name = "CasADi" if is_symbolic else "emx-onnx-cgen"
-    return report(name, peer_name, seconds.pop("ours"), min(seconds.values()))
+    unfused = min(seconds[flags] for flags in UNFUSED)
+    return report(name, peer_name, seconds.pop("ours"), min(seconds.values()), unfused)
 
 
 def beside_native(name: str, folder: Path) -> float:
@@ -194,7 +198,7 @@ def main() -> None:
     wanted = parser.parse_args().workloads or known
     if unknown := set(wanted) - set(known):
         parser.error(f"no workload is called {min(unknown)}")
-    print(ROW.format("workload", "peer", "exported C", "the peer", "ratio"))
+    print(ROW.format("workload", "peer", "exported C", "the peer", "ratio", "unfused"))
     for measure, names in groups.items():
         if found := list(ratios(measure, [name for name in names if name in wanted])):
             print(

@@ -37,6 +37,7 @@ MANUAL = [
             "gradients",
             "linear-algebra",
             "native",
+            "c-export",
             "replicas",
             "debugging",
             "drawing",

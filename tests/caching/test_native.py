@@ -43,6 +43,7 @@ def test_a_second_process_only_loads():
     assert "a process" in run("-i", "x=1").stdout
     assert run("-i", "x=2").stdout == "y: i64[] = 4\n"
     assert run("-i", "x=3", PATH="").stdout == "y: i64[] = 6\n"
+    assert run("-i", "x=4", CC="/nowhere/cc").stdout == "y: i64[] = 8\n"
     assert "`cc` was not found" in run("-i", "x=3", "--set", "k=3", PATH="").stderr
 
 

@@ -35,7 +35,7 @@ extern "C" {{
    changes, so each thread may have its own. */
 typedef struct {name}_session {name}_session;
 
-/* Any other status is a failure of the program itself, such as an assertion. */
+/* Other statuses are this program's own: a size out of bounds, a null tensor, an assertion. */
 enum {{ {statuses} }};
 {macros}
 {memory}

@@ -12,7 +12,7 @@ from graphc_runtime.backends.native.standalone.header import header
 from graphc_runtime.backends.native.standalone.interface import Interface, Origin
 from graphc_runtime.backends.native.standalone.needs import need_at
 from graphc_runtime.backends.native.standalone.sessions import Sessions, initial_values, unpacking
-from graphc_runtime.backends.native.standalone.spelling import MARK, comment
+from graphc_runtime.backends.native.standalone.spelling import FLAGS, MARK, comment
 from graphc_runtime.backends.native.standalone.variants import (
     AVX2,
     AVX512,
@@ -112,7 +112,10 @@ class StandaloneProgram:
             *["#define HAS_SIZES"] * bool(self.interface.sizes),
             *[f"#define THREADS {self.threads}"] * (self.threads > 1),
         ]
-        title = f"{MARK}. It needs C11 and libm. {self.name}.h says how to call it."
+        title = (
+            f"{MARK}. {self.name}.h says how to call it. It needs C11 and libm, and is faster with "
+            f"{FLAGS}."
+        )
         parts = [
             f'{comment(title)}\n#include "{self.name}.h"',
             *unpacking(self.interface),

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphc_runtime.backends.native.standalone.spelling import MARK
-
-# Neither changes a result.
-_FLAGS = "-fno-math-errno -fno-trapping-math"
+from graphc_runtime.backends.native.standalone.spelling import FLAGS, MARK
 
 
 def first_line(name: str) -> str:
@@ -20,7 +17,7 @@ def makefile(name: str, tested: Sequence[str], has_threads: bool) -> str:
     text = f"""\
 {first_line(name)}# For another machine, set CC, AR, CFLAGS, LDFLAGS, and RUN to its emulator.
 CFLAGS ?= -O2
-NEEDED = -std=c11 {_FLAGS}{" -fopenmp" * has_threads}
+NEEDED = -std=c11 {FLAGS}{" -fopenmp" * has_threads}
 
 lib{name}.a: {name}.o
 \t$(AR) rcs $@ {name}.o
@@ -51,7 +48,7 @@ def cmake_file(name: str, tested: Sequence[str], has_threads: bool) -> str:
 target_sources({target} PRIVATE {files})
 target_compile_features({target} PRIVATE c_std_11)
 if(NOT MSVC)
-  target_compile_options({target} PRIVATE {_FLAGS})
+  target_compile_options({target} PRIVATE {FLAGS})
   target_link_libraries({target} PRIVATE m{" OpenMP::OpenMP_C" * has_threads})
 endif()
 """

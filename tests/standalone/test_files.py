@@ -5,9 +5,11 @@ import json
 import pytest
 
 import graphc
+from tests import ROOT
 from tests.cli.harness import graphc_process
 from tests.needs import need
 from tests.standalone.targets import HERE, PLAIN, STRICT, Target, run
+from tests.test_docs import blocks
 
 DOUBLE = """\
 graphc: 1
@@ -126,6 +128,13 @@ def test_two_exports_link_into_a_cpp_program(tmp_path):
     cpp = Target(f"g++ {STRICT.replace('c11', 'c++11')}", "")
     cpp.compile("main.cpp", "first.o", "second.o", cwd=tmp_path)
     assert run(["./a.out"], tmp_path).returncode == 12
+
+
+def test_the_manuals_program_runs(tmp_path):
+    page = ROOT / "docs" / "c-export.md"
+    load(tmp_path, *blocks(page, "yaml"), "smooth.yaml").to_c(tmp_path)
+    (tmp_path / "main.c").write_text(*blocks(page, "c"))
+    assert HERE["gcc-sse2"].output(tmp_path) == ""
 
 
 def test_make_runs_the_tests_of_each_set_of_params(tmp_path):

@@ -54,11 +54,11 @@ class Node:
     def __init__(
         self,
         proto: onnx.NodeProto,
-        schema: onnx.defs.OpSchema,
+        schema: onnx.defs.OpSchema | None,
         needed: Collection[str],
         surroundings: Surroundings,
     ) -> None:
-        self.version: int = schema.since_version
+        self.version: int = schema.since_version if schema else 1
         self.output_names = list(proto.output)
         self.surroundings = surroundings
         self._schema = schema
@@ -104,7 +104,7 @@ class Node:
                 raise Unsupported(f"its attribute `{name}` is not supported")
 
     def _default(self, name: str) -> onnx.AttributeProto | None:
-        declared = self._schema.attributes.get(name)
+        declared = self._schema and self._schema.attributes.get(name)
         return declared.default_value if declared and declared.default_value.type else None
 
     def _value_of(self, attribute: onnx.AttributeProto) -> Any:

@@ -22,6 +22,7 @@ from graphc.onnx_import.model.graphs import (
     is_standard,
     names_read_by,
     opset_of,
+    qualified_type,
     schedule,
     subgraphs_of,
     with_attributes,
@@ -73,6 +74,7 @@ class Conversion:
     def __init__(self, model: onnx.ModelProto, read: TensorReader, frozen: Collection[str]) -> None:
         self.read, self.frozen = read, frozen
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self.opsets = {entry.domain: entry.version for entry in model.opset_import}
         self.roles, self.parameters = Roles(self.functions), Parameters(model)
         self.in_functions: dict[Hashable, Term] = {}
         """Their parameters, which all expansions of a function share."""
@@ -238,12 +240,13 @@ class Scope:
         except Reported:
             self._survey(proto)
             raise
-        if isinstance(handler, onnx.defs.OpSchema) and proto.op_type in CONVERTERS:
+        converter = CONVERTERS.get(qualified_type(proto))
+        if converter and not isinstance(handler, onnx.FunctionProto):
             node = Node(proto, handler, needed, self)
-            results = CONVERTERS[proto.op_type](node, *inputs)
+            results = converter(node, *inputs)
             node.refuse_unread_attributes()
         else:
-            results = self._call(proto, handler, inputs, needed)
+            results = self._call(proto, cast(_Callee, handler), inputs, needed)
         terms = [results] if isinstance(results, Term) else results
         for number, name in enumerate(proto.output):
             if name in needed:
@@ -252,11 +255,12 @@ class Scope:
                 self.values[name] = term = recognised(term)
                 term.expr.hint = term.expr.hint or name
 
-    def _handler(self, node: onnx.NodeProto) -> _Callee:
+    def _handler(self, node: onnx.NodeProto) -> _Callee | None:
+        """None for an op that has a converter, and that the `onnx` package does not know."""
         if function := self.conversion.functions.get((node.domain, node.op_type, node.overload)):
             return function
         if not is_standard(node.domain):
-            raise Unsupported(f"graphc has no ops of the domain `{node.domain}`")
+            return self._foreign_schema(node)
         if self.opset is None or not onnx.defs.has(node.op_type, self.opset):
             raise Malformed(f"the model's opset, {self.opset}, has no such op")
         schema = onnx.defs.get_schema(node.op_type, self.opset)
@@ -269,6 +273,13 @@ class Scope:
         if not self.is_standard_body:
             check_against_schema(node, self.opset)
         return schema
+
+    def _foreign_schema(self, node: onnx.NodeProto) -> onnx.defs.OpSchema | None:
+        if (name := qualified_type(node)) not in CONVERTERS:
+            raise Unsupported(DECLINED.get(name, f"graphc has no such op of `{node.domain}`"))
+        version = self.conversion.opsets.get(node.domain, 1)
+        is_known = onnx.defs.has(node.op_type, version, node.domain)
+        return onnx.defs.get_schema(node.op_type, version, node.domain) if is_known else None
 
     def _survey(self, node: onnx.NodeProto) -> None:
         """Names the unsupported ops inside a node that cannot be tried for want of an input."""

@@ -11,7 +11,7 @@ CONVERTERS: dict[str, Converter] = {
     for family in pkgutil.walk_packages(__path__, f"{__name__}.")
     for op, converter in getattr(import_module(family.name), "CONVERTERS", {}).items()
 }
-"""Those of every module below this one."""
+"""Those of every module below this one. An op of another domain has that and a dot before it."""
 
 _REASONS = {
     "the shape of its result depends on data": "Compress NonMaxSuppression NonZero Unique",

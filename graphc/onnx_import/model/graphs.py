@@ -95,5 +95,10 @@ def is_standard(domain: str) -> bool:
     return domain in ("", "ai.onnx")
 
 
+def qualified_type(node: onnx.NodeProto) -> str:
+    """Such as `Add`, or `com.microsoft.Gelu`."""
+    return node.op_type if is_standard(node.domain) else f"{node.domain}.{node.op_type}"
+
+
 def opset_of(imports: Iterable[onnx.OperatorSetIdProto]) -> int | None:
     return next((entry.version for entry in imports if is_standard(entry.domain)), None)

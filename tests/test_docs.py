@@ -27,6 +27,7 @@ MANUAL = [
             "tutorial",
             "language",
             "sizes",
+            "data-sizes",
             "std",
             "cli",
             "python",

@@ -22,6 +22,7 @@ from graphc.compiler.lower.outline import Outliner
 from graphc.compiler.lower.state import apply_updates
 from graphc.compiler.report import Report
 from graphc.compiler.static.growth import LimitReached
+from graphc.compiler.static.replicas import check_same_for_replicas
 from graphc.compiler.static.values import Value, tensors_in
 from graphc.compiler.tree import (
     Definition,
@@ -42,7 +43,7 @@ from graphc_schema.diagnostics.specs.limits import PROOF_WORK, nested_too_deeply
 from graphc_schema.diagnostics.specs.sizing import not_ruled_out, size_without_input, witness_in
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.graph import Graph
-from graphc_schema.ir.module import NO_SIZES, Ir
+from graphc_schema.ir.module import Ir
 from graphc_schema.python_limits import deep_recursion
 from graphc_schema.spec.expressions.syntax import (
     AtUpdate,
@@ -103,13 +104,14 @@ def _open_sizes(file: SpecFile, params: Mapping[str, Any], files: Files) -> Size
         return cx.build
 
     if not (declared := [size for size in file.main.sizes if size.name not in params]):
-        return NO_SIZES
-    sizes = Sizes(built(NO_SIZES, declared).bounds)
+        return Sizes()
+    sizes = Sizes(built(Sizes(), declared).bounds)
     assertions = [d for d in file.main.body.definitions if d.kind is Kind.ASSERTION]
     # One assertion may read a node that only another makes valid.
     while assertions and (premises := built(sizes, assertions).premises):
         sizes = Sizes(sizes.bounds, [*sizes.premises, *premises])
-    return sizes
+    # Those builds may have found sizes of their own.
+    return Sizes(sizes.bounds, sizes.premises)
 
 
 def _context(
@@ -220,6 +222,8 @@ def _add_output(cx: Context, entry: Entry) -> None:
         raise wrong_value("a tensor as the output", "no result")
     cx.name_results(value, entry.name, first_op, entry.span)
     for label, tensor in tensors:
+        if cx.build.ir.target.replicas > 1:
+            check_same_for_replicas(tensor.info, "an output of replicas")
         cx.frame.graph.add_output(tensor, label)
 
 

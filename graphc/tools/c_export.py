@@ -11,7 +11,7 @@ from graphc.compilation import BuildRequest, Compilation
 from graphc_runtime.arguments import Arguments
 from graphc_runtime.backends.native.host.threads import MOST_THREADS
 from graphc_runtime.backends.native.standalone.folders import write_folder
-from graphc_runtime.backends.native.standalone.interface import Origin
+from graphc_runtime.backends.native.standalone.interface import USUAL_ROOM, Origin
 from graphc_runtime.backends.native.standalone.program import Bytes, Settings, StandaloneProgram
 from graphc_runtime.backends.native.standalone.spelling import identifier
 from graphc_runtime.backends.native.standalone.tests import Test
@@ -22,6 +22,7 @@ from graphc_schema.diagnostics.runs.exporting import bad_export_option
 from graphc_schema.diagnostics.runs.running import no_tests, unexpected_shape
 from graphc_schema.diagnostics.wording import listing
 from graphc_schema.ir.module import Ir
+from graphc_schema.types.sizes import found_in
 
 if TYPE_CHECKING:
     from graphc.compiler.queries.spec_tests import Params, SpecTest
@@ -73,6 +74,7 @@ def export_c(program: Compilation, folder: Path, options: Options) -> CExport:
         )
         tests += [(tested, test) for test in own]
     sizes = {name: own.max or ir.sizes.typical[name] for name, own in ir.sizes.bounds.items()}
+    sizes |= dict.fromkeys(main.interface.rooms, USUAL_ROOM)
     return CExport(
         write_folder(folder, main, tests), main.weights_bytes, main.memory_at(sizes), sizes
     )
@@ -120,7 +122,9 @@ def _test(test: SpecTest, params: Params, ir: Ir) -> Test:
     sizes = ir.sizes_in([array.shape for array in arrays])
     for noun, infos in ("output", ir.outputs), ("variable", {x.id: x.info for x in ir.variables}):
         for name, (expected, span) in data[noun].items():
-            if (info := infos[name].pinned(sizes)).shape != expected.info.shape:
+            info, shape = infos[name], expected.info.shape
+            info = info if found_in(info.shape) else info.pinned(sizes)
+            if info.shape != shape and not (found_in(info.shape) and info.rank == len(shape)):
                 fault = unexpected_shape(f"{noun} `{name}`", info, expected.info.fixed_shape)
                 raise SpecError(fault.at(span).diagnostics)
     inputs = {name: array for name, array in zip(ir.inputs, arrays, strict=True) if name in inputs}

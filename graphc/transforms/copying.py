@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from graphc.transforms.flow import ops_behind
+from graphc.transforms.flow import ops_to_repeat
 from graphc.transforms.rules import SUBSTITUTES
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.terms import Builder, Term
@@ -39,7 +39,7 @@ def replay(
     are left behind: they have held."""
     copy = Copy(graph, target)
     copy.mapping.update(given)
-    for op in ops_behind(needed, lambda tensor: None if tensor in given else tensor.producer):
+    for op in ops_to_repeat(graph, needed, given):
         for old, new in zip(op.outputs, copy_op(op, copy, unstaged(op)), strict=True):
             copy.mapping.setdefault(old, new)
     return copy

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import reduce
 from itertools import compress
 from typing import TypeAlias
 
 from graphc.transforms.rules import FLAT
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
@@ -121,6 +122,18 @@ class Flow:
             flags = self.reached_results(op, (origin(x) in found for x in op.operands))
             found.update(compress(op.outputs, flags))
         return found
+
+
+def ops_to_repeat(graph: Graph, ends: Iterable[Tensor], given: Container[Tensor] = ()) -> list[Op]:
+    """Those that the tensors need beside what is given, and those that find a size."""
+
+    def producer(tensor: Tensor) -> Op | None:
+        return None if tensor in given else tensor.producer
+
+    findings = Findings()
+    finders = [op for op in graph.ops if findings.found_by(op)] if graph.ir.sizes.found else []
+    needed = ops_behind([*ends, *(x for op in finders for x in op.operands)], producer)
+    return sorted({*needed, *finders}, key=lambda op: op.id)
 
 
 def ops_behind(

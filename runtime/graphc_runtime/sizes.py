@@ -21,7 +21,15 @@ from graphc_schema.ir.places import located
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.creation import ARANGE, SIZE
 from graphc_schema.types import Dim, DType, FixedShape, Size, TensorInfo
-from graphc_schema.types.sizes import Condition, Formula, Truth, fold_formula, formula_of, sizes_in
+from graphc_schema.types.sizes import (
+    Condition,
+    Formula,
+    Truth,
+    fold_formula,
+    formula_of,
+    found_in,
+    sizes_in,
+)
 from graphc_schema.types.sizes.formulas import formula_at
 
 _BITS = range(30, 3, -2)
@@ -125,8 +133,14 @@ def reach(largest: int, formula: Formula) -> int:
 
 
 def _made(ir: Ir) -> Iterator[tuple[Truth, Tensor]]:
+    """As far as that is known when a run starts."""
+
+    def is_known(x: Tensor) -> bool:
+        return not (ir.sizes.found and found_in([x.info.shape, x.producer and x.producer.attrs]))
+
     for graph, guards in guards_by_graph(ir.main).items():
-        yield from itertools.product(guards, graph.tensors.values())
+        known = (x for x in guards if not (isinstance(x, Condition) and x.found))
+        yield from itertools.product(known, filter(is_known, graph.tensors.values()))
 
 
 def open_types(ir: Ir) -> dict[tuple[Truth, TensorInfo], Tensor]:

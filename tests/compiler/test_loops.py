@@ -85,7 +85,6 @@ def test_loop(case):
     {
         "carry type": ("times: 2, carry: {h: 0}, next: {h: «0.5}", "G0402 `0.0`"),
         "lengths": ("times: 4, scan: {e: «v}", "G0403 4 trips"),
-        "no bound": ("times: k, «stack: {s: 1}", "G0404 static `times`"),
         "scalar scan": ("scan: {e: «k}", "G0310 rows"),
         "records scan": ("scan: {e: «w}", "G0310 unroll: true"),
         "no type": ("scan: {p.q: []}, unroll: true, «stack: {s: p.q}", "G0406 empty list"),

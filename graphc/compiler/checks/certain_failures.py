@@ -14,7 +14,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import Array
-from graphc_schema.types.sizes import Truth
+from graphc_schema.types.sizes import Condition, Truth
 
 
 def report_certain_failures(build: Build) -> None:
@@ -48,6 +48,8 @@ class _Search:
 
     def _visit(self, graph: Graph, live: Needed, calls: tuple[OpenCall, ...], known: Truth) -> None:
         """Every run for whose sizes `known` holds reaches the graph."""
+        if isinstance(known, Condition) and known.found:
+            return
         if known is False or (graph, known) in self._visited:
             return
         self._visited.add((graph, known))

@@ -10,6 +10,7 @@ from graphc_runtime.analysis.ranges import likely_range_of
 from graphc_runtime.semantics.evaluator import Budget, compute_definition
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.limits import STATIC_BYTES, STATIC_WORK
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import Array, DType
@@ -25,6 +26,8 @@ def check_for_all_sizes(op: Op, statics: Statics, known: Truth) -> None:
     there, and at a few small sizes, shows a failure. What neither settles is checked in the run."""
     from graphc_runtime.semantics.kernels.kernel import check_requirement
 
+    if Findings().involve(op):
+        return
     for number, requirement in enumerate(op.requirements):
         operand = op.operands[requirement.operand]
         if not _follows_from_sizes(operand, statics):
@@ -57,7 +60,8 @@ def _follows_from_sizes(root: Tensor, statics: Statics) -> bool:
     for _ in range(_DEEPEST):
         sources, level = [*map(statics.source, level)], set()
         for tensor in sources:
-            if (op := tensor.producer) and not op.site and not op.is_per_replica:
+            op = tensor.producer
+            if op and not (op.site or op.is_per_replica or Findings().involve(op)):
                 level.update(op.operands)
             elif not tensor.is_constant or tensor in statics.opaque:
                 return False

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.sizing import (
+    DECIDED_BY_DATA,
     LOST_AXIS,
     equal_by_luck,
     failing_for,
@@ -20,6 +21,7 @@ from graphc_schema.types.sizes import (
     Truth,
     equal,
     equal_shapes,
+    found_in,
     implies,
     replaced,
     sizes_in,
@@ -29,6 +31,13 @@ from graphc_schema.types.sizes.proofs import refuted, witness
 
 def agree(first: Shape, second: Shape, known: Truth) -> bool:
     return len(first) == len(second) and implies(known, equal_shapes(first, second))
+
+
+def differ_by_data(first: TensorInfo, second: TensorInfo) -> bool:
+    """Whether they differ, and only on axes where data decides the size of one."""
+    pairs = [pair for pair in zip(first.shape, second.shape, strict=False) if pair[0] != pair[1]]
+    is_alike = first.dtype is second.dtype and first.rank == second.rank
+    return is_alike and bool(pairs) and all(map(found_in, pairs))
 
 
 def disagreeing(fault: Fault, first: Shape, second: Shape, known: Truth) -> Fault:
@@ -65,6 +74,8 @@ class Refusal:
         sizes = sizes_in(self.dims)
         if not sizes or isinstance(fault, Misfit) or is_explained(fault):
             return fault
+        if found_in(sizes):
+            return fault.helping(DECIDED_BY_DATA) if any(self._culprits()) else fault
         for first, second in self._culprits():
             if isinstance(same := equal(first, second), Condition):
                 # Pinned, an axis that happens to be 1 would broadcast.

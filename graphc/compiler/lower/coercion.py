@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
-from graphc.compiler.lower.agreement import disagreeing
+from graphc.compiler.lower.agreement import differ_by_data, disagreeing
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.open_numbers import open_tensor
 from graphc.compiler.static.values import (
@@ -194,12 +194,15 @@ def conform(
     span: Span,
     mismatch: Callable[[str, str, str], Fault],
     name: str,
+    may_resize: bool = False,
 ) -> Value:
     """`value` in the structure and types of `like`. `mismatch` takes a field's name and both
-    types."""
+    types. One that `may_resize` can differ where data decides a size."""
     if isinstance(like, Tensor):
         if not isinstance(value, Record) or value.as_list():
             value = cx.reshaped(toward(cx, value, span, like.info.dtype), like.info.shape, span)
+        if may_resize and isinstance(value, Tensor) and differ_by_data(like.info, value.info):
+            return value
         if not isinstance(value, Tensor) or value.info != like.info:
             raise mismatched(cx, mismatch(name, describe(like), describe(value)), like, value)
         return value
@@ -207,7 +210,7 @@ def conform(
     if children(value) is None or ours.keys() != dict(theirs).keys():
         raise mismatch(name, describe(like), describe(value))
     fields = {
-        field: conform(cx, ours[field], part, span, mismatch, f"{name}.{field}")
+        field: conform(cx, ours[field], part, span, mismatch, f"{name}.{field}", may_resize)
         for field, part in theirs
     }
     return Record(fields, like.ordered) if isinstance(like, Record) else list(fields.values())

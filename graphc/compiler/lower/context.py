@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 from graphc.compiler.lower.agreement import Refusal, agree, merged_dims
 from graphc.compiler.lower.call_stack import OpenCall, as_reached
@@ -14,6 +13,8 @@ from graphc.compiler.lower.precision import Untyped
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned, Report
 from graphc.compiler.static.growth import Growth
+from graphc.compiler.static.identities import Identities
+from graphc.compiler.static.replicas import check_same_for_replicas
 from graphc.compiler.static.statics import Statics
 from graphc.compiler.static.values import POISON, Computed, Record, Value, tensors_in, with_tensors
 from graphc.compiler.tree import Definition, Kind, Namespace, NodeTree, SpecFile
@@ -27,11 +28,13 @@ from graphc_schema.ir.op import UNPLACED, Op, Placement
 from graphc_schema.ir.provenance import Label, Nesting, Origin, Role
 from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Data, Tensor
+from graphc_schema.ops.checks import ASSERT
+from graphc_schema.ops.creation import SIZE
 from graphc_schema.ops.definition import Attrs, Inferred, OpDef
 from graphc_schema.ops.shaping import RESHAPE
-from graphc_schema.types import DType, Number, Shape, TensorInfo
-from graphc_schema.types.sizes import Bounds, Condition, Premise, Truth, replaced
-from graphc_schema.types.sizes.proofs import proving
+from graphc_schema.types import Dim, DType, Number, Shape, Size, TensorInfo
+from graphc_schema.types.sizes import Bounds, Condition, Premise, Truth, implies, replaced
+from graphc_schema.types.sizes.proofs import is_left_to_the_run, proving
 
 if TYPE_CHECKING:
     from graphc.compiler.lower.calls.callees import Builtin, Callee
@@ -63,6 +66,14 @@ class Build:
         """The main graph's assertions on sizes that the IR's premises do not yet imply."""
         self.asserted: Truth = True
         self.statics = Statics()
+        self.identities = Identities(self.statics.source)
+        self.found_sizes: dict[Hashable, Dim] = {}
+        """By the identities of their values, and their ceilings."""
+        self.size_values: dict[Size, Tensor] = {}
+        self.trip_numbers: dict[Tensor, Dim | None] = {}
+        """The index of each loop, with the greatest that it can be."""
+        self.findings = 0
+        """How often a size has been found."""
         self.untyped = Untyped(self.statics)
         self.transforms: Transforms | None = None
         """Made by the first derivative or `vmap`."""
@@ -78,19 +89,20 @@ class Build:
         self.static_choices = 0
         self.growth = Growth()
         self.outline: Outliner | None = None
-        self._inferred: dict[Hashable, Inferred] = {}
+        self._inferred: dict[Hashable, tuple[Inferred, list[Condition]]] = {}
 
     def infer(
         self, definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs, known: Truth
-    ) -> Inferred:
-        """As `definition.infer`, proved for all sizes of which `known` holds. A large program
-        applies few ops to few types, many times."""
+    ) -> tuple[Attrs, Sequence[TensorInfo], list[Condition]]:
+        """As `definition.infer`, proved for all sizes of which `known` holds, and then the demands
+        that are left to the run. A large program applies few ops to few types, many times."""
         # Unlike equality, `repr` tells 1 from 1.0 and true.
         key = definition, repr(attrs), known, *infos
         if (found := self._inferred.get(key)) is None:
-            with proving(known) if self.ir.sizes else nullcontext():
-                found = self._inferred[key] = definition.infer(infos, attrs)
-        return dict(found[0]), found[1]
+            with proving(known) as demands:
+                found = self._inferred[key] = definition.infer(infos, attrs), demands
+        (canonical, results), demands = found
+        return dict(canonical), results, demands
 
     def transforms_for(self, span: Span) -> Transforms:
         """For the call at this place, which is to blame if the program grows too large."""
@@ -128,6 +140,8 @@ class Frame:
         self.graph = graph
         self.frozen = frozen
         self.known = known
+        self.graphs_around: tuple[Graph, ...] = (graph,)
+        """Those whose tensors it can capture, and its own."""
         self.numbers: dict[tuple[Computed, DType], Tensor] = {}
         self.captured: dict[Tensor, Tensor] = {}
         self.updates: dict[Tensor, Update] = {}
@@ -138,7 +152,9 @@ class Frame:
         # Every tensor's id repeats this one.
         id = ".".join(shorten(part, 100) for part in str(origin).rsplit(".", 1))
         graph = self.build.ir.create_graph(self.build.ir.fresh_graph_id(id), origin)
-        return Frame(self.build, graph, frozen, self.known & guard)
+        inner = Frame(self.build, graph, frozen, self.known & guard)
+        inner.graphs_around += self.graphs_around
+        return inner
 
     def use(self, tensor: Tensor) -> Tensor:
         """The tensor as this graph sees it: an outer one becomes an input."""
@@ -357,12 +373,14 @@ class Context:
             if not self.build.target_is_known:
                 raise Poisoned
             attrs |= self.build.ir.implied_attrs(definition)
+            for tensor in filter(None, inputs):
+                check_same_for_replicas(tensor.info, f"the operand of `{definition.name}`")
         frame, given = self.frame, [tensor.info if tensor else None for tensor in inputs]
         try:
-            canonical, infos = self.build.infer(definition, given, attrs, frame.known)
+            canonical, infos, demands = self.build.infer(definition, given, attrs, frame.known)
             if self.float_dtype is DType.F64 and _falls_back_on_f32(canonical, attrs, given, infos):
                 wide = attrs | {"dtype": DType.F64}
-                canonical, infos = self.build.infer(definition, given, wide, frame.known)
+                canonical, infos, _ = self.build.infer(definition, given, wide, frame.known)
         except Fault as fault:
             if not self.build.ir.sizes:
                 raise
@@ -372,10 +390,23 @@ class Context:
                 raise refusal.explained(fault, frame.known) from None
             inputs = [x and self.reshaped(x, replaced(x.info.shape, merged), span) for x in inputs]
             return self.emit(definition, inputs, span, **replaced(attrs, merged))
+        for demand in dict.fromkeys(demands):
+            self.ensures(demand, f"{demand}, as `{definition.name}` needs", span)
         own = [frame.use(tensor) if tensor else None for tensor in inputs]
         op = self.placed(frame.graph.append_op(definition, own, canonical, infos), span)
         self.build.untyped.add_op(self, op, inputs, attrs)
         return op
+
+    def ensures(self, claim: Truth, text: str, span: Span) -> bool:
+        """Whether it is proved. If data decides it, the run is made to check it."""
+        if implies(self.frame.known, claim):
+            return True
+        if not is_left_to_the_run(self.frame.known, claim):
+            return False
+        margin = cast(Condition, claim).margin
+        holds = self.emit(SIZE, [], span, value=margin + 1, dtype=DType.BOOL).output
+        self.emit(ASSERT, [holds], span, text=text)
+        return True
 
     def place_at(self, span: Span) -> Op:
         """For the ops of a transform to stand in for. No graph lists it."""

@@ -225,7 +225,10 @@ def _assertion(cx: Context, definition: Definition) -> None:
     condition = evaluate_condition(cx, assertion.condition)
     if isinstance(condition, Tensor):
         cx.emit(ASSERT, [condition], assertion.condition.span, text=assertion.text)
-    elif condition is not True and not assume(cx, condition, assertion):
+    elif not (
+        cx.ensures(condition, assertion.text, assertion.condition.span)
+        or assume(cx, condition, assertion)
+    ):
         cx.under_false_assertion.update(definition.dependencies or [definition])
         fault = refuted(assertion_failed(assertion.text), cx.frame.known, condition)
         raise fault.at(assertion.condition.span)

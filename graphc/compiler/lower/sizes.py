@@ -9,7 +9,7 @@ from graphc.compiler.static.values import describe
 from graphc.compiler.tree import Assertion, Definition, Settings
 from graphc_schema.diagnostics.specs.sizing import impossible_bounds, size_out_of_bounds
 from graphc_schema.types import Size
-from graphc_schema.types.sizes import Bounds, Condition, Truth, equal, implies
+from graphc_schema.types.sizes import Bounds, Condition, Truth, equal
 from graphc_schema.types.sizes.proofs import refuted
 
 _RELATE = "relate two sizes in an assertion, as in `assert: [m <= n]`"
@@ -37,7 +37,7 @@ def define_size(cx: Context, definition: Definition) -> None:
         raise size_out_of_bounds(name, describe(given), "an integer")
     claim = (given >= bounds.min) & equal(given % bounds.multiple_of, 0)
     claim &= bounds.max is None or given <= bounds.max
-    if not implies(cx.frame.known, claim):
+    if not cx.ensures(claim, f"the size `{name}` is {bounds}", definition.span):
         raise refuted(size_out_of_bounds(name, given, str(bounds)), cx.frame.known, claim)
 
 

@@ -24,6 +24,7 @@ from graphc_schema.diagnostics.specs.naming import unknown_member
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Data
 from graphc_schema.types import DType, FixedShape, TensorInfo
+from graphc_schema.types.sizes import found_in
 
 Params: TypeAlias = Mapping[str, object]
 Shapes: TypeAlias = Mapping[str, FixedShape]
@@ -64,15 +65,19 @@ class SpecTest:
     def data(self, params: Params, ir: Ir) -> dict[str, Tensors]:
         """What it feeds and expects, by `input`, `output` and `variable`, in the types of a program
         that was built for its params."""
-        sizes = self._sizes(params, ir) if ir.sizes else {}
+        sizes = self._sizes(params, ir) if ir.sizes.bounds else {}
         reader, tree = self._reader({**params, **sizes}), self._tree
         sections = {
             "input": (tree.inputs, {x.id: ir.fed_info(x) for x in ir.main.inputs}),
             "output": (tree.expect, {name: ir.replicated(x) for name, x in ir.outputs.items()}),
             "variable": (tree.variables, {x.id: ir.fed_info(x) for x in ir.variables}),
         }
+
+        def wanted(info: TensorInfo) -> TensorInfo:
+            return info.with_shape(()) if found_in(info.shape) else info.pinned(sizes)
+
         return {
-            noun: reader.read(entries, {name: x.pinned(sizes) for name, x in types.items()}, noun)
+            noun: reader.read(entries, {name: wanted(x) for name, x in types.items()}, noun)
             for noun, (entries, types) in sections.items()
         }
 

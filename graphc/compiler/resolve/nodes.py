@@ -38,7 +38,7 @@ from graphc.compiler.tree import (
     SwitchTree,
 )
 from graphc_schema.diagnostics.errors import InternalError
-from graphc_schema.diagnostics.specs.control import cannot_unroll, endless_loop, stack_without_bound
+from graphc_schema.diagnostics.specs.control import cannot_unroll, endless_loop
 from graphc_schema.diagnostics.specs.naming import invalid_name, name_taken, unknown_member
 from graphc_schema.diagnostics.specs.reading import wrong_form
 from graphc_schema.ops.definition import spell
@@ -343,8 +343,6 @@ def _check_loop(loop: LoopTree, origin: Origin) -> None:
         fault = cannot_unroll("`recompute` keeps a few trips, which must all be alike")
         fix = "move the body into a graph, and give that `recompute: true`"
         raise fault.helping(fix).at(origin["recompute"].key)
-    if loop.stacks and not (loop.times or loop.scans):
-        raise stack_without_bound().at(loop.stack_span)
     for stack in loop.stacks:
         if rival := loop.header.values.get(stack.path[0]):
             fix = "carries, stacks and the index share the loop's result; rename the stack"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import time
 from collections import Counter
@@ -22,6 +23,7 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import located
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
+from graphc_schema.ops.finding import FIND
 from graphc_schema.types import Array
 
 
@@ -84,7 +86,7 @@ class _Observer(Interpreter):
     ) -> None:
         super().__init__(plain.sizes)
         self._observation = observation
-        self._plain = plain
+        self._plain = copy.copy(plain)
         self._keyed = keyed
         self._replica = replica
         self._place = _Place((), (), observation.paths.start)
@@ -94,12 +96,14 @@ class _Observer(Interpreter):
         if op.definition is TAP:
             self._report(op.attrs["tap"], operands)
             return []
+        is_own = op.site or op.definition is FIND
         try:
-            return super().run_op(op, operands) if op.site else self._measure(op, operands)
+            return super().run_op(op, operands) if is_own else self._measure(op, operands)
         except Fault as fault:
             raise fault.noting(*_unrolled_trips(op)) from None
 
     def _measure(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
+        self._plain.sizes = self.sizes
         self._plain.step_for(op)
         start = time.perf_counter()
         results = self._plain.run_op(op, operands)

@@ -76,7 +76,7 @@ class Amounts:
         """Those of the variables, where these sizes are large and the others typical."""
         sizes, typical = self._sizes, self._sizes.typical
         model = sizes.near(lambda name, _: _LARGE if name in large else typical[name]) or typical
-        return {text: sizes.theory.value(p, dict(model)) for text, p in self._meanings.items()}
+        return {text: sizes.theory.value(p, typical | model) for text, p in self._meanings.items()}
 
 
 def spelled(*amounts: Polynomial) -> int | str:

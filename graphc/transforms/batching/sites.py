@@ -7,6 +7,7 @@ that does not is replaced by one that does. So it cannot fail, run for ever or s
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from graphc.transforms.batching.rows import Batch, Value, first_true
@@ -19,6 +20,8 @@ from graphc.transforms.state import Transforms
 from graphc_schema.composites import EXPANSIONS, expand
 from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.specs.control import collective_for_some_rows
+from graphc_schema.diagnostics.specs.sizing import ragged_rows
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.provenance import Role
@@ -26,9 +29,11 @@ from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, Site, start_body
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import STOP_GRADIENT
+from graphc_schema.ops.finding import FIND
 from graphc_schema.ops.indexing import TAKE
 from graphc_schema.ops.reductions import ANY_OF, SUM
 from graphc_schema.types import Dim
+from graphc_schema.types.sizes import found_in
 
 
 def call_on_rows(
@@ -41,7 +46,23 @@ def call_on_rows(
 ) -> Sequence[Term]:
     """Gives each of the callee's outputs with a first axis of `rows`, which the `mapped` arguments
     have too."""
-    return _Mapper(shared, rows, build.origin).call(build, callee, [*map(Value, arguments, mapped)])
+    values = [*map(Value, arguments, mapped)]
+    with suppress(_Ragged):
+        return _Mapper(shared, rows, build.origin).call(build, callee, values)
+    found = Findings().found_within(callee)
+    for output in (y for y in callee.outputs if found_in(y.info.shape) & found):
+        raise ragged_rows("the result of `vmap`", output.info)
+
+    def row(at: Term) -> Sequence[Term]:
+        return build.call(
+            callee, [x.term.apply(TAKE, at) if x.is_mapped else x.term for x in values]
+        )
+
+    return build.loop(rows, [], row)
+
+
+class _Ragged(Exception):
+    """The rows find sizes of their own, and so must take turns."""
 
 
 class _Mapper:
@@ -124,6 +145,8 @@ class _Mapper:
                 return self._choice(build, site, given, flags)
             case LoopSite():
                 return self._loop(build, site, given, flags)
+        if op.definition is FIND:
+            raise _Ragged
         if rule := RULES.get(op.definition):
             return rule(batch, *operands, **op.attrs)
         # A composite with a derivative of its own stays whole, for a gradient that may follow.
@@ -153,6 +176,8 @@ class _Mapper:
             return build.results(build.graph.conditional(test, then, otherwise, first, second))
 
         _refuse_collectives(site)
+        if Findings().found_by(site.op):
+            raise _Ragged
 
         def side(graph: Graph, own: Sequence[Value], taken: Term) -> Sequence[Term]:
             if not graph.ops:
@@ -199,6 +224,9 @@ class _Mapper:
     def _own_trips(self, build: Builder, site: LoopSite, loop: LoopInputs[Value]) -> Sequence[Term]:
         """The loop goes on while any row does. It also carries which rows those are."""
         _refuse_collectives(site)
+        has_slack = not site.length or site.length.sizes.found[str(site.length)].has_slack
+        if site.resized or not has_slack:
+            raise _Ragged
         body = self._shared.derive(site.body, Role.ROWS).target
         inner = Builder(body, site.op, {})
 
@@ -232,6 +260,7 @@ class _Mapper:
             build.tensors(x.term for x in loop.scanned),
             build.tensors(x.term for x in (*loop.fixed, *limits)),
             reverse=site.reverse,
+            length=site.length,
         )
         return build.results(new)[1:]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from graphc.transforms.copying import copy_op, unstaged
-from graphc.transforms.flow import ops_behind
+from graphc.transforms.flow import ops_to_repeat
 from graphc.transforms.forward.sweep import Sweep
 from graphc.transforms.state import Tape
 from graphc_schema.composites.terms import Term
@@ -76,7 +76,17 @@ def through_twin(sweep: Sweep, site: Site, moving: Sequence[bool]) -> Sequence[T
             body = twin(0, inputs, [_Port(0, False), *handed_on])
             trips, condition = map(sweep.tape.decider, (site.trips, site.condition))
             carried, scanned, fixed = map(arguments, groups)
-            new = LoopSite(body, trips, condition, carried, scanned, fixed, site.reverse)
+            new = LoopSite(
+                body,
+                trips,
+                condition,
+                carried,
+                scanned,
+                fixed,
+                site.reverse,
+                site.length,
+                site.resized,
+            )
     values = []
     for port, term in zip(results, build.results(build.graph.add_site(new)), strict=True):
         if port.is_tangent:
@@ -99,7 +109,7 @@ def _twin(
             sweep.add(graph.inputs[at], Term(build, tangent))
         else:
             copy.add_inputs([graph.inputs[at]])
-    for op in ops_behind(graph.outputs):
+    for op in ops_to_repeat(graph, graph.outputs):
         has_twin = op.site and shared.stated.keys().isdisjoint(op.called_graphs)
         if has_twin and (values := sweep.visit(op)):
             copy.bind(op.outputs, values)

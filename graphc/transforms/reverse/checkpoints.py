@@ -1,4 +1,4 @@
-"""The way back through a loop that keeps nothing: one with no bound, or with `recompute`.
+"""The way back through a loop with `recompute`, which keeps nothing.
 
 The loop is run again, and keeps the carries of trip `i` in a slot that the lowest set bit of `i`
 chooses. The slots then hold every trip whose number is a binary prefix of the last one's. Going

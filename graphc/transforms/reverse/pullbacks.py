@@ -6,11 +6,12 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from graphc.transforms.copying import unstaged
+from graphc.transforms.copying import replay, unstaged
 from graphc.transforms.reverse.sweep import Sweep
 from graphc.transforms.rules.cotangents import total
 from graphc.transforms.state import Tape
 from graphc_schema.composites.terms import Builder, Term
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.provenance import Role
@@ -44,13 +45,23 @@ class Pullback(NamedTuple):
 def pullback(outer: Sweep, forward: Graph, request: Request, site: Op) -> Pullback:
     """Sites in `forward` gain outputs, so it must be a copy that nothing else uses."""
     graph = forward.ir.derive_graph(forward, Role.BACKWARD)
-    saving = _Saving(forward, graph, request.loop)
-    sweep = outer.nested(Tape(graph, saving.use), forward.ops, itertools.chain(*request.wanted))
+    saving, given = _Saving(forward, graph, request.loop), [*request.seeded, *request.accumulated]
+    seeds, ops, wanted = (
+        [graph.add_derived_input("d.", x) for x in given],
+        forward.ops,
+        request.wanted,
+    )
+    if Findings().found_within(forward):
+        # What has a size of the graph's own cannot leave it, and is computed again.
+        copy = replay(forward, graph, {x: saving[x] for x in forward.inputs}, request.seeded)
+        given, *wanted = ([copy.mapping.get(x, x) for x in each] for each in (given, *wanted))
+        ops = graph.ops
+    sweep = outer.nested(Tape(graph, saving.use), ops := list(ops), itertools.chain(*wanted))
     build = sweep.builder(site)
-    for tensor in (*request.seeded, *request.accumulated):
-        sweep.add(tensor, Term(build, graph.add_derived_input("d.", tensor)))
-    sweep.run(list(forward.ops))
-    for group in request.wanted:
+    for tensor, seed in zip(given, seeds, strict=True):
+        sweep.add(tensor, Term(build, seed))
+    sweep.run(ops)
+    for group in wanted:
         parts = [sweep.gradient(tensor, build) for tensor in group]
         graph.add_output(total(build, group[0].info, parts).tensor)
     return Pullback(graph, saving.saved)

@@ -11,11 +11,12 @@ from graphc.transforms.flow import positions_in
 from graphc.transforms.reverse.apart import differentiate_apart
 from graphc.transforms.reverse.checkpoints import differentiate_from_checkpoints
 from graphc.transforms.reverse.loops import differentiate_loop
+from graphc.transforms.reverse.padding import differentiate_padded
 from graphc.transforms.reverse.pullbacks import Pullback, Request, pullback
 from graphc.transforms.reverse.sweep import Sweep
 from graphc.transforms.rules.cotangents import zeros
 from graphc_schema.composites.terms import Builder, Term
-from graphc_schema.ir.graph import UNBOUNDED, Graph
+from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 
@@ -32,7 +33,9 @@ def differentiate_site(sweep: Sweep, site: Site) -> None:
     if not wanted:
         return
     if isinstance(site, LoopSite):
-        if site.static_trips in (None, UNBOUNDED) or graph in shared.recomputed:
+        if site.resized:
+            differentiate_padded(sweep, site)
+        elif graph in shared.recomputed:
             differentiate_from_checkpoints(sweep, site, seeded, reached)
         else:
             differentiate_loop(sweep, site, seeded, reached)

@@ -5,14 +5,17 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from graphc_runtime.analysis.effects import Effects
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.python_limits import deep_recursion
+from graphc_schema.types.sizes import found_in
 
-_Item: TypeAlias = Op | Tensor | tuple[Graph, int]
-"""The last is an output of a subgraph, by its index, which all the graph's sites keep or drop."""
+_Item: TypeAlias = Op | Tensor | tuple[Graph, int] | tuple[Graph, str]
+"""A pair is an output of a subgraph, by its index, which all the graph's sites keep or drop; or a
+size that the graph has found by its end."""
 
 
 class Needed:
@@ -23,7 +26,7 @@ class Needed:
         self._live: set[_Item] = set()
         self._waiting: dict[_Item, list[_Item]] = defaultdict(list)
         self._entered: set[Graph] = set()
-        self._effects = Effects()
+        self._effects, self._findings = Effects(), Findings()
         self._pending: list[_Item] = [*(root.results if results is None else results)]
         with deep_recursion():
             self._enter(root)
@@ -37,6 +40,10 @@ class Needed:
         if graph not in self._entered:
             self._entered.add(graph)
             self._pending += [op for op in graph.ops if self._effects.has_side_effect(op)]
+            for op, finders in self._findings.finders(graph) if graph.ir.sizes.found else ():
+                for name, finder in finders.items():
+                    for item in _finding(finder, name):
+                        self._needs(op, item)
 
     def _mark(self, item: _Item) -> None:
         self._live.add(item)
@@ -45,8 +52,11 @@ class Needed:
             if item.producer:
                 self._pending.append(item.producer)
         elif not isinstance(item, Op):
-            graph, index = item
-            self._pending.append(graph.outputs[index])
+            graph, key = item
+            if isinstance(key, int):
+                self._pending.append(graph.outputs[key])
+            elif finders := [op for op in graph.ops if key in self._findings.found_by(op)]:
+                self._pending += _finding(finders[-1], key)
         elif item.site:
             self._connect(item.site)
         else:
@@ -64,6 +74,7 @@ class Needed:
             # A carry that a trip reads must be handed on, and zero trips give its initial value.
             for inner, final in zip(site.parts.carried, site.finals, strict=True):
                 self._tie(inner, final)
+            self._pending += [(site.body, x) for x in found_in([x.following for x in site.resized])]
 
     def _needs(self, item: _Item, needed: _Item) -> None:
         (self._pending if item in self._live else self._waiting[item]).append(needed)
@@ -71,3 +82,8 @@ class Needed:
     def _tie(self, one: _Item, other: _Item) -> None:
         self._needs(one, other)
         self._needs(other, one)
+
+
+def _finding(finder: Op, name: str) -> list[_Item]:
+    inner = () if isinstance(finder.site, LoopSite) else finder.called_graphs
+    return [finder, *((graph, name) for graph in inner)]

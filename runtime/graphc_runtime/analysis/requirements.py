@@ -11,6 +11,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.ops.elementwise import GREATER, GREATER_EQUAL, LESS, LESS_EQUAL, NOT_EQUAL
 from graphc_schema.types import Dim, DType, Size
+from graphc_schema.types.sizes import found_in
 
 
 def _comparison(
@@ -49,8 +50,8 @@ def failure_of(
     op: Op, requirement: Requirement, value: int, bits: int = 64, sizes: Mapping[str, int] = {}
 ) -> Fault:
     """`value` is the element that broke the requirement, cast to a signed integer of `bits`, in a
-    run with these sizes."""
-    if sizes:
+    run with these sizes. The message names any that they lack."""
+    if sizes and sizes.keys() >= found_in([op.attrs, [x.info.shape for x in op.operands]]):
         [requirement] = (r for r in op.requirements_at(sizes) if r.operand == requirement.operand)
     is_unsigned = op.operands[requirement.operand].info.dtype.is_unsigned
     return requirement.failure(value % 2**bits if is_unsigned else value)

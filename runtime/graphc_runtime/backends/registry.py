@@ -44,7 +44,7 @@ def find_backend(name: str | Backend, options: Options) -> Compile:
 
 
 def _for_each_size(compile: Compile, ir: Ir) -> Executable:
-    if not ir.sizes:
+    if not ir.sizes.bounds:
         return compile(ir)
     from graphc_runtime.backends.per_size import BuiltPerSize
 

@@ -42,7 +42,7 @@ class ReplicatedProgram:
             pairs = zip(arguments, self._has_rows, strict=True)
             return self._executable.run([x[index, ...] if has_rows else x for x, has_rows in pairs])
 
-        if self._ir.sizes and self._ranks.size > 1:
+        if self._ir.sizes.bounds and self._ranks.size > 1:
             self._agree_on_sizes(arguments, deadline)
         with self._ranks.running(deadline, len(self._replicas)):
             results = Team(self._replicas, self._ranks, deadline).run(run_replica)

@@ -18,9 +18,10 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import located
 from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.finding import FIND
 from graphc_schema.python_limits import deep_recursion
-from graphc_schema.types import Array
-from graphc_schema.types.sizes import pinned
+from graphc_schema.types import Array, Dim, Size
+from graphc_schema.types.sizes import found_in, pinned
 
 Step: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
 
@@ -30,18 +31,21 @@ _MOST_KEPT_INTERPRETERS = 8
 
 class Interpreter:
     """Serves one choice of sizes. It pins each op when it first reaches it, so it never meets the
-    shapes of a branch that they rule out."""
+    shapes of a branch that they rule out. An op with a size that data decides is pinned anew
+    whenever that has changed."""
 
     def __init__(self, sizes: Mapping[str, int] = {}) -> None:
         self.sizes = sizes
-        self._steps: dict[Op, Step] = {}
+        self._steps: dict[Op, tuple[Mapping[str, int], Step]] = {}
         self._lifetimes: dict[Graph, Lifetimes] = {}
 
     def run_main(self, ir: Ir, arguments: Sequence[Array]) -> list[Array]:
         """Takes the inputs and then the variables. The results share memory with nothing."""
         given = zip([*ir.main.inputs, *ir.variables], arguments, strict=True)
         with deep_recursion():
-            return [result.copy() for result in self.run_graph(ir.main, given)]
+            # Runs on several threads each find their own sizes.
+            own = copy.copy(self) if ir.sizes.found else self
+            return [result.copy() for result in own.run_graph(ir.main, given)]
 
     def run_graph(self, graph: Graph, given: Iterable[tuple[Tensor, Array]]) -> list[Array]:
         """The graph's results. A tensor that is not given a value has its data."""
@@ -63,14 +67,25 @@ class Interpreter:
         try:
             if op.site:
                 return self._run_site(op.site, operands)
+            if op.definition is FIND:
+                self._find({op.attrs["size"]: int(operands[0])})
+                return ()
             return self.step_for(op)(operands)
         except Fault as fault:
             raise located(fault, op) from None
 
     def step_for(self, op: Op) -> Step:
-        if op not in self._steps:
-            self._steps[op] = self._step(_pinned(op, self.sizes) if self.sizes else op)
-        return self._steps[op]
+        kept = self._steps.get(op)
+        if kept is None or not kept[0].items() <= self.sizes.items():
+            names = found_in([op.attrs, [x.info.shape for x in (*op.operands, *op.outputs)]])
+            step = self._step(_pinned(op, self.sizes) if self.sizes else op)
+            kept = self._steps[op] = {name: self.sizes[name] for name in names}, step
+        return kept[1]
+
+    def _find(self, values: Mapping[Size, Dim]) -> None:
+        if values:
+            found = {str(size): pinned(value, self.sizes) for size, value in values.items()}
+            self.sizes = {**self.sizes, **found}
 
     def _step(self, op: Op) -> Step:
         is_composite, requirements = op.definition in EXPANSIONS, op.requirements
@@ -106,8 +121,8 @@ class Interpreter:
         count, condition, initial, scanned, fixed = site.group_inputs(operands)
         trips = int(count)
         carried: Sequence[Array] = initial
-        infos = (stack.info.pinned(self.sizes) for stack in site.stacks)
-        stacks = [np.zeros(info.fixed_shape, info.dtype.numpy) for info in infos]
+        made: list[Sequence[Array]] = []
+        self._find({each.size: each.first for each in site.resized})
         for trip in range(trips):
             if not condition:
                 break
@@ -116,8 +131,15 @@ class Interpreter:
             arguments = LoopInputs(np.array(trip, np.int64), condition, tuple(carried), rows, fixed)
             results = self.run_callee(site, site.body, arguments.flat())
             condition, carried, stacked = site.group_results(results)
+            made += [stacked] * bool(site.stacks or site.length)
+            self._find({each.size: each.following for each in site.resized})
+        self._find({each.final: each.size for each in site.resized})
+        self._find({site.length: len(made)} if site.length else {})
+        infos = (stack.info.pinned(self.sizes) for stack in site.stacks)
+        stacks = [np.zeros(info.fixed_shape, info.dtype.numpy) for info in infos]
+        for trip, stacked in enumerate(made):
             for stack, value in zip(stacks, stacked, strict=True):
-                stack[row] = value
+                stack[~trip if site.reverse else trip] = value
         return [*carried, *stacks]
 
 

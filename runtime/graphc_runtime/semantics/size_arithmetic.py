@@ -16,6 +16,7 @@ from graphc_schema.types.sizes import (
     Condition,
     Truth,
     equal,
+    found_in,
     implies,
     maximum,
     minimum,
@@ -140,5 +141,7 @@ def _clamps(condition: Truth, then: Dim, otherwise: Dim, known: Truth) -> Iterat
         (condition, otherwise, then),
     ):
         guard = known & side
+        if found_in(steady):
+            continue
         if isinstance(guard, Condition) and (least := guard.sizes.least(guard.margins)):
             yield from (clamp(varying, pinned(steady, least)) for clamp in (maximum, minimum))

@@ -35,11 +35,15 @@ class _Merger(Rewriter):
             repr(op.attrs),
             op.placement,
             op.called_graphs,
-            (len(op.site.carried), op.site.reverse) if isinstance(op.site, LoopSite) else None,
+            _settings(op.site) if isinstance(op.site, LoopSite) else None,
         )
         if key not in self._computed:
             self._computed[key] = super().rewrite_op(op, copy)
         return self._computed[key]
+
+
+def _settings(site: LoopSite) -> Hashable:
+    return len(site.carried), site.reverse, site.length, site.resized
 
 
 def _identity(tensor: Tensor) -> Hashable:

@@ -8,6 +8,7 @@ from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_runtime.transforms.fold import Folder
 from graphc_schema.composites import EXPANSIONS, expansion
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph, callees_first
 from graphc_schema.ir.module import Ir, count_uses
 from graphc_schema.ir.op import Op
@@ -54,6 +55,7 @@ def _graphs_to_inline(ir: Ir) -> set[Graph]:
     graphs = callees_first(ir.main)
     uses = count_uses(ir)
     sizes: dict[Graph, int] = {}
+    findings = Findings()
     inlined, room = set(), thresholds.MOST_INLINED_OPS
     for graph in graphs:
         size = sizes[graph] = len(graph.ops) + sum(
@@ -62,7 +64,9 @@ def _graphs_to_inline(ir: Ir) -> set[Graph]:
             for callee in site.called_graphs
             if callee in inlined or not isinstance(site, CallSite)
         )
-        if Role.RECOMPUTED in graph.origin.roles:
+        # Two copies in one graph would give one size two values.
+        is_apart = uses[graph] > 1 and findings.found_within(graph)
+        if is_apart or Role.RECOMPUTED in graph.origin.roles:
             continue
         if size <= thresholds.ALWAYS_INLINED_OPS:
             inlined.add(graph)

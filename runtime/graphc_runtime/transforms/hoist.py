@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from graphc_runtime.analysis.effects import Effects
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir, count_uses
 from graphc_schema.ir.op import Op
@@ -52,7 +53,7 @@ class _Hoister(Rewriter):
     def __init__(self, source: Ir, room: int) -> None:
         super().__init__(source)
         self.room = room
-        self._effects = Effects()
+        self._effects, self._findings = Effects(), Findings()
         self._site_counts = count_uses(source)
         self._invariants: dict[_Use, list[Op]] = {}
         self._bodies: dict[_Use, Graph] = {}
@@ -71,6 +72,7 @@ class _Hoister(Rewriter):
             for site in use.graph.sites
             if isinstance(site, CallSite)
             and site.op not in moved
+            and not self._findings.found_by(site.op)
             and self._is_worth_opening(site, steady, use.surely_runs)
             and self._take_room(len(site.callee.ops) * (self._site_counts[site.callee] > 1))
         }
@@ -86,7 +88,7 @@ class _Hoister(Rewriter):
             found, steady = self._invariants.setdefault(use, []), set(use.fixed)
             for op in use.graph.ops:
                 is_steady = all(tensor.is_constant or tensor in steady for tensor in op.operands)
-                if op.definition is SIZE:
+                if op.definition is SIZE and not self._findings.involve(op):
                     steady.add(op.output)
                 elif is_steady and self._can_move(op, use.surely_runs):
                     found.append(op)
@@ -109,6 +111,9 @@ class _Hoister(Rewriter):
 
     def _can_move(self, op: Op, surely_runs: bool) -> bool:
         if self._effects.may_fail(op) or self._effects.has_side_effect(op):
+            return False
+        # Its sizes may be found, or checked, only in the loop.
+        if self._findings.involve(op):
             return False
         return surely_runs or (
             not op.site

@@ -6,38 +6,45 @@ shapes may be ones that no tensor can have.
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
+from itertools import starmap
 from typing import Any
 
+from graphc_schema.composites.terms import Builder, Term
 from graphc_schema.diagnostics.runs.running import assertion_failed
 from graphc_schema.diagnostics.specs.sizing import spell_sizes
-from graphc_schema.ir.graph import Graph, guards_by_graph
-from graphc_schema.ir.module import NO_SIZES, Ir
+from graphc_schema.ir.findings import first_findings
+from graphc_schema.ir.graph import Graph, callees_first, guards_by_graph
+from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.rewriter import Copy, Rewriter
-from graphc_schema.ir.sites import IfSite
+from graphc_schema.ir.sites import IfSite, LoopSite, Resized, Site
 from graphc_schema.ir.tensor import Data, Tensor, may_be_default
-from graphc_schema.ops.creation import SIZE
+from graphc_schema.ops.creation import SIZE, ZEROS
+from graphc_schema.ops.finding import FIND
 from graphc_schema.types import Dim, DType, TensorInfo
 from graphc_schema.types.sizes import (
     Condition,
     Formula,
+    Found,
     Sizes,
     Truth,
     fold_formula,
-    maximum,
-    minimum,
     replaced,
     sizes_in,
 )
-from graphc_schema.types.sizes.formulas import OPERATORS
-
-_OPERATORS = OPERATORS | {"minimum": minimum, "maximum": maximum}
+from graphc_schema.types.sizes.symbolic import applied
 
 
 def pin_sizes(ir: Ir, sizes: Mapping[str, int]) -> Ir:
     """Raises the fault of an assertion that the values break."""
     return _Pinner(ir, sizes).run()
+
+
+def without_slack(ir: Ir) -> Ir:
+    """Each size that has slack and a ceiling is as large as that."""
+    return _Pinner(ir, {}, takes_up_slack=True).run()
 
 
 def default_at(stored: Data | None, info: TensorInfo) -> Data | None:
@@ -52,11 +59,11 @@ def default_at(stored: Data | None, info: TensorInfo) -> Data | None:
 
 
 class _Pinner(Rewriter):
-    def __init__(self, source: Ir, values: Mapping[str, int]) -> None:
+    def __init__(self, source: Ir, values: Mapping[str, int], takes_up_slack: bool = False) -> None:
         super().__init__(source)
-        self._values = values
+        self._values: dict[str, Dim] = dict(values)
         bounds = {name: own for name, own in source.sizes.bounds.items() if name not in values}
-        self.result.sizes = Sizes(bounds) if bounds else NO_SIZES
+        self.result.sizes = Sizes(bounds)
         premises, all_hold = [], self._holds(())
         for margins, text, span in source.sizes.premises:
             holds = self._holds(margins)
@@ -66,6 +73,19 @@ class _Pinner(Rewriter):
                 premises.append(holds.as_premise(text, span))
         if premises:
             self.result.sizes = Sizes(bounds, premises)
+        for name, old in source.sizes.found.items():
+            found = Found(*self._pinned(old))
+            if takes_up_slack and found.has_slack and found.ceiling is not None:
+                self._values[name] = found.ceiling
+            else:
+                self._values[name] = self.result.sizes.add_found(name, found)
+
+    def copy_site(self, site: Site, copy: Copy) -> Site:
+        if not isinstance(new := super().copy_site(site, copy), LoopSite):
+            return new
+        length, resized = self._pinned((new.length, new.resized))
+        length = None if length == new.static_trips else length
+        return replace(new, length=length, resized=tuple(starmap(Resized, resized)))
 
     def add_inputs(self, copy: Copy, inputs: Iterable[Tensor]) -> None:
         super().add_inputs(copy, inputs)
@@ -81,9 +101,13 @@ class _Pinner(Rewriter):
             for branch in (0, 1):
                 if not self._may_take(site, branch):
                     return self.inline(site, 1 - branch, copy)
+        if isinstance(site, LoopSite) and self._is_never_entered(site):
+            return self._without_trips(site, copy)
         if op.site or not (op.is_sized or op.definition is SIZE):
             return super().rewrite_op(op, copy)
         attrs = self._pinned(op.attrs)
+        if op.definition is FIND and attrs["size"] == 0:
+            return ()
         if op.definition is SIZE:
             value = attrs["value"] > 0 if attrs["dtype"] is DType.BOOL else attrs["value"]
             if isinstance(value, int):
@@ -92,6 +116,26 @@ class _Pinner(Rewriter):
         inputs = [tensor and copy[tensor] for tensor in op.inputs]
         attrs, infos = op.definition.infer([x.info if x else None for x in inputs], attrs)
         return copy.adopt(copy.target.append_op(op.definition, inputs, attrs, infos), op)
+
+    def _is_never_entered(self, site: LoopSite) -> bool:
+        """Only a body that has its trip's number as a size may then have shapes that cannot be."""
+        return self._pinned(site.static_trips) == 0 and bool(
+            first_findings(callees_first(site.body))
+        )
+
+    def _without_trips(self, site: LoopSite, copy: Copy) -> Sequence[Tensor]:
+        build = Builder(copy.target, site.op, {})
+        for _, first, _, final in self._pinned(site.resized):
+            build.apply_all(FIND, build.scalar(first, DType.I64), size=final)
+        shapes = self._pinned([y.info.shape for y in site.finals])
+        finals = (
+            Term(build, copy[x]).reshape(shape)
+            for x, shape in zip(site.carried, shapes, strict=True)
+        )
+        stacks = (
+            build(ZEROS, shape=self._pinned(y.info.shape), dtype=y.info.dtype) for y in site.stacks
+        )
+        return build.tensors([*finals, *stacks])
 
     def _may_take(self, site: IfSite, branch: int) -> bool:
         if isinstance(own := self._truth(site.guard(branch)), bool):
@@ -117,7 +161,7 @@ class _Pinner(Rewriter):
         return replaced(value, {size: self._dim(size.formula) for size in sizes_in(value)})
 
     def _dim(self, formula: Formula) -> Dim:
-        return fold_formula(formula, self._leaf, lambda symbol, *dims: _OPERATORS[symbol](*dims))
+        return fold_formula(formula, self._leaf, applied)
 
     def _leaf(self, leaf: int | str) -> Dim:
         if isinstance(leaf, int):

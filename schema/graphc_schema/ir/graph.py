@@ -14,7 +14,15 @@ from graphc_schema.ir.binding import ByInput, Tensors, bind_inputs, flatten_tens
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.provenance import Label, Origin, Role
 from graphc_schema.ir.scope import Scope
-from graphc_schema.ir.sites import BODY_OWN_INPUTS, CallSite, IfSite, LoopSite, Site, start_body
+from graphc_schema.ir.sites import (
+    BODY_OWN_INPUTS,
+    CallSite,
+    IfSite,
+    LoopSite,
+    Resized,
+    Site,
+    start_body,
+)
 from graphc_schema.ir.table import TensorTable
 from graphc_schema.ir.tensor import Data, Tensor, TensorKind
 from graphc_schema.ops import OPS
@@ -240,6 +248,8 @@ class Graph:
         *,
         inputs_dict: ByInput = None,
         reverse: bool = False,
+        length: Size | None = None,
+        resized: tuple[Resized, ...] = (),
     ) -> LoopSite:
         """`inputs_dict` gives the fixed inputs that `fixed` leaves out. `trips` defaults to the
         length of the scans, or to no bound."""
@@ -251,7 +261,8 @@ class Graph:
             trips = self.add_scalar(_check_trips(trips), DType.I64)
         condition = condition or self.add_scalar(True, DType.BOOL)
         rest = bound[len(carries) + len(scans) :]
-        return self.add_site(LoopSite(body, trips, condition, carries, scans, rest, reverse))
+        groups = carries, scans, rest
+        return self.add_site(LoopSite(body, trips, condition, *groups, reverse, length, resized))
 
     def repeat(
         self, callee: Graph, times: Tensor | Dim, *inputs: Tensors, inputs_dict: ByInput = None

@@ -17,7 +17,6 @@ from graphc_schema.types import Dim, FixedShape, Size, TensorInfo
 from graphc_schema.types.sizes import Sizes
 
 FIRST_OP_ID = 100
-NO_SIZES = Sizes()
 
 
 class Target(NamedTuple):
@@ -34,7 +33,7 @@ class Ir:
     def __init__(self, name: str = "main") -> None:
         self.name = name
         self.target = Target()
-        self.sizes = NO_SIZES
+        self.sizes = Sizes()
         self.output_labels: list[str] = []
         self.sizing_params: dict[str, tuple[str | None, ...]] = {}
         self.main = Graph(self, "main", is_main=True)

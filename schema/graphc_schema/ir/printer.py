@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from graphc_schema.diagnostics.diagnostic import printable
+from graphc_schema.ir.findings import first_findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import IfSite, LoopSite, Site
@@ -23,6 +24,9 @@ def print_ir(ir: Ir) -> str:
     header = f"program {spell(ir.name)} target(ipus={ipus}, replicas={replicas}, chip={chip})"
     sizes = [f"size {name}: {bounds}" for name, bounds in ir.sizes.bounds.items()]
     sizes += [f"assert {spell(premise.text)}" for premise in ir.sizes.premises]
+    for name in first_findings(ir.graphs):
+        ceiling = ir.sizes.found[name].ceiling
+        sizes.append(f"found {name}" + f": at most {ceiling}" * (ceiling is not None))
     header = "\n".join([header, *map(printable, sizes)])
     blocks = ["\n".join(map(printable, _graph_lines(graph))) for graph in ir.graphs]
     return "\n\n".join([header, *blocks]) + "\n"
@@ -61,8 +65,9 @@ def _declared(tensor: Tensor) -> str:
 def _op_line(op: Op) -> str:
     arguments = [tensor.name if tensor else "null" for tensor in op.inputs]
     arguments += [f"{name}={spell(value)}" for name, value in op.attrs.items()]
-    if isinstance(op.site, LoopSite) and op.site.reverse:
-        arguments.append("reverse=true")
+    if isinstance(site := op.site, LoopSite):
+        arguments += ["reverse=true"] * site.reverse + [f"length={site.length}"] * bool(site.length)
+        arguments += (f"resized={spell(each)}" for each in site.resized)
     results = f"{', '.join(map(_declared, op.outputs))} = " if op.outputs else ""
     line = f"{op.id}  {results}{op.definition.name}({', '.join(arguments)})"
     place = [f"{key}={value}" for key, value in op.placement._asdict().items() if value is not None]

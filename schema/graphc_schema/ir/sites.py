@@ -16,8 +16,8 @@ from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import Arity, OpDef, Operand
-from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, Dim, DType, TensorInfo
-from graphc_schema.types.sizes import Truth, negated
+from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, Dim, DType, Size, TensorInfo
+from graphc_schema.types.sizes import Truth, negated, replaced
 
 if TYPE_CHECKING:
     from graphc_schema.ir.graph import Graph
@@ -218,10 +218,21 @@ def start_body(graph: Graph, iteration: str = "iteration") -> tuple[Tensor, Tens
     return graph.add_input(iteration, INDEX_SCALAR), graph.add_input("condition", BOOL_SCALAR)
 
 
+class Resized(NamedTuple):
+    """A `size` of a loop's carries. It starts as `first`, and each trip leaves it as `following`.
+    After the loop it is called `final`."""
+
+    size: Size
+    first: Dim
+    following: Dim
+    final: Size
+
+
 @dataclass(eq=False)
 class LoopSite(_Maps):
     """Makes at most `trips` trips, while the condition holds. With scans or stacks, `trips` is a
-    constant or a size, their length; `reverse` walks them from the last row."""
+    constant or a size, their length; `reverse` walks them from the last row. But if the loop has a
+    `length`, it finds that size: its stacks have a row for each trip that it makes."""
 
     definition = LOOP
     _hidden_outputs = 1
@@ -233,6 +244,8 @@ class LoopSite(_Maps):
     scanned: tuple[Tensor, ...]
     fixed: tuple[Tensor, ...]
     reverse: bool = False
+    length: Size | None = None
+    resized: tuple[Resized, ...] = ()
 
     @property
     def called_graphs(self) -> tuple[Graph, ...]:
@@ -263,7 +276,9 @@ class LoopSite(_Maps):
         trips, condition, carried, scanned, fixed = self.group_inputs(inputs)
         assert trips and condition
         groups = _present(carried), _present(scanned), _present(fixed)
-        return LoopSite(graphs[0], trips, condition, *groups, self.reverse)
+        return LoopSite(
+            graphs[0], trips, condition, *groups, self.reverse, self.length, self.resized
+        )
 
     @property
     def parts(self) -> BodyParts:
@@ -308,18 +323,28 @@ class LoopSite(_Maps):
         """Checks the site against its graphs, and gives the types of its outputs."""
         if (self.trips.info, self.condition.info) != (INDEX_SCALAR, BOOL_SCALAR):
             raise IrError("a loop's trips must be i64[], and its condition bool[]")
-        carried, body = _infos(self.carried), self.body
-        rows = [info.with_shape(info.shape[1:]) for info in _infos(self.scanned)]
+        body, rows = self.body, [info.with_shape(info.shape[1:]) for info in _infos(self.scanned)]
+        carried = _infos(self.parts.carried if self.resized else self.carried)
+
+        def carried_with(changes: dict[Size, Dim]) -> list[TensorInfo]:
+            return [x.with_shape(replaced(x.shape, changes)) if changes else x for x in carried]
+
         taken = [INDEX_SCALAR, BOOL_SCALAR, *carried, *rows, *_infos(self.fixed)]
         _check_types(body, "input", body.inputs, taken)
-        _check_types(body, "output", body.outputs[: 1 + len(carried)], [BOOL_SCALAR, *carried])
-        stacked = _infos(body.outputs[1 + len(carried) :])
-        if not stacked and not rows:
-            return carried
-        length = self.static_trips
-        if length is None or any(scan.info.shape[:1] != (length,) for scan in self.scanned):
+        _check_types(
+            body, "carry", self.carried, carried_with({x.size: x.first for x in self.resized})
+        )
+        given = [BOOL_SCALAR, *carried_with({x.size: x.following for x in self.resized})]
+        _check_types(body, "output", body.outputs[: len(given)], given)
+        finals = carried_with({x.size: x.final for x in self.resized})
+        stacked, length = _infos(body.outputs[len(given) :]), self.length or self.static_trips
+        if (stacked and length is None) or any(
+            scan.info.shape[:1] != (self.static_trips,) for scan in self.scanned
+        ):
             raise IrError("a loop that scans or stacks needs constant trips, equal to their length")
-        return [*carried, *(info.with_shape((length, *info.shape)) for info in stacked)]
+        if self.length and self.reverse:
+            raise IrError("a loop that finds its length cannot start from the last row")
+        return [*finals, *(info.with_shape((cast(Dim, length), *info.shape)) for info in stacked)]
 
 
 class BodyParts(NamedTuple):

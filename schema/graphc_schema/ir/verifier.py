@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph, callees_first, guards_by_graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
@@ -27,6 +28,8 @@ def verify(ir: Ir) -> None:
     for name in ir.sizes:
         if isinstance(ir.sizes[name], Size) and not ir.sources_of(name):
             raise IrError(f"the size {name} is no dimension of an input")
+    if early := sorted(Findings().given_to(ir.main)):
+        raise IrError(f"the size {early[0]} is read where it has not been found")
     guards = guards_by_graph(ir.main) if ir.sizes else {}
     for graph in ir.graphs:
         try:

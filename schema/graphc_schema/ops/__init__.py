@@ -14,6 +14,7 @@ from graphc_schema.ops import (
 from graphc_schema.ops.checks import ASSERT, FAIL, PASSING_CHECKS
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
+from graphc_schema.ops.finding import FIND, POSITIONS
 from graphc_schema.ops.linear import factors, fourier, products, systems
 from graphc_schema.ops.precision import RECOMPUTED, UNDEFINED
 
@@ -41,6 +42,8 @@ OPS: dict[str, OpDef] = {
         ASSERT,
         *PASSING_CHECKS,
         FAIL,
+        FIND,
+        POSITIONS,
         IPU_COPY,
         RECOMPUTED,
         UNDEFINED,

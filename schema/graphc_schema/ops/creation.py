@@ -33,7 +33,7 @@ from graphc_schema.ops.definition import (
     X,
 )
 from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo, default_dtype
-from graphc_schema.types.sizes import Truth, is_sized, maximum
+from graphc_schema.types.sizes import Truth, found_in, is_sized, maximum
 from graphc_schema.types.sizes.proofs import granted
 
 _SHAPE = Attribute("shape", read_shape)
@@ -87,12 +87,13 @@ IOTA = OpDef(
 
 
 def check_size_fits(value: Dim, dtype: DType, unless: Truth = False) -> None:
-    """A size that outgrows 32 bits is past a limit, which the run checks."""
+    """A size that outgrows 32 bits is past a limit, which a run checks as it starts. One that data
+    decides is not yet known then."""
     if dtype.is_float:
         low, high = (1 - dtype.overflow, dtype.overflow - 1)
     else:
         low, high = dtype.bounds
-    is_narrow = high < DType.I32.bounds[1]
+    is_narrow = high < (DType.I64 if found_in(value) else DType.I32).bounds[1]
     fits = (value >= low) & (value <= high) if is_narrow else low < 0 or value >= 0
     if not granted(unless | fits):
         raise does_not_fit(value, dtype, f"numbers from {low} to {high}")

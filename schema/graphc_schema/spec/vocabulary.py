@@ -44,6 +44,29 @@ FUNCTIONS = {
     "leaves": Function(
         "leaves(r)", "A record's tensors as a list, sorted by name, and numbers by value.", ["r"]
     ),
+    "flatnonzero": Function(
+        "flatnonzero(x)",
+        "The row-major positions of the elements that are not 0 or false. "
+        "[Data decides](data-sizes.md) how many.",
+        ["x"],
+    ),
+    "nonzero": Function("nonzero(x)", "The same, as a list of indices for each axis.", ["x"]),
+    **{
+        name: Function(f"{name}(x)", doc, ["x"])
+        for name, doc in {
+            "unique": "The distinct elements, in order. NaN counts once.",
+            "unique_values": "The same.",
+            "unique_counts": "Those `values`, and the `counts` of each.",
+            "unique_inverse": "Those `values`, and the `inverse_indices` that give `x` from them.",
+            "unique_all": "`values`, the `indices` at which each is first, `inverse_indices` and "
+            "`counts`.",
+        }.items()
+    },
+    "as_size": Function(
+        "as_size(k)",
+        "An integer of the run as a size, for a shape. A negative one stops it.",
+        ["k"],
+    ),
     "grad": Function(
         "grad(loss, wrt)",
         "The gradient of a float scalar with respect to a tensor or a record.",

@@ -39,7 +39,7 @@ _EXPANDED_FROM = {
 # These give no value: test_refusals.py runs them.
 _ONLY_FAIL = {"assert", "fail"}
 # The compiler inserts these, which the tests of placement, precision, sizes and factors run.
-_INSERTED = {"ipu_copy", "recomputed", "size", "undefined"}
+_INSERTED = {"find", "positions", "ipu_copy", "recomputed", "size", "undefined"}
 # A sample has one replica, so tests/runtime/replicas/test_collectives.py runs these.
 _ACROSS_REPLICAS = {op.name for op in FAMILIES["Replicas"]}
 # Only fallbacks and derivatives make these, and test_systems.py runs them.
@@ -102,6 +102,9 @@ def _emitter_tables(op):
 
 def _tables(op):
     """Each table that the op belongs in, and whether it is there."""
+    if op.name == "find":
+        # It steers a back end, as a site does.
+        return
     is_internal = Trait.INTERNAL in op.traits
     yield "samples: tests/schema/ops/samples", (op.name in SAMPLES) != (op.name in _WITHOUT_SAMPLES)
     yield (

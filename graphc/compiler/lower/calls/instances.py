@@ -116,6 +116,7 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
     build.statics.links.update(zip(formals[varying:], tensors[varying:], strict=True))
     passed = [graph.passing for graph in graphs.values() if graph.passing]
     build.calls.append(OpenCall(callee.name, use.span, callee.passing, passed, identity))
+    findings = build.findings
     try:
         built = _build_body(inner, callee, use, formals)
         if callee.graph.recompute:
@@ -132,7 +133,9 @@ def instantiate(cx: Context, callee: Callee, use: Use) -> Instance:
         built = None
     finally:
         build.calls.pop()
-    _remember(build, variants, formals, built)
+    # The sizes that it has found are those of this use's arguments.
+    if built is None or build.findings == findings:
+        _remember(build, variants, formals, built)
     return _usable(build, built)
 
 

@@ -8,9 +8,10 @@ from graphc.compiler.lower.calls.callees import Callee, as_graph, find_callee
 from graphc.compiler.lower.calls.graphs import prepare_use
 from graphc.compiler.lower.calls.instances import Use, instantiate
 from graphc.compiler.lower.coercion import common_dtype, to_tensor, to_tensors
-from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.lower.context import Context, Instance, pointing_at
 from graphc.compiler.lower.results import as_result
 from graphc.compiler.static.values import (
+    Open,
     Record,
     Value,
     describe,
@@ -28,6 +29,7 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import rows_differ, update_not_allowed
 from graphc_schema.diagnostics.specs.naming import not_a_graph, too_few_inputs
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.shaping import BROADCAST_TO, STACK
@@ -44,6 +46,7 @@ def evaluate_vmap(cx: Context, call: Call) -> Value:
     instance = instantiate(cx, callee, _for_one_row(cx, use))
     for variable in instance.frame.updates:
         raise _cannot_update(variable.name, callee)
+    instance = _with_tensors_for_found(cx, instance, call.span)
     inputs, captured = use.arguments.inputs.values(), instance.frame.captured
     mapped = [given.is_mapped for given in inputs for _ in tensors_in(given.value)]
     build = Builder(cx.frame.graph, cx.place_at(call.span), {})
@@ -62,6 +65,25 @@ def evaluate_vmap(cx: Context, call: Call) -> Value:
     if cx.unpacks and isinstance(result, list) and len(result) > 1:
         return [_as_rows(cx, item, rows, call.span) for item in result]
     return _as_rows(cx, result, rows, call.span)
+
+
+def _with_tensors_for_found(cx: Context, instance: Instance, span: Span) -> Instance:
+    """A size that a row has found is no longer one number. Such a graph serves no other use."""
+    frame, found = instance.frame, Findings().found_within(instance.frame.graph)
+
+    def converted(value: Value) -> Value:
+        if isinstance(value, list):
+            return [*map(converted, value)]
+        if isinstance(value, Record):
+            return map_fields(value, converted)
+        is_found = isinstance(value, Open) and not found.isdisjoint(value.names)
+        return to_tensor(cx.moved(frame), value, span) if is_found else value
+
+    if not found:
+        return instance
+    results = [*map(converted, instance.results)]
+    frame.graph.outputs = [frame.use(tensor) for _, tensor in tensors_in(results)]
+    return instance._replace(results=results)
 
 
 def _mapped_call(cx: Context, call: Call) -> tuple[Callee, Call]:

@@ -21,7 +21,7 @@ from graphc_schema.spec.expressions.syntax import Constant
 
 # A caller mends these by passing a static value: as a size, or as a condition or a loop's bound.
 _NOT_STATIC = {"G0309"}
-_LEFT_TO_THE_RUN = {"G0404", "G0406", "G0410"}
+_LEFT_TO_THE_RUN = {"G0406", "G0410"}
 _SIZE_WITH_MANY_FACTORS = 48
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple, cast
 
 from graphc.compiler.lower.coercion import common_dtype, mismatched, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.lower.data_sizes import new_size
 from graphc.compiler.static.values import (
     Record,
     Value,
@@ -21,10 +23,11 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import branches_differ, results_reordered
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.finding import FIND
 from graphc_schema.ops.shaping import RESHAPE
 from graphc_schema.spec.expressions.syntax import NamePath
-from graphc_schema.types import DType, Shape
-from graphc_schema.types.sizes import Truth
+from graphc_schema.types import Dim, DType, Shape, Size
+from graphc_schema.types.sizes import Truth, found_in, maximum
 
 
 class Arm(NamedTuple):
@@ -34,6 +37,8 @@ class Arm(NamedTuple):
     cx: Context
     span: Span
     value: Value
+    joined: dict[tuple[Dim, ...], Dim]
+    """Shared by all: the size that stands for each choice between dimensions."""
     result: NamePath = ()
     """Which of the branch's results `value` is, where it is not the whole."""
     guard: Truth = True
@@ -64,7 +69,7 @@ def unify(arms: Sequence[Arm], results: list[list[Tensor]]) -> Value:
         return first.value
     dtype = common_dtype(first.cx, values)
     tensors = [settled(arm, dtype) for arm in arms]
-    shape = _chosen_shape(arms, tensors)
+    shape = _found_shape(arms, tensors) or _chosen_shape(arms, tensors)
     for arm, tensor, own in zip(arms, tensors, results, strict=True):
         if shape is None:
             own.append(arm.cx.reshaped(tensor, tensors[0].info.shape, arm.span))
@@ -74,6 +79,25 @@ def unify(arms: Sequence[Arm], results: list[list[Tensor]]) -> Value:
             fault = _differ(first._replace(value=tensors[0]), arm._replace(value=tensor))
             raise mismatched(arm.cx, fault, tensors[0], tensor)
     return results[0][-1]
+
+
+def _found_shape(arms: Sequence[Arm], tensors: Sequence[Tensor]) -> Shape | None:
+    """An axis whose size data decides in some branch may differ, and then gets a new size."""
+    infos = [tensor.info for tensor in tensors]
+    if len({(info.dtype, info.rank) for info in infos}) > 1:
+        return None
+    axes = [*zip(*(info.shape for info in infos), strict=True)]
+    differing = [dims for dims in dict.fromkeys(axes) if len({*dims}) > 1]
+    if not differing or not all(map(found_in, differing)):
+        return None
+    cx, made = arms[0].cx, arms[0].joined
+    for dims in (dims for dims in differing if dims not in made):
+        ceilings = [cx.build.ir.sizes.ceiling_of(dim) for dim in dims]
+        ceiling = None if None in ceilings else reduce(maximum, cast(list[Dim], ceilings))
+        made[dims] = size = new_size(cx, f"len({'.'.join([cx.node, *arms[0].result])})", ceiling)
+        for arm, dim in zip(arms, dims, strict=True) if isinstance(size, Size) else ():
+            arm.cx.emit(FIND, [to_tensor(arm.cx, dim, arm.span)], arm.span, size=size)
+    return tuple(made.get(dims, dims[0]) for dims in axes)
 
 
 def _chosen_shape(arms: Sequence[Arm], tensors: Sequence[Tensor]) -> Shape | None:

@@ -28,6 +28,7 @@ from graphc_runtime.analysis.effects import Effects
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import missing_else, unchained_updates
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.sites import IfSite
 from graphc_schema.ir.tensor import Tensor
@@ -35,7 +36,7 @@ from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import GREATER_EQUAL, LESS, LOGICAL_AND, WHERE
 from graphc_schema.spec.expressions.syntax import Call, Conditional, Constant, GraphName
-from graphc_schema.types import INDEX_SCALAR, DType, Size
+from graphc_schema.types import INDEX_SCALAR, Dim, DType, Size
 from graphc_schema.types.sizes import Condition, Truth
 
 _Choice: TypeAlias = Conditional | IfTree | SwitchTree
@@ -101,7 +102,8 @@ def _evaluate_by_sizes(
     if node.otherwise is None and children(arms[0].value) != []:
         raise missing_else()
     acts, frames = Effects().has_side_effect, [arm.cx.frame for arm in arms]
-    if not any(frame.updates or any(map(acts, frame.graph.ops)) for frame in frames):
+    finds = any(Findings().found_within(frame.graph) for frame in frames)
+    if not (finds or any(frame.updates or any(map(acts, frame.graph.ops)) for frame in frames)):
         weak = _weak_choice(cx, condition, arms[0].value, arms[1].value, node.span)
         if weak is not None:
             return weak
@@ -234,12 +236,13 @@ def _build_arms(
     """A branch that is itself a choice comes last, so that in `x if a else (1 if b else 2)` its
     weak results can take the others' dtype."""
     arms: dict[int, Arm] = {}
+    joined: dict[tuple[Dim, ...], Dim] = {}
     for at in sorted(range(len(branches)), key=lambda at: isinstance(branches[at].tree, _Choice)):
         role, tree, case, guard = branches[at]
         inner = cx.moved(cx.part(role, cx.frame.frozen, case, guard))
         value = inner.attempt(partial(_evaluate_branch, inner, tree, weak_dtype))
         label = inner.frame.graph.origin.keys[-1]
-        arms[at] = Arm(label, inner, tree.span if tree else span, value, guard=guard)
+        arms[at] = Arm(label, inner, tree.span if tree else span, value, joined, guard=guard)
         if isinstance(value, Tensor) or (isinstance(value, float) and weak_dtype is None):
             weak_dtype = common_dtype(cx, [value])
     built = [arms[at]._replace(value=available(arms[at].value)) for at in sorted(arms)]

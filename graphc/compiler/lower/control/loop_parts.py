@@ -27,7 +27,6 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.control import (
     negative_trips,
     scan_lengths_differ,
-    stack_without_bound,
 )
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.tensor import Tensor
@@ -35,7 +34,6 @@ from graphc_schema.ops.checks import ASSERT
 from graphc_schema.ops.elementwise import EQUAL
 from graphc_schema.spec.expressions.syntax import Expr
 from graphc_schema.types import Dim, DType, Size
-from graphc_schema.types.sizes import implies
 from graphc_schema.types.sizes.proofs import refuted
 
 
@@ -52,7 +50,8 @@ class LoopInputs(NamedTuple):
 def evaluate_trips(cx: Context, expr: Expr) -> Tensor | Dim:
     trips = evaluate_integer(cx, expr, "the number of trips")
     with pointing_at(expr.span):
-        if not isinstance(trips, Tensor) and not implies(cx.frame.known, trips >= 0):
+        text = f"{trips} >= 0, as a number of trips"
+        if not isinstance(trips, Tensor) and not cx.ensures(trips >= 0, text, expr.span):
             raise refuted(negative_trips(trips), cx.frame.known, trips >= 0)
         if isinstance(trips, int):
             DType.I64.check_fits(trips)
@@ -97,10 +96,7 @@ def _count_trips(cx: Context, loop: LoopTree, trips: Value, scans: Record) -> Va
             loop.times.span,
             text=f"times == {lengths[0][1]}, the length of the scan",
         )
-    trips = lengths[0][1] if lengths else trips
-    if loop.stacks and not isinstance(trips, int | Size):
-        raise stack_without_bound().at(loop.stack_span)
-    return trips
+    return lengths[0][1] if lengths else trips
 
 
 def evaluate_entries(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import cast
 
@@ -15,20 +15,24 @@ from graphc.compiler.lower.control.loop_parts import (
     next_carries,
     note_trip,
 )
+from graphc.compiler.lower.control.resizing import Resizing
 from graphc.compiler.lower.control.unrolling import unroll
+from graphc.compiler.lower.data_sizes import find_before, new_size
 from graphc.compiler.lower.state import IN_LOOP
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.values import POISON, Record, Value, available, tensors_in, with_tensors
 from graphc.compiler.tree import Entry, LoopTree
 from graphc_schema.diagnostics.specs.control import changes_type
+from graphc_schema.diagnostics.specs.sizing import ragged_rows
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.provenance import Role
-from graphc_schema.ir.sites import TripResults, start_body
+from graphc_schema.ir.sites import Resized, TripResults, start_body
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import ADD, LESS, LOGICAL_AND, LOGICAL_NOT
-from graphc_schema.ops.shaping import RESHAPE
+from graphc_schema.ops.shaping import FLIP, RESHAPE
 from graphc_schema.spec.expressions.syntax import Expr
-from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR
+from graphc_schema.types import BOOL_SCALAR, INDEX_SCALAR, Size, TensorInfo
+from graphc_schema.types.sizes import found_in
 
 
 def evaluate_loop(cx: Context, loop: LoopTree) -> Value:
@@ -40,24 +44,29 @@ def evaluate_loop(cx: Context, loop: LoopTree) -> Value:
     return Record(dict.fromkeys(names, POISON)) if result is POISON and names else available(result)
 
 
-def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
+def _add_loop(
+    cx: Context, loop: LoopTree, inputs: LoopInputs, resizing: Resizing | None = None
+) -> Value:
+    resizing = Resizing(cx, inputs.carries) if resizing is None else resizing
     frame = cx.part(Role.BODY, IN_LOOP)
     graph, span = frame.graph, loop.span
     iteration, running = start_body(graph, loop.index_name or "iteration")
-    carries = _as_inputs(graph, inputs.carries)
+    bound = None if isinstance(inputs.trips, Tensor) else inputs.trips
+    cx.build.trip_numbers[iteration] = None if bound is None else bound - 1
+    carries = _as_inputs(graph, inputs.carries, resizing.types())
     if loop.index_name:
         graph.add_input("trips", INDEX_SCALAR)
     header = _header(cx, frame, loop, iteration, carries)
     body = header.enter(loop.body, frame)
-    body.values = _as_inputs(graph, inputs.scans, rows=True)
+    rows_of = (x.info.with_shape(x.info.shape[1:]) for _, x in tensors_in(inputs.scans))
+    body.values = _as_inputs(graph, inputs.scans, rows_of)
     condition = _While(cx, loop, inputs) if loop.while_ else None
     note_trip(header, body, loop)
     body.define_all()
 
     def same_type(entry: Entry, value: Value, old: Value) -> Value:
-        return conform(
-            body, value, old, entry.value.span, partial(changes_type, "carry"), entry.name
-        )
+        mismatch = partial(changes_type, "carry")
+        return conform(body, value, old, entry.value.span, mismatch, entry.name, may_resize=True)
 
     following, rows, going_on = body.attempt_all(
         lambda: next_carries(body, loop, carries, same_type),
@@ -66,6 +75,11 @@ def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     )
     if not inputs.whole:
         raise Poisoned
+    assert isinstance(following, Record)
+    if resizing.learns_from(carries, following):
+        return _add_loop(cx, loop, inputs, resizing)
+    resized = resizing.resized(following)
+    _check_rows(cx, loop, graph, rows, resized)
     carried = [tensor for _, tensor in tensors_in(following)]
     count = (
         body.emit(ADD, [iteration, frame.literal([1], INDEX_SCALAR)], span).output
@@ -74,7 +88,8 @@ def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
     )
     assert going_on is None or isinstance(going_on, Tensor)
     if condition:
-        going_on = condition.test(body, count, carried, going_on)
+        again = _While(cx, loop, inputs._replace(carries=following)) if resized else condition
+        going_on = again.test(body, count, carried, going_on)
     counts, stacked = [count] * bool(loop.index_name), [tensor for _, tensor in tensors_in(rows)]
     for tensor in TripResults(going_on or running, carried + counts, stacked).flat():
         graph.add_output(frame.use(tensor))
@@ -84,6 +99,7 @@ def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
 
     outer, zero = cx.frame, cx.frame.literal([0], INDEX_SCALAR)
     initial = [tensor for _, tensor in tensors_in(inputs.carries)]
+    is_open = bound is None and bool(stacked)
     site = outer.graph.loop(
         graph,
         trips=outer.use(inputs.trips) if isinstance(inputs.trips, Tensor) else inputs.trips,
@@ -91,23 +107,33 @@ def _add_loop(cx: Context, loop: LoopTree, inputs: LoopInputs) -> Value:
         carried=[*map(outer.use, initial), *[zero] * bool(loop.index_name)],
         scanned=[outer.use(tensor) for _, tensor in tensors_in(inputs.scans)],
         fixed=outer.captures_of(frame),
-        reverse=loop.reverse,
+        reverse=loop.reverse and not is_open,
+        length=cast(Size, new_size(cx, f"trips({cx.node})")) if is_open else None,
+        resized=resized,
     )
     outputs = iter(cx.placed(site.op, span).outputs)
     result = cast(Record, with_tensors(inputs.carries, outputs))
     if loop.index_name:
         result.fields[loop.index_name] = next(outputs)
+    if loop.reverse and is_open:
+        outputs = iter([cx.emit(FLIP, [stack], span, axis=0).output for stack in outputs])
     result.fields |= cast(Record, with_tensors(rows, outputs)).fields
     return result
 
 
-def _as_inputs(graph: Graph, record: Record, rows: bool = False) -> Record:
-    inputs = [
-        graph.add_input(
-            name, tensor.info.with_shape(tensor.info.shape[1:]) if rows else tensor.info
-        )
-        for name, tensor in tensors_in(record)
-    ]
+def _check_rows(
+    cx: Context, loop: LoopTree, body: Graph, rows: Value, resized: Sequence[Resized]
+) -> None:
+    changing = found_in([each.size for each in resized])
+    for name, row in tensors_in(rows):
+        found = found_in(row.info.shape)
+        if found & changing or (found and not find_before(cx, body, row.info.shape, loop.span)):
+            raise ragged_rows(f"the stack `{name}`", row.info).at(loop.stack_span)
+
+
+def _as_inputs(graph: Graph, record: Record, infos: Iterable[TensorInfo]) -> Record:
+    pairs = zip(tensors_in(record), infos, strict=True)
+    inputs = [graph.add_input(name, info) for (name, _), info in pairs]
     return cast(Record, with_tensors(record, iter(inputs)))
 
 
@@ -142,7 +168,8 @@ class _While:
         self._expr, self._trips = loop.while_, inputs.trips
         frame = self._frame = cx.part(Role.WHILE, IN_LOOP)
         index = frame.graph.add_input(loop.index_name or "iteration", INDEX_SCALAR)
-        header = _header(cx, frame, loop, index, _as_inputs(frame.graph, inputs.carries))
+        infos = (x.info for _, x in tensors_in(inputs.carries))
+        header = _header(cx, frame, loop, index, _as_inputs(frame.graph, inputs.carries, infos))
         self._result = header.attempt(lambda: _scalar_condition(header, self._expr))
         if isinstance(self._result, Tensor):
             frame.graph.add_output(frame.use(self._result))

@@ -12,6 +12,7 @@ from graphc.compiler.lower.expressions.records import (
     evaluate_replace,
     evaluate_without,
 )
+from graphc.compiler.lower.expressions.selections import SELECTIONS
 from graphc.compiler.lower.state import evaluate_after
 from graphc.compiler.static.values import (
     Value,
@@ -109,5 +110,6 @@ _OF_VALUES: dict[str, Callable[..., Value]] = {
     "zeros_like": partial(_like, ZEROS),
     "ones_like": partial(_like, ONES),
     "leaves": _leaves,
+    **SELECTIONS,
     **{name: partial(_derivative, name) for name in _DERIVATIVES},
 }

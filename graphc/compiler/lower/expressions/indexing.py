@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
+from graphc.compiler.lower.agreement import agree, disagreeing
 from graphc.compiler.lower.coercion import dtype_of, fixed, provable, to_python, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
+from graphc.compiler.lower.data_sizes import (
+    as_index,
+    formula_of_trips,
+    named_after,
+    size_from,
+    term_of,
+)
+from graphc.compiler.lower.expressions.selections import coordinates
 from graphc.compiler.static.values import Record, Unavailable, Value, available, describe, signature
 from graphc.compiler.static.weak import weak_result
+from graphc_schema.composites.terms import Term
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import index_out_of_range
 from graphc_schema.diagnostics.span import Span
@@ -19,16 +29,39 @@ from graphc_schema.diagnostics.wording import counted, listing
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.attributes import is_dim, is_integer
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import WHERE
-from graphc_schema.ops.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, run_of, selection
+from graphc_schema.ops.elementwise import MAXIMUM, MINIMUM, WHERE
+from graphc_schema.ops.indexing import GATHER, SCATTER, SCATTER_ADD, SLICE, Run, run_of, selection
 from graphc_schema.ops.shaping import RESHAPE, SQUEEZE
 from graphc_schema.spec.expressions.syntax import AtUpdate, Constant, Expr, Slice, Subscript
 from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo
 from graphc_schema.types.sizes import Truth, implies
 
-Index: TypeAlias = "slice | Value"
+Index: TypeAlias = "slice | _Masked | Value"
 
 _LONGEST_CHOICE = 8
+
+
+class _Bound(NamedTuple):
+    """A slice's start or stop that data decides."""
+
+    value: Term
+    span: Span
+
+    def within(self, cx: Context, length: Dim, is_backward: bool) -> Dim:
+        """As a formula that cuts the axis at the same place."""
+        at = self.value.unless(self.value < 0, self.value + length)
+        at = (at.apply(MINIMUM, length - is_backward) + is_backward).apply(MAXIMUM, 0)
+        size = size_from(cx, at, named_after("bound", self.span), length)
+        # Counted from the end, a bound can lie before the first element.
+        return size - 1 - length if is_backward else size
+
+
+class _Masked(NamedTuple):
+    """The indices that a mask gives for one of its axes."""
+
+    indices: Tensor
+    mask: TensorInfo
+    axis: int
 
 
 def evaluate_subscript(cx: Context, expr: Subscript) -> Value:
@@ -57,11 +90,21 @@ def evaluate_at_update(cx: Context, expr: AtUpdate) -> Value:
 
 
 def _evaluate_items(cx: Context, items: Sequence[Expr]) -> list[Index]:
-    return [_slice(cx, item) if isinstance(item, Slice) else cx.evaluate(item) for item in items]
+    values = [_slice(cx, x) if isinstance(x, Slice) else cx.evaluate(x) for x in items]
+    return [y for x, value in zip(items, values, strict=True) for y in _unmasked(cx, value, x.span)]
+
+
+def _unmasked(cx: Context, index: Index, span: Span) -> Sequence[Index]:
+    if not isinstance(index, Tensor | list) or dtype_of([index]) is not DType.BOOL:
+        return [index]
+    if not (mask := to_tensor(cx, index, span)).info.shape:
+        return [index]
+    indices = coordinates(cx, term_of(cx, mask, span), named_after("count", span))
+    return [_Masked(x.tensor, mask.info, axis) for axis, x in enumerate(indices)]
 
 
 def _slice(cx: Context, expr: Slice) -> slice:
-    def bound(part: Expr | None) -> Dim | None:
+    def bound(part: Expr | None) -> Dim | _Bound | None:
         if part is None or (isinstance(part, Constant) and part.value is None):
             return None
         value = cx.evaluate(part)
@@ -69,8 +112,9 @@ def _slice(cx: Context, expr: Slice) -> slice:
         with pointing_at(part.span):
             is_data = isinstance(value, Tensor) and statics.open_value(value) is None
             if is_data and not statics.is_static(cast(Tensor, value)):
-                fix = "for a window at a run-time position, use `dynamic_slice` or `dynamic_update`"
-                raise not_static(what).helping(fix)
+                if part is expr.bounds[2]:
+                    raise not_static("a slice's step")
+                return _bound_of_the_run(cx, cast(Tensor, value), part.span)
             found: Dim | None = provable(to_python(cx, value, what), what, cx.frame.known)
             if found is not None and not is_dim(found):
                 raise wrong_value(f"an integer as {what}", describe(found))
@@ -82,6 +126,13 @@ def _slice(cx: Context, expr: Slice) -> slice:
     if step == 0:
         raise bad_index("a slice's step cannot be 0").at(expr.span)
     return slice(start, stop, step)
+
+
+def _bound_of_the_run(cx: Context, value: Tensor, span: Span) -> Dim | _Bound:
+    if value.info.shape or not value.info.dtype.is_integer:
+        raise wrong_value("an integer as a slice's bound", describe(value))
+    formula = formula_of_trips(cx, value, span)
+    return _Bound(as_index(term_of(cx, value, span)), span) if formula is None else formula
 
 
 def _static_position(cx: Context, index: Index) -> Index:
@@ -115,7 +166,9 @@ def _from_record(cx: Context, record: Record, items: Sequence[Index], expr: Subs
 
 
 def _check_fixed(index: Index, what: str) -> None:
-    parts = [index.start, index.stop] if isinstance(index, slice) else index
+    parts = [index.start, index.stop] if isinstance(index, slice) else [index]
+    if any(isinstance(part, _Bound | _Masked) for part in parts):
+        raise _needs_static_index(what)
     fixed(parts, f"the index of {what}", "`stack` it into one tensor first")
 
 
@@ -128,6 +181,8 @@ def _from_list(cx: Context, items: list[Value], index: Index, span: Span) -> lis
     """The one result, or none if the list must be indexed as a tensor."""
     index = _static_position(cx, index)
     if isinstance(index, slice):
+        if isinstance(index.start, _Bound) or isinstance(index.stop, _Bound):
+            return []
         fix = "make it a tensor first, as in `cast([1, 2, 3], i64)[:n]`"
         fixed([index.start, index.stop], "the length of a list", fix)
         return [items[index]]
@@ -165,21 +220,32 @@ class _Selection:
         entries, self._separator = _spelled_out(x.info, items)
         sizes = iter(x.info.shape)
         self._shape = tuple(1 if entry is None else next(sizes) for entry in entries)
+        axes = [*zip(entries, self._shape, strict=True)]
         self._indices = [
-            self._index(entry) for entry in entries if not isinstance(entry, slice | None)
+            self._index(x, size) for x, size in axes if not isinstance(x, slice | None)
         ]
         self._pattern = tuple(
-            run_of(entry or slice(None), size, cx.frame.known)
-            if isinstance(entry, slice | None)
-            else None
-            for entry, size in zip(entries, self._shape, strict=True)
+            self._run(x or slice(None), size) if isinstance(x, slice | None) else None
+            for x, size in axes
         )
 
-    def _index(self, value: Value) -> Tensor:
+    def _run(self, cut: slice, size: Dim) -> Run:
+        start, stop = (
+            x.within(self._cx, size, (cut.step or 1) < 0) if isinstance(x, _Bound) else x
+            for x in (cut.start, cut.stop)
+        )
+        return run_of(slice(start, stop, cut.step), size, self._cx.frame.known)
+
+    def _index(self, value: _Masked | Value, size: Dim) -> Tensor:
+        if isinstance(value, _Masked):
+            own, known = (value.mask.shape[value.axis],), self._cx.frame.known
+            if not agree(own, (size,), known):
+                fault = bad_index(f"the mask is {value.mask}, and does not fit {self._x.info}")
+                raise disagreeing(fault, own, (size,), known)
+            return value.indices
         index = to_tensor(self._cx, value, self._span)
         if index.info.dtype is DType.BOOL:
-            fix = "use `where(mask, a, b)`"
-            raise bad_index("a mask would give a shape that depends on data", fix)
+            raise bad_index("a mask needs an axis", "to choose between two values, use `where`")
         if not index.info.dtype.is_integer:
             raise bad_index(f"an index must be an integer, not {describe(value)}")
         return index

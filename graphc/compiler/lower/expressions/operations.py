@@ -11,6 +11,7 @@ from typing import cast
 from graphc.compiler.lower.coercion import common_dtype, provable, to_python, to_tensor
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.expressions.options import apply_with_options
+from graphc.compiler.lower.expressions.selections import range_of_the_run
 from graphc.compiler.static.values import (
     Computed,
     Open,
@@ -32,7 +33,7 @@ from graphc_schema.diagnostics.specs.naming import (
 )
 from graphc_schema.diagnostics.specs.typing_rules import fields_differ, wrong_value
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.creation import FULL
+from graphc_schema.ops.creation import ARANGE, FULL
 from graphc_schema.ops.definition import (
     FLOATS,
     REQUIRED,
@@ -69,6 +70,8 @@ def _call_op(cx: Context, definition: OpDef, call: Call) -> Value:
     attrs = {}
     evaluated = iter(cx.evaluate_all(chain.from_iterable(given.values())))
     values = {name: [*islice(evaluated, len(exprs))] for name, exprs in given.items()}
+    if definition is ARANGE and (ranged := range_of_the_run(cx, values, call.span)):
+        return ranged
     for item in definition.parameters:
         value = values.get(item.name)
         if isinstance(item, Attribute):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from graphc_runtime.backends.ipu.bounds import with_fixed_shapes
 from graphc_runtime.backends.ipu.memory import CAPACITY, Buffer, Usage, memory_usage, total
 from graphc_runtime.backends.ipu.support import Prepared, prepare_for_ipu
 from graphc_runtime.backends.per_size import met_with, program_at
@@ -34,6 +35,10 @@ class Verdict(NamedTuple):
 
 def judge(ir: Ir) -> Verdict:
     """Of a program of fixed shapes. Both the check and a run go by it."""
+    try:
+        ir = with_fixed_shapes(ir)
+    except SpecError as error:
+        return Verdict(None, error.diagnostics, [])
     usages = memory_usage(ir)
     errors = [fault.diagnostic for fault in memory_faults(usages)]
     try:
@@ -45,7 +50,7 @@ def judge(ir: Ir) -> Verdict:
 
 def check_for_ipu(ir: Ir) -> tuple[list[Diagnostic], list[str]]:
     """The errors and the report of `check --target ipu`."""
-    if not ir.sizes:
+    if not ir.sizes.bounds:
         _, errors, usages = judge(ir)
         return errors, [*memory_report(usages), _LOWER_BOUND]
     firsts: dict[object, Diagnostic] = {}

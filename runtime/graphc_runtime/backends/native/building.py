@@ -14,7 +14,7 @@ from graphc_runtime.backends.native.kernels.amounts import likely
 from graphc_runtime.backends.native.kernels.measures import MEASURING
 from graphc_runtime.files.cache_entries import digest
 from graphc_schema.ir.module import Ir
-from graphc_schema.types import Array, Size
+from graphc_schema.types import Array
 
 
 def build(
@@ -23,14 +23,15 @@ def build(
     generated = generate(ir, machine_for(toolchain, threads))
     unit, sources = generated.unit, (generated.source, c_text("run.h", "host.c"))
     libraries = load_libraries(toolchain, *sources)
-    dims = (dim for tensor in ir.main.results for dim in tensor.info.shape)
     manifest = Manifest(
         [library_key(toolchain, source) for source in sources],
         ENTRY_POINT,
         MEASURING,
         likely(generated.arena_bytes),
         len(unit.measures),
-        [unit.measures.index(dim) for dim in dims if isinstance(dim, Size)],
+        generated.result_measures,
+        unit.found,
+        generated.capacity_measures,
         _digest_of(unit.places),
     )
     constants = [Constant(cast(Array, x.array), x.packed_from) for x in unit.constants]

@@ -19,7 +19,7 @@ from graphc_runtime.transforms.hoist import hoist_invariants
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.ir.module import Ir
 from graphc_schema.python_limits import collection_paused, deep_recursion
-from graphc_schema.types.sizes import sizes_in
+from graphc_schema.types.sizes import found_in, sizes_in
 
 
 class Generated(NamedTuple):
@@ -29,6 +29,9 @@ class Generated(NamedTuple):
     unit: Unit
     arena_bytes: Amount
     cost: Amount
+    result_measures: list[int]
+    capacity_measures: list[int]
+    """As a manifest has them."""
 
     @property
     def source(self) -> str:
@@ -58,13 +61,15 @@ def generate(ir: Ir, machine: Machine) -> Generated:
 
 
 def generate_prepared(ir: Ir, machine: Machine, host: Host) -> Generated:
-    unit = Unit(machine, list(ir.sizes), host)
+    unit = Unit(machine, ir, host)
     with deep_recursion(), collection_paused():
         entry, arena_bytes, cost = Functions(unit).text(ir.main, f"{host.linkage}int {ENTRY_POINT}")
-        # Whoever runs it needs the shapes of the results.
-        for size in sizes_in([tensor.info.shape for tensor in ir.main.results]):
-            unit.measures.index(size)
-        return Generated(unit.code(entry, arena_bytes), unit, arena_bytes, cost)
+        # Whoever runs it needs the shapes of the results, and memory for them.
+        infos = [tensor.info for tensor in ir.main.results]
+        dims = [*map(unit.measures.index, sizes_in([info.shape for info in infos]))]
+        held = (unit.capacities.at_most(info.size) for info in infos if found_in(info.shape))
+        limits = [*map(unit.measures.index, [*map(unit.capacities.of, unit.found), *held])]
+        return Generated(unit.code(entry, arena_bytes), unit, arena_bytes, cost, dims, limits)
 
 
 def source_for_this_machine(ir: Ir) -> str:

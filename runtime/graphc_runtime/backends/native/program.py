@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -20,14 +21,17 @@ from graphc_runtime.semantics.interpreter import Interpreter
 from graphc_runtime.timeouts import Timeout
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import timed_out
+from graphc_schema.diagnostics.specs.limits import MAX_SIZE, MAX_TENSOR_BYTES
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import located
 from graphc_schema.types import Array, Dim, FixedShape
+from graphc_schema.types.sizes import found_in
 
 if TYPE_CHECKING:
     from graphc_runtime.backends.native.emit.hosts import Place
 
 _DEEPEST_FAILURE = 256
+_FIRST_ROOM = 256
 _PYTHON_FUNCTIONS = (
     "PyEval_SaveThread",
     "PyEval_RestoreThread",
@@ -61,6 +65,9 @@ class _Workspace(ctypes.Structure):
         self.measures = (ctypes.c_int64 * (measures or 0))()
         self.results: list[tuple[FixedShape, np.dtype[Any]]] = []
         self.interpreter = Interpreter()
+        self.rooms: list[int] = []
+        self.exchanged: list[Sequence[Array]] = []
+        """The results of a run's collectives, which another try at it must not ask for again."""
         addresses = [*[ctypes.addressof(self.measures)] * (measures is not None), *constants]
         self._constants = (ctypes.c_void_p * len(addresses))(*addresses)
         self._arena: Array | None = None
@@ -109,7 +116,8 @@ class NativeProgram:
 
             loaded, self._known_places = build(ir, toolchain, threads, entry)
         self._manifest, (program, host), self._arrays = loaded
-        self._measure = _MEASURE((self._manifest.measuring, program)) if ir.sizes else None
+        self._has_sizes = bool(ir.sizes.bounds or self._manifest.found)
+        self._measure = _MEASURE((self._manifest.measuring, program)) if self._has_sizes else None
         self._sources = [_source(ir, name) for name in ir.sizes]
         count = len(ir.main.inputs) + len(ir.variables) + len(ir.main.results)
         fields = (
@@ -122,12 +130,12 @@ class NativeProgram:
         self._program = (ctypes.c_void_p * len(fields))(*fields)
         self._run = _RUN(("graphc_run", host))
         constants = [array.ctypes.data for array in self._arrays]
-        measures = self._manifest.measures if ir.sizes else None
+        measures = self._manifest.measures if self._has_sizes else None
         self._new_workspace = partial(
             _Workspace, ctypes.addressof(self._program), constants, count, measures
         )
         self._workspaces = [self._new_workspace()]
-        if not ir.sizes:
+        if not self._has_sizes:
             self._prepare(self._workspaces[0], [])
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
@@ -142,8 +150,15 @@ class NativeProgram:
             sizes = [source(arguments) for source in self._sources]
             if sizes != space.sizes:
                 self._prepare(space, sizes)
-            results = [np.empty(shape, dtype) for shape, dtype in space.results]
-            if self._run(space.address, partial(self._call_back, space), dense + results):
+            space.exchanged.clear()
+            while True:
+                results = [np.empty(shape, dtype) for shape, dtype in space.results]
+                call_back = partial(self._call_back, space, iter([*space.exchanged]))
+                if not self._run(space.address, call_back, dense + results):
+                    return self._trimmed(results, space) if self._manifest.found else results
+                if self._make_room(space):
+                    self._prepare(space, sizes)
+                    continue
                 if not self._places:
                     # They are lost, but the interpreter meets the same failure.
                     return space.interpreter.run_main(self._ir, arguments)
@@ -152,24 +167,49 @@ class NativeProgram:
             raise self._located(timed_out(timeout.seconds), space) from None
         finally:
             self._workspaces.append(space)
+
+    def _make_room(self, space: _Workspace) -> bool:
+        """Whether the run stopped for want of it."""
+        capacities = [space.measures[at] for at in self._manifest.capacity_measures]
+        outgrown = [at for at, _ in enumerate(space.rooms) if space.measures[at] > capacities[at]]
+        for at in outgrown:
+            if space.measures[at] > MAX_SIZE:
+                raise MemoryError
+            space.rooms[at] = min(2 * space.measures[at], MAX_SIZE)
+        return bool(outgrown)
+
+    def _trimmed(self, results: Sequence[Array], space: _Workspace) -> Sequence[Array]:
+        for result, shape in zip(results, self._result_shapes(space), strict=True):
+            result.resize(shape, refcheck=False)
         return results
 
-    def _prepare(self, space: _Workspace, sizes: list[int]) -> None:
-        space.sizes, space.depth = None, 0
-        if self._measure:
-            nbytes = self._measure((ctypes.c_int64 * len(sizes))(*sizes), space.measures)
-            space.reserve(nbytes, spare=nbytes)
-        else:
-            space.reserve(self._manifest.arena_bytes)
+    def _result_shapes(self, space: _Workspace) -> list[FixedShape]:
         numbers = iter(self._manifest.result_measures)
 
         def length(dim: Dim) -> int:
             return dim if isinstance(dim, int) else int(space.measures[next(numbers)])
 
-        infos = (tensor.info for tensor in self._ir.main.results)
-        space.results = [(tuple(map(length, info.shape)), info.dtype.numpy) for info in infos]
+        return [tuple(map(length, tensor.info.shape)) for tensor in self._ir.main.results]
+
+    def _prepare(self, space: _Workspace, sizes: list[int]) -> None:
+        space.sizes, space.depth = None, 0
+        # A run that finds no memory leaves the next one to start afresh.
+        rooms, space.rooms = space.rooms or [_FIRST_ROOM] * len(self._manifest.found), []
+        if self._measure:
+            given = [*sizes, *rooms]
+            nbytes = self._measure((ctypes.c_int64 * len(given))(*given), space.measures)
+            space.reserve(nbytes, spare=nbytes)
+        else:
+            space.reserve(self._manifest.arena_bytes)
+        held = (space.measures[at] for at in self._manifest.capacity_measures[len(rooms) :])
+        space.results = [
+            ((next(held),) if found_in(x.info.shape) else shape, x.info.dtype.numpy)
+            for x, shape in zip(self._ir.main.results, self._result_shapes(space), strict=True)
+        ]
+        if any(math.prod(shape) > MAX_TENSOR_BYTES // 8 for shape, _ in space.results if rooms):
+            raise MemoryError
         space.interpreter = Interpreter(dict(zip(self._ir.sizes, sizes, strict=True)))
-        space.sizes = sizes
+        space.sizes, space.rooms = sizes, rooms
 
     @property
     def _places(self) -> Sequence[Place]:
@@ -192,7 +232,9 @@ class NativeProgram:
     def _broken_requirement(self, failure: _Workspace) -> Fault:
         ops, requirement = self._places[failure.places[0]]
         assert requirement is not None
-        return failure_of(ops[0], requirement, failure.value, sizes=failure.interpreter.sizes)
+        found = dict(zip(self._manifest.found, failure.measures, strict=False))
+        sizes = {**failure.interpreter.sizes, **found}
+        return failure_of(ops[0], requirement, failure.value, sizes=sizes)
 
     def _located(self, fault: Fault, failure: _Workspace) -> Fault:
         places = failure.places[: failure.depth] if failure.depth and self._places else ()
@@ -201,7 +243,9 @@ class NativeProgram:
             fault = located(fault, op)
         return fault
 
-    def _call_back(self, space: _Workspace, place: int, buffers: int) -> None:
+    def _call_back(
+        self, space: _Workspace, earlier: Iterator[Sequence[Array]], place: int, buffers: int
+    ) -> None:
         """Runs an op's numpy kernel. Without a place, it is called just to let Python run."""
         if place < 0:
             return
@@ -216,7 +260,10 @@ class NativeProgram:
             for info, address in zip(infos, addresses, strict=True)
         ]
         operands, results = arrays[: len(op.operands)], arrays[len(op.operands) :]
-        for target, value in zip(results, interpreter.run_op(op, operands), strict=True):
+        if (values := next(earlier, None)) is None:
+            values = interpreter.run_op(op, operands)
+            space.exchanged += [[x.copy() for x in values]] if space.rooms else []
+        for target, value in zip(results, values, strict=True):
             target[...] = value
 
     def close(self) -> None:

@@ -72,7 +72,7 @@ class Planner:
         key = graph, frozenset(owned_inputs)
         if key not in self._plans:
             ops = schedule(graph)
-            kernels = {op: KERNELS[op.definition](op) for op in ops if not op.site}
+            kernels = {op: KERNELS[op.definition](op) for op in ops if op.definition in KERNELS}
             views = {op for op in kernels if kernels[op].memory in (Memory.VIEW, Memory.RELABEL)}
             lifetimes = Lifetimes(ops, graph.results, views.__contains__)
             self._plans[key] = _Walk(self, Plan(*key, ops, kernels, lifetimes)).run()

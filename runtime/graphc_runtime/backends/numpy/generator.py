@@ -16,7 +16,7 @@ from graphc_runtime.backends.numpy.writing import Module
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.sites import BodyParts, CallSite, IfSite, LoopInputs, LoopSite
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.types import DType
+from graphc_schema.types import DType, Size
 from graphc_schema.types.sizes import interval_of
 
 ENTRY_POINT = "_main"
@@ -141,10 +141,11 @@ class _Generator:
             copied = index in block.plan.copies[site.op]
             writer.assign([carry.text], [block[tensor].text + ".copy()" * copied])
         stacks = tuple(map(function.variable, site.stacks))
+        share, spell = self.module.share, function.sizes.text
         for stack, tensor in zip(stacks, site.stacks, strict=True):
-            zeros, shape = self.module.share(np.zeros, "zeros"), tensor.info.shape
-            allocation = f"{zeros}({function.sizes.text(shape)}, {self._dtype(tensor)})"
-            writer.assign([stack.text], [allocation])
+            zeros = f"{share(np.zeros, 'zeros')}({spell(tensor.info.shape)}, {self._dtype(tensor)})"
+            writer.assign([stack.text], ["[]" if site.length else zeros])
+        function.find({x.size: spell(x.first) for x in site.resized} | _counting(site, "0"))
         block.codes.update(zip(site.outputs, carries + stacks, strict=True))
 
         iteration = function.variable(parts.iteration)._replace(low=0, high=max(0, trips.high - 1))
@@ -160,10 +161,24 @@ class _Generator:
                 body = self._write_body(function, block.plan.inner[site.op][0], arguments)
                 row = f"~{iteration.text}" if site.reverse else iteration.text
                 for stack, tensor in zip(stacks, parts.stacked, strict=True):
-                    writer.line(f"{stack.text}[{row}] = {body[tensor].text}")
+                    if site.length:
+                        kept = body[tensor].text + ".copy()" * bool(tensor.info.shape)
+                        writer.line(f"{stack.text}.append({kept})")
+                    else:
+                        writer.line(f"{stack.text}[{row}] = {body[tensor].text}")
+                following = {x.size: spell(x.following) for x in site.resized}
+                function.find(following | _counting(site, f"{iteration.text} + 1"))
                 finals = _write_next_trip(parts, body, carries, iteration)
             writer.assign(list(finals), list(finals.values()))
         _release(body, (tensor for tensor in site.body.outputs if tensor.producer))
+        function.find({x.final: spell(x.size) for x in site.resized})
+        for stack, tensor in zip(stacks, site.stacks, strict=True) if site.length else ():
+            joined = f"{share(np.array, 'copy')}({stack.text}, {self._dtype(tensor)})"
+            writer.assign([stack.text], [f"{joined}.reshape({spell(tensor.info.shape)})"])
+
+
+def _counting(site: LoopSite, trips: str) -> dict[Size, str]:
+    return {site.length: trips} if site.length else {}
 
 
 def _write_next_trip(

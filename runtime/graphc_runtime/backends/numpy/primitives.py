@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import lru_cache, partial
 from types import MethodDescriptorType
@@ -22,6 +22,7 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.checks import ASSERT
 from graphc_schema.ops.creation import SIZE
 from graphc_schema.ops.definition import Requirement
+from graphc_schema.ops.finding import FIND
 from graphc_schema.ops.indexing import (
     DYNAMIC_SLICE,
     DYNAMIC_UPDATE,
@@ -31,8 +32,8 @@ from graphc_schema.ops.indexing import (
     SLICE,
     selection,
 )
-from graphc_schema.types import Dim, DType, Shape, TensorInfo
-from graphc_schema.types.sizes import interval_of
+from graphc_schema.types import Dim, DType, Shape, Size, TensorInfo
+from graphc_schema.types.sizes import found_in, interval_of
 
 _DEEPEST_EXPRESSION = 12
 
@@ -76,7 +77,12 @@ class Function:
             return Code(self.sizes.text(value), dtype, low=low, high=high)
         text = self.sizes.text(value)
         call = f"{share(size_as, 'size_as')}({text}, {share(dtype, dtype.name)})"
+        if found_in(value):
+            return Code(self.from_numpy(call, info), dtype, depth=1)
         return Code(self.sizes.derived(self.from_numpy(call, info), f"{text}_{dtype}"), dtype)
+
+    def find(self, values: Mapping[Size, str]) -> None:
+        self.writer.assign([*map(self.sizes.text, values)], [*values.values()])
 
     def from_numpy(self, text: str, info: TensorInfo) -> str:
         """Converts an array or a numpy scalar to the form in which generated code holds it."""
@@ -131,6 +137,13 @@ class Block:
             return
         if op.definition is SIZE:
             self.codes[op.output] = self.function.size(op.attrs["value"], op.output.info)
+            if found_in(op.attrs):
+                # It may be found anew before it is read.
+                self.codes[op.output] = self.codes[op.output]._replace(depth=1)
+                self.settled(op.output)
+            return
+        if op.definition is FIND:
+            self.function.find({op.attrs["size"]: self[op.operands[0]].text})
             return
         if op.is_elementwise and not op.output.info.shape:
             operands = [self.unwrapped(tensor) for tensor in op.operands]
@@ -285,11 +298,11 @@ def _unchecked_if_zero(op: Op) -> Shape:
 
 
 def _sized_checker(op: Op, operand: int) -> Callable[..., None]:
-    """It takes the operand and then all the sizes, which stay the same throughout a loop."""
+    """It takes the operand and then all the sizes, which seldom change."""
 
     @lru_cache(maxsize=1)
     def requirement_at(*values: int) -> Requirement:
-        sizes = dict(zip(op.graph.ir.sizes, values, strict=True))
+        sizes = dict(zip(op.graph.ir.sizes.theory.bounds, values, strict=False))
         [only] = [each for each in op.requirements_at(sizes) if each.operand == operand]
         return only
 

@@ -12,15 +12,18 @@ import numpy as np
 
 from graphc_runtime.backends.interface import Backend
 from graphc_runtime.backends.numpy.generator import ENTRY_POINT, generate_module
-from graphc_runtime.failures import as_fault
-from graphc_runtime.timeouts import Timeout
+from graphc_runtime.failures import FAILURES, as_fault
 from graphc_runtime.transforms.common_subexpressions import merge_common_subexpressions
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_runtime.transforms.flatten import flatten
 from graphc_runtime.transforms.hoist import hoist_invariants
 from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.runs.running import division_by_zero, index_out_of_range
+from graphc_schema.diagnostics.runs.running import (
+    division_by_zero,
+    index_out_of_range,
+    out_of_memory,
+)
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.places import located
@@ -29,6 +32,7 @@ from graphc_schema.types import Array
 
 _serial_numbers = itertools.count()
 _OUT_OF_BOUNDS = re.compile(r"index (-?\d+) is out of bounds .*size (\d+)")
+_TOO_LARGE = re.compile("array is too big|Maximum allowed|iterator is too large")
 
 
 class SimulatedProgram:
@@ -48,7 +52,7 @@ class SimulatedProgram:
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
         try:
             results: Sequence[Array] = self._main(*arguments)
-        except (Fault, IndexError, ZeroDivisionError, MemoryError, Timeout) as error:
+        except (*FAILURES, IndexError, ValueError, ZeroDivisionError) as error:
             fault = _as_fault(error)
             for op in reversed(self._running_ops(error.__traceback__)):
                 fault = located(fault, op)
@@ -79,8 +83,10 @@ def _as_fault(error: BaseException) -> Fault:
     """Generated code leaves the commonest checks to Python and numpy, which make them anyway."""
     if isinstance(error, ZeroDivisionError):
         return division_by_zero()
-    if not isinstance(error, IndexError):
+    if isinstance(error, FAILURES):
         return as_fault(error)
+    if _TOO_LARGE.match(str(error)):
+        return out_of_memory()
     if found := _OUT_OF_BOUNDS.search(str(error)):
         return index_out_of_range(int(found[1]), int(found[2]))
     raise error

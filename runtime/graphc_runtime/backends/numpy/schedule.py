@@ -2,6 +2,7 @@
 
 import heapq
 
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
@@ -14,8 +15,8 @@ def is_update(op: Op) -> bool:
 
 def schedule(graph: Graph) -> list[Op]:
     """The graph's order, but an update waits for the other readers of the tensor that it changes,
-    unless they need its result."""
-    if not any(map(is_update, graph.ops)):
+    unless they need its result. No op may pass one that finds or checks its sizes."""
+    if not any(map(is_update, graph.ops)) or any(map(Findings().involve, graph.ops)):
         return graph.ops
     position = {op: index for index, op in enumerate(graph.ops)}
     blockers = {op: len({t for t in op.operands if t.producer}) for op in graph.ops}

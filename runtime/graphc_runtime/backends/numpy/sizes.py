@@ -3,6 +3,7 @@
 Each size, and each formula of sizes, is a variable that `_main` sets before anything else, so that
 no loop computes one. Other functions are passed those that they need. A formula is computed also
 for a branch that will not be taken, which is harmless: it is only a number.
+The sizes that data decides are the items of one list, and their formulas are written out.
 """
 
 from __future__ import annotations
@@ -29,6 +30,12 @@ class Preamble:
         self._module, self._ir = module, ir
         self.sizes = {name: module.namer.fresh(name) for name in ir.sizes}
         self._derived: dict[str, str] = {}
+        self.finds = bool(ir.sizes.found)
+        self._found = {name: at for at, name in enumerate(ir.sizes.found)}
+
+    @property
+    def found(self) -> str:
+        return self.variable_for(f"[0] * {len(self._found)}", "found")
 
     def variable_for(self, expression: str, hint: str) -> str:
         if expression not in self._derived:
@@ -37,13 +44,17 @@ class Preamble:
 
     def name_of(self, size: Size) -> str:
         if isinstance(size.formula, str):
-            return self.sizes[size.formula]
+            return str(self._renamed(size.formula))
         text = spelled(fold_formula(size.formula, self._renamed, _in_python))
+        if size.found:
+            return f"({text})"
         words = [_WORDS.get(word, word) for word in text.split()]
         return self.variable_for(text, " ".join(words) if len(words) <= _MOST_WORDS else "dim")
 
     def _renamed(self, leaf: int | str) -> Formula:
-        return self.sizes[leaf] if isinstance(leaf, str) else leaf
+        if isinstance(leaf, int):
+            return leaf
+        return self.sizes.get(leaf) or f"{self.found}[{self._found[leaf]}]"
 
     def lines(self, inputs: Mapping[Tensor, str]) -> list[str]:
         lines = []
@@ -69,8 +80,9 @@ class SizeCoder:
         return name
 
     def all(self) -> list[str]:
-        """In the order of the program's sizes."""
-        return [*map(self.need, self._preamble.sizes.values())]
+        """As arguments, in the order of the program's sizes. Those that are found come last."""
+        found = [f"*{self.need(self._preamble.found)}"] if self._preamble.finds else []
+        return [*map(self.need, self._preamble.sizes.values()), *found]
 
     def derived(self, expression: str, hint: str) -> str:
         """The variable for an expression of sizes, which must not be able to fail."""
@@ -79,6 +91,10 @@ class SizeCoder:
     def text(self, value: object) -> str:
         """Of a dimension, or of tuples and slices of them."""
         match value:
+            case Size() if value.found:
+                for name in value.names:
+                    self.need(self._preamble.sizes.get(name) or self._preamble.found)
+                return self._preamble.name_of(value)
             case Size():
                 return self.need(self._preamble.name_of(value))
             case int() | None:

@@ -12,7 +12,7 @@ from enum import Flag, auto
 
 from graphc_runtime.backends.onnx.draft import Block, Node, Value
 from graphc_runtime.backends.onnx.nodes import Integers, Nodes, constant, known
-from graphc_runtime.backends.onnx.profile import Calls, Profile
+from graphc_runtime.backends.onnx.profile import Profile
 from graphc_runtime.backends.onnx.translation import Translator
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.sites import CallSite
@@ -52,7 +52,7 @@ class FencingTranslator(Translator):
 
     def _op(self, nodes: Nodes, operands: Sequence[Value | None]) -> Sequence[Value]:
         op, start = nodes.op, len(nodes.block.nodes)
-        if isinstance(op.site, CallSite) and self._profile.calls is Calls.INLINED:
+        if isinstance(op.site, CallSite) and self._is_inlined(op.site):
             return super()._op(nodes, operands)
         if op.definition is MATMUL:
             operands = [self._widened(nodes, x) for x in filter(None, operands)]

@@ -90,6 +90,8 @@ def _translate(
         sizes, arguments = checked_inputs(sizes, ir, fed)
     translator = FencingTranslator(profile, sizes)
     results = translator.graph(main, ir.main, arguments.values())
+    for found in reversed(translator.found):
+        found.settle()
     main.nodes[:0] = prelude.block.nodes
     # An output that is an input keeps its name.
     as_fed = {arguments[tensor]: fed[tensor] for tensor in given if not is_filled(tensor)}

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 from graphc_runtime.backends.onnx.draft import Block, Value
 from graphc_runtime.backends.onnx.loops import write_loop
 from graphc_runtime.backends.onnx.nodes import Integers, Nodes, Undecided, constant
 from graphc_runtime.backends.onnx.profile import Calls, Declined, Profile
+from graphc_runtime.backends.onnx.sizes.found import FoundValues
+from graphc_runtime.backends.onnx.sizes.values import SizeValues
 from graphc_runtime.transforms.fallbacks import replacement
 from graphc_schema.composites import EXPANSIONS, expansion
 from graphc_schema.composites.fallbacks import FALLBACKS
@@ -15,11 +18,13 @@ from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.exporting import cannot_export
+from graphc_schema.ir.findings import Findings, first_findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.places import found_at
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
-from graphc_schema.types import Shape
+from graphc_schema.ops.finding import FIND
+from graphc_schema.types import Shape, Size
 from graphc_schema.types.sizes import Condition
 
 # Protobuf reads no more than 31 levels of subgraphs. In a function the count starts again.
@@ -34,6 +39,8 @@ class Translator:
         self._profile, self._integers = profile, integers
         self._functions: dict[Graph, Block] = {}
         self._constants: dict[Data, Value] = {}
+        self._findings = Findings()
+        self.found: list[FoundValues] = []
         self.declined: list[Diagnostic] = []
 
     def graph(self, block: Block, graph: Graph, given: Iterable[Value]) -> list[Value]:
@@ -91,6 +98,9 @@ class Translator:
         infos = [tensor.info for tensor in op.outputs]
         if op.site:
             return self._site(nodes, op.site, list(filter(None, operands)))
+        if op.definition is FIND:
+            self._find(nodes, {op.attrs["size"]: cast(Value, operands[0])})
+            return []
         if infos and not any(info.size for info in infos):
             return [nodes.filled(0, info) for info in infos]
         reason = self._profile.declined.get(op.definition, "the exporter has no rule for it")
@@ -115,9 +125,17 @@ class Translator:
             self.declined.append(fault.diagnostic)
         return [nodes.filled(0, info) for info in infos]
 
+    def _find(self, nodes: Nodes, values: Mapping[Size, Value]) -> Nodes:
+        """Gives nodes that know the sizes, as those of all later ops do."""
+        if values:
+            scalars = {str(size): value for size, value in values.items()}
+            self.found.append(FoundValues(cast(SizeValues, self._integers), nodes, scalars))
+            self._integers = self.found[-1]
+        return Nodes(nodes.block, nodes.origin, self._profile, self._integers)
+
     def _site(self, nodes: Nodes, site: Site, operands: Sequence[Value]) -> Sequence[Value]:
         match site:
-            case CallSite() if self._profile.calls is Calls.INLINED:
+            case CallSite() if self._is_inlined(site):
                 return self.graph(nodes.block, site.callee, operands)
             case CallSite():
                 results = self._call(nodes, site.callee, operands)
@@ -130,11 +148,20 @@ class Translator:
             value.shape = tensor.info.shape
         return results
 
+    def _is_inlined(self, site: CallSite) -> bool:
+        """A function could not read the sizes that are found around it."""
+        return self._profile.calls is Calls.INLINED or self._findings.involve(site.op)
+
     def _loop(self, nodes: Nodes, site: LoopSite, operands: Sequence[Value]) -> list[Value]:
-        return write_loop(nodes, site, operands, self._subgraph)
+        before = self._integers
+        results, found = write_loop(nodes, site, operands, self._subgraph, self._find)
+        self._integers = before
+        self._find(nodes, found)
+        return results
 
     def _subgraph(self, nodes: Nodes, graph: Graph, arguments: Sequence[Value]) -> list[Value]:
-        if nodes.block.depth >= DEEPEST_SUBGRAPH:
+        is_closed = not (graph.ir.sizes.found and first_findings(graph.ir.graphs))
+        if nodes.block.depth >= DEEPEST_SUBGRAPH and is_closed:
             return self._call(nodes, graph, arguments)
         return self.graph(nodes.block, graph, arguments)
 
@@ -158,12 +185,17 @@ class Translator:
 
     def _conditional(self, nodes: Nodes, site: IfSite, operands: Sequence[Value]) -> list[Value]:
         condition, *arguments = site.group_inputs(operands)
-        branches = []
+        branches, before, sizes = [], self._integers, site.op.graph.ir.sizes
+        found = [cast(Size, sizes[name]) for name in sorted(self._findings.found_by(site.op))]
         for branch, graph in enumerate(site.called_graphs):
             inner = nodes.within(nodes.block.nested(graph.id, site.guard(branch)))
             results = self._subgraph(inner, graph, arguments[branch])
-            branches.append(inner.finish(results, _shapes(graph.outputs)))
-        return _if(nodes, nodes.reshape(condition, site.condition.info.shape, ()), *branches)
+            results += map(self._integers, found)
+            branches.append(inner.finish(results, [*_shapes(graph.outputs), *[()] * len(found)]))
+            self._integers = before
+        results = _if(nodes, nodes.reshape(condition, site.condition.info.shape, ()), *branches)
+        self._find(nodes, dict(zip(found, results[len(site.outputs) :], strict=True)))
+        return results[: len(site.outputs)]
 
 
 def _if(nodes: Nodes, condition: Value, then: Block, otherwise: Block) -> list[Value]:

@@ -22,7 +22,7 @@ from graphc_runtime.backends.onnx.draft import Block, Node, Value
 from graphc_runtime.backends.onnx.profile import Profile
 from graphc_runtime.names import Namer
 from graphc_schema.ir.tensor import Data
-from graphc_schema.types import DType, Size
+from graphc_schema.types import DType
 
 FUNCTION_DOMAIN = "ai.graphc"
 
@@ -185,7 +185,8 @@ class Writer:
     def _declare(self, proto: ValueInfoProto, value: Value) -> None:
         proto.name = self._name(value)
         assert value.shape is not None
-        shape = [str(size) if isinstance(size, Size) else size for size in value.shape]
+        # A runtime takes one name for one length throughout a run.
+        shape = [x if isinstance(x, int) else None if x.found else str(x) for x in value.shape]
         proto.type.CopyFrom(helper.make_tensor_type_proto(element_type(value.dtype), shape))
 
 

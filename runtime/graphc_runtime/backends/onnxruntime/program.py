@@ -16,6 +16,7 @@ from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.backends.onnxruntime.providers import CPU, options_of, short_name
 from graphc_runtime.backends.onnxruntime.values import from_ort, to_ort
 from graphc_runtime.backends.onnxruntime.waiting import run_stoppably
+from graphc_runtime.semantics.interpreter import Interpreter
 from graphc_runtime.transforms.checks import Checked
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_runtime.transforms.fallbacks import with_fallbacks
@@ -26,7 +27,7 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.types import Array, Dim
-from graphc_schema.types.sizes import pinned
+from graphc_schema.types.sizes import found_in, pinned
 
 # ONNX Runtime inlines functions anyway.
 _PROFILE = replace(STANDARD, calls=Calls.INLINED)
@@ -43,6 +44,8 @@ def _length_test(ops: Sequence[Op]) -> Callable[..., bool]:
 
     @lru_cache
     def test(*sizes: tuple[str, int]) -> bool:
+        if found_in(list(terms)):
+            return True
         work = sum(count * abs(pinned(term, dict(sizes))) for term, count in terms.items())
         return work > _MOST_WORK_WITHOUT_A_THREAD
 
@@ -51,7 +54,7 @@ def _length_test(ops: Sequence[Op]) -> Callable[..., bool]:
 
 class OrtProgram:
     def __init__(self, ir: Ir, providers: Sequence[str]) -> None:
-        self._providers = providers
+        self._providers, self._source = providers, ir
         self._session: onnxruntime.InferenceSession | None = None
         try:
             check_size(remove_dead_code(ir), _PROFILE)
@@ -113,6 +116,9 @@ class OrtProgram:
         try:
             values = run_stoppably(work, options) if may_take_long else work(options)
         except Exception as error:
+            if ir.sizes.found and not _NO_MEMORY.search(str(error)):
+                # A model goes on past a failed check of such a size. The interpreter names it.
+                Interpreter(sizes).run_main(self._source, arguments)
             raise self._failure(error) from None
         return self._checked.results_of(
             list(map(from_ort, values, self._output_dtypes)), sizes=sizes

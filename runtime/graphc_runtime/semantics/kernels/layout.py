@@ -13,6 +13,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ops import creation, indexing, shaping
 from graphc_schema.ops.attributes import FixedWidths
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.finding import POSITIONS
 from graphc_schema.ops.indexing import Run
 from graphc_schema.types import Array, Dim, DType, TensorInfo
 from graphc_schema.types.arrays import from_numbers
@@ -151,6 +152,7 @@ KERNELS: dict[OpDef, KernelMaker] = {
     indexing.SCATTER_ADD: _scatter_add,
     indexing.DYNAMIC_SLICE: _dynamic_slice,
     indexing.DYNAMIC_UPDATE: _dynamic_update,
+    POSITIONS: lambda op: Kernel(np.flatnonzero),
     creation.IOTA: _taking("length", partial(np.arange, dtype=np.int64)),
     creation.SIZE: lambda op: Kernel(
         partial(size_as, dtype=op.attrs["dtype"]), arguments=(op.attrs["value"],)

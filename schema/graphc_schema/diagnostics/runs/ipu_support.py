@@ -66,3 +66,20 @@ def replicas_not_on_ipu(replicas: int) -> Words:
         f"the IPU cannot run {replicas} replicas, since their number must be a power of two",
         help=f"set `replicas` under `target` to {fewer} or {2 * fewer}",
     )
+
+
+@problem("G1210")
+def needs_a_bound(size: str, ceiling: object, is_for_gradient: bool, is_loop: bool) -> Words:
+    if is_for_gradient:
+        return Words(
+            "on the IPU, the gradient of this loop needs a bound on its trips",
+            help="give the loop a static `times`, or `recompute: true`",
+        )
+    most = "the most that it can be" if ceiling is None else f"its bound, {ceiling}"
+    fix = f"keep that axis at {most}, and leave elements out with `where`, or use `dynamic_slice`"
+    return Words(
+        f"the IPU needs fixed shapes, but data decides the size `{size}`",
+        help="give the loop a static `times`, and its carries their largest shapes"
+        if is_loop
+        else fix,
+    )

@@ -32,14 +32,6 @@ def scan_lengths_differ(
     )
 
 
-@problem("G0404")
-def stack_without_bound() -> Words:
-    return Words(
-        "`stack` needs a length that is known at build time",
-        help="give the loop a static `times` or a `scan`; rows after an early exit are zero",
-    )
-
-
 @problem("G0405")
 def negative_trips(count: object) -> Words:
     return Words(f"the number of trips is {count}, and cannot be negative")

@@ -62,6 +62,10 @@ LOST_AXIS = (
     "axes are matched from the last; keep a reduced one with `keepdims=true`, or add one with "
     "`[..., None]`"
 )
+DECIDED_BY_DATA = (
+    "data decides this size, and only the same mask or bound gives the same one; if two are equal "
+    "in every run, say so with `reshape(y, shape(x))`, which the run checks"
+)
 
 
 @problem("G1901")
@@ -101,3 +105,11 @@ def impossible_bounds(name: str) -> Words:
 def size_out_of_bounds(name: str, value: object, allowed: str, source: str | None = None) -> Words:
     found = f"{source} makes it {value}" if source else f"it is given {value}"
     return Words(f"the size `{name}` must be {allowed}, but {found}")
+
+
+@problem("G1906")
+def ragged_rows(what: str, info: object) -> Words:
+    return Words(
+        f"each row of {what} is {info}, and data may give each another size",
+        help="reduce the rows, or `pad` them to one size",
+    )

@@ -60,7 +60,8 @@ def not_static(what: str) -> Words:
     return Words(
         f"{what} must be known at build time",
         label="this is only known at run time",
-        help="compute it from literals, params, `shape(x)` and constants not read from files",
+        help="compute it from literals, params, `shape(x)` and constants not read from files; "
+        "for a dimension, use `as_size(k)`",
     )
 
 

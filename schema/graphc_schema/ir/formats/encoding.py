@@ -9,14 +9,24 @@ from typing import Any, TypeAlias
 from graphc_schema.diagnostics.errors import IrError
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.ir.graph import Graph
-from graphc_schema.ir.module import FIRST_OP_ID, NO_SIZES, Ir, Target
+from graphc_schema.ir.module import FIRST_OP_ID, Ir, Target
 from graphc_schema.ir.op import Op, Placement
 from graphc_schema.ir.provenance import Label, Origin, Role
-from graphc_schema.ir.sites import CALL, IF, LOOP, CallSite, IfSite, LoopInputs, LoopSite, Site
+from graphc_schema.ir.sites import (
+    CALL,
+    IF,
+    LOOP,
+    CallSite,
+    IfSite,
+    LoopInputs,
+    LoopSite,
+    Resized,
+    Site,
+)
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
 from graphc_schema.ops import OPS
 from graphc_schema.types import Size, TensorInfo
-from graphc_schema.types.sizes import Bounds, Formula, Premise, Sizes
+from graphc_schema.types.sizes import Bounds, Formula, Found, Premise, Sizes
 from graphc_schema.types.sizes.formulas import OPERATORS
 
 Json: TypeAlias = Any
@@ -39,6 +49,7 @@ class Encoder:
             "sizing_params": ir.sizing_params,
             "sizes": {name: bounds._asdict() for name, bounds in ir.sizes.bounds.items()},
             "premises": [self._premise(premise) for premise in ir.sizes.premises],
+            **({"found": _encode_found(ir.sizes)} if ir.sizes.found else {}),
             "graphs": graphs,
             "arrays": [_encode_info(data.info) for data in self.arrays],
             "sources": [
@@ -101,6 +112,10 @@ class Encoder:
                 "scanned": len(site.scanned),
                 "reverse": site.reverse,
             }
+            optional |= {
+                "length": _encode_sizes(site.length),
+                "resized": _encode_sizes(site.resized),
+            }
         return entry | {key: value for key, value in optional.items() if value}
 
     def span(self, span: Span) -> Json:
@@ -132,10 +147,18 @@ def _encode_sizes(value: object) -> Json:
     return {"size": value.formula} if isinstance(value, Size) else value
 
 
+def _encode_found(sizes: Sizes) -> Json:
+    return [[name, _encode_sizes(own.ceiling), own.has_slack] for name, own in sizes.found.items()]
+
+
 def _decode_sizes(value: Json, sizes: Sizes) -> Any:
     if isinstance(value, list):
         return [_decode_sizes(item, sizes) for item in value]
-    return sizes.of(_decode_formula(value["size"], sizes)) if isinstance(value, dict) else value
+    return (
+        sizes.of(_decode_formula(value["size"], sizes.theory.bounds))
+        if isinstance(value, dict)
+        else value
+    )
 
 
 def _decode_formula(entry: Json, names: Container[str]) -> Formula:
@@ -149,9 +172,9 @@ def _decode_formula(entry: Json, names: Container[str]) -> Formula:
     return symbol, _decode_formula(left, names), _decode_formula(right, names)
 
 
-def decode_info(entry: Json, sizes: Sizes = NO_SIZES) -> TensorInfo:
+def decode_info(entry: Json, sizes: Sizes | None = None) -> TensorInfo:
     shape = (dim if isinstance(dim, dict) else operator.index(dim) for dim in entry["shape"])
-    return TensorInfo(entry["dtype"], _decode_sizes(list(shape), sizes))
+    return TensorInfo(entry["dtype"], _decode_sizes(list(shape), sizes or Sizes()))
 
 
 class Decoder:
@@ -183,6 +206,10 @@ class Decoder:
             for name, params in document["sizing_params"].items()
         }
         ir.sizes = self._sizes(document.get("sizes", {}), document.get("premises", ()))
+        for name, ceiling, has_slack in document.get("found", ()):
+            ir.sizes.add_found(
+                _text(name), Found(_decode_sizes(ceiling, ir.sizes), bool(has_slack))
+            )
         entries = document["graphs"]
         self._graphs = {entry["id"]: ir.create_graph(_text(entry["id"])) for entry in entries[1:]}
         for entry, graph in zip(entries, ir.graphs, strict=True):
@@ -263,7 +290,11 @@ class Decoder:
         if entry["op"] != LOOP.name:
             raise IrError(f"{entry['op']} calls no graphs")
         groups = LoopInputs.of(inputs, entry["carried"], entry["scanned"])
-        return LoopSite(graphs[0], *groups, bool(entry["reverse"]))
+        length, resized = _decode_sizes(
+            [entry.get("length"), entry.get("resized", [])], self._ir.sizes
+        )
+        resized = tuple(itertools.starmap(Resized, resized))
+        return LoopSite(graphs[0], *groups, bool(entry["reverse"]), length, resized)
 
     @cached_property
     def _entries(self) -> dict[str, Json]:

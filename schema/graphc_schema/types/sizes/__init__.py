@@ -1,10 +1,11 @@
 """Sizes that are open until a run: their arithmetic, and what can be proved of them."""
 
 from graphc_schema.types.sizes.formulas import Formula, fold_formula
-from graphc_schema.types.sizes.substitution import is_sized, pinned, replaced, sizes_in
+from graphc_schema.types.sizes.substitution import found_in, is_sized, pinned, replaced, sizes_in
 from graphc_schema.types.sizes.symbolic import (
     Condition,
     Dim,
+    Found,
     Premise,
     Size,
     Sizes,
@@ -29,6 +30,7 @@ __all__ = [
     "Condition",
     "Dim",
     "Formula",
+    "Found",
     "Premise",
     "Size",
     "Sizes",
@@ -38,6 +40,7 @@ __all__ = [
     "exact_quotient",
     "fold_formula",
     "formula_of",
+    "found_in",
     "implies",
     "interval_of",
     "is_sized",

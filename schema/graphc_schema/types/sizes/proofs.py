@@ -2,7 +2,7 @@
 
 A rule asks `granted(k <= length)`. While the compiler or the verifier is `proving`, that must hold
 for every size at which the op can run. Otherwise the op is a copy or a part of one that has been
-proved, and the demand is taken on trust.
+proved, and the demand is taken on trust. One on a size that data decides is left to the run.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.specs.sizing import failing_for, unproved
+from graphc_schema.diagnostics.specs.sizing import DECIDED_BY_DATA, failing_for, unproved
 from graphc_schema.types.sizes.symbolic import Condition, Dim, Size, Truth, equal, implies, negated
 
 _LARGEST_ADVISED_BOUND = 1 << 32
@@ -25,16 +25,24 @@ class _Proof(NamedTuple):
     known: Truth
     doubts: list[Condition]
     needs_witness: bool
+    deferred: list[Condition]
 
 
 _proof: ContextVar[_Proof | None] = ContextVar("proof", default=None)
 _refutations: ContextVar[list[Truth] | None] = ContextVar("refutations", default=None)
 
 
+def is_left_to_the_run(known: Truth, claim: Truth) -> bool:
+    return isinstance(claim, Condition) and bool(claim.found) and (known & claim) is not False
+
+
 def granted(demand: Truth) -> bool:
     if not isinstance(demand, Condition):
         return demand
     if (proof := _proof.get()) is None or implies(proof.known, demand):
+        return True
+    if is_left_to_the_run(proof.known, demand):
+        proof.deferred.append(demand)
         return True
     if proof.needs_witness and witness(proof.known, demand) is None:
         return True
@@ -43,13 +51,14 @@ def granted(demand: Truth) -> bool:
 
 
 @contextmanager
-def proving(known: Truth, *, needs_witness: bool = False) -> Iterator[None]:
+def proving(known: Truth, *, needs_witness: bool = False) -> Iterator[list[Condition]]:
     """`known` is what the guards around an op say. A fault that follows from a refused demand is
-    given its witness. With `needs_witness`, a demand that has none is granted."""
-    proof = _Proof(known, [], needs_witness)
+    given its witness. With `needs_witness`, a demand that has none is granted. Gives the demands
+    that the run must check."""
+    proof = _Proof(known, [], needs_witness, [])
     token = _proof.set(proof)
     try:
-        yield
+        yield proof.deferred
     except Fault as fault:
         if proof.doubts:
             fault.reword(refuted(fault, known, proof.doubts[-1]))
@@ -83,6 +92,8 @@ def refuted(
     and with the way out."""
     if not isinstance(claim, Condition):
         return failing_for(fault, sizes, None) if sizes else fault
+    if claim.found:
+        return fault.helping(DECIDED_BY_DATA)
     if (claims := _refutations.get()) is not None:
         claims.append(negated(known) | claim)
         return fault

@@ -18,6 +18,11 @@ def sizes_in(value: object) -> list[Size]:
     return [value] if isinstance(value, Size) else []
 
 
+def found_in(value: object) -> frozenset[str]:
+    """The names of the sizes that data decides."""
+    return frozenset[str]().union(*[size.found for size in sizes_in(value)])
+
+
 @overload
 def pinned(value: Dim, sizes: Mapping[str, int]) -> int: ...
 @overload

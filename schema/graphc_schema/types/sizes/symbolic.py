@@ -38,12 +38,23 @@ class Premise(NamedTuple):
     span: Span | None = None
 
 
+class Found(NamedTuple):
+    """A size that data decides. Wherever it has been found, it lies from 0 up to any `ceiling`.
+    One that `has_slack`
+    may be made larger, up to that, without changing a result."""
+
+    ceiling: Dim | None = None
+    has_slack: bool = False
+
+
 class Sizes:
-    """The sizes of one program, and all that is known of them throughout it."""
+    """The sizes of one program, and all that is known of them throughout it. As a collection it has
+    those that a run is given, and it is true also if there are only some that are `found`."""
 
     def __init__(self, bounds: Mapping[str, Bounds] = {}, premises: Sequence[Premise] = ()) -> None:
         self.bounds, self.premises = dict(bounds), tuple(premises)
         self.theory = Theory(self.bounds, [m for premise in premises for m in premise.margins])
+        self.found: dict[str, Found] = {}
         self._dims: dict[Polynomial, Dim] = {}
         self._alike: dict[tuple[int, ...], list[Size]] = {}
         self._separating: dict[tuple[int, ...], Model] = {}
@@ -54,6 +65,9 @@ class Sizes:
     def __len__(self) -> int:
         return len(self.bounds)
 
+    def __bool__(self) -> bool:
+        return bool(self.bounds or self.found)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.bounds)
 
@@ -62,6 +76,37 @@ class Sizes:
 
     def __getitem__(self, name: str) -> Dim:
         return self._named[name]
+
+    def add_found(self, hint: str, found: Found) -> Dim:
+        """Its name is the hint, if that is free. Under a ceiling of 0 it is that number."""
+        name, ceiling = hint, found.ceiling
+        if ceiling is not None and (ceiling <= 0) is True:
+            return 0
+        with _INTERNING:
+            while name in self._named:
+                name += "'"
+            for number, sample in enumerate([self.typical, *self._samples]):
+                spread = _SAMPLE_SPREADS[number - 1] if number else 0
+                value = _scattered(number, name, spread) if spread else _TYPICAL
+                most = ceiling.at(sample) if isinstance(ceiling, Size) else ceiling
+                sample[name] = value if most is None else max(0, min(value, most))
+            self.found[name] = found
+            self.theory.declare(name, None if ceiling is None else _terms(ceiling))
+            self._named[name] = self.dim(Polynomial.of(name))
+        return self._named[name]
+
+    def ceiling_of(self, dim: Dim) -> Dim | None:
+        """A formula of the given sizes that it never passes, if one is plain to see."""
+        if not isinstance(dim, Size) or not dim.found:
+            return dim
+        ceilings = {name: self.found[name].ceiling for name in dim.found}
+        ceilings = {name: x if x is None else self.ceiling_of(x) for name, x in ceilings.items()}
+        if None in ceilings.values():
+            return None
+        top: Dim = fold_formula(
+            dim.formula, lambda leaf: cast(Dim, ceilings.get(str(leaf), self.of(leaf))), applied
+        )
+        return top if (dim <= top) is True else None
 
     def of(self, formula: Formula) -> Dim:
         return self.dim(self.theory.polynomial(formula))
@@ -80,15 +125,17 @@ class Sizes:
         value = partial(self.theory.value, p)
         key = tuple(map(value, self._samples))
         while (sizes := self._separating.get(key)) is not None:
-            key += (value(sizes),)
+            key += (value(dict.fromkeys(self.found, 0) | sizes),)
         self.theory.work += len(key)
         if len({*key}) == 1 and self._difference(p - key[0]) is None:
             return key[0]
-        for rival in self._alike.get(key, ()):
+        # A rival must not need a size that has yet to be found.
+        found = _found(self, [p])
+        for rival in [each for each in self._alike.get(key, ()) if each.found <= found]:
             if (sizes := self._difference(p - rival.polynomial)) is None:
                 return rival
             if sizes:
-                self._separating[key] = sizes
+                self._separating[key] = sizes = dict.fromkeys(self.found, 0) | sizes
                 for other in self._alike.pop(key):
                     self._alike.setdefault((*key, other.at(sizes)), []).append(other)
                 return self._intern(p)
@@ -133,17 +180,18 @@ class Sizes:
                     smaller = self.theory.find([*margins, -own + middle])
                     found, low = (smaller, low) if smaller else (found, middle + 1)
                 margins += (-own + low,)
-        return found
+        return {name: found[name] for name in self}
 
     def examples(self, margins: Margins) -> Iterator[Model | None]:
         """Allowed sizes at which the margins hold: the least, and then some that differ."""
         yield self.least(margins)
-        yield from self._fitting(margins)
+        yield from ({name: own[name] for name in self} for own in self._fitting(margins))
 
     def _fitting(self, margins: Margins) -> Iterator[Model]:
+        wanted = [*margins, *self.theory.below_ceilings(margins)]
         for sample in self._samples:
-            if all(self.theory.value(p, sample) >= 0 for p in margins):
-                yield {name: sample[name] for name in self}
+            if all(self.theory.value(p, sample) >= 0 for p in wanted):
+                yield {name: sample[name] for name in self.theory.bounds}
 
     def near(self, wanted: Callable[[str, Bounds], int]) -> Model:
         """Allowed sizes that are close to those wanted, as far as the premises let them be."""
@@ -169,11 +217,14 @@ class Sizes:
     @cached_property
     def _samples(self) -> list[Model]:
         def sample(number: int, spread: int) -> Model:
-            return self.near(
-                lambda name, own: own.min + zlib.crc32(f"{number}{name}".encode()) % spread
-            )
+            return self.near(lambda name, own: own.min + _scattered(number, name, spread))
 
-        return [found for each in enumerate(_SAMPLE_SPREADS) if (found := sample(*each))]
+        samples = (sample(*each) for each in enumerate(_SAMPLE_SPREADS))
+        return [found for found in samples if found or not self.bounds]
+
+
+def _scattered(number: int, name: str, spread: int) -> int:
+    return zlib.crc32(f"{number}{name}".encode()) % spread
 
 
 def _terms(dim: Dim) -> Polynomial:
@@ -226,11 +277,13 @@ def _ordering(symbol: str, sign: int, gap: int) -> Callable[[Size, Dim], Truth]:
 class Size:
     """A dimension that is not the same in every run."""
 
-    __slots__ = ("_text", "formula", "polynomial", "sizes")
+    __slots__ = ("_text", "formula", "found", "polynomial", "sizes")
 
     def __init__(self, sizes: Sizes, polynomial: Polynomial) -> None:
         self.sizes, self.polynomial = sizes, polynomial
         self.formula = sizes.theory.formula(polynomial)
+        self.found = _found(sizes, [polynomial])
+        """The names in it that data decides."""
         self._text = spelled(self.formula)
         if len(self._text) > LONGEST_FORMULA:
             raise formula_too_long()
@@ -286,6 +339,10 @@ class Condition:
     def names(self) -> list[str]:
         return _names(self.sizes, self.margins)
 
+    @property
+    def found(self) -> frozenset[str]:
+        return _found(self.sizes, self.margins)
+
     def at(self, values: Mapping[str, int]) -> bool:
         return all(self.sizes.theory.value(p, dict(values)) >= 0 for p in self.margins)
 
@@ -322,7 +379,11 @@ Truth: TypeAlias = bool | Condition
 
 def _names(sizes: Sizes, polynomials: Sequence[Polynomial]) -> list[str]:
     reached = sizes.theory.reached(polynomials)
-    return [name for name in sizes if name in reached]
+    return [name for name in sizes.theory.bounds if name in reached]
+
+
+def _found(sizes: Sizes, polynomials: Sequence[Polynomial]) -> frozenset[str]:
+    return frozenset(sizes.found.keys() & sizes.theory.reached(polynomials) if sizes.found else ())
 
 
 def equal(first: Dim, second: Dim) -> Truth:
@@ -358,6 +419,11 @@ def minimum(first: Dim, second: Dim) -> Dim:
 
 def maximum(first: Dim, second: Dim) -> Dim:
     return _extreme("maximum", first, second)
+
+
+def applied(symbol: str, left: Dim, right: Dim) -> Dim:
+    """One step of a formula."""
+    return _extreme(symbol, left, right) if symbol.isalpha() else OPERATORS[symbol](left, right)
 
 
 def _extreme(symbol: str, first: Dim, second: Dim, known: Truth = True) -> Dim:

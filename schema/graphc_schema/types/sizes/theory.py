@@ -55,11 +55,25 @@ class Theory:
     """`premises` are at least 0 for every allowed choice of sizes."""
 
     def __init__(self, bounds: Mapping[str, Bounds], premises: Iterable[Formula] = ()) -> None:
-        self.bounds = bounds
+        self.bounds = dict(bounds)
+        self._ceilings: dict[str, Polynomial] = {}
         self.work = self._failures = 0
         self._parts: dict[str, _Part] = {}
         self._intervals = {name: (own.allowed[0], own.allowed[-1]) for name, own in bounds.items()}
         self.premises = [self.polynomial(premise) for premise in premises]
+
+    def declare(self, name: str, ceiling: Polynomial | None) -> None:
+        """One more size, from 0 up to a formula of earlier ones."""
+        most = MAX_SIZE if ceiling is None else min(self.interval(ceiling)[1], MAX_SIZE)
+        self.bounds[name], self._intervals[name] = Bounds(0, most), (0, most)
+        if ceiling is not None and ceiling.degree:
+            self._ceilings[name] = ceiling
+
+    def below_ceilings(self, margins: Sequence[Polynomial]) -> Iterator[Polynomial]:
+        reached = set(self.reached(margins) if self._ceilings else ())
+        for name in filter(reached.__contains__, reversed(self._ceilings)):
+            yield self._ceilings[name] - Polynomial.of(name)
+            reached.update(self.reached([self._ceilings[name]]))
 
     def apply(self, symbol: str, left: Polynomial, right: Polynomial) -> Polynomial:
         if not (left.degree or right.degree):
@@ -229,7 +243,7 @@ class Theory:
 
     def find(self, margins: Sequence[Polynomial], hastily: bool = False) -> Model | None:
         """Allowed sizes at which all the margins are at least 0. Raises `Undecided`."""
-        wanted = [*margins, *self.premises]
+        wanted = [*margins, *self.below_ceilings(margins), *self.premises]
         variables = self.reached(wanted)
         names = [name for name in self.bounds if name in variables]
         system = [*wanted, *(p for variable in variables for p in self._defining(variable))]

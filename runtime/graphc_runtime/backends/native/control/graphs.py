@@ -12,6 +12,7 @@ from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_runtime.analysis.ranges import Range, range_of
 from graphc_runtime.backends.native.control.assignment import assign
+from graphc_runtime.backends.native.control.finding import find, hand_out
 from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.checks import checked
@@ -31,6 +32,8 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.elementwise import WHERE
+from graphc_schema.ops.finding import FIND
+from graphc_schema.types.sizes import found_in
 
 _MOST_OPS_WITHOUT_A_BRANCH = 8
 
@@ -90,7 +93,10 @@ class Functions:
         for tensor, buffer in zip(graph.inputs if is_entry_alone else (), inputs, strict=False):
             _take_default_if_null(build, tensor, buffer)
         values = [Value.of(b, tensor.info.shape) for b, tensor in zip(inputs, given, strict=True)]
-        assign(build, zip(results, GraphWriter(self, build).graph(graph, values), strict=True))
+        pairs = [*zip(results, GraphWriter(self, build).graph(graph, values), strict=True)]
+        unsure = [pair for pair in pairs if is_entry_alone and found_in(pair[1].shape)]
+        buffers += hand_out(build, unsure)
+        assign(build, (pair for pair in pairs if pair[0] not in dict(unsure)))
         declarations = {
             b: f"{'const ' * (not b.is_writable)}{stored_type(b.dtype)} *{b.name} = buffers[{n}];"
             for n, b in enumerate(buffers)
@@ -157,6 +163,9 @@ class GraphWriter:
                 return self._conditional(op.site, operands)
             case LoopSite():
                 return write_loop(self, op.site, operands)
+        if op.definition is FIND:
+            find(self.build, {op.attrs["size"]: operands[0]})
+            return ()
         for requirement in open_requirements(op, self.build.ranges):
             at = requirement.operand
             operands[at] = checked(self.build, requirement, operands[at])

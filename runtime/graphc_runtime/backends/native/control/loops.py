@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from graphc_runtime.analysis.ranges import Range
 from graphc_runtime.backends.native.control.assignment import assign
+from graphc_runtime.backends.native.control.finding import find, require_room
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block, Statement
 from graphc_runtime.backends.native.emit.unit import FUEL
@@ -16,9 +17,10 @@ from graphc_runtime.backends.native.kernels.amounts import Amount, amount, most,
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.values import Value, applied, buffers_of
 from graphc_runtime.backends.native.plan.trips import likely_trips
+from graphc_schema.ir.findings import Findings
 from graphc_schema.ir.sites import LoopInputs, LoopSite, TripResults
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.elementwise import SUBTRACT
+from graphc_schema.ops.elementwise import ADD, SUBTRACT
 from graphc_schema.types import Dim, DType, Size
 
 if TYPE_CHECKING:
@@ -64,7 +66,10 @@ class _Carries:
             value = unplaced.pop(0)
             with build.scopes.opened([*unplaced, *given.scanned, *given.fixed]):
                 slot = build.scopes.spare_buffer(value)
-            if build.is_small(value.dtype, value.size):
+            if value.shape != formal.info.shape:
+                slot = build.allocate_for(formal).buffer
+                build.store(Value.of(slot, value.shape), value)
+            elif build.is_small(value.dtype, value.size):
                 slot = build.local(value, formal.name).buffer
             elif not slot or slot.memories() & memories_of(self.buffers):
                 slot = build.copy(value, formal.name).buffer
@@ -154,22 +159,42 @@ def in_order(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> 
     fixed = map(partial(_near_at_hand, build), given.fixed, site.parts.fixed)
     given = given._replace(fixed=tuple(fixed))
     running = build.variable(given.condition, "running") if site.may_exit_early else None
+    find(build, {x.size: Value.counting(x.first) for x in site.resized})
     carries = _Carries(build, site, given)
-    shapes = [tensor.info.shape for tensor in site.carried]
+    shapes = [tensor.info.shape for tensor in site.parts.carried]
     stacks = [build.allocate_for(stack) for stack in site.stacks]
-    for stack in stacks if running else ():
+    made = {site.length: build.variable(Value.counting(0), "made")} if site.length else {}
+    for stack in stacks if running and not made else ():
         build.store(stack, Value.filled(0, stack.dtype))
     body = build.new_block(repeats=True, condition=likely_trips(site))
+    body.is_guarded = Findings().involve(site.op)
     with build.inside(body), carries.changing_in(body):
         index = build.undeclared(DType.I64, 1, Storage.LOCAL, site.parts.iteration.name)
         current = given._replace(carried=tuple(map(Value.of, carries.buffers, shapes)))
+        for length, count in made.items():
+            rows = require_room(
+                build, length, applied(ADD, DType.I64, Value.of(index, ()), Value.counting(1))
+            )
+            build.store(Value.of(count, ()), Value.of(rows, ()))
         condition, following, _ = write_trip(writer, site, index, current, stacks)
-        pairs = list(zip(carries.buffers, following, strict=True))
+        sizes = {
+            x.size: Value.of(require_room(build, x.size, Value.counting(x.following)), ())
+            for x in site.resized
+        }
+        pairs = []
+        for carry, shape, value in zip(carries.buffers, shapes, following, strict=True):
+            if value.shape == shape:
+                pairs.append((carry, value))
+            elif carry.size:
+                build.store(Value.of(carries.swap(carry), value.shape), value)
         if running:
             pairs.append((running, condition))
         assign(build, pairs, carries.swap)
         build.add(carries.swaps(), cost=0)
+        find(build, sizes)
         parts, cost = _repeating(build, site, body, index.name, trips.name, running)
     uses = carries.uses().union(filter(None, [trips, running]), buffers_of(*stacks))
     build.add([*carries.declarations(), *parts], uses, cost)
-    return [*map(Value.of, carries.finish(), shapes), *stacks]
+    find(build, {size: Value.of(count, ()) for size, count in made.items()})
+    find(build, {x.final: Value.counting(x.size) for x in site.resized})
+    return [*map(Value.of, carries.finish(), (x.info.shape for x in site.finals)), *stacks]

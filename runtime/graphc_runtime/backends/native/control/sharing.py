@@ -21,6 +21,8 @@ from graphc_runtime.backends.native.plan.trips import (
     likely_trips,
     worth_sharing_trips,
 )
+from graphc_schema.ir.findings import first_findings
+from graphc_schema.ir.graph import callees_first
 from graphc_schema.ir.sites import LoopInputs, LoopSite
 from graphc_schema.ops.elementwise import EQUAL, MAXIMUM, SUBTRACT
 from graphc_schema.types import Dim, DType, Shape, Size
@@ -32,12 +34,15 @@ if TYPE_CHECKING:
 
 def write_loop(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -> Sequence[Value]:
     build, given = writer.build, site.group_inputs(operands)
-    if not possibly(likely_trips(site)):
+    if not (possibly(likely_trips(site)) or site.length or site.resized):
         return [*given.carried, *(Value.zeros(stack.info) for stack in site.stacks)]
     # Every trip reads the scanned and fixed operands, so a formula would be computed again.
     scanned, fixed = (tuple(map(build.computed, group)) for group in (given.scanned, given.fixed))
     given = given._replace(scanned=scanned, fixed=fixed)
     operands = given.flat()
+    # The threads share one table of sizes.
+    if site.length or site.resized or first_findings(callees_first(site.body)):
+        return in_order(writer, site, operands)
     whole = partial(_on_all_rows, writer, site, given)
     if shape := may_be_split(site) and common_shape(site):
         flat = flattened(site, shape)

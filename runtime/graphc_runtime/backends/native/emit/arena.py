@@ -11,6 +11,7 @@ from collections import defaultdict
 
 from graphc_runtime.backends.native.kernels.amounts import Amount, choose, likely, most, pieces
 from graphc_runtime.backends.native.kernels.buffers import Buffer
+from graphc_runtime.backends.native.kernels.capacities import Capacities
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.strips import CACHE_LINE
 
@@ -24,7 +25,8 @@ def alignment_on(machine: Machine) -> int:
 
 
 class Arena:
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, capacities: Capacities) -> None:
+        self._at_most = capacities.at_most
         self._alignment = alignment_on(machine)
         self._stagger = _STAGGER if machine.vector_bytes else 0
         self._live: list[Buffer] = []
@@ -46,7 +48,7 @@ class Arena:
             self._below[above].append(buffer)
         self._live.insert(at, buffer)
         self._likely_places[buffer] = start, start + length
-        self._sizes[buffer] = choose(condition, size, 0)
+        self._sizes[buffer] = self._at_most(choose(condition, size, 0))
 
     def release(self, buffer: Buffer) -> None:
         self._live.remove(buffer)

@@ -10,6 +10,7 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.definition import Requirement
 from graphc_schema.types import Array
+from graphc_schema.types.sizes import Sizes
 
 
 class Place(NamedTuple):
@@ -40,6 +41,18 @@ class Host:
     def failing(self, place: Place, value: str) -> str:
         """The statement that ends a function. `value` is the one that broke the requirement."""
         return f"return fail(run, {self.number_of(place)}, {value});"
+
+    def rooms_for(self, sizes: Sizes, found: Sequence[str]) -> Sequence[str]:
+        """Those of the sizes that data decides whose capacity it chooses."""
+        return found
+
+    def outgrown(self) -> str:
+        """The statement that ends a function which has found one larger than that."""
+        return "return 1;"
+
+    def overflowing(self) -> str:
+        """The same where a caller's memory is too small for a result."""
+        return self.outgrown()
 
     def comment_on(self, span: Span) -> str:
         """Without the spec's text, so that editing a comment there compiles nothing again."""

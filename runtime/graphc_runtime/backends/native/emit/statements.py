@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from graphc_runtime.backends.native.emit.arena import Arena
 from graphc_runtime.backends.native.kernels.amounts import Amount, least, likely, total
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
-from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.lines import INDENT
 from graphc_runtime.backends.native.kernels.measures import Measures
 from graphc_runtime.backends.native.straight.steps import Steps
@@ -57,11 +56,11 @@ class Layout:
     """The lines of a function's body. Buffers that are never live together share their place."""
 
     def __init__(
-        self, body: Block, given: Mapping[Buffer, str], measures: Measures, machine: Machine
+        self, body: Block, given: Mapping[Buffer, str], measures: Measures, arena: Arena
     ) -> None:
         """`given` declares the buffers that come from outside the function."""
         self._given, self._measures = given, measures
-        self._arena = Arena(machine)
+        self._arena = arena
         parts = self._block(body, 1, given)
         self._offsets, self.arena_bytes = self._arena.places()
         self.lines = [

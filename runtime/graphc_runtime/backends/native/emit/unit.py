@@ -9,18 +9,22 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 import numpy as np
 
 from graphc_runtime import thresholds
+from graphc_runtime.backends.native.emit.arena import Arena
 from graphc_runtime.backends.native.emit.hosts import Host, Place
 from graphc_runtime.backends.native.emit.library import reached_from
 from graphc_runtime.backends.native.emit.statements import Block, Layout
 from graphc_runtime.backends.native.emit.straightening import Straightener
-from graphc_runtime.backends.native.kernels.amounts import Amount, least
+from graphc_runtime.backends.native.kernels.amounts import Amount, Room, least
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
+from graphc_runtime.backends.native.kernels.capacities import Capacities
 from graphc_runtime.backends.native.kernels.elements import Names
 from graphc_runtime.backends.native.kernels.formulas import literal
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.lines import function_of, without_unused
 from graphc_runtime.backends.native.kernels.measures import Measures
 from graphc_runtime.backends.native.kernels.values import Load, Value
+from graphc_schema.ir.findings import first_findings
+from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.types import Array, DType
 
@@ -39,8 +43,12 @@ def must_stop(fuel: str, cost: object) -> str:
 
 
 class Unit:
-    def __init__(self, machine: Machine, sizes: Sequence[str], host: Host) -> None:
-        self.machine, self.has_sizes, self.host = machine, bool(sizes), host
+    def __init__(self, machine: Machine, ir: Ir, host: Host) -> None:
+        self.found = [*first_findings(ir.graphs)]
+        """The sizes that data decides."""
+        self.rooms = host.rooms_for(ir.sizes, self.found)
+        self.capacities = Capacities(ir.sizes, self.rooms)
+        self.machine, self.has_sizes, self.host = machine, bool(ir.sizes.bounds or self.found), host
         self.constants: list[Buffer] = []
         """Those that are too large to stand in the text. A run gets a table of their addresses,
         after that of its measures if it has sizes."""
@@ -51,7 +59,7 @@ class Unit:
         self._functions: dict[str, str] = {}
         self._buffers: dict[Hashable, Buffer] = {}
         self._numbers = itertools.count(1)
-        self.measures = Measures(sizes, self.name)
+        self.measures = Measures([*ir.sizes, *map(Room, self.rooms)], self.found, self.name)
         self.names = Names(self.measures.local)
         self._straightener = Straightener(machine, self.names, self.name)
 
@@ -131,7 +139,9 @@ class Unit:
             for number, b in enumerate(self.constants, self.has_sizes)
         }
         self._straightener.straighten(body)
-        layout = Layout(body, {**given, **constants}, self.measures, self.machine)
+        layout = Layout(
+            body, {**given, **constants}, self.measures, Arena(self.machine, self.capacities)
+        )
         fuel = [f"i64 fuel = {FUEL};"] * any("fuel -=" in line for line in layout.lines)
         ending = "0"
         if self.host.polls and not is_entry:
@@ -146,8 +156,8 @@ class Unit:
         roots = [entry]
         if self.has_sizes:
             roots.append(self.measures.function_text(self.host.linkage, arena_bytes))
-        comments = list(self._comments)
+        comments, refreshing = list(self._comments), self.measures.refreshing_functions()
         return [
             COMMENT.sub(lambda found: f"/* {comments[int(found[1])]} */", text)
-            for text in (*reached_from(roots, self._definitions), *roots)
+            for text in (*refreshing, *reached_from(roots, self._definitions), *roots)
         ]

@@ -11,8 +11,9 @@ from graphc_runtime.backends.native.kernels.buffers import stored_type
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Value
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.finding import POSITIONS
 from graphc_schema.ops.reductions import ARGSORT, ARGTOPK, SORT
-from graphc_schema.types import DType
+from graphc_schema.types import Dim, DType
 
 _MOST_INSERTED = 64
 _SHORTEST_NETWORK = 16
@@ -85,7 +86,23 @@ def _by_network(build: Builder, result: Value, x: Value, largest: bool) -> None:
         lines.add(f"network_sort_{x.dtype}(values, keys, x, {length}, {+largest});")
 
 
+def _positions(build: Builder, mask: Value, count: Dim) -> Value:
+    """Every index is written and only those of the mask are kept, so that no jump is guessed."""
+    result = build.allocate(DType.I64, (count,), in_arena=True)
+    each = Batch(build, "positions", result, (), "found")
+    each.kernel.cost = times(mask.shape)
+    [step] = each.read("mask", mask)
+    length, wanted = map(each.kernel.count, (mask.size, count))
+    with (
+        each.body() as lines,
+        lines.block(f"for (i64 i = 0, at = 0; i < {length} && at < {wanted}; i++)"),
+    ):
+        lines.add("found[at] = i;", f"at += mask[i * {step}] != 0;")
+    return result
+
+
 EMITTERS: dict[OpDef, Emitter] = {
+    POSITIONS: _positions,
     ARGTOPK: lambda build, x, k, axis, largest: _leading(build, x, axis, largest),
     **dict.fromkeys(
         (ARGSORT, SORT), lambda build, x, axis, descending: _leading(build, x, axis, descending)

@@ -38,6 +38,10 @@ class Manifest(NamedTuple):
     measures: int
     result_measures: Sequence[int]
     """Which of them is each open dimension of the results."""
+    found: Sequence[str]
+    """The sizes that data decides, which are the first of them."""
+    capacity_measures: Sequence[int]
+    """Which is the capacity of each of those, and then that of each result with such a size."""
     places: str
     """A digest, by which to know them again."""
 

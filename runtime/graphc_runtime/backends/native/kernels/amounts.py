@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from typing import NamedTuple, NoReturn, TypeAlias
 
@@ -29,14 +29,20 @@ class Operation(NamedTuple):
     function: str
 
 
-_ADD = Operation(operator.add, "size_plus")
-_SUBTRACT = Operation(operator.sub, "size_minus")
-_MULTIPLY = Operation(operator.mul, "size_times")
-_DIVIDE = Operation(lambda x, y: x // max(y, 1), "size_over")
-_GREATER = Operation(lambda x, y: int(x > y), "size_above")
-_LEAST = Operation(min, "size_least")
-_MOST = Operation(max, "size_most")
-_CHOOSE = Operation(lambda test, x, y: x if test > 0 else y, "size_choice")
+ADD = Operation(operator.add, "size_plus")
+SUBTRACT = Operation(operator.sub, "size_minus")
+MULTIPLY = Operation(operator.mul, "size_times")
+DIVIDE = Operation(lambda x, y: x // max(y, 1), "size_over")
+GREATER = Operation(lambda x, y: int(x > y), "size_above")
+LEAST = Operation(min, "size_least")
+MOST = Operation(max, "size_most")
+CHOOSE = Operation(lambda test, x, y: x if test > 0 else y, "size_choice")
+
+
+class Room(NamedTuple):
+    """How large the host lets a size be that data decides."""
+
+    name: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,36 +50,43 @@ class Measure:
     """An amount that only a run knows: a size, or an operation on other amounts. It lies between
     `low` and `high`."""
 
-    source: Size | Operation
+    source: Size | Room | Operation
     operands: tuple[Amount, ...]
     low: int
     high: int
     likely: int
+    found: frozenset[str] = field(init=False)
+    """The sizes in it that data decides."""
+
+    def __post_init__(self) -> None:
+        own = self.source.found if isinstance(self.source, Size) else frozenset()
+        inner = [x.found for x in self.operands if isinstance(x, Measure) and x.found]
+        object.__setattr__(self, "found", own.union(*inner) if inner else own)
 
     def __add__(self, other: Amount | Dim) -> Amount:
-        return self if other == 0 else _applied(_ADD, self, other)
+        return self if other == 0 else applied(ADD, self, other)
 
     def __sub__(self, other: Amount | Dim) -> Amount:
-        return self if other == 0 else _applied(_SUBTRACT, self, other)
+        return self if other == 0 else applied(SUBTRACT, self, other)
 
     def __rsub__(self, other: Dim) -> Amount:
-        return _applied(_SUBTRACT, other, self)
+        return applied(SUBTRACT, other, self)
 
     def __mul__(self, other: Amount | Dim) -> Amount:
-        return self if other == 1 else _applied(_MULTIPLY, self, other)
+        return self if other == 1 else applied(MULTIPLY, self, other)
 
     def __floordiv__(self, other: Amount | Dim) -> Amount:
         """A divisor below 1 counts as 1."""
-        return self if other == 1 else _applied(_DIVIDE, self, other)
+        return self if other == 1 else applied(DIVIDE, self, other)
 
     def __rfloordiv__(self, other: Dim) -> Amount:
-        return _applied(_DIVIDE, other, self)
+        return applied(DIVIDE, other, self)
 
     def __gt__(self, other: Amount | Dim) -> Amount:
-        return _applied(_GREATER, self, other)
+        return applied(GREATER, self, other)
 
     def __lt__(self, other: Amount | Dim) -> Amount:
-        return _applied(_GREATER, other, self)
+        return applied(GREATER, other, self)
 
     def __ge__(self, other: Amount | Dim) -> Amount:
         return self > amount(other) - 1
@@ -105,7 +118,7 @@ def _ends(value: Amount) -> tuple[int, int]:
     return (value.low, value.high) if isinstance(value, Measure) else (value, value)
 
 
-def _applied(operation: Operation, *given: Amount | Dim) -> Amount:
+def applied(operation: Operation, *given: Amount | Dim) -> Amount:
     """Each operation is monotonic in each operand, so its extremes lie at the corners."""
     operands = tuple(map(amount, given))
     corners = [*itertools.starmap(operation.compute, itertools.product(*map(_ends, operands)))]
@@ -125,6 +138,8 @@ def supposing(value: Amount, sizes: Mapping[Size, int]) -> int:
     """The likely amount, if some dimensions had other lengths."""
     if isinstance(value, int) or not sizes:
         return likely(value)
+    if isinstance(value.source, Room):
+        return value.likely
     if isinstance(value.source, Size):
         return sizes.get(value.source, value.likely)
     return value.source.compute(*(supposing(operand, sizes) for operand in value.operands))
@@ -143,7 +158,7 @@ def least(*values: Amount | Dim) -> Amount:
 
     def lesser(x: Amount, y: Amount) -> Amount:
         (low, high), (other_low, other_high) = _ends(x), _ends(y)
-        return x if high <= other_low else y if other_high <= low else _applied(_LEAST, x, y)
+        return x if high <= other_low else y if other_high <= low else applied(LEAST, x, y)
 
     return reduce(lesser, map(amount, values))
 
@@ -153,7 +168,7 @@ def most(*values: Amount | Dim) -> Amount:
 
     def greater(x: Amount, y: Amount) -> Amount:
         (low, high), (other_low, other_high) = _ends(x), _ends(y)
-        return x if low >= other_high else y if other_low >= high else _applied(_MOST, x, y)
+        return x if low >= other_high else y if other_low >= high else applied(MOST, x, y)
 
     return reduce(greater, map(amount, values))
 
@@ -161,7 +176,7 @@ def most(*values: Amount | Dim) -> Amount:
 def choose(condition: Amount | Dim, then: Amount | Dim, otherwise: Amount | Dim) -> Amount:
     if surely(condition) or not possibly(condition):
         return amount(then if surely(condition) else otherwise)
-    return _applied(_CHOOSE, condition, then, otherwise)
+    return applied(CHOOSE, condition, then, otherwise)
 
 
 def unless(condition: Amount | Dim) -> Amount:

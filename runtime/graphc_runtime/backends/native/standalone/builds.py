@@ -36,7 +36,7 @@ def build_variant(
     flat: Ir, interface: Interface, variant: Variant, threads: int, weights: Weights
 ) -> Build:
     machine = Machine(variant.vector_bytes, variant.registers, threads)
-    code, unit, arena_bytes, cost = generate_prepared(
+    code, unit, arena_bytes, cost, *_ = generate_prepared(
         flat, machine, StandaloneHost(interface, threads)
     )
     # A constant that only its strips stand for is never read.
@@ -46,15 +46,15 @@ def build_variant(
         for at, buffer in enumerate(unit.constants, unit.has_sizes)
         if at in read and buffer.array is not None
     }
-    length, measures = max(constants, default=0) + 1, max(1, len(unit.measures))
+    length, measures = max(constants, default=0) + 1, max(1, len(unit.measures)) * unit.has_sizes
     alignment, ir = alignment_on(machine), interface.ir
 
     def aligned(counts: Iterable[int]) -> int:
         return sum(-(-max(1, count) // alignment) * alignment for count in counts)
 
-    words = length
-    if ir.sizes:
-        words += 3 + len(ir.sizes) + measures + len(interface.inputs) + len(interface.outputs)
+    words = length + measures
+    if interface.limits:
+        words += 3 + len(interface.limits) + len(interface.inputs) + len(interface.outputs)
     stored = (tensor.info.fixed_nbytes for tensor in (*ir.variables, *ir.main.updates))
     session_bytes = aligned([words * _WORD_BYTES, *stored]) + alignment
     return Build(machine, code, constants, length, measures, arena_bytes, cost, session_bytes)

@@ -8,7 +8,12 @@ from graphc_runtime.backends.native.kernels.amounts import likely
 from graphc_runtime.backends.native.kernels.buffers import standard_type
 from graphc_runtime.backends.native.kernels.lines import INDENT
 from graphc_runtime.backends.native.standalone.builds import Build
-from graphc_runtime.backends.native.standalone.interface import STATUSES, Field, Interface
+from graphc_runtime.backends.native.standalone.interface import (
+    STATUSES,
+    USUAL_ROOM,
+    Field,
+    Interface,
+)
 from graphc_runtime.backends.native.standalone.spelling import MARK, comment
 from graphc_runtime.backends.native.standalone.variants import MAY_HAVE_VECTORS, PLAIN, Variant
 
@@ -74,6 +79,14 @@ def header(interface: Interface, builds: Mapping[Variant, Build], weights_bytes:
         )
         for size, member in interface.sizes.items()
     ]
+    rooms = [
+        (
+            f"int64_t {member}",
+            f"The most that the size `{size}`, which data decides, has memory for. 0 stands for "
+            f"{USUAL_ROOM}.",
+        )
+        for size, member in interface.rooms.items()
+    ]
     variables = ""
     if interface.variables:
         struct = _struct(f"{name}_variables", [*_members(interface.variables)])
@@ -91,13 +104,15 @@ def header(interface: Interface, builds: Mapping[Variant, Build], weights_bytes:
     return _TEXT.format(
         name=name,
         title=comment(f"{MARK}. {origin.doc}"),
-        inputs=_struct(f"{name}_inputs", [*sizes, *_members(interface.inputs, origin.docs)]),
-        outputs=_struct(f"{name}_outputs", [*_members(interface.outputs)]),
+        inputs=_struct(
+            f"{name}_inputs", [*sizes, *_members(interface.inputs, origin.docs), *rooms]
+        ),
+        outputs=_struct(f"{name}_outputs", [*_members(interface.outputs), *_extents(interface)]),
         statuses=", ".join(f"{name}_{status}" for status in STATUSES),
         macros="".join(f"\n{text}\n" for text in _macros(interface, builds, weights_bytes)),
         memory=comment(
             f"{memory} It reads only the sizes."
-            if sizes
+            if interface.limits
             else f"Gives {name}_MEMORY, and reads nothing."
         ),
         opening=comment(
@@ -113,7 +128,7 @@ def header(interface: Interface, builds: Mapping[Variant, Build], weights_bytes:
 def _macros(
     interface: Interface, builds: Mapping[Variant, Build], weights_bytes: int | None
 ) -> Iterator[str]:
-    if not interface.sizes:
+    if not interface.limits:
         most, plain = (f"#define {interface.name}_MEMORY {x}" for x in _fixed_memory(builds))
         either = f"#if {MAY_HAVE_VECTORS}\n{most}\n#else\n{plain}\n#endif"
         text = plain if most == plain else either
@@ -133,6 +148,16 @@ def _members(
             notes += [input_docs.get(name, ""), "If null, it has its default." * tensor.has_data]
         declaration = f"{'const ' * (input_docs is not None)}{standard_type(info.dtype)} *{member}"
         yield declaration, " ".join([f"`{name}`: {info}.", *notes])
+
+
+def _extents(interface: Interface) -> Iterator[tuple[str, str]]:
+    for (name, _, tensor), (capacity, length, *shape) in interface.extents.items():
+        yield (
+            f"int64_t {capacity}",
+            f"Given by the caller: how many elements `{name}` has room for.",
+        )
+        yield f"int64_t {length}", "Set by the run: how many it has, also if those do not fit."
+        yield from ((f"int64_t {x}[{tensor.info.rank}]", "Set with it.") for x in shape)
 
 
 def _struct(name: str, members: Sequence[tuple[str, str]]) -> str:

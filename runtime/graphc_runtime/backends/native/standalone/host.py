@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -14,6 +15,7 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.places import found_at, located
 from graphc_schema.types import Array
+from graphc_schema.types.sizes import Sizes
 
 _LONGEST_QUOTE = 72
 
@@ -36,6 +38,15 @@ class StandaloneHost(Host):
             fault = found_at(fault, place.ops[-1])
         status = self._interface.status(fault.diagnostic.message, fault.diagnostic.span)
         return f"return fail(run, {status});"
+
+    def rooms_for(self, sizes: Sizes, found: Sequence[str]) -> Sequence[str]:
+        return list(self._interface.rooms)
+
+    def outgrown(self) -> str:
+        return f"return fail(run, {self._interface.name}_NO_MEMORY);"
+
+    def overflowing(self) -> str:
+        return f"return fail(run, {self._interface.name}_NO_CAPACITY);"
 
     def comment_on(self, span: Span) -> str:
         text = " ".join(span.source.line_text(span.line).split())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from graphc_runtime.backends.native.kernels.amounts import Amount
+from graphc_runtime.backends.native.kernels.amounts import Amount, Room
 from graphc_runtime.backends.native.kernels.lines import function_of
 from graphc_runtime.backends.native.kernels.measures import SIZE_FUNCTIONS, clamped
 from graphc_schema.types import Size
@@ -21,6 +21,8 @@ def need_at(need: Amount, sizes: Mapping[str, int]) -> int:
             return x
         if isinstance(x.source, Size):
             return x.source.at(sizes)
+        if isinstance(x.source, Room):
+            return sizes[x.source.name]
         return x.source.compute(*[value(operand) for operand in x.operands])
 
     return value(need)
@@ -45,6 +47,8 @@ def need_between(need: Amount, sizes: Sequence[str]) -> str:
     def interval(x: Amount) -> str:
         if isinstance(x, int):
             return leaf(x)
+        if isinstance(x.source, Room):
+            return leaf(x.source.name)
         if isinstance(x.source, Size):
             return fold_formula(
                 x.source.formula, leaf, lambda symbol, *both: applied(SIZE_FUNCTIONS[symbol], *both)

@@ -25,6 +25,7 @@ from graphc_runtime.backends.native.standalone.variants import (
 from graphc_runtime.backends.native.standalone.weights import Weights
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.runs.exporting import replicas_in_c
+from graphc_schema.ir.findings import first_findings
 from graphc_schema.ir.module import Ir
 from graphc_schema.python_limits import deep_recursion
 
@@ -65,9 +66,10 @@ class StandaloneProgram:
     def __init__(self, ir: Ir, name: str, origin: Origin, settings: Settings) -> None:
         if ir.target.replicas > 1:
             raise SpecError(replicas_in_c(ir.target.replicas).diagnostics)
-        self.interface, self.name = Interface(ir, name, origin), name
+        flat = prepared(ir)
+        self.interface, self.name = Interface(ir, name, origin, first_findings(flat.graphs)), name
         self.threads, self._weights = settings.threads, Weights()
-        variants, flat = [PLAIN, *settings.vectors], prepared(ir)
+        variants = [PLAIN, *settings.vectors]
         self._initial = initial_values(self.interface, variants, self._weights)
         self._builds = {
             variant: build_variant(flat, self.interface, variant, settings.threads, self._weights)
@@ -109,7 +111,7 @@ class StandaloneProgram:
         functions = [*sessions.definitions()]
         settings = [
             selection(list(builds)),
-            *["#define HAS_SIZES"] * bool(self.interface.sizes),
+            *["#define HAS_SIZES"] * bool(builds[PLAIN].measures),
             *[f"#define THREADS {self.threads}"] * (self.threads > 1),
         ]
         title = (

@@ -14,14 +14,14 @@ from graphc_runtime.backends.native.kernels.buffers import standard_type, stored
 from graphc_runtime.backends.native.kernels.lines import INDENT, function_of, indented
 from graphc_runtime.backends.native.kernels.measures import MEASURING
 from graphc_runtime.backends.native.standalone.builds import Build
-from graphc_runtime.backends.native.standalone.interface import Field, Interface
+from graphc_runtime.backends.native.standalone.interface import USUAL_ROOM, Field, Interface
 from graphc_runtime.backends.native.standalone.needs import need_between
 from graphc_runtime.backends.native.standalone.size_checks import bytes_formula, in_c, size_checks
 from graphc_runtime.backends.native.standalone.spelling import string
 from graphc_runtime.backends.native.standalone.variants import Variant, by_variant
 from graphc_runtime.backends.native.standalone.weights import Weight, Weights
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.types.sizes import formula_of
+from graphc_schema.types.sizes import Formula, formula_of
 
 _STEPS_OF_A_SEARCH = 300
 
@@ -43,11 +43,15 @@ def unpacking(interface: Interface) -> list[str]:
     name = interface.name
     pointers = [f"(void *)in->{x.member}" for x in interface.inputs]
     pointers += [f"out->{x.member}" for x in interface.outputs]
+    for capacity, length, *shape in interface.extents.values():
+        pointers += [f"&out->{capacity}", f"&out->{length}", *(f"out->{x}" for x in shape)]
     header = f"static void list_tensors(void **to, const {name}_inputs *in, {name}_outputs *out)"
     body = [f"to[{at}] = {pointer};" for at, pointer in enumerate(pointers)]
     texts = [function_of(header, [*body, "(void)to, (void)in, (void)out;"])]
-    if interface.sizes:
-        body = [f"to[{at}] = in->{member};" for at, member in enumerate(interface.sizes.values())]
+    if interface.limits:
+        given = [f"in->{member}" for member in interface.sizes.values()]
+        given += (f"in->{x} > 0 ? in->{x} : {USUAL_ROOM}" for x in interface.rooms.values())
+        body = [f"to[{at}] = {value};" for at, value in enumerate(given)]
         texts.append(
             function_of(f"static void list_sizes(int64_t *to, const {name}_inputs *in)", body)
         )
@@ -69,7 +73,8 @@ class Sessions:
             initial,
             digest,
         )
-        self._name, self._ir = interface.name, interface.ir
+        self._name, self._ir, self._limits = interface.name, interface.ir, interface.limits
+        self._has_measures = any(build.measures for build in builds.values())
         self._tensors = [*interface.inputs, *interface.outputs]
         self._stored = {
             tensor: f"{member.lower().rstrip('_')}_{at}"
@@ -82,7 +87,7 @@ class Sessions:
                 "ALIGNMENT": alignment_on(build.machine),
                 "CONSTANTS": build.table_length,
                 "SESSION_BYTES": build.session_bytes,
-                **({"MEASURES": build.measures} if self._ir.sizes else {}),
+                **({"MEASURES": build.measures} if self._has_measures else {}),
             }
             return f"enum {{ {', '.join(f'{key} = {x}' for key, x in numbers.items())} }};"
 
@@ -91,10 +96,10 @@ class Sessions:
     def definitions(self) -> Iterator[str]:
         yield self._struct()
         yield by_variant({key: self._finding_constants(x) for key, x in self._builds.items()})
-        if self._ir.sizes:
+        if self._limits:
             yield size_checks(self._interface)
             yield self._resizing()
-            sizes = list(self._ir.sizes)
+            sizes = list(self._limits)
             yield by_variant(
                 {k: need_between(x.arena_bytes, sizes) for k, x in self._builds.items()}
             )
@@ -110,11 +115,11 @@ class Sessions:
                 yield f"_Alignas(ALIGNMENT) {stored_type(x.info.dtype)} {array};"
 
         members = ["_Alignas(ALIGNMENT) const void *constants[CONSTANTS];"]
-        if self._ir.sizes:
+        members += ["i64 measures[MEASURES];"] * self._has_measures
+        if self._limits:
             members += [
                 "/* What follows from the sizes of the last run, if `is_measured`. */",
-                f"i64 sizes[{len(self._ir.sizes)}], bytes[{max(1, len(self._tensors))}];",
-                "i64 measures[MEASURES];",
+                f"i64 sizes[{len(self._limits)}], bytes[{max(1, len(self._tensors))}];",
                 "size_t is_measured, arena_bytes;",
             ]
         members += arrays("", self._ir.variables)
@@ -139,8 +144,11 @@ class Sessions:
             "static void find_constants(const void **to, const void *weights)", lines
         )
 
+    def _bytes_of(self, field: Field) -> Formula:
+        return 0 if field in self._interface.extents else bytes_formula(field.tensor.info)
+
     def _resizing(self) -> str:
-        counts = (in_c(self._interface, bytes_formula(x.tensor.info)) for x in self._tensors)
+        counts = (in_c(self._interface, self._bytes_of(x)) for x in self._tensors)
         body = [
             "const int status = check_sizes(sizes);",
             "if (status) return status;",
@@ -158,9 +166,9 @@ class Sessions:
 
     def _memory(self) -> str:
         header = f"size_t {self._name}_memory(const {self._name}_inputs *largest)"
-        if not self._ir.sizes:
+        if not self._limits:
             return function_of(header, [f"return {self._name}_MEMORY;"])
-        count, allowed = len(self._ir.sizes), [x.allowed for x in self._ir.sizes.bounds.values()]
+        count, allowed = len(self._limits), self._limits.values()
         body = [
             f"Interval sizes[] = {{{', '.join(f'{{{x[0]}, {x[-1]}}}' for x in allowed)}}};",
             f"Interval corner[{count}];",
@@ -178,7 +186,7 @@ class Sessions:
         return function_of(header, body)
 
     def _open(self) -> str:
-        name, least = self._name, "SESSION_BYTES" if self._ir.sizes else f"{self._name}_MEMORY"
+        name, least = self._name, "SESSION_BYTES" if self._limits else f"{self._name}_MEMORY"
         body = [f"if (!memory || bytes < {least}) return NULL;"]
         if self._digest:
             halves = ", ".join(f"{half:#x}u" for half in struct.unpack("<QQ", self._digest))
@@ -188,11 +196,10 @@ class Sessions:
             "memset(session, 0, sizeof *session);",
             "find_constants(session->constants, weights);",
         ]
-        if self._ir.sizes:
-            body += [
-                "session->constants[0] = session->measures;",
-                "session->arena_bytes = bytes - SESSION_BYTES;",
-            ]
+        if self._has_measures:
+            sized = "session->arena_bytes = bytes - SESSION_BYTES;"
+            body.append("session->constants[0] = session->measures;")
+            body.append(sized if self._limits else f"{MEASURING}(NULL, session->measures);")
         for tensor, weight in self._initial.items():
             own = f"session->{self._stored[tensor]}"
             body.append(f"memcpy({own}, {self._address(weight)}, sizeof {own});")
@@ -201,10 +208,10 @@ class Sessions:
 
     def _run(self) -> str:
         name, interface, tensors = self._name, self._interface, self._tensors
-        given = ["session", *["in"] * bool(interface.inputs or interface.sizes)]
+        given = ["session", *["in"] * bool(interface.inputs or self._limits)]
         given += ["out"] * bool(interface.outputs)
         body = [f"if ({' || '.join(f'!{x}' for x in given)}) return {name}_NO_SESSION;"]
-        if count := len(interface.sizes):
+        if count := len(self._limits):
             changes = " || ".join(f"sizes[{at}] != session->sizes[{at}]" for at in range(count))
             body += [
                 f"i64 sizes[{count}];",
@@ -214,19 +221,28 @@ class Sessions:
                     ["const int status = resize(session, sizes);", "if (status) return status;"]
                 ),
                 "}",
-                "const i64 *const bytes = session->bytes;",
             ]
-        else:
-            counts = ", ".join(str(x.tensor.info.fixed_nbytes) for x in tensors)
-            body.append(f"static const i64 bytes[] = {{{counts or 0}}};")
+        counts = [
+            f"session->bytes[{at}]" if count else str(self._bytes_of(x))
+            for at, x in enumerate(tensors)
+        ]
+        extents = len(tensors)
+        for field, members in interface.extents.items():
+            capacity = f"size_most(*(i64 *)tensors[{extents}], 0)"
+            counts[tensors.index(field)] = (
+                f"size_times({capacity}, {field.tensor.info.dtype.itemsize})"
+            )
+            extents += len(members)
         first_output, stored = len(interface.inputs), self._stored
         updated = [stored[variable] for variable in self._ir.main.updates]
         buffers = [f"tensors[{at}]" for at in range(len(tensors))]
         buffers[first_output:first_output] = (f"session->{member}" for member in stored.values())
         buffers += (f"session->next_{member}" for member in updated)
+        buffers += (f"tensors[{at}]" for at in range(len(tensors), extents))
         body += [
-            f"void *tensors[{max(1, len(tensors))}];",
+            f"void *tensors[{max(1, extents)}];",
             "list_tensors(tensors, in, out);",
+            f"const i64 bytes[] = {{{', '.join(counts) or 0}}};",
             *(line for at, x in enumerate(tensors) for line in self._null_checks(at, x)),
             f"if (overlaps(tensors, bytes, {first_output}, {len(tensors)})) return {name}_OVERLAP;",
             "void *const buffers[] = {",
@@ -246,7 +262,7 @@ class Sessions:
         """An empty tensor may be null, but C allows no arithmetic on such a pointer."""
         interface, tensor, test = self._interface, field.tensor, f"!tensors[{at}]"
         is_input = at < len(interface.inputs)
-        if not surely(times(tensor.info.shape)):
+        if field in interface.extents or not surely(times(tensor.info.shape)):
             yield f"if (!bytes[{at}]) tensors[{at}] = session;"
         if is_input and tensor.stored:
             lengths = zip(tensor.info.shape, tensor.stored.info.shape, strict=False)

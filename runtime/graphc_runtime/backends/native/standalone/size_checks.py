@@ -50,7 +50,7 @@ def _refusals(interface: Interface) -> Iterator[tuple[str, str, Span | None]]:
     for margins, text, span in ir.sizes.premises:
         if test := " || ".join(f"{spell(margin)} < 0" for margin in margins):
             yield test, assertion_failed(text).diagnostic.message, span
-    largest = max(bounds.allowed[-1] for bounds in ir.sizes.bounds.values())
+    largest = max((bounds.allowed[-1] for bounds in ir.sizes.bounds.values()), default=0)
 
     def guarded(guard: Truth, test: str) -> str:
         if isinstance(guard, Condition):

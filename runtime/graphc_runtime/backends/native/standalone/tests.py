@@ -12,6 +12,7 @@ from graphc_runtime.backends.native.kernels.buffers import standard_type, stored
 from graphc_runtime.backends.native.kernels.formulas import literal
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.lines import INDENT, function_of
+from graphc_runtime.backends.native.standalone.interface import Field
 from graphc_runtime.backends.native.standalone.program import StandaloneProgram
 from graphc_runtime.backends.native.standalone.spelling import MARK, comment, initialiser, string
 from graphc_schema.types import Array, DType
@@ -33,11 +34,13 @@ class Test(NamedTuple):
 
 def tests_source(tests: Sequence[tuple[StandaloneProgram, Test]]) -> str:
     bodies = [[*_Writer(program, test).body()] for program, test in tests]
-    functions = [function_of(f"static int test_{at}(void)", x) for at, x in enumerate(bodies, 1)]
+    functions = [
+        function_of(f"static int test_{at}(i64 room)", x) for at, x in enumerate(bodies, 1)
+    ]
     main = [
         "int failed = 0;",
         *(
-            f"failed += finish_test({string(x.name)}, test_{at}());"
+            f"failed += run_test({string(x.name)}, test_{at});"
             for at, (_, x) in enumerate(tests, 1)
         ),
         f'printf("%d passed, %d failed\\n", {len(tests)} - failed, failed);',
@@ -80,26 +83,34 @@ class _Writer:
             given.append(f"input_{at}" if field.name in test.inputs else "NULL")
             if field.name in test.inputs:
                 yield from _data(f"input_{at}", test.inputs[field.name])
+        given += ["room"] * len(interface.rooms)
+        outputs = [f"output_{at}" for at in range(len(interface.outputs))]
         for at, field in enumerate(interface.outputs):
-            nbytes = field.tensor.info.pinned(test.sizes).fixed_nbytes
+            info = field.tensor.info
+            if members := interface.extents.get(field):
+                outputs += ["room", "0", "{0}"][: len(members)]
+            nbytes = f"room * {info.dtype.itemsize}" if members else info.pinned(test.sizes).nbytes
             yield f"void *const output_{at} = new_block({nbytes});"
-        outputs = ", ".join(f"output_{at}" for at in range(len(interface.outputs)))
+        wants_room = [f"status == {name}_NO_MEMORY"] * bool(interface.rooms)
+        wants_room += [f"status == {name}_NO_CAPACITY"] * bool(interface.extents)
         file_bytes = self._program.weights_file_bytes
         weights = f'read_weights("{name}.weights", {file_bytes})' if file_bytes else "NULL"
         yield from [
             f"const {name}_inputs in = {{{', '.join(given) or 0}}};",
-            f"{name}_outputs out = {{{outputs or 0}}};",
+            f"{name}_outputs out = {{{', '.join(outputs) or 0}}};",
             f"const void *const weights = {weights};",
             f"const size_t bytes = {name}_memory(&in);",
             f"{name}_session *const session = {name}_open(new_block(bytes), bytes, weights);",
             'if (!session) return printf("the weights are not those of this program\\n"), 1;',
             f"for (i64 run = 0; run < {test.runs}; run++) {{",
             f"{INDENT}const int status = {name}_run(session, &in, &out);",
+            *(f"{INDENT}if ({each}) return NEEDS_ROOM;" for each in wants_room),
             f'{INDENT}if (status) return printf("%s\\n", {name}_error(status)), 1;',
             "}",
         ]
         for at, field in enumerate(interface.outputs):
             if field.name in test.outputs:
+                yield from self._comparing_shapes(field)
                 yield from self._comparing(
                     f"output `{field.name}`", f"output_{at}", test.outputs[field.name]
                 )
@@ -111,6 +122,17 @@ class _Writer:
                 what = f"variable `{field.name}`"
                 yield from self._comparing(what, f"variables[{at}]", test.variables[field.name])
         yield "return 0;"
+
+    def _comparing_shapes(self, field: Field) -> Iterator[str]:
+        """Where data decides one."""
+        if members := self._program.interface.extents.get(field):
+            what, shape = (
+                f"the shape of output `{field.name}`",
+                self._test.outputs[field.name].shape,
+            )
+            yield from self._comparing(
+                what, f"(i64 *)&out.{members[-1]}", np.array(shape, np.int64)
+            )
 
     def _comparing(self, what: str, pointer: str, expected: Array) -> Iterator[str]:
         if not expected.size:

@@ -9,6 +9,7 @@ from graphc_runtime.backends.onnx.nodes import Nodes, with_elements
 from graphc_runtime.backends.onnx.profile import Emitter
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.finding import POSITIONS
 from graphc_schema.types import Dim, DType
 
 
@@ -43,7 +44,12 @@ def _topk(nodes: Nodes, x: Value, k: Dim, axis: int, largest: bool) -> list[Valu
     return [nodes("GatherElements", x, indices, axis=axis), indices]
 
 
+def _positions(nodes: Nodes, mask: Value, count: Dim) -> Value:
+    return nodes.shaped(nodes.add("NonZero", [mask], [DType.I64])[0], [count])
+
+
 EMITTERS: dict[OpDef, Emitter] = {
+    POSITIONS: _positions,
     ops.SORT: with_elements(_sort),
     ops.ARGSORT: with_elements(_argsort),
     ops.ARGTOPK: with_elements(_top_indices),

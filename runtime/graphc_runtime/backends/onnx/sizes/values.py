@@ -28,7 +28,7 @@ class SizeValues:
     form that `Shape` gives and `Concat` takes."""
 
     def __init__(self, nodes: Nodes, sizes: Sizes, named: Mapping[str, Value]) -> None:
-        self.nodes, self.named, self._theory = nodes, named, sizes.theory
+        self.nodes, self.named, self.sizes = nodes, named, sizes
         self._formulas: dict[Formula, Value] = {}
         self._given: dict[Dim | tuple[Dim, ...], Value] = {}
 
@@ -72,7 +72,7 @@ class SizeValues:
                 yield self.nodes("GreaterOrEqual", size, float(_PAST_I64))
 
     def _interval(self, formula: Formula) -> tuple[int, int]:
-        return self._theory.interval(self._theory.polynomial(formula))
+        return self.sizes.theory.interval(self.sizes.theory.polynomial(formula))
 
     def _apply(self, symbol: str, left: Formula, right: Formula) -> Value:
         x, y = self.of(left), self.of(right)

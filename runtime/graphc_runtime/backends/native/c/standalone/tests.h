@@ -35,9 +35,15 @@ KERNEL int differs_at(const char *what, size_t at, f64 found, f64 expected) {
     return 1;
 }
 
-/* Gives 1 for a test that failed. */
-KERNEL int finish_test(const char *name, int has_failed) {
-    while (block_count) free(blocks[--block_count]);
-    printf("%s %s\n", has_failed ? "FAILED" : "ok    ", name);
-    return has_failed != 0;
+#define NEEDS_ROOM 2
+
+/* Gives 1 for a test that failed. Sizes that data decides get more room until they fit. */
+KERNEL int run_test(const char *name, int (*test)(i64 room)) {
+    int outcome = NEEDS_ROOM;
+    for (i64 room = 4; outcome == NEEDS_ROOM && room <= INT32_MAX / 8; room *= 2) {
+        outcome = test(room);
+        while (block_count) free(blocks[--block_count]);
+    }
+    printf("%s %s\n", outcome ? "FAILED" : "ok    ", name);
+    return outcome != 0;
 }

@@ -19,6 +19,7 @@ from graphc.onnx_import.names import Namer, labels_for
 from graphc.onnx_import.narrowing import Assumptions
 from graphc.onnx_import.nodes import dtype_for
 from graphc.onnx_import.refusals import Reported, Unsupported
+from graphc.onnx_import.stand_ins import StandIn, explained
 from graphc.onnx_import.walker import Conversion, Scope
 from graphc_runtime.backends.onnx.interface import INTERFACE_KEY, Interface, read_interface
 from graphc_schema.spec.models import FORMAT_VERSION
@@ -187,7 +188,7 @@ class Attempt:
         sections = {
             "graphc": FORMAT_VERSION,
             "name": self._request.name,
-            "doc": self._model.doc_string or self._model.graph.doc_string,
+            "doc": explained(self._model.doc_string or self._model.graph.doc_string, outputs),
             "params": True,
             "sizes": assumed.size_section(),
             "inputs": inputs,
@@ -198,6 +199,7 @@ class Attempt:
             "updates": {name: printer.text(expr) for name, expr in updates.items()},
             "external_names": filled(differing),
         }
+        sections = self._scope.seeds.declared_in(sections, printer)
         return Imported(filled(sections), library.tensors, self.conversion.guards)
 
 
@@ -227,5 +229,5 @@ def _check_opset(opset: int | None) -> None:
 
 def _check_declared_dtype(value: onnx.ValueInfoProto, term: Term) -> None:
     declared = value.type.tensor_type.elem_type
-    if declared and dtype_for(declared) is not term.dtype:
+    if declared and not isinstance(term, StandIn) and dtype_for(declared) is not term.dtype:
         raise ValueError(f"it is declared as {dtype_for(declared)}, and is {term.dtype}")

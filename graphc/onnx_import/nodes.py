@@ -45,7 +45,12 @@ class Surroundings(Protocol):
 
     def tentatively(self) -> AbstractContextManager[None]: ...
 
-    def convert_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Term]) -> Results: ...
+    def fresh_seed(self, *salt: int) -> Term: ...
+
+    def convert_subgraph(
+        self, graph: onnx.GraphProto, arguments: Sequence[Term], trips: Sequence[Term] = ()
+    ) -> Results:
+        """`trips` are the indices of the loops that the node has opened around the graph."""
 
 
 class Node:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from graphc.onnx_import.conversion import Attempt, Imported
 from graphc.onnx_import.expr.demands import margins_of
+from graphc.onnx_import.findings import report_of
 from graphc.onnx_import.model.request import Request
 from graphc.onnx_import.narrowing import Assumptions
 from graphc.onnx_import.refusals import NoFormula, Unsettled
@@ -90,8 +91,8 @@ class _Search:
         if deciding := conversion.deciding_inputs & conversion.unfrozen:
             self._frozen |= deciding
             return None
-        span = self._request.span
-        raise SpecError(dict.fromkeys(fault.at(span).diagnostic for fault in conversion.faults))
+        span, faults = self._request.span, report_of(conversion.faults)
+        raise SpecError(dict.fromkeys(fault.at(span).diagnostic for fault in faults))
 
     def _checked(self, imported: Imported, assumed: Assumptions) -> Imported:
         """With defaults for its params. Types do not show every demand: the compiler also knows

@@ -110,7 +110,7 @@ def _loop(
     loop = Loop(carries, times=times, index=body.input[0].name)
     # No trip is made on a false condition, so the body sees a true one.
     own = map(_as_declared, (loop.index, constant(True)), body.input)
-    results = node.surroundings.convert_subgraph(body, [*own, *loop.carries[:count]])
+    results = node.surroundings.convert_subgraph(body, [*own, *loop.carries[:count]], [loop.index])
     going_on, *values = results.terms
     # By the standard, a loop that is given no condition ignores its body's.
     going_on = constant(True) if start is None else _condition(going_on)
@@ -156,6 +156,7 @@ def _scanned(
     scans: Sequence[Term],
     read_backwards: Sequence[int],
     filled_backwards: Sequence[int],
+    *outer_trips: Term,
 ) -> list[Term]:
     body, count, reverse = node.attr("body"), len(initial), all(read_backwards)
 
@@ -165,7 +166,8 @@ def _scanned(
 
     rows = _names(body.input[count:], oriented(scans, read_backwards))
     loop = Loop(_names(body.input[:count], initial), rows, reverse=reverse)
-    results = node.surroundings.convert_subgraph(body, [*loop.carries, *loop.rows])
+    trips = [*outer_trips, loop.index]
+    results = node.surroundings.convert_subgraph(body, [*loop.carries, *loop.rows], trips)
     stacks = list(zip(node.output_names[count:], results.terms[count:], strict=True))
     outputs = loop.close(results.terms[:count], stacks, assertions=results.assertions)
     _keep_checks(node, results, outputs[0])
@@ -182,7 +184,7 @@ def _batched_scan(node: Node, lengths: Term | None, *inputs: Term | None) -> lis
     directions = node.attr("directions", [0] * scans)
     forwards = [0] * (len(node.output_names) - count)
     around, earlier = node.surroundings, len(node.surroundings.assertions)
-    rows = _scanned(node, batch.rows[:count], batch.rows[count:], directions, forwards)
+    rows = _scanned(node, batch.rows[:count], batch.rows[count:], directions, forwards, batch.index)
     inner, around.assertions = around.assertions[earlier:], around.assertions[:earlier]
     outputs = batch.close([], list(zip(node.output_names, rows, strict=True)), assertions=inner)
     around.assertions += [kept(outputs[0].expr)] * bool(inner)

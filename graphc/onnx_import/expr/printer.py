@@ -133,6 +133,9 @@ class Printer:
             self._names[expr] = self._namer.fresh(expr.hint, expr.kind)
         return self._names[expr]
 
+    def has_named(self, expr: Expr) -> bool:
+        return expr in self._names
+
     def graph(
         self, block: Block, others: Sequence[Expr] = (), plan: _Plan | None = None
     ) -> Section:

@@ -103,6 +103,8 @@ class Roles:
         """`own` is the role of the node's results."""
         if (key := (node.domain, node.op_type, node.overload)) in self._functions:
             yield from zip(node.input, self._of_function(key), strict=False)
+        elif node.domain == "ai.onnx.ml":
+            yield from ((name, Role.OPERAND) for name in node.input)
         elif graphs := list(subgraphs_of(node)):
             for graph in graphs:
                 yield from self._uses_by_subgraph(node, graph)

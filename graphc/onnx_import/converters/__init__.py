@@ -21,10 +21,8 @@ _REASONS = {
     ),
     "it works on optional values, which a spec does not have": "Optional",
     "it works on strings, which a spec does not have": (
-        "RegexFullMatch StringConcat StringNormalizer StringSplit"
+        "RegexFullMatch StringConcat StringNormalizer StringSplit ai.onnx.ml.CategoryMapper"
     ),
-    "it draws new random numbers in each run, and a spec's are a function of a seed": (
-        "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
-    ),
+    "it works on maps, which a spec does not have": "ai.onnx.ml.CastMap ai.onnx.ml.DictVectorizer",
 }
 DECLINED: dict[str, str] = {op: reason for reason, ops in _REASONS.items() for op in ops.split()}

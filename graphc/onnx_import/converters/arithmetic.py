@@ -126,18 +126,6 @@ def _gemm(node: Node, a: Term, b: Term, c: Term | None = None) -> Term:
     return y + scaled(c, beta) if c and beta else y
 
 
-def _dropout(
-    node: Node, x: Term, ratio: Term | None = None, training: Term | None = None
-) -> list[Term]:
-    node.ignore("ratio", "seed")
-    if training:
-        is_identity = ops.logical_not(training)
-        is_identity = is_identity | ops.equal(ratio, 0) if ratio else is_identity
-        if not is_identity.fixed("training mode").all():
-            raise Unsupported("in training mode it draws new random numbers in each run")
-    return [x, ops.ones(x.dims, DType.BOOL if node.version >= 10 else x.dtype)]
-
-
 CONVERTERS: dict[str, Converter] = {
     **{op: _plain(name) for op, name in _SAME_MEANING.items()},
     "Sum": _chained("add"),
@@ -159,7 +147,6 @@ CONVERTERS: dict[str, Converter] = {
     "Identity": lambda node, x: x,
     "OptionalGetElement": lambda node, x: x,
     "OptionalHasElement": lambda node, x=None: constant(x is not None),
-    "Dropout": _dropout,
     "Gemm": _gemm,
     "Einsum": lambda node, *inputs: ops.einsum(node.attr("equation"), *inputs),
 }

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import onnx
+
 from graphc_schema.types.sizes import Truth
 
 
@@ -52,3 +54,16 @@ class NoFormula(Exception):
     def __init__(self, text: str, names: Sequence[str]) -> None:
         self.text = text
         self.names = names
+
+
+INVALID = (
+    ValueError,
+    LookupError,
+    TypeError,
+    ArithmeticError,
+    AttributeError,
+    onnx.checker.ValidationError,
+)
+"""What converters and ONNX's own helpers raise for inputs or attributes that the standard rules
+out."""
+REFUSALS = (Unsupported, NotStatic, NotFixed, *INVALID)

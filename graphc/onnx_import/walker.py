@@ -15,6 +15,7 @@ from graphc.onnx_import.expr.blocks import Results, Template
 from graphc.onnx_import.expr.idioms import recognised
 from graphc.onnx_import.expr.syntax import Expr, kept, next_serial
 from graphc.onnx_import.expr.terms import Term, constant, parameter
+from graphc.onnx_import.findings import Finding
 from graphc.onnx_import.model.graphs import (
     Nodes,
     describe_node,
@@ -34,6 +35,7 @@ from graphc.onnx_import.model.tensors import TensorReader
 from graphc.onnx_import.names import labels_for, snake_case
 from graphc.onnx_import.nodes import Node
 from graphc.onnx_import.refusals import (
+    REFUSALS,
     Malformed,
     NotFixed,
     NotStatic,
@@ -41,6 +43,9 @@ from graphc.onnx_import.refusals import (
     Unsettled,
     Unsupported,
 )
+from graphc.onnx_import.seeds import Seeds
+from graphc.onnx_import.stand_ins import refuse_stand_ins
+from graphc.onnx_import.survey import Guesses
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.importing import (
@@ -55,16 +60,7 @@ from graphc_schema.types import Array
 
 _Callee: TypeAlias = onnx.FunctionProto | onnx.defs.OpSchema
 OLDEST_OPSET = 7
-# What converters and ONNX's own helpers raise for inputs or attributes that the standard rules out.
-_INVALID = (
-    ValueError,
-    LookupError,
-    TypeError,
-    ArithmeticError,
-    AttributeError,
-    onnx.checker.ValidationError,
-)
-_REFUSALS = (Unsupported, NotStatic, NotFixed, *_INVALID)
+_DEEPEST = MAX_NESTING // 4
 
 
 class Conversion:
@@ -81,7 +77,7 @@ class Conversion:
         self.unfrozen: set[str] = set()
         """The initializers that were taken as parameters, or as the defaults of inputs."""
         self.templates: dict[Hashable, Template] = {}
-        self.faults: list[Fault] = []
+        self.faults: list[Finding] = []
         self.deciding_inputs: set[str] = set()
         """The inputs and parameters on which a shape was found to depend."""
         self.depends_on_sizes = False
@@ -91,18 +87,19 @@ class Conversion:
         self.guards = 0
         """How many branches on sizes were kept."""
         self.surveyed: set[str] = set()
+        self.guesses = Guesses(model.graph)
         self.nodes_left = MAX_OPS
 
     @contextmanager
-    def refusing(self, part: str, notes: Sequence[str] = ()) -> Iterator[None]:
+    def refusing(self, part: str, notes: Sequence[str] = (), op: str = "") -> Iterator[None]:
         """Records why a part of the model cannot be imported, and raises `Reported`."""
         try:
             yield
         except Unsettled as demand:
             demand.part = demand.part or part
             raise
-        except _REFUSALS as error:
-            self.faults.append(self._fault(part, error).noting(*notes))
+        except REFUSALS as error:
+            self.faults.append(Finding(self._fault(part, error), part, notes, op))
             raise Reported from None
 
     def _fault(self, part: str, error: Exception) -> Fault:
@@ -141,6 +138,7 @@ class Scope:
     roles: Mapping[str, Role] = field(default_factory=dict)
     function: Hashable = None
     """The function that this graph is, or is part of."""
+    seeds: Seeds = field(default_factory=Seeds)
     lost: set[str] = field(default_factory=set)
     read_names: set[str] = field(default_factory=set)
     """The names that a node reads, or that this graph hands to another."""
@@ -162,40 +160,50 @@ class Scope:
         return conversion.in_functions.setdefault(key, term)
 
     def convert(self, nodes: Nodes, results: Sequence[str]) -> list[Term]:
-        if len(self.notes) > MAX_NESTING // 4:
+        if len(self.notes) > _DEEPEST:
             raise Unsupported("its graphs and functions are recursive, or nested too deeply")
         scheduled, needed = schedule(nodes, results)
         self.read_names = set(results if self.notes else ()).union(*map(names_read_by, scheduled))
         for node in scheduled:
             self._current = describe_node(node)
             try:
-                with self._refusing():
+                with self._refusing(node):
                     self._convert_node(node, needed)
             except Reported:
                 self.lost.update(node.output)
         terms = [self._look_up(name) for name in results]
         if None in terms:
             raise Malformed("an output of a graph has no value")
+        refuse_stand_ins(terms if self.notes else ())
         return cast(list[Term], terms)
 
-    def convert_subgraph(self, graph: onnx.GraphProto, arguments: Sequence[Term]) -> Results:
+    def convert_subgraph(
+        self, graph: onnx.GraphProto, arguments: Sequence[Term], trips: Sequence[Term] = ()
+    ) -> Results:
         first, names = next_serial(), [value.name for value in graph.input]
         if len(names) != len(arguments):
             takes = counted(len(names), "input")
             raise ValueError(f"its graph takes {takes}, not {len(arguments)}")
-        inner = Scope(
+        inner = self._inner(graph, dict(zip(names, arguments, strict=True)), self._current)
+        inner.seeds = self.seeds.within(trips)
+        terms = inner.convert(graph.node, [value.name for value in graph.output])
+        return Results(first, terms, inner.assertions)
+
+    def _inner(self, graph: onnx.GraphProto, values: dict[str, Term | None], owner: str) -> Scope:
+        return Scope(
             self.conversion,
             self.opset,
-            dict(zip(names, arguments, strict=True)),
+            values,
             self,
-            (f"in a graph of {self._current}", *self.notes),
+            (f"in a graph of {owner}", *self.notes),
             self.is_standard_body,
             stored=(stored := initializers_of(graph)),
             roles=self.conversion.roles.in_graph(graph) if stored else {},
             function=self.function,
         )
-        terms = inner.convert(graph.node, [value.name for value in graph.output])
-        return Results(first, terms, inner.assertions)
+
+    def fresh_seed(self, *salt: int) -> Term:
+        return self.seeds.fresh(*salt)
 
     def make_params(self, names: Iterable[str]) -> None:
         self.conversion.params.update(names)
@@ -208,15 +216,17 @@ class Scope:
         """Leaves the block, and no trace, if something in it is refused."""
         conversion = self.conversion
         count, depended = len(conversion.faults), conversion.depends_on_sizes
-        with suppress(Reported, *_REFUSALS):
+        with suppress(Reported, *REFUSALS):
             yield
         del conversion.faults[count:]
         conversion.depends_on_sizes = depended
 
-    def _refusing(self, part: str = "") -> AbstractContextManager[None]:
+    def _refusing(self, part: onnx.NodeProto | str) -> AbstractContextManager[None]:
         if self.is_standard_body:
             return nullcontext()
-        return self.conversion.refusing(part or self._current, self.notes)
+        if isinstance(part, str):
+            return self.conversion.refusing(part, self.notes)
+        return self.conversion.refusing(describe_node(part), self.notes, qualified_type(part))
 
     def _look_up(self, name: str) -> Term | None:
         if name in self.lost:
@@ -234,12 +244,14 @@ class Scope:
         self.conversion.nodes_left -= 1
         if self.conversion.nodes_left < 0:
             raise SpecError(too_many_ops().diagnostics)
-        handler = self._handler(proto)
         try:
+            handler = self._handler(proto)
             inputs = [self._look_up(name) for name in proto.input]
-        except Reported:
-            self._survey(proto)
+        except (Reported, Unsupported):
+            if not self.is_standard_body:
+                self._survey(proto)
             raise
+        refuse_stand_ins(() if proto.op_type == "Identity" else inputs)
         converter = CONVERTERS.get(qualified_type(proto))
         if converter and not isinstance(handler, onnx.FunctionProto):
             node = Node(proto, handler, needed, self)
@@ -282,18 +294,39 @@ class Scope:
         return onnx.defs.get_schema(node.op_type, version, node.domain) if is_known else None
 
     def _survey(self, node: onnx.NodeProto) -> None:
-        """Names the unsupported ops inside a node that cannot be tried for want of an input."""
-        function = self.conversion.functions.get((node.domain, node.op_type, node.overload))
-        bodies: list[Nodes] = [graph.node for graph in subgraphs_of(node)]
-        if function and function.name not in self.conversion.surveyed:
-            self.conversion.surveyed.add(function.name)
-            bodies.append(with_attributes(function.node, {}))
-        for inner in itertools.chain(*bodies):
-            notes = (f"in a graph of {self._current}", *self.notes)
-            with suppress(Reported), self.conversion.refusing(describe_node(inner), notes):
-                with suppress(*_INVALID):
-                    self._handler(inner)
-                self._survey(inner)
+        """Records what else is missing in a node that cannot be converted, and inside it."""
+        conversion, guesses = self.conversion, self.conversion.guesses
+        inputs = [self._known_or_guessed(name) for name in node.input]
+        guesses.resemble(node.output, inputs[:1] * len(node.output))
+        function = conversion.functions.get((node.domain, node.op_type, node.overload))
+        graphs = list(subgraphs_of(node))
+        with suppress(Reported), self._refusing(node):
+            handler = self._handler(node)
+            has_converter = qualified_type(node) in CONVERTERS and not graphs
+            if has_converter and not isinstance(handler, onnx.FunctionProto):
+                guesses.try_converter(node, handler, inputs, self)
+        for graph in graphs:
+            guesses.resemble([value.name for value in graph.input][::-1], inputs[::-1])
+            inner = self._inner(graph, {}, describe_node(node))
+            inner._survey_all(graph.node, [value.name for value in graph.output])
+        if function and function.name not in conversion.surveyed:
+            conversion.surveyed.add(function.name)
+            guesses.resemble(function.input, inputs)
+            notes = (f"in the function of {describe_node(node)}", *self.notes)
+            inner = Scope(conversion, opset_of(function.opset_import) or self.opset, notes=notes)
+            inner._survey_all(_body_of(function, node), function.output)
+
+    def _survey_all(self, nodes: Nodes, results: Sequence[str]) -> None:
+        with suppress(Malformed):
+            for node in schedule(nodes, results)[0] if len(self.notes) <= _DEEPEST else ():
+                self.lost.update(node.output)
+                self._survey(node)
+
+    def _known_or_guessed(self, name: str) -> Term | None:
+        try:
+            return self._look_up(name)
+        except (Reported, Malformed):
+            return self.conversion.guesses.term(name)
 
     def _call(
         self,
@@ -304,16 +337,18 @@ class Scope:
     ) -> list[Term | None]:
         wanted = [number for number, name in enumerate(node.output) if name in needed]
         given = {attribute.name: attribute for attribute in node.attribute}
+        # A graph that draws nothing does not read its seed, and is printed without.
+        arguments = [*inputs, self.seeds.fresh()]
         key = (
             (node.domain, node.op_type, node.overload, self.opset, tuple(map(bool, node.output))),
             tuple(sorted(attribute.SerializeToString() for attribute in given.values())),
             tuple(wanted),
-            Template.signature(inputs),
+            Template.signature(arguments),
         )
         if key not in self.conversion.templates:
-            self.conversion.templates[key] = self._template(node, callee, inputs, wanted)
+            self.conversion.templates[key] = self._template(node, callee, arguments, wanted)
         template = self.conversion.templates[key]
-        results = dict(zip(wanted, template.call(inputs), strict=True))
+        results = dict(zip(wanted, template.call(arguments), strict=True))
         if template.asserts:
             self.assertions.append(kept(results[wanted[0]].expr))
         return [results.get(number) for number in range(len(node.output))]
@@ -322,10 +357,11 @@ class Scope:
         self,
         node: onnx.NodeProto,
         callee: _Callee,
-        inputs: Sequence[Term | None],
+        arguments: Sequence[Term | None],
         wanted: list[int],
     ) -> Template:
-        """The callee as a graph that gives the `wanted` outputs."""
+        """The callee as a graph that gives the `wanted` outputs. Its last argument is a seed."""
+        inputs = arguments[:-1]
         if isinstance(callee, onnx.defs.OpSchema):
             function, is_standard_op = standard_body(callee, node, inputs, self.opset or 0), True
         else:
@@ -333,18 +369,23 @@ class Scope:
         if len(inputs) > len(function.input) or max(wanted) >= len(function.output):
             raise Malformed("it has more inputs or outputs than its function")
         spelled = str.lower if is_standard_op else str
-        template = Template([*map(spelled, function.input[: len(inputs)])], inputs)
+        template = Template([*map(spelled, function.input[: len(inputs)]), "seed"], arguments)
         inner = Scope(
             self.conversion,
             opset_of(function.opset_import) or self.opset,
-            dict(itertools.zip_longest(function.input, template.inputs)),
+            dict(itertools.zip_longest(function.input, template.inputs[:-1])),
             notes=(f"in the function of {self._current}", *self.notes),
             is_standard_body=is_standard_op,
             function=(node.domain, node.op_type, node.overload),
+            seeds=Seeds([cast(Term, template.inputs[-1])]),
         )
-        attributes = {item.name: item for item in (*function.attribute_proto, *node.attribute)}
         outputs = [function.output[number] for number in wanted]
-        terms = inner.convert(with_attributes(function.node, attributes), outputs)
+        terms = inner.convert(_body_of(function, node), outputs)
         labels = labels_for(map(spelled, outputs))
         template.close(snake_case(node.op_type), labels, terms, inner.assertions)
         return template
+
+
+def _body_of(function: onnx.FunctionProto, call: onnx.NodeProto) -> Nodes:
+    attributes = {item.name: item for item in (*function.attribute_proto, *call.attribute)}
+    return with_attributes(function.node, attributes)

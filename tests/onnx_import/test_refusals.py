@@ -1,6 +1,7 @@
 """What cannot be imported is named, all of it in one report."""
 
 import random
+import re
 
 import numpy as np
 import onnx
@@ -16,23 +17,85 @@ def refusals(model, **options):
     return [(diagnostic.code, diagnostic.message) for diagnostic in error.value.diagnostics]
 
 
-def test_one_report_names_every_node():
+def report(model):
+    with pytest.raises(graphc.SpecError) as error:
+        graphc.from_onnx(model)
+    [diagnostic] = error.value.diagnostics
+    return diagnostic
+
+
+def assert_lists(diagnostic, *lines):
+    assert len(diagnostic.notes) == len(lines), diagnostic.notes
+    for note, line in zip(diagnostic.notes, lines, strict=True):
+        assert re.search(line, note), note
+
+
+def test_one_report_names_every_kind():
     model = parsed("""g (float[4] x, int64[1] k, string[1] s) => (a, b, c, d, e) {
-        [finder] found = NonZero(x)
+        [first] found = com.example.Magic(x)
         [echo] more = Abs(found)
-        [after] a = Unique(more)
+        [after] a = com.example.Spell(more)
         [shaper] b = Reshape(x, k)
-        [foreign] c = com.example.Magic(x)
+        [second] c = com.example.Magic(more)
         [lower] d = StringNormalizer(s)
         ok = Cast<to=9>(more)
-        e = If(ok) <then_branch = t () => (r) { [inner] r = SequenceEmpty() },
-                    else_branch = f () => (q) { q = Identity(x) }>
-        [dead] nothing = NonZero(x) }""")
-    found = refusals(model)
-    expected = ["input `s`", "`finder`", "`after`", "`shaper`", "`foreign`", "`lower`", "`inner`"]
-    assert len(found) == len(expected)
-    assert all(part in message for part, (_, message) in zip(expected, found, strict=True))
-    assert "depends on the input `k`" in found[3][1]
+        [choice] e = If(ok) <then_branch = t () => (r) { [inner] r = SequenceEmpty() },
+                    else_branch = f () => (q) { q = Identity(x)  unused = Optional(x) }>
+        [dead] nothing = com.example.Dead(x) }""")
+    found = report(model)
+    assert (found.code, found.message) == (
+        "G1001",
+        "cannot import 7 parts of the model, for 6 reasons",
+    )
+    assert_lists(
+        found,
+        "the input `s`.*string",
+        "2 com.example.Magic nodes, such as node `first`",
+        "`after`",
+        r"`shaper`.*depends on the input `k` \[G1002]",
+        "`lower`",
+        "`inner`.*in a graph of node `choice`",
+    )
+    assert re.match("for the Reshape node, .*--freeze", found.help)
+
+
+def test_many_nodes_are_one_line():
+    chain = " ".join(f"x{n + 1} = com.example.Magic(x{n})" for n in range(200))
+    found = report(parsed(f"g (float[4] x0) => (x200) {{ {chain} }}"))
+    assert_lists(found, "^200 com.example.Magic nodes, such as .* gives `x1`")
+
+
+def test_dtypes_and_attributes_behind_a_refused_node():
+    model = parsed("""g (float[4] x) => (a, b, c, d) <string[1] words = {"a"}> {
+        lost = com.example.Magic(x)
+        a = Cast<to=17>(lost)
+        b = Concat<axis=0>(lost, words)
+        c = local.F(lost)
+        d = com.example.Map(lost) <body = each (float v) => (w) {
+            text = Constant<value_string="a">()  w = Add(v, text) }> }
+        <domain: "local", opset_import: ["" : 21]>
+        F (x) => (y) { y = ai.onnx.ml.Binarizer<softness=2.0>(x) }""")
+    assert_lists(
+        report(model),
+        "Magic",
+        "Cast.*float8e4m3fn",
+        "the tensor `words`.*string",
+        "Binarizer.*in the function of.*`softness`",
+        "Map",
+        "Constant.*in a graph of.*strings",
+    )
+
+
+def test_a_guessed_type_is_never_held_against_a_node():
+    model = parsed("""g (int64[2, 2] x) => (y) {
+        real = com.example.ToFloat(x)  y = Gemm<alpha=0.5>(real, real) }""")
+    assert "ToFloat" in report(model).message
+
+
+def test_parts_of_one_code_keep_it():
+    found = report(parsed("g (float[4] x) => (a, b) { a = Add(x, ghost)  b = Add(x, spook) }"))
+    assert found.code == "G1003"
+    assert_lists(found, "2 Add nodes.*nothing defines `ghost`")
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault, Words, problem
-from graphc_schema.diagnostics.wording import listing, shorten
+from graphc_schema.diagnostics.wording import counted, listing, shorten
 
 
 @problem("G1001")
@@ -47,3 +48,33 @@ def needs_number(part: str, what: str, dimensions: Sequence[str]) -> Words:
         f"cannot import {part}: its {what} depends on {listing(dimensions)}, and must be a number",
         help=f"import the model for one size, with `{options}`",
     )
+
+
+class Kind(NamedTuple):
+    """Parts of a model that are refused for one reason. `alone` is how the example would be."""
+
+    alone: Diagnostic
+    parts: int
+    noun: str
+    reason: str
+    example: str
+
+
+def all_that_is_missing(kinds: Sequence[Kind]) -> Fault:
+    """It has the lowest of their codes, and a line of another code names that."""
+    code = min(kind.alone.code for kind in kinds)
+
+    def line(kind: Kind) -> str:
+        which = f"{counted(kind.parts, kind.noun)}, such as {kind.example}"
+        other = "" if kind.alone.code == code else f" [{kind.alone.code}]"
+        return f"{which if kind.parts > 1 else kind.example}: {kind.reason}{other}"
+
+    fixes: dict[str, dict[str, None]] = {}
+    for kind in kinds:
+        if kind.alone.help:
+            fixes.setdefault(kind.alone.help, {})[f"the {kind.noun}{'s' * (kind.parts > 1)}"] = None
+    advice = "; ".join(f"for {' and '.join(nouns)}, {fix}" for fix, nouns in fixes.items())
+    total, reasons = sum(kind.parts for kind in kinds), counted(len(kinds), "reason")
+    message = f"cannot import {total:,} parts of the model, for {reasons}"
+    notes = tuple(map(line, kinds))
+    return Fault(Diagnostic(code, "error", message, help=advice or None, notes=notes))

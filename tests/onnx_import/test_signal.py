@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pytest
 
+import graphc
 from tests.onnx_import.models import (
     assert_matches_runtime,
     node_model,
+    parsed,
     random_feeds,
     run_on_reference,
 )
@@ -53,3 +57,25 @@ def test_mel_weight_matrix(bands, length):
     inputs = dict.fromkeys(constants) | {"low": ("float32", []), "high": ("float32", [])}
     model = node_model("MelWeightMatrix", inputs, constants=constants)
     assert_matches_runtime(model, {"low": np.array(20, "f"), "high": np.array(7600, "f")})
+
+
+@pytest.mark.parametrize(
+    ("text", "transform"),
+    [
+        ("y = DFT(x)", "fft"),
+        ("y = DFT<onesided=1>(x)", "rfft"),
+        ("y = DFT<inverse=1>(x, n)", "ifft"),
+        ("twice = Add(n, n)  y = DFT<onesided=1>(x, twice)", "rfft"),
+        ("window = HannWindow(frame)  y = STFT(x, hop, window)", "rfft"),
+        ('y = STFT<onesided=0>(x, hop, "", n)', "fft"),
+    ],
+)
+def test_open_lengths_go_through_the_fft(text, transform):
+    model = parsed(f"""g (float[batch, samples, 1] x) => (y)
+        <int64 one = {{1}}, int64 hop = {{4}}, int64 frame = {{16}}> {{
+        dims = Shape(x)  n = Gather(dims, one)  {text} }}""")
+    spec = graphc.from_onnx(model).to_dict()
+    assert "params" not in spec
+    assert re.search(rf"\b{transform}\(", str(spec))
+    feeds = [random_feeds(model, batch=2, samples=37), random_feeds(model, batch=1, samples=64)]
+    assert_matches_runtime(model, *feeds, atol=1e-4)

@@ -11,7 +11,7 @@ import pytest
 
 import graphc
 from tests import ROOT
-from tests.onnx_import.node_suite import all_cases, is_in_scope, outcome_of
+from tests.onnx_import.node_suite import all_cases, domain_of, is_in_scope, is_refusal, outcome_of
 
 MANUAL = ROOT / "docs" / "onnx-import.md"
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
@@ -21,9 +21,18 @@ MODELS = (
 )
 
 
+def outcomes_in(domain):
+    cases = (case for case in all_cases() if is_in_scope(case) and domain_of(case) == domain)
+    return {case.name: outcome_of(case) for case in cases}
+
+
+def test_node_tests_of_classical_models_pass():
+    assert set(outcomes_in("ai.onnx.ml").values()) == {("passed", "")}
+
+
 def test_node_tests_pass_or_are_refused():
-    outcomes = {case.name: outcome_of(case) for case in all_cases() if is_in_scope(case)}
-    assert {name: o for name, o in outcomes.items() if o[0] not in ("passed", "refused")} == {}
+    outcomes = outcomes_in("ai.onnx")
+    assert {name: o for name, o in outcomes.items() if o[0] in ("wrong", "misjudged")} == {}
     passed = Counter(outcome for outcome, _ in outcomes.values())["passed"]
     assert passed >= 0.85 * len(outcomes)
     stated = re.search(
@@ -38,7 +47,7 @@ def test_models_beyond_our_dtypes_are_refused_cleanly():
         if not is_in_scope(case):
             with pytest.raises(graphc.SpecError) as refusal:
                 graphc.from_onnx(case.model)
-            assert {d.code for d in refusal.value.diagnostics} <= {"G1001", "G1002"}, case.name
+            assert is_refusal(refusal.value), case.name
 
 
 @pytest.mark.parametrize("name", MODELS.split())

@@ -97,9 +97,9 @@ def _bit_cast(node: Node, x: Term) -> Term:
         raise ValueError(f"{x.dtype} and {dtype} differ in width")
     if x.is_fixed:
         return constant(x.fixed("value").view(dtype.numpy))
-    if dtype is not x.dtype and (dtype.is_float or x.dtype.is_float):
-        raise Unsupported("a spec cannot read or set the bits of a float")
-    return x.cast(dtype)
+    if dtype is x.dtype or not (dtype.is_float or x.dtype.is_float):
+        return x.cast(dtype)
+    return ops.bitcast(ops.bitcast(x, DType.U16) if x.dtype.is_half and dtype.is_half else x, dtype)
 
 
 def _isinf(node: Node, x: Term) -> Term:

@@ -5,6 +5,7 @@ from functools import partial, reduce
 from typing import Any
 
 from graphc_schema.diagnostics.runs.running import division_by_zero, negative_power
+from graphc_schema.diagnostics.specs.typing_rules import bad_shapes
 from graphc_schema.ops.attributes import integer_within, one_of, read_dtype
 from graphc_schema.ops.axes import broadcasting
 from graphc_schema.ops.definition import (
@@ -274,4 +275,24 @@ CAST = _op(
     "the dtype's bounds, and NaN gives 0. Any value but 0 is true.",
     "astype",
     rule=lambda x, dtype: x.with_dtype(dtype),
+)
+
+
+def _same_bits(x: TensorInfo, dtype: DType) -> TensorInfo:
+    if x.dtype.is_float == dtype.is_float or x.dtype.itemsize != dtype.itemsize:
+        raise bad_shapes("bitcast", [x, dtype], "it takes a float and an integer of one width")
+    return x.with_dtype(dtype)
+
+
+_WIDE_NUMBERS = DTypeSet(
+    "a number of 16 bits or more", NUMBERS.members - {DType.I8, DType.U8}, DType.I32
+)
+# It lacks the trait of its family, since a weak number has no bits.
+BITCAST = OpDef(
+    "bitcast",
+    (Operand("x", _WIDE_NUMBERS), Attribute("dtype", read_dtype)),
+    _same_bits,
+    "The integer of the same width that has a float's bits, or the reverse. Exported to ONNX, a "
+    "NaN loses its sign and payload.",
+    axes=broadcasting,
 )

@@ -52,6 +52,11 @@ def _ufunc(function: np.ufunc) -> KernelMaker:
     return halves_in_f32(lambda op: Kernel(function, Memory.UFUNC))
 
 
+def _bitcast(op: Op) -> Kernel:
+    dtype = op.output.info.dtype.numpy
+    return Kernel(lambda x: np.array(x).view(dtype))
+
+
 def _float_power(x: Array, y: Array) -> Any:
     """numpy takes a square root for some layouts of the exponent, which differs at -inf."""
     result, lowest = np.power(x, y), x == -math.inf
@@ -140,6 +145,7 @@ KERNELS: dict[OpDef, KernelMaker] = {
     ops.RIGHT_SHIFT: _ufunc(np.right_shift),
     ops.WHERE: lambda op: Kernel(np.where),
     ops.CAST: _cast,
+    ops.BITCAST: _bitcast,
     ops.STOP_GRADIENT: _identity,
     # These two do their work through their requirements, which are checked before any kernel.
     ASSERT: lambda op: Kernel(lambda condition: None),

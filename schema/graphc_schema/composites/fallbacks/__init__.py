@@ -1,5 +1,5 @@
 """Primitives in terms of simpler ones, for a target that lacks them."""
 
-from graphc_schema.composites.fallbacks import factors, fourier, systems
+from graphc_schema.composites.fallbacks import bits, factors, fourier, systems
 
-FALLBACKS = {**factors.FALLBACKS, **fourier.FALLBACKS, **systems.FALLBACKS}
+FALLBACKS = {**bits.FALLBACKS, **factors.FALLBACKS, **fourier.FALLBACKS, **systems.FALLBACKS}

@@ -224,6 +224,18 @@ def _casts():
             yield sample("cast", _cast, numbers, dtype=dtype, gives=dtype)
 
 
+def _bitcasts():
+    def view(x, dtype):
+        return x.view(array(dtype, []).dtype)
+
+    for real in FLOATS:
+        x = np.append(edges(real), data(real, 8))
+        x = x[x == x]
+        for whole in (f"{kind}{8 * x.itemsize}" for kind in "iu"):
+            yield sample("bitcast", view, x, dtype=whole, gives=whole)
+            yield sample("bitcast", view, view(x, whole), dtype=real, gives=real)
+
+
 def _selections():
     for dtype in ALL:
         x = edges(dtype)
@@ -305,10 +317,13 @@ def samples():
     yield from _binary("pow", wrapped_power, INTEGERS, takes=lambda y: y >= 0)
     yield from _selections()
     yield from _casts()
+    yield from _bitcasts()
     yield from _decimals()
 
 
 REJECTED = [
+    rejected("G0307", "of one width", "bitcast(x, i64)", x=(2,)),
+    rejected("G0307", "a float and an integer", "bitcast(x, f32)", x=(2,)),
     rejected("G0301", "3 is not 2", "x + y", x=(2, 3), y=(2,)),
     rejected("G0301", "0 is not 2", "x < y", x=(0,), y=(2,)),
     rejected("G0301", "3 is not 2", "clip(x, 0, y)", x=(3,), y=(2,)),

@@ -18,7 +18,7 @@ from graphc_runtime.backends.native.kernels.values import Value, applied, buffer
 from graphc_schema.ops.checks import FAIL, PASSING_CHECKS
 from graphc_schema.ops.creation import IOTA, RANDOM_BITS, SIZE
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import CAST, GREATER, STOP_GRADIENT
+from graphc_schema.ops.elementwise import BITCAST, CAST, GREATER, STOP_GRADIENT
 from graphc_schema.types import Dim, DType, Shape, product
 
 _COST_OF_A_VECTOR = 100
@@ -54,6 +54,15 @@ def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
     return words
 
 
+def _bitcast(build: Builder, x: Value, dtype: DType) -> Value:
+    source, result = build.dense(x), build.allocate(dtype, x.shape)
+    kernel = Kernel("bitcast", result.load, build.names)
+    size = f"(size_t){kernel.count(product(x.shape))} * sizeof *out"
+    kernel.lines.add(f"memcpy(out, {kernel.pointer(source.load)}, {size});")
+    build.branch(has_elements(x.shape), lambda: build.call(kernel, buffers_of(result, source)))
+    return result
+
+
 def _size(build: Builder, value: Dim, dtype: DType) -> Value:
     if dtype is DType.BOOL:
         return applied(GREATER, dtype, Value.counting(value), Value.counting(0))
@@ -64,6 +73,7 @@ EMITTERS: dict[OpDef, Emitter] = {
     **{definition: _elementwise(definition) for definition in FORMULAS},
     **dict.fromkeys((STOP_GRADIENT, *PASSING_CHECKS), lambda build, x: x),
     CAST: lambda build, x, dtype: build.cast(x, dtype),
+    BITCAST: _bitcast,
     IOTA: lambda build, length: Value.of(None, (length,)),
     RANDOM_BITS: _random_bits,
     SIZE: _size,

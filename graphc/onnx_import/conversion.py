@@ -39,7 +39,9 @@ class Imported(NamedTuple):
     """How many of its branches are on sizes."""
 
     def with_params(self, defaults: Mapping[str, int]) -> Imported:
-        return self._replace(sections=filled(self.sections | {"params": defaults}))
+        own = self.sections["params"]
+        params = {**defaults, **own} if isinstance(own, dict) else defaults
+        return self._replace(sections=filled(self.sections | {"params": params}))
 
     def computes_as(self, other: Imported) -> bool:
         """Whether the two differ at most in what they assume of their sizes."""

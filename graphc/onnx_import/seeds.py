@@ -40,12 +40,15 @@ class Seeds:
         return ops.stack([*self.start, *own, *self.trips])
 
     def declared_in(self, sections: Section, printer: Printer) -> Section:
-        """Adds the input and the variable to the main graph, if what was printed reads them."""
+        """Adds the input and the counter to the main graph, if what was printed reads them."""
         if not printer.has_named(self.start[0].expr):
             return sections
         seed, runs = (printer.name(term.expr) for term in self.start)
+        # A loop's body cannot update, so a caller there turns the count off and varies the seed.
+        counts = printer.name(Name(hint="count_runs"))
         return sections | {
+            "params": {counts: True},
             "inputs": [*sections["inputs"], {seed: {"type": "i64", "default": 0}}],
             "variables": sections["variables"] | {runs: 0},
-            "updates": sections["updates"] | {runs: f"{runs} + 1"},
+            "updates": sections["updates"] | {runs: f"{runs} + 1 if {counts} else {runs}"},
         }

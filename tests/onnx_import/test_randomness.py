@@ -133,8 +133,13 @@ def test_in_a_spec_that_imports_the_model(tmp_path):
         nodes:
           first: noise(x)
           second: noise(x, runs=after(first, noise.runs))
-        outputs: [first, second]""")
+          trips:
+            loop:
+              times: 2
+              index: i
+              stack: {y: "noise(x, seed=i + 1, count_runs=false)"}
+        outputs: [first, second, trips.y]""")
     with graphc.load(tmp_path / "main.yaml").session() as session:
-        drawn = [list(session.run({"x": np.zeros(3)}).values()) for _ in "12"]
+        drawn = [np.vstack([*session.run({"x": np.zeros(3)}).values()]) for _ in "12"]
         assert session.variables["noise.runs"] == 4
-    assert len(np.unique(drawn)) == 12
+    assert len(np.unique(drawn)) == 24

@@ -148,6 +148,9 @@ class Scope:
         return self.conversion.read(tensor)
 
     def initializer(self, name: str) -> Term:
+        if getattr(self.stored[name], "data_type", None) == onnx.TensorProto.STRING:
+            fix = "if they are class labels, fit the model to integer labels"
+            raise Unsupported("it holds strings, which a spec does not have", fix)
         conversion, array = self.conversion, self.read(self.stored[name])
         is_frozen = name in conversion.frozen
         if is_frozen or not conversion.parameters.include(name, array, self.roles[name]):
@@ -255,7 +258,13 @@ class Scope:
         converter = CONVERTERS.get(qualified_type(proto))
         if converter and not isinstance(handler, onnx.FunctionProto):
             node = Node(proto, handler, needed, self)
-            results = converter(node, *inputs)
+            try:
+                results = converter(node, *inputs)
+            except Reported:
+                # A refusal in one branch has kept the other from being tried.
+                if proto.op_type == "If" and not cast(Term, inputs[0]).is_fixed:
+                    self._survey(proto)
+                raise
             node.refuse_unread_attributes()
         else:
             results = self._call(proto, cast(_Callee, handler), inputs, needed)

@@ -59,6 +59,13 @@ def test_one_report_names_every_kind():
     assert re.match("for the Reshape node, .*--freeze", found.help)
 
 
+def test_both_branches_are_searched():
+    model = parsed("""g (float[4] x, bool c) => (y) {
+        y = If(c) <then_branch = t () => (a) { a = com.example.Magic(x) },
+                   else_branch = e () => (b) { b = com.example.Spell(x) }> }""")
+    assert_lists(report(model), "Magic", "Spell")
+
+
 def test_many_nodes_are_one_line():
     chain = " ".join(f"x{n + 1} = com.example.Magic(x{n})" for n in range(200))
     found = report(parsed(f"g (float[4] x0) => (x200) {{ {chain} }}"))

@@ -14,6 +14,9 @@ from graphc_schema.ir.tensor import Data
 from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath
 from graphc_schema.types import DType
 
+OUTPUTS = "outputs"
+"""The keyword by which a call asks for other values than a graph's outputs."""
+
 
 class Entry(NamedTuple):
     """A dotted name and the expression that it is given."""
@@ -226,6 +229,14 @@ class Namespace:
     def owner_of(self, name: str) -> Namespace | None:
         return next((outer for outer in self.outwards() if name in outer.values), None)
 
+    def find_alias(self, name: str) -> Alias | None:
+        """The import of that name, unless a value hides it."""
+        for outer in self.outwards():
+            alias = outer.aliases.get(name)
+            if name in outer.values or alias:
+                return alias if alias and outer.values.get(name) is alias.record else None
+        return None
+
     def has_callable(self, name: str) -> bool:
         return name in self.graphs or name in self.imports
 
@@ -263,6 +274,8 @@ class GraphTree:
     graph_arguments: list[Definition] = field(default_factory=list)
     variables: list[Definition] = field(default_factory=list)
     """A main graph's, with the records of its imports' variables."""
+    constants: list[Definition] = field(default_factory=list)
+    """A main graph's, for which a call may give other values."""
     inputs_ordered: bool = True
     outputs: Outputs = field(default_factory=lambda: Outputs((), ordered=True))
     updates: Sequence[Entry] = ()
@@ -283,13 +296,17 @@ class GraphTree:
         return [param for param in self.params if param.kind is Kind.SIZE]
 
     def keywords(self, role: str | None = None) -> list[str]:
-        """What a call may name: params, inputs, variables, the records that dotted ones make, and
-        graph arguments. A `role` leaves out the others."""
-        inputs = [*self.inputs, *self.variables]
+        """What a call may name: params, inputs, variables, constants, the records that dotted ones
+        make, and graph arguments. A `role` leaves out the others."""
+        inputs = [*self.inputs, *self.variables, *self.constants]
         roles = {"param": self.params, "input": inputs, "graph": self.graph_arguments}
         paths = (d.paths[0] for key in roles if role in (key, None) for d in roles[key])
         names = (".".join(path[: end + 1]) for path in paths for end in range(len(path)))
         return list(dict.fromkeys(names))
+
+    def is_selected_by(self, keyword: str) -> bool:
+        """A graph's own use of the name comes first."""
+        return keyword == OUTPUTS and OUTPUTS not in self.keywords()
 
 
 class TestTree(NamedTuple):
@@ -341,6 +358,16 @@ class SpecFile:
         ]
         return [d for d in self.main.variables if not isinstance(d.content, Alias)] + owners
 
+    @cached_property
+    def readable(self) -> dict[str, list[Definition]]:
+        """The constants and the inputs with defaults, by the field of an alias that reads them."""
+        main, found = self.main, dict[str, list[Definition]]()
+        taken = {d.content.name if d.kind is Kind.IMPORT else d.paths[0][0] for d in self.state}
+        for definition in [*main.constants, *(d for d in main.inputs if d.content.default)]:
+            if (name := definition.paths[0][0]) not in taken:
+                found.setdefault(name, []).append(definition)
+        return found
+
     @property
     def public_graphs(self) -> dict[str, GraphTree]:
         """Those that other files are meant to call, in the order of the text."""
@@ -354,8 +381,8 @@ class SpecFile:
 
 @dataclass(eq=False)
 class Alias:
-    """An import that is given params, or whose file has variables. `record` is its name as a
-    value."""
+    """An import that is given params, or whose file has variables or constants. `record` is its
+    name as a value."""
 
     name: str
     file: SpecFile
@@ -363,6 +390,13 @@ class Alias:
     params: dict[Definition, Expr] = field(default_factory=dict)
     record: Definition | None = None
     is_called_with_state: bool = False
+    read: dict[str, list[Definition]] = field(default_factory=dict)
+    """What the importer reads of the file's `readable`."""
+
+    @property
+    def has_scope(self) -> bool:
+        """The other imports of a file all share one."""
+        return bool(self.params or self.file.state or self.read)
 
     @property
     def owns_variables(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from graphc.compiler.tree import Definition, GraphTree, Kind, Namespace, ValueData
+from graphc.compiler.tree import OUTPUTS, Definition, GraphTree, Kind, Namespace, ValueData
 from graphc_schema.diagnostics.span import Span, whole_file
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ops import SPEC_OPS
@@ -44,6 +44,8 @@ def _graph(name: str, graph: GraphTree) -> Callee:
         doc = "A graph that the caller passes."
         return Callee(f"{name}(...)", doc, [], graph, graph.definition.span)
     keywords = [keyword for keyword in graph.keywords() if "." not in keyword]
+    if graph.body.parent is None and graph.is_selected_by(OUTPUTS):
+        keywords.append(OUTPUTS)
     results = ", ".join(entry.name for entry in graph.outputs.entries)
     signature = graph_signature(name, graph) + (f" -> {results}" if results else "")
     span = graph.definition.span

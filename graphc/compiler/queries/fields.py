@@ -26,13 +26,17 @@ from graphc_schema.spec.expressions.syntax import Call, NamePath
 
 def written_fields(namespace: Namespace, path: Sequence[str]) -> dict[str, Span]:
     """The fields of a dotted name, each with the place that defines it."""
-    owner = namespace.owner_of(path[0])
+    owner, alias, constants = namespace.owner_of(path[0]), namespace.find_alias(path[0]), {}
+    if alias and len(path) == 1:
+        constants = {name: parts[0].span for name, parts in alias.file.readable.items()}
+    elif alias and path[1] in alias.file.readable:
+        return written_fields(alias.file.main.body, path[1:])
     if owner is None:
-        return {}
+        return constants
     definition, rest = owner.values[path[0]], tuple(path[1:])
     while rest and definition.members and rest[0] in definition.members:
         definition, rest = definition.members[rest[0]], rest[1:]
-    return {
+    return constants | {
         field[len(rest)]: span
         for field, span in _leaves(owner, definition)
         if len(field) > len(rest) and field[: len(rest)] == rest

@@ -68,8 +68,13 @@ def name_at(analysis: Analysis, offset: int) -> Symbol | None:
 
 def _value(analysis: Analysis, namespace: Namespace, path: NamePath, span: Span) -> Symbol | None:
     owner, length = namespace.owner_of(path[0]), len(path)
+    alias = namespace.find_alias(path[0])
+    if alias and length > 1 and path[1] in alias.file.readable:
+        _, values = analysis.values.field_at(analysis.source, span.start) or (span, [])
+        written = alias.file.main.body.find(path[1:]) or alias.file.readable[path[1]][0]
+        return Symbol(span, _typed(".".join(path), types_of(values)), written.kind, written.span)
     if owner is None:
-        return None
+        return alias and Symbol(span, [alias.name], "an import", alias.definition.span)
     definition, observed = owner.find(path), analysis.values
     values = observed.of_name(owner, path)
     # `x.T` is no field.

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from graphc.compiler.tree import Definition, GraphTree, Namespace
+from graphc.compiler.tree import Definition, GraphTree, Namespace, SpecFile
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.diagnostics.specs.naming import unknown_callable, unknown_name
+from graphc_schema.diagnostics.specs.naming import unknown_callable, unknown_member, unknown_name
 from graphc_schema.diagnostics.specs.typing_rules import UNSIZED_DTYPES
 from graphc_schema.diagnostics.wording import nearest, suggest
 from graphc_schema.ops import SPEC_OPS
@@ -57,12 +57,26 @@ def unknown_value(
         hint = f"`{name}` is a graph; call it, as in `{name}(...)`"
         if any(graph.graph_arguments for graph in _graphs_in(scopes)):
             hint += ", or pass it by name to a graph that takes one"
+    elif file := scopes[-1].imports.get(name):
+        hint = f"`{name}` is an import without variables; call it, as in `{name}(...)`"
+        if file.readable:
+            hint += f", or read a constant, as in `{name}.{next(iter(file.readable))}`"
     elif name in UNSIZED_DTYPES:
         hint = suggest([UNSIZED_DTYPES[name]], "the dtype ")
     visible = [value for outer in scopes for value in outer.values] if compare else []
     fault = unknown_name(name, [*visible, *BUILTIN_VALUES, *WORD_VALUES], hint)
     if is_label:
         return fault.noting("an output's label is not a name in scope; a node's name is")
+    return fault
+
+
+def unknown_constant(alias: str, file: SpecFile, name: str) -> Fault:
+    fault, body = unknown_member(name, "constant", f"`{alias}`", file.readable), file.main.body
+    if name in body.graphs:
+        return fault.helping(f"`{name}` is a graph; call it, as in `{alias}.{name}(...)`")
+    if name in body.values:
+        fix = f'ask a call for it, as in `{alias}(..., outputs="{name}")`'
+        return fault.helping(f"`{name}` is {body.values[name].kind}; {fix}")
     return fault
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Report
-from graphc.compiler.resolve.hints import unknown_call, unknown_value
-from graphc.compiler.tree import Definition, Entry, GraphTree, Kind, Namespace
+from graphc.compiler.resolve.hints import unknown_call, unknown_constant, unknown_value
+from graphc.compiler.tree import Alias, Definition, Entry, GraphTree, Kind, Namespace
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import (
@@ -29,8 +29,11 @@ from graphc_schema.spec.expressions.syntax import (
     Expr,
     GraphName,
     Keyword,
+    Name,
     NamePath,
     Parsed,
+    Select,
+    Subscript,
     path_of,
     spelling,
 )
@@ -62,7 +65,7 @@ class Names:
         """For the names of a `gradient`, its graph, which it may call."""
         self._lost: set[str] = set()
         self.called: set[str] = set()
-        """The graphs and imports of this scope that are called."""
+        """The graphs and imports of this scope that are called, or whose constants are read."""
         self.mentions: list[Expr] = []
         self.calls: list[Call] = []
         self.words: set[str] = set()
@@ -195,8 +198,10 @@ class Names:
             if name in names._lost:
                 return False
             names = names.parent
+        if _is_dotted(mention) and self._reads_import(name, fields[0][0], span):
+            return True
         if names is None:
-            return name in BUILTIN_VALUES or self._unknown_value(name, span)
+            return name in BUILTIN_VALUES or self._unknown_value(mention)
         definition = names.namespace.values[name]
         if definition.members is not None and name in names._lost:
             return False
@@ -217,13 +222,32 @@ class Names:
                 reader.loop_reads |= {name}
         return True
 
+    def _reads_import(self, name: str, field: str, span: Span) -> bool:
+        """Whether `name.field` is a constant of an import."""
+        if (alias := self.namespace.find_alias(name)) is None or field not in alias.file.readable:
+            return False
+        alias.read[field] = alias.file.readable[field]
+        *_, importer = self.outwards()
+        importer.called.add(name)
+        importer._use_alias(alias, dependencies_first(alias.read[field]), span)
+        return True
+
+    def _use_alias(self, alias: Alias, reads: Iterable[Definition], span: Span) -> None:
+        self.depend_on(alias.definition, span)
+        alias.is_called_with_state |= not set(alias.file.state).isdisjoint(reads)
+
     def depend_on(self, definition: Definition, mention: Span) -> None:
         definition.is_used = True
         if self.current:
             self.current.dependencies.setdefault(definition, mention)
 
-    def _unknown_value(self, name: str, span: Span) -> bool:
-        if name not in self.file.excused:
+    def _unknown_value(self, mention: Expr) -> bool:
+        (name, span), *fields = spelling(mention)
+        *_, outermost = self.namespace.outwards()
+        if _is_dotted(mention) and (file := outermost.imports.get(name)):
+            field, field_span = fields[0]
+            self.report.add(unknown_constant(name, file, field).at(field_span))
+        elif name not in self.file.excused:
             self.file.unknown.append((self, name, span))
         return False
 
@@ -251,15 +275,15 @@ class Names:
         if call.callee[0] in owner.namespace.graphs and graph.definition is not self.rule_of:
             owner.depend_on(graph.definition, call.callee_span)
         elif alias := owner.namespace.aliases.get(call.callee[0]):
-            owner.depend_on(alias.definition, call.callee_span)
-            state = set(alias.file.state)
-            reads = state if graph is alias.file.main else dependencies_first([graph.definition])
-            alias.is_called_with_state |= not state.isdisjoint(reads)
+            is_main = graph is alias.file.main
+            reads = alias.file.state if is_main else dependencies_first([graph.definition])
+            owner._use_alias(alias, reads, call.callee_span)
         enclosing = [names.current for names in self.outwards() if names.current]
         self.file.calls.append((enclosing, graph.definition))
         if graph.is_incomplete or graph.is_argument:
             return graph.is_argument
-        return all([self._check_keyword(name, k, graph.keywords(k.role)) for k in call.keywords])
+        keywords = (k for k in call.keywords if not graph.is_selected_by(k.name))
+        return all([self._check_keyword(name, k, graph.keywords(k.role)) for k in keywords])
 
     def _report_unknown_member(self, owner: Namespace, call: Call) -> None:
         first, member = call.callee[0], ".".join(call.callee[1:])
@@ -330,6 +354,13 @@ class FileNames:
             if span in self.dimensions and not fault.diagnostic.help:
                 fault = fault.helping(undeclared_dimension(name))
             report.add(fault.at(span))
+
+
+def _is_dotted(mention: Expr) -> bool:
+    """Whether a dot follows its first name."""
+    while isinstance(mention, Select | Subscript) and not isinstance(mention.base, Name):
+        mention = mention.base
+    return isinstance(mention, Select)
 
 
 def _as_graph_name(argument: Expr) -> Expr:

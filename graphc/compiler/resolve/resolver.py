@@ -144,6 +144,7 @@ class Resolver:
             if d.kind is Kind.VARIABLE
             and (not isinstance(d.content, Alias) or d.content.owns_variables)
         ]
+        main.constants = [d for d in main.body.definitions if d.kind is Kind.CONSTANT]
         for fault in find_clashes(names):
             self._report.add(fault)
         names.file.report_unknown_names(self._report)
@@ -177,7 +178,7 @@ class Resolver:
                 if file is None:
                     # It may be meant as the record of its variables.
                     names.file.excused.add(alias)
-                elif model.params or file.state:
+                elif model.params or file.state or file.readable:
                     own = declare_alias(names, alias, file, place.key)
                     set_params.append(partial(resolve_params, names, own, model, place["params"]))
         return spans, set_params

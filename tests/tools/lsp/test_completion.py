@@ -143,6 +143,16 @@ def test_an_editor_that_can_ask_gets_one_range_and_details_on_demand(spec):
     assert shown[0].documentation.value == "an input"
 
 
+def test_the_constants_of_an_import_are_offered_and_shown(editor, spec):
+    model = "inputs: [a]\nconstants: {net.w: [1.0, 2.0], net.b: 0.0}\noutputs: {y: a * net.w}"
+    spec.with_name("m.yaml").write_text(f"graphc: 1\n{model}")
+    text = HEAD + "imports: {m: m.yaml}\noutputs:\n  y: "
+    assert set(editor.complete(spec, text + "m.‸")) == {"net"}
+    assert set(editor.complete(spec, text + "m.net.‸")) == {"w", "b"}
+    assert {"net=", "outputs="} <= set(editor.complete(spec, text + "m(1, ‸"))
+    assert "m.net.w: f32[2]" in editor.ask("hover", spec, text + "m.net.‸w").contents.value
+
+
 def test_an_offer_shows_its_type(editor, spec):
     details = {item.label: item.detail for item in editor.ask("completion", spec, with_node("‸"))}
     assert (details["xs"], details["relu"]) == ("f32[5, 3]", "relu(x)")

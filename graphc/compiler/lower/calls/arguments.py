@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from graphc.compiler.lower.agreement import agree, disagreeing
 from graphc.compiler.lower.calls.callees import Builtin, Callee, passed_as
+from graphc.compiler.lower.calls.constants import shared_constants
 from graphc.compiler.lower.calls.imports import variable_in
 from graphc.compiler.lower.coercion import conform, to_python
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.static.values import Record, Value, available, select_path
-from graphc.compiler.tree import Definition, GraphTree
+from graphc.compiler.tree import OUTPUTS, Definition, GraphTree, Kind
 from graphc_schema.diagnostics.specs.control import changes_type
 from graphc_schema.diagnostics.specs.naming import (
     graph_not_given,
@@ -24,7 +25,7 @@ from graphc_schema.diagnostics.specs.naming import (
     too_many_inputs,
     unknown_keyword,
 )
-from graphc_schema.spec.expressions.syntax import Call, Expr, GraphName, NamePath, path_of
+from graphc_schema.spec.expressions.syntax import Call, Constant, Expr, GraphName, NamePath, path_of
 from graphc_schema.types import Dim, Shape
 from graphc_schema.types.sizes import Truth
 
@@ -38,15 +39,17 @@ class Argument(NamedTuple):
 
 class Arguments(NamedTuple):
     inputs: dict[Definition, Argument]
+    """After them, the constants of an imported main graph that the call names."""
     params: dict[Definition, Value]
     graphs: Mapping[str, Callee | Builtin] = {}
     variables: Mapping[Definition, Argument] = {}
-    """What stands for variables of an imported main graph. It captures them."""
+    """What stands for variables of an imported main graph, and for the constants that it shares
+    with its alias. It captures them."""
 
 
 def bind_arguments(cx: Context, callee: Callee, call: Call, maps: bool) -> Arguments:
     name, graph = callee.name, callee.graph
-    if callee.passing or maps:
+    if callee.passing or maps or any(keyword.name == OUTPUTS for keyword in call.keywords):
         _check_keywords(callee, call)
     graphs = _bind_graphs(cx, callee, call)
     keywords = [keyword for keyword in call.keywords if keyword.name not in graphs]
@@ -54,7 +57,7 @@ def bind_arguments(cx: Context, callee: Callee, call: Call, maps: bool) -> Argum
     values = [Argument(*pair) for pair in zip(cx.evaluate_all(exprs), exprs, strict=True)]
     positional = [given._replace(is_mapped=maps) for given in values[: len(call.arguments)]]
     bound = _by_position(callee, positional)
-    named = [*graph.inputs, *graph.params, *graph.variables]
+    named = [*graph.inputs, *graph.params, *graph.variables, *graph.constants]
     for keyword, argument in zip(keywords, values[len(call.arguments) :], strict=True):
         path = tuple(keyword.name.split("."))
         for definition, part in _spread(named, path, argument):
@@ -71,7 +74,11 @@ def bind_arguments(cx: Context, callee: Callee, call: Call, maps: bool) -> Argum
                     cx, given.value, f"param `{definition.name}` of `{name}`"
                 )
     variables = {d: _like_variable(cx, callee, d, bound[d]) for d in graph.variables if d in bound}
-    return Arguments({d: bound[d] for d in graph.inputs if d in bound}, params, graphs, variables)
+    for definition, value in shared_constants(callee, bound):
+        own = bound if definition.kind is Kind.INPUT else variables
+        own[definition] = Argument(value, Constant(call.span, None))
+    inputs = {d: bound[d] for d in (*graph.inputs, *graph.constants) if d in bound}
+    return Arguments(inputs, params, graphs, variables)
 
 
 def _like_variable(cx: Context, callee: Callee, variable: Definition, given: Argument) -> Argument:

@@ -13,6 +13,7 @@ from graphc.compiler.lower.calls.arguments import (
 )
 from graphc.compiler.lower.calls.callees import Callee
 from graphc.compiler.lower.calls.instances import Use, instantiate
+from graphc.compiler.lower.calls.selection import with_selection
 from graphc.compiler.lower.coercion import evaluate_dtype, flatten_list, toward
 from graphc.compiler.lower.context import Context, Instance, pointing_at
 from graphc.compiler.lower.results import as_result
@@ -26,7 +27,7 @@ from graphc.compiler.static.values import (
     tensors_in,
     with_tensors,
 )
-from graphc.compiler.tree import Definition, GraphTree, TypeExpr
+from graphc.compiler.tree import Definition, GraphTree, Kind, TypeExpr
 from graphc_schema.diagnostics.calls import is_in_library
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.naming import param_is_settled, param_not_given, too_few_inputs
@@ -40,6 +41,7 @@ from graphc_schema.types import DType, Shape
 
 
 def call_graph(cx: Context, callee: Callee, call: Call) -> Value:
+    callee, call = with_selection(cx, callee, call)
     use = prepare_use(cx, callee, call)
     instance = instantiate(cx, callee, use)
     site = cx.frame.graph.call(instance.frame.graph, operands_of(cx, use, instance))
@@ -66,7 +68,7 @@ def _prepare_use(cx: Context, callee: Callee, call: Call, maps: bool) -> Use:
         raise Poisoned
     arguments = bind_arguments(cx, callee, call, maps)
     inputs, params = arguments.inputs, _with_settled(callee, arguments.params)
-    typed = {definition: given for definition, given in inputs.items() if definition.content.type}
+    typed = {d: given for d, given in inputs.items() if d.kind is Kind.INPUT and d.content.type}
     if typed or graph.params:
         scope = Context(cx.frame, graph.body, callee.home)
         params = _settle_params(scope, callee, typed, params)
@@ -85,7 +87,8 @@ def _with_settled(callee: Callee, given: dict[Definition, Value]) -> dict[Defini
     if callee.graph.body is not callee.home.namespace:
         return given
     for param, value in callee.home.settled.items():
-        if signature(given.setdefault(param, value)) != signature(value):
+        is_param = param.kind in (Kind.PARAM, Kind.SIZE)
+        if is_param and signature(given.setdefault(param, value)) != signature(value):
             raise param_is_settled(param.name, callee.name, spell(value))
     return given
 

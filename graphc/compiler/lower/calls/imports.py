@@ -1,12 +1,15 @@
-"""The scopes of imported files. An alias with params or variables has one to itself."""
+"""The scopes of imported files. An alias has one to itself if it has params or variables, or if its
+constants are read."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 
 from graphc.compiler.lower.call_stack import OpenCall
-from graphc.compiler.lower.coercion import to_python
+from graphc.compiler.lower.coercion import evaluate_type, to_python
 from graphc.compiler.lower.context import Context, Frame, pointing_at
+from graphc.compiler.lower.tensor_sources import evaluate_varying
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.values import Record, Value
@@ -14,14 +17,14 @@ from graphc.compiler.tree import Alias, Definition, GraphTree, Kind, SpecFile
 from graphc_schema.diagnostics.specs.files import not_importable
 from graphc_schema.diagnostics.specs.naming import param_not_given
 from graphc_schema.ir.provenance import Nesting
-from graphc_schema.spec.expressions.syntax import NamePath
+from graphc_schema.spec.expressions.syntax import Name, NamePath, Select
 
 
 def home_of(importer: Context, file: SpecFile, graph: GraphTree, path: NamePath) -> Context:
     """The scope that an imported graph is written in. Its params and constants are built in the
     main graph, when a call first needs them."""
     name, libraries = path[0], importer.build.libraries
-    if name not in importer.namespace.aliases:
+    if not ((alias := importer.namespace.aliases.get(name)) and alias.has_scope):
         key = file, file.float_dtype or importer.float_dtype
         home = libraries[key] = libraries.get(key) or _new_home(importer, file, (name,))
     elif name in importer.imports:
@@ -56,6 +59,8 @@ def _define_needed(home: Context, file: SpecFile, roots: Iterable[Definition], w
 
 def define_alias(cx: Context, definition: Definition) -> None:
     alias: Alias = definition.content
+    if not alias.has_scope:
+        return
     if cx.parent and alias.owns_variables:
         # This is one call of an imported main graph, whose variables outlast it.
         if (home := cx.parent.imports.get(alias.name)) is None:
@@ -71,16 +76,47 @@ def define_alias(cx: Context, definition: Definition) -> None:
             value = to_python(cx, value, f"param `{param.name}` of `{alias.name}`")
         home.values.put(param.paths[0], value)
         home.done.add(param)
-    if alias.owns_variables:
-        cx.build.calls.append(OpenCall(alias.name, definition.span, verb="imported"))
-        try:
+    cx.build.calls.append(OpenCall(alias.name, definition.span, verb="imported"))
+    try:
+        if alias.owns_variables:
             _define_needed(home, alias.file, alias.file.state, f"the variables of `{alias.name}`")
-        finally:
-            cx.build.calls.pop()
-    home.settled = {
-        p: home.values.get(p.paths[0]) for p in alias.file.main.params if p in home.done
-    }
+        for field, parts in alias.read.items():
+            for part in parts:
+                _define_readable(home, alias.file, part, f"`{alias.name}.{field}`")
+    finally:
+        cx.build.calls.pop()
+    settled = [param for param in alias.file.main.params if param in home.done]
+    home.settled = {d: home.values.get(d.paths[0]) for d in chain(settled, *alias.read.values())}
     cx.imports[alias.name] = home
+
+
+def _define_readable(home: Context, file: SpecFile, part: Definition, what: str) -> None:
+    """An input stands for its default. It does not count as built, so no graph can read it."""
+    if part.kind is Kind.CONSTANT:
+        _define_needed(home, file, [part], what)
+        return
+    _define_needed(home, file, part.dependencies, what)
+    info = part.content.type and evaluate_type(home, part.content.type)
+    home.values.put(part.paths[0], evaluate_varying(home, part.content.default, info))
+
+
+def imported_constant(cx: Context, expr: Select) -> Value:
+    """The value of `alias.constant`. None for any other selection."""
+    if not isinstance(expr.base, Name):
+        return None
+    name = expr.base.id
+    for context in cx.outwards():
+        if name in context.namespace.aliases or name in context.namespace.values:
+            alias = context.namespace.find_alias(name)
+            if not (alias and expr.field in alias.read):
+                break
+            if name not in context.imports:
+                raise Poisoned
+            found, settled = Record(), context.imports[name].settled
+            for part in alias.read[expr.field]:
+                found.put(part.paths[0], settled[part])
+            return found.select(expr.field)
+    return None
 
 
 def state_of(importer: Context, alias: Alias) -> Record:
@@ -108,9 +144,9 @@ def _with_state(home: Context, file: SpecFile, state: Value, frame: Frame) -> Co
     assert isinstance(state, Record)
     other = Context(frame, home.namespace, None, nesting=home.nesting)
     other.float_dtype, other.settled = home.float_dtype, home.settled
-    other.done = {*home.settled, *file.state}
-    for param, value in home.settled.items():
-        other.values.put(param.paths[0], value)
+    other.done = {*(d for d in home.settled if d in home.done), *file.state}
+    for definition, value in home.settled.items():
+        other.values.put(definition.paths[0], value)
     for part in file.state:
         if part.kind is Kind.IMPORT:
             name, inner = part.content.name, part.content.file

@@ -178,5 +178,5 @@ def param_is_settled(name: str, alias: str, value: str) -> Words:
     return Words(
         f"param `{name}` of `{alias}` is {value} for all its calls",
         help="set it in the import; for another value, import the file under another name",
-        notes=("the import sets it, or the file's variables are made from it",),
+        notes=("the import sets it, or a variable or a constant that is read is made from it",),
     )

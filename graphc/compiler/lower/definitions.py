@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from graphc.compiler.lower.call_stack import as_reached
 from graphc.compiler.lower.calls.arguments import sizing_params
+from graphc.compiler.lower.calls.constants import define_constant
 from graphc.compiler.lower.calls.imports import define_alias, state_of, variable_in
 from graphc.compiler.lower.calls.uncalled import check_if_uncalled
 from graphc.compiler.lower.coercion import (
@@ -276,7 +278,7 @@ _BUILDERS: dict[Kind, Callable[[Context, Definition], None]] = {
     Kind.PARAM: _param,
     Kind.SIZE: define_size,
     Kind.INPUT: _input,
-    Kind.CONSTANT: _stored,
+    Kind.CONSTANT: partial(define_constant, as_written=_stored),
     Kind.VARIABLE: _variable,
     Kind.IMPORT: define_alias,
     Kind.NODE: _node,

@@ -115,11 +115,11 @@ def evaluate_varying(cx: Context, source: SourceData, info: TensorInfo | None = 
         if isinstance(source, FileData) or found.reads_variable:
             purpose = _INITIAL_VALUE if found.reads_variable else _FILE
             raise _refusal(found, purpose, source) from None
-        value = _computed(cx, source, info)
+        value = computed_source(cx, source, info)
     return _as_type(cx, value, info, source.span) if info and not info.is_fixed else value
 
 
-def _computed(cx: Context, source: ValueData, info: TensorInfo | None) -> Value:
+def computed_source(cx: Context, source: ValueData, info: TensorInfo | None) -> Value:
     with pointing_at(source.span):
         declared = source.type and evaluate_type(cx, source.type)
         written = source.value

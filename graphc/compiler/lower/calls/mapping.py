@@ -7,6 +7,7 @@ from graphc.compiler.lower.calls.arguments import Argument
 from graphc.compiler.lower.calls.callees import Callee, as_graph, find_callee
 from graphc.compiler.lower.calls.graphs import prepare_use
 from graphc.compiler.lower.calls.instances import Use, instantiate
+from graphc.compiler.lower.calls.selection import with_selection
 from graphc.compiler.lower.coercion import common_dtype, to_tensor, to_tensors
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.results import as_result
@@ -36,7 +37,7 @@ from graphc_schema.types import Dim, DType
 
 
 def evaluate_vmap(cx: Context, call: Call) -> Value:
-    callee, call = _mapped_call(cx, call)
+    callee, call = with_selection(cx, *_mapped_call(cx, call))
     if callee.graph.updates and not callee.graph.variables:
         raise _cannot_update(callee.graph.updates[0].name, callee)
     use = prepare_use(cx, callee, call, maps=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphc.compiler.lower.calls.callees import Callee, find_callee
 from graphc.compiler.lower.calls.graphs import call_graph
+from graphc.compiler.lower.calls.imports import imported_constant
 from graphc.compiler.lower.coercion import to_python
 from graphc.compiler.lower.context import Context, pointing_at
 from graphc.compiler.lower.expressions.functions import call_function
@@ -72,6 +73,8 @@ def evaluate_list(cx: Context, expr: ListOf) -> Value:
 
 
 def evaluate_select(cx: Context, expr: Select) -> Value:
+    if (constant := imported_constant(cx, expr)) is not None:
+        return constant
     base = cx.evaluate(expr.base)
     if expr.field == "T" and not (isinstance(base, Record) and "T" in base.fields):
         return apply_op(cx, TRANSPOSE, [base], expr.span, {})

@@ -32,6 +32,7 @@ MANUAL = [
             "python",
             "ir",
             "onnx-import",
+            "fine-tuning",
             "onnx-export",
             "ipu",
             "gradients",

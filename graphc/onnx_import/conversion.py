@@ -9,10 +9,13 @@ from typing import NamedTuple, TypeAlias
 import onnx
 
 from graphc.onnx_import.expr.demands import asserting, holds
-from graphc.onnx_import.expr.printer import Library, Printer, Section, filled
-from graphc.onnx_import.expr.syntax import Block, Expr, Name, Weight, text
+from graphc.onnx_import.expr.printer import Library, Plan, Printer, Section, filled
+from graphc.onnx_import.expr.syntax import Block, Expr, Name, Stored, Weight, text
 from graphc.onnx_import.expr.terms import Term, constant, untrained
+from graphc.onnx_import.layers.flow import Flow
+from graphc.onnx_import.layers.merging import merge_layers
 from graphc.onnx_import.model.graphs import initializers_of, opset_of
+from graphc.onnx_import.model.modules import module_of, places_of
 from graphc.onnx_import.model.parameters import merged_initializers
 from graphc.onnx_import.model.request import Request
 from graphc.onnx_import.names import Namer, labels_for
@@ -141,20 +144,32 @@ class Attempt:
         names = self._request.size_names
         return self._assumed.spelling(names[dim]) if isinstance(dim, str) else str(dim)
 
+    def _merge_layers(
+        self, library: Library, block: Block, updates: list[Expr], fed: Mapping[Expr, Stored]
+    ) -> None:
+        results = [*block.outputs.values(), *block.assertions, *updates]
+        flow = Flow(Plan(library, block, updates), results, fed)
+        flow.place(
+            (term.expr, module_of(node))
+            for node in self._nodes
+            for name in node.output
+            if (term := self._scope.values.get(name)) and not term.weak
+        )
+        merge_layers(flow, library)
+
     def _spec(self, outputs: Outputs) -> Imported:
         interface, assumed = self._interface, self._assumed.with_params(self.conversion.params)
-        library = Library(
-            self._namer.fresh("weights"), self._namer.fresh("buffers"), assumed.bounds
-        )
+        records = self._namer.fresh("weights"), self._namer.fresh("buffers")
+        places = places_of(self._model.graph, self._nodes, self._scope.stored)
+        library = Library(*records, assumed.bounds, places)
         # A parameter that is also an input stays one, and is still a field of the weights.
-        fields = {
-            term.expr: library.tensor(stored.expr)
+        fed = {
+            term.expr: stored.expr
             for term, stored in self._declared.values()
             if stored and isinstance(stored.expr, Weight)
         }
-        printer = Printer(library, self._namer, self._names | fields)
         updates = {
-            printer.name(self._declared[name][0].expr): outputs.pop(following).expr
+            self._names[self._declared[name][0].expr]: outputs.pop(following).expr
             for name, following in interface.variables.items()
             if following and name in self._declared
         }
@@ -162,7 +177,11 @@ class Attempt:
         labels = labels_for(externals, "output")
         exprs = {label: term.plain for label, term in zip(labels, outputs.values(), strict=True)}
         assertions = [*map(text, assumed.assertions()), *self._scope.assertions]
-        body = printer.graph(Block(0, exprs, assertions), list(updates.values()))
+        block = Block(0, exprs, assertions)
+        self._merge_layers(library, block, list(updates.values()), fed)
+        fields = {name: ".".join(library.path(weight)) for name, weight in fed.items()}
+        printer = Printer(library, self._namer, self._names | fields)
+        body = printer.graph(block, list(updates.values()))
         inputs, variables = [], {}
         renamed: Section = {
             "inputs": {},

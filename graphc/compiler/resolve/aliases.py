@@ -1,4 +1,4 @@
-"""Resolves the imports that may have a scope of their own: those with params, state or constants."""
+"""Resolves the imports that may have their own scope: those with params, state or constants."""
 
 from __future__ import annotations
 

@@ -26,8 +26,9 @@ from graphc.onnx_import.expr.syntax import (
     Weight,
     called,
 )
-from graphc.onnx_import.names import Namer
+from graphc.onnx_import.names import Fields, Namer, is_generated, parts_of, selection
 from graphc_schema.ops import SPEC_OPS
+from graphc_schema.spec.expressions.syntax import NamePath
 from graphc_schema.spec.vocabulary import FUNCTIONS
 from graphc_schema.types import Array
 from graphc_schema.types.arrays import info_of
@@ -36,40 +37,52 @@ Section: TypeAlias = dict[str, Any]
 
 _LONGEST_LINE = 80
 # Splitting a line does not shorten the names in it, so long ones count only this much.
-_LONG_NAME = re.compile(r"[\w.]{12,}")
+_LONG_NAME = re.compile(r"(?:[\w.]|(?<=\w)\[\d+\]){12,}")
 
 
 class Library:
     """What all graphs of a spec share: its stored tensors and its named graphs. The parameters are
-    the fields of the record `weights`, and the other tensors those of `buffers`."""
+    the fields of the record `weights`, and the other tensors those of `buffers`. `places` says
+    where the model's initializers belong in them."""
 
-    def __init__(self, weights: str, buffers: str, shared_names: Iterable[str]) -> None:
-        self._weights, self._buffers = weights, buffers
+    def __init__(
+        self,
+        weights: str,
+        buffers: str,
+        shared_names: Iterable[str],
+        places: Mapping[str, NamePath],
+    ) -> None:
+        self.weights, self._buffers, self._places = weights, buffers, places
         self.tensors: dict[str, Array] = {}
         """By their dotted names."""
         self.graphs: dict[str, Section] = {}
         self._shared_names = [weights, buffers, *shared_names]
-        self._field_namers = {weights: Namer(), buffers: Namer()}
+        self._fields = {record: Fields(places.values()) for record in (weights, buffers)}
         self._graph_namer = Namer([*SPEC_OPS, *FUNCTIONS])
-        self._tensor_names: dict[Hashable, str] = {}
+        self._paths: dict[Hashable, NamePath] = {}
         self._graph_names: dict[tuple[str, str], str] = {}
         self._printed: dict[Function, tuple[str, list[Name]]] = {}
 
-    def tensor(self, stored: Stored) -> str:
+    def has_place(self, stored: Stored) -> bool:
+        return stored.hint in self._places or not is_generated(stored.hint)
+
+    def path(self, stored: Stored, place: NamePath = ()) -> NamePath:
+        """The first call for a tensor settles it, and may choose its `place` in the record."""
         array, is_weight = stored.array, isinstance(stored, Weight)
         # Each expansion of a function makes its own small constants, and they should still match.
         by_value = array.size < 256 and not is_weight
         key = (stored.hint, info_of(array), array.tobytes()) if by_value else stored
-        if key not in self._tensor_names:
-            record = self._weights if is_weight else self._buffers
-            name = f"{record}.{self._field_namers[record].fresh(stored.hint, 'tensor')}"
-            self._tensor_names[key], self.tensors[name] = name, array
-        return self._tensor_names[key]
+        if key not in self._paths:
+            record, hint = self.weights if is_weight else self._buffers, stored.hint
+            own = (f"tensor_{hint}",) if hint.isdigit() else parts_of(hint)
+            path = record, *self._fields[record].fresh(place or self._places.get(hint, own))
+            self._paths[key], self.tensors[".".join(path)] = path, array
+        return self._paths[key]
 
     def graph(self, function: Function) -> tuple[str, list[Name]]:
         """Its name and the inputs that it reads. Functions that come out alike are one graph."""
         if function not in self._printed:
-            plan = _Plan(self, function.body)
+            plan = Plan(self, function.body)
             inputs = [name for name in function.inputs if name in plan.names]
             printer = Printer(self, Namer(self._shared_names))
             names = [printer.name(name) for name in inputs]
@@ -82,14 +95,14 @@ class Library:
         return self._printed[function]
 
 
-class _Plan:
+class Plan:
     """The expressions that a block holds, and how often each is used."""
 
     def __init__(self, library: Library, block: Block, results: Iterable[Expr] = ()) -> None:
         self.uses: Counter[Expr] = Counter()
         self.captures: set[Expr] = set()
         self.names: set[Expr] = set()
-        self.inner: dict[Expr, list[_Plan]] = {}
+        self.inner: dict[Expr, list[Plan]] = {}
         pending = [(expr, 1) for expr in (*block.outputs.values(), *block.assertions, *results)]
         while pending:
             expr, uses = pending.pop()
@@ -109,10 +122,10 @@ class _Plan:
             name, inputs = library.graph(expr.callee)
             expr.pieces = called(name, *(expr.arguments[formal] for formal in inputs)).pieces
         elif isinstance(expr, IfExpr):
-            self.inner[expr] = [_Plan(library, expr.then), _Plan(library, expr.otherwise)]
+            self.inner[expr] = [Plan(library, expr.then), Plan(library, expr.otherwise)]
         elif isinstance(expr, LoopExpr):
             results = [*expr.next.values(), *expr.stacks.values(), *filter(None, [expr.until])]
-            self.inner[expr] = [_Plan(library, expr.body, results)]
+            self.inner[expr] = [Plan(library, expr.body, results)]
         outer = [
             part for plan in self.inner.get(expr, ()) for part in (*plan.captures, *plan.names)
         ]
@@ -133,20 +146,18 @@ class Printer:
             self._names[expr] = self._namer.fresh(expr.hint, expr.kind)
         return self._names[expr]
 
-    def graph(
-        self, block: Block, others: Sequence[Expr] = (), plan: _Plan | None = None
-    ) -> Section:
+    def graph(self, block: Block, others: Sequence[Expr] = (), plan: Plan | None = None) -> Section:
         """Afterwards, `text` can also be asked for the `others`."""
-        sections = self._body(block, plan or _Plan(self._library, block, others))
+        sections = self._body(block, plan or Plan(self._library, block, others))
         texts = {label: self.text(expr) for label, expr in block.outputs.items()}
         outputs = [label if label == text else {label: text} for label, text in texts.items()]
         return sections | {"outputs": outputs}
 
     def text(self, expr: Expr) -> str:
         if isinstance(expr, Name) or expr in self._names:
-            return self.name(expr)
+            return selection(tuple(self.name(expr).split(".")))
         if isinstance(expr, Stored):
-            return self._library.tensor(expr)
+            return selection(self._library.path(expr))
         return self._texts.get(expr) or self._spelled(expr)
 
     def _spelled(self, expr: Expr) -> str:
@@ -158,7 +169,7 @@ class Printer:
 
         return "".join(map(piece_text, expr.pieces))
 
-    def _body(self, block: Block, plan: _Plan) -> Section:
+    def _body(self, block: Block, plan: Plan) -> Section:
         nodes: dict[Expr, Any] = {}
 
         def give_node(expr: Expr) -> None:
@@ -175,14 +186,14 @@ class Printer:
                 while merged and _length(self._spelled(expr)) > _LONGEST_LINE:
                     give_node(merged.pop())
                 self._texts[expr] = self._spelled(expr)
-                if plan.uses[expr] > 1 or _is_layer(expr):
+                if plan.uses[expr] > 1 or expr.wants_node or _is_layer(expr):
                     give_node(expr)
         in_order = sorted(nodes, key=lambda expr: expr.serial)
         conditions = (self.text(expr) for expr in block.assertions if not isinstance(expr, Kept))
         named = {self._names[expr]: nodes[expr] for expr in in_order}
         return filled({"nodes": named, "assert": list(dict.fromkeys(conditions))})
 
-    def _site(self, expr: LoopExpr | IfExpr, plans: Sequence[_Plan]) -> Section:
+    def _site(self, expr: LoopExpr | IfExpr, plans: Sequence[Plan]) -> Section:
         if isinstance(expr, LoopExpr):
             return {"loop": self._loop(expr, plans[0])}
         return {
@@ -191,13 +202,13 @@ class Printer:
             "else": self._branch(expr.otherwise, plans[1]),
         }
 
-    def _branch(self, block: Block, plan: _Plan) -> Section | str:
+    def _branch(self, block: Block, plan: Plan) -> Section | str:
         graph = self.graph(block, plan=plan)
         if len(graph) == len(block.outputs) == 1:
             return self.text(*block.outputs.values())
         return graph
 
-    def _loop(self, loop: LoopExpr, plan: _Plan) -> Section:
+    def _loop(self, loop: LoopExpr, plan: Plan) -> Section:
         def entries(section: Mapping[Name, Expr]) -> Section:
             return {self.name(name): self.text(value) for name, value in section.items()}
 

@@ -47,6 +47,8 @@ class Expr:
     kind: str = "value"
     """What to call it if there is no hint."""
     serial: int = field(default_factory=next_serial)
+    wants_node: bool = False
+    """Whether it gets a name even if one short line would hold it."""
 
     def parts(self) -> list[Expr]:
         """The expressions that are evaluated where this one is."""

@@ -63,11 +63,19 @@ def _recorded_by_torch(graph: onnx.GraphProto) -> Iterator[tuple[str, bool]]:
     """`torch.export` lists the parameters and buffers, and its optimiser what it made of them."""
     signature = "".join(item.value for item in graph.metadata_props if item.key == _TORCH_SIGNATURE)
     listed = {name: kind == "PARAMETER" for kind, name in _TORCH_INPUT.findall(signature)}
-    for value in graph.value_info if listed else ():
-        for item in value.metadata_props:
-            if item.key == _FOLDED_FROM:
-                yield value.name, any(map(listed.get, re.findall("'([^']*)'", item.value)))
+    for name, sources in folded_sources(graph).items() if listed else ():
+        yield name, any(map(listed.get, sources))
     yield from listed.items()
+
+
+def folded_sources(graph: onnx.GraphProto) -> dict[str, list[str]]:
+    """The names of what `torch.export`'s optimiser computed each of its own initializers from."""
+    return {
+        value.name: re.findall("'([^']*)'", item.value)
+        for value in graph.value_info
+        for item in value.metadata_props
+        if item.key == _FOLDED_FROM
+    }
 
 
 def merged_initializers(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:

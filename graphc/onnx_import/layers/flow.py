@@ -12,6 +12,7 @@ from graphc.onnx_import.expr.syntax import SPLICED, CallExpr, Expr, Name, Slot, 
 from graphc_schema.spec.expressions.syntax import NamePath
 
 _LAYER_OPS = ("matmul", "einsum", "conv", "conv_transpose")
+_REARRANGING = ("broadcast_to", "cast", "expand_dims", "reshape", "squeeze", "transpose")
 
 
 class Run(NamedTuple):
@@ -68,6 +69,13 @@ class Flow:
     def stored(self, expr: Expr) -> Stored | None:
         return expr if isinstance(expr, Stored) else self._fed.get(expr)
 
+    def is_bias(self, weight: Expr) -> bool:
+        """Whether it is only added, or follows the weight of a convolution or a norm."""
+        return all(
+            reader.kind == "add" or weight in self.operands[reader][2:][-1:]
+            for reader in self.readers[weight]
+        )
+
     def place(self, values: Iterable[tuple[Expr, NamePath | None]]) -> None:
         """Takes the result of each of the model's nodes, in order, with that node's module."""
         for value, module in values:
@@ -109,6 +117,12 @@ class Flow:
                 yield from (operand for operand in operands if operand in self.positions)
             if self.ended_by(step):
                 yield step
+
+    def source(self, step: Expr) -> Expr:
+        """The step that computed the numbers which this one only rearranges, or else itself."""
+        while step.kind in _REARRANGING and len(self.operands.get(step, ())) == 1:
+            [step] = self.operands[step]
+        return step
 
     def inputs_behind(self, expr: Expr) -> set[Expr]:
         seen, pending = set[Expr](), [expr]

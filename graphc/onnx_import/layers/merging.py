@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from string import ascii_lowercase
 from typing import TypeAlias, cast
 
 from graphc.onnx_import.expr.printer import Library
@@ -23,7 +25,7 @@ from graphc.onnx_import.expr.syntax import (
 )
 from graphc.onnx_import.layers.finding import repeated_layers
 from graphc.onnx_import.layers.flow import Flow, Layer
-from graphc.onnx_import.names import Namer, identifier, labels_for, selection
+from graphc.onnx_import.names import Namer, identifier, is_generated, labels_for, selection
 from graphc_schema.spec.expressions.syntax import NamePath
 
 _Column: TypeAlias = tuple[Expr, ...]
@@ -37,17 +39,20 @@ def merge_layers(flow: Flow, library: Library) -> None:
     for step in flow.trunk:
         if step not in flow.results:
             step.hint = ".".join(flow.ended_by(step)) or step.hint
-    namer = Namer()
+    namer, seen = Namer(), Counter[str]()
     for layers in repeated_layers(flow):
         words = [part for part in layers[0].run.module if not part.isdigit()]
-        name = namer.fresh(_without_numbers(words[-1]) if words else "block", "block")
+        stem = identifier(_without_numbers(words[-1]) if words else "", "block")
+        # Numbers are for the calls, so the graphs of one name go by letters.
+        name = namer.fresh(stem + ["", *(f"_{x}" for x in ascii_lowercase[1:])][seen[stem] % 26])
+        seen[stem] += 1
         _Merger(flow, library, layers, name).merge()
 
 
 class _Merger:
     def __init__(self, flow: Flow, library: Library, layers: Sequence[Layer], name: str) -> None:
         self._flow, self._library, self._layers, self._name = flow, library, layers, name
-        self._first = next_serial()
+        self._first, self._members = next_serial(), set(layers[0].steps)
         self._inputs: dict[_Column, Name] = {}
         self._records: dict[tuple[NamePath, ...], Name] = {}
 
@@ -91,7 +96,7 @@ class _Merger:
     def _copied(self, fillings: Iterator[Expr]) -> list[Expr]:
         """The first layer's steps, whose holes come up in the order in which `Flow` met them."""
         layer, copies = self._layers[0], dict[Expr, Expr]()
-        members = set(layer.steps)
+        members = self._members
 
         def copy_of(expr: Expr) -> Expr:
             if expr in copies:
@@ -115,15 +120,19 @@ class _Merger:
         flow, (_, stop, module) = self._flow, self._layers[0].run
         if step is flow.trunk[stop - 1]:
             return "y"
+        if step in flow.results and not is_generated(step.hint):
+            return _without_numbers(step.hint)
         if not module or flow.module(step)[: len(module)] != module:
             return step.kind
-        path = flow.ended_by(step, module) or (*flow.module(step)[len(module) :], step.kind)
+        source = flow.source(step) if flow.source(step) in self._members else step
+        path = flow.ended_by(step, module) or flow.ended_by(source, module)
+        path = path or (*flow.module(step)[len(module) :], step.kind)
         return identifier(".".join(path), step.kind)
 
     def _filling(self, column: _Column) -> Expr:
         stored = [self._flow.stored(expr) for expr in column]
         if all(stored):
-            return self._stored_filling(cast(list[Stored], stored))
+            return self._stored_filling(cast(list[Stored], stored), column[0])
         if column not in self._inputs:
             self._inputs[column] = Name(hint=self._input_name(column))
         return self._inputs[column]
@@ -133,17 +142,19 @@ class _Merger:
         if any(expr in self._flow.positions for expr in column):
             return (first.hint or first.kind) if is_shared else "x"
         behind = self._flow.inputs_behind(first)
-        name = (behind.pop() if len(behind) == 1 else first).hint or first.kind
+        name = behind.pop().hint if len(behind) == 1 else self._flow.source(first).kind
+        if is_shared and first in self._flow.operands:
+            first.hint = name  # rather than one from inside the first layer that read it
         return name if is_shared else _without_numbers(name)
 
-    def _stored_filling(self, column: Sequence[Stored]) -> Expr:
+    def _stored_filling(self, column: Sequence[Stored], hole: Expr) -> Expr:
         """A field of a record that each call passes, or the one tensor that all would pass."""
         library, first = self._library, column[0]
         is_nameless = not any(map(library.has_place, column))
         if all(x is first or (is_nameless and _are_equal_buffers(x, first)) for x in column):
             return text(selection(library.path(first)))
         if is_nameless and len(set(column)) == len(column):
-            leaf = "bias" if first.array.ndim == 1 else "weight"
+            leaf = "bias" if self._flow.is_bias(hole) else "weight"
             for number, stored in enumerate(column):
                 home = self._layers[number].run.module or (self._name, str(number))
                 library.path(stored, (*home, leaf if type(first) is Weight else "tensor"))

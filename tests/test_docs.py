@@ -33,6 +33,7 @@ MANUAL = [
             "python",
             "ir",
             "onnx-import",
+            "fine-tuning",
             "onnx-export",
             "ipu",
             "gradients",

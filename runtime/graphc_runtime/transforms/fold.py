@@ -11,6 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from graphc_runtime.semantics.evaluator import compute
+from graphc_schema.composites.quantisation import widens_weights
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir, count_uses
@@ -66,7 +67,8 @@ class Folder(Rewriter):
         if isinstance(site, CallSite) and site.callee in self._inlined:
             return self.inline(site, 0, copy)
         operands = () if site else copy.all(op.operands)
-        is_known = not (site or op.is_per_replica) and all(map(self.is_known, operands))
+        is_for_a_run = site or op.is_per_replica or widens_weights(op)
+        is_known = not is_for_a_run and all(map(self.is_known, operands))
         if not is_known or op.is_sized or (values := self.values_of(op, operands)) is None:
             return super().rewrite_op(op, copy)
         if self.should_fold(op, operands):

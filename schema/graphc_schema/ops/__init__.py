@@ -8,6 +8,7 @@ from graphc_schema.ops import (
     elementwise,
     indexing,
     networks,
+    quantisation,
     reductions,
     shaping,
 )
@@ -26,6 +27,7 @@ FAMILIES: dict[str, tuple[OpDef, ...]] = {
         "Index": indexing,
         "Make": creation,
         "Networks": networks,
+        "Quantisation": quantisation,
         "Products": products,
         "Linear algebra": systems,
         "Factors": factors,

@@ -8,6 +8,7 @@ from tests.schema.ops.samples import (
     fourier,
     indexing,
     networks,
+    quantisation,
     reductions,
     shaping,
     systems,
@@ -16,6 +17,7 @@ from tests.schema.ops.samples import (
 _LINEAR = (systems, factors, fourier)
 _FAMILIES = (
     *(elementwise, reductions, shaping, indexing, creation, networks, conv_transpose),
+    quantisation,
     *_LINEAR,
 )
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from graphc_runtime.analysis.effects import Effects
+from graphc_schema.composites.quantisation import widens_weights
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir, count_uses
 from graphc_schema.ir.op import Op
@@ -108,7 +109,7 @@ class _Hoister(Rewriter):
         )
 
     def _can_move(self, op: Op, surely_runs: bool) -> bool:
-        if self._effects.may_fail(op) or self._effects.has_side_effect(op):
+        if self._effects.may_fail(op) or self._effects.has_side_effect(op) or widens_weights(op):
             return False
         return surely_runs or (
             not op.site

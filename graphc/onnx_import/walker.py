@@ -29,7 +29,12 @@ from graphc.onnx_import.model.graphs import (
 )
 from graphc.onnx_import.model.parameters import Parameters
 from graphc.onnx_import.model.roles import Role, Roles
-from graphc.onnx_import.model.schemas import check_against_schema, has_body, standard_body
+from graphc.onnx_import.model.schemas import (
+    UNOFFICIAL,
+    check_against_schema,
+    has_body,
+    standard_body,
+)
 from graphc.onnx_import.model.tensors import TensorReader
 from graphc.onnx_import.names import labels_for, snake_case
 from graphc.onnx_import.nodes import Node
@@ -262,6 +267,8 @@ class Scope:
         if not is_standard(node.domain):
             return self._foreign_schema(node)
         if self.opset is None or not onnx.defs.has(node.op_type, self.opset):
+            if node.op_type in UNOFFICIAL:
+                return UNOFFICIAL[node.op_type]
             raise Malformed(f"the model's opset, {self.opset}, has no such op")
         schema = onnx.defs.get_schema(node.op_type, self.opset)
         supported = onnx.defs.get_schema(node.op_type, max(self.opset, OLDEST_OPSET))

@@ -8,6 +8,12 @@ import onnx
 
 from graphc.onnx_import.expr.terms import Term
 
+UNOFFICIAL: dict[str, onnx.defs.OpSchema | None] = {
+    "LayerNormalization": onnx.defs.get_schema("LayerNormalization", 17),
+    "SimplifiedLayerNormalization": None,
+}
+"""What ONNX Runtime writes in the default domain at opsets that lack it, and a schema if any."""
+
 
 def has_body(schema: Any) -> bool:
     return bool(schema.has_function or schema.has_context_dependent_function)

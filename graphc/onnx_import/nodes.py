@@ -11,7 +11,7 @@ import onnx
 from graphc.onnx_import.expr.blocks import Results
 from graphc.onnx_import.expr.syntax import Expr
 from graphc.onnx_import.expr.terms import Term
-from graphc.onnx_import.refusals import Unsupported
+from graphc.onnx_import.refusals import Malformed, Unsupported
 from graphc_schema.types import Array, DType
 
 Converter: TypeAlias = Callable[..., "Term | Sequence[Term | None]"]
@@ -20,6 +20,15 @@ Converter: TypeAlias = Callable[..., "Term | Sequence[Term | None]"]
 DTYPES: dict[int, DType] = {
     onnx.helper.np_dtype_to_tensor_dtype(dtype.numpy): dtype for dtype in DType
 }
+
+
+NARROW: dict[int, tuple[DType, int]] = {
+    onnx.TensorProto.INT4: (DType.I8, 4),
+    onnx.TensorProto.UINT4: (DType.U8, 4),
+    onnx.TensorProto.INT2: (DType.I8, 2),
+    onnx.TensorProto.UINT2: (DType.U8, 2),
+}
+"""The integers that are read with a byte for each, and their bits."""
 
 
 def dtype_for(element_type: int) -> DType:
@@ -65,6 +74,7 @@ class Node:
         self._needed = needed
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         self._unread = set(self._attributes)
+        self._assumed: dict[str, onnx.AttributeProto] = {}
 
     @property
     def has_readers(self) -> bool:
@@ -79,6 +89,18 @@ class Node:
         self._unread.discard(name)
         attribute = self._attributes.get(name) or self._default(name)
         return default if attribute is None else self._value_of(attribute)
+
+    def assume(self, **defaults: Any) -> None:
+        """Stands in for a schema. An attribute that is then not read must have its default."""
+        for name, value in defaults.items():
+            self._assumed[name] = onnx.helper.make_attribute(name, value)
+
+    def count(self, name: str) -> int:
+        """An attribute that must be a positive integer."""
+        value = self.attr(name)
+        if not isinstance(value, int) or value < 1:
+            raise Malformed(f"its `{name}` must be a positive integer")
+        return value
 
     def choice(self, name: str, allowed: Collection[str], default: str | None = None) -> str:
         """An attribute that names one of a few alternatives."""
@@ -105,7 +127,9 @@ class Node:
 
     def _default(self, name: str) -> onnx.AttributeProto | None:
         declared = self._schema and self._schema.attributes.get(name)
-        return declared.default_value if declared and declared.default_value.type else None
+        if declared and declared.default_value.type:
+            return declared.default_value
+        return self._assumed.get(name)
 
     def _value_of(self, attribute: onnx.AttributeProto) -> Any:
         return self._plain(onnx.helper.get_attribute_value(attribute))

@@ -114,7 +114,7 @@ def _bit_shift(node: Node, x: Term, count: Term) -> Term:
     return (ops.left_shift if is_left else ops.right_shift)(x, count)
 
 
-def _gemm(node: Node, a: Term, b: Term, c: Term | None = None) -> Term:
+def gemm(node: Node, a: Term, b: Term, c: Term | None = None) -> Term:
     left, right = (
         moved(x, -1, -2) if node.attr(flag) and x.rank > 1 else x
         for x, flag in ((a, "transA"), (b, "transB"))
@@ -160,6 +160,6 @@ CONVERTERS: dict[str, Converter] = {
     "OptionalGetElement": lambda node, x: x,
     "OptionalHasElement": lambda node, x=None: constant(x is not None),
     "Dropout": _dropout,
-    "Gemm": _gemm,
+    "Gemm": gemm,
     "Einsum": lambda node, *inputs: ops.einsum(node.attr("equation"), *inputs),
 }

@@ -27,6 +27,10 @@ def scaled(x: Term, factor: float) -> Term:
     return x if factor == 1 else x * factor
 
 
+def plus(x: Term, y: Term | None) -> Term:
+    return x + y if y else x
+
+
 def widened(x: Term) -> Term:
     return x.cast(DType.F32) if x.dtype.is_half else x
 

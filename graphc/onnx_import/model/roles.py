@@ -14,6 +14,7 @@ from graphc.onnx_import.model.graphs import (
     Nodes,
     is_standard,
     names_defined_by,
+    qualified_type,
     schedule,
     subgraphs_of,
 )
@@ -48,6 +49,16 @@ _ROLES: dict[str, dict[int, Role]] = {
             "RoiAlign": [1],
             "RotaryEmbedding": [1, 2],
             "Upsample": [1],
+            "com.microsoft.DequantizeLinear": [1],
+            "com.microsoft.DynamicQuantizeLSTM": [8, 10],
+            "com.microsoft.DynamicQuantizeMatMul": [2],
+            "com.microsoft.GatherBlockQuantized": [2],
+            "com.microsoft.GroupQueryAttention": [7, 8, 10],
+            "com.microsoft.MatMulBnb4": [2],
+            "com.microsoft.MatMulIntegerToFloat": [2, 3],
+            "com.microsoft.MatMulNBits": [2, 3],
+            "com.microsoft.QAttention": [3, 4],
+            "com.microsoft.RotaryEmbedding": [2, 3],
         },
         Role.SETTING: {
             "Clip": [1, 2],
@@ -62,6 +73,7 @@ _ROLES: dict[str, dict[int, Role]] = {
     }.items()
     for op, positions in ops.items()
 }
+_ON_INTEGERS = tuple(f"com.microsoft.{op}" for op in ("QEmbed", "QGemm", "QLinear", "Quantize"))
 _SAME_VALUES = frozenset("Cast CastLike Expand Identity Reshape Squeeze Unsqueeze".split())
 _NO_GRADIENT = onnx.defs.OpSchema.DifferentiationCategory.NonDifferentiable
 _INTEGERS = frozenset(number for number, dtype in DTYPES.items() if not dtype.is_float)
@@ -71,6 +83,8 @@ _INTEGERS = frozenset(number for number, dtype in DTYPES.items() if not dtype.is
 def _standard_role(op: str, position: int) -> Role:
     if position in _ROLES.get(op, ()):
         return _ROLES[op][position]
+    if op.startswith(_ON_INTEGERS):
+        return Role.FIXED
     inputs = onnx.defs.get_schema(op).inputs if onnx.defs.has(op) else []
     marks = [formal.differentiation_category for formal in inputs[position : position + 1]]
     return Role.FIXED if marks == [_NO_GRADIENT] else Role.OPERAND
@@ -106,10 +120,10 @@ class Roles:
         elif graphs := list(subgraphs_of(node)):
             for graph in graphs:
                 yield from self._uses_by_subgraph(node, graph)
-        elif is_standard(node.domain) and not _casts_to_integers(node):
+        elif _has_roles(node) and not _casts_to_integers(node):
             most = own if node.op_type in _SAME_VALUES else Role.OPERAND
             for position, name in enumerate(node.input):
-                yield name, min(_standard_role(node.op_type, position), most)
+                yield name, min(_standard_role(qualified_type(node), position), most)
 
     def _of_function(self, key: tuple[str, str, str]) -> list[Role]:
         if key not in self._of_functions:
@@ -129,6 +143,10 @@ class Roles:
         pairs = zip(reversed(node.input), reversed(graph.input), strict=False)
         for number, (name, formal) in enumerate(pairs):
             yield name, min(roles[formal.name], Role.OPERAND if number < scans else Role.START)
+
+
+def _has_roles(node: onnx.NodeProto) -> bool:
+    return is_standard(node.domain) or node.domain == "com.microsoft"
 
 
 def _casts_to_integers(node: onnx.NodeProto) -> bool:

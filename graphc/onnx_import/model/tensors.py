@@ -1,18 +1,18 @@
 """Reads a model's file, and the tensors in it or beside it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from graphc.onnx_import.nodes import dtype_for
+from graphc.onnx_import.nodes import NARROW, dtype_for
 from graphc.onnx_import.refusals import Unsupported
 from graphc_runtime.files.tensors import damaged_or_pointer
 from graphc_schema.diagnostics.specs.files import cannot_read, damaged_file, read_failure
 from graphc_schema.reads import FileVersion
-from graphc_schema.types import Array, TensorInfo
+from graphc_schema.types import Array, DType, TensorInfo
 from graphc_schema.types.arrays import read_array
 
 
@@ -32,6 +32,11 @@ def read_model(file: FileVersion) -> onnx.ModelProto:
     return model
 
 
+def bits_of(array: Array) -> int:
+    """How wide the model's numbers are, which may be less than the array's."""
+    return int((array.dtype.metadata or {}).get("bits", 8 * array.itemsize))
+
+
 class TensorReader:
     """`folder` is where external data lies; None for a model that came from no file."""
 
@@ -42,10 +47,21 @@ class TensorReader:
     def __call__(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
         if isinstance(tensor, onnx.SparseTensorProto):
             return self._dense(tensor)
+        if tensor.data_type in NARROW:
+            return self._narrow(tensor, *NARROW[tensor.data_type])
         info = TensorInfo(dtype_for(tensor.data_type), tensor.dims)
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            return self._external({entry.key: entry.value for entry in tensor.external_data}, info)
+            return self._external(tensor, info)
         return onnx.numpy_helper.to_array(tensor)
+
+    def _narrow(self, tensor: onnx.TensorProto, dtype: DType, bits: int) -> Array:
+        """The array's dtype remembers the bits, for `bits_of`."""
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            length = -(-TensorInfo(dtype, tensor.dims).fixed_size * bits // 8)
+            raw = self._external(tensor, TensorInfo(DType.U8, [length])).tobytes()
+            tensor = onnx.TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=raw)
+        marked = np.dtype(dtype.numpy, metadata={"bits": bits})
+        return onnx.numpy_helper.to_array(tensor).astype(dtype.numpy).view(marked)
 
     def _dense(self, tensor: onnx.SparseTensorProto) -> Array:
         values, indices = self(tensor.values), self(tensor.indices)
@@ -58,7 +74,8 @@ class TensorReader:
         array.reshape(-1)[positions] = values
         return array
 
-    def _external(self, entries: Mapping[str, str], info: TensorInfo) -> Array:
+    def _external(self, tensor: onnx.TensorProto, info: TensorInfo) -> Array:
+        entries = {entry.key: entry.value for entry in tensor.external_data}
         if self._folder is None:
             fix = "pass the model's path, or load it with its external data"
             raise Unsupported("its data lies in a file beside the model", fix)

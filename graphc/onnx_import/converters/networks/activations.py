@@ -39,7 +39,7 @@ def _shrink(node: Node, x: Term) -> Term:
     return shrunk.cast(x.dtype)
 
 
-def _over_classes(function: Callable[..., Term]) -> Converter:
+def over_classes(function: Callable[..., Term]) -> Callable[[Node, Term], Term]:
     def convert(node: Node, x: Term) -> Term:
         axis = axis_of(node.attr("axis"), x.rank)
         if axis == x.rank - 1 or node.version >= 13:
@@ -75,7 +75,7 @@ CONVERTERS: dict[str, Converter] = {
     "ThresholdedRelu": lambda node, x: thresholded_relu(x, node.attr("alpha")),
     "Shrink": _shrink,
     "Softsign": lambda node, x: softsign(x),
-    "Softmax": _over_classes(_softmax),
-    "LogSoftmax": _over_classes(ops.log_softmax),
-    "Hardmax": _over_classes(_hardmax),
+    "Softmax": over_classes(_softmax),
+    "LogSoftmax": over_classes(ops.log_softmax),
+    "Hardmax": over_classes(_hardmax),
 }

@@ -93,6 +93,17 @@ def _layer_normalization(node: Node, x: Term, scale: Term, bias: Term | None = N
     return [y, mean.cast(stash), ops.rsqrt(var + eps).cast(stash)]
 
 
+def rms_normalised(x: Term, scale: Term, eps: float, axis: int = -1) -> Term:
+    data, axes = widened(x), brief(range(axis_of(axis, x.rank) - x.rank, 0))
+    normal = data * ops.rsqrt(ops.mean(ops.square(data), axis=axes, keepdims=True) + eps)
+    return (normal * scale.cast(normal.dtype)).cast(scale.dtype)
+
+
+def _simplified_layer_normalization(node: Node, x: Term, scale: Term) -> Term:
+    node.assume(axis=-1, epsilon=1e-5)
+    return rms_normalised(_in_stash_type(node, x), scale, _eps(node), node.attr("axis"))
+
+
 def _lp_normalization(node: Node, x: Term) -> Term:
     norm = lp_norm(x, node.attr("p"), node.attr("axis"))
     return (widened(x) / ops.where(ops.equal(norm, 0), 1, norm)).cast(x.dtype)
@@ -112,6 +123,7 @@ CONVERTERS: dict[str, Converter] = {
     "InstanceNormalization": _instance_normalization,
     "GroupNormalization": _group_normalization,
     "LayerNormalization": _layer_normalization,
+    "SimplifiedLayerNormalization": _simplified_layer_normalization,
     "LpNormalization": _lp_normalization,
     "LRN": _local_response_normalization,
 }

@@ -84,7 +84,8 @@ def _dequantize_packed(node: Node, x: Term) -> Term:
         raise ValueError(f"its shape {shape} is not made of blocks of {_ELEMENTS}")
     if x.dtype is not DType.U8 or x.rank != 1:
         raise ValueError(f"{x.info} is not a list of bytes")
-    blocks = ops.reshape(x, [count, width]).cast(DType.I32)
+    # Unlike a cast, this keeps the decoding from being done ahead of the runs.
+    blocks = ops.dequantize(ops.reshape(x, [count, width]), 1.0).cast(DType.I32)
     return reshaped(decode(blocks), shape).cast(dtype_for(node.attr("output_dtype")))
 
 

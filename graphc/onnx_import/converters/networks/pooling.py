@@ -86,7 +86,7 @@ def _winners(x: Term, y: Term, windows: Sequence[Window], by_columns: bool) -> T
     return ops.take_along_axis(places, first, -1)[..., 0]
 
 
-def _average_pool(node: Node, x: Term) -> Term:
+def average_pool(node: Node, x: Term) -> Term:
     declared, windows = _windows(node, x)
     if not node.attr("count_include_pad"):
         counted = [window.bare for window in declared]
@@ -146,7 +146,7 @@ def _max_unpool(node: Node, x: Term, indices: Term, shape: Term | None = None) -
 
 CONVERTERS: dict[str, Converter] = {
     "MaxPool": _max_pool,
-    "AveragePool": _average_pool,
+    "AveragePool": average_pool,
     "LpPool": _lp_pool,
     "GlobalMaxPool": lambda node, x: ops.max(x, axis=_spatial_axes(x), keepdims=True),
     "GlobalAveragePool": lambda node, x: ops.mean(x, axis=_spatial_axes(x), keepdims=True),

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from graphc.onnx_import.converters.common import positions, scaled, transposed
+from graphc.onnx_import.converters.common import plus, positions, scaled, transposed
 from graphc.onnx_import.converters.networks.activations import (
     elu,
     hard_sigmoid,
@@ -106,14 +106,10 @@ def _gru(node: Node, layer: _Layer, x: Term) -> tuple[Term, Step]:
     own_bias, recurrent_bias = _parts(layer.bias, 2) if layer.bias else (None, None)
 
     def reset_last(row: Term, h: Term) -> list[Term]:
-        (gates, new), (more, old) = split(row), split(_plus(h @ layer.r, recurrent_bias))
+        (gates, new), (more, old) = split(row), split(plus(h @ layer.r, recurrent_bias))
         return mixed(h, gates + more, lambda reset: new + reset * old)
 
-    return _plus(x @ layer.w, own_bias), reset_last
-
-
-def _plus(x: Term, y: Term | None) -> Term:
-    return x + y if y else x
+    return plus(x @ layer.w, own_bias), reset_last
 
 
 def _lstm(node: Node, layer: _Layer, x: Term) -> tuple[Term, Step]:
@@ -126,7 +122,7 @@ def _lstm(node: Node, layer: _Layer, x: Term) -> tuple[Term, Step]:
         def gate(number: int, cell: Term) -> Term:
             """The input, output or forget gate."""
             peeped = peepholes[number] * cell if peepholes else None
-            return f(_clipped(node, _plus(sums[number], peeped)))
+            return f(_clipped(node, plus(sums[number], peeped)))
 
         admit = gate(0, c)
         c = (1 - admit if is_coupled else gate(2, c)) * c + admit * g(_clipped(node, candidate))
@@ -250,8 +246,18 @@ def _zero_if_empty(state: Term, lengths: Term | None) -> Term:
     return ops.where(lengths[:, None] > 0, state, 0) if lengths else state
 
 
+def lstm(before_product: Activation = lambda x: x) -> Converter:
+    """`before_product` is applied to the input and to each `h`, as they meet their matrices."""
+
+    def cell(node: Node, layer: _Layer, x: Term) -> tuple[Term, Step]:
+        rows, step = _lstm(node, layer, before_product(x))
+        return rows, lambda row, h, c: step(row, before_product(h), c)
+
+    return _recurrent(cell, 4, 2, "Sigmoid", "Tanh", "Tanh")
+
+
 CONVERTERS: dict[str, Converter] = {
     "RNN": _recurrent(_rnn, 1, 1, "Tanh"),
     "GRU": _recurrent(_gru, 3, 1, "Sigmoid", "Tanh"),
-    "LSTM": _recurrent(_lstm, 4, 2, "Sigmoid", "Tanh", "Tanh"),
+    "LSTM": lstm(),
 }

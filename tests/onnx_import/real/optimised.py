@@ -1,0 +1,154 @@
+"""Published quantised files of MiniLM, and what ONNX Runtime's tools make of it and of a CNN."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+Feeds = list[dict[str, np.ndarray]]
+Maker = Callable[[Path], tuple[Path, Feeds]]
+
+
+def _minilm(folder, file="model"):
+    from huggingface_hub import hf_hub_download
+
+    random, feeds = np.random.default_rng(0), []
+    for shape, lengths in ((1, 9), [9]), ((3, 24), [24, 5, 17]):
+        feeds.append(
+            {
+                "input_ids": random.integers(1000, 30522, size=shape),
+                "attention_mask": (np.arange(shape[1]) < np.c_[lengths]).astype(np.int64),
+                "token_type_ids": random.integers(2, size=shape),
+            }
+        )
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx")), feeds
+
+
+def _cnn(folder):
+    """With a residual sum, a gate, two branches, pools and a classifier."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 21]>
+        cnn (float[n, 3, height, width] image) => (float[n, 10] logits, float[n, 10] p) {
+            a = Conv<pads=[1, 1, 1, 1]>(image, stem, stem_bias)
+            b = Relu(a)
+            c = MaxPool<kernel_shape=[2, 2], strides=[2, 2]>(b)
+            d = Conv<pads=[1, 1, 1, 1]>(c, inner, inner_bias)
+            e = LeakyRelu<alpha=0.1>(d)
+            f = Add(c, e)
+            g = Conv(f, gate)
+            h = Sigmoid(g)
+            i = Mul(f, h)
+            j = Concat<axis=1>(i, c)
+            k = AveragePool<kernel_shape=[2, 2], strides=[2, 2]>(j)
+            l = GlobalAveragePool(k)
+            m = Flatten(l)
+            n = Gemm<transB=1>(m, hidden, hidden_bias)
+            o = Relu(n)
+            logits = MatMul(o, classes)
+            p = Softmax(logits)
+        }""")
+    random = np.random.default_rng(0)
+    shapes = {
+        "stem": (16, 3, 3, 3),
+        "inner": (16, 16, 3, 3),
+        "gate": (16, 16, 1, 1),
+        "stem_bias": (16,),
+        "inner_bias": (16,),
+        "hidden_bias": (64,),
+        "hidden": (64, 32),
+        "classes": (64, 10),
+    }
+    for name, shape in shapes.items():
+        values = random.normal(size=shape) / np.sqrt(max(np.prod(shape[1:]), 16))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype("f"), name))
+    onnx.save(model, folder / "cnn.onnx")
+    images = (random.normal(size=shape).astype("f") for shape in [(1, 3, 16, 16), (4, 3, 30, 21)])
+    return folder / "cnn.onnx", [{"image": image} for image in images]
+
+
+def _extended(source, target, feeds):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath, options.intra_op_num_threads = str(target), 1
+    onnxruntime.InferenceSession(source, options)
+
+
+def _bert(source, target, feeds, multi_head=False):
+    from onnxruntime.transformers import fusion_options, optimizer
+
+    options = fusion_options.FusionOptions("bert")
+    options.use_multi_head_attention = multi_head
+    model = optimizer.optimize_model(str(source), "bert", 12, 384, options, opt_level=0)
+    model.save_model_to_file(str(target))
+
+
+def _dynamic(source, target, feeds):
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    # Shape inference does not know the fused ops.
+    options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantize_dynamic(source, target, weight_type=QuantType.QUInt8, extra_options=options)
+
+
+def _static(source, target, feeds, form, activations, weights, **options):
+    from onnxruntime import quantization
+
+    class Reader(quantization.CalibrationDataReader):
+        get_next = partial(next, iter(feeds), None)
+
+    quantization.quantize_static(
+        source,
+        target,
+        Reader(),
+        quantization.QuantFormat[form],
+        activation_type=quantization.QuantType[activations],
+        weight_type=quantization.QuantType[weights],
+        **options,
+    )
+
+
+def _four_bits(source, target, feeds, form, **options):
+    from onnxruntime.quantization import QuantFormat, matmul_nbits_quantizer
+
+    quantizer = matmul_nbits_quantizer.MatMulNBitsQuantizer(
+        onnx.load(source), block_size=32, quant_format=QuantFormat[form], **options
+    )
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(target))
+
+
+def _made(base, *steps) -> Maker:
+    def make(folder):
+        path, feeds = base(folder)
+        for number, step in enumerate(steps):
+            step(path, path := folder / f"step{number}.onnx", feeds)
+        return path, feeds
+
+    return make
+
+
+_qdq = partial(_static, form="QDQ", activations="QInt8", weights="QInt8", per_channel=True)
+_STEPS = {
+    "extended": [_extended],
+    "dynamic": [_dynamic],
+    "dynamic-extended": [_dynamic, _extended],
+    "qoperator": [partial(_static, form="QOperator", activations="QUInt8", weights="QUInt8")],
+    "qdq": [_qdq],
+    "nbits": [partial(_four_bits, form="QOperator", op_types_to_quantize=("MatMul", "Gather"))],
+    "qdq4": [partial(_four_bits, form="QDQ", is_symmetric=True)],
+}
+
+MODELS: dict[str, Maker] = {
+    **{
+        f"minilm-{name}": partial(_minilm, file=f"model_{name}")
+        for name in ("quantized", "int8", "uint8", "q4", "q4f16", "bnb4", "fp16")
+    },
+    **{f"minilm-{name}": _made(_minilm, *steps) for name, steps in _STEPS.items()},
+    "minilm-bert": _made(_minilm, _bert),
+    "minilm-bert-multi-head": _made(_minilm, partial(_bert, multi_head=True)),
+    "minilm-bert-dynamic": _made(_minilm, _bert, _dynamic),
+    **{f"cnn-{name}": _made(_cnn, *steps) for name, steps in _STEPS.items()},
+}

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import onnx
 
 from graphc.onnx_import.expr.demands import asserting, holds
+from graphc.onnx_import.expr.found import finding
 from graphc.onnx_import.expr.printer import Library, Plan, Printer, Section, filled
 from graphc.onnx_import.expr.syntax import Block, Expr, Name, Stored, Weight, text
 from graphc.onnx_import.expr.terms import Term, constant, untrained
@@ -95,7 +96,12 @@ class Attempt:
     def run(self) -> Imported | None:
         """None if a part was refused."""
         graph, refusing = self._model.graph, self.conversion.refusing
-        with suppress(Reported), refusing("the model"), asserting(self._assumed.unproved):
+        with (
+            finding(self._assumed.sizes, self.conversion.unfrozen),
+            suppress(Reported),
+            refusing("the model"),
+            asserting(self._assumed.unproved),
+        ):
             self._interface = _own_interface(self._model)
             _check_opset(self._scope.opset)
             names = list(dict.fromkeys(value.name for value in graph.output))

@@ -104,7 +104,8 @@ class _Search:
                 failures.append(self._check(spec, self._request.span.file))
             if not failures[-1]:
                 return spec
-            margins = [m for x in claims if isinstance(x, Condition) for m in margins_of(x)]
+            given = [x for x in claims if isinstance(x, Condition) and not x.found]
+            margins = [margin for x in given for margin in margins_of(x)]
             if isinstance(claim := assumed.truth(margins), Condition):
                 raise Unsettled(claim)
         raise SpecError(failures[0])

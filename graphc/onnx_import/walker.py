@@ -6,14 +6,17 @@ import itertools
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeAlias, cast
 
 import onnx
 
 from graphc.onnx_import.converters import CONVERTERS, DECLINED
 from graphc.onnx_import.expr.blocks import Results, Template
+from graphc.onnx_import.expr.found import checking, ledger
 from graphc.onnx_import.expr.idioms import recognised
-from graphc.onnx_import.expr.syntax import Expr, kept, next_serial
+from graphc.onnx_import.expr.run_values import found_sizes_of
+from graphc.onnx_import.expr.syntax import Expr, kept, next_serial, spelling
 from graphc.onnx_import.expr.terms import Term, constant, parameter
 from graphc.onnx_import.findings import Finding
 from graphc.onnx_import.model.graphs import (
@@ -114,6 +117,8 @@ class Conversion:
             self.deciding_inputs |= error.origins
             return shape_from_data(part, error.what, error.origins)
         if isinstance(error, NotFixed):
+            if (origins := ledger().origins_of(error.names)) is not None:
+                return self._fault(part, NotStatic(error.what, origins))
             return needs_number(
                 part, error.what, [name for name in error.names if name.isidentifier()]
             )
@@ -172,13 +177,15 @@ class Scope:
             raise Unsupported("its graphs and functions are recursive, or nested too deeply")
         scheduled, needed = schedule(nodes, results)
         self.read_names = set(results if self.notes else ()).union(*map(names_read_by, scheduled))
-        for node in scheduled:
-            self._current = describe_node(node)
-            try:
-                with self._refusing(node):
-                    self._convert_node(node, needed)
-            except Reported:
-                self.lost.update(node.output)
+        with checking() as claims:
+            for node in scheduled:
+                self._current = describe_node(node)
+                try:
+                    with self._refusing(node):
+                        self._convert_node(node, needed)
+                except Reported:
+                    self.lost.update(node.output)
+        self.assertions += map(spelling, claims)
         terms = [self._look_up(name) for name in results]
         if None in terms:
             raise Malformed("an output of a graph has no value")
@@ -361,45 +368,57 @@ class Scope:
             tuple(wanted),
             Template.signature(arguments),
         )
-        if key not in self.conversion.templates:
-            self.conversion.templates[key] = self._template(node, callee, arguments, wanted)
-        template = self.conversion.templates[key]
-        results = dict(zip(wanted, template.call(arguments), strict=True))
-        if template.asserts:
-            self.assertions.append(kept(results[wanted[0]].expr))
+        templates, expand = self.conversion.templates, partial(self._expanded, node, callee, wanted)
+        if key not in templates and not found_sizes_of(inputs):
+            function = self._function(node, callee, inputs, wanted)
+            spelled = str if function is callee else str.lower
+            template = Template([*map(spelled, function.input[: len(inputs)]), "seed"], arguments)
+            labels = labels_for(spelled(function.output[number]) for number in wanted)
+            template.close(snake_case(node.op_type), labels, *expand(template.inputs))
+            templates[key] = template
+        # A graph cannot share a size that data decides with its caller, so its nodes stand here.
+        if key not in templates or found_sizes_of(templates[key].results):
+            terms, assertions = expand(arguments)
+        else:
+            terms = templates[key].call(arguments)
+            assertions = [kept(terms[0].expr)] * templates[key].asserts
+        self.assertions += assertions
+        results = dict(zip(wanted, terms, strict=True))
         return [results.get(number) for number in range(len(node.output))]
 
-    def _template(
+    def _function(
         self,
         node: onnx.NodeProto,
         callee: _Callee,
-        arguments: Sequence[Term | None],
+        inputs: Sequence[Term | None],
         wanted: list[int],
-    ) -> Template:
-        """The callee as a graph that gives the `wanted` outputs. Its last argument is a seed."""
-        inputs = arguments[:-1]
+    ) -> onnx.FunctionProto:
         if isinstance(callee, onnx.defs.OpSchema):
-            function, is_standard_op = standard_body(callee, node, inputs, self.opset or 0), True
-        else:
-            function, is_standard_op = callee, False
-        if len(inputs) > len(function.input) or max(wanted) >= len(function.output):
+            callee = standard_body(callee, node, inputs, self.opset or 0)
+        if len(inputs) > len(callee.input) or max(wanted) >= len(callee.output):
             raise Malformed("it has more inputs or outputs than its function")
-        spelled = str.lower if is_standard_op else str
-        template = Template([*map(spelled, function.input[: len(inputs)]), "seed"], arguments)
+        return callee
+
+    def _expanded(
+        self,
+        node: onnx.NodeProto,
+        callee: _Callee,
+        wanted: list[int],
+        arguments: Sequence[Term | None],
+    ) -> tuple[list[Term], list[Expr]]:
+        """The `wanted` outputs of the callee, and its assertions. Its last argument is a seed."""
+        function = self._function(node, callee, arguments[:-1], wanted)
         inner = Scope(
             self.conversion,
             opset_of(function.opset_import) or self.opset,
-            dict(itertools.zip_longest(function.input, template.inputs[:-1])),
+            dict(itertools.zip_longest(function.input, arguments[:-1])),
             notes=(f"in the function of {self._current}", *self.notes),
-            is_standard_body=is_standard_op,
+            is_standard_body=function is not callee,
             function=(node.domain, node.op_type, node.overload),
-            seeds=Seeds([cast(Term, template.inputs[-1])]),
+            seeds=Seeds([cast(Term, arguments[-1])]),
         )
         outputs = [function.output[number] for number in wanted]
-        terms = inner.convert(_body_of(function, node), outputs)
-        labels = labels_for(map(spelled, outputs))
-        template.close(snake_case(node.op_type), labels, terms, inner.assertions)
-        return template
+        return inner.convert(_body_of(function, node), outputs), inner.assertions
 
 
 def _body_of(function: onnx.FunctionProto, call: onnx.NodeProto) -> Nodes:

@@ -14,7 +14,6 @@ CONVERTERS: dict[str, Converter] = {
 """Those of every module below this one. An op of another domain has that and a dot before it."""
 
 _REASONS = {
-    "the shape of its result depends on data": "Compress NonMaxSuppression NonZero Unique",
     "it works on sequences, which a spec does not have": (
         "ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase "
         "SequenceInsert SequenceLength SequenceMap SplitToSequence"

@@ -8,14 +8,16 @@ from typing import cast
 import onnx
 
 from graphc.onnx_import.converters.common import moved, reshaped, scalar
-from graphc.onnx_import.expr.blocks import Loop, Results, branch
+from graphc.onnx_import.expr.blocks import Loop, Results
 from graphc.onnx_import.expr.demands import guarded, one_of, surely
 from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.resizing import Axes, ResizingLoop, resizing_branch
+from graphc.onnx_import.expr.run_values import is_of_the_run
 from graphc.onnx_import.expr.syntax import kept
 from graphc.onnx_import.expr.terms import Term, constant, sized
 from graphc.onnx_import.names import labels_for
 from graphc.onnx_import.nodes import Converter, Node
-from graphc.onnx_import.refusals import Malformed, NotStatic, Unsupported
+from graphc.onnx_import.refusals import Malformed, NotFixed, Unsupported
 from graphc_schema.ir.graph import UNBOUNDED
 from graphc_schema.types import DType
 from graphc_schema.types.sizes import Condition, Truth, maximum, negated
@@ -30,7 +32,7 @@ def _if(node: Node, condition: Term) -> Sequence[Term]:
     if not condition.has_formulas:
         then, otherwise = (around.convert_subgraph(graph, []) for graph in graphs)
         pairs = zip(then.terms, otherwise.terms, strict=True)
-        if not condition.varies or all(one.dims == other.dims for one, other in pairs):
+        if is_of_the_run(condition) or all(one.dims == other.dims for one, other in pairs):
             return _branched(node, condition, None, then, otherwise)
     guard = _truth(condition)
     sides = [guard, negated(guard)]
@@ -40,13 +42,18 @@ def _if(node: Node, condition: Term) -> Sequence[Term]:
             with around.tentatively(), guarded(sides[at]):
                 arms[at] = around.convert_subgraph(graph, [])
         ranks = {tuple(term.rank for term in arm.terms) for arm in arms.values()}
+        if len(ranks) > 1 and guard.found:
+            raise NotFixed("rank", guard.names)
         if len(arms) == 2 and (len(ranks) == 1 or not node.has_readers):
             around.make_params(guard.names if len(ranks) > 1 else ())
             around.count_guard()
             return _branched(node, condition, guard, *arms.values())
         # Only one branch can be had.
-        one_of(*(sides[at] for at in arms or (0, 1)))
-    taken = around.convert_subgraph(graphs[not surely(guard)], [])
+        choices = [*arms] or [0, 1]
+        side = choices[one_of(*(sides[at] for at in choices)) or 0]
+    else:
+        side = int(not surely(guard))
+    taken = around.convert_subgraph(graphs[side], [])
     around.assertions += taken.assertions
     return taken.terms
 
@@ -56,7 +63,7 @@ def _branched(
 ) -> list[Term]:
     if [term.dtype for term in then.terms] != [term.dtype for term in otherwise.terms]:
         raise Malformed("its branches give different element types")
-    outputs = branch(condition, guard, then, otherwise, labels_for(node.output_names))
+    outputs = resizing_branch(condition, guard, then, otherwise, labels_for(node.output_names))
     if then.assertions or otherwise.assertions:
         node.surroundings.assertions.append(kept(outputs[0].expr))
     return outputs
@@ -74,8 +81,8 @@ def _truth(condition: Term) -> Truth:
     return condition.cast(DType.I64).sizes("condition")[0] > 0
 
 
-def _keep_checks(node: Node, body: Results, output: Term) -> None:
-    if body.assertions:
+def _keep_checks(node: Node, loop: ResizingLoop, output: Term) -> None:
+    if loop.asserts:
         node.surroundings.assertions.append(kept(output.expr))
 
 
@@ -99,26 +106,38 @@ def _loop(
     if times is None and start is None:
         raise Unsupported("it has neither a trip count nor a condition, so it never ends")
     times, start = times and scalar(times), start and _condition(start)
-    if times and (times.has_formulas or (times.varies and len(node.output_names) > count)):
+    if (
+        times
+        and not is_of_the_run(times)
+        and (times.has_formulas or len(node.output_names) > count)
+    ):
         times = sized(maximum(times.sizes("trip count")[0], 0))
     if start and times and times.is_fixed and times.integers("trip count") == [UNBOUNDED]:
         times = None
-    carries = _names(body.input[2:], initial)
-    is_guarded = start is not None and not _is_true(start)
-    if start and is_guarded:
-        carries.append(("running", start))
-    loop = Loop(carries, times=times, index=body.input[0].name)
-    # No trip is made on a false condition, so the body sees a true one.
-    own = map(_as_declared, (loop.index, constant(True)), body.input)
-    results = node.surroundings.convert_subgraph(body, [*own, *loop.carries[:count]], [loop.index])
-    going_on, *values = results.terms
-    # By the standard, a loop that is given no condition ignores its body's.
-    going_on = constant(True) if start is None else _condition(going_on)
-    wanted = [at for at in range(count, len(values)) if node.wants(at)]
-    if wanted and (is_guarded or not _is_true(going_on) or times is None):
-        origins = (term.origins for term in (start, going_on, times) if term)
-        what = "number of trips, the length of its scan outputs,"
-        raise NotStatic(what, frozenset().union(*origins))
+    wanted = [at for at in range(count, len(node.output_names)) if node.wants(at)]
+    changing: Axes = frozenset()
+    limit = None
+    # The body is converted again for as long as it shows more of what kind of loop this is.
+    while True:
+        carries = _names(body.input[2:], initial)
+        is_guarded = start is not None and not _is_true(start)
+        if start and is_guarded:
+            carries.append(("running", start))
+        loop = ResizingLoop(carries, changing, times=times, index=body.input[0].name)
+        # No trip is made on a false condition, so the body sees a true one.
+        own = [*map(_as_declared, (loop.index, constant(True)), body.input), *loop.carries[:count]]
+        results = node.surroundings.convert_subgraph(body, own, [loop.index])
+        going_on, *values = results.terms
+        # By the standard, a loop that is given no condition ignores its body's.
+        going_on = constant(True) if start is None else _condition(going_on)
+        if changing != (changing := loop.changed_by(values[:count])):
+            continue
+        if not (wanted and start and times and (is_guarded or not _is_true(going_on))):
+            break
+        # With `times`, a stack would also have rows for the trips that are not made.
+        limit, times, start = times, None, _both(start, times > 0)
+    if limit:
+        going_on = _both(going_on, loop.index + 1 < limit)
     runs_on = is_guarded or (_is_true(going_on) and times is not None)
     outputs = loop.close(
         [*values[:count], *[going_on] * is_guarded],
@@ -127,9 +146,13 @@ def _loop(
         until=None if runs_on else ops.logical_not(going_on),
         assertions=results.assertions,
     )
-    _keep_checks(node, results, outputs[0])
+    _keep_checks(node, loop, outputs[0])
     stacks = dict(zip(wanted, outputs[len(carries) :], strict=True))
     return [*outputs[:count], *(stacks.get(at) for at in range(count, len(values)))]
+
+
+def _both(first: Term, second: Term) -> Term:
+    return second if _is_true(first) else first if _is_true(second) else first & second
 
 
 def _scan(node: Node, *inputs: Term | None) -> list[Term]:
@@ -165,12 +188,16 @@ def _scanned(
         return [x if bool(flag) == reverse else ops.flip(x, 0) for x, flag in pairs]
 
     rows = _names(body.input[count:], oriented(scans, read_backwards))
-    loop = Loop(_names(body.input[:count], initial), rows, reverse=reverse)
-    trips = [*outer_trips, loop.index]
-    results = node.surroundings.convert_subgraph(body, [*loop.carries, *loop.rows], trips)
+    changing: Axes = frozenset()
+    while True:
+        loop = ResizingLoop(_names(body.input[:count], initial), changing, rows, reverse=reverse)
+        trips = [*outer_trips, loop.index]
+        results = node.surroundings.convert_subgraph(body, [*loop.carries, *loop.rows], trips)
+        if changing == (changing := loop.changed_by(results.terms[:count])):
+            break
     stacks = list(zip(node.output_names[count:], results.terms[count:], strict=True))
     outputs = loop.close(results.terms[:count], stacks, assertions=results.assertions)
-    _keep_checks(node, results, outputs[0])
+    _keep_checks(node, loop, outputs[0])
     return [*outputs[:count], *oriented(outputs[count:], filled_backwards)]
 
 

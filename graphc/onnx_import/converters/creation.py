@@ -7,6 +7,7 @@ import numpy as np
 from graphc.onnx_import.converters.common import ceil_div, scalar, widened
 from graphc.onnx_import.expr.demands import one_of
 from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.run_values import counted, integers, lengths, natural_part
 from graphc.onnx_import.expr.terms import Term, constant, sized
 from graphc.onnx_import.nodes import Converter, Node, dtype_for
 from graphc.onnx_import.refusals import Unsupported
@@ -33,7 +34,7 @@ def _constant(node: Node) -> Term:
 
 def _constant_of_shape(node: Node, shape: Term) -> Term:
     value = node.attr("value", np.zeros(1, np.float32)).reshape(())
-    fill, sizes = constant(value), shape.sizes("shape")
+    fill, sizes = constant(value), lengths(shape, "shape")
     if value.tobytes() in (bytes(value.nbytes), np.ones_like(value).tobytes()):
         return (ops.ones if value else ops.zeros)(sizes, fill.dtype)
     return ops.full(sizes, fill)
@@ -43,7 +44,9 @@ def _range(node: Node, *bounds: Term) -> Term:
     node.ignore("stash_type")
     start, stop, step = map(scalar, bounds)
     if start.dtype.is_integer:
-        first, last, stride = (bound.sizes("length")[0] for bound in (start, stop, step))
+        first, last, stride = (integers(bound, "length")[0] for bound in (start, stop, step))
+        if isinstance(first, Term) or isinstance(last, Term) or isinstance(stride, Term):
+            return counted(first, last, stride).cast(start.dtype)
         if isinstance(stride, Size):
             sign = 1 if one_of(stride > 0, stride < 0) == 0 else -1
             counter = ops.arange(maximum(ceil_div((last - first) * sign, stride * sign), 0))
@@ -51,8 +54,8 @@ def _range(node: Node, *bounds: Term) -> Term:
         counted_from_zero = [last] if (first, stride) == (0, 1) else [first, last, stride]
         return ops.arange(*counted_from_zero).cast(start.dtype)
     wide = [widened(bound) for bound in (start, stop, step)]
-    [length] = ops.ceil((wide[1] - wide[0]) / wide[2]).cast(DType.I64).sizes("length")
-    counter = ops.arange(maximum(length, 0)).cast(wide[0].dtype)
+    [length] = integers(ops.ceil((wide[1] - wide[0]) / wide[2]).cast(DType.I64), "length")
+    counter = ops.arange(natural_part(length)).cast(wide[0].dtype)
     return (counter * wide[2] + wide[0]).cast(start.dtype)
 
 

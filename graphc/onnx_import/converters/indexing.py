@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from graphc.onnx_import.converters.common import fixed_dim, positions, reshaped
 from graphc.onnx_import.expr.blocks import Loop
 from graphc.onnx_import.expr.operations import ops, updated
+from graphc.onnx_import.expr.run_values import lengths
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Term, apply
 from graphc.onnx_import.nodes import Converter, Node, axis_of
@@ -100,7 +101,7 @@ def _tensor_scatter(node: Node, cache: Term, update: Term, starts: Term | None =
 
 def _one_hot(node: Node, indices: Term, depth: Term, values: Term) -> Term:
     """Unlike ours, it gives a row of zeros for an index out of range."""
-    [count] = depth.cast(DType.I64).sizes("depth")
+    [count] = lengths(depth.cast(DType.I64), "depth")
     axis = axis_of(node.attr("axis"), indices.rank + 1)
     chosen = ops.expand_dims(indices.cast(DType.I64), axis)
     if node.version >= 11:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from graphc.onnx_import.converters.common import scalar
 from graphc.onnx_import.expr.demands import holds, surely
 from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.run_values import Integer, integers, natural_part
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Like, Term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
@@ -59,6 +60,11 @@ def _continued(x: Term, widths: Widths, mode: str) -> Term:
     return x
 
 
+def _width(width: Integer) -> Dim:
+    """No size is negative, so a width of the run is what it adds less what it cuts."""
+    return natural_part(width) - natural_part(-width) if isinstance(width, Term) else width
+
+
 def _pad(
     node: Node,
     x: Term,
@@ -66,7 +72,7 @@ def _pad(
     value: Term | None = None,
     axes: Term | None = None,
 ) -> Term:
-    sizes = pads.sizes("padding") if pads else node.attr("pads")
+    sizes = [_width(x) for x in integers(pads, "padding")] if pads else node.attr("pads")
     chosen = [axis_of(at, x.rank) for at in axes.integers("axes")] if axes else range(x.rank)
     if len(sizes) != 2 * len(chosen) or len(set(chosen)) < len(chosen):
         raise ValueError("it needs two widths for each of some distinct axes")

@@ -11,6 +11,7 @@ from graphc.onnx_import.converters.common import as_real, brief, given_axes, mov
 from graphc.onnx_import.expr.blocks import Loop
 from graphc.onnx_import.expr.demands import surely
 from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.run_values import lengths
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.terms import Term, apply, as_term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
@@ -89,7 +90,7 @@ def _cumulative_product(x: Term, axis: int) -> Term:
 
 def _topk(node: Node, x: Term, k: Term | None = None) -> list[Term]:
     node.ignore("sorted")
-    count = k.sizes("k")[0] if k else node.attr("k")
+    count = lengths(k, "k")[0] if k else node.attr("k")
     return apply("topk", x, count, axis=node.attr("axis"), largest=bool(node.attr("largest", 1)))
 
 

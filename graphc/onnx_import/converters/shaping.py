@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
+from functools import reduce
 
 from graphc.onnx_import.converters.common import (
     brief,
     ceil_div,
+    fixed_dim,
     given_axes,
     positions,
     reshaped,
@@ -16,14 +19,24 @@ from graphc.onnx_import.converters.common import (
 )
 from graphc.onnx_import.expr.demands import broadcast, holds, one_of, surely
 from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.run_values import (
+    Integer,
+    as_length,
+    counted,
+    integers,
+    lengths,
+    sliced,
+)
 from graphc.onnx_import.expr.subscripts import along
 from graphc.onnx_import.expr.syntax import called
-from graphc.onnx_import.expr.terms import Term, computed, names_in
+from graphc.onnx_import.expr.terms import Term, as_term, computed, names_in
 from graphc.onnx_import.nodes import Converter, Node, axis_of
-from graphc_schema.types import Dim, Shape, Size, product
+from graphc.onnx_import.refusals import NotFixed
+from graphc_schema.types import Dim, DType, Shape, Size, product
 from graphc_schema.types.sizes import (
     equal,
     exact_quotient,
+    found_in,
     maximum,
     minimum,
     negated,
@@ -36,15 +49,27 @@ _ENDLESS = 2**31 - 1
 
 
 def _reshape(node: Node, x: Term, shape: Term) -> Term:
-    sizes = shape.sizes("new shape")
+    sizes = integers(shape, "new shape")
     if not node.attr("allowzero"):
         for axis, (size, old) in enumerate(zip(sizes, x.dims, strict=False)):
             # A size of 0 stands for the old one.
-            if one_of(negated(equal(size, 0)) | equal(old, 0), equal(size, 0)) == 1:
+            if isinstance(size, Term):
+                sizes[axis] = ops.where(ops.equal(size, 0), old, size)
+            elif one_of(negated(equal(size, 0)) | equal(old, 0), equal(size, 0)) == 1:
                 sizes[axis] = old
-    if -1 in sizes:
-        _demand_even_cuts(x.dims, sizes)
-    return reshaped(x, sizes)
+    dims = [as_length(size) for size in (sizes if -1 in sizes else _filled_in(x, sizes))]
+    if -1 in dims:
+        _demand_even_cuts(x.dims, dims)
+    return reshaped(x, dims)
+
+
+def _filled_in(x: Term, sizes: list[Integer]) -> list[Integer]:
+    """A size of the run may turn out to be the -1, and then the product of all is negative."""
+    if not any(isinstance(size, Term) for size in sizes):
+        return sizes
+    others = ops.maximum(-reduce(operator.mul, sizes), 1)
+    rest = as_term(x.info.size) // others
+    return [ops.where(ops.equal(n, -1), rest, n) if isinstance(n, Term) else n for n in sizes]
 
 
 def _demand_even_cuts(old: Shape, new: Sequence[Dim]) -> None:
@@ -69,6 +94,8 @@ def _squeeze(node: Node, x: Term, axes: Term | None = None) -> Term:
     if (chosen := given_axes(node, axes)) is not None and (chosen or axes):
         return ops.squeeze(x, brief(chosen)) if chosen else x
     doubtful = [size for size in sizes_in(x.dims) if not surely(negated(equal(size, 1)))]
+    if found_in(doubtful):
+        raise NotFixed("rank", names_in(doubtful))
     if doubtful and not node.has_readers:
         node.surroundings.make_params(names_in(doubtful))
         return computed(called("squeeze", x.expr), x.info, [x], sizes=doubtful)
@@ -89,19 +116,25 @@ def _unsqueeze(node: Node, x: Term, axes: Term | None = None) -> Term:
 
 def _expand(node: Node, x: Term, shape: Term) -> Term:
     """Unlike `broadcast_to`, it also lets a size of 1 in the shape give way."""
-    dims = broadcast(x.dims, shape.sizes("shape"))
+    sizes = integers(shape, "shape")
+    for axis in range(-min(x.rank, len(sizes)), 0):
+        if isinstance(size := sizes[axis], Term) and x.dims[axis] != 1:
+            node.require(ops.equal(size, x.dims[axis]) | ops.equal(size, 1))
+            sizes[axis] = 1
+    dims = broadcast(x.dims, [as_length(size) for size in sizes])
+    x = x.fitted_within(dims)
     return x if dims == x.dims else ops.broadcast_to(x, dims)
 
 
 def _tile(node: Node, x: Term, repeats: Term) -> Term:
-    if len(counts := repeats.sizes("repetition")) != x.rank:
+    if len(counts := lengths(repeats, "repetition")) != x.rank:
         raise ValueError(f"it needs one repetition for each axis of {x.info}")
     return ops.tile(x, counts)
 
 
 def _split(node: Node, x: Term, split: Term | None = None) -> list[Term]:
     axis, count = axis_of(node.attr("axis"), x.rank), len(node.output_names)
-    sizes = split.sizes("split") if split else node.attr("split")
+    sizes = lengths(split, "split") if split else node.attr("split")
     if node.attr("num_outputs", count) != count or (sizes and len(sizes) != count):
         raise ValueError("it has another number of outputs than of parts")
     if not sizes:
@@ -119,19 +152,32 @@ def _slice(node: Node, x: Term, *bounds: Term | None) -> Term:
     starts, ends, axes, steps = (*bounds, None, None, None, None)[:4]
     if starts and ends and (size := _constant_distance(starts, ends)):
         [axis] = given_axes(node, axes) or [0]
-        if not steps or steps.integers("step") == [1]:
+        if not steps or integers(steps, "step") == [1]:
             # A range from -1 to 0 is empty, where a window would hold the last element.
             node.require((scalar(starts) >= 0) | (scalar(ends) < 0))
             return ops.dynamic_slice(x, scalar(starts), size, axis=axis)
-    firsts = starts.sizes("start") if starts else node.attr("starts")
-    lasts = ends.sizes("end") if ends else node.attr("ends")
-    strides = steps.integers("step") if steps else [1] * len(firsts)
+    firsts = integers(starts, "start") if starts else node.attr("starts")
+    lasts = integers(ends, "end") if ends else node.attr("ends")
+    strides = integers(steps, "step") if steps else [1] * len(firsts)
     key = [slice(None)] * x.rank
     for axis, first, last, step in zip(
         given_axes(node, axes) or range(len(firsts)), firsts, lasts, strides, strict=True
     ):
-        key[axis_of(axis, x.rank)] = _bounds(x.dims[axis], first, last, step)
+        at = axis_of(axis, x.rank)
+        if isinstance(step, Term) or found_in(step):
+            x = ops.take(x, _picked(x.dims[at], *map(as_term, (first, last, step))), axis=at)
+        elif isinstance(first, Term) or isinstance(last, Term):
+            x = sliced(x, at, _bounds(x.dims[at], first, last, fixed_dim(step, "step")))
+        else:
+            key[at] = _bounds(x.dims[at], first, last, fixed_dim(step, "step"))
     return x[tuple(key)]
+
+
+def _picked(length: Dim, start: Term, stop: Term, step: Term) -> Term:
+    """The positions of a slice whose direction only a run knows."""
+    back = (step < 0).cast(DType.I64)
+    first, last = (ops.where(at < 0, at + length, at) for at in (start, stop))
+    return counted(ops.clip(first, 0, length - back), ops.clip(last, -back, length - back), step)
 
 
 def _constant_distance(start: Term, end: Term) -> int | None:
@@ -156,7 +202,7 @@ def _as_offset(term: Term) -> tuple[Term, int]:
             return term, offset
 
 
-def _bounds(length: Dim, start: Dim, stop: Dim, step: int) -> slice:
+def _bounds(length: Dim, start: Integer, stop: Integer, step: int) -> slice:
     if step == 0:
         raise ValueError("a step is 0")
     if step > 0:
@@ -168,7 +214,7 @@ def _bounds(length: Dim, start: Dim, stop: Dim, step: int) -> slice:
         )
     # Going backwards from before the first element, ONNX still takes that one, and Python none.
     if start != -1:
-        start = maximum(start, -length)
+        start = ops.maximum(start, -length) if isinstance(start, Term) else maximum(start, -length)
     to_front = isinstance(stop, int) and stop <= -_ENDLESS
     return slice(None if start == -1 else start, None if to_front else stop, step)
 

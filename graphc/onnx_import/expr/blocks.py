@@ -70,6 +70,7 @@ class Loop:
         ]
         if not all(fits(term.dims[:1], self._scanned[0].dims[:1]) for term in self._scanned):
             raise ValueError("the tensors that it scans differ in length")
+        self._scanned = [x.fitted([self._scanned[0].dims[0], *x.dims[1:]]) for x in self._scanned]
 
     def close(
         self,
@@ -85,6 +86,7 @@ class Loop:
             if carry.dtype is not value.dtype or not fits(value.dims, carry.dims):
                 change = f"from {carry.info} to {value.info}"
                 raise Unsupported(f"its carried value `{carry.expr.hint}` changes {change}")
+        following = [x.fitted(own.dims) for x, own in zip(following, self.carries, strict=True)]
         names = [cast(Name, carry.expr) for carry in self.carries]
         rows = {Name(hint=hint): term for hint, term in stacks}
         node = LoopExpr(
@@ -146,7 +148,7 @@ def branch(
             info = info.with_shape(either(guard, *pair, known()) for pair in pairs)
         elif not fits(one.dims, other.dims):
             types = f"{one.info} and {other.info}"
-            raise Unsupported(f"its branches give {types}, so a shape would depend on data")
+            raise Unsupported(f"its branches give {types}, so a rank would depend on data")
         items = None
         if condition.weak and one.weak and other.weak and one.info == other.info:
             items = ops.where(condition, one, other).items
@@ -185,6 +187,10 @@ class Template:
         self._results = Results(self._first, terms, assertions)
         names = [term.expr for term in self.inputs if term and isinstance(term.expr, Name)]
         self._function = Function(hint, names, self._results.block(labels))
+
+    @property
+    def results(self) -> Sequence[Term]:
+        return self._results.terms
 
     @property
     def asserts(self) -> bool:

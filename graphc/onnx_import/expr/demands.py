@@ -1,19 +1,20 @@
 """What a model demands of its sizes.
 
 A demand that only some sizes meet ends the conversion, which starts again with sizes that all do.
-So whatever follows a demand may rely on it.
+So whatever follows a demand may rely on it. One on a size that data decides is left to the run.
 """
 
 from __future__ import annotations
 
 import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from functools import reduce
-from typing import Any
 
+from graphc.onnx_import.expr.found import leave_to_the_run, setting
 from graphc.onnx_import.refusals import Unsettled
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.ops.definition import Attrs, Inferred, OpDef, Unsuitable
@@ -23,6 +24,7 @@ from graphc_schema.types.sizes import (
     Formula,
     Truth,
     equal,
+    found_in,
     implies,
     is_sized,
     negated,
@@ -36,22 +38,27 @@ known = _known.get
 _asserted: ContextVar[Collection[Formula]] = ContextVar("asserted", default=())
 
 
-@contextmanager
-def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
+class Unmatched(Exception):
+    """An op needs dimensions to be one, and only a run can check that they are."""
+
+    def __init__(self, merged: dict[Size, Dim]) -> None:
+        self.merged = merged
 
 
-def guarded(condition: Truth) -> AbstractContextManager[None]:
-    return _setting(_known, known() & condition)
+def guarded(condition: Truth) -> AbstractContextManager[object]:
+    return setting(_known, known() & condition)
 
 
-def asserting(margins: Collection[Formula]) -> AbstractContextManager[None]:
+def _known_before_a_run() -> Truth:
+    if not isinstance(guards := known(), Condition) or not guards.found:
+        return guards
+    margins = map(guards.sizes.dim, guards.margins)
+    return reduce(operator.and_, (x >= 0 for x in margins if not found_in(x)), True)
+
+
+def asserting(margins: Collection[Formula]) -> AbstractContextManager[object]:
     """The demands with these margins are met by assertions that no proof knows of."""
-    return _setting(_asserted, margins)
+    return setting(_asserted, margins)
 
 
 def margins_of(claim: Condition) -> tuple[Formula, ...]:
@@ -68,9 +75,15 @@ def one_of(*claims: Truth) -> int | None:
     for position, claim in enumerate(claims):
         if surely(claim):
             return position
-    demands = {
-        at: negated(known()) | x for at, x in enumerate(claims) if (known() & x) is not False
-    }
+    demands: dict[int, Truth] = {}
+    for position, claim in enumerate(claims):
+        if (known() & claim) is False:
+            continue
+        if not (isinstance(claim, Condition) and claim.found):
+            demands[position] = negated(_known_before_a_run()) | claim
+        elif not demands:
+            leave_to_the_run(claim)
+            return position
     for position, demand in demands.items():
         if isinstance(demand, Condition) and {*margins_of(demand)}.issubset(_asserted.get()):
             return position
@@ -97,10 +110,16 @@ def _twins(one: Dim, other: Dim, broadcasts: bool = True) -> tuple[Dim, Dim] | N
     return None if way is None else pairs[way]
 
 
+def _is_found(dim: Dim) -> bool:
+    """Of two that are equal, the one that data does not decide says more, and is kept."""
+    return bool(found_in(dim))
+
+
 def broadcast(*shapes: Sequence[Dim]) -> Shape:
     """Demands that the shapes broadcast."""
 
-    def joined(one: Dim, other: Dim) -> Dim:
+    def joined(*pair: Dim) -> Dim:
+        one, other = sorted(pair, key=_is_found)
         if (twins := _twins(one, other)) is None:
             raise ValueError(f"{' and '.join(str(list(x)) for x in shapes)} do not broadcast")
         return one if twins[0] == other else other
@@ -110,15 +129,17 @@ def broadcast(*shapes: Sequence[Dim]) -> Shape:
 
 
 def inferred(definition: OpDef, infos: Sequence[TensorInfo | None], attrs: Attrs) -> Inferred:
-    """Demands what the op's rule does."""
+    """Demands what the op's rule does. Raises `Unmatched` for operands that must be reshaped."""
     try:
-        with refutations() as claims, proving(known()):
+        with refutations() as claims, proving(_known_before_a_run()):
             return definition.infer(infos, attrs)
     except Fault:
         if any(map(holds, claims)):
             return definition.infer(infos, attrs)
         if not (merged := _merged(definition, infos, attrs)):
             raise
+    if found_in([*merged.items()]):
+        raise Unmatched(merged)
     infos = [info and info.with_shape(replaced(info.shape, merged)) for info in infos]
     return inferred(definition, infos, replaced(attrs, merged))
 
@@ -152,4 +173,5 @@ def _pairs(
                     dims[label] += [dim, axes.sizes.get(label, dim)]
     for label, own in dims.items():
         for pair in filter(is_sized, itertools.combinations(dict.fromkeys(own), 2)):
-            yield *pair, axes.broadcasts and label in axes.result
+            one, other = sorted(pair, key=_is_found)
+            yield one, other, axes.broadcasts and label in axes.result

@@ -26,7 +26,7 @@ from graphc_schema.ops.definition import Attrs, OpDef, Trait
 from graphc_schema.types import Array, DType, Size
 from graphc_schema.types.sizes import Condition, equal, negated
 
-_MOVES: dict[OpDef, Callable[..., Any]] = {
+MOVES: dict[OpDef, Callable[..., Any]] = {
     shaping.RESHAPE: lambda x, shape: x.reshape(shape),
     shaping.TRANSPOSE: np.transpose,
     shaping.SQUEEZE: np.squeeze,
@@ -70,8 +70,8 @@ def folded(
         is_table = items[0].ndim == 1 and dtype is DType.I64
         look_up = np.frompyfunc(partial(_deferring, _entry, items[0]), 1, 1)
         return np.asarray(look_up(items[1]), object) if is_table else None
-    if definition in _MOVES:
-        return np.asarray(_MOVES[definition](*items, **attrs), object)
+    if definition in MOVES:
+        return np.asarray(MOVES[definition](*items, **attrs), object)
     if Trait.ELEMENTWISE in definition.traits:
         work = partial(_deferring, _item, definition, attrs, dtypes, dtype)
         return np.asarray(np.frompyfunc(work, len(items), 1)(*items), object)

@@ -31,6 +31,7 @@ def updated(x: Term, key: Key, value: Like, *, add: bool = False) -> Term:
     part = at.selection(x)
     if update.dtype is not x.dtype or not fits(broadcast(part.shape, update.dims), part.shape):
         raise bad_shapes("at", [update.info], f"it does not fit {part}")
+    update = update.fitted_within(part.shape)
     method = ".add(" if add else ".set("
     expr = suffixed(x.expr, ".at", *at.pieces(), method, Slot(update.weak or update.expr), ")")
     sources = [x, update, *at.indices.values()]

@@ -12,7 +12,7 @@ from graphc.onnx_import.expr.syntax import Piece, Slot, joined, spelling
 from graphc_schema.diagnostics.specs.typing_rules import bad_index
 from graphc_schema.ops.indexing import run_of
 from graphc_schema.types import Dim, Size, TensorInfo
-from graphc_schema.types.sizes import sizes_in
+from graphc_schema.types.sizes import found_in, sizes_in
 
 if TYPE_CHECKING:
     from graphc.onnx_import.expr.terms import Term
@@ -41,6 +41,10 @@ class Subscript:
             for position, item in enumerate(self._items)
             if not isinstance(item, slice | EllipsisType | None)
         }
+        if found_in(shapes := [index.dims for index in self.indices.values()]):
+            together = broadcast(*shapes)
+            for position, index in self.indices.items():
+                self._items[position] = self.indices[position] = index.fitted_within(together)
         self.sizes = sizes_in([_bounds(item) for item in items if isinstance(item, slice)])
         self.is_fixed = not self.sizes and all(index.is_fixed for index in self.indices.values())
         self.is_whole = all(item is ... or item == _ALL for item in items)
@@ -83,9 +87,15 @@ def _bounds(item: slice) -> tuple[Any, ...]:
     return item.start, item.stop, item.step
 
 
+def _bound(at: Dim | Term | None) -> list[Piece]:
+    if at is None:
+        return []
+    return [Slot(spelling(at) if isinstance(at, int | Size) else at.plain)]
+
+
 def _written(item: Term | slice | EllipsisType | None) -> list[Piece]:
     if isinstance(item, slice):
-        start, stop, step = ([] if at is None else [Slot(spelling(at))] for at in _bounds(item))
+        start, stop, step = map(_bound, _bounds(item))
         return [*start, ":", *stop, *[":"] * len(step), *step]
     if isinstance(item, EllipsisType | None):
         return ["None" if item is None else "..."]

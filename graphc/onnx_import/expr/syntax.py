@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from graphc.onnx_import.expr.found import with_exprs
 from graphc_schema.diagnostics.specs.limits import LONGEST_FORMULA
 from graphc_schema.ops.definition import spell
 from graphc_schema.spec.expressions.operators import COMPARISON, OR, POWER, PRECEDENCE, SIGN
@@ -135,10 +136,12 @@ def text(spelling: str) -> Expr:
 
 def spelling(value: object) -> Expr:
     """Of a size, a condition on sizes, or a plain value."""
-    if isinstance(value, Size) and isinstance(value.formula, tuple):
-        return Expr([str(value)], PRECEDENCE.get(value.formula[0], ATOM), floating=True)
-    if isinstance(value, Condition):
-        return Expr([str(value)], OR, floating=True)
+    if isinstance(value, Size | Condition):
+        pieces = [x if isinstance(x, str) else Slot(x) for x in with_exprs(str(value))]
+        if isinstance(value, Condition):
+            return Expr(pieces, OR, floating=True)
+        level = PRECEDENCE.get(value.formula[0], ATOM) if isinstance(value.formula, tuple) else ATOM
+        return Expr(pieces, level, floating=True)
     return listed(map(spelling, value)) if isinstance(value, list | tuple) else text(spell(value))
 
 

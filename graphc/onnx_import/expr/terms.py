@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from graphc.onnx_import.expr.calls import call_expr, operand_exprs
-from graphc.onnx_import.expr.demands import inferred
+from graphc.onnx_import.expr.demands import Unmatched, inferred
 from graphc.onnx_import.expr.folding import UNKNOWN, Unknown, folded, is_number
 from graphc.onnx_import.expr.subscripts import Key, Subscript
 from graphc.onnx_import.expr.syntax import (
@@ -34,12 +34,14 @@ from graphc_schema.ops import OPS
 from graphc_schema.ops.definition import Arity, Attrs, OpDef, Operand
 from graphc_schema.types import Array, Dim, DType, Number, Shape, Size, TensorInfo, default_dtype
 from graphc_schema.types.arrays import convert, info_of
-from graphc_schema.types.sizes import Condition, Truth, sizes_in
+from graphc_schema.types.sizes import Condition, Truth, found_in, replaced, sizes_in
 
 Like: TypeAlias = "Term | Number | Size"
 
 LARGEST_COMPUTED = 1 << 16
 _LONGEST_LITERAL = 16
+PART = "part"
+"""What a term is made by if it is a fixed subscript of another."""
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Term, Like], Term]:
@@ -123,6 +125,18 @@ class Term:
     def cast(self, dtype: DType) -> Term:
         return self if dtype is self.dtype else apply("cast", self, dtype)[0]
 
+    def fitted(self, dims: Sequence[Dim]) -> Term:
+        """In a shape that has been demanded to be its own. Where data decides a size no proof knows
+        that, so it takes a `reshape`."""
+        pairs = zip(self.dims, dims, strict=True)
+        own = tuple(new if found_in([old, new]) else old for old, new in pairs)
+        return self if own == self.dims else apply("reshape", self, own)[0]
+
+    def fitted_within(self, dims: Sequence[Dim]) -> Term:
+        """Likewise, for a shape to which it broadcasts."""
+        pairs = zip(self.dims, dims[len(dims) - self.rank :], strict=True)
+        return self.fitted([1 if old == 1 else new for old, new in pairs])
+
     def __getitem__(self, key: Key) -> Term:
         at = Subscript(key, as_term)
         if at.is_whole:
@@ -134,8 +148,11 @@ class Term:
                 array = np.asarray(self.array[at.key()])
             elif at.is_fixed and self.items is not None:
                 items = np.asarray(self.items[at.key()], object)
-        expr = replace(suffixed(self.expr, *at.pieces()), kind="part")
-        return computed(expr, info, sources, array, items, at.sizes)
+        expr = replace(suffixed(self.expr, *at.pieces()), kind=PART)
+        result = computed(expr, info, sources, array, items, at.sizes)
+        if at.is_fixed:
+            result.made_by = PART, (self,), {"key": at.key()}
+        return result
 
     def __neg__(self) -> Term:
         return apply("negative", self)[0]
@@ -196,7 +213,7 @@ def _is_literal(info: TensorInfo) -> bool:
     return info.fixed_size <= _LONGEST_LITERAL // (2 if info.dtype.is_float else 1)
 
 
-def _is_short(info: TensorInfo) -> bool:
+def is_short(info: TensorInfo) -> bool:
     return info.is_fixed and info.fixed_size <= 2 * MAX_RANK
 
 
@@ -235,7 +252,7 @@ def computed(
     varies = frozenset(sizes).union(*(source.varies for source in sources))
     if array is not None or from_file or not (varies and all(x.is_static for x in sources)):
         return Term(expr, info, array, from_file=from_file, origins=origins)
-    if not _is_short(info):
+    if not is_short(info):
         return Term(expr, info, varies=varies)
     if items is None:
         earlier = (_unknown_in(source.items) for source in sources if source.items is not None)
@@ -258,6 +275,8 @@ def _as_own_size(
     expr: Expr, dtype: DType, position: Sequence[int], varies: frozenset[Size]
 ) -> Dim | Truth | Unknown:
     """An element that has no formula goes by its expression, once a shape has needed it."""
+    if found_in([*varies]):
+        return Unknown()
     wide = expr if dtype is DType.I64 else called("cast", expr, text(DType.I64))
     line = written_out(Slot(suffixed(wide, str(list(position))) if position else wide, ATOM))
     if line is None or line not in (sizes := next(iter(varies)).sizes):
@@ -271,8 +290,14 @@ def apply(name: str, *arguments: Any, **keywords: Any) -> list[Term]:
     given = _bind(definition, arguments, keywords)
     operands = _operands(definition, given)
     written = {item.name: given[item.name] for item in definition.attributes if item.name in given}
+    while True:
+        try:
+            attrs, infos = inferred(definition, [x.info if x else None for x in operands], written)
+            break
+        except Unmatched as demand:
+            operands = [x and x.fitted(replaced(x.dims, demand.merged)) for x in operands]
+            written = replaced(written, demand.merged)
     present, sizes = [term for term in operands if term], sizes_in(written)
-    attrs, infos = inferred(definition, [term.info if term else None for term in operands], written)
     exprs = operand_exprs(definition, operands, attrs)
     expr = call_expr(definition, exprs, _attribute_exprs(definition, written), len(arguments))
     arrays = [None] * len(infos) if sizes else _evaluated(definition, operands, attrs, infos)
@@ -309,9 +334,11 @@ def _operands(definition: OpDef, given: Mapping[str, Any]) -> list[Term | None]:
     ]
 
 
-def as_term(value: Like, dtype: DType | None = None) -> Term:
+def as_term(value: Like | Condition, dtype: DType | None = None) -> Term:
     if isinstance(value, Term):
         return value
+    if isinstance(value, Condition):
+        return sized(value, DType.BOOL)
     if isinstance(value, Size):
         return sized(value).cast(dtype or DType.I64)
     return constant(value, dtype or default_dtype([value]))
@@ -333,7 +360,7 @@ def _folded(
     if not any(term.varies for term in present) or any(term.items is None for term in present):
         return None
     pairs = [(term.items, term.dtype) if term else (None, None) for term in operands]
-    return folded(definition, pairs, attrs, info.dtype) if _is_short(info) else None
+    return folded(definition, pairs, attrs, info.dtype) if is_short(info) else None
 
 
 def _evaluated(

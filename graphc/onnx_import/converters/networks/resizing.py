@@ -10,6 +10,7 @@ from functools import reduce
 from graphc.onnx_import.converters.common import as_real, ceil_div
 from graphc.onnx_import.expr.demands import fits, holds, surely
 from graphc.onnx_import.expr.operations import ops
+from graphc.onnx_import.expr.run_values import elements, lengths
 from graphc.onnx_import.expr.terms import Term, as_term, constant
 from graphc.onnx_import.nodes import Converter, Node, axis_of
 from graphc_schema.types import Dim, DType
@@ -126,10 +127,11 @@ def _axes(node: Node, x: Term, scales: Term | None, sizes: Term | None) -> list[
     if not fits(given.dims, [len(set(numbers))]) or len(set(numbers)) < len(numbers):
         raise ValueError("it needs one scale or size for each of its axes")
     if scales:
-        if not (scales.varies or all(0 < scale < math.inf for scale in scales.fixed("scale"))):
+        if scales.is_fixed and not all(0 < scale < math.inf for scale in scales.fixed("scale")):
             raise ValueError("a scale is not a positive number")
-        return [_scaled_axis(axis, x.dims[axis], scales[at]) for at, axis in enumerate(numbers)]
-    pairs = zip(numbers, given.sizes("size"), strict=True)
+        factors = zip(numbers, elements(scales), strict=True)
+        return [_scaled_axis(axis, x.dims[axis], factor) for axis, factor in factors]
+    pairs = zip(numbers, lengths(given, "size"), strict=True)
     axes = [_Axis(axis, x.dims[axis], size) for axis, size in pairs]
     if not all(holds((axis.new >= 0) & ((axis.old > 0) | (axis.new <= 0))) for axis in axes):
         raise ValueError(f"{x.info} cannot be given its sizes")
@@ -147,7 +149,7 @@ def _scaled_axis(number: int, old: Dim, scale: Term) -> _Axis:
 
 
 def _truncated(size: Term) -> Dim:
-    return size.cast(DType.I64).sizes("scale")[0]
+    return lengths(size.cast(DType.I64), "scale")[0]
 
 
 def _add_crops(axes: Sequence[_Axis], roi: Term | None) -> None:

@@ -34,7 +34,8 @@ def read_model(file: FileVersion) -> onnx.ModelProto:
 
 def bits_of(array: Array) -> int:
     """How wide the model's numbers are, which may be less than the array's."""
-    return int((array.dtype.metadata or {}).get("bits", 8 * array.itemsize))
+    marks = array.dtype.metadata
+    return int(marks["bits"]) if marks else 8 * array.itemsize
 
 
 class TensorReader:

@@ -72,7 +72,7 @@ def _dequantize(
 
 
 def _dequantize_axes(q: Dims, *others: Dims, bits: int, block: int | None, axis: int) -> AxisMap:
-    sizes = dict.fromkeys([len(q) - 1] * (bits < 8) + [axis] * bool(block))
+    sizes: dict[Any, None] = dict.fromkeys([len(q) - 1] * (bits < 8) + [axis] * bool(block))
     return broadcasting(q, *others)._replace(whole=sizes.keys(), sizes=sizes)
 
 

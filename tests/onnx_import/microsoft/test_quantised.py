@@ -24,6 +24,7 @@ def narrow(dtype, *shape):
 Q, IMAGE = fed("b", "s", 8, dtype="uint8"), fed("b", 3, "t", 6, dtype="uint8")
 SIGNED = fed("b", "s", 8, dtype="int8"), np.float32(0.031), np.int8(-3)
 A, B, Y = ((np.float32(s), np.uint8(z)) for s, z in [(0.0213, 120), (0.0371, 99), (0.0417, 131)])
+HALFWAY = np.float32(2 / 255), np.uint8(128)
 POOL = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 0]}
 
 
@@ -33,6 +34,11 @@ POOL = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 0]}
         ("QuantizeLinear", [fed("s", 8), scales(8), u8(8)], {"axis": 1}),
         ("DequantizeLinear", [Q, *A], {}),
         ("QLinearAdd", [Q, *A, u8(8), *B, *Y], {}),
+        (
+            "QLinearAdd",
+            [Q, *HALFWAY, np.uint8(255), np.float32(1 / 255), np.uint8(0), HALFWAY[0], np.uint8(0)],
+            {},
+        ),
         ("QLinearMul", [*SIGNED, *SIGNED, np.float32(0.07), np.int8(0)], {}),
         ("QLinearSigmoid", [Q, *A, np.float32(1 / 256), np.uint8(0)], {}),
         ("QLinearLeakyRelu", [Q, *A, *B], {"alpha": 0.2}),

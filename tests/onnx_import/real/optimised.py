@@ -1,4 +1,4 @@
-"""Published quantised files of MiniLM, and what ONNX Runtime's tools make of it and of a CNN."""
+"""A published quantised MiniLM, and what ONNX Runtime's tools make of it and of a CNN."""
 
 from collections.abc import Callable
 from functools import partial
@@ -85,12 +85,12 @@ def _bert(source, target, feeds, multi_head=False):
     model.save_model_to_file(str(target))
 
 
-def _dynamic(source, target, feeds):
+def _dynamic(source, target, feeds, weights="QUInt8"):
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     # Shape inference does not know the fused ops.
     options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-    quantize_dynamic(source, target, weight_type=QuantType.QUInt8, extra_options=options)
+    quantize_dynamic(source, target, weight_type=QuantType[weights], extra_options=options)
 
 
 def _static(source, target, feeds, form, activations, weights, **options):
@@ -120,6 +120,27 @@ def _four_bits(source, target, feeds, form, **options):
     quantizer.model.save_model_to_file(str(target))
 
 
+def _bnb4(source, target, feeds):
+    from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
+
+    quantizer = MatMulBnb4Quantizer(onnx.load(source), MatMulBnb4Quantizer.NF4, 64)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(target))
+
+
+def _halves(source, target, feeds):
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
+
+
+def _opset_21(source, target, feeds):
+    """The quantisers write nodes that need it, and do not convert the others."""
+    model = onnx.version_converter.convert_version(onnx.load(source), 21)
+    model.ir_version = 10
+    onnx.save(model, target)
+
+
 def _made(base, *steps) -> Maker:
     def make(folder):
         path, feeds = base(folder)
@@ -131,21 +152,27 @@ def _made(base, *steps) -> Maker:
 
 
 _qdq = partial(_static, form="QDQ", activations="QInt8", weights="QInt8", per_channel=True)
+_q4 = partial(_four_bits, form="QOperator", is_symmetric=True)
 _STEPS = {
     "extended": [_extended],
     "dynamic": [_dynamic],
     "dynamic-extended": [_dynamic, _extended],
     "qoperator": [partial(_static, form="QOperator", activations="QUInt8", weights="QUInt8")],
-    "qdq": [_qdq],
-    "nbits": [partial(_four_bits, form="QOperator", op_types_to_quantize=("MatMul", "Gather"))],
-    "qdq4": [partial(_four_bits, form="QDQ", is_symmetric=True)],
+    "qdq": [_opset_21, _qdq],
+    "nbits": [
+        _opset_21,
+        partial(_four_bits, form="QOperator", op_types_to_quantize=("MatMul", "Gather")),
+    ],
+    "qdq4": [_opset_21, partial(_four_bits, form="QDQ", is_symmetric=True)],
 }
 
 MODELS: dict[str, Maker] = {
-    **{
-        f"minilm-{name}": partial(_minilm, file=f"model_{name}")
-        for name in ("quantized", "int8", "uint8", "q4", "q4f16", "bnb4", "fp16")
-    },
+    "minilm-published-quantized": partial(_minilm, file="model_quantized"),
+    "minilm-dynamic-int8": _made(_minilm, partial(_dynamic, weights="QInt8")),
+    "minilm-q4": _made(_minilm, _opset_21, _q4),
+    "minilm-q4f16": _made(_minilm, _opset_21, _q4, _halves),
+    "minilm-bnb4": _made(_minilm, _bnb4),
+    "minilm-fp16": _made(_minilm, _halves),
     **{f"minilm-{name}": _made(_minilm, *steps) for name, steps in _STEPS.items()},
     "minilm-bert": _made(_minilm, _bert),
     "minilm-bert-multi-head": _made(_minilm, partial(_bert, multi_head=True)),

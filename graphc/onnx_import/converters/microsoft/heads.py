@@ -31,7 +31,7 @@ def times(x: Term, shared: Term) -> Term:
 
 
 def scores_of(node: Node, query: Term, key: Term) -> Term:
-    scale = node.attr("scale") or fixed_dim(query.dims[3], "head size") ** -0.5
+    scale: float = node.attr("scale") or fixed_dim(query.dims[3], "head size") ** -0.5
     return times(query, ops.matrix_transpose(key)) * scale
 
 

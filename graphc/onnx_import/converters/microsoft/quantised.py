@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 
 from graphc.onnx_import.converters.common import brief, moved, plus, scalar, scaled, transposed
@@ -42,21 +41,45 @@ def _unary(function: Callable[[Node, Term], Term]) -> Converter:
     return convert
 
 
-def _binary(function: Callable[[Term, Term], Term]) -> Converter:
-    def convert(
-        node: Node,
-        a: Term,
-        a_scale: Term,
-        a_zero: Term | None,
-        b: Term,
-        b_scale: Term,
-        b_zero: Term | None,
-        scale: Term,
-        zero: Term | None,
-    ) -> Term:
-        return _like(a, function(_real(a, a_scale, a_zero), _real(b, b_scale, b_zero)), scale, zero)
+def _multiply(
+    node: Node,
+    a: Term,
+    a_scale: Term,
+    a_zero: Term | None,
+    b: Term,
+    b_scale: Term,
+    b_zero: Term | None,
+    scale: Term,
+    zero: Term | None,
+) -> Term:
+    return _like(a, _real(a, a_scale, a_zero) * _real(b, b_scale, b_zero), scale, zero)
 
-    return convert
+
+def _add(
+    node: Node,
+    a: Term,
+    a_scale: Term,
+    a_zero: Term | None,
+    b: Term,
+    b_scale: Term,
+    b_zero: Term | None,
+    scale: Term,
+    zero: Term | None,
+) -> Term:
+    """In ONNX Runtime's order, with its fused multiply-adds. Calibrated scales often put many sums
+    halfway between two levels, where another order would round the other way."""
+
+    def fused(q: Term, ratio: Term, addend: Term) -> Term:
+        return (dequantised(q, ratio.cast(DType.F64), None) + addend.cast(DType.F64)).cast(
+            DType.F32
+        )
+
+    a_ratio, b_ratio = (scalar(own) / scalar(scale) for own in (a_scale, b_scale))
+    a_origin, b_origin, origin = (
+        scalar(own).cast(DType.F32) if own else 0 for own in (a_zero, b_zero, zero)
+    )
+    offset = origin - (a_ratio * a_origin + b_ratio * b_origin)
+    return rounded(fused(a, a_ratio, fused(b, b_ratio, offset)), None, a.dtype)
 
 
 def _pool(function: Callable[[Node, Term], Term]) -> Converter:
@@ -181,8 +204,8 @@ def _as_standard(op: str) -> Converter:
 CONVERTERS = in_domain(
     QuantizeLinear=_as_standard("QuantizeLinear"),
     DequantizeLinear=_as_standard("DequantizeLinear"),
-    QLinearAdd=_binary(operator.add),
-    QLinearMul=_binary(operator.mul),
+    QLinearAdd=_add,
+    QLinearMul=_multiply,
     QLinearSigmoid=_unary(lambda node, x: ops.sigmoid(x)),
     QLinearLeakyRelu=_unary(lambda node, x: leaky_relu(x, node.attr("alpha", 0.01))),
     QLinearAveragePool=_pool(average_pool),

@@ -12,7 +12,7 @@ Feeds = list[dict[str, np.ndarray]]
 Maker = Callable[[Path], tuple[Path, Feeds]]
 
 
-def _minilm(folder, file="model"):
+def minilm(folder, file="model"):
     from huggingface_hub import hf_hub_download
 
     random, feeds = np.random.default_rng(0), []
@@ -167,15 +167,15 @@ _STEPS = {
 }
 
 MODELS: dict[str, Maker] = {
-    "minilm-published-quantized": partial(_minilm, file="model_quantized"),
-    "minilm-dynamic-int8": _made(_minilm, partial(_dynamic, weights="QInt8")),
-    "minilm-q4": _made(_minilm, _opset_21, _q4),
-    "minilm-q4f16": _made(_minilm, _opset_21, _q4, _halves),
-    "minilm-bnb4": _made(_minilm, _bnb4),
-    "minilm-fp16": _made(_minilm, _halves),
-    **{f"minilm-{name}": _made(_minilm, *steps) for name, steps in _STEPS.items()},
-    "minilm-bert": _made(_minilm, _bert),
-    "minilm-bert-multi-head": _made(_minilm, partial(_bert, multi_head=True)),
-    "minilm-bert-dynamic": _made(_minilm, _bert, _dynamic),
+    "minilm-published-quantized": partial(minilm, file="model_quantized"),
+    "minilm-dynamic-int8": _made(minilm, partial(_dynamic, weights="QInt8")),
+    "minilm-q4": _made(minilm, _opset_21, _q4),
+    "minilm-q4f16": _made(minilm, _opset_21, _q4, _halves),
+    "minilm-bnb4": _made(minilm, _bnb4),
+    "minilm-fp16": _made(minilm, _halves),
+    **{f"minilm-{name}": _made(minilm, *steps) for name, steps in _STEPS.items()},
+    "minilm-bert": _made(minilm, _bert),
+    "minilm-bert-multi-head": _made(minilm, partial(_bert, multi_head=True)),
+    "minilm-bert-dynamic": _made(minilm, _bert, _dynamic),
     **{f"cnn-{name}": _made(_cnn, *steps) for name, steps in _STEPS.items()},
 }

@@ -8,12 +8,10 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import (
     ABS,
     BITCAST,
-    EQUAL,
-    FLOOR_DIVIDE,
     ISINF,
     ISNAN,
-    MAXIMUM,
-    REMAINDER,
+    LEFT_SHIFT,
+    RIGHT_SHIFT,
     SIGNBIT,
 )
 from graphc_schema.types import DType
@@ -27,11 +25,8 @@ class _Layout:
     def __init__(self, dtype: DType) -> None:
         is_wide = dtype is DType.F64
         self.real, self.whole = (DType.F64, DType.I64) if is_wide else (DType.F32, DType.I32)
-        self.sign = -(1 << 8 * dtype.itemsize - 1)
-        self.one = 1 << dtype.precision - 1
-        """In the exponent's field."""
-        self.exponents = -self.sign // self.one
-        self.infinity = (self.exponents - 1) * self.one
+        self.fraction_bits = dtype.precision - 1
+        self.exponents = 1 << 8 * dtype.itemsize - dtype.precision
         self.least_normal = 2.0 ** (2 - self.exponents // 2)
 
     def steps(self) -> Iterator[int]:
@@ -45,31 +40,34 @@ def _bits_of(build: Builder, x: Term) -> Term:
     layout = _Layout(x.dtype)
     real = x.cast(layout.real)
     size = real.apply(ABS)
-    unit, bits = size.like(layout.least_normal), build.scalar(0, layout.whole)
+    unit, exponent = size.like(layout.least_normal), build.scalar(0, layout.whole)
     for step in layout.steps():
         larger = unit * 2.0**step
         fits = larger <= size
-        unit, bits = unit.unless(fits, larger), bits.unless(fits, bits + step * layout.one)
+        unit, exponent = unit.unless(fits, larger), exponent.unless(fits, exponent + step)
+    is_infinite, is_nan = size.apply(ISINF), size.apply(ISNAN)
+    digits = (size / unit).unless(is_infinite, 1).unless(is_nan, 1.5) * 2.0**layout.fraction_bits
+    exponent = exponent.unless(is_infinite | is_nan, layout.exponents - 2)
+    top = exponent.unless(real.apply(SIGNBIT), exponent - layout.exponents)
     # The leading digit of a normal number adds the 1 that its exponent still lacks.
-    bits = bits + (size / unit * layout.one).cast(layout.whole)
-    bits = bits.unless(size.apply(ISINF), layout.infinity)
-    bits = bits.unless(size.apply(ISNAN), layout.infinity + layout.one // 2)
-    return bits.unless(real.apply(SIGNBIT), bits + layout.sign)
+    return top.apply(LEFT_SHIFT, layout.fraction_bits) + digits.cast(layout.whole)
 
 
 def _float_of(build: Builder, x: Term, dtype: DType) -> Term:
     layout = _Layout(dtype)
-    signed = x.cast(_SIGNED[dtype.itemsize]).cast(layout.whole)
-    bits = signed.unless(signed < 0, signed - layout.sign)
-    exponent, fraction = bits.apply(FLOOR_DIVIDE, layout.one), bits.apply(REMAINDER, layout.one)
-    digits = fraction.unless(exponent > 0, fraction + layout.one).cast(layout.real)
-    unit, rest = digits.like(layout.least_normal), (exponent - 1).apply(MAXIMUM, 0)
+    bits = x.cast(_SIGNED[dtype.itemsize]).cast(layout.whole)
+    top = bits.apply(RIGHT_SHIFT, layout.fraction_bits)
+    exponent = top.unless(top < 0, top + layout.exponents)
+    digits = bits - top.apply(LEFT_SHIFT, layout.fraction_bits)
+    fraction = digits.cast(layout.real) * 2.0**-layout.fraction_bits
+    unit, rest = fraction.like(layout.least_normal), exponent - 1
     for step in layout.steps():
         fits = rest >= step
         unit, rest = unit.unless(fits, unit * 2.0**step), rest.unless(fits, rest - step)
-    size = (digits / layout.one * unit).unless(bits.apply(EQUAL, layout.infinity), math.inf)
-    size = size.unless(bits > layout.infinity, math.nan)
-    return size.unless(signed < 0, -size).cast(dtype)
+    finite = fraction.unless(exponent > 0, fraction + 1) * unit
+    special = fraction.like(math.inf).unless(digits > 0, math.nan)
+    size = finite.unless(exponent >= layout.exponents - 1, special)
+    return size.unless(top < 0, -size).cast(dtype)
 
 
 def _bitcast(build: Builder, x: Term, dtype: DType) -> Term:

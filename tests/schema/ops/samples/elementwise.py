@@ -225,15 +225,16 @@ def _casts():
 
 
 def _bitcasts():
-    def view(x, dtype):
-        return x.view(array(dtype, []).dtype)
+    def viewing(source):
+        return lambda x, dtype: x.astype(source).view(array(dtype, []).dtype)
 
     for real in FLOATS:
         x = np.append(edges(real), data(real, 8))
         x = x[x == x]
         for whole in (f"{kind}{8 * x.itemsize}" for kind in "iu"):
-            yield sample("bitcast", view, x, dtype=whole, gives=whole)
-            yield sample("bitcast", view, view(x, whole), dtype=real, gives=real)
+            bits = viewing(x.dtype)(x, whole)
+            yield sample("bitcast", viewing(x.dtype), x, dtype=whole, gives=whole)
+            yield sample("bitcast", viewing(bits.dtype), bits, dtype=real, gives=real)
 
 
 def _selections():

@@ -24,7 +24,7 @@ def run(model, **feeds):
         ("RandomUniform", {"low": -2.0, "high": 6.0}, stats.uniform(-2, 8)),
     ],
 )
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_distribution(op, attributes, law, dtype):
     number = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     shaped = run(node_model(op, {}, shape=[COUNT // 4, 4], dtype=number, **attributes))

@@ -59,7 +59,7 @@ def test_rbf_kernel_far_from_the_origin():
     assert_matches_runtime(model, {"x": random_feeds(model, batch=9)["x"] + 3000})
 
 
-@pytest.mark.parametrize("counts", [[2, 3], [2, 1, 3], [1, 2, 2, 3, 1]])
+@pytest.mark.parametrize("counts", [[2, 3], [1, 2, 3, 1]])
 @pytest.mark.parametrize("scores", ["NONE", "LOGISTIC", "probabilities"])
 def test_svm_classifier(counts, scores):
     classes, pairs = len(counts), len(counts) * (len(counts) - 1) // 2

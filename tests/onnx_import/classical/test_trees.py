@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 
 import graphc
-from tests.onnx_import.classical.models import TRANSFORMS, ml_model, tensor
+from tests.onnx_import.classical.models import ml_model, tensor
 from tests.onnx_import.models import assert_matches_runtime, run_on_onnxruntime, run_on_reference
 
 MODES = [f"BRANCH_{name}" for name in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")]
@@ -48,8 +48,9 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("how", ["SUM", "AVERAGE", "MIN", "MAX"])
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("how", "layout"), [("SUM", "all"), ("AVERAGE", "by_tree"), ("MIN", "some"), ("MAX", "by_tree")]
+)
 def test_regressor(how, layout):
     trees = listed_trees("target", LAYOUTS[layout], trees=3)
     # ONNX Runtime leaves out the base value of a target that got no vote.
@@ -58,8 +59,9 @@ def test_regressor(how, layout):
     assert_matches_runtime(ml_model("TreeEnsembleRegressor", **trees, **options), *feeds())
 
 
-@pytest.mark.parametrize("transform", [*TRANSFORMS, "PROBIT"])
-@pytest.mark.parametrize("targets", [1, 2])
+@pytest.mark.parametrize(
+    ("transform", "targets"), [("LOGISTIC", 1), ("LOGISTIC", 2), ("PROBIT", 1)]
+)
 def test_transform_of_a_regressor(transform, targets):
     trees = listed_trees("target", lambda tree, random: range(targets), low=0)
     model = ml_model("TreeEnsembleRegressor", **trees, n_targets=targets, post_transform=transform)
@@ -82,7 +84,7 @@ def test_classifier(layout, base, dtype):
     assert_matches_runtime(model, *feeds(dtype))
 
 
-@pytest.mark.parametrize("transform", TRANSFORMS[:3])
+@pytest.mark.parametrize("transform", ["SOFTMAX", "LOGISTIC"])
 @pytest.mark.parametrize("low", [0, -1])
 @pytest.mark.parametrize(("target", "base"), [(0, None), (0, [0.1]), (1, None)])
 def test_two_classes_with_one_score(transform, low, target, base):

@@ -46,7 +46,7 @@ def _normalizer(node: Node, x: Term) -> Term:
 
 def _binarizer(node: Node, x: Term) -> Term:
     real = x if x.dtype.is_float else x.cast(DType.F64)
-    return (real > node.attr("threshold")).cast(x.dtype)
+    return ops.greater(real, node.attr("threshold")).cast(x.dtype)
 
 
 def _imputer(node: Node, x: Term) -> Term:

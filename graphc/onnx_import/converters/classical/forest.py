@@ -105,7 +105,7 @@ class Forest:
         threshold = ops.take(constant(self._thresholds, x.dtype, "tree_thresholds"), node)
         order = (value >= threshold).cast(DType.I32) + (value > threshold).cast(DType.I32)
         outcome = ops.where(ops.isnan(value), len(_OUTCOMES) - 1, order)
-        value.expr.hint, threshold.expr.hint, outcome.expr.hint = "value", "threshold", "outcome"
+        value.expr.hint, threshold.expr.hint, order.expr.hint = "value", "threshold", "order"
         children = constant(self._children.ravel(), DType.I32, "tree_children")
         [leaf] = loop.close([ops.take(children, node * len(_OUTCOMES) + outcome)])
         return leaf

@@ -146,7 +146,7 @@ DEMANDS = {
     ),
     "a branch that cannot be imported": (
         """c = Greater(m_, two)
-        y = If(c) <then_branch = t () => (r) { r = Bernoulli(x) },
+        y = If(c) <then_branch = t () => (r) { f8 = Cast<to=17>(x)  r = Cast<to=1>(f8) },
                    else_branch = e () => (r2) { r2 = Neg(x) }>""",
         "m <= 2",
         {"m": {"min": 0, "max": 2}},

@@ -50,6 +50,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.native
 	$(BIN)/python -m benchmarks.sizes
 	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.early_exit
 	$(BIN)/python -m benchmarks.composing
 	$(BIN)/python -m benchmarks.systems
 	$(BIN)/python -m benchmarks.factors

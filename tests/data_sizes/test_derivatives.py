@@ -35,3 +35,19 @@ def test_derivatives(name, backend):
         expected = {"slope": slope(x), "along": slope(x) @ np.cos(x), "curve": curve}
         for label, found in session.run(feeds).items():
             np.testing.assert_allclose(found, expected.get(label, curve.sum(0)), 1e-3, 1e-4)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "onnxruntime", "native"])
+@pytest.mark.parametrize("bound", ["", "times: 100000000,", "times: k,"])
+def test_each_row_of_a_vmap_keeps_the_trips_that_it_made(bound, backend):
+    text = f"""
+    graphs:
+      slope:
+        inputs: [v, k]
+        nodes: {{run: {{loop: {{{bound} carry: {{w: v}}, while: w < 50, next: {{w: w * v}}}}}}}}
+        outputs: {{d: "grad(run.w, v)"}}"""
+    program = program_of(text, y="vmap(slope, x, arange(n) + k)")
+    x = np.array([1.5, 60, 8, 1.01])
+    powers = np.ceil(np.log(50) / np.log(x))
+    found = program.run({"x": x, "k": 1000}, backend)["y"]
+    np.testing.assert_allclose(found, powers * x ** (powers - 1))

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 from graphc.compiler.lower.outline import Outliner
-from graphc.compiler.static.values import Open, Unavailable, Value, children, describe
+from graphc.compiler.static.values import Open, Unavailable, Value, children, describe, walk
 from graphc.compiler.static.weak import weak_at
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.graph import Graph
@@ -18,8 +17,24 @@ from graphc_schema.types import Number
 
 Shown: TypeAlias = Tensor | Number | list[Number] | str
 """What is neither a tensor nor numbers is put in words."""
-Reading: TypeAlias = Callable[[Mapping[str, int]], Number | list[Number] | None]
-"""Gives the numbers that a run's sizes decide, or None if they have no value there."""
+
+
+class Reading(NamedTuple):
+    """Numbers that sizes decide."""
+
+    value: Value
+
+    @property
+    def names(self) -> list[str]:
+        return [name for _, x in walk(self.value) if isinstance(x, Open) for name in x.names]
+
+    def at(self, sizes: Mapping[str, int]) -> Number | list[Number] | None:
+        """None if they have no value there."""
+        items = [weak_at(item, sizes) for _, item in walk(self.value)]
+        numbers = [item for item in items if isinstance(item, int | float)]
+        if len(numbers) < len(items):
+            return None
+        return numbers if isinstance(self.value, list) else numbers[0]
 
 
 class NamedValue(NamedTuple):
@@ -56,7 +71,7 @@ def _leaves(value: Value, path: str) -> Iterator[tuple[str, Shown, Reading | Non
     if isinstance(value, Tensor) or all(isinstance(item, int | float) for item in items):
         yield path, cast(Shown, value), None
     elif all(isinstance(item, int | float | Open) for item in items):
-        yield path, spell(value), partial(_read, value)
+        yield path, spell(value), Reading(value)
     elif parts := children(value):
         for field, part in parts:
             yield from _leaves(part, f"{path}.{field}")
@@ -64,11 +79,3 @@ def _leaves(value: Value, path: str) -> Iterator[tuple[str, Shown, Reading | Non
         yield path, "not computed", None
     else:
         yield path, spell(value) if isinstance(value, str) else describe(value), None
-
-
-def _read(value: Value, sizes: Mapping[str, int]) -> Number | list[Number] | None:
-    items = [weak_at(item, sizes) for item in (value if isinstance(value, list) else [value])]
-    numbers = [item for item in items if isinstance(item, int | float)]
-    if len(numbers) < len(items):
-        return None
-    return numbers if isinstance(value, list) else numbers[0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphc.compiler.queries.outline import NamedValue, Outline
+from graphc.compiler.queries.outline import NamedValue, Outline, Reading
 from graphc.tools.debugging.paths import Paths, split_nesting, steps_into
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.runs.debugging import nothing_to_watch
@@ -42,7 +42,7 @@ class Tap(NamedTuple):
 
     def known_value(self, sizes: Mapping[str, int]) -> Array | None:
         if read := self.named.read:
-            return None if (numbers := read(sizes)) is None else _as_array(numbers)
+            return None if (numbers := read.at(sizes)) is None else _as_array(numbers)
         return self.source.data if isinstance(self.source, Tensor) else self.source
 
 
@@ -78,7 +78,9 @@ class _Tapper(Rewriter):
             due[tap.named.position].append(tap)
         for position, op in enumerate([*copy.source.ops, None]):
             for tap in due[position]:
-                copy.target.append_op(TAP, copy.all(tap.operands), {"tap": tap}, [])
+                # Naming its sizes keeps the ops that find them.
+                sizes = [self.source.sizes[x] for x in (tap.named.read or Reading(None)).names]
+                copy.target.append_op(TAP, copy.all(tap.operands), {"tap": tap, "sizes": sizes}, [])
             if op:
                 self.visit(op, copy)
 

@@ -18,7 +18,7 @@ def changes_type(kind: str, name: str, before: str, after: str) -> Words:
         f"{kind} `{name}` is {before}, but its new value is {after}",
         label=f"a {kind} keeps its type",
         help="start it with the type that it will have, as in `0.0` or `zeros([4], f32)`, "
-        "or convert the new value",
+        "or convert the new value; a length that is to change starts as `as_size(n)`",
     )
 
 

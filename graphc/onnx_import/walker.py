@@ -13,7 +13,7 @@ import onnx
 
 from graphc.onnx_import.converters import CONVERTERS, DECLINED
 from graphc.onnx_import.expr.blocks import Results, Template
-from graphc.onnx_import.expr.found import checking, ledger
+from graphc.onnx_import.expr.found import checking, ledger, unnamed
 from graphc.onnx_import.expr.idioms import recognised
 from graphc.onnx_import.expr.run_values import found_sizes_of
 from graphc.onnx_import.expr.syntax import Expr, kept, next_serial, spelling
@@ -112,7 +112,7 @@ class Conversion:
 
     def _fault(self, part: str, error: Exception) -> Fault:
         if isinstance(error, Unsupported):
-            return unsupported_part(part, error.reason, error.fix)
+            return unsupported_part(part, unnamed(error.reason), error.fix)
         if isinstance(error, NotStatic):
             self.deciding_inputs |= error.origins
             return shape_from_data(part, error.what, error.origins)
@@ -127,8 +127,8 @@ class Conversion:
         self.depends_on_sizes |= not isinstance(error, Malformed | onnx.checker.ValidationError)
         if isinstance(error, Fault):
             found = error.diagnostic
-            return invalid_part(part, found.message).noting(*filter(None, [found.label]))
-        return invalid_part(part, str(error).partition("\n")[0])
+            return invalid_part(part, unnamed(found.message)).noting(*map(unnamed, filter(None, [found.label])))
+        return invalid_part(part, unnamed(str(error)).partition("\n")[0])
 
 
 @dataclass

@@ -106,11 +106,8 @@ def _loop(
     if times is None and start is None:
         raise Unsupported("it has neither a trip count nor a condition, so it never ends")
     times, start = times and scalar(times), start and _condition(start)
-    if (
-        times
-        and not is_of_the_run(times)
-        and (times.has_formulas or len(node.output_names) > count)
-    ):
+    has_stacks = len(node.output_names) > count
+    if times and not is_of_the_run(times) and (times.has_formulas or has_stacks):
         times = sized(maximum(times.sizes("trip count")[0], 0))
     if start and times and times.is_fixed and times.integers("trip count") == [UNBOUNDED]:
         times = None

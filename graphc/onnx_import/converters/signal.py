@@ -50,6 +50,8 @@ def _dft(node: Node, x: Term, length: Term | None = None, axis: Term | None = No
 def _stft(
     node: Node, x: Term, step: Term, window: Term | None = None, length: Term | None = None
 ) -> Term:
+    # PyTorch leaves out the last axis of a real signal, and ONNX Runtime accepts that.
+    x = x[..., None] if x.rank == 2 else x
     if x.rank != 3:
         raise ValueError(f"{x.info} is not a batch of signals")
     size = length.sizes("frame length")[0] if length else window.dims[0] if window else x.dims[1]

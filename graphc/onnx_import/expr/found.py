@@ -69,6 +69,11 @@ def leave_to_the_run(claim: Condition) -> None:
     _checks.get().append(claim)
 
 
+def unnamed(message: str) -> str:
+    """With ONNX's mark for an unknown dimension, in place of each size that data decides."""
+    return _NAME.sub("?", message)
+
+
 def with_exprs(formula: str) -> list[str | Expr]:
     parts = enumerate(_NAME.split(formula))
     return [ledger().exprs[part] if at % 2 else part for at, part in parts if part]

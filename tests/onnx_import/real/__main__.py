@@ -5,7 +5,7 @@ pattern such as `minilm*`.
 
 Each module beside this one has `MODELS`: for each name, a function that takes a scratch folder and
 gives the model's file and two feeds. It may have `TOLERANCES` and `NOTES`, by the same names. A
-difference counts relative to the largest magnitude in its output, or to 1 if that is more.
+difference counts relative to the largest magnitude in its output.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def _difference(found, expected):
     if expected.dtype.kind in "biu":
         return 0 if np.array_equal(found, expected) else np.inf
     expected = expected.astype(np.float64)
-    return np.abs(found - expected).max(initial=0) / np.abs(expected).max(initial=1)
+    return np.abs(found - expected).max(initial=0) / np.abs(expected).max(initial=1e-30)
 
 
 def _measure(make, backend):

@@ -3,12 +3,13 @@
 `python -m tests.onnx_import.real [--backend NAME] [MODEL]...` prints a table. A model may be a
 pattern such as `minilm*`.
 
-Each module beside this one has `MODELS`: for each name, a function that takes a scratch folder and
-gives the model's file and two feeds. It may have `TOLERANCES` and `NOTES`, by the same names. A
+A module beside this one may have `MODELS`: for each name, a function that takes a scratch folder and
+gives the model's file and two feeds. It may also have `TOLERANCES` and `NOTES`, by the same names. A
 difference counts relative to the largest magnitude in its output.
 """
 
 import argparse
+import logging
 import pkgutil
 import sys
 import tempfile
@@ -84,7 +85,8 @@ def main():
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="MODEL")
     parser.add_argument("--backend", default="numpy")
     options = parser.parse_args()
-    modules = {name: module for module in _modules() for name in module.MODELS}
+    logging.disable(logging.WARNING)  # the exporters and quantisers have much to say
+    modules = {name: module for module in _modules() for name in getattr(module, "MODELS", ())}
     for pattern in options.patterns:
         if not any(fnmatch(name, pattern) for name in modules):
             parser.error(f"no model matches `{pattern}`; there are {', '.join(modules)}")

@@ -8,9 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 
 from tests.onnx_import.real.optimised import minilm
+from tests.onnx_import.real.resetting import quantised_values, with_resets
 
 _WHEELS = TemporaryDirectory()
 _PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -22,6 +24,13 @@ def _normal(*shape, scale=1.0):
 
 def _tokens(count, vocabulary):
     return np.random.default_rng(count).integers(1, vocabulary, size=(1, count))
+
+
+def _reset(path, feeds, folder, compared=(), phases=()):
+    model = onnx.load(path)
+    feeds = with_resets(model, feeds, [*quantised_values(model), *compared], phases)
+    onnx.save(model, folder / "reset.onnx")
+    return folder / "reset.onnx", feeds
 
 
 def _piper(folder):
@@ -42,7 +51,7 @@ def _piper_quantised(folder):
 
     path, feeds = _piper(folder)
     quantize_dynamic(path, folder / "piper.onnx", weight_type=QuantType.QUInt8)
-    return folder / "piper.onnx", feeds
+    return _reset(folder / "piper.onnx", feeds, folder)
 
 
 def _kokoro(file, folder):
@@ -54,7 +63,9 @@ def _kokoro(file, folder):
         }
         for count, speed in ((3, 1.5), (7, 1.2))
     ]
-    return Path(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx")), feeds
+    path = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx")
+    generator = "/decoder/decoder/generator/{}_output_0".format
+    return _reset(path, feeds, folder, [generator("STFT")], [generator("Where_1")])
 
 
 @cache
@@ -111,4 +122,9 @@ MODELS = {
     "rapidocr-orient": _ocr("ch_ppocr_mobile_v2.0_cls_mobile", (1, 3, 48, 192), (2, 3, 48, 100)),
     "rapidocr-read": _ocr("PP-OCRv6_rec_small", (1, 3, 48, 160), (2, 3, 48, 75)),
 }
-NOTES = dict.fromkeys(("piper", "piper-dynamic"), "noise scales 0")
+NOTES = {
+    "piper": "noise scales 0",
+    "piper-dynamic": "noise scales 0; reset at quantisers",
+    "kokoro": "reset at the STFT",
+    "kokoro-published-quantized": "reset at the STFT and at quantisers",
+}

@@ -97,9 +97,9 @@ def _bit_cast(node: Node, x: Term) -> Term:
         raise ValueError(f"{x.dtype} and {dtype} differ in width")
     if x.is_fixed:
         return constant(x.fixed("value").view(dtype.numpy))
-    if dtype is not x.dtype and (dtype.is_float or x.dtype.is_float):
-        raise Unsupported("a spec cannot read or set the bits of a float")
-    return x.cast(dtype)
+    if dtype is x.dtype or not (dtype.is_float or x.dtype.is_float):
+        return x.cast(dtype)
+    return ops.bitcast(ops.bitcast(x, DType.U16) if x.dtype.is_half and dtype.is_half else x, dtype)
 
 
 def _isinf(node: Node, x: Term) -> Term:
@@ -126,18 +126,6 @@ def _gemm(node: Node, a: Term, b: Term, c: Term | None = None) -> Term:
     return y + scaled(c, beta) if c and beta else y
 
 
-def _dropout(
-    node: Node, x: Term, ratio: Term | None = None, training: Term | None = None
-) -> list[Term]:
-    node.ignore("ratio", "seed")
-    if training:
-        is_identity = ops.logical_not(training)
-        is_identity = is_identity | ops.equal(ratio, 0) if ratio else is_identity
-        if not is_identity.fixed("training mode").all():
-            raise Unsupported("in training mode it draws new random numbers in each run")
-    return [x, ops.ones(x.dims, DType.BOOL if node.version >= 10 else x.dtype)]
-
-
 CONVERTERS: dict[str, Converter] = {
     **{op: _plain(name) for op, name in _SAME_MEANING.items()},
     "Sum": _chained("add"),
@@ -159,7 +147,6 @@ CONVERTERS: dict[str, Converter] = {
     "Identity": lambda node, x: x,
     "OptionalGetElement": lambda node, x: x,
     "OptionalHasElement": lambda node, x=None: constant(x is not None),
-    "Dropout": _dropout,
     "Gemm": _gemm,
     "Einsum": lambda node, *inputs: ops.einsum(node.attr("equation"), *inputs),
 }

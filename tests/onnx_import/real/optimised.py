@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from tests.onnx_import.real.resetting import reset
+
 Feeds = list[dict[str, np.ndarray]]
 Maker = Callable[[Path], tuple[Path, Feeds]]
 
@@ -85,7 +87,7 @@ def _bert(source, target, feeds, multi_head=False):
     model.save_model_to_file(str(target))
 
 
-def _dynamic(source, target, feeds, weights="QUInt8"):
+def dynamic(source, target, feeds, weights="QUInt8"):
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     # Shape inference does not know the fused ops.
@@ -141,7 +143,7 @@ def _opset_21(source, target, feeds):
     onnx.save(model, target)
 
 
-def _made(base, *steps) -> Maker:
+def made(base, *steps) -> Maker:
     def make(folder):
         path, feeds = base(folder)
         for number, step in enumerate(steps):
@@ -155,8 +157,8 @@ _qdq = partial(_static, form="QDQ", activations="QInt8", weights="QInt8", per_ch
 _q4 = partial(_four_bits, form="QOperator", is_symmetric=True)
 _STEPS = {
     "extended": [_extended],
-    "dynamic": [_dynamic],
-    "dynamic-extended": [_dynamic, _extended],
+    "dynamic": [dynamic, reset],
+    "dynamic-extended": [dynamic, _extended, reset],
     "qoperator": [partial(_static, form="QOperator", activations="QUInt8", weights="QUInt8")],
     "qdq": [_opset_21, _qdq],
     "nbits": [
@@ -167,15 +169,17 @@ _STEPS = {
 }
 
 MODELS: dict[str, Maker] = {
-    "minilm-published-quantized": partial(minilm, file="model_quantized"),
-    "minilm-dynamic-int8": _made(minilm, partial(_dynamic, weights="QInt8")),
-    "minilm-q4": _made(minilm, _opset_21, _q4),
-    "minilm-q4f16": _made(minilm, _opset_21, _q4, _halves),
-    "minilm-bnb4": _made(minilm, _bnb4),
-    "minilm-fp16": _made(minilm, _halves),
-    **{f"minilm-{name}": _made(minilm, *steps) for name, steps in _STEPS.items()},
-    "minilm-bert": _made(minilm, _bert),
-    "minilm-bert-multi-head": _made(minilm, partial(_bert, multi_head=True)),
-    "minilm-bert-dynamic": _made(minilm, _bert, _dynamic),
-    **{f"cnn-{name}": _made(_cnn, *steps) for name, steps in _STEPS.items()},
+    "minilm-published-quantized": made(partial(minilm, file="model_quantized"), reset),
+    "minilm-dynamic-int8": made(minilm, partial(dynamic, weights="QInt8"), reset),
+    "minilm-q4": made(minilm, _opset_21, _q4),
+    "minilm-q4f16": made(minilm, _opset_21, _q4, _halves),
+    "minilm-bnb4": made(minilm, _bnb4),
+    "minilm-fp16": made(minilm, _halves),
+    **{f"minilm-{name}": made(minilm, *steps) for name, steps in _STEPS.items()},
+    "minilm-bert": made(minilm, _bert),
+    "minilm-bert-multi-head": made(minilm, partial(_bert, multi_head=True)),
+    "minilm-bert-dynamic": made(minilm, _bert, dynamic, reset),
+    **{f"cnn-{name}": made(_cnn, *steps) for name, steps in _STEPS.items()},
 }
+TOLERANCES = dict.fromkeys(("minilm-fp16", "minilm-q4f16"), 5e-3)
+NOTES = {name: "reset at quantisers" for name in MODELS if "dynamic" in name or "published" in name}

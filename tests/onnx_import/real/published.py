@@ -8,11 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import onnx
 from huggingface_hub import hf_hub_download
 
-from tests.onnx_import.real.optimised import minilm
-from tests.onnx_import.real.resetting import quantised_values, with_resets
+from tests.onnx_import.real.optimised import dynamic, made, minilm
+from tests.onnx_import.real.resetting import reset
 
 _WHEELS = TemporaryDirectory()
 _PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -24,13 +23,6 @@ def _normal(*shape, scale=1.0):
 
 def _tokens(count, vocabulary):
     return np.random.default_rng(count).integers(1, vocabulary, size=(1, count))
-
-
-def _reset(path, feeds, folder, compared=(), phases=()):
-    model = onnx.load(path)
-    feeds = with_resets(model, feeds, [*quantised_values(model), *compared], phases)
-    onnx.save(model, folder / "reset.onnx")
-    return folder / "reset.onnx", feeds
 
 
 def _piper(folder):
@@ -45,15 +37,6 @@ def _piper(folder):
     return Path(hf_hub_download("rhasspy/piper-voices", _PIPER)), feeds
 
 
-def _piper_quantised(folder):
-    """None is published, so ONNX Runtime's tool makes it."""
-    from onnxruntime.quantization import QuantType, quantize_dynamic
-
-    path, feeds = _piper(folder)
-    quantize_dynamic(path, folder / "piper.onnx", weight_type=QuantType.QUInt8)
-    return _reset(folder / "piper.onnx", feeds, folder)
-
-
 def _kokoro(file, folder):
     feeds = [
         {
@@ -64,8 +47,9 @@ def _kokoro(file, folder):
         for count, speed in ((3, 1.5), (7, 1.2))
     ]
     path = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx")
-    generator = "/decoder/decoder/generator/{}_output_0".format
-    return _reset(path, feeds, folder, [generator("STFT")], [generator("Where_1")])
+    spectrum, phase = (f"/decoder/decoder/generator/{x}_output_0" for x in ("STFT", "Where_1"))
+    reset(path, folder / "kokoro.onnx", feeds, [spectrum], [phase])
+    return folder / "kokoro.onnx", feeds
 
 
 @cache
@@ -109,7 +93,7 @@ def _files(count):
 MODELS = {
     "minilm": minilm,
     "piper": _piper,
-    "piper-dynamic": _piper_quantised,
+    "piper-dynamic": made(_piper, dynamic, reset),
     "kokoro": partial(_kokoro, "model"),
     "kokoro-published-quantized": partial(_kokoro, "model_quantized"),
     "silero": _silero("silero_vad", _chunk(1, 576, 16000), _chunk(3, 288, 8000)),

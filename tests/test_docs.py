@@ -28,6 +28,7 @@ MANUAL = [
             "language",
             "sizes",
             "data-sizes",
+            "quantisation",
             "std",
             "cli",
             "python",

@@ -19,7 +19,7 @@ QUICK := caching cli compiler inputs schema std tools transforms \
 
 C_EXAMPLES := example-kalman example-gestures example-wasm example-minilm
 
-.PHONY: example $(C_EXAMPLES) quick test test-lowest lint bench docs sdk-python
+.PHONY: example $(C_EXAMPLES) quick test test-lowest lint bench real-models docs sdk-python
 
 example: .venv/.core
 	$(BIN)/graphc build examples/nested.yaml
@@ -64,6 +64,9 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.editing
 	$(BIN)/python -m benchmarks.limits
 
+real-models: .venv/.real-models
+	$(BIN)/python -m tests.onnx_import.real
+
 docs: .venv/.dev
 	$(BIN)/python -m docs.generate
 
@@ -93,6 +96,10 @@ $(LOWEST)/.ready: pyproject.toml
 
 .venv/.dev: .venv/.core
 	$(PIP) --editable '.[dev]'
+	touch $@
+
+.venv/.real-models: .venv/.core
+	$(PIP) --editable '.[models]'
 	touch $@
 
 .venv/.bench: .venv/.dev

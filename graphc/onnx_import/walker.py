@@ -127,7 +127,9 @@ class Conversion:
         self.depends_on_sizes |= not isinstance(error, Malformed | onnx.checker.ValidationError)
         if isinstance(error, Fault):
             found = error.diagnostic
-            return invalid_part(part, unnamed(found.message)).noting(*map(unnamed, filter(None, [found.label])))
+            return invalid_part(part, unnamed(found.message)).noting(
+                *map(unnamed, filter(None, [found.label]))
+            )
         return invalid_part(part, unnamed(str(error)).partition("\n")[0])
 
 

@@ -4,6 +4,7 @@
 among those whose names hold a word, and then the counts for each domain.
 """
 
+import itertools
 import re
 import sys
 import warnings
@@ -58,9 +59,8 @@ def _array(value):
     return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
-def spec_for(model, inputs):
-    """Freezes the inputs that the importer says decide a shape, and gives the others."""
-    frozen = {}
+def spec_for(model, inputs, frozen):
+    """Also freezes the inputs that the importer asks for, and gives the others."""
     while True:
         try:
             spec = graphc.from_onnx(model, freeze=frozen)
@@ -70,7 +70,7 @@ def spec_for(model, inputs):
             deciding = {name for name in inputs if f"`{name}`" in named}
             if deciding <= frozen.keys():
                 raise
-            frozen |= {name: inputs[name] for name in deciding}
+            frozen = frozen | {name: inputs[name] for name in deciding}
 
 
 def _check_plausible(found, given, results):
@@ -82,14 +82,23 @@ def _check_plausible(found, given, results):
     assert stats.binomtest(int(is_kept.sum()), is_kept.size, chance).pvalue > 1e-3
 
 
+def _results(model, given):
+    """Where the inputs decide a shape, they do so once in the run and once as constants."""
+    for frozen in {}, dict([*given.items()][1:]):
+        spec, feeds = spec_for(model, given, frozen)
+        program = graphc.compile(spec)
+        yield program.run(feeds)
+        if all(isinstance(dim, int) for info in program.outputs.values() for dim in info.shape):
+            return
+
+
 def run_case(case):
     """Raises `graphc.Error` for a refusal, and `AssertionError` for a wrong result."""
     graph = case.model.graph
     for inputs, outputs in case.data_sets:
         given = {value.name: _array(x) for value, x in zip(graph.input, inputs, strict=True)}
-        spec, feeds = spec_for(case.model, given)
-        results = graphc.compile(spec).run(feeds)
-        for value, output in zip(graph.output, outputs, strict=True):
+        pairs = zip(graph.output, outputs, strict=True)
+        for results, (value, output) in itertools.product(_results(case.model, given), pairs):
             found, expected = results[value.name], np.asarray(_array(output))
             assert (found.dtype, found.shape) == (expected.dtype, expected.shape), value.name
             if _RANDOM.match(case.name):

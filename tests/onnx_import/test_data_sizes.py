@@ -91,7 +91,7 @@ OF_THE_RUN = {
     "TopK": with_integers("TopK", [[1], [4], [0]], outputs=2),
     "Split": with_integers("Split", [[1, 3], [4, 0]], axis=2, outputs=2),
     "Pad": with_integers("Pad", WIDTHS),
-    "Pad with edges": with_integers("Pad", WIDTHS, mode="edge"),
+    **{mode: with_integers("Pad", WIDTHS, mode=mode) for mode in ("edge", "wrap", "reflect")},
 }
 
 
@@ -140,14 +140,15 @@ def looping(body, start="x", times="k", outputs="y"):
         (int64 i, bool c, float[?] v) => {body}>"""
 
 
-def choosing(then, otherwise, condition="c = Greater(k, zero)"):
-    return f"""{condition}  y = If(c) <then_branch = t () => (a) {{ {then} }},
+def choosing(then, otherwise, condition="c = Greater(k, zero)", output="y"):
+    return f"""{condition}  {output} = If(c) <then_branch = t () => (a) {{ {then} }},
         else_branch = e () => (b) {{ {otherwise} }}>"""
 
 
 SMALL = "s = ReduceL1<keepdims=0>(w)  t = Cast<to=7>(s)  on = Less(t, three)  more = Not(on)"
 HALVED = f"(more, w, row) {{ two = Constant<value_float=2.0>()  w = Div(v, two)  {SMALL}"
 ANY_KEPT = f"{POSITIVE}  count = Size(kept)  c = Greater(count, zero)"
+IS_LONG = "n = Size(x)  c = Greater(n, three)"
 GRAPHS = {
     "two selections of one length": f"""{POSITIVE}
         negated = Neg(x)  same = Less(negated, nought)  other = Compress(negated, same)
@@ -169,15 +170,16 @@ GRAPHS = {
     + looping("(c, w) { w = Concat<axis=0>(v, x) }", "none"),
     "branches of fixed lengths": choosing("a = Identity(x)", "b = Concat<axis=0>(x, x)"),
     "branches that select": choosing(f"{POSITIVE}  a = Neg(kept)", "b = Unique(x)"),
-    "a branch on a found length": choosing("a = TopK(kept, ones)", "b = Neg(x)", ANY_KEPT).replace(
-        "a = TopK", "a, where = TopK"
-    ),
-    "a branch on sizes that selects": choosing(
-        f"{POSITIVE}  a = Neg(kept)", "b = Neg(x)", "n = Size(x)  c = Greater(n, three)"
-    ),
-    "a length out of a branch": choosing(
-        f"{POSITIVE}  a = Shape(kept)", "b = Shape(x)", "n = Size(x)  c = Greater(n, three)"
-    ),
+    "a branch on a found length": choosing("a, at = TopK(kept, ones)", "b = Neg(x)", ANY_KEPT),
+    "a branch on sizes that selects": choosing(f"{POSITIVE}  a = Neg(kept)", "b = Neg(x)", IS_LONG),
+    "a found length as a number, in a branch on sizes": choosing(
+        f"{POSITIVE}  m = Size(kept)  r = Range(zero, n, one)  a = Mul(r, m)",
+        "b = Range(zero, three, one)",
+        IS_LONG,
+        "z",
+    )
+    + " y = Shape(z)",
+    "a length out of a branch": choosing(f"{POSITIVE}  a = Shape(kept)", "b = Shape(x)", IS_LONG),
 }
 
 

@@ -323,8 +323,11 @@ def test_a_size_that_is_renamed_can_be_set(tmp_path):
     assert graphc.load(tmp_path / "m.onnx", params={name: 5}).inputs["x"].shape == (5, 2)
 
 
-def test_a_carry_keeps_its_shape_even_if_only_that_is_used():
+def test_a_carry_that_broadcasting_widens_is_not_taken_to_keep_its_shape():
     model = parsed("""g (float[n, m] x, int64 k) => (y) <float[2, 1] start = {0, 0}> {
         q = Loop(k, "", start) <body = b (int64 i, bool go, float[?, ?] v) => (go, w) {
             w = Add(v, x) }>  y = Shape(q) }""")
-    assert graphc.from_onnx(model).inputs[0] == {"x": "f32[2, 1]"}
+    program = graphc.compile(graphc.from_onnx(model))
+    assert program.run({"x": np.ones((2, 1), np.float32), "k": 2})["y"].tolist() == [2, 1]
+    with pytest.raises(graphc.RunError):
+        program.run({"x": np.ones((2, 3), np.float32), "k": 2})

@@ -109,7 +109,6 @@ def test_import_lists_the_sizes():
 
 def test_freeze_from_the_command_line():
     onnx.save(parsed("g (float[n] x, int64[2] s) => (y) { y = Reshape(x, s) }"), "r.onnx")
-    assert graphc_command("import", "r.onnx").exit_code == 1
     assert (
         graphc_command("import", "r.onnx", "--freeze", "s=[2, 3]", "--freeze", "n=6").exit_code == 0
     )

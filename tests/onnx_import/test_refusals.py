@@ -35,7 +35,7 @@ def test_one_report_names_every_kind():
         [first] found = com.example.Magic(x)
         [echo] more = Abs(found)
         [after] a = com.example.Spell(more)
-        [shaper] b = Reshape(x, k)
+        [shaper] b = Unsqueeze(x, k)
         [second] c = com.example.Magic(more)
         [lower] d = StringNormalizer(s)
         ok = Cast<to=9>(more)
@@ -56,7 +56,7 @@ def test_one_report_names_every_kind():
         "`lower`",
         "`inner`.*in a graph of node `choice`",
     )
-    assert re.match("for the Reshape node, .*--freeze", found.help)
+    assert re.match("for the Unsqueeze node, .*--freeze", found.help)
 
 
 def test_both_branches_are_searched():
@@ -127,20 +127,15 @@ def test_parts_of_one_code_keep_it():
         ("y = Cast<to=17>(x)", "G1001", "float8e4m3fn"),
         (
             """y = If(c) <then_branch = t () => (a) { a = Identity(x) },
-                else_branch = e () => (b) { b = Concat<axis=0>(x, x) }>""",
+                else_branch = e () => (b) { b = ReduceSum<keepdims=0>(x) }>""",
             "G1001",
-            "f32[4] and f32[8]",
+            "f32[4] and f32[]",
         ),
         (
             """y = Loop("", c, x) <body = b (int64 i, bool go, float[?] v) => (go, w) {
-                w = Concat<axis=0>(v, x) }>""",
+                w = Flatten(v) }>""",
             "G1001",
-            "changes from f32[4] to f32[8]",
-        ),
-        (
-            'y = Loop("", c) <body = b (int64 i, bool go) => (go, w) { w = Neg(x) }>',
-            "G1002",
-            "number of trips",
+            "changes from f32[4] to f32[4, 1]",
         ),
     ],
 )

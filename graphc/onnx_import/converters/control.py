@@ -113,7 +113,7 @@ def _loop(
         times = None
     wanted = [at for at in range(count, len(node.output_names)) if node.wants(at)]
     changing: Axes = frozenset()
-    limit = None
+    limit: Term | None = None
     # The body is converted again for as long as it shows more of what kind of loop this is.
     while True:
         carries = _names(body.input[2:], initial)

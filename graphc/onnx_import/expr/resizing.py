@@ -123,7 +123,7 @@ def resizing_branch(
             axes = []
         if axes or _found_since(then.first, found_sizes_of([one, other])):
             one = loosened(one, [at for at in axes if not found_in(pairs[at])])
-            one, other = _typed_as(one, one), _typed_as(other, one)
+            one, other = _typed_as(one, one), _typed_as(other, one if axes else other)
         firsts.append(one)
         seconds.append(other)
         open_axes.append(axes)

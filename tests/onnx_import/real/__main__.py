@@ -3,9 +3,9 @@
 `python -m tests.onnx_import.real [--backend NAME] [MODEL]...` prints a table. A model may be a
 pattern such as `minilm*`.
 
-A module beside this one may have `MODELS`: for each name, a function that takes a scratch folder and
-gives the model's file and two feeds. It may also have `TOLERANCES` and `NOTES`, by the same names. A
-difference counts relative to the largest magnitude in its output.
+A module beside this one may have `MODELS`: for each name, a function that takes a scratch folder
+and gives the model's file and two feeds. It may also have `TOLERANCES` and `NOTES`, by the same
+names. A difference counts relative to the largest magnitude in its output.
 """
 
 import argparse

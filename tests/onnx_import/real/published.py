@@ -47,8 +47,12 @@ def _kokoro(file, folder):
         for count, speed in ((3, 1.5), (7, 1.2))
     ]
     path = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx")
-    spectrum, phase = (f"/decoder/decoder/generator/{x}_output_0" for x in ("STFT", "Where_1"))
-    reset(path, folder / "kokoro.onnx", feeds, [spectrum], [phase])
+    # The angles of its sines reach the thousands, and the phases are those of an STFT.
+    angles, spectrum, phases = (
+        f"/decoder/decoder/generator/{node}_output_0"
+        for node in ("m_source/l_sin_gen/Transpose_3", "STFT", "Where_1")
+    )
+    reset(path, folder / "kokoro.onnx", feeds, [angles, spectrum], [phases])
     return folder / "kokoro.onnx", feeds
 
 
@@ -109,6 +113,6 @@ MODELS = {
 NOTES = {
     "piper": "noise scales 0",
     "piper-dynamic": "noise scales 0; reset at quantisers",
-    "kokoro": "reset at the STFT",
-    "kokoro-published-quantized": "reset at the STFT and at quantisers",
+    "kokoro": "reset at angles",
+    "kokoro-published-quantized": "reset at angles and quantisers",
 }

@@ -23,7 +23,7 @@ def shape_from_data(part: str, what: str, inputs: Collection[str]) -> Words:
     return Words(
         f"cannot import {part}: its {what} depends on the {noun} {listing(sorted(inputs))}",
         help=fix,
-        notes=("every shape must be known at build time",),
+        notes=("data may decide the length of an axis, but not this",),
     )
 
 

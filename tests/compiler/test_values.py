@@ -82,8 +82,6 @@ MISTAKES = {
     "«zeros_like(v, 0)": ["G0308 dtype"],
     "max(n, «1)": ["G0308 maximum(a, b)"],
     "min(v, «v)": ["G0309 minimum(a, b)"],
-    "v[«k:]": ["G0309 dynamic_slice"],
-    "«v[v > 1]": ["G0316 where(mask"],
     "«v[1.0]": ["G0316 integer"],
     "v.«ndim": ["G0310 len(shape(x))"],
     "same(v).«a": ["G0310 one output"],

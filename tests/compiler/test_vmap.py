@@ -104,8 +104,7 @@ def test_mistakes(case):
 
 
 def test_a_row_is_never_static():
-    scope = SCOPE.replace("arange(n)", "arange(«n)")
-    assert_refused(as_output(scope, "ranged(2) + vmap(ranged, [2, 2])"), "G0309")
+    assert_refused(as_output(SCOPE, "ranged(2) + «vmap(ranged, [2, 2])"), "G1906")
 
 
 def test_a_failure_has_the_place_of_its_op():

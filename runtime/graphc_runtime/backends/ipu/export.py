@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from onnx import GraphProto
 
-from graphc_runtime.backends.ipu.bounds import with_fixed_shapes
 from graphc_runtime.backends.ipu.dialect.control import PopartTranslator
 from graphc_runtime.backends.ipu.dialect.operators import DOMAIN
 from graphc_runtime.backends.ipu.dialect.placement import Sites, place
@@ -40,7 +39,7 @@ def export_for_popart(ir: Ir, *, initial_values: bool = True) -> Exported:
         [(source, _), *_] = ir.sources_of(names[0])
         example = {name: ir.sizes.typical[name] for name in names}
         raise SpecError(open_sizes_for_ipu(example).at(source.span).diagnostics)
-    device, checks = prepare_for_ipu(with_fixed_shapes(ir))
+    device, checks = prepare_for_ipu(ir)
     # Of the status, only whether all checks have passed is of use to a model that stands alone.
     device = remove_dead_code(device, without=checks.status_labels[1:])
     return write_model(device, initial_values, aborts=bool(checks.status_labels))

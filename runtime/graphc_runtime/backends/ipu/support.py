@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from graphc_runtime.backends.ipu.bounds import with_fixed_shapes
 from graphc_runtime.backends.ipu.dialect.placement import Sites
 from graphc_runtime.backends.ipu.dialect.profile import POPART
 from graphc_runtime.backends.ipu.dtypes import MOST_POSITIONS, is_lacking
@@ -56,7 +57,7 @@ def prepare_for_ipu(ir: Ir) -> Prepared:
     if not ir.main.results:
         raise SpecError(cannot_export("the program", "it has no outputs or updates").diagnostics)
     with deep_recursion(), collection_paused():
-        ir = remove_dead_code(ir)
+        ir = remove_dead_code(with_fixed_shapes(ir))
         check_size(ir, POPART)
         # The host has 64 bits, so what it computes needs no guard.
         ir = device_part(with_fallbacks(ir, {*POPART.emitters, *FALLBACKS}), keeps_empty=True)

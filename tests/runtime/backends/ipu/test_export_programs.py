@@ -107,7 +107,7 @@ def test_a_random_program_with_f64_is_refused_for_that_alone(seed, case):
 @pytest.mark.parametrize("path", VALID, ids=case_name)
 def test_each_case_is_exported_without_optimisation_too(path):
     ir = graphc.load(path, optimize=False).ir
-    ir = graphc.load(path, ir.sizes.least(), optimize=False).ir if ir.sizes else ir
+    ir = graphc.load(path, ir.sizes.least(), optimize=False).ir if ir.sizes.bounds else ir
     model = model_or_none(ir)
     if case_name(path) in REFUSED:
         assert errors_of(ir)[0].code == REFUSED[case_name(path)][0]

@@ -8,6 +8,7 @@ from graphc_runtime.backends.onnx.profile import Calls, Profile, kernel_table
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.ops import OPS
 from graphc_schema.ops.checks import ASSERT
+from graphc_schema.ops.finding import FIND
 from graphc_schema.types import DType
 
 # PopART lacks the others, or rewrites them by formulas that lose digits or overflow.
@@ -44,7 +45,7 @@ POPART = Profile(
         **networks.EMITTERS,
         **reductions.EMITTERS,
     },
-    declined={ASSERT: "a run on the device cannot be stopped"},
+    declined={ASSERT: "a run on the device cannot be stopped", FIND: "it needs fixed shapes"},
     kernels=kernel_table(_KERNELS),
     stand_ins=_STAND_INS,
     calls=Calls.CALLEES,

@@ -56,7 +56,8 @@ def test_what_the_check_refuses_the_run_refuses_alike(path):
 @pytest.mark.parametrize("name", [name for name in REFUSED if name.startswith("composing/")])
 def test_what_composes_in_f64_runs_in_f32(name, tmp_path, monkeypatch):
     text = (CASES / f"{name}.yaml").read_text("utf-8")
-    for wide, narrow in {"f64": "f32", "1.0e-07": "1.0e-04", "1e-13": "1e-4"}.items():
+    bounded = {"1e-13": "1e-4\n      times: 100"}
+    for wide, narrow in {"f64": "f32", "1.0e-07": "1.0e-04", **bounded}.items():
         text = text.replace(wide, narrow)
     (path := tmp_path / "spec.yaml").write_text(text)
     monkeypatch.setitem(BACKENDS, "ipu", "tests.runtime.backends.ipu.exported:IN_PROCESS")

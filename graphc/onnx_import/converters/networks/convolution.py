@@ -53,6 +53,8 @@ def conv(node: Node, x: Term, w: Term, bias: Term | None = None) -> Term:
     if is_sized(widths := widths_of(windows)):
         x, windows = padded(x, widths), [window.bare for window in windows]
     _demand_channels(x, w.dims[1] * node.attr("group"), bias, w.dims[0])
+    if bias and bias.array is not None and not bias.array.any() and bias.dims == w.dims[:1]:
+        bias = None  # `torch.export` makes one up, whose length would set like layers apart
     return ops.conv(x, w, bias, **_keywords(node, windows))
 
 

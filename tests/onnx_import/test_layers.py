@@ -1,5 +1,6 @@
 """Weights keep their nesting, and repeated layers become one graph."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import jax
@@ -81,7 +82,7 @@ def stack(style, blocks=({}, {}, {}), shown=()):
 def written(model):
     """The spec that `graphc import` writes, once it has given ONNX Runtime's results."""
     onnx.save(model, "m.onnx")
-    result = CliRunner().invoke(main, ["import", "m.onnx"])
+    result = CliRunner().invoke(main, ["import", "m.onnx", "--force"])
     assert result.exit_code == 0, result.output
     feeds = random_feeds(model, batch=4)
     assert_same(model, graphc.load("m.yaml").run(feeds), run_on_onnxruntime(model, feeds))
@@ -142,13 +143,70 @@ def test_weights_that_are_inputs_are_passed_to_the_layers_too():
 
 def test_a_branch_can_read_a_layers_result():
     model = stack("legacy")
-    middle = [node.output[0] for node in model.graph.node if node.name == "/layers.1/Add"][0]
+    [middle] = (node.output[0] for node in model.graph.node if node.name == "/layers.1/Add")
     extra = parsed(f"""g () => () {{ total = ReduceSum<keepdims=0>(x)  c = Cast<to=9>(total)
         z = If(c) <then_branch = t () => (a) {{ a = Neg({middle}) }},
                    else_branch = e () => (b) {{ b = Abs(x) }}> }}""")
     model.graph.node.extend(extra.graph.node)
     model.graph.output.add(name="z")
     assert len(calls_in(written(model))) == 3
+
+
+def test_blocks_of_different_widths_are_one_graph_despite_biases_of_zeros():
+    net, x = Network("dynamo"), "images"
+    for number, widths in enumerate([(1, 9, 10), (10, 11, 12)]):
+        for before, width in pairwise(widths):
+            module, zeros = f"layers.{number}", np.zeros(width, np.float32)
+            bias = net.node(module, "Constant", value=onnx.numpy_helper.from_array(zeros))
+            x = net.node(module, "Conv", x, net.weight("", width, before, 1, folded=True), bias)
+            x = net.node(module, "Sin", net.node(module, "Relu", x))
+    model = net.model(x)
+    model.graph.input.append(onnx.helper.make_tensor_value_info("images", 1, [2, 1, 3]))
+    assert len(calls_in(written(model))) == 2
+
+
+def random_step(net, module, choice, x, y):
+    """Ops with lists, several results, graphs and sizes, which a copy of a layer must follow."""
+    if choice < 3:
+        return net.dense(f"{module}.fc{len(net.nodes)}" if choice else module, x)
+    if choice < 6:
+        return net.node(module, ["Add", "Sub", "Max"][choice - 3], x, y)
+    if choice == 6:
+        count = net.node(module, "Constant", value_ints=[WIDTH])
+        values = net.node(module, "TopK", net.node(module, "Concat", x, y, axis=1), count)
+        net.nodes[-1].output.append(f"{values}_at")
+        return values
+    if choice == 7:
+        shape = net.node(module, "Shape", y)
+        return net.node(module, "Expand", net.node(module, "ReduceMean", x), shape)
+    if choice == 8:
+        low = net.node(module, "Pair", x, y, domain="local")
+        net.nodes[-1].output.append(f"{low}_high")
+        return net.node(module, "Sub", f"{low}_high", low)
+    return net.node(module, "Tanh", x)
+
+
+def random_stack(seed):
+    random = np.random.default_rng(seed)
+    net = Network(["legacy", "dynamo", "nameless"][seed % 3])
+    values, plan = ["x"] * 4, random.integers([10, 4], size=(7, 2))
+    for number in range(4):
+        own = random.permutation(plan) if random.random() < 0.2 else plan
+        for choice, back in [(0, 0), *own]:
+            module = f"layers.{number}"
+            values.append(random_step(net, module, choice, values[-1], values[-1 - back]))
+    for number, node in enumerate(net.nodes):
+        node.name += f"_{number}" * bool(node.name)
+    model = net.model(*{values[-1]: 0, str(random.choice(values[4:])): 0})
+    pair = "Pair (a, b) => (p, q) { p = Min(a, b)  q = Add(a, b) }"
+    header = '<domain: "local", opset_import: ["" : 21]>'
+    model.functions.append(onnx.parser.parse_function(f"{header} {pair}"))
+    return model
+
+
+def test_random_stacks_keep_their_results():
+    specs = [written(random_stack(seed)) for seed in range(9)]
+    assert sum(bool({"layers", "block"} & spec.get("graphs", {}).keys()) for spec in specs) > 6
 
 
 def with_names(*names):

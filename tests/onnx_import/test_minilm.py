@@ -18,7 +18,8 @@ def test_minilm_matches_onnxruntime(tmp_path):
     path, spec = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), tmp_path / "m.yaml"
     assert CliRunner().invoke(main, ["import", path, "-o", str(spec)]).exit_code == 0
     text = spec.read_text()
-    assert (text.count("layer_norm("), text.count("gelu("), text.count("concat(")) == (13, 6, 0)
+    assert (text.count("layer_norm("), text.count("gelu("), text.count("concat(")) == (3, 1, 0)
+    assert all(f", weights.encoder.layer[{number}])" in text for number in range(6))
     assert yaml.safe_load(text)["sizes"] == {
         "batch_size": {"min": 0},
         "sequence_length": {"min": 0, "max": 512},

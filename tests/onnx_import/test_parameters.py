@@ -252,7 +252,7 @@ def test_what_torch_export_recorded_decides():
     for name, sources in ("val_1", "['gain', 'val_0']"), ("val_2", "['pe']"):
         value = model.graph.value_info.add(name=name)
         value.metadata_props.add(key="pkg.onnxscript.optimizer.folded_from", value=sources)
-    assert fields_of(model) == {"p", "val_1"}
+    assert fields_of(model) == {"p", "gain"}
 
 
 def test_initializers_that_torchscript_merged_are_apart_again():

@@ -74,7 +74,7 @@ def _value(analysis: Analysis, namespace: Namespace, path: NamePath, span: Span)
         written = alias.file.main.body.find(path[1:]) or alias.file.readable[path[1]][0]
         return Symbol(span, _typed(".".join(path), types_of(values)), written.kind, written.span)
     if owner is None:
-        return alias and Symbol(span, [alias.name], "an import", alias.definition.span)
+        return Symbol(span, [alias.name], "an import", alias.definition.span) if alias else None
     definition, observed = owner.find(path), analysis.values
     values = observed.of_name(owner, path)
     # `x.T` is no field.

@@ -262,6 +262,14 @@ def test_a_generated_name_gives_way_to_the_module(node, scopes, sources, field):
     assert_matches_runtime(model)
 
 
+def test_the_parts_of_a_quantised_weight_go_to_its_module():
+    model = parsed(f"""g (uint8[1, 1] x) => (y) <int8[1, 17] val_1_quantized = {{{"3, " * 16} 4}}>
+        {{ y = MatMulInteger(x, val_1_quantized) }}""")
+    model.graph.node[0].name = "/fc/MatMul_quant"
+    [name] = graphc.from_onnx(model).constants
+    assert name.endswith(".fc.weight_quantized")
+
+
 TUNING = """
 graphc: 1
 imports: {m: FILE, optim: "std:optim"}

@@ -141,6 +141,9 @@ class _Merger:
         first, is_shared = column[0], len(set(column)) == 1
         if any(expr in self._flow.positions for expr in column):
             return (first.hint or first.kind) if is_shared else "x"
+        match first.pieces:
+            case [_, ".", str(label)]:
+                return label
         behind = self._flow.inputs_behind(first)
         name = behind.pop().hint if len(behind) == 1 else self._flow.source(first).kind
         if is_shared and first in self._flow.operands:

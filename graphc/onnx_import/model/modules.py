@@ -14,6 +14,7 @@ from graphc.onnx_import.names import is_generated, parts_of, snake_case
 from graphc_schema.spec.expressions.syntax import NamePath
 
 _TORCH_SCOPES = "pkg.torch.onnx.name_scopes"
+_QUANTISED = re.compile("_(quantized|scale|zero_point)$")
 _LAYER_INPUTS = {1: "weight", 2: "bias"}
 _CELL_INPUTS = {1: "weight_ih", 2: "weight_hh", 3: "bias"}
 _INPUT_NAMES = {
@@ -36,7 +37,8 @@ def module_of(node: onnx.NodeProto) -> NamePath | None:
             # The full name of each module around it, and then its own name.
             scopes = re.findall("'([^']*)'", item.value)[:-1]
             return parts_of(scopes[-1]) if scopes else None
-    if "/" not in node.name:
+    # ONNX Runtime's quantiser names these after the node before them.
+    if "/" not in node.name or node.op_type == "DynamicQuantizeLinear":
         return None
     path: NamePath = ()
     for parts in map(parts_of, node.name.split("/")[:-1]):
@@ -50,7 +52,8 @@ def places_of(graph: onnx.GraphProto, nodes: Nodes, stored: Collection[str]) -> 
     """Where each initializer belongs: where its name says, or with the module that reads it if an
     exporter made the name up. One that belongs nowhere is left out."""
     sources = folded_sources(graph)
-    places = {x: parts_of(x) for x in stored if not (is_generated(x) or x in sources)}
+    made_up = {x for x in stored if x in sources or is_generated(_QUANTISED.sub("", x))}
+    places = {name: parts_of(name) for name in stored if name not in made_up}
     readers: dict[str, list[onnx.NodeProto]] = defaultdict(list)
     for node in nodes:
         for name in node.input:
@@ -62,10 +65,12 @@ def places_of(graph: onnx.GraphProto, nodes: Nodes, stored: Collection[str]) -> 
         biases = [path[:-1] for path in beside if path[-1:] == ("bias",)]
         module = biases[0] if biases and node.op_type == "MatMul" else module_of(node)
         role = _INPUT_NAMES.get(node.op_type, {}).get(list(node.input).index(name))
+        if part := _QUANTISED.search(name):
+            role = f"weight{part[0]}"
         return (*module, role or snake_case(node.op_type)) if module else ()
 
     found, taken = {}, set(places.values())
-    for name in (name for name in stored if name not in places):
+    for name in (name for name in stored if name in made_up):
         own = [parts_of(x) for x in sources.get(name, ()) if not is_generated(x)]
         read = [place_by_reader(name, node) for node in readers[name][:1]]
         if path := next(filter(None, [*own * (len(own) == 1), *read]), None):

@@ -27,6 +27,8 @@ MANUAL = [
             "tutorial",
             "language",
             "sizes",
+            "data-sizes",
+            "quantisation",
             "std",
             "cli",
             "python",

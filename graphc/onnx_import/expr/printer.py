@@ -146,6 +146,9 @@ class Printer:
             self._names[expr] = self._namer.fresh(expr.hint, expr.kind)
         return self._names[expr]
 
+    def has_named(self, expr: Expr) -> bool:
+        return expr in self._names
+
     def graph(self, block: Block, others: Sequence[Expr] = (), plan: Plan | None = None) -> Section:
         """Afterwards, `text` can also be asked for the `others`."""
         sections = self._body(block, plan or Plan(self._library, block, others))

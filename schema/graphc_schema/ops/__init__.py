@@ -8,12 +8,14 @@ from graphc_schema.ops import (
     elementwise,
     indexing,
     networks,
+    quantisation,
     reductions,
     shaping,
 )
 from graphc_schema.ops.checks import ASSERT, FAIL, PASSING_CHECKS
 from graphc_schema.ops.definition import OpDef, Trait
 from graphc_schema.ops.devices import IPU_COPY
+from graphc_schema.ops.finding import FIND, POSITIONS
 from graphc_schema.ops.linear import factors, fourier, products, systems
 from graphc_schema.ops.precision import RECOMPUTED, UNDEFINED
 
@@ -26,6 +28,7 @@ FAMILIES: dict[str, tuple[OpDef, ...]] = {
         "Index": indexing,
         "Make": creation,
         "Networks": networks,
+        "Quantisation": quantisation,
         "Products": products,
         "Linear algebra": systems,
         "Factors": factors,
@@ -41,6 +44,8 @@ OPS: dict[str, OpDef] = {
         ASSERT,
         *PASSING_CHECKS,
         FAIL,
+        FIND,
+        POSITIONS,
         IPU_COPY,
         RECOMPUTED,
         UNDEFINED,

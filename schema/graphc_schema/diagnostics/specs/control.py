@@ -18,7 +18,7 @@ def changes_type(kind: str, name: str, before: str, after: str) -> Words:
         f"{kind} `{name}` is {before}, but its new value is {after}",
         label=f"a {kind} keeps its type",
         help="start it with the type that it will have, as in `0.0` or `zeros([4], f32)`, "
-        "or convert the new value",
+        "or convert the new value; a length that is to change starts as `as_size(n)`",
     )
 
 
@@ -29,14 +29,6 @@ def scan_lengths_differ(
     return Words(
         f"the loop has two lengths: `{first}` gives {first_length} trips, "
         f"and `{second}` gives {second_length}"
-    )
-
-
-@problem("G0404")
-def stack_without_bound() -> Words:
-    return Words(
-        "`stack` needs a length that is known at build time",
-        help="give the loop a static `times` or a `scan`; rows after an early exit are zero",
     )
 
 

@@ -34,6 +34,7 @@ MANUAL = [
             "python",
             "ir",
             "onnx-import",
+            "fine-tuning",
             "onnx-export",
             "ipu",
             "gradients",

@@ -19,6 +19,9 @@ EXPRESSIONS = [
     "cumsum(sort(x[x > -1]))",
     "flatnonzero(floor(x))",
     "nonzero(outer(x, x) > 1)[1]",
+    "x[nonzero(x > 0)]",
+    "outer(x, x + 1)[nonzero(outer(x, x) > 1)]",
+    "stack(nonzero(outer(x, x) > 1), 1)",
     "unique(floor(2 * x))",
     "unique_counts(floor(x)).counts",
     "unique_all(floor(x)).indices",
@@ -133,6 +136,16 @@ PROGRAMS = {
         lambda x, k: np.array(
             [np.average(range(i + 1), weights=np.exp(x[: i + 1] * v)) for i, v in enumerate(x)]
         ),
+    ),
+    "rows by a mask, in trips of the run": (
+        "nodes: {run: {loop: {times: k, index: i, stack: {s: 'x[x > 0] * cast(i, f64)'}}},"
+        " y: run.s}",
+        lambda x, k: np.outer(np.arange(k), x[x > 0]),
+    ),
+    "rows that are padded to one length": (
+        "nodes: {run: {loop: {scan: {v: x}, index: i,"
+        " stack: {s: 'pad(v * x[:i], [0, n - as_size(i)])'}}}, y: run.s}",
+        lambda x, k: np.tril(np.outer(x, x), -1),
     ),
     "rows by a mask that no trip changes": (
         "nodes: {run: {loop: {scan: {v: x}, stack: {s: 'x[x > 0] * v'}}}, y: run.s}",

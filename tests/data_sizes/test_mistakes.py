@@ -37,6 +37,12 @@ _EACH = "graphs: {f: {inputs: [v], outputs: {y: 'x[x > v]'}}}"
             "as_size",
         ),
         (
+            "nodes: {r: {loop: {times: 2, carry: {v: 'x[:0]'}, next: {v: 'concat([v, x])'}}}}",
+            "r.v",
+            "G0402",
+            "as_size",
+        ),
+        (
             "nodes: {r: {loop: {times: 2, carry: {v: x}, next: {v: 'v[v > 0]'}, stack: {s: v}}}}",
             "r.s",
             "G1906",
@@ -60,6 +66,7 @@ def test_refused(text, y, code, words):
         ("{}", "x[x > k][1]", 2, "index 1 is out of range"),
         ("{}", "ones([as_size(k)])", -1, "as_size(k) >= 0"),
         ("{}", "arange(0, 5, k + 1)", -1, "step"),
+        ("{}", "arange(0, sqrt(cast(k + 1, f64)))", -2, "NaN"),
         ("assert: ['len(x[x > k]) > 1']", "x", 2, "len(x[x > k]) > 1"),
         ("{}", "sum(cumsum(arange(k)))", 2**61, ""),
     ],

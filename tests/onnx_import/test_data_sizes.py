@@ -270,3 +270,10 @@ def test_rows_of_different_lengths_stop_the_run():
 def test_a_rank_that_depends_on_data_is_refused(nodes):
     with pytest.raises(graphc.SpecError, match=r"G1002.*depends on the input `x`"):
         graphc.from_onnx(model_of(nodes))
+
+
+def test_an_exported_hessian_of_a_selection_imports_again():
+    spec = {"graphc": 1, "sizes": {"n": {"min": 0}}, "inputs": {"x": "f32[n]"}}
+    model = graphc.compile(spec | {"outputs": {"y": "hessian(sum(x[x > 0] ** 3), x)"}}).to_onnx()
+    found = graphc.compile(graphc.from_onnx(model)).run({"x": [1, -2, 3]})["y"]
+    np.testing.assert_allclose(found, np.diag([6, 0, 18]))

@@ -132,7 +132,7 @@ def _loop(
         if not (wanted and start and times and (is_guarded or not _is_true(going_on))):
             break
         # With `times`, a stack would also have rows for the trips that are not made.
-        limit, times, start = times, None, _both(start, times > 0)
+        limit, times, start = times, None, _both(start, ops.greater(times, 0))
     if limit:
         going_on = _both(going_on, loop.index + 1 < limit)
     runs_on = is_guarded or (_is_true(going_on) and times is not None)

@@ -85,7 +85,10 @@ def one_of(*claims: Truth) -> int | None:
             leave_to_the_run(claim)
             return position
     for position, demand in demands.items():
-        if isinstance(demand, Condition) and {*margins_of(demand)}.issubset(_asserted.get()):
+        if not isinstance(demand, Condition):
+            if demand:
+                return position
+        elif {*margins_of(demand)}.issubset(_asserted.get()):
             return position
     if demands:
         raise Unsettled(*demands.values())

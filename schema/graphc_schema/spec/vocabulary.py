@@ -50,7 +50,11 @@ FUNCTIONS = {
         "[Data decides](data-sizes.md) how many.",
         ["x"],
     ),
-    "nonzero": Function("nonzero(x)", "The same, as a list of indices for each axis.", ["x"]),
+    "nonzero": Function(
+        "nonzero(x)",
+        "The same for each axis, as `axis0`, `axis1` and so on. It can index `x`.",
+        ["x"],
+    ),
     **{
         name: Function(f"{name}(x)", doc, ["x"])
         for name, doc in {

@@ -1,5 +1,6 @@
 """A published quantised MiniLM, and what ONNX Runtime's tools make of it and of a CNN."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -160,7 +161,7 @@ _STEPS = {
     "dynamic": [dynamic, reset],
     "dynamic-extended": [dynamic, _extended, reset],
     "qoperator": [partial(_static, form="QOperator", activations="QUInt8", weights="QUInt8")],
-    "qdq": [_opset_21, _qdq],
+    "qdq": [_opset_21, _qdq, reset],
     "nbits": [
         _opset_21,
         partial(_four_bits, form="QOperator", op_types_to_quantize=("MatMul", "Gather")),
@@ -182,4 +183,6 @@ MODELS: dict[str, Maker] = {
     **{f"cnn-{name}": made(_cnn, *steps) for name, steps in _STEPS.items()},
 }
 TOLERANCES = dict.fromkeys(("minilm-fp16", "minilm-q4f16"), 5e-3)
-NOTES = {name: "reset at quantisers" for name in MODELS if "dynamic" in name or "published" in name}
+NOTES = {
+    name: "reset at quantisers" for name in MODELS if re.search("dynamic|published|qdq$", name)
+}

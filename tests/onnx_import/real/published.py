@@ -84,8 +84,16 @@ def _chunks(count):
     return {"input": _normal(count, 576, scale=0.3), "h": state, "c": -state}
 
 
+def _page(*shape):
+    """A line of dark strokes on white, since noise holds nothing to detect."""
+    page = 1 + _normal(*shape, scale=0.02)
+    strokes = _normal(4, shape[3] // 2 - 8) > 0
+    page[..., 10:22, 8 : shape[3] // 2 * 2 - 8] -= 2 * strokes.repeat(3, 0).repeat(2, 1)
+    return page
+
+
 def _ocr(file, *shapes):
-    feeds = [{"x": _normal(*shape)} for shape in shapes]
+    feeds = [{"x": _page(*shape)} for shape in shapes]
     return partial(_packaged, "rapidocr==3.10.0", f"rapidocr/models/{file}.onnx", feeds)
 
 

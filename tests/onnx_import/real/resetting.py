@@ -12,6 +12,8 @@ from onnx.numpy_helper import from_array
 
 from tests.onnx_import.models import run_on_onnxruntime
 
+_QUANTISERS = "DynamicQuantize", "QuantizeLinear"
+
 
 def _reading(name, number):
     """The nodes that give `name/reset` its part of the input `recorded`, in the value's shape."""
@@ -37,7 +39,7 @@ def reset(source, target, feeds, compared=(), uncompared=()):
     named. The feeds gain what it reads there."""
     model = onnx.load(source)
     graph, own_outputs = model.graph, len(model.graph.output)
-    quantised = (x.input[0] for x in graph.node if x.op_type.startswith("DynamicQuantize"))
+    quantised = (x.input[0] for x in graph.node if x.op_type.startswith(_QUANTISERS))
     compared = [*dict.fromkeys([*quantised, *compared])]
     names = [*compared, *uncompared]
     graph.output.extend(map(make_empty_tensor_value_info, names))

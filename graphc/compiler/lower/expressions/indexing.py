@@ -91,10 +91,13 @@ def evaluate_at_update(cx: Context, expr: AtUpdate) -> Value:
 
 def _evaluate_items(cx: Context, items: Sequence[Expr]) -> list[Index]:
     values = [_slice(cx, x) if isinstance(x, Slice) else cx.evaluate(x) for x in items]
-    return [y for x, value in zip(items, values, strict=True) for y in _unmasked(cx, value, x.span)]
+    return [y for x, value in zip(items, values, strict=True) for y in _by_axis(cx, value, x.span)]
 
 
-def _unmasked(cx: Context, index: Index, span: Span) -> Sequence[Index]:
+def _by_axis(cx: Context, index: Index, span: Span) -> Sequence[Index]:
+    """Several results, as those of `nonzero`, cover an axis each, as a tuple does in numpy."""
+    if isinstance(index, Record) and index.ordered and not index.as_list():
+        return [available(each) for each in index.fields.values()]
     if not isinstance(index, Tensor | list) or dtype_of([index]) is not DType.BOOL:
         return [index]
     if not (mask := to_tensor(cx, index, span)).info.shape:
@@ -113,7 +116,7 @@ def _slice(cx: Context, expr: Slice) -> slice:
             is_data = isinstance(value, Tensor) and statics.open_value(value) is None
             if is_data and not statics.is_static(cast(Tensor, value)):
                 if part is expr.bounds[2]:
-                    raise not_static("a slice's step")
+                    raise not_static("a slice's step").helping("index with `arange(0, len(x), k)`")
                 return _bound_of_the_run(cx, cast(Tensor, value), part.span)
             found: Dim | None = provable(to_python(cx, value, what), what, cx.frame.known)
             if found is not None and not is_dim(found):

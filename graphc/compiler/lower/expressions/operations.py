@@ -108,6 +108,8 @@ def in_own_words(misfit: Misfit, argument: Expr) -> Fault:
 
 def _listed(value: Value, definition: OpDef, allow_single: bool) -> list[Value]:
     items = [value] if allow_single and isinstance(value, Tensor) else as_items(value)
+    if isinstance(value, Record) and value.ordered:
+        items = items or [*value.fields.values()]
     if not items:
         fix = f"write `{definition.name}([a, b])`"
         raise wrong_value("a list of one tensor or more", describe(value), fix)

@@ -28,8 +28,8 @@ from graphc_schema.ops.finding import POSITIONS
 from graphc_schema.ops.indexing import SCATTER, TAKE
 from graphc_schema.ops.reductions import ARGSORT, CUMSUM, SORT, SUM
 from graphc_schema.ops.shaping import PAD, ROLL
-from graphc_schema.types import DType
-from graphc_schema.types.sizes import maximum
+from graphc_schema.types import Dim, DType
+from graphc_schema.types.sizes import found_in, maximum
 
 
 def _positions(cx: Context, x: Term, hint: str) -> Term:
@@ -58,7 +58,9 @@ def _flatnonzero(cx: Context, span: Span, x: Value) -> Value:
 def _nonzero(cx: Context, span: Span, x: Value) -> Value:
     if not (term := _term(cx, span, x)).shape:
         raise wrong_value("a tensor with an axis", describe(x), "use `flatnonzero`")
-    return [each.tensor for each in coordinates(cx, term, named_after("count", span))]
+    indices = enumerate(coordinates(cx, term, named_after("count", span)))
+    # As an index, a list would be one tensor for the first axis.
+    return Record({f"axis{axis}": each.tensor for axis, each in indices}, ordered=True)
 
 
 def _unique(fields: tuple[str, ...], cx: Context, span: Span, value: Value) -> Value:
@@ -106,7 +108,9 @@ def range_of_the_run(cx: Context, given: dict[str, list[Value]], span: Span) -> 
         cx.emit(ASSERT, [step.apply(NOT_EQUAL, 0).tensor], span, text="the step of `arange` != 0")
     if dtype.is_float:
         start, stop, step = (x.cast(DType.F64) for x in (start, stop, step))
-        count = ((stop - start) / step).apply(CEIL).cast(DType.I64)
+        count = ((stop - start) / step).apply(CEIL)
+        cx.emit(ASSERT, [count.apply(EQUAL, count).tensor], span, text="`arange` has no NaN")
+        count = count.cast(DType.I64)
     elif numbers[0] == 0 and numbers[2] == 1:
         start, count, step = map(as_index, (start, stop, step))
     else:
@@ -123,6 +127,8 @@ def _as_size(cx: Context, span: Span, value: Value) -> Value:
         raise wrong_value("an integer scalar", describe(value))
     count = as_index(count)
     cx.emit(ASSERT, [(count >= 0).tensor], span, text=f"{span.text_on_one_line} >= 0")
+    if found_in(formula := formula_of_trips(cx, count.tensor, span)):
+        return maximum(cast(Dim, formula), 0)
     return found_size(cx, count.apply(MAXIMUM, 0), named_after("", span)[1:-1])
 
 

@@ -129,7 +129,7 @@ class Translator:
         """Gives nodes that know the sizes, as those of all later ops do."""
         if values:
             scalars = {str(size): value for size, value in values.items()}
-            self.found.append(FoundValues(cast(SizeValues, self._integers), nodes, scalars))
+            self.found.append(FoundValues(cast(SizeValues, nodes.integers), nodes, scalars))
             self._integers = self.found[-1]
         return Nodes(nodes.block, nodes.origin, self._profile, self._integers)
 

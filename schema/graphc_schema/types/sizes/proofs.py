@@ -105,6 +105,8 @@ def refuted(
 def _way_out(known: Truth, claim: Condition) -> str | None:
     if (possible := known & claim) is False:
         return None
+    if any(implies(possible, claim.sizes[name] <= 0) for name in claim.names):
+        return None  # nobody wants a size that can only be 0
     for name in claim.names:
         size, bounds = claim.sizes[name], claim.sizes.bounds[name]
         multiple = math.lcm(bounds.multiple_of, claim.sizes.theory.period(claim.margins))

@@ -69,6 +69,7 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import CAST
 from graphc_schema.types import Dim, DType, Shape, TensorInfo, product
+from graphc_schema.types.sizes import is_sized
 
 _MOST_FUSED_NODES = 80
 _LEAST_VECTORISED = 8
@@ -173,8 +174,12 @@ class Builder:
         may be computed before that loop."""
         if any(map(may_trap, nodes_in(value.node))):
             return None
-        guarded = (block.depth for block in self.blocks if block.is_guarded)
-        depth = max([0, *guarded, *(buffer.depth for buffer in buffers_of(value))])
+        buffers = buffers_of(value)
+        # What lies at fixed places in fixed buffers makes sense under any guard.
+        places = [(x.strides, x.buffer and x.buffer.size) for x in loads_in(value.node)]
+        is_open = is_sized([value.shape, places]) or any(x.shifts for x in loads_in(value.node))
+        guarded = (block.depth for block in self.blocks if block.is_guarded and is_open)
+        depth = max([0, *guarded, *(buffer.depth for buffer in buffers)])
         return next((block for block in self.blocks[depth + 1 :] if block.repeats), None)
 
     def add(

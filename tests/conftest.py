@@ -1,4 +1,5 @@
 import gc
+import signal
 from functools import partial
 
 import pytest
@@ -7,6 +8,8 @@ from graphc_runtime.backends.registry import BACKENDS, backend_named
 
 # Python's own setting would spend a seventh of the time on looking for cycles.
 gc.set_threshold(100_000)
+# A shell starts a background job with Ctrl-C ignored, and tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():

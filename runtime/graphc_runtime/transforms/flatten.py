@@ -1,6 +1,6 @@
 """Brings a program to the form that code generators want: primitives, and few calls."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from graphc_runtime import thresholds
 from graphc_runtime.semantics.evaluator import Budget
@@ -16,6 +16,7 @@ from graphc_schema.ir.provenance import Role
 from graphc_schema.ir.rewriter import Copy
 from graphc_schema.ir.sites import CallSite, Site
 from graphc_schema.ir.tensor import Data, Tensor
+from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.shaping import RESHAPE
 
 _PRECOMPUTED_BYTES = 128 << 20
@@ -25,16 +26,20 @@ _PRECOMPUTED_WORK = 1 << 27
 def flatten(ir: Ir) -> Ir:
     """Expands composites, inlines calls while the code stays small, and computes what every run
     would compute alike. Weights are not copied: a view of one stays a view."""
-    return remove_dead_code(_Flattener(ir).run())
+    return Flattener(ir).flattened()
 
 
-class _Flattener(Folder):
-    def __init__(self, source: Ir) -> None:
+class Flattener(Folder):
+    def __init__(self, source: Ir, kept: Container[OpDef] = ()) -> None:
+        """The composites that are `kept` stay whole."""
         super().__init__(source, _graphs_to_inline(source))
-        self._budget = Budget(_PRECOMPUTED_BYTES, _PRECOMPUTED_WORK)
+        self._budget, self._kept = Budget(_PRECOMPUTED_BYTES, _PRECOMPUTED_WORK), kept
+
+    def flattened(self) -> Ir:
+        return remove_dead_code(self.run())
 
     def rewrite_op(self, op: Op, copy: Copy) -> Sequence[Tensor]:
-        if op.definition not in EXPANSIONS:
+        if op.definition not in EXPANSIONS or op.definition in self._kept:
             return super().rewrite_op(op, copy)
         return self.splice(Copy(expansion(op), copy.target, copy.call_sites), copy.all(op.operands))
 

@@ -11,10 +11,10 @@ from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, Unit
 from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.native.host.threads import thread_count
 from graphc_runtime.backends.native.host.toolchain import Toolchain, find_toolchain
+from graphc_runtime.backends.native.idioms import flatten_with_idioms
 from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.transforms.fallbacks import with_fallbacks
-from graphc_runtime.transforms.flatten import flatten
 from graphc_runtime.transforms.hoist import hoist_invariants
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.ir.module import Ir
@@ -51,9 +51,9 @@ class Generated(NamedTuple):
 def prepared(ir: Ir) -> Ir:
     """With calls inlined, and only such ops as have an emitter."""
     with deep_recursion(), collection_paused():
-        flat = flatten(ir)
+        flat = flatten_with_idioms(ir)
         lowered = with_fallbacks(flat, EMITTERS)
-        return flat if lowered is flat else flatten(hoist_invariants(lowered))
+        return flat if lowered is flat else flatten_with_idioms(hoist_invariants(lowered))
 
 
 def generate(ir: Ir, machine: Machine) -> Generated:

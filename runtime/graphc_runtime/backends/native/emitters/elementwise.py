@@ -54,10 +54,11 @@ def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
     return words
 
 
-def _bitcast(build: Builder, x: Value, dtype: DType) -> Value:
-    source, result = build.dense(x), build.allocate(dtype, x.shape)
+def copied_as(build: Builder, x: Value, dtype: DType, shape: Shape) -> Value:
+    """The same bytes."""
+    source, result = build.dense(x), build.allocate(dtype, shape)
     kernel = Kernel("bitcast", result.load, build.names)
-    size = f"(size_t){kernel.count(product(x.shape))} * sizeof *out"
+    size = f"(size_t){kernel.count(product(shape))} * sizeof *out"
     kernel.lines.add(f"memcpy(out, {kernel.pointer(source.load)}, {size});")
     build.branch(has_elements(x.shape), lambda: build.call(kernel, buffers_of(result, source)))
     return result
@@ -73,7 +74,7 @@ EMITTERS: dict[OpDef, Emitter] = {
     **{definition: _elementwise(definition) for definition in FORMULAS},
     **dict.fromkeys((STOP_GRADIENT, *PASSING_CHECKS), lambda build, x: x),
     CAST: lambda build, x, dtype: build.cast(x, dtype),
-    BITCAST: _bitcast,
+    BITCAST: lambda build, x, dtype: copied_as(build, x, dtype, x.shape),
     IOTA: lambda build, length: Value.of(None, (length,)),
     RANDOM_BITS: _random_bits,
     SIZE: _size,

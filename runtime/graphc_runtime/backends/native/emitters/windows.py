@@ -11,7 +11,7 @@ from graphc_runtime.analysis.windows import windows_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emit.regions import Region, for_each_length, repeated, shared
 from graphc_runtime.backends.native.emitters.layout import padded
-from graphc_runtime.backends.native.emitters.products import multiply
+from graphc_runtime.backends.native.emitters.products.matrices import multiply
 from graphc_runtime.backends.native.emitters.reductions import reduced
 from graphc_runtime.backends.native.kernels.amounts import (
     count_of_pieces,

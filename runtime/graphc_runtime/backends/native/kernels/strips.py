@@ -5,6 +5,8 @@ whole strips or an even part of one, so the same bytes serve every machine.
 """
 
 import math
+import weakref
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ import numpy as np
 from graphc_schema.types import Array, FixedShape
 
 CACHE_LINE = 64
+
+_shared: weakref.WeakValueDictionary[Hashable, Array] = weakref.WeakValueDictionary()
 
 
 def aligned_zeros(shape: FixedShape, dtype: np.dtype[Any]) -> Array:
@@ -23,7 +27,22 @@ def aligned_zeros(shape: FixedShape, dtype: np.dtype[Any]) -> Array:
 
 
 def in_strips(matrices: Array) -> Array:
-    """`[..., k, columns]` as `[..., strips, k, columns of a strip]`, filled up with zeros."""
+    """`[..., k, columns]` as `[..., strips, k, columns of a strip]`, filled up with zeros. Four
+    bytes along `k` become one `i32`. All who ask share the result, while one of them holds it."""
+    key = matrices.ctypes.data, matrices.shape, matrices.strides, matrices.dtype
+    if (strips := _shared.get(key)) is None:
+        strips = _shared[key] = _packed(_in_words(matrices) if matrices.itemsize == 1 else matrices)
+        # While it lives, no other array can have that address.
+        weakref.finalize(strips, id, matrices)
+    return strips
+
+
+def _in_words(matrices: Array) -> Array:
+    fours = matrices.reshape(*matrices.shape[:-2], -1, 4, matrices.shape[-1]).swapaxes(-1, -2)
+    return np.ascontiguousarray(fours).view(np.int32)[..., 0]
+
+
+def _packed(matrices: Array) -> Array:
     *batch, depth, columns = matrices.shape
     width = CACHE_LINE // matrices.itemsize
     strips = aligned_zeros((*batch, -(-columns // width), depth, width), matrices.dtype)

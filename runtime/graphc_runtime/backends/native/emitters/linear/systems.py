@@ -10,7 +10,11 @@ from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.batches import Batch
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.emit.routines import Routines
-from graphc_runtime.backends.native.emitters.tile_functions import Strides, Tile, TileFunction
+from graphc_runtime.backends.native.emitters.products.tile_functions import (
+    Strides,
+    Tile,
+    TileFunction,
+)
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,

@@ -51,6 +51,8 @@ class TileFunction(NamedTuple):
     is_inlined: bool
     strips: tuple[int, int] | None = None
     """If a row of the right operand is in pieces: their length, and the distance between them."""
+    step: str | None = None
+    """The function that adds a product to a sum, unless it is the usual one."""
 
     def _column(self, vector: int) -> int:
         if not self.strips:
@@ -101,7 +103,8 @@ class TileFunction(NamedTuple):
             passing = lines.temporary(kind, text)
             for inner, other in enumerate(held):
                 cell = f"c{split}_{outer}_{inner}" if holds_right else f"c{split}_{inner}_{outer}"
-                lines.add(f"{cell} = fma_{kind}({passing}, {other}, {cell});")
+                factors = f"{passing}, {other}" if holds_right else f"{other}, {passing}"
+                lines.add(f"{cell} = {self.step or f'fma_{kind}'}({factors}, {cell});")
 
     def _store(self, m: int, n: int) -> str:
         kind, sums = f"v{self.dtype}", [f"c{split}_{m}_{n}" for split in range(self.splits)]

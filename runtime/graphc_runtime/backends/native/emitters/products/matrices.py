@@ -6,9 +6,9 @@ from functools import partial
 
 from numpy.lib.stride_tricks import as_strided
 
-from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emitters.products.tiles import TiledProduct, choose_tile
 from graphc_runtime.backends.native.emitters.reductions import reduce_into
-from graphc_runtime.backends.native.emitters.tiles import TiledProduct, choose_tile
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
@@ -23,12 +23,9 @@ from graphc_runtime.backends.native.kernels.amounts import (
 )
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.strips import in_strips
-from graphc_runtime.backends.native.kernels.values import Value, applied, broadcast_shapes
-from graphc_schema.ops.definition import OpDef
+from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
-from graphc_schema.ops.linear.products import MATMUL
-from graphc_schema.ops.shaping import TRANSPOSE
-from graphc_schema.types import Array, Shape, Size, product
+from graphc_schema.types import Array, DType, Shape, Size
 from graphc_schema.types.sizes import is_sized
 
 _MOST_PRODUCTS_OF_A_SMALL_MATRIX = 512
@@ -36,44 +33,8 @@ _MOST_PRODUCTS_IN_PLAIN_LOOPS = 4096
 _LEAST_COLUMNS = 4
 _SHORTEST_DOT_PRODUCT = 128
 _LEAST_ROWS_TO_PACK = 24
-_LEAST_ROWS_TO_TRANSPOSE = 16
 _MOST_BYTES_IN_PLACE = 16 << 10
-
-
-def _matmul(build: Builder, x: Value, y: Value) -> Value:
-    if not x.size:
-        return Value.filled(0, x.dtype, build.result.shape)
-    x = x if x.rank > 1 else build.reshaped(x, (1, x.size))
-    y = y if y.rank > 1 else build.reshaped(y, (y.size, 1))
-    if y.shape[-1] == 1:
-        x, y = _swapped(y), _swapped(x)
-    if product(y.shape[:-2]) == 1 and x.rank > 2:
-        rows = (product(x.shape[:-1]), x.shape[-1])
-        x, y = build.reshaped(x, rows), build.reshaped(y, y.shape[-2:])
-    if _is_wanted_transposed(build) and not _is_packed_once(build, y):
-        result = build.allocate(x.dtype, build.result.shape[::-1])
-        multiply(build, result, _swapped(y), _swapped(x))
-        return _swapped(result)
-    batch = broadcast_shapes(x.shape[:-2], y.shape[:-2])
-    result = build.allocate(x.dtype, (*batch, x.shape[-2], y.shape[-1]))
-    multiply(build, result, x, y)
-    return build.reshaped(result, build.result.shape)
-
-
-def _is_wanted_transposed(build: Builder) -> bool:
-    """As the gradient of a weight in `x @ w.T` is. Its readers are then spared a stride."""
-    readers, shape = build.op.output.consumers, build.result.shape
-    return (
-        all(operand.info.rank == 2 for operand in build.op.operands)
-        and likely(shape[0]) >= _LEAST_ROWS_TO_TRANSPOSE
-        and shape[1] != 1
-        and bool(readers)
-        and all(op.definition is TRANSPOSE and op.attrs["axes"] == (1, 0) for op in readers)
-    )
-
-
-def _swapped(x: Value) -> Value:
-    return x.transposed([*range(x.rank - 2), x.rank - 1, x.rank - 2])
+_MOST_BYTES_IN_STRIPS = 96 << 20
 
 
 def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
@@ -87,7 +48,7 @@ def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
     def by_dots() -> None:
         """Tiles would fill one lane of each vector."""
         target, column = (value.sliced(value.rank - 1, 0, 1) for value in (result, y))
-        _reduce_products(build, target, x, build.dense(column))
+        reduce_products(build, target, x, build.dense(column))
 
     build.branch(is_column, by_dots, partial(_multiply_matrices, build, result, x, y))
 
@@ -95,19 +56,28 @@ def multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
 def _multiply_matrices(build: Builder, result: Value, x: Value, y: Value) -> None:
     is_tiled = _suits_tiles(build, x, y)
 
-    def by_tiles() -> None:
+    def unless_empty() -> None:
         build.branch(
             has_elements([*result.shape, x.shape[-1]]),
-            partial(_by_tiles, build, result, x, y, is_tiled),
+            lambda: by_tiles(build, result, x, y, strips_of(build, y), is_tiled),
             partial(build.store, result, Value.filled(0, result.dtype)),
         )
 
-    build.branch(is_tiled, by_tiles, partial(_reduce_products, build, result, x, y))
+    build.branch(is_tiled, unless_empty, partial(reduce_products, build, result, x, y))
 
 
-def _by_tiles(build: Builder, result: Value, x: Value, y: Value, is_chosen: Amount) -> None:
+def by_tiles(
+    build: Builder,
+    result: Value,
+    x: Value,
+    y: Value,
+    strips: Value | None,
+    is_chosen: Amount = True,
+    step: str | None = None,
+) -> None:
+    """With `strips`, only the shape of `y` counts. `step` takes the place of the multiply-add."""
     *batch, rows, columns = result.shape
-    lanes, strips = build.machine.lanes(result.dtype.itemsize), _strips_of(build, y)
+    lanes = build.machine.lanes(result.dtype.itemsize)
     vectors = max(1, likely(pieces(columns, lanes)))
     tile = choose_tile(
         build.machine, rows, vectors, likely(strips.shape[-1]) // lanes if strips else 1
@@ -118,7 +88,7 @@ def _by_tiles(build: Builder, result: Value, x: Value, y: Value, is_chosen: Amou
     def write(panels: Value) -> None:
         left = build.viewable(x).broadcast((*batch, *x.shape[-2:]))
         right = panels.broadcast((*batch, *panels.shape[-3:]))
-        TiledProduct(build, result, left, right, tile).write()
+        TiledProduct(build, result, left, right, tile, step).write()
 
     if not build.machine.vector_bytes:
         write(strips or _in_panels(y, shape))
@@ -133,7 +103,7 @@ def _by_tiles(build: Builder, result: Value, x: Value, y: Value, is_chosen: Amou
         )
 
 
-def _constant_array(value: Value) -> Array | None:
+def constant_array(value: Value) -> Array | None:
     load = value.view
     if not load or not load.buffer or load.buffer.array is None or load.shifts:
         return None
@@ -146,16 +116,19 @@ def _constant_array(value: Value) -> Array | None:
     return as_strided(first, [likely(size) for size in value.shape], strides)
 
 
-def _is_packed_once(build: Builder, y: Value) -> bool:
-    return _constant_array(y) is not None or build.outermost_loop_around(y) is not None
+def is_packed_once(build: Builder, y: Value) -> bool:
+    return constant_array(y) is not None or build.outermost_loop_around(y) is not None
 
 
-def _is_kept_in_strips(build: Builder, y: Value) -> bool:
-    """Without vectors, the zeros that fill up a small constant's strips would be all waste."""
-    array = _constant_array(y)
-    return array is not None and bool(
-        build.machine.vector_bytes or array.nbytes > _MOST_BYTES_IN_PLACE
-    )
+def is_kept_in_strips(build: Builder, y: Value) -> bool:
+    """Strips hold a constant a second time, so only so many get them. Without vectors, the zeros
+    that fill up a small constant's strips would be all waste."""
+    if (array := constant_array(y)) is None or y in build.unit.packed:
+        return array is not None
+    held = sum(likely(x.size) * x.dtype.itemsize for x in build.unit.packed.values())
+    if not build.unit.host.is_standalone and held + array.nbytes > _MOST_BYTES_IN_STRIPS:
+        return False
+    return bool(build.machine.vector_bytes or array.nbytes > _MOST_BYTES_IN_PLACE)
 
 
 def _suits_tiles(build: Builder, x: Value, y: Value) -> Amount:
@@ -165,12 +138,12 @@ def _suits_tiles(build: Builder, x: Value, y: Value) -> Amount:
         return False
     has_dense_columns = y.view is not None and y.view.strides[-2] == 1
     suits = amount(depth) < _SHORTEST_DOT_PRODUCT if rows == 1 and has_dense_columns else True
-    if not possibly(suits) or _is_kept_in_strips(build, y):
+    if not possibly(suits) or is_kept_in_strips(build, y):
         return suits
     if not build.machine.vector_bytes:
         is_large = likely(times([rows, depth, columns])) > _MOST_PRODUCTS_IN_PLAIN_LOOPS
         return is_large and _has_whole_rows(y, lanes)
-    if _is_packed_once(build, y) or _has_whole_rows(y, lanes):
+    if is_packed_once(build, y) or _has_whole_rows(y, lanes):
         return suits
     return least(amount(rows) > 2, times([rows, depth, columns]) > _MOST_PRODUCTS_OF_A_SMALL_MATRIX)
 
@@ -182,7 +155,7 @@ def _has_whole_rows(y: Value, lanes: int) -> bool:
     return y.view is not None and y.view.strides[-1] == 1 and is_whole
 
 
-def _reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
+def reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
     *batch, rows, columns = result.shape
     shape = (*batch, rows, x.shape[-1], columns)
     left = build.broadcast(build.reshaped(x, (*x.shape, 1)), shape)
@@ -192,12 +165,13 @@ def _reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
     reduce_into(build, target, applied(MULTIPLY, x.dtype, left, right), reduction)
 
 
-def _strips_of(build: Builder, y: Value) -> Value | None:
-    if (array := _constant_array(y)) is None or not _is_kept_in_strips(build, y):
+def strips_of(build: Builder, y: Value) -> Value | None:
+    if (array := constant_array(y)) is None or not is_kept_in_strips(build, y):
         return None
     if y not in build.unit.packed:
         hint = f"{y.buffer.name.rpartition('_')[0]}_strips"
-        strips = build.unit.packed[y] = build.unit.constant(in_strips(array), y.dtype, hint)
+        dtype = y.dtype if y.dtype.is_float else DType.I32
+        strips = build.unit.packed[y] = build.unit.constant(in_strips(array), dtype, hint)
         if strips.view:
             strips.buffer.packed_from = array
     return build.viewable(build.unit.packed[y])
@@ -237,6 +211,3 @@ def _packed(build: Builder, y: Value, shape: Shape, is_needed: Amount = True) ->
 
     build.branch(is_needed, fill)
     return panels
-
-
-EMITTERS: dict[OpDef, Emitter] = {MATMUL: in_f32(_matmul)}

@@ -9,7 +9,11 @@ from functools import partial
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emitters.tile_functions import Strides, Tile, TileFunction
+from graphc_runtime.backends.native.emitters.products.tile_functions import (
+    Strides,
+    Tile,
+    TileFunction,
+)
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     Measure,
@@ -79,8 +83,15 @@ class TiledProduct:
     """The one that is being written."""
 
     def __init__(
-        self, build: Builder, result: Value, left: Value, panels: Value, tile: Tile
+        self,
+        build: Builder,
+        result: Value,
+        left: Value,
+        panels: Value,
+        tile: Tile,
+        step: str | None,
     ) -> None:
+        self._step = step
         self._build, self._tile, self._dtype = build, tile, result.dtype
         self._values = result, left, panels
         self._out, self._left, self._right = (value.load for value in self._values)
@@ -159,7 +170,7 @@ class TiledProduct:
                 resumes = "k > 0" if possibly(depth < amount(self._depth)) else "0"
                 self._panel(starts, f"{spell(depth) if is_even else rest}, {resumes}")
         self._build.call(kernel, buffers_of(*self._values))
-        if isinstance(self._cost, int):
+        if isinstance(self._cost, int) and not self._step:
             self._build.describe(self._steps)
 
     def _steps(self) -> Iterator[Store]:
@@ -252,6 +263,7 @@ class TiledProduct:
             strips=(self._strip, likely(self._right.strides[-3]))
             if columns > self._strip
             else None,
+            step=self._step,
         )
         name = self._build.unit.define(f"tile_{rows}x{columns}", function.text)
         return f"{name}({', '.join([*arguments, *['lanes'] * is_ragged])})"

@@ -1,0 +1,144 @@
+"""Products that read their weights where they lie, and as narrow as they are.
+
+A few rows multiply each weight as it passes. For more, a thread widens one slab of the weights at a
+time, which stays in its cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+from graphc_runtime import thresholds
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emit.regions import for_each_length, repeated, shared
+from graphc_runtime.backends.native.emitters.products.matrices import (
+    constant_array,
+    is_kept_in_strips,
+    multiply,
+    reduce_products,
+)
+from graphc_runtime.backends.native.emitters.reductions import reduce_into
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+    count_of_pieces,
+    least,
+    likely,
+    times,
+)
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction
+from graphc_runtime.backends.native.kernels.values import Load, Value, loads_in
+from graphc_schema.ops.elementwise import ADD
+from graphc_schema.types import Dim
+
+Slab: TypeAlias = Callable[[Value, int], Value]
+"""Cuts the slab at hand out of a value, along an axis."""
+
+MOST_PASSING_ROWS = 3
+_LEAST_WEIGHTS = 4096
+_SLAB_BYTES = 192 << 10
+# A whole number of tiles, of the usual heights and widths.
+_SLAB_STEP = 48
+# As many as the prefetcher follows.
+_ROWS_AT_ONCE = 16
+
+
+def _weights(y: Value) -> Load | None:
+    """The load that a formula has one element of for each of its own."""
+    full = (x for x in loads_in(y.node) if x.buffer and not x.lookup and 1 in x.strides)
+    return next((x for x in full if all(x.strides)), None)
+
+
+def is_streamed(build: Builder, y: Value) -> bool:
+    if y.rank != 2 or likely(y.size) < _LEAST_WEIGHTS or not (weights := _weights(y)):
+        return False
+    if constant_array(y) is not None:
+        return not is_kept_in_strips(build, y)
+    return y.dtype.is_float and weights.dtype.itemsize <= 2
+
+
+def stream(build: Builder, result: Value, x: Value, y: Value) -> None:
+    """Stores `x @ y`, for matrices."""
+    x, weights = build.dense(x), _weights(y)
+    if weights and weights.strides[0] == 1:
+        few = partial(reduce_products, build, result, x, y)
+        many = partial(by_slabs, build, result, x, lambda slab: slab(y, 1).transposed([1, 0]))
+    else:
+        few = partial(_by_rows_of_weights, build, result, x, y)
+        many = partial(_by_columns_of_weights, build, result, x, y)
+    build.branch(amount(x.shape[0]) <= MOST_PASSING_ROWS, few, many)
+
+
+def in_slabs(
+    build: Builder, whole: Dim, length: int, cost: Amount, write: Callable[[Slab], None]
+) -> None:
+    count = count_of_pieces(whole, length)
+
+    def each(is_shared: bool) -> None:
+        loop = (
+            shared(build, Value.counting(count), amount(count), "slab")
+            if is_shared
+            else repeated(build, count, "slab")
+        )
+        with loop as (index, _):
+            for_each_length(
+                build,
+                index,
+                whole,
+                length,
+                lambda own: write(lambda x, axis: x.sliced(axis, index, own, scale=length)),
+            )
+
+    is_large = least(build.machine.threads > 1, cost >= thresholds.LEAST_SHARED_COST)
+    build.branch(is_large, partial(each, True), partial(each, False))
+
+
+def _slab_length(build: Builder, x: Value, whole: Dim) -> int:
+    """Small enough that each thread gets a few."""
+    fitting = _SLAB_BYTES // (likely(x.shape[1]) * x.dtype.itemsize)
+    share = likely(whole) // (2 * build.machine.threads)
+    return max(1, min(fitting, share) // _SLAB_STEP) * _SLAB_STEP
+
+
+def by_slabs(build: Builder, result: Value, x: Value, rows_of: Callable[[Slab], Value]) -> None:
+    """For weights with a dense row for each column of the result. They are the left operand of the
+    transposed product, so that none of them has to be transposed."""
+
+    def write(slab: Slab) -> None:
+        target = slab(result, 1).transposed([1, 0])
+        turned = build.allocate(result.dtype, target.shape, "turned")
+        multiply(build, turned, build.viewable(rows_of(slab)), x.transposed([1, 0]))
+        build.store(target, turned)
+
+    columns = result.shape[1]
+    in_slabs(build, columns, _slab_length(build, x, columns), _cost(build, x, columns), write)
+
+
+def _cost(build: Builder, x: Value, columns: Dim) -> Amount:
+    return times([*x.shape, columns]) // build.machine.lanes(x.dtype.itemsize)
+
+
+def _by_columns_of_weights(build: Builder, result: Value, x: Value, y: Value) -> None:
+    def write(slab: Slab) -> None:
+        multiply(build, slab(result, 1), x, slab(y, 1))
+
+    columns = result.shape[1]
+    in_slabs(build, columns, _slab_length(build, x, columns), _cost(build, x, columns), write)
+
+
+def _by_rows_of_weights(build: Builder, result: Value, x: Value, y: Value) -> None:
+    """Going down a column would leave the memory's stream at every step, so a few rows are summed
+    at a time, and then those sums."""
+    depth = x.shape[1]
+    whole, rest = depth // _ROWS_AT_ONCE, depth % _ROWS_AT_ONCE
+    sums = build.allocate(x.dtype, (count_of_pieces(depth, _ROWS_AT_ONCE), *result.shape), "sums")
+    left = x.remapped((whole, x.shape[0], _ROWS_AT_ONCE), [(1, _ROWS_AT_ONCE), (0, 1), (1, 1)])
+    right = y.remapped((whole, _ROWS_AT_ONCE, y.shape[1]), [(0, _ROWS_AT_ONCE), (0, 1), (1, 1)])
+    reduce_products(build, sums.sliced(0, 0, whole), left, right)
+    if rest:
+        start = whole * _ROWS_AT_ONCE
+        ends = x.sliced(1, start, rest), y.sliced(0, start, rest)
+        build.branch(amount(rest), lambda: reduce_products(build, sums.picked(0, whole), *ends))
+    reduce_into(build, result.broadcast((1, *result.shape)), sums, Reduction(ADD, [0]))

@@ -6,92 +6,46 @@ import os
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 from graphc_runtime.arguments import Arguments
 from graphc_runtime.backends.interface import Backend, Executable, Options
+from graphc_runtime.backends.journals import UpdatesInPlace
 from graphc_runtime.backends.registry import backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
-from graphc_runtime.feeds import Feeds, conform, for_each_replica
+from graphc_runtime.feeds import Feeds
 from graphc_runtime.files.state import check_owner, locked, read_state, write_state
 from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.replicas.program import ReplicatedProgram
 from graphc_runtime.replicas.ranks import Ranks
 from graphc_runtime.timeouts import NEVER, Deadline
+from graphc_runtime.variables import Variables
 from graphc_schema.diagnostics.errors import InputError, RunError
 from graphc_schema.diagnostics.problem import raising
-from graphc_schema.diagnostics.runs.feeding import non_finite_state, unknown_feed
+from graphc_schema.diagnostics.runs.feeding import non_finite_state
 from graphc_schema.diagnostics.runs.running import session_closed
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.module import Ir
 from graphc_schema.types import Array
 from graphc_schema.types.arrays import non_finite_values
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-
-class Variables(Mapping[str, Array]):
-    """A session's variables by name. Reading gives a copy, and assigning takes one."""
-
-    def __init__(self, ir: Ir, lock: threading.Lock) -> None:
-        self._lock = lock
-        self._infos = {tensor.id: ir.fed_info(tensor) for tensor in ir.variables}
-        # Replaced whole and never written to, so a failed or interrupted run leaves no trace.
-        self._arrays = {x.id: for_each_replica(x.data, self._infos[x.id]) for x in ir.variables}
-        self._given_non_finite: dict[str, set[str]] = {name: set() for name in self._infos}
-
-    def __len__(self) -> int:
-        return len(self._arrays)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._infos)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._infos
-
-    def __getitem__(self, name: str) -> Array:
-        self._check_known(name)
-        return self._arrays[name].copy()
-
-    def __setitem__(self, name: str, value: ArrayLike) -> None:
-        self._check_known(name)
-        with raising(InputError):
-            array = conform(value, self._infos[name], f"variable `{name}`").copy()
-        # A run that is under way would otherwise commit its update over this value.
-        with self._lock:
-            self._give({name: array})
-
-    def _give(self, arrays: Mapping[str, Array]) -> None:
-        """For values from outside, whose NaNs and infinities are taken to be meant."""
-        for name, array in arrays.items():
-            self._given_non_finite[name] |= non_finite_values(array)
-        self._replace(arrays)
-
-    def _replace(self, arrays: Mapping[str, Array]) -> None:
-        self._arrays = {**self._arrays, **arrays}
-
-    def _check_known(self, name: str) -> None:
-        if name not in self._infos:
-            raise _UnknownVariable(unknown_feed("variable", name, self._infos).diagnostics)
-
-    def __repr__(self) -> str:
-        return f"Variables({', '.join(f'{name}: {info}' for name, info in self._infos.items())})"
+_UNGUARDED = nullcontext()
 
 
 class _WholeProgram:
     """A program that has one replica, or whose back end runs them all."""
 
     def __init__(self, executable: Executable) -> None:
-        self._executable = executable
+        self.executable = executable
 
     def run(self, arguments: Sequence[Array], deadline: Deadline) -> Sequence[Array]:
-        return deadline.run(self._executable.run, arguments)
+        return deadline.run(self.executable.run, arguments)
 
     def close(self) -> None:
-        self._executable.close()
+        self.executable.close()
 
 
 def _compile(
@@ -102,10 +56,6 @@ def _compile(
     if ranks.size == 1 and (ir.target.replicas == 1 or backend_named(backend).replicates):
         return _WholeProgram(compile(ir))
     return ReplicatedProgram(ir, backend, options, ranks)
-
-
-class _UnknownVariable(InputError, KeyError):
-    pass
 
 
 class Session:
@@ -134,6 +84,8 @@ class Session:
                 self._variables = Variables(ir, self._lock)
             except FAILURES as failure:
                 raise as_run_error(failure) from None
+        own = self._executable.executable if isinstance(self._executable, _WholeProgram) else None
+        self._updates_in_place = own if isinstance(own, UpdatesInPlace) and own.in_place else None
 
     @property
     def variables(self) -> Variables:
@@ -148,22 +100,28 @@ class Session:
             return self._run_until(inputs, deadline)
 
     def _run_until(self, inputs: Feeds | None, deadline: Deadline) -> dict[str, Array]:
-        with self._lock:
-            outputs, updates = self._compute(inputs, deadline)
+        in_place = self._updates_in_place
+        with self._lock, self._variables._in_use if in_place else _UNGUARDED:
+            outputs, updates = self._compute(inputs, deadline, in_place)
             self._variables._replace(updates)
         return outputs
 
     def _compute(
-        self, inputs: Feeds | None, deadline: Deadline
+        self, inputs: Feeds | None, deadline: Deadline, in_place: UpdatesInPlace[Any] | None = None
     ) -> tuple[dict[str, Array], dict[str, Array]]:
-        """The outputs and the variables' new values. Changes nothing."""
+        """The outputs and the variables' new values. Changes nothing that cannot be undone."""
         if self._ranks.size == 1:
-            executable, arguments = self._prepare(inputs)
+            executable, given = self._prepare(inputs)
         else:
             with self._ranks.together(f"began a run of {self._title}", deadline):
-                executable, arguments = self._prepare(inputs)
+                executable, given = self._prepare(inputs)
+        variables = self._variables
         try:
-            results = iter(executable.run(arguments, deadline))
+            if in_place:
+                run = partial(in_place.run_in_place, journals=variables._lent_to(in_place))
+                results = iter(deadline.run(run, [*given, *variables._arrays.values()]))
+            else:
+                results = iter(executable.run([*given, *variables._settled().values()], deadline))
         except FAILURES as failure:
             raise as_run_error(failure) from None
         outputs = dict(zip(self._ir.output_labels, results, strict=False))
@@ -174,19 +132,18 @@ class Session:
     ) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
         if (executable := self._executable) is None:
             raise RunError(session_closed().diagnostics)
-        given = self._arguments.of({} if inputs is None else inputs)
-        return executable, [*given, *self._variables._arrays.values()]
+        return executable, self._arguments.of({} if inputs is None else inputs)
 
     def save_state(self, path: str | os.PathLike[str], *, allow_non_finite: bool = False) -> None:
         """Writes the variables to a state file, atomically. Among ranks, the first does. Refuses to
         replace another program's state, and to save a NaN or an infinity that only a run made."""
 
         def write() -> None:
-            arrays = self._variables._arrays
-            if not allow_non_finite:
-                self._check_finite(arrays, path)
-            with raising(InputError):
-                write_state(Path(path), self._ir.name, arrays)
+            with self._variables._held() as arrays:
+                if not allow_non_finite:
+                    self._check_finite(arrays, path)
+                with raising(InputError):
+                    write_state(Path(path), self._ir.name, arrays)
 
         self._ranks.on_first("saved the state", write)
 
@@ -235,7 +192,7 @@ class Session:
         """Releases the back end. The variables can still be read and saved."""
         if self._executable:
             self._executable.close()
-        self._executable = None
+        self._executable = self._updates_in_place = None
 
     def __enter__(self) -> Self:
         return self
@@ -246,7 +203,8 @@ class Session:
 
 def check_state_is_finite(session: Session, path: Path) -> None:
     """Raises now what `save_state` would."""
-    session._check_finite(session._variables._arrays, path)
+    with session._variables._held() as arrays:
+        session._check_finite(arrays, path)
 
 
 def run_from_initial_state(

@@ -13,7 +13,8 @@ class Executable(Protocol):
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
         """Takes the inputs and then the variables, and changes none of them. Gives the outputs and
         then the updated variables, as arrays that share memory with nothing. Raises `Fault`.
-        The session has checked the inputs' shapes, from which `Ir.sizes_in` reads the sizes."""
+        The session has checked the inputs' shapes, from which `Ir.sizes_in` reads the sizes.
+        One that is also an `UpdatesInPlace` is asked for that by a run whose updates are kept."""
 
     def close(self) -> object: ...
 

@@ -33,6 +33,7 @@ def build(
         unit.found,
         generated.capacity_measures,
         _digest_of(unit.places),
+        unit.in_place,
     )
     constants = [Constant(cast(Array, x.array), x.packed_from) for x in unit.constants]
     # Each run of a collective needs its place.

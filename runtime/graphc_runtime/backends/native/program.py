@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphc_runtime.analysis.requirements import failure_of
+from graphc_runtime.backends.journals import UpdatesInPlace
+from graphc_runtime.backends.native.host.journals import NativeJournal
 from graphc_runtime.backends.native.host.manifests import ManifestEntry
 from graphc_runtime.backends.native.host.toolchain import Toolchain
 from graphc_runtime.backends.native.kernels.strips import aligned_zeros
@@ -104,7 +106,7 @@ def _source(ir: Ir, name: str) -> Callable[[Sequence[Array]], int]:
     return lambda arguments: arguments[number].shape[axis]
 
 
-class NativeProgram:
+class NativeProgram(UpdatesInPlace[NativeJournal]):
     """The generator is imported only if the cache lacks the program, or a run fails."""
 
     def __init__(self, ir: Ir, toolchain: Toolchain, threads: int) -> None:
@@ -116,6 +118,11 @@ class NativeProgram:
 
             loaded, self._known_places = build(ir, toolchain, threads, entry)
         self._manifest, (program, host), self._arrays = loaded
+        super().__init__(ir, self._manifest.in_place)
+        self._host = host
+        updated = enumerate(ir.main.updates, len(ir.main.outputs))
+        self._journaled = {at: x.id for at, x in updated if x.id in self.in_place}
+        """By the numbers of their results."""
         self._has_sizes = bool(ir.sizes.bounds or self._manifest.found)
         self._measure = _MEASURE((self._manifest.measuring, program)) if self._has_sizes else None
         self._sources = [_source(ir, name) for name in ir.sizes]
@@ -138,7 +145,12 @@ class NativeProgram:
         if not self._has_sizes:
             self._prepare(self._workspaces[0], [])
 
-    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
+    def journal_for(self, value: Array) -> NativeJournal:
+        return NativeJournal(value, self._host)
+
+    def run_in_place(
+        self, arguments: Sequence[Array], journals: Mapping[str, NativeJournal]
+    ) -> Sequence[Array]:
         dense = [
             x if (flags := x.flags).c_contiguous and flags.aligned else x.copy() for x in arguments
         ]
@@ -153,9 +165,16 @@ class NativeProgram:
             space.exchanged.clear()
             while True:
                 results = [np.empty(shape, dtype) for shape, dtype in space.results]
+                for at, name in self._journaled.items():
+                    results[at] = journals[name].memory
                 call_back = partial(self._call_back, space, iter([*space.exchanged]))
                 if not self._run(space.address, call_back, dense + results):
+                    for at, name in self._journaled.items():
+                        results[at] = journals[name].array
                     return self._trimmed(results, space) if self._manifest.found else results
+                for journal in journals.values():
+                    journal.restore(journal.array)
+                    journal.clear()
                 if self._make_room(space):
                     self._prepare(space, sizes)
                     continue
@@ -180,7 +199,8 @@ class NativeProgram:
 
     def _trimmed(self, results: Sequence[Array], space: _Workspace) -> Sequence[Array]:
         for result, shape in zip(results, self._result_shapes(space), strict=True):
-            result.resize(shape, refcheck=False)
+            if result.shape != shape:
+                result.resize(shape, refcheck=False)
         return results
 
     def _result_shapes(self, space: _Workspace) -> list[FixedShape]:
@@ -206,6 +226,8 @@ class NativeProgram:
             ((next(held),) if found_in(x.info.shape) else shape, x.info.dtype.numpy)
             for x, shape in zip(self._ir.main.results, self._result_shapes(space), strict=True)
         ]
+        for at in self._journaled:
+            space.results[at] = (0,), space.results[at][1]
         if any(math.prod(shape) > MAX_TENSOR_BYTES // 8 for shape, _ in space.results if rooms):
             raise MemoryError
         space.interpreter = Interpreter(dict(zip(self._ir.sizes, sizes, strict=True)))

@@ -1,22 +1,24 @@
 """Decides which arrays generated code may overwrite, and when it lets go of them.
 
 A tensor *owns* its buffer if the running graph made that buffer, or was handed it by a site whose
-operand died there. Everything else is borrowed: inputs, variables, constants and views. An op may
-overwrite an owned operand if nothing that can see the buffer outlives the op.
+operand died there. Everything else is borrowed: inputs, constants, views and most variables. An op
+may overwrite an owned operand if nothing that can see the buffer outlives the op.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphc_runtime.analysis.lifetimes import Lifetimes
-from graphc_runtime.backends.numpy.schedule import is_update, schedule
+from graphc_runtime.analysis.schedule import is_update, schedule
+from graphc_runtime.analysis.updates import partial_updates
 from graphc_runtime.semantics.kernels import KERNELS
 from graphc_runtime.semantics.kernels.kernel import Kernel, Memory
 from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
@@ -36,6 +38,8 @@ class Plan:
     ops: Sequence[Op]
     kernels: dict[Op, Kernel]
     lifetimes: Lifetimes
+    in_place: Mapping[Tensor, set[Tensor]]
+    """The variables that it owns, each with its later values."""
     overwrites: dict[Op, Tensor] = field(default_factory=dict)
     copied_views: set[Op] = field(default_factory=set)
     overlapping: set[Op] = field(default_factory=set)
@@ -71,12 +75,34 @@ class Planner:
     def plan(self, graph: Graph, owned_inputs: Iterable[int] = ()) -> Plan:
         key = graph, frozenset(owned_inputs)
         if key not in self._plans:
-            ops = schedule(graph)
-            kernels = {op: KERNELS[op.definition](op) for op in ops if op.definition in KERNELS}
-            views = {op for op in kernels if kernels[op].memory in (Memory.VIEW, Memory.RELABEL)}
-            lifetimes = Lifetimes(ops, graph.results, views.__contains__)
-            self._plans[key] = _Walk(self, Plan(*key, ops, kernels, lifetimes)).run()
+            self._plans[key] = self._new_plan(*key, {})
         return self._plans[key]
+
+    def plan_main(self, ir: Ir) -> Plan:
+        """A variable is owned if updates of the main graph hand its buffer on to its new value, so
+        that nothing else can come to overwrite it."""
+        wanted = partial_updates(ir)
+        while True:
+            plan = self._new_plan(ir.main, frozenset(), wanted)
+            owners = {ir.main.results[at] for at in plan.sole_owners(range(len(plan.results)))}
+            kept = {
+                variable: steps
+                for variable, steps in wanted.items()
+                if ir.main.updates[variable] in owners
+                and all(step.producer in plan.overwrites for step in steps)
+            }
+            if len(kept) == len(wanted):
+                return plan
+            wanted = kept
+
+    def _new_plan(
+        self, graph: Graph, owned_inputs: frozenset[int], in_place: Mapping[Tensor, set[Tensor]]
+    ) -> Plan:
+        ops = schedule(graph)
+        kernels = {op: KERNELS[op.definition](op) for op in ops if op.definition in KERNELS}
+        views = {op for op in kernels if kernels[op].memory in (Memory.VIEW, Memory.RELABEL)}
+        lifetimes = Lifetimes(ops, graph.results, views.__contains__)
+        return _Walk(self, Plan(graph, owned_inputs, ops, kernels, lifetimes, in_place)).run()
 
 
 class _Walk:
@@ -93,6 +119,8 @@ class _Walk:
         plan = self._plan
         for index, tensor in enumerate(plan.graph.inputs):
             self._hold(tensor, Holding(frozenset({tensor}), index in plan.owned_inputs))
+        for variable in plan.in_place:
+            self._hold(variable, _owning(variable))
         for self._now, op in enumerate(plan.ops):
             if op.site:
                 results = self._site(op.site)

@@ -25,8 +25,8 @@ _LONGEST_UNPACKED_SCAN = 1 << 20
 
 
 def generate_module(ir: Ir) -> Module:
-    """`_main` takes the inputs and then the variables. It gives the main graph's results, as
-    arrays that share memory with nothing. The program must have been flattened."""
+    """`_main` takes the inputs, the variables and then any journals. It gives the main graph's
+    results, which share memory with nothing else. The program must have been flattened."""
     generator = _Generator(ir)
     generator.write_main(ir)
     return generator.module
@@ -45,10 +45,13 @@ class _Generator:
         self._definitions: dict[Plan, _Definition] = {}
 
     def write_main(self, ir: Ir) -> None:
-        function, plan = Function(self.module, self._preamble), Planner().plan(ir.main)
+        function, plan = Function(self.module, self._preamble), Planner().plan_main(ir)
         given = {tensor: function.variable(tensor) for tensor in (*ir.main.inputs, *ir.variables)}
         for tensor, code in given.items():
             function.writer.assign([code.text], [function.from_numpy(code.text, tensor.info)])
+        for variable, steps in plan.in_place.items():
+            self.module.journals[variable.id] = self.module.namer.fresh(f"{variable.hint}_journal")
+            function.journals |= dict.fromkeys(steps, self.module.journals[variable.id])
         block = self._write_ops(Block(function, plan, given.items()))
         owned = plan.sole_owners(range(len(plan.results)))
         copy = self.module.share(np.array, "copy")
@@ -58,7 +61,11 @@ class _Generator:
             results.append(text if index in owned else f"{copy}({text}, {dtype}, order='C')")
         function.writer.line(f"return [{', '.join(results)}]")
         names = {tensor: code.text for tensor, code in given.items()}
-        function.writer.define(ENTRY_POINT, names.values(), self._preamble.lines(names))
+        function.writer.define(
+            ENTRY_POINT,
+            [*names.values(), *self.module.journals.values()],
+            self._preamble.lines(names),
+        )
 
     def _dtype(self, tensor: Tensor) -> str:
         return self.module.share(tensor.info.dtype.numpy, f"dtype_{tensor.info.dtype}")

@@ -46,6 +46,8 @@ class Function:
         self.writer = Writer()
         self.scalars = ScalarCoder(module, self.settle)
         self.sizes = SizeCoder(preamble)
+        self.journals: dict[Tensor, str] = {}
+        """For the results of updates that change a variable."""
         module.functions.append(self.writer)
 
     def variable(self, tensor: Tensor) -> Code:
@@ -194,8 +196,13 @@ class Block:
         arguments = ", ".join([value, *sizes])
         function.writer.line(f"{function.module.share(checker, 'check')}({arguments})")
 
-    def _writable(self, op: Op) -> str:
+    def _writable(self, op: Op, window: str = "") -> str:
         x = op.operands[0]
+        if journal := self.function.journals.get(op.output):
+            subscript = window or self._subscript(op, op.operands[2:])
+            self.function.writer.line(
+                f"{journal}.save({self.function.module.share(np.s_, 'at')}[{subscript}])"
+            )
         if op in self.plan.overwrites:
             return self[x].text
         source = self.function.to_numpy(self[x].text, x.info)
@@ -225,7 +232,7 @@ class Block:
         subscript = ":, " * axis + f"{first.text}:{first.text} + {text(size)}"
         result = self.codes[op.output] = function.variable(op.output)
         if update:
-            function.writer.assign([result.text], [self._writable(op)])
+            function.writer.assign([result.text], [self._writable(op, subscript)])
             function.writer.line(f"{result.text}[{subscript}] = {self._new_value(op)}")
         else:
             copied = ".copy()" * (op in self.plan.copied_views)

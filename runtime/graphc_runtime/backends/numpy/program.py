@@ -4,13 +4,14 @@ import itertools
 import linecache
 import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import TracebackType
 from typing import Any
 
 import numpy as np
 
 from graphc_runtime.backends.interface import Backend
+from graphc_runtime.backends.journals import Journal, UpdatesInPlace
 from graphc_runtime.backends.numpy.generator import ENTRY_POINT, generate_module
 from graphc_runtime.failures import FAILURES, as_fault
 from graphc_runtime.transforms.common_subexpressions import merge_common_subexpressions
@@ -35,10 +36,30 @@ _OUT_OF_BOUNDS = re.compile(r"index (-?\d+) is out of bounds .*size (\d+)")
 _TOO_LARGE = re.compile("array is too big|Maximum allowed|iterator is too large")
 
 
-class SimulatedProgram:
+class _Journal(Journal):
+    def __init__(self, value: Array) -> None:
+        super().__init__(value)
+        self._entries: list[tuple[Any, Array]] = []
+
+    def save(self, subscript: Any) -> None:
+        parts = subscript if isinstance(subscript, tuple) else (subscript,)
+        # An index's buffer may take another result before the run ends.
+        kept = tuple([x.copy() if isinstance(x, np.ndarray) else x for x in parts])
+        self._entries.append((kept, self.array[subscript].copy()))
+
+    def restore(self, target: Array) -> None:
+        for subscript, old in reversed(self._entries):
+            target[subscript] = old
+
+    def clear(self) -> None:
+        self._entries = []
+
+
+class SimulatedProgram(UpdatesInPlace[_Journal]):
     def __init__(self, ir: Ir) -> None:
         with deep_recursion(), collection_paused():
             self._module = generate_module(_simplified(ir))
+        super().__init__(ir, [*self._module.journals])
         self.source = self._module.source
         self._filename = f"<graphc simulator {next(_serial_numbers)}>"
         namespace: dict[str, Any] = dict(self._module.globals)
@@ -49,9 +70,14 @@ class SimulatedProgram:
         linecache.cache[self._filename] = len(self.source), None, lines, self._filename
         self.close = weakref.finalize(self, linecache.cache.pop, self._filename, None)
 
-    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
+    def journal_for(self, value: Array) -> _Journal:
+        return _Journal(value)
+
+    def run_in_place(
+        self, arguments: Sequence[Array], journals: Mapping[str, _Journal]
+    ) -> Sequence[Array]:
         try:
-            results: Sequence[Array] = self._main(*arguments)
+            results: Sequence[Array] = self._main(*arguments, *map(journals.get, self.in_place))
         except (*FAILURES, IndexError, ValueError, ZeroDivisionError) as error:
             fault = _as_fault(error)
             for op in reversed(self._running_ops(error.__traceback__)):

@@ -76,6 +76,8 @@ class Module:
         self.namer = Namer(_identifier, _RESERVED)
         self.globals: dict[str, object] = {}
         self.functions: list[Writer] = []
+        self.journals: dict[str, str] = {}
+        """For each variable that is changed in place, the parameter that takes its journal."""
         self._names: dict[int, str] = {}
 
     def share(self, value: object, hint: str) -> str:

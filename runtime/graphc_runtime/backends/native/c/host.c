@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <time.h>
 
 #define MOST_PARTS 1024
@@ -214,6 +215,31 @@ static int run_shared(Run *run, Task *task, const void *arguments, int64_t count
     return task(run, arguments, 0, count);
 }
 
+static void add_entry(Journal *journal, int64_t offset, int64_t bytes) {
+    const int64_t place[] = {offset, bytes};
+    memcpy(journal->entries + journal->used, journal->variable + offset, bytes);
+    memcpy(journal->entries + journal->used + bytes, place, sizeof place);
+    journal->used += bytes + sizeof place;
+}
+
+static void save(Journal *journal, const int64_t *starts, int64_t count, int64_t length) {
+    const int64_t bytes = length * journal->itemsize, entry = bytes + 2 * sizeof(int64_t);
+    if (bytes <= 0) return;
+    journal->is_open = count <= (journal->room - journal->used) / entry;
+    if (!journal->is_open) add_entry(journal, 0, journal->bytes);
+    for (int64_t i = 0; i < count && journal->is_open; i++)
+        add_entry(journal, starts[i] * journal->itemsize, bytes);
+}
+
+/* From the last entry to the first, so that the oldest value of an element stays. */
+void graphc_restore(const Journal *journal, char *target) {
+    int64_t place[2];
+    for (int64_t end = journal->used; end; end -= place[1] + sizeof place) {
+        memcpy(place, journal->entries + end - sizeof place, sizeof place);
+        memcpy(target + place[0], journal->entries + end - sizeof place - place[1], place[1]);
+    }
+}
+
 typedef int Entry(Run *run, char *arena, void *const *buffers);
 
 /* What stays the same from run to run. */
@@ -243,7 +269,7 @@ int graphc_run(Workspace *space, void *callback, void *arrays) {
         space->buffers[i] = *(void **)(array + program->data_offset);
     }
     Caller caller = {
-        .run = {poll_as_caller, run_shared, call_python, space->constants, 0, failure, 0},
+        .run = {poll_as_caller, run_shared, call_python, space->constants, 0, failure, 0, save},
         .python = &program->python,
         .callback = callback,
         .threads = program->threads,

@@ -11,6 +11,13 @@ typedef struct {
     int64_t value, depth, places[DEEPEST_FAILURE];
 } Failure;
 
+/* What a run has overwritten in a variable. Each entry has the old bytes, and then their offset
+   and their length. One that would not fit the `room` takes the whole variable, and is the last. */
+typedef struct {
+    int64_t is_open, used, room, itemsize, bytes;
+    char *variable, entries[];
+} Journal;
+
 struct Run {
     /* Fails if the run should stop, for Ctrl-C or a timeout. */
     int (*poll)(Run *run);
@@ -23,6 +30,8 @@ struct Run {
     Failure *failure;
     /* What this thread's functions may still spend, between them, before one of them polls. */
     int64_t fuel;
+    /* Saves `count` runs of `length` elements. Only the thread that called the program does so. */
+    void (*save)(Journal *journal, const int64_t *starts, int64_t count, int64_t length);
 };
 
 #define should_stop(run) (run)->poll(run)

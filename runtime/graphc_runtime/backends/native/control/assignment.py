@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
+from graphc_runtime.backends.native.control.journaling import save_all
 from graphc_runtime.backends.native.emit.builder import Builder, read_only_in_step
 from graphc_runtime.backends.native.kernels.amounts import Amount, possibly, surely
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of
@@ -75,7 +76,9 @@ class _Placer:
 
     def put(self, target: Buffer, value: Value) -> None:
         source = value.whole_buffer
-        if source and target.storage is not Storage.LOCAL and self._is_own(source):
+        if variable := self._build.scopes.variable_in(target):
+            save_all(self._build, variable)
+        elif source and target.storage is not Storage.LOCAL and self._is_own(source):
             self._catch_up()
             if home := target if self._is_free_in_time(target, source) else self._swap(target):
                 source.targets.append(home)

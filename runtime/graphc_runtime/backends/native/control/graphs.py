@@ -11,13 +11,17 @@ import numpy as np
 from graphc_runtime.analysis.effects import open_requirements
 from graphc_runtime.analysis.lifetimes import Lifetimes
 from graphc_runtime.analysis.ranges import Range, range_of
+from graphc_runtime.analysis.schedule import schedule
+from graphc_runtime.analysis.updates import partial_updates
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.control.finding import find, hand_out
+from graphc_runtime.backends.native.control.journaling import updating
 from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.checks import checked
 from graphc_runtime.backends.native.emit.hosts import Place
 from graphc_runtime.backends.native.emit.regions import scratch
+from graphc_runtime.backends.native.emit.scopes import Journal
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS
@@ -31,6 +35,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import CallSite, IfSite, LoopSite
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.elementwise import WHERE
 from graphc_schema.ops.finding import FIND
 from graphc_schema.types.sizes import found_in
@@ -88,12 +93,24 @@ class Functions:
             for tensor in (*given, *graph.results)
         ]
         inputs, results = buffers[: len(given)], buffers[len(given) :]
-        for buffer in inputs:
-            buffer.is_writable = False
+        is_hosted = graph.is_main and not is_entry_alone
+        changed = partial_updates(graph.ir) if is_hosted else {}
+        # The place of a new value has a journal instead, if the old one is changed.
+        journals = dict(zip(graph.updates, results[len(graph.outputs) :], strict=False))
+        for tensor, buffer in zip(given, inputs, strict=True):
+            buffer.is_writable = tensor in changed
+            if tensor in changed:
+                build.scopes.journals[buffer] = Journal(journals[tensor], tensor.info.size)
+                build.scopes.steps |= changed[tensor]
         for tensor, buffer in zip(graph.inputs if is_entry_alone else (), inputs, strict=False):
             _take_default_if_null(build, tensor, buffer)
         values = [Value.of(b, tensor.info.shape) for b, tensor in zip(inputs, given, strict=True)]
-        pairs = [*zip(results, GraphWriter(self, build).graph(graph, values), strict=True)]
+        finals, homes = GraphWriter(self, build).graph(graph, values), {}
+        for tensor, buffer in zip(given, inputs, strict=True):
+            if tensor in changed and build.scopes.journals[buffer].is_used:
+                homes[journals[tensor]] = buffer
+                self.unit.in_place.append(tensor.id)
+        pairs = [(homes.get(b, b), value) for b, value in zip(results, finals, strict=True)]
         unsure = [pair for pair in pairs if is_entry_alone and found_in(pair[1].shape)]
         buffers += hand_out(build, unsure)
         assign(build, (pair for pair in pairs if pair[0] not in dict(unsure)))
@@ -117,7 +134,8 @@ class GraphWriter:
         """A tensor leaves the scope just before its last reader is written, which may then reuse
         its memory."""
         build, fusible = self.build, fusible_tensors(graph)
-        lifetimes = Lifetimes(graph.ops, graph.results)
+        ops = schedule(graph) if build.scopes.steps.intersection(graph.results) else graph.ops
+        lifetimes = Lifetimes(ops, graph.results)
         with build.scopes.opened() as live:
 
             def bind(tensors: Sequence[Tensor], values: Sequence[Value]) -> None:
@@ -131,7 +149,7 @@ class GraphWriter:
                 return build.constant(tensor) if tensor.is_constant else live[tensor]
 
             bind(_parameters(graph), arguments)
-            for op in graph.ops:
+            for op in ops:
                 operands = [read(tensor) for tensor in op.operands]
                 for tensor in lifetimes.dying[op]:
                     live.pop(tensor, None)
@@ -173,6 +191,12 @@ class GraphWriter:
             return [Value.zeros(tensor.info) for tensor in op.outputs]
         if is_per_replica(op):
             return self._among_replicas(op, operands)
+        if Trait.UPDATE in op.definition.traits:
+            with updating(self.build, op, operands) as operands:
+                return self._primitive(op, operands)
+        return self._primitive(op, operands)
+
+    def _primitive(self, op: Op, operands: Sequence[Value]) -> list[Value]:
         present = iter(operands)
         inputs = [tensor and next(present) for tensor in op.inputs]
         results = EMITTERS[op.definition](self.build, *inputs, **op.attrs)
@@ -239,7 +263,9 @@ class GraphWriter:
         self, result: Tensor, candidates: Sequence[Value], taken: Sequence[Buffer]
     ) -> Buffer:
         """If a branch leaves the result in an argument that nothing else needs, it stays there."""
-        for buffer in filter(None, map(self.build.scopes.spare_buffer, candidates)):
+        with self.build.scopes.leading_to(result):
+            spare = [*filter(None, map(self.build.scopes.spare_buffer, candidates))]
+        for buffer in spare:
             is_outside = buffer.depth <= self.build.block.depth
             if is_outside and not buffer.memories() & memories_of(taken):
                 return buffer

@@ -62,9 +62,10 @@ class _Carries:
         self.buffers: list[Buffer] = []
         self._spares: dict[Buffer, Buffer] = {}
         unplaced = list(given.carried)
-        for formal in site.parts.carried:
+        for formal, final in zip(site.parts.carried, site.finals, strict=True):
             value = unplaced.pop(0)
-            with build.scopes.opened([*unplaced, *given.scanned, *given.fixed]):
+            others = [*unplaced, *given.scanned, *given.fixed]
+            with build.scopes.opened(others), build.scopes.leading_to(final):
                 slot = build.scopes.spare_buffer(value)
             if value.shape != formal.info.shape:
                 slot = build.allocate_for(formal).buffer

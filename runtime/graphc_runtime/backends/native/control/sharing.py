@@ -43,6 +43,9 @@ def write_loop(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -
     # The threads share one table of sizes.
     if site.length or site.resized or first_findings(callees_first(site.body)):
         return in_order(writer, site, operands)
+    # Rows would be copied out of a variable, and back.
+    if build.scopes.steps.intersection(site.finals):
+        return in_order(writer, site, operands)
     whole = partial(_on_all_rows, writer, site, given)
     if shape := may_be_split(site) and common_shape(site):
         flat = flattened(site, shape)

@@ -54,6 +54,8 @@ class Unit:
         after that of its measures if it has sizes."""
         self.packed: dict[Hashable, Value] = {}
         """The constants that have been laid out for matrix products."""
+        self.in_place: list[str] = []
+        """The variables that a run changes where they lie."""
         self._definitions: dict[str, str] = {}
         self._comments: dict[str, int] = {}
         self._functions: dict[str, str] = {}

@@ -44,6 +44,8 @@ class Manifest(NamedTuple):
     """Which is the capacity of each of those, and then that of each result with such a size."""
     places: str
     """A digest, by which to know them again."""
+    in_place: Sequence[str]
+    """The variables that a run changes where they lie. Their results' buffers are journals."""
 
 
 class Constant(NamedTuple):

@@ -20,8 +20,8 @@ constants:
   w: {file: "hf://HuggingFaceTB/SmolLM2-135M-Instruct/model.safetensors", key: model}
   table: quantize(w.embed_tokens.weight, bits=minimum(bits, 8), block=32)
 variables:                                # a run writes only its own rows
-  keys: zeros([layers, context, kv_heads * 64])
-  values: zeros([layers, context, kv_heads * 64])
+  keys: {type: "f32[layers, context, kv_heads * 64]", value: 0}
+  values: {type: "f32[layers, context, kv_heads * 64]", value: 0}
 assert:
   - bits == 16 or bits == 8 or bits == 4
   - start >= 0 and start + n <= context

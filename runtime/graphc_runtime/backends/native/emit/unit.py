@@ -54,6 +54,8 @@ class Unit:
         after that of its measures if it has sizes."""
         self.packed: dict[Hashable, Value] = {}
         """The constants that have been laid out for matrix products."""
+        self.subroutines: dict[Hashable, tuple[str, Amount, Amount]] = {}
+        """The name of each, the bytes of its arena, and its cost."""
         self.in_place: list[str] = []
         """The variables that a run changes where they lie."""
         self._definitions: dict[str, str] = {}

@@ -1,6 +1,7 @@
 """The op `matmul`, brought to the form in which it is best computed."""
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
+from graphc_runtime.backends.native.emit.subroutines import call_subroutine
 from graphc_runtime.backends.native.emitters.products.matrices import is_packed_once, multiply
 from graphc_runtime.backends.native.emitters.products.streaming import is_streamed, stream
 from graphc_runtime.backends.native.kernels.amounts import has_elements, likely
@@ -27,7 +28,7 @@ def _matmul(build: Builder, x: Value, y: Value) -> Value:
         result = build.allocate(x.dtype, (x.shape[0], y.shape[1]), in_arena=True)
         build.branch(
             has_elements(x.shape),
-            lambda: stream(build, result, x, y),
+            lambda: call_subroutine(build, stream, result, build.dense(x), y),
             lambda: build.store(result, Value.filled(0, x.dtype)),
         )
         return build.reshaped(result, build.result.shape)

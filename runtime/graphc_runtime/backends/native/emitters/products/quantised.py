@@ -6,14 +6,16 @@ from functools import partial
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.emit.routines import Routines
+from graphc_runtime.backends.native.emit.subroutines import call_subroutine
 from graphc_runtime.backends.native.emitters.elementwise import copied_as
 from graphc_runtime.backends.native.emitters.products.matrices import by_tiles, strips_of
 from graphc_runtime.backends.native.emitters.products.streaming import Slab, by_slabs, in_slabs
 from graphc_runtime.backends.native.idioms.quantised import BYTE_PRODUCT, QUANTISED_PRODUCT
 from graphc_runtime.backends.native.kernels.amounts import amount, has_elements, likely, times
+from graphc_runtime.backends.native.kernels.elements import is_converting_load
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import counting
-from graphc_runtime.backends.native.kernels.values import Value, buffers_of
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of, loads_in
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
 
@@ -26,21 +28,40 @@ _COST_OF_A_VECTOR = 4
 def _quantised_product(
     build: Builder, x: Value, q: Value, scale: Value, zero: Value | None, bits: int, block: int
 ) -> Value:
+    result = build.allocate(DType.F32, build.result.shape, in_arena=True)
+    blocks = q.shape[0], x.shape[1] // block
+    per_block = (_in_memory(build, own).broadcast(blocks) for own in (scale, zero) if own)
+    operands = _in_memory(build, x), build.dense(q), *per_block
+    build.branch(
+        has_elements(result.shape),
+        lambda: call_subroutine(build, _multiply_quantised, result, *operands, bits=bits),
+    )
+    return result
+
+
+def _in_memory(build: Builder, x: Value) -> Value:
+    """But for a cast, which costs nothing on the way."""
+    is_cast = is_converting_load(x.node) and all(
+        y.buffer and not y.lookup for y in loads_in(x.node)
+    )
+    return x if is_cast else build.viewable(x)
+
+
+def _multiply_quantised(
+    build: Builder, result: Value, x: Value, q: Value, *per_block: Value, bits: int
+) -> None:
     (rows, depth), columns, fields = x.shape, q.shape[0], 8 // bits
-    lanes = build.machine.lanes(DType.F32.itemsize)
+    lanes, block = build.machine.lanes(DType.F32.itemsize), depth // per_block[0].shape[1]
     words = {"DEPTH": depth, "BLOCK": block, "BITS": bits, "FIELDS": fields, "BYTE": q.dtype}
-    words |= {"IS_SIGNED": int(q.dtype is DType.I8), "ZEROS": int(bool(zero))}
+    words |= {"IS_SIGNED": int(q.dtype is DType.I8), "ZEROS": len(per_block) - 1}
     routines = Routines(build.unit, _FILES, DType.F32, words)
     runs = build.reshaped(x, (rows, depth // (lanes * fields), lanes, fields))
     x = build.reshaped(build.dense(runs.transposed([0, 1, 3, 2])), x.shape)
-    q, result = build.dense(q), build.allocate(DType.F32, (rows, columns), in_arena=True)
-    per_block = [own.broadcast((columns, depth // block)) for own in (scale, zero or scale)]
 
     def kernel_of(target: Value, slab: Slab, name: str) -> tuple[Kernel, str, list[Value]]:
         """With the arguments that describe the weights, and their values."""
-        scales, zeros = (slab(own, 0) for own in per_block)
-        scales = build.dense(build.cast(scales, DType.F32))
-        zeros = build.dense(build.cast(zeros, DType.F32)) if zero else scales
+        wide = [build.dense(build.cast(slab(own, 0), DType.F32)) for own in per_block]
+        scales, zeros = wide[0], wide[-1]
         kernel, weights = Kernel(name, target.load, build.names), [slab(q, 0), scales, zeros]
         kernel.cost = times([scales.shape[0], depth // lanes, _COST_OF_A_VECTOR])
         pointers = ", ".join(kernel.pointer(own.load) for own in weights)
@@ -67,7 +88,6 @@ def _quantised_product(
         partial(in_slabs, build, columns, _PASSING_SLAB, cost, by_dots),
         partial(by_slabs, build, result, x, dequantised),
     )
-    return result
 
 
 def _byte_product(build: Builder, x: Value, y: Value) -> Value:

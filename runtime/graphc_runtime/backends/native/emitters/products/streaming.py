@@ -24,8 +24,8 @@ from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
     count_of_pieces,
-    least,
     likely,
+    possibly,
     times,
 )
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
@@ -54,6 +54,8 @@ def _weights(y: Value) -> Load | None:
 def is_streamed(build: Builder, y: Value) -> bool:
     if y.rank != 2 or likely(y.size) < _LEAST_WEIGHTS or not (weights := _weights(y)):
         return False
+    if not all(load.buffer and not load.lookup for load in loads_in(y.node)):
+        return False
     if constant_array(y) is not None:
         return not is_kept_in_strips(build, y)
     return y.dtype.is_float and weights.dtype.itemsize <= 2
@@ -61,8 +63,7 @@ def is_streamed(build: Builder, y: Value) -> bool:
 
 def stream(build: Builder, result: Value, x: Value, y: Value) -> None:
     """Stores `x @ y`, for matrices."""
-    x, weights = build.dense(x), _weights(y)
-    if weights and weights.strides[0] == 1:
+    if (weights := _weights(y)) and weights.strides[0] == 1:
         few = partial(reduce_products, build, result, x, y)
         many = partial(by_slabs, build, result, x, lambda slab: slab(y, 1).transposed([1, 0]))
     else:
@@ -75,31 +76,25 @@ def in_slabs(
     build: Builder, whole: Dim, length: int, cost: Amount, write: Callable[[Slab], None]
 ) -> None:
     count = count_of_pieces(whole, length)
+    if build.machine.threads > 1 and possibly(cost >= thresholds.LEAST_SHARED_COST):
+        loop = shared(build, Value.counting(count), amount(count), "slab")
+    else:
+        loop = repeated(build, count, "slab")
+    with loop as (index, _):
 
-    def each(is_shared: bool) -> None:
-        loop = (
-            shared(build, Value.counting(count), amount(count), "slab")
-            if is_shared
-            else repeated(build, count, "slab")
-        )
-        with loop as (index, _):
-            for_each_length(
-                build,
-                index,
-                whole,
-                length,
-                lambda own: write(lambda x, axis: x.sliced(axis, index, own, scale=length)),
-            )
+        def write_one(own: Dim) -> None:
+            write(lambda x, axis: x.sliced(axis, index, own, scale=length))
 
-    is_large = least(build.machine.threads > 1, cost >= thresholds.LEAST_SHARED_COST)
-    build.branch(is_large, partial(each, True), partial(each, False))
+        for_each_length(build, index, whole, length, write_one)
 
 
 def _slab_length(build: Builder, x: Value, whole: Dim) -> int:
     """Small enough that each thread gets a few."""
     fitting = _SLAB_BYTES // (likely(x.shape[1]) * x.dtype.itemsize)
     share = likely(whole) // (2 * build.machine.threads)
-    return max(1, min(fitting, share) // _SLAB_STEP) * _SLAB_STEP
+    lengths = range(max(1, min(fitting, share) // _SLAB_STEP) * _SLAB_STEP, 0, -_SLAB_STEP)
+    # What is left over needs code of its own.
+    return next((length for length in lengths if not likely(whole) % length), lengths[0])
 
 
 def by_slabs(build: Builder, result: Value, x: Value, rows_of: Callable[[Slab], Value]) -> None:

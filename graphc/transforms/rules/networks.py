@@ -22,7 +22,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import EXP
 from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.ops.reductions import MAX, MEAN, SUM
-from graphc_schema.ops.shaping import PAD, STACK
+from graphc_schema.ops.shaping import FLIP, PAD, STACK
 from graphc_schema.types import Dim, FixedShape, product
 
 
@@ -64,6 +64,12 @@ def _conv(
     widths = ops.window_padding(padding, kernel, dilation)
 
     def by_input() -> Term:
+        spans = ((k - 1) * gap for k, gap in zip(kernel, dilation, strict=True))
+        rest = [(span - low, span - high) for span, (low, high) in zip(spans, widths, strict=True)]
+        is_plain = all(isinstance(n, int) and n >= 0 for pair in rest for n in pair)
+        if is_plain and groups == 1 and set(stride) == {1} and x.info.size and g.info.size:
+            flipped = w.apply(FLIP, axis=tuple(range(2, w.info.rank))).swapped(0, 1)
+            return step.build(ops.CONV, g, flipped, None, padding=rest, dilation=dilation)
         layout = zip(x.shape[2:], widths, kernel, dilation, stride, strict=True)
         unread = [
             (size + sum(pair) - (k - 1) * gap - 1) % hop for size, pair, k, gap, hop in layout

@@ -116,6 +116,12 @@ def _round_to_odd_f32(wide: Array) -> Array:
     return narrow
 
 
+def is_all_zero(array: Array) -> bool:
+    """In every bit, which -0.0 is not."""
+    bits = array.view(f"u{array.itemsize}")
+    return not (bits.flat[:64].any() or bits.any())
+
+
 def read_array(stream: BufferedIOBase, offset: int, info: TensorInfo) -> Array:
     """The array at an offset of a file, in memory of its own that starts on a cache line. A
     mapping would follow the file's later changes. Raises `EOFError`."""

@@ -198,3 +198,12 @@ def test_a_wrong_program_under_a_right_checksum(path, words):
 @pytest.mark.parametrize("header", [b"", b"\xff", b"null", b"[" * 100_000], ids=len)
 def test_a_header_that_is_no_program(path, header):
     assert "malformed" in refusal(path, join(header, b""))
+
+
+def test_zeros_take_no_room(tmp_path):
+    variables = {"a": "zeros([100000])", "b": "-zeros([20000])", "c": "arange(3)"}
+    spec = {"graphc": 1, "variables": variables, "outputs": {"y": "a", "z": "1 / b", "w": "c"}}
+    graphc.compile(spec).save(path := tmp_path / "it.gcir")
+    assert 80_000 < path.stat().st_size < 90_000
+    w, y, z = graphc.load(path).run().values()
+    assert (y.shape, y.any(), set(z), w.tolist()) == ((100000,), False, {-np.inf}, [0, 1, 2])

@@ -23,7 +23,7 @@ from graphc_schema.ir.tensor import Data
 from graphc_schema.ir.verifier import verify
 from graphc_schema.reads import FileVersion
 from graphc_schema.types import Array, TensorInfo
-from graphc_schema.types.arrays import read_array
+from graphc_schema.types.arrays import is_all_zero, read_array
 
 MAGIC = b"\x89GCIR\r\n\x1a"
 VERSION = 3
@@ -33,12 +33,18 @@ _PREFIX = struct.Struct("<8sIQQ")  # magic, version, bytes of JSON, bytes of the
 _CHECKSUM = struct.Struct("<I")
 _ALIGNMENT = 64
 _CHUNK = 16 << 20
+_LEAST_BYTES_OF_ZEROS = 1 << 16
 
 
 def save_gcir(ir: Ir, path: Path, rename: Callable[[str], str] = str) -> None:
     encoder = Encoder(rename)
-    header = json.dumps(encoder.program(ir), separators=(",", ":")).encode()
-    offsets, end = _layout(len(header), [data.info for data in encoder.arrays])
+    document = encoder.program(ir)
+    # Such as the first value of a cache.
+    zeros = {data: at for data, at in encoder.arrays.items() if _is_long_and_zero(data)}
+    document |= {"zeros": [*zeros.values()]} if zeros else {}
+    header = json.dumps(document, separators=(",", ":")).encode()
+    stored = [data for data in encoder.arrays if data not in zeros]
+    offsets, end = _layout(len(header), [data.info for data in stored])
     checksum = written = 0
     with write_atomically(path) as stream:
 
@@ -48,10 +54,14 @@ def save_gcir(ir: Ir, path: Path, rename: Callable[[str], str] = str) -> None:
             checksum, written = zlib.crc32(chunk, checksum), written + len(chunk)
 
         write(_PREFIX.pack(MAGIC, VERSION, len(header), end + _CHECKSUM.size) + header)
-        for data, offset in zip(encoder.arrays, offsets, strict=True):
+        for data, offset in zip(stored, offsets, strict=True):
             write(bytes(offset - written))
             write(np.ascontiguousarray(data.array).reshape(-1).view(np.uint8).data)
         stream.write(_CHECKSUM.pack(checksum))
+
+
+def _is_long_and_zero(data: Data) -> bool:
+    return data.info.fixed_nbytes >= _LEAST_BYTES_OF_ZEROS and is_all_zero(data.array)
 
 
 def load_gcir(path: Path) -> Ir:
@@ -67,10 +77,17 @@ def load_gcir(path: Path) -> Ir:
     try:
         document = json.loads(header)
         infos = [decode_info(entry) for entry in document["arrays"]]
-        offsets, end = _layout(header_size, infos)
+        zeros = set(document.get("zeros", ()))
+        offsets, end = _layout(header_size, (x for at, x in enumerate(infos) if at not in zeros))
         if end + _CHECKSUM.size != size:
             raise IrError("its arrays do not fill it")
-        arrays = [data_at(file, *place) for place in zip(offsets, infos, strict=True)]
+        places = iter(offsets)
+        arrays = [
+            Data(info, partial(np.zeros, info.fixed_shape, info.dtype.numpy))
+            if at in zeros
+            else data_at(file, next(places), info)
+            for at, info in enumerate(infos)
+        ]
         ir = Decoder(document, arrays).program()
         verify(ir)
         if version == 1:

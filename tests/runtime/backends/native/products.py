@@ -1,5 +1,5 @@
-"""Programs for the kernels of attention and of narrow weights. Each has the op that it must come
-to, if any, and is held to the interpreter."""
+"""Programs for the kernels of attention, narrow weights and convolution. Each has the op that it must
+come to, if any, and is held to the interpreter."""
 
 from typing import NamedTuple
 
@@ -154,6 +154,23 @@ GROUPS = {
         ],
         "quantised_product",
         _ROWS,
+    ),
+    "convolutions": Group(
+        {
+            "sizes": {"n": {"min": 0}, "h": {"min": 3}},
+            "inputs": {"x": "f32[n, 32, h, 13]", "w": "f32[20, 32, 2, 3]"},
+            "constants": {"square": _normal(36, 32, 3, 3), "each": _normal(36, 1, 3, 3)},
+            "nodes": {"first": "conv(x, square, padding=1)"},
+        },
+        [
+            "max_pool(relu(first), 3, stride=2, padding=1)",
+            "conv(first, each, padding=1, groups=36)",
+            "conv(x, square, stride=2)",
+            "grad(sum(sin(conv(x, w, padding=1) / 9)), w)",
+            "grad(sum(sin(conv(x, w, dilation=[2, 1]) / 9)), x)",
+        ],
+        None,
+        [{"n": 5, "h": 9}, {"n": 1, "h": 61}, {"n": 0, "h": 3}],
     ),
     "bytes": Group(
         _weighted(x="u8[n, 132]", z="i8[132, 9]", zero_of_x="u8"),

@@ -50,7 +50,7 @@ class Manifest(NamedTuple):
 
 class Constant(NamedTuple):
     array: Array
-    packed_from: Array | None
+    packed_from: tuple[Array, str] | None
 
 
 class Loaded(NamedTuple):
@@ -94,19 +94,23 @@ class ManifestEntry:
         if not (libraries := cached_libraries(manifest.libraries)):
             return None
         constants = []
-        for is_own, place, is_packed in recipes:
+        for is_own, place, packing in recipes:
             array = array_at(place, own_blocks if is_own else self._memory.blocks)
-            constants.append(in_strips(array) if is_packed else array)
+            constants.append(in_strips(array, packing) if packing else array)
         return Loaded(manifest, libraries, constants)
 
     def keep(self, manifest: Manifest, constants: Sequence[Constant]) -> None:
         """It holds the constants that are no view of the IR's, unless those are too large."""
-        views = [x.array if x.packed_from is None else x.packed_from for x in constants]
+        views = [x.packed_from[0] if x.packed_from else x.array for x in constants]
         places = list(map(self._memory.place_of, views))
         own = Memory([view for view, place in zip(views, places, strict=True) if not place])
         if sum(block.size for block in own.blocks) <= MOST_KEPT_BYTES:
             recipes = [
-                (not place, place or own.place_of(view), view is not constant.array)
+                (
+                    not place,
+                    place or own.place_of(view),
+                    constant.packed_from and constant.packed_from[1],
+                )
                 for view, place, constant in zip(views, places, constants, strict=True)
             ]
             remember(_FOLDER, self._key, to_bytes([manifest, recipes], own.blocks))

@@ -32,8 +32,8 @@ class Buffer:
     """The buffers whose memory this one may stand for."""
     array: Array | None = None
     """A constant's data. Its first element is the buffer's, and its strides are its own."""
-    packed_from: Array | None = None
-    """What that data is `in_strips` of."""
+    packed_from: tuple[Array, str] | None = None
+    """What `in_strips` made that data from."""
     condition: Amount = 1
     """It is used only in runs whose sizes meet this."""
 

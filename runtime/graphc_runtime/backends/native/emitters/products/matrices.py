@@ -25,7 +25,8 @@ from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.strips import in_strips
 from graphc_runtime.backends.native.kernels.values import Value, applied
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
-from graphc_schema.types import Array, DType, Shape, Size
+from graphc_schema.types import Array, Shape, Size
+from graphc_schema.types.arrays import info_of
 from graphc_schema.types.sizes import is_sized
 
 _MOST_PRODUCTS_OF_A_SMALL_MATRIX = 512
@@ -165,16 +166,15 @@ def reduce_products(build: Builder, result: Value, x: Value, y: Value) -> None:
     reduce_into(build, target, applied(MULTIPLY, x.dtype, left, right), reduction)
 
 
-def strips_of(build: Builder, y: Value) -> Value | None:
+def strips_of(build: Builder, y: Value, packing: str = "matrices") -> Value | None:
     if (array := constant_array(y)) is None or not is_kept_in_strips(build, y):
         return None
-    if y not in build.unit.packed:
-        hint = f"{y.buffer.name.rpartition('_')[0]}_strips"
-        dtype = y.dtype if y.dtype.is_float else DType.I32
-        strips = build.unit.packed[y] = build.unit.constant(in_strips(array), dtype, hint)
+    if (key := y if packing == "matrices" else (y, packing)) not in build.unit.packed:
+        hint, packed = f"{y.buffer.name.rpartition('_')[0]}_strips", in_strips(array, packing)
+        strips = build.unit.packed[key] = build.unit.constant(packed, info_of(packed).dtype, hint)
         if strips.view:
-            strips.buffer.packed_from = array
-    return build.viewable(build.unit.packed[y])
+            strips.buffer.packed_from = array, packing
+    return build.viewable(build.unit.packed[key])
 
 
 def _packed_before_a_loop(

@@ -94,7 +94,7 @@ def _byte_product(build: Builder, x: Value, y: Value) -> Value:
     """Four bytes along the summed axis are one element, for the instruction that takes them."""
     depth, columns = likely(y.shape[0]), y.shape[1]
     left = copied_as(build, x, DType.I32, (x.shape[0], depth // 4))
-    if strips := strips_of(build, y):
+    if strips := strips_of(build, y, "words"):
         right = Value.filled(0, DType.I32, (depth // 4, columns))
     else:
         fours = build.reshaped(y, (depth // 4, 4, columns)).transposed([0, 2, 1])

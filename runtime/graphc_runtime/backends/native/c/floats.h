@@ -57,13 +57,22 @@ INLINE u16 narrow_bf16(f32 x) {
 }
 
 INLINE f32 widen_f16(u16 x) {
+#if VECTOR_BYTES && defined(__F16C__) && !defined(__clang__)
+    typedef short Halves __attribute__((vector_size(16)));
+    return __builtin_ia32_vcvtph2ps((Halves){x})[0];
+#else
     u32 size = x & 0x7fff, moved = size << 13;
     u32 large = moved + (size >= 0x7c00 ? 224u << 23 : 112u << 23);
     u32 small = bits_of_f32((i32)size * 0x1p-24f);
     return from_bits_f32((u32)(x & 0x8000) << 16 | (size < 0x400 ? small : large));
+#endif
 }
 
 INLINE u16 narrow_f16(f32 x) {
+#if VECTOR_BYTES && defined(__F16C__)
+    typedef float Floats __attribute__((vector_size(16)));
+    return __builtin_ia32_vcvtps2ph((Floats){x}, 0)[0];
+#else
     u32 size = bits_of_f32(x) & INT32_MAX;
     /* Beside 0.5, the last place of an f32 is that of a subnormal f16, so the sum rounds to it. */
     u32 small = bits_of_f32(from_bits_f32(size) + 0.5f) - bits_of_f32(0.5f);
@@ -71,6 +80,7 @@ INLINE u16 narrow_f16(f32 x) {
     u32 special = x != x ? 0x7e00 : 0x7c00;
     u32 result = size >= 143u << 23 ? special : size < 113u << 23 ? small : normal;
     return (bits_of_f32(x) >> 16 & 0x8000) | result;
+#endif
 }
 
 INLINE f32 round_f16(f32 x) { return widen_f16(narrow_f16(x)); }

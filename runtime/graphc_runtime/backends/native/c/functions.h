@@ -49,6 +49,23 @@ INLINE vT cube_vT(vT x) { return x * x * x; }
 
 INLINE vT abs_vT(vT x) { return (vT)((vU)x & ((U)-1 >> 1)); }
 
+/* x86 gives its second operand if either is NaN. */
+INLINE vT maximum_vT(vT x, vT y) {
+#ifdef X86_T
+    return select_vT(x != x, x, X86_T(__builtin_ia32_max, x, y));
+#else
+    return select_vT((x > y) | (x != x), x, y);
+#endif
+}
+
+INLINE vT minimum_vT(vT x, vT y) {
+#ifdef X86_T
+    return select_vT(x != x, x, X86_T(__builtin_ia32_min, x, y));
+#else
+    return select_vT((x < y) | (x != x), x, y);
+#endif
+}
+
 /* It lets a NaN in x through. */
 INLINE vT at_least_vT(vT x, T low) {
 #if defined(HAS_NEON)
@@ -225,12 +242,20 @@ INLINE vT reduce_by_ln2_vT(vT x, int offset, vU *exponent) {
    At the lower clamp both are zero, so a masked score meets no subnormal arithmetic. */
 INLINE vT exp_vT(vT x) {
     vU exponent;
-    x = at_most_vT(at_least_vT(x, (T)(-2 * BIAS_T * 0.6931471805599453)), TOO_LARGE_T);
+    const T lowest = -2 * BIAS_T * 0.6931471805599453;
+#if defined(__AVX512F__) && VECTOR_BYTES == 64
+    const int matters = __builtin_ia32_cmpPACKED512_mask(x, splat_vT(lowest), 6 /* not <= */, -1, 4);
+    const vT rest = reduce_by_ln2_vT(at_most_vT(x, TOO_LARGE_T), 0, &exponent);
+    const vT near_one = fma_vT(polynomial16_vT(rest, EXP_T, TERMS(EXP_T)), rest * rest, rest) + 1;
+    return __builtin_ia32_scalefPACKED512_mask(near_one, (vT)exponent - ROUNDER_T, (vT){0}, matters, 4);
+#else
+    x = at_most_vT(at_least_vT(x, lowest), TOO_LARGE_T);
     vT r = reduce_by_ln2_vT(x, 2 * BIAS_T, &exponent);
     vU first = exponent >> 1 << FRACTION_BITS_T;
     vU second = (exponent << FRACTION_BITS_T) - first;
     vT p = fma_vT(polynomial16_vT(r, EXP_T, TERMS(EXP_T)), r * r, r);
     return fma_vT(p, (vT)first, (vT)first) * (vT)second;
+#endif
 }
 
 /* Computes half of the result, since 2^n itself may overflow. */
@@ -328,9 +353,35 @@ INLINE vf64 reduce_angle_vf64(vf64 a, vu64 *quadrant) {
 }
 
 INLINE int any_lane(vi64 mask) {
+#if defined(__AVX512F__) && VECTOR_BYTES == 64
+    typedef long long Lanes __attribute__((vector_size(64)));
+    return __builtin_ia32_cmpq512_mask((Lanes)mask, (Lanes){0}, 4 /* != */, -1) != 0;
+#else
     i64 any = 0;
     UNROLLED for (int lane = 0; lane < LANES(i64); lane++) any |= mask[lane];
     return any != 0;
+#endif
+}
+
+KERNEL vT fmod_each_vT(vT x, vT y) {
+    for (int lane = 0; lane < LANES(T); lane++) x[lane] = fmod(x[lane], y[lane]);
+    return x;
+}
+
+/* A small quotient is right or one too large, and either way a fused product leaves an exact rest.
+   Lanes that are not in use divide 0 by 0. */
+INLINE vT fmod_vT(vT x, vT y) {
+#if defined(HAS_NEON) || (defined(__FMA__) && VECTOR_BYTES > 16)
+    const vT a = abs_vT(x), b = abs_vT(y), times = floor_vT(a / b), rest = fma_vT(-times, b, a);
+    if (!SELDOM(any_lane((vi64)((times > (T)0x1p22) | (b == (T)INFINITY)))))
+        return times_sign_vT(select_vT(rest < 0, rest + b, abs_vT(rest)), x);
+#endif
+    return fmod_each_vT(x, y);
+}
+
+INLINE vT remainder_vT(vT x, vT y) {
+    const vT rest = fmod_vT(x, y), moved = select_vT((rest < 0) ^ (y < 0), rest + y, rest);
+    return select_vT(rest == 0, times_sign_vT((vT){0}, y), moved);
 }
 
 KERNEL __attribute__((cold)) vT mend_huge_angles_vT(vT y, vT a, T (*scalar)(T)) {

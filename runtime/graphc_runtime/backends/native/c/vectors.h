@@ -2,8 +2,6 @@
 
 typedef ELEMENT vT __attribute__((vector_size(VECTOR_BYTES)));
 
-typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
-
 #if defined(__aarch64__) && VECTOR_BYTES == 16
 #include <arm_neon.h>
 #define HAS_NEON
@@ -13,7 +11,7 @@ typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
 
 #ifdef __clang__
 #define SHUFFLED(T, x, from)                                                                       \
-    __extension__({ v##T r = x; for (int i = 0; i < LANES(T); i++) r[i] = x[(from)[i]]; r; })
+    __extension__({ v##T r = x; for (int i = 0; i < LANES(T); i++) r[i] = (x)[(from)[i]]; r; })
 #else
 #define SHUFFLED(T, x, from) __builtin_shuffle(x, from)
 #endif
@@ -49,12 +47,12 @@ INLINE vT select_vT(vM mask, vT yes, vT no) { return (vT)((mask & (vM)yes) | (~m
 
 INLINE vT lane_numbers_vT(void) {
     vT v = {0};
-    UNROLLED for (int lane = 0; lane < LANES(T); lane++) v[lane] = lane;
+    _Pragma("GCC unroll 64") for (int lane = 0; lane < LANES(T); lane++) v[lane] = lane;
     return v;
 }
 
 /* Exchanges the lanes that lie a power of two apart. */
-INLINE vT swapped_vT(vT v, int distance) { return SHUFFLED(T, v, lane_numbers_vM() ^ distance); }
+INLINE vT swapped_vT(vT v, int distance) { return SHUFFLED(T, v, lane_numbers_vM() ^ (M)distance); }
 
 INLINE vM isnan_vT(vT x) { return (vM)(x != x); }
 
@@ -62,11 +60,11 @@ INLINE vT sign_vT(vT x) {
     return select_vT(x != x, x, __builtin_convertvector((x < 0) - (x > 0), vT));
 }
 
-INLINE vT maximum_vT(vT x, vT y) { return select_vT((x > y) | (x != x), x, y); }
-
-INLINE vT minimum_vT(vT x, vT y) { return select_vT((x < y) | (x != x), x, y); }
-
 /* For integers, which wrap around. functions.h has those of floats. */
+INLINE vT maximum_vT(vT x, vT y) { return select_vT(x > y, x, y); }
+
+INLINE vT minimum_vT(vT x, vT y) { return select_vT(x < y, x, y); }
+
 #define add_vT(x, y) ((vT)((vU)(x) + (vU)(y)))
 
 #define subtract_vT(x, y) ((vT)((vU)(x) - (vU)(y)))
@@ -81,30 +79,53 @@ INLINE vT cube_vT(vT x) { return multiply_vT(square_vT(x), x); }
 
 INLINE vT abs_vT(vT x) { return select_vT(x < 0, negative_vT(x), x); }
 
-/* Between masks and bools of one byte. gcc would convert such vectors lane by lane. */
-INLINE vT load_mask_vT(const u8 *from) {
-    vT words = {0}, bits = {0};
-    UNROLLED for (int lane = 0; lane < LANES(T); lane++) {
-        u32 word = 0;
-        memcpy(&word, from + lane / 4 * 4, LANES(T) < 4 ? LANES(T) : 4);
-        words[lane] = word, bits[lane] = (T)(0xffu << 8 * (lane % 4));
-    }
-    return (words & bits) != 0;
+INLINE vT left_shift_vT(vT x, vT y) {
+    const U bits = 8 * sizeof(T);
+    return (vT)((vU)x << ((vU)y & (U)(bits - 1))) & (vT)((vU)y < bits);
 }
 
-INLINE void store_mask_vT(u8 *to, vT mask) {
-    vu8 sources = {0}, bytes = (vu8)-mask;
-    _Pragma("GCC unroll 64") for (int i = 0; i < VECTOR_BYTES; i++)
-        sources[i] = i * sizeof(T) % VECTOR_BYTES;
-    bytes = SHUFFLED(u8, bytes, sources);
-    memcpy(to, &bytes, LANES(T));
+INLINE vT right_shift_vT(vT x, vT y) {
+    const U bits = 8 * sizeof(T);
+    return select_vT((vU)y < bits, x >> (y & (T)(bits - 1)), (vT)(x < 0));
+}
+
+/* Elements a few apart, or backwards, by whole vectors that stay between the first and the last. */
+INLINE vT load_spaced_vT(const T *from, int stride) {
+#ifdef __clang__
+    return gather_vT(from, stride, LANES(T));
+#else
+    const vM lanes = lane_numbers_vM(), wanted = lanes * stride;
+    if (stride < 0) return __builtin_shuffle(load_vT(from + 1 - LANES(T)), LANES(T) - 1 - lanes);
+    vT v = load_vT(from);
+    UNROLLED for (int part = 1; part < stride; part++) {
+        const int last = (LANES(T) - 1) * (stride - 1);
+        const int start = part * LANES(T) < last ? part * LANES(T) : last;
+        const vM others = wanted - start + LANES(T), kept = part == 1 ? wanted : lanes;
+        v = __builtin_shuffle(v, load_vT(from + start), select_vM(wanted >= start, others, kept));
+    }
+    return v;
+#endif
+}
+
+/* Before AVX-512, a gather instruction is often slower than its loads. */
+INLINE vT look_up_vT(const T *from, vM offsets, i64 lanes) {
+#if defined(__AVX512F__) && VECTOR_BYTES == 64 && !defined(__SANITIZE_ADDRESS__)
+    typedef __typeof__(_Generic((F)0, float: 0, double: 0ll)) Offsets __attribute__((vector_size(64)));
+    return (vT)__builtin_ia32_gatherGATHERED((vF){0}, from, (Offsets)offsets, (1 << lanes) - 1, sizeof(T));
+#else
+    vT v = {0};
+    UNROLLED for (int lane = 0; lane < LANES(T); lane++)
+        if (lane < lanes) v[lane] = from[offsets[lane]];
+    return v;
+#endif
 }
 
 /* The first lanes of a vector, as many as only a run knows. The other lanes touch no memory, and
    are read as 0. */
 INLINE vT gather_some_vT(const T *from, i64 stride, i64 lanes) {
+    if (__builtin_constant_p(lanes)) return gather_vT(from, stride, lanes);
     vT v = {0};
-    for (i32 lane = 0; lane < lanes; lane++)
+    for (M lane = 0; lane < lanes; lane++)
         v = select_vT(lane_numbers_vM() == lane, splat_vT(from[lane * stride]), v);
     return v;
 }

@@ -32,9 +32,7 @@ from graphc_runtime.backends.native.kernels.elements import (
     Elements,
     Position,
     bare,
-    is_converting_load,
     varies_along,
-    widths_of,
 )
 from graphc_runtime.backends.native.kernels.formulas import may_trap
 from graphc_runtime.backends.native.kernels.kernel import Kernel
@@ -51,9 +49,7 @@ from graphc_runtime.backends.native.kernels.nest_plans import (
 from graphc_runtime.backends.native.kernels.nests import Nest
 from graphc_runtime.backends.native.kernels.values import (
     Apply,
-    Literal,
     Load,
-    Node,
     Value,
     applied,
     broadcast_shapes,
@@ -72,7 +68,6 @@ from graphc_schema.types import Dim, DType, Shape, TensorInfo, product
 from graphc_schema.types.sizes import is_sized
 
 _MOST_FUSED_NODES = 80
-_LEAST_VECTORISED = 8
 # The time to compile a function grows faster than its length.
 _MOST_INLINED_COST = 4000
 _MOST_UNROLLED_COST = 200
@@ -235,9 +230,8 @@ class Builder:
     def expression(self, value: Value, lines: Lines) -> str:
         """The C for a value of one element."""
         node = value.remapped((), ()).node
-        return Elements(node, self._formula_calls[self._is_in_loop], lines, Position(())).scalar(
-            node
-        )
+        names = self._formula_calls[self._is_in_loop]
+        return Elements([node], names, lines, Position(())).scalar(node)
 
     def variable(self, value: Value, hint: str = "") -> Buffer:
         """A new C variable with the value."""
@@ -315,20 +309,13 @@ class Builder:
         return (self.computed(value) if repeats else value).broadcast(shape)
 
     def apply(self, definition: OpDef, dtype: DType, *operands: Value) -> Value:
-        """Extends the operands' formulas, as far as one loop over vectors can compute the whole."""
+        """Extends the operands' formulas, unless they are long."""
         shape = broadcast_shapes(*(operand.shape for operand in operands))
-        sources = [] if definition is CAST else [operand.node for operand in operands]
-        widths = widths_of([*sources, Literal(dtype, 0)])
-        fused = []
-        for operand in operands:
-            own = _widths_within(operand.node)
-            is_mixed = (
-                own and widths and own != widths and likely(operand.size) >= _LEAST_VECTORISED
-            )
-            if is_mixed or len(nodes_in(operand.node)) > _MOST_FUSED_NODES // len(operands):
-                operand = self.computed(operand)
-            fused.append(self.broadcast(operand, shape))
-            widths = widths or own
+        longest = _MOST_FUSED_NODES // len(operands)
+        fused = [
+            self.broadcast(self.computed(x) if len(nodes_in(x.node)) > longest else x, shape)
+            for x in operands
+        ]
         return applied(definition, dtype, *fused, origin=self.ops[-1] if self.ops else None)
 
     def cast(self, value: Value, dtype: DType) -> Value:
@@ -342,7 +329,7 @@ class Builder:
         if target.size == 1 and not reduction:
             lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
-            Elements(at, self.names, lines, Position(())).store(at, text)
+            Elements([at], self.names, lines, Position(())).store(at, text)
             self.add(lines.texts, buffers_of(target, source), formula_cost(source.node))
             self.describe(lambda: [Store(target, source)], source)
             return
@@ -434,12 +421,6 @@ def read_only_in_step(value: Value) -> set[Buffer]:
             is_in_step = Value(load, value.shape).whole_buffer is not None
             verdicts[memory] = verdicts.get(memory, True) and is_in_step
     return {memory for memory, is_in_step in verdicts.items() if is_in_step}
-
-
-def _widths_within(root: Node) -> set[int]:
-    applications = [node for node in nodes_in(root) if isinstance(node, Apply)]
-    compared = [x for node in applications if not is_converting_load(node) for x in node.operands]
-    return widths_of([*applications, *compared])
 
 
 def _hint_for(source: Value, reduction: Reduction | None) -> str:

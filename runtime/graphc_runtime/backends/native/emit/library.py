@@ -22,6 +22,7 @@ _SOURCES = Path(__file__).parents[1] / "c"
 _FLOATS = DType.F32, DType.F64
 _INTEGERS = tuple(dtype for dtype in DType if dtype.is_integer)
 _WIDE = tuple(dtype for dtype in DType if dtype.itemsize >= 4)
+_NARROW = tuple(dtype for dtype in _INTEGERS if dtype.itemsize < 4)
 _LIBM = """copysign cos erf exp expm1 fabs floor fma fmod ilogb ldexp log log1p pow sin sqrt
     tanh""".split()
 
@@ -53,7 +54,13 @@ def definitions_in(file: str) -> dict[str, str]:
 def _words_for(dtype: DType) -> dict[str, str]:
     if dtype.is_integer:
         low, high = (literal(end, dtype) for end in dtype.bounds)
-        return {"LEAST": low, "GREATEST": high, "ELEMENT": standard_type(dtype)}
+        element = "char" if dtype.itemsize == 1 else "short"
+        return {
+            "LEAST": low,
+            "GREATEST": high,
+            "ELEMENT": standard_type(dtype),
+            "X86_ELEMENT": element,
+        }
     exponent = dtype.overflow.bit_length()
     return {
         "ELEMENT": standard_type(dtype),
@@ -68,9 +75,22 @@ def specialised(word: str, dtype: DType) -> str:
     if found := _PLACEHOLDER.fullmatch(word):
         kind = {"T": dtype[0], "U": "u", "M": "i", "F": "f"}[found[2]]
         return f"{found[1]}{kind}{8 * dtype.itemsize}"
-    # As x86 names its instructions.
-    word = word.replace("PACKED", "ps" if dtype.itemsize == 4 else "pd")
+    if word.startswith("__builtin_ia32") or "PACKED" in word:
+        return re.sub("[A-Z]+", lambda part: _x86_parts(dtype)[part[0]], word)
     return _words_for(dtype).get(word, word)
+
+
+def _x86_parts(dtype: DType) -> dict[str, str]:
+    """Of the names of instructions, and of gcc's builtins for them."""
+    is_byte, letter = dtype.itemsize == 1, "b" if dtype.itemsize == 1 else "w"
+    return {
+        "PACKED": "ps" if dtype.itemsize == 4 else "pd",
+        "GATHERED": "siv16sf" if dtype.itemsize == 4 else "div8df",
+        "MODE": "qi" if is_byte else "hi",
+        "FEW": "qi128" if is_byte else "hi256",
+        "EXTENSION": f"{'z' if dtype.is_unsigned else 's'}x{letter}d",
+        "TRUNCATION": f"d{letter}",
+    }
 
 
 @cache
@@ -82,7 +102,11 @@ class Library:
     """Definitions that keep their names. Of two files that have one, the first counts."""
 
     def __init__(self, machine: Machine, more: Sequence[str] = ()) -> None:
-        vectors = {"functions.h": _FLOATS, "vectors.h": _WIDE}
+        vectors: dict[str, Collection[DType]] = {
+            "functions.h": _FLOATS,
+            "narrow.h": _NARROW,
+            **dict.fromkeys(["vectors.h", "conversions.h"], (*_FLOATS, *_INTEGERS)),
+        }
         self._files: dict[str, Collection[DType]] = {
             **(vectors if machine.vector_bytes else {"plain.h": _WIDE}),
             "floats.h": _FLOATS,

@@ -55,6 +55,9 @@ def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
 
 
 def _bitcast(build: Builder, x: Value, dtype: DType) -> Value:
+    if dtype.itemsize >= 4:
+        return build.apply(BITCAST, dtype, x)
+    # A half in a formula is an f32, which would not keep the bits of a NaN.
     source, result = build.dense(x), build.allocate(dtype, x.shape)
     kernel = Kernel("bitcast", result.load, build.names)
     size = f"(size_t){kernel.count(product(x.shape))} * sizeof *out"

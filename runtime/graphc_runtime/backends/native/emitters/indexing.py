@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from functools import partial, reduce
 
 from graphc_runtime.analysis.ranges import range_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import surrounded
-from graphc_runtime.backends.native.kernels.amounts import likely, surely
+from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
+    amount,
+    likely,
+    most,
+    surely,
+    total,
+)
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
+from graphc_runtime.backends.native.kernels.formulas import ADDED_TO_TARGET
 from graphc_runtime.backends.native.kernels.values import (
     Literal,
     Value,
@@ -17,13 +26,16 @@ from graphc_runtime.backends.native.kernels.values import (
     broadcast_shapes,
     buffers_of,
     is_long,
+    nodes_in,
 )
 from graphc_schema.ops import indexing as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import ADD, LESS, MULTIPLY, WHERE
+from graphc_schema.ops.elementwise import ADD, CAST, LESS, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import Pattern, index_position
 from graphc_schema.types import Dim, DType, Size, product
 from graphc_schema.types.sizes import maximum, minimum
+
+_LONGEST_OFFSET = 40
 
 
 def _position(index: Literal, size: Dim) -> Dim:
@@ -40,15 +52,33 @@ def _counts_from_the_front(build: Builder) -> bool:
     return all(ends and (ends >= 0) is True for ends in ranges)
 
 
-def _from_the_front(build: Builder, index: Value, size: Dim) -> Value:
-    wide = build.cast(index, DType.I64)
+def _from_the_front(build: Builder, index: Value, size: Dim, dtype: DType = DType.I64) -> Value:
     if isinstance(index.node, Literal):
-        return Value.counting(_position(index.node, size)).broadcast(index.shape)
+        return _count(_position(index.node, size), dtype).broadcast(index.shape)
+    own = build.cast(index, dtype)
     if index.dtype.is_unsigned or _counts_from_the_front(build):
-        return wide
-    is_negative = applied(LESS, DType.BOOL, wide, Value.filled(0, DType.I64))
-    wrapped = applied(ADD, DType.I64, wide, Value.counting(size))
-    return applied(WHERE, DType.I64, is_negative, wrapped, wide)
+        return own
+    is_negative = applied(LESS, DType.BOOL, own, Value.filled(0, dtype))
+    return applied(WHERE, dtype, is_negative, applied(ADD, dtype, own, _count(size, dtype)), own)
+
+
+def _count(count: Dim, dtype: DType) -> Value:
+    if isinstance(count, int):
+        return Value.filled(count, dtype)
+    return (
+        Value.counting(count) if dtype is DType.I64 else applied(CAST, dtype, Value.counting(count))
+    )
+
+
+def _offset_type(x: Value) -> DType:
+    """A vector of offsets is best as wide as the elements."""
+    places = (amount(n) * _distance(step) for n, step in zip(x.shape, x.load.strides, strict=True))
+    fits = surely(total(places) <= DType.I32.bounds[1])
+    return DType.I32 if fits and x.dtype.itemsize < 8 else DType.I64
+
+
+def _distance(stride: Dim) -> Amount:
+    return most(stride, -stride)
 
 
 def _start(build: Builder, index: Value, size: Dim) -> Dim | Buffer:
@@ -58,7 +88,7 @@ def _start(build: Builder, index: Value, size: Dim) -> Dim | Buffer:
 
 
 def _gather(build: Builder, x: Value, *indices: Value, pattern: Pattern) -> Value:
-    """Indices of one element only move the view. The others become a table of offsets."""
+    """Indices of one element only move the view. The others become a formula of offsets."""
     axes = [axis for axis, run in enumerate(pattern) if run is None]
     for axis, run in enumerate(pattern):
         x = x if run is None else x.sliced(axis, *run)
@@ -75,15 +105,18 @@ def _gather(build: Builder, x: Value, *indices: Value, pattern: Pattern) -> Valu
     if not tables or isinstance(x.node, Literal):
         return x.remapped(shape, moves)
     x = build.computed(x)
+    dtype = _offset_type(x)
 
     def step(axis: int, index: Value) -> Value:
-        stride = Value.counting(x.load.strides[axis])
-        return applied(MULTIPLY, DType.I64, _from_the_front(build, index, x.shape[axis]), stride)
+        position, stride = _from_the_front(build, index, x.shape[axis], dtype), x.load.strides[axis]
+        if stride != 1:
+            position = applied(MULTIPLY, dtype, position, _count(stride, dtype))
+        return build.broadcast(position, chosen)
 
-    steps = (step(axis, index) for axis, index in tables.items())
-    offsets = build.viewable(reduce(partial(applied, ADD, DType.I64), steps)).broadcast(chosen)
+    offsets = reduce(partial(applied, ADD, dtype), itertools.starmap(step, tables.items()))
     spread = [(axis, 1) for axis in (*[None] * at, *range(len(chosen)), *[None] * (len(kept) - at))]
-    lookup = offsets.remapped(shape, spread).load
+    is_repeated = any(map(is_long, sizes)) or len(nodes_in(offsets.node)) > _LONGEST_OFFSET
+    lookup = (build.computed(offsets) if is_repeated else offsets).remapped(shape, spread).node
     return Value(x.remapped(shape, moves).load._replace(lookup=lookup), shape)
 
 
@@ -127,7 +160,11 @@ def _scatter_add(
         return in_f32(_scatter_add)(build, x, value, *indices, pattern=pattern)[0]
     x, [value, *rest] = build.scopes.writable(x, [value, *indices])
     target = _gather(build, x, *rest, pattern=pattern)
-    build.store(target, applied(ADD, x.dtype, target, build.broadcast(value, target.shape)))
+    value = build.broadcast(value, target.shape)
+    if target.load.lookup:
+        build.store(target, applied(ADDED_TO_TARGET, x.dtype, value))
+    else:
+        build.store(target, applied(ADD, x.dtype, target, value))
     return x
 
 

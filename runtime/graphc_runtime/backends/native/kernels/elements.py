@@ -1,15 +1,20 @@
-"""Writes the C that computes a formula's nodes at one position, as scalars or as a vector."""
+"""Writes the C that computes a formula's nodes at one position."""
 
 from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from graphc_runtime.backends.native.kernels.amounts import Amount
 from graphc_runtime.backends.native.kernels.buffers import Buffer, computed_type
-from graphc_runtime.backends.native.kernels.formulas import formula_for, literal
+from graphc_runtime.backends.native.kernels.formulas import (
+    ADDED_TO_TARGET,
+    TOGETHER,
+    formula_for,
+    literal,
+)
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.values import (
     Apply,
@@ -20,7 +25,7 @@ from graphc_runtime.backends.native.kernels.values import (
     nodes_in,
     operands_of,
 )
-from graphc_schema.ops.elementwise import CAST
+from graphc_schema.ops.elementwise import ADD
 from graphc_schema.types import Dim, DType
 
 _LONGEST_NESTED = 56
@@ -29,7 +34,7 @@ _LONGEST_NESTED = 56
 class Position(NamedTuple):
     """The loop variable of each axis. A vector has `lanes` elements along `axis`, from `ahead`
     steps past that axis's variable. It has room for `full` lanes of `width` bytes. Where only a run
-    knows how many it has, `lanes` is a variable."""
+    knows how many it has, `lanes` is an expression."""
 
     variables: Sequence[str]
     axis: int | None = None
@@ -91,106 +96,68 @@ def varies_along(node: Node, axis: int) -> bool:
     return any(load.strides[axis] for load in loads_in(node))
 
 
-def is_converting_load(node: Node) -> bool:
-    """Whether it is a cast of numbers that are loaded one by one, so that their width is no
-    matter."""
-    if not isinstance(node, Apply) or node.definition is not CAST:
-        return False
-    [source] = node.operands
-    return (
-        isinstance(source, Load)
-        and source.dtype is not DType.BOOL
-        and not (source.buffer and source.dtype.itemsize == node.dtype.itemsize)
-    )
-
-
-def vector_nodes(root: Node, axis: int) -> list[Node]:
-    """The nodes that are held in vectors, when the others are the same in every lane."""
-    varying: set[Node] = set()
-    for node in nodes_in(root):
-        if (isinstance(node, Load) and node.strides[axis]) or not varying.isdisjoint(
-            operands_of(node)
-        ):
-            varying.add(node)
-    held = {root} & varying
-    for node in reversed(nodes_in(root)):
-        if node in held and isinstance(node, Apply) and not is_converting_load(node):
-            held |= varying.intersection(node.operands)
-    return [node for node in nodes_in(root) if node in held]
-
-
-def widths_of(nodes: Iterable[Node]) -> set[int]:
-    return {node.dtype.itemsize for node in nodes if node.dtype is not DType.BOOL}
+def outputs_of(target: Load, root: Node) -> list[tuple[Load, Node]]:
+    """Each place that storing the formula writes, and what it gets."""
+    if not isinstance(root, Apply) or root.definition is not TOGETHER:
+        return [(target, root)]
+    places = cast(Sequence[Load], (*root.operands[:-1:2], target))
+    return [*zip(places, (*root.operands[1::2], root.operands[-1]), strict=True)]
 
 
 class Elements:
-    def __init__(self, root: Node, names: Names, lines: Lines, position: Position) -> None:
-        self._names, self._lines, self._position = names, lines, position
-        self._uses = Counter(x for node in nodes_in(root) for x in operands_of(node))
-        self._held = set() if position.axis is None else set(vector_nodes(root, position.axis))
-        self._texts: dict[tuple[Node, bool], str] = {}
+    """As scalars. `known` has those that stand in variables already."""
 
-    def vector_type(self, dtype: DType) -> str:
-        return f"vi{8 * self._position.width}" if dtype is DType.BOOL else f"v{dtype}"
+    def __init__(
+        self,
+        roots: Sequence[Node],
+        names: Names,
+        lines: Lines,
+        position: Position,
+        known: Mapping[Node, str] = {},
+    ) -> None:
+        self._names, self._lines, self._position = names, lines, position
+        self._uses = Counter(x for root in roots for y in nodes_in(root) for x in operands_of(y))
+        self._scalars = dict(known)
+
+    def kind(self, dtype: DType) -> str:
+        return computed_type(dtype)
+
+    def value(self, node: Node) -> str:
+        return self.scalar(node)
 
     def scalar(self, node: Node) -> str:
-        if (node, False) not in self._texts:
+        if node not in self._scalars:
             if isinstance(node, Apply):
-                text = self._filled(
-                    self._names.template(node), node, map(self.scalar, node.operands)
-                )
+                text = filled(self._names.template(node), node, map(self.scalar, node.operands))
+            elif isinstance(node, Load):
+                text = self._widened(node, self._element(node, self._position))
             else:
-                text = self._read(node) if isinstance(node, Load) else self._names.number(node)
-            self._texts[node, False] = self._named(node, computed_type(node.dtype), text)
-        return self._texts[node, False]
+                text = self._names.number(node)
+            self._scalars[node] = self._named(node, computed_type(node.dtype), text)
+        return self._scalars[node]
 
-    def vector(self, node: Node) -> str:
-        kind = self.vector_type(node.dtype)
-        if node not in self._held:
-            return f"splat_{kind}({'-' * (node.dtype is DType.BOOL)}{self.scalar(node)})"
-        if (node, True) not in self._texts:
-            text = (
-                self._applied(node) if isinstance(node, Apply) else self._loaded(cast(Load, node))
-            )
-            self._texts[node, True] = self._named(node, kind, text)
-        return self._texts[node, True]
+    def computed(self, target: Load, root: Node, *, is_held: bool = False) -> Callable[[], None]:
+        """Reads all that the formula needs, and gives what then stores it. If it `is_held`, other
+        code may come between."""
+        outputs = outputs_of(target, root)
+        stores = [self._ready(*pair, is_held or len(outputs) > 1) for pair in outputs]
+        return lambda: self._lines.add(*itertools.chain(*stores))
+
+    def _ready(self, target: Load, node: Node, is_held: bool) -> list[str]:
+        is_added = isinstance(node, Apply) and node.definition is ADDED_TO_TARGET
+        text = self.scalar(operands_of(node)[0] if is_added else node)
+        text = self._lines.temporary(computed_type(node.dtype), text) if is_held else text
+        return [self._assignment(target, self._element(target, self._position), text, is_added)]
 
     def store(self, target: Load, text: str) -> None:
-        if self._position.axis is None:
-            value = f"narrow_{target.dtype}({text})" if target.dtype.is_half else bare(text)
-            self._lines.add(f"{self._element(target)} = {value};")
-        elif target.dtype is DType.BOOL and self._is_whole(target):
-            self._lines.add(
-                f"store_mask_{self.vector_type(DType.BOOL)}({self._address(target)}, {bare(text)});"
-            )
-        elif target.dtype is DType.BOOL:
-            mask = self._lines.temporary(self.vector_type(target.dtype), text)
-            self._lines.add(
-                f"{self._each_lane} {self._element(target, 'lane')} = {mask}[lane] & 1;"
-            )
-        else:
-            kind, stride = self.vector_type(target.dtype), target.strides[self._position.axis]
-            verb, how = self._access("store", "scatter", stride)
-            self._lines.add(f"{verb}_{kind}({self._address(target)}{how}, {bare(text)});")
+        self._lines.add(self._assignment(target, self._element(target, self._position), text))
 
-    @property
-    def _each_lane(self) -> str:
-        return f"for (int lane = 0; lane < {self._position.lanes}; lane++)"
-
-    def _is_whole(self, load: Load) -> bool:
-        axis = self._position.axis
-        return axis is not None and self._is_one_piece(load.strides[axis]) and not load.lookup
-
-    def _is_one_piece(self, stride: Dim) -> bool:
-        return stride == 1 and self._position.lanes == self._position.full
-
-    def _access(self, dense: str, strided: str, stride: Dim) -> tuple[str, str]:
-        lanes = self._position.lanes
-        if self._is_one_piece(stride):
-            return dense, ""
-        if isinstance(lanes, str) and stride == 1:
-            return f"{dense}_some", f", {lanes}"
-        return strided + "_some" * isinstance(lanes, str), f", {self._names.count(stride)}, {lanes}"
+    def _assignment(self, target: Load, element: str, text: str, is_added: bool = False) -> str:
+        if is_added:
+            total = Apply(ADD, target.dtype, (target, target))
+            text = filled(formula_for(total).scalar, total, [self._widened(target, element), text])
+        value = f"narrow_{target.dtype}({text})" if target.dtype.is_half else bare(text)
+        return f"{element} = {value};"
 
     def _named(self, node: Node, kind: str, text: str) -> str:
         is_worth_a_name = self._uses[node] > 1 or len(text) > _LONGEST_NESTED
@@ -198,65 +165,25 @@ class Elements:
             return self._lines.temporary(kind, text)
         return text
 
-    def _filled(self, template: str, node: Apply, operands: Iterable[str]) -> str:
-        return filled(template, node, operands, self.vector_type(DType.BOOL))
-
-    def _applied(self, node: Apply) -> str:
-        formula = formula_for(node)
-        if is_converting_load(node):
-            source = self._read(cast(Load, node.operands[0]), "lane")
-            return self._by_lane(node, self._filled(formula.scalar, node, [source]))
-        if formula.vector:
-            text = self._filled(formula.vector, node, map(self.vector, node.operands))
-            # Compilers differ on which integer type a comparison's lanes have.
-            return f"({self.vector_type(node.dtype)}){text}" if node.dtype is DType.BOOL else text
-        lanes = [
-            f"{self._lines.temporary(self.vector_type(x.dtype), self.vector(x))}[lane]"
-            if x in self._held
-            else self.scalar(x)
-            for x in node.operands
-        ]
-        return self._by_lane(node, self._filled(formula.scalar, node, lanes))
-
-    def _loaded(self, load: Load) -> str:
-        axis = cast(int, self._position.axis)
-        if load.dtype is DType.BOOL and self._is_whole(load):
-            return f"load_mask_{self.vector_type(DType.BOOL)}({self._address(load)})"
-        is_looked_up = load.lookup and load.lookup.strides[axis]
-        if not load.buffer or load.dtype is DType.BOOL or is_looked_up:
-            return self._by_lane(load, self._read(load, "lane"))
-        verb, how = self._access("load", "gather", load.strides[axis])
-        return f"{verb}_{self.vector_type(load.dtype)}({self._address(load)}{how})"
-
-    def _by_lane(self, node: Node, text: str) -> str:
-        name = self._lines.temporary(self.vector_type(node.dtype), "{0}", constant=False)
-        value = f"-({bare(text)})" if node.dtype is DType.BOOL else bare(text)
-        self._lines.add(f"{self._each_lane} {name}[lane] = {value};")
-        return name
-
-    def _index(self, load: Load, lane: str = "") -> str:
-        variables, axis, _, ahead, *_ = self._position
-        stride = 0 if axis is None else load.strides[axis]
-        terms = [*zip(variables, load.strides, strict=True), (lane, stride if lane else 0)]
-        if load.lookup:
-            terms.append((self._read(load.lookup, lane), 1))
-        if isinstance(stride, int):
-            return self._names.linear(terms, ahead * stride)
-        return self._names.linear([*terms, (str(ahead), stride)])
-
-    def _element(self, load: Load, lane: str = "") -> str:
+    def _element(self, load: Load, at: Position, lane: str = "", lookup: str = "") -> str:
+        """`lookup` is the value of the load's own, where that differs from lane to lane."""
         if not load.strides and not load.lookup:
             return self._names.element(load)
-        base, index = self._names.base(load), self._index(load, lane)
+        stride = 0 if at.axis is None else load.strides[at.axis]
+        terms = [*zip(at.variables, load.strides, strict=True), (lane, stride if lane else 0)]
+        if load.lookup:
+            terms.append((lookup or self.scalar(load.lookup), 1))
+        base = self._names.base(load)
+        if isinstance(stride, int):
+            index = self._names.linear(terms, at.ahead * stride)
+        else:
+            index = self._names.linear([*terms, (str(at.ahead), stride)])
         if load.buffer is None:
             return f"({base} + {index})"
         return base if load.buffer.is_variable else f"{base}[{index}]"
 
-    def _address(self, load: Load) -> str:
-        return f"&{self._element(load)}"
-
-    def _read(self, load: Load, lane: str = "") -> str:
-        element = self._element(load, lane)
+    @staticmethod
+    def _widened(load: Load, element: str) -> str:
         return f"widen_{load.dtype}({element})" if load.dtype.is_half else element
 
 

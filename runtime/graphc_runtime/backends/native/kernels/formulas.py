@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphc_runtime.backends.native.kernels.buffers import computed_type
-from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node
+from graphc_runtime.backends.native.kernels.values import Apply, Literal, Load, Node
 from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType, Number
@@ -30,8 +30,9 @@ def _infix(symbol: str, cost: int = 1, right: object = "{1}") -> Formula:
     return Formula(template, template, cost)
 
 
-def _helper(name: str, cost: int) -> Formula:
-    return Formula(f"{name}_{{T}}({{0}}, {{1}})", None, cost)
+def _helper(name: str, cost: int, *, has_vectors: bool = False) -> Formula:
+    vector = f"{name}_{{V}}({{0}}, {{1}})" if has_vectors else None
+    return Formula(f"{name}_{{T}}({{0}}, {{1}})", vector, cost)
 
 
 def _own(name: str, cost: int) -> Formula:
@@ -44,6 +45,11 @@ def _library(name: str, cost: int, vector: str | None = None) -> Formula:
 
 MULTIPLY_ADD = replace(ops.ADD, name="fma")
 """`x * y + z` within a product, which is rounded once where the CPU can. No IR has it."""
+ADDED_TO_TARGET = replace(ops.NEGATIVE, name="add_to")
+"""At the root of a formula, it adds its operand to the element where that would be stored."""
+TOGETHER = replace(ops.ADD, name="together")
+"""At the root of a formula, it is its last operand. Those before are pairs of a place and what is
+stored there on the way. All are computed before any is stored."""
 
 _SAME = Formula("{0}", "{0}", 0)
 _NOT = Formula("(!{0})", "(~{0})")
@@ -56,8 +62,8 @@ FORMULAS: dict[OpDef, Formula] = {
     ops.REMAINDER: _helper("remainder", 20),
     ops.FMOD: _helper("fmod", 20),
     ops.POW: _helper("pow", 60),
-    ops.MAXIMUM: Formula("maximum_{T}({0}, {1})", "maximum_{V}({0}, {1})", 3),
-    ops.MINIMUM: Formula("minimum_{T}({0}, {1})", "minimum_{V}({0}, {1})", 3),
+    ops.MAXIMUM: _helper("maximum", 3, has_vectors=True),
+    ops.MINIMUM: _helper("minimum", 3, has_vectors=True),
     ops.NEGATIVE: Formula("(-{0})", "(-{0})"),
     ops.ABS: Formula("abs_{T}({0})", "abs_{V}({0})"),
     ops.SIGN: Formula("sign_{T}({0})", "sign_{V}({0})", 4),
@@ -93,8 +99,8 @@ FORMULAS: dict[OpDef, Formula] = {
     ops.BITWISE_OR: _infix("|"),
     ops.BITWISE_XOR: _infix("^"),
     ops.BITWISE_NOT: Formula("(~{0})", "(~{0})"),
-    ops.LEFT_SHIFT: _helper("left_shift", 3),
-    ops.RIGHT_SHIFT: _helper("right_shift", 3),
+    ops.LEFT_SHIFT: _helper("left_shift", 3, has_vectors=True),
+    ops.RIGHT_SHIFT: _helper("right_shift", 3, has_vectors=True),
     ops.WHERE: Formula("({0} ? {1} : {2})", "select_{V}({0}, {1}, {2})", 2),
     ops.STOP_GRADIENT: _SAME,
 }
@@ -113,14 +119,17 @@ _FOR_INTEGERS = {
     **dict.fromkeys((ops.ISNAN, ops.ISINF), Formula("0", "(({0} & 0) != 0)")),
 }
 # C leaves an overflow undefined, also that of small unsigned numbers, which it promotes to `int`.
+_PROMOTED_TO_SIGNED = DType.I8, DType.I16, DType.U16, DType.I32, DType.I64
 _WRAPPING = {
     ops.NEGATIVE: _own("negative", 1),
-    **{
-        op: Formula(f"{op.name}_{{T}}({{0}}, {{1}})", f"{op.name}_{{V}}({{0}}, {{1}})")
-        for op in (ops.ADD, ops.SUBTRACT, ops.MULTIPLY)
-    },
+    **{op: _helper(op.name, 1, has_vectors=True) for op in (ops.ADD, ops.SUBTRACT, ops.MULTIPLY)},
 }
-_KEEPING_HALVES_EXACT = (ops.WHERE, ops.MAXIMUM, ops.MINIMUM, ops.NEGATIVE, ops.ABS)
+KEEPING_THEIR_RANGE = (
+    *(ops.WHERE, ops.MAXIMUM, ops.MINIMUM, ops.SIGN, ops.FLOOR, ops.CEIL, ops.ROUND),
+    *(ops.BITWISE_AND, ops.BITWISE_OR, ops.BITWISE_XOR, ops.RIGHT_SHIFT),
+)
+"""Computed in a wider type, these give what their own type can hold."""
+_KEEPING_HALVES_EXACT = (*KEEPING_THEIR_RANGE, ops.NEGATIVE, ops.ABS)
 
 
 def formula_for(node: Apply) -> Formula:
@@ -128,18 +137,22 @@ def formula_for(node: Apply) -> Formula:
     definition, source = node.definition, node.operands[-1].dtype
     if definition is ops.CAST:
         formula = _cast(source, node.dtype)
+    elif definition is ops.BITCAST:
+        formula = _bitcast(node.dtype, source)
+    elif definition in (ADDED_TO_TARGET, TOGETHER):
+        return _SAME
     elif definition is MULTIPLY_ADD:
         formula = Formula("fma_{T}({0}, {1}, {2})", "fma_{V}({0}, {1}, {2})")
     elif source is DType.BOOL and definition in _FOR_BOOLS:
         formula = _FOR_BOOLS[definition]
     elif not source.is_float and definition in _FOR_INTEGERS:
         formula = _FOR_INTEGERS[definition]
-    elif source in (DType.I32, DType.I64, DType.U16) and definition in _WRAPPING:
+    elif source in _PROMOTED_TO_SIGNED and definition in _WRAPPING:
         formula = _WRAPPING[definition]
     elif definition is ops.ERF and source is DType.F64:
         formula = _library("erf", 60)
     else:
-        formula = _with_literal(node) or FORMULAS[definition]
+        formula = _with_literal(node) or _dividing(definition, source) or FORMULAS[definition]
     if node.dtype.is_half and definition not in _KEEPING_HALVES_EXACT:
         return Formula(f"round_{node.dtype}({formula.scalar})", None, formula.cost + 8)
     if node.dtype.is_integer and node.dtype.itemsize < 4:
@@ -149,8 +162,18 @@ def formula_for(node: Apply) -> Formula:
 
 def may_trap(node: Node) -> bool:
     """Whether computing it is safe only after its op's requirements have been checked."""
+    if isinstance(node, Load):
+        return node.lookup is not None
     divisions = ops.FLOOR_DIVIDE, ops.REMAINDER, ops.FMOD
     return isinstance(node, Apply) and node.definition in divisions and node.dtype.is_integer
+
+
+def _dividing(definition: OpDef, dtype: DType) -> Formula | None:
+    """Those that have a form for vectors."""
+    others = (ops.REMAINDER, ops.FMOD if dtype.is_float else ops.FLOOR_DIVIDE)
+    if definition in others and dtype.itemsize >= 4:
+        return _helper(definition.name, 20, has_vectors=True)
+    return None
 
 
 def _with_literal(node: Apply) -> Formula | None:
@@ -167,14 +190,23 @@ def _with_literal(node: Apply) -> Formula | None:
     if definition in (ops.LEFT_SHIFT, ops.RIGHT_SHIFT) and 0 <= number < 8 * y.dtype.itemsize:
         if definition is ops.RIGHT_SHIFT:
             return _infix(">>", right=number)
-        if y.dtype.is_unsigned:
-            return FORMULAS[definition]._replace(vector=f"({{0}} << {number})")
+        shifted = f"(({{V}})((vu{8 * y.dtype.itemsize}){{0}} << {number}))"
+        return FORMULAS[definition]._replace(vector=shifted, cost=1)
     if number > 0 and number.bit_count() == 1:
         if definition is ops.FLOOR_DIVIDE:
             return _infix(">>", right=number.bit_length() - 1)
         if definition is ops.REMAINDER:
             return _infix("&", right=literal(number - 1, y.dtype))
+    if number > 0 and definition in (ops.FLOOR_DIVIDE, ops.REMAINDER):
+        vector = f"{definition.name}_by_{{V}}({{0}}, {literal(number, y.dtype)})"
+        return FORMULAS[definition]._replace(vector=vector, cost=10)
     return None
+
+
+def _bitcast(target: DType, source: DType) -> Formula:
+    if target.is_float:
+        return Formula(f"from_bits_{target}({{0}})", f"((v{target}){{0}})", 0)
+    return Formula(f"(({target})bits_of_{source}({{0}}))", f"((v{target}){{0}})", 0)
 
 
 def _cast(source: DType, target: DType) -> Formula:

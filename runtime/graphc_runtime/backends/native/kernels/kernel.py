@@ -70,6 +70,11 @@ class Kernel(Names):
             self._key(load), f"const {stored_type(load.dtype)} *", self._caller.pointer_to(load)
         )
 
+    def writes(self, place: Load) -> None:
+        """For a further result, before anything reads it."""
+        kind = f"{stored_type(place.dtype)} *"
+        self._parameter(self._key(place), kind, self._caller.pointer_to(place), "out")
+
     def number(self, node: Literal) -> str:
         text = super().number(node)
         if self.takes_floats and node.dtype.is_float:

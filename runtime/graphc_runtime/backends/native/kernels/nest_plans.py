@@ -16,9 +16,16 @@ from graphc_runtime.backends.native.kernels.amounts import (
     times,
     total,
 )
-from graphc_runtime.backends.native.kernels.elements import varies_along, vector_nodes, widths_of
+from graphc_runtime.backends.native.kernels.buffers import Storage
+from graphc_runtime.backends.native.kernels.elements import varies_along
 from graphc_runtime.backends.native.kernels.formulas import formula_for
 from graphc_runtime.backends.native.kernels.kernel import Machine
+from graphc_runtime.backends.native.kernels.lanes import (
+    SHUFFLED_STRIDES,
+    has_vector_form,
+    vector_nodes,
+    widths_for,
+)
 from graphc_runtime.backends.native.kernels.values import (
     Apply,
     Load,
@@ -27,6 +34,7 @@ from graphc_runtime.backends.native.kernels.values import (
     is_long,
     loads_in,
     nodes_in,
+    operands_of,
 )
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Dim, Shape, Size
@@ -34,6 +42,7 @@ from graphc_schema.types.sizes import is_sized
 
 _HORIZONTAL_COST = 10
 _WAITING_COST = 25
+_COST_OF_SOME_LANES = 8
 _LARGEST_IN_REGISTERS = 16
 _LEAST_REUSE_TO_TRANSPOSE = 4
 _SHORT_AXIS = 3
@@ -61,6 +70,11 @@ class Plan(NamedTuple):
     vector_axis: int | None
     width: int
     cost: Amount
+
+    @property
+    def roots(self) -> list[Node]:
+        """What has to be computed at each position."""
+        return [self.source.node, *operands_of(self.target)]
 
     def is_reduced(self, axis: int) -> bool:
         return self.reduction is not None and axis in self.reduction.axes
@@ -102,12 +116,13 @@ def plan_nest(
     """`target` has the source's shape, and the stride 0 along reduced axes. One with a lookup may
     repeat positions, so it is written in row-major order."""
     source, load, reduction = _simplified(source, target, reduction)
-    plans = [Plan(source, load, reduction, None, 0, _scalar_cost(source))]
+    plans = [Plan(source, load, reduction, None, 0, _scalar_cost(source, load))]
     for axis in range(source.rank if machine.vector_bytes else 0):
-        widths = widths_of(vector_nodes(source.node, axis)) | widths_of([source.node])
-        if widths in ({4}, {8}) and _may_be_vector(load, reduction, axis):
-            plan = Plan(source, load, reduction, axis, min(widths), 0)
-            plans.append(plan._replace(cost=_vector_cost(plan, machine.lanes(plan.width))))
+        if _may_be_vector(load, reduction, axis):
+            held = vector_nodes(plans[0].roots, axis)
+            for width in widths_for(source.node, held):
+                plan = Plan(source, load, reduction, axis, width, 0)
+                plans.append(plan._replace(cost=_vector_cost(plan, held, machine.lanes(width))))
     return min(reversed(plans), key=lambda plan: supposing(plan.cost, supposed))
 
 
@@ -161,7 +176,7 @@ def _as_if_dense(load: Load, axis: int, size: Dim) -> Load:
 
 def _may_be_vector(target: Load, reduction: Reduction | None, axis: int) -> bool:
     if target.lookup:
-        return axis == len(target.strides) - 1 and not target.lookup.strides[axis]
+        return axis == len(target.strides) - 1 and varies_along(target, axis)
     if reduction is None:
         return True
     return not reduction.gives_position and not (reduction.is_running and axis in reduction.axes)
@@ -208,32 +223,46 @@ def formula_cost(root: Node) -> int:
     return sum(map(_cost_of, nodes_in(root)))
 
 
-def _scalar_cost(source: Value) -> Amount:
+def _scalar_cost(source: Value, target: Load) -> Amount:
     if isinstance(source.size, int) and source.size <= _LARGEST_IN_REGISTERS:
         nodes = nodes_in(source.node)
         return source.size * sum(_cost_of(node) for node in nodes if isinstance(node, Apply)) + 1
-    return times(source.shape) * (2 + formula_cost(source.node))
+    return times(source.shape) * (1 + formula_cost(target) + formula_cost(source.node))
 
 
-def _vector_cost(plan: Plan, lanes: int) -> Amount:
+def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
     source, axis = plan.source, cast(int, plan.vector_axis)
-    held = vector_nodes(source.node, axis)
-    accesses = [x for x in loads_in(source.node) if varies_along(x, axis)]
+    accesses = [x for x in held if isinstance(x, Load) and x.buffer]
     accesses += [] if plan.reduction else [plan.target]
 
+    def vectors(node: Node) -> int:
+        return max(1, node.dtype.itemsize // plan.width)
+
+    def access(load: Load, filled: int) -> int:
+        stride = load.strides[axis]
+        if load.lookup and varies_along(load.lookup, axis):
+            return filled * 3 // 2
+        if stride == 1 and filled == lanes:
+            return vectors(load)
+        if stride == 1 and load.buffer and load.buffer.storage is not Storage.LOCAL:
+            return min(2 * filled, _COST_OF_SOME_LANES)
+        is_near = stride in SHUFFLED_STRIDES and load.dtype.itemsize >= 4
+        if is_near and filled == lanes and load is not plan.target:
+            return min(2 * filled, 2 * abs(likely(stride)) * vectors(load))
+        return 2 * filled
+
     def step(filled: int) -> int:
-        cost = 1 + sum(
-            1 if _is_one_access(x, axis) and filled == lanes else 2 * filled for x in accesses
-        )
+        cost = 1 + sum(access(x, filled) for x in accesses)
         for node in held:
             if isinstance(node, Apply):
-                cost += _cost_of(node) * (1 if formula_for(node).vector else filled + 1)
+                has_form = has_vector_form(node, plan.width)
+                cost += _cost_of(node) * (vectors(node) if has_form else filled + 1)
         return cost
 
     size = source.shape[axis]
     each = step(min(size, lanes) if isinstance(size, int) else lanes)
     cost = times([*source.shape[:axis], *source.shape[axis + 1 :]]) * (pieces(size, lanes) * each)
-    if plan.target.lookup and isinstance(size, Size):
+    if plan.target.lookup and plan.target.lookup not in held and isinstance(size, Size):
         # Rows may repeat, and a load has to wait until a store of some lanes has reached the cache.
         cost += (
             _WAITING_COST
@@ -245,7 +274,3 @@ def _vector_cost(plan: Plan, lanes: int) -> Amount:
     elif plan.reduction and plan.target.strides[axis] != 1:
         cost += 2 * _extent(plan.target, source.shape)
     return cost
-
-
-def _is_one_access(load: Load, axis: int) -> bool:
-    return load.strides[axis] == 1 and not (load.lookup and load.lookup.strides[axis])

@@ -20,13 +20,14 @@ from graphc_runtime.backends.native.kernels.amounts import (
     possibly,
     surely,
 )
-from graphc_runtime.backends.native.kernels.buffers import computed_type
-from graphc_runtime.backends.native.kernels.elements import Elements, Position, bare
-from graphc_runtime.backends.native.kernels.formulas import formula_for
+from graphc_runtime.backends.native.kernels.elements import Elements, Position, bare, outputs_of
+from graphc_runtime.backends.native.kernels.formulas import ADDED_TO_TARGET, TOGETHER, formula_for
 from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
+from graphc_runtime.backends.native.kernels.lanes import vector_nodes, vector_template
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, formula_cost
-from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node
+from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node, operands_of
+from graphc_runtime.backends.native.kernels.vectors import Vectors
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MULTIPLY
 from graphc_schema.types import DType, Number, Size
@@ -53,6 +54,10 @@ def neutral(combine: OpDef, dtype: DType) -> Number:
     return low if combine is MAXIMUM else high
 
 
+def _is_pseudo(node: Node) -> bool:
+    return isinstance(node, Apply) and node.definition in (ADDED_TO_TARGET, TOGETHER)
+
+
 class Nest:
     def __init__(self, machine: Machine, plan: Plan, kernel: Kernel) -> None:
         self._plan, self._kernel, self._lines = plan, kernel, kernel.lines
@@ -62,6 +67,9 @@ class Nest:
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None
+        self._uniform: dict[Node, str] = {}
+        for place, _ in outputs_of(plan.target, self._node):
+            kernel.writes(place)
         self._ranges: dict[int, tuple[str, str]] = {}
         if machine.threads > 1 and not kernel.is_inlined and not plan.target.lookup:
             if is_sized(self._shape):
@@ -114,6 +122,8 @@ class Nest:
     def write(self) -> None:
         plan, axis = self._plan, self._plan.vector_axis
         with self._loops(other for other in self._kept if other != axis):
+            if axis is not None and self._reduced in ([], [axis]) and not self._kernel.is_inlined:
+                self._read_uniform(axis)
             if plan.reduction and plan.reduction.gives_position:
                 self._find_position(plan.reduction)
             elif axis is None:
@@ -124,6 +134,15 @@ class Nest:
                 self._store_with_overlap(axis)
             else:
                 self._vector_loop(axis, _ACCUMULATORS if plan.reduction else 1, self._outputs)
+
+    def _read_uniform(self, axis: int) -> None:
+        """The C compiler cannot see that no store changes what is the same along the axis."""
+        held, at = vector_nodes(self._plan.roots, axis), self._at(None)
+        needed = [*self._plan.roots, *(operand for node in held for operand in operands_of(node))]
+        varying = set(held)
+        for node in dict.fromkeys(needed):
+            if node not in varying and not isinstance(node, Literal) and not _is_pseudo(node):
+                self._uniform[node] = self._lines.temporary(at.kind(node.dtype), at.scalar(node))
 
     @contextmanager
     def _loops(self, axes: Iterable[int]) -> Iterator[None]:
@@ -152,10 +171,10 @@ class Nest:
         variables = self._variables
         self._variables = [*variables[:axis], "0", *variables[axis + 1 :]]
         at = self._at(_Piece(likely(self._shape[axis]) - self._lanes, self._lanes))
-        last = self._lines.temporary(self._kind, at.vector(self._node))
+        store_last = at.computed(self._plan.target, self._node, is_held=True)
         self._variables = variables
         self._vector_loop(axis, 1, self._outputs, to_the_end=False)
-        at.store(self._plan.target, last)
+        store_last()
 
     def _vector_loop(
         self,
@@ -209,20 +228,20 @@ class Nest:
 
     def _at(self, piece: _Piece | None) -> Elements:
         """None is the scalar position."""
-        at = Position(self._variables, width=self._plan.width, full=self._lanes)
-        if piece and self._plan.vector_axis is not None:
-            at = at._replace(axis=self._plan.vector_axis, lanes=piece.lanes, ahead=piece.ahead)
-        return Elements(self._node, self._kernel, self._lines, at)
-
-    def _text(self, at: Elements, node: Node) -> str:
-        return at.vector(node) if self._plan.width else at.scalar(node)
+        plan, at = self._plan, Position(self._variables)
+        if not piece or plan.vector_axis is None:
+            return Elements(plan.roots, self._kernel, self._lines, at, self._uniform)
+        at = Position(
+            at.variables, plan.vector_axis, piece.lanes, piece.ahead, plan.width, self._lanes
+        )
+        return Vectors(plan.roots, self._kernel, self._lines, at, self._uniform)
 
     def _outputs(self, parts: Sequence[_Piece]) -> None:
         """Each lane is an element of the result."""
         target, reduction = self._plan.target, self._plan.reduction
         if reduction is None:
             for at in map(self._at, parts):
-                at.store(target, self._text(at, self._node))
+                at.computed(target, self._node)()
             return
         totals = self._accumulators(len(parts))
         with self._loops(self._reduced):
@@ -258,8 +277,7 @@ class Nest:
 
     @property
     def _kind(self) -> str:
-        dtype = self._node.dtype
-        return self._at(None).vector_type(dtype) if self._plan.width else computed_type(dtype)
+        return self._at(_Piece(0, self._lanes)).kind(self._node.dtype)
 
     @property
     def _reduction(self) -> Reduction:
@@ -267,7 +285,8 @@ class Nest:
 
     def _neutral(self) -> str:
         dtype = self._node.dtype
-        return self._text(self._at(None), Literal(dtype, neutral(self._reduction.combine, dtype)))
+        number = Literal(dtype, neutral(self._reduction.combine, dtype))
+        return self._at(_Piece(0, self._lanes)).value(number)
 
     def _accumulators(self, count: int) -> list[str]:
         return [
@@ -276,17 +295,17 @@ class Nest:
 
     def _combined(self, one: str, other: str) -> str:
         node = Apply(self._reduction.combine, self._node.dtype, (self._node, self._node))
-        scalar, vector, _ = formula_for(node)
-        template = vector if self._plan.width and vector else scalar
-        return bare(template.format(one, other, T=self._kind, V=self._kind))
+        vector = self._plan.width and vector_template(node, self._plan.width)
+        template = vector or formula_for(node).scalar
+        return bare(template.format(one, other, T=self._kind, M=self._kind))
 
     def _accumulate(self, total: str, piece: _Piece, *, masked: bool) -> None:
         at, node = self._at(piece), self._node
         if self._reduction.is_fused and self._plan.width and isinstance(node, Apply) and not masked:
-            x, y = map(at.vector, node.operands)
+            x, y = map(at.value, node.operands)
             self._lines.add(f"{total} = fma_{self._kind}({x}, {y}, {total});")
             return
-        text = self._text(at, node)
+        text = at.value(node)
         if masked:
             mask = f"vi{8 * self._plan.width}"
             bound = f">= {piece.repeats}" if piece.repeats else f"< {piece.lanes}"
@@ -294,7 +313,8 @@ class Nest:
                 bound = f"< ({mask[1:]}){piece.lanes}"
             counts = f"({mask})(lane_numbers_{mask}() {bound})"
             text = f"select_{self._kind}({counts}, {text}, {self._neutral()})"
-        self._lines.add(f"{total} = {self._combined(total, text)};")
+        # A maximum tests its first operand for NaN, which need not wait for the total.
+        self._lines.add(f"{total} = {self._combined(text, total)};")
 
     def _find_position(self, reduction: Reduction) -> None:
         """The first of equal elements wins, and so does the first NaN."""

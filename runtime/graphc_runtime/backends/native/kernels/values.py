@@ -27,7 +27,7 @@ class Load(NamedTuple):
     strides: Shape
     offset: int = 0
     shifts: Shifts = ()
-    lookup: Load | None = None
+    lookup: Node | None = None
 
     @property
     def dtype(self) -> DType:
@@ -85,8 +85,7 @@ def with_loads(root: Node, change: Callable[[Load], Load]) -> Node:
     new: dict[Node, Node] = {}
     for node in nodes_in(root):
         if isinstance(node, Load):
-            lookup = cast(Load | None, node.lookup and new[node.lookup])
-            new[node] = change(node)._replace(lookup=lookup)
+            new[node] = change(node)._replace(lookup=node.lookup and new[node.lookup])
         elif isinstance(node, Apply):
             new[node] = Apply(
                 node.definition, node.dtype, tuple(new[x] for x in node.operands), node.origin

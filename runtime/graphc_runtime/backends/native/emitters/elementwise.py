@@ -54,6 +54,12 @@ def _random_bits(build: Builder, seed: Value, shape: Shape) -> Value:
     return words
 
 
+def _bitcast(build: Builder, x: Value, dtype: DType) -> Value:
+    # A half in a formula is an f32, which would not keep the bits of a NaN.
+    is_wide = dtype.itemsize >= 4
+    return build.apply(BITCAST, dtype, x) if is_wide else copied_as(build, x, dtype, x.shape)
+
+
 def copied_as(build: Builder, x: Value, dtype: DType, shape: Shape) -> Value:
     """The same bytes."""
     source, result = build.dense(x), build.allocate(dtype, shape)
@@ -74,7 +80,7 @@ EMITTERS: dict[OpDef, Emitter] = {
     **{definition: _elementwise(definition) for definition in FORMULAS},
     **dict.fromkeys((STOP_GRADIENT, *PASSING_CHECKS), lambda build, x: x),
     CAST: lambda build, x, dtype: build.cast(x, dtype),
-    BITCAST: lambda build, x, dtype: copied_as(build, x, dtype, x.shape),
+    BITCAST: _bitcast,
     IOTA: lambda build, length: Value.of(None, (length,)),
     RANDOM_BITS: _random_bits,
     SIZE: _size,

@@ -14,7 +14,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     count_of_pieces,
     has_elements,
 )
-from graphc_runtime.backends.native.kernels.nest_plans import Reduction
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction, order_in_memory
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value, is_long
 from graphc_schema.ops import reductions as ops
@@ -38,7 +38,8 @@ def reduced(build: Builder, x: Value, reduction: Reduction) -> Value:
         return x if length else _of_nothing(reduction, x.dtype, shape)
     if isinstance(length, int) and length > _on_this_machine(build, thresholds.LONGEST_REDUCED_RUN):
         return _in_blocks(build, x, reduction)
-    result = build.allocate(x.dtype, shape)
+    order = order_in_memory(build.machine, x)
+    result = build.allocate(x.dtype, tuple(shape[axis] for axis in order)).transposed_back(order)
     reduce_into(build, result, x, reduction)
     return result
 

@@ -1,12 +1,7 @@
 /* Rows of DEPTH quantised weights, in blocks of BLOCK. Each BYTE holds FIELDS numbers of BITS bits.
    A vector has one field of consecutive bytes, so the weights come in another order than they have:
-   of each run of LANES * FIELDS, first all those in a byte's lowest field. */
-
-INLINE vi32 numbers_at(const BYTE *from) {
-    vi32 numbers = {0};
-    UNROLLED for (int lane = 0; lane < LANES(f32); lane++) LANE(numbers, lane) = from[lane];
-    return numbers;
-}
+   of each run of LANES * FIELDS, first all those in a byte's lowest field. LOAD_BYTES gives each
+   byte a lane. */
 
 #if VECTOR_BYTES
 INLINE vf32 as_floats(vi32 numbers) { return __builtin_convertvector(numbers, vf32); }
@@ -35,7 +30,7 @@ INLINE void dequantise_rows(f32 *out, const BYTE *q, const f32 *scales, const f3
     for (i64 block = 0; block < rows * (DEPTH / BLOCK); block++)
         for (int at = 0; at < BLOCK / FIELDS; at += LANES(f32), q += LANES(f32))
             UNROLLED for (int field = 0; field < FIELDS; field++, out += LANES(f32))
-                store_vf32(out, weights_of(numbers_at(q), field, scales[block], ZEROS ? zeros[block] : 0));
+                store_vf32(out, weights_of(LOAD_BYTES(q), field, scales[block], ZEROS ? zeros[block] : 0));
 }
 
 /* The product of each row with `x`, which has the order of the weights. Four rows at a time share
@@ -55,7 +50,7 @@ INLINE void quantised_dots(f32 *out, const f32 *x, const BYTE *q, const f32 *sca
                     const i64 row = rows % 4 ? minimum_i64(top + m, rows - 1) : top + m;
                     const f32 scale = scales[row * BLOCKS + block];
                     const f32 zero = ZEROS ? zeros[row * BLOCKS + block] : 0;
-                    const vi32 numbers = numbers_at(q + row * BYTES + at);
+                    const vi32 numbers = LOAD_BYTES(q + row * BYTES + at);
                     UNROLLED for (int field = 0; field < FIELDS; field++)
                         sums[m][field] = fma_vf32(weights_of(numbers, field, scale, zero),
                                                   load_vf32(x + at * FIELDS + field * LANES(f32)),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.emit.routines import Routines
+from graphc_runtime.backends.native.emitters.products.streaming import uncast
 from graphc_runtime.backends.native.idioms.attention import ATTENTION
 from graphc_runtime.backends.native.idioms.heads import View
 from graphc_runtime.backends.native.kernels.amounts import (
@@ -16,11 +17,10 @@ from graphc_runtime.backends.native.kernels.amounts import (
     times,
 )
 from graphc_runtime.backends.native.kernels.buffers import stored_type
-from graphc_runtime.backends.native.kernels.elements import is_converting_load
 from graphc_runtime.backends.native.kernels.formulas import literal
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import counting
-from graphc_runtime.backends.native.kernels.values import Apply, Value, buffers_of
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Shape
 
@@ -29,12 +29,7 @@ _COST_OF_A_SCORE = 8
 
 def _for_each_query(build: Builder, x: Value, views: Sequence[View]) -> Value:
     """Halves stay as they are, since a cache may be far longer than the part that is read."""
-    if (
-        isinstance(x.node, Apply)
-        and is_converting_load(x.node)
-        and x.node.operands[0].dtype.is_half
-    ):
-        x = Value(x.node.operands[0], x.shape)
+    x = uncast(x) if uncast(x).dtype.is_half and uncast(x).view else x
     matrix = x.shape[-2:]
     x = build.viewable(x).broadcast((*views[0].shape, *matrix))
     for shape, order in views:

@@ -9,13 +9,17 @@ from graphc_runtime.backends.native.emit.routines import Routines
 from graphc_runtime.backends.native.emit.subroutines import call_subroutine
 from graphc_runtime.backends.native.emitters.elementwise import copied_as
 from graphc_runtime.backends.native.emitters.products.matrices import by_tiles, strips_of
-from graphc_runtime.backends.native.emitters.products.streaming import Slab, by_slabs, in_slabs
+from graphc_runtime.backends.native.emitters.products.streaming import (
+    Slab,
+    by_slabs,
+    in_slabs,
+    uncast,
+)
 from graphc_runtime.backends.native.idioms.quantised import BYTE_PRODUCT, QUANTISED_PRODUCT
 from graphc_runtime.backends.native.kernels.amounts import amount, has_elements, likely, times
-from graphc_runtime.backends.native.kernels.elements import is_converting_load
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import counting
-from graphc_runtime.backends.native.kernels.values import Value, buffers_of, loads_in
+from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
 
@@ -41,10 +45,7 @@ def _quantised_product(
 
 def _in_memory(build: Builder, x: Value) -> Value:
     """But for a cast, which costs nothing on the way."""
-    is_cast = is_converting_load(x.node) and all(
-        y.buffer and not y.lookup for y in loads_in(x.node)
-    )
-    return x if is_cast else build.viewable(x)
+    return x if uncast(x).view else build.viewable(x)
 
 
 def _multiply_quantised(
@@ -54,6 +55,7 @@ def _multiply_quantised(
     lanes, block = build.machine.lanes(DType.F32.itemsize), depth // per_block[0].shape[1]
     words = {"DEPTH": depth, "BLOCK": block, "BITS": bits, "FIELDS": fields, "BYTE": q.dtype}
     words |= {"IS_SIGNED": int(q.dtype is DType.I8), "ZEROS": len(per_block) - 1}
+    words["LOAD_BYTES"] = f"load_wide_v{q.dtype}" if build.machine.vector_bytes else "*"
     routines = Routines(build.unit, _FILES, DType.F32, words)
     runs = build.reshaped(x, (rows, depth // (lanes * fields), lanes, fields))
     x = build.reshaped(build.dense(runs.transposed([0, 1, 3, 2])), x.shape)

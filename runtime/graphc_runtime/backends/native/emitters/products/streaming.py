@@ -29,8 +29,8 @@ from graphc_runtime.backends.native.kernels.amounts import (
     times,
 )
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
-from graphc_runtime.backends.native.kernels.values import Load, Value, loads_in
-from graphc_schema.ops.elementwise import ADD
+from graphc_runtime.backends.native.kernels.values import Apply, Load, Value, loads_in, operands_of
+from graphc_schema.ops.elementwise import ADD, CAST
 from graphc_schema.types import Dim
 
 Slab: TypeAlias = Callable[[Value, int], Value]
@@ -43,6 +43,11 @@ _SLAB_BYTES = 192 << 10
 _SLAB_STEP = 48
 # As many as the prefetcher follows.
 _ROWS_AT_ONCE = 16
+
+
+def uncast(x: Value) -> Value:
+    is_cast = isinstance(node := x.node, Apply) and node.definition is CAST
+    return Value(operands_of(node)[0], x.shape) if is_cast else x
 
 
 def _weights(y: Value) -> Load | None:

@@ -63,7 +63,7 @@ class Workload(NamedTuple):
             )
 
 
-def _uniform(**ranges: tuple[Any, ...]) -> dict[str, Any]:
+def uniform(**ranges: tuple[Any, ...]) -> dict[str, Any]:
     """An f32 array for each `(low, high, *shape)`."""
     random = np.random.default_rng(0)
     return {
@@ -78,19 +78,19 @@ def _collatz(n: int) -> Case:
 
 def _logistic(size: int, steps: int) -> Case:
     # With a greater `r` the map is chaotic, and XLA's fused multiply-adds would change the result.
-    inputs = _uniform(x0=(0.1, 0.9, size, size), r=(2.5, 3.4, size, size))
+    inputs = uniform(x0=(0.1, 0.9, size, size), r=(2.5, 3.4, size, size))
     return Case(f"{size}x{size}, {steps} steps", {"size": size, "steps": steps}, inputs)
 
 
 def _nested(outer: int, inner: int, products: int) -> Case:
     params = {"outer": outer, "inner": inner, "products": products}
-    inputs = _uniform(**dict.fromkeys("abc", (-0.4, 0.4, 2, 2)))
+    inputs = uniform(**dict.fromkeys("abc", (-0.4, 0.4, 2, 2)))
     return Case(f"{outer} x {products} of {inner}", params, inputs)
 
 
 def _rnn(steps: int, batch: int, width: int) -> Case:
     weights = (-(width**-0.5), width**-0.5, width, width)
-    inputs = _uniform(
+    inputs = uniform(
         h0=(-1, 1, batch, width), xs=(-1, 1, steps, batch, width), w=weights, u=weights
     )
     params = {"steps": steps, "batch": batch, "width": width}
@@ -98,7 +98,7 @@ def _rnn(steps: int, batch: int, width: int) -> Case:
 
 
 def _heat(size: int, steps: int) -> Case:
-    inputs = _uniform(u0=(0, 1, size, size))
+    inputs = uniform(u0=(0, 1, size, size))
     return Case(f"{size}x{size}, {steps} steps", {"size": size, "steps": steps}, inputs)
 
 
@@ -121,7 +121,7 @@ def _distilgpt2_weights() -> dict[str, Any]:
 
 def _lstm(steps: int, batch: int, features: int, width: int) -> Case:
     bound = width**-0.5
-    inputs = _uniform(
+    inputs = uniform(
         xs=(-1, 1, steps, batch, features),
         w=(-bound, bound, features, 4 * width),
         u=(-bound, bound, width, 4 * width),
@@ -132,7 +132,7 @@ def _lstm(steps: int, batch: int, features: int, width: int) -> Case:
 
 
 def _nbody(bodies: int, steps: int) -> Case:
-    inputs = _uniform(
+    inputs = uniform(
         x0=(-1, 1, bodies, 3), v0=(-0.1, 0.1, bodies, 3), mass=(0, 1 / bodies, bodies)
     )
     return Case(f"{bodies} bodies, {steps} steps", {"bodies": bodies, "steps": steps}, inputs)
@@ -140,7 +140,7 @@ def _nbody(bodies: int, steps: int) -> Case:
 
 def _kmeans(count: int, features: int, clusters: int, steps: int) -> Case:
     # The clusters lie well apart, so that rounding moves no point from one to another.
-    drawn = _uniform(centres=(-5, 5, clusters, features), noise=(-0.3, 0.3, count, features))
+    drawn = uniform(centres=(-5, 5, clusters, features), noise=(-0.3, 0.3, count, features))
     points = drawn["centres"][np.random.default_rng(1).integers(clusters, size=count)]
     inputs = {"points": points + drawn["noise"], "first": drawn["centres"] + np.float32(0.1)}
     params = {"count": count, "features": features, "clusters": clusters, "steps": steps}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from graphc_runtime import thresholds
 from graphc_runtime.analysis.ranges import Range
@@ -34,8 +34,8 @@ from graphc_runtime.backends.native.kernels.elements import (
     bare,
     varies_along,
 )
-from graphc_runtime.backends.native.kernels.formulas import may_trap
-from graphc_runtime.backends.native.kernels.kernel import Kernel
+from graphc_runtime.backends.native.kernels.formulas import TOGETHER, may_trap
+from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import Lines
 from graphc_runtime.backends.native.kernels.nest_plans import (
     Plan,
@@ -73,6 +73,18 @@ _MOST_INLINED_COST = 4000
 _MOST_UNROLLED_COST = 200
 
 
+class Stored(NamedTuple):
+    """All that a statement does, and what it takes to write it again on a part."""
+
+    target: Value
+    source: Value
+    reduction: Reduction | None
+    write: Callable[..., None]
+    """Takes a builder and the three above."""
+    machine: Machine
+    ops: Sequence[Op]
+
+
 class Builder:
     def __init__(self, unit: Unit, *, is_hot: bool = False) -> None:
         """A function that `is_hot` is written like the body of a loop."""
@@ -85,6 +97,11 @@ class Builder:
         self._inlined_cost = 0
         self._register_elements = 0
         self._formula_calls = {is_in_loop: FormulaCalls(unit) for is_in_loop in (False, True)}
+        self.stores: dict[Statement, Stored] = {}
+        self.checks: set[Statement] = set()
+        """Statements that change nothing, but may stop the run."""
+        self.fuse: Callable[[Builder, Block], None] = lambda build, block: None
+        """Is given the body of each function, once that is complete."""
         self.hoisted: dict[Hashable, Value] = {}
         self.ranges: dict[Tensor, Range] = {}
         """What the sites that are being written tell of their graphs' inputs."""
@@ -332,12 +349,40 @@ class Builder:
             Elements([at], self.names, lines, Position(())).store(at, text)
             self.add(lines.texts, buffers_of(target, source), formula_cost(source.node))
             self.describe(lambda: [Store(target, source)], source)
+            self.record(target, source)
             return
         count = len(self.block.statements)
         self.branch(has_elements(source.shape), partial(self._nest, target, source, reduction))
+        if len(self.block.statements) == count + 1 and self.block.statements[-1] not in self.stores:
+            self.record(target, source, reduction)
         if not reduction and target.whole_buffer and len(self.block.statements) > count:
             last = self.block.statements[-1]
             last.overwritable = read_only_in_step(source) & memories_of(last.uses)
+
+    def record(
+        self,
+        target: Value,
+        source: Value,
+        reduction: Reduction | None = None,
+        write: Callable[..., None] | None = None,
+    ) -> None:
+        """Offers the last statement for fusion."""
+        if not self._register_elements:
+            stored = target, source, reduction, write or Builder.store, self.machine, [*self.ops]
+            self.stores[self.block.statements[-1]] = Stored(*stored)
+
+    @contextmanager
+    def as_for(self, stored: Stored) -> Iterator[None]:
+        before, self.machine, self.ops = (self.machine, self.ops), stored.machine, [*stored.ops]
+        yield
+        self.machine, self.ops = before
+
+    def store_again(self, stored: Stored) -> None:
+        """For good: it is not offered a second time."""
+        stores, self.stores = self.stores, {}
+        with self.as_for(stored._replace(machine=self.machine)):
+            stored.write(self, *stored[:3])
+        self.stores = stores
 
     def _nest(self, target: Value, source: Value, reduction: Reduction | None) -> None:
         spread = target.broadcast(source.shape)
@@ -348,6 +393,9 @@ class Builder:
             plan = plan_nest(self.machine, laid_out, spread, reduction, way.supposed)
             self._call_nest(_hint_for(laid_out, reduction), buffers_of(target, laid_out), plan)
             self.describe(lambda: [Store(target, laid_out, reduction)], laid_out)
+            self.record(target, laid_out, reduction)
+            if isinstance(source.node, Apply) and source.node.definition is TOGETHER:
+                self.block.statements[-1].steps = None
 
         if not others:
             write(usual)

@@ -12,7 +12,7 @@ from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.tasks import TASK_HEADER, define_record, in_parallel
 from graphc_runtime.backends.native.emit.unit import COMMENT
-from graphc_runtime.backends.native.kernels.amounts import Amount, amount
+from graphc_runtime.backends.native.kernels.amounts import Amount, amount, choose, possibly
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Value, applied
@@ -46,12 +46,14 @@ def shared(
     trips: Amount,
     hint: str,
     finish: Callable[[], None] = lambda: None,
+    *,
+    is_alone: Amount = False,
 ) -> Iterator[Region]:
     """A loop whose trips may run in any order, on any thread. They must write to different parts of
     buffers in the arena. `trips` is the count, or a guess at it. `finish` writes what a thread does
-    after its range."""
+    after its range. If a run's sizes leave one trip, which `is_alone`, its kernels are shared."""
     machine, outer_depth = build.machine, build.block.depth
-    build.machine = machine._replace(threads=1)
+    build.machine = machine if possibly(is_alone) else machine._replace(threads=1)
     with build.inside(build.new_block(repeats=True)) as around:
         with build.inside(build.new_block(repeats=True)) as body:
             index = build.undeclared(DType.I64, 1, Storage.LOCAL, hint)
@@ -59,6 +61,7 @@ def shared(
             build.add(build.polling(body.cost))
         build.add([f"{counting(index.name, 'first', 'last')} {{", body, "}"])
         finish()
+    build.fuse(build, around)
     build.machine = machine
     outer = (b for b in around.uses if b.depth <= outer_depth and b.array is None)
     captured = sorted(outer, key=lambda buffer: buffer.name)
@@ -71,7 +74,8 @@ def shared(
     ]
     text, arena_bytes = build.unit.function_text(TASK_HEADER, prologue, around)
     task = build.unit.define(f"{hint}_task", text)
-    arenas = scratch(build, arena_bytes * build.unit.machine.threads)
+    arenas = scratch(build, arena_bytes * choose(is_alone, 1, build.unit.machine.threads))
+    arena_bytes = choose(is_alone, 0, arena_bytes)
     given = ", ".join([f"(char *){arenas.name}", build.names.count(arena_bytes), *fields.values()])
     length, cost = build.variable(count, "count"), trips * body.cost
     call = in_parallel(

@@ -59,6 +59,7 @@ def reduce_into(build: Builder, target: Value, x: Value, reduction: Reduction) -
 
     if isinstance(is_in_blocks, Measure):
         store_apart(build, target, write)
+        build.record(target, x, reduction, reduce_into)
     else:
         write()
 
@@ -76,11 +77,15 @@ def _of_nothing(reduction: Reduction, dtype: DType, shape: Shape = ()) -> Value:
 
 
 def _at_once(build: Builder, target: Value, x: Value, reduction: Reduction) -> None:
+    count = len(build.block.statements)
+    has_terms = has_elements(x.shape[axis] for axis in reduction.axes)
     build.branch(
-        has_elements(x.shape[axis] for axis in reduction.axes),
+        has_terms,
         partial(build.store, target, x, reduction),
         partial(build.store, target, _of_nothing(reduction, x.dtype)),
     )
+    if isinstance(has_terms, Measure) and len(build.block.statements) == count + 1:
+        build.record(target, x, reduction, _at_once)
 
 
 def _in_blocks(build: Builder, x: Value, reduction: Reduction) -> Value:

@@ -81,11 +81,13 @@ def loads_in(root: Node) -> list[Load]:
     return [node for node in nodes_in(root) if isinstance(node, Load)]
 
 
-def with_loads(root: Node, change: Callable[[Load], Load]) -> Node:
+def with_loads(root: Node, change: Callable[[Load], Node]) -> Node:
     new: dict[Node, Node] = {}
     for node in nodes_in(root):
         if isinstance(node, Load):
-            new[node] = change(node)._replace(lookup=node.lookup and new[node.lookup])
+            changed = new[node] = change(node)
+            if node.lookup:
+                new[node] = cast(Load, changed)._replace(lookup=new[node.lookup])
         elif isinstance(node, Apply):
             new[node] = Apply(
                 node.definition, node.dtype, tuple(new[x] for x in node.operands), node.origin

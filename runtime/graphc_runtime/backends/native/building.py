@@ -9,7 +9,7 @@ from graphc_runtime.backends.native.emit.unit import ENTRY_POINT
 from graphc_runtime.backends.native.generator import generate, machine_for
 from graphc_runtime.backends.native.host.cache import library_key, load_libraries
 from graphc_runtime.backends.native.host.manifests import Constant, Loaded, Manifest, ManifestEntry
-from graphc_runtime.backends.native.host.toolchain import Toolchain
+from graphc_runtime.backends.native.host.toolchain import File, Toolchain
 from graphc_runtime.backends.native.kernels.amounts import likely
 from graphc_runtime.backends.native.kernels.measures import MEASURING
 from graphc_runtime.files.cache_entries import digest
@@ -21,7 +21,10 @@ def build(
     ir: Ir, toolchain: Toolchain, threads: int, entry: ManifestEntry | None
 ) -> tuple[Loaded, Sequence[Place]]:
     generated = generate(ir, machine_for(toolchain, threads))
-    unit, sources = generated.unit, (generated.source, c_text("run.h", "host.c"))
+    unit, sources = (
+        generated.unit,
+        (generated.files, [File(c_text("libc.h", "run.h", "host.c"), "-Og")]),
+    )
     libraries = load_libraries(toolchain, *sources)
     manifest = Manifest(
         [library_key(toolchain, source) for source in sources],

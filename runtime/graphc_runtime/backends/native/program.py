@@ -26,6 +26,7 @@ from graphc_schema.diagnostics.runs.running import timed_out
 from graphc_schema.diagnostics.specs.limits import MAX_SIZE, MAX_TENSOR_BYTES
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import located
+from graphc_schema.python_limits import collection_paused
 from graphc_schema.types import Array, Dim, FixedShape
 from graphc_schema.types.sizes import found_in
 
@@ -109,6 +110,7 @@ def _source(ir: Ir, name: str) -> Callable[[Sequence[Array]], int]:
 class NativeProgram(UpdatesInPlace[NativeJournal]):
     """The generator is imported only if the cache lacks the program, or a run fails."""
 
+    @collection_paused()
     def __init__(self, ir: Ir, toolchain: Toolchain, threads: int) -> None:
         self._ir, self._toolchain, self._threads = ir, toolchain, threads
         self._known_places: Sequence[Place] | None = None

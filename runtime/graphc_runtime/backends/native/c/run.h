@@ -34,6 +34,9 @@ struct Run {
     void (*save)(Journal *journal, const int64_t *starts, int64_t count, int64_t length);
 };
 
+#define IN_ONE_FILE __attribute__((visibility("hidden"), noinline))
+#define RUN_ONCE
+
 #define should_stop(run) (run)->poll(run)
 #define share_out(run, ...) (run)->parallel(run, __VA_ARGS__)
 

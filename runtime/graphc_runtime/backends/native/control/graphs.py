@@ -38,6 +38,7 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.elementwise import WHERE
 from graphc_schema.ops.finding import FIND
+from graphc_schema.types import DType
 from graphc_schema.types.sizes import found_in
 
 _MOST_OPS_WITHOUT_A_BRANCH = 8
@@ -143,7 +144,7 @@ class GraphWriter:
                     if not tensor.info.size:
                         value = Value.zeros(tensor.info)
                     if tensor in lifetimes.last_use:
-                        live[tensor] = value if tensor in fusible else build.shared_value(value)
+                        live[tensor] = value if tensor in fusible else self._shared(value)
 
             def read(tensor: Tensor) -> Value:
                 return build.constant(tensor) if tensor.is_constant else live[tensor]
@@ -157,6 +158,11 @@ class GraphWriter:
                 bind(op.outputs, self._op(op, operands))
                 build.ops.pop()
             return [read(tensor) for tensor in graph.results]
+
+    def _shared(self, value: Value) -> Value:
+        """Scalars may be very many, and need no layout."""
+        is_scalar = not value.shape and value.is_formula and value.dtype is not DType.BOOL
+        return self.build.copy(value) if is_scalar else self.build.shared_value(value)
 
     def ranges_passed(self, bindings: Iterable[tuple[Tensor, Tensor]]) -> dict[Tensor, Range]:
         """For the inputs of a graph, from their arguments. The C compiler finds them by itself

@@ -5,11 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.arena import Arena
+from graphc_runtime.backends.native.emit.cutting import Cutter
+from graphc_runtime.backends.native.emit.helper_calls import with_helpers_called
 from graphc_runtime.backends.native.emit.hosts import Host, Place
 from graphc_runtime.backends.native.emit.library import reached_from
 from graphc_runtime.backends.native.emit.statements import Block, Layout
@@ -58,19 +61,20 @@ class Unit:
         """The name of each, the bytes of its arena, and its cost."""
         self.in_place: list[str] = []
         """The variables that a run changes where they lie."""
-        self._definitions: dict[str, str] = {}
+        self.definitions: dict[str, str] = {}
         self._comments: dict[str, int] = {}
         self._functions: dict[str, str] = {}
         self._buffers: dict[Hashable, Buffer] = {}
         self._numbers = itertools.count(1)
         self.measures = Measures([*ir.sizes, *map(Room, self.rooms)], self.found, self.name)
         self.names = Names(self.measures.local)
+        self._cutter = Cutter(self.define, self.name, self.measures.declarations)
         self._straightener = Straightener(machine, self.names, self.name)
 
     @property
     def is_crowded(self) -> bool:
         """Whether the time to compile has come to matter more than the last bit of speed."""
-        return len(self._definitions) > thresholds.MANY_DEFINITIONS
+        return len(self.definitions) > thresholds.MANY_DEFINITIONS
 
     def name(self, hint: str) -> str:
         """The number keeps it apart from C's words, and lower case from its macros."""
@@ -82,7 +86,7 @@ class Unit:
         """Adds a definition in which `@` stands for its name, unless the same one is there."""
         if text not in self._functions:
             name = self._functions[text] = self.name(hint)
-            self._definitions[name] = text.replace("@", name)
+            self.definitions[name] = text.replace("@", name)
         return self._functions[text]
 
     @property
@@ -152,6 +156,15 @@ class Unit:
             spent = self.names.count(least(body.cost, FUEL)) + f" + {FUEL} - fuel" * bool(fuel)
             ending = must_stop("run->fuel", spent)
         lines = without_unused([*prologue, *fuel, *layout.lines, f"return {ending};"])
+        # Without a header, its caller goes on to edit it. An export is compiled once, to be fast.
+        if header and not self.host.is_standalone:
+            start = [*itertools.takewhile({*prologue, *fuel}.__contains__, lines)]
+            rest = [*with_helpers_called(lines[len(start) : -1], self.machine, self.define)]
+            lines = [
+                *start,
+                *self._cutter.body_of(header, start, rest, is_entry=is_entry),
+                lines[-1],
+            ]
         lines = [*self.measures.declarations(lines), *lines]
         return function_of(header, lines), layout.arena_bytes
 
@@ -160,8 +173,8 @@ class Unit:
         roots = [entry]
         if self.has_sizes:
             roots.append(self.measures.function_text(self.host.linkage, arena_bytes))
-        comments, refreshing = list(self._comments), self.measures.refreshing_functions()
-        return [
-            COMMENT.sub(lambda found: f"/* {comments[int(found[1])]} */", text)
-            for text in (*refreshing, *reached_from(roots, self._definitions), *roots)
-        ]
+        comments = [f"/* {text} */" for text in self._comments]
+        commented = partial(COMMENT.sub, lambda found: comments[int(found[1])])
+        self.definitions = {name: commented(text) for name, text in self.definitions.items()}
+        used = reached_from(roots, self.definitions)
+        return [*self.measures.refreshing_functions(), *used, *map(commented, roots)]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from graphc_runtime.backends.native.host.toolchain import Toolchain
+from graphc_runtime.backends.native.host.toolchain import Source, Toolchain, files_of
 from graphc_runtime.files.cache_entries import (
     add_entry,
     digest,
@@ -32,7 +32,7 @@ class CacheWarning(UserWarning):
     """Compiled code cannot be kept, so each process compiles it again."""
 
 
-def load_libraries(toolchain: Toolchain, *sources: str) -> list[ctypes.CDLL]:
+def load_libraries(toolchain: Toolchain, *sources: Source) -> list[ctypes.CDLL]:
     """A library for each C source, which stays loaded: the same source gives the same one again.
     Raises `BackendError`."""
     keys = [library_key(toolchain, source) for source in sources]
@@ -47,8 +47,9 @@ def load_libraries(toolchain: Toolchain, *sources: str) -> list[ctypes.CDLL]:
     return [_loaded[key] for key in keys]
 
 
-def library_key(toolchain: Toolchain, source: str) -> str:
-    return digest(f"{toolchain.identity}\n{source}".encode())
+def library_key(toolchain: Toolchain, source: Source) -> str:
+    parts = (part for file in files_of(source) for part in file)
+    return digest("\0".join([toolchain.identity, *parts]).encode())
 
 
 def cached_libraries(keys: Sequence[str]) -> list[ctypes.CDLL] | None:
@@ -71,7 +72,7 @@ def _folder() -> Path:
     return folder
 
 
-def _missing(sources: Mapping[str, str]) -> dict[str, str]:
+def _missing(sources: Mapping[str, Source]) -> dict[str, Source]:
     return {key: source for key, source in sources.items() if key not in _loaded}
 
 
@@ -79,7 +80,7 @@ def _load(key: str, path: Path) -> None:
     _loaded.setdefault(key, ctypes.CDLL(str(path)))
 
 
-def _load_through_cache(toolchain: Toolchain, sources: Mapping[str, str]) -> None:
+def _load_through_cache(toolchain: Toolchain, sources: Mapping[str, Source]) -> None:
     """Raises `Fault` if the folder is of no use."""
     folder = _folder()
     try:
@@ -101,7 +102,7 @@ def _load_entry(folder: Path, key: str) -> None:
         remove(path)
 
 
-def _build_entries(toolchain: Toolchain, folder: Path, sources: Mapping[str, str]) -> None:
+def _build_entries(toolchain: Toolchain, folder: Path, sources: Mapping[str, Source]) -> None:
     with scratch_in(folder) as scratch:
         libraries = toolchain.compile(list(sources.values()), Path(scratch))
         for key, library in zip(sources, libraries, strict=True):
@@ -113,7 +114,7 @@ def _build_entries(toolchain: Toolchain, folder: Path, sources: Mapping[str, str
                 raise
 
 
-def _load_without_cache(toolchain: Toolchain, sources: Mapping[str, str]) -> None:
+def _load_without_cache(toolchain: Toolchain, sources: Mapping[str, Source]) -> None:
     try:
         with scratch_in(None) as scratch:
             libraries = toolchain.compile(list(sources.values()), Path(scratch))

@@ -11,6 +11,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from graphc_runtime.cores import allowed_cores
+
 # Waiting in short naps lets in the exception that a timeout raises from another thread.
 _SECONDS_BETWEEN_LOOKS = 0.001
 
@@ -37,7 +39,7 @@ def run_command(command: Sequence[str]) -> Outcome:
 def run_commands(commands: Sequence[Sequence[str]], scratch: Path) -> list[Outcome]:
     """Runs them side by side, with their temporary files in `scratch`. Raises `OSError`."""
     logs = [scratch / f"{number}.log" for number in range(len(commands))]
-    most_at_once = max(2, os.cpu_count() or 1)
+    most_at_once = max(2, len(allowed_cores()))
     processes: list[subprocess.Popen[bytes]] = []
 
     def wait_until_running(most: int) -> None:

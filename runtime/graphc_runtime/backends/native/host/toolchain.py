@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 from graphc_runtime.backends.native.host.commands import run_command, run_commands
 from graphc_runtime.files.cache_entries import digest, recall, remember
@@ -48,6 +49,20 @@ _VECTOR_UNITS = (
 )
 
 
+class File(NamedTuple):
+    text: str
+    level: str = "-O2"
+    """Of optimisation, unless the user's flags have one."""
+
+
+Source: TypeAlias = str | Sequence[File]
+"""Of one library."""
+
+
+def files_of(source: Source) -> Sequence[File]:
+    return [File(source)] if isinstance(source, str) else source
+
+
 @dataclass(frozen=True, slots=True)
 class Toolchain:
     command: tuple[str, ...]
@@ -71,18 +86,32 @@ class Toolchain:
             "flags": shlex.join(self.flags),
         }
 
-    def compile(self, sources: Sequence[str], scratch: Path) -> list[Path]:
+    def compile(self, sources: Sequence[Source], scratch: Path) -> list[Path]:
         """Builds a shared library of each source, side by side, and writes only in `scratch`.
         Raises `BackendError`, or `OSError` if that folder is at fault."""
         if self.is_recalled:
             find_toolchain()
-        paths = [scratch / f"program{number}.c" for number in range(len(sources))]
-        for path, source in zip(paths, sources, strict=True):
-            path.write_text(source, encoding="utf-8")
-        commands = [
-            [*self.command, str(path), "-o", str(path.with_suffix(".so")), *self.flags]
-            for path in paths
-        ]
+        libraries = [scratch / f"program{number}.so" for number in range(len(sources))]
+        compiling, linking = [], []
+        for library, files in zip(libraries, map(files_of, sources), strict=True):
+            if len(files) == 1:
+                compiling.append(self._command_for(files[0], library))
+                continue
+            objects = [library.with_name(f"{library.stem}_{at}.o") for at in range(len(files))]
+            compiling += [[*command, "-c"] for command in map(self._command_for, files, objects)]
+            linking.append([*self.command, *map(str, objects), "-o", str(library), *self.flags])
+        self._run(compiling, scratch)
+        if linking:
+            self._run(linking, scratch)
+        return libraries
+
+    def _command_for(self, file: File, output: Path) -> list[str]:
+        (path := output.with_suffix(".c")).write_text(file.text, encoding="utf-8")
+        flags = [*self.flags]
+        flags[_FLAGS.index("-O2")] = file.level
+        return [*self.command, str(path), "-o", str(output), *flags]
+
+    def _run(self, commands: Sequence[Sequence[str]], scratch: Path) -> None:
         name = Path(self.command[0]).name
         if not shutil.which(self.command[0]):
             raise BackendError(no_compiler([(name, "is no longer there")]).diagnostics)
@@ -90,7 +119,6 @@ class Toolchain:
             if outcome.status:
                 output = outcome.output.replace(f"{scratch}{os.sep}", "")
                 raise BackendError(compile_failed(name, outcome.ending, output).diagnostics)
-        return [path.with_suffix(".so") for path in paths]
 
 
 class _Unfit(Exception):

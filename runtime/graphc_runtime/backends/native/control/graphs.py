@@ -16,15 +16,16 @@ from graphc_runtime.analysis.updates import partial_updates
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.control.finding import find, hand_out
 from graphc_runtime.backends.native.control.journaling import updating
+from graphc_runtime.backends.native.control.screening import screened
 from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emit.checks import checked
 from graphc_runtime.backends.native.emit.hosts import Place
 from graphc_runtime.backends.native.emit.regions import scratch
 from graphc_runtime.backends.native.emit.scopes import Journal
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS
+from graphc_runtime.backends.native.fusion import fuse
 from graphc_runtime.backends.native.kernels.amounts import Amount, amount, choose, most, unless
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.lines import Lines
@@ -88,6 +89,7 @@ class Functions:
         sites = (site for each in graph.ir.graphs for site in each.sites)
         is_hot = is_entry_alone and not any(isinstance(site, LoopSite) for site in sites)
         build = Builder(self.unit, is_hot=is_hot)
+        build.fuse = fuse
         given = _parameters(graph)
         buffers = [
             build.undeclared(tensor.info.dtype, tensor.info.size, Storage.POINTER, tensor.name)
@@ -115,6 +117,7 @@ class Functions:
         unsure = [pair for pair in pairs if is_entry_alone and found_in(pair[1].shape)]
         buffers += hand_out(build, unsure)
         assign(build, (pair for pair in pairs if pair[0] not in dict(unsure)))
+        fuse(build, build.block)
         declarations = {
             b: f"{'const ' * (not b.is_writable)}{stored_type(b.dtype)} *{b.name} = buffers[{n}];"
             for n, b in enumerate(buffers)
@@ -192,7 +195,7 @@ class GraphWriter:
             return ()
         for requirement in open_requirements(op, self.build.ranges):
             at = requirement.operand
-            operands[at] = checked(self.build, requirement, operands[at])
+            operands[at] = screened(self.build, requirement, operands[at])
         if not any(tensor.info.size for tensor in op.outputs):
             return [Value.zeros(tensor.info) for tensor in op.outputs]
         if is_per_replica(op):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from graphc_runtime.analysis.ranges import Range, range_of
+from graphc_runtime.analysis.ranges import Range, bounds_of, range_of
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
@@ -23,6 +23,18 @@ def _is_met(requirement: Requirement, op: Op, given: Mapping[Tensor, Range]) -> 
         return bool(requirement.holds(operand.data).all())
     ends = range_of(operand, given) if op.graph.ir.sizes or op.is_sized else None
     return ends is not None and (requirement.holds(ends) | (operand.info.size <= 0)) is True
+
+
+def is_proved(op: Op, requirement: Requirement, given: Mapping[Tensor, Range] = {}) -> bool:
+    """Whether the ops that make an array keep it within the requirement, whatever the data. This
+    looks further than `open_requirements`, and takes longer."""
+    operand = op.operands[requirement.operand]
+    ends = bounds_of(operand, given) if operand.info.shape else None
+    return ends is not None and requirement.holds(ends) is True
+
+
+def unproved_requirements(op: Op) -> list[Requirement]:
+    return [each for each in open_requirements(op) if not is_proved(op, each)]
 
 
 class Search:

@@ -1,4 +1,4 @@
-"""The least and the greatest element of an integer tensor that only sizes and constants decide."""
+"""The least and the greatest element of an integer tensor, as far as they are known before a run."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ from functools import reduce
 
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops import creation, elementwise
+from graphc_schema.ops import creation, elementwise, reductions
+from graphc_schema.ops.indexing import GATHER
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.shaping import CONCAT, STACK, TILE
 from graphc_schema.types import Dim, DType, Size
 from graphc_schema.types.sizes import Truth, interval_of, maximum, minimum
 
 _DEEPEST = 8
+# As far as a binary search goes. With sizes, each step would need proofs.
+_DEEPEST_WITHOUT_SIZES = 72
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +104,57 @@ def _range(
     operands = [_range(operand, origin, fits, given, depth + 1) for operand in op.operands]
     found = _RULES[op.definition](*operands) if all(operands) else None
     return found if found and fits(found, dtype) else None
+
+
+def _masked(x: Range, y: Range) -> Range | None:
+    highs = [each.high for each in (x, y) if (each.low >= 0) is True]
+    return Range(0, reduce(minimum, highs)) if highs else None
+
+
+def _shifted(x: Range, y: Range) -> Range | None:
+    if not (isinstance(y.low, int) and y.low == y.high and 0 <= y.low < 64):
+        return None
+    return _quotients(x, Range(1 << y.low, 1 << y.low))
+
+
+_RULES_FOR_DATA: dict[OpDef, Callable[..., Range | None]] = {
+    **_RULES,
+    elementwise.BITWISE_AND: _masked,
+    elementwise.RIGHT_SHIFT: _shifted,
+}
+_PICKING = GATHER, reductions.MAX, reductions.MIN, reductions.SORT
+_LOCATING = reductions.ARGMAX, reductions.ARGMIN, reductions.ARGSORT, reductions.ARGTOPK
+
+
+def bounds_of(tensor: Tensor, given: Mapping[Tensor, Range] = {}) -> Range | None:
+    """As `range_of`, but also for what data decides, such as a remainder or the place of a
+    maximum."""
+    known: dict[Tensor, Range] = {}
+    deepest = _DEEPEST if tensor.ir.sizes.bounds else _DEEPEST_WITHOUT_SIZES
+
+    def of(x: Tensor, depth: int) -> Range:
+        if x not in known:
+            found = derived(x, depth + 1) if depth < deepest and x.info.size else None
+            fits = found and _cannot_wrap(found, x.info.dtype)
+            known[x] = found if found and fits else Range(*x.info.dtype.bounds)
+        return known[x]
+
+    def derived(x: Tensor, depth: int) -> Range | None:
+        if not (op := x.producer) or not op.operands:
+            return range_of(x, given)
+        first, axis = op.operands[0], op.attrs.get("axis")
+        if op.definition in _LOCATING:
+            return Range(0, (first.info.size if axis is None else first.info.shape[axis]) - 1)
+        if first.info.dtype.is_float:
+            return None
+        if op.is_view or op.definition in _PICKING:
+            return of(first, depth)
+        if op.definition is elementwise.WHERE:
+            return _joined(*[of(choice, depth) for choice in op.operands[1:]])
+        rule = _RULES_FOR_DATA.get(op.definition)
+        return rule(*[of(operand, depth) for operand in op.operands]) if rule else None
+
+    return None if tensor.info.dtype.is_float else of(tensor, 0)
 
 
 def _counted(op: Op) -> Range:

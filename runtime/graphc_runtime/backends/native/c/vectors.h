@@ -79,6 +79,14 @@ INLINE vT cube_vT(vT x) { return multiply_vT(square_vT(x), x); }
 
 INLINE vT abs_vT(vT x) { return select_vT(x < 0, negative_vT(x), x); }
 
+/* Each lane, plus all before it. */
+INLINE vT running_vT(vT v) {
+    const vM lanes = lane_numbers_vM();
+    UNROLLED for (M apart = 1; apart < LANES(T); apart *= 2)
+        v = add_vT(v, SHUFFLED(T, v, (lanes - apart) & (LANES(T) - 1)) & (vT)(lanes >= apart));
+    return v;
+}
+
 INLINE vT left_shift_vT(vT x, vT y) {
     const U bits = 8 * sizeof(T);
     return (vT)((vU)x << ((vU)y & (U)(bits - 1))) & (vT)((vU)y < bits);

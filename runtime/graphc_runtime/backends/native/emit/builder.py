@@ -42,6 +42,7 @@ from graphc_runtime.backends.native.kernels.nest_plans import (
     Reduction,
     Way,
     formula_cost,
+    is_cheaper_than_storing,
     layout_for,
     plan_nest,
     ways_to_store,
@@ -290,7 +291,8 @@ class Builder:
         """A value that several ops will read. In registers, the C compiler merges the copies of a
         mask's formula, which is cheaper than packing it into bytes."""
         is_mask_in_registers = self._register_elements and value.dtype is DType.BOOL
-        return value if is_mask_in_registers else self.computed(value)
+        is_kept = is_mask_in_registers or is_cheaper_than_storing(self.machine, value)
+        return value if is_kept else self.computed(value)
 
     def viewable(self, value: Value) -> Value:
         return value if value.view else self._compact_copy(value, "")

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from graphc_runtime.analysis.ranges import range_of
+from graphc_runtime.analysis.ranges import bounds_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import surrounded
 from graphc_runtime.backends.native.kernels.amounts import (
@@ -46,9 +46,10 @@ def _position(index: Literal, size: Dim) -> Dim:
 def _counts_from_the_front(build: Builder) -> bool:
     """Whether no index of the op can be negative, where the C compiler could not see that."""
     op = build.op
-    if not build.unit.has_sizes:
+    indices = [op.operands[each.operand] for each in op.requirements]
+    if not (build.unit.has_sizes or any(index.info.shape for index in indices)):
         return False
-    ranges = (range_of(op.operands[each.operand], build.ranges) for each in op.requirements)
+    ranges = (bounds_of(index, build.ranges) for index in indices)
     return all(ends and (ends >= 0) is True for ends in ranges)
 
 

@@ -13,17 +13,21 @@ from graphc_runtime.backends.native.kernels.amounts import (
     amount,
     count_of_pieces,
     has_elements,
+    possibly,
+    surely,
 )
-from graphc_runtime.backends.native.kernels.nest_plans import Reduction, order_in_memory
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction, formula_cost, order_in_memory
 from graphc_runtime.backends.native.kernels.nests import neutral
-from graphc_runtime.backends.native.kernels.values import Value, is_long
+from graphc_runtime.backends.native.kernels.values import Value, applied, is_long
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import ADD, MAXIMUM, MINIMUM, MULTIPLY
+from graphc_schema.ops.elementwise import ADD, CAST, EQUAL, ISNAN, LOGICAL_OR, MAXIMUM, MINIMUM, MULTIPLY, WHERE
 from graphc_schema.types import Dim, DType, Shape, Size, product
 from graphc_schema.types.sizes import opaque
 
 _LANES_OF_A_SUM = 16
+_CHEAP_FORMULA = 5
+_MOST_SEARCHED_IN_TURN = 24
 
 
 def _on_this_machine(build: Builder, length: int) -> int:
@@ -148,14 +152,36 @@ def _along(build: Builder, x: Value, axis: int | None) -> tuple[Value, int]:
 
 
 def _position(combine: OpDef, build: Builder, x: Value, axis: int | None, keepdims: bool) -> Value:
-    x, axis = _along(build, build.computed(x), axis)
-    result = build.allocate(DType.I64, x.sliced(axis, 0, 1).shape)
-    build.store(result, x, Reduction(combine, [axis], gives_position=True))
+    is_cheap = formula_cost(x.node) <= _CHEAP_FORMULA
+    x, axis = _along(build, x if is_cheap else build.computed(x), axis)
+    if build.machine.vector_bytes and possibly(amount(x.size) > _MOST_SEARCHED_IN_TURN):
+        x = build.cast(x, DType.F32) if x.dtype.is_half else x
+        result = _first_like(build, x, reduced(build, x, Reduction(combine, [axis])), axis)
+    else:
+        result = build.allocate(DType.I64, x.sliced(axis, 0, 1).shape)
+        build.store(result, x, Reduction(combine, [axis], gives_position=True))
     return build.reshaped(result, build.result.shape)
+
+
+def _first_like(build: Builder, x: Value, best: Value, axis: int) -> Value:
+    """The position of the first element that equals `best`, or else is NaN as that then is."""
+    is_hit = applied(EQUAL, DType.BOOL, x, build.broadcast(best, x.shape))
+    if x.dtype.is_float:
+        is_hit = applied(LOGICAL_OR, DType.BOOL, is_hit, applied(ISNAN, DType.BOOL, x))
+    length = x.shape[axis]
+    is_narrow = x.dtype.itemsize < 8 and surely(amount(length) <= DType.I32.bounds[1])
+    dtype, moves = DType.I32 if is_narrow else DType.I64, [(None, 1)] * x.rank
+    positions = Value.of(None, (length,)).remapped(x.shape, [*moves[:axis], (0, 1), *moves[axis + 1 :]])
+    positions = applied(CAST, dtype, positions) if is_narrow else positions
+    hits = applied(WHERE, dtype, is_hit, positions, Value.filled(dtype.bounds[1], dtype))
+    return build.cast(reduced(build, hits, Reduction(MINIMUM, [axis])), DType.I64)
 
 
 def _cumsum(build: Builder, x: Value, axis: int | None) -> Value:
     x, axis = _along(build, _accumulated(build, x), axis)
+    if x.dtype.is_float and formula_cost(x.node) > _CHEAP_FORMULA:
+        # Floats are added one by one, in numpy's order. Their formula can still use vectors.
+        x = build.computed(x)
     result = build.allocate(x.dtype, x.shape)
     build.store(result, x, Reduction(ADD, [axis], is_running=True))
     return build.cast(result, build.result.dtype)

@@ -9,7 +9,7 @@ from typing import cast
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder, Stored
-from graphc_runtime.backends.native.fusion.groups import Group, home_of, may_overlap
+from graphc_runtime.backends.native.fusion.groups import Group, home_of, may_overlap, places_written
 from graphc_runtime.backends.native.kernels.amounts import likely
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.formulas import TOGETHER
@@ -59,7 +59,7 @@ def _is_plain(stored: Stored) -> bool:
     # Straight-line code does better on what is small and has only short axes.
     longest, size = max(map(likely, (1, *target.shape))), likely(target.size)
     is_long = longest > thresholds.LONGEST_UNMERGED or size > thresholds.LONGEST_UNMERGED**2
-    return is_whole and is_long and not stored.reduction
+    return is_whole and is_long and not stored.reduction and len(places_written(stored)) == 1
 
 
 class _Merged(Group):

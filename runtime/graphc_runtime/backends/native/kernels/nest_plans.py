@@ -47,6 +47,7 @@ _COST_OF_SOME_LANES = 8
 _LARGEST_IN_REGISTERS = 16
 _LEAST_REUSE_TO_TRANSPOSE = 4
 _SHORT_AXIS = 3
+_LEAST_RECOMPUTED = 2048
 _LEAST_GAIN_OF_A_SECOND_WAY = 1.5
 
 
@@ -160,6 +161,19 @@ def order_in_memory(machine: Machine, value: Value) -> list[int]:
     return list(max(votes, key=lambda order: (votes[order], order != own), default=own))
 
 
+def is_cheaper_than_storing(machine: Machine, value: Value) -> bool:
+    """Whether it is a large value that one instruction makes of no more memory than its own."""
+    node, size = value.node, likely(value.size)
+    if not (machine.vector_bytes and isinstance(node, Apply)) or size < _LEAST_RECOMPUTED:
+        return False
+    if _cost_of(node) > 1 or any(map(operands_of, node.operands)):
+        return False
+    loads = loads_in(node)
+    read = sum(likely(_extent(load, value.shape)) * load.dtype.itemsize for load in loads)
+    is_dense = all(load.strides[-1] in (0, 1) for load in loads)
+    return is_dense and 4 * read <= 5 * size * value.dtype.itemsize
+
+
 def _best_way(
     machine: Machine,
     source: Value,
@@ -196,7 +210,10 @@ def _may_be_vector(target: Load, reduction: Reduction | None, axis: int) -> bool
         return axis == len(target.strides) - 1 and varies_along(target, axis)
     if reduction is None:
         return True
-    return not reduction.gives_position and not (reduction.is_running and axis in reduction.axes)
+    if reduction.is_running and axis in reduction.axes:
+        # Only integers give the same sums in any order.
+        return target.dtype.is_integer and target.dtype.itemsize >= 4
+    return not reduction.gives_position
 
 
 def _simplified(
@@ -250,7 +267,8 @@ def _scalar_cost(source: Value, target: Load) -> Amount:
 def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
     source, axis = plan.source, cast(int, plan.vector_axis)
     accesses = [x for x in held if isinstance(x, Load) and x.buffer]
-    accesses += [] if plan.reduction else [plan.target]
+    is_running = plan.reduction is not None and plan.reduction.is_running
+    accesses += [plan.target] if is_running or not plan.reduction else []
 
     def vectors(node: Node) -> int:
         return max(1, node.dtype.itemsize // plan.width)
@@ -270,6 +288,7 @@ def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
 
     def step(filled: int) -> int:
         cost = 1 + sum(access(x, filled) for x in accesses)
+        cost += _HORIZONTAL_COST * (is_running and plan.is_reduced(axis))
         for node in held:
             if isinstance(node, Apply):
                 has_form = has_vector_form(node, plan.width)
@@ -286,6 +305,8 @@ def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
             * times(source.shape[:axis])
             * (pieces(size, lanes) - amount(size) // lanes)
         )
+    if is_running:
+        return cost
     if plan.is_reduced(axis):
         cost += _HORIZONTAL_COST * _extent(plan.target, source.shape)
     elif plan.reduction and plan.target.strides[axis] != 1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 from graphc_runtime import thresholds
@@ -35,6 +35,8 @@ from graphc_schema.types.sizes import interval_of, is_sized
 
 _ACCUMULATORS = 4
 _CHEAP_STEP = 12
+_LONGEST_UNBANDED_ROW = 512
+_ROWS_OF_A_BAND = 8
 _TASKS_FOR_EACH_THREAD = 4
 
 
@@ -128,10 +130,14 @@ class Nest:
                 self._find_position(plan.reduction)
             elif axis is None:
                 self._outputs([_Piece(0, 1)])
+            elif plan.is_reduced(axis) and self._reduction.is_running:
+                self._run_across_lanes(axis)
             elif plan.is_reduced(axis):
                 self._reduce_across_lanes(axis)
             elif not plan.reduction and self._may_overlap(axis) and axis != self._shared_axis:
                 self._store_with_overlap(axis)
+            elif self._is_in_bands:
+                self._reduce_in_bands(axis)
             else:
                 self._vector_loop(axis, _ACCUMULATORS if plan.reduction else 1, self._outputs)
 
@@ -161,7 +167,8 @@ class Nest:
         """Whether the last elements can be a whole vector that reaches back, which is far quicker
         than a part of one. In registers it is not."""
         size, plan = self._shape[axis], self._plan
-        is_plain = not self._kernel.is_inlined and not plan.target.lookup
+        is_repeatable = not (plan.target.lookup or self._is_in_bands or self._is_running_across)
+        is_plain = is_repeatable and not self._kernel.is_inlined
         return (
             is_plain and isinstance(size, int) and size > self._lanes and bool(size % self._lanes)
         )
@@ -226,7 +233,7 @@ class Nest:
                 self._lines.add(f"const i64 lanes = {last} - {variable};")
                 write([_Piece(0, "lanes")])
 
-    def _at(self, piece: _Piece | None) -> Elements:
+    def _at(self, piece: _Piece | None, roots: Sequence[Node] = ()) -> Elements:
         """None is the scalar position."""
         plan, at = self._plan, Position(self._variables)
         if not piece or plan.vector_axis is None:
@@ -234,7 +241,7 @@ class Nest:
         at = Position(
             at.variables, plan.vector_axis, piece.lanes, piece.ahead, plan.width, self._lanes
         )
-        return Vectors(plan.roots, self._kernel, self._lines, at, self._uniform)
+        return Vectors(roots or plan.roots, self._kernel, self._lines, at, self._uniform)
 
     def _outputs(self, parts: Sequence[_Piece]) -> None:
         """Each lane is an element of the result."""
@@ -244,6 +251,9 @@ class Nest:
                 at.computed(target, self._node)()
             return
         totals = self._accumulators(len(parts))
+        if self._is_in_bands:
+            with self._lines.block("if (band)"):
+                self._resume(totals, parts)
         with self._loops(self._reduced):
             for total, piece in zip(totals, parts, strict=True):
                 self._accumulate(total, piece, masked=False)
@@ -251,6 +261,47 @@ class Nest:
                     self._at(piece).store(target, total)
         for total, piece in zip(() if reduction.is_running else totals, parts, strict=False):
             self._at(piece).store(target, total)
+
+    @property
+    def _is_running_across(self) -> bool:
+        return self._plan.vector_axis in self._reduced and self._reduction.is_running
+
+    @cached_property
+    def _is_in_bands(self) -> bool:
+        """Whether going down all the rows for a few columns would outrun the cache."""
+        axis = self._plan.vector_axis
+        if axis is None or axis in self._reduced or len(self._reduced) != 1:
+            return False
+        row, rows = amount(self._shape[axis]) * self._plan.width, self._shape[self._reduced[0]]
+        is_large = least(row > _LONGEST_UNBANDED_ROW, row * rows > thresholds.LEAST_BANDED_BYTES)
+        return possibly(is_large) and not self._kernel.is_inlined
+
+    def _reduce_in_bands(self, axis: int) -> None:
+        """A few rows at a time are read from end to end, and added in the same order."""
+        [rows] = self._reduced
+        with self._lines.block(counting("band", 0, self._size(rows), _ROWS_OF_A_BAND)):
+            self._lines.add(f"const i64 end = minimum_i64(band + {_ROWS_OF_A_BAND}, {self._size(rows)});")
+            self._ranges[rows] = "band", "end"
+            self._vector_loop(axis, _ACCUMULATORS, self._outputs)
+
+    def _resume(self, totals: Sequence[str], parts: Sequence[_Piece]) -> None:
+        [rows], target = self._reduced, self._plan.target
+        self._variables[rows], variable = "(band - 1)", self._variables[rows]
+        for total, piece in zip(totals, parts, strict=True):
+            self._lines.add(f"{total} = {self._at(piece, [target]).value(target)};")
+        self._variables[rows] = variable
+
+    def _run_across_lanes(self, axis: int) -> None:
+        [total] = self._accumulators(1)
+
+        def run(parts: Sequence[_Piece]) -> None:
+            for at in map(self._at, parts):
+                own = self._lines.temporary(self._kind, f"running_{self._kind}({at.value(self._node)})")
+                at.store(self._plan.target, self._combined(total, own))
+                last = f"splat_{self._kind}({own}[{self._lanes - 1}])"
+                self._lines.add(f"{total} = {self._combined(total, last)};")
+
+        self._vector_loop(axis, 1, run)
 
     def _reduce_across_lanes(self, axis: int) -> None:
         count = min(_ACCUMULATORS, max(1, interval_of(self._shape[axis])[1] // (2 * self._lanes)))

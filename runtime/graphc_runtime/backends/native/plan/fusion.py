@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from graphc_runtime.analysis.effects import open_requirements
+from graphc_runtime.analysis.effects import unproved_requirements
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
@@ -53,5 +53,5 @@ def _is_checked(tensor: Tensor) -> bool:
     return any(
         op.operands[requirement.operand] is tensor
         for op in tensor.consumers
-        for requirement in open_requirements(op)
+        for requirement in unproved_requirements(op)
     )

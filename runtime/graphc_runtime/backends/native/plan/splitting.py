@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from graphc_runtime import thresholds
-from graphc_runtime.analysis.effects import open_requirements
+from graphc_runtime.analysis.effects import unproved_requirements
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
@@ -94,7 +94,7 @@ class Split:
                 raise _Inseparable
             axes = op.axes.cut(axis, shapes)
         # Each part would meet a failure of its own, and only the earliest may be reported.
-        if axes is None or any(axes[need.operand] is not None for need in open_requirements(op)):
+        if axes is None or any(axes[need.operand] is not None for need in unproved_requirements(op)):
             raise _Inseparable
         self._operand_axes[op] = axes
         for tensor, needed in zip(op.operands, axes, strict=True):

@@ -1,0 +1,63 @@
+"""Checks of many elements. Vectors find out whether any is at fault, and only then is it sought."""
+
+from __future__ import annotations
+
+from graphc_runtime.analysis.effects import is_proved
+from graphc_runtime.analysis.requirements import Symbolic
+from graphc_runtime.backends.native.emit.builder import Builder
+from graphc_runtime.backends.native.emit.checks import checked
+from graphc_runtime.backends.native.emit.regions import only_if
+from graphc_runtime.backends.native.emitters.reductions import reduced
+from graphc_runtime.backends.native.kernels.amounts import amount, possibly
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction
+from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_schema.ops import elementwise as ops
+from graphc_schema.ops.definition import OpDef, Requirement
+from graphc_schema.types import Dim, DType
+from graphc_schema.types.sizes import interval_of
+
+_MOST_CHECKED_IN_TURN = 32
+
+
+class _Formula(Symbolic):
+    def __init__(self, value: Value) -> None:
+        self.value, self.dtype = value, value.dtype
+
+    def compared(self, definition: OpDef, bound: Dim) -> _Formula:
+        x, (low, high) = self.value, self.dtype.bounds
+        if isinstance(bound, int):
+            return _Formula(applied(definition, DType.BOOL, x, Value.filled(bound, x.dtype)))
+        if x.dtype is DType.U64:
+            x = applied(ops.MINIMUM, x.dtype, x, Value.filled(DType.I64.bounds[1], x.dtype))
+        least, most = interval_of(bound)
+        dtype = x.dtype if low <= least and most <= high else DType.I64
+        pair = (applied(ops.CAST, dtype, y) for y in (x, Value.counting(bound)))
+        return _Formula(applied(definition, DType.BOOL, *pair))
+
+    def always(self, truth: bool) -> _Formula:
+        return _Formula(Value.filled(truth, DType.BOOL, self.value.shape))
+
+    def __and__(self, other: _Formula) -> _Formula:
+        return _Formula(applied(ops.LOGICAL_AND, DType.BOOL, self.value, other.value))
+
+    def __or__(self, other: _Formula) -> _Formula:
+        return _Formula(applied(ops.LOGICAL_OR, DType.BOOL, self.value, other.value))
+
+
+def screened(build: Builder, requirement: Requirement, value: Value) -> Value:
+    """As `checked`. What is the same on every trip of a loop is screened before it."""
+    if is_proved(build.op, requirement, build.ranges):
+        return value
+    if not (build.machine.vector_bytes and possibly(amount(value.size) > _MOST_CHECKED_IN_TURN)):
+        return checked(build, requirement, value)
+    value = build.computed(value)
+    loop = build.outermost_loop_around(value)
+    with build.inside(build.blocks[loop.depth - 1] if loop else build.block):
+        holds = requirement.holds(_Formula(value)).value
+        all_hold = reduced(build, holds, Reduction(ops.MINIMUM, range(value.rank)))
+    with only_if(build, applied(ops.LOGICAL_NOT, DType.BOOL, all_hold)):
+        checked(build, requirement, value)
+    check = build.block.statements[-1]
+    check.cost = 1
+    build.checks.add(check)
+    return value

@@ -48,6 +48,12 @@ from graphc_runtime.backends.native.kernels.nest_plans import (
     ways_to_store,
 )
 from graphc_runtime.backends.native.kernels.nests import Nest
+from graphc_runtime.backends.native.kernels.pieces import (
+    boxes,
+    count_of_boxes,
+    in_one_piece,
+    is_in_pieces,
+)
 from graphc_runtime.backends.native.kernels.values import (
     Apply,
     Load,
@@ -69,6 +75,7 @@ from graphc_schema.types import Dim, DType, Shape, TensorInfo, product
 from graphc_schema.types.sizes import is_sized
 
 _MOST_FUSED_NODES = 80
+_MOST_BOXES = 9
 # The time to compile a function grows faster than its length.
 _MOST_INLINED_COST = 4000
 _MOST_UNROLLED_COST = 200
@@ -96,6 +103,7 @@ class Builder:
         """The op being written, after the sites around it."""
         self.scopes = Scopes(self.copy)
         self._inlined_cost = 0
+        self._is_final = False
         self._register_elements = 0
         self._formula_calls = {is_in_loop: FormulaCalls(unit) for is_in_loop in (False, True)}
         self.stores: dict[Statement, Stored] = {}
@@ -121,7 +129,7 @@ class Builder:
 
     @property
     def _is_in_loop(self) -> bool:
-        return self._is_hot or any(block.repeats for block in self.blocks)
+        return not self._is_final and (self._is_hot or any(x.repeats for x in self.blocks))
 
     @property
     def may_inline(self) -> bool:
@@ -254,6 +262,7 @@ class Builder:
     def variable(self, value: Value, hint: str = "") -> Buffer:
         """A new C variable with the value."""
         lines, buffer = self._lines(), self.undeclared(value.dtype, 1, Storage.LOCAL, hint)
+        value = in_one_piece(value)
         text = self.expression(value, lines)
         text = f"narrow_{value.dtype}({text})" if value.dtype.is_half else bare(text)
         lines.add(f"{stored_type(value.dtype)} {buffer.name} = {text};")
@@ -335,7 +344,15 @@ class Builder:
             self.broadcast(self.computed(x) if len(nodes_in(x.node)) > longest else x, shape)
             for x in operands
         ]
-        return applied(definition, dtype, *fused, origin=self.ops[-1] if self.ops else None)
+        origin = self.ops[-1] if self.ops else None
+        result = applied(definition, dtype, *fused, origin=origin)
+        if sum(map(is_in_pieces, fused)) > 1 and count_of_boxes(result) > _MOST_BOXES:
+            return applied(definition, dtype, *map(self.whole, fused), origin=origin)
+        return result
+
+    def whole(self, value: Value) -> Value:
+        """The value as any op can take it, and not in `pieces`."""
+        return self.computed(value) if is_in_pieces(value) else value
 
     def cast(self, value: Value, dtype: DType) -> Value:
         return value if value.dtype is dtype else self.apply(CAST, dtype, value)
@@ -345,7 +362,11 @@ class Builder:
         if not source.size or not target.size:
             return
         source = source if reduction else source.broadcast(target.shape)
-        if target.size == 1 and not reduction:
+        if is_in_pieces(source):
+            for box in sorted(boxes(target, source), key=lambda box: -likely(box[0].size)):
+                self.store(*box)
+            return
+        if target.size == 1 and not reduction and not _is_several(source):
             lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
             Elements([at], self.names, lines, Position(())).store(at, text)
@@ -380,11 +401,11 @@ class Builder:
         self.machine, self.ops = before
 
     def store_again(self, stored: Stored) -> None:
-        """For good: it is not offered a second time."""
-        stores, self.stores = self.stores, {}
+        """For good: it is not offered a second time, nor unrolled."""
+        stores, self.stores, self._is_final = self.stores, {}, True
         with self.as_for(stored._replace(machine=self.machine)):
             stored.write(self, *stored[:3])
-        self.stores = stores
+        self.stores, self._is_final = stores, False
 
     def _nest(self, target: Value, source: Value, reduction: Reduction | None) -> None:
         spread = target.broadcast(source.shape)
@@ -396,7 +417,7 @@ class Builder:
             self._call_nest(_hint_for(laid_out, reduction), buffers_of(target, laid_out), plan)
             self.describe(lambda: [Store(target, laid_out, reduction)], laid_out)
             self.record(target, laid_out, reduction)
-            if isinstance(source.node, Apply) and source.node.definition is TOGETHER:
+            if _is_several(source):
                 self.block.statements[-1].steps = None
 
         if not others:
@@ -471,6 +492,10 @@ def read_only_in_step(value: Value) -> set[Buffer]:
             is_in_step = Value(load, value.shape).whole_buffer is not None
             verdicts[memory] = verdicts.get(memory, True) and is_in_step
     return {memory for memory, is_in_step in verdicts.items() if is_in_step}
+
+
+def _is_several(source: Value) -> bool:
+    return isinstance(source.node, Apply) and source.node.definition is TOGETHER
 
 
 def _hint_for(source: Value, reduction: Reduction | None) -> str:

@@ -62,7 +62,9 @@ class _Access(NamedTuple):
             return None
         multiples: dict[Dim, Dim] = {span: 1}
         outer, end = {}, load.offset % span if isinstance(span, int) else cast(Dim, load.offset)
-        others = [x for at, x in enumerate(zip(load.strides, self.shape, strict=True)) if at != self.axis]
+        others = [
+            x for at, x in enumerate(zip(load.strides, self.shape, strict=True)) if at != self.axis
+        ]
         for stride, size in sorted(others, key=lambda pair: likely(pair[0])):
             if isinstance(stride, int) and isinstance(span, int) and stride and not stride % span:
                 outer[stride] = stride // span
@@ -164,7 +166,10 @@ class _Chain(Group):
         sources = [cut.stored.source for cut in self._cuts]
         costs = [likely(times(x.shape)) * (1 + formula_cost(x.node)) for x in sources]
         # The stores beside the largest must be worth it.
-        if len(costs) < 2 or 8 * (sum(costs) - max(costs)) < max(costs) // 4:
+        if len(costs) < 2 or 16 * (sum(costs) - max(costs)) < max(costs):
+            return None
+        # Blocks of columns are slow to stream, unless a reduction would read them in any case.
+        if self._least_rows > 1 and not any(cut.stored.reduction for cut in self._cuts):
             return None
         extent, row_bytes = self._extent, self._row_bytes
         if found_in([extent, row_bytes]) or len(f"{extent}{row_bytes}") > LONGEST_FORMULA // 12:

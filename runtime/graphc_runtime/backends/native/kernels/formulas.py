@@ -50,6 +50,8 @@ ADDED_TO_TARGET = replace(ops.NEGATIVE, name="add_to")
 TOGETHER = replace(ops.ADD, name="together")
 """At the root of a formula, it is its last operand. Those before are pairs of a place and what is
 stored there on the way. All are computed before any is stored."""
+EITHER_SIDE = replace(ops.WHERE, name="either_side")
+"""Its second operand where its first is negative, and else its third. It never reaches C."""
 
 _SAME = Formula("{0}", "{0}", 0)
 _NOT = Formula("(!{0})", "(~{0})")
@@ -141,6 +143,8 @@ def formula_for(node: Apply) -> Formula:
         formula = _bitcast(node.dtype, source)
     elif definition in (ADDED_TO_TARGET, TOGETHER):
         return _SAME
+    elif definition is EITHER_SIDE:
+        return Formula("", None, 2)
     elif definition is MULTIPLY_ADD:
         formula = Formula("fma_{T}({0}, {1}, {2})", "fma_{V}({0}, {1}, {2})")
     elif source is DType.BOOL and definition in _FOR_BOOLS:

@@ -280,7 +280,9 @@ class Nest:
         """A few rows at a time are read from end to end, and added in the same order."""
         [rows] = self._reduced
         with self._lines.block(counting("band", 0, self._size(rows), _ROWS_OF_A_BAND)):
-            self._lines.add(f"const i64 end = minimum_i64(band + {_ROWS_OF_A_BAND}, {self._size(rows)});")
+            self._lines.add(
+                f"const i64 end = minimum_i64(band + {_ROWS_OF_A_BAND}, {self._size(rows)});"
+            )
             self._ranges[rows] = "band", "end"
             self._vector_loop(axis, _ACCUMULATORS, self._outputs)
 
@@ -296,7 +298,9 @@ class Nest:
 
         def run(parts: Sequence[_Piece]) -> None:
             for at in map(self._at, parts):
-                own = self._lines.temporary(self._kind, f"running_{self._kind}({at.value(self._node)})")
+                own = self._lines.temporary(
+                    self._kind, f"running_{self._kind}({at.value(self._node)})"
+                )
                 at.store(self._plan.target, self._combined(total, own))
                 last = f"splat_{self._kind}({own}[{self._lanes - 1}])"
                 self._lines.add(f"{total} = {self._combined(total, last)};")

@@ -25,6 +25,7 @@ from graphc_runtime.backends.native.emit.scopes import Journal
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS
+from graphc_runtime.backends.native.emitters.layout import takes_pieces
 from graphc_runtime.backends.native.fusion import fuse
 from graphc_runtime.backends.native.kernels.amounts import Amount, amount, choose, most, unless
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
@@ -183,6 +184,8 @@ class GraphWriter:
         self.build.ranges = around
 
     def _op(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        if not takes_pieces(op):
+            operands = [*map(self.build.whole, operands)]
         match op.site:
             case CallSite():
                 return self._call(op.site, operands)

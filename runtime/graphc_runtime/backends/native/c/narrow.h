@@ -104,6 +104,22 @@ INLINE void store_some_wide_vT(T *to, i64 lanes, vi32 v) {
 #endif
 }
 
+/* For a table of bytes that fills up to four vectors. */
+INLINE vi32 look_up_short_vT(const T *table, int size, vi32 offsets, i64 lanes) {
+#if defined(HAS_NARROW_MASKS) && defined(__AVX512VBMI__)
+    vT parts[4];
+    UNROLLED for (int at = 0; at < 4; at++) parts[at] = part_of_table_vT(table, size, 64 * at);
+    const vi32 low = (vi32)__builtin_shuffle(parts[0], parts[1], (vU)offsets);
+    const vi32 high = (vi32)__builtin_shuffle(parts[2], parts[3], (vU)offsets);
+    return wrapped_vT(size <= 128 ? low : select_vi32(offsets < 128, low, high));
+#else
+    vi32 v = {0};
+    UNROLLED for (int lane = 0; lane < LANES(i32); lane++)
+        if (lane < lanes) v[lane] = table[offsets[lane]];
+    return v;
+#endif
+}
+
 /* What is left of an i32 that has been cast to this type. */
 INLINE vi32 wrapped_vT(vi32 v) {
     const int spare = 32 - 8 * sizeof(T);

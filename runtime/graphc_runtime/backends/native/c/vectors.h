@@ -128,6 +128,22 @@ INLINE vT look_up_vT(const T *from, vM offsets, i64 lanes) {
 #endif
 }
 
+/* A vector from `start` on, as far as a table of that `size` goes. */
+INLINE vT part_of_table_vT(const T *table, int size, int start) {
+    if (start + LANES(T) <= size) return load_vT(table + start);
+    return start < size ? load_some_vT(table + start, size - start) : (vT){0};
+}
+
+/* For a table of up to two vectors. */
+INLINE vT look_up_short_vT(const T *table, int size, vM offsets, i64 lanes) {
+#if VECTOR_BYTES > 16 && !defined(__clang__)
+    const vT low = part_of_table_vT(table, size, 0), high = part_of_table_vT(table, size, LANES(T));
+    return size <= LANES(T) ? __builtin_shuffle(low, offsets) : __builtin_shuffle(low, high, offsets);
+#else
+    return look_up_vT(table, offsets, lanes);
+#endif
+}
+
 /* The first lanes of a vector, as many as only a run knows. The other lanes touch no memory, and
    are read as 0. */
 INLINE vT gather_some_vT(const T *from, i64 stride, i64 lanes) {

@@ -366,7 +366,7 @@ class Builder:
             for box in sorted(boxes(target, source), key=lambda box: -likely(box[0].size)):
                 self.store(*box)
             return
-        if target.size == 1 and not reduction and not _is_several(source):
+        if target.size == 1 and not (reduction or _is_several(source) or target.load.lookup):
             lines, at = self._lines(), target.remapped((), ()).load
             text = self.expression(source, lines)
             Elements([at], self.names, lines, Position(())).store(at, text)

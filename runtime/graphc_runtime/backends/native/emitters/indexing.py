@@ -26,6 +26,7 @@ from graphc_runtime.backends.native.kernels.values import (
     broadcast_shapes,
     buffers_of,
     is_long,
+    loads_in,
     nodes_in,
 )
 from graphc_schema.ops import indexing as ops
@@ -33,9 +34,15 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, CAST, LESS, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import Pattern, index_position
 from graphc_schema.types import Dim, DType, Size, product
-from graphc_schema.types.sizes import maximum, minimum
+from graphc_schema.types.sizes import maximum, minimum, opaque
+from graphc_runtime import thresholds
+from graphc_runtime.backends.native.emitters.reductions import reduced
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction, formula_cost
 
 _LONGEST_OFFSET = 40
+_CHEAP_FORMULA = 12
+# So that no two threads write to one line of the cache.
+_ELEMENTS_BETWEEN_TABLES = 128
 
 
 def _position(index: Literal, size: Dim) -> Dim:
@@ -148,8 +155,39 @@ def _scatter(build: Builder, x: Value, value: Value, *indices: Value, pattern: P
             return surrounded(build, build.broadcast(value, box), starts, x)
     x, [value, *rest] = build.scopes.writable(x, [value, *indices])
     target = _gather(build, x, *rest, pattern=pattern)
-    build.store(target, build.broadcast(value, target.shape))
+    build.store(*_ready_for_one_thread(build, target, build.broadcast(value, target.shape)))
     return x
+
+
+def _ready_for_one_thread(build: Builder, target: Value, value: Value) -> tuple[Value, Value]:
+    """Repeated indices keep their order, so the threads can only help with what comes before."""
+    is_many = likely(value.size) >= thresholds.LEAST_SHARED_COST and build.machine.threads > 1
+    has_lookups = any(load.lookup for load in loads_in(value.node))
+    is_costly = has_lookups or formula_cost(value.node) > _CHEAP_FORMULA
+    is_by_rows = not target.load.lookup or target.load.strides[-1]
+    return target, build.computed(value) if is_many and is_costly and not is_by_rows else value
+
+
+def _counted_apart(build: Builder, x: Value, target: Value, value: Value) -> tuple[Value, Value]:
+    """Integers give the same sums in any order, so each thread adds a share of many to a table of
+    its own. Gives those that are left over."""
+    threads, count, size = build.machine.threads, target.size, x.size
+    if not (x.dtype.is_integer and threads > 1 and isinstance(size, int)):
+        return target, value
+    flat = [y for y in (target.reshaped((count,)), value.reshaped((count,))) if y]
+    is_many = likely(count) >= max(thresholds.LEAST_SHARED_COST, 4 * threads * size)
+    if not is_many or len(flat) < 2 or any(target.load.strides) or target.load[2:4] != (0, ()):
+        return target, value
+    share, room = opaque(count) // threads, size + _ELEMENTS_BETWEEN_TABLES
+    tables = build.allocate(x.dtype, (threads, room), "tables", in_arena=True)
+    build.store(tables, Value.filled(0, x.dtype))
+    places, addends = (y.remapped((threads, share), [(0, share), (0, 1)]) for y in flat)
+    own = places.load._replace(buffer=tables.buffer, strides=(room, 0))
+    build.store(Value(own, places.shape), applied(ADDED_TO_TARGET, x.dtype, addends))
+    totals = reduced(build, tables.sliced(1, 0, size), Reduction(ADD, [0]))
+    build.store(x, applied(ADD, x.dtype, x, build.reshaped(totals, x.shape)))
+    target, value = (y.sliced(0, threads * share, opaque(count) % threads) for y in flat)
+    return target, value
 
 
 def _scatter_add(
@@ -163,6 +201,7 @@ def _scatter_add(
     target = _gather(build, x, *rest, pattern=pattern)
     value = build.broadcast(value, target.shape)
     if target.load.lookup:
+        target, value = _ready_for_one_thread(build, *_counted_apart(build, x, target, value))
         build.store(target, applied(ADDED_TO_TARGET, x.dtype, value))
     else:
         build.store(target, applied(ADD, x.dtype, target, value))

@@ -43,6 +43,16 @@ def is_counting_in_32_bits(node: Node) -> bool:
     return isinstance(source, Load) and not source.buffer and not source.lookup
 
 
+def is_short_table(load: Load, vector_bytes: int) -> bool:
+    """Whether a lookup reads from so few vectors that shuffles can do it."""
+    if not load.buffer or any(load.strides) or load.offset or load.shifts:
+        return False
+    itemsize, size = load.dtype.itemsize, load.buffer.size
+    room = {1: 4 * vector_bytes, 2: 0}.get(itemsize, 2 * vector_bytes // itemsize)
+    is_dense = load.buffer.array is None or load.buffer.array.flags.c_contiguous
+    return isinstance(size, int) and 1 < size <= room and is_dense
+
+
 def vector_nodes(roots: Iterable[Node], axis: int) -> list[Node]:
     """The nodes that are held in vectors, when the others are the same in every lane."""
     varying: dict[Node, None] = {}

@@ -24,6 +24,7 @@ from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.lanes import (
     SHUFFLED_STRIDES,
     has_vector_form,
+    is_short_table,
     vector_nodes,
     widths_for,
 )
@@ -276,7 +277,8 @@ def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
     def access(load: Load, filled: int) -> int:
         stride = load.strides[axis]
         if load.lookup and varies_along(load.lookup, axis):
-            return filled * 3 // 2
+            is_short = load is not plan.target and is_short_table(load, lanes * plan.width)
+            return _COST_OF_SOME_LANES // 2 if is_short else filled * 3 // 2
         if stride == 1 and filled == lanes:
             return vectors(load)
         if stride == 1 and load.buffer and load.buffer.storage is not Storage.LOCAL:

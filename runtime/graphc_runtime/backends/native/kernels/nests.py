@@ -35,6 +35,7 @@ from graphc_schema.types.sizes import interval_of, is_sized
 
 _ACCUMULATORS = 4
 _CHEAP_STEP = 12
+_LEAST_SHARED_STRIDE = 32
 _LONGEST_UNBANDED_ROW = 512
 _ROWS_OF_A_BAND = 8
 _TASKS_FOR_EACH_THREAD = 4
@@ -73,12 +74,21 @@ class Nest:
         for place, _ in outputs_of(plan.target, self._node):
             kernel.writes(place)
         self._ranges: dict[int, tuple[str, str]] = {}
-        if machine.threads > 1 and not kernel.is_inlined and not plan.target.lookup:
-            if is_sized(self._shape):
+        if machine.threads > 1 and not kernel.is_inlined:
+            if plan.target.lookup:
+                self._share_slices()
+            elif is_sized(self._shape):
                 self._share_any_axis(machine.threads)
             elif surely(plan.cost >= thresholds.LEAST_SHARED_COST):
                 evenness = partial(self._evenness, machine.threads)
                 self._shared_axis = max(self._kept, key=evenness, default=None)
+
+    def _share_slices(self) -> None:
+        """Indices may repeat, but never reach from one slice of the target into another."""
+        plan = self._plan
+        is_apart = bool(self._shape) and likely(plan.target.strides[0]) >= _LEAST_SHARED_STRIDE
+        if is_apart and plan.vector_axis != 0 and possibly(plan.cost >= thresholds.LEAST_SHARED_COST):
+            self._shared_axis = 0
 
     def _step_along(self, axis: int) -> int:
         """The elements in a task."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
-from graphc_runtime.backends.native.kernels.buffers import Storage, stored_type
+from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
 from graphc_runtime.backends.native.kernels.elements import Elements, Names, Position, bare, filled
 from graphc_runtime.backends.native.kernels.formulas import ADDED_TO_TARGET, formula_for
 from graphc_runtime.backends.native.kernels.lanes import (
@@ -13,6 +13,7 @@ from graphc_runtime.backends.native.kernels.lanes import (
     conversion,
     is_conversion,
     is_counting_in_32_bits,
+    is_short_table,
     lane_type,
     vector_nodes,
     vector_template,
@@ -56,7 +57,8 @@ class Vectors(Elements):
             # Positions may repeat, so each lane waits for those before it.
             offset, value = self._lanes_of(target.lookup), self._lanes_of(node)
             element = self._element(target, at, "lane", offset(at))
-            return [f"{_each_lane(at)} {self._assignment(target, element, value(at), is_added)}"]
+            assignment = self._assignment(target, element, value(at), is_added)
+            return [f"UNROLLED_BY_4 {_each_lane(at)} {assignment}"]
         node = Apply(ADD, node.dtype, (target, node)) if is_added else node
         self._held |= {target, node} if is_added else set()
         stores = []
@@ -200,6 +202,11 @@ class Vectors(Elements):
 
     def _looked_up(self, load: Load, lookup: Node, part: Position) -> str:
         width, stride = part.width, load.strides[self._axis]
+        if is_short_table(load, part.width * part.full) and lookup.dtype.itemsize == width:
+            table = f"{self._names.base(load)}, {cast(Buffer, load.buffer).size}"
+            offsets, kind = self._vector(lookup, part), stored_type(load.dtype)
+            text = f"look_up_short_v{kind}({table}, {offsets}, {part.lanes})"
+            return f"({self.kind(load.dtype, part)})({text} != 0)" if load.dtype is DType.BOOL else text
         if load.buffer and load.dtype.itemsize == lookup.dtype.itemsize:
             offsets, kind = self._vector(lookup, part), f"v{lookup.dtype}"
             if stride:

@@ -31,6 +31,36 @@ KERNEL void radix_sort_T(T *values, T *spare_values, i64 *order, i64 *spare_orde
     }
 }
 
+/* The first index from `i` on whose key, once flipped, is below the bound; or else `n`. */
+INLINE i64 first_below_T(const T *x, i64 i, i64 n, U flip, U bound) {
+    for (U any = 0; i + 16 <= n; i += 16) {
+        for (int at = 0; at < 16; at++) any |= (U)(sort_key_T(x[i + at]) ^ flip) < bound;
+        if (any) break;
+    }
+    while (i < n && (U)(sort_key_T(x[i]) ^ flip) >= bound) i++;
+    return i;
+}
+
+/* The indices of the first `k` in order. Those that may yet be among them are collected, and cut
+   down to `k` whenever there are `most`. `values` and `indices` have room for three times that. */
+KERNEL void select_first_T(i64 *found, T *values, i64 *indices, const T *x, i64 n, i64 k, i64 most,
+                           int is_descending) {
+    T *const sorted = values + most;
+    i64 *const order = indices + most;
+    const U flip = (U)-is_descending;
+    i64 count = 0, i = 0;
+    for (; count < most && i < n; count++, i++) values[count] = x[i], indices[count] = i;
+    for (;;) {
+        radix_sort_T(sorted, sorted + most, order, order + most, values, count, is_descending);
+        for (i64 at = 0; at < k; at++) found[at] = indices[order[at]];
+        if (i == n) return;
+        for (count = 0; count < k; count++) values[count] = sorted[count], indices[count] = found[count];
+        const U bound = sort_key_T(sorted[k - 1]) ^ flip;
+        for (; count < most && (i = first_below_T(x, i, n, flip, bound)) < n; count++, i++)
+            values[count] = x[i], indices[count] = i;
+    }
+}
+
 /* A bitonic network on vectors of keys, which have room for `2 n`. Equal values cannot be told
    apart, so it need not be stable. */
 KERNEL void network_sort_T(T *values, M *keys, const T *x, i64 n, int is_descending) {

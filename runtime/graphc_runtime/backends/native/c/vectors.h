@@ -115,6 +115,34 @@ INLINE vT load_spaced_vT(const T *from, int stride) {
 #endif
 }
 
+/* Lane `i` of `tile[j]` is `from[i * stride + j]`, for that many `lanes` and `vectors`. */
+KERNEL void transpose_vT(vT *tile, const T *from, i64 stride, i64 lanes, i64 vectors) {
+    vT rows[LANES(T)];
+    if (lanes < LANES(T) || vectors < LANES(T)) {
+        for (int i = 0; i < LANES(T); i++)
+            tile[i] = i >= lanes ? (vT){0}
+                : vectors < LANES(T) ? load_some_vT(from + i * stride, vectors) : load_vT(from + i * stride);
+        from = (const T *)tile, stride = LANES(T);
+    }
+    UNROLLED for (int i = 0; i < LANES(T); i++) rows[i] = load_vT(from + i * stride);
+    UNROLLED for (int apart = 1; apart < LANES(T); apart *= 2) {
+        const vM lane = lane_numbers_vM(), is_upper = (lane & apart) != 0;
+        UNROLLED for (int i = 0; i < LANES(T); i++) {
+            if (i & apart) continue;
+            const vT x = rows[i], y = rows[i + apart];
+#ifdef __clang__
+            rows[i] = select_vT(is_upper, swapped_vT(y, apart), x);
+            rows[i + apart] = select_vT(is_upper, y, swapped_vT(x, apart));
+#else
+            const vM lower = lane + (is_upper & (LANES(T) - apart));
+            rows[i] = __builtin_shuffle(x, y, lower);
+            rows[i + apart] = __builtin_shuffle(x, y, lower + apart);
+#endif
+        }
+    }
+    UNROLLED for (int i = 0; i < LANES(T); i++) tile[i] = rows[i];
+}
+
 /* Before AVX-512, a gather instruction is often slower than its loads. */
 INLINE vT look_up_vT(const T *from, vM offsets, i64 lanes) {
 #if defined(__AVX512F__) && VECTOR_BYTES == 64 && !defined(__SANITIZE_ADDRESS__)

@@ -6,7 +6,13 @@ from functools import partial
 
 from graphc_runtime.backends.native.emit.batches import Batch
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter
-from graphc_runtime.backends.native.kernels.amounts import amount, has_elements, least, times
+from graphc_runtime.backends.native.kernels.amounts import (
+    amount,
+    has_elements,
+    least,
+    likely,
+    times,
+)
 from graphc_runtime.backends.native.kernels.buffers import stored_type
 from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.values import Value
@@ -19,6 +25,7 @@ _MOST_INSERTED = 64
 _SHORTEST_NETWORK = 16
 _LONGEST_NETWORK = 4096
 _COST_OF_A_PASS = 6
+_CANDIDATES_FOR_EACH = 4
 
 
 def _leading(build: Builder, x: Value, axis: int, largest: bool) -> Value:
@@ -36,6 +43,11 @@ def _leading(build: Builder, x: Value, axis: int, largest: bool) -> Value:
         wants_values and has_lanes,
         *(amount(count) > _SHORTEST_NETWORK, amount(count) <= _LONGEST_NETWORK),
     )
+    if build.op.definition is ARGTOPK:
+        is_few = amount(rows.shape[-1]) > 2 * _CANDIDATES_FOR_EACH * amount(count)
+        radix = partial(
+            build.branch, is_few, partial(_by_selection, build, result, rows, largest), radix
+        )
     others = partial(build.branch, amount(count) > _MOST_INSERTED, radix, insertion)
     build.branch(has_elements(result.shape), partial(build.branch, suits_network, network, others))
     return build.cast(result, build.result.dtype).transposed_back(order)
@@ -52,10 +64,28 @@ def _by_insertion(build: Builder, result: Value, x: Value, largest: bool) -> Non
     high, low = ("value", "best[at - 1]") if largest else ("best[at - 1]", "value")
     moved, placed = ("", "") if wants_values else (", found[at] = found[at - 1]", ", found[at] = i")
     with each.body() as lines, lines.block(counting("i", 0, length)):
+        if build.machine.vector_bytes and likely(x.shape[-1]) > _MOST_INSERTED * 4 * likely(count):
+            kind, flip = stored_type(x.dtype), -largest
+            bound = f"sort_key_{kind}(best[{k} - 1]) ^ {flip}"
+            following = f"first_below_{kind}(x, i, {length}, {flip}, {bound})"
+            lines.add(f"if (i >= {k} && (i = {following}) == {length}) break;")
         lines.add(f"const {stored_type(x.dtype)} value = x[i];", f"i64 at = i < {k} ? i : {k};")
         with lines.block(f"for (; at > 0 && !({high} <= {low}) && {low} == {low}; at--)"):
             lines.add(f"if (at < {k}) best[at] = best[at - 1]{moved};")
         lines.add(f"if (at < {k}) best[at] = value{placed};")
+
+
+def _by_selection(build: Builder, result: Value, x: Value, largest: bool) -> None:
+    count = result.shape[-1]
+    each, most = Batch(build, "top", result, x.shape[:-1], "found"), _CANDIDATES_FOR_EACH * count
+    each.kernel.cost = times(x.shape)
+    each.read("x", x)
+    each.output("values", x.dtype, 3 * most)
+    each.output("indices", DType.I64, 3 * most)
+    counts = ", ".join(map(each.kernel.count, (x.shape[-1], count, most)))
+    with each.body() as lines:
+        arguments = f"found, values, indices, x, {counts}, {+largest}"
+        lines.add(f"select_first_{stored_type(x.dtype)}({arguments});")
 
 
 def _by_radix(build: Builder, result: Value, x: Value, largest: bool) -> None:

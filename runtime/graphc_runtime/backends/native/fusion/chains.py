@@ -144,7 +144,9 @@ class _Chain(Group):
     @property
     def _least_rows(self) -> int:
         """Where rows lie side by side, fewer would fill neither vectors nor lines of the cache."""
-        apart = [x for x in self._accesses if x.step and likely(x.row) > likely(x.step)]
+        rows = {x: likely(x.row) for x in self._accesses if x.step}
+        large = max(rows.values()) // _LANES
+        apart = [x for x, row in rows.items() if row > max(large, likely(x.step))]
         pieces = (-(-thresholds.SHORTEST_DENSE_PART // max(1, likely(x.step))) for x in apart)
         return max(pieces, default=1)
 

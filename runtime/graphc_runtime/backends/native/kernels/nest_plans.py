@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, cast
 
+from graphc_runtime import thresholds
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
@@ -18,7 +19,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     total,
 )
 from graphc_runtime.backends.native.kernels.buffers import Storage
-from graphc_runtime.backends.native.kernels.elements import varies_along
+from graphc_runtime.backends.native.kernels.elements import outputs_of, varies_along
 from graphc_runtime.backends.native.kernels.formulas import formula_for
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.lanes import (
@@ -265,11 +266,34 @@ def _scalar_cost(source: Value, target: Load) -> Amount:
     return times(source.shape) * (1 + formula_cost(target) + formula_cost(source.node))
 
 
+def loads_across(plan: Plan, lanes: int) -> tuple[int | None, list[Load]]:
+    """Those that are dense along another axis than the result, and so are best read in squares that
+    are then transposed; and that axis."""
+    axis, shape = plan.vector_axis, plan.source.shape
+    if axis is None or plan.reduction or plan.target.lookup or plan.target.strides[axis] != 1:
+        return None, []
+    if plan.width < 4 or likely(times(shape)) < thresholds.LEAST_TRANSPOSED_IN_SQUARES:
+        return None, []
+    places = [place for place, _ in outputs_of(plan.target, plan.source.node)]
+    loads = [
+        x
+        for x in loads_in(plan.source.node)
+        if x.buffer and not x.lookup and x.dtype.itemsize == plan.width and x not in places
+        if x.strides[axis] not in (0, 1, *SHUFFLED_STRIDES)
+    ]
+    for other, size in enumerate(shape):
+        if 2 * likely(size) > lanes and (dense := [x for x in loads if x.strides[other] == 1]):
+            return other, dense
+    return None, []
+
+
 def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
     source, axis = plan.source, cast(int, plan.vector_axis)
     accesses = [x for x in held if isinstance(x, Load) and x.buffer]
     is_running = plan.reduction is not None and plan.reduction.is_running
     accesses += [plan.target] if is_running or not plan.reduction else []
+
+    _, crosswise = loads_across(plan, lanes)
 
     def vectors(node: Node) -> int:
         return max(1, node.dtype.itemsize // plan.width)
@@ -279,6 +303,8 @@ def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
         if load.lookup and varies_along(load.lookup, axis):
             is_short = load is not plan.target and is_short_table(load, lanes * plan.width)
             return _COST_OF_SOME_LANES // 2 if is_short else filled * 3 // 2
+        if load in crosswise:
+            return _COST_OF_SOME_LANES
         if stride == 1 and filled == lanes:
             return vectors(load)
         if stride == 1 and load.buffer and load.buffer.storage is not Storage.LOCAL:

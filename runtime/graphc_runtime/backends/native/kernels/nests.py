@@ -25,8 +25,19 @@ from graphc_runtime.backends.native.kernels.formulas import ADDED_TO_TARGET, TOG
 from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
 from graphc_runtime.backends.native.kernels.lanes import vector_nodes, vector_template
 from graphc_runtime.backends.native.kernels.lines import counting
-from graphc_runtime.backends.native.kernels.nest_plans import Plan, Reduction, formula_cost
-from graphc_runtime.backends.native.kernels.values import Apply, Literal, Node, operands_of
+from graphc_runtime.backends.native.kernels.nest_plans import (
+    Plan,
+    Reduction,
+    formula_cost,
+    loads_across,
+)
+from graphc_runtime.backends.native.kernels.values import (
+    Apply,
+    Literal,
+    Node,
+    loads_in,
+    operands_of,
+)
 from graphc_runtime.backends.native.kernels.vectors import Vectors
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MAXIMUM, MULTIPLY
@@ -70,6 +81,7 @@ class Nest:
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None
+        self._across, self._transposed = loads_across(plan, self._lanes)
         self._uniform: dict[Node, str] = {}
         for place, _ in outputs_of(plan.target, self._node):
             kernel.writes(place)
@@ -87,7 +99,11 @@ class Nest:
         """Indices may repeat, but never reach from one slice of the target into another."""
         plan = self._plan
         is_apart = bool(self._shape) and likely(plan.target.strides[0]) >= _LEAST_SHARED_STRIDE
-        if is_apart and plan.vector_axis != 0 and possibly(plan.cost >= thresholds.LEAST_SHARED_COST):
+        if (
+            is_apart
+            and plan.vector_axis != 0
+            and possibly(plan.cost >= thresholds.LEAST_SHARED_COST)
+        ):
             self._shared_axis = 0
 
     def _step_along(self, axis: int) -> int:
@@ -133,6 +149,9 @@ class Nest:
 
     def write(self) -> None:
         plan, axis = self._plan, self._plan.vector_axis
+        if axis is not None and self._across is not None:
+            self._store_in_squares(axis, self._across)
+            return
         with self._loops(other for other in self._kept if other != axis):
             if axis is not None and self._reduced in ([], [axis]) and not self._kernel.is_inlined:
                 self._read_uniform(axis)
@@ -161,17 +180,44 @@ class Nest:
                 self._uniform[node] = self._lines.temporary(at.kind(node.dtype), at.scalar(node))
 
     @contextmanager
-    def _loops(self, axes: Iterable[int]) -> Iterator[None]:
+    def _loops(self, axes: Iterable[int], step: int = 1) -> Iterator[None]:
         with ExitStack() as blocks:
             for axis in axes:
-                header = counting(self._variables[axis], *self._range(axis))
                 if axis == self._shared_axis:
-                    self._kernel.tasks = amount(self._shape[axis])
-                    header = counting(self._variables[axis], "first", "last")
+                    self._kernel.tasks, self._ranges[axis] = (
+                        amount(self._shape[axis]),
+                        ("first", "last"),
+                    )
+                header = counting(self._variables[axis], *self._range(axis), step)
                 blocks.enter_context(
                     self._lines.block("UNROLLED " * self._kernel.is_inlined + header)
                 )
             yield
+
+    def _store_in_squares(self, axis: int, across: int) -> None:
+        lines, variable = self._lines, self._variables[across]
+
+        def write(parts: Sequence[_Piece]) -> None:
+            for piece in parts:
+                with lines.block():
+                    at = cast(Vectors, self._at(piece))
+                    for number, load in enumerate(self._transposed):
+                        kind, stride = at.kind(load.dtype), self._kernel.count(load.strides[axis])
+                        place = f"{at.address(load)}, {stride}, {piece.lanes}, rows"
+                        lines.add(f"{kind} tile{number}[{self._lanes}];")
+                        lines.add(f"transpose_{kind}(tile{number}, {place});")
+                    self._variables[across] = f"({variable} + row)"
+                    with lines.block(counting("row", 0, "rows")):
+                        for number, load in enumerate(self._transposed):
+                            at.assume(load, f"tile{number}[row]")
+                        at.computed(self._plan.target, self._node)()
+                    self._variables[across] = variable
+
+        others = (other for other in self._kept if other not in (axis, across))
+        with self._loops(others), self._loops([across], self._lanes):
+            left = f"{self._range(across)[1]} - {variable}"
+            lines.add(f"const i64 rows = minimum_i64({self._lanes}, {left});")
+            self._vector_loop(axis, 1, write)
 
     def _may_overlap(self, axis: int) -> bool:
         """Whether the last elements can be a whole vector that reaches back, which is far quicker
@@ -212,7 +258,7 @@ class Nest:
             header = counting(variable, f"first * {step}", f"last * {step}", step)
         if self._kernel.is_inlined:
             header = f"UNROLLED {header}"
-        elif vectors == 1 and steps > 3 and formula_cost(self._node) <= _CHEAP_STEP:
+        elif vectors == 1 and steps > 3 and self._is_cheap:
             header = f"UNROLLED_BY_4 {header}"
         if steps:
             with self._lines.block(header):
@@ -230,7 +276,7 @@ class Nest:
     ) -> None:
         """Whole steps, then single vectors, and then the lanes that are left."""
         variable, lanes, (first, last) = self._variables[axis], self._lanes, self._range(axis)
-        is_cheap = not self._plan.reduction and formula_cost(self._node) <= _CHEAP_STEP
+        is_cheap = not self._plan.reduction and self._is_cheap
         self._lines.add(f"i64 {variable} = {first};")
         for step in dict.fromkeys([lanes * (_ACCUMULATORS if is_cheap else vectors), lanes]):
             if possibly(amount(self._shape[axis]) >= step):
@@ -271,6 +317,15 @@ class Nest:
                     self._at(piece).store(target, total)
         for total, piece in zip(() if reduction.is_running else totals, parts, strict=False):
             self._at(piece).store(target, total)
+
+    @property
+    def _is_cheap(self) -> bool:
+        """Whether the loop itself would take much of the time of a step."""
+        loads = loads_in(self._node)
+        is_by_lane = self._plan.target.lookup or any(load.lookup for load in loads)
+        axis = cast(int, self._plan.vector_axis)
+        is_dense = all(load.strides[axis] in (0, 1) for load in (self._plan.target, *loads))
+        return formula_cost(self._node) <= _CHEAP_STEP and is_dense and not is_by_lane
 
     @property
     def _is_running_across(self) -> bool:

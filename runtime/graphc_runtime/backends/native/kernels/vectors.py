@@ -18,7 +18,7 @@ from graphc_runtime.backends.native.kernels.lanes import (
     vector_nodes,
     vector_template,
 )
-from graphc_runtime.backends.native.kernels.lines import Lines
+from graphc_runtime.backends.native.kernels.lines import INDENT, Lines
 from graphc_runtime.backends.native.kernels.values import Apply, Load, Node, operands_of
 from graphc_schema.ops.elementwise import ADD
 from graphc_schema.types import Dim, DType
@@ -47,18 +47,21 @@ class Vectors(Elements):
     def value(self, node: Node) -> str:
         return self._vector(node, self._position)
 
+    def address(self, load: Load) -> str:
+        return f"&{self._element(load, self._position)}"
+
+    def assume(self, load: Load, text: str) -> None:
+        """Gives a vector that has been loaded in another way."""
+        self._vectors[load, self._position.width, self._position.ahead] = text
+
     def store(self, target: Load, text: str) -> None:
         self._lines.add(self._storing(target, text, self._position))
 
     def _ready(self, target: Load, node: Node, is_held: bool) -> list[str]:
         is_added = isinstance(node, Apply) and node.definition is ADDED_TO_TARGET
-        node, at = operands_of(node)[0] if is_added else node, self._position
+        node = operands_of(node)[0] if is_added else node
         if target.lookup in self._held:
-            # Positions may repeat, so each lane waits for those before it.
-            offset, value = self._lanes_of(target.lookup), self._lanes_of(node)
-            element = self._element(target, at, "lane", offset(at))
-            assignment = self._assignment(target, element, value(at), is_added)
-            return [f"UNROLLED_BY_4 {_each_lane(at)} {assignment}"]
+            return self._scattered(target, target.lookup, node, is_added)
         node = Apply(ADD, node.dtype, (target, node)) if is_added else node
         self._held |= {target, node} if is_added else set()
         stores = []
@@ -67,6 +70,32 @@ class Vectors(Elements):
             text = self._lines.temporary(kind, text) if is_held else text
             stores.append(self._storing(target, text, part))
         return stores
+
+    def _scattered(self, target: Load, lookup: Node, node: Node, is_added: bool) -> list[str]:
+        """Positions may repeat, so each lane waits for those before it."""
+        at = self._position
+        element = self._element(target, at, "lane", self._lanes_of(lookup)(at))
+        value = self._lanes_of(node)(at)
+        loop = (
+            f"UNROLLED_BY_4 {_each_lane(at)} {self._assignment(target, element, value, is_added)}"
+        )
+        if not is_added or target.strides[self._axis] or at.lanes != at.full:
+            return [loop]
+        # Where the indices are sorted, a sum need not go through memory for each term.
+        parts = self._parts_for(lookup.dtype)
+        offsets = [self._in_variable(lookup, part) for part in parts]
+        ends = f"{offsets[0]}[0]", f"{offsets[-1]}[{cast(int, parts[-1].lanes) - 1}]"
+        differ = " | ".join(f"({name} != {ends[0]})" for name in offsets)
+        if parts[0].lanes != parts[0].full:
+            differ += f" & (lane_numbers_v{lookup.dtype}() < {at.lanes})"
+        first = self._element(target, at, lookup=ends[0])
+        return [
+            f"if ({ends[0]} != {ends[1]} || any_lane((vi64)({differ}))) {{ {loop} }} else {{",
+            f"{INDENT}{stored_type(target.dtype)} total = {first};",
+            f"{INDENT}{_each_lane(at)} {self._assignment(target, 'total', value, is_added)}",
+            f"{INDENT}{first} = total;",
+            "}",
+        ]
 
     def _parts_for(self, dtype: DType) -> list[Position]:
         return self._parts(self._width_of(dtype))
@@ -190,10 +219,8 @@ class Vectors(Elements):
         dtype, address = load.dtype, f"&{self._element(load, part)}"
         if self._is_one_piece(load, part) and (own := self._whole_kind(dtype, part)):
             return f"load_{own}({address})"
-        stride = load.strides[self._axis]
-        is_near = stride in SHUFFLED_STRIDES and dtype.itemsize >= 4
-        if is_near and part.lanes == part.full and _is_in_memory(load):
-            return f"load_spaced_v{dtype}({address}, {stride})"
+        if self._is_spaced(load, part):
+            return f"load_spaced_v{dtype}({address}, {load.strides[self._axis]})"
         verb, how = self._access("load", "gather", load, part)
         text = f"{verb}({address}{how})"
         if dtype is DType.BOOL:
@@ -206,7 +233,11 @@ class Vectors(Elements):
             table = f"{self._names.base(load)}, {cast(Buffer, load.buffer).size}"
             offsets, kind = self._vector(lookup, part), stored_type(load.dtype)
             text = f"look_up_short_v{kind}({table}, {offsets}, {part.lanes})"
-            return f"({self.kind(load.dtype, part)})({text} != 0)" if load.dtype is DType.BOOL else text
+            return (
+                f"({self.kind(load.dtype, part)})({text} != 0)"
+                if load.dtype is DType.BOOL
+                else text
+            )
         if load.buffer and load.dtype.itemsize == lookup.dtype.itemsize:
             offsets, kind = self._vector(lookup, part), f"v{lookup.dtype}"
             if stride:
@@ -235,6 +266,10 @@ class Vectors(Elements):
         if dtype is DType.BOOL and part.width >= 4:
             return f"mask_{self.kind(dtype, part)}"
         return f"v{dtype}" if dtype.is_half else None
+
+    def _is_spaced(self, load: Load, part: Position) -> bool:
+        is_near = load.strides[self._axis] in SHUFFLED_STRIDES and load.dtype.itemsize >= 4
+        return is_near and part.lanes == part.full and _is_in_memory(load)
 
     def _is_one_piece(self, load: Load, part: Position) -> bool:
         is_dense = load.strides[self._axis] == 1 and load.lookup not in self._held

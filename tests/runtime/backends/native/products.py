@@ -1,5 +1,5 @@
-"""Programs for the kernels of attention, narrow weights and convolution. Each has the op that it must
-come to, if any, and is held to the interpreter."""
+"""Programs for the kernels of attention, narrow weights and convolution. Each is held to the
+interpreter, and may name the op that it must come to."""
 
 from typing import NamedTuple
 
@@ -136,6 +136,7 @@ GROUPS = {
         _weighted(x="f32[n, 132]", z="f32[n, 100]"),
         [
             "x @ cast(half, f32).T",
+            "x[:, :128] @ cast(short, f32)[:99, 2:130].T",
             "z @ cast(short, f32)",
             "cast(cast(x, bf16) @ half.T, f32) * 0 + x @ (cast(signed, f32) * 0.5).T",
             "x @ dequantize(plain, 0.25, 100)",

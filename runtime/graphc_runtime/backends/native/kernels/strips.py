@@ -27,8 +27,8 @@ def aligned_zeros(shape: FixedShape, dtype: np.dtype[Any]) -> Array:
 
 
 def in_strips(constant: Array, packing: str = "matrices") -> Array:
-    """As `[..., strips, k, columns of a strip]`, filled up with zeros. All who ask share the result,
-    while one of them holds it."""
+    """As `[..., strips, k, columns of a strip]`, filled up with zeros. All who ask share the
+    result, while one of them holds it."""
     key = packing, constant.ctypes.data, constant.shape, constant.strides, constant.dtype
     if (strips := _shared.get(key)) is None:
         matrices = _AS_MATRICES[packing](constant)

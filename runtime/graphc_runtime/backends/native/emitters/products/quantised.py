@@ -10,6 +10,7 @@ from graphc_runtime.backends.native.emit.subroutines import call_subroutine
 from graphc_runtime.backends.native.emitters.elementwise import copied_as
 from graphc_runtime.backends.native.emitters.products.matrices import by_tiles, strips_of
 from graphc_runtime.backends.native.emitters.products.streaming import (
+    FILES,
     Slab,
     by_slabs,
     in_slabs,
@@ -19,11 +20,11 @@ from graphc_runtime.backends.native.idioms.quantised import BYTE_PRODUCT, QUANTI
 from graphc_runtime.backends.native.kernels.amounts import amount, has_elements, likely, times
 from graphc_runtime.backends.native.kernels.kernel import Kernel
 from graphc_runtime.backends.native.kernels.lines import counting
+from graphc_runtime.backends.native.kernels.strips import CACHE_LINE
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
 
-_FILES = ("products/quantised.h",)
 _MOST_PASSING_ROWS = 4
 _PASSING_SLAB = 32
 _COST_OF_A_VECTOR = 4
@@ -56,7 +57,7 @@ def _multiply_quantised(
     words = {"DEPTH": depth, "BLOCK": block, "BITS": bits, "FIELDS": fields, "BYTE": q.dtype}
     words |= {"IS_SIGNED": int(q.dtype is DType.I8), "ZEROS": len(per_block) - 1}
     words["LOAD_BYTES"] = f"load_wide_v{q.dtype}" if build.machine.vector_bytes else "*"
-    routines = Routines(build.unit, _FILES, DType.F32, words)
+    routines = Routines(build.unit, FILES, DType.F32, words)
     runs = build.reshaped(x, (rows, depth // (lanes * fields), lanes, fields))
     x = build.reshaped(build.dense(runs.transposed([0, 1, 3, 2])), x.shape)
 
@@ -72,6 +73,12 @@ def _multiply_quantised(
     def by_dots(slab: Slab) -> None:
         kernel, weights, used = kernel_of(slab(result, 1), slab, "quantised_dots")
         kernel.cost *= amount(rows)
+        for stored in (slab(uncast(own), 0) for own in per_block):
+            if stored.view and (step := likely(stored.load.strides[0]) * stored.dtype.itemsize):
+                ahead = counting("at", step * _PASSING_SLAB, 2 * step * _PASSING_SLAB, CACHE_LINE)
+                fetch = f"{routines.define('fetch_early')}({kernel.pointer(stored.load)}, at);"
+                kernel.lines.add(f"{ahead} {fetch}")
+                used.append(stored)
         row = f"out + row * {columns}, {kernel.pointer(x.load)} + row * {depth}"
         with kernel.lines.block(counting("row", 0, kernel.count(rows))):
             kernel.lines.add(f"{routines.define('quantised_dots')}({row}, {weights});")
@@ -102,7 +109,7 @@ def _byte_product(build: Builder, x: Value, y: Value) -> Value:
         fours = build.reshaped(y, (depth // 4, 4, columns)).transposed([0, 2, 1])
         right = copied_as(build, fours, DType.I32, (depth // 4, columns))
     name = "add_byte_products" if x.dtype is DType.U8 else "add_turned_byte_products"
-    step = Routines(build.unit, _FILES, DType.I32, {}).define(name)
+    step = Routines(build.unit, FILES, DType.I32, {}).define(name)
     result = build.allocate(DType.I32, build.result.shape)
     build.branch(
         has_elements(result.shape), lambda: by_tiles(build, result, left, right, strips, step=step)

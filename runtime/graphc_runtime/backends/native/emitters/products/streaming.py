@@ -13,6 +13,7 @@ from typing import TypeAlias
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.regions import for_each_length, repeated, shared
+from graphc_runtime.backends.native.emit.routines import Routines
 from graphc_runtime.backends.native.emitters.products.matrices import (
     constant_array,
     is_kept_in_strips,
@@ -28,15 +29,26 @@ from graphc_runtime.backends.native.kernels.amounts import (
     possibly,
     times,
 )
+from graphc_runtime.backends.native.kernels.buffers import stored_type
+from graphc_runtime.backends.native.kernels.kernel import Kernel
+from graphc_runtime.backends.native.kernels.lines import counting
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
-from graphc_runtime.backends.native.kernels.values import Apply, Load, Value, loads_in, operands_of
+from graphc_runtime.backends.native.kernels.values import (
+    Apply,
+    Load,
+    Value,
+    buffers_of,
+    loads_in,
+    operands_of,
+)
 from graphc_schema.ops.elementwise import ADD, CAST
-from graphc_schema.types import Dim
+from graphc_schema.types import Dim, DType
 
 Slab: TypeAlias = Callable[[Value, int], Value]
 """Cuts the slab at hand out of a value, along an axis."""
 
-MOST_PASSING_ROWS = 3
+FILES = ("products/weights.h",)
+_MOST_PASSING_ROWS = 2
 _LEAST_WEIGHTS = 4096
 _SLAB_BYTES = 192 << 10
 # A whole number of tiles, of the usual heights and widths.
@@ -68,13 +80,44 @@ def is_streamed(build: Builder, y: Value) -> bool:
 
 def stream(build: Builder, result: Value, x: Value, y: Value) -> None:
     """Stores `x @ y`, for matrices."""
-    if (weights := _weights(y)) and weights.strides[0] == 1:
-        few = partial(reduce_products, build, result, x, y)
+    has_dense_columns = (weights := _weights(y)) and weights.strides[0] == 1
+
+    def row_by_row() -> None:
+        write = _by_dots if has_dense_columns else _by_rows_of_weights
+        with repeated(build, x.shape[0], "row") as (row, _):
+            write(build, result.sliced(0, row, 1), x.sliced(0, row, 1), y)
+
+    if has_dense_columns:
         many = partial(by_slabs, build, result, x, lambda slab: slab(y, 1).transposed([1, 0]))
     else:
-        few = partial(_by_rows_of_weights, build, result, x, y)
         many = partial(_by_columns_of_weights, build, result, x, y)
-    build.branch(amount(x.shape[0]) <= MOST_PASSING_ROWS, few, many)
+    build.branch(amount(x.shape[0]) <= _MOST_PASSING_ROWS, row_by_row, many)
+
+
+def _by_dots(build: Builder, result: Value, x: Value, y: Value) -> None:
+    stored, (depth, columns), lanes = uncast(y), y.shape, build.machine.lanes(x.dtype.itemsize)
+    is_plain = stored.view and stored.dtype.is_float and x.dtype is DType.F32 and lanes > 1
+    if not (is_plain and isinstance(depth, int) and isinstance(columns, int)) or depth % (
+        2 * lanes
+    ):
+        reduce_products(build, result, x, y)
+        return
+    words = {
+        "DEPTH": depth,
+        "STORED": stored_type(stored.dtype),
+        "LOAD_FLOATS": f"load_v{stored.dtype}",
+    }
+    dots = Routines(build.unit, FILES, x.dtype, words).define("float_dots")
+    kernel, apart = Kernel("dots", result.load, build.names), columns // 4
+    kernel.tasks, kernel.cost = max(apart, 2), 2 * depth * columns // lanes
+    step = kernel.count(stored.load.strides[1])
+    operands = f"out + at, {kernel.pointer(x.load)}, {kernel.pointer(stored.load)} + at * {step}"
+    kernel.lines.add(
+        counting("at", "first", f"minimum_i64(last, {apart})"),
+        f"    {dots}({operands}, {step}, {apart}, 4);",
+        f"if (!first) {counting('at', 4 * apart, columns)} {dots}({operands}, {step}, 0, 1);",
+    )
+    build.call(kernel, buffers_of(result, x, y))
 
 
 def in_slabs(

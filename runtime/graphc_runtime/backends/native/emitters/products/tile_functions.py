@@ -53,6 +53,8 @@ class TileFunction(NamedTuple):
     """If a row of the right operand is in pieces: their length, and the distance between them."""
     step: str | None = None
     """The function that adds a product to a sum, unless it is the usual one."""
+    fetches: bool = False
+    """Whether each step asks early for the right operand's bytes that lie `ahead` of its own."""
 
     def _column(self, vector: int) -> int:
         if not self.strips:
@@ -76,6 +78,7 @@ class TileFunction(NamedTuple):
                 self._step(lines, 0)
         lines.add(*itertools.starmap(self._store, cells))
         counts = [*self.strides, "lanes" if self.filled is None else self.filled]
+        counts += ["ahead"] * self.fetches
         parameters = [
             f"{scalar} *out, const {scalar} *left, const {scalar} *right, i64 depth, int resumes",
             *(f"i64 {name}" for name in counts if isinstance(name, str)),
@@ -95,6 +98,8 @@ class TileFunction(NamedTuple):
             for n in range(tile.vectors)
         ]
         rights = [f"load_{kind}({place})" for place in places]
+        if self.fetches:
+            lines.add(f"__builtin_prefetch((void *)((uintptr_t)({places[0]}) + ahead), 0, 2);")
         if self.filled is None:
             rights[-1] = f"load_some_{kind}({places[-1]}, lanes)"
         holds_right = tile.vectors <= tile.rows

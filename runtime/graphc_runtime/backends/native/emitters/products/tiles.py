@@ -29,12 +29,14 @@ from graphc_runtime.backends.native.kernels.amounts import (
 )
 from graphc_runtime.backends.native.kernels.kernel import Kernel, Machine
 from graphc_runtime.backends.native.kernels.lines import counting
+from graphc_runtime.backends.native.kernels.strips import CACHE_LINE
 from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_runtime.backends.native.straight.steps import Store, product_as_sum
 from graphc_schema.types import Dim, Size
 
 _PANEL_BYTES = 24 << 10
 _ROW_BLOCK_BYTES = 160 << 10
+_LEAST_BYTES_TO_FETCH = 128 << 10
 _LARGEST_INLINED_COST = 300
 _TASKS_FOR_EACH_THREAD = 4
 # Most heights divide it, so no tile is chosen for what it happens to leave over.
@@ -99,6 +101,9 @@ class TiledProduct:
         self._lanes = build.machine.lanes(result.dtype.itemsize)
         self._width, self._strip = tile.vectors * self._lanes, likely(panels.shape[-1])
         self._panels, self._depth = count_of_pieces(self._columns, self._width), panels.shape[-2]
+        in_strips = self._strip * result.dtype.itemsize == CACHE_LINE and build.machine.vector_bytes
+        is_far = likely(panels.size) * result.dtype.itemsize >= _LEAST_BYTES_TO_FETCH
+        self._fetches = bool(in_strips) and is_far
         size = times(result.shape)
         self._cost = size * amount(self._depth) // self._lanes + size // self._lanes
 
@@ -264,9 +269,16 @@ class TiledProduct:
             if columns > self._strip
             else None,
             step=self._step,
+            fetches=self._fetches,
         )
         name = self._build.unit.define(f"tile_{rows}x{columns}", function.text)
-        return f"{name}({', '.join([*arguments, *['lanes'] * is_ragged])})"
+        extras = ["lanes"] * is_ragged + [self._ahead()] * self._fetches
+        return f"{name}({', '.join([*arguments, *extras])})"
+
+    def _ahead(self) -> str:
+        """Each tile of a panel fetches one strip of the next, so memory works meanwhile."""
+        count, strip = max(1, self._width // self._strip), likely(self._right.strides[-3])
+        return f"({count} + row / {self._tile.rows} % {count}) * {strip * self._dtype.itemsize}"
 
 
 def _even_share(whole: Amount, largest: Amount) -> Amount:

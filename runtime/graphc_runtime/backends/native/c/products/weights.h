@@ -33,37 +33,72 @@ INLINE void dequantise_rows(f32 *out, const BYTE *q, const f32 *scales, const f3
                 store_vf32(out, weights_of(LOAD_BYTES(q), field, scales[block], ZEROS ? zeros[block] : 0));
 }
 
-/* The product of each row with `x`, which has the order of the weights. Four rows at a time share
-   its loads, and fill the pipeline. */
+/* The weights of a layer are too few for the processor to learn in time where they go on. */
+INLINE void fetch_early(const void *from, i64 ahead) {
+#if VECTOR_BYTES
+    __builtin_prefetch((const void *)((uintptr_t)from + ahead));
+#endif
+}
+
+INLINE f32 total_of(vf32 sums) {
+    UNROLLED for (int half = LANES(f32) / 2; half; half /= 2) sums += swapped_vf32(sums, half);
+    return LANE(sums, 0);
+}
+
+/* Up to four rows share the loads of `x`, and fill the pipeline. */
+INLINE void some_dots(f32 *out, const f32 *x, const BYTE *q, const f32 *scales, const f32 *zeros,
+                      const int rows) {
+    enum { BLOCKS = DEPTH / BLOCK, BYTES = DEPTH / FIELDS, RUN = LANES(f32) * FIELDS };
+    vf32 sums[4][FIELDS];
+    UNROLLED for (int m = 0; m < rows; m++)
+        UNROLLED for (int field = 0; field < FIELDS; field++) sums[m][field] = splat_vf32(0);
+    for (i64 block = 0; block < BLOCKS; block++)
+        UNROLLED_BY_4 for (i64 run = 0; run < BLOCK / RUN; run++) {
+            const i64 at = (block * (BLOCK / RUN) + run) * LANES(f32);
+            fetch_early(q + rows * at, rows * BYTES + 4096);
+            UNROLLED for (int m = 0; m < rows; m++) {
+                const f32 scale = scales[m * BLOCKS + block];
+                const f32 zero = ZEROS ? zeros[m * BLOCKS + block] : 0;
+                const vi32 numbers = LOAD_BYTES(q + m * BYTES + at);
+                UNROLLED for (int field = 0; field < FIELDS; field++)
+                    sums[m][field] =
+                        fma_vf32(weights_of(numbers, field, scale, zero),
+                                 load_vf32(x + at * FIELDS + field * LANES(f32)), sums[m][field]);
+            }
+        }
+    UNROLLED for (int m = 0; m < rows; m++) {
+        vf32 sum = sums[m][0];
+        UNROLLED for (int field = 1; field < FIELDS; field++) sum += sums[m][field];
+        out[m] = total_of(sum);
+    }
+}
+
+/* The product of each row with `x`, which has the order of the weights. */
 INLINE void quantised_dots(f32 *out, const f32 *x, const BYTE *q, const f32 *scales,
                            const f32 *zeros, i64 rows) {
-    enum { BLOCKS = DEPTH / BLOCK, BYTES = DEPTH / FIELDS, AHEAD = 2048 };
-    for (i64 top = 0; top < rows; top += 4) {
-        vf32 sums[4][FIELDS];
-        memset(sums, 0, sizeof sums);
-        for (int block = 0; block < BLOCKS; block++)
-            for (int at = block * (BLOCK / FIELDS); at < (block + 1) * (BLOCK / FIELDS); at += LANES(f32)) {
-#if VECTOR_BYTES
-                __builtin_prefetch((const void *)((uintptr_t)(q + (top * BYTES + 4 * at)) + AHEAD + 4 * BYTES));
-#endif
-                UNROLLED for (int m = 0; m < 4; m++) {
-                    const i64 row = rows % 4 ? minimum_i64(top + m, rows - 1) : top + m;
-                    const f32 scale = scales[row * BLOCKS + block];
-                    const f32 zero = ZEROS ? zeros[row * BLOCKS + block] : 0;
-                    const vi32 numbers = LOAD_BYTES(q + row * BYTES + at);
-                    UNROLLED for (int field = 0; field < FIELDS; field++)
-                        sums[m][field] = fma_vf32(weights_of(numbers, field, scale, zero),
-                                                  load_vf32(x + at * FIELDS + field * LANES(f32)),
-                                                  sums[m][field]);
-                }
+    enum { BLOCKS = DEPTH / BLOCK, BYTES = DEPTH / FIELDS };
+    i64 m = 0;
+    for (; m + 4 <= rows; m += 4)
+        some_dots(out + m, x, q + m * BYTES, scales + m * BLOCKS, zeros + m * BLOCKS, 4);
+    for (; m < rows; m++)
+        some_dots(out + m, x, q + m * BYTES, scales + m * BLOCKS, zeros + m * BLOCKS, 1);
+}
+
+/* The same for rows of floats of the type STORED, which lie `step` apart. They come from four
+   places, since memory serves several streams faster than one. */
+INLINE void float_dots(f32 *out, const f32 *x, const STORED *weights, i64 step, i64 apart, i64 rows) {
+    vf32 sums[4][2];
+    UNROLLED for (int m = 0; m < rows; m++) sums[m][0] = sums[m][1] = splat_vf32(0);
+    for (i64 at = 0; at < DEPTH; at += 2 * LANES(f32))
+        UNROLLED for (int m = 0; m < rows; m++) {
+            const STORED *const from = weights + m * apart * step + at;
+            UNROLLED for (int n = 0; n < 2; n++) {
+                if (n * LANES(f32) * sizeof *from % 64 == 0) fetch_early(from + n * LANES(f32), 2048);
+                sums[m][n] = fma_vf32(LOAD_FLOATS(from + n * LANES(f32)),
+                                      load_vf32(x + at + n * LANES(f32)), sums[m][n]);
             }
-        UNROLLED for (int m = 0; m < 4; m++) {
-            vf32 sum = sums[m][0];
-            UNROLLED for (int field = 1; field < FIELDS; field++) sum += sums[m][field];
-            UNROLLED for (int half = LANES(f32) / 2; half; half /= 2) sum += swapped_vf32(sum, half);
-            if (top + m < rows) out[top + m] = LANE(sum, 0);
         }
-    }
+    UNROLLED for (int m = 0; m < rows; m++) out[m * apart] = total_of(sums[m][0] + sums[m][1]);
 }
 
 /* Adds the four products of the bytes in each lane: those of `plain` have no signs. */

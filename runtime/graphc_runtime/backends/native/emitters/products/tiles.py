@@ -112,7 +112,8 @@ class TiledProduct:
         itemsize, tile_rows = self._dtype.itemsize, self._tile.rows
         depth, panels = amount(self._depth), amount(self._panels)
         in_cache = _even_share(depth, max(64, _PANEL_BYTES // (self._width * itemsize)))
-        depth = choose(amount(self._rows) > 2 * tile_rows, in_cache, depth)
+        few = (8 if self._fetches else 2) * tile_rows
+        depth = choose(amount(self._rows) > few, in_cache, depth)
         tiles = pieces(self._rows, tile_rows)
         at_once = _even_share(tiles, most(1, _ROW_BLOCK_BYTES // (depth * itemsize * tile_rows)))
         threads = self._build.machine.threads

@@ -16,15 +16,16 @@ from graphc_runtime.analysis.updates import partial_updates
 from graphc_runtime.backends.native.control.assignment import assign
 from graphc_runtime.backends.native.control.finding import find, hand_out
 from graphc_runtime.backends.native.control.journaling import updating
+from graphc_runtime.backends.native.control.screening import screened
 from graphc_runtime.backends.native.control.sharing import write_loop
 from graphc_runtime.backends.native.emit.builder import Builder
-from graphc_runtime.backends.native.emit.checks import checked
 from graphc_runtime.backends.native.emit.hosts import Place
 from graphc_runtime.backends.native.emit.regions import scratch
 from graphc_runtime.backends.native.emit.scopes import Journal
 from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS
+from graphc_runtime.backends.native.fusion import fuse
 from graphc_runtime.backends.native.kernels.amounts import Amount, amount, choose, most, unless
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.lines import Lines
@@ -38,6 +39,7 @@ from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.definition import Trait
 from graphc_schema.ops.elementwise import WHERE
 from graphc_schema.ops.finding import FIND
+from graphc_schema.types import DType
 from graphc_schema.types.sizes import found_in
 
 _MOST_OPS_WITHOUT_A_BRANCH = 8
@@ -87,6 +89,7 @@ class Functions:
         sites = (site for each in graph.ir.graphs for site in each.sites)
         is_hot = is_entry_alone and not any(isinstance(site, LoopSite) for site in sites)
         build = Builder(self.unit, is_hot=is_hot)
+        build.fuse = fuse
         given = _parameters(graph)
         buffers = [
             build.undeclared(tensor.info.dtype, tensor.info.size, Storage.POINTER, tensor.name)
@@ -114,6 +117,7 @@ class Functions:
         unsure = [pair for pair in pairs if is_entry_alone and found_in(pair[1].shape)]
         buffers += hand_out(build, unsure)
         assign(build, (pair for pair in pairs if pair[0] not in dict(unsure)))
+        fuse(build, build.block)
         declarations = {
             b: f"{'const ' * (not b.is_writable)}{stored_type(b.dtype)} *{b.name} = buffers[{n}];"
             for n, b in enumerate(buffers)
@@ -143,7 +147,7 @@ class GraphWriter:
                     if not tensor.info.size:
                         value = Value.zeros(tensor.info)
                     if tensor in lifetimes.last_use:
-                        live[tensor] = value if tensor in fusible else build.shared_value(value)
+                        live[tensor] = value if tensor in fusible else self._shared(value)
 
             def read(tensor: Tensor) -> Value:
                 return build.constant(tensor) if tensor.is_constant else live[tensor]
@@ -157,6 +161,11 @@ class GraphWriter:
                 bind(op.outputs, self._op(op, operands))
                 build.ops.pop()
             return [read(tensor) for tensor in graph.results]
+
+    def _shared(self, value: Value) -> Value:
+        """Scalars may be very many, and need no layout."""
+        is_scalar = not value.shape and value.is_formula and value.dtype is not DType.BOOL
+        return self.build.copy(value) if is_scalar else self.build.shared_value(value)
 
     def ranges_passed(self, bindings: Iterable[tuple[Tensor, Tensor]]) -> dict[Tensor, Range]:
         """For the inputs of a graph, from their arguments. The C compiler finds them by itself
@@ -186,7 +195,7 @@ class GraphWriter:
             return ()
         for requirement in open_requirements(op, self.build.ranges):
             at = requirement.operand
-            operands[at] = checked(self.build, requirement, operands[at])
+            operands[at] = screened(self.build, requirement, operands[at])
         if not any(tensor.info.size for tensor in op.outputs):
             return [Value.zeros(tensor.info) for tensor in op.outputs]
         if is_per_replica(op):

@@ -132,9 +132,7 @@ def _lstm(steps: int, batch: int, features: int, width: int) -> Case:
 
 
 def _nbody(bodies: int, steps: int) -> Case:
-    inputs = uniform(
-        x0=(-1, 1, bodies, 3), v0=(-0.1, 0.1, bodies, 3), mass=(0, 1 / bodies, bodies)
-    )
+    inputs = uniform(x0=(-1, 1, bodies, 3), v0=(-0.1, 0.1, bodies, 3), mass=(0, 1 / bodies, bodies))
     return Case(f"{bodies} bodies, {steps} steps", {"bodies": bodies, "steps": steps}, inputs)
 
 

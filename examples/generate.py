@@ -15,16 +15,16 @@ MOST_POSITIONS = 1024
 END_OF_TEXT = 50256
 
 
-def load_tokenizer():
+def load_tokenizer(model):
     try:
         from huggingface_hub import hf_hub_download
         from tokenizers import Tokenizer
     except ImportError as error:
         sys.exit(f"{error.name} is missing: run `pip install tokenizers huggingface_hub`")
     try:
-        tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
     except Exception as error:  # the Hub's client lets its HTTP library's errors through
-        sys.exit(f"cannot load the tokenizer of {MODEL}: {error}")
+        sys.exit(f"cannot load the tokenizer of {model}: {error}")
     # From version 1 of the package on, only a compiled tokenizer encodes.
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
@@ -45,7 +45,7 @@ def main():
     if args.tokens < 1:
         parser.error("--tokens must be at least 1")
 
-    tokenizer = load_tokenizer()
+    tokenizer = load_tokenizer(MODEL)
     prompts = [tokenizer.encode(text).ids for text in args.prompts]
     if max(map(len, prompts)) + args.tokens > MOST_POSITIONS:
         parser.error(f"a prompt and the new tokens together must fit in {MOST_POSITIONS} tokens")

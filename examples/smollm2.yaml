@@ -1,5 +1,5 @@
 # SmolLM2-135M-Instruct (269 MB of weights, fetched once; needs the `hub` extra). chat.py gives it text.
-#   graphc build examples/smollm2.yaml --set bits=4 -o build/smollm2-4.gcir     # quantises it to 80 MB
+#   graphc build examples/smollm2.yaml --set bits=4 -o build/smollm2-4.gcir     # quantises it to 81 MB
 graphc: 1
 doc: Reads some more tokens of a conversation, and gives the one that follows them.
 params:
@@ -81,3 +81,9 @@ nodes:
     else: argmax(logits / temperature - log(-log(random_uniform([seed, start], shape(logits)))))
 updates: {keys: blocks.ks, values: blocks.vs}
 outputs: [token]
+# The expected token comes from llama.cpp, on the same weights.
+tests:
+  - name: '"What is the capital of France?" "The capital of France is" goes on with " Paris"'
+    inputs:
+      tokens: [1, 4093, 198, 1780, 314, 260, 3575, 282, 4649, 47, 2, 198, 1, 520, 9531, 198, 504, 3575, 282, 4649, 314]
+    expect: {token: 7042}

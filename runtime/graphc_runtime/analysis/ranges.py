@@ -9,8 +9,8 @@ from functools import reduce
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import creation, elementwise, reductions
-from graphc_schema.ops.indexing import GATHER
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.indexing import GATHER
 from graphc_schema.ops.shaping import CONCAT, STACK, TILE
 from graphc_schema.types import Dim, DType, Size
 from graphc_schema.types.sizes import Truth, interval_of, maximum, minimum

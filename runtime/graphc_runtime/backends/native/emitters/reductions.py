@@ -16,12 +16,26 @@ from graphc_runtime.backends.native.kernels.amounts import (
     possibly,
     surely,
 )
-from graphc_runtime.backends.native.kernels.nest_plans import Reduction, formula_cost, order_in_memory
+from graphc_runtime.backends.native.kernels.nest_plans import (
+    Reduction,
+    formula_cost,
+    order_in_memory,
+)
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value, applied, is_long
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.elementwise import ADD, CAST, EQUAL, ISNAN, LOGICAL_OR, MAXIMUM, MINIMUM, MULTIPLY, WHERE
+from graphc_schema.ops.elementwise import (
+    ADD,
+    CAST,
+    EQUAL,
+    ISNAN,
+    LOGICAL_OR,
+    MAXIMUM,
+    MINIMUM,
+    MULTIPLY,
+    WHERE,
+)
 from graphc_schema.types import Dim, DType, Shape, Size, product
 from graphc_schema.types.sizes import opaque
 
@@ -171,7 +185,9 @@ def _first_like(build: Builder, x: Value, best: Value, axis: int) -> Value:
     length = x.shape[axis]
     is_narrow = x.dtype.itemsize < 8 and surely(amount(length) <= DType.I32.bounds[1])
     dtype, moves = DType.I32 if is_narrow else DType.I64, [(None, 1)] * x.rank
-    positions = Value.of(None, (length,)).remapped(x.shape, [*moves[:axis], (0, 1), *moves[axis + 1 :]])
+    positions = Value.of(None, (length,)).remapped(
+        x.shape, [*moves[:axis], (0, 1), *moves[axis + 1 :]]
+    )
     positions = applied(CAST, dtype, positions) if is_narrow else positions
     hits = applied(WHERE, dtype, is_hit, positions, Value.filled(dtype.bounds[1], dtype))
     return build.cast(reduced(build, hits, Reduction(MINIMUM, [axis])), DType.I64)

@@ -62,7 +62,9 @@ class _Access(NamedTuple):
             return None
         multiples: dict[Dim, Dim] = {span: 1}
         outer, end = {}, load.offset % span if isinstance(span, int) else cast(Dim, load.offset)
-        others = [x for at, x in enumerate(zip(load.strides, self.shape, strict=True)) if at != self.axis]
+        others = [
+            x for at, x in enumerate(zip(load.strides, self.shape, strict=True)) if at != self.axis
+        ]
         for stride, size in sorted(others, key=lambda pair: likely(pair[0])):
             if isinstance(stride, int) and isinstance(span, int) and stride and not stride % span:
                 outer[stride] = stride // span

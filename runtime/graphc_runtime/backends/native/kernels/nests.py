@@ -19,6 +19,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     pieces,
     possibly,
     surely,
+    times,
 )
 from graphc_runtime.backends.native.kernels.elements import Elements, Position, bare, outputs_of
 from graphc_runtime.backends.native.kernels.formulas import ADDED_TO_TARGET, TOGETHER, formula_for
@@ -273,14 +274,18 @@ class Nest:
         if axis is None or axis in self._reduced or len(self._reduced) != 1:
             return False
         row, rows = amount(self._shape[axis]) * self._plan.width, self._shape[self._reduced[0]]
-        is_large = least(row > _LONGEST_UNBANDED_ROW, row * rows > thresholds.LEAST_BANDED_BYTES)
+        is_large = least(
+            row > _LONGEST_UNBANDED_ROW, times([row, rows]) > thresholds.LEAST_BANDED_BYTES
+        )
         return possibly(is_large) and not self._kernel.is_inlined
 
     def _reduce_in_bands(self, axis: int) -> None:
         """A few rows at a time are read from end to end, and added in the same order."""
         [rows] = self._reduced
         with self._lines.block(counting("band", 0, self._size(rows), _ROWS_OF_A_BAND)):
-            self._lines.add(f"const i64 end = minimum_i64(band + {_ROWS_OF_A_BAND}, {self._size(rows)});")
+            self._lines.add(
+                f"const i64 end = minimum_i64(band + {_ROWS_OF_A_BAND}, {self._size(rows)});"
+            )
             self._ranges[rows] = "band", "end"
             self._vector_loop(axis, _ACCUMULATORS, self._outputs)
 
@@ -296,7 +301,9 @@ class Nest:
 
         def run(parts: Sequence[_Piece]) -> None:
             for at in map(self._at, parts):
-                own = self._lines.temporary(self._kind, f"running_{self._kind}({at.value(self._node)})")
+                own = self._lines.temporary(
+                    self._kind, f"running_{self._kind}({at.value(self._node)})"
+                )
                 at.store(self._plan.target, self._combined(total, own))
                 last = f"splat_{self._kind}({own}[{self._lanes - 1}])"
                 self._lines.add(f"{total} = {self._combined(total, last)};")

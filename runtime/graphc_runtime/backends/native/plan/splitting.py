@@ -94,7 +94,9 @@ class Split:
                 raise _Inseparable
             axes = op.axes.cut(axis, shapes)
         # Each part would meet a failure of its own, and only the earliest may be reported.
-        if axes is None or any(axes[need.operand] is not None for need in unproved_requirements(op)):
+        if axes is None or any(
+            axes[need.operand] is not None for need in unproved_requirements(op)
+        ):
             raise _Inseparable
         self._operand_axes[op] = axes
         for tensor, needed in zip(op.operands, axes, strict=True):

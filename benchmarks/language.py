@@ -92,7 +92,8 @@ def reader_of(nbytes: int) -> Callable[[], object]:
     """Only sums as many bytes, several streams at a time."""
     spec = {"graphc": 1, "inputs": {"x": f"f32[4, {nbytes // 16}]"}}
     program = graphc.compile(spec | {"outputs": {"y": "sum(x[0] + x[1] + x[2] + x[3])"}})
-    return partial(program.session("native").run, {"x": np.ones((4, nbytes // 16), np.float32)})
+    numbers = np.random.default_rng(0).random((4, nbytes // 16), np.float32)
+    return partial(program.session("native").run, {"x": numbers})
 
 
 def main(folder: Path) -> None:
@@ -117,9 +118,9 @@ def main(folder: Path) -> None:
         weights, each = path.stat().st_size, seconds[bits] / TOKENS
         first, later = ((peak - bare) / weights for peak in peaks[bits])
         print(
-            f"graphc, {bits:>2} bits{1 / each:5.0f} tokens/s; reads {weights / each / 1e9:.0f} GB/s,"
-            f" {seconds[bits,] / each:.0%} of a plain sum; memory {later:.2f} times its"
-            f" {weights >> 20} MiB, and {first:.2f} in the run that compiles"
+            f"graphc, {bits:>2} bits{1 / each:5.0f} tokens/s; reads {weights / each / 1e9:.0f}"
+            f" GB/s, {seconds[bits,] / each:.0%} of a plain sum; memory {later:.2f} times"
+            f" its {weights >> 20} MiB, and {first:.2f} in the run that compiles"
         )
 
 

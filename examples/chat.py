@@ -60,8 +60,9 @@ def main():
     parser.add_argument("--backend", default="native")
     args = parser.parse_args()
     try:
-        with graphc.load(args.model).session(args.backend) as session:
-            context = session.variables["keys"].shape[1]
+        program = graphc.load(args.model)
+        context = program.variables["keys"].shape[1]
+        with program.session(args.backend) as session:
             chat = Chat(session, context, temperature=args.temperature, seed=args.seed)
             for question in filter(None, map(str.strip, args.questions or sys.stdin)):
                 for text in chat.answer(question, args.tokens):

@@ -27,9 +27,13 @@ class Group(NamedTuple):
     sizes: list[dict]
     tolerance: float = 2e-5
 
-    def program(self, params=None):
+    @property
+    def as_spec(self):
         outputs = {f"y{at}": text for at, text in enumerate(self.outputs)}
-        return graphc.compile({"graphc": 1, **self.spec, "outputs": outputs}, params)
+        return {"graphc": 1, **self.spec, "outputs": outputs}
+
+    def program(self, params=None):
+        return graphc.compile(self.as_spec, params)
 
     def feeds(self, program, sizes):
         def drawn(info):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from graphc.compiler.queries.resolved import ResolvedSpec
     from graphc.tools.c_export import CExport
-    from graphc.tools.debugging.observer import Watched
+    from graphc.tools.debugging.reporting import Watched
     from graphc.tools.debugging.session import DebugSession
     from graphc_runtime.feeds import Feeds
     from graphc_runtime.session import Session
@@ -129,14 +129,16 @@ class Program:
         *,
         check_nan: bool = False,
         on_value: Callable[[Watched], object] | None = None,
+        backend: str = "interpreter",
+        **options: object,
     ) -> DebugSession:
-        """A session on the interpreter. It times each line, and collects the values at the paths to
-        `watch`, or passes them to `on_value` as they are computed. With `check_nan`, a run fails at
-        the first op that makes a NaN or an infinity."""
+        """A session on the interpreter or on `native`. It times each line, and collects the values
+        at the paths to `watch`, or passes them to `on_value` as they are computed. With
+        `check_nan`, a run fails at the first op that makes a NaN or an infinity."""
         from graphc.tools.debugging.session import DebugSession
 
         paths = [watch] if isinstance(watch, str) else list(watch)
-        return DebugSession(self.compilation, paths, check_nan, on_value)
+        return DebugSession(self.compilation, paths, check_nan, on_value, backend, options)
 
     def run(
         self,

@@ -16,7 +16,7 @@ from graphc_schema.diagnostics.wording import counted, shorten
 
 if TYPE_CHECKING:
     from graphc.program import Program
-    from graphc.tools.debugging.observer import Watched
+    from graphc.tools.debugging.reporting import Watched
     from graphc.tools.debugging.session import DebugSession, LineTime
 
 _MOST_PROFILED_LINES = 30
@@ -38,21 +38,26 @@ class Debugging(NamedTuple):
         return bool(self.watch or self.check_nan)
 
     def check_fits(self, running: Running) -> None:
-        if self.is_wanted and (running.backend not in ("numpy", "interpreter") or running.mpi):
-            unfit = "--mpi" if running.mpi else "--backend"
+        if self.is_wanted and running.mpi:
+            raise click.UsageError("--watch, --check-nan and --profile run in one process; leave out --mpi")
+        if self.is_wanted and running.backend not in ("auto", "numpy", "interpreter", "native"):
             raise click.UsageError(
-                f"--watch, --check-nan and --profile use the interpreter; leave out {unfit}"
+                "--watch, --check-nan and --profile use the interpreter or native; "
+                "leave out --backend, or name one of those"
             )
 
     @contextmanager
-    def session(self, program: Program) -> Iterator[DebugSession]:
+    def session(self, program: Program, running: Running) -> Iterator[DebugSession]:
         """Prints the profile after a failure too, such as a timeout."""
-        with program.debug(self.watch, check_nan=self.check_nan, on_value=self._show) as session:
+        backend = "native" if running.backend == "native" else "interpreter"
+        with program.debug(
+            self.watch, check_nan=self.check_nan, on_value=self._show, backend=backend
+        ) as session:
             try:
                 yield session
             finally:
-                if self.profile and session.profile:
-                    self._print("".join(f"{line}\n" for line in _table(session.profile)))
+                if self.profile and (times := session.profile):
+                    self._print("".join(f"{line}\n" for line in _table(times)))
 
     def _show(self, watched: Watched) -> None:
         from graphc.cli.outputs import as_text
@@ -89,12 +94,17 @@ def _table(times: Sequence[LineTime]) -> Iterator[str]:
     total = sum(time.seconds for time in times)
     shown, rest = times[:_MOST_PROFILED_LINES], times[_MOST_PROFILED_LINES:]
 
+    is_counted = times[0].ops is not None
+
     def row(group: Sequence[LineTime], place: str, text: str = "") -> list[str]:
-        seconds, ops = sum(time.seconds for time in group), sum(time.ops for time in group)
-        return [f"{seconds * 1000:,.2f}", f"{seconds / (total or 1):.1%}", f"{ops:,}", place, text]
+        seconds, ops = sum(time.seconds for time in group), sum(time.ops or 0 for time in group)
+        share = f"{seconds / (total or 1):.1%}"
+        return [f"{seconds * 1000:,.2f}", share, *[f"{ops:,}"] * is_counted, place, text]
 
     rows = [row([t], f"{t.file}:{t.line}" if t.line else "", shorten(t.text, 60)) for t in shown]
     if rest:
         rows.append(row(rest, counted(len(rest), "other line")))
-    yield f"profile: {total * 1000:,.2f} ms in ops, on the interpreter"
-    yield from aligned([["ms", "share", "ops", "line", ""], *rows], right=range(3))
+    numbers = ["ms", "share", *["ops"] * is_counted]
+    backend = "the interpreter" if is_counted else "native"
+    yield f"profile: {total * 1000:,.2f} ms in ops, on {backend}"
+    yield from aligned([[*numbers, "line", ""], *rows], right=range(len(numbers)))

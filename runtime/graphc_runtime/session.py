@@ -69,7 +69,7 @@ class Session:
         communicator: object = None,
         **options: object,
     ) -> None:
-        self._ir = ir
+        self._ir, self._backend = ir, backend if isinstance(backend, str) else ""
         self._arguments = Arguments(ir)
         self._updated = [variable.id for variable in ir.main.updates]
         self._lock = threading.Lock()
@@ -86,6 +86,10 @@ class Session:
                 raise as_run_error(failure) from None
         own = self._executable.executable if isinstance(self._executable, _WholeProgram) else None
         self._updates_in_place = own if isinstance(own, UpdatesInPlace) and own.in_place else None
+
+    @property
+    def backend(self) -> str:
+        return self._backend
 
     @property
     def variables(self) -> Variables:

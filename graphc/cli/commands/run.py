@@ -101,7 +101,7 @@ def run(
         show_diagnostics(program.warnings)
         waiting = partial(say, f"waiting for another run that uses {state}")
         with (
-            debugging._replace(keeps_off_stdout=wants_json).session(program)
+            debugging._replace(keeps_off_stdout=wants_json).session(program, running)
             if debugging.is_wanted
             else program.session(
                 running.backend, communicator=job.communicator, **running.options

@@ -8,17 +8,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphc_schema.diagnostics.runs.debugging import given_nan, made_non_finite
+from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
-from graphc_schema.ir.tensor import Tensor, TensorKind
+from graphc_schema.ir.tensor import TensorKind
 from graphc_schema.types import Array
 from graphc_schema.types.arrays import info_of
 
 
-def check_given(tensor: Tensor, array: Array) -> None:
+def check_arguments(ir: Ir, arguments: Sequence[Array]) -> None:
     """An infinity that is given is left alone, since masks and bounds are made of them."""
-    if _is_float(array) and (found := np.isnan(array)).any():
-        noun = "variable" if tensor.kind is TensorKind.VARIABLE else "input"
-        raise given_nan(f"{noun} `{tensor.id}`", _first(found)).at(tensor.span)
+    for tensor, array in zip([*ir.main.inputs, *ir.variables], arguments, strict=True):
+        if _is_float(array) and (found := np.isnan(array)).any():
+            noun = "variable" if tensor.kind is TensorKind.VARIABLE else "input"
+            raise given_nan(f"{noun} `{tensor.id}`", _first(found)).at(tensor.span)
 
 
 def check_results(op: Op, operands: Sequence[Array], results: Sequence[Array]) -> None:

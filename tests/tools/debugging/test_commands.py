@@ -130,7 +130,7 @@ def test_the_profile_is_printed_after_a_timeout(graphc):
     assert "s.yaml:3" in result.stdout
 
 
-@pytest.mark.parametrize("other", [["--backend", "native"], ["--mpi"]])
+@pytest.mark.parametrize("other", [["--backend", "onnxruntime"], ["--mpi"]])
 def test_another_back_end_is_not_silently_replaced(graphc, other):
     result = graphc("run", "spec.yaml", "--check-nan", *other)
     assert result.exit_code == 2

@@ -4,12 +4,21 @@ from functools import partial
 
 from graphc_runtime.backends.interface import Backend, Compile, Options
 from graphc_runtime.backends.native.host.threads import thread_count
-from graphc_runtime.backends.native.host.toolchain import find_toolchain, recall_toolchain
+from graphc_runtime.backends.native.host.toolchain import (
+    Toolchain,
+    find_toolchain,
+    recall_toolchain,
+)
 from graphc_runtime.backends.native.program import NativeProgram
 
 
+def settings(threads: object) -> tuple[Toolchain, int]:
+    return recall_toolchain(), thread_count(threads)
+
+
 def _prepare(threads: object = None) -> Compile:
-    return partial(NativeProgram, toolchain=recall_toolchain(), threads=thread_count(threads))
+    toolchain, count = settings(threads)
+    return partial(NativeProgram, toolchain=toolchain, threads=count)
 
 
 def _describe(threads: object = None) -> dict[str, object]:

@@ -5,6 +5,7 @@ from typing import cast
 
 from graphc_runtime.backends.native.emit.hosts import Place
 from graphc_runtime.backends.native.emit.library import c_text
+from graphc_runtime.backends.native.emit.timers import Timers
 from graphc_runtime.backends.native.emit.unit import ENTRY_POINT
 from graphc_runtime.backends.native.generator import generate, machine_for
 from graphc_runtime.backends.native.host.cache import library_key, load_libraries
@@ -18,9 +19,9 @@ from graphc_schema.types import Array
 
 
 def build(
-    ir: Ir, toolchain: Toolchain, threads: int, entry: ManifestEntry | None
+    ir: Ir, toolchain: Toolchain, threads: int, entry: ManifestEntry | None, timers: Timers | None
 ) -> tuple[Loaded, Sequence[Place]]:
-    generated = generate(ir, machine_for(toolchain, threads))
+    generated = generate(ir, machine_for(toolchain, threads), timers)
     unit, sources = (
         generated.unit,
         (generated.files, [File(c_text("libc.h", "run.h", "host.c"), "-Og")]),

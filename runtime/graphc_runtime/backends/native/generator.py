@@ -9,6 +9,7 @@ from graphc_runtime.backends.native.control.graphs import Functions
 from graphc_runtime.backends.native.emit.dividing import divided
 from graphc_runtime.backends.native.emit.hosts import Host
 from graphc_runtime.backends.native.emit.library import Library, c_text
+from graphc_runtime.backends.native.emit.timers import Timers
 from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, Unit
 from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.native.host.threads import thread_count
@@ -74,8 +75,8 @@ def prepared(ir: Ir) -> Ir:
         return flat if lowered is flat else flatten_with_idioms(hoist_invariants(lowered))
 
 
-def generate(ir: Ir, machine: Machine) -> Generated:
-    return generate_prepared(prepared(ir), machine, Host())
+def generate(ir: Ir, machine: Machine, timers: Timers | None = None) -> Generated:
+    return generate_prepared(prepared(ir), machine, Host(timers))
 
 
 def generate_prepared(ir: Ir, machine: Machine, host: Host) -> Generated:

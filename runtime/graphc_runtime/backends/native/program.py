@@ -15,6 +15,7 @@ import numpy as np
 
 from graphc_runtime.analysis.requirements import failure_of
 from graphc_runtime.backends.journals import UpdatesInPlace
+from graphc_runtime.backends.native.host.callbacks import CALL_BACK
 from graphc_runtime.backends.native.host.journals import NativeJournal
 from graphc_runtime.backends.native.host.manifests import ManifestEntry
 from graphc_runtime.backends.native.host.toolchain import Toolchain
@@ -32,6 +33,7 @@ from graphc_schema.types.sizes import found_in
 
 if TYPE_CHECKING:
     from graphc_runtime.backends.native.emit.hosts import Place
+    from graphc_runtime.backends.native.emit.timers import Timers
 
 _DEEPEST_FAILURE = 256
 _FIRST_ROOM = 256
@@ -55,13 +57,19 @@ class _Workspace(ctypes.Structure):
         ("constants", ctypes.c_void_p),
         ("arena", ctypes.c_void_p),
         ("buffers", ctypes.c_void_p),
+        ("clock", ctypes.c_void_p),
         ("value", ctypes.c_int64),
         ("depth", ctypes.c_int64),
         ("places", ctypes.c_int64 * _DEEPEST_FAILURE),
     )
 
     def __init__(
-        self, program: int, constants: Sequence[int], buffers: int, measures: int | None
+        self,
+        program: int,
+        constants: Sequence[int],
+        buffers: int,
+        measures: int | None,
+        timers: Timers | None,
     ) -> None:
         self.sizes: list[int] | None = None
         """Those for which it has been prepared."""
@@ -78,6 +86,7 @@ class _Workspace(ctypes.Structure):
         super().__init__(
             program, ctypes.addressof(self._constants), 0, ctypes.addressof(self._buffers)
         )
+        self.clock = timers.new_clock().ctypes.data if timers else None
         self.address = ctypes.addressof(self)
 
     def reserve(self, nbytes: int, spare: int = 0) -> None:
@@ -111,14 +120,16 @@ class NativeProgram(UpdatesInPlace[NativeJournal]):
     """The generator is imported only if the cache lacks the program, or a run fails."""
 
     @collection_paused()
-    def __init__(self, ir: Ir, toolchain: Toolchain, threads: int) -> None:
+    def __init__(
+        self, ir: Ir, toolchain: Toolchain, threads: int, timers: Timers | None = None
+    ) -> None:
         self._ir, self._toolchain, self._threads = ir, toolchain, threads
         self._known_places: Sequence[Place] | None = None
-        entry = ManifestEntry.of(ir, toolchain, threads)
+        entry = None if timers else ManifestEntry.of(ir, toolchain, threads)
         if not (loaded := entry and entry.load()):
             from graphc_runtime.backends.native.building import build
 
-            loaded, self._known_places = build(ir, toolchain, threads, entry)
+            loaded, self._known_places = build(ir, toolchain, threads, entry, timers)
         self._manifest, (program, host), self._arrays = loaded
         super().__init__(ir, self._manifest.in_place)
         self._host = host
@@ -141,7 +152,7 @@ class NativeProgram(UpdatesInPlace[NativeJournal]):
         constants = [array.ctypes.data for array in self._arrays]
         measures = self._manifest.measures if self._has_sizes else None
         self._new_workspace = partial(
-            _Workspace, ctypes.addressof(self._program), constants, count, measures
+            _Workspace, ctypes.addressof(self._program), constants, count, measures, timers
         )
         self._workspaces = [self._new_workspace()]
         if not self._has_sizes:
@@ -256,9 +267,11 @@ class NativeProgram(UpdatesInPlace[NativeJournal]):
     def _broken_requirement(self, failure: _Workspace) -> Fault:
         ops, requirement = self._places[failure.places[0]]
         assert requirement is not None
-        found = dict(zip(self._manifest.found, failure.measures, strict=False))
-        sizes = {**failure.interpreter.sizes, **found}
-        return failure_of(ops[0], requirement, failure.value, sizes=sizes)
+        return failure_of(ops[0], requirement, failure.value, sizes=self._sizes_in(failure))
+
+    def _sizes_in(self, space: _Workspace) -> dict[str, int]:
+        found = dict(zip(self._manifest.found, space.measures, strict=False))
+        return {**space.interpreter.sizes, **found}
 
     def _located(self, fault: Fault, failure: _Workspace) -> Fault:
         places = failure.places[: failure.depth] if failure.depth and self._places else ()
@@ -270,11 +283,11 @@ class NativeProgram(UpdatesInPlace[NativeJournal]):
     def _call_back(
         self, space: _Workspace, earlier: Iterator[Sequence[Array]], place: int, buffers: int
     ) -> None:
-        """Runs an op's numpy kernel. Without a place, it is called just to let Python run."""
+        """Runs an op that is left to Python. Without a place, it just lets Python run."""
         if place < 0:
             return
-        op, interpreter = self._places[place].ops[0], space.interpreter
-        infos = [tensor.info.pinned(interpreter.sizes) for tensor in (*op.operands, *op.outputs)]
+        op, sizes = self._places[place].ops[0], self._sizes_in(space)
+        infos = [tensor.info.pinned(sizes) for tensor in (*op.operands, *op.outputs)]
         addresses = (ctypes.c_void_p * len(infos)).from_address(buffers)
         arrays = [
             np.frombuffer(
@@ -285,7 +298,9 @@ class NativeProgram(UpdatesInPlace[NativeJournal]):
         ]
         operands, results = arrays[: len(op.operands)], arrays[len(op.operands) :]
         if (values := next(earlier, None)) is None:
-            values = interpreter.run_op(op, operands)
+            if op.definition is CALL_BACK:
+                op.attrs["function"](operands, sizes)
+            values = space.interpreter.run_op(op, operands) if op.outputs else ()
             space.exchanged += [[x.copy() for x in values]] if space.rooms else []
         for target, value in zip(results, values, strict=True):
             target[...] = value

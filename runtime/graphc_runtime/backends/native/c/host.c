@@ -26,6 +26,9 @@ typedef struct {
     void *callback, *thread_state;
     int threads, is_sharing, has_raised;
     double next_poll;
+    /* For a profile: the seconds of each stretch, and the current one with its start. */
+    double *clock, since;
+    int64_t stretch;
 } Caller;
 
 static struct {
@@ -88,6 +91,16 @@ static int poll_as_caller(Run *run) {
 
 static int poll_as_worker(Run *run) { return pool.has_failed; }
 
+static void tick_as_caller(Run *run, int64_t stretch) {
+    Caller *caller = (Caller *)run;
+    const double time = now();
+    caller->clock[caller->stretch] += time - caller->since;
+    caller->since = time, caller->stretch = stretch;
+}
+
+/* The caller does its share of the same work, and then waits for the rest. */
+static void tick_as_worker(Run *run, int64_t stretch) {}
+
 static int run_alone(Run *run, Task *task, const void *arguments, int64_t count, int parts) {
     return task(run, arguments, 0, count);
 }
@@ -130,6 +143,7 @@ static void wait_for_job(uint_fast64_t seen) {
 static void *work(void *number) {
     Failure failure = {0};
     Run run = {poll_as_worker, run_alone, 0, 0, (int)(intptr_t)number, &failure, 0};
+    run.tick = tick_as_worker;
     for (uint_fast64_t job = 0;; wait_for_job(job)) {
         job = pool.job;
         failure.depth = 0;
@@ -256,6 +270,7 @@ typedef struct {
     void *const *constants;
     char *arena;
     void **buffers;
+    double *clock;
     Failure failure;
 } Workspace;
 
@@ -268,15 +283,19 @@ int graphc_run(Workspace *space, void *callback, void *arrays) {
         space->buffers[i] = *(void **)(array + program->data_offset);
     }
     Caller caller = {
-        .run = {poll_as_caller, run_shared, call_python, space->constants, 0, failure, 0, save},
+        .run = {poll_as_caller, run_shared, call_python, space->constants, 0, failure, 0},
         .python = &program->python,
         .callback = callback,
         .threads = program->threads,
-        .next_poll = now() + SECONDS_BETWEEN_POLLS,
+        .clock = space->clock,
+        .since = now(),
     };
+    caller.run.save = save, caller.run.tick = tick_as_caller;
+    caller.next_poll = caller.since + SECONDS_BETWEEN_POLLS;
     failure->depth = 0;
     caller.thread_state = program->python.save_thread();
     int has_failed = program->entry(&caller.run, space->arena, space->buffers);
+    if (caller.clock) tick_as_caller(&caller.run, 0);
     program->python.restore_thread(caller.thread_state);
     return has_failed;
 }

@@ -32,6 +32,8 @@ struct Run {
     int64_t fuel;
     /* Saves `count` runs of `length` elements. Only the thread that called the program does so. */
     void (*save)(Journal *journal, const int64_t *starts, int64_t count, int64_t length);
+    /* For a profile: from now on, time counts for that stretch of the program. */
+    void (*tick)(Run *run, int64_t stretch);
 };
 
 #define IN_ONE_FILE __attribute__((visibility("hidden"), noinline))

@@ -26,6 +26,7 @@ from graphc_runtime.backends.native.emit.statements import Block
 from graphc_runtime.backends.native.emit.unit import Unit
 from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.native.fusion import fuse
+from graphc_runtime.backends.native.host.callbacks import CALL_BACK
 from graphc_runtime.backends.native.kernels.amounts import Amount, amount, choose, most, unless
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memories_of, stored_type
 from graphc_runtime.backends.native.kernels.lines import Lines
@@ -196,6 +197,8 @@ class GraphWriter:
         for requirement in open_requirements(op, self.build.ranges):
             at = requirement.operand
             operands[at] = screened(self.build, requirement, operands[at])
+        if op.definition is CALL_BACK:
+            return self._in_python(op, operands)
         if not any(tensor.info.size for tensor in op.outputs):
             return [Value.zeros(tensor.info) for tensor in op.outputs]
         if is_per_replica(op):
@@ -215,6 +218,10 @@ class GraphWriter:
         build, info = self.build, op.output.info
         if build.unit.host.is_standalone:
             return [build.reshaped(operands[0], info.shape) if operands else Value.zeros(info)]
+        return self._in_python(op, operands)
+
+    def _in_python(self, op: Op, operands: Sequence[Value]) -> list[Value]:
+        build = self.build
         call = f"run->collective(run, {build.unit.host.number_of(Place(build.ops[::-1]))}, {{}})"
         return self._through_buffers(op, operands, call, op_work(op))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from graphc_runtime.backends.native.emit.timers import Timers
 from graphc_schema.diagnostics.calls import is_in_library
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.op import Op
@@ -31,7 +32,8 @@ class Host:
     """If so, there is one replica, an input that is null takes its default, and calling the program
     is so cheap that it may well be the body of a loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, timers: Timers | None = None) -> None:
+        self.timers = timers
         self.places: list[Place] = []
 
     def number_of(self, place: Place) -> int:

@@ -12,6 +12,12 @@ from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, memo
 from graphc_runtime.backends.native.kernels.lines import INDENT
 from graphc_runtime.backends.native.kernels.measures import Measures
 from graphc_runtime.backends.native.straight.steps import Steps
+from graphc_schema.ir.op import Op
+
+
+class Comments(list[str]):
+    ops: Sequence[Op] = ()
+    """Those that they are on."""
 
 
 @dataclass(eq=False)
@@ -29,6 +35,8 @@ class Statement:
     steps: Steps | None = None
     """What it does, if straight-line code may take its place."""
     declares: Buffer | None = None
+    replaces: Sequence[Statement] = ()
+    """If it is straight-line code."""
 
 
 @dataclass(eq=False)

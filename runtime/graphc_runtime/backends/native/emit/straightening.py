@@ -58,4 +58,6 @@ class Straightener:
             self._affordable -= code.cost // 4
             return taken
         self._affordable -= code.cost
-        return [Statement([*code.lines(self._fresh)], code.uses, round(code.cycles))]
+        return [
+            Statement([*code.lines(self._fresh)], code.uses, round(code.cycles), replaces=taken)
+        ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from graphc_runtime.backends.native.emit.cutting import Cutter
 from graphc_runtime.backends.native.emit.helper_calls import with_helpers_called
 from graphc_runtime.backends.native.emit.hosts import Host, Place
 from graphc_runtime.backends.native.emit.library import reached_from
-from graphc_runtime.backends.native.emit.statements import Block, Layout
+from graphc_runtime.backends.native.emit.statements import Block, Comments, Layout
 from graphc_runtime.backends.native.emit.straightening import Straightener
 from graphc_runtime.backends.native.kernels.amounts import Amount, Room, least
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage, stored_type
@@ -93,12 +93,14 @@ class Unit:
     def places(self) -> Sequence[Place]:
         return self.host.places
 
-    def comments_on(self, ops: Iterable[Op]) -> list[str]:
+    def comments_on(self, ops: Sequence[Op]) -> Comments:
         """For the lines that wrote them, each after those of the calls that reach it."""
         spans = (span for op in ops for span in (*op.call_sites[::-1], op.span))
         lines = (x for x in spans if x and x.end and len(x.source.line_starts) > 1)
         texts, known = dict.fromkeys(map(self.host.comment_on, lines)), self._comments
-        return [f"/*#{known.setdefault(text, len(known))}*/" for text in texts]
+        comments = Comments(f"/*#{known.setdefault(text, len(known))}*/" for text in texts)
+        comments.ops = ops
+        return comments
 
     def constant(self, array: Array, dtype: DType, hint: str) -> Value:
         if not array.size or not any(
@@ -147,6 +149,8 @@ class Unit:
             for number, b in enumerate(self.constants, self.has_sizes)
         }
         self._straightener.straighten(body)
+        if header and self.host.timers:
+            self.host.timers.add_to(body, is_entry=is_entry)
         layout = Layout(
             body, {**given, **constants}, self.measures, Arena(self.machine, self.capacities)
         )

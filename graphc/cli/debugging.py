@@ -39,7 +39,9 @@ class Debugging(NamedTuple):
 
     def check_fits(self, running: Running) -> None:
         if self.is_wanted and running.mpi:
-            raise click.UsageError("--watch, --check-nan and --profile run in one process; leave out --mpi")
+            raise click.UsageError(
+                "--watch, --check-nan and --profile run in one process; leave out --mpi"
+            )
         if self.is_wanted and running.backend not in ("auto", "numpy", "interpreter", "native"):
             raise click.UsageError(
                 "--watch, --check-nan and --profile use the interpreter or native; "

@@ -67,9 +67,12 @@ def _conv(
         spans = ((k - 1) * gap for k, gap in zip(kernel, dilation, strict=True))
         rest = [(span - low, span - high) for span, (low, high) in zip(spans, widths, strict=True)]
         is_plain = all(isinstance(n, int) and n >= 0 for pair in rest for n in pair)
-        if is_plain and groups == 1 and set(stride) == {1} and x.info.size and g.info.size:
-            flipped = w.apply(FLIP, axis=tuple(range(2, w.info.rank))).swapped(0, 1)
-            return step.build(ops.CONV, g, flipped, None, padding=rest, dilation=dilation)
+        if is_plain and set(stride) == {1} and x.info.size and g.info.size:
+            grouped = w.reshape((groups, w.shape[0] // groups, *w.shape[1:])).swapped(1, 2)
+            turned = grouped.reshape((x.shape[1], w.shape[0] // groups, *kernel))
+            flipped = turned.apply(FLIP, axis=tuple(range(2, w.info.rank)))
+            layer = {"padding": rest, "dilation": dilation, "groups": groups}
+            return step.build(ops.CONV, g, flipped, None, **layer)
         layout = zip(x.shape[2:], widths, kernel, dilation, stride, strict=True)
         unread = [
             (size + sum(pair) - (k - 1) * gap - 1) % hop for size, pair, k, gap, hop in layout

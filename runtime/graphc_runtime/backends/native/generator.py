@@ -101,4 +101,5 @@ def source_for_this_machine(ir: Ir) -> str:
 
 
 def machine_for(toolchain: Toolchain, threads: object = None) -> Machine:
-    return Machine(toolchain.vector_bytes, toolchain.registers, thread_count(threads))
+    vectors = toolchain.vector_bytes, toolchain.registers
+    return Machine(*vectors, thread_count(threads), toolchain.has_bf16_products)

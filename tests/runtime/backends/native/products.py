@@ -107,7 +107,7 @@ GROUPS = {
             # Some queries see nothing, and so all keys alike.
             "softmax(where(b < 2.2, -1e9, (2 * q) @ kt)) @ v",
             # The keys that are left out still count.
-            "softmax(where(causal, (3 * q) @ kt * 0.1 + b, -2.0)) @ v",
+            "softmax(where(causal, (3 * q) @ kt * 0.1 + b, -2.0) / 2) @ v",
             "softmax((4 * q) @ kt * 0.1 + where(arange(m) < 40, 0.0, -3e38)) @ v",
         ],
         "attention",
@@ -142,12 +142,15 @@ GROUPS = {
             "x @ cast(half, f32).T",
             "x[:, :128] @ cast(short, f32)[:99, 2:130].T",
             "z @ cast(short, f32)",
-            "cast(cast(x, bf16) @ half.T, f32) * 0 + x @ (cast(signed, f32) * 0.5).T",
+            "x @ (cast(signed, f32) * 0.5).T",
             "x @ dequantize(plain, 0.25, 100)",
             "cast(half, f32)[argsort(z[:, 0])[:5] % 100]",
         ],
         None,
         _ROWS,
+    ),
+    "pairs of bf16": Group(
+        _weighted(x="bf16[n, 132]", z="bf16[n, 100]"), ["x @ half.T", "z @ half"], None, _ROWS, 8e-3
     ),
     "quantised weights": Group(
         _weighted(x="f32[n, 128]"),
@@ -171,6 +174,7 @@ GROUPS = {
             "max_pool(relu(first), 3, stride=2, padding=1)",
             "conv(first, each, padding=1, groups=36)",
             "conv(x, square, stride=2)",
+            "conv(tile(x, [1, 1, 4, 1]), square * w[0, 0, 0, 0])",
             "grad(sum(sin(conv(x, w, padding=1) / 9)), w)",
             "grad(sum(sin(conv(x, w, dilation=[2, 1]) / 9)), x)",
         ],

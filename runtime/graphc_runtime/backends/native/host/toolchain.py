@@ -73,6 +73,7 @@ class Toolchain:
     vector_bytes: int
     registers: int
     """How many vector registers there are."""
+    has_bf16_products: bool
     identity: str
     """A digest of all that decides what a source compiles to, and where that can run."""
     is_recalled: bool = False
@@ -251,7 +252,8 @@ def _examine(command: tuple[str, ...], extra_flags: Sequence[str]) -> Toolchain:
     system = platform.system(), platform.machine(), platform.libc_ver()
     facts = command, file.st_size, file.st_mtime_ns, flags, sorted(macros.items()), system
     identity = hashlib.sha256(ascii(facts).encode()).hexdigest()
-    return Toolchain(command, flags, version, unit, vector_bytes, registers, identity)
+    has_bf16 = "__AVX512BF16__" in macros
+    return Toolchain(command, flags, version, unit, vector_bytes, registers, has_bf16, identity)
 
 
 def _probe(

@@ -79,6 +79,16 @@ class _Walk:
             self.at = op.operands[0]
         return found
 
+    def scaling(self, before: OpDef) -> float:
+        """Steps over a constant factor on the result of such an op."""
+        op = self.op(MULTIPLY, DIVIDE)
+        if not (op and made_by(op.operands[0], before)):
+            return 1
+        scaled, factor = op.operands
+        demand(factor.is_constant and not factor.info.shape and 0 < factor.data < math.inf)
+        self.at = scaled
+        return float(factor.data) ** (1 if op.definition is MULTIPLY else -1)
+
     def beside(self, definition: OpDef, *places: int) -> Op | None:
         """Steps to the operand in one of the places that leads on to a product."""
         if not (op := self.op(definition)):
@@ -105,13 +115,15 @@ def attention(op: Op) -> Rewrite:
     walk.at = softmax.operands[0]
     *leading, length = walk.at.info.shape
     demand(softmax.attrs["axis"] == len(leading))
+    # A positive number that scales what is masked may as well scale the queries.
+    late = walk.scaling(before=WHERE)
     masking = walk.beside(WHERE, 1, 2)
     is_kept = not masking or walk.at is masking.operands[1]
     fill = -math.inf
     if masking:
         other = masking.operands[2 if is_kept else 1]
         demand(other.is_constant and other.info.size == 1)
-        fill = float(other.data.item())
+        fill = float(other.data.item()) * late
     adding, bias = walk.beside(ADD, 0, 1), None
     if adding:
         bias = adding.operands[adding.operands[0] is walk.at]
@@ -144,6 +156,7 @@ def attention(op: Op) -> Rewrite:
         queries = queries.reshape((*queries.shape[:-2], *rows, depth))
         if scaling and factor:
             queries = queries.apply(scaling.definition, copied(factor).cast(real).reshape(()))
+        queries = queries if late == 1 else queries * late
         queries = queries.broadcast_to((*batch, *rows, depth))
         for shape, order in key_views:
             queries = queries.reshape((*shape, depth)).transpose((*order, len(order)))
@@ -151,6 +164,7 @@ def attention(op: Op) -> Rewrite:
         mask = masking and copied(masking.operands[0])
         mask = mask if is_kept or not mask else ~mask
         added = bias and copied(bias).cast(real)
+        added = added * late if added and late != 1 else added
         result = queries.build(
             ATTENTION,
             queries,

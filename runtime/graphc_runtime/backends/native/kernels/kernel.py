@@ -19,6 +19,7 @@ class Machine(NamedTuple):
     vector_bytes: int
     registers: int
     threads: int
+    has_bf16_products: bool = False
 
     def lanes(self, itemsize: int) -> int:
         return max(1, self.vector_bytes // itemsize)

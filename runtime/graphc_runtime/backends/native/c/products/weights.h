@@ -131,3 +131,9 @@ INLINE vi32 add_byte_products(vi32 plain, vi32 signs, vi32 sums) {
 INLINE vi32 add_turned_byte_products(vi32 signs, vi32 plain, vi32 sums) {
     return add_byte_products(plain, signs, sums);
 }
+
+/* Adds the two products of the bf16 numbers in each lane. Subnormal numbers count as 0. */
+INLINE vf32 add_pair_products(vi32 x, vi32 y, vf32 sums) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(x), "v"(y));
+    return sums;
+}

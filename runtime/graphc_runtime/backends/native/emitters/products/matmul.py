@@ -3,7 +3,12 @@
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emit.subroutines import call_subroutine
 from graphc_runtime.backends.native.emitters.products.matrices import is_packed_once, multiply
-from graphc_runtime.backends.native.emitters.products.streaming import is_streamed, stream
+from graphc_runtime.backends.native.emitters.products.streaming import (
+    is_streamed,
+    may_pair,
+    stream,
+    uncast,
+)
 from graphc_runtime.backends.native.kernels.amounts import has_elements, likely
 from graphc_runtime.backends.native.kernels.values import Value, broadcast_shapes
 from graphc_schema.ops.definition import OpDef
@@ -26,9 +31,10 @@ def _matmul(build: Builder, x: Value, y: Value) -> Value:
         x, y = build.reshaped(x, rows), build.reshaped(y, y.shape[-2:])
     if x.rank == 2 and is_streamed(build, y):
         result = build.allocate(x.dtype, (x.shape[0], y.shape[1]), in_arena=True)
+        left = build.dense(uncast(x) if may_pair(build, x, y) else x)
         build.branch(
             has_elements(x.shape),
-            lambda: call_subroutine(build, stream, result, build.dense(x), y),
+            lambda: call_subroutine(build, stream, result, left, y),
             lambda: build.store(result, Value.filled(0, x.dtype)),
         )
         return build.reshaped(result, build.result.shape)

@@ -76,7 +76,7 @@ def by_tiles(
     is_chosen: Amount = True,
     step: str | None = None,
 ) -> None:
-    """With `strips`, only the shape of `y` counts. `step` takes the place of the multiply-add."""
+    """With `strips`, only the shape of `y` counts. `step` is as a `TileFunction` takes it."""
     *batch, rows, columns = result.shape
     lanes = build.machine.lanes(result.dtype.itemsize)
     vectors = max(1, likely(pieces(columns, lanes)))

@@ -7,14 +7,15 @@ time, which stays in its cache.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import TypeAlias
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.regions import for_each_length, repeated, shared
 from graphc_runtime.backends.native.emit.routines import Routines
+from graphc_runtime.backends.native.emitters.elementwise import copied_as
 from graphc_runtime.backends.native.emitters.products.matrices import (
+    by_tiles,
     constant_array,
     is_kept_in_strips,
     multiply,
@@ -37,12 +38,13 @@ from graphc_runtime.backends.native.kernels.values import (
     Apply,
     Load,
     Value,
+    applied,
     buffers_of,
     loads_in,
     operands_of,
 )
-from graphc_schema.ops.elementwise import ADD, CAST
-from graphc_schema.types import Dim, DType
+from graphc_schema.ops.elementwise import ADD, BITCAST, BITWISE_OR, CAST, RIGHT_SHIFT
+from graphc_schema.types import Dim, DType, Size
 
 Slab: TypeAlias = Callable[[Value, int], Value]
 """Cuts the slab at hand out of a value, along an axis."""
@@ -79,27 +81,58 @@ def is_streamed(build: Builder, y: Value) -> bool:
 
 
 def stream(build: Builder, result: Value, x: Value, y: Value) -> None:
-    """Stores `x @ y`, for matrices."""
+    """Stores `x @ y`, for matrices. `x` is dense, and stays `bf16` if it `may_pair` with `y`."""
     has_dense_columns = (weights := _weights(y)) and weights.strides[0] == 1
 
     def row_by_row() -> None:
         write = _by_dots if has_dense_columns else _by_rows_of_weights
+        wide = build.dense(build.cast(x, result.dtype))
         with repeated(build, x.shape[0], "row") as (row, _):
-            write(build, result.sliced(0, row, 1), x.sliced(0, row, 1), y)
+            write(build, result.sliced(0, row, 1), wide.sliced(0, row, 1), y)
 
-    if has_dense_columns:
-        many = partial(by_slabs, build, result, x, lambda slab: slab(y, 1).transposed([1, 0]))
+    def in_tiles() -> None:
+        is_paired = x.dtype is DType.BF16
+        left = _rows_in_pairs(build, x) if is_paired else x
+        if not has_dense_columns:
+            _by_columns_of_weights(build, result, left, _columns_in_pairs(y) if is_paired else y)
+        elif is_paired:
+            rows = uncast(y).transposed([1, 0])
+            by_slabs(build, result, left, lambda slab: _rows_in_pairs(build, slab(rows, 0)))
+        else:
+            by_slabs(build, result, left, lambda slab: slab(y, 1).transposed([1, 0]))
+
+    build.branch(amount(x.shape[0]) <= _MOST_PASSING_ROWS, row_by_row, in_tiles)
+
+
+def may_pair(build: Builder, x: Value, y: Value) -> bool:
+    """Whether one instruction can take two neighbours along the summed axis."""
+    are_bf16 = uncast(x).dtype is uncast(y).dtype is DType.BF16 and x.dtype is DType.F32
+    return build.machine.has_bf16_products and are_bf16 and x.shape[1] % 2 == 0
+
+
+def _rows_in_pairs(build: Builder, x: Value) -> Value:
+    return copied_as(build, x, DType.I32, (x.shape[0], x.shape[1] // 2))
+
+
+def _columns_in_pairs(y: Value) -> Value:
+    """Of a matrix that has been widened."""
+    low, high = (applied(BITCAST, DType.U32, y.sliced(0, at, y.shape[0] // 2, 2)) for at in (0, 1))
+    low = applied(RIGHT_SHIFT, DType.U32, low, Value.filled(16, DType.U32))
+    return applied(CAST, DType.I32, applied(BITWISE_OR, DType.U32, low, high))
+
+
+def _multiply(build: Builder, result: Value, x: Value, y: Value) -> None:
+    if x.dtype is result.dtype:
+        multiply(build, result, x, y)
     else:
-        many = partial(_by_columns_of_weights, build, result, x, y)
-    build.branch(amount(x.shape[0]) <= _MOST_PASSING_ROWS, row_by_row, many)
+        step = Routines(build.unit, FILES, result.dtype, {}).define("add_pair_products")
+        by_tiles(build, result, x, y, None, step=step)
 
 
 def _by_dots(build: Builder, result: Value, x: Value, y: Value) -> None:
     stored, (depth, columns), lanes = uncast(y), y.shape, build.machine.lanes(x.dtype.itemsize)
     is_plain = stored.view and stored.dtype.is_float and x.dtype is DType.F32 and lanes > 1
-    if not (is_plain and isinstance(depth, int) and isinstance(columns, int)) or depth % (
-        2 * lanes
-    ):
+    if not is_plain or isinstance(depth, Size) or isinstance(columns, Size) or depth % (2 * lanes):
         reduce_products(build, result, x, y)
         return
     words = {
@@ -152,7 +185,7 @@ def by_slabs(build: Builder, result: Value, x: Value, rows_of: Callable[[Slab], 
     def write(slab: Slab) -> None:
         target = slab(result, 1).transposed([1, 0])
         turned = build.allocate(result.dtype, target.shape, "turned")
-        multiply(build, turned, build.viewable(rows_of(slab)), x.transposed([1, 0]))
+        _multiply(build, turned, build.viewable(rows_of(slab)), x.transposed([1, 0]))
         build.store(target, turned)
 
     columns = result.shape[1]
@@ -165,7 +198,7 @@ def _cost(build: Builder, x: Value, columns: Dim) -> Amount:
 
 def _by_columns_of_weights(build: Builder, result: Value, x: Value, y: Value) -> None:
     def write(slab: Slab) -> None:
-        multiply(build, slab(result, 1), x, slab(y, 1))
+        _multiply(build, slab(result, 1), x, slab(y, 1))
 
     columns = result.shape[1]
     in_slabs(build, columns, _slab_length(build, x, columns), _cost(build, x, columns), write)

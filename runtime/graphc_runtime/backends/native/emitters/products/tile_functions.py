@@ -52,7 +52,7 @@ class TileFunction(NamedTuple):
     strips: tuple[int, int] | None = None
     """If a row of the right operand is in pieces: their length, and the distance between them."""
     step: str | None = None
-    """The function that adds a product to a sum, unless it is the usual one."""
+    """If the operands are words of narrow numbers, the function that adds their products."""
     fetches: bool = False
     """Whether each step asks early for the right operand's bytes that lie `ahead` of its own."""
 
@@ -61,6 +61,10 @@ class TileFunction(NamedTuple):
             return vector * self.lanes
         strip, column = divmod(vector * self.lanes, self.strips[0])
         return strip * self.strips[1] + column
+
+    @property
+    def _factors(self) -> DType:
+        return DType.I32 if self.step else self.dtype
 
     @property
     def text(self) -> str:
@@ -80,7 +84,8 @@ class TileFunction(NamedTuple):
         counts = [*self.strides, "lanes" if self.filled is None else self.filled]
         counts += ["ahead"] * self.fetches
         parameters = [
-            f"{scalar} *out, const {scalar} *left, const {scalar} *right, i64 depth, int resumes",
+            f"{scalar} *out, const {self._factors} *left, const {self._factors} *right",
+            "i64 depth, int resumes",
             *(f"i64 {name}" for name in counts if isinstance(name, str)),
         ]
         kind = "INLINE" if self.is_inlined else "KERNEL"
@@ -88,7 +93,7 @@ class TileFunction(NamedTuple):
 
     def _step(self, lines: Lines, split: int) -> None:
         """The shorter side of the tile is held in registers, and the other passes by."""
-        kind, tile, (_, row, left, right) = f"v{self.dtype}", self.tile, self.strides
+        kind, tile, (_, row, left, right) = f"v{self._factors}", self.tile, self.strides
         lefts = [
             f"splat_{kind}(left[{_index(('k', left), (split, left), (m, row))}])"
             for m in range(tile.rows)

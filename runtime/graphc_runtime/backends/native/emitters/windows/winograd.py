@@ -11,6 +11,7 @@ from functools import reduce
 from graphc_runtime.analysis.windows import windows_of
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.subroutines import call_subroutine
+from graphc_runtime.backends.native.emitters.layout import padded
 from graphc_runtime.backends.native.emitters.products.matrices import (
     by_tiles,
     is_kept_in_strips,
@@ -25,27 +26,32 @@ from graphc_runtime.backends.native.kernels.amounts import (
     times,
 )
 from graphc_runtime.backends.native.kernels.buffers import Buffer
+from graphc_runtime.backends.native.kernels.strips import CACHE_LINE
 from graphc_runtime.backends.native.kernels.values import Value, applied
-from graphc_schema.ops.elementwise import ADD, SUBTRACT
+from graphc_schema.ops.elementwise import ADD, MULTIPLY, SUBTRACT
 from graphc_schema.types import DType, product
+from graphc_schema.types.sizes import is_sized
 
 # Each is a signed sum of some of four neighbours, which count from 1 here.
 _INTO = (1, -3), (2, 3), (3, -2), (2, -4)
+_FILTERS_INTO = (1,), (1, 2, 3), (1, -2, 3), (3,)
 _OUT_OF = (1, 2, 3), (2, -3, -4)
 _LEAST_CHANNELS = 32
 # With fewer, reading the larger filters takes longer than the products that they save.
 _LEAST_TILES = 32
+_LEAST_TILES_TO_MIX_FILTERS = 512
 
 
 def suits(build: Builder, x: Value, w: Value) -> bool:
     found = windows_of(build.op)
+    fewest = _LEAST_TILES if is_kept_in_strips(build, w) else _LEAST_TILES_TO_MIX_FILTERS
     return (
         found[:3] == ((3, 3), (1, 1), (1, 1))
         and x.dtype is DType.F32
         and not build.unit.host.is_standalone
-        and is_kept_in_strips(build, w)
-        and likely(min(map(likely, w.shape[:2]))) >= _LEAST_CHANNELS
-        and likely(x.shape[0] * product(found.positions)) >= 4 * _LEAST_TILES
+        and min(map(likely, w.shape[:2])) >= _LEAST_CHANNELS
+        and likely(x.shape[0] * product(found.positions)) >= 4 * fewest
+        and not is_sized(w.shape)
     )
 
 
@@ -60,8 +66,7 @@ def convolved(build: Builder, x: Value, w: Value) -> Value:
     moves = [(0, 1), (2, 2), (3, 2), (2, 1), (3, 1), (1, 1)]
     tiles = images.remapped((x.shape[0], height, width, 4, 4, x.shape[1]), moves)
     result = build.allocate(x.dtype, (x.shape[0], 2 * height, 2 * width, filters), in_arena=True)
-    strips = strips_of(build, w, "winograd")
-    assert strips
+    strips = strips_of(build, w, "winograd") or _mixed_filters(build, w)
     build.branch(
         has_elements(result.shape), lambda: call_subroutine(build, _winograd, result, tiles, strips)
     )
@@ -74,6 +79,23 @@ def _summed(x: Value, axis: int, terms: Sequence[int]) -> Value:
         return applied(ADD if term > 0 else SUBTRACT, x.dtype, total, x.picked(axis, abs(term) - 1))
 
     return reduce(add, terms[1:], x.picked(axis, terms[0] - 1))
+
+
+def _mixed_filters(build: Builder, w: Value) -> Value:
+    """What `in_strips` makes of constant ones."""
+    (filters, channels), width = w.shape[:2], CACHE_LINE // w.dtype.itemsize
+    count, zero = count_of_pieces(filters, width), Value.filled(0, w.dtype)
+    widths = (0, 0), (0, 0), (0, 0), (0, count * width - filters)
+    mixed = build.dense(padded(build, w.transposed([2, 3, 1, 0]), zero, widths))
+    mixed = build.reshaped(mixed, (3, 3, channels, count, width)).transposed([0, 1, 3, 2, 4])
+    for axis in 0, 1:
+        taps = mixed
+        mixed = build.allocate(w.dtype, (4, 3 + axis, *taps.shape[2:]), "filters")
+        for at, terms in enumerate(_FILTERS_INTO):
+            share = Value.filled(0.5 if len(terms) > 1 else 1, w.dtype)
+            total = applied(MULTIPLY, w.dtype, _summed(taps, axis, terms), share)
+            build.store(mixed.picked(axis, at), total)
+    return mixed
 
 
 def _winograd(build: Builder, result: Value, tiles: Value, strips: Value) -> None:

@@ -19,6 +19,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
     pieces,
     possibly,
     surely,
+    times,
 )
 from graphc_runtime.backends.native.kernels.elements import Elements, Position, bare, outputs_of
 from graphc_runtime.backends.native.kernels.formulas import ADDED_TO_TARGET, TOGETHER, formula_for
@@ -338,7 +339,9 @@ class Nest:
         if axis is None or axis in self._reduced or len(self._reduced) != 1:
             return False
         row, rows = amount(self._shape[axis]) * self._plan.width, self._shape[self._reduced[0]]
-        is_large = least(row > _LONGEST_UNBANDED_ROW, row * rows > thresholds.LEAST_BANDED_BYTES)
+        is_large = least(
+            row > _LONGEST_UNBANDED_ROW, times([row, rows]) > thresholds.LEAST_BANDED_BYTES
+        )
         return possibly(is_large) and not self._kernel.is_inlined
 
     def _reduce_in_bands(self, axis: int) -> None:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import warnings
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 1_000_000
 
@@ -17,6 +18,8 @@ def run() -> None:
     from graphc.cli import main
     from graphc.cli.interruption import stop_on_signals
 
+    # Those of graphc are diagnostics, and the place in its source is of no use.
+    warnings.formatwarning = lambda message, *place, **line: f"{message}\n\n"
     stop_on_signals()
     main()
 

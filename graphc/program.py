@@ -116,12 +116,12 @@ class Program:
         self, backend: str = "numpy", *, communicator: object = None, **options: object
     ) -> Session:
         """A session for this build's params and any sizes, which keeps its variables from run to
-        run. `options` are the back end's own, such as `providers` for `onnxruntime`. With an mpi4py
-        `communicator`, its ranks share the replicas, and each must make the same calls."""
-        from graphc_runtime.session import Session
+        run. `options` are the back end's own, such as `providers` for `onnxruntime`. `"auto"` takes
+        `native` once that pays. With an mpi4py `communicator`, its ranks share the replicas, and
+        each must make the same calls."""
+        from graphc_runtime.choosing import open_session
 
-        ir = self.compilation.runnable_ir()
-        return Session(ir, backend, communicator=communicator, **options)
+        return open_session(self.compilation.runnable_ir(), backend, communicator, options)
 
     def debug(
         self,

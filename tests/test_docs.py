@@ -17,6 +17,7 @@ from graphc.cli import main
 from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools.testing import Options, run_tests
 from tests import ROOT
+from tests.cli.harness import without_choice
 
 ALL_PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = [
@@ -114,7 +115,7 @@ def test_commands_print_what_is_shown(page):
         name, *arguments = shlex.split(command)
         printed = CliRunner().invoke(main, arguments, prog_name=name, catch_exceptions=False).output
         pattern = ".*".join(map(re.escape, shown.split("...")))
-        assert re.fullmatch(pattern, printed, re.DOTALL), f"$ {command}\n{printed}"
+        assert re.fullmatch(pattern, without_choice(printed), re.DOTALL), f"$ {command}\n{printed}"
 
 
 def prose(page):

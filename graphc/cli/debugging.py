@@ -37,21 +37,25 @@ class Debugging(NamedTuple):
         """Whether the session builds its own program, which no pass has changed."""
         return bool(self.watch or self.check_nan)
 
-    def check_fits(self, running: Running) -> None:
+    def fitted(self, running: Running) -> Running:
+        """With the back end that will run."""
         if self.is_wanted and running.mpi:
-            raise click.UsageError("--watch, --check-nan and --profile run in one process; leave out --mpi")
+            raise click.UsageError(
+                "--watch, --check-nan and --profile run in one process; leave out --mpi"
+            )
         if self.is_wanted and running.backend not in ("auto", "numpy", "interpreter", "native"):
             raise click.UsageError(
                 "--watch, --check-nan and --profile use the interpreter or native; "
                 "leave out --backend, or name one of those"
             )
+        is_interpreted = self.is_wanted and running.backend != "native"
+        return running._replace(backend="interpreter") if is_interpreted else running
 
     @contextmanager
     def session(self, program: Program, running: Running) -> Iterator[DebugSession]:
         """Prints the profile after a failure too, such as a timeout."""
-        backend = "native" if running.backend == "native" else "interpreter"
         with program.debug(
-            self.watch, check_nan=self.check_nan, on_value=self._show, backend=backend
+            self.watch, check_nan=self.check_nan, on_value=self._show, backend=running.backend
         ) as session:
             try:
                 yield session

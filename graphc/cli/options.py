@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import click
 
-from graphc.cli.terminal import show_diagnostics
+from graphc.cli.terminal import say, show_diagnostics
 from graphc.param_text import ParamText
 from graphc_schema.diagnostics.diagnostic import as_unicode, printable
 
@@ -142,9 +142,9 @@ ipu_python = click.option(
 
 
 def _backend_names(ctx: click.Context, option: click.Parameter, start: str) -> list[str]:
-    from graphc_runtime.backends.registry import BACKENDS
+    from graphc_runtime.backends.registry import AUTO, BACKENDS
 
-    return [name for name in BACKENDS if name.startswith(start)]
+    return [name for name in (AUTO, *BACKENDS) if name.startswith(start)]
 
 
 class Running(NamedTuple):
@@ -163,17 +163,23 @@ class Running(NamedTuple):
         given = {"providers": self.providers or None, "ipu_python": self.ipu_python}
         return {name: value for name, value in given.items() if value is not None}
 
+    def tell_of(self, used: Iterable[str]) -> None:
+        """Names the back ends that ran, unless the user has."""
+        if self.backend == "auto" and (names := [*filter(None, dict.fromkeys(used))]):
+            say(f"ran on {' and '.join(names)}")
+
 
 running = grouped(
     "running",
     Running,
     click.option(
         "--backend",
-        default="numpy",
+        default="auto",
         show_default=True,
         metavar="NAME",
         shell_complete=_backend_names,
-        help="The back end: numpy, native, onnxruntime, ipu, ipu-model or interpreter.",
+        help="The back end: numpy, native, onnxruntime, ipu, ipu-model or interpreter. auto takes "
+        "native where compiling pays, and otherwise numpy.",
     ),
     click.option(
         "--provider",

@@ -14,6 +14,7 @@ import numpy as np
 from graphc.compilation import BuildRequest, Compilation
 from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.compiler.queries.spec_tests import SpecTest
+from graphc_runtime.choosing import open_session
 from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.replicas.ranks import Ranks
 from graphc_runtime.session import Session, run_repeatedly
@@ -34,6 +35,8 @@ class Outcome(NamedTuple):
     test: SpecTest
     failures: list[Diagnostic]
     seconds: float
+    backend: str
+    """Empty if it did not come to run."""
 
 
 class Options(NamedTuple):
@@ -70,7 +73,7 @@ def _outcome(test: SpecTest, build: _SharedBuild, ranks: Ranks) -> Outcome:
         if isinstance(error, RunError) and any(map(is_device_failure, error.diagnostics)):
             raise BackendError(error.diagnostics) from None
         failures = [d if d.span else replace(d, span=test.span) for d in error.diagnostics]
-    return Outcome(test, failures, time.perf_counter() - started)
+    return Outcome(test, failures, time.perf_counter() - started, build.backend)
 
 
 class _SharedBuild:
@@ -81,6 +84,10 @@ class _SharedBuild:
         self._spec, self._options = spec, options
         self._program: Compilation | None = None
         self._session: Session | None = None
+
+    @property
+    def backend(self) -> str:
+        return self._session.backend if self._session else ""
 
     def run(self, test: SpecTest) -> list[Diagnostic]:
         options = self._options
@@ -101,8 +108,8 @@ class _SharedBuild:
     def _at_initial_state(self, program: Compilation) -> Session:
         if self._session is None:
             ir, options = program.runnable_ir(), self._options
-            self._session = Session(
-                ir, options.backend, communicator=options.communicator, **options.backend_options
+            self._session = open_session(
+                ir, options.backend, options.communicator, options.backend_options
             )
         else:
             for variable in program.ir.main.updates:

@@ -6,10 +6,10 @@ import os
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from graphc_runtime.arguments import Arguments
 from graphc_runtime.backends.interface import Backend, Executable, Options
@@ -32,20 +32,20 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.types import Array
 from graphc_schema.types.arrays import non_finite_values
 
-_UNGUARDED = nullcontext()
-
 
 class _WholeProgram:
     """A program that has one replica, or whose back end runs them all."""
 
     def __init__(self, executable: Executable) -> None:
-        self.executable = executable
+        self._executable = executable
+        can = isinstance(executable, UpdatesInPlace) and executable.in_place
+        self.in_place = cast(UpdatesInPlace[Any], executable) if can else None
 
     def run(self, arguments: Sequence[Array], deadline: Deadline) -> Sequence[Array]:
-        return deadline.run(self.executable.run, arguments)
+        return deadline.run(self._executable.run, arguments)
 
     def close(self) -> None:
-        self.executable.close()
+        self._executable.close()
 
 
 def _compile(
@@ -64,31 +64,44 @@ class Session:
     def __init__(
         self,
         ir: Ir,
-        backend: str | Backend = "numpy",
+        backend: str | Backend | None = "numpy",
         *,
         communicator: object = None,
         **options: object,
     ) -> None:
-        self._ir, self._backend = ir, backend if isinstance(backend, str) else ""
+        """Without a `backend`, a subclass switches to one before the first run."""
+        self._ir, self._backend = ir, ""
         self._arguments = Arguments(ir)
         self._updated = [variable.id for variable in ir.main.updates]
         self._lock = threading.Lock()
-        self._executable: _WholeProgram | ReplicatedProgram | None
+        self._executable: _WholeProgram | ReplicatedProgram | None = None
+        self._is_closed = False
         self._ranks = ranks_of(communicator)
         # Ranks tell collectives apart by their numbers, which only the same build has alike.
         checksum = zlib.crc32(str(ir).encode(errors="replace")) if self._ranks.size > 1 else 0
         self._title = f"the program {checksum:08x} on `{backend}`"
         with self._ranks.together(f"built {self._title}"):
+            if backend is not None:
+                self._switch_to(backend, options)
             try:
-                self._executable = _compile(ir, backend, options, self._ranks)
                 self._variables = Variables(ir, self._lock)
             except FAILURES as failure:
                 raise as_run_error(failure) from None
-        own = self._executable.executable if isinstance(self._executable, _WholeProgram) else None
-        self._updates_in_place = own if isinstance(own, UpdatesInPlace) and own.in_place else None
+
+    def _switch_to(self, backend: str | Backend, options: Options) -> None:
+        """Runs that are under way keep the executable that they have."""
+        try:
+            self._executable = _compile(self._ir, backend, options, self._ranks)
+        except FAILURES as failure:
+            raise as_run_error(failure) from None
+        self._backend = backend if isinstance(backend, str) else self._backend
+
+    def _expect(self, inputs: Feeds | None, runs: int) -> None:
+        """Is told of runs before their time starts to count."""
 
     @property
     def backend(self) -> str:
+        """With `auto`, the one that it has chosen, which is empty before the first run."""
         return self._backend
 
     @property
@@ -98,20 +111,20 @@ class Session:
     def run(self, inputs: Feeds | None = None, *, timeout: float | None = None) -> dict[str, Array]:
         """The outputs by label. Variables change only if the run succeeds. `timeout` is in
         seconds."""
+        self._expect(inputs, 1)
         if timeout is None:
             return self._run_until(inputs, NEVER)
         with Deadline(timeout) as deadline:
             return self._run_until(inputs, deadline)
 
     def _run_until(self, inputs: Feeds | None, deadline: Deadline) -> dict[str, Array]:
-        in_place = self._updates_in_place
-        with self._lock, self._variables._in_use if in_place else _UNGUARDED:
-            outputs, updates = self._compute(inputs, deadline, in_place)
+        with self._lock:
+            outputs, updates = self._compute(inputs, deadline, keeps_updates=True)
             self._variables._replace(updates)
         return outputs
 
     def _compute(
-        self, inputs: Feeds | None, deadline: Deadline, in_place: UpdatesInPlace[Any] | None = None
+        self, inputs: Feeds | None, deadline: Deadline, *, keeps_updates: bool
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """The outputs and the variables' new values. Changes nothing that cannot be undone."""
         if self._ranks.size == 1:
@@ -121,9 +134,11 @@ class Session:
                 executable, given = self._prepare(inputs)
         variables = self._variables
         try:
-            if in_place:
-                run = partial(in_place.run_in_place, journals=variables._lent_to(in_place))
-                results = iter(deadline.run(run, [*given, *variables._arrays.values()]))
+            if keeps_updates and isinstance(executable, _WholeProgram) and executable.in_place:
+                with variables._in_use:
+                    journals = variables._lent_to(executable.in_place)
+                    run = partial(executable.in_place.run_in_place, journals=journals)
+                    results = iter(deadline.run(run, [*given, *variables._arrays.values()]))
             else:
                 results = iter(executable.run([*given, *variables._settled().values()], deadline))
         except FAILURES as failure:
@@ -134,7 +149,7 @@ class Session:
     def _prepare(
         self, inputs: Feeds | None
     ) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
-        if (executable := self._executable) is None:
+        if (executable := self._executable) is None or self._is_closed:
             raise RunError(session_closed().diagnostics)
         return executable, self._arguments.of({} if inputs is None else inputs)
 
@@ -194,9 +209,10 @@ class Session:
 
     def close(self) -> None:
         """Releases the back end. The variables can still be read and saved."""
+        self._is_closed = True
         if self._executable:
             self._executable.close()
-        self._executable = self._updates_in_place = None
+        self._executable = None
 
     def __enter__(self) -> Self:
         return self
@@ -215,16 +231,22 @@ def run_from_initial_state(
     session: Session, inputs: Feeds | None, timeout: float | None
 ) -> dict[str, Array]:
     """A run that keeps no updates, so that a session can serve many independent ones."""
+    session._expect(inputs, 1)
     with Deadline(timeout) as deadline:
-        return session._compute(inputs, deadline)[0]
+        return session._compute(inputs, deadline, keeps_updates=False)[0]
 
 
 def run_repeatedly(
     session: Session, inputs: Feeds, runs: int, timeout: float | None
 ) -> Iterator[dict[str, Array]]:
-    """The outputs of each run. `timeout` is for all of them together."""
-    with session._ranks.together(f"prepared {counted(runs, 'run')}"):
-        arrays = dict(zip(session._ir.inputs, session._arguments.of(inputs), strict=True))
-    with Deadline(timeout) as deadline:
-        for _ in range(runs):
-            yield session._run_until(arrays, deadline)
+    """The outputs of each run. `timeout` is for all of them together, and starts with the first."""
+    session._expect(inputs, runs)
+
+    def each_run() -> Iterator[dict[str, Array]]:
+        with session._ranks.together(f"prepared {counted(runs, 'run')}"):
+            arrays = dict(zip(session._ir.inputs, session._arguments.of(inputs), strict=True))
+        with Deadline(timeout) as deadline:
+            for _ in range(runs):
+                yield session._run_until(arrays, deadline)
+
+    return each_run()

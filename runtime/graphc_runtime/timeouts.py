@@ -65,6 +65,10 @@ class Deadline:
         """What to raise, once the time is up."""
         return self._timeout if self._interrupter.raised else None
 
+    def is_within(self, seconds: float) -> bool:
+        """Counted from its start."""
+        return self._seconds is not None and self._seconds <= seconds
+
     def __enter__(self) -> Self:
         if self._seconds is not None:
             # The interpreter raises a class, not an instance, so the class carries the figure.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -44,6 +45,8 @@ class Variables(Mapping[str, Array]):
         self._state = _State(arrays, {})
         self._journals: dict[str, Journal] = {}
         """Only their arrays are ever written to."""
+        self._borrower: Callable[[], object] = lambda: None
+        """The executable whose kind of journal they are."""
         self._given_non_finite: dict[str, set[str]] = {name: set() for name in self._infos}
 
     def __len__(self) -> int:
@@ -102,7 +105,11 @@ class Variables(Mapping[str, Array]):
 
     def _lent_to(self, executable: UpdatesInPlace[Any]) -> Mapping[str, Journal]:
         """For a run that holds them `_in_use`. Until `_replace`, what it changes does not count."""
-        arrays, journals = dict(self._settled()), self._journals
+        arrays = dict(self._settled())
+        if self._borrower() is not executable:
+            self._journals = {}
+            self._borrower = weakref.ref(executable)
+        journals = self._journals
         for name in executable.in_place:
             if name not in journals or journals[name].array is not arrays[name]:
                 journals[name] = executable.journal_for(arrays[name])

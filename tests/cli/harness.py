@@ -43,10 +43,15 @@ class Result(NamedTuple):
     stderr: str
 
 
+def without_choice(text):
+    """The line that names the back end which was chosen has tests of its own."""
+    return re.sub(r"(?m)^ran on \w+( and \w+)?\n", "", text)
+
+
 def graphc(*arguments):
     """An exception that would have been a traceback fails the test."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    return Result(result.exit_code, result.stdout, result.stderr)
+    return Result(result.exit_code, result.stdout, without_choice(result.stderr))
 
 
 def failure(status, *arguments):
@@ -78,7 +83,7 @@ def started(*arguments, env=None, command=COMMAND, **streams):
 def finished(process):
     stdout, stderr = process.communicate(timeout=PATIENCE_SECONDS)
     assert "Traceback" not in (stderr or "")
-    return Result(process.returncode, stdout, stderr)
+    return Result(process.returncode, stdout, stderr and without_choice(stderr))
 
 
 def graphc_process(*arguments, **options):

@@ -17,6 +17,7 @@ from graphc.cli.interruption import interruptibly
 from graphc.cli.job import joined_job
 from graphc.cli.terminal import print_result, say, show_diagnostics, with_progress
 from graphc_schema.atomic import check_writable
+from graphc_schema.diagnostics.errors import RunError
 from graphc_schema.diagnostics.wording import counted
 
 _OUTPUT_SUFFIXES = (".npz", ".safetensors")
@@ -84,7 +85,7 @@ def run(
     from graphc_runtime.session import check_state_is_finite, run_repeatedly
 
     output, wants_json, state, allow_non_finite = results
-    debugging.check_fits(running)
+    running = debugging.fitted(running)
     require_suffix(output, _OUTPUT_SUFFIXES)
     named = [spec, *map(Path, inputs.values())]
     refuse_to_overwrite(output, state, *named, output if output and is_state(output) else None)
@@ -112,7 +113,12 @@ def run(
             runs = with_progress(runs, running.runs, "running")
             # A rank that gave up before the first would end the job without a word.
             patience = running.timeout if job.is_first else None
-            [outputs] = interruptibly(lambda: deque(runs, maxlen=1), patience)
+            try:
+                [outputs] = interruptibly(lambda: deque(runs, maxlen=1), patience)
+            except RunError:
+                running.tell_of([session.backend])
+                raise
+            running.tell_of([session.backend])
             if state and not allow_non_finite:
                 check_state_is_finite(session, state)
             # The files change last, so a command that fails can be repeated from the same state.

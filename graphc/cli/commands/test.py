@@ -65,7 +65,9 @@ def test(
         with job.ranks.together(f"found {counted(len(specs), 'spec')}"):
             if junit:
                 check_writable(junit)
-        results = interruptibly(lambda: _run_all(specs, root, settings, job))
+        used: list[str] = []
+        results = interruptibly(lambda: _run_all(specs, root, settings, job, used))
+        running.tell_of(used)
         if junit:
             with write_atomically(junit) as stream:
                 stream.write(junit_xml(results))
@@ -78,8 +80,9 @@ def test(
 
 
 def _run_all(
-    specs: Sequence[Path], root: Path | None, settings: Options, job: Job
+    specs: Sequence[Path], root: Path | None, settings: Options, job: Job, used: list[str]
 ) -> list[CaseResult]:
+    """Adds the back end of each test to `used`."""
     from graphc.compiler.queries.resolved import ResolvedSpec
     from graphc.tools.reports.junit import CaseResult
     from graphc.tools.testing import run_tests
@@ -99,6 +102,7 @@ def _run_all(
             with job.ranks.together("read a spec"):
                 spec = ResolvedSpec.from_path(path, root)
             for outcome in run_tests(spec, settings._replace(params=params_of[path])):
+                used.append(outcome.backend)
                 show(CaseResult(str(path), outcome.test.name, outcome.failures, outcome.seconds))
         except SpecError as error:
             show(CaseResult(str(path), None, error.diagnostics))

@@ -19,8 +19,8 @@ from graphc_runtime.session import Session
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.runs.running import bad_backend_option
-from graphc_schema.diagnostics.wording import listing
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.diagnostics.wording import listing
 from graphc_schema.ir.op import Op
 
 if TYPE_CHECKING:
@@ -94,7 +94,9 @@ class DebugSession(Session):
 def _check_backend(backend: str, options: Options) -> None:
     if backend not in DEBUGGED_BACKENDS:
         fix = f"use {listing(DEBUGGED_BACKENDS, 'or')}"
-        raise BackendError(bad_backend_option(str(backend), "debug", "does not exist", fix).diagnostics)
+        raise BackendError(
+            bad_backend_option(str(backend), "debug", "does not exist", fix).diagnostics
+        )
     find_backend(backend, options)
 
 

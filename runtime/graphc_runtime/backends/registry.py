@@ -18,16 +18,25 @@ BACKENDS = {
     "ipu": "graphc_runtime.backends.ipu.backend:IPU",
     "ipu-model": "graphc_runtime.backends.ipu.backend:IPU_MODEL",
 }
+AUTO = "auto"
+"""Has a session choose between `numpy` and `native`."""
 
 
 def backend_named(name: str | Backend) -> Backend:
     """A back end that is not listed, such as a debugger's, stands for itself."""
     if isinstance(name, Backend):
         return name
+    if name == AUTO:
+        return Backend(_prepare_simulator, ("threads",), takes_sizes=True)
     if not isinstance(name, str) or name not in BACKENDS:
         raise BackendError(unknown_backend(str(name), BACKENDS).diagnostics)
     backend: Backend = resolve_name(BACKENDS[name])
     return backend
+
+
+def _prepare_simulator(threads: object = None) -> Compile:
+    """What `auto` can always fall back on."""
+    return lambda ir: find_backend("numpy", {})(ir)
 
 
 def find_backend(name: str | Backend, options: Options) -> Compile:

@@ -94,7 +94,9 @@ def test_a_nan_has_the_same_report_and_changes_no_state():
     ours, theirs = (program.debug(check_nan=True, backend=x) for x in ("native", "interpreter"))
     assert ours.run({"start": 9}) == {"y": 5}
     for start in 1, np.nan:
-        found, expected = (refusal(graphc.RunError, x.run, {"start": start}) for x in (ours, theirs))
+        found, expected = (
+            refusal(graphc.RunError, x.run, {"start": start}) for x in (ours, theirs)
+        )
         assert str(found) == str(expected)
     assert ours.variables["roots"][:5].tolist() == [5, 1, 1, 1, 0]
 

@@ -16,9 +16,9 @@ def settings(threads: object) -> tuple[Toolchain, int]:
     return recall_toolchain(), thread_count(threads)
 
 
-def _prepare(threads: object = None) -> Compile:
+def _prepare(threads: object = None, *, only_if_cached: bool = False) -> Compile:
     toolchain, count = settings(threads)
-    return partial(NativeProgram, toolchain=toolchain, threads=count)
+    return partial(NativeProgram, toolchain=toolchain, threads=count, only_if_cached=only_if_cached)
 
 
 def _describe(threads: object = None) -> dict[str, object]:

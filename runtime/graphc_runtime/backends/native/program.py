@@ -49,6 +49,10 @@ _RUN = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object, ctypes
 _MEASURE = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 
 
+class NotCached(Exception):
+    pass
+
+
 class _Workspace(ctypes.Structure):
     """As in `host.c`. Runs on several threads have one each."""
 
@@ -121,12 +125,20 @@ class NativeProgram(UpdatesInPlace[NativeJournal]):
 
     @collection_paused()
     def __init__(
-        self, ir: Ir, toolchain: Toolchain, threads: int, timers: Timers | None = None
+        self,
+        ir: Ir,
+        toolchain: Toolchain,
+        threads: int,
+        timers: Timers | None = None,
+        *,
+        only_if_cached: bool = False,
     ) -> None:
         self._ir, self._toolchain, self._threads = ir, toolchain, threads
         self._known_places: Sequence[Place] | None = None
         entry = None if timers else ManifestEntry.of(ir, toolchain, threads)
         if not (loaded := entry and entry.load()):
+            if only_if_cached:
+                raise NotCached
             from graphc_runtime.backends.native.building import build
 
             loaded, self._known_places = build(ir, toolchain, threads, entry, timers)

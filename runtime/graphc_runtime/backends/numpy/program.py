@@ -118,6 +118,4 @@ def _as_fault(error: BaseException) -> Fault:
     raise error
 
 
-NUMPY = Backend(
-    lambda: SimulatedProgram, summary="the simulator, and the default", takes_sizes=True
-)
+NUMPY = Backend(lambda: SimulatedProgram, summary="the simulator", takes_sizes=True)

@@ -89,7 +89,8 @@ def files_stay_as_they_were(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("work", LONG_WORK)
 def test_ctrl_c(work):
-    with started(*RUN, *LONG_WORK[work], command=[sys.executable, "-c", ANNOUNCING]) as process:
+    arguments = *RUN, *LONG_WORK[work], "--backend", "numpy"
+    with started(*arguments, command=[sys.executable, "-c", ANNOUNCING]) as process:
         assert process.stdout.readline() == "running\n"
         process.send_signal(signal.SIGINT)
         assert finished(process) == (130, "", "interrupted\n")

@@ -1,4 +1,4 @@
-"""The programs from other fields, in JAX. Keywords with a default choose between ways of writing one."""
+"""The programs from other fields, in JAX. A keyword with a default chooses a way to write one."""
 
 import jax.numpy as jnp
 from jax import Array, lax, nn

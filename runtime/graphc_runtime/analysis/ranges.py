@@ -1,4 +1,4 @@
-"""The least and the greatest element of an integer tensor, as far as they are known before a run."""
+"""The least and the greatest element of an integer tensor, as far as a build can tell."""
 
 from __future__ import annotations
 

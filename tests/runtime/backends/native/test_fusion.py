@@ -113,7 +113,8 @@ def test_a_softmax_needs_memory_for_a_few_rows_only(axis):
 
 def test_adam_passes_over_each_weight_once():
     fields = {"first": "f32[300, 400]", "second": "f32[500, 200]"}
-    inputs = {name: fields for name in ("weights", "grads", "m", "v")}
+    groups = "weights", "grads", "m", "v"
+    inputs = {f"{group}.{name}": kind for group in groups for name, kind in fields.items()}
     step = "optim.adam(weights, grads, record(step=cast(3, i32), m=m, v=v), 0.01)"
     spec = {"graphc": 1, "imports": {"optim": "std:optim"}, "inputs": inputs}
     program = graphc.compile(spec | {"outputs": {"new": step}})
@@ -145,7 +146,7 @@ def test_the_first_bad_index_of_many_is_reported_where_it_is_used(index):
         ("i & 10", 10),
         ("where(i > 3, 10, 0)", 10),
         ("(i % 10 + 1) // 1", 9),
-        ("cast(i % 100 + 120, i8) % 128 - 118", 9 - 1),
+        ("minimum(cast(i % 10 + 120, i8), 9)", 8),
         ("(i % 22) >> 1", 20),
     ],
 )
@@ -166,4 +167,24 @@ def test_few_greatest_of_many(dtype):
     }
     found = native_session(program_of({"outputs": outputs}, {"x": x})).run({"x": x})
     falling, rising = (np.argsort(sign * x, stable=True) for sign in (-1, 1))
-    np.testing.assert_equal([*found.values()], [falling[:, :3], falling[:, :70], rising[:, :70]])
+    np.testing.assert_equal(
+        dict(found), {"few": falling[:, :3], "more": falling[:, :70], "least": rising[:, :70]}
+    )
+
+
+@pytest.mark.parametrize("count", [0, 5, 64, 333])
+def test_trips_in_lockstep_end_each_in_its_own_time(count):
+    walk = {
+        "while": "x > 1",
+        "times": "i % 90",
+        "index": "steps",
+        "carry": {"x": "i + 1", "halved": "cast(1, f32)"},
+        "next": {"x": "x // 2 if x % 2 == 0 else 3 * x + 1", "halved": "halved / 2"},
+    }
+    each = {"index": "i", "nodes": {"walk": {"loop": walk}}}
+    total = {"times": "n", "carry": {"sum": 7}, "next": {"sum": "sum + (walk.steps + walk.x)"}}
+    rows = {"scan": {"scale": "scales"}, "stack": {"left": "walk.halved * scale"}}
+    nodes = {"total": {"loop": each | total}, "rows": {"loop": each | rows}}
+    feeds = {"n": np.int64(count), "scales": np.arange(77, dtype="f4")}
+    program = program_of({"nodes": nodes, "outputs": ["total.sum", "rows.left"]}, feeds)
+    np.testing.assert_equal(native_session(program).run(feeds), program.run(feeds, "numpy"))

@@ -43,7 +43,11 @@ INLINE void scatter_vT(T *to, i64 stride, int lanes, vT v) {
 /* Subtracting keeps the sign of a zero, which adding would lose. */
 INLINE vT splat_vT(T x) { return x - (vT){0}; }
 
-INLINE vT select_vT(vM mask, vT yes, vT no) { return (vT)((mask & (vM)yes) | (~mask & (vM)no)); }
+/* Of integers, gcc finds the masked instructions of AVX-512 only in a sum. */
+INLINE vT select_vT(vM mask, vT yes, vT no) {
+    if (VECTOR_BYTES == 64 && !(int)(2 * (T)0.5)) return (vT)((mask & (vM)yes) + (~mask & (vM)no));
+    return (vT)((mask & (vM)yes) | (~mask & (vM)no));
+}
 
 INLINE vT lane_numbers_vT(void) {
     vT v = {0};

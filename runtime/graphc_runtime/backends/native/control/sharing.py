@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from graphc_runtime.backends.native.control.assignment import assign, either
+from graphc_runtime.backends.native.control.lockstep import in_lockstep, may_run_in_lockstep
 from graphc_runtime.backends.native.control.loops import in_order, write_trip
 from graphc_runtime.backends.native.emit.builder import Builder
 from graphc_runtime.backends.native.emit.regions import for_each_length, index_is, only_if, shared
@@ -60,7 +61,9 @@ def write_loop(writer: GraphWriter, site: LoopSite, operands: Sequence[Value]) -
 
 def _on_all_rows(writer: GraphWriter, site: LoopSite, given: LoopInputs[Value]) -> Sequence[Value]:
     build, plain = writer.build, partial(in_order, writer, site, given.flat())
-    if build.machine.threads == 1 or (sums := independent_trips(site)) is None:
+    if (sums := independent_trips(site)) is not None and may_run_in_lockstep(build, site, sums):
+        return in_lockstep(build, site, given)
+    if build.machine.threads == 1 or sums is None:
         return plain()
     by_trips = partial(_by_trips, writer, site, sums, given)
     return either(build, worth_sharing_trips(site, build.machine), site.outputs, by_trips, plain)

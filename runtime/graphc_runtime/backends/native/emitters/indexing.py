@@ -6,9 +6,11 @@ import itertools
 from collections.abc import Sequence
 from functools import partial, reduce
 
+from graphc_runtime import thresholds
 from graphc_runtime.analysis.ranges import bounds_of
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.layout import surrounded
+from graphc_runtime.backends.native.emitters.reductions import reduced
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
@@ -19,6 +21,7 @@ from graphc_runtime.backends.native.kernels.amounts import (
 )
 from graphc_runtime.backends.native.kernels.buffers import Buffer, memories_of
 from graphc_runtime.backends.native.kernels.formulas import ADDED_TO_TARGET
+from graphc_runtime.backends.native.kernels.nest_plans import Reduction, formula_cost
 from graphc_runtime.backends.native.kernels.values import (
     Literal,
     Value,
@@ -35,9 +38,6 @@ from graphc_schema.ops.elementwise import ADD, CAST, LESS, MULTIPLY, WHERE
 from graphc_schema.ops.indexing import Pattern, index_position
 from graphc_schema.types import Dim, DType, Size, product
 from graphc_schema.types.sizes import maximum, minimum, opaque
-from graphc_runtime import thresholds
-from graphc_runtime.backends.native.emitters.reductions import reduced
-from graphc_runtime.backends.native.kernels.nest_plans import Reduction, formula_cost
 
 _LONGEST_OFFSET = 40
 _CHEAP_FORMULA = 12

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphc_runtime.backends.native.emit.builder import Builder, Emitter
-from graphc_runtime.backends.native.kernels.nest_plans import layout_for
-from graphc_runtime.backends.native.kernels.values import Value, is_long
 from graphc_runtime import thresholds
+from graphc_runtime.backends.native.emit.builder import Builder, Emitter
 from graphc_runtime.backends.native.kernels.amounts import likely
+from graphc_runtime.backends.native.kernels.nest_plans import layout_for
 from graphc_runtime.backends.native.kernels.pieces import count_of_boxes, joined
+from graphc_runtime.backends.native.kernels.values import Value, is_long
 from graphc_schema.ir.op import Op
-from graphc_schema.ops.indexing import SLICE
 from graphc_schema.ops.attributes import Widths
 from graphc_schema.ops.definition import OpDef
+from graphc_schema.ops.indexing import SLICE
 from graphc_schema.ops.shaping import BROADCAST_TO, CONCAT, PAD, RESHAPE, TRANSPOSE
 from graphc_schema.types import Dim
-
 
 _MOST_PIECES = 3
 
@@ -34,10 +33,8 @@ def _may_stay_in_pieces(build: Builder, axis: int) -> bool:
 
 def takes_pieces(op: Op) -> bool:
     return (
-        not op.is_sized
-        and (op.is_elementwise or op.definition in (CONCAT, PAD, SLICE, TRANSPOSE))
-        or _only_adds_axes(op)
-    )
+        not op.is_sized and (op.is_elementwise or op.definition in (CONCAT, PAD, SLICE, TRANSPOSE))
+    ) or _only_adds_axes(op)
 
 
 def _only_adds_axes(op: Op) -> bool:

@@ -13,11 +13,13 @@ from graphc_runtime.backends.native.emit.builder import Builder, Stored
 from graphc_runtime.backends.native.emit.regions import for_each_length, repeated, shared
 from graphc_runtime.backends.native.fusion.groups import Group, home_of, may_overlap, places_written
 from graphc_runtime.backends.native.kernels.amounts import (
+    Amount,
     amount,
     count_of_pieces,
     likely,
     possibly,
     times,
+    total,
 )
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.nest_plans import formula_cost
@@ -61,7 +63,8 @@ class _Access(NamedTuple):
         if not all(isinstance(by, int) and not by % span for _, by in load.shifts):
             return None
         multiples: dict[Dim, Dim] = {span: 1}
-        outer, end = {}, load.offset % span if isinstance(span, int) else cast(Dim, load.offset)
+        outer: dict[Dim, Dim] = {}
+        end = load.offset % span if isinstance(span, int) else cast(Dim, load.offset)
         others = [
             x for at, x in enumerate(zip(load.strides, self.shape, strict=True)) if at != self.axis
         ]
@@ -120,7 +123,6 @@ class _Chain(Group):
     def __init__(self, first: _Cut) -> None:
         self._cuts, self._accesses = [first], [*first.accesses]
         self._extent = first.stored.source.shape[first.axis]
-        self._threads = first.stored.machine.threads
 
     def join(self, stored: Stored) -> bool:
         rows = {(home_of(x.buffer), x.step) for x in self._accesses if x.step}
@@ -132,6 +134,16 @@ class _Chain(Group):
                 self._accesses += cut.accesses
                 return True
         return False
+
+    @property
+    def _costs(self) -> list[Amount]:
+        sources = (cut.stored.source for cut in self._cuts)
+        return [times(x.shape) * (1 + formula_cost(x.node)) for x in sources]
+
+    @property
+    def _threads(self) -> int:
+        is_long = possibly(total(self._costs) >= _LANES * thresholds.LEAST_SHARED_COST)
+        return self._cuts[0].stored.machine.threads if is_long else 1
 
     @property
     def _row_bytes(self) -> Dim:
@@ -165,8 +177,7 @@ class _Chain(Group):
 
     @property
     def merit(self) -> tuple[int, ...] | None:
-        sources = [cut.stored.source for cut in self._cuts]
-        costs = [likely(times(x.shape)) * (1 + formula_cost(x.node)) for x in sources]
+        costs = [*map(likely, self._costs)]
         # The stores beside the largest must be worth it.
         if len(costs) < 2 or 16 * (sum(costs) - max(costs)) < max(costs):
             return None
@@ -186,7 +197,8 @@ class _Chain(Group):
 
     def _shrunk(self, buffer: Buffer, rows: Dim) -> tuple[Dim, Mapping[Dim, Dim]] | None:
         """Its size for one block, and the strides that change."""
-        accesses, strides = [x for x in self._accesses if x.buffer is buffer], {}
+        accesses = [x for x in self._accesses if x.buffer is buffer]
+        strides: dict[Dim, Dim] = {}
         step = accesses[0].step
         for x in accesses:
             outer, is_moved = x.outer_strides(), x.load.shifts or x.load.offset >= likely(step)

@@ -82,7 +82,7 @@ class _Merged(Group):
         earlier, later = loads_in(old.node), loads_in(new.node)
         streams = {x.buffer for x in earlier if x.buffer and x.distinct(old.shape) == old.shape}
         dense_axes = {tuple(stride == 1 for stride in x.strides) for x in (place, *outputs)}
-        # A gather is slow to answer, and in one loop with its indices few would be under way at once.
+        # In one loop with what makes its indices, too few gathers would be under way at once.
         indices = (x for load in later if load.lookup for x in loads_in(load.lookup))
         if any(_is_same_place(at, x) for x in indices for at in outputs) or not (
             any(load.buffer in streams for load in later)

@@ -47,6 +47,7 @@ from graphc_schema.types.sizes import interval_of, is_sized
 
 _ACCUMULATORS = 4
 _CHEAP_STEP = 12
+_LEAST_ALIGNED_VECTORS = 12
 _LEAST_SHARED_STRIDE = 32
 _LONGEST_UNBANDED_ROW = 512
 _ROWS_OF_A_BAND = 8
@@ -164,6 +165,8 @@ class Nest:
                 self._run_across_lanes(axis)
             elif plan.is_reduced(axis):
                 self._reduce_across_lanes(axis)
+            elif self._is_worth_aligning(axis):
+                self._store_aligned(axis)
             elif not plan.reduction and self._may_overlap(axis) and axis != self._shared_axis:
                 self._store_with_overlap(axis)
             elif self._is_in_bands:
@@ -229,6 +232,40 @@ class Nest:
         return (
             is_plain and isinstance(size, int) and size > self._lanes and bool(size % self._lanes)
         )
+
+    def _is_worth_aligning(self, axis: int) -> bool:
+        """A store that crosses a line of the cache takes far longer than one within it."""
+        size, plan = self._shape[axis], self._plan
+        if plan.reduction or plan.target.lookup or plan.target.strides[axis] != 1:
+            return False
+        is_long = isinstance(size, int) and size >= _LEAST_ALIGNED_VECTORS * self._lanes
+        is_whole = plan.target.dtype.itemsize == plan.width
+        steps = [stride for stride in plan.target.strides if stride != 1]
+        is_askew = any(likely(x) % self._lanes for x in (plan.target.offset, *steps))
+        is_cheap = formula_cost(self._node) <= 4 * _CHEAP_STEP
+        return is_long and is_whole and is_askew and is_cheap and not self._kernel.is_inlined
+
+    def _store_aligned(self, axis: int) -> None:
+        """The first and the last vector overlap the others, and so are computed before them."""
+        lines, lanes, variable = self._lines, self._lanes, self._variables[axis]
+        size = cast(int, self._shape[axis])
+        ends = "0", str(size - lanes)
+        if axis == self._shared_axis:
+            self._kernel.tasks = tasks = size // lanes
+            ends = f"first * {lanes}", f"(last == {tasks} ? {size} : last * {lanes}) - {lanes}"
+        lines.add(f"const i64 start = {ends[0]}, stop = {ends[1]};")
+        stores = []
+        for end in "stop", "start":
+            self._variables = [*self._variables[:axis], end, *self._variables[axis + 1 :]]
+            at = cast(Vectors, self._at(_Piece(0, lanes)))
+            stores.append(at.computed(self._plan.target, self._node, is_held=True))
+        skew = f"(uintptr_t){at.address(self._plan.target)} % VECTOR_BYTES / {self._plan.width}"
+        self._variables = [*self._variables[:axis], variable, *self._variables[axis + 1 :]]
+        header = counting(variable, f"start + {lanes} - {skew}", "stop", lanes)
+        with lines.block("UNROLLED_BY_4 " * self._is_cheap + header):
+            self._outputs([_Piece(0, lanes)])
+        for store in stores:
+            store()
 
     def _store_with_overlap(self, axis: int) -> None:
         """The last vector is computed first, since the others may overwrite what it reads."""

@@ -1,5 +1,5 @@
 """Formulas that are one thing before some index of an axis, and another from there on, as a roll or
-a padding is. No loop chooses between the two: a store is cut into boxes that each lie on one side."""
+a padding is. No loop chooses between them: a store is cut into boxes, each on one side."""
 
 from __future__ import annotations
 

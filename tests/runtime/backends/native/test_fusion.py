@@ -37,6 +37,8 @@ PIECES = [
     "concat([row[labels], x[:, :, 0]], 0)[2:] > 0",
     "transpose(x, [2, 0, 1]) * transpose(y, [2, 0, 1])",
     "transpose(cast(x, f64) * 1, [0, 2, 1]) + 1",
+    "repeat(x + 1, 2) * 2",
+    "stack([x, y, x * y], 3)",
     "zeros([c], i32).at[labels].add(labels) + zeros([2], i32).at[labels % 2].add(1)[0]",
     "zeros([2]).at[sort(reshape(cast(x > 1, i32), [a * b * c]))].add(reshape(y, [a * b * c]))",
     "x.at[:, labels[0] % b].add(y)",

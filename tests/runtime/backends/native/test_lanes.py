@@ -105,7 +105,7 @@ def test_on_this_machine(is_open, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("compiler", "flags", "first"),
-    [("gcc", "-march=x86-64", 2), ("gcc", "-mno-avx512f", 4), ("clang", "", 5)],
+    [("gcc", "-march=x86-64", 2), ("gcc", "-mno-avx512f", 4), ("clang", "-mno-sse4a", 5)],
 )
 def test_with_other_vectors(compiler, flags, first, monkeypatch):
     monkeypatch.setenv("CC", need(compiler))

@@ -147,9 +147,25 @@ KERNEL void transpose_vT(vT *tile, const T *from, i64 stride, i64 lanes, i64 vec
     UNROLLED for (int i = 0; i < LANES(T); i++) tile[i] = rows[i];
 }
 
-/* Before AVX-512, a gather instruction is often slower than its loads. */
+/* Vectors whose elements take turns in memory. */
+INLINE void store_interleaved_vT(T *to, const vT *vectors, int count) {
+    UNROLLED for (int part = 0; part < count; part++) {
+        vM turns = {0}, sources = {0};
+        UNROLLED for (int lane = 0; lane < LANES(T); lane++) {
+            const int at = part * LANES(T) + lane;
+            turns[lane] = at % count, sources[lane] = at / count;
+        }
+        vT v = SHUFFLED(T, vectors[0], sources);
+        UNROLLED for (int turn = 1; turn < count; turn++)
+            v = select_vT(turns == turn, SHUFFLED(T, vectors[turn], sources), v);
+        store_vT(to + part * LANES(T), v);
+    }
+}
+
+/* A gather instruction is slower than its loads before AVX-512, and on AMD's processors, which alone
+   have SSE4A. */
 INLINE vT look_up_vT(const T *from, vM offsets, i64 lanes) {
-#if defined(__AVX512F__) && VECTOR_BYTES == 64 && !defined(__SANITIZE_ADDRESS__)
+#if defined(__AVX512F__) && VECTOR_BYTES == 64 && !defined(__SSE4A__) && !defined(__SANITIZE_ADDRESS__)
     typedef __typeof__(_Generic((F)0, float: 0, double: 0ll)) Offsets __attribute__((vector_size(64)));
     return (vT)__builtin_ia32_gatherGATHERED((vF){0}, from, (Offsets)offsets, (1 << lanes) - 1, sizeof(T));
 #else

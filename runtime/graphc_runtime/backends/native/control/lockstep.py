@@ -23,12 +23,12 @@ from graphc_schema.ops import elementwise as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
 
+_VECTORS = 4
 _MOST_OPS = 64
 
 
 def _lanes(build: Builder) -> int:
-    """Enough that the wait for one trip of the inner loop is filled, as far as registers go."""
-    return build.machine.registers // 4 * build.machine.lanes(DType.I64.itemsize)
+    return _VECTORS * build.machine.lanes(DType.I64.itemsize)
 
 
 def _suits_lanes(op: Op) -> bool:

@@ -287,6 +287,25 @@ def loads_across(plan: Plan, lanes: int) -> tuple[int | None, list[Load]]:
     return None, []
 
 
+def interleaved_axis(plan: Plan) -> int | None:
+    """A short one that fills the gaps between the lanes of the result."""
+    axis, target, shape = plan.vector_axis, plan.target, plan.source.shape
+    if (
+        axis is None
+        or plan.reduction
+        or target.lookup
+        or target.dtype.itemsize != max(4, plan.width)
+    ):
+        return None
+    is_small = likely(times(shape)) < thresholds.LEAST_TRANSPOSED_IN_SQUARES
+    if is_small or target.strides[axis] not in SHUFFLED_STRIDES:
+        return None
+    pairs = [*zip(shape, target.strides, strict=True)]
+    is_alone = len(outputs_of(target, plan.source.node)) == 1
+    short = target.strides[axis], 1
+    return pairs.index(short) if short in pairs and is_alone else None
+
+
 def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
     source, axis = plan.source, cast(int, plan.vector_axis)
     accesses = [x for x in held if isinstance(x, Load) and x.buffer]
@@ -294,6 +313,8 @@ def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
     accesses += [plan.target] if is_running or not plan.reduction else []
 
     _, crosswise = loads_across(plan, lanes)
+
+    is_interleaved = interleaved_axis(plan) is not None
 
     def vectors(node: Node) -> int:
         return max(1, node.dtype.itemsize // plan.width)
@@ -310,7 +331,7 @@ def _vector_cost(plan: Plan, held: Sequence[Node], lanes: int) -> Amount:
         if stride == 1 and load.buffer and load.buffer.storage is not Storage.LOCAL:
             return min(2 * filled, _COST_OF_SOME_LANES)
         is_near = stride in SHUFFLED_STRIDES and load.dtype.itemsize >= 4
-        if is_near and filled == lanes and load is not plan.target:
+        if is_near and filled == lanes and (load is not plan.target or is_interleaved):
             return min(2 * filled, 2 * abs(likely(stride)) * vectors(load))
         return 2 * filled
 

@@ -30,6 +30,7 @@ from graphc_runtime.backends.native.kernels.nest_plans import (
     Plan,
     Reduction,
     formula_cost,
+    interleaved_axis,
     loads_across,
 )
 from graphc_runtime.backends.native.kernels.values import (
@@ -83,6 +84,9 @@ class Nest:
         self._kept = [axis for axis in range(len(self._shape)) if not plan.is_reduced(axis)]
         self._reduced = [axis for axis in range(len(self._shape)) if plan.is_reduced(axis)]
         self._shared_axis = None
+        self._interleaved = interleaved_axis(plan)
+        if self._interleaved is not None:
+            self._kept.remove(self._interleaved)
         self._across, self._transposed = loads_across(plan, self._lanes)
         self._uniform: dict[Node, str] = {}
         for place, _ in outputs_of(plan.target, self._node):
@@ -155,6 +159,9 @@ class Nest:
             self._store_in_squares(axis, self._across)
             return
         with self._loops(other for other in self._kept if other != axis):
+            if axis is not None and self._interleaved is not None:
+                self._vector_loop(axis, 1, partial(self._store_interleaved, self._interleaved))
+                return
             if axis is not None and self._reduced in ([], [axis]) and not self._kernel.is_inlined:
                 self._read_uniform(axis)
             if plan.reduction and plan.reduction.gives_position:
@@ -222,6 +229,25 @@ class Nest:
             left = f"{self._range(across)[1]} - {variable}"
             lines.add(f"const i64 rows = minimum_i64({self._lanes}, {left});")
             self._vector_loop(axis, 1, write)
+
+    def _store_interleaved(self, short: int, parts: Sequence[_Piece]) -> None:
+        for piece in parts:
+            turns = []
+            for turn in range(cast(int, self._shape[short])):
+                self._variables = [
+                    *self._variables[:short],
+                    str(turn),
+                    *self._variables[short + 1 :],
+                ]
+                at = cast(Vectors, self._at(piece))
+                turns.append((at, self._lines.temporary(self._kind, at.value(self._node))))
+            if piece.lanes == self._lanes:
+                vectors = f"({self._kind}[]){{{', '.join(name for _, name in turns)}}}"
+                arguments = f"{turns[0][0].address(self._plan.target)}, {vectors}, {len(turns)}"
+                self._lines.add(f"store_interleaved_{self._kind}({arguments});")
+                continue
+            for at, name in turns:
+                at.store(self._plan.target, name)
 
     def _may_overlap(self, axis: int) -> bool:
         """Whether the last elements can be a whole vector that reaches back, which is far quicker

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from graphc_runtime.analysis.slowness import Saving, compile_seconds, saving_of
-from graphc_runtime.backends.interface import Options
+from graphc_runtime.backends.interface import Backend, Options
 from graphc_runtime.backends.native.host.threads import thread_count
 from graphc_runtime.backends.registry import AUTO, backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
@@ -53,13 +53,16 @@ class _ChoosingSession(Session):
     """It builds nothing until it knows the sizes of a run. Once on `native`, it stays there."""
 
     def __init__(self, ir: Ir, options: Options) -> None:
-        super().__init__(ir, None)
+        super().__init__(ir, AUTO)
         self._options, self._choosing = options, threading.Lock()
         self._compile_seconds = compile_seconds(ir)
         self._saving_at = lru_cache(lambda *sizes: saving_of(ir, dict(sizes)))
         self._is_settled = self._has_looked = self._is_open = False
         self._lost_seconds = 0.0
         """By not compiling: estimated, or measured where data decides them."""
+
+    def _begin(self, backend: str | Backend, options: Options) -> None:
+        pass
 
     def _expect(self, inputs: Feeds | None, runs: int) -> None:
         if self._is_settled or self._is_closed:

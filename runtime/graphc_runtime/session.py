@@ -64,12 +64,11 @@ class Session:
     def __init__(
         self,
         ir: Ir,
-        backend: str | Backend | None = "numpy",
+        backend: str | Backend = "numpy",
         *,
         communicator: object = None,
         **options: object,
     ) -> None:
-        """Without a `backend`, a subclass switches to one before the first run."""
         self._ir, self._backend = ir, ""
         self._arguments = Arguments(ir)
         self._updated = [variable.id for variable in ir.main.updates]
@@ -81,12 +80,14 @@ class Session:
         checksum = zlib.crc32(str(ir).encode(errors="replace")) if self._ranks.size > 1 else 0
         self._title = f"the program {checksum:08x} on `{backend}`"
         with self._ranks.together(f"built {self._title}"):
-            if backend is not None:
-                self._switch_to(backend, options)
+            self._begin(backend, options)
             try:
                 self._variables = Variables(ir, self._lock)
             except FAILURES as failure:
                 raise as_run_error(failure) from None
+
+    def _begin(self, backend: str | Backend, options: Options) -> None:
+        self._switch_to(backend, options)
 
     def _switch_to(self, backend: str | Backend, options: Options) -> None:
         """Runs that are under way keep the executable that they have."""

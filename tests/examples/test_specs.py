@@ -30,7 +30,7 @@ def cases_of(path):
 @pytest.mark.parametrize("flags", [[], ["-O0"]], ids=["optimised", "plain"])
 @pytest.mark.parametrize("path", EXAMPLE_SPECS)
 def test_example_passes_its_tests(path, flags):
-    status, report, _ = graphc("test", path, *flags)
+    status, report, _ = graphc("test", path, "--backend", "numpy", *flags)
     assert status == 0, report
     assert f"{len(cases_of(path))} passed, 0 failed" in report
 

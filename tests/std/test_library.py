@@ -44,7 +44,7 @@ def normal(*shape, seed=0):
 @pytest.mark.parametrize("flags", [[], ["-O0"]], ids=["optimised", "plain"])
 @pytest.mark.parametrize("address", LIBRARIES)
 def test_library_passes_its_tests(address, flags):
-    result = command("test", address, *flags)
+    result = command("test", address, "--backend", "numpy", *flags)
     assert result.exit_code == 0, result.output
 
 

@@ -130,7 +130,7 @@ def test_the_command_reads_a_table_with_a_row_for_each_replica(tmp_path, monkeyp
     (tmp_path / "p.yaml").write_text(SIZED)
     (tmp_path / "x.csv").write_text("1\n2\n3\n")
     line = "run p.yaml --set copies=3 -i x=x.csv -i scale=[2] --json"
-    assert json.loads(CliRunner().invoke(main, line.split()).output) == {"y": [[13]] * 3}
+    assert json.loads(CliRunner().invoke(main, line.split()).stdout) == {"y": [[13]] * 3}
 
 
 @pytest.mark.parametrize(

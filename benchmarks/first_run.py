@@ -1,6 +1,7 @@
 """Prints the seconds that a build and its first run take, once all is imported, and saves the
 result: `python -m benchmarks.first_run WORKLOAD jax|BACKEND OUTPUT.npy`."""
 
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -19,7 +20,8 @@ _IMPORTED_LATE = (
     "graphc.api",
     "graphc.caching.builds",
     "graphc.compiler.queries.resolved",
-    "graphc_runtime.session",
+    "graphc_runtime.choosing",
+    "graphc_runtime.transforms.pipeline",
     "graphc_runtime.backends.numpy.program",
     "graphc_runtime.backends.native.backend",
     "graphc_runtime.backends.native.building",
@@ -43,6 +45,8 @@ def main(name: str, side: str, output: str) -> None:
     workload = WORKLOADS[name]
     case = workload.make_case(*workload.sizes[0])
     work = in_jax(workload, case) if side == "jax" else in_graphc(workload, case, side)
+    # What the imports have left to collect would fall on either side by chance.
+    gc.collect()
     started = time.perf_counter()
     result = work()
     print(time.perf_counter() - started)

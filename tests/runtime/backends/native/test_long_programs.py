@@ -96,6 +96,13 @@ def test_no_function_and_no_file_grows_with_the_program():
     assert_like_the_interpreter(program, first)
 
 
+def test_only_code_that_runs_once_is_optimised_less():
+    program = chain("cumsum({last}) * 0.5 + {earlier}", 220, np.ones(100, "f4"))
+    files = generate(program.ir, MACHINE).files
+    own = {file.level: file.text.partition("/* The program. */")[2] for file in files}
+    assert {level: "for (" in text for level, text in own.items()} == {"-O2": True, "-Og": False}
+
+
 @pytest.fixture
 def small_parts(monkeypatch, tmp_path):
     monkeypatch.setenv("GRAPHC_CFLAGS", "-O0")

@@ -13,7 +13,6 @@ LINES_OF_A_FILE = 600
 """Starting a compiler takes as long as some 150."""
 _MOST_FILES_OF_A_KIND = 8
 _RUN_ONCE_GAIN = 4
-_LONGEST_COPIED = 8
 _HEADER = re.compile(r"(KERNEL |static (?!inline)|)([^{;=#(/]* (\w+)\([^{;]*\)) \{")
 
 
@@ -23,14 +22,14 @@ class Share(NamedTuple):
 
 
 def divided(code: Sequence[str], definitions: Mapping[str, str]) -> list[Share]:
-    """Each long function goes to one file. Short ones, types and tables go wherever they are
+    """Each function goes to one file. Inline ones, types and tables go wherever they are
     used. `definitions` has the texts of those under their names."""
     names = {text: name for name, text in definitions.items()}
     declarations: dict[str, str] = {}
     functions: dict[bool, list[str]] = {True: [], False: []}
     for text in code:
         header = _HEADER.match(text) if not text.startswith(("INLINE", "static inline")) else None
-        if header and (text not in names or text.count("\n") > _LONGEST_COPIED):
+        if header:
             linkage = "IN_ONE_FILE " * bool(header[1])
             declarations[header[3]] = f"{linkage}{header[2]};"
             functions[RUN_ONCE not in header[2]].append(linkage + text[len(header[1]) :])
@@ -47,7 +46,7 @@ def divided(code: Sequence[str], definitions: Mapping[str, str]) -> list[Share]:
 
 
 def _balanced(texts: Sequence[str], lines_of_each: int) -> list[list[str]]:
-    lengths = {text: text.count("\n") for text in texts}
+    lengths = {text: 1 + text.count("\n") for text in texts}
     count = min(1 + sum(lengths.values()) // lines_of_each, _MOST_FILES_OF_A_KIND, len(texts))
     groups, totals = [list[str]() for _ in range(count)], [0] * count
     for text in sorted(texts, key=lengths.__getitem__, reverse=True):

@@ -65,7 +65,7 @@ def shared(
     build.machine = machine
     outer = (b for b in around.uses if b.depth <= outer_depth and b.array is None)
     captured = sorted(outer, key=lambda buffer: buffer.name)
-    fields = {_field(buffer): buffer.name for buffer in captured}
+    fields = {declaration_of(buffer): buffer.name for buffer in captured}
     record = define_record(build.unit, hint, ["char *arenas", "i64 arena_bytes", *fields])
     prologue = [
         f"const {record} *given = arguments;",
@@ -119,7 +119,7 @@ def store_apart(build: Builder, target: Value, write: Callable[[], None]) -> Non
         write()
         if result.is_variable:
             build.add([f"*result = {result.name};"], [result], 0)
-    own = [f"{_field(result)} = 0;"] * result.is_variable
+    own = [f"{declaration_of(result)} = 0;"] * result.is_variable
     body, arena_bytes = build.unit.function_text("", own, block)
     # Only a timeout stops a kernel, and the caller has the place for it.
     body = re.sub(r"return fail\(.*?\);", "return 1;", body)
@@ -127,7 +127,7 @@ def store_apart(build: Builder, target: Value, write: Callable[[], None]) -> Non
     named = {buffer.name: buffer for buffer in block.uses if buffer.array is None}
     used = [named[word] for word in dict.fromkeys(re.findall(r"\w+", body)) if word in named]
     outer = [b for b in used if b.depth < block.depth and not (own and b is result)]
-    parameters, arguments = [*map(_field, outer)], [buffer.name for buffer in outer]
+    parameters, arguments = [*map(declaration_of, outer)], [buffer.name for buffer in outer]
     if result.is_variable:
         parameters.append(f"{stored_type(result.dtype)} *result")
         arguments.append(f"&{result.name}")
@@ -146,7 +146,7 @@ def scratch(build: Builder, nbytes: Amount) -> Buffer:
     return buffer
 
 
-def _field(buffer: Buffer) -> str:
+def declaration_of(buffer: Buffer) -> str:
     kind = stored_type(buffer.dtype)
     if buffer.is_variable:
         return f"{kind} {buffer.name}"

@@ -5,13 +5,16 @@ between them needs memory for one block, and the threads are woken once."""
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.builder import Builder, Stored
 from graphc_runtime.backends.native.emit.regions import for_each_length, repeated, shared
 from graphc_runtime.backends.native.fusion.groups import Group, home_of, may_overlap, places_written
+from graphc_runtime.backends.native.fusion.sharing import call_shared
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     amount,
@@ -33,7 +36,8 @@ _LANES = 16
 _LEAST_BLOCKS = 8
 
 
-class _Access(NamedTuple):
+@dataclass(eq=False)
+class _Access:
     """A load or a target of a store that is cut along `axis`."""
 
     load: Load
@@ -49,11 +53,12 @@ class _Access(NamedTuple):
     def step(self) -> Dim:
         return self.load.strides[self.axis]
 
-    @property
+    @cached_property
     def row(self) -> Dim:
         """How many elements it touches for one index."""
         return product(n for at, n in enumerate(self.load.distinct(self.shape)) if at != self.axis)
 
+    @cached_property
     def outer_strides(self) -> dict[Dim, Dim] | None:
         """Those that pass over all the rows, with how often. None unless the others stay within the
         row, so that an address alone tells which row it belongs to."""
@@ -80,6 +85,14 @@ class _Access(NamedTuple):
                 end += (size - 1) * stride
         room = self.step - end
         return outer if isinstance(room, int) and room > 0 and load.offset >= 0 else None
+
+
+class _Layout(NamedTuple):
+    """Of a buffer that holds only one block."""
+
+    size: Dim
+    strides: Mapping[Dim, Dim]
+    """For those that change."""
 
 
 class _Cut(NamedTuple):
@@ -116,10 +129,12 @@ def _keep_to_their_rows(one: _Access, other: _Access) -> bool:
     if not (one.is_write or other.is_write) or not may_overlap(one.buffer, other.buffer):
         return True
     is_alike = home_of(one.buffer) is home_of(other.buffer) and one.step == other.step
-    return is_alike and None not in (one.outer_strides(), other.outer_strides())
+    return is_alike and None not in (one.outer_strides, other.outer_strides)
 
 
 class _Chain(Group):
+    """Its properties are asked for once no more stores join."""
+
     def __init__(self, first: _Cut) -> None:
         self._cuts, self._accesses = [first], [*first.accesses]
         self._extent = first.stored.source.shape[first.axis]
@@ -135,17 +150,17 @@ class _Chain(Group):
                 return True
         return False
 
-    @property
+    @cached_property
     def _costs(self) -> list[Amount]:
         sources = (cut.stored.source for cut in self._cuts)
         return [times(x.shape) * (1 + formula_cost(x.node)) for x in sources]
 
-    @property
+    @cached_property
     def _threads(self) -> int:
         is_long = possibly(total(self._costs) >= _LANES * thresholds.LEAST_SHARED_COST)
         return self._cuts[0].stored.machine.threads if is_long else 1
 
-    @property
+    @cached_property
     def _row_bytes(self) -> Dim:
         rows: dict[Buffer, Dim] = {}
         for x in sorted(self._accesses, key=lambda x: likely(x.row)):
@@ -153,7 +168,7 @@ class _Chain(Group):
                 rows[home_of(x.buffer)] = x.row * x.buffer.dtype.itemsize
         return sum(rows.values())
 
-    @property
+    @cached_property
     def _least_rows(self) -> int:
         """Where rows lie side by side, fewer would fill neither vectors nor lines of the cache."""
         rows = {x: likely(x.row) for x in self._accesses if x.step}
@@ -175,7 +190,7 @@ class _Chain(Group):
         even = (n for n in near if isinstance(extent, int) and not extent % (n * step))
         return next(even, fitting) * step
 
-    @property
+    @cached_property
     def merit(self) -> tuple[int, ...] | None:
         costs = [*map(likely, self._costs)]
         # The stores beside the largest must be worth it.
@@ -195,51 +210,69 @@ class _Chain(Group):
         least_bytes = max(likely(row_bytes) * self._least_rows, thresholds.FUSED_BLOCK_BYTES)
         return len(costs), -least_bytes, -self._least_rows, likely(extent)
 
-    def _shrunk(self, buffer: Buffer, rows: Dim) -> tuple[Dim, Mapping[Dim, Dim]] | None:
-        """Its size for one block, and the strides that change."""
+    def _shrunk(self, buffer: Buffer, rows: Dim) -> _Layout | None:
         accesses = [x for x in self._accesses if x.buffer is buffer]
         strides: dict[Dim, Dim] = {}
         step = accesses[0].step
         for x in accesses:
-            outer, is_moved = x.outer_strides(), x.load.shifts or x.load.offset >= likely(step)
+            outer, is_moved = x.outer_strides, x.load.shifts or x.load.offset >= likely(step)
             if outer is None or is_moved or x.step != step:
                 return None
             strides |= {stride: count * rows * step for stride, count in outer.items()}
         if isinstance(buffer.size, int) and isinstance(span := step * self._extent, int):
-            return -(-buffer.size // span) * rows * step, strides
+            return _Layout(-(-buffer.size // span) * rows * step, strides)
         whole = (x.row for x in accesses if x.row * self._extent == buffer.size)
-        return next(((row * rows, strides) for row in whole), None)
+        return next((_Layout(row * rows, strides) for row in whole), None)
 
     def write(self, build: Builder, private: Collection[Buffer]) -> None:
-        extent, rows = self._extent, self._rows_of_a_block()
-        count = count_of_pieces(extent, rows)
+        rows, axes = self._rows_of_a_block(), tuple(cut.axis for cut in self._cuts)
         buffers = dict.fromkeys(x.buffer for x in self._accesses if x.buffer in private)
         shrunk = {buffer: new for buffer in buffers if (new := self._shrunk(buffer, rows))}
-        loop = repeated(build, count, "block")
-        if self._threads > 1:
-            is_alone = not isinstance(rows, int) and amount(count) < 2
-            loop = shared(build, Value.counting(count), amount(count), "block", is_alone=is_alone)
-        with loop as (index, _):
 
-            def write_block(length: Dim) -> None:
-                small = {
-                    old: build.allocate(old.dtype, (size,), old.name, in_arena=True).buffer
-                    for old, (size, _) in shrunk.items()
-                }
+        def write(
+            inner: Builder, stores: Sequence[Stored], formal: Mapping[Buffer, Buffer]
+        ) -> None:
+            layouts = {formal[buffer]: layout for buffer, layout in shrunk.items()}
+            count = count_of_pieces(self._extent, rows)
+            loop = repeated(inner, count, "block")
+            if self._threads > 1:
+                is_alone = not isinstance(rows, int) and amount(count) < 2
+                loop = shared(
+                    inner, Value.counting(count), amount(count), "block", is_alone=is_alone
+                )
+            with loop as (index, _):
+                block = partial(
+                    _write_block, inner, [*zip(stores, axes, strict=True)], layouts, index, rows
+                )
+                for_each_length(inner, index, self._extent, rows, block)
 
-                def moved(load: Load) -> Load:
-                    if load.buffer not in small:
-                        return load
-                    strides = (shrunk[load.buffer][1].get(x, x) for x in load.strides)
-                    return Load(small[load.buffer], tuple(strides), load.offset)
+        call_shared(build, [cut.stored for cut in self._cuts], shrunk, (rows, axes), write)
 
-                for stored, axis, _ in self._cuts:
-                    parts = (x.sliced(axis, index, length, scale=rows) for x in stored[:2])
-                    target, source = (Value(with_loads(x.node, moved), x.shape) for x in parts)
-                    target = Value(target.node, target.load.distinct(target.shape))
-                    build.store_again(stored._replace(target=target, source=source))
 
-            for_each_length(build, index, extent, rows, write_block)
+def _write_block(
+    build: Builder,
+    cuts: Sequence[tuple[Stored, int]],
+    layouts: Mapping[Buffer, _Layout],
+    index: Buffer,
+    rows: Dim,
+    length: Dim,
+) -> None:
+    small = {
+        old: build.allocate(old.dtype, (new.size,), old.name.rpartition("_")[0], in_arena=True)
+        for old, new in layouts.items()
+    }
+
+    def moved(load: Load) -> Load:
+        if load.buffer not in small:
+            return load
+        strides = (layouts[load.buffer].strides.get(x, x) for x in load.strides)
+        return Load(small[load.buffer].buffer, tuple(strides), load.offset)
+
+    for stored, axis in cuts:
+        parts = (x.sliced(axis, index, length, scale=rows) for x in stored[:2])
+        target, source = (Value(with_loads(x.node, moved), x.shape) for x in parts)
+        target = Value(target.node, target.load.distinct(target.shape))
+        build.store_again(stored._replace(target=target, source=source))
 
 
 def chains_from(first: Stored) -> Iterator[Group]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, cast
 
@@ -24,7 +25,7 @@ class Group(ABC):
     def join(self, stored: Stored) -> bool:
         """Takes in a further one, if it can."""
 
-    @property
+    @cached_property
     @abstractmethod
     def merit(self) -> tuple[int, ...] | None:
         """Of several groups, the greatest is best. None if it gains nothing."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import cast
 
 from graphc_runtime import thresholds
@@ -102,7 +103,7 @@ class _Merged(Group):
         self._count += 1
         return True
 
-    @property
+    @cached_property
     def merit(self) -> tuple[int, ...] | None:
         return (self._count,) if self._count > 1 else None
 

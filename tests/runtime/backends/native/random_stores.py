@@ -35,6 +35,7 @@ STEPS = [
     "X.at[:, :, cast(Y[0, 0], i32) % c].add(cast(Y > 1, T))",
     "X.at[0].set(Y[-1])",
     "X.at[:, 1:].set(Y[:, :-1] + X[:, 1:])",
+    "X * cast(arange(c) % 3 - 1, T) + Y",
     "X + Y[:, :1] * cast(arange(c) % 2, T)",
     "repeat(X, 2, 2)[:, :, 1 : c + 1] + stack([X, Y], 3)[:, :, :, 1]",
 ]

@@ -18,6 +18,7 @@ EAGER = {
     "graphc_runtime.thresholds.SHORTEST_DENSE_PART": 1,
     "graphc_runtime.thresholds.LONGEST_REDUCED_RUN": 24,
     "graphc_runtime.thresholds.REDUCED_BLOCK": 8,
+    "graphc_runtime.thresholds.LEAST_PERIODIC": 100,
     "graphc_runtime.thresholds.LEAST_TRANSPOSED_IN_SQUARES": 1,
     "graphc_runtime.thresholds.LEAST_IN_PIECES": 2,
     "graphc_runtime.thresholds.LEAST_BANDED_BYTES": 1,

@@ -8,6 +8,7 @@ import pytest
 import graphc
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.kernels.kernel import Machine
+from tests.runtime.backends.native.random_stores import check_seed
 from tests.runtime.backends.native.support import EAGER, native_session, program_of
 
 INPUTS = {
@@ -38,6 +39,7 @@ PIECES = [
     "transpose(x, [2, 0, 1]) * transpose(y, [2, 0, 1])",
     "transpose(cast(x, f64) * 1, [0, 2, 1]) + 1",
     "repeat(x + 1, 2) * 2",
+    "reshape(x[:, 1:-2, 1:], [a * (b - 3) * (c - 1) // 3, 3]) * row[:3]",
     "stack([x, y, x * y], 3)",
     "zeros([c], i32).at[labels].add(labels) + zeros([2], i32).at[labels % 2].add(1)[0]",
     "zeros([2]).at[sort(reshape(cast(x > 1, i32), [a * b * c]))].add(reshape(y, [a * b * c]))",
@@ -99,9 +101,15 @@ def test_carries_that_change_in_place():
     check({name: name for name in nodes}, nodes, {"a": 3, "b": 6, "c": 21}, is_open=False)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(16))
+def test_random_programs(seed):
+    check_seed(seed)
+
+
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_softmax_needs_memory_for_a_few_rows_only(axis):
-    x = np.zeros((1024, 1024), np.float32)
+    x = np.zeros((2048, 2048), np.float32)
     program = program_of({"outputs": {"y": f"max(softmax(x, {axis}), {axis})"}}, {"x": x})
     native_session(program, threads=2)
     tracemalloc.start()
@@ -110,7 +118,7 @@ def test_a_softmax_needs_memory_for_a_few_rows_only(axis):
         assert tracemalloc.get_traced_memory()[1] < x.nbytes // 2
     finally:
         tracemalloc.stop()
-    np.testing.assert_array_equal(found, np.full(1024, 1 / 1024))
+    np.testing.assert_array_equal(found, np.full(2048, 1 / 2048))
 
 
 def test_adam_passes_over_each_weight_once():

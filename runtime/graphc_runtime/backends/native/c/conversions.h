@@ -89,17 +89,3 @@ INLINE vT floor_divide_by_vT(vT x, T y) {
 INLINE vT remainder_by_vT(vT x, T y) {
     return subtract_vT(x, multiply_vT(floor_divide_by_vT(x, y), splat_vT(y)));
 }
-
-/* These f32 functions are computed in f64, whose error vanishes as the result is rounded. */
-INLINE vf32 scaled_log_vf32(vf32 x, f64 scale) {
-    const vf64 low = log_vf64(HALF_OF(vf64, x, 0)), high = log_vf64(HALF_OF(vf64, x, 1));
-    return JOINED(vf64, vf32, low * scale, high * scale);
-}
-
-INLINE vf32 log2_vf32(vf32 x) { return scaled_log_vf32(x, 1.4426950408889634); }
-
-INLINE vf32 log10_vf32(vf32 x) { return scaled_log_vf32(x, 0.4342944819032518); }
-
-INLINE f32 log2_f32(f32 x) { return log_f64(x) * 1.4426950408889634; }
-
-INLINE f32 log10_f32(f32 x) { return log_f64(x) * 0.4342944819032518; }

@@ -36,10 +36,6 @@ typedef T vT;
 
 #define log1p_T log1p
 
-#define log2_f32 log2f
-
-#define log10_f32 log10f
-
 #define sin_T sin
 
 #define cos_T cos

@@ -18,6 +18,7 @@ from graphc_runtime.backends.native.emit.unit import FUEL, Unit, must_stop
 from graphc_runtime.backends.native.kernels.amounts import (
     Amount,
     Measure,
+    amount,
     choose,
     has_elements,
     least,
@@ -44,6 +45,7 @@ from graphc_runtime.backends.native.kernels.nest_plans import (
     formula_cost,
     is_cheaper_than_storing,
     layout_for,
+    periodic_operands,
     plan_nest,
     ways_to_store,
 )
@@ -375,12 +377,32 @@ class Builder:
             self.record(target, source)
             return
         count = len(self.block.statements)
+        if not (reduction or target.load.lookup) and self._store_in_long_rows(target, source):
+            return
         self.branch(has_elements(source.shape), partial(self._nest, target, source, reduction))
         if len(self.block.statements) == count + 1 and self.block.statements[-1] not in self.stores:
             self.record(target, source, reduction)
         if not reduction and target.whole_buffer and len(self.block.statements) > count:
             last = self.block.statements[-1]
             last.overwritable = read_only_in_step(source) & memories_of(last.uses)
+
+    def _store_in_long_rows(self, target: Value, source: Value) -> bool:
+        """If it has `periodic_operands`, which are then repeated to fill whole vectors."""
+        if not possibly(amount(source.size) >= thresholds.LEAST_PERIODIC) or source.rank < 2:
+            return False
+        source, target, periodic = periodic_operands(self.machine, source, target)
+        if not periodic:
+            return False
+        (rows, length), lanes = source.shape, self.machine.lanes(4)
+        shape, moves = (rows // lanes, lanes, length), [(0, lanes), (0, 1), (1, 1)]
+        whole, tiled = source.remapped(shape, moves), {}
+        for load in periodic:
+            old = Value(load, source.shape).remapped(shape, moves)
+            tiled[old.load] = self.copy(old.picked(0, 0), "tiled").broadcast(shape).load
+        self.store(target.remapped(shape, moves), whole.with_moved(tiled))
+        rest = rows - rows % lanes, rows % lanes
+        self.store(target.sliced(0, *rest), source.sliced(0, *rest))
+        return True
 
     def record(
         self,

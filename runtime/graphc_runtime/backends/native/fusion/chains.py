@@ -170,11 +170,12 @@ class _Chain(Group):
 
     @cached_property
     def _least_rows(self) -> int:
-        """Where rows lie side by side, fewer would fill neither vectors nor lines of the cache."""
+        """Where rows lie side by side, fewer would be too short for the memory to stream."""
         rows = {x: likely(x.row) for x in self._accesses if x.step}
         large = max(rows.values()) // _LANES
         apart = [x for x, row in rows.items() if row > max(large, likely(x.step))]
-        pieces = (-(-thresholds.SHORTEST_DENSE_PART // max(1, likely(x.step))) for x in apart)
+        shortest = 4 * thresholds.SHORTEST_DENSE_PART
+        pieces = (-(-shortest // max(1, likely(x.step))) for x in apart)
         return max(pieces, default=1)
 
     def _rows_of_a_block(self) -> Dim:

@@ -153,8 +153,6 @@ def formula_for(node: Apply) -> Formula:
         formula = _FOR_INTEGERS[definition]
     elif source in _PROMOTED_TO_SIGNED and definition in _WRAPPING:
         formula = _WRAPPING[definition]
-    elif definition in (ops.LOG2, ops.LOG10) and source is not DType.F64:
-        formula = _own(definition.name, 60)
     elif definition is ops.ERF and source is DType.F64:
         formula = _library("erf", 60)
     else:

@@ -130,6 +130,23 @@ def plan_nest(
     return min(reversed(plans), key=lambda plan: supposing(plan.cost, supposed))
 
 
+def periodic_operands(
+    machine: Machine, source: Value, target: Value
+) -> tuple[Value, Value, list[Load]]:
+    """Where only some operands that repeat for each of many short rows keep those from being one
+    long row, as a factor for each colour of an image does: both as two axes, and those operands."""
+    flat, place, _ = _simplified(source, target, None)
+    length = flat.shape[-1] if flat.rank == 2 and not is_sized(flat.shape) else 0
+    if not 1 < likely(length) < machine.lanes(4) or likely(flat.size) < max(
+        thresholds.LEAST_PERIODIC, 2 * machine.lanes(4) ** 2
+    ):
+        return source, target, []
+    loads = [place, *loads_in(flat.node)]
+    others = [x for x in loads if x.strides[0] != x.strides[1] * length]
+    is_periodic = all(x.buffer and not (x.strides[0] or x.lookup) for x in others)
+    return flat, Value(place, flat.shape), others if is_periodic and place.strides[1] == 1 else []
+
+
 def layout_for(machine: Machine, value: Value) -> list[int]:
     """An order of the axes for storing a value: that of its operands in memory, unless its rows
     would not fill a vector."""

@@ -59,6 +59,10 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.warm_start
 	$(BIN)/python -m benchmarks.standalone
 	$(BIN)/python -m benchmarks.minilm
+	$(BIN)/python -m benchmarks.networks
+	$(BIN)/python -m benchmarks.language
+	$(BIN)/python -m benchmarks.fields
+	$(BIN)/python -m benchmarks.streaming
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.checking
 	$(BIN)/python -m benchmarks.editing

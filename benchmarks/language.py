@@ -1,6 +1,6 @@
 """SmolLM2 beside llama.cpp, and beside the speed of the memory: `python -m benchmarks.language`.
 
-It needs `pip install gguf llama-cpp-python`, which builds llama.cpp for this CPU.
+Installing llama-cpp-python builds llama.cpp for this CPU.
 """
 
 import ctypes

@@ -47,7 +47,6 @@ def may_run_in_lockstep(build: Builder, site: LoopSite, sums: Collection[int]) -
     has_rows = site.scanned or site.stacks
     return (
         build.machine.vector_bytes >= 32
-        and not (build.unit.host.is_standalone and build.unit.machine.threads == 1)
         and any(isinstance(op.site, LoopSite) for op in own)
         and len(own) <= _MOST_OPS
         and len(sums) == len(site.carried)

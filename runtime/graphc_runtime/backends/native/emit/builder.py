@@ -49,7 +49,7 @@ from graphc_runtime.backends.native.kernels.nest_plans import (
     plan_nest,
     ways_to_store,
 )
-from graphc_runtime.backends.native.kernels.nests import Nest
+from graphc_runtime.backends.native.kernels.nests import write_nest
 from graphc_runtime.backends.native.kernels.pieces import (
     boxes,
     count_of_boxes,
@@ -459,7 +459,7 @@ class Builder:
         )
         if may_inline and isinstance(plan.cost, int):
             kernel.is_inlined = plan.cost <= _MOST_UNROLLED_COST or bool(self._register_elements)
-        Nest(self.machine, plan, kernel).write()
+        write_nest(self.machine, plan, kernel)
         self.call(kernel, uses)
 
     def _with_dense_operands(self, source: Value, way: Way) -> Value:

@@ -45,7 +45,7 @@ def _form(value: Value, numbers: Mapping[object, int]) -> Hashable:
 
 
 def _kind_of(reduction: Reduction | None) -> Hashable:
-    return reduction and reduction._replace(axes=tuple(reduction.axes))
+    return (reduction.combine, tuple(reduction.axes), *reduction[2:]) if reduction else None
 
 
 def call_shared(

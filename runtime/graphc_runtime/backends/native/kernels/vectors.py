@@ -76,7 +76,8 @@ class Vectors(Elements):
         at = self._position
         element = self._element(target, at, "lane", self._lanes_of(lookup)(at))
         value = self._lanes_of(node)(at)
-        loop = f"UNROLLED {_each_lane(at)} {self._assignment(target, element, value, is_added)}"
+        header = "UNROLLED " * isinstance(at.lanes, int) + _each_lane(at)
+        loop = f"{header} {self._assignment(target, element, value, is_added)}"
         if not is_added or target.strides[self._axis] or at.lanes != at.full:
             return [loop]
         # Where the indices are sorted, a sum need not go through memory for each term.

@@ -121,8 +121,7 @@ def test_like_layers_share_their_code():
         return generate(program.ir, Machine(32, 16, 2)).source
 
     few, many = source_of(2), source_of(12)
-    # The parts of a long function are no kernels.
-    assert many.count("KERNEL") - many.count("int part_") == few.count("KERNEL")
+    assert many.count("KERNEL") == few.count("KERNEL")
     assert many.count("} else {") == few.count("} else {")
 
 

@@ -29,7 +29,7 @@ def backend_named(name: str | Backend) -> Backend:
     if name == AUTO:
         return Backend(_prepare_simulator, ("threads",), takes_sizes=True)
     if not isinstance(name, str) or name not in BACKENDS:
-        raise BackendError(unknown_backend(str(name), BACKENDS).diagnostics)
+        raise BackendError(unknown_backend(str(name), [*BACKENDS, AUTO]).diagnostics)
     backend: Backend = resolve_name(BACKENDS[name])
     return backend
 

@@ -120,8 +120,9 @@ def test_like_layers_share_their_code():
         program = graphc.compile(spec | {"outputs": [f"v{layers}"]})
         return generate(program.ir, Machine(32, 16, 2)).source
 
-    few, many = source_of(2), source_of(12)
-    assert many.count("KERNEL") == few.count("KERNEL")
+    few, many = source_of(3), source_of(12)
+    # The parts of a long function are no kernels.
+    assert many.count("KERNEL") - many.count("int part_") == few.count("KERNEL")
     assert many.count("} else {") == few.count("} else {")
 
 

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from graphc_schema.ir.module import Ir
-from graphc_schema.types import Array, FixedShape
+from graphc_schema.types import Array
+from graphc_schema.types.arrays import is_all_zero
 
 
 class Journal(ABC):
     """A private copy of a variable. Before a run overwrites elements of it, it saves them here."""
 
-    def __init__(
-        self, value: Array, zeros: Callable[[FixedShape, np.dtype[Any]], Array] = np.zeros
-    ) -> None:
-        self.array = zeros(value.shape, value.dtype)
-        # Pages that nothing has written take no memory, and a cache often starts as zeros.
-        distinct = value[tuple(slice(None if stride else 1) for stride in value.strides)]
-        if distinct.view(f"u{value.itemsize}").any():
+    def __init__(self, value: Array) -> None:
+        # A cache often starts as zeros, and pages take memory only once they are written. Those of
+        # numpy are 2 MiB each.
+        try:
+            memory = mmap.mmap(-1, value.nbytes, access=mmap.ACCESS_COPY)
+        except OSError:
+            raise MemoryError from None
+        self.array = np.frombuffer(memory, value.dtype).reshape(value.shape)
+        if not is_all_zero(value):
             self.array[...] = value
 
     @abstractmethod

@@ -129,6 +129,7 @@ GROUPS = {
             'einsum("grqk,kgd->qgrd", softmax(where(past, einsum("qgrd,kgd->grqk", q, k), -inf)),'
             " v)",
             'einsum("hk,khd->hd", softmax(einsum("khd,hd->hk", k, q[0, :, 0]) / 6), v)',
+            'einsum("qgrk,kgd->qgrd", softmax(einsum("qgrd,kgd->qgrk", q, k) / 6), v)',
             "softmax(k[:, 0] @ q[0, 0, 0]) @ v[:, 1]",
             "nn.attention(reshape(q, [n, 192]), reshape(k, [m, 64]), reshape(v, [m, 64]), past,"
             " heads=6, kv_heads=2)",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphc
-from graphc_runtime.backends.native.generator import generate
+from graphc_runtime.backends.native.generator import generate, prepared
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from graphc_runtime.backends.native.kernels.strips import in_strips
 from tests.runtime.backends.native.products import GROUPS
@@ -40,6 +40,12 @@ def test_no_weight_is_held_as_floats(name):
     constants = generate(GROUPS[name].program().ir, MACHINE).unit.constants
     assert {x.dtype.itemsize for x in constants if x.array.size > 1000} <= {1, 2}
     assert any(x.array.size > 1000 for x in constants)
+
+
+def test_a_table_of_bytes_is_scaled_once():
+    spec = {"inputs": {"at": "i64[2]"}, "constants": {"table": np.ones((200, 100), np.uint8)}}
+    program = graphc.compile({"graphc": 1, **spec, "outputs": {"y": "(cast(table, f32) / 9)[at]"}})
+    assert [op.definition.name for op in prepared(program.ir).main.ops] == ["gather"]
 
 
 def test_sessions_share_packed_weights():

@@ -6,7 +6,6 @@ import numpy as np
 
 from graphc_runtime.analysis.updates import MOST_CHANGED_SHARE
 from graphc_runtime.backends.journals import Journal
-from graphc_runtime.backends.native.kernels.strips import aligned_zeros
 from graphc_schema.types import Array
 
 _RESTORE = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
@@ -27,7 +26,7 @@ class NativeJournal(Journal):
     very much will touch."""
 
     def __init__(self, value: Array, host: ctypes.CDLL) -> None:
-        super().__init__(value, aligned_zeros)
+        super().__init__(value)
         self._restore = _RESTORE(("graphc_restore", host))
         room = int(MOST_CHANGED_SHARE * value.nbytes)
         nbytes = ctypes.sizeof(_Header) + room + value.nbytes + _BYTES_TO_SPARE

@@ -150,6 +150,7 @@ def attention(op: Op) -> Rewrite:
         views_of(mixed, after, length, undoing=True),
     )
     real = DType.F64 if DType.F64 in (x.info.dtype, values.info.dtype) else DType.F32
+    demand(not math.isfinite(fill) or abs(fill) < real.overflow)
 
     def rewrite(copied: Copied) -> Term:
         queries = copied(y if is_turned else x).cast(real)
@@ -161,9 +162,9 @@ def attention(op: Op) -> Rewrite:
         for shape, order in key_views:
             queries = queries.reshape((*shape, depth)).transpose((*order, len(order)))
         matrices = copied(keys) if is_turned else copied(keys).mT, copied(values)
-        mask = masking and copied(masking.operands[0])
+        mask = copied(masking.operands[0]) if masking else None
         mask = mask if is_kept or not mask else ~mask
-        added = bias and copied(bias).cast(real)
+        added = copied(bias).cast(real) if bias else None
         added = added * late if added and late != 1 else added
         result = queries.build(
             ATTENTION,

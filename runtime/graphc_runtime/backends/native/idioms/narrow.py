@@ -43,10 +43,11 @@ class NarrowFlattener(Flattener):
             return super().rewrite_op(op, copy)
         if (op.is_view or op.definition in (GATHER, DYNAMIC_SLICE)) and narrow[0]:
             return [self._view(op, copy, [copy.target.add_literal(narrow[0]), *operands[1:]])]
-        is_scaling = op.is_elementwise and not (
-            all(map(self.is_known, operands)) and all(x.info.dtype.is_half for x in narrow if x)
-        )
-        if not (is_scaling or op.definition in (MATMUL, QUANTISED_PRODUCT)):
+        if all(map(self.is_known, operands)):
+            gains = op.is_elementwise and _ends_in_products(op.output)
+        else:
+            gains = op.is_elementwise or op.definition is MATMUL
+        if not (gains or op.definition is QUANTISED_PRODUCT):
             return super().rewrite_op(op, copy)
         given = (
             _cast(op, copy, copy.constant(wide, data), wide.info.dtype) if data else wide
@@ -65,6 +66,16 @@ class NarrowFlattener(Flattener):
         if is_known and (values := self.values_of(view, operands)):
             return copy.constant(op.output, _Widened(values[0], dtype))
         return _cast(op, copy, result, dtype)
+
+
+def _ends_in_products(x: Tensor, steps: int = 6) -> bool:
+    """As weights do that a spec scales by hand. Anything else is best computed once."""
+
+    def leads_on(op: Op) -> bool:
+        is_formula = (op.is_elementwise or op.is_view) and steps > 0
+        return op.definition is MATMUL or (is_formula and _ends_in_products(op.output, steps - 1))
+
+    return len(x.consumers) == 1 and leads_on(x.consumers[0])
 
 
 def _is_worth_keeping(x: Tensor, dtype: DType) -> bool:

@@ -82,7 +82,7 @@ def quantised_product(op: Op) -> Rewrite:
         rows = copied(y if is_on_the_left else x).cast(DType.F32)
         is_turned = is_on_the_left and y.info.rank == 2
         rows = rows.mT if is_turned else _as_rows(rows)
-        weights = copied(q), copied(scale), zero and copied(zero)
+        weights = copied(q), copied(scale), copied(zero) if zero else None
         result = rows.build(QUANTISED_PRODUCT, rows, *weights, bits=bits, block=block)
         result = result.mT if is_turned else result.reshape(op.output.info.shape)
         return result.cast(info.dtype)

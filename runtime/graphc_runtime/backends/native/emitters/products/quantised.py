@@ -54,7 +54,13 @@ def _multiply_quantised(
 ) -> None:
     (rows, depth), columns, fields = x.shape, q.shape[0], 8 // bits
     lanes, block = build.machine.lanes(DType.F32.itemsize), depth // per_block[0].shape[1]
-    words = {"DEPTH": depth, "BLOCK": block, "BITS": bits, "FIELDS": fields, "BYTE": q.dtype}
+    words: dict[str, object] = {
+        "DEPTH": depth,
+        "BLOCK": block,
+        "BITS": bits,
+        "FIELDS": fields,
+        "BYTE": q.dtype,
+    }
     words |= {"IS_SIGNED": int(q.dtype is DType.I8), "ZEROS": len(per_block) - 1}
     words["LOAD_BYTES"] = f"load_wide_v{q.dtype}" if build.machine.vector_bytes else "*"
     routines = Routines(build.unit, FILES, DType.F32, words)

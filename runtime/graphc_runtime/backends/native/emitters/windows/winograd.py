@@ -115,9 +115,9 @@ def _winograd(build: Builder, result: Value, tiles: Value, strips: Value) -> Non
             left = build.reshaped(mixed, (4, count, channels))
             shape = Value.filled(0, result.dtype, (4, channels, filters))
             by_tiles(build, own, left, shape, strips.picked(0, row))
-        for row, down in enumerate(_OUT_OF):
-            for column, across in enumerate(_OUT_OF):
-                total = _summed(_summed(products, 0, down), 0, across)
+        for row, rows in enumerate(_OUT_OF):
+            for column, columns in enumerate(_OUT_OF):
+                total = _summed(_summed(products, 0, rows), 0, columns)
                 build.store(target.picked(3, row).picked(3, column), total)
 
     position_bytes = (4 * channels + 16 * filters) * result.dtype.itemsize

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphc_runtime.backends.native.control.graphs import Functions
-from graphc_runtime.backends.native.emit.dividing import divided
 from graphc_runtime.backends.native.emit.hosts import Host
 from graphc_runtime.backends.native.emit.library import Library, c_text
+from graphc_runtime.backends.native.emit.long.dividing import divided
 from graphc_runtime.backends.native.emit.timers import Timers
 from graphc_runtime.backends.native.emit.unit import ENTRY_POINT, Unit
 from graphc_runtime.backends.native.emitters import EMITTERS

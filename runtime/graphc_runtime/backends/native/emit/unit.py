@@ -11,10 +11,10 @@ import numpy as np
 
 from graphc_runtime import thresholds
 from graphc_runtime.backends.native.emit.arena import Arena
-from graphc_runtime.backends.native.emit.cutting import Cutter
-from graphc_runtime.backends.native.emit.helper_calls import with_helpers_called
 from graphc_runtime.backends.native.emit.hosts import Host, Place
 from graphc_runtime.backends.native.emit.library import reached_from
+from graphc_runtime.backends.native.emit.long.cutting import Cutter
+from graphc_runtime.backends.native.emit.long.helper_calls import with_helpers_called
 from graphc_runtime.backends.native.emit.statements import Block, Comments, Layout
 from graphc_runtime.backends.native.emit.straightening import Straightener
 from graphc_runtime.backends.native.kernels.amounts import Amount, Room, least

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from graphc_runtime.backends.native.emit.cutting import RUN_ONCE
 from graphc_runtime.backends.native.emit.library import reached_from
+from graphc_runtime.backends.native.emit.long.cutting import RUN_ONCE
 
 LINES_OF_A_FILE = 600
 """Starting a compiler takes as long as some 150."""

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from graphc_runtime.backends.native.emit.cutting import depth_change, starts_loop
 from graphc_runtime.backends.native.emit.library import Library
+from graphc_runtime.backends.native.emit.long.cutting import depth_change, starts_loop
 from graphc_runtime.backends.native.kernels.kernel import Machine
 
 MOST_INLINED_OUTSIDE_LOOPS = 4

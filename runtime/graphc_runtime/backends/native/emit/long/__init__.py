@@ -1,0 +1,1 @@
+"""What keeps a long program quick to compile."""

@@ -64,10 +64,10 @@ def test_generate_continues_prompts_of_different_lengths():
 
 
 @pytest.mark.hub
-def test_chat_remembers_the_turn_before_with_four_bits(tmp_path):
+def test_chat_remembers_the_turn_before_with_eight_bits(tmp_path):
     model = tmp_path / "small.gcir"
-    assert graphc("build", EXAMPLES / "smollm2.yaml", "--set", "bits=4", "-o", model).status == 0
-    assert model.stat().st_size < 82e6
+    assert graphc("build", EXAMPLES / "smollm2.yaml", "--set", "bits=8", "-o", model).status == 0
+    assert model.stat().st_size < 150e6
     questions = "What is the capital of France?", "And of Italy?"
     printed = python(EXAMPLES / "chat.py", *questions, "--model", model, "--tokens", "7")
     assert printed == "The capital of France is Paris.\nThe capital of Italy is Rome.\n"

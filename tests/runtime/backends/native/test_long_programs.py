@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import graphc
-from graphc_runtime.backends.native.emit import cutting, dividing, helper_calls
+from graphc_runtime.backends.native.emit.long import cutting, dividing, helper_calls
 from graphc_runtime.backends.native.generator import generate
 from graphc_runtime.backends.native.kernels.kernel import Machine
 from tests.runtime.backends.native.compilers import REAL

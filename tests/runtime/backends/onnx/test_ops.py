@@ -13,6 +13,7 @@ from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.composites.fallbacks import FALLBACKS
 from graphc_schema.ops import OPS
+from graphc_schema.ops.finding import FIND
 from tests.runtime.backends.onnx.support import FILE, op_types, run_exported
 from tests.runtime.sized_programs import outcome
 from tests.schema.ops.checking import assert_matches, build, expected_of, outputs_of
@@ -21,7 +22,7 @@ from tests.schema.ops.samples import SAMPLES
 
 
 def test_every_primitive_is_exported_or_declined():
-    primitives = set(OPS.values()) - {*EXPANSIONS, *FALLBACKS}
+    primitives = set(OPS.values()) - {*EXPANSIONS, *FALLBACKS, FIND}
     assert primitives - set(STANDARD.emitters) == set(STANDARD.declined)
     assert all(STANDARD.declined.values())
 

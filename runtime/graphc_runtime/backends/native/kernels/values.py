@@ -59,16 +59,15 @@ Move: TypeAlias = tuple[int | None, Dim]
 
 def nodes_in(root: Node) -> list[Node]:
     """Each node once, after its operands."""
-    found: dict[Node, None] = {}
+    return list(_visit(root, {})) if operands_of(root) else [root]
 
-    def visit(node: Node) -> None:
-        if node not in found:
-            for operand in operands_of(node):
-                visit(operand)
-            found[node] = None
 
-    visit(root)
-    return list(found)
+def _visit(node: Node, found: dict[Node, None]) -> dict[Node, None]:
+    if node not in found:
+        for operand in operands_of(node):
+            _visit(operand, found)
+        found[node] = None
+    return found
 
 
 def operands_of(node: Node) -> tuple[Node, ...]:

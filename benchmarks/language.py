@@ -4,6 +4,7 @@ Installing llama-cpp-python builds llama.cpp for this CPU.
 """
 
 import ctypes
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -96,13 +97,19 @@ def reader_of(nbytes: int) -> Callable[[], object]:
     return partial(program.session("native").run, {"x": numbers})
 
 
+def peak_of(command: list[str]) -> int:
+    """From a small process, since a child's peak starts at the size of its parent."""
+    script = f"from benchmarks.processes import run; print(run({command!r}))"
+    return int(subprocess.check_output([sys.executable, "-c", script]))
+
+
 def main(folder: Path) -> None:
     files = {bits: folder / f"{bits}.gcir" for bits in (16, 8, 4)}
-    peaks, bare = {}, run([sys.executable, "-c", "import numpy, ml_dtypes, graphc.cli"])
+    peaks, bare = {}, peak_of([sys.executable, "-c", "import numpy, ml_dtypes, graphc.cli"])
     for bits, path in files.items():
         run([GRAPHC, "build", str(SPEC), "--set", f"bits={bits}", "-o", str(path)])
         command = [GRAPHC, "run", str(path), "--backend", "native", "-i", f"tokens={PROMPT}"]
-        peaks[bits] = run(command), run(command)
+        peaks[bits] = peak_of(command), peak_of(command)
     write_gguf(source := folder / "f32.gguf")
     steps = {bits: in_graphc(path) for bits, path in files.items()}
     steps |= {name: in_llama_cpp(source, kind) for name, kind in FORMATS.items()}

@@ -175,12 +175,28 @@ GROUPS = {
             "max_pool(relu(first), 3, stride=2, padding=1)",
             "conv(first, each, padding=1, groups=36)",
             "conv(x, square, stride=2)",
+            "conv(x, w[:, :, :1, :1] * 2)",
             "conv(tile(x, [1, 1, 4, 1]), square * w[0, 0, 0, 0])",
             "grad(sum(sin(conv(x, w, padding=1) / 9)), w)",
             "grad(sum(sin(conv(x, w, dilation=[2, 1]) / 9)), x)",
         ],
         None,
         [{"n": 5, "h": 9}, {"n": 1, "h": 61}, {"n": 0, "h": 3}],
+    ),
+    "in loops": Group(
+        _weighted(x="f32[n, 64]")
+        | {
+            "nodes": {
+                name: {"loop": {"times": 4, "carry": {"v": "x"}, "next": {"v": text}}}
+                for name, text in {
+                    "attended": "softmax(v @ x.T / 8) @ x",
+                    "scaled": "tanh(v @ dequantize(q[:64], 0.002, 128).T)",
+                }.items()
+            }
+        },
+        ["attended.v", "scaled.v", "cast(softmax(x @ x.T / 99), i32) @ cast(9 * x, i32)"],
+        None,
+        [{"n": 256}, {"n": 2}],
     ),
     "bytes": Group(
         _weighted(x="u8[n, 132]", z="i8[132, 9]", zero_of_x="u8"),

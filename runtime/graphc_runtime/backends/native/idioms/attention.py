@@ -18,6 +18,7 @@ from graphc_runtime.backends.native.idioms.matching import (
 from graphc_schema.composites.terms import Term
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.axes import making
 from graphc_schema.ops.creation import IOTA
 from graphc_schema.ops.definition import Attribute, OpDef, Operand
 from graphc_schema.ops.elementwise import ADD, CAST, DIVIDE, EQUAL, MULTIPLY, WHERE
@@ -54,6 +55,7 @@ ATTENTION = OpDef(
     "The keys and values are `[..., 1, length, width]`, and their views give each query its own. "
     "For a query, the bias and mask leave the keys before `clear` as they are, and give those from "
     "`end` on a score of at most `fill`. Those four broadcast to `heads`, which the queries split.",
+    axes=lambda queries, *others, **_: making(queries, *others, shape=[None] * len(queries)),
     work=lambda queries, keys, *_, **__: queries.size * keys.shape[-2] // 16,
 )
 
@@ -143,6 +145,7 @@ def attention(op: Op) -> Rewrite:
     rows = (1,) if is_turned or x.info.rank == 1 else x.info.shape[-2:-1]
     batch = scores.output.info.shape[: max(x.info.rank, y.info.rank, 2) - 2]
     mixed = (*op.output.info.shape[:-1], *[1] * (shares.info.rank == 1))
+    demand(op.output.info.dtype.is_float)
     demand(product(mixed) == product(leading))
     key_views, value_views = meeting(
         tuple(leading),

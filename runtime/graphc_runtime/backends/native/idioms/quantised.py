@@ -15,6 +15,7 @@ from graphc_schema.composites.terms import Term
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops.attributes import read_integer
+from graphc_schema.ops.axes import AxisMap, Dims, making
 from graphc_schema.ops.definition import Attribute, OpDef, Operand
 from graphc_schema.ops.elementwise import BITWISE_XOR, CAST, SUBTRACT
 from graphc_schema.ops.linear.products import MATMUL
@@ -28,6 +29,13 @@ _MOST_LANES = 16
 _LONGEST_SUM_IN_I32 = 2**31 // 383**2
 _LEAST_WEIGHTS = 1024
 
+
+def _keeping_rows(x: Dims, *weights: Dims, **attrs: object) -> AxisMap:
+    whole = making(x, *weights, shape=(None, None))
+    (_, summed), *others = whole.operands
+    return AxisMap([(0, summed), *others], whole.result, {*whole.whole} - {0})
+
+
 QUANTISED_PRODUCT = OpDef(
     "quantised_product",
     (
@@ -40,6 +48,7 @@ QUANTISED_PRODUCT = OpDef(
     ),
     lambda x, q, *_, **__: x.with_shape((x.shape[0], q.shape[0])),
     "`x @ dequantize(q, scale, zero).T`, for matrices. `scale` and `zero` broadcast to the blocks.",
+    axes=_keeping_rows,
     work=lambda x, q, *_, **__: x.size * q.shape[0] // _MOST_LANES,
 )
 
@@ -48,6 +57,7 @@ BYTE_PRODUCT = OpDef(
     (Operand("x"), Operand("y", shared=False)),
     lambda x, y: TensorInfo(DType.I32, (x.shape[0], y.shape[1])),
     "`x @ y` in `i32`, for matrices of bytes of which just one has signs.",
+    axes=_keeping_rows,
     work=lambda x, y: x.size * y.shape[1] // (4 * _MOST_LANES),
 )
 

@@ -92,7 +92,7 @@ def by_tiles(
         TiledProduct(build, result, left, right, tile, step).write()
 
     if not build.machine.vector_bytes:
-        write(strips or _in_panels(y, shape))
+        write(strips or _in_panels(y if _has_whole_rows(y, lanes) else build.dense(y), shape))
     elif panels := strips or _packed_before_a_loop(build, y, shape, is_chosen):
         write(panels)
     else:

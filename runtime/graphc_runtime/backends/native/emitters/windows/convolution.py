@@ -115,10 +115,12 @@ def _by_filters(build: Builder, x: Value, w: Value) -> Value:
     filters, depth = w.transposed([*range(2, rank), 1, 0]), product(w.shape[1:])
     strips = strips_of(build, filters, "filters")
     matrix = Value.filled(0, w.dtype, (depth, w.shape[0]))
-    matrix = matrix if strips else build.viewable(_as_matrix(build, filters, rank - 1))
+    matrix = matrix if strips else build.dense(_as_matrix(build, filters, rank - 1))
 
     def write(band: Band, number: Buffer) -> None:
-        target, patches = (_as_matrix(build, band(own), rank - 1) for own in (result, each))
+        patches = _as_matrix(build, band(each), rank - 1)
+        target = band(result).reshaped((patches.shape[0], w.shape[0]))
+        assert target, "a band is one stretch of memory"
         by_tiles(build, target, patches, matrix, strips)
 
     bands = Bands(result.shape[:-1], depth * x.dtype.itemsize)

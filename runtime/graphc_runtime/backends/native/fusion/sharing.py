@@ -7,17 +7,15 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import TypeAlias
 
 from graphc_runtime.backends.native.emit.builder import Builder, Stored
-from graphc_runtime.backends.native.emit.regions import declaration_of, scratch
+from graphc_runtime.backends.native.emit.subroutines import call_alike, form_of
 from graphc_runtime.backends.native.kernels.buffers import Buffer, Storage
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.values import (
     Apply,
     Load,
-    Node,
     Value,
     loads_in,
     nodes_in,
-    operands_of,
     with_loads,
 )
 
@@ -30,18 +28,6 @@ def _stand_in(buffer: Buffer) -> Buffer:
     storage = Storage.LOCAL if buffer.is_variable else Storage.POINTER
     size = buffer.size if is_dense else -1
     return Buffer(buffer.name, buffer.dtype, size, storage, 0, buffer.is_writable)
-
-
-def _form(value: Value, numbers: Mapping[object, int]) -> Hashable:
-    places = {node: at for at, node in enumerate(nodes_in(value.node))}
-
-    def own(node: Node) -> Hashable:
-        if isinstance(node, Load):
-            shifts = ((numbers[x], by, True) if x in numbers else (x, by) for x, by in node.shifts)
-            return numbers.get(node.buffer), node.strides, node.offset, *shifts
-        return node.definition if isinstance(node, Apply) else repr(node.number)
-
-    return value.shape, *((x.dtype, own(x), *map(places.get, operands_of(x))) for x in places)
 
 
 def _kind_of(reduction: Reduction | None) -> Hashable:
@@ -63,10 +49,10 @@ def call_shared(
     numbers: dict[object, int] = {buffer: at for at, buffer in enumerate(formal)}
     given = [buffer for buffer in formal if buffer not in private]
     key = (
-        (settings, build.machine),
+        settings,
         *((x.size, x.storage, x.is_writable, actual in private) for actual, x in formal.items()),
         *(
-            (_form(x.target, numbers), _form(x.source, numbers), x.write, _kind_of(x.reduction))
+            (form_of(x.target, numbers), form_of(x.source, numbers), x.write, _kind_of(x.reduction))
             for x in stores
         ),
     )
@@ -78,19 +64,12 @@ def call_shared(
     def moved(value: Value) -> Value:
         return Value(with_loads(value.node, on_stand_ins), value.shape)
 
-    if key not in unit.subroutines:
-        inner = Builder(unit)
-        inner.machine = build.machine
+    def write_body(inner: Builder) -> None:
         own = [x._replace(target=moved(x.target), source=moved(x.source)) for x in stores]
         write(inner, own, formal)
-        parameters = ", ".join(declaration_of(formal[buffer]) for buffer in given)
-        header = f"KERNEL int @(Run *run, char *arena, {parameters})"
-        text, arena_bytes = unit.function_text(header, [], inner.block)
-        unit.subroutines[key] = unit.define("chain", text), arena_bytes, inner.block.cost
-    name, arena_bytes, cost = unit.subroutines[key]
-    arena = scratch(build, arena_bytes)
-    call = f"{name}(run, (char *){arena.name}, {', '.join(buffer.name for buffer in given)})"
-    statement = build.add([f"if ({call}) {build.failing()}"], {arena, *given}, cost)
+
+    arguments = {formal[buffer]: buffer.name for buffer in given}
+    statement = call_alike(build, "chain", key, write_body, arguments, given)
     nodes = (node for each in stores for node in nodes_in(each.source.node))
     fused = [node.origin for node in nodes if isinstance(node, Apply) and node.origin]
     statement.comments = unit.comments_on([*fused, *(op for x in stores for op in x.ops[-1:])])

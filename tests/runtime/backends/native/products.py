@@ -183,6 +183,12 @@ GROUPS = {
         None,
         [{"n": 5, "h": 9}, {"n": 1, "h": 61}, {"n": 0, "h": 3}],
     ),
+    "images of one row": Group(
+        {"sizes": ["n"], "inputs": {"x": "f32[2, 8, 1, n]", "w": "f32[16, 8, 1, 3]"}},
+        ["conv(x, w, padding=[0, 1])", "conv(x, w[:5], padding=[0, 1])"],
+        None,
+        [{"n": 50}, {"n": 1}],
+    ),
     "in loops": Group(
         _weighted(x="f32[n, 64]")
         | {

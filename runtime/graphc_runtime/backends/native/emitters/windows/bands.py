@@ -46,7 +46,9 @@ class Bands:
         width, height = opaque(product(others)), self._height
         positions = maximum(fewest, _PATCH_BYTES // maximum(opaque(position_bytes), 1))
         self._rows, self._together = maximum(positions // maximum(width, 1), 1), 1
-        if isinstance(height, int) and isinstance(width, int) and isinstance(self._rows, int):
+        if height == 1 and not isinstance(self._rows, int):
+            self._rows = 1
+        elif isinstance(height, int) and isinstance(width, int) and isinstance(self._rows, int):
             if joins and self._images != 1:
                 self._together = _even(self._images, max(1, self._rows // max(height, 1)))
             self._rows = _even(height, self._rows)

@@ -27,11 +27,11 @@ from graphc_runtime.backends.native.emitters.windows.views import (
 from graphc_runtime.backends.native.kernels.amounts import has_elements, likely, times
 from graphc_runtime.backends.native.kernels.buffers import Buffer
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
-from graphc_runtime.backends.native.kernels.values import Value, applied
+from graphc_runtime.backends.native.kernels.values import Value, applied, is_long
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import ADD, MULTIPLY
 from graphc_schema.ops.networks import CONV
-from graphc_schema.types import product
+from graphc_schema.types import Shape, product
 
 _LEAST_FILTERS_FOR_A_PRODUCT = 4
 _LEAST_FILTERS_FOR_VECTORS = 12
@@ -94,12 +94,19 @@ def _by_positions(build: Builder, each: Value, w: Value) -> Value:
         target = band(result, 3).picked(0, 0)
         count = product(target.shape[2:])
         columns = build.reshaped(band(each, axis).picked(0, 0), (groups, depth, count))
-        multiply(build, build.reshaped(target, (groups, filters, count)), matrices, columns)
+        rows = _starting_at(target, (groups, filters, count), target.load.strides[:2])
+        multiply(build, rows, matrices, columns)
 
     bands = Bands((images, *positions), groups * depth * w.dtype.itemsize, joins=False)
     cost = times([*result.shape, depth])
     build.branch(has_elements(result.shape), lambda: bands.each(build, cost, write))
     return build.reshaped(result, build.result.shape)
+
+
+def _starting_at(band: Value, shape: Shape, outer_strides: Shape) -> Value:
+    """A band's positions follow each other in memory, which its open sizes need not show."""
+    pairs = zip((*outer_strides, 1), shape, strict=True)
+    return Value(band.load._replace(strides=tuple(x * is_long(n) for x, n in pairs)), shape)
 
 
 def _as_matrix(build: Builder, x: Value, rows: int) -> Value:
@@ -119,8 +126,7 @@ def _by_filters(build: Builder, x: Value, w: Value) -> Value:
 
     def write(band: Band, number: Buffer) -> None:
         patches = _as_matrix(build, band(each), rank - 1)
-        target = band(result).reshaped((patches.shape[0], w.shape[0]))
-        assert target, "a band is one stretch of memory"
+        target = _starting_at(band(result), (patches.shape[0], w.shape[0]), result.shape[-1:])
         by_tiles(build, target, patches, matrix, strips)
 
     bands = Bands(result.shape[:-1], depth * x.dtype.itemsize)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from graphc_runtime.backends.native.kernels.amounts import Amount
+from graphc_runtime.backends.native.kernels.amounts import Amount, times
 from graphc_runtime.backends.native.kernels.buffers import computed_type, stored_type
 from graphc_runtime.backends.native.kernels.elements import Names
 from graphc_runtime.backends.native.kernels.lines import Lines, function_of, without_unused
@@ -81,6 +81,13 @@ class Kernel(Names):
         if self.takes_floats and node.dtype.is_float:
             return self._parameter(text, f"{computed_type(node.dtype)} ", text)
         return text
+
+    def places_of_task(self, counts: Sequence[Amount]) -> list[str]:
+        """The position of `task` along each of the axes that number the tasks."""
+        return [
+            "0" if n == 1 else f"task / {self.count(times(counts[at + 1 :]))} % {self.count(n)}"
+            for at, n in enumerate(counts)
+        ]
 
     def _count(self, count: Amount | Dim) -> str:
         text = self._caller.count(count)

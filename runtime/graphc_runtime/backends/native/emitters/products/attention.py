@@ -24,7 +24,7 @@ from graphc_runtime.backends.native.kernels.values import Value, buffers_of
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import Shape
 
-_COST_OF_A_SCORE = 8
+_COST_OF_A_SCORE = 2
 
 
 def _for_each_query(build: Builder, x: Value, views: Sequence[View]) -> Value:
@@ -52,7 +52,7 @@ def _attention(
     if not length:
         return Value.zeros(build.result)
     queries = build.viewable(queries)
-    queries = queries if queries.load.strides[-1] in (0, 1) else build.dense(queries)
+    queries = queries if queries.load.strides[-1] == 1 else build.dense(queries)
     # Heads are mostly joined again as they were split.
     order = sorted(range(len(leading)), key=lambda axis: -likely(queries.load.strides[axis]))
     order.append(len(leading))
@@ -60,7 +60,7 @@ def _attention(
     result = build.allocate(queries.dtype, shape).transposed_back(order)
     parts = {
         "out": result,
-        "queries": queries if queries.load.strides[-1] else build.dense(queries),
+        "queries": queries,
         "keys": _for_each_query(build, keys, key_views),
         "values": _for_each_query(build, values, value_views),
     }
@@ -100,12 +100,10 @@ class _Heads:
             words |= {word: stored_type(own), f"WIDE_{word}": f"widen_{own}" * own.is_half}
         words |= {} if machine.vector_bytes else {"exp_vT": f"exp_{dtype}"}
         self._routines = Routines(build.unit, ["products/attention.h"], dtype, words)
-        self._score_cost = likely(depth + width) // self._lanes + _COST_OF_A_SCORE // 4
+        self._score_cost = likely(depth + width) // self._lanes + _COST_OF_A_SCORE
 
     def write(self) -> None:
-        is_alone = (
-            amount(self._rows) * 4 <= self._lanes if self._lanes > 4 else amount(self._rows) < 2
-        )
+        is_alone = amount(self._rows) <= max(1, self._lanes // 4)
         self._build.branch(is_alone, lambda: self._call(1), lambda: self._call(2 * self._lanes))
 
     def _call(self, together: int) -> None:
@@ -114,10 +112,9 @@ class _Heads:
         kernel.tasks, lines, spell = times(counts), kernel.lines, kernel.count
         kernel.cost = times([*self._batch, self._rows, self._length, self._score_cost])
         with lines.block(counting("task", *(("first", "last") if kernel.tasks != 1 else (0, 1)))):
-            for at, count in enumerate(counts):
+            for at, place in enumerate(kernel.places_of_task(counts)):
                 step = f" * {together}" * (at == len(self._batch))
-                position = f"task / {spell(times(counts[at + 1 :]))} % {spell(count)}{step}"
-                lines.add(f"const i64 i{at} = {position};")
+                lines.add(f"const i64 i{at} = {place}{step};")
             rows = f"minimum_i64({together}, {spell(self._rows)} - i{len(self._batch)})"
             lines.add(f"const i64 queries = {rows};")
             lines.add(f"{self._routines.define('Head_T')} head = {{{self._fields(kernel)}}};")

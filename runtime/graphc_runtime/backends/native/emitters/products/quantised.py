@@ -54,15 +54,16 @@ def _multiply_quantised(
 ) -> None:
     (rows, depth), columns, fields = x.shape, q.shape[0], 8 // bits
     lanes, block = build.machine.lanes(DType.F32.itemsize), depth // per_block[0].shape[1]
-    words: dict[str, object] = {
+    words = {
         "DEPTH": depth,
         "BLOCK": block,
         "BITS": bits,
         "FIELDS": fields,
         "BYTE": q.dtype,
+        "IS_SIGNED": int(q.dtype is DType.I8),
+        "ZEROS": len(per_block) - 1,
+        "LOAD_BYTES": f"load_wide_v{q.dtype}" if build.machine.vector_bytes else "*",
     }
-    words |= {"IS_SIGNED": int(q.dtype is DType.I8), "ZEROS": len(per_block) - 1}
-    words["LOAD_BYTES"] = f"load_wide_v{q.dtype}" if build.machine.vector_bytes else "*"
     routines = Routines(build.unit, FILES, DType.F32, words)
     runs = build.reshaped(x, (rows, depth // (lanes * fields), lanes, fields))
     x = build.reshaped(build.dense(runs.transposed([0, 1, 3, 2])), x.shape)

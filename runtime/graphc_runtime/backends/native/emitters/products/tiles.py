@@ -158,7 +158,7 @@ class TiledProduct:
         depth, rows, panels = self._blocks()
         counts = [*map(amount, self._batch), pieces(self._rows, rows), pieces(self._panels, panels)]
         kernel.tasks = times(counts)
-        *batch, row_block, panel_block = (self._digit(counts, at) for at in range(len(counts)))
+        *batch, row_block, panel_block = kernel.places_of_task(counts)
         starts = self._starts(batch)
         with lines.block(counting("task", "first", "last") if kernel.tasks != 1 else ""):
             lines.add(
@@ -186,13 +186,6 @@ class TiledProduct:
             count = min(self._strip, columns - start)
             right = panels.picked(last - 1, number).sliced(last, 0, count)
             yield product_as_sum(result.sliced(last, start, count), left, right)
-
-    def _digit(self, counts: Sequence[Amount], at: int) -> str:
-        """A task's position along one of the axes that number the tasks."""
-        if counts[at] == 1:
-            return "0"
-        unit, count = map(self._kernel.count, (times(counts[at + 1 :]), counts[at]))
-        return f"task / {unit} % {count}"
 
     def _panel(self, starts: Sequence[str], steps: str) -> None:
         lines, width, lanes = self._kernel.lines, self._width, self._lanes

@@ -27,7 +27,7 @@ Band: TypeAlias = Callable[..., Value]
 next, or along the one that is given."""
 
 _PATCH_BYTES = 384 << 10
-LEAST_POSITIONS = 96
+_LEAST_POSITIONS = 96
 
 
 class Bands:
@@ -37,7 +37,7 @@ class Bands:
         self,
         shape: Shape,
         position_bytes: Dim,
-        fewest: int = LEAST_POSITIONS,
+        fewest: int = _LEAST_POSITIONS,
         *,
         joins: bool = True,
     ) -> None:

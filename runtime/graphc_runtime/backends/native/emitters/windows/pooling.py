@@ -5,7 +5,11 @@ from typing import Any
 
 from graphc_runtime.backends.native.emit.builder import Builder, Emitter, in_f32
 from graphc_runtime.backends.native.emitters.reductions import reduced
-from graphc_runtime.backends.native.emitters.windows.views import has_channels_last, windows
+from graphc_runtime.backends.native.emitters.windows.views import (
+    channels_last,
+    has_channels_last,
+    windows,
+)
 from graphc_runtime.backends.native.kernels.nest_plans import Reduction
 from graphc_runtime.backends.native.kernels.nests import neutral
 from graphc_runtime.backends.native.kernels.values import Value
@@ -19,10 +23,10 @@ def over_windows(build: Builder, x: Value, reduction: Reduction, *, is_last: boo
     """Reduces `[batch, channels, ...]` to the op's result."""
     if not is_last:
         return build.reshaped(reduced(build, x, reduction), build.result.shape)
-    moved = x.transposed([0, *range(2, x.rank), 1])
+    moved = x.transposed(channels_last(x.rank))
     result = reduced(build, moved, reduction._replace(axes=[at - 1 for at in reduction.axes]))
     images, channels, *positions = build.result.shape
-    order = [0, *range(2, build.result.rank), 1]
+    order = channels_last(build.result.rank)
     return build.reshaped(result, (images, *positions, channels)).transposed_back(order)
 
 

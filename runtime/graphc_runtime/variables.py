@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from graphc_runtime.backends.journals import Journal, UpdatesInPlace
 from graphc_runtime.feeds import conform, for_each_replica
 from graphc_schema.diagnostics.errors import InputError
@@ -25,6 +27,7 @@ class _State(NamedTuple):
     """It is replaced in one step, so that no interrupt finds a run half kept."""
 
     arrays: Mapping[str, Array]
+    """Those that a run has made may lie on its back end's device."""
     unfinished: Mapping[str, Journal]
     """The journals of a run that has not succeeded, which have the true values of some elements."""
 
@@ -65,7 +68,7 @@ class Variables(Mapping[str, Array]):
 
     def _copy_of(self, name: str) -> Array:
         arrays, unfinished = self._state
-        copy = arrays[name].copy()
+        copy = np.asarray(arrays[name]).copy()
         if name in unfinished:
             unfinished[name].restore(copy)
         return copy
@@ -75,7 +78,10 @@ class Variables(Mapping[str, Array]):
         """All of them, as they were between two runs. They stay so until the block ends."""
         with self._in_use:
             arrays, unfinished = self._state
-            yield {**arrays, **{name: self._copy_of(name) for name in unfinished}}
+            yield {
+                name: self._copy_of(name) if name in unfinished else np.asarray(array)
+                for name, array in arrays.items()
+            }
 
     def __setitem__(self, name: str, value: ArrayLike) -> None:
         self._check_known(name)

@@ -14,7 +14,10 @@ class Executable(Protocol):
         """Takes the inputs and then the variables, and changes none of them. Gives the outputs and
         then the updated variables, as arrays that share memory with nothing. Raises `Fault`.
         The session has checked the inputs' shapes, from which `Ir.sizes_in` reads the sizes.
-        One that is also an `UpdatesInPlace` is asked for that by a run whose updates are kept."""
+        One that is also an `UpdatesInPlace` is asked for that by a run whose updates are kept.
+
+        An updated variable may stay on a device, as any object with a `shape` that `np.asarray`
+        reads and that never changes. Later runs get that object back."""
 
     def close(self) -> object: ...
 

@@ -179,21 +179,36 @@ class Session:
             fault = non_finite_state(path, tensor.id, values, len(others))
             raise RunError(fault.at(tensor.span).diagnostics)
 
-    def load_state(self, path: str | os.PathLike[str]) -> None:
-        """Sets all the variables from a state file, or none of them. It may be another program's.
-        Among ranks, the first reads it."""
+    def load_state(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        allow_extra: bool = False,
+        allow_missing: bool = False,
+    ) -> list[str]:
+        """Sets the variables from a state file, which may be another program's, or else changes
+        none. Gives the names of those that it lacks, which stay as they are. Among ranks, the first
+        reads it."""
 
         def read() -> dict[str, Array]:
             with raising(InputError):
-                return read_state(Path(path), self._variables._infos)
+                return read_state(
+                    Path(path), infos, allow_extra=allow_extra, allow_missing=allow_missing
+                )
 
+        infos = self._variables._infos
         with self._lock:
-            self._variables._give(self._ranks.on_first("loaded the state", read))
+            self._variables._give(loaded := self._ranks.on_first("loaded the state", read))
+        return [name for name in infos if name not in loaded]
 
     @contextmanager
     def resume(
-        self, path: str | os.PathLike[str], *, on_wait: Callable[[], object] = lambda: None
-    ) -> Iterator[None]:
+        self,
+        path: str | os.PathLike[str],
+        *,
+        allow_missing: bool = False,
+        on_wait: Callable[[], object] = lambda: None,
+    ) -> Iterator[list[str]]:
         """Loads this program's state file if it exists, and keeps all others who resume from it
         waiting until the block ends. Call `save_state` within."""
 
@@ -204,9 +219,8 @@ class Session:
             return Path(path).exists()
 
         with ExitStack() as held:
-            if self._ranks.on_first("locked the state", take_turn):
-                self.load_state(path)
-            yield
+            exists = self._ranks.on_first("locked the state", take_turn)
+            yield self.load_state(path, allow_missing=allow_missing) if exists else []
 
     def close(self) -> None:
         """Releases the back end. The variables can still be read and saved."""

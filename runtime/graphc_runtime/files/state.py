@@ -22,7 +22,6 @@ from graphc_schema.diagnostics.diagnostic import as_unicode
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.feeding import foreign_state, state_of_another_name
 from graphc_schema.diagnostics.specs.files import cannot_read, damaged_file, newer_file
-from graphc_schema.diagnostics.wording import listing
 from graphc_schema.types import Array, DType, TensorInfo
 
 VERSION = 2
@@ -40,35 +39,34 @@ class _Stamp(NamedTuple):
 def write_state(path: Path, name: str, variables: Mapping[str, Array]) -> None:
     check_writable(path)
     check_owner(path, name)
-    stamp = f"{VERSION}:{_checksum(variables)}:{_as_stored(name)}"
+    stamp = f"{VERSION}:{checksum_of(variables)}:{_as_stored(name)}"
     with write_atomically(path) as stream:
         write_safetensors(stream, variables, {_STAMP_KEY: stamp})
 
 
-def read_state(path: Path, infos: Mapping[str, TensorInfo]) -> dict[str, Array]:
-    """Any program's state serves, as does a safetensors file from elsewhere, if it holds just these
-    variables."""
+def read_state(
+    path: Path,
+    infos: Mapping[str, TensorInfo],
+    *,
+    allow_extra: bool = True,
+    allow_missing: bool = False,
+) -> dict[str, Array]:
+    """Any program's state serves, as does a safetensors file from elsewhere."""
     with reading_safetensors(path) as (stored, metadata):
         checksum = _stamp_in(metadata, path).checksum
-        differences = []
-        if missing := sorted(infos.keys() - stored.keys()):
-            differences.append(f"it lacks {listing(missing)}")
-        if extra := sorted(stored.keys() - infos.keys()):
-            differences.append(f"it holds {listing(extra)}, which this program does not have")
         tensors = {name: usable(stored[name]) for name in infos if name in stored}
-        differences += [
-            f"`{name}` is {data.info} there, and {infos[name]} here"
+        missing = [] if allow_missing and tensors else sorted(infos.keys() - stored.keys())
+        extra = [] if allow_extra else sorted(stored.keys() - infos.keys())
+        unlike = [
+            (name, data.info, infos[name])
             for name, data in tensors.items()
             if infos[name] not in (data.info, _widened(data.info))
         ]
-        if differences:
-            raise foreign_state(path, "; ".join(differences[:4]))
-        variables = {name: data.array for name, data in tensors.items()}
-    if checksum not in (None, _checksum(variables)):
-        raise damaged_file(path, "state", "it is damaged: its checksum does not match")
-    return {
-        name: array.astype(infos[name].dtype.numpy, copy=False) for name, array in variables.items()
-    }
+        if missing or extra or unlike:
+            raise foreign_state(path, missing, extra, unlike, bool(tensors))
+        if checksum is not None and checksum != checksum_of({k: usable(x).array for k, x in stored.items()}):
+            raise damaged_file(path, "state", "it is damaged: its checksum does not match")
+        return {k: x.array.astype(infos[k].dtype.numpy, copy=False) for k, x in tensors.items()}
 
 
 def _widened(info: TensorInfo) -> TensorInfo:
@@ -135,7 +133,7 @@ def _as_stored(name: str) -> str:
     return as_unicode(name).encode(errors="backslashreplace").decode()
 
 
-def _checksum(variables: Mapping[str, Array]) -> str:
+def checksum_of(variables: Mapping[str, Array]) -> str:
     """The CRC-32 of the variables' bytes, in the order of their names."""
     checksum = 0
     for name in sorted(variables):

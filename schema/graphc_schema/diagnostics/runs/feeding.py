@@ -66,10 +66,27 @@ def size_not_given(name: str, inputs: Sequence[str]) -> Words:
 
 
 @problem("G0710")
-def foreign_state(path: object, reason: str) -> Words:
+def foreign_state(
+    path: object,
+    missing: Sequence[str],
+    extra: Sequence[str],
+    unlike: Iterable[tuple[str, object, object]],
+    shares_some: bool,
+) -> Words:
+    types = [f"`{name}` is {there} there, and {here} here" for name, there, here in unlike]
+    reasons = [f"it lacks {listing(missing)}"] * bool(missing)
+    reasons += [f"it holds {listing(extra)}, which this program does not have"] * bool(extra)
+    if types or not shares_some:
+        fix = "name another file, or delete this one to start from the initial values"
+    elif extra:
+        fix = "`--load-state`, or `load_state` with `allow_extra=True`, takes a part of a file"
+    else:
+        fix = "with `graphc run --allow-missing`, or `allow_missing=True`, new variables keep "
+        fix += "their initial values"
     return Words(
-        f"the state file `{path}` belongs to another program, or to other variables: {reason}",
-        help="name another file, or delete this one to start from the initial values",
+        f"the state file `{path}` belongs to another program, or to other variables: "
+        + "; ".join([*reasons, *types][:4]),
+        help=fix,
     )
 
 
@@ -77,7 +94,8 @@ def foreign_state(path: object, reason: str) -> Words:
 def state_of_another_name(path: object, owner: str, name: str) -> Words:
     return Words(
         f"the state file `{path}` belongs to another program: to `{owner}`, not to `{name}`",
-        help=f"name another file; or, if the spec was only renamed, give it `name: {owner}`",
+        help="name another file, or only read this one with `--load-state`; if the spec was "
+        f"renamed, give it `name: {owner}`",
     )
 
 

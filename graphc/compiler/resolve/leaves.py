@@ -15,7 +15,7 @@ from graphc_schema.diagnostics.specs.reading import bad_type, wrong_form
 from graphc_schema.diagnostics.specs.typing_rules import unknown_dtype
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.ir.tensor import Data
-from graphc_schema.spec import models
+from graphc_schema.spec import tensors
 from graphc_schema.spec.assembly import describe_data
 from graphc_schema.spec.expressions.parser import parse_expression
 from graphc_schema.spec.expressions.syntax import (
@@ -101,9 +101,9 @@ def resolve_entries(names: Names, section: Any, origin: Origin) -> list[Entry] |
 
 
 def resolve_type(
-    names: Names, written: str | models.TensorType | None, origin: Origin
+    names: Names, written: str | tensors.TensorType | None, origin: Origin
 ) -> TypeExpr | None:
-    if not isinstance(written, models.TensorType):
+    if not isinstance(written, tensors.TensorType):
         return None if written is None else _type_text(names, written, origin)
     shape = resolve_expression(names, written.shape, origin["shape"])
     dtype = _type_text(names, written.dtype, origin["dtype"]).dtype
@@ -146,8 +146,8 @@ def resolve_settings(names: Names, model: Model, origin: Origin) -> Settings:
     return Settings(origin.key, exprs)
 
 
-def resolve_source(names: Names, source: models.TensorSource, origin: Origin) -> SourceData:
-    if isinstance(source, models.FileSource):
+def resolve_source(names: Names, source: tensors.TensorSource, origin: Origin) -> SourceData:
+    if isinstance(source, tensors.FileSource):
         # A command must not replace it, even if only a test reads it.
         names.file.mention(names.file.folder / source.file)
         return FileData(
@@ -159,7 +159,7 @@ def resolve_source(names: Names, source: models.TensorSource, origin: Origin) ->
             names.file.folder,
         )
     value, declared = source, None
-    if isinstance(source, models.ValueSource):
+    if isinstance(source, tensors.ValueSource):
         value, declared = source.value, resolve_type(names, source.type, origin["type"])
         origin = origin["value"]
     if isinstance(value, str) and re.fullmatch(r"\S+\.(npy|npz|safetensors)", value):

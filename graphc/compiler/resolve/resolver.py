@@ -35,7 +35,7 @@ from graphc_schema.diagnostics.specs.files import import_cycle
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deeply
 from graphc_schema.diagnostics.specs.lints import unused
 from graphc_schema.diagnostics.specs.naming import name_taken, unknown_member
-from graphc_schema.spec import models
+from graphc_schema.spec import models, tests
 from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.expressions.tokens import normal_name, parse_name
 from graphc_schema.spec.origin import Document, Item, Origin, PathOrigin, items_of
@@ -190,7 +190,7 @@ class Resolver:
         return self.resolve_path(path) if path else self.resolve_library(written)
 
 
-def _test(names: Names, test: models.Test, origin: Origin, number: int, file: SpecFile) -> TestTree:
+def _test(names: Names, test: tests.Test, origin: Origin, number: int, file: SpecFile) -> TestTree:
     main = file.main
     params = [definition.name for definition in main.params]
     labels = [entry.name for entry in main.outputs.entries]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from graphc_schema.ops import SPEC_OPS
 from graphc_schema.ops.definition import Attribute
-from graphc_schema.spec import models
+from graphc_schema.spec import models, tensors, tests
 from graphc_schema.spec.expressions.tokens import normal_name
 from graphc_schema.spec.forms import Model
 from graphc_schema.spec.origin import Origin, items_of
@@ -41,9 +41,9 @@ def _expressions(*keys: str) -> dict[str, Role]:
 
 # A key that is missing here holds text, or models that say for themselves what they hold.
 ROLES: dict[type[Model], dict[str, Role]] = {
-    models.TensorType: {"dtype": Role.TYPE, "shape": Role.EXPRESSION},
-    models.ValueSource: {"type": Role.TYPE, "value": Role.SOURCE},
-    models.FileSource: {"type": Role.TYPE},
+    tensors.TensorType: {"dtype": Role.TYPE, "shape": Role.EXPRESSION},
+    tensors.ValueSource: {"type": Role.TYPE, "value": Role.SOURCE},
+    tensors.FileSource: {"type": Role.TYPE},
     models.Input: {"type": Role.TYPE, "default": Role.SOURCE},
     models.Place: _expressions("ipu", "pipeline_stage", "execution_phase"),
     models.Target: _expressions("ipus", "replicas"),
@@ -59,7 +59,7 @@ ROLES: dict[type[Model], dict[str, Role]] = {
     models.SwitchNode: _expressions("switch", "cases", "default"),
     models.InlineGraph: _expressions("outputs"),
     models.Graph: {"inputs": Role.TYPE, **_expressions("updates", "gradient")},
-    models.Test: dict.fromkeys(("inputs", "expect", "variables"), Role.SOURCE),
+    tests.Test: dict.fromkeys(("inputs", "expect", "variables"), Role.SOURCE),
     models.Import: _expressions("params"),
     models.Spec: {"variables": Role.SOURCE},
 }

@@ -94,6 +94,7 @@ def as_json(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
+Doc: TypeAlias = Annotated[StrictStr | None, Field(description="Free text.")]
 Scalar: TypeAlias = StrictStr | StrictBool | StrictInt | StrictFloat
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import Any
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.reading import wrong_indentation
 from graphc_schema.spec.forms import Model
-from graphc_schema.spec.models import NODE_KINDS, FileSource, Graph, Input, ValueSource
+from graphc_schema.spec.models import NODE_KINDS, Graph, Input
 from graphc_schema.spec.origin import Key, Origin
+from graphc_schema.spec.tensors import FileSource, ValueSource
 
 _ENTRY_MODELS: list[type[Model]] = [Graph, Input, FileSource, ValueSource, *NODE_KINDS.values()]
 MODEL_KEYS = frozenset(key for model in _ENTRY_MODELS for key in model.file_keys())

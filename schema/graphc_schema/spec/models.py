@@ -6,141 +6,30 @@ import operator
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import (
-    Field,
-    PlainSerializer,
-    SerializerFunctionWrapHandler,
-    StrictBool,
-    StrictInt,
-    StrictStr,
-    model_serializer,
-)
-from pydantic.json_schema import SkipJsonSchema
+from pydantic import Field, StrictBool, StrictStr
 from typing_extensions import TypeAliasType
 
 from graphc_schema.diagnostics.wording import nearest
 from graphc_schema.spec.forms import (
-    ArrayValue,
+    Doc,
     Expression,
     Model,
     ParamValue,
     Section,
     SectionWithNames,
-    as_json,
     by_type,
     choose,
     tag,
 )
+from graphc_schema.spec.tensors import TaggedExpression, TensorSource, TensorType, Type, type_form
+from graphc_schema.spec.tests import Test
 
 FORMAT_VERSION = 1
-
-Doc: TypeAlias = Annotated[StrictStr | None, Field(description="Free text.")]
 
 
 def _is_absent(value: object) -> bool:
     """In a file, null is a missing expression, so a dump leaves the key out."""
     return value is None
-
-
-class TensorType(Model):
-    """A dtype and a shape."""
-
-    noun = "a type"
-
-    dtype: StrictStr = Field(description="A dtype such as `f32`, or a string param that names one.")
-    shape: Expression = Field(default=[], description="A list of static sizes.")
-
-
-_type_form = by_type(text=str, mapping=dict | TensorType)
-
-
-Type: TypeAlias = Annotated[
-    Annotated[StrictStr, tag("text")] | Annotated[TensorType, tag("mapping")],
-    choose("a type, such as `f32[2, 3]`", _type_form),
-]
-
-
-def _array_or_expression(value: Any) -> str | None:
-    return "array" if hasattr(value, "__array__") else "expression"
-
-
-def _array_as_json(value: ArrayValue) -> dict[str, Any]:
-    from graphc_schema.types.arrays import info_of
-
-    array = value.__array__()
-    return {"type": str(info_of(array)), "value": as_json(array.tolist())}
-
-
-_Array: TypeAlias = Annotated[
-    SkipJsonSchema[ArrayValue], PlainSerializer(_array_as_json, when_used="json"), tag("array")
-]
-_Expression: TypeAlias = Annotated[Expression, tag("expression")]
-
-
-class ValueSource(Model):
-    """A literal or an expression, as a given type."""
-
-    noun = "a tensor source"
-
-    value: Annotated[_Expression | _Array, choose("an expression", _array_or_expression)] = Field(
-        description=(
-            "A literal, or an expression that depends on no input. A scalar fills the shape."
-        )
-    )
-    type: Type | None = Field(default=None, description="The dtype and shape to give the value.")
-    doc: Doc = None
-
-    @model_serializer(mode="wrap", when_used="json")
-    def _with_one_type(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        """An array comes out with its own type, which the source's replaces."""
-        data = serialize(self)
-        if isinstance(array := data.get("value"), dict):
-            data |= {"value": array["value"], "type": data.get("type") or array["type"]}
-        return data
-
-
-class FileSource(Model):
-    """A tensor, or a record of them, from a weight file."""
-
-    noun = "a tensor source"
-
-    file: StrictStr = Field(
-        description="A `.npy`, `.npz` or `.safetensors` file, relative to the spec or as "
-        "`hf://owner/model[@revision]/file`. `{name}` is filled from a param."
-    )
-    key: StrictStr | None = Field(
-        default=None, description="One tensor's key, or the prefix of a record's keys."
-    )
-    type: Type | None = Field(
-        default=None, description="Must match the shape; converts between float dtypes."
-    )
-    doc: Doc = None
-
-
-def _source_form(value: Any) -> str | None:
-    if isinstance(value, dict):
-        is_file = "value" not in value and (
-            "key" in value or nearest("file", map(str, value)) or "file" in value
-        )
-        return "file" if is_file else "value"
-    if isinstance(value, FileSource | ValueSource):
-        return "file" if isinstance(value, FileSource) else "value"
-    return _array_or_expression(value)
-
-
-if TYPE_CHECKING:
-    TensorSource: TypeAlias = Expression | ValueSource | FileSource | ArrayValue
-else:
-    TensorSource = TypeAliasType(
-        "TensorSource",
-        Annotated[
-            _Expression
-            | Annotated[ValueSource, tag("value")]
-            | Annotated[FileSource, tag("file")]
-            | _Array,
-            choose("a tensor source", _source_form),
-        ],
-    )
 
 
 class Input(Model):
@@ -162,7 +51,7 @@ class Input(Model):
 
 def _input_form(value: Any) -> str | None:
     is_long = isinstance(value, dict) and not value.keys() & {"dtype", "shape"}
-    return "input" if is_long or isinstance(value, Input) else _type_form(value)
+    return "input" if is_long or isinstance(value, Input) else type_form(value)
 
 
 InputForm: TypeAlias = Annotated[
@@ -363,31 +252,6 @@ class Graph(InlineGraph):
     )
 
 
-class Test(Model):
-    """A run of the program, and what it must give."""
-
-    __test__ = False
-    noun = "a test"
-
-    name: StrictStr | None = Field(default=None, description="What reports call the test.")
-    params: Section[ParamValue] = Field(
-        default={}, description="Values for params, or to pin sizes."
-    )
-    inputs: Section[TensorSource] = Field(
-        default={}, description="The inputs, converted to their types."
-    )
-    runs: StrictInt = Field(
-        default=1, ge=1, description="Runs of one session; the last is checked."
-    )
-    expect: Section[TensorSource] = Field(default={}, description="The expected outputs.")
-    variables: Section[TensorSource] = Field(
-        default={}, description="The expected variables, after the last run."
-    )
-    rtol: float = Field(default=1e-5, ge=0, strict=True, description="The relative tolerance.")
-    atol: float = Field(default=1e-6, ge=0, strict=True, description="The absolute tolerance.")
-    doc: Doc = None
-
-
 class ExternalNames(Model):
     """The names by which a caller knows the program's tensors, where they differ from its own."""
 
@@ -509,7 +373,7 @@ else:
     _NODES = reduce(
         operator.or_,
         (Annotated[model, tag(kind)] for kind, model in NODE_KINDS.items()),
-        _Expression,
+        TaggedExpression,
     )
     Node = TypeAliasType("Node", Annotated[_NODES, choose("a node", _node_form)])
     Branch = TypeAliasType(

@@ -17,7 +17,9 @@ import yaml
 
 import graphc
 from graphc_schema.ops import SPEC_OPS
-from graphc_schema.spec.models import NODE_KINDS, FileSource, Input, Loop, Spec, Test
+from graphc_schema.spec.models import NODE_KINDS, Input, Loop, Spec
+from graphc_schema.spec.tensors import FileSource
+from graphc_schema.spec.tests import Test
 from graphc_schema.spec.vocabulary import FUNCTIONS
 from tests.corpus import CASES, VALID, data_of
 

@@ -20,6 +20,7 @@ from graphc.compiler.lower.external_names import apply_external_names
 from graphc.compiler.lower.observations import Observations
 from graphc.compiler.lower.outline import Outliner
 from graphc.compiler.lower.state import apply_updates
+from graphc.compiler.lower.variables import remote_variables
 from graphc.compiler.report import Report
 from graphc.compiler.static.growth import LimitReached
 from graphc.compiler.static.replicas import check_same_for_replicas
@@ -178,7 +179,9 @@ def lower(
         if not report.has_errors:
             _order_inputs(ir, main)
             _check_sources(ir, main, report)
+            remote = remote_variables(ir, file.remote, report)
             apply_external_names(ir, file.external_names, report)
+            ir.target = ir.target._replace(remote=tuple(variable.id for variable in remote))
             ir.remove_uncalled_graphs()
             report_certain_failures(cx.build)
             shared = cx.build.transforms

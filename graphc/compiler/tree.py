@@ -346,6 +346,7 @@ class SpecFile:
     float_dtype: DType | None = None
     """None where the file follows its importer."""
     chip: str = "mk2"
+    remote: dict[str, Span] = field(default_factory=dict)
     target_is_broken: bool = False
     external_names: list[ExternalName] = field(default_factory=list)
     tests: list[TestTree] = field(default_factory=list)

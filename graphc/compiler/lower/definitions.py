@@ -22,11 +22,10 @@ from graphc.compiler.lower.results import unpack
 from graphc.compiler.lower.sizes import assume, define_size
 from graphc.compiler.lower.state import note_effect
 from graphc.compiler.lower.tensor_sources import (
-    VARIABLE,
     evaluate_default,
-    evaluate_source,
     evaluate_varying,
 )
+from graphc.compiler.lower.variables import evaluate_variable
 from graphc.compiler.report import Poisoned
 from graphc.compiler.static.replicas import refuse_per_replica_ops
 from graphc.compiler.static.values import Record, Unavailable, Value, describe, walk
@@ -172,7 +171,7 @@ def _variable(cx: Context, definition: Definition) -> None:
 def _stored(cx: Context, definition: Definition) -> None:
     first_op, is_variable = len(cx.frame.graph.ops), definition.kind is Kind.VARIABLE
     if is_variable:
-        value = evaluate_source(cx, definition.content, purpose=VARIABLE)
+        value = evaluate_variable(cx, definition.content)
     else:
         value = evaluate_varying(cx, definition.content)
     cx.name_tensors(value, definition.name, first_op)

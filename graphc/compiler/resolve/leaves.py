@@ -140,8 +140,9 @@ def _resolve_dtype(names: Names, word: str, span: Span) -> Expr:
 
 
 def resolve_settings(names: Names, model: Model, origin: Origin) -> Settings:
-    """A target's `chip` is a word, and no expression."""
-    given = {key: value for key, value in model if value is not None and key not in ("chip", "doc")}
+    """A target's `chip` and `remote` are words, and no expressions."""
+    words = "chip", "remote", "doc"
+    given = {key: value for key, value in model if value is not None and key not in words}
     exprs = {key: resolve_expression(names, value, origin[key]) for key, value in given.items()}
     return Settings(origin.key, exprs)
 

@@ -130,6 +130,8 @@ class Resolver:
         file.target_is_broken = "target" in origin.rejected or bool(origin["target"].rejected)
         if spec.target:
             file.chip = spec.target.chip
+            for at, written in enumerate(spec.target.remote):
+                file.remote[normal_name(written)] = origin["target"]["remote"][at].span
             names.current = names.add(Kind.TARGET, origin["target"].key)
             names.current.content = resolve_settings(names, spec.target, origin["target"])
         if spec.external_names:

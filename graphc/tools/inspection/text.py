@@ -22,6 +22,8 @@ def as_lines(facts: Facts) -> Iterator[str]:
     target = facts["target"]
     counts = [counted(target[f"{key.lower()}s"], key) for key in ("IPU", "replica")]
     yield ", ".join([f"program {facts['name']}", *(s for s in counts if not s.startswith("1 "))])
+    if target["remote"]:
+        yield f"remote on an IPU: {', '.join(target['remote'])}"
     if "sizes" in facts:
         yield from ("", "sizes")
         yield from aligned(_size_rows(facts))

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from graphc_runtime.replicas.ranks import Ranks
+from graphc_runtime.replicas.ranks import ALONE, Ranks
 from graphc_schema.ir.op import Op
-from graphc_schema.ops.collectives import ALL_GATHER, REDUCE_SCATTER
+from graphc_schema.ops.collectives import ALL_GATHER, REDUCE_SCATTER, Grouping
 from graphc_schema.types import Array
 
 _UFUNCS: dict[str, np.ufunc] = {
@@ -23,6 +23,17 @@ _MOST_GATHERED_BYTES = 256 << 10
 
 def combine(op: Op, rows: Sequence[Array], ranks: Ranks) -> Sequence[Array]:
     """The flat result for each replica of this process, from their flat operands."""
+    grouping = Grouping.of(**op.attrs)
+    if grouping.is_whole:
+        return _within_group(op, rows, ranks)
+    everyones, results = ranks.gather(rows), dict[int, Array]()
+    for group in grouping.groups:
+        own = _within_group(op, [everyones[replica] for replica in group], ALONE)
+        results.update(zip(group, own, strict=True))
+    return [results[ranks.index * len(rows) + at] for at in range(len(rows))]
+
+
+def _within_group(op: Op, rows: Sequence[Array], ranks: Ranks) -> Sequence[Array]:
     if op.definition is ALL_GATHER:
         return [ranks.gather(rows).reshape(-1)] * len(rows)
     if op.definition is REDUCE_SCATTER:
@@ -57,5 +68,5 @@ def _reduced(op: Op, rows: Iterable[Array]) -> Array:
         for row in others:
             ufunc(total, row.astype(total.dtype, copy=False), out=total)
         if op.attrs["op"] == "mean":
-            total /= op.attrs["replicas"]
+            total /= 1 + len(others)
         return total.astype(dtype.numpy, copy=False)

@@ -23,6 +23,8 @@ class Target(NamedTuple):
     ipus: int = 1
     replicas: int = 1
     chip: str = "mk2"
+    remote: tuple[str, ...] = ()
+    """The variables that an IPU keeps in its streaming memory."""
 
 
 class Ir:

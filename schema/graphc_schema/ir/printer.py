@@ -20,7 +20,7 @@ _MOST_SHOWN = 8
 
 
 def print_ir(ir: Ir) -> str:
-    ipus, replicas, chip = ir.target
+    ipus, replicas, chip, _ = ir.target
     header = f"program {spell(ir.name)} target(ipus={ipus}, replicas={replicas}, chip={chip})"
     sizes = [f"size {name}: {bounds}" for name, bounds in ir.sizes.bounds.items()]
     sizes += [f"assert {spell(premise.text)}" for premise in ir.sizes.premises]
@@ -41,7 +41,9 @@ def _graph_lines(graph: Graph) -> Iterator[str]:
             notes += " broadcast"
         yield f"  {role} {_declared(tensor)}{notes}"
     for tensor in graph.tensors.of_kind(TensorKind.VARIABLE, TensorKind.CONSTANT):
-        yield f"  {tensor.kind.value} {_declared(tensor)}"
+        notes = " by replica" * tensor.starts_by_replica
+        notes += " remote" * (tensor.id in graph.ir.target.remote)
+        yield f"  {tensor.kind.value} {_declared(tensor)}{notes}"
     for op in graph.ops:
         yield f"  {_op_line(op)}"
         if op.site:

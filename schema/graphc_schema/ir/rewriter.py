@@ -112,7 +112,9 @@ class Rewriter:
         copy = Copy(self.source.main, self.result.main)
         self.add_inputs(copy, copy.source.inputs)
         for variable in self.source.variables:
-            copied = copy.target.tensors.add_variable(variable.id, variable.require_data())
+            copied = copy.target.tensors.add_variable(
+                variable.id, variable.require_data(), variable.info
+            )
             copied.span, copy.mapping[variable] = variable.span, copied
         with deep_recursion():
             self.rewrite_ops(copy)

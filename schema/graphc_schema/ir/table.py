@@ -60,9 +60,12 @@ class TensorTable:
         self._graph.inputs.append(stream)
         return stream
 
-    def add_variable(self, id: str, data: Data | ArrayLike) -> Tensor:
+    def add_variable(
+        self, id: str, data: Data | ArrayLike, info: TensorInfo | None = None
+    ) -> Tensor:
+        """`info` is its type in one replica, if the data has a row for each."""
         stored = Data.of(data)
-        return self._add_named(id, TensorKind.VARIABLE, stored.info, stored)
+        return self._add_named(id, TensorKind.VARIABLE, info or stored.info, stored)
 
     def add_constant(self, id: str, data: Data | ArrayLike) -> Tensor:
         stored = Data.of(data)

@@ -149,6 +149,11 @@ class Tensor:
     def has_data(self) -> bool:
         return self.stored is not None
 
+    @property
+    def starts_by_replica(self) -> bool:
+        """Of a variable: whether its data has a row for each replica."""
+        return self.kind is TensorKind.VARIABLE and self.require_data().info != self.info
+
     def require_data(self) -> Data:
         if self.stored is None:
             raise IrError(f"tensor {self.id} has no data")

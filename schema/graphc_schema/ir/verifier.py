@@ -28,6 +28,8 @@ def verify(ir: Ir) -> None:
     for name in ir.sizes:
         if isinstance(ir.sizes[name], Size) and not ir.sources_of(name):
             raise IrError(f"the size {name} is no dimension of an input")
+    for name in set(ir.target.remote).difference(variable.id for variable in ir.variables):
+        raise IrError(f"{name} is to be remote, and is no variable")
     if early := sorted(Findings().given_to(ir.main)):
         raise IrError(f"the size {early[0]} is read where it has not been found")
     guards = guards_by_graph(ir.main) if ir.sizes else {}
@@ -103,7 +105,8 @@ def _check_data(tensor: Tensor) -> None:
     if tensor.kind in (TensorKind.CONSTANT, TensorKind.VARIABLE) or tensor.has_data:
         found = tensor.require_data().info
         is_default = tensor.kind is TensorKind.STREAM
-        if not (may_be_default(found, tensor.info) if is_default else found == tensor.info):
+        own = tensor.ir.replicated(tensor.info) if tensor.starts_by_replica else tensor.info
+        if not (may_be_default(found, own) if is_default else found == own):
             raise IrError(f"{tensor} is {tensor.info}, but its data is {found}")
 
 

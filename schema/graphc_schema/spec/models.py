@@ -80,6 +80,9 @@ class Target(Model):
     ipus: Expression = Field(default=1, description="The IPUs of one replica.")
     replicas: Expression = Field(default=1, description="The data-parallel copies of the program.")
     chip: Literal["mk2", "bow", "c600"] = Field(default="mk2", description="The kind of IPU.")
+    remote: list[StrictStr] = Field(
+        default=[], description="Variables, or records of them, that an IPU keeps off the chip."
+    )
 
 
 class LongNode(Model):

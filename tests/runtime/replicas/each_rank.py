@@ -36,6 +36,11 @@ def collectives(backend="numpy"):
             programs.check_every_collective(session.run({"x": x}), x)
 
 
+def replica_groups():
+    for keywords in programs.GROUPS:
+        programs.check_groups(keywords, communicator=WORLD)
+
+
 def native():
     collectives("native")
 

@@ -44,6 +44,29 @@ def check_every_collective(outputs, x, wide=None, ops=UFUNCS):
         np.testing.assert_array_equal(outputs[name], array, name, strict=True)
 
 
+GROUPS = {
+    "group_size=2": [[0, 1], [2, 3], [4, 5], [6, 7]],
+    "stride=2": [[0, 2, 4, 6], [1, 3, 5, 7]],
+    "group_size=2, stride=2": [[0, 2], [1, 3], [4, 6], [5, 7]],
+    "group_size=1": [[replica] for replica in range(8)],
+}
+
+
+def check_groups(keywords, backend="numpy", **options):
+    outputs = {
+        "mean": f'all_reduce(x, op="mean", {keywords})',
+        "gathered": f"all_gather(x, {keywords})",
+        "part": f'reduce_scatter(x, op="max", {keywords})',
+    }
+    x = np.random.default_rng(0).integers(-99, 99, (8, 4, 3)).astype(np.float32)
+    with program(8, {"x": "f32[4, 3]"}, outputs).session(backend, **options) as session:
+        found = session.run({"x": x})
+    for group in GROUPS[keywords]:
+        for replica, part in zip(group, np.split(x[group].max(0), len(group)), strict=True):
+            expected = {"mean": x[group].mean(0), "gathered": x[group], "part": part}
+            np.testing.assert_equal({name: found[name][replica] for name in found}, expected)
+
+
 def uneven(*shape):
     """Floats of such different sizes that the order of a sum shows."""
     rng = np.random.default_rng(0)

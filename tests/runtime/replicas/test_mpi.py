@@ -35,7 +35,7 @@ def old_state(tmp_path, monkeypatch):
     ("ranks", "checks"),
     [
         (2, "collectives native messages_in_pieces sizes training failures state cores"),
-        (4, "collectives messages_in_pieces training failures groups"),
+        (4, "collectives replica_groups messages_in_pieces training failures groups"),
     ],
 )
 def test_sessions_with_a_communicator(ranks, checks):

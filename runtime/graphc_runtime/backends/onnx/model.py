@@ -64,7 +64,11 @@ def export_model(ir: Ir, profile: Profile = STANDARD) -> Exported:
                 for at, value in enumerate(results)
             ]
         given = zip(nodes.block.inputs, (*ir.main.inputs, *ir.variables), strict=True)
-        initial = {value: initial_value(tensor) for value, tensor in given if tensor.stored}
+        initial = {
+            value: initial_value(tensor)
+            for value, tensor in given
+            if tensor.stored and not tensor.starts_by_replica
+        }
         return _write(nodes, ir, results, names, initial)
 
 

@@ -1,5 +1,7 @@
 """The kernels that ask which replica is running, or meet the others."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -21,7 +23,8 @@ class Replica(Protocol):
 
 
 class _Sole:
-    index = 0
+    def __init__(self, index: int = 0) -> None:
+        self.index = index
 
     def meet(self, op: Op, x: Array) -> Array:
         return x
@@ -30,6 +33,16 @@ class _Sole:
 _SOLE = _Sole()
 CURRENT_REPLICA: ContextVar[Replica] = ContextVar("replica", default=_SOLE)
 """All the replicas of a process share one compiled program, and each has a thread."""
+
+
+@contextmanager
+def as_replica(index: int) -> Iterator[None]:
+    """For what meets no other replica."""
+    token = CURRENT_REPLICA.set(_Sole(index))
+    try:
+        yield
+    finally:
+        CURRENT_REPLICA.reset(token)
 
 
 def _replica_index(op: Op) -> Kernel:

@@ -18,7 +18,7 @@ def uneven_scatter(found: object, replicas: int) -> Words:
 def replicas_too_early(name: str, what: str) -> Words:
     return Words(
         f"`{name}` cannot be used in {what}, which is the same for every replica",
-        help="use it in a node, an output or an update",
+        help="use it in a node, an output or an update; `replica_index` may also start a variable",
     )
 
 
@@ -36,6 +36,16 @@ def too_many_replicas(count: int, reason: str) -> Words:
     return Words(
         f"cannot run {counted(count, 'replica')} in one process: {reason}",
         help="use fewer, or share them among more ranks with `--mpi`",
+    )
+
+
+@problem("G1605")
+def uneven_groups(replicas: int, size: int | None, stride: int) -> Words:
+    groups = f"groups of {size}" if size else "groups"
+    apart = f" whose members are {stride} apart" * (stride > 1)
+    return Words(
+        f"cannot divide {counted(replicas, 'replica')} into {groups}{apart}",
+        help="`group_size` times `stride` must divide `target.replicas`",
     )
 
 

@@ -44,7 +44,7 @@ class Encoder:
         graphs = [self._graph(graph) for graph in ir.graphs]
         return {
             "name": ir.name,
-            "target": ir.target._asdict(),
+            "target": {key: value for key, value in ir.target._asdict().items() if value},
             "output_labels": ir.output_labels,
             "sizing_params": ir.sizing_params,
             "sizes": {name: bounds._asdict() for name, bounds in ir.sizes.bounds.items()},
@@ -199,7 +199,8 @@ class Decoder:
         ir, document = self._ir, self._document
         target = document["target"]
         ipus, replicas = operator.index(target["ipus"]), operator.index(target["replicas"])
-        ir.target = Target(ipus, replicas, _text(target["chip"]))
+        remote = tuple(map(_text, target.get("remote", ())))
+        ir.target = Target(ipus, replicas, _text(target["chip"]), remote)
         ir.output_labels = [_text(label) for label in document["output_labels"]]
         ir.sizing_params = {
             name: tuple(param and _text(param) for param in params)

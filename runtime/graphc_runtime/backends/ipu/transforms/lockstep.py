@@ -20,7 +20,7 @@ from graphc_schema.ir.places import found_at
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import CallSite, LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.ops.collectives import ALL_GATHER, ALL_REDUCE
+from graphc_schema.ops.collectives import ALL_GATHER, ALL_REDUCE, Grouping
 from graphc_schema.types import DType
 
 
@@ -48,7 +48,8 @@ def _differing(ir: Ir) -> set[Tensor]:
     readers: dict[Tensor, list[Tensor]] = defaultdict(list)
     for op in (op for graph in ir.graphs for op in graph.ops):
         if op.is_per_replica:
-            pending += () if op.definition in (ALL_REDUCE, ALL_GATHER) else op.outputs
+            agrees = op.definition in (ALL_REDUCE, ALL_GATHER) and Grouping.of(**op.attrs).is_whole
+            pending += () if agrees else op.outputs
         else:
             for source, reader in _flows(op):
                 readers[source].append(reader)

@@ -21,6 +21,7 @@ from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite, Site
 from graphc_schema.ir.tensor import Tensor
 from graphc_schema.ops import OPS
+from graphc_schema.ops.collectives import Grouping
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.elementwise import BITWISE_AND, CAST
 from graphc_schema.types import DType
@@ -63,7 +64,7 @@ def terms_of(op: Op) -> int:
     if op.definition is OPS["scatter_add"]:
         return 1 + math.prod(np.broadcast_shapes(*(t.info.fixed_shape for t in op.operands[2:])))
     if op.is_collective:
-        return int(op.attrs["replicas"])
+        return Grouping.of(**op.attrs).size
     return op.operands[0].info.fixed_size // op.output.info.fixed_size
 
 

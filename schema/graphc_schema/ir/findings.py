@@ -78,6 +78,13 @@ class Findings:
             latest |= dict.fromkeys(self.found_by(op), op)
 
 
+def own_findings(op: Op) -> Names:
+    """The sizes to which the op itself gives values, and not a graph that it calls."""
+    if isinstance(site := op.site, LoopSite):
+        return found_in([site.length, [(each.size, each.final) for each in site.resized]])
+    return found_in(op.attrs) if op.definition is FIND else _NONE
+
+
 def first_findings(graphs: Iterable[Graph]) -> dict[str, Op]:
     """Each size that the graphs find, in the order of its program, with an op that does."""
     found: dict[str, Op] = {}
@@ -85,8 +92,5 @@ def first_findings(graphs: Iterable[Graph]) -> dict[str, Op]:
     for graph in graphs:
         order = graph.ir.sizes.found
         for op in graph.ops if order else ():
-            own: object = op.attrs if op.definition is FIND else ()
-            if isinstance(site := op.site, LoopSite):
-                own = site.length, [(each.size, each.final) for each in site.resized]
-            found = dict.fromkeys(found_in(own), op) | found
+            found = dict.fromkeys(own_findings(op), op) | found
     return {name: found[name] for name in order if name in found}

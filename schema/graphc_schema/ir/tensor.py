@@ -38,11 +38,12 @@ class StreamMode(StrEnum):
 class Data:
     """A read-only array that is made, or read from its file, when it is first needed."""
 
-    __slots__ = ("_array", "_load", "info")
+    __slots__ = ("_array", "_checksum", "_load", "info")
 
     def __init__(self, info: TensorInfo, load: Callable[[], Array]) -> None:
         self.info = info
         self._load: Callable[[], Array] | None = load
+        self._checksum = ""
 
     @staticmethod
     def of(values: Data | ArrayLike) -> Data:
@@ -72,13 +73,28 @@ class Data:
 
     @property
     def array(self) -> Array:
-        if load := self._load:
-            from graphc_schema.types.arrays import with_plain_bools
-
-            array = with_plain_bools(load()).view()
-            array.flags.writeable = False
-            self._array, self._load = array, None
+        if self._load:
+            self._array, self._load = self.read(), None
         return self._array
+
+    def read(self) -> Array:
+        """The array, which is not kept if it had to be read for this."""
+        if not (load := self._load):
+            return self._array
+        from graphc_schema.types.arrays import with_plain_bools
+
+        array = with_plain_bools(load()).view()
+        array.flags.writeable = False
+        return array
+
+    @property
+    def checksum(self) -> str:
+        """The SHA-256 of its elements' bytes, in row-major order."""
+        if not self._checksum:
+            import hashlib
+
+            self._checksum = hashlib.sha256(self.read().ravel().view("u1").data).hexdigest()
+        return self._checksum
 
 
 class Tensor:

@@ -89,3 +89,6 @@ FAIL = OpDef(
         )
     ],
 )
+
+WORDING = frozenset({"text", "message"})
+"""The attributes that only word a failure. They quote the spec, blanks and all."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from graphc_runtime.dlpack import REFUSALS, as_array
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.feeding import (
     unreadable_feed,
@@ -66,6 +67,8 @@ def _literal(value: Any, dtype: DType, what: str) -> Array:
         items = np.array(value, dtype=object)
     except ValueError:
         raise unreadable_feed(what, "its rows differ in length") from None
+    except REFUSALS as error:
+        raise unreadable_feed(what, str(error), "stack its rows into one array") from None
     _check_unmasked(value, what, items.ndim)
     numbers = [_plain(item) for item in items.reshape(-1)]
     for kind in {type(number): None for number in numbers}:
@@ -99,18 +102,18 @@ def _check_unmasked(value: Any, what: str, rank: int = 0) -> None:
 
 
 def _plain(item: Any) -> Any:
-    is_scalar = isinstance(item, np.generic) or (type(item) is np.ndarray and not item.ndim)
+    is_scalar = getattr(item, "ndim", None) == 0 and not hasattr(item, "mask")
     return item.item() if is_scalar else item
 
 
 def _array(value: Any, dtype: DType, what: str) -> Array:
     try:
-        array = np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise unreadable_feed(what, str(error)) from None
+        array = as_array(value)
+    except REFUSALS as error:
+        raise unreadable_feed(what, str(error).partition("\n")[0]) from None
     found = DTYPE_NAMES.get(array.dtype.name)
     if found is None:
-        kind = array.dtype if isinstance(value, np.ndarray) else type(value).__name__
+        kind = array.dtype if hasattr(value, "__dlpack__") else type(value).__name__
         raise wrong_feed_dtype(what, dtype, kind, "that is not a kind of number that graphc has")
     _check_unmasked(value, what)
     has_dtype = not isinstance(value, WrittenIntegers)
@@ -143,6 +146,6 @@ def shapes_of(feeds: Feeds) -> dict[str, FixedShape]:
         if type(value) is np.ndarray:
             shapes[name] = value.shape
         else:
-            with suppress(TypeError, ValueError, RuntimeError):
-                shapes[name] = tuple(np.shape(value))
+            with suppress(*REFUSALS):
+                shapes[name] = tuple((value if hasattr(value, "shape") else as_array(value)).shape)
     return shapes

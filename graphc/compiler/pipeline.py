@@ -181,7 +181,7 @@ def lower(
             _check_sources(ir, main, report)
             remote = remote_variables(ir, file.remote, report)
             apply_external_names(ir, file.external_names, report)
-            ir.target = ir.target._replace(remote=tuple(variable.id for variable in remote))
+            ir.target = ir.target._replace(remote=tuple(sorted(x.id for x in remote)))
             ir.remove_uncalled_graphs()
             report_certain_failures(cx.build)
             shared = cx.build.transforms

@@ -37,6 +37,14 @@ MANY_DEFINITIONS = 300
 LARGEST_SMALL_SYSTEM = 8
 MOST_STRAIGHT_COST = 8_000
 
+# The IPU
+
+LEAST_STREAMED_BYTES = 16 << 20
+# What the host keeps to compute the variables again, before it takes a copy of them instead.
+MOST_REPLAYED_RUNS = 1000
+MOST_REPLAYED_BYTES = 64 << 20
+MOST_REPLAYED_SECONDS = 10
+
 # Messages
 
 LARGEST_PROTOBUF_BYTES = (1 << 31) - 1

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from graphc_runtime.backends.ipu.bounds import with_fixed_shapes
+from graphc_runtime.backends.ipu.drafting import draft_resident
+from graphc_runtime.backends.ipu.dtypes import device_bytes
 from graphc_runtime.backends.ipu.memory import CAPACITY, Buffer, Usage, memory_usage, total
-from graphc_runtime.backends.ipu.support import Prepared, prepare_for_ipu
+from graphc_runtime.backends.ipu.support import Prepared, in_batches, prepare, simplify
 from graphc_runtime.backends.per_size import met_with, program_at
 from graphc_runtime.sizes import SizeChecks
 from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -19,6 +21,7 @@ from graphc_schema.diagnostics.wording import byte_size
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.places import place_of
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.python_limits import deep_recursion
 from graphc_schema.types.sizes import Sizes
 
 _LARGEST_LISTED = 5
@@ -35,24 +38,25 @@ class Verdict(NamedTuple):
 
 def judge(ir: Ir) -> Verdict:
     """Of a program of fixed shapes. Both the check and a run go by it."""
+    usages: list[Usage] = []
     try:
         ir = with_fixed_shapes(ir)
+        usages = memory_usage(ir)
+        simplified = in_batches(simplify(ir))
+        if simplified.batches.count > 1:
+            usages = memory_usage(simplified.batch)
+        prepared, errors = prepare(simplified), []
     except SpecError as error:
-        return Verdict(None, error.diagnostics, [])
-    usages = memory_usage(ir)
-    errors = [fault.diagnostic for fault in memory_faults(usages)]
-    try:
-        prepared = prepare_for_ipu(ir)
-    except SpecError as error:
-        return Verdict(None, [*error.diagnostics, *errors], usages)
+        prepared, errors = None, error.diagnostics
+    errors += (fault.diagnostic for fault in memory_faults(usages))
     return Verdict(None if errors else prepared, errors, usages)
 
 
 def check_for_ipu(ir: Ir) -> tuple[list[Diagnostic], list[str]]:
     """The errors and the report of `check --target ipu`."""
     if not ir.sizes.bounds:
-        _, errors, usages = judge(ir)
-        return errors, [*memory_report(usages), _LOWER_BOUND]
+        verdict = judge(ir)
+        return verdict.errors, [*_report(verdict), _LOWER_BOUND]
     firsts: dict[object, Diagnostic] = {}
     report = [
         "The IPU needs fixed shapes, so it builds per size: a run at new sizes compiles again."
@@ -60,14 +64,14 @@ def check_for_ipu(ir: Ir) -> tuple[list[Diagnostic], list[str]]:
     for sizes in _sizes_to_check(ir.sizes):
         try:
             SizeChecks(ir).check(sizes)
-            _, errors, usages = judge(program_at(ir, sizes))
-            errors = met_with(sizes, errors)
+            verdict = judge(program_at(ir, sizes))
+            errors, lines = met_with(sizes, verdict.errors), _report(verdict)
         except RunError as error:
-            errors, usages = error.diagnostics, []
+            errors, lines = error.diagnostics, []
         for found in errors:
             firsts.setdefault((found.code, found.span), found)
         report.append(f"Checked for {spell_sizes(sizes)}:")
-        report += (f"  {line}" for line in memory_report(usages))
+        report += (f"  {line}" for line in lines)
     others = "No other sizes were checked. Pin them with `--set` to check them."
     return [*firsts.values()], [*report, _LOWER_BOUND, others]
 
@@ -89,7 +93,29 @@ def memory_faults(usages: Sequence[Usage]) -> list[Fault]:
     ]
 
 
-def memory_report(usages: Sequence[Usage]) -> Iterator[str]:
+def _report(verdict: Verdict) -> list[str]:
+    transfers = _transfers(verdict.prepared) if verdict.prepared else ()
+    return [*transfers, *_memory_report(verdict.usages)]
+
+
+def _transfers(prepared: Prepared) -> Iterator[str]:
+    ir, _, batches = prepared
+    if batches.count > 1:
+        sent = [tensor.info for tensor in ir.main.inputs if tensor.id in batches.scanned]
+        received = [ir.outputs[label] for label in batches.stacked]
+        there, back = (byte_size(sum(map(device_bytes, infos))) for infos in (sent, received))
+        yield f"The loop at {batches.place} is streamed: {batches.count:,} batches"
+        yield f"  each         {there} from the host, {back} to it"
+    if batches.has_stages:
+        with deep_recursion():
+            *_, stages, obstacle = draft_resident(ir, batches)
+        state = f"off, since {obstacle}" if obstacle else f"{stages} stages"
+        yield f"  pipeline     {state}"
+    if remote := [ir.main.tensors[id].info for id in ir.target.remote]:
+        yield f"Remote memory holds {byte_size(sum(map(device_bytes, remote)))}"
+
+
+def _memory_report(usages: Sequence[Usage]) -> Iterator[str]:
     for ipu, usage in enumerate(usages):
         share = f"{usage.nbytes / CAPACITY:.0%}"
         needed, capacity = byte_size(usage.nbytes), byte_size(CAPACITY)

@@ -15,7 +15,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from graphc_runtime.analysis.lifetimes import Lifetimes
-from graphc_runtime.backends.ipu.dtypes import NARROWED
+from graphc_runtime.backends.ipu.dtypes import NARROWED, device_bytes
 from graphc_runtime.backends.ipu.transforms.host import needs_host
 from graphc_runtime.transforms.dead_code import remove_dead_code
 from graphc_runtime.transforms.ipu_copies import Homes, insert_ipu_copies, ipu_of
@@ -30,7 +30,6 @@ from graphc_schema.ops.linear.products import MATMUL
 from graphc_schema.ops.networks import CONV
 from graphc_schema.ops.shaping import CONCAT, PAD, STACK, TILE
 from graphc_schema.python_limits import deep_recursion
-from graphc_schema.types import TensorInfo
 
 TILES, BYTES_PER_TILE = 1472, 638_976
 CAPACITY = TILES * BYTES_PER_TILE
@@ -67,10 +66,6 @@ class Usage(NamedTuple):
 
 def total(buffers: Iterable[Buffer]) -> int:
     return sum(buffer.nbytes for buffer in buffers)
-
-
-def device_bytes(info: TensorInfo) -> int:
-    return info.fixed_size * min(info.dtype.itemsize, 4)
 
 
 def memory_usage(ir: Ir) -> list[Usage]:
@@ -144,8 +139,11 @@ class _Estimate:
             owner = tensor
             if tensor.is_constant:
                 owner = self._owners.setdefault(tensor.require_data(), tensor)
-            buffers[tensor] = Buffer(owner, self.homes[tensor], device_bytes(tensor.info), True)
-            if not tensor.is_constant and tensor.consumers:
+            is_weight = tensor.id not in graph.ir.target.remote
+            buffers[tensor] = Buffer(
+                owner, self.homes[tensor], device_bytes(tensor.info), is_weight
+            )
+            if is_weight and not tensor.is_constant and tensor.consumers:
                 self.weights.append(buffers[tensor])
         return buffers
 
@@ -265,8 +263,7 @@ class _Moments:
         across = [
             tensor
             for tensor in self._buffers
-            if (tensor.producer is None or tensor.producer in earlier)
-            and not later.isdisjoint(tensor.consumers)
+            if _is_there_after(earlier, tensor) and not later.isdisjoint(tensor.consumers)
         ]
 
         def usage(*groups: Iterable[Tensor], within: Usage | None = None) -> Usage:
@@ -286,6 +283,13 @@ class _Moments:
             kept = (site.scanned, site.fixed, site.stacks) if isinstance(site, LoopSite) else ()
             moments.append(usage(*kept, within=within))
         return max(moments, key=lambda moment: moment.nbytes)
+
+
+def _is_there_after(ops: set[Op], tensor: Tensor) -> bool:
+    """A remote variable is loaded when it is first read."""
+    if tensor.kind is TensorKind.VARIABLE:
+        return not ops.isdisjoint(tensor.consumers)
+    return tensor.producer is None or tensor.producer in ops
 
 
 def _reached(start: Op, neighbours: Callable[[Op], Iterable[Op]]) -> set[Op]:

@@ -11,10 +11,16 @@ from graphc_runtime.backends.ipu.dialect.placement import Sites
 from graphc_runtime.backends.ipu.dialect.profile import POPART
 from graphc_runtime.backends.ipu.dtypes import MOST_POSITIONS, is_lacking
 from graphc_runtime.backends.ipu.narrowing import narrowing_faults, stream_name
+from graphc_runtime.backends.ipu.transforms.batches import loop_to_stream
 from graphc_runtime.backends.ipu.transforms.host import device_part
 from graphc_runtime.backends.ipu.transforms.lockstep import agree_on_conditions, parting_faults
 from graphc_runtime.backends.ipu.transforms.loop_nests import nest_long_loops
 from graphc_runtime.backends.ipu.transforms.overflow import guard_against_overflow
+from graphc_runtime.backends.ipu.transforms.streaming import (
+    Batches,
+    one_batch_of,
+    remember_failures,
+)
 from graphc_runtime.backends.onnx.limits import check_size
 from graphc_runtime.backends.onnx.translation import DEEPEST_SUBGRAPH
 from graphc_runtime.transforms.checks import Checked
@@ -29,6 +35,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.exporting import cannot_export
 from graphc_schema.diagnostics.runs.ipu_support import (
     dtype_not_on_ipu,
+    no_remote_memory,
     op_not_on_ipu,
     pipeline_on_one_ipu,
     replicas_not_on_ipu,
@@ -46,14 +53,30 @@ from graphc_schema.python_limits import collection_paused, deep_recursion
 
 
 class Prepared(NamedTuple):
-    """`ir` is what the device runs. Its first outputs are the status of `checks`, if it has any."""
+    """`ir` is what the device runs for each of the `batches`. Its first outputs are the status of
+    `checks`, if it has any."""
 
     ir: Ir
     checks: Checked
+    batches: Batches
+
+
+class Simplified(NamedTuple):
+    """A program less what the host computes, and one batch of it."""
+
+    whole: Ir
+    batch: Ir
+    batches: Batches = Batches()
 
 
 def prepare_for_ipu(ir: Ir) -> Prepared:
-    """Raises `SpecError` with all that the IPU cannot run."""
+    """For a model that stands alone, and so has one batch. Raises `SpecError` with all that the IPU
+    cannot run."""
+    whole = simplify(ir)
+    return prepare(Simplified(whole, whole))
+
+
+def simplify(ir: Ir) -> Ir:
     if not ir.main.results:
         raise SpecError(cannot_export("the program", "it has no outputs or updates").diagnostics)
     with deep_recursion(), collection_paused():
@@ -64,10 +87,24 @@ def prepare_for_ipu(ir: Ir) -> Prepared:
         # It computes no loops, so a primitive of constants must reach it before its fallback does.
         if (lowered := with_fallbacks(ir, POPART.emitters)) is not ir:
             ir = device_part(lowered, keeps_empty=True)
-        ir = _SiteSettler(ir).run() if ir.main.sites else ir
-        faults = [*_target_faults(ir), *_loop_faults(_ops_of(ir)), *parting_faults(ir)]
+        return _SiteSettler(ir).run() if ir.main.sites else ir
+
+
+def in_batches(whole: Ir) -> Simplified:
+    with deep_recursion(), collection_paused():
+        if not (streamed := loop_to_stream(whole)):
+            return Simplified(whole, whole)
+        batch, batches = one_batch_of(streamed)
+        return Simplified(whole, remove_dead_code(batch), batches)
+
+
+def prepare(simplified: Simplified) -> Prepared:
+    whole, ir, batches = simplified
+    with deep_recursion(), collection_paused():
+        faults = [*_target_faults(whole), *_loop_faults(_ops_of(whole)), *parting_faults(whole)]
         # Guards come first, while each loop's counter still shows its range.
         checks = Checked(nest_long_loops(guard_against_overflow(ir)))
+        remember_failures(checks.ir, batches)
         ir = device_part(agree_on_conditions(checks.ir))
         check_size(ir, POPART)
         ops = _ops_of(ir)
@@ -80,7 +117,7 @@ def prepare_for_ipu(ir: Ir) -> Prepared:
         ]
     if faults:
         raise SpecError(_once_each(fault.diagnostic for fault in faults))
-    return Prepared(ir, checks)
+    return Prepared(ir, checks, batches)
 
 
 def _ops_of(ir: Ir) -> list[Op]:
@@ -168,7 +205,10 @@ def _loop_faults(ops: Sequence[Op]) -> Iterator[Fault]:
 
 
 def _target_faults(ir: Ir) -> Iterator[Fault]:
-    """Devices come in powers of two, and PopART shares all of one evenly among the replicas."""
+    if ir.target.remote and ir.target.chip == "c600":
+        variable = ir.main.tensors[ir.target.remote[0]]
+        yield no_remote_memory(variable.id, ir.target.chip).at(variable.span)
+    # Devices come in powers of two, and PopART shares all of one evenly among the replicas.
     if ir.target.replicas.bit_count() > 1:
         places = [op for op in ir.main.ops if op.is_per_replica] or ir.main.results
         yield replicas_not_on_ipu(ir.target.replicas).at(place_of(places[0]))

@@ -89,3 +89,11 @@ def no_replicas_on_model(replicas: int) -> Words:
         f"the program has {replicas} replicas, and Poplar's IPU Model runs only one",
         help="use `--backend ipu` on hardware, or the default back end",
     )
+
+
+@problem("G1410")
+def variables_out_of_reach(runs: int) -> Words:
+    return Words(
+        f"cannot read the variables: only an IPU can repeat their last {counted(runs, 'run')}",
+        help="the session has all that is needed for that, so read them again once an IPU works",
+    )

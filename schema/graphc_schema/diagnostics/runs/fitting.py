@@ -14,7 +14,8 @@ def does_not_fit_ipu(
         f"the program does not fit IPU {ipu}: it needs at least "
         f"{byte_size(weights + activations)}, and the IPU has {byte_size(capacity)}",
         help=(
-            "spread it over more IPUs with `target` and `place`, use `f16`, or make a size smaller"
+            "spread it over more IPUs with `target` and `place`, list variables in "
+            "`target.remote`, `scan` a large input in a loop, use `f16`, or make a size smaller"
         ),
         notes=(
             f"weights take {byte_size(weights)}, and live activations {byte_size(activations)}",

@@ -83,3 +83,11 @@ def needs_a_bound(size: str, ceiling: object, is_for_gradient: bool, is_loop: bo
         if is_loop
         else fix,
     )
+
+
+@problem("G1211")
+def no_remote_memory(variable: str, chip: str) -> Words:
+    return Words(
+        f"`{variable}` is to be remote, and the `{chip}` has no memory off the chip",
+        help="take it out of `remote` under `target`, or choose another `chip`",
+    )

@@ -4,11 +4,12 @@ import numpy as np
 import onnx
 
 from graphc_runtime.backends.interface import Backend
-from graphc_runtime.backends.ipu.device.streams import to_device
-from graphc_runtime.backends.ipu.export import export_for_popart, write_model
-from graphc_runtime.backends.ipu.fit import judge
+from graphc_runtime.backends.ipu.device.process import Runner
+from graphc_runtime.backends.ipu.device.runner import Driver
+from graphc_runtime.backends.ipu.export import export_for_popart
+from graphc_runtime.backends.ipu.program import IpuProgram
 from graphc_runtime.backends.ipu.support import prepare_for_ipu
-from graphc_schema.diagnostics.errors import BackendError, SpecError
+from graphc_schema.diagnostics.errors import SpecError
 from tests.runtime.backends.ipu.standin import popart
 from tests.runtime.backends.ipu.standin_models import prepare, step
 
@@ -82,26 +83,33 @@ def runner(ir, model):
     return run
 
 
-class WithoutRunner:
-    """The back end's steps in this process, since a runner takes far longer to start than a small
-    program to run."""
+class _RunnerInProcess(Runner):
+    def __init__(self):
+        self._driver = Driver({"popart": popart, "numpy": np}.get)
+        self._driver.greet()
 
-    def __init__(self, ir):
-        prepared, errors, _ = judge(ir)
-        if not prepared:
-            raise BackendError(errors)
-        self._fed, self._checks = [*ir.main.inputs, *ir.variables], prepared.checks
-        self._run = runner(prepared.ir, write_model(prepared.ir).with_weights_inside())
-
-    def run(self, arguments):
-        to_device(self._fed, arguments)
-        return self._checks.results_of(self._run(arguments), bits=32)
+    def ask(self, request, blocks=()):
+        answer, results = self._driver.answer(request, list(map(bytearray, blocks)))
+        return answer, list(map(bytearray, results))
 
     def close(self):
-        pass
+        self._driver.detach()
+
+    kill = close
 
 
-IN_PROCESS = Backend(lambda: WithoutRunner)
+class WithoutRunner(IpuProgram):
+    """The back end with the runner's work in this process, since a runner takes far longer to start
+    than a small program to run."""
+
+    def __init__(self, ir):
+        super().__init__(ir, sdk=None, is_hardware=ir.target.replicas > 1)
+
+    def new_runner(self):
+        return _RunnerInProcess()
+
+
+IN_PROCESS = Backend(lambda: WithoutRunner, replicates=True)
 
 
 def run_exported(program, inputs, checked=False):

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import time
+from collections import Counter
 from pathlib import Path
 
 from tests.cli.harness import PATIENCE_SECONDS
@@ -74,7 +75,18 @@ class Machine:
         return list(map(json.loads, lines))
 
     def events(self):
-        return [entry["event"] for entry in self.entries()]
+        return [entry["event"] for entry in self.entries() if entry["event"] != "transfer"]
+
+    def transfers(self, way):
+        """How often each tensor has gone `to_device`, or `to_host`."""
+        counts = Counter()
+        for entry in self.entries():
+            if entry.get("way") == way:
+                counts[entry["name"]] += entry["times"]
+        return counts
+
+    def compiled(self):
+        return next(entry for entry in reversed(self.entries()) if entry["event"] == "compile")
 
 
 def children(pid=None):

@@ -12,12 +12,15 @@ import sysconfig
 import tempfile
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
+import numpy as np
+
 from graphc_runtime.backends.ipu.device import runner
 from graphc_schema.diagnostics.specs.files import system_reason
+from graphc_schema.types import Array
 
 # A timeout reaches a thread only between Python's own steps, so no wait may be long.
 _SECONDS_BETWEEN_LOOKS = 0.05
@@ -86,6 +89,14 @@ class Runner:
         if os.fstat(self._log.fileno()).st_size > _LONGEST_LOG:
             self._log.truncate(0)
         return self._exchange(request, blocks, math.inf)
+
+    def call(self, action: str, arrays: Mapping[str, Array]) -> list[Array]:
+        header, blocks = runner.packed(list(arrays.values()))
+        request = {"do": action, "ids": list(arrays), **header}
+        return runner.unpacked(np, *self.ask(request, blocks))
+
+    def read(self, ids: Sequence[str]) -> list[Array]:
+        return runner.unpacked(np, *self.ask({"do": "read", "ids": ids}))
 
     def _exchange(
         self, request: dict[str, Any] | None, blocks: Sequence[memoryview], patience: float

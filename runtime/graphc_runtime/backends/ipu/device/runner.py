@@ -67,9 +67,15 @@ class Channel:
             rest = rest[count:]
 
 
-def bytes_of(array: Any) -> memoryview:
-    """Of a contiguous array, without a copy."""
-    return memoryview(array.reshape(-1).view("uint8"))
+def packed(arrays: Sequence[Any]) -> tuple[dict[str, Any], list[memoryview]]:
+    """Contiguous arrays as a message, without a copy."""
+    header = {"types": [(array.dtype.name, array.shape) for array in arrays]}
+    return header, [memoryview(array.reshape(-1).view("uint8")) for array in arrays]
+
+
+def unpacked(numpy: Any, header: dict[str, Any], blocks: Sequence[Any]) -> list[Any]:
+    types = enumerate(header["types"])
+    return [numpy.frombuffer(blocks[at], dtype).reshape(shape) for at, (dtype, shape) in types]
 
 
 class Refusal(Exception):
@@ -83,13 +89,26 @@ class Refusal(Exception):
 class Driver:
     """`stage` names the error that any other exception is reported as."""
 
-    def __init__(self) -> None:
-        self.stage = "import"
+    def __init__(self, load_module: Callable[[str], Any] = importlib.import_module) -> None:
+        self.stage, self._load_module = "import", load_module
         self._device: Any = None
 
+    def answer(
+        self, request: dict[str, Any], blocks: list[Any]
+    ) -> tuple[dict[str, Any], list[memoryview]]:
+        if request["do"] == "load":
+            return self.load(request, blocks.pop()), []
+        if request["do"] in ("greet", "survey"):
+            return self.greet() if request["do"] == "greet" else self.survey(), []
+        self.stage = "run"
+        names = [self._names[id] for id in request["ids"]]
+        if request["do"] == "read":
+            return packed(self._read(names))
+        arrays = {names[at]: x for at, x in enumerate(unpacked(self._numpy, request, blocks))}
+        return packed(self._run(arrays) if request["do"] == "run" else self._write(arrays))
+
     def greet(self) -> dict[str, Any]:
-        self._popart = importlib.import_module("popart")
-        self._numpy = importlib.import_module("numpy")
+        self._popart, self._numpy = map(self._load_module, ("popart", "numpy"))
         return {"popart": self._popart.versionString(), "python": platform.python_version()}
 
     def survey(self) -> dict[str, Any]:
@@ -100,8 +119,8 @@ class Driver:
 
     def load(self, request: dict[str, Any], model: bytearray) -> dict[str, Any]:
         self._attach(**request["device"])
-        self._inputs, self._outputs = request["inputs"], request["outputs"]
-        self._compile(bytes(model), request["is_placed"], request["replicas"], request["cache"])
+        self._names, self._outputs = request["names"], list(request["anchors"])
+        self._compile(bytes(model), request)
         return {}
 
     def _attach(self, is_hardware: bool, ipus: int, tiles: int, chip: str) -> None:
@@ -117,40 +136,62 @@ class Driver:
         if self._device.ipuVersion != chip:
             raise Refusal("chip", found=self._device.ipuVersion)
 
-    def _compile(self, model: bytes, is_placed: bool, replicas: int, cache: str) -> None:
-        self.stage = "compile"
+    def _options(self, request: dict[str, Any]) -> Any:
+        # Phased execution stays off: it expects the phases to take turns on the IPUs, as a spec
+        # need not.
         popart = self._popart
-        # Pipelining stays off: it needs as many batches in a step as there are stages, and a step
-        # is one run. So does phased execution, which expects the phases to take turns on the IPUs,
-        # as a spec need not. PopART then drops the ops' stages and phases, and keeps their IPUs.
         options = popart.SessionOptions()
         options.enableEngineCaching = True
-        options.cachePath = cache
-        if is_placed:
+        options.cachePath = request["cache"]
+        options.enablePipelining = request["is_pipelined"]
+        options.constantWeights = not request["has_variables"]
+        # Writes that all wait for the end would keep every remote variable on the chip until then.
+        options.delayVarUpdates = False
+        options.tensorLocationSettingsOverride = {
+            name: popart.TensorLocation(popart.TensorStorage.OffChip) for name in request["remote"]
+        }
+        if request["is_placed"]:
             options.virtualGraphMode = popart.VirtualGraphMode.Manual
-        if replicas > 1:
+        if request["replicas"] > 1:
             options.enableReplicatedGraphs = True
-            options.replicatedGraphCount = replicas
-        flow = popart.DataFlow(1, {name: popart.AnchorReturnType("All") for name in self._outputs})
+            options.replicatedGraphCount = request["replicas"]
+        return options
+
+    def _compile(self, model: bytes, request: dict[str, Any]) -> None:
+        self.stage = "compile"
+        popart, batches = self._popart, request["batches"]
+        anchors = {
+            name: popart.AnchorReturnType("All" if is_streamed or batches == 1 else "Final")
+            for name, is_streamed in request["anchors"].items()
+        }
         self._session = popart.InferenceSession(
-            fnModel=model, dataFlow=flow, deviceInfo=self._device, userOptions=options
+            fnModel=model,
+            dataFlow=popart.DataFlow(batches, anchors),
+            deviceInfo=self._device,
+            userOptions=self._options(request),
         )
         try:
             self._session.prepareDevice()
         except popart.OutOfMemoryException as error:
             raise Refusal("memory", reason=str(error), summary=_summary_of(error)) from None
-        self._session.weightsFromHost()
         self._anchors = self._session.initAnchorArrays()
 
-    def run(self, blocks: list[bytearray]) -> tuple[dict[str, Any], list[memoryview]]:
-        self.stage = "run"
-        feeds = {
-            name: self._numpy.frombuffer(blocks[index], dtype).reshape(shape)
-            for index, (name, dtype, shape) in enumerate(self._inputs)
-        }
+    def _run(self, feeds: dict[str, Any]) -> list[Any]:
         self._session.run(self._popart.PyStepIO(feeds, self._anchors))
-        results = [self._anchors[name] for name in self._outputs]
-        return {"dtypes": [array.dtype.name for array in results]}, list(map(bytes_of, results))
+        return [self._anchors[name] for name in self._outputs]
+
+    def _write(self, weights: dict[str, Any]) -> list[Any]:
+        self._types = {name: (array.shape, array.dtype) for name, array in weights.items()}
+        if weights:
+            self._session.writeWeights(self._popart.PyWeightsIO(weights))
+        self._session.weightsFromHost()
+        return []
+
+    def _read(self, names: list[str]) -> list[Any]:
+        weights = {name: self._numpy.empty(*self._types[name]) for name in names}
+        self._session.weightsToHost()
+        self._session.readWeights(self._popart.PyWeightsIO(weights))
+        return list(weights.values())
 
     def detach(self) -> None:
         if self._device is not None:
@@ -171,12 +212,7 @@ def _serve(channel: Channel, driver: Driver) -> None:
     while True:
         results: list[memoryview] = []
         try:
-            if request["do"] == "run":
-                answer, results = driver.run(blocks)
-            elif request["do"] == "load":
-                answer = driver.load(request, blocks.pop())
-            else:
-                answer = driver.survey() if request["do"] == "survey" else driver.greet()
+            answer, results = driver.answer(request, blocks)
         except Refusal as refusal:
             answer = refusal.header
         except Exception as error:

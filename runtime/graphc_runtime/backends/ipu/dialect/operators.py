@@ -13,7 +13,7 @@ from graphc_schema.types import DType
 
 DOMAIN = "ai.graphcore"
 
-_EXCLUDED = "__exclude_patterns"
+EXCLUDED = "__exclude_patterns"
 _POWERS_OF_TWO = [1 << count for count in range(32)]
 
 
@@ -69,13 +69,13 @@ def _atan(nodes: Nodes, x: Value) -> Value:
 def _add(nodes: Nodes, x: Value, y: Value) -> Value:
     """PopART makes a sum of two `Pad`s a `Concat`, even if they broadcast or have other readers.
     Only floats are padded by that operator."""
-    settings = {_EXCLUDED: ["PadSum"]} if x.dtype.is_float else {}
+    settings = {EXCLUDED: ["PadSum"]} if x.dtype.is_float else {}
     return as_it_is("Add", nodes, x, y, **settings)
 
 
 def _expand(nodes: Nodes, x: Value, shape: Value) -> Value:
     """PopART moves a `Cast` before an `Expand`, even one whose result a subgraph gives."""
-    return as_it_is("Expand", nodes, x, shape, **{_EXCLUDED: ["ExpandCast"]})
+    return as_it_is("Expand", nodes, x, shape, **{EXCLUDED: ["ExpandCast"]})
 
 
 def _mod(nodes: Nodes, x: Value, y: Value, fmod: int = 0) -> Value:

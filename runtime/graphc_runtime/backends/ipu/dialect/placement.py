@@ -49,23 +49,41 @@ class Sites:
         return agreed.inside(op.placement)
 
 
-def place(main: Block, sites: Sites) -> Block:
-    """A callee is copied for each placement that it is called with."""
-    sources = list(_sources(main))
-    own = [sites.placement(node.origin) for node in main.nodes]
+def ipus_of(nodes: Sequence[Node], sites: Sites) -> list[int]:
     ipus: list[int] = []
-    for node, placement, before in zip(main.nodes, own, sources, strict=True):
+    for node, before in zip(nodes, sources_of(nodes), strict=True):
         # A node that only hands a result on stays where that is.
-        ipus.append(ipus[before[0]] if before and not node.origin else placement.ipu or 0)
+        own = sites.placement(node.origin).ipu or 0
+        ipus.append(ipus[before[0]] if before and not node.origin else own)
+    return ipus
+
+
+def place(main: Block, sites: Sites) -> Block:
+    """With the stages and phases of the spec."""
+    sources, ipus = list(sources_of(main.nodes)), ipus_of(main.nodes, sites)
+    own = [sites.placement(node.origin) for node in main.nodes]
     stage_ipus = {
         p.pipeline_stage: p.ipu or 0 for p in sites.placements if p.pipeline_stage is not None
     }
     phase_ipus = {p.execution_phase: 0 for p in sites.placements if p.execution_phase is not None}
     stages = _number([p.pipeline_stage for p in own], ipus, sources, stage_ipus)
     phases = _number([p.execution_phase for p in own], [0] * len(own), sources, phase_ipus)
+    placements = list(map(Placement, ipus, stages.of_nodes, phases.of_nodes))
+    return settled(main, placements, sites, stages.of_given, phases.of_given)
+
+
+def settled(
+    main: Block,
+    placements: Sequence[Placement],
+    sites: Sites,
+    stages: Mapping[int | None, int] = {},
+    phases: Mapping[int | None, int] = {},
+) -> Block:
+    """An inner node has the stage and the phase of its site, unless those of its op have a number
+    here. A callee is copied for each placement that it is called with."""
     placed: dict[tuple[Block, Placement], Block] = {}
 
-    def settled(node: Node, placement: Placement) -> Node:
+    def settle(node: Node, placement: Placement) -> Node:
         attrs = {
             name: within(value, placement) if isinstance(value, Block) else value
             for name, value in node.attrs.items()
@@ -76,24 +94,28 @@ def place(main: Block, sites: Sites) -> Block:
 
     def renumbered(node: Node) -> Placement:
         ipu, stage, phase, _ = sites.placement(node.origin)
-        return Placement(ipu, stages.of_given.get(stage), phases.of_given.get(phase))
+        return Placement(ipu, stages.get(stage), phases.get(phase))
 
     def within(block: Block, outer: Placement) -> Block:
         if (block, outer) not in placed:
-            nodes = [settled(node, renumbered(node).inside(outer)) for node in block.nodes]
+            nodes = [settle(node, renumbered(node).inside(outer)) for node in block.nodes]
             placed[block, outer] = replace(block, nodes=nodes)
         return placed[block, outer]
 
-    placements = map(Placement, ipus, stages.of_nodes, phases.of_nodes)
-    return replace(main, nodes=list(map(settled, main.nodes, placements)))
+    return replace(main, nodes=list(map(settle, main.nodes, placements)))
 
 
-def _sources(main: Block) -> Iterator[list[int]]:
-    """For each node, the earlier ones whose results it reads, also from inside its subgraphs."""
-    makers: dict[Value | None, int] = {}
-    for index, node in enumerate(main.nodes):
-        readers = [node, *(inner for block in node.subgraphs() for inner in block.nodes)]
-        yield [makers[value] for reader in readers for value in reader.inputs if value in makers]
+def values_read(node: Node) -> list[Value]:
+    """Also from inside its subgraphs."""
+    readers = [node, *(inner for block in node.subgraphs() for inner in block.nodes)]
+    return [value for reader in readers for value in reader.inputs if value]
+
+
+def sources_of(nodes: Sequence[Node]) -> Iterator[list[int]]:
+    """For each node, the earlier ones whose results it reads."""
+    makers: dict[Value, int] = {}
+    for index, node in enumerate(nodes):
+        yield [makers[value] for value in values_read(node) if value in makers]
         makers.update(dict.fromkeys(node.outputs, index))
 
 

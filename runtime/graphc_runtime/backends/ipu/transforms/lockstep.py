@@ -96,7 +96,7 @@ class _Agreement(Rewriter):
             for graph in site.called_graphs
         ]
         new = site.rebuilt(graphs, copy.all(site.inputs))
-        return replace(new, condition=_agreed(new.condition, site.op))
+        return replace(new, condition=agreed(new.condition, site.op))
 
     def _body(self, site: LoopSite) -> Graph:
         if site.body not in self._bodies:
@@ -104,12 +104,12 @@ class _Agreement(Rewriter):
             self.rewrite_ops(copy)
             results = site.group_results(copy.all(site.body.outputs))
             if site.parts.next_condition is not site.parts.condition:
-                results = results._replace(condition=_agreed(results.condition, site.op))
+                results = results._replace(condition=agreed(results.condition, site.op))
             self._bodies[site.body] = copy.add_outputs(site.body.outputs, results.flat())
         return self._bodies[site.body]
 
 
-def _agreed(condition: Tensor, site: Op) -> Tensor:
+def agreed(condition: Tensor, site: Op) -> Tensor:
     if condition.is_constant:
         return condition
     vote = Term(Builder(condition.graph, site, EXPANSIONS), condition).cast(DType.I32)

@@ -31,7 +31,14 @@ from .errors import (
     poplar_runtime_error,
     poplibs_exception,
 )
-from .options import InputShapeInfo, Patterns, SessionOptions, VirtualGraphMode
+from .options import (
+    InputShapeInfo,
+    Patterns,
+    SessionOptions,
+    TensorLocation,
+    TensorStorage,
+    VirtualGraphMode,
+)
 from .session import InferenceSession
 from .streams import AnchorReturnType, AnchorReturnTypeId, DataFlow, PyStepIO, PyWeightsIO
 
@@ -52,6 +59,8 @@ __all__ = [
     "PyWeightsIO",
     "SessionOptions",
     "SyncPattern",
+    "TensorLocation",
+    "TensorStorage",
     "VirtualGraphMode",
     "packageHash",
     "popart_exception",

@@ -1,9 +1,11 @@
 """What PopART does to a graph once it is loaded: placement rules, pruning, device types."""
 
 import collections
+import itertools
 
 from .devices import DeviceType
 from .errors import popart_exception
+from .graph import UPDATE
 from .options import VirtualGraphMode, replicas
 
 
@@ -20,7 +22,7 @@ def check_placement(main, options):
         raise popart_exception("Pipelining requires more than 1 IPU, and virtual graphs")
 
 
-def check_pipeline(main, batches):
+def check_pipeline(main):
     if len({step.stage is None for step in main.steps}) > 1:
         raise popart_exception("Only some ops have had their pipeline stage set")
     for graph in main.walk():
@@ -29,7 +31,7 @@ def check_pipeline(main, batches):
                 raise popart_exception("When pipelining, a callee must be on the IPU of its Call")
     homes, readers, made_in = {}, collections.defaultdict(set), {}
     for step in main.steps:
-        stage = step.ipu if step.stage is None else step.stage
+        stage = _stage_of(step)
         if homes.setdefault(stage, step.ipu) != step.ipu:
             raise popart_exception(f"Ops of pipeline stage {stage} are on different IPUs")
         for name in step.reads:
@@ -40,10 +42,45 @@ def check_pipeline(main, batches):
     for name in variables(main):
         if len(readers[name]) > 1:
             raise popart_exception(f"Can not copy variable tensor {name} when pipelining")
-    if batches <= max(homes):
+
+
+def _stage_of(step):
+    return step.ipu if step.stage is None else step.stage
+
+
+def stages(main, options, batches):
+    """The steps of each stage, of a pruned graph. Neighbours on one IPU become one stage."""
+    if not options.enablePipelining:
+        return [main.steps]
+    numbers = sorted(set(map(_stage_of, main.steps)))
+    if numbers != list(range(len(numbers))):
+        raise popart_exception(f"A stage is missing from the pipeline stages {numbers}")
+    ordered = sorted(main.steps, key=_stage_of)
+    merged = [list(steps) for _, steps in itertools.groupby(ordered, lambda step: step.ipu)]
+    if batches < len(merged):
         raise popart_exception(
-            f"For pipelining, batchesPerStep must be at least the {max(homes) + 1} stages"
+            f"For pipelining, batchesPerStep must be at least the {len(merged)} stages"
         )
+    if not main.inputs:
+        raise popart_exception("There are no ToDeviceStream pipeline program fragments")
+    return merged
+
+
+def check_updates(main, stages):
+    """Stricter than PopART, which runs these with no complaint. In inference only data orders an
+    update and a read, and a variable lies on the least IPU that uses it: others get a copy."""
+    for steps in stages:
+        before = {}
+        for step in steps:
+            earlier = {id(step)}.union(*(before.get(name, ()) for name in step.reads))
+            before.update(dict.fromkeys(step.outputs, earlier))
+            if step.op != UPDATE:
+                continue
+            name = step.inputs[0]
+            if any(name in other.reads and id(other) not in earlier for other in steps):
+                raise popart_exception(f"{name} may be updated before it is read")
+            if step.ipu and any(name in o.reads and o.ipu < step.ipu for o in main.steps):
+                raise popart_exception(f"The update of {name} would change only a copy")
 
 
 def variables(main):

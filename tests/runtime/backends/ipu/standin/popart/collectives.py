@@ -47,14 +47,22 @@ def _everyones(x):
     return values
 
 
-def _rows(x, attributes):
+def _group(attributes):
+    """This replica's place in its group, and the members."""
     count, stride, size = attributes["__collectiveReplicaGrouping"]
-    if (stride, size) != (1, count):
-        raise NotImplementedError("the stand-in models only the group of all replicas")
+    if min(count, stride, size) < 1 or count % (stride * size):
+        raise popart_exception("The number of replicas must be divisible by stride * groupSize")
+    replica = getattr(_current, "meeting", [0])[0]
+    place = replica // stride % size
+    return place, [replica + (at - place) * stride for at in range(size)]
+
+
+def _rows(x, attributes):
+    count = attributes["__collectiveReplicaGrouping"][0]
     rows = _everyones(x) if hasattr(_current, "meeting") else [x] * count
     if len(rows) != count:
         raise popart_exception(f"A grouping of {count} replicas in a session of {len(rows)}")
-    return np.stack(rows)
+    return np.stack([rows[member] for member in _group(attributes)[1]])
 
 
 def _all_reduce(x, **attributes):
@@ -63,9 +71,9 @@ def _all_reduce(x, **attributes):
 
 
 def _reduce_scatter(x, **attributes):
-    count = attributes["__collectiveReplicaGrouping"][0]
-    padded = np.pad(_all_reduce(x, **attributes).ravel(), (0, -x.size % count))
-    return padded.reshape(count, -1)[getattr(_current, "meeting", [0])[0]]
+    place, members = _group(attributes)
+    padded = np.pad(_all_reduce(x, **attributes).ravel(), (0, -x.size % len(members)))
+    return padded.reshape(len(members), -1)[place]
 
 
 COLLECTIVES = {

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .errors import poplar_runtime_error
-from .graph import garbage
+from .graph import UPDATE, garbage
 from .operators import compute
 
 _NARROW = {np.dtype(np.int64): np.int32, np.dtype(np.uint64): np.uint32}
@@ -15,17 +15,27 @@ def _stored(array):
     return array if narrow is None else array.astype(narrow).astype(array.dtype)
 
 
-def run(graph, given):
+def begin(graph, given):
     values = {name: _stored(each.data) for name, each in graph.tensors.items() if each.constant}
-    values.update(given)
-    for step in graph.steps:
-        results = _CONTROL.get(step.op, compute)(step, values)
+    return {**values, **given}
+
+
+def advance(steps, values, weights):
+    """The steps see the weights as they are now, and may change them."""
+    for step in steps:
+        values.update((name, weights[name]) for name in step.reads if name in weights)
+        if step.op == UPDATE:
+            weights[step.inputs[0]] = values[step.inputs[1]]
+            results = [values[step.inputs[1]]]
+        else:
+            results = _CONTROL.get(step.op, compute)(step, values)
         values.update(zip(step.outputs, map(_stored, results)))
-    return [values[name] for name in graph.outputs]
 
 
 def _apply(graph, operands):
-    return run(graph, dict(zip(graph.inputs, operands)))
+    values = begin(graph, dict(zip(graph.inputs, operands)))
+    advance(graph.steps, values, {})
+    return [values[name] for name in graph.outputs]
 
 
 def _call(step, values):

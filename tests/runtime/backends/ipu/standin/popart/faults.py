@@ -4,8 +4,9 @@ STANDIN_IPUS=N                      how many IPUs are free (16)
 STANDIN_OUT_OF_MEMORY=1             prepareDevice raises
 STANDIN_DIE_IN=prepareDevice|run[:N]  the process aborts in the Nth such call (the first)
 STANDIN_HANG_IN=prepareDevice|run[:N] the Nth such call never returns
+                                    (both also take weightsToHost)
 STANDIN_LOG=FILE                    gets a JSON line, with `event` and `pid`, for each
-                                    attach, detach, compile, cache_hit and run
+                                    attach, detach, compile, cache_hit, run and transfer
 """
 
 import collections
@@ -43,6 +44,10 @@ def _is_due(variable, call):
 def record(event, **details):
     # Straight to the descriptor, as logging from C++ would go: sys.stdout cannot catch it.
     os.write(1, f"popart:devicex I: {event}\n".encode())
+    note(event, **details)
+
+
+def note(event, **details):
     path = os.environ.get("STANDIN_LOG")
     if path:
         with Path(path).open("a", encoding="utf-8") as log:

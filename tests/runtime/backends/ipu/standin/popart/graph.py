@@ -8,6 +8,8 @@ import numpy as np
 
 from .errors import popart_exception
 
+UPDATE = "ai.graphcore.CopyVarUpdate"
+
 
 @dataclass
 class Tensor:
@@ -52,7 +54,9 @@ class Step:
     @property
     def has_side_effect(self):
         inner = (step for graph in self.graphs for step in graph.steps)
-        return self.op == "ai.graphcore.Abort" or any(step.has_side_effect for step in inner)
+        return self.op in ("ai.graphcore.Abort", UPDATE) or any(
+            step.has_side_effect for step in inner
+        )
 
     @property
     def ipu(self):

@@ -9,8 +9,9 @@ from onnx import helper, numpy_helper
 
 from . import registry, subgraphs
 from .errors import popart_exception
-from .graph import Graph, Step, Tensor, check_name
+from .graph import UPDATE, Graph, Step, Tensor, check_name
 from .operators import compute, numpy_dtype
+from .options import replicas
 
 _KEEPING_RANK = ("Abs", "Cast", "Concat", "Gather", "Identity", "Neg", "Slice", "Transpose")
 
@@ -28,10 +29,13 @@ class Loader:
         self.opsets = {each.domain or "ai.onnx": each.version for each in model.opset_import}
         if self.opsets.get("ai.onnx", 10) > 11:
             raise popart_exception(f"Unsupported opset {self.opsets['ai.onnx']}")
+        if not anchors:
+            raise popart_exception("User must specify an anchor tensor when doing inference.")
         self.anchors = anchors
         self.graphs = {}
         self.main = self.new_graph("")
-        self._add_inputs(model.graph, options.constantWeights)
+        self.metadata = {entry.key: entry.value for entry in model.metadata_props}
+        self._add_inputs(model.graph, options)
         self.grow(self.main, model.graph)
         for name in anchors:
             if name not in self.main.tensors:
@@ -45,13 +49,25 @@ class Loader:
         self.graphs[name] = Graph(name)
         return self.graphs[name]
 
-    def _add_inputs(self, proto, constant_weights):
+    def _weight(self, initializer, options):
+        """One that the replicas do not share has a row for each, and is never a constant."""
+        array = _array(initializer)
+        sharing = self.metadata.get(f"__comm_group_type/{initializer.name}", "0")
+        if sharing not in ("0", "3"):
+            raise NotImplementedError("the stand-in's weights are of all replicas, or of each")
+        if sharing == "0" or replicas(options) == 1:
+            return Tensor.holding(array, options.constantWeights)
+        if array.shape[:1] != (replicas(options),):
+            raise popart_exception(
+                f"The outer dimension of {initializer.name} should match numGroups"
+            )
+        return Tensor(array.dtype, array.shape[1:], array, traced=array[0])
+
+    def _add_inputs(self, proto, options):
         consumed = set(_consumed(proto))
         for initializer in proto.initializer:
             if initializer.name in consumed:
-                self.main.add(
-                    initializer.name, Tensor.holding(_array(initializer), constant_weights)
-                )
+                self.main.add(initializer.name, self._weight(initializer, options))
         initialized = {initializer.name for initializer in proto.initializer}
         for stream in proto.input:
             if stream.name in initialized:
@@ -83,6 +99,8 @@ class Loader:
                 results = []
                 if any(graph.get(name).size > 1 for name in step.reads):
                     raise popart_exception("Conditional abort op can only test a scalar tensor")
+            elif op == UPDATE:
+                results = [_updated(*map(graph.get, step.inputs))]
             else:
                 results = self._infer(graph, step)
             if len(results) < len(step.outputs):
@@ -135,6 +153,16 @@ class Loader:
         if known and not anchored and all(tensor.constant for tensor in tensors.values()):
             return [Tensor.holding(result) for result in results]
         return [Tensor(each.dtype, each.shape, traced=each if known else None) for each in results]
+
+
+def _updated(variable, new):
+    if variable.data is None or variable.constant:
+        raise NotImplementedError("the stand-in updates only variables of the main graph")
+    if variable.dtype.name not in ("float16", "float32", "int32", "uint32"):
+        raise popart_exception(f"CopyVarUpdate does not take {variable.dtype}")
+    if variable.info != new.info:
+        raise popart_exception(f"CopyVarUpdate cannot copy {new.info} to {variable.info}")
+    return Tensor(variable.dtype, variable.shape)
 
 
 def _is_empty_constant(tensor):

@@ -3,6 +3,17 @@
 import enum
 
 VirtualGraphMode = enum.Enum("VirtualGraphMode", "Off Manual Auto ExecutionPhases")
+TensorStorage = enum.Enum("TensorStorage", "OnChip OffChip")
+
+
+class TensorLocation:
+    def __init__(self, storage=TensorStorage.OnChip):
+        if not isinstance(storage, TensorStorage):
+            raise TypeError("TensorLocation takes a TensorStorage")
+        self.storage = storage
+
+    def __repr__(self):
+        return self.storage.name
 
 
 class _Fields:
@@ -25,6 +36,7 @@ class SessionOptions(_Fields):
             cachePath="session_cache",
             compileEngine=True,
             constantWeights=True,
+            delayVarUpdates=True,
             enableEngineCaching=False,
             enableFloatingPointChecks=False,
             enableOutlining=True,
@@ -39,6 +51,7 @@ class SessionOptions(_Fields):
             executionPhaseSettings=_Fields(phases=1, stages=2),
             partialsTypeMatMuls="",
             replicatedGraphCount=1,
+            tensorLocationSettingsOverride={},
             virtualGraphMode=VirtualGraphMode.Off,
         )
 

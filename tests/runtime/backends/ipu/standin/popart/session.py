@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from .devices import DeviceInfo, DeviceType
 from .errors import OutOfMemoryException, popart_exception, popart_runtime_error
 from .graph import garbage
 from .loader import Loader, parse
-from .options import SessionOptions, replicas
+from .options import SessionOptions, TensorStorage, replicas
 from .streams import AnchorReturnTypeId, DataFlow, buffer
 
 
@@ -26,6 +25,10 @@ class _TensorInfo:
 
     def data_type_lcase(self):
         return self._tensor.dtype.name
+
+
+def _record_transfer(way, name, array, times=1):
+    faults.note("transfer", way=way, name=name, nbytes=array.nbytes, times=times)
 
 
 class InferenceSession:
@@ -50,17 +53,19 @@ class InferenceSession:
         self.accumulationFactor = 1
 
         model = parse(fnModel)
-        self._graph = Loader(model, dataFlow.anchors(), options).main
+        loader = Loader(model, dataFlow.anchors(), options)
+        self._graph, self._metadata = loader.main, loader.metadata
         checks.check_replicas(options, deviceInfo)
         checks.check_placement(self._graph, options)
         if options.enablePipelining:
-            checks.check_pipeline(self._graph, dataFlow.batchesPerStep())
+            checks.check_pipeline(self._graph)
         # The patterns come first, so they also meet what is pruned.
         rewrites.apply_patterns(self._graph)
         checks.prune(self._graph)
         rewrites.merge(self._graph, options.enableOutlining)
+        self._stages = checks.stages(self._graph, options, dataFlow.batchesPerStep())
+        checks.check_updates(self._graph, self._stages)
 
-        self._metadata = {entry.key: entry.value for entry in model.metadata_props}
         setting = (options, deviceInfo.numIpus, dataFlow.batchesPerStep(), dataFlow.anchors())
         # The IPU Model and the CPU device have no engine to keep.
         on_hardware = deviceInfo.type in (DeviceType.Ipu, DeviceType.OfflineIpu)
@@ -71,10 +76,26 @@ class InferenceSession:
             self._engine = Path(options.cachePath, f"{digest}.popef")
         self._cached = caching and self._engine.exists()
         self._host_weights = checks.variables(self._graph)
-        self._device_weights = {
-            name: garbage(value.shape, value.dtype) for name, value in self._host_weights.items()
+        self._read_back = {
+            name: garbage(x.shape, x.dtype) for name, x in self._host_weights.items()
         }
+        self._put_on_device(self._read_back)
         self._prepared = False
+
+    def _remote(self):
+        """An override for a constant, or for no tensor, is passed over in silence."""
+        places = self._options.tensorLocationSettingsOverride.items()
+        off_chip = {name for name, place in places if place.storage is TensorStorage.OffChip}
+        return sorted(off_chip.intersection(self._host_weights))
+
+    def _has_rows(self, name):
+        return self._host_weights[name].shape != self._graph.get(name).shape
+
+    def _put_on_device(self, weights):
+        self._device_weights = [
+            {name: x[replica, ...] if self._has_rows(name) else x for name, x in weights.items()}
+            for replica in range(self.replicationFactor)
+        ]
 
     def prepareDevice(self, loadEngine=True):
         faults.enter("prepareDevice")
@@ -84,7 +105,12 @@ class InferenceSession:
             checks.check_lowering(self._graph, self._options, self._device)
             if faults.out_of_memory():
                 raise OutOfMemoryException("Out of memory on tile 0")
-            faults.record("compile", ipus=self._device.numIpus)
+            faults.record(
+                "compile",
+                ipus=self._device.numIpus,
+                stages=len(self._stages),
+                remote=self._remote(),
+            )
             if self._engine:
                 self._engine.parent.mkdir(parents=True, exist_ok=True)
                 self._engine.touch()
@@ -136,18 +162,31 @@ class InferenceSession:
             for name in graph.outputs
         }
 
-        def run_replica(batch, replica):
-            given = {name: array[batch, replica, ...] for name, array in inputs.items()}
-            results = device_run.run(graph, {**given, **self._device_weights})
-            for name, result in zip(graph.outputs, results):
-                array = outputs[name]
+        def run_replica(replica):
+            """In each cycle, a stage has the batch that the one before had in the last."""
+            under_way, last = {}, len(self._stages) - 1
+            for cycle in range(batches + last):
+                if cycle < batches:
+                    given = {name: x[cycle, replica, ...].copy() for name, x in inputs.items()}
+                    under_way[cycle] = device_run.begin(graph, given)
+                for batch, values in under_way.items():
+                    steps = self._stages[cycle - batch]
+                    device_run.advance(steps, values, self._device_weights[replica])
+                if cycle >= last:
+                    send(cycle - last, replica, under_way.pop(cycle - last))
+
+        def send(batch, replica, values):
+            for name, array in outputs.items():
+                result = self._device_weights[replica].get(name, values.get(name))
                 if batch and self.dataFlow.art(name).id() is AnchorReturnTypeId.Sum:
                     array[0, replica] += result
                 else:
                     array[batch * len(array) // batches, replica] = result
 
-        for batch in range(batches):
-            on_each_replica(self.replicationFactor, partial(run_replica, batch))
+        on_each_replica(self.replicationFactor, run_replica)
+        for way, arrays in ("to_device", inputs), ("to_host", outputs):
+            for name, array in arrays.items():
+                _record_transfer(way, name, array[0], times=len(array))
         faults.record("run")
 
     def _input(self, stepio, name):
@@ -159,21 +198,30 @@ class InferenceSession:
 
     def weightsFromHost(self):
         self._require_device("weightsFromHost")
-        self._device_weights = dict(self._host_weights)
+        self._put_on_device(self._host_weights)
+        for name, array in self._host_weights.items():
+            _record_transfer("to_device", name, array)
 
     def weightsToHost(self):
+        """Of a weight that the replicas share, only the first one's comes back."""
         self._require_device("weightsToHost")
-        self._host_weights = dict(self._device_weights)
+        faults.enter("weightsToHost")
+        for name in self._host_weights:
+            rows = [weights[name] for weights in self._device_weights]
+            self._read_back[name] = np.stack(rows) if self._has_rows(name) else rows[0]
+            _record_transfer("to_host", name, self._read_back[name])
 
     def readWeights(self, weightsIo, /):
         for name, array in self._known(weightsIo):
-            array[...] = self._host_weights[name].reshape(array.shape)
+            array[...] = self._read_back[name].reshape(array.shape)
 
     def writeWeights(self, weightsIo, /):
         if self._options.constantWeights:
             raise popart_runtime_error("Cannot call writeWeights when constantWeights is set")
         for name, array in self._known(weightsIo):
-            self._host_weights[name] = array.reshape(self._host_weights[name].shape).copy()
+            if array.shape != self._host_weights[name].shape:
+                raise popart_runtime_error(f"The shape of {name} is not that of its write region")
+            self._host_weights[name] = array.copy()
 
     def _known(self, weights):
         """A name that is no variable is passed over in silence."""

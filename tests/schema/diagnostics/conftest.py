@@ -14,6 +14,7 @@ ON_THE_STAND_IN = {
     "G1407": lambda machine: None,
     "G1408": lambda machine: None,
     "G1409": lambda machine: None,
+    "G1410": lambda machine: machine.set(STANDIN_DIE_IN="weightsToHost"),
 }
 
 

@@ -159,8 +159,8 @@ class IpuProgram:
             ):
                 spare.read(self._start, snapshot)
         except Fault as fault:
-            lost = variables_out_of_reach(len(snapshot.history.runs))
-            raise BackendError([*lost.diagnostics, *fault.diagnostics]) from None
+            refusal = variables_out_of_reach(len(snapshot.history.runs), fault.diagnostic)
+            raise BackendError(refusal.diagnostics) from None
 
     def close(self) -> None:
         self._is_closed = True

@@ -92,8 +92,9 @@ def no_replicas_on_model(replicas: int) -> Words:
 
 
 @problem("G1410")
-def variables_out_of_reach(runs: int) -> Words:
+def variables_out_of_reach(runs: int, cause: Diagnostic) -> Words:
     return Words(
         f"cannot read the variables: only an IPU can repeat their last {counted(runs, 'run')}",
+        notes=(cause.message, *cause.notes),
         help="the session has all that is needed for that, so read them again once an IPU works",
     )

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.needs import need
+from tests.runtime.backends.ipu.machine import Machine
 
 STANDIN = Path(__file__).parent / "standin"
 
@@ -20,3 +21,8 @@ def sdk_python(tmp_path_factory):
     )
     launcher.chmod(0o755)
     return launcher
+
+
+@pytest.fixture
+def machine(sdk_python, tmp_path, monkeypatch):
+    return Machine(sdk_python, tmp_path, monkeypatch)

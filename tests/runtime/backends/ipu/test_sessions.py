@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import graphc
-from tests.runtime.backends.ipu.machine import COUNTER, Machine
+from tests.runtime.backends.ipu.machine import COUNTER
 from tests.runtime.programs import refusal, values_of
 
 RECORD_THE_SESSION = """
@@ -29,11 +29,6 @@ def session(**given):
 
 popart.InferenceSession, popart.DeviceManager.createIpuModelDevice = session, model_device
 """
-
-
-@pytest.fixture
-def machine(sdk_python, tmp_path, monkeypatch):
-    return Machine(sdk_python, tmp_path, monkeypatch)
 
 
 @pytest.fixture

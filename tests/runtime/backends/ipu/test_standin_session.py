@@ -187,3 +187,36 @@ def test_under_python_3_8(sdk_python, fault, status, results):
 def test_onnx_may_not_be_imported_first(sdk_python):
     done = subprocess.run([sdk_python, "-c", "import onnx, popart"], capture_output=True, text=True)
     assert "ImportError: popart must be imported before onnx" in done.stderr
+
+
+def updating(nodes, **settings):
+    return prepare(model("float x", nodes, "float w = {1}"), constantWeights=False, **settings)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "settings", "words"),
+    [
+        ("y = Neg(w) u = ai.graphcore.CopyVarUpdate(w, x)", {}, "before it is read"),
+        (
+            "y = Neg<__ipu_number = 0>(w) u = ai.graphcore.CopyVarUpdate<__ipu_number = 1>(w, y)",
+            {"virtualGraphMode": popart.VirtualGraphMode.Manual},
+            "only a copy",
+        ),
+        ("y = Neg(w) u = ai.graphcore.CopyVarUpdate(w, y)", {"anchors": []}, "must specify an"),
+    ],
+)
+def test_updates_that_would_go_wrong_are_refused(nodes, settings, words):
+    with pytest.raises(popart.popart_exception, match=words):
+        updating(nodes, **settings)
+
+
+@pytest.mark.parametrize(("is_pipelined", "sums"), [(False, [2, 3, 4, 5]), (True, [2, 2, 2, 3])])
+def test_a_pipeline_reads_a_weight_before_a_later_stage_has_written_it(is_pipelined, sums):
+    nodes = """y = Add<__ipu_number = 0, __pipeline_stage = 0>(w, x)
+        z = Neg<__ipu_number = 1, __pipeline_stage = 1>(y)
+        u = ai.graphcore.CopyVarUpdate<__ipu_number = 0, __pipeline_stage = 2>(w, y)"""
+    manual = popart.VirtualGraphMode.Manual
+    session = updating(
+        nodes, anchors=["y", "z"], batches=4, virtualGraphMode=manual, enablePipelining=is_pipelined
+    )
+    assert step(session, x=np.ones(4, np.float32))["y"].tolist() == sums

@@ -8,15 +8,20 @@ from onnx import NodeProto, helper
 
 from .errors import popart_exception
 
+_NODES = {}
+
 
 def ort(op, *operands, outputs=None, opset=11, **attributes):
     """The result, or a list of them if `outputs` says how many. None is an omitted operand."""
     names = ["" if each is None else f"x{at}" for at, each in enumerate(operands)]
     feeds = {name: np.asarray(each, order="C") for name, each in zip(names, operands) if name}
-    node = helper.make_node(op, names, [f"y{at}" for at in range(outputs or 1)], **attributes)
     dtypes = tuple((name, array.dtype) for name, array in feeds.items())
+    key = op, tuple(names), outputs, repr(attributes)
+    if key not in _NODES:
+        results = [f"y{at}" for at in range(outputs or 1)]
+        _NODES[key] = helper.make_node(op, names, results, **attributes).SerializeToString()
     try:
-        arrays = _session(node.SerializeToString(), dtypes, opset).run(None, feeds)
+        arrays = _session(_NODES[key], dtypes, opset).run(None, feeds)
     except Exception as error:  # its errors share no narrower base
         if "NOT_IMPLEMENTED" in str(error):
             raise NotImplementedError(f"the stand-in has no kernel: {error}") from None

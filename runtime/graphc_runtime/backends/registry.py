@@ -14,6 +14,7 @@ BACKENDS = {
     "numpy": "graphc_runtime.backends.numpy.program:NUMPY",
     "interpreter": "graphc_runtime.backends.interpreter:INTERPRETER",
     "native": "graphc_runtime.backends.native.backend:NATIVE",
+    "jax": "graphc_runtime.backends.jax.backend:JAX",
     "onnxruntime": "graphc_runtime.backends.onnxruntime.backend:ONNXRUNTIME",
     "ipu": "graphc_runtime.backends.ipu.backend:IPU",
     "ipu-model": "graphc_runtime.backends.ipu.backend:IPU_MODEL",

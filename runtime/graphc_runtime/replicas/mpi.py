@@ -13,9 +13,9 @@ import numpy as np
 from mpi4py import MPI
 from threadpoolctl import ThreadpoolController
 
+from graphc_runtime.backends.reports import Report, portable, verdict
 from graphc_runtime.cores import allowed_cores, share_of_cores
 from graphc_runtime.replicas.ranks import ALONE, DISORDER, Ranks
-from graphc_runtime.replicas.reports import Report, portable, verdict
 from graphc_runtime.replicas.wire import Wire
 from graphc_runtime.timeouts import NEVER, Deadline
 from graphc_schema.diagnostics.errors import Error

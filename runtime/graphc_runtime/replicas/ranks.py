@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from graphc_runtime.replicas.reports import Report, verdict
+from graphc_runtime.backends.reports import Report, verdict
 from graphc_runtime.timeouts import NEVER, Deadline
 from graphc_schema.types import Array
 

@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from graphc_runtime.backends.reports import Report, reached
 from graphc_runtime.failures import FAILURES, as_run_error
 from graphc_runtime.replicas.combining import combine
 from graphc_runtime.replicas.ranks import DISORDER, Ranks
-from graphc_runtime.replicas.reports import Report
 from graphc_runtime.semantics.kernels.collectives import CURRENT_REPLICA
 from graphc_runtime.timeouts import SECONDS_BETWEEN_INTERRUPTS, Deadline, Interrupter
 from graphc_schema.diagnostics.errors import RunError
@@ -50,9 +50,7 @@ class _Arrival(NamedTuple):
 
     def report(self) -> Report:
         if op := self.op:
-            place = f"at {op.span}" if op.span else f"that is op {op.id}"
-            doing = f"reached the `{op.definition.name}` of {info_of(self.arrays[0])} {place}"
-            return Report("replica", self.replica, doing, op.span)
+            return reached(self.replica, op, info_of(self.arrays[0]))
         if isinstance(self.failure, FAILURES):
             return Report("replica", self.replica, "failed", error=as_run_error(self.failure))
         return Report("replica", self.replica, "stopped" if self.failure else "finished")

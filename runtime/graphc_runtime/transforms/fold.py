@@ -42,7 +42,8 @@ class Folder(Rewriter):
         """For an op whose operands are all known; None if it fails. A policy gives None also for
         what is not worth knowing, and may leave the computing for later."""
         with suppress(Fault):
-            arrays = zip(op.outputs, compute(op, [t.data for t in operands]), strict=True)
+            results = compute(op, [self.data_of(t).array for t in operands])
+            arrays = zip(op.outputs, results, strict=True)
             return [Data(tensor.info, partial(np.asarray, array)) for tensor, array in arrays]
         return None
 

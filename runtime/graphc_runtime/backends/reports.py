@@ -8,6 +8,8 @@ from typing import NamedTuple
 from graphc_schema.diagnostics.errors import BackendError, Error, IrError, RunError
 from graphc_schema.diagnostics.runs.replicating import rank_lost, ranks_differ, replicas_diverged
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.op import Op
+from graphc_schema.types import TensorInfo
 
 _MOST_NAMED = 4
 
@@ -20,6 +22,12 @@ class Report(NamedTuple):
     doing: str
     span: Span | None = None
     error: Error | None = None
+
+
+def reached(replica: int, collective: Op, operand: TensorInfo) -> Report:
+    place = f"at {collective.span}" if collective.span else f"that is op {collective.id}"
+    doing = f"reached the `{collective.definition.name}` of {operand} {place}"
+    return Report("replica", replica, doing, collective.span)
 
 
 def portable(error: BaseException, rank: int) -> Error:

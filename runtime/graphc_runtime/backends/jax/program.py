@@ -1,0 +1,178 @@
+"""A program that XLA compiles for each choice of sizes."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import numpy as np
+
+from graphc_runtime import thresholds
+from graphc_runtime.backends.jax.checking import Failure
+from graphc_runtime.backends.jax.computation import Computation, Outcome, error_of, own_settings
+from graphc_runtime.backends.jax.devices import fault_of
+from graphc_runtime.backends.jax.preparing import at_sizes, prepared
+from graphc_runtime.backends.jax.replicas import Team
+from graphc_runtime.backends.jax.stopping import Stopper
+from graphc_schema.diagnostics.errors import BackendError
+from graphc_schema.diagnostics.runs.running import out_of_memory
+from graphc_schema.diagnostics.specs.limits import MAX_TENSOR_BYTES
+from graphc_schema.ir.module import Ir
+from graphc_schema.ir.tensor import Data
+from graphc_schema.types import Array, Size
+
+_Pairs = tuple[tuple[str, int], ...]
+
+_MOST_KEPT_BUILDS = 64
+_SMALLEST_UNCOPIED_BYTES = 32 << 10
+# XLA would skip the rounding of a half that is widened again.
+_OPTIONS: dict[str, Any] = {"xla_allow_excess_precision": False}
+_REFUSALS = jax.errors.JaxRuntimeError, NotImplementedError
+
+
+class _Build:
+    def __init__(
+        self, computation: Computation, constants: Sequence[Any], stopper: Stopper
+    ) -> None:
+        self.computation, self._constants, self._stopper = computation, constants, stopper
+        ir, team = computation.ir, computation.team
+        given = [
+            jax.ShapeDtypeStruct(info.fixed_shape, info.dtype.numpy, sharding=team.sharding(rows))
+            for info, rows in zip(
+                map(ir.fed_info, [*ir.main.inputs, *ir.variables]),
+                computation.has_rows,
+                strict=True,
+            )
+        ]
+        brake = stopper.kind(team).argument if computation.needs_brake else None
+        function = jax.jit(computation, out_shardings=team.sharding(True))
+        self._compiled = function.lower(brake, constants, *given).compile(_OPTIONS)
+
+    def run(self, arguments: Sequence[Any]) -> Outcome:
+        if self.computation.needs_brake:
+            return self._stopper.run(partial(self._run, arguments))
+        return self._run(arguments, None)
+
+    def _run(self, arguments: Sequence[Any], brake: Any) -> Outcome:
+        with jax.enable_x64(True):
+            outcome: Outcome = self._compiled(brake, self._constants, *arguments)
+        # All results are ready at once, and a failure of the device must not wait for a reader.
+        for result in outcome.results[-1:] or jax.tree.leaves(outcome.status):
+            result.block_until_ready()
+        return outcome
+
+
+class JaxProgram:
+    """A build only tells whether a check has failed. Another then repeats the run, to tell which."""
+
+    def __init__(self, ir: Ir, devices: Sequence[Any]) -> None:
+        self._ir, self._team = prepared(ir), Team(ir.target.replicas, devices)
+        self._stopper = Stopper(self._team)
+        self._rooms = dict.fromkeys(self._ir.sizes.found, thresholds.FIRST_ROOM)
+        self._lock = threading.Lock()
+        self._build = lru_cache(_MOST_KEPT_BUILDS)(self._new_build)
+        self._shared: dict[Data, Any] = {
+            x.require_data(): None
+            for graph in self._ir.graphs
+            for x in graph.tensors.values()
+            if x.is_constant
+        }
+        """The constants that do not depend on sizes, once they are on the device."""
+        self._fixed: dict[int, tuple[Array, Any]] = {
+            at: (np.empty(0), None)
+            for at, x in enumerate(self._ir.variables, len(ir.main.inputs))
+            if x not in self._ir.main.updates
+        }
+        """The variables that no run updates, on the host and on the device."""
+        if not ir.sizes.bounds:
+            try:
+                self._build((), (*self._rooms.items(),), bool(self._rooms))
+            except _REFUSALS as error:
+                raise BackendError(fault_of(error, devices[0]).diagnostics) from None
+
+    def _new_build(self, sizes: _Pairs, rooms: _Pairs, keeps_record: bool) -> _Build:
+        ir, kind = at_sizes(self._ir, dict(sizes)), self._stopper.kind
+        computation = Computation(
+            ir, self._team, dict(rooms), keeps_record=keeps_record, brake=kind
+        )
+        with self._lock, own_settings():
+            return _Build(computation, [*map(self._sent, computation.constants)], self._stopper)
+
+    def _sent(self, data: Data) -> Any:
+        if (sent := self._shared.get(data)) is None:
+            sent = jax.device_put(data.array, self._team.sharding(False))
+            self._shared.update({data: sent} if data in self._shared else {})
+        return sent
+
+    def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
+        ir = self._ir
+        sizes = ir.sizes_in([x.shape for x in arguments]) if ir.sizes.bounds else {}
+        try:
+            computation, outcome = self._passed((*sizes.items(),), self._resident(arguments))
+            count = len(ir.main.outputs)
+            outputs = [*map(_on_host, outcome.results[:count])]
+        except _REFUSALS as error:
+            raise fault_of(error, self._team.devices[0]) from None
+        if outcome.found:
+            outputs = _without_padding(computation.ir, outputs, outcome.found)
+        updates: list[Any] = outcome.results[count:]
+        return outputs + updates
+
+    def _resident(self, arguments: Sequence[Array]) -> Sequence[Any]:
+        given = [*arguments]
+        for at, (array, sent) in self._fixed.items():
+            if array is not given[at]:
+                with jax.enable_x64(True):
+                    sent = jax.device_put(given[at], self._team.sharding(self._team.replicas > 1))
+                self._fixed[at] = given[at], sent
+            given[at] = sent
+        return given
+
+    def _passed(self, sizes: _Pairs, arguments: Sequence[Any]) -> tuple[Computation, Outcome]:
+        keeps_record = bool(self._rooms)
+        while True:
+            build = self._build(sizes, (*self._rooms.items(),), keeps_record)
+            outcome = build.run(arguments)
+            if outcome.status is None or np.asarray(outcome.status.passed).all():
+                return build.computation, outcome
+            if keeps_record:
+                failures = build.computation.failures(outcome.status)
+                if not self._make_room(failures):
+                    raise error_of(failures)
+            keeps_record = True
+
+    def _make_room(self, failures: Sequence[Failure | None]) -> bool:
+        """Whether it was lacking."""
+        lacking = [x for x in failures if x and isinstance(x.check.demand, Size)]
+        for check, value, _ in lacking:
+            if value > MAX_TENSOR_BYTES:
+                raise check.placed(out_of_memory())
+            name = str(check.demand)
+            self._rooms = self._rooms | {name: max(self._rooms[name], 2 * value)}
+        return bool(lacking)
+
+    def close(self) -> None:
+        self._stopper.close()
+        self._build.cache_clear()
+        self._shared, self._fixed = {}, {}
+
+
+def _on_host(result: Any) -> Array:
+    """An array that can be written to. Nothing else will read the memory that JAX lends it."""
+    lent = np.asarray(result)
+    if lent.nbytes < _SMALLEST_UNCOPIED_BYTES or not lent.flags.c_contiguous:
+        return lent.copy()
+    layout = {"data": (lent.ctypes.data, False), "shape": (lent.nbytes,), "typestr": "|u1"}
+    owner = SimpleNamespace(__array_interface__=layout, memory=lent)
+    return np.asarray(owner).view(lent.dtype).reshape(lent.shape)
+
+
+def _without_padding(ir: Ir, outputs: Sequence[Array], found: Mapping[str, Any]) -> list[Array]:
+    """No output of replicas has any."""
+    sizes = {name: np.asarray(value).item(0) for name, value in found.items()}
+    return [
+        x if y.info.is_fixed else x[(*map(slice, y.info.pinned(sizes).fixed_shape),)].copy()
+        for x, y in zip(outputs, ir.main.outputs, strict=True)
+    ]

@@ -1,0 +1,256 @@
+"""Traces one replica of a flattened program with JAX."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from graphc_runtime.analysis.effects import Search, open_requirements
+from graphc_runtime.analysis.ranges import Range, bounds_of
+from graphc_runtime.backends.jax.checking import Checker, Status
+from graphc_runtime.backends.jax.emitters import EMITTERS
+from graphc_runtime.backends.jax.emitters.use import Use
+from graphc_runtime.backends.jax.padding import Padding
+from graphc_runtime.backends.jax.replicas import Team
+from graphc_runtime.backends.jax.stopping import Workload
+from graphc_schema.ir.findings import Findings
+from graphc_schema.ir.graph import Graph
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.provenance import Role
+from graphc_schema.ir.sites import CallSite, IfSite, LoopInputs, LoopSite, Site
+from graphc_schema.ir.tensor import Data, Tensor
+from graphc_schema.ops.collectives import REPLICA_INDEX
+from graphc_schema.ops.definition import Requirement
+from graphc_schema.ops.finding import FIND
+from graphc_schema.types import DType
+
+_Tree = TypeVar("_Tree")
+
+# Up to here, computing both sides of a branch takes less time than choosing one.
+_MOST_WORK_OF_BOTH_SIDES = 1024
+# A loop with more work makes no more trips once a check has failed.
+_MOST_WASTED_WORK = 2.0**32
+
+
+class Surroundings(NamedTuple):
+    team: Team
+    constants: Mapping[Data, Array]
+    """Those that are not written into the program."""
+    is_stopped: Callable[[LoopSite, Array], Array | None]
+    """Takes the number of a trip. None is never."""
+
+
+class _Side(NamedTuple):
+    """What a branch gives."""
+
+    results: Sequence[Array]
+    status: Status
+    found: dict[str, Array]
+
+
+class _Trip(NamedTuple):
+    """What one starts from."""
+
+    number: Array
+    condition: Array
+    carried: Sequence[Array]
+    stacks: Sequence[Array]
+    status: Status
+    found: dict[str, Array]
+    """The sizes of the carries."""
+
+
+def _either(condition: Array, then: _Tree, otherwise: _Tree) -> _Tree:
+    chosen: _Tree = jax.tree.map(lambda x, y: jnp.where(condition, x, y), then, otherwise)
+    return chosen
+
+
+class Tracer:
+    """All replicas go through a site that holds a collective if any of them does, and those that
+    would not stand by: their status has not `passed` within, and their values stay."""
+
+    def __init__(self, padding: Padding, checker: Checker, surroundings: Surroundings) -> None:
+        self._padding, self._checker = padding, checker
+        self._team, self._constants, self._is_stopped = surroundings
+        self._ranges: dict[Tensor, Range] = {}
+        self._findings, self._workload = Findings(), Workload()
+        self._meets = Search(lambda op: op.is_collective and self._team.replicas > 1).at
+
+    def graph(self, graph: Graph, given: Mapping[Tensor, Array]) -> list[Array]:
+        values = dict(given)
+
+        def read(tensors: Sequence[Tensor]) -> list[Array]:
+            return [values[x] if x in values else self._constant(x) for x in tensors]
+
+        for op in graph.ops:
+            values.update(zip(op.outputs, self._op(op, read(op.operands)), strict=True))
+        return read(graph.results)
+
+    def _constant(self, tensor: Tensor) -> Array:
+        data = tensor.require_data()
+        return self._constants[data] if data in self._constants else jnp.asarray(data.array)
+
+    def _op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
+        match op.site:
+            case CallSite(callee=callee) as site:
+                # XLA would otherwise merge the work with its first time, and keep all of that.
+                is_again = Role.RECOMPUTED in callee.origin.roles
+                return self._call(
+                    site, lax.optimization_barrier(operands) if is_again else operands
+                )
+            case IfSite() as site:
+                return self._choose(site, operands)
+            case LoopSite() as site:
+                return self._loop(site, operands)
+        if op.definition is FIND:
+            self._checker.find(op, {op.attrs["size"]: operands[0]})
+            return ()
+        for requirement in open_requirements(op, self._ranges):
+            if not self._is_proved(op, requirement):
+                self._checker.require(op, requirement, operands[requirement.operand])
+        if self._meets(op):
+            present = self._team.count(self._checker.status.passed)
+            self._checker.add(op, None, present == self._team.replicas)
+        if not any(tensor.info.size for tensor in op.outputs):
+            return [self._padding.zeros(tensor.info) for tensor in op.outputs]
+        results = self._primitive(op, operands)
+        pairs = zip(results if len(op.outputs) > 1 else [results], op.outputs, strict=True)
+        return [self._padding.fitted(x.astype(y.info.dtype.numpy), y.info.shape) for x, y in pairs]
+
+    def _primitive(self, op: Op, operands: Sequence[Array]) -> Any:
+        if op.definition is REPLICA_INDEX:
+            return self._team.index()
+        if op.is_collective:
+            return self._team.collective(op, *operands)
+        return EMITTERS[op.definition](Use(op, self._padding), *operands, **op.attrs)
+
+    def _is_proved(self, op: Op, requirement: Requirement) -> bool:
+        ends = bounds_of(op.operands[requirement.operand], self._ranges)
+        return ends is not None and requirement.holds(ends) is True
+
+    def _call(self, site: Site, arguments: Sequence[Array], branch: int = 0) -> list[Array]:
+        graph, checker = site.called_graphs[branch], self._checker
+        self._pass_ranges(site, branch)
+        checker.route = site.op, *checker.route
+        results = self.graph(graph, dict(zip(graph.inputs, arguments, strict=True)))
+        checker.route = checker.route[1:]
+        return results
+
+    def _pass_ranges(self, site: Site, branch: int) -> None:
+        """What is known of the integers that a graph is given spares it checks."""
+        known: dict[Tensor, Range | None] = {
+            inner: bounds_of(outer, self._ranges) if outer.info.dtype.is_integer else None
+            for inner, outer in site.bindings(branch)
+        }
+        if isinstance(site, LoopSite):
+            parts, trips = site.parts, site.static_trips
+            known |= dict.fromkeys(parts.carried)
+            known[parts.iteration] = Range(0, (trips or DType.I64.bounds[1]) - 1)
+        for tensor, ends in known.items():
+            self._ranges.pop(tensor, None)
+            self._ranges.update({tensor: ends} if ends else {})
+
+    def _choose(self, site: IfSite, operands: Sequence[Array]) -> Sequence[Array]:
+        checker, padding = self._checker, self._padding
+        condition, *arguments = site.group_inputs(operands)
+        condition, status, found = condition.reshape(()), checker.status, padding.found
+        names, work = self._findings.found_by(site.op), self._workload.of_op(site.op)
+        meets = self._meets(site.op)
+
+        def side(branch: int) -> _Side:
+            # Under `vmap` both sides run, and the one that is not taken might never end.
+            is_guarded = meets or work > _MOST_WASTED_WORK
+            checker.status = status.only_if(condition != branch) if is_guarded else status
+            padding.found = found
+            results = self._call(site, arguments[branch], branch)
+            return _Side(results, checker.status, {name: padding.found[name] for name in names})
+
+        def side_of_team(branch: int) -> Any:
+            zeros = [padding.zeros(tensor.info) for tensor in site.outputs]
+            nothing = _Side(zeros, status, {name: found[name] for name in names})
+            is_taken = self._team.count(status.passed & (condition != branch)) > 0
+            return lax.cond(is_taken, lambda: side(branch), lambda: nothing)
+
+        if meets:
+            chosen = _either(condition, side_of_team(0), side_of_team(1))
+        elif work <= _MOST_WORK_OF_BOTH_SIDES:
+            chosen = _either(condition, side(0), side(1))
+        else:
+            chosen = lax.cond(condition, lambda: side(0), lambda: side(1))
+        checker.status, padding.found = chosen.status, found | chosen.found
+        results: Sequence[Array] = chosen.results
+        return results
+
+    def _loop(self, site: LoopSite, operands: Sequence[Array]) -> Sequence[Array]:
+        checker, padding, op = self._checker, self._padding, site.op
+        given = site.group_inputs(operands)
+        checker.find(op, {each.size: padding.length(each.first) for each in site.resized})
+        found, meets = padding.found, self._meets(op)
+        is_guarded = meets or self._workload.of_op(op) > _MOST_WASTED_WORK
+
+        def goes_on(trip: _Trip) -> Array:
+            # XLA counts the trips only of a loop whose condition is no more than the first.
+            holds = trip.number < given.trips
+            holds = holds & trip.condition if site.may_exit_early else holds
+            is_stopped = self._is_stopped(site, self._team.most_on_device(trip.number))
+            holds = holds if is_stopped is None else holds & ~is_stopped
+            return holds & trip.status.passed if is_guarded else holds
+
+        def step(trip: _Trip) -> _Trip:
+            checker.status, padding.found = trip.status, found | trip.found
+            return self._trip(site, given, trip)
+
+        def step_of_team(trip: _Trip) -> _Trip:
+            is_own = goes_on(trip)
+            return _either(is_own, step(trip._replace(status=trip.status.only_if(is_own))), trip)
+
+        stacks = [padding.zeros(tensor.info) for tensor in site.stacks]
+        last = self._start(site, jnp.int64(0), given.condition, given.carried, stacks)
+        if meets:
+            last = lax.while_loop(lambda x: self._team.count(goes_on(x)) > 0, step_of_team, last)
+        elif site.static_trips != 0:
+            last = lax.while_loop(goes_on, step, last)
+        checker.status, padding.found = last.status, found
+        checker.find(op, {each.final: last.found[str(each.size)] for each in site.resized})
+        checker.find(op, {site.length: last.number} if site.length else {})
+        return [*self._fitted(last.carried, site.finals), *last.stacks]
+
+    def _trip(self, site: LoopSite, given: LoopInputs[Array], trip: _Trip) -> _Trip:
+        row = given.trips - 1 - trip.number if site.reverse else trip.number
+        rows = tuple(_row(x, row) for x in given.scanned)
+        own = LoopInputs(trip.number, jnp.bool_(True), tuple(trip.carried), rows, given.fixed)
+        condition, carried, stacked = site.group_results(self._call(site, own.flat()))
+        stacks = [_with_row(*pair, row) for pair in zip(trip.stacks, stacked, strict=True)]
+        following = {each.size: self._padding.length(each.following) for each in site.resized}
+        self._checker.find(site.op, following)
+        return self._start(site, trip.number + 1, condition, carried, stacks)
+
+    def _start(
+        self,
+        site: LoopSite,
+        number: Array,
+        condition: Array,
+        carried: Sequence[Array],
+        stacks: Sequence[Array],
+    ) -> _Trip:
+        found = {str(each.size): self._padding.found[str(each.size)] for each in site.resized}
+        carried = self._fitted(carried, site.parts.carried)
+        return _Trip(number, condition, carried, stacks, self._checker.status, found)
+
+    def _fitted(self, arrays: Sequence[Array], tensors: Sequence[Tensor]) -> list[Array]:
+        pairs = zip(arrays, tensors, strict=True)
+        return [self._padding.fitted(x, tensor.info.shape) for x, tensor in pairs]
+
+
+def _row(x: Array, at: Array) -> Array:
+    if not len(x):
+        return jnp.zeros(x.shape[1:], x.dtype)
+    return lax.dynamic_index_in_dim(x, at, keepdims=False, allow_negative_indices=False)
+
+
+def _with_row(x: Array, row: Array, at: Array) -> Array:
+    if not len(x):
+        return x
+    return lax.dynamic_update_index_in_dim(x, row, at, 0, allow_negative_indices=False)

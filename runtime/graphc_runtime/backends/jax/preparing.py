@@ -32,14 +32,10 @@ def prepared(ir: Ir) -> Ir:
 
 
 def _is_padded(op: Op) -> bool:
-    """Whether it needs all of a matrix or of a signal whose length data decides."""
+    """Whether it is linear algebra on matrices whose sides data decides."""
     if op.definition not in linear.EMITTERS or not any(y.info.size for y in op.outputs):
         return False
-    pairs = zip(op.operands, (axes := op.axes).operands, strict=True)
-    whole = [
-        x.info.shape[at] for x, own in pairs for at in range(len(own)) if own[at] in axes.whole
-    ]
-    return bool(found_in([whole, op.attrs]))
+    return bool(found_in(op.operands[0].info.shape[-2:]))
 
 
 def at_sizes(ir: Ir, sizes: Mapping[str, int]) -> Ir:

@@ -2,6 +2,7 @@
 
 from graphc_runtime.backends.jax.emitters import (
     elementwise,
+    fourier,
     indexing,
     layout,
     linear,
@@ -13,6 +14,7 @@ from graphc_schema.ops.definition import OpDef
 
 EMITTERS: dict[OpDef, Emitter] = {
     **elementwise.EMITTERS,
+    **fourier.EMITTERS,
     **indexing.EMITTERS,
     **layout.EMITTERS,
     **linear.EMITTERS,

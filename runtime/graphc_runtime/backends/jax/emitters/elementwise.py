@@ -55,9 +55,9 @@ def _divide(use: Use, x: Array, y: Array) -> Array:
 def _floor_divide(x: Array, y: Array) -> Array:
     if not jnp.issubdtype(x.dtype, jnp.floating):
         return jnp.floor_divide(x, y)
-    rest = jnp.fmod(x, y)
-    whole = jnp.rint((x - rest) / y) - ((rest != 0) & ((rest < 0) != (y < 0)))
-    return jnp.where(y == 0, x / y, jnp.where(whole == 0, jnp.copysign(0, x / y), whole))
+    rest, ratio = jnp.fmod(x, y), quotient(x, y)
+    whole = jnp.rint(quotient(x - rest, y)) - ((rest != 0) & ((rest < 0) != (y < 0)))
+    return jnp.where(y == 0, ratio, jnp.where(whole == 0, jnp.copysign(0, ratio), whole))
 
 
 def _remainder(x: Array, y: Array) -> Array:
@@ -82,6 +82,15 @@ def _power(use: Use, x: Array, y: Array) -> Array:
     ones = jnp.ones(jnp.broadcast_shapes(x.shape, y.shape), x.dtype)
     power: Array = lax.fori_loop(0, 8 * y.dtype.itemsize, step, (ones, x))[0]
     return power
+
+
+def _log1p(x: Array) -> Array:
+    """In f64, XLA's is off by ten units in the last place."""
+    if x.dtype != jnp.float64:
+        return jnp.log1p(x)
+    rounded = lax.optimization_barrier(1 + x)
+    error = (rounded - 1 - x) / rounded
+    return jnp.where(rounded == 1, x, jnp.log(rounded) - jnp.where(jnp.isfinite(error), error, 0))
 
 
 def _log_in_base(function: Callable[[Array], Array], base: int) -> Emitter:
@@ -140,7 +149,7 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.EXP: _function(jnp.exp),
     ops.EXPM1: _function(jnp.expm1),
     ops.LOG: _function(jnp.log),
-    ops.LOG1P: _function(jnp.log1p),
+    ops.LOG1P: _function(_log1p),
     ops.LOG2: _log_in_base(jnp.log2, 2),
     ops.LOG10: _log_in_base(jnp.log10, 10),
     ops.SIN: _function(jnp.sin),

@@ -1,4 +1,4 @@
-"""Linear algebra and Fourier transforms. None of these takes a padded matrix or signal."""
+"""Linear algebra. A batch may be padded, but a matrix that is takes the op's fallback."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from graphc_runtime.backends.jax.emitters.use import Emitter, Use, in_f32
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.ops.linear import factors, fourier, systems
+from graphc_schema.ops.linear import factors, systems
 
 
 def _for_each_matrix(function: Callable[..., Any], signature: str) -> Emitter:
@@ -79,10 +79,6 @@ def _svd(a: Array) -> Sequence[Array]:
     return u * signs.T, jnp.abs(s), vh * signs
 
 
-def _parts(z: Array) -> tuple[Array, Array]:
-    return z.real, z.imag
-
-
 EMITTERS: dict[OpDef, Emitter] = {
     systems.TRY_SOLVE: _for_each_matrix(_try_solve, "(n,n),(n,k)->(n,k),()"),
     systems.TRY_CHOLESKY: _for_each_matrix(_try_cholesky, "(n,n)->(n,n),()"),
@@ -99,9 +95,4 @@ EMITTERS: dict[OpDef, Emitter] = {
         lambda a: _nan_unless_finite(_eigh, jnp.tril(a)), "(n,n)->(n),(n,n)"
     ),
     factors.SVD: _for_each_matrix(partial(_nan_unless_finite, _svd), "(m,n)->(m,k),(k),(k,n)"),
-    fourier.DFT: lambda use, re, im: _parts(jnp.fft.fft(lax.complex(re, im))),
-    fourier.REAL_DFT: lambda use, x: _parts(jnp.fft.rfft(x)),
-    fourier.HERMITIAN_DFT: lambda use, re, im, n: jnp.fft.irfft(
-        lax.complex(re, im), n, norm="forward"
-    ),
 }

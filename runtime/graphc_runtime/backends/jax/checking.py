@@ -23,6 +23,7 @@ from graphc_schema.ops import elementwise
 from graphc_schema.ops.definition import OpDef, Requirement
 from graphc_schema.types import Dim, DType, Size
 
+_NO_CHECK = -1
 _COMPARISONS = {
     elementwise.LESS: jnp.less,
     elementwise.LESS_EQUAL: jnp.less_equal,
@@ -67,8 +68,11 @@ class Failure(NamedTuple):
         return self.check.placed(failure_of(op, requirement, self.value, sizes=self.sizes))
 
     @staticmethod
-    def of(record: Sequence[int], checks: Sequence[Check]) -> Failure:
-        number, value, *found = map(int, record)
+    def of(record: Sequence[int], checks: Sequence[Check]) -> Failure | None:
+        """None for a replica that has passed, or was only stopped because of another."""
+        number, value, *found = record
+        if number == _NO_CHECK:
+            return None
         names = checks[number].op.graph.ir.sizes.found
         return Failure(checks[number], value, dict(zip(names, found, strict=True)))
 
@@ -102,7 +106,7 @@ class Checker:
     def __init__(self, padding: Padding, checks: list[Check], keeps_record: bool) -> None:
         """Adds each check that it makes to `checks`."""
         self._padding, self._checks = padding, checks
-        record = jnp.zeros(2 + len(padding.found), jnp.int64) if keeps_record else None
+        record = jnp.full(2 + len(padding.found), _NO_CHECK) if keeps_record else None
         self.status = Status(jnp.bool_(True), record)
         """At the op that is being traced."""
         self.route: tuple[Op, ...] = ()

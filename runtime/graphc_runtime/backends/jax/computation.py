@@ -106,9 +106,8 @@ class Computation:
 
     def failures(self, status: Status) -> list[Failure | None]:
         """For each replica, from a status on the host that has a record."""
-        passed, records = np.ravel(status.passed), np.atleast_2d(np.asarray(status.record))
-        pairs = zip(passed, records.tolist(), strict=True)
-        return [None if own else Failure.of(record, self._checks) for own, record in pairs]
+        records = np.atleast_2d(np.asarray(status.record)).tolist()
+        return [Failure.of(record, self._checks) for record in records]
 
 
 def error_of(failures: Sequence[Failure | None]) -> Error:

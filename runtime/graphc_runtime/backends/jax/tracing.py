@@ -93,6 +93,8 @@ class Tracer:
         return self._constants[data] if data in self._constants else jnp.asarray(data.array)
 
     def _op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
+        if op.site and op.graph.is_main and self._team.replicas > 1 and self._may_take_long(op):
+            self._checker.status = self._checker.status.only_if(self._have_all_passed())
         match op.site:
             case CallSite(callee=callee) as site:
                 # XLA would otherwise merge the work with its first time, and keep all of that.
@@ -111,13 +113,18 @@ class Tracer:
             if not self._is_proved(op, requirement):
                 self._checker.require(op, requirement, operands[requirement.operand])
         if self._meets(op):
-            present = self._team.count(self._checker.status.passed)
-            self._checker.add(op, None, present == self._team.replicas)
+            self._checker.add(op, None, self._have_all_passed())
         if not any(tensor.info.size for tensor in op.outputs):
             return [self._padding.zeros(tensor.info) for tensor in op.outputs]
         results = self._primitive(op, operands)
         pairs = zip(results if len(op.outputs) > 1 else [results], op.outputs, strict=True)
         return [self._padding.fitted(x.astype(y.info.dtype.numpy), y.info.shape) for x, y in pairs]
+
+    def _may_take_long(self, op: Op) -> bool:
+        return self._workload.of_op(op) > _MOST_WASTED_WORK
+
+    def _have_all_passed(self) -> Array:
+        return self._team.count(self._checker.status.passed) == self._team.replicas
 
     def _primitive(self, op: Op, operands: Sequence[Array]) -> Any:
         if op.definition is REPLICA_INDEX:
@@ -156,12 +163,11 @@ class Tracer:
         checker, padding = self._checker, self._padding
         condition, *arguments = site.group_inputs(operands)
         condition, status, found = condition.reshape(()), checker.status, padding.found
-        names, work = self._findings.found_by(site.op), self._workload.of_op(site.op)
-        meets = self._meets(site.op)
+        names, meets = self._findings.found_by(site.op), self._meets(site.op)
 
         def side(branch: int) -> _Side:
             # Under `vmap` both sides run, and the one that is not taken might never end.
-            is_guarded = meets or work > _MOST_WASTED_WORK
+            is_guarded = meets or self._may_take_long(site.op)
             checker.status = status.only_if(condition != branch) if is_guarded else status
             padding.found = found
             results = self._call(site, arguments[branch], branch)
@@ -175,7 +181,7 @@ class Tracer:
 
         if meets:
             chosen = _either(condition, side_of_team(0), side_of_team(1))
-        elif work <= _MOST_WORK_OF_BOTH_SIDES:
+        elif self._workload.of_op(site.op) <= _MOST_WORK_OF_BOTH_SIDES:
             chosen = _either(condition, side(0), side(1))
         else:
             chosen = lax.cond(condition, lambda: side(0), lambda: side(1))
@@ -188,7 +194,7 @@ class Tracer:
         given = site.group_inputs(operands)
         checker.find(op, {each.size: padding.length(each.first) for each in site.resized})
         found, meets = padding.found, self._meets(op)
-        is_guarded = meets or self._workload.of_op(op) > _MOST_WASTED_WORK
+        is_guarded = meets or self._may_take_long(op)
 
         def goes_on(trip: _Trip) -> Array:
             # XLA counts the trips only of a loop whose condition is no more than the first.

@@ -13,7 +13,7 @@ from graphc_runtime.backends.jax.emitters.use import Emitter, Use, in_f32
 from graphc_schema.ops import networks as ops
 from graphc_schema.ops.definition import OpDef
 from graphc_schema.ops.linear.products import MATMUL
-from graphc_schema.types import DType, FixedShape, Number, Shape
+from graphc_schema.types import DType, FixedShape, Number, Shape, Size
 
 # By default, a GPU rounds the operands to TF32, and a TPU to bf16.
 _PRECISION = lax.Precision.HIGHEST
@@ -37,11 +37,18 @@ def _conv(
         x = padding.filled(padding.reshaped(x, shape, own := grouped(shape, axis)), own, 0)
         return lax.collapse(x, axis, axis + 2)
 
+    # A filter's own padding may reach past the end of the input.
+    widths = [
+        (before, after + padding.capacity(taps) * gap * isinstance(taps, Size))
+        for (before, after), taps, gap in zip(
+            windows.padding, windows.kernel, windows.dilation, strict=True
+        )
+    ]
     y = lax.conv_general_dilated(
         by_group(x, use.shape_of(0), 1),
         by_group(w, use.shape_of(1), 0),
         windows.stride,
-        windows.padding,
+        widths,
         rhs_dilation=windows.dilation,
         feature_group_count=groups,
         precision=_PRECISION,

@@ -12,6 +12,7 @@ from typing import Any
 
 from graphc.sources.files import HUB_SCHEME, Files, Question
 from graphc.sources.hub import HubFile
+from graphc_runtime.feeds import TableNumbers
 from graphc_runtime.files.cache_entries import digest
 from graphc_schema.diagnostics.errors import Error
 from graphc_schema.diagnostics.span import Source
@@ -52,6 +53,8 @@ class Dependencies:
                 if written.startswith(HUB_SCHEME) and not HubFile.parse(written).cached():
                     return None
                 return self._files.tensors(written, Path(folder), None)
+            case "table", str(written), folder, str(wanted):
+                return self._files.table(written, Path(folder), wanted)
             case "locate", str(written), folder:
                 return self._files.locate(written, Path(folder))
         method, path = question
@@ -63,6 +66,9 @@ class Dependencies:
                 return self._digest_of_model(answer)
             case Source():
                 answer = answer.text
+            case TableNumbers():
+                values = answer.tolist() if answer.dtype == object else digest(answer.tobytes())
+                answer = answer.dtype, answer.shape, answer.dated, values
             case dict():
                 # Of weights, a build knows the types, and only such values as it has read.
                 answer = [(k, str(x.info if isinstance(x, Data) else x)) for k, x in answer.items()]

@@ -47,13 +47,25 @@ class ValueData(NamedTuple):
     type: TypeExpr | None = None
 
 
-class FileData(NamedTuple):
-    """`file` and `key` are text, and names whose values fill the gaps in it."""
+Template: TypeAlias = Sequence[str | Expr]
+"""Text, and names whose values fill the gaps in it."""
+
+
+class TablePart(NamedTuple):
+    """What is taken of a table. No `columns` means all."""
 
     span: Span
-    file: Sequence[str | Expr]
-    key: Sequence[str | Expr] | None
+    columns: Sequence[Template] | None
+    is_vector: bool
+    missing: int | float | None
+
+
+class FileData(NamedTuple):
+    span: Span
+    file: Template
+    key: Template | None
     key_span: Span
+    part: TablePart | None
     type: TypeExpr | None
     folder: Path
 

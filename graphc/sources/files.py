@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable
 from functools import wraps
@@ -19,6 +20,7 @@ from graphc_schema.reads import FileVersion, announce_read
 from graphc_schema.spec.readers.text import identity, read_source
 
 if TYPE_CHECKING:
+    from graphc_runtime.feeds import TableNumbers
     from graphc_runtime.files.tensors import Stored
 
 HUB_SCHEME = "hf://"
@@ -128,6 +130,14 @@ class Files:
             else:
                 self._opened[key] = open_tensors(self.locate(written, folder))
         return self._opened[key]
+
+    @_asked_once
+    def table(self, written: str, folder: Path, wanted: str) -> TableNumbers:
+        """`wanted` is JSON, so that the cache can ask again: a pick, and what fills gaps."""
+        from graphc_runtime.files.tables.reading import read_columns
+
+        pick, missing = json.loads(wanted)
+        return read_columns(self.locate(written, folder), {"": pick}, {}, missing)[""]
 
     def _sharded(self, written: str, folder: Path, span: Span | None) -> Stored:
         index = self.locate(written, folder)

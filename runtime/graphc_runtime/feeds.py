@@ -26,8 +26,14 @@ Feeds: TypeAlias = Mapping[str, "ArrayLike"]
 _LONGEST_BITS = 1024
 
 
-class WrittenIntegers(np.ndarray):
-    """Integers read from text have no dtype: like a literal's, they round, or stand for bools."""
+class TableNumbers(np.ndarray):
+    """They have no dtype: like a literal's, they round or stand for bools. And `3.0` is whole."""
+
+    dated: str | None
+    """The name of a column of dates among them."""
+
+    def __array_finalize__(self, origin: object) -> None:
+        self.dated = getattr(origin, "dated", None)
 
 
 def conform(
@@ -36,6 +42,8 @@ def conform(
     """The value as an array of the given type. `params` names the param behind each dimension."""
     if type(value) is np.ndarray and value.shape == info.shape and value.dtype == info.dtype.numpy:
         return with_plain_bools(value)
+    if isinstance(value, TableNumbers) and value.dtype == object:
+        value = value.tolist()
     is_literal = isinstance(value, list | tuple | bool | int | float) and not isinstance(
         value, np.generic
     )
@@ -116,7 +124,9 @@ def _array(value: Any, dtype: DType, what: str) -> Array:
         kind = array.dtype if hasattr(value, "__dlpack__") else type(value).__name__
         raise wrong_feed_dtype(what, dtype, kind, "that is not a kind of number that graphc has")
     _check_unmasked(value, what)
-    has_dtype = not isinstance(value, WrittenIntegers)
+    has_dtype = not isinstance(value, TableNumbers)
+    if not has_dtype:
+        _check_precise_enough(value, dtype, what)
     if (
         has_dtype
         and found is not dtype
@@ -127,12 +137,26 @@ def _array(value: Any, dtype: DType, what: str) -> Array:
         converted = convert_checked(array, dtype)
     except Fault as fault:
         raise wrong_feed_dtype(what, dtype, found, fault.diagnostic.message) from None
-    if has_dtype and found.is_integer and dtype.is_float:
+    if has_dtype and found.is_integer and dtype.is_float and 8 * found.itemsize > dtype.precision:
         # Converting back saturates, which would hide rounding up past the largest integer.
         is_beyond = converted.astype(np.float64) >= float(found.bounds[1] + 1)
         for rounded in array[is_beyond | (convert(converted, found) != array)][:1]:
             raise wrong_feed_dtype(what, dtype, found, f"{rounded} does not fit {dtype} exactly")
     return converted
+
+
+def _check_precise_enough(numbers: TableNumbers, dtype: DType, what: str) -> None:
+    if numbers.dated and dtype.is_float and dtype is not DType.F64:
+        fault = wrong_feed_dtype(
+            what, dtype, "dates", f"{dtype} cannot hold the seconds since 1970"
+        )
+        raise fault.helping(
+            f"declare f64 or i64, or leave the column out, as in `FILE:-{numbers.dated}`"
+        )
+    if numbers.dtype.kind == "f" and dtype.is_integer:
+        floats = np.asarray(numbers)
+        for rounded in floats[np.abs(floats) >= 2 ** (np.finfo(floats.dtype).nmant + 1)][:1]:
+            raise wrong_feed_dtype(what, dtype, "floats", f"{rounded} may have been rounded")
 
 
 def for_each_replica(array: Array, fed: TensorInfo) -> Array:

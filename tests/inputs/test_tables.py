@@ -80,6 +80,7 @@ def test_a_missing_value_does_not_vanish(text, line):
         ("mass\n1,5\n2,5\n", "`sep=;` if these are decimal commas"),
         ('1,2\n3,"4\n5,6\n', "line 2 is not valid CSV"),
         ('"1;2",3\n4,5\n', "`1;2` on line 1 is not a number"),
+        ("true\n2\n", "`2` on line 2 is not true or false"),
         ("1\n1_000\n", "`1_000` on line 2 is not a number"),
         ("1\n\u01fe\n", "on line 2 is not a number"),
         ("```csv\n1,2\n```\n", "Markdown code fence"),
@@ -151,14 +152,14 @@ def test_values(text, type, expected):
 
 @pytest.mark.parametrize(
     ("text", "type"),
-    [("1\n1.5", "i32[n]"), ("1\n2", "bool[n]"), ("1\n300", "u8[n]"), ("true\n2", "f32[n]")],
+    [("1\n1.5", "i32[n]"), ("1\n2", "bool[n]"), ("1\n300", "u8[n]")],
 )
 def test_values_that_the_dtype_does_not_hold(text, type):
     assert "G0704" in refused(table(text), type)
 
 
 def test_a_long_table_takes_little_more_memory_than_its_array():
-    expected = np.random.default_rng(0).normal(size=(20_000, 3))
+    expected = np.random.default_rng(0).normal(size=(100_000, 3))
     np.savetxt("t.csv", expected)
     tracemalloc.start()
     try:

@@ -37,12 +37,13 @@ def import_(
     from graphc.compiler.queries.models import import_model
     from graphc.inputs.arguments import read_inputs
     from graphc.sources.files import Files
+    from graphc_runtime.files.addresses import Address
     from graphc_schema.types.sizes import Bounds
 
     output = output or Path(f"{model.stem}.yaml")
     require_suffix(output, SPEC_SUFFIXES)
     check_output(output, model)
-    frozen_files = list(map(Path, freeze.values()))
+    frozen_files = [Address.parse(text).path for text in freeze.values()]
     refuse_to_overwrite(output, *frozen_files)
     frozen = read_inputs(freeze, dict.fromkeys(freeze))
     imported = import_model(model, building.params, frozen, Files(building.root))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -30,7 +31,8 @@ from graphc.compiler.static.values import (
     tensors_in,
     with_tensors,
 )
-from graphc.compiler.tree import FileData, SourceData, ValueData
+from graphc.compiler.tree import FileData, SourceData, TablePart, Template, ValueData
+from graphc_runtime.files.addresses import TABLE_SUFFIXES
 from graphc_runtime.semantics.evaluator import Step
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
@@ -43,8 +45,7 @@ from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.definition import spell
 from graphc_schema.ops.elementwise import CAST
 from graphc_schema.ops.shaping import BROADCAST_TO
-from graphc_schema.spec.expressions.syntax import Expr
-from graphc_schema.types import Array, TensorInfo
+from graphc_schema.types import DTYPE_NAMES, Array, DType, TensorInfo
 
 if TYPE_CHECKING:
     from graphc_runtime.files.tensors import Stored
@@ -154,7 +155,7 @@ def _as_data(cx: Context, source: SourceData, like: WantedType, fill: bool) -> V
                 _from_value(cx, source, lambda field: TensorInfo(declared.dtype))
             raise DependsOnSizes(declared.shape)
         if isinstance(source, FileData):
-            value = _from_file(cx, source)
+            value = _from_file(cx, source, declared or like(""))
         else:
             value = _from_value(cx, source, (lambda field: declared) if declared else like)
         if declared:
@@ -274,8 +275,13 @@ def _convert_arrays(info: TensorInfo, arrays: Sequence[Array]) -> list[Array]:
     return [np.asarray(array, order="C") for array in filled]
 
 
-def _from_file(cx: Context, source: FileData) -> Value:
+def _from_file(cx: Context, source: FileData, like: TensorInfo | None) -> Value:
     path = _filled(cx, source.file)
+    if path.lower().endswith(TABLE_SUFFIXES):
+        return _weight(cx, _from_table(cx, path, source, like), source.span)
+    if source.part:
+        fault = cannot_read(path, "only a table has columns").at(source.part.span)
+        raise fault.helping("name one of its tensors with `key`")
     stored = cx.build.files.tensors(path, source.folder, source.span)
     key = None if source.key is None else _filled(cx, source.key)
     if (key or "") in stored:
@@ -294,6 +300,28 @@ def _from_file(cx: Context, source: FileData) -> Value:
     return record
 
 
+def _from_table(cx: Context, path: str, source: FileData, like: TensorInfo | None) -> Data:
+    from graphc_runtime.feeds import conform
+    from graphc_runtime.files.tables.reading import fitted
+
+    if source.key is not None:
+        fault = cannot_read(path, "a table has no keys").at(source.key_span)
+        raise fault.helping("name its columns with `column` or `columns`")
+    span, columns, is_vector, missing = source.part or TablePart(source.span, None, False, None)
+    names = None if columns is None else [_filled(cx, column) for column in columns]
+    pick = names[0] if names and len(names) == 1 and not is_vector else names
+    with pointing_at(span):
+        numbers = cx.build.files.table(path, source.folder, json.dumps([pick, missing]))
+    numbers = fitted(numbers, like.rank if like else 1 if is_vector else None)
+    if like:
+        dtype = like.dtype
+    elif numbers.dtype.kind == "f" and not (numbers.dated or path.lower().endswith(".parquet")):
+        dtype = DType.F32  # As a literal has.
+    else:
+        dtype = DTYPE_NAMES.get(numbers.dtype.name, DType.I64)
+    return Data.of(conform(numbers, TensorInfo(dtype, numbers.shape), f"the data of `{path}`"))
+
+
 def _keys_and_prefixes(stored: Stored) -> list[str]:
     prefixes = {key.rsplit(".", cut)[0] for key in stored for cut in range(key.count(".") + 1)}
     return sorted(prefixes - {""})
@@ -307,7 +335,7 @@ def _weight(cx: Context, entry: Data | Fault, span: Span) -> Value:
     return constant
 
 
-def _filled(cx: Context, template: Sequence[str | Expr]) -> str:
+def _filled(cx: Context, template: Template) -> str:
     parts = []
     for part in template:
         if not isinstance(part, str):

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from graphc.compiler.resolve.names import Names
-from graphc.compiler.tree import Entry, FileData, Kind, Settings, SourceData, TypeExpr, ValueData
+from graphc.compiler.tree import (
+    Entry,
+    FileData,
+    Kind,
+    Settings,
+    SourceData,
+    TablePart,
+    TypeExpr,
+    ValueData,
+)
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.reading import bad_type, wrong_form
@@ -155,6 +165,7 @@ def resolve_source(names: Names, source: tensors.TensorSource, origin: Origin) -
             _template(names, source.file, origin["file"]),
             None if source.key is None else _template(names, source.key, origin["key"]),
             origin["key"].span,
+            _table_part(names, source, origin),
             resolve_type(names, source.type, origin["type"]),
             names.file.folder,
         )
@@ -171,6 +182,20 @@ def resolve_source(names: Names, source: tensors.TensorSource, origin: Origin) -
     with names.report.catching(origin.span):
         return ValueData(origin.span, Data.of(value), declared)
     return ValueData(origin.span, Broken(origin.span))
+
+
+def _table_part(names: Names, source: tensors.FileSource, origin: Origin) -> TablePart | None:
+    given = [key for key in ("column", "columns", "missing") if getattr(source, key) is not None]
+    if not given:
+        return None
+    if given[:2] == ["column", "columns"]:
+        raise wrong_form("either `column` or `columns`", "both").at(origin["columns"].key)
+    picked, place = source.columns if source.column is None else source.column, origin[given[0]]
+    columns = [_template(names, picked, place)] if isinstance(picked, str) else None
+    if isinstance(picked, list):
+        columns = [_template(names, text, place[at]) for at, text in enumerate(picked)]
+    missing = math.nan if isinstance(source.missing, str) else source.missing
+    return TablePart(place.span, columns, source.column is not None, missing)
 
 
 def _template(names: Names, text: str, origin: Origin) -> list[str | Expr]:

@@ -1,8 +1,6 @@
 """Builds plain data and its places from the events of a YAML or JSON parser."""
 
-import math
 import re
-import sys
 from collections.abc import Iterable
 from typing import Any, Final
 
@@ -10,12 +8,9 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.limits import (
     MAX_NESTING,
-    MAX_WEAK_BITS,
-    integer_too_large,
     nested_too_deeply,
 )
 from graphc_schema.diagnostics.specs.reading import duplicate_key, wrong_form
-from graphc_schema.diagnostics.specs.typing_rules import does_not_fit
 from graphc_schema.diagnostics.wording import shorten
 from graphc_schema.spec.origin import Origin
 
@@ -142,19 +137,6 @@ def copy_data(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: copy_data(item) for key, item in value.items()}
     return [copy_data(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def read_integer_text(digits: str, base: int = 10) -> int:
-    # Python takes quadratic time over a long run of digits, or refuses it.
-    if len(digits) > 4 * MAX_WEAK_BITS or (value := int(digits, base)).bit_length() > MAX_WEAK_BITS:
-        raise integer_too_large()
-    return value
-
-
-def read_float_text(text: str) -> float:
-    if math.isinf(value := float(text)):
-        raise does_not_fit(text, "f64", f"magnitudes up to {sys.float_info.max:.6g}")
-    return value
 
 
 def is_ignored(key: object) -> bool:

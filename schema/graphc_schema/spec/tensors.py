@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
     Field,
     PlainSerializer,
     SerializerFunctionWrapHandler,
+    StrictFloat,
+    StrictInt,
     StrictStr,
     model_serializer,
 )
@@ -18,6 +20,7 @@ from graphc_schema.diagnostics.wording import nearest
 from graphc_schema.spec.forms import (
     ArrayValue,
     Doc,
+    Expected,
     Expression,
     Model,
     as_json,
@@ -87,17 +90,32 @@ class ValueSource(Model):
 
 
 class FileSource(Model):
-    """A tensor, or a record of them, from a weight file."""
+    """A tensor, or a record of them, from a weight file or a table."""
 
     noun = "a tensor source"
 
     file: StrictStr = Field(
-        description="A `.npy`, `.npz` or `.safetensors` file, relative to the spec or as "
-        "`hf://owner/model[@revision]/file`. `{name}` is filled from a param."
+        description="A `.npy`, `.npz`, `.safetensors`, `.csv`, `.tsv` or `.parquet` file, relative "
+        "to the spec or as `hf://owner/model[@revision]/file`. `{name}` is filled from a param."
     )
     key: StrictStr | None = Field(
         default=None, description="One tensor's key, or the prefix of a record's keys."
     )
+    column: StrictStr | None = Field(
+        default=None, description="The heading of a table's column, which gives a vector."
+    )
+    columns: Annotated[StrictStr | list[StrictStr], Expected("headings, as text")] | None = Field(
+        default=None,
+        description="Columns of a table, which give a matrix: headings, `first..last` or `-other`.",
+    )
+    missing: (
+        Annotated[
+            StrictInt | StrictFloat | Literal["nan"],
+            Expected("a number"),
+            PlainSerializer(as_json, when_used="json"),
+        ]
+        | None
+    ) = Field(default=None, description="What stands for each value that a table lacks.")
     type: Type | None = Field(
         default=None, description="Must match the shape; converts between float dtypes."
     )
@@ -107,7 +125,7 @@ class FileSource(Model):
 def _source_form(value: Any) -> str | None:
     if isinstance(value, dict):
         is_file = "value" not in value and (
-            "key" in value or nearest("file", map(str, value)) or "file" in value
+            value.keys() & {"file", "key", "column", "columns"} or nearest("file", map(str, value))
         )
         return "file" if is_file else "value"
     if isinstance(value, FileSource | ValueSource):

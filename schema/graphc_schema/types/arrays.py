@@ -69,6 +69,8 @@ def convert_checked(array: Array, dtype: DType) -> Array:
     if array.dtype == dtype.numpy:
         return array
     result = convert(array, dtype)
+    if np.can_cast(array.dtype, dtype.numpy) or (dtype.is_float and np.isfinite(result).all()):
+        return result
     with np.errstate(all="ignore"):
         suspect = np.isinf(result) & ~np.isinf(array) if dtype.is_float else result != array
         if dtype.is_integer and DTYPE_NAMES[array.dtype.name].is_float:

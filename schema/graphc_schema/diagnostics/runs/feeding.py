@@ -5,6 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from graphc_schema.diagnostics.problem import Words, problem
 from graphc_schema.diagnostics.wording import counted, listing, suggest_or_list
 
+MISSING_VALUE_ADVICE = (
+    "say what stands for a missing value, as with `--missing 0` or `--missing nan`; in a spec "
+    "and in Python, that is `missing`"
+)
+
 
 @problem("G0701")
 def missing_inputs(inputs: Mapping[str, object]) -> Words:
@@ -51,9 +56,11 @@ def misnamed_feed(path: object, name: str, key: str, owner: str) -> Words:
 
 @problem("G0707")
 def missing_column(path: object, name: str, headings: Iterable[str]) -> Words:
+    known = [*filter(None, headings)]
+    by_place = f"it has no headings; pick columns by position, as in `{path}:#1..#3`"
     return Words(
         f"`{path}` has no column headed `{name}`",
-        help=suggest_or_list(name, filter(None, headings), "headings"),
+        help=suggest_or_list(name, known, "headings") if known else by_place,
     )
 
 

@@ -52,6 +52,13 @@ def not_text(reason: str, fix: str = "save it as UTF-8") -> Words:
     return Words(f"the file is not text: {reason}", help=fix)
 
 
+def is_stray(char: str) -> bool:
+    """Whether a character is one that word processors put in place of plain ASCII."""
+    return not char.isascii() and (
+        unicodedata.category(char) in ("Zs", "Pi", "Pf", "Pd", "Cf") or char in "\u201e\u2212"
+    )
+
+
 @problem("G0108")
 def stray_character(character: str) -> Words:
     name = unicodedata.name(character, "control character").lower()

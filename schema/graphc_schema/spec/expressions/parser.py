@@ -14,7 +14,6 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deeply
 from graphc_schema.diagnostics.specs.reading import bad_expression, not_in_language
 from graphc_schema.diagnostics.wording import shorten
-from graphc_schema.spec.assembly import read_float_text, read_integer_text
 from graphc_schema.spec.expressions.operators import COMPARISON, NOT, OR, POWER, PRECEDENCE, SIGN
 from graphc_schema.spec.expressions.syntax import (
     AtUpdate,
@@ -37,6 +36,7 @@ from graphc_schema.spec.expressions.syntax import (
 from graphc_schema.spec.expressions.tokens import WORD_VALUES, tokenize
 from graphc_schema.spec.origin import Locator
 from graphc_schema.types import DTYPE_NAMES
+from graphc_schema.types.number_text import read_float_text, read_integer_text
 
 _FOREIGN = {
     "lambda": ("`lambda`", "define a graph under `graphs`"),

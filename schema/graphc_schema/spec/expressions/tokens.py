@@ -11,7 +11,7 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deeply
 from graphc_schema.diagnostics.specs.naming import invalid_name
-from graphc_schema.diagnostics.specs.reading import not_in_language, stray_character
+from graphc_schema.diagnostics.specs.reading import is_stray, not_in_language, stray_character
 from graphc_schema.spec.expressions.syntax import NamePath
 from graphc_schema.spec.origin import Locator
 from graphc_schema.types import DTYPE_NAMES
@@ -74,13 +74,6 @@ def _scan(text: str, locate: Locator) -> Sequence[Token]:
         tokens.append((word if kind == "symbol" or word in _KEYWORDS else kind, word, start, end))
     last = tokens[-1] if tokens else ("", "", 0, 0)
     return [*tokens, ("end", "", last[2], last[3])]
-
-
-def is_stray(char: str) -> bool:
-    """Whether a character is one that word processors put in place of plain ASCII."""
-    return not char.isascii() and (
-        unicodedata.category(char) in ("Zs", "Pi", "Pf", "Pd", "Cf") or char in "\u201e\u2212"
-    )
 
 
 def normal_name(name: str) -> str:

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.specs.reading import bad_type, stray_character
-from graphc_schema.spec.expressions.tokens import is_stray, normal_name
+from graphc_schema.diagnostics.specs.reading import bad_type, is_stray, stray_character
+from graphc_schema.spec.expressions.tokens import normal_name
 from graphc_schema.spec.origin import Locator, Origin
 
 _TYPE = re.compile(r"\s*(\w+)\s*(\[.*\])?\s*", re.DOTALL)

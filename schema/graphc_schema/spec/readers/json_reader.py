@@ -7,13 +7,14 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.limits import nested_too_deeply
 from graphc_schema.diagnostics.specs.reading import (
+    is_stray,
     malformed_document,
     second_document,
     stray_character,
 )
-from graphc_schema.spec.assembly import Assembler, read_float_text, read_integer_text
-from graphc_schema.spec.expressions.tokens import is_stray
+from graphc_schema.spec.assembly import Assembler
 from graphc_schema.spec.origin import Document, Origin
+from graphc_schema.types.number_text import read_float_text, read_integer_text
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}]|[^][{}\s,:"]+')
 _WORDS = {"true": True, "false": False, "null": None}

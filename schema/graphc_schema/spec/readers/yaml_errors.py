@@ -12,13 +12,13 @@ from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.limits import nested_too_deeply
 from graphc_schema.diagnostics.specs.reading import (
+    is_stray,
     malformed_document,
     needs_quotes,
     stray_character,
 )
 from graphc_schema.spec.expressions.parser import parse_expression
 from graphc_schema.spec.expressions.syntax import ListOf
-from graphc_schema.spec.expressions.tokens import is_stray
 
 _LONGEST_LINE = 2000
 _LARGEST_RETRIED = 2 << 20

@@ -19,6 +19,7 @@ from graphc_schema.diagnostics.specs.limits import (
 )
 from graphc_schema.diagnostics.specs.reading import (
     empty_document,
+    is_stray,
     malformed_document,
     needs_quotes,
     second_document,
@@ -33,13 +34,11 @@ from graphc_schema.spec.assembly import (
     Assembler,
     describe_data,
     is_ignored,
-    read_float_text,
-    read_integer_text,
     values_in,
 )
-from graphc_schema.spec.expressions.tokens import is_stray
 from graphc_schema.spec.origin import Document, Origin
 from graphc_schema.spec.readers.yaml_errors import explain_yaml_error, split_expression
+from graphc_schema.types.number_text import read_float_text, read_integer_text
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 

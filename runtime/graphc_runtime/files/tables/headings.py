@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
-from graphc.inputs.table_numbers import INTEGER, NUMBER
-from graphc.inputs.table_rows import ERROR_VALUE, Row, split
+from graphc_runtime.files.tables.cells import INTEGER, NUMBER
+from graphc_runtime.files.tables.lines import ERROR_VALUE, Row, split
 from graphc_schema.diagnostics.wording import shorten
 
 IsInput = Callable[[str], bool]
@@ -32,6 +32,15 @@ def is_text(row: Row, is_input: IsInput) -> bool:
     return any(map(is_input, cells)) or (
         any(map(_is_word, cells)) and not any(map(_SPOILT.fullmatch, cells))
     )
+
+
+def holds_picked(row: Row, picked: Collection[str]) -> bool:
+    """Headings may be numbers, as years are. But a small one may have been meant as a position."""
+    cells = row.filled
+    found = [cell for cell in cells if cell in picked]
+    if not any(map(_is_word, cells)):
+        return bool(found) and len(cells) > 2 and cells == _count(0, len(cells))
+    return not set(found) <= set(_count(0, len(cells) + 1))
 
 
 def find_heading(texts: Sequence[Row], first: Row, is_input: IsInput) -> Row | None:
@@ -123,7 +132,7 @@ def count_index_columns(heading: Row, data: Sequence[Row]) -> int:
     labels = [row.filled[0] for row in data]
     if labels in (_count(0, len(data)), _count(1, len(data))) or all(map(_is_word, labels)):
         return 1
-    fix = "save the table without its index column, or name that column if it is data"
+    fix = "if it is an index, leave it out, as in `FILE:-#1`; if it is data, name it"
     raise heading.unreadable("its first column has no heading", fix)
 
 

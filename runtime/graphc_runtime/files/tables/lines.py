@@ -4,17 +4,20 @@ import csv
 import io
 import json
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice, tee
+from itertools import chain, islice
 from pathlib import Path
+from typing import Self, TextIO
 
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.feeding import unreadable_feed
 from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import read_failure
 from graphc_schema.diagnostics.specs.reading import not_text
+from graphc_schema.reads import announce_read
 
 SAMPLED_ROWS = 100
 # `#N/A`, `#DIV/0!` and their translations, LibreOffice's `Err:502`, and a column too narrow.
@@ -49,29 +52,60 @@ class Row:
 
     @property
     def span(self) -> Span:
-        text = "\n" * (self.line - 1) + self.text.rstrip("\r\n")
-        return Span(Source(self.file, text), self.line - 1, len(text))
+        text = self.text.rstrip("\r\n")
+        # The lines above, which may be millions, only need to be counted.
+        return Span(Source(self.file, text, range(1 - self.line, 1)), 0, len(text))
 
     def unreadable(self, reason: str, fix: str | None = None) -> Fault:
         return unreadable_feed(f"`{self.file}`", reason, fix).at(self.span)
 
 
+class Lines:
+    """Those of a text, which can also be taken in bulk, and put back."""
+
+    def __init__(self, text: TextIO) -> None:
+        self._text = text
+        self._ahead: deque[str] = deque()
+        self.number = 0
+        """Of the last one that was taken."""
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        if not (line := self._ahead.popleft() if self._ahead else self._text.readline()):
+            raise StopIteration
+        self.number += 1
+        return line
+
+    def preview(self) -> Iterator[str]:
+        """Leaves them to be taken."""
+        yield from self._ahead
+        for line in iter(self._text.readline, ""):
+            self._ahead.append(line)
+            yield line
+
+    def take_block(self, length: int) -> str:
+        """Whole lines, which are not counted. There are none while some wait to be taken singly."""
+        return "" if self._ahead else self._text.read(length) + self._text.readline()
+
+    def put_back(self, block: str) -> None:
+        self._ahead += io.StringIO(block, newline="")
+
+
 @contextmanager
-def open_rows(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
-    """The file's separator, and its rows."""
+def open_lines(path: Path) -> Iterator[tuple[str, Lines]]:
+    """The file's separator, and its lines."""
+    announce_read(path)
     try:
         with path.open("rb") as stream:
             encoding = json.detect_encoding(stream.peek(4))
-            # What is replaced is refused below, where its line is known.
-            text = io.TextIOWrapper(stream, encoding, "replace", newline="")
-            first = text.readline().lstrip("\ufeff")
+            # What is replaced is refused later, where its line is known.
+            lines = Lines(text := io.TextIOWrapper(stream, encoding, "replace", newline=""))
+            lines.put_back(first := text.readline().lstrip("\ufeff"))
             if declared := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', first):
-                yield declared[1], _rows(str(path), enumerate(text, 2), declared[1])
-            else:
-                ahead, lines = tee(chain([first], text))
-                separator = _separator(ahead)
-                del ahead  # Or it would keep every line that is read.
-                yield separator, _rows(str(path), enumerate(lines, 1), separator)
+                next(lines)
+            yield declared[1] if declared else _separator(lines.preview()), lines
     except OSError as error:
         raise read_failure(path, error) from None
 
@@ -96,10 +130,10 @@ def _share_alike(lines: Sequence[str], mark: str) -> tuple[bool, bool]:
     return 2 * sum(map(bool, counts)) >= len(lines), len(set(counts)) == 1
 
 
-def _rows(file: str, lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Row]:
+def rows_of(file: str, lines: Lines, separator: str) -> Iterator[Row]:
     text = ""
-    for line, following in lines:
-        previous, text = text, following
+    for following in lines:
+        line, previous, text = lines.number, text, following
         row = Row(file, line, text, [])
         if "\ufffd" in text:
             raise not_text("some bytes of this line are no characters").at(row.span)
@@ -116,9 +150,9 @@ def _rows(file: str, lines: Iterator[tuple[int, str]], separator: str) -> Iterat
         yield row
 
 
-def split(text: str, separator: str, rest: Iterator[tuple[int, str]]) -> list[str]:
+def split(text: str, separator: str, rest: Iterator[str]) -> list[str]:
     """The cells of a line. A quoted one may go on in the `rest` of the file."""
     if '"' not in text:
         return text.split() if separator == " " else text.rstrip("\r\n").split(separator)
-    lines = chain([text.strip(" \r\n") + "\n"], (line for _, line in rest))
+    lines = chain([text.strip(" \r\n") + "\n"], rest)
     return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))

@@ -3,10 +3,18 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias, TypeVar
 
+from graphc_runtime.files.addresses import Address
 from graphc_schema.diagnostics.runs.feeding import misnamed_feed, unreadable_feed
+from graphc_schema.diagnostics.specs.files import unknown_weight
+
+Ranks: TypeAlias = Mapping[str, int | None]
+"""The program's inputs, each with its rank if that is known."""
+
+_Entry = TypeVar("_Entry")
 
 
 def folded(key: str) -> str:
@@ -38,6 +46,30 @@ def find_keys(name: str, keys: Sequence[str], path: Path, inputs: Iterable[str])
         if places:
             found[field] = places[0]
     return found
+
+
+def choose_entries(
+    name: str, entries: Mapping[str, _Entry], address: Address, inputs: Collection[str]
+) -> dict[str, _Entry]:
+    """From a file of several tensors: the one that is picked, the one of that name, a record's
+    fields, or the only one."""
+    path, fields = address.path, fields_of(name, inputs)
+    if (key := address.pick) is not None:
+        below = {short: entries[full] for full, short in fields_of(key, entries).items()}
+        if fields and below:
+            return choose_entries(name, below, Address(path), inputs)
+        if key not in entries:
+            raise unknown_weight(key, path, filter(None, entries))
+        return {name: entries[key]}
+    if found := find_keys(name, list(entries), path, inputs):
+        values = list(entries.values())
+        return {field: values[index] for field, index in found.items()}
+    if fields:
+        raise unknown_weight(next(iter(fields.values())), path, entries)
+    if len(entries) != 1:
+        raise unknown_weight(name, path, entries)
+    check_not_anothers(name, entries, path, inputs)
+    return {name: next(iter(entries.values()))}
 
 
 def check_not_anothers(name: str, keys: Iterable[str], path: Path, inputs: Collection[str]) -> None:

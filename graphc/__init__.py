@@ -19,6 +19,7 @@ __all__ = [
     "TensorInfo",
     "check",
     "compile",
+    "diff",
     "from_onnx",
     "load",
     "loads",
@@ -27,6 +28,7 @@ __all__ = [
 if TYPE_CHECKING:
     from graphc.api import compile, from_onnx, load, loads
     from graphc.checking import check
+    from graphc.comparing import diff
     from graphc.program import Program
     from graphc_runtime.session import Session
     from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -50,6 +52,7 @@ else:
         ),
         **dict.fromkeys(("DType", "TensorInfo"), "graphc_schema.types"),
         "check": "graphc.checking",
+        "diff": "graphc.comparing",
         "Diagnostic": "graphc_schema.diagnostics.diagnostic",
         "Program": "graphc.program",
         "Session": "graphc_runtime.session",

@@ -40,10 +40,13 @@ def painter(stream: TextIO) -> Painter:
     return lambda text, role: click.style(text, fg=_COLOURS[role], bold=True)
 
 
-def print_result(text: str) -> None:
+def print_result(result: str | bytes) -> None:
     """Standard output may be closed or full. A reader that has seen enough is no failure."""
     try:
-        print(text, end="", flush=True)
+        if isinstance(result, bytes):
+            click.echo(result, nl=False)
+        else:
+            print(result, end="", flush=True)
     except OSError as error:
         # Python flushes again when it exits, and would report the same failure.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.tensor import Data
 from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath
+from graphc_schema.spec.models import Spec
+from graphc_schema.spec.origin import Origin
 from graphc_schema.types import DType
 
 OUTPUTS = "outputs"
@@ -343,6 +345,7 @@ class SpecFile:
     name: str
     folder: Path
     main: GraphTree
+    written: tuple[Spec, Origin]
     float_dtype: DType | None = None
     """None where the file follows its importer."""
     chip: str = "mk2"

@@ -9,9 +9,10 @@ def listing_of(ir: Ir, form: str) -> str:
     if form == "ir":
         return str(ir)
     if form == "json":
+        from graphc_schema.ir.formats.digest import digest_of
         from graphc_schema.ir.formats.encoding import Encoder
 
-        return json.dumps(Encoder().program(ir), indent=1) + "\n"
+        return json.dumps({"digest": digest_of(ir), **Encoder().program(ir)}, indent=1) + "\n"
     if form == "c":
         from graphc_runtime.backends.native.generator import source_for_this_machine
 

@@ -17,6 +17,7 @@ from graphc.compiler.pipeline import count_replicas, lower
 from graphc.compiler.queries.models import resolve_model
 from graphc.compiler.queries.outline import Outline, outline_of
 from graphc.compiler.queries.spec_tests import Params, SpecTest
+from graphc.compiler.queries.written import Written, written_form
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver
 from graphc.compiler.tree import SpecFile
@@ -122,6 +123,10 @@ class ResolvedSpec:
         """Of the sizes and inputs, by the names that callers use."""
         main, external = self._file.main, self._file.external("input")
         return {external.get(x.name, x.name): x.doc for x in (*main.sizes, *main.inputs) if x.doc}
+
+    @property
+    def written(self) -> Written:
+        return written_form(self._file)
 
     def pinned_sizes(self, params: Params) -> dict[str, int]:
         """Among params for which the spec builds."""

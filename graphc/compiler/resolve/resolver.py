@@ -126,7 +126,8 @@ class Resolver:
         finish()
         for resolve in set_params:
             resolve()
-        file = SpecFile(name, folder, main, DType.parse(spec.float_) if spec.float_ else None)
+        file = SpecFile(name, folder, main, (spec, origin))
+        file.float_dtype = DType.parse(spec.float_) if spec.float_ else None
         file.target_is_broken = "target" in origin.rejected or bool(origin["target"].rejected)
         if spec.target:
             file.chip = spec.target.chip

@@ -78,7 +78,7 @@ def _model_uses(model: Model, origin: Origin, graphs: ChainMap[str, Any]) -> Ite
         if field not in model.model_fields_set:
             continue
         value, role = getattr(model, field), roles.get(key, Role.TEXT)
-        if not _is_section(model, key, value):
+        if not is_section(model, key, value):
             yield from _value_uses(value, origin[key], role, graphs)
             continue
         # In the order of the text, which spacing a key does not change.
@@ -107,7 +107,7 @@ def _value_uses(
         yield Use(value, origin, Role.TEXT if is_file else role)
 
 
-def _is_section(model: Model, key: str, value: object) -> bool:
+def is_section(model: Model, key: str, value: object) -> bool:
     if isinstance(model, models.InlineGraph) and key in ("inputs", "outputs"):
         return True
     return isinstance(value, dict) or (

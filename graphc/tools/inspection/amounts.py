@@ -70,13 +70,18 @@ class Amounts:
 
     def _probes(self) -> Iterator[Mapping[str, int]]:
         names = [*self._sizes]
-        return map(self._values_at, [[], *([name] for name in names), names])
+        return map(self._values_where_large, [[], *([name] for name in names), names])
 
-    def _values_at(self, large: Collection[str]) -> Mapping[str, int]:
+    def _values_where_large(self, large: Collection[str]) -> Mapping[str, int]:
         """Those of the variables, where these sizes are large and the others typical."""
         sizes, typical = self._sizes, self._sizes.typical
         model = sizes.near(lambda name, _: _LARGE if name in large else typical[name]) or typical
-        return {text: sizes.theory.value(p, typical | model) for text, p in self._meanings.items()}
+        return self.values_at(typical | model)
+
+    def values_at(self, sizes: Mapping[str, int]) -> Mapping[str, int]:
+        """Those of the variables of the amounts that have been made."""
+        value = self._sizes.theory.value
+        return {text: value(p, dict(sizes)) for text, p in self._meanings.items()}
 
 
 def spelled(*amounts: Polynomial) -> int | str:

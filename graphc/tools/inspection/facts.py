@@ -11,10 +11,12 @@ from graphc.compiler.queries.outline import NamedValue, Outline
 from graphc.tools.inspection.amounts import Amounts, spelled
 from graphc.tools.inspection.cost import cost_of
 from graphc.tools.inspection.memory import bytes_of, constant_bytes, peak_bytes
+from graphc.tools.inspection.weights import Weight, weights_of
 from graphc.tools.outlines import outlined
 from graphc_runtime.backends.native.plan.trips import is_per_replica
 from graphc_runtime.transforms.flatten import flatten
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.ir.formats.digest import digest_of
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.sites import IfSite, LoopSite, Site
@@ -27,7 +29,7 @@ from graphc_schema.types.sizes.polynomial import Polynomial
 Facts: TypeAlias = dict[str, Any]
 
 
-def facts_of(program: Compilation) -> Facts:
+def facts_of(program: Compilation, *, reads_weights: bool = True) -> Facts:
     """The graphs are as they were written. Ops, memory and cost are those of the program as built.
     A number that sizes decide is the text of its formula."""
     built, (written, outline) = program.ir, outlined(program)
@@ -43,8 +45,10 @@ def facts_of(program: Compilation) -> Facts:
     replicas = built.target.replicas
     facts = {
         "name": built.name,
+        "digest": digest_of(built) if reads_weights else None,
         "target": built.target._asdict(),
         **{name: _tensors(infos, amounts) for name, infos in interface.items()},
+        "weights": [_weight(weight, reads_weights) for weight in weights_of(written, outline)],
         "graphs": [_graph(graph, outline) for graph in written.graphs],
         "ops": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
         "memory": {
@@ -76,6 +80,12 @@ def _tensors(infos: Mapping[str, TensorInfo], amounts: Amounts) -> list[Facts]:
         }
         for name, info in infos.items()
     ]
+
+
+def _weight(weight: Weight, is_read: bool) -> Facts:
+    kind, name, data = weight
+    checksum = data.checksum if is_read else None
+    return {"name": name, "kind": kind, "type": str(data.info), "checksum": checksum}
 
 
 def _total_bytes(infos: Mapping[str, TensorInfo], amounts: Amounts) -> int | str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from graphc.tools.columns import aligned
 from graphc.tools.inspection.facts import Facts
 from graphc_schema.diagnostics.wording import byte_size, counted
+from graphc_schema.ir.printer import SHOWN_DIGITS
 from graphc_schema.types.sizes import Bounds
 
 _KINDS = {"node": "", "row": "scan"}
@@ -22,6 +23,8 @@ def as_lines(facts: Facts) -> Iterator[str]:
     target = facts["target"]
     counts = [counted(target[f"{key.lower()}s"], key) for key in ("IPU", "replica")]
     yield ", ".join([f"program {facts['name']}", *(s for s in counts if not s.startswith("1 "))])
+    if facts["digest"]:
+        yield f"digest {facts['digest']}"
     if target["remote"]:
         yield f"remote on an IPU: {', '.join(target['remote'])}"
     if "sizes" in facts:
@@ -31,6 +34,9 @@ def as_lines(facts: Facts) -> Iterator[str]:
         if facts[title]:
             yield from ("", title)
             yield from aligned([t["name"], t["type"], _bytes(t["bytes"])] for t in facts[title])
+    if facts["weights"]:
+        yield from ("", "weights")
+        yield from aligned(map(_weight_row, facts["weights"]))
     for graph in facts["graphs"]:
         if graph["values"] or graph["sites"]:
             yield from ("", f"graph {graph['id']}")
@@ -56,6 +62,11 @@ def _size_rows(facts: Facts) -> Iterator[list[str]]:
         yield [name, f"pinned to {value}", ""]
     for premise in facts["premises"]:
         yield ["assert", " ".join(premise["text"].split()), _place(premise)]
+
+
+def _weight_row(weight: Facts) -> list[str]:
+    checksum = f"sha256:{weight['checksum'][:SHOWN_DIGITS]}" if weight["checksum"] else ""
+    return [weight["name"], weight["type"], weight["kind"], checksum]
 
 
 def _bytes(amount: int | str) -> str:

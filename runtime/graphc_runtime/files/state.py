@@ -60,7 +60,7 @@ def read_state(
         unlike = [
             (name, data.info, infos[name])
             for name, data in tensors.items()
-            if infos[name] not in (data.info, _widened(data.info))
+            if not can_hold(infos[name], data.info)
         ]
         if missing or extra or unlike:
             raise foreign_state(path, missing, extra, unlike, bool(tensors))
@@ -69,9 +69,9 @@ def read_state(
         return {k: x.array.astype(infos[k].dtype.numpy, copy=False) for k, x in tensors.items()}
 
 
-def _widened(info: TensorInfo) -> TensorInfo:
+def can_hold(variable: TensorInfo, saved: TensorInfo) -> bool:
     """An `f32` variable holds every `f16` and `bf16` value exactly."""
-    return info.with_dtype(DType.F32) if info.dtype.is_half else info
+    return variable == saved or (saved.dtype.is_half and variable == saved.with_dtype(DType.F32))
 
 
 def check_owner(path: Path, name: str) -> None:

@@ -10,11 +10,14 @@ from graphc_schema.ir.findings import first_findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import IfSite, LoopSite, Site
-from graphc_schema.ir.tensor import StreamMode, Tensor, TensorKind
+from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
 from graphc_schema.ops.definition import spell
 
 if TYPE_CHECKING:
     from graphc_schema.ir.module import Ir
+
+SHOWN_DIGITS = 12
+"""Of a checksum or a digest, where it is only to be told from another."""
 
 _MOST_SHOWN = 8
 
@@ -58,10 +61,15 @@ def _graph_lines(graph: Graph) -> Iterator[str]:
 
 def _declared(tensor: Tensor) -> str:
     text = f"{tensor.name}: {tensor.info}"
-    if tensor.stored and 0 < tensor.stored.info.fixed_size <= _MOST_SHOWN:
-        items = [str(item).lower() for item in tensor.data.flat]
-        text += f" = [{', '.join(items)}]" if tensor.stored.info.shape else f" = {items[0]}"
-    return text
+    return f"{text} = {data_text(tensor.stored)}" if tensor.stored else text
+
+
+def data_text(data: Data) -> str:
+    """Its elements if they are few, and else the start of its checksum."""
+    if data.info.fixed_size > _MOST_SHOWN:
+        return f"sha256:{data.checksum[:SHOWN_DIGITS]}"
+    items = [str(item).lower() for item in data.array.flat]
+    return f"[{', '.join(items)}]" if data.info.shape else items[0]
 
 
 def _op_line(op: Op) -> str:

@@ -1,0 +1,62 @@
+"""A spec as its author wrote it, for a tool that compares two."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from graphc.compiler.queries.callees import graph_signature
+from graphc.compiler.tree import GraphTree, Kind, SpecFile
+from graphc_schema.diagnostics.calls import is_in_library
+from graphc_schema.spec.models import Spec
+from graphc_schema.spec.origin import Origin
+
+
+class Signature(NamedTuple):
+    """What a call of a graph depends on. It `takes` all its keywords, and `needs` some."""
+
+    text: str
+    by_position: Sequence[str]
+    takes: frozenset[str]
+    needs: frozenset[str]
+    gives: Sequence[str]
+
+
+class Written(NamedTuple):
+    """`imports` leaves out the standard library, and has a file only under its first alias.
+    `params` has the defaults. Only a library `offers` its graphs: it has no outputs of its own."""
+
+    model: Spec
+    origin: Origin
+    imports: Mapping[str, Written]
+    params: Mapping[str, object]
+    offers: Mapping[str, Signature]
+
+
+def written_form(file: SpecFile, seen: set[SpecFile] | None = None) -> Written:
+    main, imports, seen = file.main, {}, set() if seen is None else seen
+    for alias, other in main.body.imports.items():
+        if other and other not in seen and not is_in_library(other.main.definition.span):
+            seen.add(other)
+            imports[alias] = written_form(other, seen)
+    params = {param.name: param.default for param in main.params if param.kind is Kind.PARAM}
+    offered = {} if main.outputs.entries else file.public_graphs
+    offers = {name: _signature(name, graph) for name, graph in offered.items()}
+    return Written(*file.written, imports, params, offers)
+
+
+def _signature(name: str, graph: GraphTree) -> Signature:
+    inputs = [each.name for each in graph.inputs]
+    needed = [
+        *(each for each in graph.inputs if not each.content.default),
+        *(each for each in graph.params if each.default is None),
+        *graph.graph_arguments,
+    ]
+    gives = [entry.name for entry in graph.outputs.entries]
+    return Signature(
+        graph_signature(name, graph).removeprefix(name) + f" -> {', '.join(gives)}" * bool(gives),
+        inputs if graph.inputs_ordered else [],
+        frozenset(graph.keywords()),
+        frozenset(each.name for each in needed),
+        gives,
+    )

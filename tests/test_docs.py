@@ -45,6 +45,7 @@ MANUAL = [
             "replicas",
             "debugging",
             "drawing",
+            "diff",
         )
     ),
 ]

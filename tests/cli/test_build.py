@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from graphc.cli import main
 from tests.cli.harness import ASCII_LOCALE, COUNTER, failure, files_in, graphc, graphc_process
 
 
@@ -22,7 +24,7 @@ def test_it_writes_to_the_build_folder_and_prints_a_summary():
     status, stdout, stderr = graphc("build", "counter.yaml")
     assert (status, stderr) == (0, "")
     assert stdout.startswith("built build/counter.gcir: ")
-    assert stdout.splitlines()[1:] == [
+    assert stdout.splitlines()[2:] == [
         "  inputs     divisor: i64[], x: f32[2]",
         "  outputs    count: i64[], y: f32[2]",
         "  variables  runs: i64[]",
@@ -184,3 +186,12 @@ def test_names_beyond_an_ascii_locale(heading):
     result = graphc_process("build", "z\xe4hler.yaml", env=ASCII_LOCALE)
     assert result.stdout.startswith("built build/z\xe4hler.gcir")
     assert outputs_of("build/z\xe4hler.gcir")["count"] == 1
+
+
+def test_a_dash_is_standard_output():
+    listing = graphc("build", "counter.yaml", "--emit", "ir")
+    assert graphc("build", "counter.yaml", "--emit", "ir", "-o", "-") == listing
+    piped = CliRunner().invoke(main, ["build", "counter.yaml", "-o", "-"])
+    assert not Path("-").exists()
+    assert graphc("build", "counter.yaml", "-o", "./-").status == 0
+    assert piped.stdout_bytes == Path("-").read_bytes()

@@ -38,10 +38,10 @@ def compare(old: Version, new: Version) -> Diff:
     # Beside a `.gcir` file, a spec is seen as one too: optimisation changes the constants.
     outlines = (outlined(x if specs else Compilation(x.ir)) for x in programs)
     weights = [] if is_same and not is_library else weight_changes(*starmap(weights_of, outlines))
-    if is_library:
-        is_same &= all(change.action == "renamed" for change in (*structure, *weights))
     interface = [*interface_changes(*programs), *(source_changes(*specs) if specs else ())]
     interface.sort(key=lambda change: ["callers", "states", None].index(change.breaks))
+    if is_library:
+        is_same &= not interface and all(x.action == "renamed" for x in (*structure, *weights))
     return Diff(
         before,
         after,

@@ -55,6 +55,9 @@ class _Reader:
 
     def parts(self, loop: LoopSite | None) -> Iterator[Part]:
         graph = self._graph
+        if not graph.is_main:
+            own = [x for x in graph.inputs if x.label and x not in graph.captures]
+            yield from (Part("input", self._name(x), span=x.span) for x in own)
         for op in graph.ops:
             term = self._op(op)
             if names := [self._name(x) for x in op.outputs if x.label and not x.label.is_derived]:

@@ -58,7 +58,7 @@ def _demanding(change: Change, claim: Truth) -> Change:
     if claim is True:
         return change
     sizes = witness(True, claim) if isinstance(claim, Condition) and not claim.found else None
-    return change._replace(breaks="callers", note=sizes and f"as for {spell_sizes(sizes)}")
+    return change._replace(breaks="callers", note=f"as for {spell_sizes(sizes)}" if sizes else None)
 
 
 class _Calls:
@@ -129,7 +129,7 @@ class _Calls:
         old, new = self._old.outputs, self._new.outputs
         for name in {**old, **new}:
             before, after = old.get(name), new.get(name)
-            change = Change("output", name, before and str(before), after and str(after))
+            change = Change("output", name, _type(before), _type(after))
             claim = before is None or (after is not None and self._is_alike(before, after))
             if change.old != change.new or claim is not True:
                 yield _demanding(change, claim)
@@ -164,7 +164,15 @@ class _Calls:
 
 
 def _declared(tensor: Tensor | None) -> str | None:
-    return tensor and str(tensor.ir.fed_info(tensor)) + ", optional" * tensor.has_data
+    return str(tensor.ir.fed_info(tensor)) + ", optional" * tensor.has_data if tensor else None
+
+
+def _type(info: TensorInfo | None) -> str | None:
+    """A size that data decides is named after its text in the spec, which callers do not see."""
+    if info is None:
+        return None
+    dims = ("?" if isinstance(dim, Size) and dim.found else str(dim) for dim in info.shape)
+    return f"{info.dtype}[{', '.join(dims)}]"
 
 
 def _order(name: str, old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:

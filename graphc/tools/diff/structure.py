@@ -12,9 +12,13 @@ from typing import TypeAlias
 
 from graphc.tools.diff.changes import Change
 from graphc_schema.diagnostics.span import Span
+from graphc_schema.ops import OPS, SPEC_OPS
+from graphc_schema.spec.vocabulary import FUNCTIONS
 
 _VALUES = {"param", "size", "input", "constant", "variable", "node", "carry", "scan", "import"}
 _CALLABLES = {"graph", "import"}
+_BUILT_IN = {*OPS, *SPEC_OPS, *FUNCTIONS}
+_NAMED_FREELY = _VALUES | _CALLABLES | {"output", "stack"}
 # A string, or a dotted name that is no field, keyword or key.
 _WORD = re.compile(r""""[^"]*"|'[^']*'|(?<![\w.])([^\W\d][\w.]*+)(?!=[^=]|: )(\(?)""")
 _NUMBERING = re.compile(r"(?<=[^\W\d])\d+\b")
@@ -62,13 +66,18 @@ def _by(key: Callable[[Part], Hashable]) -> _Pairing:
 
 
 def _without_names(part: Part) -> str:
-    return _WORD.sub(lambda word: "_" if word[1] and not word[2] else word[0], part.text)
+    def blank(word: re.Match[str]) -> str:
+        return word[0] if not word[1] or (word[2] and word[1] in _BUILT_IN) else "_"
+
+    return _WORD.sub(blank, part.text)
 
 
 def _renumbered(old: Sequence[Part], new: Sequence[Part]) -> _Pairs:
     """An exporter numbers its nodes, so that a new one shifts the names of all that follow."""
-    keys = ([_NUMBERING.sub("", f"{x.kind} {x.name} {x.text}") for x in xs] for xs in (old, new))
-    runs = SequenceMatcher(None, *keys, autojunk=False).get_matching_blocks()
+    ours, theirs = (
+        [_NUMBERING.sub("", f"{x.kind} {x.name} {x.text}") for x in xs] for xs in (old, new)
+    )
+    runs = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
     return {old[run.a + at]: new[run.b + at] for run in runs for at in range(run.size)}
 
 
@@ -118,6 +127,13 @@ class _Scope:
 
     def _changes(self, old: Sequence[Part], new: Sequence[Part], pairs: _Pairs) -> Iterator[Change]:
         names = self.names.new_child(dict(_new_names(old, pairs)))
+        # Another `next` or `while` is no new name for the old one.
+        pairs = {
+            before: after
+            for before, after in pairs.items()
+            if before.kind in _NAMED_FREELY
+            or after.name in (before.name, _translated(before.name, names))
+        }
         former = {after: before for before, after in pairs.items()}
         yield from (self._change(part, None) for part in old if part not in pairs)
         for part in new:
@@ -128,7 +144,7 @@ class _Scope:
             is_nested = bool(before.parts and part.parts)
             if not is_nested and (renamed := _translated(before.text, names)) != part.text:
                 yield change if before.text != part.text else change._replace(old=renamed)
-            elif change.former_name:
+            elif change.former_name and part.kind in _NAMED_FREELY:
                 yield change._replace(old=part.text)
             if is_nested:
                 yield from _Scope(self._path_of(part), names).changes(before.parts, part.parts)
@@ -148,8 +164,8 @@ class _Scope:
         return Change(
             part.kind or "key",
             self._path_of(part),
-            old and old.text,
-            new and new.text,
+            old.text if old else None,
+            new.text if new else None,
             former_name=old.name if old and old.name != part.name else None,
             file=span and span.file,
             line=span and span.line,

@@ -98,7 +98,7 @@ def _as_patch(change: Change) -> Iterator[str]:
 
 
 def _renamings(changes: Sequence[Change], full: bool) -> list[str]:
-    names = [f"{change.name} (was {change.former_name})" for change in changes]
+    names = dict.fromkeys(f"{change.name} (was {change.former_name})" for change in changes)
     if full:
         return [f"~ renamed {name}" for name in names]
     return [f"~ {len(names):,} renamed: {shorten(', '.join(names), _WIDEST)}"] * bool(names)

@@ -61,15 +61,15 @@ def _changes(kind: str, name: str, old: _Contents, new: _Contents) -> Iterator[C
     lost = [data for key, data in old.items() if key not in new]
     gained = [data for key, data in new.items() if key not in old]
     for before, after in zip_longest(lost, gained):
-        change = Change(kind, name, before and _text(before), after and _text(after))
+        change = Change(kind, name, _text(before), _text(after))
         if before and after and before.info.shape == after.info.shape:
             yield change._replace(distance=_distance(before.read(), after.read()))
         elif kind == "constant" or (kind == "default" and before and after):
             yield change
 
 
-def _text(data: Data) -> str:
-    return f"{data.info} = {data_text(data)}"
+def _text(data: Data | None) -> str | None:
+    return f"{data.info} = {data_text(data)}" if data else None
 
 
 def _distance(old: Array, new: Array) -> Distance:
@@ -96,7 +96,7 @@ def _differs(old: Array, new: Array) -> Array:
     if old.dtype != new.dtype:
         old, new = old.astype(np.float64), new.astype(np.float64)
     bits = f"u{old.itemsize}"
-    return np.not_equal(old.view(bits), new.view(bits))
+    return np.asarray(old.view(bits) != new.view(bits))
 
 
 def _steps(old: Array, new: Array) -> Array:

@@ -69,7 +69,7 @@ _Address: TypeAlias = tuple[str | None, Path | str]
 
 def _addresses(old: Comparable, new: Comparable) -> list[Program | _Address]:
     (first, old_path), (second, new_path) = _split(old), _split(new)
-    if first and not (old_path or second) and new_path and ".." in first:
+    if first and not (old_path or second) and new_path and re.search(r"\.\.(?!/)", first):
         # As for `git diff`, `A...B` starts at the commit where the two parted.
         start, dots, end = re.split(r"(\.\.\.?)", first, maxsplit=1)
         return [(first if dots == "..." else start or "HEAD", new_path), (end or "HEAD", new_path)]

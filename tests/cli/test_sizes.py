@@ -151,7 +151,7 @@ def test_inspect_lists_sizes_and_premises():
     x = facts["inputs"][-1]
     assert (x["shape"], x["elements"], x["bytes"]) == (["b", 2, "h"], "2 * b * h", "8 * b * h")
     lines = [" ".join(line.split()) for line in graphc("inspect", "net.yaml").stdout.splitlines()]
-    assert lines[2:6] == ["sizes", "b from 1 to 64", "h at least 3", "assert b <= h net.yaml:4"]
+    assert lines[3:7] == ["sizes", "b from 1 to 64", "h at least 3", "assert b <= h net.yaml:4"]
     assert "inputs 8 * b * h + 168 bytes" in lines
     assert "pinned to 2" in graphc("inspect", "spec.gcir", "--set", "rows=2").stdout
 

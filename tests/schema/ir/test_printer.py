@@ -1,6 +1,8 @@
 import random
 from pathlib import Path
 
+import hashlib
+
 import numpy as np
 import pytest
 import yaml
@@ -25,7 +27,7 @@ def test_a_program_built_by_hand():
         "graph main {",
         "  input x: f32[2] broadcast",
         "  variable v: f32[2] = [1.0, 2.5]",
-        "  constant large: i8[9]",
+        f"  constant large: i8[9] = sha256:{hashlib.sha256(bytes(9)).hexdigest()[:12]}",
         "  constant on: bool[] = true",
         "  100  y: f32[2] = clip(x, null, v) place(ipu=0, execution_phase=1)",
         "  output result = y",

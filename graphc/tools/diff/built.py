@@ -22,7 +22,7 @@ from graphc_schema.ops.definition import Attribute, spell
 from graphc_schema.spec.expressions.operators import BINARY, COMPARISON, POWER, PRECEDENCE
 
 _SYMBOLS = {definition: symbol for symbol, definition in BINARY.items()}
-_WAY_BACK = {Role.BACKWARD, Role.REVERSED, Role.RECOMPUTED, Role.TANGENT}
+_WAY_BACK = {Role.BACKWARD, Role.REVERSED, Role.RECOMPUTED}
 _LONGEST = 1000
 
 
@@ -36,7 +36,7 @@ class _Term(NamedTuple):
 
 def built_parts(ir: Ir) -> list[Part]:
     """A graph that was built several times is listed once, with each text that a name has in it.
-    One that a derivative made is left out, since it changes with its source."""
+    The way back is left out, since it changes with the way there."""
     loops = {s.body: s for graph in ir.graphs for s in graph.sites if isinstance(s, LoopSite)}
     found: dict[str, dict[tuple[str, str, str], Part]] = defaultdict(dict)
     for graph in ir.graphs:
@@ -93,11 +93,9 @@ class _Reader:
             return _Term("null")
         if not tensor.label and tensor.stored:
             return _Term(data_text(tensor.stored))
-        return (
-            self._terms[tensor]
-            if tensor.producer and not tensor.label
-            else _Term(self._name(tensor))
-        )
+        if tensor.producer and not tensor.label:
+            return self._terms[tensor]
+        return _Term(self._name(tensor))
 
     def _op(self, op: Op) -> _Term:
         places = [f"{key}={x}" for key, x in op.placement._asdict().items() if x is not None]
@@ -130,9 +128,8 @@ class _Reader:
     def _arguments(self, site: Site, branch: int = 0) -> Iterator[str]:
         """Without what the graph reads by its outer name. A record that is passed whole is one."""
         graph, records = site.called_graphs[branch], defaultdict(list)
-        for inner, outer in list(site.bindings(branch))[
-            BODY_OWN_INPUTS * isinstance(site, LoopSite) :
-        ]:
+        first = BODY_OWN_INPUTS if isinstance(site, LoopSite) else 0
+        for inner, outer in list(site.bindings(branch))[first:]:
             name, text = str(inner.label or ""), self._term(outer).text
             if not (inner in graph.captures and name == text):
                 root, dot, field = name.partition(".")

@@ -30,8 +30,8 @@ _LEAST_LIKENESS = 0.8
 
 @dataclass(eq=False)
 class Part:
-    """A definition, which is an `expression` or else has `parts`. One that has neither a kind nor
-    a name only keeps its parts apart from others."""
+    """A definition, which is an `expression` or else has `parts`. One without a `kind` is a key of
+    the language, such as `times`."""
 
     kind: str
     name: str

@@ -1,7 +1,6 @@
+import hashlib
 import random
 from pathlib import Path
-
-import hashlib
 
 import numpy as np
 import pytest

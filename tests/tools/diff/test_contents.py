@@ -145,7 +145,9 @@ def test_how_far_weights_have_moved(dtype):
 )
 def test_extreme_weights(old, new, expected):
     found = graphc.diff(holding(w=np.array(old)), holding(w=np.array(new)))
-    assert found.weights[0].distance == pytest.approx(expected, rel=1e-12, abs=0)
+    assert found.weights[0].distance == tuple(
+        x and pytest.approx(x, rel=1e-12, abs=0) for x in expected
+    )
     json.dumps(found.to_dict(), allow_nan=False)
 
 

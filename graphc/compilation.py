@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -15,6 +16,8 @@ from graphc_schema.diagnostics.runs.running import out_of_memory
 from graphc_schema.diagnostics.specs.files import cannot_write
 from graphc_schema.diagnostics.specs.sizing import size_out_of_bounds
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.rewriter import Rewriter
+from graphc_schema.ir.tensor import Data
 from graphc_schema.ir.verifier import verify
 from graphc_schema.types import Shape, TensorInfo
 from graphc_schema.types.sizes import Bounds
@@ -86,6 +89,8 @@ class Compilation:
         self.pinned_sizes = pinned_sizes
         self.path: Path | None = None
         """The spec, model or `.gcir` file that it was loaded from."""
+        self.state: Mapping[str, Data] = {}
+        """The variables' initial values, where they are not those of the `request`."""
         self._has_unread_weights = request is None or request.spec.has_local_weights
 
     @staticmethod
@@ -96,6 +101,19 @@ class Compilation:
 
         pins = {name: _within_bounds(name, x, ir.sizes.bounds[name]) for name, x in sizes.items()}
         return Compilation(_finished(pin_sizes(ir, pins), optimize), pinned_sizes=pins)
+
+    def starting_from(self, state: Mapping[str, Data]) -> Compilation:
+        """No pass relies on a variable's initial value, so this needs no new build."""
+        twin = copy(self)
+        twin.state = state
+        twin.ir = twin.given_state(Rewriter(self.verified_ir()).run())
+        return twin
+
+    def given_state(self, ir: Ir) -> Ir:
+        """Completes a new IR of the same `request`."""
+        for variable in ir.variables:
+            variable.stored = self.state.get(variable.id, variable.stored)
+        return ir
 
     @property
     def inputs(self) -> dict[str, TensorInfo]:
@@ -134,7 +152,7 @@ class Compilation:
     def ir_as_written(self) -> Ir:
         """Without optimisation, if there is a spec to build again."""
         if self.request and self.request.optimize:
-            return self.request._replace(optimize=False).compile().ir
+            return self.given_state(self.request._replace(optimize=False).compile().ir)
         return self.verified_ir()
 
     def read_weights(self) -> None:

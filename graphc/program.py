@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from graphc.tools.c_export import CExport
     from graphc.tools.debugging.reporting import Watched
     from graphc.tools.debugging.session import DebugSession
+    from graphc.tools.trained import State
     from graphc_runtime.feeds import Feeds
     from graphc_runtime.session import Session
 
@@ -60,6 +61,14 @@ class Program:
     @property
     def warnings(self) -> list[Diagnostic]:
         return list(self.compilation.warnings)
+
+    def with_state(self, state: State) -> Program:
+        """This program with its variables starting from a state file, or from a mapping such as a
+        session's `variables`: the one to export after training. The state must have them all, and
+        may have more. Raises `InputError`."""
+        from graphc.tools.trained import trained
+
+        return Program(trained(self.compilation, state))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.gcir` file, atomically. It holds the weights, and runs without the spec."""
@@ -181,7 +190,10 @@ class Program:
         if not changes or not self.compilation.request:
             return self
         spec, params, optimize = self.compilation.request
-        return program_of(spec, {**params, **changes}, optimize)
+        program, state = program_of(spec, {**params, **changes}, optimize), self.compilation.state
+        return (
+            program.with_state({name: x.array for name, x in state.items()}) if state else program
+        )
 
     def __repr__(self) -> str:
         inputs, outputs = (

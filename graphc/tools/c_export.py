@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from graphc.compilation import BuildRequest, Compilation
 from graphc_runtime.arguments import Arguments
@@ -16,12 +19,14 @@ from graphc_runtime.backends.native.standalone.program import Bytes, Settings, S
 from graphc_runtime.backends.native.standalone.spelling import identifier
 from graphc_runtime.backends.native.standalone.tests import Test
 from graphc_runtime.backends.native.standalone.variants import VECTOR_VARIANTS
-from graphc_schema.diagnostics.errors import InputError, SpecError
+from graphc_runtime.session import Session, run_from_initial_state
+from graphc_schema.diagnostics.errors import InputError, RunError, SpecError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.exporting import bad_export_option
 from graphc_schema.diagnostics.runs.running import no_tests, unexpected_shape
 from graphc_schema.diagnostics.wording import listing
 from graphc_schema.ir.module import Ir
+from graphc_schema.types.arrays import info_of
 from graphc_schema.types.sizes import found_in
 
 if TYPE_CHECKING:
@@ -67,7 +72,7 @@ def export_c(program: Compilation, folder: Path, options: Options) -> CExport:
     main = StandaloneProgram(ir, name, origin, settings)
     tests: list[tuple[StandaloneProgram, Test]] = []
     for number, (built, own) in enumerate(_tests(program) if options.with_tests else (), 1):
-        # A test with other params is one of another program.
+        # A test with other params or other initial values is one of another program.
         is_main = built is ir
         tested = (
             main if is_main else StandaloneProgram(built, f"{name}_test{number}", origin, settings)
@@ -108,8 +113,27 @@ def _tests(program: Compilation) -> Iterator[tuple[Ir, list[Test]]]:
     for tests in spec.tests_by_build(given):
         params = tests[0].params_with(given)
         is_same = spec.build_key(params) == spec.build_key(given)
-        ir = (program if is_same else BuildRequest(spec, params, optimize).compile()).runnable_ir()
-        yield ir, [_test(test, test.params_with(given), ir) for test in tests]
+        is_own = is_same and not program.state
+        ir = (program if is_own else BuildRequest(spec, params, optimize).compile()).runnable_ir()
+        written = [_test(test, test.params_with(given), ir) for test in tests]
+        yield ir, written
+        if is_same and program.state:
+            yield program.ir, [*_from_the_state(written, program.ir)]
+
+
+def _from_the_state(tests: Sequence[Test], ir: Ir) -> Iterator[Test]:
+    """A spec expects what its initial values give. With others, one run on a test's inputs must
+    give what the simulator does, to half of the digits."""
+    with Session(ir) as session:
+        for test in tests:
+            with suppress(RunError):
+                outputs = run_from_initial_state(session, test.inputs, None)
+                floats = [x for x in outputs.values() if info_of(x).dtype.is_float]
+                rtol = max([test.rtol, *(2 ** (-info_of(x).dtype.precision / 2) for x in floats)])
+                peaks = [float(abs(x[np.isfinite(x)]).max(initial=0)) for x in floats]
+                atol = max([test.atol, *(rtol * peak for peak in peaks)])
+                name = f"{test.name}, from the state"
+                yield Test(name, test.sizes, test.inputs, outputs, {}, 1, rtol, atol)
 
 
 def _test(test: SpecTest, params: Params, ir: Ir) -> Test:

@@ -16,7 +16,8 @@ _KINDS = {TensorKind.CONSTANT: "constant", TensorKind.VARIABLE: "variable"}
 def outlined(compilation: Compilation, *, captures_all: bool = False) -> tuple[Ir, Outline]:
     """A new IR with its ops named, before any optimisation if the spec is at hand."""
     if request := compilation.request:
-        return request.spec.outline(request.params, captures_all)
+        ir, outline = request.spec.outline(request.params, captures_all)
+        return compilation.given_state(ir), outline
     ir = Rewriter(compilation.verified_ir()).run()
     for graph in ir.graphs:
         for op in graph.ops:

@@ -19,6 +19,7 @@ from graphc_schema.diagnostics.specs.sizing import spell_sizes
 from graphc_schema.diagnostics.wording import byte_size, counted
 
 if TYPE_CHECKING:
+    from graphc.program import Program
     from graphc_runtime.backends.native.standalone.program import Bytes
 
 
@@ -30,6 +31,12 @@ if TYPE_CHECKING:
     type=click.Choice(["onnx", "ipu", "c"]),
     default="onnx",
     help="Who reads it: any ONNX runtime, PopART, or a C compiler.",
+)
+@click.option(
+    "--state",
+    type=options.FILE,
+    metavar="FILE",
+    help="Start the variables from this state file: ship the trained weights.",
 )
 @click.option("--name", metavar="NAME", help="For C: the prefix of its files and functions.")
 @click.option("--with-tests", is_flag=True, help="For C: add a main that runs the spec's tests.")
@@ -48,19 +55,30 @@ if TYPE_CHECKING:
 @options.optimize
 @options.building
 def export(
-    spec: Path, output: Path | None, target: str, building: options.Building, **for_c: Any
+    spec: Path,
+    output: Path | None,
+    target: str,
+    state: Path | None,
+    building: options.Building,
+    **for_c: Any,
 ) -> None:
     """Write SPEC, a spec or a .gcir file, as an ONNX model or as stand-alone C."""
     given = {name: x for name, x in for_c.items() if x not in (None, ()) and x is not False}
     if target == "c":
-        _export_c(spec, output, building, given)
+        _export_c(_from_state(building.load(spec), state), output, given)
     elif given:
         raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --target c")
     else:
-        _export_onnx(spec, output, target, building)
+        _export_onnx(spec, output, target, state, building)
 
 
-def _export_onnx(spec: Path, output: Path | None, target: str, building: options.Building) -> None:
+def _from_state(program: Program, state: Path | None) -> Program:
+    return program.with_state(state) if state else program
+
+
+def _export_onnx(
+    spec: Path, output: Path | None, target: str, state: Path | None, building: options.Building
+) -> None:
     from graphc.api import load
     from graphc_runtime.backends.export_targets import exporter_for
 
@@ -73,19 +91,16 @@ def _export_onnx(spec: Path, output: Path | None, target: str, building: options
     output = output or default_output(program.name, ".onnx")
     # The default may well be the name of a model that is imported.
     refuse_to_overwrite(output, spec)
-    exported = export_model(program.ir)
+    exported = export_model(_from_state(program, state).ir)
     if needs_data_file(exported):
         refuse_to_overwrite(data_path(output), spec)
     for path in save_model(exported, output):
         report_written(path)
 
 
-def _export_c(
-    spec: Path, folder: Path | None, building: options.Building, given: dict[str, Any]
-) -> None:
+def _export_c(program: Program, folder: Path | None, given: dict[str, Any]) -> None:
     from graphc.tools.c_export import name_in_c
 
-    program = building.load(spec)
     folder = folder or Path("build", name_in_c(program.compilation, given.get("name")))
     files, weights, memory, sizes = program.to_c(folder, **given)
     for path in files:

@@ -1,9 +1,9 @@
 """G11: a program cannot be exported."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from graphc_schema.diagnostics.problem import Words, problem
-from graphc_schema.diagnostics.wording import listing, shorten
+from graphc_schema.diagnostics.wording import counted, listing, shorten, suggest_or_list
 
 
 @problem("G1101")
@@ -32,3 +32,35 @@ def replicas_in_c(replicas: int) -> Words:
 @problem("G1105")
 def bad_export_option(option: str, given: object, wanted: str) -> Words:
     return Words(f"the option `{option}` is {shorten(repr(given))}", help=f"it must be {wanted}")
+
+
+@problem("G1106")
+def state_lacks(variables: Sequence[str], others: Sequence[str]) -> Words:
+    return Words(
+        f"the state lacks {listing(variables)}, which would be left untrained",
+        help=suggest_or_list(variables[0], others, "state's other tensors")
+        if others
+        else "make a constant of what was not trained",
+    )
+
+
+@problem("G1107")
+def state_is_not_used(name: str | None) -> Words:
+    if name is None:
+        return Words(
+            "the program has no variables to take the state",
+            help="declare its weights under `variables`, by the names that they were trained under",
+        )
+    return Words(
+        f"the state holds `{name}`, which is no variable here and would keep its untrained value",
+        help="declare it under `variables`; or rename it, if it is something else",
+    )
+
+
+@problem("G1108")
+def replicas_differ(variable: str, replicas: int) -> Words:
+    return Words(
+        f"the state's {counted(replicas, 'replica')} differ in `{variable}`, and an export has one "
+        "value for all",
+        help="combine them with `all_reduce` in training, or give `with_state` the one that you want",
+    )

@@ -1,0 +1,152 @@
+"""`graphc export --state`, and `Program.with_state`."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from graphc import InputError, load, loads
+from tests.cli.harness import failure, files_in, graphc
+
+TRAIN = """\
+graphc: 1
+imports: {optim: "std:optim"}
+params: {replicas: 1}
+target: {replicas: replicas}
+variables:
+  net.w: [0.0, 0.0]
+  net.b: 0.0
+  adam: optim.adam_init(net)
+nodes:
+  loss: sum((net.w - [1.0, -2.0]) ** 2) + (net.b - 3) ** 2
+  new: optim.adam(net, grad(loss, net), adam, 0.1)
+updates: {net: new.weights, adam: new.state}
+"""
+PREDICT = """\
+graphc: 1
+params: {n: 1}
+inputs:
+  x: f32[n, 2]
+variables:
+  net.w: [0.0, 0.0]
+  net.b: 0.0
+outputs:
+  y: x @ net.w + net.b
+tests:
+  - {name: untrained, inputs: {x: [[1, 2]]}, expect: {y: [0]}}
+"""
+STATE = "trained.safetensors"
+X = np.float32([[5, 2]])
+
+
+@pytest.fixture(autouse=True)
+def _trained(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("train.yaml").write_text(TRAIN)
+    Path("predict.yaml").write_text(PREDICT)
+    graphc("run", "train.yaml", "--runs", 5, "--state", STATE)
+
+
+def expected(x=X):
+    state = load_file(STATE)
+    assert state["net.w"].all()
+    return x @ state["net.w"] + state["net.b"]
+
+
+def onnx_result(model):
+    return onnxruntime.InferenceSession(model).run(None, {"x": X})[0]
+
+
+@pytest.mark.parametrize("source", ["predict.yaml", "predict.gcir"])
+def test_onnx_has_the_trained_weights(source):
+    graphc("build", "predict.yaml", "-o", "predict.gcir")
+    assert graphc("export", source, "--state", STATE).status == 0
+    np.testing.assert_allclose(onnx_result("predict.onnx"), expected(), 1e-6)
+    graphc("export", source)
+    assert onnx_result("predict.onnx") == [0]
+
+
+def test_so_has_a_model_for_the_ipu():
+    assert graphc("export", "predict.yaml", "--target", "ipu", "--state", STATE).status == 0
+    held = [onnx.numpy_helper.to_array(x) for x in onnx.load("predict.onnx").graph.initializer]
+    assert load_file(STATE)["net.w"].tolist() in [x.tolist() for x in held]
+
+
+def test_c_has_them_and_its_tests_hold_it_to_them():
+    options = "--target", "c", "--with-tests", "--vectors", "none", "--weights", "file"
+    assert graphc("export", "predict.yaml", "--state", STATE, *options, "-o", "c").status == 0
+
+    def tested():
+        command = ["make", "-C", "c", "test", "CFLAGS=-O0"]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+
+    assert "2 passed, 0 failed" in tested()
+    weights, trained = Path("c/predict.weights"), load_file(STATE)["net.w"].tobytes()
+    weights.write_bytes(weights.read_bytes().replace(trained, bytes(8)))
+    assert "1 passed, 1 failed" in tested()
+
+
+def test_every_use_of_the_program_starts_from_the_state():
+    untrained = load("predict.yaml")
+    program, rows = untrained.with_state(STATE), np.float32([[1, 2], [3, 4]])
+    program.save("trained.gcir")
+    for runner in program, program.session(), program.debug("y"), load("trained.gcir"):
+        np.testing.assert_allclose(runner.run({"x": X})["y"], expected(), 1e-6)
+    np.testing.assert_allclose(program.run({"x": rows})["y"], expected(rows), 1e-6)
+    assert untrained.run({"x": X})["y"] == [0]
+
+
+def test_a_session_of_replicas_serves_one():
+    session = load("train.yaml", {"replicas": 2}).session()
+    for _ in range(5):
+        session.run()
+    model = load("predict.yaml").with_state(session.variables).to_onnx()
+    np.testing.assert_allclose(onnx_result(model.SerializeToString()), expected(), 1e-6)
+    session.variables["net.b"] = [1, 2]
+    with pytest.raises(InputError, match=r"replicas differ in `net\.b`"):
+        load("predict.yaml").with_state(session.variables)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("net.b", "net.bias", "lacks `net.bias`"),
+        ("net.b: 0.0", "net.b: [0.0]", "`net.b` must be f32[1], but has the shape []"),
+        ("variables:", "constants:", "holds `net."),
+        ("  net.b: 0.0", "constants:\n  net.b: 0.0", "holds `net.b`"),
+        ("  net.b: 0.0", "nodes:\n  net.b: cast(0, f32)", "holds `net.b`"),
+    ],
+)
+def test_no_weight_is_left_untrained(old, new, words):
+    Path("predict.yaml").write_text(PREDICT.replace(old, new))
+    before = files_in(".")
+    assert words in failure(1, "export", "predict.yaml", "--state", STATE)
+    assert files_in(".") == before
+
+
+def test_a_constant_may_hold_the_trained_value_already():
+    constant = f"constants:\n  net.b: {{file: {STATE}, key: net.b}}"
+    program = loads(PREDICT.replace("  net.b: 0.0", constant)).with_state(STATE)
+    np.testing.assert_allclose(program.run({"x": X})["y"], expected(), 1e-6)
+
+
+def test_a_program_without_variables_is_refused():
+    with pytest.raises(InputError, match="no variables"):
+        loads("{graphc: 1, outputs: {y: 1}}").with_state(STATE)
+
+
+def test_one_more_axis_is_not_taken_for_replicas():
+    save_file({"net.w": np.ones((2, 2), np.float32), "net.b": np.ones((), np.float32)}, STATE)
+    assert "has the shape [2, 2]" in failure(1, "export", "predict.yaml", "--state", STATE)
+
+
+def test_the_state_must_be_whole_and_is_not_replaced():
+    assert "no such file" in failure(1, "export", "predict.yaml", "--state", "absent")
+    assert "would overwrite" in failure(2, "export", "predict.yaml", "--state", STATE, "-o", STATE)
+    contents = Path(STATE).read_bytes()
+    Path(STATE).write_bytes(contents[:-1] + bytes([contents[-1] ^ 1]))
+    assert "checksum" in failure(1, "export", "predict.yaml", "--state", STATE)

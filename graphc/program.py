@@ -45,6 +45,14 @@ class Program:
         return self.ir.name
 
     @property
+    def digest(self) -> str:
+        """A hash of what the program computes, with its weights and its interface. Comments, layout
+        and the names of nodes do not change it."""
+        from graphc_schema.ir.formats.digest import digest_of
+
+        return digest_of(self.ir)
+
+    @property
     def inputs(self) -> dict[str, TensorInfo]:
         """As they are fed: with several replicas, all but `broadcast` ones have a row for each.
         An open dimension is a string."""

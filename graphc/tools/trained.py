@@ -20,8 +20,8 @@ from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.exporting import (
     replicas_differ,
-    state_lacks,
     state_is_not_used,
+    state_lacks,
 )
 from graphc_schema.diagnostics.runs.feeding import unreadable_feed
 from graphc_schema.ir.tensor import Data, Tensor

@@ -1,6 +1,5 @@
 """Formats a spec's file, and keeps its encoding."""
 
-import json
 import os
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.span import whole_file
 from graphc_schema.diagnostics.specs.files import cannot_read
 from graphc_schema.spec.readers.text import decoded, read_contents
+from graphc_schema.spec.writing.text import encoded_like
 
 
 def format_file(path: Path, writes: bool) -> tuple[str, str]:
@@ -23,13 +23,5 @@ def format_file(path: Path, writes: bool) -> tuple[str, str]:
     after = format_text(before, str(path))
     if writes and after != before:
         with write_atomically(path) as stream:
-            stream.write(_encoded_like(contents, after))
+            stream.write(encoded_like(contents, after))
     return before, after
-
-
-def _encoded_like(contents: bytes, text: str) -> bytes:
-    encoding = json.detect_encoding(contents)
-    if contents.startswith("".encode(encoding)):
-        return text.encode(encoding)
-    # With a byte order mark, Python writes only the machine's own order.
-    return f"\ufeff{text}".encode(f"{encoding}-be")

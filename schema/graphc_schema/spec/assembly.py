@@ -95,6 +95,7 @@ class Assembler:
                 _, first = top.merged[0]
                 self.faults.append(duplicate_key("<<", first.key, origin.key).at(origin.key))
             top.merged.append((value, origin))
+            top.origin.merge = origin
         elif top.key in top.data:
             first = top.origin[top.key]
             self.faults.append(duplicate_key(top.key, first.key, origin.key).at(origin.key))

@@ -22,7 +22,7 @@ class Origin:
     """The place of one value. `style` is a scalar's quote or block indicator. `rejected` are the
     keys of entries that were wrong, and have been reported and taken out."""
 
-    __slots__ = ("children", "key", "rejected", "span", "style")
+    __slots__ = ("alias", "children", "key", "merge", "rejected", "span", "style")
 
     def __init__(self, span: Span, style: str = "") -> None:
         self.span = span
@@ -30,6 +30,21 @@ class Origin:
         self.style = style
         self.children: dict[Key, Origin] = {}
         self.rejected: tuple[str, ...] = ()
+        self.alias: Span | None = None
+        """The `*name` that stands for the value at `span`."""
+        self.merge: Origin | None = None
+        """The value of a mapping's `<<`."""
+
+    @property
+    def written(self) -> Span:
+        return self.alias or self.span
+
+    @property
+    def merged(self) -> list[Origin]:
+        """The mappings that `<<` names."""
+        if self.merge is None:
+            return []
+        return list(self.merge.children.values()) if 0 in self.merge.children else [self.merge]
 
     def __getitem__(self, key: Key) -> Origin:
         """A value that the file leaves out is placed at the mapping that could have held it."""

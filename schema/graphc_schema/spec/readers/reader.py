@@ -26,10 +26,10 @@ def read_document(source: Source) -> Document:
             raise empty_document()
         if fence := re.search(r"^(```|~~~).*", source.text, re.MULTILINE):
             raise markdown_fence().at(Span(source, *fence.span()))
-        return read_json(source) if _is_json(source) else read_yaml(source)
+        return read_json(source) if is_json(source) else read_yaml(source)
 
 
-def _is_json(source: Source) -> bool:
+def is_json(source: Source) -> bool:
     """The suffix says. Text without one is JSON if it begins like an object of JSON."""
     suffix = PurePath(source.name).suffix.lower()
     return suffix == ".json" or (not suffix and bool(re.match(r'\s*\{\s*"', source.text)))

@@ -232,7 +232,9 @@ class _Reader:
         if self._assembler.depth + anchored.depth > MAX_NESTING:
             raise nested_too_deeply("lists and mappings").at(span)
         if not self._assembler.wants_key:
-            self._assembler.add(anchored.data, copy(anchored.origin))
+            origin = copy(anchored.origin)
+            origin.alias = span
+            self._assembler.add(anchored.data, origin)
         elif isinstance(anchored.data, str):
             self._assembler.key(anchored.data, span)
         else:

@@ -26,6 +26,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from graphc.api import compile, from_onnx, load, loads
+    from graphc.authoring.spec import Spec
     from graphc.checking import check
     from graphc.program import Program
     from graphc_runtime.session import Session
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
         RunError,
         SpecError,
     )
-    from graphc_schema.spec.models import Spec
     from graphc_schema.types import DType, TensorInfo
 else:
     # Each name is imported when it is first used, so that no command pays for numpy or pydantic
@@ -53,7 +53,7 @@ else:
         "Diagnostic": "graphc_schema.diagnostics.diagnostic",
         "Program": "graphc.program",
         "Session": "graphc_runtime.session",
-        "Spec": "graphc_schema.spec.models",
+        "Spec": "graphc.authoring.spec",
     }
 
     def __getattr__(name: str) -> object:

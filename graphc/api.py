@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from onnx import ModelProto
 
+    from graphc.authoring.spec import Spec
     from graphc.compiler.queries.resolved import ResolvedSpec, StrPath
-    from graphc_schema.spec.models import Spec
 
 Params: TypeAlias = Mapping[str, object] | None
 
@@ -86,9 +86,9 @@ def from_onnx(
     A named dimension becomes a size, or a param if `params` gives it a value. `freeze` makes
     constants of inputs and of named dimensions.
     """
+    from graphc.authoring.spec import Spec
     from graphc.compiler.queries.models import import_model
     from graphc.sources.files import Files
-    from graphc_schema.spec.models import Spec
 
     imported = import_model(model, params or {}, freeze or {}, Files(root))
     return Spec.model_validate(imported.with_arrays())

@@ -14,8 +14,8 @@ from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.runs.feeding import unreadable_feed
 
 if TYPE_CHECKING:
+    from graphc.authoring.spec import Spec
     from graphc.compiler.queries.resolved import StrPath
-    from graphc_schema.spec.models import Spec
 
 
 class Findings(NamedTuple):

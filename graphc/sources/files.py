@@ -34,7 +34,7 @@ def is_model(path: Path) -> bool:
 
 def portable_name(source: str, folder: Path) -> str:
     """A source's name from the spec's folder, which does not depend on where that is."""
-    if source in library_addresses():
+    if source in library_addresses() or source.startswith("<spec>"):
         return source
     return Path(os.path.relpath(source, folder)).as_posix()
 

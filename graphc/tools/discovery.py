@@ -11,8 +11,8 @@ from pathlib import Path
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Source
 from graphc_schema.diagnostics.specs.limits import MAX_FILE_BYTES
+from graphc_schema.spec.readers.text import SPEC_SUFFIXES
 
-SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
 
 

@@ -9,9 +9,9 @@ import click
 from graphc.cli import options
 from graphc.cli.destinations import check_output, refuse_to_overwrite, require_suffix
 from graphc.cli.terminal import print_lines
-from graphc.tools.discovery import SPEC_SUFFIXES
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.specs.files import cannot_write
+from graphc_schema.spec.readers.text import SPEC_SUFFIXES
 
 
 @click.command("import")

@@ -10,8 +10,8 @@ import click
 from graphc.cli import options
 from graphc.cli.destinations import require_suffix
 from graphc.cli.terminal import print_lines, say
-from graphc.tools.discovery import SPEC_SUFFIXES
 from graphc.tools.starter import write_starter
+from graphc_schema.spec.readers.text import SPEC_SUFFIXES
 
 
 @click.command()

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeAlias
 
+from graphc.authoring.spec import document_of, file_of
 from graphc.compiler.lower.calls.arguments import infer_params, sizing_params
 from graphc.compiler.lower.outline import Outliner
 from graphc.compiler.params import checked_params
@@ -30,7 +31,6 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import StreamMode
 from graphc_schema.ops.definition import spell
 from graphc_schema.spec.expressions.syntax import Constant, Expr, path_of
-from graphc_schema.spec.origin import Document, PathOrigin
 from graphc_schema.spec.readers.text import source_of
 from graphc_schema.types import Dim, Shape
 
@@ -86,12 +86,12 @@ class ResolvedSpec:
 
     @staticmethod
     def from_data(spec: object, root: StrPath | None = None) -> ResolvedSpec:
-        document = Document(dict(spec) if isinstance(spec, Mapping) else spec, PathOrigin("<spec>"))
-        return ResolvedSpec(
-            lambda resolver, _: resolver.resolve_document(document, "main", Path()),
-            "<spec>",
-            Files(root),
-        )
+        def resolve(resolver: Resolver, files: Files) -> SpecFile | None:
+            if path := file_of(spec):
+                return resolver.resolve_file(document_of(spec), files.admit(path))
+            return resolver.resolve_document(document_of(spec), "main", Path())
+
+        return ResolvedSpec(resolve, "<spec>", Files(root))
 
     @property
     def _file(self) -> SpecFile:

@@ -176,7 +176,7 @@ def resolve_source(names: Names, source: tensors.TensorSource, origin: Origin) -
 def _template(names: Names, text: str, origin: Origin) -> list[str | Expr]:
     parts: list[str | Expr] = []
     locate, at = origin.locator(text), 0
-    for gap in re.finditer(r"\{([^\W\d][\w.]*)\}", text):
+    for gap in tensors.GAP.finditer(text):
         path = tuple(normal_name(gap[1]).split("."))
         parts += [text[at : gap.start()], resolve_dotted(names, path, locate(*gap.span(1)))]
         at = gap.end()

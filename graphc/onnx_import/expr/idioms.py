@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator
 
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.terms import Term, shortest_float, untrained
+from graphc.onnx_import.expr.terms import Term, untrained
+from graphc_schema.types.arrays import shortest_float
 
 
 def recognised(term: Term) -> Term:

@@ -33,7 +33,7 @@ from graphc_schema.diagnostics.specs.limits import MAX_RANK
 from graphc_schema.ops import OPS
 from graphc_schema.ops.definition import Arity, Attrs, OpDef, Operand
 from graphc_schema.types import Array, Dim, DType, Number, Shape, Size, TensorInfo, default_dtype
-from graphc_schema.types.arrays import convert, info_of
+from graphc_schema.types.arrays import convert, info_of, shortest_numbers
 from graphc_schema.types.sizes import Condition, Truth, found_in, replaced, sizes_in
 
 Like: TypeAlias = "Term | Number | Size"
@@ -218,22 +218,8 @@ def is_short(info: TensorInfo) -> bool:
 
 
 def _spelled_out(items: Array, info: TensorInfo) -> Term:
-    def shortest(item: Any) -> Any:
-        if isinstance(item, list):
-            return list(map(shortest, item))
-        return shortest_float(float(item), info.dtype) if info.dtype.is_float else item
-
-    weak = spelling(shortest(items.tolist()))
+    weak = spelling(shortest_numbers(items.tolist(), info.dtype))
     return Term(called("cast", weak, text(info.dtype), floating=True), info, weak=weak, items=items)
-
-
-def shortest_float(number: float, dtype: DType = DType.F32) -> float:
-    """The fewest digits that give this very number in the dtype."""
-    for digits in range(1, 17):
-        short = float(f"{number:.{digits}g}")
-        if abs(short) < dtype.overflow and float(convert(np.array(short), dtype)) == number:
-            return short
-    return number
 
 
 def computed(

@@ -330,10 +330,6 @@ class Spec(Graph):
     )
     tests: list[Test] = Field(default=[], description="What `graphc test` runs.")
 
-    def to_dict(self) -> dict[str, Any]:
-        """The spec as a file would hold it."""
-        return self.model_dump(exclude_unset=True)
-
 
 NODE_KINDS: dict[str, type[LongNode]] = {
     "expr": ExprNode,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from pydantic import (
@@ -25,6 +26,9 @@ from graphc_schema.spec.forms import (
     choose,
     tag,
 )
+
+GAP = re.compile(r"\{([^\W\d][\w.]*)\}")
+"""In the name of a file or of a key: a param to fill in."""
 
 
 class TensorType(Model):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from io import BufferedIOBase
+from typing import Any
 
 import numpy as np
 
@@ -131,3 +132,19 @@ def read_array(stream: BufferedIOBase, offset: int, info: TensorInfo) -> Array:
     if stream.readinto(contents.data) != info.nbytes:
         raise EOFError
     return contents.view(info.dtype.numpy).reshape(info.fixed_shape)
+
+
+def shortest_float(number: float, dtype: DType = DType.F32) -> float:
+    """The fewest digits that give this very number in the dtype."""
+    for digits in range(1, 17):
+        short = float(f"{number:.{digits}g}")
+        if abs(short) < dtype.overflow and float(convert(np.array(short), dtype)) == number:
+            return short
+    return number
+
+
+def shortest_numbers(numbers: Any, dtype: DType) -> Any:
+    """Of a number, or of nested lists of them."""
+    if isinstance(numbers, list):
+        return [shortest_numbers(item, dtype) for item in numbers]
+    return shortest_float(float(numbers), dtype) if dtype.is_float else numbers

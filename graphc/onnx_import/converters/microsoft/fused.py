@@ -16,9 +16,10 @@ from graphc.onnx_import.converters.networks.activations import (
 )
 from graphc.onnx_import.converters.networks.convolution import conv
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.terms import Term, shortest_float
+from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Node
 from graphc.onnx_import.refusals import Malformed, Unsupported
+from graphc_schema.types.arrays import shortest_float
 
 # Each function, and how many numbers it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Term], int]] = {

@@ -8,10 +8,11 @@ from graphc.onnx_import.converters.networks.normalisation import rms_normalised
 from graphc.onnx_import.converters.networks.quantisation import dequantised
 from graphc.onnx_import.expr.demands import holds
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.terms import Term, shortest_float
+from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Node
 from graphc.onnx_import.refusals import Malformed
 from graphc_schema.types import DType
+from graphc_schema.types.arrays import shortest_float
 
 
 def _eps(node: Node) -> float:

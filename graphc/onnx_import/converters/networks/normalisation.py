@@ -7,10 +7,11 @@ from graphc.onnx_import.converters.networks.pooling import lp_norm
 from graphc.onnx_import.converters.networks.windows import compact
 from graphc.onnx_import.expr.demands import broadcast, fits, holds
 from graphc.onnx_import.expr.operations import ops
-from graphc.onnx_import.expr.terms import Term, shortest_float, untrained
+from graphc.onnx_import.expr.terms import Term, untrained
 from graphc.onnx_import.nodes import Converter, Node, axis_of, dtype_for
 from graphc.onnx_import.refusals import Unsupported
 from graphc_schema.types import DType, product
+from graphc_schema.types.arrays import shortest_float
 from graphc_schema.types.sizes import equal
 
 

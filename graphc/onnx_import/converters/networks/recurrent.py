@@ -21,10 +21,11 @@ from graphc.onnx_import.expr.blocks import Loop
 from graphc.onnx_import.expr.demands import fits
 from graphc.onnx_import.expr.operations import ops
 from graphc.onnx_import.expr.subscripts import along
-from graphc.onnx_import.expr.terms import Term, shortest_float
+from graphc.onnx_import.expr.terms import Term
 from graphc.onnx_import.nodes import Converter, Node
 from graphc.onnx_import.refusals import Unsupported
 from graphc_schema.types import Dim, DType
+from graphc_schema.types.arrays import shortest_float
 
 Activation: TypeAlias = Callable[[Term], Term]
 Step: TypeAlias = Callable[..., list[Term]]

@@ -62,5 +62,5 @@ def replicas_differ(variable: str, replicas: int) -> Words:
     return Words(
         f"the state's {counted(replicas, 'replica')} differ in `{variable}`, and an export has one "
         "value for all",
-        help="combine them with `all_reduce` in training, or give `with_state` the one that you want",
+        help="combine them with `all_reduce` in training, or give `with_state` one replica's",
     )

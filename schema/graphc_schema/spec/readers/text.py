@@ -9,6 +9,7 @@ from graphc_schema.diagnostics.specs.files import read_failure
 from graphc_schema.diagnostics.specs.limits import MAX_FILE_BYTES, file_too_large
 from graphc_schema.diagnostics.specs.reading import not_text
 
+SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _BINARY_KINDS = {".gcir": "a compiled program", ".onnx": "an ONNX model"}
 
 

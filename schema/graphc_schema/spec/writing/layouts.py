@@ -165,7 +165,8 @@ class Flow(Layout):
             for key, gap in zip(self.entries, gaps, strict=True)
         }
         *spaces, last_space = (gap[len(gap.rstrip()) :] for gap in gaps)
-        spaces = [*spaces, *[self._space] * len(parts)][: len(parts) - 1] + [last_space]
+        spaces += [self._space] * len(parts)
+        spaces[len(parts) - 1 :] = [last_space]
         commas = [","] * (len(parts) - 1) + ["," * gaps[-1].lstrip().startswith(",")]
         text = []
         for part, comma, space in zip(parts, commas, spaces, strict=True):

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import yaml
@@ -72,6 +73,10 @@ def _is_simple(data: object) -> bool:
 
 _Dumper.add_representer(str, _represent_text)
 _Dumper.add_representer(list, _represent_list)
+
+
+def as_file_text(data: dict[str, Any], path: PurePath) -> str:
+    return as_json_text(for_json(data)) + "\n" if path.suffix.lower() == ".json" else as_yaml(data)
 
 
 def as_yaml(data: dict[str, Any] | list[Any]) -> str:

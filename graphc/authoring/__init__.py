@@ -1,0 +1,1 @@
+"""Specs as Python objects: read from a file, changed, and written back."""

@@ -55,13 +55,14 @@ else:
         "Session": "graphc_runtime.session",
         "Spec": "graphc.authoring.spec",
     }
+    _MODULES = ("backends", "ir")
 
     def __getattr__(name: str) -> object:
-        if name == "ir":
-            return importlib.import_module("graphc.ir")
+        if name in _MODULES:
+            return importlib.import_module(f"graphc.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'graphc' has no attribute {name!r}")
         return getattr(importlib.import_module(_HOMES[name]), name)
 
     def __dir__() -> list[str]:
-        return [*__all__, "ir"]
+        return [*__all__, *_MODULES]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from graphc.tools.debugging.reporting import Watched
     from graphc.tools.debugging.session import DebugSession
     from graphc.tools.trained import State
+    from graphc_runtime.backends.interface import Backend
     from graphc_runtime.feeds import Feeds
     from graphc_runtime.session import Session
 
@@ -130,7 +131,7 @@ class Program:
         return notebook_svg(self.compilation.ir_as_written())
 
     def session(
-        self, backend: str = "numpy", *, communicator: object = None, **options: object
+        self, backend: str | Backend = "numpy", *, communicator: object = None, **options: object
     ) -> Session:
         """A session for this build's params and any sizes, which keeps its variables from run to
         run. `options` are the back end's own, such as `providers` for `onnxruntime`. `"auto"` takes
@@ -160,7 +161,7 @@ class Program:
     def run(
         self,
         inputs: Feeds | None = None,
-        backend: str = "numpy",
+        backend: str | Backend = "numpy",
         *,
         timeout: float | None = None,
         **options: object,

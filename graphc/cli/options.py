@@ -142,9 +142,9 @@ ipu_python = click.option(
 
 
 def _backend_names(ctx: click.Context, option: click.Parameter, start: str) -> list[str]:
-    from graphc_runtime.backends.registry import AUTO, BACKENDS
+    from graphc_runtime.backends.registry import AUTO, backend_names
 
-    return [name for name in (AUTO, *BACKENDS) if name.startswith(start)]
+    return [name for name in (AUTO, *backend_names()) if name.startswith(start)]
 
 
 class Running(NamedTuple):

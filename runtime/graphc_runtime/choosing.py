@@ -37,7 +37,7 @@ class _Overdue(BaseException):
     """Ends a run on the simulator that has taken as long as compiling would."""
 
 
-def open_session(ir: Ir, backend: str, communicator: object, options: Options) -> Session:
+def open_session(ir: Ir, backend: str | Backend, communicator: object, options: Options) -> Session:
     if backend != AUTO:
         return Session(ir, backend, communicator=communicator, **options)
     find_backend(backend, options)

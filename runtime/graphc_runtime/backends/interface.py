@@ -5,7 +5,11 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from graphc_schema.diagnostics.errors import BackendError, SpecError
+from graphc_schema.diagnostics.runs.running import backend_cannot_run, op_not_supported
 from graphc_schema.ir.module import Ir
+from graphc_schema.ir.op import Op
+from graphc_schema.ir.places import found_at
 from graphc_schema.types import Array
 
 
@@ -41,3 +45,13 @@ class Backend(NamedTuple):
     """Whether it runs all the replicas itself, on arrays that have a row for each."""
     takes_sizes: bool = False
     """Whether one build serves all sizes. Any other back end is given a pinned program."""
+
+
+def unavailable(reason: str, help: str | None = None) -> BackendError:
+    """To raise where a library or a device is missing, or an option is wrong."""
+    return BackendError(backend_cannot_run(reason, help).diagnostics)
+
+
+def unsupported(op: Op, reason: str) -> SpecError:
+    """To raise while compiling. It points at the op in the user's spec."""
+    return SpecError(found_at(op_not_supported(op.definition.name, reason), op).diagnostics)

@@ -1,14 +1,18 @@
-"""The back ends that there are. Each is imported when it is first asked for."""
+"""The back ends that there are. Each is imported when it is first asked for, and other packages
+are searched only for a name that is not ours."""
 
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphc_runtime.backends.interface import Backend, Compile, Executable, Options
-from graphc_schema.diagnostics.errors import BackendError
+from graphc_schema.diagnostics.errors import BackendError, Error
 from graphc_schema.diagnostics.runs.running import bad_backend_option, unknown_backend
 from graphc_schema.diagnostics.wording import listing, suggest_or_list
 from graphc_schema.ir.module import Ir
+
+if TYPE_CHECKING:
+    from graphc_runtime.backends.plugins import Plugin
 
 BACKENDS = {
     "numpy": "graphc_runtime.backends.numpy.program:NUMPY",
@@ -28,10 +32,23 @@ def backend_named(name: str | Backend) -> Backend:
         return name
     if name == AUTO:
         return Backend(_prepare_simulator, ("threads",), takes_sizes=True)
-    if not isinstance(name, str) or name not in BACKENDS:
-        raise BackendError(unknown_backend(str(name), [*BACKENDS, AUTO]).diagnostics)
-    backend: Backend = resolve_name(BACKENDS[name])
-    return backend
+    if isinstance(name, str) and name in BACKENDS:
+        backend: Backend = resolve_name(BACKENDS[name])
+        return backend
+    if plugin := _plugins().get(str(name)):
+        return plugin.load()
+    raise BackendError(unknown_backend(str(name), [*backend_names(), AUTO]).diagnostics)
+
+
+def backend_names() -> list[str]:
+    """Ours, and then those of other packages."""
+    return [*BACKENDS, *_plugins()]
+
+
+def _plugins() -> "dict[str, Plugin]":
+    from graphc_runtime.backends.plugins import installed_plugins
+
+    return installed_plugins({*BACKENDS, AUTO, "all"})
 
 
 def _prepare_simulator(threads: object = None) -> Compile:
@@ -62,15 +79,17 @@ def _for_each_size(compile: Compile, ir: Ir) -> Executable:
 
 def availability(name: str, options: Options) -> dict[str, Any]:
     """As plain data: whether it can run here with those of the options that are its own."""
-    backend, details, problems = backend_named(name), {}, []
-    own = {key: value for key, value in options.items() if key in backend.options}
+    summary, details, problems = "", {}, []
     try:
+        backend = backend_named(name)
+        own = {key: value for key, value in options.items() if key in backend.options}
+        summary = str(backend.summary)
         backend.prepare(**own)
         details = dict(backend.describe(**own))
-    except BackendError as error:
+    except Error as error:
         problems = [problem.to_dict() for problem in error.diagnostics]
     verdict = {"available": not problems, "details": details, "problems": problems}
-    return {"name": name, "summary": backend.summary, **verdict}
+    return {"name": name, "summary": summary, **verdict}
 
 
 def _advice(backend: Backend, option: str) -> str:

@@ -89,7 +89,7 @@ class Interpreter:
 
     def _step(self, op: Op) -> Step:
         is_composite, requirements = op.definition in EXPANSIONS, op.requirements
-        compute = partial(self._call, expansion(op)) if is_composite else _primitive(op)
+        compute = partial(self._call, expansion(op)) if is_composite else self.kernel_for(op)
 
         def step(operands: Sequence[Array]) -> Sequence[Array]:
             for requirement in requirements:
@@ -98,6 +98,11 @@ class Interpreter:
                 return compute(operands)
 
         return step
+
+    def kernel_for(self, op: Op) -> Step:
+        """Of a primitive, at fixed sizes and for operands that meet its requirements. A back end
+        may give its own."""
+        return _primitive(op)
 
     def run_callee(self, site: Site, callee: Graph, arguments: Sequence[Array]) -> list[Array]:
         return self._call(callee, arguments)

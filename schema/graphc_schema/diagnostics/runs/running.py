@@ -102,6 +102,24 @@ def provider_unavailable(name: str, reason: str, fix: str | None = None) -> Word
     return Words(f"ONNX Runtime cannot run on `{shorten(name)}`: {reason}", help=fix)
 
 
+@problem("G0825")
+def broken_plugin(name: str, package: str, attempt: str, reason: str) -> Words:
+    return Words(
+        f"the back end `{name}` failed to {attempt}: {shorten(' '.join(reason.split()), 300)}",
+        help=f"it comes from the package `{package}`; update that, or tell its authors",
+    )
+
+
+@problem("G0826")
+def backend_cannot_run(reason: str, fix: str | None) -> Words:
+    return Words(f"the back end cannot run: {reason}", help=fix)
+
+
+@problem("G0827")
+def op_not_supported(op: str, reason: str) -> Words:
+    return Words(f"the back end does not support this `{op}`: {reason}")
+
+
 @problem("G0830")
 def unexpected_value(
     what: str, wrong: int, size: int, examples: Sequence[tuple[list[int], str, str]]

@@ -1,0 +1,1 @@
+"""Programs that hold any back end to the interpreter."""

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.tensor import Data
 from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath
+from graphc_schema.spec.models import Spec
+from graphc_schema.spec.origin import Origin
 from graphc_schema.types import DType
 
 OUTPUTS = "outputs"
@@ -47,13 +49,25 @@ class ValueData(NamedTuple):
     type: TypeExpr | None = None
 
 
-class FileData(NamedTuple):
-    """`file` and `key` are text, and names whose values fill the gaps in it."""
+Template: TypeAlias = Sequence[str | Expr]
+"""Text, and names whose values fill the gaps in it."""
+
+
+class TablePart(NamedTuple):
+    """What is taken of a table. No `columns` means all."""
 
     span: Span
-    file: Sequence[str | Expr]
-    key: Sequence[str | Expr] | None
+    columns: Sequence[Template] | None
+    is_vector: bool
+    missing: int | float | None
+
+
+class FileData(NamedTuple):
+    span: Span
+    file: Template
+    key: Template | None
     key_span: Span
+    part: TablePart | None
     type: TypeExpr | None
     folder: Path
 
@@ -343,9 +357,11 @@ class SpecFile:
     name: str
     folder: Path
     main: GraphTree
+    written: tuple[Spec, Origin]
     float_dtype: DType | None = None
     """None where the file follows its importer."""
     chip: str = "mk2"
+    remote: dict[str, Span] = field(default_factory=dict)
     target_is_broken: bool = False
     external_names: list[ExternalName] = field(default_factory=list)
     tests: list[TestTree] = field(default_factory=list)

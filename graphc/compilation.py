@@ -19,7 +19,7 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.ir.rewriter import Rewriter
 from graphc_schema.ir.tensor import Data
 from graphc_schema.ir.verifier import verify
-from graphc_schema.types import Shape, TensorInfo
+from graphc_schema.types import PartialShape, TensorInfo
 from graphc_schema.types.sizes import Bounds
 
 if TYPE_CHECKING:
@@ -48,10 +48,10 @@ def _finished(ir: Ir, optimize: bool) -> Ir:
 
 
 def deciding_shapes(
-    shapes: Mapping[str, Shape],
+    shapes: Mapping[str, PartialShape],
     inputs: Container[str],
     sizing_params: Mapping[str, Sequence[str | None]],
-) -> dict[str, Shape]:
+) -> dict[str, PartialShape]:
     """All of the shapes that can decide an inferred param, for a glance that needs no compiler. An
     input with replicas has one more axis in front, and a name of no input may be the spec's own."""
     found = {name: shape for name, shape in shapes.items() if name not in inputs}

@@ -20,7 +20,7 @@ from graphc_runtime.files.fingerprints import this_installation
 from graphc_schema.diagnostics.errors import Error, SpecError
 from graphc_schema.ir.formats.encoding import Json
 from graphc_schema.python_limits import collection_paused
-from graphc_schema.types import Array, FixedShape
+from graphc_schema.types import Array, PartialShape
 
 if TYPE_CHECKING:
     from graphc.compiler.queries.resolved import ResolvedSpec, StrPath
@@ -67,25 +67,30 @@ class CachedSpec:
     def portable_name(self, source: str) -> str:
         return portable_name(source, Path(self._path).parent)
 
-    def ranks_of_inputs(self) -> dict[str, int | None]:
-        """Comes before a `compile` for some shapes."""
+    def outline_of_inputs(self) -> tuple[dict[str, int | None], dict[str, int]]:
+        """Their ranks as they are fed, and the replicas of those that have a row for each. Comes
+        before a `compile` for some shapes."""
         if found := self._recall("inputs"):
             self._inputs, _ = found
         elif (spec := self._resolved).has_errors:
             raise SpecError(spec.check(self._params))
         else:
-            self._inputs = {"ranks": spec.input_ranks(self._params), "sizing": spec.sizing_params}
+            self._inputs = {
+                "ranks": spec.input_ranks(self._params),
+                "replicas": spec.input_replicas(self._params),
+                "sizing": spec.sizing_params,
+            }
             with suppress(*_REASONS_NOT_TO_KEEP):
                 self._remember("inputs", self._inputs)
-        return dict(self._inputs["ranks"])
+        return dict(self._inputs["ranks"]), dict(self._inputs["replicas"])
 
-    def compile(self, optimize: bool, shapes: Mapping[str, FixedShape] = {}) -> Compilation:
+    def compile(self, optimize: bool, shapes: Mapping[str, PartialShape] = {}) -> Compilation:
         """The inputs' `shapes` set the params that stand alone as their dimensions."""
         compilation = self._compile(optimize, shapes)
         compilation.path = Path(self._path)
         return compilation
 
-    def _compile(self, optimize: bool, shapes: Mapping[str, FixedShape]) -> Compilation:
+    def _compile(self, optimize: bool, shapes: Mapping[str, PartialShape]) -> Compilation:
         case = optimize, deciding_shapes(shapes, self._inputs["ranks"], self._inputs["sizing"])
         spec = cast("ResolvedSpec", self)
         if found := self._recall(case):

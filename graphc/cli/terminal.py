@@ -9,7 +9,9 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from typing import NoReturn, TextIO, TypeVar
 
 import click
@@ -87,24 +89,41 @@ def exit_at_once(status: int) -> NoReturn:
     os._exit(status)
 
 
-def with_progress(items: Iterable[_Item], total: int, description: str) -> Iterator[_Item]:
-    """Shows a bar on a terminal, once the work has turned out to be long."""
-    remaining, done = iter(items), 0
-    deadline = time.monotonic() + _SECONDS_BEFORE_PROGRESS if sys.stderr.isatty() else math.inf
-    for item in remaining:
-        yield item
-        done += 1
-        if time.monotonic() > deadline and done < total:
-            break
-    else:
-        return
-    from rich.console import Console
-    from rich.progress import Progress
+class ProgressBar(ExitStack):
+    """Shows on a terminal, once the work has turned out to be long."""
 
-    with Progress(
-        console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
-    ) as progress:
-        task = progress.add_task(description, total=total, completed=done)
-        for item in remaining:
+    def __init__(self, total: int) -> None:
+        super().__init__()
+        self._total = total
+        self._due = time.monotonic() + _SECONDS_BEFORE_PROGRESS if sys.stderr.isatty() else math.inf
+        self._update: Callable[..., None] | None = None
+
+    def show(self, done: int, description: str, remark: str = "") -> None:
+        if not self._update and done < self._total and time.monotonic() > self._due:
+            self._update = self._start(done, printable(description))
+        if self._update:
+            self._update(
+                completed=done, description=printable(description), remark=printable(remark)
+            )
+
+    def _start(self, done: int, description: str) -> Callable[..., None]:
+        from rich.console import Console
+        from rich.progress import Progress, TextColumn
+
+        bar = Progress(
+            *Progress.get_default_columns(),
+            TextColumn("{task.fields[remark]}", markup=False),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+        task = bar.add_task(description, total=self._total, completed=done, remark="")
+        self.enter_context(bar)
+        return partial(bar.update, task)
+
+
+def with_progress(items: Iterable[_Item], total: int, description: str) -> Iterator[_Item]:
+    with ProgressBar(total) as bar:
+        for done, item in enumerate(items, 1):
             yield item
-            progress.advance(task)
+            bar.show(done, description)

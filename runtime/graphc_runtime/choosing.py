@@ -64,7 +64,7 @@ class _ChoosingSession(Session):
     def _begin(self, backend: str | Backend, options: Options) -> None:
         pass
 
-    def _expect(self, inputs: Feeds | None, runs: int) -> None:
+    def _expect(self, inputs: Feeds | None, runs: int, *, must_repeat: bool = False) -> None:
         if self._is_settled or self._is_closed:
             return
         saving = self._saving_for(inputs)
@@ -72,9 +72,11 @@ class _ChoosingSession(Session):
             self._is_open = saving.is_open
             self._lost_seconds += runs * saving.seconds
             share = self._lost_seconds / self._compile_seconds
-            if share >= 1:
+            # What must repeat cannot go by the clock, nor by what is in the cache.
+            is_worth_a_look = not must_repeat and (saving.is_open or share >= _SHARE_WORTH_A_LOOK)
+            if share >= 1 or (must_repeat and saving.is_open):
                 self._compile()
-            elif (saving.is_open or share >= _SHARE_WORTH_A_LOOK) and not self._has_looked:
+            elif is_worth_a_look and not self._has_looked:
                 self._load_if_cached()
             if not self.backend:
                 self._switch_to("numpy", {})

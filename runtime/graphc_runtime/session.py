@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
 from graphc_runtime.arguments import Arguments
 from graphc_runtime.backends.interface import Backend, Executable, Options
@@ -17,6 +17,7 @@ from graphc_runtime.backends.journals import UpdatesInPlace
 from graphc_runtime.backends.registry import backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
 from graphc_runtime.feeds import Feeds
+from graphc_runtime.files.rows import whole
 from graphc_runtime.files.state import check_owner, locked, read_state, write_state
 from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.replicas.program import ReplicatedProgram
@@ -29,8 +30,14 @@ from graphc_schema.diagnostics.runs.feeding import non_finite_state
 from graphc_schema.diagnostics.runs.running import session_closed
 from graphc_schema.diagnostics.wording import counted
 from graphc_schema.ir.module import Ir
-from graphc_schema.types import Array
+from graphc_schema.ir.tensor import Tensor
+from graphc_schema.types import Array, Number
 from graphc_schema.types.arrays import non_finite_values
+
+if TYPE_CHECKING:
+    from graphc_runtime.data.job import Progress
+
+_Path: TypeAlias = str | os.PathLike[str]
 
 
 class _WholeProgram:
@@ -97,8 +104,9 @@ class Session:
             raise as_run_error(failure) from None
         self._backend = backend if isinstance(backend, str) else self._backend
 
-    def _expect(self, inputs: Feeds | None, runs: int) -> None:
-        """Is told of runs before their time starts to count."""
+    def _expect(self, inputs: Feeds | None, runs: int, *, must_repeat: bool = False) -> None:
+        """Is told of runs before their time starts to count. If they `must_repeat`, another process
+        has to get the same bits."""
 
     @property
     def backend(self) -> str:
@@ -117,6 +125,41 @@ class Session:
             return self._run_until(inputs, NEVER)
         with Deadline(timeout) as deadline:
             return self._run_until(inputs, deadline)
+
+    def run_each(
+        self,
+        each: Mapping[str, Any],
+        inputs: Feeds | None = None,
+        *,
+        batch: int | None = None,
+        epochs: int = 1,
+        shuffle: bool = False,
+        seed: int = 0,
+        missing: Number | None = None,
+        output: _Path | None = None,
+        log: _Path | None = None,
+        checkpoints: _Path | None = None,
+        checkpoint_every: float | None = None,
+        on_progress: Callable[[Progress], object] = lambda progress: None,
+        timeout: float | None = None,
+    ) -> dict[str, Array]:
+        """A run for each batch of the rows of `each`, whose values are arrays or files. Gives the
+        outputs of all runs joined, unless they go to the file `output`."""
+        from graphc_runtime.data.batches import Batches, Plan
+        from graphc_runtime.data.job import Job, Keeping
+        from graphc_runtime.data.sources import Sources
+
+        def place(path: _Path | None) -> Path | None:
+            return None if path is None else Path(path)
+
+        with self._ranks.together("opened the data"), raising(InputError):
+            sources = Sources(each, {k: x.rank for k, x in self._ir.inputs.items()}, missing)
+            feed = Batches(self._ir, sources, inputs or {}, Plan(batch, epochs, shuffle, seed))
+        keeping = Keeping(place(output), place(log), place(checkpoints), checkpoint_every)
+        with Job(self, feed, keeping) as job:
+            job.run(timeout, on_progress)
+            with job.writing() as outputs:
+                return {} if output else {name: whole(rows) for name, rows in outputs.items()}
 
     def _run_until(self, inputs: Feeds | None, deadline: Deadline) -> dict[str, Array]:
         with self._lock:
@@ -154,7 +197,7 @@ class Session:
             raise RunError(session_closed().diagnostics)
         return executable, self._arguments.of({} if inputs is None else inputs)
 
-    def save_state(self, path: str | os.PathLike[str], *, allow_non_finite: bool = False) -> None:
+    def save_state(self, path: _Path, *, allow_non_finite: bool = False) -> None:
         """Writes the variables to a state file, atomically. Among ranks, the first does. Refuses to
         replace another program's state, and to save a NaN or an infinity that only a run made."""
 
@@ -167,21 +210,25 @@ class Session:
 
         self._ranks.on_first("saved the state", write)
 
-    def _check_finite(self, arrays: Mapping[str, Array], path: object) -> None:
+    def _spoilt(self, arrays: Mapping[str, Array]) -> list[tuple[Tensor, list[str]]]:
+        """The variables into which runs have put a NaN or an infinity."""
         spoilt = []
         for tensor in self._ir.main.updates:
             new = non_finite_values(arrays[tensor.id])
             new -= self._variables._given_non_finite[tensor.id]
             if new and (new := new - non_finite_values(tensor.data)):
                 spoilt.append((tensor, sorted(new)))
-        if spoilt:
+        return spoilt
+
+    def _check_finite(self, arrays: Mapping[str, Array], path: object) -> None:
+        if spoilt := self._spoilt(arrays):
             (tensor, values), *others = spoilt
             fault = non_finite_state(path, tensor.id, values, len(others))
             raise RunError(fault.at(tensor.span).diagnostics)
 
     def load_state(
         self,
-        path: str | os.PathLike[str],
+        path: _Path,
         *,
         allow_extra: bool = False,
         allow_missing: bool = False,
@@ -204,7 +251,7 @@ class Session:
     @contextmanager
     def resume(
         self,
-        path: str | os.PathLike[str],
+        path: _Path,
         *,
         allow_missing: bool = False,
         on_wait: Callable[[], object] = lambda: None,
@@ -234,6 +281,16 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def check_may_save(session: Session, path: Path) -> None:
+    """Raises now if the file is another program's state."""
+
+    def check() -> None:
+        with raising(InputError):
+            check_owner(path, session._ir.name)
+
+    session._ranks.on_first("looked at the state", check)
 
 
 def check_state_is_finite(session: Session, path: Path) -> None:

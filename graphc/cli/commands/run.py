@@ -2,47 +2,67 @@
 
 from __future__ import annotations
 
-from collections import deque
-from contextlib import nullcontext
+import math
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from graphc.cli import options
+from graphc.cli.data import Data, data_options, show_progress
 from graphc.cli.debugging import Debugging, debugging_options
 from graphc.cli.destinations import refuse_to_overwrite, require_suffix
 from graphc.cli.interruption import interruptibly
-from graphc.cli.job import joined_job
-from graphc.cli.terminal import print_result, say, show_diagnostics, with_progress
+from graphc.cli.ranks import joined_ranks
+from graphc.cli.states import States, state_options
+from graphc.cli.terminal import ProgressBar, print_result, say, show_diagnostics
 from graphc_schema.atomic import check_writable
 from graphc_schema.diagnostics.errors import RunError
-from graphc_schema.diagnostics.wording import counted
+from graphc_schema.diagnostics.wording import counted, listing
 
-_OUTPUT_SUFFIXES = (".npz", ".safetensors")
+if TYPE_CHECKING:
+    from graphc_runtime.data.job import Job, Keeping
+    from graphc_runtime.session import Session
+
+# Of an output that is only printed, and so abridged.
+_MOST_GATHERED_BYTES = 64 << 20
 
 
 class _Results(NamedTuple):
-    """Where the outputs and the variables go."""
+    """Where the outputs go."""
 
     output: Path | None
+    log: Path | None
     wants_json: bool
-    state: Path | None
-    allow_non_finite: bool
+
+    def check(self, *others: Path | None) -> None:
+        from graphc_runtime.files.addresses import ROW_SUFFIXES, TEXT_SUFFIXES
+        from graphc_runtime.files.state import is_state
+
+        output, log, _ = self
+        require_suffix(output, ROW_SUFFIXES)
+        require_suffix(log, TEXT_SUFFIXES, "--log")
+        refuse_to_overwrite(output, *others, output if output and is_state(output) else None)
+        refuse_to_overwrite(log, output, *others, option="--log")
+
+    def keeping(self, states: States) -> Keeping:
+        from graphc_runtime.data.job import Keeping
+
+        return Keeping(
+            self.output,
+            self.log,
+            states.checkpoints,
+            states.checkpoint_every,
+            states.allow_non_finite,
+            math.inf if self.output or self.wants_json else _MOST_GATHERED_BYTES,
+            states.tell_of_waiting,
+        )
 
 
 @click.command()
 @click.argument("spec", type=options.FILE)
-@click.option(
-    "-i",
-    "--input",
-    "inputs",
-    multiple=True,
-    metavar="NAME=FILE|LITERAL",
-    callback=options.assignments,
-    help="An input: a .npy, .npz, .safetensors, .json or .csv file, or a literal.",
-)
+@data_options
 @options.running
 @click.option(
     "--runs",
@@ -51,19 +71,15 @@ class _Results(NamedTuple):
     metavar="N",
     help="Run N times in one session, and give the last outputs.",
 )
+@state_options
+@options.output("Write the outputs to a .npz, .safetensors, .npy, .csv, .tsv or .parquet file.")
+@options.json("Print the outputs as {name: nested list}.")
 @click.option(
-    "--state",
+    "--log",
     type=options.FILE,
     metavar="FILE",
-    help="Load the variables from FILE if it exists, and save them after.",
+    help="Write the scalar outputs of each run to a .csv or .tsv file, as they come.",
 )
-@click.option(
-    "--allow-non-finite",
-    is_flag=True,
-    help="Save the state even if the runs have put a NaN or an infinity in it.",
-)
-@options.output("Write the outputs to a .npz or .safetensors file.")
-@options.json("Print the outputs as {name: nested list}.")
 @click.option("--timeout", type=options.Seconds(), help="The most time for all the runs.")
 @options.mpi
 @debugging_options
@@ -72,60 +88,89 @@ class _Results(NamedTuple):
 @options.grouped("results", _Results)
 def run(
     spec: Path,
-    inputs: dict[str, str],
+    data: Data,
     building: options.Building,
     running: options.Running,
     debugging: Debugging,
+    states: States,
     results: _Results,
 ) -> None:
     """Run SPEC, a spec, a .gcir file or an ONNX model, and print its outputs."""
-    from graphc.cli.outputs import as_json, as_text, writing_outputs
-    from graphc.feeding import load_with_inputs
-    from graphc_runtime.files.state import is_state
-    from graphc_runtime.session import check_state_is_finite, run_repeatedly
+    from graphc.feeding import Named, load_with_inputs
+    from graphc_runtime.data.batches import Batches, Plan, Repeats
+    from graphc_runtime.data.job import Job
 
-    output, wants_json, state, allow_non_finite = results
     running = debugging.fitted(running)
-    require_suffix(output, _OUTPUT_SUFFIXES)
-    named = [spec, *map(Path, inputs.values())]
-    refuse_to_overwrite(output, state, *named, output if output and is_state(output) else None)
-    refuse_to_overwrite(state, *named, option="--state")
-    with joined_job(running) as job:
-        # From here on, `output` is a file that this process writes.
-        output = output if job.is_first else None
-        for path in filter(None, (output, state) if job.is_first else ()):
+    data.check()
+    results.check(spec, *data.files, states.load_state, states.destination)
+    states.check([spec, *data.files])
+    with joined_ranks(running) as rank:
+        written = (results.output, results.log, states.destination) if rank.is_first else ()
+        for path in filter(None, written):
             check_writable(path)
+        named = Named(data.inputs, data.each, data.batch, data.missing)
         optimize = building.optimize and not debugging.runs_as_written
-        program, feeds = load_with_inputs(
-            spec, inputs, building.params, optimize=optimize, root=building.root
+        program, feeds, sources = load_with_inputs(
+            spec, named, building.params, optimize=optimize, root=building.root
         )
         show_diagnostics(program.warnings)
-        waiting = partial(say, f"waiting for another run that uses {state}")
         with (
-            debugging._replace(keeps_off_stdout=wants_json).session(program, running)
+            debugging._replace(keeps_off_stdout=results.wants_json).session(program, running)
             if debugging.is_wanted
             else program.session(
-                running.backend, communicator=job.communicator, **running.options
+                running.backend, communicator=rank.communicator, **running.options
             ) as session,
-            session.resume(state, on_wait=waiting) if state else nullcontext(),
+            states.loaded(session),
         ):
-            runs = run_repeatedly(session, feeds, running.runs, running.timeout)
-            runs = with_progress(runs, running.runs, "running")
-            # A rank that gave up before the first would end the job without a word.
-            patience = running.timeout if job.is_first else None
+            with rank.ranks.together(f"prepared {counted(running.runs, 'run')}"):
+                plan = Plan(data.batch, data.epochs, data.shuffle, data.seed)
+                feed = (
+                    Batches(program.ir, sources, feeds, plan)
+                    if data.each
+                    else Repeats(program.ir, feeds, running.runs)
+                )
+                job = Job(session, feed, results.keeping(states))
             try:
-                [outputs] = interruptibly(lambda: deque(runs, maxlen=1), patience)
-            except RunError:
-                running.tell_of([session.backend])
+                with job:
+                    _make_runs(job, session, running)
+                    _deliver(job, session, results, states)
+            except (KeyboardInterrupt, RunError):
+                if job.saved:
+                    say(f"{states.checkpoints} has the first {counted(job.saved, 'run')}")
                 raise
-            running.tell_of([session.backend])
-            if state and not allow_non_finite:
-                check_state_is_finite(session, state)
-            # The files change last, so a command that fails can be repeated from the same state.
-            with writing_outputs(output, outputs) if output else nullcontext():
-                if job.is_first and (wants_json or not output):
-                    print_result(as_json(outputs) if wants_json else as_text(outputs))
-                if state:
-                    session.save_state(state, allow_non_finite=allow_non_finite)
-        if output and not wants_json:
-            say(f"wrote {counted(len(outputs), 'output')} to {output}")
+        if results.output and not results.wants_json:
+            say(f"wrote {counted(len(program.outputs), 'output')} to {results.output}")
+
+
+def _make_runs(job: Job, session: Session, running: options.Running) -> None:
+    def work() -> None:
+        with ProgressBar(job.runs) as bar:
+            job.run(running.timeout, partial(show_progress, bar))
+
+    if job.saved:
+        say(f"resuming from a checkpoint, after run {job.saved:,} of {job.runs:,}")
+    for folder in job.checkpoints_of_others():
+        say(f"{folder} is of another program, other data or other options, and is left as it is")
+    try:
+        # A rank that gave up before the first would end them all without a word.
+        interruptibly(work, running.timeout if job.is_first else None)
+    except RunError:
+        running.tell_of([session.backend])
+        raise
+    running.tell_of([session.backend])
+
+
+def _deliver(job: Job, session: Session, results: _Results, states: States) -> None:
+    """The files change last, so a command that fails can be repeated from the same state."""
+    from graphc.cli.outputs import as_json, as_text
+    from graphc_runtime.session import check_state_is_finite
+
+    if states.destination and not states.allow_non_finite:
+        check_state_is_finite(session, states.destination)
+    if job.cut_short:
+        say(f"only the last run's value is shown of {listing(job.cut_short)}; -o keeps them all")
+    with job.writing() as outputs:
+        if job.is_first and (results.wants_json or not results.output):
+            print_result(as_json(outputs) if results.wants_json else as_text(outputs))
+        if states.destination:
+            session.save_state(states.destination, allow_non_finite=states.allow_non_finite)

@@ -12,7 +12,7 @@ import click
 from graphc.cli import options
 from graphc.cli.destinations import refuse_to_overwrite
 from graphc.cli.interruption import interruptibly
-from graphc.cli.job import Job, joined_job
+from graphc.cli.ranks import Rank, joined_ranks
 from graphc.cli.terminal import WRONG, painter, print_result, rendered, with_progress
 from graphc.tools.discovery import find_specs, shared_out
 from graphc_schema.atomic import check_writable, write_atomically
@@ -55,18 +55,18 @@ def test(
     from graphc.tools.testing import Options
 
     params, root, optimize = building
-    with joined_job(running) as job:
+    with joined_ranks(running) as rank:
         settings = Options(
-            params, running.backend, optimize, running.timeout, running.options, job.communicator
+            params, running.backend, optimize, running.timeout, running.options, rank.communicator
         )
         specs = find_specs(paths)
         refuse_to_overwrite(junit, *specs, option="--junit")
-        junit = junit if job.is_first else None
-        with job.ranks.together(f"found {counted(len(specs), 'spec')}"):
+        junit = junit if rank.is_first else None
+        with rank.ranks.together(f"found {counted(len(specs), 'spec')}"):
             if junit:
                 check_writable(junit)
         used: list[str] = []
-        results = interruptibly(lambda: _run_all(specs, root, settings, job, used))
+        results = interruptibly(lambda: _run_all(specs, root, settings, rank, used))
         running.tell_of(used)
         if junit:
             with write_atomically(junit) as stream:
@@ -80,7 +80,7 @@ def test(
 
 
 def _run_all(
-    specs: Sequence[Path], root: Path | None, settings: Options, job: Job, used: list[str]
+    specs: Sequence[Path], root: Path | None, settings: Options, rank: Rank, used: list[str]
 ) -> list[CaseResult]:
     """Adds the back end of each test to `used`."""
     from graphc.compiler.queries.resolved import ResolvedSpec
@@ -99,7 +99,7 @@ def _run_all(
     params_of = shared_out(settings.params, specs, root)
     for path in with_progress(specs, len(specs), "testing"):
         try:
-            with job.ranks.together("read a spec"):
+            with rank.ranks.together("read a spec"):
                 spec = ResolvedSpec.from_path(path, root)
             for outcome in run_tests(spec, settings._replace(params=params_of[path])):
                 used.append(outcome.backend)

@@ -33,7 +33,7 @@ from graphc_schema.ir.tensor import StreamMode
 from graphc_schema.ops.definition import spell
 from graphc_schema.spec.expressions.syntax import Constant, Expr, path_of
 from graphc_schema.spec.readers.text import source_of
-from graphc_schema.types import Dim, Shape
+from graphc_schema.types import Dim, PartialShape
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -232,30 +232,35 @@ class ResolvedSpec:
         }
         return {name: params for name, params in found.items() if any(params)}
 
-    def infer_params(self, shapes: Mapping[str, Shape], given: Params) -> dict[str, Dim]:
+    def infer_params(self, shapes: Mapping[str, PartialShape], given: Params) -> dict[str, Dim]:
         """The params that the shapes of some inputs decide, but for the given ones. Sizes stay
         open."""
         return self._infer(shapes, given, self.size_names)
 
     def _infer(
-        self, shapes: Mapping[str, Shape], given: Params, left_open: Collection[str] = ()
+        self, shapes: Mapping[str, PartialShape], given: Params, left_open: Collection[str] = ()
     ) -> dict[str, Dim]:
         with raising(InputError):
             own = {external: name for name, external in self._file.external("input").items()}
-            rowed = self._inputs_with_replica_axis(given)
+            rowed = self._split_inputs(given)
             shapes = {own.get(name, name): shape for name, shape in shapes.items()}
             shapes = {name: shape[name in rowed :] for name, shape in shapes.items()}
             return infer_params(self._file.main, shapes, [*given, *left_open])
 
-    def _inputs_with_replica_axis(self, params: Params) -> set[str]:
+    def input_replicas(self, params: Params) -> dict[str, int]:
+        """The inputs that are fed with a row for each replica, and how many that is."""
+        external = self._file.external("input")
+        return {external.get(name, name): n for name, n in self._split_inputs(params).items()}
+
+    def _split_inputs(self, params: Params) -> dict[str, int]:
         main, key = self._file.main, repr(params)
         if key not in self._replicas:
             with raising(SpecError):
                 checked = checked_params(main, params)
                 self._replicas[key] = count_replicas(self._file, checked, self._files)
-        if self._replicas[key] == 1:
-            return set()
-        return {d.name for d in main.inputs if d.content.stream == StreamMode.REPLICATE}
+        if (count := self._replicas[key]) == 1:
+            return {}
+        return {d.name: count for d in main.inputs if d.content.stream == StreamMode.REPLICATE}
 
     def input_ranks(self, params: Params) -> dict[str, int | None]:
         """The rank of each input, where it shows before the spec is typed."""
@@ -268,7 +273,7 @@ class ResolvedSpec:
             value = dim.value if isinstance(dim, Constant) else values.get(name)
             return len(value) if isinstance(value, list) else 1
 
-        external, rowed = self._file.external("input"), self._inputs_with_replica_axis(params)
+        external, rowed = self._file.external("input"), self._split_inputs(params)
         ranks: dict[str, int | None] = {}
         for d in main.inputs:
             count = d.content.type and sum(map(rank, d.content.type.dims), int(d.name in rowed))

@@ -7,8 +7,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
-SUFFIXES = (".npy", ".npz", ".safetensors", ".json", *TABLE_SUFFIXES)
+TEXT_SUFFIXES = (".csv", ".tsv")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".parquet")
+ROW_SUFFIXES = (".npy", ".npz", ".safetensors", *TABLE_SUFFIXES)
+"""Of the files that are read and written some rows at a time."""
+SUFFIXES = (*ROW_SUFFIXES, ".json")
 
 _WITH_PICK = re.compile(f"(.*?(?:{'|'.join(map(re.escape, SUFFIXES))})):(.*)", re.I | re.DOTALL)
 

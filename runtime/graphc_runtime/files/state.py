@@ -36,12 +36,14 @@ class _Stamp(NamedTuple):
     name: str | None = None
 
 
-def write_state(path: Path, name: str, variables: Mapping[str, Array]) -> None:
+def write_state(
+    path: Path, name: str, variables: Mapping[str, Array], metadata: Mapping[str, str] = {}
+) -> None:
     check_writable(path)
     check_owner(path, name)
     stamp = f"{VERSION}:{checksum_of(variables)}:{_as_stored(name)}"
     with write_atomically(path) as stream:
-        write_safetensors(stream, variables, {_STAMP_KEY: stamp})
+        write_safetensors(stream, variables, {_STAMP_KEY: stamp, **metadata})
 
 
 def read_state(
@@ -78,16 +80,16 @@ def can_hold(variable: TensorInfo, saved: TensorInfo) -> bool:
 
 def check_owner(path: Path, name: str) -> None:
     """Refuses a file that holds the state of another name, or may do so in a newer format."""
-    owner = _stamp_in(_metadata_of(path), path).name
+    owner = _stamp_in(metadata_of(path), path).name
     if owner is not None and owner != _as_stored(name):
         raise state_of_another_name(path, owner, name)
 
 
 def is_state(path: Path) -> bool:
-    return _STAMP_KEY in _metadata_of(path)
+    return _STAMP_KEY in metadata_of(path)
 
 
-def _metadata_of(path: Path) -> Mapping[str, str]:
+def metadata_of(path: Path) -> Mapping[str, str]:
     if path.is_file():
         with suppress(Fault), reading_safetensors(path) as (_, metadata):
             return metadata

@@ -8,15 +8,16 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from io import BufferedReader
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from graphc_runtime.files.rows import SLAB_BYTES, RowFile, from_column_major
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.specs.files import (
@@ -27,18 +28,20 @@ from graphc_schema.diagnostics.specs.files import (
 )
 from graphc_schema.ir.tensor import Data
 from graphc_schema.reads import FileVersion
-from graphc_schema.types import DTYPE_NAMES, Array, DType, Shape, TensorInfo
+from graphc_schema.types import DTYPE_NAMES, Array, DType, FixedShape, Shape, TensorInfo
 from graphc_schema.types.arrays import info_of, read_array
 
 Stored: TypeAlias = dict[str, Data | Fault]
 """A file's tensors by key. One of a dtype that graphc lacks is a fault, for whoever uses it."""
+
+_Entry = TypeVar("_Entry")
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
 ONLY_KEY = ""
 """The key of the one tensor in a `.npy` file."""
 
 SAFETENSORS_DTYPES = {dtype.upper(): dtype for dtype in DType}
-_METADATA = "__metadata__"
+METADATA_KEY = "__metadata__"
 _LFS_POINTER = b"version https://git-lfs"
 _NPZ_COMPRESSIONS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 _LARGEST_HEADER = 100_000_000
@@ -61,7 +64,7 @@ def open_tensors(path: Path) -> Stored:
     if suffix not in SUFFIXES:
         raise unknown_file_kind(path, SUFFIXES)
     file = FileVersion(path)
-    with _reading(path, suffix), file.open() as stream:
+    with reading(path, suffix), file.open() as stream:
         if suffix == ".npy":
             return {ONLY_KEY: _npy_entry(file, None, stream, os.fstat(stream.fileno()).st_size)}
         if suffix == ".npz":
@@ -69,21 +72,51 @@ def open_tensors(path: Path) -> Stored:
         return _safetensors_entries(stream, partial(_load_safetensor, file))[0]
 
 
+def open_rows(path: Path, key: str) -> RowFile:
+    """A tensor that `open_tensors` has found usable, to be read in parts. One that does not lie
+    plainly in its file is copied to a temporary one."""
+    suffix, file = path.suffix.lower(), FileVersion(path)
+
+    @contextmanager
+    def opened() -> Iterator[BufferedReader]:
+        with reading(path, suffix), file.open() as stream:
+            yield stream
+
+    with opened() as stream:
+        if suffix == ".safetensors":
+            offset, info = usable(_safetensors_places(stream)[0][key])
+            return RowFile(opened, info.dtype.numpy, info.fixed_shape, offset)
+        is_packed = suffix == ".npz"
+        with (
+            zipfile.ZipFile(stream).open(f"{key}.npy")
+            if is_packed
+            else nullcontext(stream) as array
+        ):
+            shape, is_column_major, dtype = _npy_header(array)
+            rows = RowFile(opened, dtype, shape, array.tell())
+            if is_packed:
+                copy = RowFile.temporary(np.dtype(np.uint8), ())
+                while part := array.read(SLAB_BYTES):
+                    copy.append(np.frombuffer(part, np.uint8))
+                rows = copy.reshaped(shape, dtype)
+    return from_column_major(rows) if is_column_major and shape else rows
+
+
 @contextmanager
 def reading_safetensors(path: Path) -> Iterator[tuple[Stored, dict[str, str]]]:
     """The tensors and the metadata. Within the block, they outlast the file's replacement."""
-    with _reading(path, ".safetensors"), path.open("rb") as stream:
+    with reading(path, ".safetensors"), path.open("rb") as stream:
         yield _safetensors_entries(stream, partial(read_array, stream))
 
 
-def usable(entry: Data | Fault) -> Data:
+def usable(entry: _Entry | Fault) -> _Entry:
     if isinstance(entry, Fault):
         raise entry
     return entry
 
 
 @contextmanager
-def _reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str) -> Iterator[None]:
     try:
         path.stat()
     except (OSError, ValueError) as error:
@@ -122,7 +155,7 @@ def _is_lfs_pointer(path: Path) -> bool:
 
 @contextmanager
 def _reopened(file: FileVersion, kind: str) -> Iterator[BufferedReader]:
-    with raising(SpecError), _reading(file.absolute, kind), file.open() as stream:
+    with raising(SpecError), reading(file.absolute, kind), file.open() as stream:
         yield stream
 
 
@@ -140,7 +173,7 @@ def _npz_entries(file: FileVersion, stream: IO[bytes]) -> Stored:
 
 
 def _npy_entry(file: FileVersion, member: str | None, stream: IO[bytes], size: int) -> Data | Fault:
-    shape, dtype = _npy_header(stream)
+    shape, _, dtype = _npy_header(stream)
     if dtype.name not in DTYPE_NAMES:
         return unsupported_dtype(f"`{member or file.path}`", str(dtype))
     info = _declared_info(dtype.name, shape)
@@ -158,17 +191,31 @@ def _npy_entry(file: FileVersion, member: str | None, stream: IO[bytes], size: i
     return Data(info, load)
 
 
-def _npy_header(stream: IO[bytes]) -> tuple[Shape, np.dtype[Any]]:
+def _npy_header(stream: IO[bytes]) -> tuple[FixedShape, bool, np.dtype[Any]]:
+    """The bool says whether the order is column-major."""
     formats = np.lib.format
     major, _ = formats.read_magic(stream)
     read = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
-    shape, _, dtype = read(stream)
-    return shape, dtype
+    return read(stream)
 
 
 def _safetensors_entries(
     stream: BufferedReader, read: Callable[[int, TensorInfo], Array]
 ) -> tuple[Stored, dict[str, str]]:
+    places, metadata = _safetensors_places(stream)
+    stored = {
+        key: place if isinstance(place, Fault) else Data(place.info, partial(read, *place))
+        for key, place in places.items()
+    }
+    return stored, metadata
+
+
+class _Place(NamedTuple):
+    offset: int
+    info: TensorInfo
+
+
+def _safetensors_places(stream: BufferedReader) -> tuple[dict[str, _Place | Fault], dict[str, str]]:
     """The library's reader maps the file, so a process dies if that is truncated."""
     size = os.fstat(stream.fileno()).st_size
     header_size = int.from_bytes(stream.read(8), "little")
@@ -177,10 +224,10 @@ def _safetensors_entries(
     header = json.loads(stream.read(header_size))
     if not isinstance(header, dict):
         raise ValueError("its header is not a JSON object")
-    metadata = dict(header.pop(_METADATA, None) or {})
+    metadata = dict(header.pop(METADATA_KEY, None) or {})
     base = 8 + header_size
 
-    def data_of(key: str, entry: Any) -> Data | Fault:
+    def place_of(key: str, entry: Any) -> _Place | Fault:
         if not isinstance(entry, dict) or not {"dtype", "shape", "data_offsets"} <= entry.keys():
             raise ValueError(f"the entry of `{key}` is malformed")
         if entry["dtype"] not in SAFETENSORS_DTYPES:
@@ -191,10 +238,10 @@ def _safetensors_entries(
             raise ValueError(f"the offsets of `{key}` do not fit {info}")
         if end > size:
             raise ValueError(f"it is truncated before the end of `{key}`")
-        return Data(info, partial(read, start, info))
+        return _Place(start, info)
 
-    stored = {key: data_of(key, entry) for key, entry in header.items()}
-    return stored, {str(key): str(value) for key, value in metadata.items()}
+    places = {key: place_of(key, entry) for key, entry in header.items()}
+    return places, {str(key): str(value) for key, value in metadata.items()}
 
 
 def _load_safetensor(file: FileVersion, offset: int, info: TensorInfo) -> Array:
@@ -207,16 +254,7 @@ def write_safetensors(
 ) -> None:
     import safetensors.numpy
 
-    if _METADATA in arrays:
-        raise OSError(errno.EINVAL, f"the safetensors format reserves the name `{_METADATA}`")
+    if METADATA_KEY in arrays:
+        raise OSError(errno.EINVAL, f"the safetensors format reserves the name `{METADATA_KEY}`")
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     stream.write(safetensors.numpy.save(contiguous, metadata))
-
-
-def write_npz(stream: IO[bytes], arrays: Mapping[str, Array]) -> None:
-    """The format has no bf16, so that is widened to f32, which is exact."""
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, array in arrays.items():
-            stored = array.astype(np.float32) if info_of(array).dtype is DType.BF16 else array
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, stored, allow_pickle=False)

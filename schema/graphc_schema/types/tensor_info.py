@@ -22,6 +22,8 @@ from graphc_schema.types.sizes import Dim, Size, pinned, typical
 
 Shape: TypeAlias = tuple[Dim, ...]
 FixedShape: TypeAlias = tuple[int, ...]
+PartialShape: TypeAlias = tuple[Dim | None, ...]
+"""None is a dimension that is not known."""
 
 
 @dataclass(frozen=True, slots=True, init=False)

@@ -26,7 +26,7 @@ from graphc_schema.diagnostics.specs.naming import (
     unknown_keyword,
 )
 from graphc_schema.spec.expressions.syntax import Call, Constant, Expr, GraphName, NamePath, path_of
-from graphc_schema.types import Dim, Shape
+from graphc_schema.types import Dim, PartialShape
 from graphc_schema.types.sizes import Truth
 
 
@@ -154,7 +154,10 @@ def sizing_params(graph: GraphTree, definition: Definition) -> list[str | None]:
 
 
 def infer_params(
-    graph: GraphTree, shapes: Mapping[str, Shape], given: Collection[str], known: Truth = True
+    graph: GraphTree,
+    shapes: Mapping[str, PartialShape],
+    given: Collection[str],
+    known: Truth = True,
 ) -> dict[str, Dim]:
     """The params that the shapes of some inputs decide, but for those that the caller has set."""
     found: dict[str, tuple[str, Dim]] = {}
@@ -163,7 +166,7 @@ def infer_params(
         if shape is None or len(shape) != len(params):
             continue
         for param, size in zip(params, shape, strict=True):
-            if param and param not in given:
+            if param and size is not None and param not in given:
                 first = found.setdefault(param, (definition.name, size))
                 if not agree((first[1],), (size,), known):
                     noun = "size" if any(d.name == param for d in graph.sizes) else "param"

@@ -72,6 +72,14 @@ def size_not_given(name: str, inputs: Sequence[str]) -> Words:
     )
 
 
+@problem("G0709")
+def unfit_batch(batch: str, limit: str, fix: str | None, better: Sequence[int]) -> Words:
+    fixes = [fix] if fix else []
+    if better:
+        fixes.append("give " + " or ".join(f"`--batch {rows}`" for rows in better))
+    return Words(f"{batch}, but {limit}", help=", or ".join(fixes) or "add or remove some rows")
+
+
 @problem("G0710")
 def foreign_state(
     path: object,
@@ -114,4 +122,28 @@ def non_finite_state(path: object, variable: str, values: Iterable[str], others:
         help="`--check-nan` finds the cause; if it is meant, save with `--allow-non-finite`, or "
         "`allow_non_finite=True`",
         notes=(f"the same goes for {counted(others, 'other variable')}",) if others else (),
+    )
+
+
+@problem("G0713")
+def unequal_rows(counts: Iterable[tuple[str, int]]) -> Words:
+    found = (f"{origin} has {counted(count, 'row')}" for origin, count in counts)
+    return Words(f"the data cannot be cut into the same batches: {', and '.join(found)}")
+
+
+@problem("G0714")
+def unjoinable_output(name: str, info: object, is_found: bool) -> Words:
+    fix = "reshape or reduce it, so that one axis is left that does"
+    return Words(
+        f"the values of the output `{name}` cannot be joined: "
+        f"several axes of {info} change from run to run",
+        help=fix if is_found else f"{fix}, or give a batch that divides the rows",
+    )
+
+
+@problem("G0715")
+def unfit_outputs(path: object, reason: str) -> Words:
+    return Words(
+        f"the outputs do not fit in `{path}`: {reason}",
+        help="a `.npz` or `.safetensors` file holds any outputs",
     )

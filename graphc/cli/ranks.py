@@ -1,4 +1,4 @@
-"""`--mpi`: a command as one rank of a job."""
+"""`--mpi`: a command as one of several ranks."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from graphc_runtime.replicas.ranks import Ranks
 
 
-class Job(NamedTuple):
+class Rank(NamedTuple):
     communicator: object
     ranks: Ranks
 
@@ -29,20 +29,20 @@ class Job(NamedTuple):
 
 
 @contextmanager
-def joined_job(running: Running) -> Iterator[Job]:
+def joined_ranks(running: Running) -> Iterator[Rank]:
     """An error on one rank is raised on all, which end with one status. Only the first speaks."""
     from graphc_runtime.backends.registry import find_backend
     from graphc_runtime.replicas.launch import ranks_of, world
 
     communicator = world() if running.mpi else None
-    job = Job(communicator, ranks_of(communicator))
+    rank = Rank(communicator, ranks_of(communicator))
     with ExitStack() as stack:
-        if not job.is_first:
+        if not rank.is_first:
             stack.enter_context(_silence())
-        with job.ranks.together("ended the command"):
+        with rank.ranks.together("ended the command"):
             # A back end that cannot run is reported before anything is read.
             find_backend(running.backend, running.options)
-            yield job
+            yield rank
 
 
 @contextmanager

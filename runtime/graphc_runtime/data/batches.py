@@ -1,0 +1,152 @@
+"""The inputs of each run of a job."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphc_runtime.arguments import Arguments
+from graphc_runtime.data.intakes import Intake, choose_batch
+from graphc_runtime.data.schedule import Schedule, Window
+from graphc_runtime.data.sources import Sources
+from graphc_runtime.feeds import Feeds
+from graphc_runtime.files.rows import RowFile
+from graphc_schema.diagnostics.errors import InputError
+from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.runs.feeding import unequal_rows, unreadable_feed
+from graphc_schema.ir.module import Ir
+from graphc_schema.types import Array
+
+_MOST_SEED = 2**32 - 1
+_MOST_SAMPLED_STRETCHES = 256
+
+
+class Plan(NamedTuple):
+    """What a user asks of `--each`."""
+
+    batch: int | None = None
+    epochs: int = 1
+    shuffle: bool = False
+    seed: int = 0
+
+    def check(self) -> None:
+        for name, least, most in (
+            ("batch", 1, 2**62),
+            ("epochs", 1, 2**62),
+            ("seed", 0, _MOST_SEED),
+        ):
+            value = getattr(self, name)
+            is_whole = isinstance(value, int | np.integer) and least <= value <= most
+            if not is_whole and (name, value) != ("batch", None):
+                reason = f"{value!r} is not a whole number from {least} to {most:,}"
+                raise unreadable_feed(f"`{name}`", reason)
+
+
+class Repeats:
+    """The same inputs for every run."""
+
+    intakes: Sequence[Intake] = ()
+
+    def __init__(self, ir: Ir, inputs: Feeds, runs: int) -> None:
+        self.schedule = Schedule(runs)
+        self.example: Feeds = dict(zip(ir.inputs, Arguments(ir).of(inputs), strict=True))
+        """The inputs of a run, or some of their types."""
+
+    def starting_at(self, run: int) -> Iterator[Feeds]:
+        return itertools.repeat(self.example, self.schedule.runs - run)
+
+    def samples(self) -> Iterator[Array]:
+        """Data by which to know these inputs again."""
+        return map(np.asarray, self.example.values())
+
+
+class Batches:
+    """Some inputs take the next rows of their data, and the others stay the same."""
+
+    def __init__(self, ir: Ir, sources: Sources, inputs: Feeds, plan: Plan) -> None:
+        tensors = {tensor.id: tensor for tensor in ir.main.inputs}
+        with raising(InputError):
+            plan.check()
+            for name in sources.by_input.keys() & inputs.keys():
+                raise unreadable_feed(f"input `{name}`", "it is given twice")
+            self.intakes = [Intake.of(ir, tensors[k], x) for k, x in sources.by_input.items()]
+            self._rows = sources.rows({name: x.dtype for name, x in ir.inputs.items()})
+            rows = self._count_rows()
+            batch = choose_batch(self.intakes, rows, plan.batch and int(plan.batch))
+        row_bytes = max(sum(intake.row_bytes for intake in self.intakes), 1)
+        seed = int(plan.seed) if plan.shuffle else None
+        self.schedule = Schedule(rows, batch, int(plan.epochs), seed, row_bytes)
+        self._loaded = lru_cache(1)(self._load)
+        arguments = Arguments(ir)
+        arrays = dict(zip(tensors, arguments.of({**inputs, **self._blanks(batch)}), strict=True))
+        self._fixed = {name: arrays[name] for name in inputs}
+        self.example: Feeds = self._fixed | self._blanks(batch)
+        arguments.of(self._fixed | self._blanks(self.schedule.last_batch))
+
+    def _count_rows(self) -> int:
+        origins = {int(self._rows[x.tensor.id].shape[0]): x.source.origin for x in self.intakes}
+        if len(origins) > 1:
+            raise unequal_rows((origin, count) for count, origin in origins.items())
+        [(count, origin)] = origins.items()
+        if not count:
+            raise unreadable_feed(origin, "it has no rows")
+        return count
+
+    def _blanks(self, rows: int) -> dict[str, Array]:
+        return {
+            x.tensor.id: np.broadcast_to(np.zeros((), x.tensor.info.dtype.numpy), x.shape(rows))
+            for x in self.intakes
+        }
+
+    def starting_at(self, run: int) -> Iterator[Feeds]:
+        schedule = self.schedule
+        first_epoch, skipped = divmod(run, schedule.runs_per_epoch)
+        skipped *= schedule.batch
+        for epoch in range(first_epoch, schedule.epochs):
+            for window in schedule.windows(epoch):
+                for start in range(skipped, length := window.length, schedule.rows_at_once):
+                    yield from self._cut(self._part(window, start))
+                skipped = max(skipped - length, 0)
+
+    def _part(self, window: Window, start: int) -> list[Array]:
+        with raising(InputError):
+            held = self._loaded(window.pieces)
+        part = slice(start, start + self.schedule.rows_at_once)
+        return [x[part] if window.order is None else x.take(window.order[part], 0) for x in held]
+
+    def _load(self, pieces: Sequence[range]) -> list[Array]:
+        def load(intake: Intake, rows: Any) -> Array:
+            name, dtype = intake.tensor.id, intake.tensor.info.dtype
+            if isinstance(rows, RowFile):
+                return intake.source.conformed(rows.take(pieces), name, dtype)
+            parts = [intake.source.conformed(rows[x.start : x.stop], name, dtype) for x in pieces]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+        return [load(intake, self._rows[intake.tensor.id]) for intake in self.intakes]
+
+    def _cut(self, arrays: Sequence[Array]) -> Iterator[Feeds]:
+        batch, names = self.schedule.batch, [intake.tensor.id for intake in self.intakes]
+        whole, rest = divmod(len(arrays[0]), batch)
+        for start, runs, rows in ((0, whole, batch), (whole * batch, min(rest, 1), rest)):
+            stacks = [
+                (name, array[start : start + runs * rows].reshape(runs, *intake.shape(rows)))
+                for name, array, intake in zip(names, arrays, self.intakes, strict=True)
+            ]
+            for run in range(runs):
+                feeds = self._fixed.copy()
+                for name, stack in stacks:
+                    feeds[name] = stack[run, ...]
+                yield feeds
+
+    def samples(self) -> Iterator[Array]:
+        """Of large data, stretches that are evenly spread."""
+        yield from self._fixed.values()
+        rows, step = range(self.schedule.rows), self.schedule.rows_at_once
+        starts = rows[::step]
+        for start in [*starts[:: -(-len(starts) // _MOST_SAMPLED_STRETCHES)], starts[-1]]:
+            with raising(InputError):
+                yield from self._load([rows[start : start + step]])

@@ -66,9 +66,11 @@ def _value_of(variable: Tensor, value: ArrayLike, rows: FixedShape) -> Data:
     info = variable.info.with_shape((*rows, *variable.info.shape))
     with raising(InputError, variable.span):
         array = conform(value, info, f"the state's `{variable.id}`")
-        if rows and len({row.tobytes() for row in array}) > 1:
-            raise replicas_differ(variable.id, len(array))
-    return Data.of(array[0] if rows else array)
+        if rows and len({row.tobytes() for row in array}) == 1:
+            return Data.of(array[0])
+        if rows not in ((), (replicas := variable.ir.target.replicas,)):
+            raise replicas_differ(variable.id, len(array), replicas)
+    return Data.of(array)
 
 
 def _check_namesakes(program: Compilation, values: Feeds, shapes: Mapping[str, FixedShape]) -> None:

@@ -109,6 +109,8 @@ def test_a_session_of_replicas_serves_one():
     session.variables["net.b"] = [1, 2]
     with pytest.raises(InputError, match=r"replicas differ in `net\.b`"):
         load("predict.yaml").with_state(session.variables)
+    as_many = load("train.yaml", {"replicas": 2}).with_state(session.variables)
+    assert as_many.session().variables["net.b"].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ from graphc_runtime.backends.interface import Backend, Options
 from graphc_runtime.backends.registry import find_backend
 from graphc_runtime.choosing import open_session
 from graphc_runtime.session import Session
-from graphc_schema.diagnostics.errors import Error, RunError, SpecError
+from graphc_schema.composites import EXPANSIONS
+from graphc_schema.diagnostics.errors import Error, RunError
+from graphc_schema.diagnostics.runs.running import is_refusal
 from graphc_schema.ir.module import Ir
 from graphc_schema.ops.definition import Trait
 from graphc_schema.types import Array, DType
@@ -104,14 +106,15 @@ class _Judge(NamedTuple):
 
 def _verdict_on(name: str, error: Exception) -> Verdict:
     if isinstance(error, Error) and error.diagnostics:
-        status = "refused" if isinstance(error, SpecError) else "failed"
+        status = "refused" if all(map(is_refusal, error.diagnostics)) else "failed"
         return Verdict(name, status, error.diagnostics[0].message)
     return Verdict(name, "failed", f"{type(error).__name__}: {error}")
 
 
 def _verdict_on_use(use: Use, found: Arrays, expected: Arrays) -> Verdict:
     own = {key: x for key, x in expected.items() if key.partition(".")[0] == f"{use.op.name}_"}
-    for mistake in _differences(found, own, has_sums=Trait.ELEMENTWISE not in use.op.traits):
+    has_sums = use.op in EXPANSIONS or Trait.ELEMENTWISE not in use.op.traits
+    for mistake in _differences(found, own, has_sums):
         return Verdict(use.name, "failed", f"`{use.expression}`: {mistake}")
     return Verdict(use.name, "passed")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from graphc_schema.diagnostics.errors import BackendError, SpecError
+from graphc_schema.diagnostics.errors import BackendError
 from graphc_schema.diagnostics.runs.running import backend_cannot_run, op_not_supported
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op
@@ -52,6 +52,6 @@ def unavailable(reason: str, help: str | None = None) -> BackendError:
     return BackendError(backend_cannot_run(reason, help).diagnostics)
 
 
-def unsupported(op: Op, reason: str) -> SpecError:
+def unsupported(op: Op, reason: str) -> BackendError:
     """To raise while compiling. It points at the op in the user's spec."""
-    return SpecError(found_at(op_not_supported(op.definition.name, reason), op).diagnostics)
+    return BackendError(found_at(op_not_supported(op.definition.name, reason), op).diagnostics)

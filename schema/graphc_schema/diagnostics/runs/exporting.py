@@ -58,9 +58,8 @@ def state_is_not_used(name: str | None) -> Words:
 
 
 @problem("G1108")
-def replicas_differ(variable: str, replicas: int) -> Words:
+def replicas_differ(variable: str, saved: int, replicas: int) -> Words:
     return Words(
-        f"the state's {counted(replicas, 'replica')} differ in `{variable}`, and an export has one "
-        "value for all",
+        f"the state's {saved} replicas differ in `{variable}`, and the program has {replicas}",
         help="combine them with `all_reduce` in training, or give `with_state` one replica's",
     )

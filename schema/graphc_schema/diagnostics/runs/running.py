@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault, Words, problem
 from graphc_schema.diagnostics.wording import counted, listing, shorten, suggest_or_list
 
@@ -118,6 +119,11 @@ def backend_cannot_run(reason: str, fix: str | None) -> Words:
 @problem("G0827")
 def op_not_supported(op: str, reason: str) -> Words:
     return Words(f"the back end does not support this `{op}`: {reason}")
+
+
+def is_refusal(diagnostic: Diagnostic) -> bool:
+    """Whether a back end that works has said that it cannot do a program."""
+    return diagnostic.code.startswith(("G0827", "G11", "G12", "G13"))
 
 
 @problem("G0830")

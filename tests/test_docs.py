@@ -110,6 +110,10 @@ def test_python_snippets_hold(page):
 @pytest.mark.usefixtures("_beside_its_specs")
 @pytest.mark.parametrize("page", pages_with("console"))
 def test_commands_print_what_is_shown(page):
+    check_commands(page)
+
+
+def check_commands(page):
     for entry in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, _, shown = entry.partition("\n")
         assert command.startswith("graphc "), "other commands belong in `sh` blocks"

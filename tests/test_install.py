@@ -99,4 +99,4 @@ def test_a_command_says_which_extra_it_needs(command, tmp_path, arguments, extra
     (tmp_path / "model.onnx").touch()
     result = run(command, *arguments, cwd=tmp_path)
     assert result.stderr.startswith("error[")
-    assert f".[{extra}]" in result.stderr
+    assert f"the `{extra}` extra: `pip install" in result.stderr

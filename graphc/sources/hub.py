@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from graphc.sources.shards import leads_outside
+from graphc_runtime.extras import how_to_install
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import Fault, raising
 from graphc_schema.diagnostics.span import Span
@@ -42,9 +43,8 @@ class HubFile(NamedTuple):
             from huggingface_hub import parse_hf_uri
             from huggingface_hub.errors import HfUriError
         except ImportError:
-            fix = 'it is in the `hub` extra: in a clone of graphc, run `pip install ".[hub]"`'
             reason = "`hf://` needs a recent huggingface_hub package"
-            raise cannot_download(address, reason, fix) from None
+            raise cannot_download(address, reason, how_to_install("hub")) from None
         try:
             uri = parse_hf_uri(address)
         except HfUriError as error:

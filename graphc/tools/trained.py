@@ -63,14 +63,14 @@ def _replica_axis(shapes: Mapping[str, FixedShape], variables: list[Tensor]) -> 
 
 
 def _value_of(variable: Tensor, value: ArrayLike, rows: FixedShape) -> Data:
-    info = variable.info.with_shape((*rows, *variable.info.shape))
+    stored, what = variable.require_data().info, f"the state's `{variable.id}`"
     with raising(InputError, variable.span):
-        array = conform(value, info, f"the state's `{variable.id}`")
-        if rows and len({row.tobytes() for row in array}) == 1:
-            return Data.of(array[0])
-        if rows not in ((), (replicas := variable.ir.target.replicas,)):
-            raise replicas_differ(variable.id, len(array), replicas)
-    return Data.of(array)
+        if variable.starts_by_replica or not rows:
+            return Data.of(conform(value, stored, what))
+        array = conform(value, stored.with_shape((*rows, *stored.shape)), what)
+        if len({row.tobytes() for row in array}) > 1:
+            raise replicas_differ(variable.id, len(array))
+    return Data.of(array[0])
 
 
 def _check_namesakes(program: Compilation, values: Feeds, shapes: Mapping[str, FixedShape]) -> None:

@@ -109,8 +109,11 @@ def test_a_session_of_replicas_serves_one():
     session.variables["net.b"] = [1, 2]
     with pytest.raises(InputError, match=r"replicas differ in `net\.b`"):
         load("predict.yaml").with_state(session.variables)
-    as_many = load("train.yaml", {"replicas": 2}).with_state(session.variables)
-    assert as_many.session().variables["net.b"].tolist() == [1, 2]
+
+
+def test_a_sharded_variable_keeps_its_rows():
+    program = loads("{graphc: 1, target: {replicas: 2}, variables: {v: replica_index()}}")
+    assert program.with_state({"v": [5, 7]}).session().variables["v"].tolist() == [5, 7]
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def test_external_data():
 
 def test_without_the_onnx_package(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert ".[onnx]" in str(graphc.check("dense.onnx")[0])
+    assert "the `onnx` extra" in str(graphc.check("dense.onnx")[0])
 
 
 def sparse_model(indices):

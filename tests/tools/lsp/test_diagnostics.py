@@ -224,7 +224,7 @@ def test_without_pygls_the_command_names_the_extra():
     code = "import sys; sys.modules['pygls'] = None; from graphc.cli import main; main(['lsp'])"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (3, "")
-    assert '".[lsp]"' in done.stderr
+    assert "the `lsp` extra" in done.stderr
 
 
 def test_an_unchanged_mistake_follows_its_text_as_it_moves(editor, spec):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from graphc_schema.diagnostics.problem import Words, problem
-from graphc_schema.diagnostics.wording import counted, listing, shorten, suggest_or_list
+from graphc_schema.diagnostics.wording import listing, shorten, suggest_or_list
 
 
 @problem("G1101")
@@ -58,8 +58,8 @@ def state_is_not_used(name: str | None) -> Words:
 
 
 @problem("G1108")
-def replicas_differ(variable: str, saved: int, replicas: int) -> Words:
+def replicas_differ(variable: str, replicas: int) -> Words:
     return Words(
-        f"the state's {saved} replicas differ in `{variable}`, and the program has {replicas}",
+        f"the state's {replicas} replicas differ in `{variable}`, which starts alike in all here",
         help="combine them with `all_reduce` in training, or give `with_state` one replica's",
     )

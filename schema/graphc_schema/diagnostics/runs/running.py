@@ -85,12 +85,9 @@ def session_closed() -> Words:
 
 
 @problem("G0822")
-def missing_package(module: str, extra: str, purpose: str, reason: str | None) -> Words:
+def missing_package(module: str, purpose: str, reason: str | None, fix: str) -> Words:
     state = f"cannot be imported: {reason}" if reason else "is not installed"
-    return Words(
-        f"{purpose} needs the package `{module}`, which {state}",
-        help=f'in a clone of graphc, run `pip install ".[{extra}]"`',
-    )
+    return Words(f"{purpose} needs the package `{module}`, which {state}", help=fix)
 
 
 @problem("G0823")

@@ -145,6 +145,6 @@ def test_backends_says_what_to_do_and_follows_the_table(monkeypatch):
     said = dict(zip(names, verdicts, strict=True))
     assert said["abacus"] == "available: beads"
     assert said["onnxruntime"].startswith("not available: ")
-    assert 'pip install ".[onnx]"' in said["onnxruntime"]
+    assert "the `onnx` extra" in said["onnxruntime"]
     assert said["ipu-model"].startswith("not available: no Poplar SDK; install it")
     assert statuses("--ipu-python", NO_SDK)["abacus"]["details"] == {"rods": ["ones", "tens"]}

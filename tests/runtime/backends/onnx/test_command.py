@@ -96,4 +96,4 @@ def test_a_missing_package_says_what_to_install(module, command, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     message = failure(3, *command, "counter.yaml")
     assert f"`{module}`, which is not installed" in message
-    assert 'pip install ".[onnx]"' in message
+    assert 'pip install "onnx>=' in message

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from graphc.backends import Backend, Checked, Interpreter, conformance, flatten
+from graphc_runtime.backends.registry import backend_named
 from graphc_runtime.semantics.kernels import KERNELS
 
 
@@ -27,33 +28,30 @@ def not_passed(backend, only="*", **options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("backend", "some", "refused"),
-    [
-        ("numpy", ["*"], set()),
-        ("onnxruntime", ["*/f32", "*/* *"], set()),
-        ("native", ["*/u8", "state/*"], set()),
-    ],
-)
-def test_our_own(backend, some, refused, request):
-    for only in ["*"] if request.config.getoption("--all-targets") else some:
-        found = not_passed(backend, only)
-        assert {name: x for name, x in found.items() if not x.startswith("refused")} == {}
-        assert found.keys() <= {*refused, *["replicas/collectives"] * (backend == "onnxruntime")}
-
-
-@pytest.mark.slow
-def test_every_primitive_is_met():
-    met = set()
+def test_the_simulator_passes_and_meets_every_primitive():
+    simulator, met = backend_named("numpy"), set()
 
     def compile(ir):
         met.update(op.definition for graph in flatten(ir).graphs for op in graph.ops)
-        return Walker(ir)
+        return simulator.prepare()(ir)
 
-    assert not_passed(Backend(lambda: compile, takes_sizes=False), "*/[!iubf]*") == {}
-    for only in "*/f32", "*/i32", "*/bool", "failure/*":
-        assert not_passed(Backend(lambda: compile), only) == {}
-    assert [op.name for op in KERNELS if op not in met] == []
+    assert not_passed(simulator._replace(prepare=lambda: compile)) == {}
+    assert {op.name for op in KERNELS if op not in met} == {"lu", "substitute"}, "only fallbacks'"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("backend", "some", "refused"),
+    [
+        ("onnxruntime", ["*/f32", "failure/*", "replicas/*"], {"replicas/collectives"}),
+        ("native", ["*/u8", "results/*"], set()),
+    ],
+)
+def test_our_others_pass(backend, some, refused, request):
+    """Compiling for all cases takes half a minute."""
+    patterns = ["*"] if request.config.getoption("--all-targets") else some
+    found = {name: x[:7] for only in patterns for name, x in not_passed(backend, only).items()}
+    assert found == dict.fromkeys(refused, "refused")
 
 
 class WithoutStops(Walker):
@@ -76,9 +74,8 @@ class Deaf(WithoutStops):
 
 class Sharing(Walker):
     def run(self, arguments):
-        return self.run_graph(
-            self.ir.main, zip([*self.ir.main.inputs, *self.ir.variables], arguments)
-        )
+        results = super().run(arguments)
+        return [next(x for x in results if np.array_equal(x, result)) for result in results]
 
 
 class Scribbling(Walker):

@@ -52,6 +52,7 @@ _USES = {
     "eigh": "record(values=eigh(square)[0], vectors=abs(eigh(square)[1]))",
     "svd": "record(values=svd(square)[1], vectors=abs(svd(square)[0]))",
     "solve": "solve(square, x)",
+    "solve_triangular": "solve_triangular(square, x)",
     "cholesky": "cholesky(square)",
     "fft": "fft(x, x[::-1])",
     "rfft": "rfft(x, axis=0)",

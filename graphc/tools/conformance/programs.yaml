@@ -115,6 +115,11 @@ failure/arithmetic:
   outputs: {quotient: 7 // a, power: a ** b}
   x-runs: [{a: 0, b: 1}, {a: 2, b: -1}, {a: 2, b: 3}]
 
+failure/known before the run:
+  inputs: {chosen: bool}
+  outputs: {y: 1 // 0 if chosen else 2}
+  x-runs: [{chosen: false}, {chosen: true}]
+
 failure/matrices:
   inputs: {a: "f32[2, 2]"}
   outputs: {factor: cholesky(a), slope: "grad(sum(solve(a, a[0])), a)"}

@@ -6,10 +6,12 @@ import runpy
 import sys
 import tomllib
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from graphc import BackendError, loads
+from graphc_runtime.backends.registry import BACKENDS
 from tests import ROOT
 from tests.cli.harness import COUNTER, failure, graphc
 from tests.test_docs import FENCE, check_commands, read
@@ -48,7 +50,10 @@ def _installed(tmp_path, monkeypatch):
     register(project["name"], project["entry-points"]["graphc.backends"])
     Path("counter.yaml").write_text(COUNTER)
     monkeypatch.syspath_prepend(tmp_path)
-    yield
+    # Looking for the others' compilers and devices takes seconds.
+    quick = {name: BACKENDS[name] for name in ("numpy", "interpreter")}
+    with mock.patch.dict(BACKENDS, quick, clear=True):
+        yield
     for module in "graphc_chip", "other_backend":
         sys.modules.pop(module, None)
 

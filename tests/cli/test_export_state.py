@@ -111,6 +111,11 @@ def test_a_session_of_replicas_serves_one():
         load("predict.yaml").with_state(session.variables)
 
 
+def test_a_sharded_variable_keeps_its_rows():
+    program = loads("{graphc: 1, target: {replicas: 2}, variables: {v: replica_index()}}")
+    assert program.with_state({"v": [5, 7]}).session().variables["v"].tolist() == [5, 7]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

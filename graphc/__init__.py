@@ -23,6 +23,7 @@ __all__ = [
     "from_onnx",
     "load",
     "loads",
+    "read_table",
 ]
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from graphc.checking import check
     from graphc.comparing import diff
     from graphc.program import Program
+    from graphc_runtime.files.tables.reading import read_table
     from graphc_runtime.session import Session
     from graphc_schema.diagnostics.diagnostic import Diagnostic
     from graphc_schema.diagnostics.errors import (
@@ -55,6 +57,7 @@ else:
         "diff": "graphc.comparing",
         "Diagnostic": "graphc_schema.diagnostics.diagnostic",
         "Program": "graphc.program",
+        "read_table": "graphc_runtime.files.tables.reading",
         "Session": "graphc_runtime.session",
         "Spec": "graphc.authoring.spec",
     }

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 from click.core import ParameterSource
@@ -27,7 +26,7 @@ class Data(NamedTuple):
     epochs: int
     shuffle: bool
     seed: int
-    missing: int | float | None
+    missing: float | None
 
     def check(self) -> None:
         def is_given(option: str) -> bool:
@@ -47,20 +46,6 @@ class Data(NamedTuple):
         from graphc_runtime.files.addresses import Address
 
         return [Address.parse(text).path for text in (*self.inputs.values(), *self.each.values())]
-
-
-class _Number(click.types.FloatParamType):
-    """An integer stays one, so that it can stand among labels."""
-
-    name = "number"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = super().convert(value, param, ctx)
-        return (
-            int(number)
-            if math.isfinite(number) and not number % 1 and abs(number) < 2**53
-            else number
-        )
 
 
 data_options = grouped(
@@ -105,7 +90,10 @@ data_options = grouped(
         help="Decides those orders; 0 by default.",
     ),
     click.option(
-        "--missing", type=_Number(), help="Stands for each empty cell, NA or NaN of a table."
+        "--missing",
+        type=float,
+        metavar="NUMBER",
+        help="Stands for each empty cell, NA or NaN of a table.",
     ),
 )
 

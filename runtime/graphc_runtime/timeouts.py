@@ -48,13 +48,17 @@ class Interrupter:
                 interrupt(ctypes.c_ulong(worker), ctypes.py_object(kind))
 
 
+def check_seconds(seconds: float | None, what: str) -> None:
+    if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
+        reason = f"{seconds!r} is not a positive number of seconds"
+        raise InputError(unreadable_feed(what, reason).diagnostics)
+
+
 class Deadline:
     """A time after which work on this thread is stopped. None is never."""
 
     def __init__(self, seconds: float | None) -> None:
-        if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
-            reason = f"{seconds!r} is not a positive number of seconds"
-            raise InputError(unreadable_feed("the timeout", reason).diagnostics)
+        check_seconds(seconds, "the timeout")
         self._seconds = None if seconds is None else float(min(seconds, threading.TIMEOUT_MAX))
         self._is_over: threading.Event | None = None
         self._timeout: type[Timeout] = Timeout

@@ -1,8 +1,11 @@
 """The examples that train, on their real data."""
 
 import json
+import re
 import runpy
+import shlex
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,6 +46,21 @@ def test_no_held_out_image_is_trained_on(digits):
     with np.load(digits) as data:
         train, held_out = (set(map(bytes, data[f"{p}.images"])) for p in ("train", "held_out"))
     assert (len(train), len(held_out), train & held_out) == (1437, 360, set())
+
+
+def test_the_classifier_of_the_readme(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(EXAMPLES)
+    make_digits("build")
+    readme = (EXAMPLES.parent / "README.md").read_text(encoding="utf-8").replace("\\\n", "")
+    for command in re.findall(r"(?m)^graphc (run examples/classifier/.*)", readme):
+        result = CliRunner().invoke(main, shlex.split(command, comments=True))
+        assert result.exit_code == 0, result.output
+    found, true = (
+        np.genfromtxt(f"build/{name}.csv", delimiter=",", names=True)["digit"]
+        for name in ("predictions", "held_out")
+    )
+    assert np.mean(found == true) > 0.97
 
 
 def test_make_digits_says_what_to_install(monkeypatch, tmp_path):

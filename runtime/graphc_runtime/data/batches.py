@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,7 @@ class Repeats:
     """The same inputs for every run."""
 
     intakes: Sequence[Intake] = ()
+    files: Sequence[Path] = ()
 
     def __init__(self, ir: Ir, inputs: Feeds, runs: int) -> None:
         self.schedule = Schedule(runs)
@@ -71,6 +73,8 @@ class Batches:
         tensors = {tensor.id: tensor for tensor in ir.main.inputs}
         with raising(InputError):
             plan.check()
+            if not sources.by_input:
+                raise unreadable_feed("`each`", "it names no input")
             for name in sources.by_input.keys() & inputs.keys():
                 raise unreadable_feed(f"input `{name}`", "it is given twice")
             self.intakes = [Intake.of(ir, tensors[k], x) for k, x in sources.by_input.items()]
@@ -80,6 +84,7 @@ class Batches:
         row_bytes = max(sum(intake.row_bytes for intake in self.intakes), 1)
         seed = int(plan.seed) if plan.shuffle else None
         self.schedule = Schedule(rows, batch, int(plan.epochs), seed, row_bytes)
+        self.files: Sequence[Path] = sources.files
         self._loaded = lru_cache(1)(self._load)
         arguments = Arguments(ir)
         arrays = dict(zip(tensors, arguments.of({**inputs, **self._blanks(batch)}), strict=True))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -21,10 +21,11 @@ from graphc_runtime.files.addresses import Address
 from graphc_runtime.files.outputs import check_format, writing_outputs
 from graphc_runtime.files.rows import RowFile, Rows, row_bytes
 from graphc_runtime.files.state import checksum_of, locked
-from graphc_runtime.timeouts import NEVER, Deadline
+from graphc_runtime.timeouts import NEVER, Deadline, check_seconds
 from graphc_schema.atomic import check_writable
 from graphc_schema.diagnostics.errors import Error, InputError
 from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.specs.files import cannot_write
 from graphc_schema.types import Array
 
 if TYPE_CHECKING:
@@ -62,6 +63,12 @@ class Keeping(NamedTuple):
     """Of an output that grows past this, only the last value is given."""
     on_wait: Callable[[], object] = lambda: None
 
+    def check(self, read: Sequence[Path]) -> None:
+        check_seconds(self.checkpoint_every, "`checkpoint_every`")
+        for path in filter(None, (self.output, self.log)):
+            if path.exists() and any(map(path.samefile, read)):
+                raise cannot_write(path, "that would overwrite the data")
+
 
 class _Tally(NamedTuple):
     """It is replaced in one step, so that no interrupt finds a run half counted."""
@@ -83,6 +90,7 @@ class Job:
         self._as_table = bool(keeping.output and Address(keeping.output).is_table)
         with raising(InputError):
             layouts = layouts_of(self._ir, feed.intakes, feed.schedule) if feed.intakes else {}
+            keeping.check(feed.files)
             if keeping.output:
                 check_format(keeping.output, self._ir.outputs)
                 if self.is_first:
@@ -152,7 +160,7 @@ class Job:
 
     def run(self, timeout: float | None, on_progress: Callable[[Progress], object]) -> None:
         """`timeout` is for all the runs together."""
-        session, room = self._session, 1
+        session, room, due = self._session, 1, 0.0
         self._plan_checkpoint(0)
         with Deadline(timeout) as self._deadline:
             for number, inputs in enumerate(self._feed.starting_at(self.done), self.done):
@@ -162,8 +170,9 @@ class Job:
                     session._variables._replace(updates)
                     self._tally.pending.append(outputs)
                 room -= 1
-                if not room or time.monotonic() > self._report_due:
+                if not room or time.monotonic() > due:
                     room = self._pause(on_progress)
+                    due = min(self._report_due, self._checkpoint_due)
 
     def _pause(self, on_progress: Callable[[Progress], object]) -> int:
         """Gives the number of runs until the next one."""

@@ -47,6 +47,7 @@ class Sources:
     def __init__(self, given: Mapping[str, Any], ranks: Ranks, missing: Number | None) -> None:
         """`ranks` are those of one replica."""
         self.by_input: dict[str, Source] = {}
+        self.files: list[Path] = []
         self._ranks = ranks
         self._rows: dict[str, Any] = {}
         self._tables: list[Iterator[Mapping[str, Array]]] = []
@@ -57,7 +58,9 @@ class Sources:
                 raise unknown_feed("input", name, ranks)
             if not isinstance(value, str | os.PathLike):
                 self._add_rows(name, f"the {type(value).__name__} for `{name}`", value)
-            elif (address := Address.parse(value)).is_table:
+                continue
+            self.files.append((address := Address.parse(value)).path)
+            if address.is_table:
                 picks[address.path][name] = address.pick
             else:
                 self._add_tensors(name, address)

@@ -131,7 +131,7 @@ def _as_array(numbers: Sequence[Number]) -> Array:
     """numpy would make floats of integers past `i64`."""
     low, high = DType.I64.bounds
     fit = all(low <= number <= high for number in numbers if type(number) is int)
-    return np.array(numbers, None if fit else object)
+    return np.array(numbers) if fit else np.array([+number for number in numbers], object)
 
 
 def _parsed_by_numpy(cells: Sequence[str]) -> Array | None:

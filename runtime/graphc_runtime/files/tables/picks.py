@@ -43,7 +43,7 @@ def picked_columns(pick: Pick, table: Table) -> list[int]:
 
 def _items(pick: Pick) -> list[str]:
     if not isinstance(pick, str):
-        return list(pick)
+        return list(map(str, pick))
     try:
         return [item.strip() for item in next(csv.reader([pick], skipinitialspace=True))]
     except csv.Error as error:

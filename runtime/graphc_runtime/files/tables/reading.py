@@ -1,5 +1,7 @@
 """Gives each input its columns of a table."""
 
+import numbers
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,12 +15,25 @@ from graphc_runtime.files.tables.delimited import DelimitedTable
 from graphc_runtime.files.tables.lines import open_lines
 from graphc_runtime.files.tables.picks import Pick, names_in, picked_columns
 from graphc_runtime.files.tables.table import Sought, Table, column_name
+from graphc_schema.diagnostics.errors import InputError
+from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.feeding import missing_column, unreadable_feed
 from graphc_schema.diagnostics.specs.files import unknown_file_kind
-from graphc_schema.types import Array, Number
+from graphc_schema.types import Array, DType, Number
 
 Picks = Mapping[str, Pick | None]
 """By input. One that picks nothing takes the columns that its name and its rank ask for."""
+
+
+def read_table(
+    path: str | os.PathLike[str], columns: Pick | None = None, *, missing: Number | None = None
+) -> Array:
+    """Columns of a `.csv`, `.tsv` or `.parquet` file as a matrix, or as a vector if `columns` is
+    text that picks one. `missing` stands for each value that the file lacks."""
+    with raising(InputError):
+        table = read_columns(Path(path), {"": columns}, {}, missing)[""]
+    is_vector = isinstance(columns, str) and table.shape[1:] == (1,)
+    return np.ascontiguousarray(table[:, 0] if is_vector else table)
 
 
 def read_columns(
@@ -57,14 +72,24 @@ def read_blocks(
             next((column_name(at, table.headings) for at in columns if table.is_dated(at)), None)
             for columns in choices.values()
         ]
-        for block in table.blocks([*choices.values()], missing):
+        for block in table.blocks(
+            [*choices.values()], None if missing is None else _filling(missing)
+        ):
             yield dict(zip(choices, map(_marked, block, dated), strict=True))
 
 
+def _filling(missing: object) -> Number:
+    """One that is whole becomes an integer, so that it can stand among labels."""
+    if not isinstance(missing, numbers.Real):
+        raise unreadable_feed("`missing`", f"{missing!r} is not a number")
+    number = float(missing)
+    return int(number) if number.is_integer() and abs(number) < 2**DType.F64.precision else number
+
+
 def _marked(array: Array, dated: str | None) -> TableNumbers:
-    numbers = array.view(TableNumbers)
-    numbers.dated = dated
-    return numbers
+    marked = array.view(TableNumbers)
+    marked.dated = dated
+    return marked
 
 
 @contextmanager

@@ -61,12 +61,12 @@ def findings(
     if target is None or found.has_errors:
         return found
 
-    def on_target(own: Mapping[str, object]) -> Findings:
-        return _build_and_judge(partial(program_of, resolved, own, optimize=True), target)
+    def on_target(built: ResolvedSpec, own: Mapping[str, object]) -> Findings:
+        return _build_and_judge(partial(program_of, built, own, optimize=True), target)
 
-    if not (found := on_target(params)).has_errors:
+    if not (found := on_target(resolved, params)).has_errors:
         found.diagnostics.extend(
-            resolved.errors_of_tests(params, lambda own: on_target(own).diagnostics)
+            resolved.errors_of_tests(params, lambda *build: on_target(*build).diagnostics)
         )
     return found
 

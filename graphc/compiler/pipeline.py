@@ -10,6 +10,7 @@ from typing import Any
 from graphc.compiler.checks.certain_failures import report_certain_failures
 from graphc.compiler.checks.placement_order import report_placement_order
 from graphc.compiler.lower import definitions
+from graphc.compiler.lower.calls import tested
 from graphc.compiler.lower.calls.arguments import sizing_params
 from graphc.compiler.lower.coercion import to_tensors
 from graphc.compiler.lower.context import Build, Context, Evaluator
@@ -35,7 +36,9 @@ from graphc.compiler.tree import (
     Qualified,
     Repetition,
     SpecFile,
+    StandIn,
     SwitchTree,
+    TestedCall,
 )
 from graphc.sources.files import Files
 from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -83,6 +86,8 @@ EVALUATORS: dict[type, Evaluator] = {
     Repetition: repeats.evaluate_repetition,
     LoopTree: loops.evaluate_loop,
     Qualified: definitions.evaluate_qualified,
+    StandIn: tested.evaluate_stand_in,
+    TestedCall: tested.evaluate_tested_call,
 }
 
 
@@ -228,7 +233,9 @@ def _add_output(cx: Context, entry: Entry) -> None:
 
 
 def _order_inputs(ir: Ir, main: GraphTree) -> None:
-    ir.main.inputs = [ir.main.tensors[definition.name] for definition in main.inputs]
+    declared = [ir.main.tensors[definition.name] for definition in main.inputs]
+    # The test of a graph adds inputs of its own.
+    ir.main.inputs = list(dict.fromkeys([*declared, *ir.main.inputs]))
     for definition in main.inputs:
         params = [None if name in ir.sizes else name for name in sizing_params(main, definition)]
         if any(params):

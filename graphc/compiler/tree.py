@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.tensor import Data
 from graphc_schema.spec.expressions.syntax import Call, Expr, NamePath
-from graphc_schema.types import DType
+from graphc_schema.types import DType, Number, TensorInfo
 
 OUTPUTS = "outputs"
 """The keyword by which a call asks for other values than a graph's outputs."""
@@ -304,29 +304,75 @@ class GraphTree:
         names = (".".join(path[: end + 1]) for path in paths for end in range(len(path)))
         return list(dict.fromkeys(names))
 
+    def updates_input(self, definition: Definition) -> bool:
+        path = definition.paths[0]
+        return any(path[: len(entry.path)] == entry.path[: len(path)] for entry in self.updates)
+
     def is_selected_by(self, keyword: str) -> bool:
         """A graph's own use of the name comes first."""
         return keyword == OUTPUTS and OUTPUTS not in self.keywords()
 
 
+class TestedGraph(NamedTuple):
+    """`call` has only the graphs that the test passes. `scope` is what the test's data sees: the
+    graph's params, within the main graph. `needs` depends on what the call captures."""
+
+    call: Call
+    graph: GraphTree
+    scope: Namespace
+    needs: Definition
+
+
 class TestTree(NamedTuple):
+    """`number` is its index in `tests`."""
+
     name: str
+    number: int
     span: Span
+    subject: TestedGraph | None
     params: Mapping[str, object]
+    matrix: Mapping[str, Sequence[object]]
     inputs: Sequence[NamedData]
     runs: int
     expect: Sequence[NamedData]
     variables: Sequence[NamedData]
+    fails: Sequence[str]
+    fails_span: Span
     rtol: float
     atol: float
 
 
 class NamedData(NamedTuple):
+    """A file that stands for a whole section has no name. An expected value that is still to be
+    filled in has no data."""
+
     name: str
     span: Span
-    data: SourceData
+    data: SourceData | None
     needs: Definition
     """Depends on all that the data mentions."""
+
+
+Given: TypeAlias = Mapping[str, TensorInfo | Number | str]
+"""What the test of a graph gives, by dotted name: the type of a tensor, or a weak value."""
+
+
+class StandIn(NamedTuple):
+    """The node that takes the place of a name which a tested graph captures."""
+
+    span: Span
+    name: str
+    given: Given
+    is_variable: bool
+
+
+class TestedCall(NamedTuple):
+    """The node that calls a tested graph. Its value is a record of the outputs."""
+
+    span: Span
+    call: Call
+    params: Mapping[str, Any]
+    given: Given
 
 
 class ExternalName(NamedTuple):
@@ -349,6 +395,8 @@ class SpecFile:
     target_is_broken: bool = False
     external_names: list[ExternalName] = field(default_factory=list)
     tests: list[TestTree] = field(default_factory=list)
+    stored: list[FileData] = field(default_factory=list)
+    """All that it reads from files, but for what its tests expect."""
 
     @cached_property
     def state(self) -> list[Definition]:

@@ -275,9 +275,9 @@ def _convert_arrays(info: TensorInfo, arrays: Sequence[Array]) -> list[Array]:
 
 
 def _from_file(cx: Context, source: FileData) -> Value:
-    path = _filled(cx, source.file)
+    path = filled_in(cx, source.file)
     stored = cx.build.files.tensors(path, source.folder, source.span)
-    key = None if source.key is None else _filled(cx, source.key)
+    key = None if source.key is None else filled_in(cx, source.key)
     if (key or "") in stored:
         return available(_weight(cx, stored[key or ""], source.span))
     prefix = f"{key.removesuffix('.')}." if key else ""
@@ -307,7 +307,7 @@ def _weight(cx: Context, entry: Data | Fault, span: Span) -> Value:
     return constant
 
 
-def _filled(cx: Context, template: Sequence[str | Expr]) -> str:
+def filled_in(cx: Context, template: Sequence[str | Expr]) -> str:
     parts = []
     for part in template:
         if not isinstance(part, str):

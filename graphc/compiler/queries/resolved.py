@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,7 +17,9 @@ from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import count_replicas, lower
 from graphc.compiler.queries.models import resolve_model
 from graphc.compiler.queries.outline import Outline, outline_of
-from graphc.compiler.queries.spec_tests import Params, SpecTest
+from graphc.compiler.queries.spec_tests import SpecTest, cases_of
+from graphc.compiler.queries.tested_data import Params
+from graphc.compiler.queries.tested_graphs import GraphTest
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver
 from graphc.compiler.tree import SpecFile
@@ -25,7 +28,7 @@ from graphc.sources.files import Files, is_model, portable_name
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError, SpecError
 from graphc_schema.diagnostics.problem import raising
-from graphc_schema.diagnostics.span import whole_file
+from graphc_schema.diagnostics.span import Source, whole_file
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import StreamMode
 from graphc_schema.ops.definition import spell
@@ -130,8 +133,23 @@ class ResolvedSpec:
 
     @cached_property
     def tests(self) -> list[SpecTest]:
-        file = self._file
-        return [SpecTest(test, file, self._files, self._infer) for test in file.tests]
+        """A test with a matrix is one for each case."""
+        return [
+            (GraphTest if case.subject else SpecTest)(case, self._file, self._files, self._infer)
+            for test in self._file.tests
+            for case in cases_of(test)
+        ]
+
+    def tested_by(self, test: SpecTest, params: Params) -> ResolvedSpec:
+        """What to build for a test, with the params that it has asked for."""
+        tested = copy(self)
+        tested._resolved = test.program(params)
+        return tested
+
+    @property
+    def source(self) -> Source:
+        """The text that was read."""
+        return self._file.main.definition.span.source
 
     @property
     def sources(self) -> list[Path]:
@@ -151,30 +169,38 @@ class ResolvedSpec:
         if report.has_errors:
             return report.diagnostics
         errors = self.errors_of_tests(
-            params, lambda own: self._lower(own)[1].diagnostics, proves_sizes=True
+            params, lambda spec, own: spec._lower(own)[1].diagnostics, proves_sizes=True
         )
         return errors or report.diagnostics
 
     def errors_of_tests(
         self,
         params: Params,
-        check: Callable[[Params], list[Diagnostic]],
+        check: Callable[[ResolvedSpec, Params], list[Diagnostic]],
         *,
         proves_sizes: bool = False,
     ) -> list[Diagnostic]:
-        """What `check` finds for the first test that fails it, among those with other params. If
-        it `proves_sizes`, what passed with a size open has passed for a test that pins it."""
-        built = {self.build_key(checked_params(self._file.main, params))}
+        """What `check` finds for the first test that fails it and does not mean to, among those
+        that need another build. If it `proves_sizes`, what passed with a size open has passed for
+        a test that pins it."""
+        built = {("", self.build_key(checked_params(self._file.main, params)))}
         for test in self.tests:
-            own = unpinned = {**params, **test.params}
-            # What is wrong with a test's data is for `graphc test` to say.
-            with suppress(SpecError, InputError):
-                own = dict(test.params_with(params))
-                pins = self.size_names.difference(params) if proves_sizes else ()
-                unpinned = {name: value for name, value in own.items() if name not in pins}
-            if built.isdisjoint(map(self.build_key, (own, unpinned))):
-                built.add(self.build_key(own))
-                if errors := [found for found in check(own) if found.severity == "error"]:
+            own: Params = {**params, **test.params}
+            try:
+                own = test.params_with(params)
+                tested, variant = self.tested_by(test, own), test.variant(own)
+                pins = self.size_names.difference(params) if proves_sizes else set()
+            except (SpecError, InputError):
+                # What is wrong with a test's data is for `graphc test` to say.
+                if test.is_of_graph:
+                    continue
+                tested, variant, pins = self, "", set()
+            unpinned = {name: value for name, value in own.items() if name not in pins}
+            if built.isdisjoint((variant, self.build_key(x)) for x in (own, unpinned)):
+                errors = [found for found in check(tested, own) if found.severity == "error"]
+                if not errors:
+                    built.add((variant, self.build_key(own)))
+                elif not test.expects(errors):
                     return [_for_test(found, test, own) for found in errors]
         return []
 
@@ -183,7 +209,8 @@ class ResolvedSpec:
         groups: dict[object, list[SpecTest]] = {}
         for test in self.tests:
             try:
-                groups.setdefault(self.build_key(test.params_with(params)), []).append(test)
+                own = test.params_with(params)
+                groups.setdefault((test.variant(own), self.build_key(own)), []).append(test)
             except (SpecError, InputError):
                 groups[test] = [test]
         return list(groups.values())
@@ -272,7 +299,7 @@ class ResolvedSpec:
 
 
 def _for_test(found: Diagnostic, test: SpecTest, params: Params) -> Diagnostic:
-    values = ", ".join(f"{name} = {spell(value)}" for name, value in params.items())
-    note = f"with the params of the test `{test.name}`: {values}"
+    values = ", ".join(f"{name} = {spell(x)}" for name, x in {**params, **test.params}.items())
+    notes = [f"with the params of the test `{test.name}`: {values}"] if values else []
     span = found.span if found.span and found.span.end else test.span
-    return replace(found, span=span, notes=(*found.notes, note))
+    return test.explained(replace(found, span=span, notes=(*found.notes, *notes)), params)

@@ -1,38 +1,49 @@
-"""The data of a spec's `tests`, and the params and sizes that it decides."""
+"""A spec's `tests`: their data, and the params and sizes that it decides."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from pathlib import Path
+from typing import NamedTuple
 
 from graphc.compiler.lower.calls.arguments import sizing_params
-from graphc.compiler.lower.context import pointing_at
-from graphc.compiler.lower.tensor_sources import TEST_DATA, evaluate_source
 from graphc.compiler.ordering import dependencies_first
-from graphc.compiler.params import checked_params
-from graphc.compiler.pipeline import lowering, main_context
-from graphc.compiler.report import Report
-from graphc.compiler.static.values import tensors_in
-from graphc.compiler.tree import Definition, NamedData, SpecFile, TestTree
+from graphc.compiler.queries.tested_data import DataReader, Expectation, Params, Shapes, is_read_by
+from graphc.compiler.tree import NamedData, SpecFile, TestTree
 from graphc.sources.files import Files
-from graphc_schema.diagnostics.errors import InputError, SpecError
-from graphc_schema.diagnostics.problem import raising
+from graphc_schema.diagnostics.diagnostic import Diagnostic
+from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.runs.running import size_not_decided
-from graphc_schema.diagnostics.span import Span
-from graphc_schema.diagnostics.specs.naming import unknown_member
 from graphc_schema.ir.module import Ir
-from graphc_schema.ir.tensor import Data
-from graphc_schema.types import DType, FixedShape, TensorInfo
+from graphc_schema.ops.definition import spell
+from graphc_schema.types import Array, TensorInfo
 from graphc_schema.types.sizes import found_in
 
-Params: TypeAlias = Mapping[str, object]
-Shapes: TypeAlias = Mapping[str, FixedShape]
-Tensors: TypeAlias = dict[str, tuple[Data, Span]]
-"""Each by the dotted name that callers use, with its place in the test."""
+
+class SpecTestData(NamedTuple):
+    """`state` has the first values of the variables that the test of a graph gives."""
+
+    inputs: dict[str, Array]
+    state: dict[str, Array]
+    expectations: list[Expectation]
+
+
+def cases_of(test: TestTree) -> Iterator[TestTree]:
+    """One for each combination of its `matrix`, or else itself."""
+    for values in itertools.product(*test.matrix.values()):
+        chosen = dict(zip(test.matrix, values, strict=True))
+        words = (f"{name}={x if isinstance(x, str) else spell(x)}" for name, x in chosen.items())
+        name = f"{test.name} [{', '.join(words)}]" if chosen else test.name
+        yield test._replace(name=name, params={**test.params, **chosen})
 
 
 class SpecTest:
+    """A test of the whole program. The cases of one matrix have the same `number`."""
+
     def __init__(
         self,
         tree: TestTree,
@@ -40,10 +51,44 @@ class SpecTest:
         files: Files,
         infer_params: Callable[[Shapes, Params], Params],
     ) -> None:
-        self.name, self.span, self.params = tree.name, tree.span, tree.params
-        self.runs, self.rtol, self.atol = tree.runs, tree.rtol, tree.atol
-        self._tree, self._main, self._infer_params = tree, file.main, infer_params
-        self._reader = partial(_Reader, file, files)
+        self.name, self.number, self.span = tree.name, tree.number, tree.span
+        self.params, self.runs, self.rtol, self.atol = tree.params, tree.runs, tree.rtol, tree.atol
+        self.fails, self.fails_span = tree.fails, tree.fails_span
+        self.is_of_graph = tree.subject is not None
+        self._tree, self._file, self._files, self._infer_params = tree, file, files, infer_params
+        self._main = file.main
+
+    def expects(self, errors: Sequence[Diagnostic]) -> bool:
+        """Whether one of them is all that `fails` says."""
+
+        def has(error: Diagnostic, words: str) -> bool:
+            if re.fullmatch("G[0-9]{4}", words):
+                return error.code == words
+            return " ".join(words.split()) in f"{error.message}: {error.label or ''}"
+
+        return bool(self.fails) and any(all(has(e, x) for x in self.fails) for e in errors)
+
+    def is_read(self, path: Path, key: str) -> bool:
+        """Whether the spec may need that tensor of a file for anything but to expect it."""
+        return is_read_by(self._file, path, key)
+
+    def program(self, params: Params) -> SpecFile:
+        """What is built for it, with the params that `params_with` gave."""
+        return self._file
+
+    def variant(self, params: Params) -> str:
+        """The same for tests whose `program` is the same."""
+        return ""
+
+    def explained(self, error: Diagnostic, params: Params) -> Diagnostic:
+        """An error of its build, with what a reader of the program cannot see."""
+        return error
+
+    def _reader(self, params: Params, decided: Params = {}) -> DataReader:
+        return DataReader(self._file, self._files, {**params, **decided})
+
+    def _fed(self, params: Params) -> Sequence[NamedData]:
+        return self._tree.inputs
 
     def params_with(self, others: Params) -> Params:
         """Its own params over the others, and those that the shapes of its inputs decide. A size
@@ -57,35 +102,42 @@ class SpecTest:
             return given
         sized = [f"{name}." for name, names in sizing.items() if names]
         entries = [
-            e for e in self._tree.inputs if any(name.startswith(f"{e.name}.") for name in sized)
+            entry
+            for entry in self._tree.inputs
+            if not entry.name or any(name.startswith(f"{entry.name}.") for name in sized)
         ]
         decided = self._decide(entries, given, lambda shapes: self._infer_params(shapes, given))[0]
         return {name: value for name, value in decided.items() if name not in open_}
 
-    def data(self, params: Params, ir: Ir) -> dict[str, Tensors]:
-        """What it feeds and expects, by `input`, `output` and `variable`, in the types of a program
-        that was built for its params."""
+    def data(self, params: Params, ir: Ir) -> SpecTestData:
+        """In the types of its `program`, as that was built for its params."""
         sizes = self._sizes(params, ir) if ir.sizes.bounds else {}
-        reader, tree = self._reader({**params, **sizes}), self._tree
-        sections = {
-            "input": (tree.inputs, {x.id: ir.fed_info(x) for x in ir.main.inputs}),
-            "output": (tree.expect, {name: ir.replicated(x) for name, x in ir.outputs.items()}),
-            "variable": (tree.variables, {x.id: ir.fed_info(x) for x in ir.variables}),
-        }
+        reader, tree = self._reader(params, sizes), self._tree
 
-        def wanted(info: TensorInfo) -> TensorInfo:
-            return info.with_shape(()) if found_in(info.shape) else info.pinned(sizes)
+        def wanted(types: dict[str, TensorInfo]) -> dict[str, TensorInfo]:
+            return {
+                name: info.with_shape(()) if found_in(info.shape) else info.pinned(sizes)
+                for name, info in types.items()
+            }
 
-        return {
-            noun: reader.read(entries, {name: wanted(x) for name, x in types.items()}, noun)
-            for noun, (entries, types) in sections.items()
-        }
+        inputs = wanted({x.id: ir.fed_info(x) for x in ir.main.inputs})
+        outputs = wanted({name: ir.replicated(x) for name, x in ir.outputs.items()})
+        variables = wanted({x.id: ir.fed_info(x) for x in ir.variables})
+        given = reader.inputs(self._fed(params), variables | inputs if tree.subject else inputs)
+        return SpecTestData(
+            {name: data.array for name, data in given.items() if name in inputs},
+            {name: data.array for name, data in given.items() if name not in inputs},
+            [
+                *(reader.expectation(entry, "output", outputs) for entry in tree.expect),
+                *(reader.expectation(entry, "variable", variables) for entry in tree.variables),
+            ],
+        )
 
     def _sizes(self, params: Params, ir: Ir) -> dict[str, int]:
         """Those that a session will read and accept, once the test's scalars fill its inputs."""
         from graphc_runtime.sizes import SizeChecks, read_sizes
 
-        shapes = self._decide(self._tree.inputs, params, partial(_sizes_shown, ir))[1]
+        shapes = self._decide(self._fed(params), params, partial(_sizes_shown, ir))[1]
         shapes = {name: shape for name, shape in shapes.items() if shape}
         defaults = [x.id for x in ir.main.inputs if x.stored and x.stored.info.shape]
         for name in ir.sizes:
@@ -105,8 +157,7 @@ class SpecTest:
         needs = [(e, {*dependencies_first(e.needs.dependencies)} & {*main.params}) for e in entries]
         ready = [entry for entry, needed in needs if not needed]
         while True:
-            found = self._reader(values).read(ready)
-            shapes = {name: data.info.fixed_shape for name, (data, _) in found.items()}
+            shapes = self._reader(given, values).shapes(ready)
             values = {**infer(shapes), **given}
             unknown = [size for size in main.sizes if size.name not in values]
             more = [entry for entry, needed in needs if needed.isdisjoint(unknown)]
@@ -126,49 +177,3 @@ def _sizes_shown(ir: Ir, shapes: Shapes) -> dict[str, int]:
     return sizes
 
 
-class _Reader:
-    """Evaluates tensor sources. They see the main graph's names, built as they are needed."""
-
-    def __init__(self, file: SpecFile, files: Files, params: Params) -> None:
-        self._report = Report()
-        with raising(SpecError):
-            self._cx = main_context(file, checked_params(file.main, params), files, self._report)
-
-    def check(self, definitions: Sequence[Definition]) -> None:
-        with lowering(self._cx):
-            self._cx.define_needed(definitions)
-        self._report.raise_errors()
-
-    def read(
-        self,
-        entries: Sequence[NamedData],
-        types: Mapping[str, TensorInfo] | None = None,
-        noun: str = "input",
-    ) -> Tensors:
-        """In the given types, or as they come."""
-        cx, found = self._cx, {}
-        external = cx.build.file.external(noun)
-        if types is not None:
-            own = {outer: name for name, outer in external.items()}
-            types = {own.get(name, name): info for name, info in types.items()}
-        for entry in entries:
-            with lowering(cx), pointing_at(entry.span):
-                cx.define_needed(entry.needs.dependencies)
-                like = partial(_type_of_field, types, entry.name)
-                fill = noun == "input" and types is not None
-                value = evaluate_source(cx, entry.data, like, purpose=TEST_DATA, fill=fill)
-                for name, tensor in tensors_in(value, entry.name):
-                    if types is not None and name not in types:
-                        raise unknown_member(name, noun, "the program", types)
-                    found[external.get(name, name)] = tensor.require_data(), entry.span
-        self._report.raise_errors()
-        return found
-
-
-def _type_of_field(
-    types: Mapping[str, TensorInfo] | None, name: str, field: str
-) -> TensorInfo | None:
-    """Where only shapes are wanted, `f64` holds any number."""
-    if types is None:
-        return TensorInfo(DType.F64)
-    return types.get(f"{name}.{field}" if field else name)

@@ -28,7 +28,7 @@ def resolve_call(names: Names, node: Any, origin: Origin, key: str) -> Expr:
     """`key` is the one that names the callee."""
     span, path = origin[key].span, tuple(normal_name(getattr(node, key)).split("."))
     arguments = [
-        _graph_name(value, origin["inputs"][i])
+        graph_name(value, origin["inputs"][i])
         if (key, path, i) == ("op", ("vmap",), 0) and isinstance(value, str)
         else resolve_expression(names, value, origin["inputs"][i])
         for i, value in enumerate(node.inputs)
@@ -45,12 +45,12 @@ def resolve_call(names: Names, node: Any, origin: Origin, key: str) -> Expr:
             expr = resolve_argument(names, value, place, is_text)
             keywords.append(Keyword(place.key, name, expr, role))
     for name, value, place in () if key == "op" else items_of(node.graphs, origin["graphs"]):
-        keywords.append(Keyword(place.key, normal_name(name), _graph_name(value, place), "graph"))
+        keywords.append(Keyword(place.key, normal_name(name), graph_name(value, place), "graph"))
     is_sound = not names.mistakes_in(Parsed(call, (), [call]))
     return call if is_sound else Broken(span, arguments)
 
 
-def _graph_name(text: str, place: Origin) -> GraphName:
+def graph_name(text: str, place: Origin) -> GraphName:
     return GraphName(place.span, tuple(normal_name(text).split(".")))
 
 

@@ -150,7 +150,7 @@ def resolve_source(names: Names, source: tensors.TensorSource, origin: Origin) -
     if isinstance(source, tensors.FileSource):
         # A command must not replace it, even if only a test reads it.
         names.file.mention(names.file.folder / source.file)
-        return FileData(
+        data = FileData(
             origin["file"].span,
             _template(names, source.file, origin["file"]),
             None if source.key is None else _template(names, source.key, origin["key"]),
@@ -158,6 +158,8 @@ def resolve_source(names: Names, source: tensors.TensorSource, origin: Origin) -
             resolve_type(names, source.type, origin["type"]),
             names.file.folder,
         )
+        names.file.stored.append(data)
+        return data
     value, declared = source, None
     if isinstance(source, tensors.ValueSource):
         value, declared = source.value, resolve_type(names, source.type, origin["type"])

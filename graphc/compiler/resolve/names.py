@@ -10,7 +10,7 @@ from typing import Any
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.hints import unknown_call, unknown_constant, unknown_value
-from graphc.compiler.tree import Alias, Definition, Entry, GraphTree, Kind, Namespace
+from graphc.compiler.tree import Alias, Definition, Entry, FileData, GraphTree, Kind, Namespace
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import (
@@ -335,6 +335,7 @@ class FileNames:
         """Where the file's paths start."""
         self.mention: Callable[[Path], None] = lambda path: None
         """Is told of each file of data that it names."""
+        self.stored: list[FileData] = []
         self.scopes: list[Names] = []
         self.excused: set[str] = set()
         """Names whose definitions were lost to a mistake that has been reported."""

@@ -18,6 +18,7 @@ from graphc.compiler.resolve.leaves import resolve_settings, resolve_source
 from graphc.compiler.resolve.lints import find_unused
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.resolve.nodes import declare_graph
+from graphc.compiler.resolve.tests import resolve_tests
 from graphc.compiler.tree import (
     Alias,
     Definition,
@@ -134,9 +135,8 @@ class Resolver:
             names.current.content = resolve_settings(names, spec.target, origin["target"])
         if spec.external_names:
             file.external_names = _external_names(spec.external_names, origin["external_names"])
-        file.tests = [
-            _test(names, test, origin["tests"][i], i, file) for i, test in enumerate(spec.tests)
-        ]
+        file.tests = list(resolve_tests(names, spec.tests, origin["tests"], file))
+        file.stored = names.file.stored
         main.definition.acts |= any(definition.acts for definition in main.body.definitions)
         main.variables = [
             d
@@ -188,42 +188,6 @@ class Resolver:
         path = None if is_library else self._files.locate(written, folder)
         self.imports.append(Import(key, span, str(path or written)))
         return self.resolve_path(path) if path else self.resolve_library(written)
-
-
-def _test(names: Names, test: tests.Test, origin: Origin, number: int, file: SpecFile) -> TestTree:
-    main = file.main
-    params = [definition.name for definition in main.params]
-    labels = [entry.name for entry in main.outputs.entries]
-    variables = [d.name for d in main.body.definitions if d.kind is Kind.VARIABLE]
-    variables += [name for name, a in main.body.aliases.items() if a.file.state and not a.record]
-
-    def checked(section: str, noun: str, known: Sequence[str]) -> Iterator[Item]:
-        roots = {name.partition(".")[0] for name in known} | names.file.excused
-        for item in items_of(getattr(test, section), origin[section]):
-            key = normal_name(item.key)
-            if key.partition(".")[0] in roots:
-                yield item._replace(key=key)
-            elif not (main.is_incomplete or labels == ["outputs"]):
-                names.report.add(unknown_member(key, noun, "the spec", known).at(item.origin.key))
-
-    def data(section: str, noun: str, known: Sequence[str]) -> list[NamedData]:
-        entries = []
-        for key, value, place in checked(section, noun, known):
-            names.current = needs = Definition(Kind.RESULTS, (), place.key)
-            entries.append(NamedData(key, place.key, resolve_source(names, value, place), needs))
-        return entries
-
-    return TestTree(
-        name=test.name or f"test {number + 1}",
-        span=origin["name"].span,
-        params={key: value for key, value, _ in checked("params", "param", params)},
-        inputs=data("inputs", "input", [definition.name for definition in main.inputs]),
-        runs=test.runs,
-        expect=data("expect", "output", labels),
-        variables=data("variables", "variable", variables),
-        rtol=test.rtol,
-        atol=test.atol,
-    )
 
 
 def _external_names(model: models.ExternalNames, origin: Origin) -> list[ExternalName]:

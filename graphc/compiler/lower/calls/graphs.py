@@ -104,7 +104,7 @@ def _settle_params(
     shapes = {definition.name: _shape_of(argument) for definition, argument in typed.items()}
     inferred = infer_params(graph, shapes, [d.name for d in given], scope.frame.known)
     for definition in graph.params:
-        value = given.get(definition, inferred.get(definition.name, _default(scope, definition)))
+        value = given.get(definition, inferred.get(definition.name, default_of(scope, definition)))
         if value is None and definition not in given:
             _explain_rank(graph, definition, typed, callee.name)
             raise param_not_given(definition.name, callee.name)
@@ -113,7 +113,7 @@ def _settle_params(
     return params
 
 
-def _default(scope: Context, param: Definition) -> Value:
+def default_of(scope: Context, param: Definition) -> Value:
     """The standard library's `dtype=f32` stands for the caller's `float`."""
     default: Value = param.default
     return str(scope.float_dtype) if default == "f32" and is_in_library(param.span) else default

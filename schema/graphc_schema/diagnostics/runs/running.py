@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from graphc_schema.diagnostics.problem import Fault, Words, problem
 from graphc_schema.diagnostics.wording import counted, listing, shorten, suggest_or_list
 
+EXPECTS = "the test expects"
+MAX_CASES = 1000
+
 
 @problem("G0801")
 def assertion_failed(condition: str) -> Words:
@@ -104,21 +107,22 @@ def provider_unavailable(name: str, reason: str, fix: str | None = None) -> Word
 
 @problem("G0830")
 def unexpected_value(
-    what: str, wrong: int, size: int, examples: Sequence[tuple[list[int], str, str]]
+    what: str, wrong: int, size: int, examples: Sequence[tuple[list[int], str, str]], wants: str
 ) -> Words:
-    """Each example is a position, the value there, and the one that was expected."""
+    """Each example is a position, the value there, and the one that was expected. `wants` reads as
+    "the test expects"."""
     [(position, found, expected), *_] = examples
     if not position:
-        return Words(f"{what} is {found}, and the test expects {expected}")
+        return Words(f"{what} is {found}, and {wants} {expected}")
     return Words(
-        f"{what} differs from what the test expects in {wrong:,} of {counted(size, 'element')}",
+        f"{what} differs from what {wants} in {wrong:,} of {counted(size, 'element')}",
         notes=tuple(f"at {at} it is {found}, not {expected}" for at, found, expected in examples),
     )
 
 
 @problem("G0831")
-def unexpected_shape(what: str, found: object, expected: Sequence[int]) -> Words:
-    return Words(f"{what} is {found}, and the test expects the shape {list(expected)}")
+def unexpected_shape(what: str, found: object, expected: Sequence[int], wants: str = EXPECTS) -> Words:
+    return Words(f"{what} is {found}, and {wants} the shape {list(expected)}")
 
 
 @problem("G0832")
@@ -128,11 +132,40 @@ def no_tests(paths: Iterable[object]) -> Words:
 
 @problem("G0833")
 def size_not_decided(name: str, inputs: Sequence[str]) -> Words:
+    by_data = f"give {listing(dict.fromkeys(inputs), 'or')} data with a shape of its own, or "
     return Words(
         f"the test does not decide the size `{name}`",
-        help=f"give {listing(dict.fromkeys(inputs), 'or')} data with a shape of its own, or give "
-        f"`{name}` a value in the test's `params`",
+        help=f"{by_data if inputs else ''}give `{name}` a value in the test's `params`",
     )
+
+
+@problem("G0840")
+def no_expected_value(what: str) -> Words:
+    return Words(
+        f"the test has no value for {what} yet", help="write one, or run `graphc test --update`"
+    )
+
+
+@problem("G0841")
+def expected_error_missing(expected: Sequence[str], has_another: bool) -> Words:
+    outcome = "it fails with another" if has_another else "there is none"
+    return Words(f"the test expects an error with {listing(expected)}, and {outcome}")
+
+
+@problem("G0842")
+def keys_at_odds(one: str, other: str, reason: str) -> Words:
+    return Words(f"`{one}` and `{other}` contradict each other: {reason}", help="remove one")
+
+
+@problem("G0843")
+def matrix_too_large(cases: int) -> Words:
+    count = f"{cases:,}" if cases < 1 << 60 else "far too many"
+    return Words(f"the matrix has {count} combinations, and the limit is {MAX_CASES:,}")
+
+
+@problem("G0844")
+def cannot_update(what: str, reason: str, fix: str | None = None) -> Words:
+    return Words(f"`--update` cannot write {what}: {reason}", help=fix)
 
 
 def is_run_failure(fault: Fault) -> bool:

@@ -106,11 +106,13 @@ def _origin(program: Compilation) -> Origin:
 
 
 def _tests(program: Compilation) -> Iterator[tuple[Ir, list[Test]]]:
-    """By the builds that they need."""
-    if not program.request or not program.request.spec.tests:
+    """By the builds that they need. Those of one graph, and those that must fail, are left out."""
+    if not program.request or not any(map(_is_exported, program.request.spec.tests)):
         raise SpecError(no_tests([program.path or program.ir.name]).diagnostics)
     spec, given, optimize = program.request
-    for tests in spec.tests_by_build(given):
+    for sharing in spec.tests_by_build(given):
+        if not (tests := [*filter(_is_exported, sharing)]):
+            continue
         params = tests[0].params_with(given)
         is_same = spec.build_key(params) == spec.build_key(given)
         is_own = is_same and not program.state
@@ -119,6 +121,10 @@ def _tests(program: Compilation) -> Iterator[tuple[Ir, list[Test]]]:
         yield ir, written
         if is_same and program.state:
             yield program.ir, [*_from_the_state(written, program.ir)]
+
+
+def _is_exported(test: SpecTest) -> bool:
+    return not (test.is_of_graph or test.fails)
 
 
 def _from_the_state(tests: Sequence[Test], ir: Ir) -> Iterator[Test]:
@@ -137,19 +143,22 @@ def _from_the_state(tests: Sequence[Test], ir: Ir) -> Iterator[Test]:
 
 
 def _test(test: SpecTest, params: Params, ir: Ir) -> Test:
-    data = test.data(params, ir)
-    inputs, outputs, variables = (
-        {name: own.array for name, (own, _) in data[noun].items()}
-        for noun in ("input", "output", "variable")
-    )
+    inputs, _, expectations = test.data(params, ir)
+    if errors := [error for expectation in expectations for error in expectation.errors]:
+        raise SpecError(errors)
     arrays = Arguments(ir).of(inputs)
     sizes = ir.sizes_in([array.shape for array in arrays])
-    for noun, infos in ("output", ir.outputs), ("variable", {x.id: x.info for x in ir.variables}):
-        for name, (expected, span) in data[noun].items():
-            info, shape = infos[name], expected.info.shape
+    infos = {"output": ir.outputs, "variable": {x.id: x.info for x in ir.variables}}
+    for expectation in expectations:
+        for name, array in expectation.arrays.items():
+            info = infos[expectation.noun][name]
             info = info if found_in(info.shape) else info.pinned(sizes)
-            if info.shape != shape and not (found_in(info.shape) and info.rank == len(shape)):
-                fault = unexpected_shape(f"{noun} `{name}`", info, expected.info.fixed_shape)
-                raise SpecError(fault.at(span).diagnostics)
+            if info.shape != array.shape and not (found_in(info.shape) and info.rank == array.ndim):
+                fault = unexpected_shape(f"{expectation.noun} `{name}`", info, array.shape)
+                raise SpecError(fault.at(expectation.span).diagnostics)
+    outputs, variables = (
+        {name: x for own in expectations if own.noun == noun for name, x in own.arrays.items()}
+        for noun in infos
+    )
     inputs = {name: array for name, array in zip(ir.inputs, arrays, strict=True) if name in inputs}
     return Test(test.name, sizes, inputs, outputs, variables, test.runs, test.rtol, test.atol)

@@ -36,6 +36,10 @@ def backends(wants_json: bool, **given: object) -> None:
 def _verdict(status: dict[str, Any]) -> str:
     if status["available"]:
         return f"available: {status['summary']}"
+    return f"not available: {lack_of(status)}"
+
+
+def lack_of(status: dict[str, Any]) -> str:
     problem = status["problems"][0]
     words = _IN_BRIEF.get(problem["code"], "{message}; {help}" if problem["help"] else "{message}")
-    return f"not available: {words.format_map(problem)}"
+    return words.format_map(problem)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial

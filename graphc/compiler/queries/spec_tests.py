@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -68,6 +67,11 @@ class SpecTest:
 
         return bool(self.fails) and any(all(has(e, x) for x in self.fails) for e in errors)
 
+    def own_name(self, noun: str, name: str) -> str:
+        """What it calls an output or a variable that callers know by this name."""
+        renamed = () if self.is_of_graph else self._file.external(noun).items()
+        return next((own for own, external in renamed if external == name), name)
+
     def is_read(self, path: Path, key: str) -> bool:
         """Whether the spec may need that tensor of a file for anything but to expect it."""
         return is_read_by(self._file, path, key)
@@ -84,7 +88,7 @@ class SpecTest:
         """An error of its build, with what a reader of the program cannot see."""
         return error
 
-    def _reader(self, params: Params, decided: Params = {}) -> DataReader:
+    def _reader(self, params: Params, decided: Mapping[str, object] = {}) -> DataReader:
         return DataReader(self._file, self._files, {**params, **decided})
 
     def _fed(self, params: Params) -> Sequence[NamedData]:
@@ -175,5 +179,3 @@ def _sizes_shown(ir: Ir, shapes: Shapes) -> dict[str, int]:
             if axis < len(shape := shapes.get(tensor.id, ())):
                 sizes.setdefault(name, shape[axis])
     return sizes
-
-

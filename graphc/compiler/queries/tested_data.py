@@ -15,7 +15,15 @@ from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import lowering, main_context
 from graphc.compiler.report import Report
 from graphc.compiler.static.values import available, walk
-from graphc.compiler.tree import Definition, FileData, Given, NamedData, SpecFile, TestedGraph, ValueData
+from graphc.compiler.tree import (
+    Definition,
+    FileData,
+    Given,
+    NamedData,
+    SpecFile,
+    TestedGraph,
+    ValueData,
+)
 from graphc.sources.files import Files
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import SpecError
@@ -25,13 +33,13 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.diagnostics.specs.naming import unknown_member
 from graphc_schema.diagnostics.specs.typing_rules import wrong_value
 from graphc_schema.ir.tensor import Data, Tensor
-from graphc_schema.types import Array, DType, FixedShape, TensorInfo
+from graphc_schema.types import Array, DType, FixedShape, Number, TensorInfo
 
 Params: TypeAlias = Mapping[str, object]
 Shapes: TypeAlias = Mapping[str, FixedShape]
 Types: TypeAlias = Mapping[str, TensorInfo]
 
-ANY_NUMBERS = TensorInfo(DType.F64)
+_ANY_NUMBERS = TensorInfo(DType.F64)
 """The type to read data in, where only its shape is wanted."""
 
 
@@ -48,8 +56,9 @@ class Expectation(NamedTuple):
     noun: str
     name: str
     span: Span
-    fields: Mapping[str, str]
-    """The results that it may stand for, each with its dotted name within the entry."""
+    fields: Mapping[str, str] = {}
+    """The results that it may stand for, each with its dotted name within the entry. None are
+    known if its `type` or its file's name is wrong."""
     arrays: Mapping[str, Array] = {}
     errors: Sequence[Diagnostic] = ()
     """Why it has no `arrays`."""
@@ -85,7 +94,7 @@ class DataReader:
         self._report.raise_errors()
 
     def shapes(self, entries: Sequence[NamedData]) -> Shapes:
-        found = self._inputs(entries, lambda name: ANY_NUMBERS)
+        found = self._inputs(entries, lambda name: _ANY_NUMBERS)
         return {name: data.info.fixed_shape for name, data in found.items()}
 
     def inputs(self, entries: Sequence[NamedData], types: Types) -> dict[str, Data]:
@@ -99,23 +108,21 @@ class DataReader:
         anew. Under one of the `weak` names, a bare number or a string is itself."""
         values = {}
         for entry in entries:
-            source = entry.data
-            is_bare = source and not isinstance(source, FileData) and source.type is None
             may_be_weak = any(f"{entry.name}.".startswith(f"{name}.") for name in weak)
-            if may_be_weak and is_bare and (found := self._weak(entry)):
-                values[entry.name] = found[0]
+            if may_be_weak and (value := self._weak(entry)) is not None:
+                values[entry.name] = value
         rest = [entry for entry in entries if entry.name not in values]
-        tensors = self._inputs(rest, lambda name: ANY_NUMBERS if is_typed(name) else None)
+        tensors = self._inputs(rest, lambda name: _ANY_NUMBERS if is_typed(name) else None)
         return {**values, **{name: data.info for name, data in tensors.items()}}
 
-    def _weak(self, entry: NamedData) -> list[int | float | str]:
-        assert isinstance(entry.data, ValueData)
-        with lowering(self._cx), pointing_at(entry.span):
-            self._define_needed(entry)
-            if not isinstance(expr := entry.data.value, Data):
-                value = self._scope.evaluate(expr)
-                return [value] if isinstance(value, int | float | str) else []
-        return []
+    def _weak(self, entry: NamedData) -> Number | str | None:
+        source = entry.data
+        if isinstance(source, ValueData) and not (source.type or isinstance(source.value, Data)):
+            with lowering(self._cx), pointing_at(entry.span):
+                self._define_needed(entry)
+                if isinstance(value := self._scope.evaluate(source.value), int | float | str):
+                    return value
+        return None
 
     def _inputs(
         self,
@@ -133,21 +140,20 @@ class DataReader:
 
     def expectation(self, entry: NamedData, noun: str, types: Types) -> Expectation:
         """What is wrong with it is no obstacle to a run, which `--update` needs."""
-        fields = {}
-        for name in types:
-            own = self._own_name(entry, noun, name)
-            if not entry.name or f"{own}.".startswith(f"{entry.name}."):
-                fields[name] = own.removeprefix(entry.name).removeprefix("." if entry.name else "")
-        found, reported = Expectation(noun, entry.name, entry.span, fields), set(self._report)
+        found, reported = Expectation(noun, entry.name, entry.span), set(self._report)
+        fields = self._fields(entry, noun, types)
         with lowering(self._cx), pointing_at(entry.span):
             self._define_needed(entry)
             if (source := entry.data) is None:
                 if "" not in fields.values():
                     raise self._unknown(entry, noun, entry.name, types)
+                found = found._replace(fields=fields)
                 raise no_expected_value(found.what)
-            found = found._replace(declared=source.type and evaluate_type(self._scope, source.type))
-            if isinstance(source, FileData):
-                found = found._replace(file=self._file_of(source))
+            found = found._replace(
+                fields=fields,
+                file=self._file_of(source) if isinstance(source, FileData) else None,
+                declared=source.type and evaluate_type(self._scope, source.type),
+            )
             if not (tensors := self._tensors(entry, noun, types.get, types)):
                 raise wrong_value(f"a tensor for {found.what}", "none")
             try:
@@ -157,6 +163,12 @@ class DataReader:
         errors = [x for x in self._report if x.severity == "error"]
         # Its mistake may be one that another entry has met first.
         return found._replace(errors=[x for x in errors if x not in reported] or errors)
+
+    def _fields(self, entry: NamedData, noun: str, types: Types) -> dict[str, str]:
+        if not entry.name:
+            return {name: name for name in types}
+        own, prefix = self._own_names(noun, types), f"{entry.name}."
+        return {x: own[x][len(prefix) :] for x in types if f"{own[x]}.".startswith(prefix)}
 
     def _file_of(self, source: FileData) -> ExpectedFile:
         written = filled_in(self._scope, source.file)
@@ -195,12 +207,12 @@ class DataReader:
                 found[name_of(field)] = tensor.require_data()
         return found
 
-    def _own_name(self, entry: NamedData, noun: str, name: str) -> str:
-        renamed = self._external(noun).items() if entry.name else ()
-        return next((own for own, external in renamed if external == name), name)
+    def _own_names(self, noun: str, types: Types) -> dict[str, str]:
+        own = {external: name for name, external in self._external(noun).items()}
+        return {name: own.get(name, name) for name in types}
 
     def _unknown(self, entry: NamedData, noun: str, name: str, known: Types) -> Fault:
-        names = [self._own_name(entry, noun, other) for other in known]
+        names = self._own_names(noun, known).values() if entry.name else known
         return unknown_member(name, noun, "the program", names)
 
 

@@ -78,10 +78,10 @@ class GraphTest(SpecTest):
             for name, part in given.items()
             if isinstance(part, TensorInfo) and not self._is_typed(name)
         ]
-        note = f"the test `{self.name}` gives {', '.join(types)}"
+        note = f"the test `{self.name}` gives {', '.join(types)}, by how the data is written"
         return replace(error, notes=(*error.notes, note)) if types else error
 
-    def _reader(self, params: Params, decided: Params = {}) -> DataReader:
+    def _reader(self, params: Params, decided: Mapping[str, object] = {}) -> DataReader:
         own = self._arguments(params).own
         return super()._reader(params, decided).within(self._subject, own)
 
@@ -111,7 +111,9 @@ class GraphTest(SpecTest):
             given = reader.within(self._subject, found.own).arguments(
                 ready, self._is_typed, self._weak_names
             )
-            found = self._inferred(stated._replace(given={**found.given, **self._row_of(given, outer)}))
+            found = self._inferred(
+                stated._replace(given={**found.given, **self._row_of(given, outer)})
+            )
         return found
 
     def _is_typed(self, name: str) -> bool:
@@ -165,13 +167,19 @@ class GraphTest(SpecTest):
         names = [".".join(path) for path in definition.paths] * self._is_visible(definition)
         return [x for x in names if any(f"{key}.".startswith(f"{x}.") for key in given)]
 
+    def _is_dropped(self, definition: Definition, given: Sequence[str]) -> bool:
+        """A node that unpacks is still built for the names that are not replaced."""
+        return 0 < len(self._replaced(definition, given)) == len(definition.paths)
+
     def _captured(self, given: Sequence[str]) -> list[Definition]:
         """What must be built for the graph, in order. What the test replaces needs nothing."""
         definitions = self._main.body.definitions
-        needed = {*self._subject.needs.dependencies, *(d for d in definitions if d.kind is Kind.TARGET)}
+        needed = {
+            *self._subject.needs.dependencies,
+            *(d for d in definitions if d.kind is Kind.TARGET),
+        }
         for definition in reversed(definitions):
-            is_replaced = 0 < len(self._replaced(definition, given)) == len(definition.paths)
-            if definition in needed and not is_replaced:
+            if definition in needed and not self._is_dropped(definition, given):
                 needed.update(definition.dependencies)
         return [definition for definition in definitions if definition in needed]
 
@@ -204,7 +212,9 @@ class GraphTest(SpecTest):
             return []
         span, is_variable = captured.span, captured.kind is Kind.VARIABLE
         stand_ins = [
-            Definition(Kind.NODE, [(*name.split("."),)], span, StandIn(span, name, given, is_variable))
+            Definition(
+                Kind.NODE, [(*name.split("."),)], span, StandIn(span, name, given, is_variable)
+            )
             for name in self._replaced(captured, list(given))
         ]
-        return stand_ins if 0 < len(stand_ins) == len(captured.paths) else [captured, *stand_ins]
+        return stand_ins if self._is_dropped(captured, list(given)) else [captured, *stand_ins]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -14,7 +14,7 @@ from graphc.compiler.resolve.aliases import (
     find_clashes,
     resolve_params,
 )
-from graphc.compiler.resolve.leaves import resolve_settings, resolve_source
+from graphc.compiler.resolve.leaves import resolve_settings
 from graphc.compiler.resolve.lints import find_unused
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.resolve.nodes import declare_graph
@@ -24,9 +24,7 @@ from graphc.compiler.tree import (
     Definition,
     ExternalName,
     Kind,
-    NamedData,
     SpecFile,
-    TestTree,
 )
 from graphc.sources.files import Files, is_model
 from graphc.sources.standard_library import FOLDER, SCHEME, read_library
@@ -35,11 +33,11 @@ from graphc_schema.diagnostics.span import Source, Span
 from graphc_schema.diagnostics.specs.files import import_cycle
 from graphc_schema.diagnostics.specs.limits import MAX_NESTING, nested_too_deeply
 from graphc_schema.diagnostics.specs.lints import unused
-from graphc_schema.diagnostics.specs.naming import name_taken, unknown_member
-from graphc_schema.spec import models, tests
+from graphc_schema.diagnostics.specs.naming import name_taken
+from graphc_schema.spec import models
 from graphc_schema.spec.assembly import names_in
 from graphc_schema.spec.expressions.tokens import normal_name, parse_name
-from graphc_schema.spec.origin import Document, Item, Origin, PathOrigin, items_of
+from graphc_schema.spec.origin import Document, Origin, PathOrigin, items_of
 from graphc_schema.spec.readers.reader import read_document
 from graphc_schema.spec.validation import validate
 from graphc_schema.types import DType

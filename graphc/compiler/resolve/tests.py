@@ -64,7 +64,9 @@ class _TestResolver:
         call = Call(span, path, span, [], passed, "graph")
         names.current = needs = Definition(Kind.RESULTS, (), span)
         # The build of the program still types a graph that only tests call.
-        uncalled = [g.definition for g in self._main.body.graphs.values() if not g.definition.is_used]
+        uncalled = [
+            g.definition for g in self._main.body.graphs.values() if not g.definition.is_used
+        ]
         is_wrong = names.mistakes_in(Parsed(call, (), [call]))
         for definition in uncalled:
             definition.is_used = False
@@ -133,7 +135,9 @@ class _TestResolver:
             return [definition.name for definition in main.inputs]
         if subject is None:
             known = [d.name for d in main.body.definitions if d.kind is Kind.VARIABLE]
-            return known + [x for x, a in main.body.aliases.items() if a.file.state and not a.record]
+            return known + [
+                x for x, a in main.body.aliases.items() if a.file.state and not a.record
+            ]
         captured = dependencies_first(subject.needs.dependencies)
         if noun == "input":
             found = [*graph.inputs, *filter(may_be_given, captured)]

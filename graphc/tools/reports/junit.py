@@ -16,9 +16,13 @@ class CaseResult(NamedTuple):
     name: str | None
     failures: Sequence[Diagnostic]
     seconds: float = 0.0
+    remarks: Sequence[str] = ()
+    """What was written for it, and the back ends that were left out of it."""
+    is_updated: bool = False
 
 
-def junit_xml(results: Sequence[CaseResult]) -> bytes:
+def junit_xml(results: Sequence[CaseResult], remarks: Sequence[str] = ()) -> bytes:
+    """The `remarks` hold for every suite."""
     root = ElementTree.Element("testsuites", _totals(results), name="graphc")
     for file, grouped in itertools.groupby(results, key=lambda result: result.file):
         cases, path = list(grouped), printable(repository_path(file))
@@ -38,6 +42,11 @@ def junit_xml(results: Sequence[CaseResult]) -> bytes:
                     element, kind, type=first.code, message=printable(first.message)
                 )
                 problem.text = "\n\n".join(map(str, case.failures))
+            if case.remarks:
+                remarks = "\n".join(map(printable, case.remarks))
+                ElementTree.SubElement(element, "system-out").text = remarks
+        if remarks:
+            ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, remarks))
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 

@@ -64,7 +64,9 @@ def read_state(
         ]
         if missing or extra or unlike:
             raise foreign_state(path, missing, extra, unlike, bool(tensors))
-        if checksum is not None and checksum != checksum_of({k: usable(x).array for k, x in stored.items()}):
+        if checksum is not None and checksum != checksum_of(
+            {k: usable(x).array for k, x in stored.items()}
+        ):
             raise damaged_file(path, "state", "it is damaged: its checksum does not match")
         return {k: x.array.astype(infos[k].dtype.numpy, copy=False) for k, x in tensors.items()}
 

@@ -121,7 +121,9 @@ def unexpected_value(
 
 
 @problem("G0831")
-def unexpected_shape(what: str, found: object, expected: Sequence[int], wants: str = EXPECTS) -> Words:
+def unexpected_shape(
+    what: str, found: object, expected: Sequence[int], wants: str = EXPECTS
+) -> Words:
     return Words(f"{what} is {found}, and {wants} the shape {list(expected)}")
 
 

@@ -27,6 +27,7 @@ MANUAL = [
         for name in (
             "tutorial",
             "language",
+            "testing",
             "sizes",
             "data-sizes",
             "quantisation",

@@ -29,6 +29,7 @@ from graphc_schema.spec.tensors import FileSource, TensorSource
 from graphc_schema.spec.tests import Test
 
 _GIVEN_KINDS = (Kind.INPUT, Kind.NODE, Kind.CONSTANT, Kind.VARIABLE)
+_WITH_ONE_TENSOR = (".npy", ".csv", ".tsv", ".parquet")
 _NOUNS = {
     "params": "param",
     "matrix": "param",
@@ -164,13 +165,13 @@ class _TestResolver:
         written, origin = getattr(self._test, section), self._origin[section]
         if not isinstance(written, FileSource):
             return [self._entry(section, *item) for item in self._checked(section)]
-        if not written.file.lower().endswith(".npy"):
+        if not written.file.lower().endswith(_WITH_ONE_TENSOR):
             return [self._entry(section, "", written, origin)]
         noun = _NOUNS[section]
         if len(known := self._known(noun)) == 1:
             return [self._entry(section, known[0], written, origin)]
         fix = f"say which {noun} it is, as in `{section}: {{NAME: {{file: ...}}}}`"
-        fault = wrong_form("a file of tensors by name", "a `.npy` file, which has one", fix)
+        fault = wrong_form("a file of tensors by name", "one that gives a single tensor", fix)
         self._names.report.add(fault.at(origin["file"].span))
         return []
 

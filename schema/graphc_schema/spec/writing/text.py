@@ -1,8 +1,10 @@
 """Plain data as YAML or JSON, laid out as a person would."""
 
 import json
+import re
 import sys
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from pathlib import PurePath
 from typing import Any
 
@@ -122,13 +124,26 @@ def for_json(data: Any, keys: Sequence[str] = ()) -> Any:
 
 
 def encoded_like(contents: bytes, text: str) -> bytes:
-    """In the encoding of a file's old contents, and with their byte order mark. If all their lines
-    end with CRLF, so do those of the text."""
+    """In the encoding of a file's old contents, and with their byte order mark and line ends."""
     encoding = json.detect_encoding(contents)
-    old = contents.decode(encoding)
-    if "\r" not in text and 0 < old.count("\r\n") == old.count("\n"):
-        text = text.replace("\n", "\r\n")
+    if "\r" not in text:
+        text = _with_line_ends_of(contents.decode(encoding), text)
     if contents.startswith("".encode(encoding)):
         return text.encode(encoding)
     # With a byte order mark, Python writes only the machine's own order.
     return f"\ufeff{text}".encode(f"{encoding}-be")
+
+
+def _with_line_ends_of(old: str, text: str) -> str:
+    """Where they are mixed, a line ends as the old one in its place does."""
+    parts = re.split(r"(\r\n?|\n)", old)
+    old_lines, ends = parts[::2], parts[1::2]
+    if len(set(ends)) < 2:
+        return text.replace("\n", ends[0]) if ends else text
+    *lines, last = text.split("\n")
+    ended = [
+        lines[at] + ends[max(0, min(i + at - j, i_end - 1, len(ends) - 1))]
+        for _, i, i_end, j, j_end in SequenceMatcher(a=old_lines, b=lines).get_opcodes()
+        for at in range(j, j_end)
+    ]
+    return "".join([*ended, last])

@@ -46,6 +46,7 @@ MANUAL = [
             "replicas",
             "debugging",
             "drawing",
+            "diff",
         )
     ),
 ]

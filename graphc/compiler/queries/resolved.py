@@ -17,9 +17,7 @@ from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import count_replicas, lower
 from graphc.compiler.queries.models import resolve_model
 from graphc.compiler.queries.outline import Outline, outline_of
-from graphc.compiler.queries.spec_tests import SpecTest, cases_of
-from graphc.compiler.queries.tested_data import Params
-from graphc.compiler.queries.tested_graphs import GraphTest
+from graphc.compiler.queries.spec_tests import GraphTest, Params, SpecTest, cases_of
 from graphc.compiler.queries.written import Written, written_form
 from graphc.compiler.report import Report
 from graphc.compiler.resolve.resolver import Resolver

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from graphc.compiler.queries.spec_tests import SpecTest
-from graphc.compiler.queries.tested_data import Expectation, ExpectedFile
+from graphc.compiler.queries.spec_tests import Expectation, ExpectedFile, SpecTest
 from graphc.sources.files import HUB_SCHEME
 from graphc.tools.testing.values import Refusal
 from graphc_runtime.files.tensors import (

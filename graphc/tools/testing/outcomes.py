@@ -8,8 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from graphc.compiler.queries.spec_tests import SpecTest
-from graphc.compiler.queries.tested_data import Expectation
+from graphc.compiler.queries.spec_tests import Expectation, SpecTest
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.runs.running import (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,8 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from graphc.compiler.queries.spec_tests import SpecTest
-from graphc.compiler.queries.tested_data import Expectation, ExpectedFile
+from graphc.compiler.queries.spec_tests import Expectation, ExpectedFile, SpecTest
 from graphc.tools.testing import expected_files
 from graphc.tools.testing.outcomes import Outcome
 from graphc.tools.testing.values import Claim, Refusal, new_array, new_literal
@@ -83,23 +81,24 @@ class _Plan:
         for outcome in outcomes:
             if outcome.results and not outcome.test.fails:
                 for expectation in (*outcome.expectations, *self._lacking(outcome)):
-                    with self._refusing([(outcome.test, expectation)]):
+                    with self._refusing([Claim(outcome, expectation, "")]):
                         self._add_claims(outcome, expectation)
         self._changes: dict[_Place, _Change] = {}
         for place, claims in self._claims.items():
             if unmet := [claim for claim in claims if not claim.is_met]:
-                with self._refusing([(x.outcome.test, x.expectation) for x in unmet]):
+                with self._refusing(unmet):
                     self._changes[place] = _Change(self._new_value(place, claims), unmet)
+        self._refuse_lossy_edits()
         self._drop_parts()
 
     @contextmanager
-    def _refusing(self, wishes: Sequence[tuple[SpecTest, Expectation]]) -> Iterator[None]:
+    def _refusing(self, claims: Sequence[Claim]) -> Iterator[None]:
         try:
             yield
         except Refusal as refusal:
-            for test, expectation in wishes:
+            for outcome, expectation, _ in claims:
                 fault = cannot_update(expectation.what, refusal.reason, refusal.fix)
-                self._refusals[test] += fault.at(expectation.span).diagnostics
+                self._refusals[outcome.test] += fault.at(expectation.span).diagnostics
 
     def _drop_parts(self) -> None:
         """A section or a file is filled wholly or not at all. What was left out of it would not
@@ -160,22 +159,23 @@ class _Plan:
             return new_array(claims)
         if len(claims) < self._cases[claims[0].outcome.test.number]:
             raise Refusal("not every case of the matrix gives it")
-        literal = new_literal(claims, _at(self._document.data, place))
-        self._check_keeps_comments(place, literal)
-        return literal
+        return new_literal(claims, _at(self._document.data, place))
 
-    def _check_keeps_comments(self, keys: _Keys, literal: object) -> None:
-        """A value that shrinks may leave no place for them."""
-        origin = self._document.origin
-        for key in keys:
-            origin = origin[key]
-        comments = re.findall("#.*", origin.span.text) if _at(self._document.data, keys) else []
-        if comments:
-            # A text that cannot be edited is reported when it is to be written.
-            with suppress(Error):
-                before, after = self._source.text, self._text_with({keys: literal})
-                if any(after.count(comment) < before.count(comment) for comment in comments):
-                    raise Refusal("comments within it would be lost", "move them above it")
+    def _refuse_lossy_edits(self) -> None:
+        """A value in a new shape may have no place for the comments within it."""
+        literals = {at: x.value for at, x in self._changes.items() if not isinstance(at, _InFile)}
+        if self._can_edit(literals):
+            return
+        for keys, literal in literals.items():
+            with self._refusing(self._changes[keys].mends):
+                if not self._can_edit({keys: literal}):
+                    fix = "move them above it, and replace it by `null`"
+                    raise Refusal("its layout, or comments within it, would be lost", fix)
+
+    def _can_edit(self, literals: dict[_Keys, object]) -> bool:
+        with suppress(Error):
+            return self._text_with(literals).count("#") >= self._source.text.count("#")
+        return False
 
     def _text_with(self, literals: dict[_Keys, object]) -> str:
         data = copy_data(self._document.data)

@@ -163,7 +163,7 @@ REFUSALS = {
     f"{X}, expect: {{y: '[2, 2 + 3]'}}": "it is an expression",
     f"{X}, expect: {{r: record(total=0)}}": "it is a record",
     f"{X}, expect: {{y: {{type: 'f32[3]', value: 0}}}}": "its `type` is f32[3]",
-    f"{X}, expect: {{y: [7,  # one\n      8,  # two\n      9  # three\n      ]}}": "comments",
+    f"{X}, expect: {{y: [[1,  # one\n      2]]}}": "comments",
     f"{X}, matrix: {{gain: [1, 2]}}": "give different results",
     f"{X}, matrix: {{gain: [1, 2]}}, expect: {{y: [1, 2]}}": "give different results",
     f"{X}, matrix: {{gain: [1, 2]}}, expect: {{file: new.npz}}": "give different results",

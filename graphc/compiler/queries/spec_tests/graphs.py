@@ -13,8 +13,8 @@ from graphc.compiler.lower.calls.arguments import infer_params, sizing_params
 from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import count_replicas
-from graphc.compiler.queries.spec_tests import SpecTest
-from graphc.compiler.queries.tested_data import DataReader, Params
+from graphc.compiler.queries.spec_tests.data import DataReader, Params
+from graphc.compiler.queries.spec_tests.programs import SpecTest
 from graphc.compiler.resolve.tests import may_be_given
 from graphc.compiler.tree import (
     Definition,

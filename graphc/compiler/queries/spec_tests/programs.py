@@ -1,4 +1,4 @@
-"""A spec's `tests`: their data, and the params and sizes that it decides."""
+"""The test of a whole program: its data, and the params and sizes that it decides."""
 
 from __future__ import annotations
 
@@ -11,7 +11,13 @@ from typing import NamedTuple
 
 from graphc.compiler.lower.calls.arguments import sizing_params
 from graphc.compiler.ordering import dependencies_first
-from graphc.compiler.queries.tested_data import DataReader, Expectation, Params, Shapes, is_read_by
+from graphc.compiler.queries.spec_tests.data import (
+    DataReader,
+    Expectation,
+    Params,
+    Shapes,
+    is_read_by,
+)
 from graphc.compiler.tree import NamedData, SpecFile, TestTree
 from graphc.sources.files import Files
 from graphc_schema.diagnostics.diagnostic import Diagnostic

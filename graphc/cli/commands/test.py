@@ -16,7 +16,7 @@ from graphc.cli.interruption import interruptibly
 from graphc.cli.job import Job, joined_job
 from graphc.cli.terminal import WRONG, painter, print_lines, print_result, rendered, with_progress
 from graphc.tools.discovery import find_specs, shared_out
-from graphc.tools.reports.junit import CaseResult, junit_xml
+from graphc.tools.reports.common import CaseResult
 from graphc_schema.atomic import check_writable, write_atomically
 from graphc_schema.diagnostics.diagnostic import printable
 from graphc_schema.diagnostics.errors import SpecError
@@ -61,6 +61,7 @@ def test(
     """Run the tests of the specs at PATHS. Finding none is a failure.
 
     `--backend all` runs each on every back end that is installed, and compares their results."""
+    from graphc.tools.reports.junit import junit_xml
     from graphc.tools.testing import Options
 
     params, root, optimize = building

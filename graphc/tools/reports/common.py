@@ -2,9 +2,23 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
+
+
+class CaseResult(NamedTuple):
+    """`name` is None for a spec whose tests could not be started."""
+
+    file: str
+    name: str | None
+    failures: Sequence[Diagnostic]
+    seconds: float = 0.0
+    remarks: Sequence[str] = ()
+    """What was written for it, and the back ends that were left out of it."""
+    is_updated: bool = False
 
 
 def full_message(diagnostic: Diagnostic) -> str:

@@ -2,23 +2,10 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 from xml.etree import ElementTree
 
-from graphc.tools.reports.common import repository_path
-from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
-
-
-class CaseResult(NamedTuple):
-    """`name` is None for a spec whose tests could not be started."""
-
-    file: str
-    name: str | None
-    failures: Sequence[Diagnostic]
-    seconds: float = 0.0
-    remarks: Sequence[str] = ()
-    """What was written for it, and the back ends that were left out of it."""
-    is_updated: bool = False
+from graphc.tools.reports.common import CaseResult, repository_path
+from graphc_schema.diagnostics.diagnostic import printable
 
 
 def junit_xml(results: Sequence[CaseResult], remarks: Sequence[str] = ()) -> bytes:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from graphc_runtime.files.tensors import (
     write_safetensors,
 )
 from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.diagnostics.specs.files import damaged_file
 from graphc_schema.diagnostics.wording import listing
 from graphc_schema.types import Array, DType
 from graphc_schema.types.arrays import info_of
@@ -99,5 +101,8 @@ def _copy_other_members(path: Path, stream: io.BytesIO) -> None:
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(stream, "a") as new:
         replaced = set(new.namelist())
         for member in old.infolist():
-            if member.filename not in replaced:
-                new.writestr(member, old.read(member))
+            try:
+                if member.filename not in replaced:
+                    new.writestr(member, old.read(member))
+            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+                raise damaged_file(path, ".npz", str(error)) from None

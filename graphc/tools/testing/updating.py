@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -130,7 +129,7 @@ class _Plan:
             if not is_met:
                 expected_files.check_is_ours(file, self._folders)
             for name in expectation.arrays or expected_files.names_held(expectation, file):
-                place = _place_in(file, expectation.fields[name])
+                place: _Place = _place_in(file, expectation.fields[name])
                 self._claims[place].append(Claim(outcome, expectation, name))
         elif [*expectation.fields.values()] == [""]:
             [name] = expectation.fields
@@ -199,7 +198,7 @@ class _Plan:
                 literals[place] = change.value
         contents = {}
         for (path, suffix), own in arrays.items():
-            with failures_to_write(path, OSError, zipfile.BadZipFile):
+            with failures_to_write(path, OSError):
                 contents[path] = expected_files.contents_with(path, suffix, own)
         if literals:
             path = self._path

@@ -156,6 +156,18 @@ def test_cases_with_the_same_types_share_no_state_and_others_no_program():
     assert failures_of(spec_with("}\n  - {".join(tests))) == [[]] * 5
 
 
+def test_the_float_of_the_file_holds_and_its_remote_variables_are_not_missed():
+    spec = ResolvedSpec.from_text("""
+graphc: 1
+float: f64
+target: {remote: [v]}
+variables: {v: 1}
+graphs: {third: {inputs: [a], outputs: {y: a / 3}}}
+tests: [{graph: third, inputs: {a: [1.0]}, expect: {y: [1 / 3]}, rtol: 0, atol: 0}]
+""")
+    assert failures_of(spec) == [[]]
+
+
 def test_data_has_a_row_for_each_replica():
     spec = ResolvedSpec.from_text("""
 graphc: 1

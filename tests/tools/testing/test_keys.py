@@ -42,6 +42,8 @@ CASES = {
     "inputs: {x: [5, 2]}, expect: {file: out.npz}": ["G0830", "G0830"],
     "inputs: {file: all.safetensors, key: in}, expect: {file: all.safetensors, key: out}": [],
     "inputs: {x: 1}, variables: {file: one.npy}": [],
+    "inputs: {x: {file: t.csv, column: a}}, expect: {file: {file: t.csv, column: b}}": [],
+    "inputs: {x: {file: t.csv, column: b}}, expect: {file: {file: t.csv, column: b}}": ["G0830"],
     "inputs: {x: 1}, expect: {file: all.safetensors}": ["G0208"],
     "inputs: {x: 1}, expect: {file: empty.npz}": ["G0310"],
     "inputs: {x: 1}, expect: {file: text.npz}": ["G0505"],
@@ -76,6 +78,7 @@ def test_failures(test):
     graphc("run", spec_with("").source.name, "--input", "x=[1, 2]", "-o", "out.npz")
     save_file({"in.x": np.arange(3.0), "out.file": np.arange(1.0, 4)}, "all.safetensors")
     np.save("one.npy", 1)
+    Path("t.csv").write_text("a,b\n1,2\n5,6\n7,8\n")
     np.savez("empty.npz")
     np.savez("text.npz", **{"out:y": "one"})
     [outcome] = run_tests(spec_with(test), Options())

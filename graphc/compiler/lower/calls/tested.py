@@ -20,10 +20,9 @@ from graphc_schema.types import TensorInfo
 
 
 def evaluate_stand_in(cx: Context, node: StandIn) -> Value:
-    parts, found = Record(), _below(node.name, node.given)
-    for name, part in found.items():
-        is_fed = isinstance(part, TensorInfo)
-        parts.put(_path(name), _fed(cx, name, part, node) if is_fed else part)
+    parts = Record()
+    for name, part in _below(node.name, node.given).items():
+        parts.put(_path(name), _fed(cx, name, part, node) if isinstance(part, TensorInfo) else part)
     return parts.get(_path(node.name))
 
 

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from graphc.compiler.lower.coercion import evaluate_type
 from graphc.compiler.lower.context import Context, pointing_at
@@ -80,7 +80,7 @@ class DataReader:
         self._scope = self._cx
         self._inner: set[Definition] = set()
 
-    def within(self, subject: TestedGraph, params: Params) -> DataReader:
+    def within(self, subject: TestedGraph, params: Mapping[str, Any]) -> DataReader:
         """From now on they also see the params of that graph, and there are no external names."""
         self._scope = Context(self._cx.frame, subject.scope, self._cx)
         self._inner, self._external = set(subject.graph.body.definitions), lambda noun: {}

@@ -204,7 +204,7 @@ class GraphTest(SpecTest):
             main.graph_arguments,
             outputs=Outputs(results, ordered=True),
         )
-        return SpecFile(file.name, file.folder, caller, file.float_dtype, file.chip)
+        return replace(file, main=caller, remote={}, external_names=[], tests=[])
 
     def _definitions(self, captured: Definition, given: Given) -> list[Definition]:
         """A graph that nothing calls would be typed for its defaults, which is not this test's."""

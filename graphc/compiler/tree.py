@@ -372,12 +372,12 @@ Given: TypeAlias = Mapping[str, TensorInfo | Number | str]
 
 
 class StandIn(NamedTuple):
-    """The node that takes the place of a name which a tested graph captures."""
+    """What is fed for an input of a tested graph, or in the place of a name that it captures."""
 
     span: Span
     name: str
     given: Given
-    is_variable: bool
+    is_variable: bool = False
 
 
 class TestedCall(NamedTuple):

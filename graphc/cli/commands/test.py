@@ -98,9 +98,9 @@ def test(
 
 def _installed(running: options.Running) -> tuple[list[str], list[str]]:
     """The back ends that can run here, and lines that say so and why the others cannot."""
-    from graphc_runtime.backends.registry import BACKENDS, availability
+    from graphc_runtime.backends.registry import availability, backend_names
 
-    statuses = [availability(name, running.options) for name in BACKENDS]
+    statuses = [availability(name, running.options) for name in backend_names()]
     names = [status["name"] for status in statuses if status["available"]]
     missing = [f"left out {x['name']}: {lack_of(x)}" for x in statuses if not x["available"]]
     return names, [f"compared {', '.join(names)}", *missing]

@@ -10,7 +10,6 @@ from graphc.compiler.resolve.calls import graph_name
 from graphc.compiler.resolve.leaves import resolve_source
 from graphc.compiler.resolve.names import Names
 from graphc.compiler.tree import (
-    Alias,
     Definition,
     FileData,
     Kind,
@@ -141,7 +140,7 @@ class _TestResolver:
             ]
         captured = dependencies_first(subject.needs.dependencies)
         if noun == "input":
-            found = [*graph.inputs, *filter(may_be_given, captured)]
+            found = [*graph.inputs, *(d for d in captured if d.kind in _GIVEN_KINDS)]
             return [*{".".join(path): None for definition in found for path in definition.paths}]
         known = [d.name for d in graph.inputs if graph.updates_input(d)]
         known += [d.name for d in captured if d.kind is Kind.VARIABLE]
@@ -184,8 +183,3 @@ class _TestResolver:
         if isinstance(data, FileData) and section != "inputs":
             self._names.file.stored.pop()
         return NamedData(name, place.key, data, needs)
-
-
-def may_be_given(captured: Definition) -> bool:
-    """Whether the test of a graph may give a value in its place."""
-    return captured.kind in _GIVEN_KINDS and not isinstance(captured.content, Alias)

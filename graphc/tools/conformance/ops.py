@@ -102,7 +102,9 @@ def inputs_for(dtype: DType) -> dict[str, Array]:
     def drawn(*shape: int) -> Array:
         if dtype.is_float:
             return generator.uniform(-1, 1, shape)
-        return generator.integers(*((-4, 5) if dtype.is_integer and not dtype.is_unsigned else (0, 3)), shape)
+        return generator.integers(
+            *((-4, 5) if dtype.is_integer and not dtype.is_unsigned else (0, 3)), shape
+        )
 
     edges = _edges(dtype)
     typed = {

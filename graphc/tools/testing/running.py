@@ -19,8 +19,8 @@ from graphc_runtime.choosing import open_session
 from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.session import Session, run_repeatedly
 from graphc_schema.diagnostics.errors import BackendError, InputError, RunError, SpecError
-from graphc_schema.diagnostics.runs.compiling import is_compiler_failure
 from graphc_schema.diagnostics.runs.dispatching import is_device_failure
+from graphc_schema.diagnostics.runs.running import is_backend_failure
 
 
 class Options(NamedTuple):
@@ -100,7 +100,7 @@ class _SharedSession:
         except BackendError as error:
             if not compares:
                 raise
-            if not is_compiler_failure(error.diagnostics[0]):
+            if not is_backend_failure(error.diagnostics[0]):
                 trial.left_out[backend] = error.diagnostics[0]
                 return
             trial.add_errors(backend, error.diagnostics)

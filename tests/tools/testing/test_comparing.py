@@ -26,6 +26,7 @@ class OffByOne:
 
 
 FAULTY = Backend(lambda: OffByOne)
+CRASHING = Backend(lambda: lambda ir: 1 / 0)
 ABSENT = Backend(lambda: require_extra("no_such_package", "absent", "this back end"))
 SPEC = "graphc: 1\ninputs: {x: i64}\noutputs: {a: 12 // x, b: x}\ntests: [{name: t, %s}]\n"
 
@@ -68,6 +69,19 @@ def test_a_back_end_that_differs_is_named(with_backends, expect, message):
     assert (status, printed.count("error[")) == (1, 1)
     assert message in printed
     assert "note: on `faulty`\n" in printed
+
+
+def test_that_of_another_package_takes_part_and_its_crash_is_a_failure(with_backends, monkeypatch):
+    with_backends("numpy")
+    Path("acme-1.dist-info").mkdir()
+    Path("acme-1.dist-info/METADATA").write_text("Name: acme\nVersion: 1\n")
+    Path("acme-1.dist-info/entry_points.txt").write_text(
+        f"[graphc.backends]\nacme = {__name__}:CRASHING\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    status, printed, _ = compared(SPEC % "inputs: {x: 4}")
+    assert (status, "compared numpy, acme\n" in printed) == (1, True)
+    assert "`acme` failed to compile the program: ZeroDivisionError" in printed
 
 
 def test_a_failure_of_all_is_shown_once(with_backends):

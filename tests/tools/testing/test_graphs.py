@@ -17,7 +17,7 @@ sizes: [n]
 inputs:
   x: f32[n]
   other: f32
-constants: {w: [1.0, 2.0], offset: k + 0.0}
+constants: {w: [1.0, 2.0], offset: k + 0.0, first: total}
 variables: {total: 5}
 nodes:
   peak: max(x)
@@ -36,7 +36,7 @@ graphs:
   affine: {inputs: [p, v], outputs: {r: "record(y=p.w * v + p.b, w=p.w)"}}
   add_to: {inputs: [c, by], updates: {c: c + by}}
   typed_add: {inputs: {c: "u8[2]"}, updates: {c: c + 1}}
-  tally: {inputs: [by], nodes: {done: "add_to(total, by)"}, outputs: {before: total}}
+  tally: {inputs: [by], nodes: {done: "add_to(total, by)"}, outputs: {before: total, first: first}}
   twice: {graphs: {f: null}, inputs: [a], outputs: {b: f(f(a))}}
   summed: {inputs: [a, axis], outputs: {s: "sum(a, axis=axis)"}}
   pick: {inputs: [a, i], assert: [i != 1], outputs: {y: "a[i]"}}
@@ -82,7 +82,7 @@ CASES = {
     "graph: add_to, inputs: {c: 5, by: 2}, runs: 3, variables: {c: 11}": [],
     "graph: typed_add, inputs: {c: [1, 255]}, variables: {c: [2, 0]}": [],
     "graph: tally, inputs: {by: 1}, runs: 2, expect: {before: 6}, variables: {total: 7}": [],
-    "graph: tally, inputs: {by: 1, total: 20}, variables: {total: 21}": [],
+    "graph: tally, inputs: {by: 1, total: 20.0}, expect: {first: 5}, variables: {total: 21}": [],
     "graph: twice, graphs: {f: sqrt}, inputs: {a: [16.0]}, expect: {b: [2]}": [],
     "graph: twice, graphs: {f: lib.fahrenheit}, inputs: {a: [0.0]}, expect: {b: [89.6]}": [],
     "graph: twice, inputs: {a: 1}": ["G0220"],

@@ -15,7 +15,6 @@ from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import count_replicas
 from graphc.compiler.queries.spec_tests.data import DataReader, Params
 from graphc.compiler.queries.spec_tests.programs import SpecTest
-from graphc.compiler.resolve.tests import may_be_given
 from graphc.compiler.tree import (
     Definition,
     Entry,
@@ -117,8 +116,11 @@ class GraphTest(SpecTest):
         return found
 
     def _is_typed(self, name: str) -> bool:
-        inputs = {d.name: d for d in (*self._main.inputs, *self._subject.graph.inputs)}
-        return name in inputs and inputs[name].content.type is not None
+        """Whether the spec says what type the data is converted to."""
+        for definition in (*self._subject.graph.inputs, *self._main.inputs, *self._main.variables):
+            if f"{name}.".startswith(f"{definition.name}."):
+                return definition.kind is Kind.VARIABLE or definition.content.type is not None
+        return False
 
     @cached_property
     def _weak_names(self) -> list[str]:
@@ -161,8 +163,9 @@ class GraphTest(SpecTest):
         return all(path[0] not in own for path in captured.paths)
 
     def _replaced(self, definition: Definition, given: Sequence[str]) -> list[str]:
-        """Those of its names that the test gives values for. An input is fed, and not replaced."""
-        if not may_be_given(definition) or definition.kind is Kind.INPUT:
+        """Those of its names that the test gives values for. An input or a variable takes its
+        value as it is."""
+        if definition.kind not in (Kind.NODE, Kind.CONSTANT):
             return []
         names = [".".join(path) for path in definition.paths] * self._is_visible(definition)
         return [x for x in names if any(f"{key}.".startswith(f"{x}.") for key in given)]
@@ -210,11 +213,9 @@ class GraphTest(SpecTest):
         """A graph that nothing calls would be typed for its defaults, which is not this test's."""
         if captured.kind is Kind.GRAPH and captured not in self._main.graph_arguments:
             return []
-        span, is_variable = captured.span, captured.kind is Kind.VARIABLE
+        span = captured.span
         stand_ins = [
-            Definition(
-                Kind.NODE, [(*name.split("."),)], span, StandIn(span, name, given, is_variable)
-            )
+            Definition(Kind.NODE, [(*name.split("."),)], span, StandIn(span, name, given))
             for name in self._replaced(captured, list(given))
         ]
         return stand_ins if self._is_dropped(captured, list(given)) else [captured, *stand_ins]

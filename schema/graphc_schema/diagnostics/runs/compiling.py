@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Words, problem
 from graphc_schema.diagnostics.wording import first_lines
 
@@ -13,10 +12,6 @@ _INSTALL = (
     "`xcode-select --install`), and name it in CC if it is not the default; "
     "`--backend numpy` needs no compiler"
 )
-
-
-def is_compiler_failure(diagnostic: Diagnostic) -> bool:
-    return diagnostic.code.startswith("G15")
 
 
 @problem("G1501")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault, Words, problem
 from graphc_schema.diagnostics.wording import counted, listing, shorten, suggest_or_list
 
@@ -186,6 +187,11 @@ def matrix_too_large(cases: int) -> Words:
 @problem("G0844")
 def cannot_update(what: str, reason: str, fix: str | None = None) -> Words:
     return Words(f"`--update` cannot write {what}: {reason}", help=fix)
+
+
+def is_backend_failure(diagnostic: Diagnostic) -> bool:
+    """Of the C compiler or of another package's back end, which is no refusal of a program."""
+    return diagnostic.code.startswith(("G15", "G0825"))
 
 
 def is_run_failure(fault: Fault) -> bool:

@@ -141,10 +141,14 @@ class _TestResolver:
         captured = dependencies_first(subject.needs.dependencies)
         if noun == "input":
             found = [*graph.inputs, *(d for d in captured if d.kind in _GIVEN_KINDS)]
-            return [*{".".join(path): None for definition in found for path in definition.paths}]
-        known = [d.name for d in graph.inputs if graph.updates_input(d)]
-        known += [d.name for d in captured if d.kind is Kind.VARIABLE]
-        return known + [d.content.name for d in captured if d.kind is Kind.IMPORT]
+        else:
+            found = [*filter(graph.updates_input, graph.inputs)]
+            found += [d for d in captured if d.kind is Kind.VARIABLE]
+        known = [".".join(path) for definition in found for path in definition.paths]
+        known += [
+            d.content.name for d in captured if d.kind is Kind.IMPORT and d.content.file.state
+        ]
+        return [*dict.fromkeys(known)]
 
     def _checked(self, section: str) -> Iterator[Item]:
         if not (written := getattr(self._test, section)):

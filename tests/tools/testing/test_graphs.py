@@ -137,7 +137,7 @@ def test_set_gives_the_param_of_the_spec_and_not_the_one_that_hides_it():
 def test_check_types_the_graph_for_the_data_and_says_what_that_was():
     [error] = spec_with("graph: relative, inputs: {x: [1, 4], peak: 1.0, w: [1, 1]}").check({})
     assert "x / doubled" in str(error)
-    assert "gives `w` as i64[2], `x` as i64[2]" in str(error)
+    assert "gives `peak` as a weak value, `w` as i64[2], `x` as i64[2]" in str(error)
 
 
 def test_a_graph_that_only_a_test_calls_is_still_typed_with_the_program():

@@ -73,9 +73,9 @@ class GraphTest(SpecTest):
     def explained(self, error: Diagnostic, params: Params) -> Diagnostic:
         given = self._arguments(params).given
         types = [
-            f"`{name}` as {part}"
+            f"`{name}` as {part if isinstance(part, TensorInfo) else 'a weak value'}"
             for name, part in given.items()
-            if isinstance(part, TensorInfo) and not self._is_typed(name)
+            if not self._is_typed(name)
         ]
         note = f"the test `{self.name}` gives {', '.join(types)}, by how the data is written"
         return replace(error, notes=(*error.notes, note)) if types else error

@@ -12,11 +12,10 @@ from graphc.tools.testing.outcomes import Outcome, mismatches
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
-from graphc_schema.types import Array, DType
-from graphc_schema.types.arrays import convert, convert_checked, info_of
+from graphc_schema.types import Array
+from graphc_schema.types.arrays import convert_checked, info_of, shortest_numbers
 
 _MOST_WRITTEN = 1000
-_MOST_DIGITS = 17
 _NUMBER_WORDS = ("nan", "inf", "-inf")
 _USE_A_FILE = "name a file for `--update` to write, as in `expect: {file: expected.npz}`"
 
@@ -80,7 +79,9 @@ def new_literal(claims: Sequence[Claim], written: object) -> object:
     old = np.array(written, object)
     if array.size > max(_MOST_WRITTEN, old.size):
         raise Refusal(f"it has {array.size:,} elements, too many for a spec", _USE_A_FILE)
-    numbers = _with_fewest_digits(array)
+    dtype = info_of(array).dtype
+    numbers = np.array(shortest_numbers(array.tolist(), dtype)) if dtype.is_float else array
+    numbers = numbers.reshape(array.shape)
     if written is not None and old.shape == array.shape and all(x is not None for x in masks):
         wrong = np.any(np.array(masks), axis=0)
         _check_accepted(numbers, claims, wrong)
@@ -104,20 +105,6 @@ def _most_precise(claims: Sequence[Claim]) -> Array:
             raise Refusal(f"its `type` is {declared}, and the result is {found}", fix)
     arrays = [claim.found[0] for claim in claims]
     return max(arrays, key=lambda array: array.itemsize)
-
-
-def _with_fewest_digits(array: Array) -> Array:
-    """Floats of f64 with short decimal forms, each of which is read back as the very element."""
-    dtype = info_of(array).dtype
-    if not dtype.is_float or dtype is DType.F64:
-        return array
-    exact = convert(array, DType.F64).ravel()
-    numbers, open_ = exact.copy(), np.flatnonzero(np.isfinite(exact))
-    for digits in range(1, _MOST_DIGITS):
-        rounded = np.array([float(f"{x:.{digits}g}") for x in exact[open_].tolist()])
-        is_same = convert(convert(rounded, dtype), DType.F64) == exact[open_]
-        numbers[open_[is_same]], open_ = rounded[is_same], open_[~is_same]
-    return numbers.reshape(array.shape)
 
 
 def _check_accepted(value: Array, claims: Sequence[Claim], where: Array | bool = True) -> None:

@@ -276,14 +276,14 @@ def _convert_arrays(info: TensorInfo, arrays: Sequence[Array]) -> list[Array]:
 
 
 def _from_file(cx: Context, source: FileData, like: TensorInfo | None) -> Value:
-    path = _filled(cx, source.file)
+    path = filled_in(cx, source.file)
     if path.lower().endswith(TABLE_SUFFIXES):
         return _weight(cx, _from_table(cx, path, source, like), source.span)
     if source.part:
         fault = cannot_read(path, "only a table has columns").at(source.part.span)
         raise fault.helping("name one of its tensors with `key`")
     stored = cx.build.files.tensors(path, source.folder, source.span)
-    key = None if source.key is None else _filled(cx, source.key)
+    key = None if source.key is None else filled_in(cx, source.key)
     if (key or "") in stored:
         return available(_weight(cx, stored[key or ""], source.span))
     prefix = f"{key.removesuffix('.')}." if key else ""
@@ -308,7 +308,7 @@ def _from_table(cx: Context, path: str, source: FileData, like: TensorInfo | Non
         fault = cannot_read(path, "a table has no keys").at(source.key_span)
         raise fault.helping("name its columns with `column` or `columns`")
     span, columns, is_vector, missing = source.part or TablePart(source.span, None, False, None)
-    names = None if columns is None else [_filled(cx, column) for column in columns]
+    names = None if columns is None else [filled_in(cx, column) for column in columns]
     pick = names[0] if names and len(names) == 1 and not is_vector else names
     with pointing_at(span):
         numbers = cx.build.files.table(path, source.folder, json.dumps([pick, missing]))
@@ -335,7 +335,7 @@ def _weight(cx: Context, entry: Data | Fault, span: Span) -> Value:
     return constant
 
 
-def _filled(cx: Context, template: Template) -> str:
+def filled_in(cx: Context, template: Template) -> str:
     parts = []
     for part in template:
         if not isinstance(part, str):

@@ -12,7 +12,7 @@ PYTEST := python -m pytest --numprocesses auto --dist worksteal
 # The quick set is these, less the tests that are marked `slow`. Other tests run on the back ends,
 # and the last four are what they do not reach: the IPU, replicas, the importer and exported C.
 QUICK := caching cli compiler inputs schema std tools transforms \
-	runtime/analysis runtime/files runtime/semantics runtime/transforms \
+	runtime/analysis runtime/data runtime/files runtime/semantics runtime/transforms \
 	runtime/test_inputs.py runtime/test_session.py test_cases.py test_frozen.py test_program.py \
 	runtime/backends/ipu/test_export_programs.py runtime/replicas/test_collectives.py \
 	onnx_import/test_round_trip.py standalone/test_runs.py
@@ -64,6 +64,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.fields
 	$(BIN)/python -m benchmarks.streaming
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.data
 	$(BIN)/python -m benchmarks.checking
 	$(BIN)/python -m benchmarks.editing
 	$(BIN)/python -m benchmarks.limits

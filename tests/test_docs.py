@@ -33,6 +33,7 @@ MANUAL = [
             "quantisation",
             "std",
             "cli",
+            "data",
             "python",
             "ir",
             "onnx-import",
@@ -78,6 +79,8 @@ def specs_of(page):
 @pytest.fixture
 def _beside_its_specs(page, tmp_path, monkeypatch):
     for name, text in specs_of(page).items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    for name, text in re.findall(r"(?ms)^`(\w+\.csv)`:\n\n```csv\n(.*?)^```", read(page)):
         (tmp_path / name).write_text(text, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
 

@@ -70,7 +70,9 @@ def test(
         raise click.UsageError(
             f"--mpi cannot be used with {'--update' if update else '--backend all'}"
         )
-    with joined_ranks(options.Running("auto", (), None, False, None) if compares else running) as rank:
+    with joined_ranks(
+        options.Running("auto", (), None, False, None) if compares else running
+    ) as rank:
         specs = find_specs(paths)
         refuse_to_overwrite(junit, *specs, option="--junit")
         junit = junit if rank.is_first else None
@@ -106,7 +108,9 @@ def _installed(running: options.Running) -> tuple[list[str], list[str]]:
     return names, [f"compared {', '.join(names)}", *missing]
 
 
-def _test_spec(path: Path, root: Path | None, settings: Options, rank: Rank, report: _Report) -> None:
+def _test_spec(
+    path: Path, root: Path | None, settings: Options, rank: Rank, report: _Report
+) -> None:
     from graphc.compiler.queries.resolved import ResolvedSpec
     from graphc.tools.testing import run_tests
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from graphc.tools.c_export import CExport
     from graphc.tools.debugging.reporting import Watched
     from graphc.tools.debugging.session import DebugSession
+    from graphc.tools.trained import State
+    from graphc_runtime.backends.interface import Backend
     from graphc_runtime.feeds import Feeds
     from graphc_runtime.session import Session
 
@@ -44,6 +46,14 @@ class Program:
         return self.ir.name
 
     @property
+    def digest(self) -> str:
+        """A hash of what the program computes, with its weights and its interface. Comments, layout
+        and the names of nodes do not change it."""
+        from graphc_schema.ir.formats.digest import digest_of
+
+        return digest_of(self.ir)
+
+    @property
     def inputs(self) -> dict[str, TensorInfo]:
         """As they are fed: with several replicas, all but `broadcast` ones have a row for each.
         An open dimension is a string."""
@@ -60,6 +70,14 @@ class Program:
     @property
     def warnings(self) -> list[Diagnostic]:
         return list(self.compilation.warnings)
+
+    def with_state(self, state: State) -> Program:
+        """This program with its variables starting from a state file, or from a mapping such as a
+        session's `variables`: the one to export after training. The state must have them all, and
+        may have more. Raises `InputError`."""
+        from graphc.tools.trained import trained
+
+        return Program(trained(self.compilation, state))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.gcir` file, atomically. It holds the weights, and runs without the spec."""
@@ -113,7 +131,7 @@ class Program:
         return notebook_svg(self.compilation.ir_as_written())
 
     def session(
-        self, backend: str = "numpy", *, communicator: object = None, **options: object
+        self, backend: str | Backend = "numpy", *, communicator: object = None, **options: object
     ) -> Session:
         """A session for this build's params and any sizes, which keeps its variables from run to
         run. `options` are the back end's own, such as `providers` for `onnxruntime`. `"auto"` takes
@@ -143,7 +161,7 @@ class Program:
     def run(
         self,
         inputs: Feeds | None = None,
-        backend: str = "numpy",
+        backend: str | Backend = "numpy",
         *,
         timeout: float | None = None,
         **options: object,
@@ -181,7 +199,10 @@ class Program:
         if not changes or not self.compilation.request:
             return self
         spec, params, optimize = self.compilation.request
-        return program_of(spec, {**params, **changes}, optimize)
+        program, state = program_of(spec, {**params, **changes}, optimize), self.compilation.state
+        return (
+            program.with_state({name: x.array for name, x in state.items()}) if state else program
+        )
 
     def __repr__(self) -> str:
         inputs, outputs = (

@@ -27,11 +27,13 @@ MANUAL = [
         for name in (
             "tutorial",
             "language",
+            "testing",
             "sizes",
             "data-sizes",
             "quantisation",
             "std",
             "cli",
+            "data",
             "python",
             "ir",
             "onnx-import",
@@ -45,6 +47,7 @@ MANUAL = [
             "replicas",
             "debugging",
             "drawing",
+            "diff",
         )
     ),
 ]
@@ -76,6 +79,8 @@ def specs_of(page):
 @pytest.fixture
 def _beside_its_specs(page, tmp_path, monkeypatch):
     for name, text in specs_of(page).items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    for name, text in re.findall(r"(?ms)^`(\w+\.csv)`:\n\n```csv\n(.*?)^```", read(page)):
         (tmp_path / name).write_text(text, encoding="utf-8")
     monkeypatch.chdir(tmp_path)
 
@@ -109,6 +114,10 @@ def test_python_snippets_hold(page):
 @pytest.mark.usefixtures("_beside_its_specs")
 @pytest.mark.parametrize("page", pages_with("console"))
 def test_commands_print_what_is_shown(page):
+    check_commands(page)
+
+
+def check_commands(page):
     for entry in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, _, shown = entry.partition("\n")
         assert command.startswith("graphc "), "other commands belong in `sh` blocks"

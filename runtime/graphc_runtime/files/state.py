@@ -36,12 +36,14 @@ class _Stamp(NamedTuple):
     name: str | None = None
 
 
-def write_state(path: Path, name: str, variables: Mapping[str, Array]) -> None:
+def write_state(
+    path: Path, name: str, variables: Mapping[str, Array], metadata: Mapping[str, str] = {}
+) -> None:
     check_writable(path)
     check_owner(path, name)
     stamp = f"{VERSION}:{checksum_of(variables)}:{_as_stored(name)}"
     with write_atomically(path) as stream:
-        write_safetensors(stream, variables, {_STAMP_KEY: stamp})
+        write_safetensors(stream, variables, {_STAMP_KEY: stamp, **metadata})
 
 
 def read_state(
@@ -60,32 +62,34 @@ def read_state(
         unlike = [
             (name, data.info, infos[name])
             for name, data in tensors.items()
-            if infos[name] not in (data.info, _widened(data.info))
+            if not can_hold(infos[name], data.info)
         ]
         if missing or extra or unlike:
             raise foreign_state(path, missing, extra, unlike, bool(tensors))
-        if checksum is not None and checksum != checksum_of({k: usable(x).array for k, x in stored.items()}):
+        if checksum is not None and checksum != checksum_of(
+            {k: usable(x).array for k, x in stored.items()}
+        ):
             raise damaged_file(path, "state", "it is damaged: its checksum does not match")
         return {k: x.array.astype(infos[k].dtype.numpy, copy=False) for k, x in tensors.items()}
 
 
-def _widened(info: TensorInfo) -> TensorInfo:
+def can_hold(variable: TensorInfo, saved: TensorInfo) -> bool:
     """An `f32` variable holds every `f16` and `bf16` value exactly."""
-    return info.with_dtype(DType.F32) if info.dtype.is_half else info
+    return variable == saved or (saved.dtype.is_half and variable == saved.with_dtype(DType.F32))
 
 
 def check_owner(path: Path, name: str) -> None:
     """Refuses a file that holds the state of another name, or may do so in a newer format."""
-    owner = _stamp_in(_metadata_of(path), path).name
+    owner = _stamp_in(metadata_of(path), path).name
     if owner is not None and owner != _as_stored(name):
         raise state_of_another_name(path, owner, name)
 
 
 def is_state(path: Path) -> bool:
-    return _STAMP_KEY in _metadata_of(path)
+    return _STAMP_KEY in metadata_of(path)
 
 
-def _metadata_of(path: Path) -> Mapping[str, str]:
+def metadata_of(path: Path) -> Mapping[str, str]:
     if path.is_file():
         with suppress(Fault), reading_safetensors(path) as (_, metadata):
             return metadata

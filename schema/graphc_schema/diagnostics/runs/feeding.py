@@ -5,6 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from graphc_schema.diagnostics.problem import Words, problem
 from graphc_schema.diagnostics.wording import counted, listing, suggest_or_list
 
+MISSING_VALUE_ADVICE = (
+    "say what stands for a missing value, as with `--missing 0` or `--missing nan`; in a spec "
+    "and in Python, that is `missing`"
+)
+
 
 @problem("G0701")
 def missing_inputs(inputs: Mapping[str, object]) -> Words:
@@ -51,9 +56,11 @@ def misnamed_feed(path: object, name: str, key: str, owner: str) -> Words:
 
 @problem("G0707")
 def missing_column(path: object, name: str, headings: Iterable[str]) -> Words:
+    known = [*filter(None, headings)]
+    by_place = f"it has no headings; pick columns by position, as in `{path}:#1..#3`"
     return Words(
         f"`{path}` has no column headed `{name}`",
-        help=suggest_or_list(name, filter(None, headings), "headings"),
+        help=suggest_or_list(name, known, "headings") if known else by_place,
     )
 
 
@@ -63,6 +70,14 @@ def size_not_given(name: str, inputs: Sequence[str]) -> Words:
         f"no input that is given has the size `{name}`",
         help=f"give a value for {listing(dict.fromkeys(inputs), 'or')}",
     )
+
+
+@problem("G0709")
+def unfit_batch(batch: str, limit: str, fix: str | None, better: Sequence[int]) -> Words:
+    fixes = [fix] if fix else []
+    if better:
+        fixes.append("give " + " or ".join(f"`--batch {rows}`" for rows in better))
+    return Words(f"{batch}, but {limit}", help=", or ".join(fixes) or "add or remove some rows")
 
 
 @problem("G0710")
@@ -107,4 +122,28 @@ def non_finite_state(path: object, variable: str, values: Iterable[str], others:
         help="`--check-nan` finds the cause; if it is meant, save with `--allow-non-finite`, or "
         "`allow_non_finite=True`",
         notes=(f"the same goes for {counted(others, 'other variable')}",) if others else (),
+    )
+
+
+@problem("G0713")
+def unequal_rows(counts: Iterable[tuple[str, int]]) -> Words:
+    found = (f"{origin} has {counted(count, 'row')}" for origin, count in counts)
+    return Words(f"the data cannot be cut into the same batches: {', and '.join(found)}")
+
+
+@problem("G0714")
+def unjoinable_output(name: str, info: object, is_found: bool) -> Words:
+    fix = "reshape or reduce it, so that one axis is left that does"
+    return Words(
+        f"the values of the output `{name}` cannot be joined: "
+        f"several axes of {info} change from run to run",
+        help=fix if is_found else f"{fix}, or give a batch that divides the rows",
+    )
+
+
+@problem("G0715")
+def unfit_outputs(path: object, reason: str) -> Words:
+    return Words(
+        f"the outputs do not fit in `{path}`: {reason}",
+        help="a `.npz` or `.safetensors` file holds any outputs",
     )

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from graphc.tools.debugging.session import DebugSession
     from graphc.tools.trained import State
     from graphc_runtime.backends.interface import Backend
+    from graphc_runtime.backends.jax.functions.function import JaxFunction
     from graphc_runtime.feeds import Feeds
     from graphc_runtime.session import Session
 
@@ -111,6 +112,14 @@ class Program:
 
         options = Options(name, with_tests, threads, vectors, weights)
         return export_c(self.compilation, Path(folder), options)
+
+    def to_jax(self, *, room: int | None = None, on_failure: str = "raise") -> JaxFunction:
+        """A function from inputs and variables to outputs that `jax.jit`, `grad` and `vmap` accept.
+        `room` limits each size that data decides. With `on_failure="nan"`, a check that fails
+        spoils the results and raises nothing."""
+        from graphc.tools.jax_export import jax_function
+
+        return jax_function(self.compilation, room, on_failure)
 
     def draw(
         self, path: str | os.PathLike[str], *, depth: int | None = None, ops: bool = False

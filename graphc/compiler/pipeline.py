@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphc.compiler.checks.certain_failures import report_certain_failures
 from graphc.compiler.checks.placement_order import report_placement_order
@@ -65,6 +65,9 @@ from graphc_schema.spec.expressions.syntax import (
 )
 from graphc_schema.types import DType, Size
 from graphc_schema.types.sizes import Sizes
+
+if TYPE_CHECKING:
+    from graphc.transforms.state import Transforms
 
 _MOST_CONFIRMED = 8
 
@@ -163,10 +166,12 @@ def lower(
     files: Files,
     report: Report,
     record: Outliner | Observations | None = None,
+    transforms: Transforms | None = None,
 ) -> Ir:
     """The IR is whole only if no error has been reported. A tool may ask for a `record` of the
-    value of each name, or of each expression."""
+    value of each name, or of each expression, and give the `transforms` that the build is to use."""
     cx = main_context(file, params, files, report)
+    cx.build.transforms = transforms
     if isinstance(record, Observations):
         evaluators = cx.build.evaluators.items()
         cx.build.evaluators = {kind: record.watching(work) for kind, work in evaluators}

@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from graphc.authoring.spec import document_of, file_of
 from graphc.compiler.lower.calls.arguments import infer_params, sizing_params
@@ -34,6 +34,9 @@ from graphc_schema.ops.definition import spell
 from graphc_schema.spec.expressions.syntax import Constant, Expr, path_of
 from graphc_schema.spec.readers.text import source_of
 from graphc_schema.types import Dim, PartialShape
+
+if TYPE_CHECKING:
+    from graphc.transforms.state import Transforms
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -230,6 +233,15 @@ class ResolvedSpec:
         report.raise_errors()
         assert ir is not None
         return ir, report.diagnostics
+
+    def build_with_rules(self, params: Params) -> tuple[Ir, Transforms]:
+        """A new IR of params that have been built before, and what its derivatives need."""
+        from graphc.transforms.state import Transforms
+
+        shared, file, report = Transforms(), self._file, self._report.copy()
+        ir = lower(file, checked_params(file.main, params), self._files, report, None, shared)
+        report.raise_errors()
+        return ir, shared
 
     def outline(self, params: Params, captures_all: bool) -> tuple[Ir, Outline]:
         """A new IR, whose ops are named after their nodes. With `captures_all`, each graph can

@@ -86,12 +86,12 @@ class Computation:
 
     def __call__(self, brake: Any, constants: Sequence[Any], *arguments: Any) -> Outcome:
         """Under `own_settings`. Takes the inputs and then the variables."""
-        outcome: Outcome = self.team.spread(self._replica, [False, False, *self.has_rows])(
+        outcome: Outcome = self.team.spread(self.replica, [False, False, *self.has_rows])(
             brake, constants, *arguments
         )
         return outcome
 
-    def _replica(self, brake: Array, constants: Sequence[Array], *arguments: Array) -> Outcome:
+    def replica(self, brake: Array, constants: Sequence[Array], *arguments: Array) -> Outcome:
         def is_stopped(site: LoopSite, trip: Array) -> Array | None:
             if not (self._brake and self._is_braked(site)):
                 return None
@@ -104,10 +104,9 @@ class Computation:
         results = tracer.graph(self.ir.main, dict(zip(self._given, arguments, strict=True)))
         return Outcome(results, checker.status if self._checks else None, padding.found)
 
-    def failures(self, status: Status) -> list[Failure | None]:
-        """For each replica, from a status on the host that has a record."""
-        records = np.atleast_2d(np.asarray(status.record)).tolist()
-        return [Failure.of(record, self._checks) for record in records]
+    def failures(self, record: Any) -> list[Failure | None]:
+        """For each replica, from the record of a status."""
+        return [Failure.of(own, self._checks) for own in np.atleast_2d(record).tolist()]
 
 
 def error_of(failures: Sequence[Failure | None]) -> Error:

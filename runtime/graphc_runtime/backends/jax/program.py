@@ -138,7 +138,7 @@ class JaxProgram:
             if outcome.status is None or np.asarray(outcome.status.passed).all():
                 return build.computation, outcome
             if keeps_record:
-                failures = build.computation.failures(outcome.status)
+                failures = build.computation.failures(outcome.status.record)
                 if not self._make_room(failures):
                     raise error_of(failures)
             keeps_record = True

@@ -1,0 +1,1 @@
+"""A program as a function that JAX can compile, differentiate and map."""

@@ -64,17 +64,18 @@ def resnet() -> None:
         beside_onnx(f"ResNet-18, {batch}", program, file.getvalue(), {"images": images}, 1e-4)
 
 
-def training() -> None:
+def training_feeds() -> dict[str, dict[str, np.ndarray]]:
     draw = np.random.default_rng(0)
-    for name, feeds in {
-        "cnn": {
-            "x": draw.random((64, 1, 28, 28), np.float32),
-            "labels": draw.integers(10, size=64),
-        },
-        "transformer": dict(
-            zip(("x", "labels"), draw.integers(256, size=(2, 16, 64)), strict=True)
-        ),
-    }.items():
+    images, labels = draw.random((64, 1, 28, 28), np.float32), draw.integers(10, size=64)
+    tokens, following = draw.integers(256, size=(2, 16, 64))
+    return {
+        "cnn": {"x": images, "labels": labels},
+        "transformer": {"x": tokens, "labels": following},
+    }
+
+
+def training() -> None:
+    for name, feeds in training_feeds().items():
         session = graphc.load(ROOT / "benchmarks" / "workloads" / f"{name}_step.yaml").session(
             "native"
         )

@@ -131,32 +131,35 @@ class JaxProgram:
         return given
 
     def _passed(self, sizes: _Pairs, arguments: Sequence[Any]) -> tuple[Computation, Outcome]:
-        keeps_record = bool(self._rooms)
+        rooms, keeps_record = self._rooms, bool(self._rooms)
         while True:
-            build = self._build(sizes, (*self._rooms.items(),), keeps_record)
+            build = self._build(sizes, (*rooms.items(),), keeps_record)
             outcome = build.run(arguments)
+            # Not before now, since there may be no memory for them.
+            self._rooms = rooms
             if outcome.status is None or np.asarray(outcome.status.passed).all():
                 return build.computation, outcome
             if keeps_record:
                 failures = build.computation.failures(outcome.status.record)
-                if not self._make_room(failures):
+                if not (more := _more_room(failures)):
                     raise error_of(failures)
+                rooms = rooms | more
             keeps_record = True
-
-    def _make_room(self, failures: Sequence[Failure | None]) -> bool:
-        """Whether it was lacking."""
-        lacking = [x for x in failures if x and isinstance(x.check.demand, Size)]
-        for check, value, _ in lacking:
-            if value > MAX_TENSOR_BYTES:
-                raise check.placed(out_of_memory())
-            name = str(check.demand)
-            self._rooms = self._rooms | {name: max(self._rooms[name], 2 * value)}
-        return bool(lacking)
 
     def close(self) -> None:
         self._stopper.close()
         self._build.cache_clear()
         self._shared, self._fixed = {}, {}
+
+
+def _more_room(failures: Sequence[Failure | None]) -> dict[str, int]:
+    rooms: dict[str, int] = {}
+    for check, value, _ in filter(None, failures):
+        if isinstance(check.demand, Size):
+            if value > MAX_TENSOR_BYTES:
+                raise check.placed(out_of_memory())
+            rooms[str(check.demand)] = max(rooms.get(str(check.demand), 0), 2 * value)
+    return rooms
 
 
 def _on_host(result: Any) -> Array:

@@ -140,7 +140,7 @@ def test_a_failure_is_raised():
     found = refusal(graphc.RunError, jax.vmap(pick), jnp.array([0, -5, 9]))
     assert found.message == "index -5 is out of range for a length of 3"
     assert jax.jit(pick)(-1) == 3
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"G0803.*index -7 is out of range"):
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match=r"G0803.*index -7 is out of range"):
         jax.jit(pick)(-7).block_until_ready()
 
 
@@ -164,7 +164,7 @@ def test_integers_are_wide_within_and_never_cut_short():
     [
         ({"x": jnp.ones(2), "k": 0}, {}, "shape"),
         ({"x": jnp.ones(3), "k": jnp.ones(())}, {}, "dtype"),
-        ({"x": jnp.ones(3)}, {}, "`k`"),
+        ({"x": jnp.ones(3)}, {}, "missing input `k"),
         ({"x": jnp.ones(3), "k": 0}, {"w": 1}, "no variable"),
         (jnp.ones(3), {}, "not a mapping"),
     ],

@@ -27,7 +27,7 @@ def lowered(program):
     computation = Computation(prepared(program.ir), Team(1), {}, keeps_record=False)
     given = [jax.ShapeDtypeStruct(x.shape, x.dtype.numpy) for x in program.inputs.values()]
     with own_settings():
-        return jax.jit(computation).trace(None, [], *given).lower(lowering_platforms=["cuda"])
+        return jax.jit(computation).trace(None, [], *given).lower(lowering_platforms=("cuda",))
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_wide_numbers_need_nothing_of_the_callers_configuration():
 
 
 def test_random_numbers_are_those_of_the_other_back_ends():
-    outputs = {name: f"random_uniform([7, seed], [5, 3], {name})" for name in ("f32", "f64")}
+    outputs = {f"in_{kind}": f"random_uniform([7, seed], [5, 3], {kind})" for kind in ("f32", "f64")}
     program = program_of({"seed": "i64"}, outputs)
     np.testing.assert_equal(*(program.run({"seed": -(2**40)}, name) for name in ("jax", "numpy")))
 
@@ -126,7 +126,7 @@ def test_results_share_memory_with_nothing():
         x.fill(1)
         found = session.run({"x": x})
         x.fill(-1)
-        for array, value in zip(found.values(), [1, 1, run, run + 1, 5], strict=True):
+        for array, value in zip(map(found.get, outputs), [1, 1, run, run + 1, 5], strict=True):
             assert (array == value).all()
             array.fill(-1)
         assert {name: {*v} for name, v in session.variables.items()} == {"v": {run + 1}, "last": {1}}
@@ -179,7 +179,7 @@ def test_without_jax():
     program = program_of({}, {"y": "1"})
     with mock.patch.dict(sys.modules, jax=None):
         for use in program.to_jax, lambda: program.session("jax"):
-            assert "jax]" in refusal(graphc.BackendError, use).help
+            assert "pip install" in refusal(graphc.BackendError, use).help
 
 
 @pytest.mark.slow

@@ -47,9 +47,12 @@ def quotient(x: Array, y: Array | int) -> Array:
 
 
 def _divide(use: Use, x: Array, y: Array) -> Array:
-    divisor = _number(use.op.operands[1])
-    has_exact_reciprocal = divisor and abs(math.frexp(divisor)[0]) == 0.5
-    return x / y if has_exact_reciprocal or _number(use.op.operands[0]) == 1 else quotient(x, y)
+    dividend, divisor = use.op.operands
+    if dividend.producer and dividend.producer.definition is ops.DIVIDE:
+        # XLA would divide once, by the product of the divisors.
+        x = jnp.where(jnp.isnan(x), math.nan, x)
+    has_exact_reciprocal = abs(math.frexp(_number(divisor) or 0)[0]) == 0.5
+    return x / y if has_exact_reciprocal or _number(dividend) == 1 else quotient(x, y)
 
 
 def _floor_divide(x: Array, y: Array) -> Array:

@@ -10,10 +10,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jax.sharding import NamedSharding, PartitionSpec
 
 from graphc_runtime.backends.jax.computation import own_settings
 from graphc_runtime.backends.jax.functions.forms import Derivative, Form
@@ -23,15 +24,32 @@ _PROGRAM.multiple_results = True
 
 
 def call(form: Form, arguments: Sequence[Any]) -> list[Array]:
+    """Within `shard_map`, all results vary along the axes that any argument does."""
+    own = [jax.typeof(x).manual_axis_type.varying for x in arguments]
+    arguments = [
+        lax.pcast(x, (*lacking,), to="varying") if (lacking := frozenset().union(*own) - axes) else x
+        for x, axes in zip(arguments, own, strict=True)
+    ]
     results: list[Array] = _PROGRAM.bind(*arguments, form=form)
     return results
 
 
 def _types(*arguments: ShapedArray, form: Form) -> list[ShapedArray]:
-    return [ShapedArray(y.shape, y.dtype) for y in form.results]
+    if not arguments or not (varying := arguments[0].manual_axis_type).varying:
+        return [*map(_plain, form.results)]
+    sharding = NamedSharding(arguments[0].sharding.mesh, PartitionSpec())
+    return [
+        ShapedArray(y.shape, y.dtype, sharding=sharding, manual_axis_type=varying)
+        for y in form.results
+    ]
+
+
+def _plain(kind: Any) -> ShapedArray:
+    return ShapedArray(kind.shape, kind.dtype)
 
 
 def _lowered(context: Any, *arguments: Any, form: Form) -> Any:
+    context = context.replace(avals_in=[*map(_plain, context.avals_in)])
     with own_settings():
         return mlir.lower_fun(form.staged, multiple_results=True)(context, *arguments)
 

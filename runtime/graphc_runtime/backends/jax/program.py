@@ -110,7 +110,8 @@ class JaxProgram:
         ir = self._ir
         sizes = ir.sizes_in([x.shape for x in arguments]) if ir.sizes.bounds else {}
         try:
-            computation, outcome = self._passed((*sizes.items(),), self._resident(arguments))
+            given = self._resident(arguments) if self._fixed else arguments
+            computation, outcome = self._passed((*sizes.items(),), given)
             count = len(ir.main.outputs)
             outputs = [*map(_on_host, outcome.results[:count])]
         except _REFUSALS as error:
@@ -137,7 +138,7 @@ class JaxProgram:
             outcome = build.run(arguments)
             # Not before now, since there may be no memory for them.
             self._rooms = rooms
-            if outcome.status is None or np.asarray(outcome.status.passed).all():
+            if outcome.status is None or all(np.asarray(outcome.status.passed).flat):
                 return build.computation, outcome
             if keeps_record:
                 failures = build.computation.failures(outcome.status.record)
@@ -147,7 +148,6 @@ class JaxProgram:
             keeps_record = True
 
     def close(self) -> None:
-        self._stopper.close()
         self._build.cache_clear()
         self._shared, self._fixed = {}, {}
 

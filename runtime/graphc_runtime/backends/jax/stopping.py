@@ -1,13 +1,13 @@
 """Keeps Ctrl-C and timeouts working. XLA cannot be interrupted, so a loop that may take long looks
-at a brake on its way, and another thread makes the call."""
+at a brake on its way."""
 
 import math
 import threading
+import time
 import weakref
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Callable, MutableMapping
+from functools import cache, partial
+from typing import Any, ClassVar, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array, lax
 
 from graphc_runtime.backends.jax.replicas import Team
+from graphc_runtime.backends.waiting import run_stoppably
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
@@ -22,6 +23,7 @@ from graphc_schema.ir.sites import LoopSite
 _Result = TypeVar("_Result")
 
 _SECONDS_BETWEEN_LOOKS = 0.02
+_IDLE_LOOKS = 50
 _WORK_PER_OP = 64
 # A CPU shares an array that starts on a cache line with the host.
 _FLAGS = 64
@@ -74,7 +76,7 @@ class AskedBrake:
 
     LEAST_WORK = 2.0**40
     _WORK_BETWEEN_QUESTIONS = 2**22
-    _alive: weakref.WeakValueDictionary[bytes, "AskedBrake"] = weakref.WeakValueDictionary()
+    _alive: ClassVar[MutableMapping[bytes, "AskedBrake"]] = weakref.WeakValueDictionary()
 
     def __init__(self, team: Team) -> None:
         key = np.array([id(self)], np.uint64).view(np.uint8)
@@ -108,32 +110,63 @@ def kind_of_brake(team: Team) -> type[Brake]:
     return SharedBrake if is_host and SharedBrake(team).is_shared else AskedBrake
 
 
+class _Watchdog:
+    """Pulls the brakes that it has held for two of its looks. Its thread ends when it is idle."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held: dict[Brake, int] = {}
+        self._looks = self._last_look = 0
+
+    def hold(self, brake: Brake) -> None:
+        with self._lock:
+            if self._looks >= self._last_look:
+                threading.Thread(target=self._watch, name="jax watchdog", daemon=True).start()
+            self._held[brake], self._last_look = self._looks + 2, self._looks + _IDLE_LOOKS
+
+    def release(self, brake: Brake) -> bool:
+        """Whether that was in time."""
+        with self._lock:
+            return self._held.pop(brake, None) is not None
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            with self._lock:
+                self._looks += 1
+                for brake in [brake for brake, due in self._held.items() if due <= self._looks]:
+                    del self._held[brake]
+                    brake.pull()
+                if self._looks >= self._last_look:
+                    return
+
+
 class Stopper:
-    """Gives each run a brake of its own."""
+    """Has another thread make a run, so that an exception can reach this one and pull the brake.
+    That would slow down short runs. So after one, the next is made here, and begun again over there
+    if it is not short too."""
 
     def __init__(self, team: Team) -> None:
         self.kind, self._team = kind_of_brake(team), team
         self._idle: list[Brake] = []
-        self._workers = ThreadPoolExecutor(thread_name_prefix="jax")
+        self._watchdog, self._was_short = _Watchdog(), False
 
     def run(self, work: Callable[[Array], _Result]) -> _Result:
-        """`work` takes the brake's argument. An exception in this thread pulls the brake."""
-        try:
-            brake = self._idle.pop()
-        except IndexError:
-            brake = self.kind(self._team)
-        is_over = threading.Lock()
-        is_over.acquire()
-        try:
-            outcome = self._workers.submit(work, brake.argument)
-            outcome.add_done_callback(lambda outcome: is_over.release())
-            while not is_over.acquire(timeout=_SECONDS_BETWEEN_LOOKS):
-                pass
-        except BaseException:
-            brake.pull()
-            raise
+        """`work` takes the brake's argument."""
+        if self._was_short:
+            self._watchdog.hold(brake := self._new_brake())
+            result = work(brake.argument)
+            if self._watchdog.release(brake):
+                self._idle.append(brake)
+                return result
+        brake, started = self._new_brake(), time.monotonic()
+        result = run_stoppably(partial(work, brake.argument), brake.pull)
         self._idle.append(brake)
-        return outcome.result()
+        self._was_short = time.monotonic() - started < _SECONDS_BETWEEN_LOOKS / 2
+        return result
 
-    def close(self) -> None:
-        self._workers.shutdown(wait=False)
+    def _new_brake(self) -> Brake:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self.kind(self._team)

@@ -24,7 +24,7 @@ from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.ops.collectives import REPLICA_INDEX
 from graphc_schema.ops.definition import Requirement
 from graphc_schema.ops.finding import FIND
-from graphc_schema.types import DType
+from graphc_schema.types import DType, TensorInfo
 
 _Tree = TypeVar("_Tree")
 
@@ -192,6 +192,8 @@ class Tracer:
     def _loop(self, site: LoopSite, operands: Sequence[Array]) -> Sequence[Array]:
         checker, padding, op = self._checker, self._padding, site.op
         given = site.group_inputs(operands)
+        if isinstance(site.static_trips, int) and 0 <= site.static_trips <= DType.I32.bounds[1]:
+            given = given._replace(trips=jnp.int32(site.static_trips))
         checker.find(op, {each.size: padding.length(each.first) for each in site.resized})
         found, meets = padding.found, self._meets(op)
         is_guarded = meets or self._may_take_long(op)
@@ -212,8 +214,10 @@ class Tracer:
             is_own = goes_on(trip)
             return _either(is_own, step(trip._replace(status=trip.status.only_if(is_own))), trip)
 
-        stacks = [padding.zeros(tensor.info) for tensor in site.stacks]
-        last = self._start(site, jnp.int64(0), given.condition, given.carried, stacks)
+        stacks = [self._new_stack(site, tensor.info) for tensor in site.stacks]
+        last = self._start(
+            site, jnp.zeros_like(given.trips), given.condition, given.carried, stacks
+        )
         if meets:
             last = lax.while_loop(lambda x: self._team.count(goes_on(x)) > 0, step_of_team, last)
         elif site.static_trips != 0:
@@ -223,10 +227,16 @@ class Tracer:
         checker.find(op, {site.length: last.number} if site.length else {})
         return [*self._fitted(last.carried, site.finals), *last.stacks]
 
+    def _new_stack(self, site: LoopSite, info: TensorInfo) -> Array:
+        if info.is_fixed and not site.may_exit_early:
+            return lax.empty(info.fixed_shape, info.dtype.numpy)
+        return self._padding.zeros(info)
+
     def _trip(self, site: LoopSite, given: LoopInputs[Array], trip: _Trip) -> _Trip:
         row = given.trips - 1 - trip.number if site.reverse else trip.number
         rows = tuple(_row(x, row) for x in given.scanned)
-        own = LoopInputs(trip.number, jnp.bool_(True), tuple(trip.carried), rows, given.fixed)
+        number = trip.number.astype(jnp.int64)
+        own = LoopInputs(number, jnp.bool_(True), tuple(trip.carried), rows, given.fixed)
         condition, carried, stacked = site.group_results(self._call(site, own.flat()))
         stacks = [_with_row(*pair, row) for pair in zip(trip.stacks, stacked, strict=True)]
         following = {each.size: self._padding.length(each.following) for each in site.resized}

@@ -15,7 +15,7 @@ from graphc_runtime.backends.onnx.profile import Calls
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.backends.onnxruntime.providers import CPU, options_of, short_name
 from graphc_runtime.backends.onnxruntime.values import from_ort, to_ort
-from graphc_runtime.backends.onnxruntime.waiting import run_stoppably
+from graphc_runtime.backends.waiting import run_stoppably
 from graphc_runtime.semantics.interpreter import Interpreter
 from graphc_runtime.transforms.checks import Checked
 from graphc_runtime.transforms.dead_code import remove_dead_code
@@ -107,14 +107,15 @@ class OrtProgram:
             return []
         pairs = zip(self._inputs, arguments, strict=True)
         feeds = {name: to_ort(array, dtype) for (name, dtype), array in pairs}
-        work = partial(self._session.run_with_ort_values, self._output_names, feeds)
         options = onnxruntime.RunOptions()
+        work = partial(self._session.run_with_ort_values, self._output_names, feeds, options)
+        stop = partial(setattr, options, "terminate", True)
         options.log_severity_level = _FATAL_MESSAGES_ONLY
         ir = self._checked.ir
         sizes = ir.sizes_in([array.shape for array in arguments]) if ir.sizes else {}
         may_take_long = self._may_take_long(*sizes.items())
         try:
-            values = run_stoppably(work, options) if may_take_long else work(options)
+            values = run_stoppably(work, stop) if may_take_long else work()
         except Exception as error:
             if ir.sizes.found and not _NO_MEMORY.search(str(error)):
                 # A model goes on past a failed check of such a size. The interpreter names it.

@@ -55,19 +55,25 @@ def _divide(use: Use, x: Array, y: Array) -> Array:
     return x / y if has_exact_reciprocal or _number(dividend) == 1 else quotient(x, y)
 
 
-def _floor_divide(x: Array, y: Array) -> Array:
-    if not jnp.issubdtype(x.dtype, jnp.floating):
-        return jnp.floor_divide(x, y)
+def _bits_of_divisor(use: Use) -> int | None:
+    """For an integer that is a power of two. XLA does not see that rounding down is then a shift."""
+    divisor = _number(use.op.operands[1])
+    is_power = use.dtype.is_integer and divisor and divisor > 0 and divisor.bit_count() == 1
+    return divisor.bit_length() - 1 if is_power else None
+
+
+def _floor_divide(use: Use, x: Array, y: Array) -> Array:
+    if use.dtype.is_integer:
+        return x // y if (bits := _bits_of_divisor(use)) is None else x >> bits
     rest, ratio = jnp.fmod(x, y), quotient(x, y)
     whole = jnp.rint(quotient(x - rest, y)) - ((rest != 0) & ((rest < 0) != (y < 0)))
     return jnp.where(y == 0, ratio, jnp.where(whole == 0, jnp.copysign(0, ratio), whole))
 
 
-def _remainder(x: Array, y: Array) -> Array:
-    rest = jnp.remainder(x, y)
-    if jnp.issubdtype(x.dtype, jnp.floating):
-        return jnp.where(rest == 0, jnp.copysign(0, y), rest)
-    return rest
+def _remainder(use: Use, x: Array, y: Array) -> Array:
+    if use.dtype.is_integer:
+        return x % y if _bits_of_divisor(use) is None else x & (y - 1)
+    return jnp.where((rest := x % y) == 0, jnp.copysign(0, y), rest)
 
 
 def _power(use: Use, x: Array, y: Array) -> Array:
@@ -139,8 +145,8 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.SUBTRACT: _in_order(jnp.subtract, ops.ADD, ops.SUBTRACT),
     ops.MULTIPLY: _in_order(jnp.multiply, ops.MULTIPLY),
     ops.DIVIDE: in_f32(_divide),
-    ops.FLOOR_DIVIDE: _function(_floor_divide),
-    ops.REMAINDER: _function(_remainder),
+    ops.FLOOR_DIVIDE: in_f32(_floor_divide),
+    ops.REMAINDER: in_f32(_remainder),
     ops.FMOD: _function(jnp.fmod),
     ops.POW: in_f32(_power),
     ops.MAXIMUM: plain(jnp.maximum),

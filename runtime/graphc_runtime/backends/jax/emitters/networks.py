@@ -63,8 +63,16 @@ def _conv(
 def _pooled(use: Use, x: Array, combine: Callable[[Array, Array], Array], fill: Number) -> Array:
     windows = windows_of(use.op)
     kernel, stride = (1, 1, *cast(FixedShape, windows.kernel)), (1, 1, *windows.stride)
-    start = x.dtype.type(fill)
-    return lax.reduce_window(use.filled(x, fill), start, combine, kernel, stride, windows.widths)
+    x, start = use.filled(x, fill), x.dtype.type(fill)
+    if kernel != stride or max(kernel) > 2 or any(map(any, windows.widths)):
+        return lax.reduce_window(x, start, combine, kernel, stride, windows.widths)
+    # The way back computes it so, and the two then share the work.
+    for axis in (axis for axis, size in enumerate(kernel) if size == 2):
+        count = x.shape[axis] // 2
+        pairs = lax.slice_in_dim(x, 0, 2 * count, axis=axis)
+        pairs = pairs.reshape((*x.shape[:axis], count, 2, *x.shape[axis + 1 :]))
+        x = combine(*jnp.unstack(pairs, axis=axis + 1))
+    return x
 
 
 def _avg_pool(use: Use, x: Array, kernel: FixedShape, **attrs: object) -> Array:

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from graphc_runtime.backends.jax.checking import Status
 from graphc_runtime.backends.jax.computation import Computation, error_of, own_settings
 from graphc_runtime.backends.jax.preparing import at_sizes, prepared
 from graphc_runtime.backends.jax.replicas import Team

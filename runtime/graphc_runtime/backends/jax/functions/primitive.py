@@ -27,7 +27,9 @@ def call(form: Form, arguments: Sequence[Any]) -> list[Array]:
     """Within `shard_map`, all results vary along the axes that any argument does."""
     own = [jax.typeof(x).manual_axis_type.varying for x in arguments]
     arguments = [
-        lax.pcast(x, (*lacking,), to="varying") if (lacking := frozenset().union(*own) - axes) else x
+        lax.pcast(x, (*lacking,), to="varying")
+        if (lacking := frozenset().union(*own) - axes)
+        else x
         for x, axes in zip(arguments, own, strict=True)
     ]
     results: list[Array] = _PROGRAM.bind(*arguments, form=form)
@@ -87,7 +89,9 @@ def _transposed(gradients: Sequence[Any], *given: Any, form: Form) -> list[Array
 
     def kind(at: int) -> jax.ShapeDtypeStruct:
         own = given[at].aval
-        return jax.ShapeDtypeStruct(lengths + own.shape[len(lengths) - len(shared[at]) :], own.dtype)
+        return jax.ShapeDtypeStruct(
+            lengths + own.shape[len(lengths) - len(shared[at]) :], own.dtype
+        )
 
     back = Derivative(
         False, tuple(moving[at - count] for at in wanted), tuple(moved[at] for at in seeded)

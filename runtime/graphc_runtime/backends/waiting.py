@@ -1,25 +1,23 @@
-"""Keeps Ctrl-C and timeouts working while ONNX Runtime is busy."""
+"""Keeps Ctrl-C and timeouts working while another library is busy."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from onnxruntime import RunOptions  # type: ignore[import-untyped]
-
 _Result = TypeVar("_Result")
 _SECONDS_BETWEEN_LOOKS = 0.02
 
 
-def run_stoppably(work: Callable[[RunOptions], _Result], options: RunOptions) -> _Result:
+def run_stoppably(work: Callable[[], _Result], stop: Callable[[], object]) -> _Result:
     """Both reach a thread as exceptions between Python's own steps. So the work goes to another
-    thread, and an exception in this one tells it to stop before its next node."""
+    thread, and an exception in this one tells it to `stop`."""
     outcome: Future[_Result] = Future()
     is_over = threading.Lock()
 
     def run() -> None:
         try:
-            outcome.set_result(work(options))
+            outcome.set_result(work())
         except BaseException as error:
             outcome.set_exception(error)
         finally:
@@ -32,7 +30,7 @@ def run_stoppably(work: Callable[[RunOptions], _Result], options: RunOptions) ->
         while not is_over.acquire(timeout=_SECONDS_BETWEEN_LOOKS):
             pass
     except BaseException:
-        options.terminate = True
+        stop()
         if thread.is_alive():
             thread.join()
         raise

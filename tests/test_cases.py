@@ -18,8 +18,9 @@ from tests.corpus import INVALID, VALID, case_name
         pytest.param(Options(backend="native"), marks=pytest.mark.slow),
         Options(backend="interpreter", optimize=False),
         Options(backend="onnxruntime"),
+        pytest.param(Options(backend="jax"), marks=pytest.mark.slow),
     ],
-    ids=["optimised", "plain", "native", "interpreter", "onnxruntime"],
+    ids=["optimised", "plain", "native", "interpreter", "onnxruntime", "jax"],
 )
 @pytest.mark.parametrize("path", VALID, ids=case_name)
 def test_valid_case(path, options):

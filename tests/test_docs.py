@@ -43,6 +43,7 @@ MANUAL = [
             "gradients",
             "linear-algebra",
             "native",
+            "jax",
             "c-export",
             "replicas",
             "debugging",

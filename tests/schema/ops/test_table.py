@@ -9,6 +9,7 @@ from graphc.transforms.rules import FLAT, RULED, SUBSTITUTES
 from graphc_runtime.backends.ipu.dialect.profile import POPART
 from graphc_runtime.backends.ipu.transforms.overflow import guard_against_overflow
 from graphc_runtime.backends.ipu.transforms.ranges import Ranges, held
+from graphc_runtime.backends.jax.emitters import EMITTERS as JAX_EMITTERS
 from graphc_runtime.backends.native.emitters import EMITTERS
 from graphc_runtime.backends.onnx.standard import STANDARD
 from graphc_runtime.semantics.kernels import KERNELS
@@ -118,6 +119,8 @@ def _tables(op):
     yield "a kernel (semantics/kernels) or else an expansion", (op in KERNELS) != (op in EXPANSIONS)
     if op in EXPANSIONS:
         return
+    if op.name not in {"assert", *_ACROSS_REPLICAS}:
+        yield "JAX: jax/emitters", op in JAX_EMITTERS
     if op in FALLBACKS:
         yield "to leave its checks to another op, as it has a fallback", not op.requires
     else:

@@ -92,15 +92,15 @@ class Computation:
         return outcome
 
     def replica(self, brake: Array, constants: Sequence[Array], *arguments: Array) -> Outcome:
-        def is_stopped(site: LoopSite, trip: Array) -> Array | None:
+        def may_go_on(site: LoopSite, trip: Array) -> Array | None:
             if not (self._brake and self._is_braked(site)):
                 return None
-            return self._brake.is_pulled(brake, trip, self._workload.of_graph(site.body))
+            return ~self._brake.is_pulled(brake, trip, self._workload.of_graph(site.body))
 
         padding = Padding(self.ir.sizes, self._rooms)
         checker = Checker(padding, self._checks, self.keeps_record)
         passed = dict(zip(self.constants, constants, strict=True))
-        tracer = Tracer(padding, checker, Surroundings(self.team, passed, is_stopped))
+        tracer = Tracer(padding, checker, Surroundings(self.team, passed, may_go_on))
         results = tracer.graph(self.ir.main, dict(zip(self._given, arguments, strict=True)))
         return Outcome(results, checker.status if self._checks else None, padding.found)
 

@@ -1,6 +1,8 @@
 """Traces one replica of a flattened program with JAX."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -15,7 +17,7 @@ from graphc_runtime.backends.jax.emitters.use import Use
 from graphc_runtime.backends.jax.padding import Padding
 from graphc_runtime.backends.jax.replicas import Team
 from graphc_runtime.backends.jax.stopping import Workload
-from graphc_schema.ir.findings import Findings
+from graphc_schema.ir.findings import Findings, own_findings
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.provenance import Role
@@ -28,6 +30,7 @@ from graphc_schema.types import DType, TensorInfo
 
 _Tree = TypeVar("_Tree")
 
+_ENDLESS = DType.I64.bounds[1]
 # Up to here, computing both sides of a branch takes less time than choosing one.
 _MOST_WORK_OF_BOTH_SIDES = 1024
 # A loop with more work makes no more trips once a check has failed.
@@ -38,8 +41,8 @@ class Surroundings(NamedTuple):
     team: Team
     constants: Mapping[Data, Array]
     """Those that are not written into the program."""
-    is_stopped: Callable[[LoopSite, Array], Array | None]
-    """Takes the number of a trip. None is never."""
+    may_go_on: Callable[[LoopSite, Array], Array | None]
+    """Takes the number of a trip. None is always."""
 
 
 class _Side(NamedTuple):
@@ -57,9 +60,14 @@ class _Trip(NamedTuple):
     condition: Array
     carried: Sequence[Array]
     stacks: Sequence[Array]
-    status: Status
+    status: Status | None
+    """None in a loop that checks nothing."""
     found: dict[str, Array]
     """The sizes of the carries."""
+
+
+def _is_checked(op: Op) -> bool:
+    return bool(open_requirements(op) or op.is_collective or own_findings(op))
 
 
 def _either(condition: Array, then: _Tree, otherwise: _Tree) -> _Tree:
@@ -73,9 +81,11 @@ class Tracer:
 
     def __init__(self, padding: Padding, checker: Checker, surroundings: Surroundings) -> None:
         self._padding, self._checker = padding, checker
-        self._team, self._constants, self._is_stopped = surroundings
+        self._team, self._constants, self._may_go_on = surroundings
         self._ranges: dict[Tensor, Range] = {}
         self._findings, self._workload = Findings(), Workload()
+        self._has_checks = Search(_is_checked).at
+        self._unchecked = checker.status
         self._meets = Search(lambda op: op.is_collective and self._team.replicas > 1).at
 
     def graph(self, graph: Graph, given: Mapping[Tensor, Array]) -> list[Array]:
@@ -131,7 +141,7 @@ class Tracer:
             return self._team.index()
         if op.is_collective:
             return self._team.collective(op, *operands)
-        return EMITTERS[op.definition](Use(op, self._padding), *operands, **op.attrs)
+        return EMITTERS[op.definition](Use(op, self._padding, self._ranges), *operands, **op.attrs)
 
     def _is_proved(self, op: Op, requirement: Requirement) -> bool:
         ends = bounds_of(op.operands[requirement.operand], self._ranges)
@@ -154,7 +164,7 @@ class Tracer:
         if isinstance(site, LoopSite):
             parts, trips = site.parts, site.static_trips
             known |= dict.fromkeys(parts.carried)
-            known[parts.iteration] = Range(0, (trips or DType.I64.bounds[1]) - 1)
+            known[parts.iteration] = Range(0, (trips or _ENDLESS) - 1)
         for tensor, ends in known.items():
             self._ranges.pop(tensor, None)
             self._ranges.update({tensor: ends} if ends else {})
@@ -185,7 +195,8 @@ class Tracer:
             chosen = _either(condition, side(0), side(1))
         else:
             chosen = lax.cond(condition, lambda: side(0), lambda: side(1))
-        checker.status, padding.found = chosen.status, found | chosen.found
+        checker.status = chosen.status if self._has_checks(site.op) else status
+        padding.found = found | chosen.found
         results: Sequence[Array] = chosen.results
         return results
 
@@ -195,24 +206,28 @@ class Tracer:
         if isinstance(site.static_trips, int) and 0 <= site.static_trips <= DType.I32.bounds[1]:
             given = given._replace(trips=jnp.int32(site.static_trips))
         checker.find(op, {each.size: padding.length(each.first) for each in site.resized})
-        found, meets = padding.found, self._meets(op)
+        status, found, meets = checker.status, padding.found, self._meets(op)
         is_guarded = meets or self._may_take_long(op)
 
         def goes_on(trip: _Trip) -> Array:
-            # XLA counts the trips only of a loop whose condition is no more than the first.
-            holds = trip.number < given.trips
-            holds = holds & trip.condition if site.may_exit_early else holds
-            is_stopped = self._is_stopped(site, self._team.most_on_device(trip.number))
-            holds = holds if is_stopped is None else holds & ~is_stopped
-            return holds & trip.status.passed if is_guarded else holds
+            # XLA counts the trips only of a loop whose condition is no more than the first of these.
+            own = trip.status or status
+            conditions = [
+                None if site.static_trips == _ENDLESS else trip.number < given.trips,
+                trip.condition if site.may_exit_early else None,
+                own.passed if is_guarded and own is not self._unchecked else None,
+                self._may_go_on(site, self._team.most_on_device(trip.number)),
+            ]
+            return reduce(operator.and_, jax.tree.leaves(conditions), jnp.bool_(True))
 
         def step(trip: _Trip) -> _Trip:
-            checker.status, padding.found = trip.status, found | trip.found
+            checker.status, padding.found = trip.status or status, found | trip.found
             return self._trip(site, given, trip)
 
         def step_of_team(trip: _Trip) -> _Trip:
             is_own = goes_on(trip)
-            return _either(is_own, step(trip._replace(status=trip.status.only_if(is_own))), trip)
+            standing_by = trip._replace(status=trip.status and trip.status.only_if(is_own))
+            return _either(is_own, step(standing_by), trip)
 
         stacks = [self._new_stack(site, tensor.info) for tensor in site.stacks]
         last = self._start(
@@ -222,7 +237,7 @@ class Tracer:
             last = lax.while_loop(lambda x: self._team.count(goes_on(x)) > 0, step_of_team, last)
         elif site.static_trips != 0:
             last = lax.while_loop(goes_on, step, last)
-        checker.status, padding.found = last.status, found
+        checker.status, padding.found = last.status or status, found
         checker.find(op, {each.final: last.found[str(each.size)] for each in site.resized})
         checker.find(op, {site.length: last.number} if site.length else {})
         return [*self._fitted(last.carried, site.finals), *last.stacks]
@@ -253,7 +268,8 @@ class Tracer:
     ) -> _Trip:
         found = {str(each.size): self._padding.found[str(each.size)] for each in site.resized}
         carried = self._fitted(carried, site.parts.carried)
-        return _Trip(number, condition, carried, stacks, self._checker.status, found)
+        status = self._checker.status if self._has_checks(site.op) else None
+        return _Trip(number, condition, carried, stacks, status, found)
 
     def _fitted(self, arrays: Sequence[Array], tensors: Sequence[Tensor]) -> list[Array]:
         pairs = zip(arrays, tensors, strict=True)

@@ -140,7 +140,9 @@ def test_a_failure_is_raised():
     found = refusal(graphc.RunError, jax.vmap(pick), jnp.array([0, -5, 9]))
     assert found.message == "index -5 is out of range for a length of 3"
     assert jax.jit(pick)(-1) == 3
-    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match=r"G0803.*index -7 is out of range"):
+    with pytest.raises(
+        (jax.errors.JaxRuntimeError, ValueError), match=r"G0803.*index -7 is out of range"
+    ):
         jax.jit(pick)(-7).block_until_ready()
 
 

@@ -17,6 +17,7 @@ import pytest
 
 import graphc
 from graphc_runtime.backends.jax.emitters.indexing import without_repeats
+from graphc_runtime.backends.jax.emitters.reductions import first_extreme
 from graphc_runtime.semantics.kernels import KERNELS
 from graphc_schema.ops import OPS
 from graphc_schema.ops.definition import Trait
@@ -98,6 +99,11 @@ def test_of_repeated_indices_only_the_last_is_left_for_a_gpu():
     kept = np.asarray(jax.jit(lambda *at: without_repeats(*at, lengths=(3, 3)))(rows, columns)) < 3
     last = {place: at for at, place in enumerate(zip(rows.flat, columns.flat, strict=True))}
     assert np.flatnonzero(kept).tolist() == sorted(last.values())
+
+
+def test_of_several_nans_the_first_is_the_extreme_on_a_gpu():
+    x = np.array([[1, np.nan, 3, np.nan], [2, 7, 7, 0]], np.float32)
+    assert first_extreme(jax.numpy.argmax, x).tolist() == x.argmax(-1).tolist()
 
 
 def main():

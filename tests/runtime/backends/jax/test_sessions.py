@@ -44,7 +44,9 @@ def compilations():
 
 def test_products_and_convolutions_keep_all_of_f32_on_a_gpu():
     loss = 'sum(einsum("bchw,hw->bc", conv(x, w, padding=1), x[0, 0] @ x[0, 1]))'
-    program = program_of({"x": "f32[2, 3, 4, 4]", "w": "f32[3, 3, 3, 3]"}, {"g": f"grad({loss}, x)"})
+    program = program_of(
+        {"x": "f32[2, 3, 4, 4]", "w": "f32[3, 3, 3, 3]"}, {"g": f"grad({loss}, x)"}
+    )
     with jax.default_matmul_precision("bfloat16"):
         lines = re.findall(r"stablehlo\.(dot_general|convolution)(.*)", lowered(program).as_text())
     assert {name for name, _ in lines} == {"dot_general", "convolution"}
@@ -80,7 +82,9 @@ def test_wide_numbers_need_nothing_of_the_callers_configuration():
 
 
 def test_random_numbers_are_those_of_the_other_back_ends():
-    outputs = {f"in_{kind}": f"random_uniform([7, seed], [5, 3], {kind})" for kind in ("f32", "f64")}
+    outputs = {
+        f"in_{kind}": f"random_uniform([7, seed], [5, 3], {kind})" for kind in ("f32", "f64")
+    }
     program = program_of({"seed": "i64"}, outputs)
     np.testing.assert_equal(*(program.run({"seed": -(2**40)}, name) for name in ("jax", "numpy")))
 
@@ -129,7 +133,10 @@ def test_results_share_memory_with_nothing():
         for array, value in zip(map(found.get, outputs), [1, 1, run, run + 1, 5], strict=True):
             assert (array == value).all()
             array.fill(-1)
-        assert {name: {*v} for name, v in session.variables.items()} == {"v": {run + 1}, "last": {1}}
+        assert {name: {*v} for name, v in session.variables.items()} == {
+            "v": {run + 1},
+            "last": {1},
+        }
 
 
 def test_a_size_that_data_decides_gets_more_room_once(compilations):

@@ -19,18 +19,19 @@ from graphc_schema.types.sizes import is_sized
 _PAST_THE_END = DType.I64.bounds[1]
 
 
-def _from_front(use: Use, index: Array, axis: int) -> Array:
+def _from_front(use: Use, index: Array, axis: int, operand: int = -1) -> Array:
     length = use.shape_of(0)[axis]
     is_narrow = index.dtype.itemsize <= 4 and use.padding.capacity(length) <= DType.I32.bounds[1]
     wide = index.astype(jnp.int32 if is_narrow else jnp.int64)
-    if jnp.issubdtype(index.dtype, jnp.unsignedinteger):
+    if not use.may_be_negative(operand):
         return wide
     return jnp.where(wide < 0, wide + jnp.asarray(use.padding.length(length), wide.dtype), wide)
 
 
 def _indices(use: Use, given: Sequence[Array], pattern: Pattern) -> list[Array]:
     axes = (axis for axis, run in enumerate(pattern) if run is None)
-    return [_from_front(use, index, axis) for index, axis in zip(given, axes, strict=True)]
+    places = enumerate(zip(given, axes, strict=True), -len(given))
+    return [_from_front(use, index, axis, operand) for operand, (index, axis) in places]
 
 
 def _positions(use: Use, start: Length, count: Dim, step: int = 1) -> Array:
@@ -92,6 +93,9 @@ def _gather(use: Use, x: Array, *given: Array, pattern: Pattern) -> Array:
     if given and (box := _box(x, key)):
         part = lax.dynamic_slice(x, *box, allow_negative_indices=False)
         return part.reshape(_without_indexed(part.shape, pattern))
+    if use.op.operands[0].producer and use.op.output.info.typical_size > 4 * x.size:
+        # XLA would compute an entry of the table anew for each look-up.
+        x = lax.optimization_barrier(x)
     # XLA itself keeps a gather within its operand.
     return x.at[key].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

@@ -9,14 +9,18 @@ from jax import Array, lax
 from graphc_runtime.backends.jax.emitters.use import Emitter, Use, in_f32
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import Dim, DType, FixedShape, Number
-
-_Candidate = tuple[Array, Array]
-"""An element and its position."""
+from graphc_schema.ops.elementwise import CAST
+from graphc_schema.types import Dim, FixedShape, Number, product
 
 
 def _accumulated(use: Use, x: Array) -> Array:
-    return x if use.dtype.is_float else x.astype(use.dtype.numpy)
+    """Of integers, no more bits are computed than the casts that read them keep."""
+    if use.dtype.is_float:
+        return x
+    result = use.op.output
+    kept = {op.attrs["dtype"] if op.definition is CAST else use.dtype for op in result.consumers}
+    is_narrowed = len(kept) == 1 and result not in use.op.graph.results and use.dtype.is_integer
+    return x.astype((min(kept) if is_narrowed and min(kept).is_integer else use.dtype).numpy)
 
 
 def _end(use: Use, is_lowest: bool, highest_float: float = math.inf) -> Number:
@@ -42,30 +46,23 @@ def _reduction(
     return in_f32(emit)
 
 
-def _position(is_greatest: bool) -> Emitter:
-    """`jnp.argmax` may give any of several NaNs."""
-    beats = jnp.greater if is_greatest else jnp.less
+def first_extreme(find: Callable[..., Array], x: Array) -> Array:
+    """Of several NaNs, `find` gives the first only where it goes through them in order."""
+    return jnp.where(jnp.isnan(x).any(-1), jnp.isnan(x).argmax(-1), find(x, -1))
 
-    def better(one: _Candidate, other: _Candidate) -> _Candidate:
-        (x, at), (y, other_at) = one, other
-        is_first = at < other_at
-        wins = jnp.where(
-            jnp.isnan(x), is_first | ~jnp.isnan(y), beats(x, y) | ((x == y) & is_first)
-        )
-        return jnp.where(wins, x, y), jnp.where(wins, at, other_at)
 
+def _position(find: Callable[..., Array]) -> Emitter:
     def emit(use: Use, x: Array, axis: int | None, keepdims: bool) -> Array:
-        dtype = DType.I32 if x.size <= DType.I32.bounds[1] else DType.I64
+        shape = use.shape_of(0)
         if axis is None:
-            axes = tuple(range(x.ndim))
-            positions = use.padding.flat_positions(use.shape_of(0)).astype(dtype.numpy)
-        else:
-            axes, positions = (axis,), lax.broadcasted_iota(dtype.numpy, x.shape, axis)
-        worst, nowhere = _end(use, is_greatest), dtype.bounds[1]
-        candidates = use.filled(x, worst), use.filled(positions, nowhere)
-        start = x.dtype.type(worst), dtype.numpy.type(nowhere)
-        found: Array = lax.reduce(candidates, start, better, axes)[1]
-        return jnp.expand_dims(found, axes) if keepdims else found
+            x, shape = use.padding.reshaped(x, shape, flat := (product(shape),)), flat
+        x = use.padding.filled(x, shape, _end(use, find is jnp.argmax))
+        found: Array = lax.platform_dependent(
+            x,
+            cpu=lambda x: find(x, axis or 0),
+            default=lambda x: first_extreme(find, jnp.moveaxis(x, axis or 0, -1)),
+        )
+        return found.reshape(use.padding.padded(use.op.output.info.shape))
 
     return in_f32(emit)
 
@@ -73,7 +70,7 @@ def _position(is_greatest: bool) -> Emitter:
 def _cumsum(use: Use, x: Array, axis: int | None) -> Array:
     if axis is None:
         x = use.padding.reshaped(x, use.shape_of(0), use.op.output.info.shape)
-    return jnp.cumsum(_accumulated(use, x), axis or 0)
+    return lax.cumsum(_accumulated(use, x), axis or 0)
 
 
 def _sorting(function: Callable[..., Array]) -> Emitter:
@@ -106,8 +103,8 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.ALL_OF: _reduction(
         jnp.logical_and, jnp.all, lambda use, x: use.filled(_accumulated(use, x), True)
     ),
-    ops.ARGMAX: _position(is_greatest=True),
-    ops.ARGMIN: _position(is_greatest=False),
+    ops.ARGMAX: _position(jnp.argmax),
+    ops.ARGMIN: _position(jnp.argmin),
     ops.CUMSUM: in_f32(_cumsum),
     ops.SORT: _sorting(jnp.sort),
     ops.ARGSORT: _sorting(jnp.argsort),

@@ -1,19 +1,23 @@
 """What an emitter is, and what it is told of its op."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import jax.numpy as jnp
 from jax import Array
 
+from graphc_runtime.analysis.ranges import Range, bounds_of
 from graphc_runtime.backends.jax.padding import Padding
 from graphc_schema.ir.op import Op
+from graphc_schema.ir.tensor import Tensor
 from graphc_schema.types import DType, Number, Shape
 
 
 class Use(NamedTuple):
     op: Op
     padding: Padding
+    ranges: Mapping[Tensor, Range]
+    """What is known of the inputs of the op's graph."""
 
     @property
     def dtype(self) -> DType:
@@ -22,6 +26,10 @@ class Use(NamedTuple):
 
     def shape_of(self, operand: int) -> Shape:
         return self.op.operands[operand].info.shape
+
+    def may_be_negative(self, operand: int) -> bool:
+        ends = bounds_of(self.op.operands[operand], self.ranges)
+        return ends is None or (ends.low >= 0) is not True
 
     def filled(self, x: Array, value: Number) -> Array:
         """The first operand, with a padding that cannot change the result."""

@@ -69,6 +69,8 @@ def exit_interrupted(interrupt: KeyboardInterrupt) -> NoReturn:
     # After SIGHUP, there may be no terminal to write to.
     with suppress(OSError):
         say("interrupted" if number == signal.SIGINT else f"stopped by {number.name}")
+        for note in getattr(interrupt, "__notes__", ()):
+            say(note)
         exit_at_once(status)
     os._exit(status)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,10 +33,7 @@ class States(NamedTuple):
 
     @property
     def checkpoints(self) -> Path | None:
-        """None beside a device or a pipe."""
-        path = self.destination
-        is_file = path and (path.is_file() or not path.exists())
-        return Path(f"{path}.checkpoints") if is_file else None
+        return self.destination and Path(f"{self.destination}.checkpoints")
 
     def check(self, read: Sequence[Path]) -> None:
         if self.state and self.save_state:
@@ -47,31 +45,22 @@ class States(NamedTuple):
         option = "--state" if self.state else "--save-state"
         refuse_to_overwrite(self.destination, self.load_state, *read, option=option)
 
-    def tell_of_waiting(self) -> None:
-        say(f"waiting for another run that uses {self.destination}")
-
     @contextmanager
     def loaded(self, session: Session) -> Iterator[None]:
         """The file of `--state`, once it exists, goes over that of `--load-state`."""
-        from graphc_runtime.session import check_may_save
+        from graphc_runtime.session import turn_at
 
-        allow_missing = self.allow_missing
-        if self.save_state:
-            check_may_save(session, self.save_state)
-        if path := self.load_state:
-            _tell_of(session.load_state(path, allow_extra=True, allow_missing=allow_missing), path)
-        with ExitStack() as held:
-            if path := self.state:
-                turn = session.resume(
-                    path, allow_missing=allow_missing, on_wait=self.tell_of_waiting
+        waiting = partial(say, f"waiting for another run that uses {self.destination}")
+        turn = turn_at(session, self.destination, waiting) if self.destination else nullcontext()
+        with turn as exists:
+            is_resumed = bool(self.state and exists)
+            if path := self.state if is_resumed else self.load_state:
+                missing = session.load_state(
+                    path, allow_extra=not is_resumed, allow_missing=self.allow_missing
                 )
-                _tell_of(held.enter_context(turn), path)
+                if missing:
+                    say(f"not in {path}, and so not loaded: {listing(missing)}")
             yield
-
-
-def _tell_of(missing: Sequence[str], path: Path) -> None:
-    if missing:
-        say(f"not in {path}, and so not loaded: {listing(missing)}")
 
 
 state_options = grouped(

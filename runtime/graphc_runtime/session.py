@@ -6,7 +6,7 @@ import os
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
@@ -155,8 +155,9 @@ class Session:
         with self._ranks.together("opened the data"), raising(InputError):
             sources = Sources(each, {k: x.rank for k, x in self._ir.inputs.items()}, missing)
             feed = Batches(self._ir, sources, inputs or {}, Plan(batch, epochs, shuffle, seed))
-        keeping = Keeping(place(output), place(log), place(checkpoints), checkpoint_every)
-        with Job(self, feed, keeping) as job:
+        keeping = Keeping(place(output), place(log), folder := place(checkpoints), checkpoint_every)
+        turn = turn_at(self, Path(f"{folder}.job"), lambda: None) if folder else nullcontext()
+        with turn, Job(self, feed, keeping) as job:
             job.run(timeout, on_progress)
             with job.writing() as outputs:
                 return {} if output else {name: whole(rows) for name, rows in outputs.items()}
@@ -258,15 +259,7 @@ class Session:
     ) -> Iterator[list[str]]:
         """Loads this program's state file if it exists, and keeps all others who resume from it
         waiting until the block ends. Call `save_state` within."""
-
-        def take_turn() -> bool:
-            with raising(InputError):
-                held.enter_context(locked(Path(path), on_wait))
-                check_owner(Path(path), self._ir.name)
-            return Path(path).exists()
-
-        with ExitStack() as held:
-            exists = self._ranks.on_first("locked the state", take_turn)
+        with turn_at(self, Path(path), on_wait) as exists:
             yield self.load_state(path, allow_missing=allow_missing) if exists else []
 
     def close(self) -> None:
@@ -283,14 +276,18 @@ class Session:
         self.close()
 
 
-def check_may_save(session: Session, path: Path) -> None:
-    """Raises now if the file is another program's state."""
+@contextmanager
+def turn_at(session: Session, path: Path, on_wait: Callable[[], object]) -> Iterator[bool]:
+    """Keeps all others who would save a state there waiting. Gives whether there is one."""
 
-    def check() -> None:
+    def take_turn() -> bool:
         with raising(InputError):
+            held.enter_context(locked(path, on_wait))
             check_owner(path, session._ir.name)
+        return path.exists()
 
-    session._ranks.on_first("looked at the state", check)
+    with ExitStack() as held:
+        yield session._ranks.on_first("locked the state", take_turn)
 
 
 def check_state_is_finite(session: Session, path: Path) -> None:

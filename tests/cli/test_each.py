@@ -169,7 +169,7 @@ def test_a_command_that_is_killed_again_and_again_ends_with_the_same_files():
 def test_a_timeout_leaves_a_checkpoint():
     command = [*spec("variables: {n: 0}\nupdates: {n: n + 1}\noutputs: [n]"), "--backend", "numpy"]
     command += ["--runs", 10**12, "--state", "s", "--timeout", 0.2]
-    assert "s.checkpoints has the first" in failure(3, *command)
+    assert "holds a checkpoint after run" in failure(3, *command)
     assert "resuming from a checkpoint" in failure(3, *command)
     assert "is of another program, other data or other options" in failure(
         3, *command, "--runs", 10**11

@@ -1,5 +1,7 @@
 """Signals, `--timeout` and the progress bar, in real processes."""
 
+import re
+import shutil
 import signal
 import sys
 import time
@@ -84,6 +86,7 @@ def files_stay_as_they_were(tmp_path, monkeypatch):
     yield
     signal.signal(signal.SIGINT, previous)
     signal.signal(signal.SIGHUP, on_hangup)
+    shutil.rmtree("state.checkpoints", ignore_errors=True)
     assert files_in(".") == before
 
 
@@ -93,7 +96,9 @@ def test_ctrl_c(work):
     with started(*arguments, command=[sys.executable, "-c", ANNOUNCING]) as process:
         assert process.stdout.readline() == "running\n"
         process.send_signal(signal.SIGINT)
-        assert finished(process) == (130, "", "interrupted\n")
+        status, stdout, stderr = finished(process)
+    assert (status, stdout) == (130, "")
+    assert re.fullmatch(r"interrupted\n(.* holds a checkpoint after run .*\n)?", stderr)
 
 
 def wait_for(find):

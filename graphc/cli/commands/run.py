@@ -56,7 +56,6 @@ class _Results(NamedTuple):
             states.checkpoint_every,
             states.allow_non_finite,
             math.inf if self.output or self.wants_json else _MOST_GATHERED_BYTES,
-            states.tell_of_waiting,
         )
 
 
@@ -130,14 +129,9 @@ def run(
                     else Repeats(program.ir, feeds, running.runs)
                 )
                 job = Job(session, feed, results.keeping(states))
-            try:
-                with job:
-                    _make_runs(job, session, running)
-                    _deliver(job, session, results, states)
-            except (KeyboardInterrupt, RunError):
-                if job.saved:
-                    say(f"{states.checkpoints} has the first {counted(job.saved, 'run')}")
-                raise
+            with job:
+                _make_runs(job, session, running)
+                _deliver(job, session, results, states)
         if results.output and not results.wants_json:
             say(f"wrote {counted(len(program.outputs), 'output')} to {results.output}")
 

@@ -9,24 +9,21 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
 from graphc.compiler.queries.spec_tests import Expectation, ExpectedFile, SpecTest
 from graphc.sources.files import HUB_SCHEME
 from graphc.tools.testing.values import Refusal
+from graphc_runtime.files.outputs import write_npy, write_npz
 from graphc_runtime.files.tensors import (
     ONLY_KEY,
     open_tensors,
     reading_safetensors,
     usable,
-    write_npz,
     write_safetensors,
 )
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.specs.files import damaged_file
 from graphc_schema.diagnostics.wording import listing
-from graphc_schema.types import Array, DType
-from graphc_schema.types.arrays import info_of
+from graphc_schema.types import Array
 
 _WRITABLE = (".npy", ".npz", ".safetensors")
 
@@ -81,9 +78,7 @@ def contents_with(path: Path, suffix: str, arrays: Mapping[str, Array]) -> bytes
     """All else that the file holds is kept."""
     stream = io.BytesIO()
     if suffix == ".npy":
-        # The format has no bf16, and f32 holds it exactly.
-        array = arrays[ONLY_KEY]
-        np.save(stream, array.astype(np.float32) if info_of(array).dtype is DType.BF16 else array)
+        write_npy(stream, arrays[ONLY_KEY])
     elif suffix == ".npz":
         write_npz(stream, arrays)
         if path.exists():

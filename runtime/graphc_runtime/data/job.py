@@ -6,7 +6,8 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -20,7 +21,7 @@ from graphc_runtime.data.layouts import Layout, check_make_a_table, layouts_of
 from graphc_runtime.files.addresses import Address
 from graphc_runtime.files.outputs import check_format, writing_outputs
 from graphc_runtime.files.rows import RowFile, Rows, row_bytes
-from graphc_runtime.files.state import checksum_of, locked
+from graphc_runtime.files.state import checksum_of
 from graphc_runtime.timeouts import NEVER, Deadline, check_seconds
 from graphc_schema.atomic import check_writable
 from graphc_schema.diagnostics.errors import Error, InputError
@@ -61,7 +62,6 @@ class Keeping(NamedTuple):
     allow_non_finite: bool = False
     most_bytes: float = math.inf
     """Of an output that grows past this, only the last value is given."""
-    on_wait: Callable[[], object] = lambda: None
 
     def check(self, read: Sequence[Path]) -> None:
         check_seconds(self.checkpoint_every, "`checkpoint_every`")
@@ -81,7 +81,7 @@ class _Tally(NamedTuple):
 
 class Job:
     """A block that ends well removes the job's checkpoint, so save its results within. An interrupt
-    or a timeout leaves one."""
+    or a timeout leaves one. Jobs with the same folder of checkpoints must take turns."""
 
     def __init__(self, session: Session, feed: Batches | Repeats, keeping: Keeping) -> None:
         self._session, self._feed, self._keeping = session, feed, keeping
@@ -111,7 +111,7 @@ class Job:
         self._newest: tuple[int, dict[str, Array], dict[str, Array]] = -1, {}, {}
         """A run's number, outputs and updates, noted before any of them takes effect."""
         self._checkpoints: Checkpoints | None = None
-        self._held, self._deadline = ExitStack(), NEVER
+        self._deadline = NEVER
         self._report_due = self._checkpoint_due = 0.0
         self.saved = 0
         """The runs that its checkpoint has behind it."""
@@ -121,21 +121,18 @@ class Job:
         return self._tally.done
 
     def __enter__(self) -> Self:
-        session, runs = self._session, self.runs
-        root = self._keeping.checkpoints if runs > 1 else None
-        with self._held:
-            if root and (found := session._ranks.on_first("resumed", partial(self._resume, root))):
-                self.saved = found[0]
-                self._tally = self._tally._replace(done=self.saved)
-                with session._lock:
-                    session._variables._give(found[1])
-            session._expect(self._feed.example, runs, must_repeat=root is not None)
-            self._held = self._held.pop_all()
+        session = self._session
+        root = self._keeping.checkpoints if self.runs > 1 else None
+        if root and (found := session._ranks.on_first("resumed", partial(self._resume, root))):
+            self.saved, variables = found
+            self._tally = self._tally._replace(done=self.saved)
+            with session._lock:
+                session._variables._give(variables)
+        session._expect(self._feed.example, self.runs, must_repeat=root is not None)
         return self
 
     def _resume(self, root: Path) -> tuple[int, Mapping[str, Array]] | None:
         with raising(InputError):
-            self._held.enter_context(locked(Path(f"{root}.job"), self._keeping.on_wait))
             with self._session._variables._held() as variables:
                 start = checksum_of(variables)
             self._checkpoints = Checkpoints(root, self._ir, partial(self._digest, start))
@@ -247,18 +244,24 @@ class Job:
             yield outputs
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        with self._held:
-            if error is None:
-                if self._checkpoints:
-                    self._checkpoints.remove()
-                return
-            number, outputs, updates = self._newest
-            if number == self._tally.done + len(self._tally.pending):
-                self._session._variables._replace(updates)
-                self._tally.pending.append(outputs)
-            # What has stopped the job is what to report.
-            with suppress(Error):
-                self._gather()
-                if isinstance(error, KeyboardInterrupt) or self._deadline.passed:
-                    self._save_checkpoint()
-                self._extend_log()
+        if error is None:
+            if self._checkpoints:
+                self._checkpoints.remove()
+            return
+        number, outputs, updates = self._newest
+        if number == self._tally.done + len(self._tally.pending):
+            self._session._variables._replace(updates)
+            self._tally.pending.append(outputs)
+        # What has stopped the job is what to report.
+        with suppress(Error):
+            self._gather()
+            if isinstance(error, KeyboardInterrupt) or self._deadline.passed:
+                self._save_checkpoint()
+            self._extend_log()
+        if self._checkpoints and self.saved:
+            note = f"`{self._checkpoints.folder}` holds a checkpoint after run {self.saved:,}"
+            if isinstance(error, Error):
+                last = error.diagnostics[-1]
+                error.diagnostics[-1] = replace(last, notes=(*last.notes, note))
+            else:
+                error.add_note(note)

@@ -39,9 +39,9 @@ def writing_outputs(path: Path, outputs: Mapping[str, Rows]) -> Iterator[None]:
     with write_atomically(path) as stream:
         match path.suffix.lower():
             case ".npy":
-                _write_npy(stream, *outputs.values())
+                write_npy(stream, *outputs.values())
             case ".npz":
-                _write_npz(stream, outputs)
+                write_npz(stream, outputs)
             case ".safetensors":
                 _write_safetensors(stream, outputs)
             case _:
@@ -58,7 +58,7 @@ def _write_elements(stream: IO[bytes], rows: Rows, dtype: DType) -> None:
         stream.write(bytes_of(np.ascontiguousarray(slab, dtype.numpy)))
 
 
-def _write_npy(stream: IO[bytes], rows: Rows) -> None:
+def write_npy(stream: IO[bytes], rows: Rows) -> None:
     """The format has no bf16, so that is widened to f32, which is exact."""
     dtype = DTYPE_NAMES[rows.dtype.name]
     dtype = DType.F32 if dtype is DType.BF16 else dtype
@@ -67,11 +67,11 @@ def _write_npy(stream: IO[bytes], rows: Rows) -> None:
     _write_elements(stream, rows, dtype)
 
 
-def _write_npz(stream: IO[bytes], outputs: Mapping[str, Rows]) -> None:
+def write_npz(stream: IO[bytes], outputs: Mapping[str, Rows]) -> None:
     with zipfile.ZipFile(stream, "w") as archive:
         for name, rows in outputs.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                _write_npy(member, rows)
+                write_npy(member, rows)
 
 
 def _write_safetensors(stream: IO[bytes], outputs: Mapping[str, Rows]) -> None:

@@ -94,7 +94,7 @@ def no_replicas_on_model(replicas: int) -> Words:
 @problem("G1410")
 def variables_out_of_reach(runs: int, cause: Diagnostic) -> Words:
     return Words(
-        f"cannot read the variables: only an IPU can repeat their last {counted(runs, 'run')}",
+        f"cannot read the variables: an IPU must repeat {counted(runs, 'run')} to compute them",
         notes=(cause.message, *cause.notes),
         help="the session has all that is needed for that, so read them again once an IPU works",
     )

@@ -189,7 +189,7 @@ def test_ops_without_a_stage_or_phase_get_one_that_keeps_the_order():
         "d": "cos(c)",
     }
     model = built(target={"ipus": 2}, nodes=nodes, outputs=["d"]).to_onnx("ipu")
-    assert settings_of(model, "__pipeline_stage") == {"Abs": 0, "Exp": 0, "Sin": 4, "Cos": 5}
+    assert settings_of(model, "__pipeline_stage") == {"Abs": 0, "Exp": 0, "Sin": 1, "Cos": 2}
     assert settings_of(model, "__execution_phase") == {"Abs": 2, "Exp": 2, "Sin": 3, "Cos": 3}
 
 

@@ -144,7 +144,7 @@ def test_state_outlasts_a_crash(machine):
     with new_session() as session:
         session.run()
         assert refusal(graphc.RunError, session.run).code == "G1406"
-        machine.set(STANDIN_IPUS=0)
+        machine.set(STANDIN_IPUS=0, STANDIN_DIE_IN=None)
         assert refusal(graphc.RunError, session.run).code == "G1402"
         machine.set(STANDIN_IPUS=None)
         assert values_of(session.run()) == {"before": [1, 2], "count": 2}

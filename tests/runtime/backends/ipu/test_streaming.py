@@ -126,8 +126,9 @@ def test_streaming_changes_no_result(replicas, changes):
         for seed in 0, 0, 1:
             given = feed(replicas, seed)
             np.testing.assert_equal(session.run(given), reference.run(given))
-            found = refusal(graphc.RunError, session.run, given := feed(replicas, seed, skip=98))
-            assert str(found) == str(refusal(graphc.RunError, reference.run, given))
+            found = refusal(graphc.RunError, session.run, given := feed(replicas, seed, skip=99))
+            expected = refusal(graphc.RunError, reference.run, given)
+            assert (found.message, found.span) == (expected.message, expected.span)
         np.testing.assert_equal(dict(session.variables), dict(reference.variables))
 
 

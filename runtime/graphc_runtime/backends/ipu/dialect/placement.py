@@ -68,6 +68,7 @@ def place(main: Block, sites: Sites) -> Block:
     phase_ipus = {p.execution_phase: 0 for p in sites.placements if p.execution_phase is not None}
     stages = _number([p.pipeline_stage for p in own], ipus, sources, stage_ipus)
     phases = _number([p.execution_phase for p in own], [0] * len(own), sources, phase_ipus)
+    stages = _without_gaps(stages)
     placements = list(map(Placement, ipus, stages.of_nodes, phases.of_nodes))
     return settled(main, placements, sites, stages.of_given, phases.of_given)
 
@@ -130,6 +131,17 @@ class _Step(NamedTuple):
 class _Numbers(NamedTuple):
     of_nodes: Sequence[int | None]
     of_given: Mapping[int | None, int]
+
+
+def _without_gaps(stages: _Numbers) -> _Numbers:
+    """PopART refuses a pipeline in which a stage is missing."""
+    used = sorted(
+        number for number in {*stages.of_nodes, *stages.of_given.values()} if number is not None
+    )
+    return _Numbers(
+        [None if number is None else used.index(number) for number in stages.of_nodes],
+        {given: used.index(number) for given, number in stages.of_given.items()},
+    )
 
 
 def _number(

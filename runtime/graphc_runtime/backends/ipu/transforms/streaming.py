@@ -28,7 +28,6 @@ from graphc_schema.diagnostics.span import Span
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.op import Op, Placement
 from graphc_schema.ir.places import place_of
-from graphc_schema.ir.provenance import Label
 from graphc_schema.ir.rewriter import Copy, Rewriter
 from graphc_schema.ir.sites import LoopInputs, LoopSite, TripResults
 from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
@@ -190,11 +189,11 @@ class _Batcher(Rewriter):
     def _where(self, build: Builder, batch: int, then: Tensor, otherwise: Tensor) -> Tensor:
         return build(WHERE, self._is_batch(build, batch), *build.terms([then, otherwise])).tensor
 
-    def _keeper(self, tensor: Tensor) -> Tensor:
+    def _keeper(self, tensor: Tensor, name: str = "") -> Tensor:
         """A new variable for a tensor of the source."""
-        id = self.result.fresh_tensor_id("kept")
+        id = self._main.unique_id(name or str(tensor.label or "kept"))
         variable = self._main.tensors.add_variable(id, _blank(tensor.info))
-        variable.label, variable.span = tensor.label or Label("a value"), tensor.span
+        variable.span = tensor.span
         if tensor.id in (target := self.result.target).remote:
             self.result.target = target._replace(remote=(*target.remote, id))
         return variable
@@ -282,8 +281,7 @@ class _Batcher(Rewriter):
         """The variable that keeps it, and its value in this trip."""
         if first in self._in_place:
             return self._copy[first], self._copy[first]
-        keeper = self._keeper(first)
-        keeper.label = formal.label or keeper.label
+        keeper = self._keeper(first, formal.name)
         return keeper, self._where(self._builder(self._homes[formal]), 0, self._copy[first], keeper)
 
     def _position(self, build: Builder) -> Term:

@@ -52,7 +52,8 @@ def stages(main, options, batches):
     """The steps of each stage, of a pruned graph. Neighbours on one IPU become one stage."""
     if not options.enablePipelining:
         return [main.steps]
-    numbers = sorted(set(map(_stage_of, main.steps)))
+    inner = {step.stage for graph in main.walk() for step in graph.steps} - {None}
+    numbers = sorted(inner.union(map(_stage_of, main.steps)))
     if numbers != list(range(len(numbers))):
         raise popart_exception(f"A stage is missing from the pipeline stages {numbers}")
     ordered = sorted(main.steps, key=_stage_of)

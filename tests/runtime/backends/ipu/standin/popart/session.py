@@ -169,7 +169,7 @@ class InferenceSession:
                 if cycle < batches:
                     given = {name: x[cycle, replica, ...].copy() for name, x in inputs.items()}
                     under_way[cycle] = device_run.begin(graph, given)
-                for batch, values in under_way.items():
+                for batch, values in reversed(under_way.items()):
                     steps = self._stages[cycle - batch]
                     device_run.advance(steps, values, self._device_weights[replica])
                 if cycle >= last:

@@ -154,7 +154,7 @@ def test_refusals(text, code):
     [
         (
             2,
-            {"variables": {"v": "own()"}, "graphs": {"own": {"outputs": {"i": "replica_index()"}}}},
+            {"constants": {"v": "own()"}, "graphs": {"own": {"outputs": {"i": "replica_index()"}}}},
         ),
         ("len(all_gather(1)) + 1", {"variables": {"v": 1}}),
     ],

@@ -83,7 +83,7 @@ def draft_resident(ir: Ir, batches: Batches) -> Resident:
     if batches.has_stages:
         try:
             _check_for_pipeline(ir, steps, sites, {given.get(t) for t in ir.main.inputs})
-            placements = _within(batches.count, stages_of(steps, ipus, variables))
+            placements = _within(batches.trips, stages_of(steps, ipus, variables))
         except NoPipeline as reason:
             obstacle = str(reason)
     streams = {tensor: given[tensor] for tensor in ir.main.inputs if tensor in given}

@@ -43,7 +43,7 @@ def judge(ir: Ir) -> Verdict:
         ir = with_fixed_shapes(ir)
         usages = memory_usage(ir)
         simplified = in_batches(simplify(ir))
-        if simplified.batches.count > 1:
+        if simplified.batches.trips > 1:
             usages = memory_usage(simplified.batch)
         prepared, errors = prepare(simplified), []
     except SpecError as error:
@@ -100,11 +100,11 @@ def _report(verdict: Verdict) -> list[str]:
 
 def _transfers(prepared: Prepared) -> Iterator[str]:
     ir, _, batches = prepared
-    if batches.count > 1:
+    if batches.trips > 1:
         sent = [tensor.info for tensor in ir.main.inputs if tensor.id in batches.scanned]
         received = [ir.outputs[label] for label in batches.stacked]
         there, back = (byte_size(sum(map(device_bytes, infos))) for infos in (sent, received))
-        yield f"The loop at {batches.place} is streamed: {batches.count:,} batches"
+        yield f"The loop at {batches.place} is streamed: {batches.trips:,} batches"
         yield f"  each         {there} from the host, {back} to it"
     if batches.has_stages:
         with deep_recursion():

@@ -89,7 +89,7 @@ class IpuProgram:
             },
             "names": names,
             "anchors": anchors,
-            "batches": batches.count,
+            "batches": batches.trips,
             "has_variables": any(tensor.id in names for tensor in ir.variables),
             "remote": [names[id] for id in ir.target.remote if id in names],
             "is_placed": any(a.name == "__ipu_number" for n in graph.node for a in n.attribute),

@@ -77,7 +77,7 @@ def test_only_one_batch_counts_towards_the_memory():
 
 
 def test_a_small_loop_stays_on_the_device():
-    assert judge(graphc.loads(TRAINING, {"steps": 10}).ir).prepared.batches.count == 1
+    assert judge(graphc.loads(TRAINING, {"steps": 10}).ir).prepared.batches.trips == 1
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def feed(replicas, seed, skip=0):
 def test_streaming_changes_no_result(replicas, changes):
     program = summing(replicas, **changes)
     batches = judge(program.ir).prepared.batches
-    assert (batches.count, batches.scanned, batches.stacked) == (4, {"x"}, {"rows"})
+    assert (batches.trips, batches.scanned, batches.stacked) == (4, {"x"}, {"rows"})
     with program.session(IN_PROCESS) as session, program.session("interpreter") as reference:
         for seed in 0, 0, 1:
             given = feed(replicas, seed)

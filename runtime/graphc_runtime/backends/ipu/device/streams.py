@@ -41,13 +41,13 @@ class Streams:
         for tensor in self._inputs:
             array, dtype = given[tensor.id], tensor.info.dtype
             if tensor.id in batches.scanned:
-                rows = array.reshape(-1, batches.count, tensor.info.fixed_size // batches.count)
+                rows = array.reshape(-1, batches.trips, tensor.info.fixed_size // batches.trips)
                 array = rows.swapaxes(0, 1)[:: -1 if batches.reverse else 1]
             else:
-                array = np.broadcast_to(array, (batches.count, *array.shape))
+                array = np.broadcast_to(array, (batches.trips, *array.shape))
             feeds[tensor.id] = np.asarray(array, NARROWED.get(dtype, dtype).numpy, order="C")
         if batches.number:
-            feeds[batches.number] = np.arange(batches.count, dtype=np.int32)
+            feeds[batches.number] = np.arange(batches.trips, dtype=np.int32)
         return feeds
 
     def to_weight(self, id: str, array: Array) -> Array:
@@ -66,12 +66,12 @@ class Streams:
         remaining, ir, batches = iter(anchors), self._ir, self._batches
         status = [next(remaining) for _ in self._checks.status_labels]
         if self.has_failed(anchors):
-            self._raise_failure(*(x.reshape(batches.count, -1) for x in status))
+            self._raise_failure(*(x.reshape(batches.trips, -1) for x in status))
         outputs = []
         for label, info in ir.outputs.items():
             array = next(remaining) if info.size else np.empty(0)
             if label in batches.stacked:
-                rows = array.reshape(batches.count, ir.target.replicas, -1)
+                rows = array.reshape(batches.trips, ir.target.replicas, -1)
                 array = rows[:: -1 if batches.reverse else 1].swapaxes(0, 1)
             outputs.append(_as(ir.replicated(info), array))
         return outputs

@@ -46,7 +46,7 @@ class Batches(NamedTuple):
     An input that is not `scanned` is sent with each batch if it is small, and else has become a
     variable."""
 
-    count: int = 1
+    trips: int = 1
     place: Span | None = None
     reverse: bool = False
     scanned: Collection[str] = ()
@@ -134,7 +134,7 @@ class _Batcher(Rewriter):
         ends = {way[-1] for way in streamed.sinks.values()}
         self.result.remove_uncalled_graphs()
         return self.result, Batches(
-            count=streamed.trips,
+            trips=streamed.trips,
             place=place_of(self._loop.op),
             reverse=self._loop.reverse,
             scanned={way[0].id for way in streamed.sources.values()},

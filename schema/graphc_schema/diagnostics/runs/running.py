@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.problem import Fault, Words, problem
 from graphc_schema.diagnostics.wording import counted, listing, shorten, suggest_or_list
 
@@ -84,12 +85,9 @@ def session_closed() -> Words:
 
 
 @problem("G0822")
-def missing_package(module: str, extra: str, purpose: str, reason: str | None) -> Words:
+def missing_package(module: str, purpose: str, reason: str | None, fix: str) -> Words:
     state = f"cannot be imported: {reason}" if reason else "is not installed"
-    return Words(
-        f"{purpose} needs the package `{module}`, which {state}",
-        help=f'in a clone of graphc, run `pip install ".[{extra}]"`',
-    )
+    return Words(f"{purpose} needs the package `{module}`, which {state}", help=fix)
 
 
 @problem("G0823")
@@ -100,6 +98,29 @@ def bad_backend_option(backend: str, option: str, reason: str, fix: str | None) 
 @problem("G0824")
 def provider_unavailable(name: str, reason: str, fix: str | None = None) -> Words:
     return Words(f"ONNX Runtime cannot run on `{shorten(name)}`: {reason}", help=fix)
+
+
+@problem("G0825")
+def broken_plugin(name: str, package: str, attempt: str, reason: str) -> Words:
+    return Words(
+        f"the back end `{name}` failed to {attempt}: {shorten(' '.join(reason.split()), 300)}",
+        help=f"it comes from the package `{package}`; update that, or tell its authors",
+    )
+
+
+@problem("G0826")
+def backend_cannot_run(reason: str, fix: str | None) -> Words:
+    return Words(f"the back end cannot run: {reason}", help=fix)
+
+
+@problem("G0827")
+def op_not_supported(op: str, reason: str) -> Words:
+    return Words(f"the back end does not support this `{op}`: {reason}")
+
+
+def is_refusal(diagnostic: Diagnostic) -> bool:
+    """Whether a back end that works has said that it cannot do a program."""
+    return diagnostic.code.startswith(("G0827", "G11", "G12", "G13"))
 
 
 @problem("G0830")

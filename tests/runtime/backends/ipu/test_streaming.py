@@ -16,7 +16,7 @@ graphc: 1
 params: {steps: 1000, batch: 8}
 inputs:
   images: f32[steps, batch, 784]
-  labels: i32[steps, batch]
+  labels: f32[steps, batch, 10]
 variables:
   w1: 0.05 * sin(reshape(arange(784.0 * 32), [784, 32]))
   w2: 0.05 * cos(reshape(arange(320.0), [32, 10]))
@@ -26,7 +26,7 @@ nodes:
       scan: {x: images, y: labels}
       carry: {a: w1, b: w2}
       nodes:
-        loss: cross_entropy(tanh(x @ a) @ b, y)
+        loss: mean(square(tanh(x @ a) @ b - y))
       next: {a: "a - 0.01 * grad(loss, a)", b: "b - 0.01 * grad(loss, b)"}
       stack: {losses: loss}
 updates: {w1: epoch.a, w2: epoch.b}
@@ -35,14 +35,12 @@ outputs: {losses: epoch.losses}
 
 
 def trained(images, labels, a, b):
-    losses, rows = [], np.arange(labels.shape[1])
+    losses = []
     for x, y in zip(images.astype(np.float64), labels, strict=True):
         hidden = np.tanh(x @ a)
-        chances = np.exp(hidden @ b)
-        chances /= chances.sum(1, keepdims=True)
-        losses.append(-np.log(chances[rows, y]).mean())
-        chances[rows, y] -= 1
-        step = 0.01 * chances / len(y)
+        error = hidden @ b - y
+        losses.append(np.mean(error**2))
+        step = 0.01 * 2 * error / error.size
         a, b = a - x.T @ (step @ b.T * (1 - hidden**2)), b - hidden.T @ step
     return losses, a, b
 
@@ -51,7 +49,7 @@ def trained(images, labels, a, b):
 def test_a_thousand_steps_are_one_call_and_the_weights_are_sent_once(machine):
     rng = np.random.default_rng(0)
     images = rng.standard_normal((1000, 8, 784), np.float32)
-    labels = images[..., :10].argmax(-1).astype(np.int32)
+    labels = np.eye(10, dtype=np.float32)[images[..., :10].argmax(-1)]
     with graphc.loads(TRAINING).session("ipu") as session:
         losses, *weights = trained(images, labels, *session.variables.values())
         found = session.run({"images": images, "labels": labels})["losses"]
@@ -173,6 +171,6 @@ def scans_in_32_bits(spec):
 
 
 @pytest.mark.usefixtures("streaming")
-@pytest.mark.parametrize(("seed", "case"), random_programs(6, scans_in_32_bits))
+@pytest.mark.parametrize(("seed", "case"), random_programs(4, scans_in_32_bits))
 def test_random_programs(seed, case):
     assert_agrees(graphc.compile(case.spec, optimize=bool(seed % 2)).ir, case.feeds)

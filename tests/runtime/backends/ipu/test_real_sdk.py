@@ -11,6 +11,7 @@ from graphc.tools.testing import Options, run_tests
 from graphc_runtime.backends.registry import backend_named
 from tests.corpus import CASES, EXAMPLES, case_name
 from tests.runtime.backends.ipu.machine import COUNTER
+from tests.runtime.backends.ipu.test_pipelines import ACCUMULATING, assert_agrees, batches
 from tests.runtime.programs import refusal, values_of
 
 SPECS = [
@@ -50,6 +51,12 @@ def test_state_and_failed_checks_on_poplar(backend):
         session.run()
         assert refusal(graphc.RunError, session.run, {"divisor": 0}).code == "G0802"
         assert values_of(session.run()) == {"before": [1, 2], "count": 2}
+
+
+@pytest.mark.parametrize("remote", ["[]", "[w1]"], ids=["in a pipeline", "with remote memory"])
+def test_a_streamed_loop_on_poplar(backend, remote):
+    text = ACCUMULATING.replace("{ipus: 2}", f"{{ipus: 2, remote: {remote}}}")
+    assert_agrees(graphc.loads(text), batches(6), backend)
 
 
 @pytest.mark.parametrize("backend", ["ipu"], indirect=True)

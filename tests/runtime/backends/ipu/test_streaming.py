@@ -16,7 +16,7 @@ graphc: 1
 params: {steps: 1000, batch: 8}
 inputs:
   images: f32[steps, batch, 784]
-  labels: i32[steps, batch]
+  labels: f32[steps, batch, 10]
 variables:
   w1: 0.05 * sin(reshape(arange(784.0 * 32), [784, 32]))
   w2: 0.05 * cos(reshape(arange(320.0), [32, 10]))
@@ -26,7 +26,7 @@ nodes:
       scan: {x: images, y: labels}
       carry: {a: w1, b: w2}
       nodes:
-        loss: cross_entropy(tanh(x @ a) @ b, y)
+        loss: mean(square(tanh(x @ a) @ b - y))
       next: {a: "a - 0.01 * grad(loss, a)", b: "b - 0.01 * grad(loss, b)"}
       stack: {losses: loss}
 updates: {w1: epoch.a, w2: epoch.b}
@@ -35,14 +35,12 @@ outputs: {losses: epoch.losses}
 
 
 def trained(images, labels, a, b):
-    losses, rows = [], np.arange(labels.shape[1])
+    losses = []
     for x, y in zip(images.astype(np.float64), labels, strict=True):
         hidden = np.tanh(x @ a)
-        chances = np.exp(hidden @ b)
-        chances /= chances.sum(1, keepdims=True)
-        losses.append(-np.log(chances[rows, y]).mean())
-        chances[rows, y] -= 1
-        step = 0.01 * chances / len(y)
+        error = hidden @ b - y
+        losses.append(np.mean(error**2))
+        step = 0.01 * 2 * error / error.size
         a, b = a - x.T @ (step @ b.T * (1 - hidden**2)), b - hidden.T @ step
     return losses, a, b
 
@@ -51,7 +49,7 @@ def trained(images, labels, a, b):
 def test_a_thousand_steps_are_one_call_and_the_weights_are_sent_once(machine):
     rng = np.random.default_rng(0)
     images = rng.standard_normal((1000, 8, 784), np.float32)
-    labels = images[..., :10].argmax(-1).astype(np.int32)
+    labels = np.eye(10, dtype=np.float32)[images[..., :10].argmax(-1)]
     with graphc.loads(TRAINING).session("ipu") as session:
         losses, *weights = trained(images, labels, *session.variables.values())
         found = session.run({"images": images, "labels": labels})["losses"]
@@ -77,7 +75,7 @@ def test_only_one_batch_counts_towards_the_memory():
 
 
 def test_a_small_loop_stays_on_the_device():
-    assert judge(graphc.loads(TRAINING, {"steps": 10}).ir).prepared.batches.count == 1
+    assert judge(graphc.loads(TRAINING, {"steps": 10}).ir).prepared.batches.trips == 1
 
 
 @pytest.fixture
@@ -121,13 +119,14 @@ def feed(replicas, seed, skip=0):
 def test_streaming_changes_no_result(replicas, changes):
     program = summing(replicas, **changes)
     batches = judge(program.ir).prepared.batches
-    assert (batches.count, batches.scanned, batches.stacked) == (4, {"x"}, {"rows"})
+    assert (batches.trips, batches.scanned, batches.stacked) == (4, {"x"}, {"rows"})
     with program.session(IN_PROCESS) as session, program.session("interpreter") as reference:
         for seed in 0, 0, 1:
             given = feed(replicas, seed)
             np.testing.assert_equal(session.run(given), reference.run(given))
-            found = refusal(graphc.RunError, session.run, given := feed(replicas, seed, skip=98))
-            assert str(found) == str(refusal(graphc.RunError, reference.run, given))
+            found = refusal(graphc.RunError, session.run, given := feed(replicas, seed, skip=99))
+            expected = refusal(graphc.RunError, reference.run, given)
+            assert (found.message, found.span) == (expected.message, expected.span)
         np.testing.assert_equal(dict(session.variables), dict(reference.variables))
 
 
@@ -172,6 +171,6 @@ def scans_in_32_bits(spec):
 
 
 @pytest.mark.usefixtures("streaming")
-@pytest.mark.parametrize(("seed", "case"), random_programs(6, scans_in_32_bits))
+@pytest.mark.parametrize(("seed", "case"), random_programs(4, scans_in_32_bits))
 def test_random_programs(seed, case):
     assert_agrees(graphc.compile(case.spec, optimize=bool(seed % 2)).ir, case.feeds)

@@ -21,8 +21,11 @@ _Result = TypeVar("_Result")
 _STACK_BYTES = 64 << 20
 _GRACE_SECONDS = 1.0
 _SECONDS_TO_UNWIND = 3.0
+_SECONDS_TO_SAVE = 60.0
 _STATUS_OF_NO_SIGNAL = 128
 _ERASE_LINE_AND_SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
+
+_is_saving = threading.Event()
 
 
 class _Stopped(KeyboardInterrupt):
@@ -58,8 +61,15 @@ def _exit_after_a_signal(wakeups: socket.socket) -> None:
     """For a main thread that is stuck in one long call, or in writing to a full pipe."""
     [number] = wakeups.recv(1)
     time.sleep(_SECONDS_TO_UNWIND)
+    if _is_saving.is_set():
+        time.sleep(_SECONDS_TO_SAVE)
     remove_transients()
     os._exit(_STATUS_OF_NO_SIGNAL + number)
+
+
+def allow_time_to_save() -> None:
+    """After a signal, for a checkpoint. A second Ctrl-C still ends the command."""
+    _is_saving.set()
 
 
 def exit_interrupted(interrupt: KeyboardInterrupt) -> NoReturn:

@@ -13,7 +13,7 @@ from graphc.cli import options
 from graphc.cli.data import Data, data_options, show_progress
 from graphc.cli.debugging import Debugging, debugging_options
 from graphc.cli.destinations import refuse_to_overwrite, require_suffix
-from graphc.cli.interruption import interruptibly
+from graphc.cli.interruption import allow_time_to_save, interruptibly
 from graphc.cli.ranks import joined_ranks
 from graphc.cli.states import States, state_options
 from graphc.cli.terminal import ProgressBar, print_result, say, show_diagnostics
@@ -148,6 +148,10 @@ def _make_runs(job: Job, session: Session, running: options.Running) -> None:
     try:
         # A rank that gave up before the first would end them all without a word.
         interruptibly(work, running.timeout if job.is_first else None)
+    except KeyboardInterrupt:
+        if job.keeps_checkpoints:
+            allow_time_to_save()
+        raise
     except RunError:
         running.tell_of([session.backend])
         raise

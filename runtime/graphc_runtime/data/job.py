@@ -120,6 +120,10 @@ class Job:
     def done(self) -> int:
         return self._tally.done
 
+    @property
+    def keeps_checkpoints(self) -> bool:
+        return self._checkpoints is not None
+
     def __enter__(self) -> Self:
         session = self._session
         root = self._keeping.checkpoints if self.runs > 1 else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from graphc_runtime.feeds import Feeds, conform, for_each_replica, shapes_of
 from graphc_runtime.sizes import SizeChecks, read_sizes
@@ -27,6 +27,13 @@ class _Types(NamedTuple):
     infos: Sequence[TensorInfo]
 
 
+class Checked(list[Array]):
+    """What `Arguments.of` has given, or arrays of the same types."""
+
+
+Inputs: TypeAlias = Feeds | Checked | None
+
+
 class Arguments:
     def __init__(self, ir: Ir) -> None:
         self._ir = ir
@@ -35,16 +42,19 @@ class Arguments:
         self._size_checks = SizeChecks(ir) if ir.sizes else None
         self._types_for = lru_cache(_MOST_REMEMBERED_SHAPES)(self._find_types)
 
-    def of(self, inputs: Feeds) -> list[Array]:
+    def of(self, inputs: Inputs) -> Checked:
         """An array for each input. Raises `InputError`, or `RunError` for sizes that an assertion
         or a limit rules out."""
+        if isinstance(inputs, Checked):
+            return inputs
+        inputs = {} if inputs is None else inputs
         if type(inputs) is not dict and not isinstance(inputs, Mapping):
             reason = f"they are a {type(inputs).__name__}, not a mapping from names to arrays"
             raise InputError(unreadable_feed("the inputs", reason).diagnostics)
         known = self._inputs
         faults = [unknown_feed("input", name, known) for name in inputs if name not in known]
         sizes, infos = self._types(inputs, faults) if self._size_checks else self._declared
-        arrays, missing = [], {}
+        arrays, missing = Checked(), {}
         for (name, tensor), info in zip(known.items(), infos, strict=True):
             if name in inputs:
                 try:

@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from graphc_runtime.analysis.slowness import Saving, compile_seconds, saving_of
+from graphc_runtime.arguments import Inputs
 from graphc_runtime.backends.interface import Backend, Options
 from graphc_runtime.backends.native.host.threads import thread_count
 from graphc_runtime.backends.registry import AUTO, backend_named, find_backend
 from graphc_runtime.failures import FAILURES, as_run_error
-from graphc_runtime.feeds import Feeds
 from graphc_runtime.replicas.launch import ranks_of
 from graphc_runtime.session import Session
 from graphc_runtime.timeouts import Deadline, Interrupter
@@ -64,7 +64,7 @@ class _ChoosingSession(Session):
     def _begin(self, backend: str | Backend, options: Options) -> None:
         pass
 
-    def _expect(self, inputs: Feeds | None, runs: int, *, must_repeat: bool = False) -> None:
+    def _expect(self, inputs: Inputs, runs: int, *, must_repeat: bool = False) -> None:
         if self._is_settled or self._is_closed:
             return
         saving = self._saving_for(inputs)
@@ -81,8 +81,8 @@ class _ChoosingSession(Session):
             if not self.backend:
                 self._switch_to("numpy", {})
 
-    def _saving_for(self, inputs: Feeds | None) -> Saving:
-        arrays = self._arguments.of({} if inputs is None else inputs)
+    def _saving_for(self, inputs: Inputs) -> Saving:
+        arrays = self._arguments.of(inputs)
         seconds, is_open = self._saving_at(*self._ir.sizes_in([x.shape for x in arrays]).items())
         return Saving(seconds * self._ir.target.replicas, is_open)
 
@@ -108,7 +108,7 @@ class _ChoosingSession(Session):
             self._backend, self._is_settled = "native", True
 
     def _compute(
-        self, inputs: Feeds | None, deadline: Deadline, *, keeps_updates: bool
+        self, inputs: Inputs, deadline: Deadline, *, keeps_updates: bool
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """A run has no effect until it is kept, so one that is given up can start again."""
         compute = partial(super()._compute, deadline=deadline, keeps_updates=keeps_updates)

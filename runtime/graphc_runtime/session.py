@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
-from graphc_runtime.arguments import Arguments
+from graphc_runtime.arguments import Arguments, Inputs
 from graphc_runtime.backends.interface import Backend, Executable, Options
 from graphc_runtime.backends.journals import UpdatesInPlace
 from graphc_runtime.backends.registry import backend_named, find_backend
@@ -104,7 +104,7 @@ class Session:
             raise as_run_error(failure) from None
         self._backend = backend if isinstance(backend, str) else self._backend
 
-    def _expect(self, inputs: Feeds | None, runs: int, *, must_repeat: bool = False) -> None:
+    def _expect(self, inputs: Inputs, runs: int, *, must_repeat: bool = False) -> None:
         """Is told of runs before their time starts to count. If they `must_repeat`, another process
         has to get the same bits."""
 
@@ -162,14 +162,14 @@ class Session:
             with job.writing() as outputs:
                 return {} if output else {name: whole(rows) for name, rows in outputs.items()}
 
-    def _run_until(self, inputs: Feeds | None, deadline: Deadline) -> dict[str, Array]:
+    def _run_until(self, inputs: Inputs, deadline: Deadline) -> dict[str, Array]:
         with self._lock:
             outputs, updates = self._compute(inputs, deadline, keeps_updates=True)
             self._variables._replace(updates)
         return outputs
 
     def _compute(
-        self, inputs: Feeds | None, deadline: Deadline, *, keeps_updates: bool
+        self, inputs: Inputs, deadline: Deadline, *, keeps_updates: bool
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """The outputs and the variables' new values. Changes nothing that cannot be undone."""
         if self._ranks.size == 1:
@@ -191,12 +191,10 @@ class Session:
         outputs = dict(zip(self._ir.output_labels, results, strict=False))
         return outputs, dict(zip(self._updated, results, strict=True))
 
-    def _prepare(
-        self, inputs: Feeds | None
-    ) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
+    def _prepare(self, inputs: Inputs) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
         if (executable := self._executable) is None or self._is_closed:
             raise RunError(session_closed().diagnostics)
-        return executable, self._arguments.of({} if inputs is None else inputs)
+        return executable, self._arguments.of(inputs)
 
     def save_state(self, path: _Path, *, allow_non_finite: bool = False) -> None:
         """Writes the variables to a state file, atomically. Among ranks, the first does. Refuses to
@@ -313,7 +311,7 @@ def run_repeatedly(
 
     def each_run() -> Iterator[dict[str, Array]]:
         with session._ranks.together(f"prepared {counted(runs, 'run')}"):
-            arrays = dict(zip(session._ir.inputs, session._arguments.of(inputs), strict=True))
+            arrays = session._arguments.of(inputs)
         with Deadline(timeout) as deadline:
             for _ in range(runs):
                 yield session._run_until(arrays, deadline)

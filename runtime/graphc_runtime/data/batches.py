@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphc_runtime.arguments import Arguments
+from graphc_runtime.arguments import Arguments, Checked
 from graphc_runtime.data.intakes import Intake, choose_batch
 from graphc_runtime.data.schedule import Schedule, Window
 from graphc_runtime.data.sources import Sources
@@ -55,15 +55,15 @@ class Repeats:
 
     def __init__(self, ir: Ir, inputs: Feeds, runs: int) -> None:
         self.schedule = Schedule(runs)
-        self.example: Feeds = dict(zip(ir.inputs, Arguments(ir).of(inputs), strict=True))
-        """The inputs of a run, or some of their types."""
+        self.example = Arguments(ir).of(inputs)
+        """Of the types that the first run takes."""
 
-    def starting_at(self, run: int) -> Iterator[Feeds]:
+    def starting_at(self, run: int) -> Iterator[Checked]:
         return itertools.repeat(self.example, self.schedule.runs - run)
 
     def samples(self) -> Iterator[Array]:
         """Data by which to know these inputs again."""
-        return map(np.asarray, self.example.values())
+        return iter(self.example)
 
 
 class Batches:
@@ -86,11 +86,11 @@ class Batches:
         self.schedule = Schedule(rows, batch, int(plan.epochs), seed, row_bytes)
         self.files: Sequence[Path] = sources.files
         self._loaded = lru_cache(1)(self._load)
-        arguments = Arguments(ir)
-        arrays = dict(zip(tensors, arguments.of({**inputs, **self._blanks(batch)}), strict=True))
-        self._fixed = {name: arrays[name] for name in inputs}
-        self.example: Feeds = self._fixed | self._blanks(batch)
-        arguments.of(self._fixed | self._blanks(self.schedule.last_batch))
+        self._places = [ir.main.inputs.index(intake.tensor) for intake in self.intakes]
+        # The batches of one length are alike, so they are checked once.
+        arguments, lengths = Arguments(ir), (batch, self.schedule.last_batch)
+        self._blank = {n: arguments.of({**inputs, **self._zeros(n)}) for n in lengths}
+        self.example = self._blank[batch]
 
     def _count_rows(self) -> int:
         origins = {int(self._rows[x.tensor.id].shape[0]): x.source.origin for x in self.intakes}
@@ -101,13 +101,13 @@ class Batches:
             raise unreadable_feed(origin, "it has no rows")
         return count
 
-    def _blanks(self, rows: int) -> dict[str, Array]:
+    def _zeros(self, rows: int) -> dict[str, Array]:
         return {
             x.tensor.id: np.broadcast_to(np.zeros((), x.tensor.info.dtype.numpy), x.shape(rows))
             for x in self.intakes
         }
 
-    def starting_at(self, run: int) -> Iterator[Feeds]:
+    def starting_at(self, run: int) -> Iterator[Checked]:
         schedule = self.schedule
         first_epoch, skipped = divmod(run, schedule.runs_per_epoch)
         skipped *= schedule.batch
@@ -133,23 +133,24 @@ class Batches:
 
         return [load(intake, self._rows[intake.tensor.id]) for intake in self.intakes]
 
-    def _cut(self, arrays: Sequence[Array]) -> Iterator[Feeds]:
-        batch, names = self.schedule.batch, [intake.tensor.id for intake in self.intakes]
+    def _cut(self, arrays: Sequence[Array]) -> Iterator[Checked]:
+        batch = self.schedule.batch
         whole, rest = divmod(len(arrays[0]), batch)
         for start, runs, rows in ((0, whole, batch), (whole * batch, min(rest, 1), rest)):
             stacks = [
-                (name, array[start : start + runs * rows].reshape(runs, *intake.shape(rows)))
-                for name, array, intake in zip(names, arrays, self.intakes, strict=True)
+                (place, array[start : start + runs * rows].reshape(runs, *intake.shape(rows)))
+                for place, array, intake in zip(self._places, arrays, self.intakes, strict=True)
+                if runs
             ]
             for run in range(runs):
-                feeds = self._fixed.copy()
-                for name, stack in stacks:
-                    feeds[name] = stack[run, ...]
-                yield feeds
+                arguments = Checked(self._blank[rows])
+                for place, stack in stacks:
+                    arguments[place] = stack[run, ...]
+                yield arguments
 
     def samples(self) -> Iterator[Array]:
         """Of large data, stretches that are evenly spread."""
-        yield from self._fixed.values()
+        yield from (x for place, x in enumerate(self.example) if place not in self._places)
         rows, step = range(self.schedule.rows), self.schedule.rows_at_once
         starts = rows[::step]
         for start in [*starts[:: -(-len(starts) // _MOST_SAMPLED_STRETCHES)], starts[-1]]:

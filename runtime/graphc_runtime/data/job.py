@@ -153,7 +153,13 @@ class Job:
         from graphc_schema.ir.formats.digest import digest_of
 
         kept = [*self._layouts], self._keeping.most_bytes
-        facts = digest_of(self._ir), start, self._schedule, [*self._feed.example], kept
+        facts = (
+            digest_of(self._ir),
+            start,
+            self._schedule,
+            [x.tensor.id for x in self._feed.intakes],
+            kept,
+        )
         digest = hashlib.sha256(ascii(facts).encode())
         for sample in self._feed.samples():
             digest.update(ascii(sample.shape).encode() + sample.tobytes())

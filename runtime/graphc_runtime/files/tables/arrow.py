@@ -1,6 +1,6 @@
 """Between Arrow's arrays and numpy's. pyarrow's own conversions import pandas, if it is there."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,18 +22,27 @@ def is_plain(type: Any) -> bool:
     return any(test(type) for test in (*tests, is_date))
 
 
+def to_matrix(batch: Any, missing: Number | None) -> Array:
+    """Of plain columns. Those with nulls need `missing`."""
+    # Arrow would wrap these beside signed integers. It refuses nulls, bools and dates.
+    if pa.uint64() not in batch.schema.types:
+        with suppress(pa.ArrowException):
+            return _filled(np.asarray(batch.to_tensor()), missing)
+    return np.stack([to_numpy(column, missing) for column in batch.columns]).T
+
+
 def to_numpy(column: Any, missing: Number | None) -> Array:
-    """Dates become the seconds since 1970. A column with nulls needs `missing`."""
+    """Dates become the seconds since 1970."""
     if pa.types.is_null(column.type):
         return np.full(len(column), missing)
-    values = _values(column)
-    if missing is None:
+    return _filled(_values(column), missing, ~_bits(column, 0) if column.null_count else False)
+
+
+def _filled(values: Array, missing: Number | None, is_null: Array | bool = False) -> Array:
+    if missing is None or not (is_absent := (values != values) | is_null).any():
         return values
-    is_absent = values != values
-    if column.null_count:
-        is_absent |= ~_bits(column, 0)
-    filling = missing if values.dtype.kind == "f" and values.itemsize > 2 else np.array(missing)
-    return np.where(is_absent, filling, values) if is_absent.any() else values
+    keeps_dtype = values.dtype.kind == "f" and values.itemsize > 2
+    return np.where(is_absent, missing if keeps_dtype else np.array(missing), values)
 
 
 def first_null(column: Any) -> int:
@@ -60,11 +69,6 @@ def _values(column: Any) -> Array:
 def _bits(column: Any, buffer: int) -> Array:
     bits = np.unpackbits(np.frombuffer(column.buffers()[buffer], np.uint8), bitorder="little")
     return bits[column.offset :][: len(column)].view(bool)
-
-
-def side_by_side(columns: Sequence[Array]) -> Array:
-    """A matrix whose columns lie whole in memory, since whoever converts it will copy it."""
-    return np.stack(columns).T
 
 
 def from_numpy(array: Array) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from graphc_runtime.files.tables.arrow import is_date, side_by_side, to_numpy
+from graphc_runtime.files.tables.arrow import is_date, to_matrix
 from graphc_runtime.files.tables.cells import ABSENT, Cells, Kind
 from graphc_runtime.files.tables.lines import Lines
 from graphc_runtime.files.tables.table import Choices
@@ -23,13 +23,13 @@ _CHARACTERS_PER_COLUMN = 1 << 14
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 1 << 18, 1 << 22
 _ABSENT = sorted({*ABSENT, *map(str.lower, ABSENT), *map(str.upper, ABSENT)})
 _TYPES = {
-    Kind.NUMBER: pa.types.is_int64,
-    Kind.BOOL: pa.types.is_boolean,
-    Kind.DATE: is_date,
-    Kind.TEXT: pa.types.is_null,
+    Kind.NUMBER: (pa.int64(), pa.float64(), pa.null()),
+    Kind.BOOL: (pa.bool_(), pa.null()),
+    Kind.DATE: (pa.null(),),
+    Kind.TEXT: (pa.null(),),
 }
 _NEWLINE = ord("\n")
-_EMPTY_LINE = re.compile(r"\A\s*[\r\n]|\n[\r\n]|\r\r")
+_EMPTY_LINE = re.compile(r"\n[\r\n]")
 
 
 class BulkReader:
@@ -55,9 +55,9 @@ class BulkReader:
         while more := lines.take_block(length):
             rest += more
             cut = rest.rfind("\n", 0, len(rest.rstrip(f'{self._separator}"\t\r\n '))) + 1
-            if not (cut and self._is_plain(rest) and (columns := self._parsed(rest[:cut]))):
+            batch = self._parsed(rest[:cut]) if cut and self._is_plain(rest) else None
+            if batch is None or not (matrices := self._matrices(batch, choices)):
                 break
-            matrices = [side_by_side([columns[at] for at in chosen]) for chosen in choices]
             lines.number += len(matrices[0])
             rest = rest[cut:]
             yield matrices
@@ -68,13 +68,14 @@ class BulkReader:
             key in text and re.search(doubt, text) for key, doubt in self._doubts.items()
         )
 
-    def _parsed(self, text: str) -> dict[int, Array] | None:
+    def _parsed(self, text: str) -> Any:
+        """A batch with a row for each line, or None."""
         kinds, missing = self._cells.kinds, self._cells.missing
         names = [*map(str, range(self._width))]
         try:
             table = csv.read_csv(
                 pa.BufferReader(data := text.encode()),
-                csv.ReadOptions(column_names=names, block_size=len(data), use_threads=False),
+                csv.ReadOptions(column_names=names, block_size=len(data)),
                 csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False),
                 csv.ConvertOptions(
                     include_columns=[*map(str, kinds)],
@@ -85,23 +86,27 @@ class BulkReader:
             )
         except ValueError:
             return None
-        columns = dict(
-            zip(kinds, (x.chunk(0) for x in table.combine_chunks().columns), strict=True)
-        )
         is_cut_in_quotes = '"' in text and text.count('"') % 2
         if is_cut_in_quotes or len(table) != np.count_nonzero(
             np.frombuffer(data, "u1") == _NEWLINE
         ):
             return None
-        if any(x.null_count for x in columns.values()) and _EMPTY_LINE.search(text):
+        if missing is not None and _EMPTY_LINE.search(f"\n{text}"):
             return None
-        if not all(self._is_as_expected(x, kinds[at]) for at, x in columns.items()):
-            return None
-        return {at: to_numpy(column, missing) for at, column in columns.items()}
+        [batch] = table.combine_chunks().to_batches()
+        return batch
 
-    def _is_as_expected(self, column: Any, kind: Kind) -> bool:
-        if kind is Kind.NUMBER and pa.types.is_float64(column.type):
-            # Longer integers have come as floats, and `1e999` as infinity.
-            largest = np.abs(to_numpy(column, 0)).max()
-            return bool(self._cells.decimal_mark and largest < DType.I64.bounds[1])
-        return bool(pa.types.is_null(column.type) or _TYPES[kind](column.type))
+    def _matrices(self, batch: Any, choices: Choices) -> list[Array] | None:
+        cells, types = self._cells, batch.schema.types
+        for type, kind in zip(types, cells.kinds.values(), strict=True):
+            if type not in _TYPES[kind] and not (kind is Kind.DATE and is_date(type)):
+                return None
+        places = {column: place for place, column in enumerate(cells.kinds)}
+        matrices = [
+            to_matrix(batch.select([places[at] for at in x]), cells.missing) for x in choices
+        ]
+        if pa.float64() not in types:
+            return matrices
+        # Longer integers have come as floats, and `1e999` as infinity.
+        are_exact = not any((np.abs(x) >= float(DType.I64.bounds[1])).any() for x in matrices)
+        return matrices if cells.decimal_mark and are_exact else None

@@ -45,8 +45,8 @@ class Kind(Enum):
 
     @staticmethod
     def of(column: int, sample: Sequence[Row]) -> Kind:
-        cells = (row.cells[column].strip().lower() for row in sample if column < len(row.cells))
-        present = [cell for cell in cells if cell not in _ABSENT]
+        cells = {row.cells[column]: None for row in sample if column < len(row.cells)}
+        present = [word for cell in cells if (word := cell.strip().lower()) not in _ABSENT]
         if "true" in present or "false" in present:
             return Kind.BOOL
         if not present or any(map(NUMBER.fullmatch, present)):

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -50,6 +51,7 @@ class DelimitedTable:
                 del between[:1]  # The empty row that sets a title apart.
             if not self.headings:
                 check_not_numbered_headings(self._sample)
+        self._kind_of = cache(partial(Kind.of, sample=self._sample))
         self.has_one_row = len(self._sample) == 1
         self._ahead = deque([*between, *ahead])
 
@@ -77,10 +79,10 @@ class DelimitedTable:
         return range(skipped, self.width)
 
     def is_dated(self, column: int) -> bool:
-        return Kind.of(column, self._sample) is Kind.DATE
+        return self._kind_of(column) is Kind.DATE
 
     def blocks(self, choices: Choices, missing: Number | None) -> Iterator[list[Array]]:
-        kinds = {column: Kind.of(column, self._sample) for chosen in choices for column in chosen}
+        kinds = {column: self._kind_of(column) for chosen in choices for column in chosen}
         cells = Cells(kinds, self.headings, self._separator, missing)
         rows = self._data(is_labelled=0 not in kinds, has_gaps=missing is not None)
         is_large = self.path.stat().st_size >= _LEAST_BYTES_FOR_BULK

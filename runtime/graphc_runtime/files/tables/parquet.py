@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from graphc_runtime.files.tables.arrow import first_null, is_date, is_plain, side_by_side, to_numpy
+from graphc_runtime.files.tables.arrow import first_null, is_date, is_plain, to_matrix, to_numpy
 from graphc_runtime.files.tables.table import Choices
 from graphc_runtime.files.tensors import damaged_or_pointer
 from graphc_schema.diagnostics.problem import Fault
@@ -20,13 +20,14 @@ from graphc_schema.reads import FileVersion
 from graphc_schema.types import Array, FixedShape, Number
 
 _BUFFER_BYTES = 1 << 16
-_VALUES_PER_BATCH = 1 << 19
+_VALUES_PER_BATCH = 1 << 20
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType
 
 
 class ParquetTable:
     def __init__(self, path: Path, file: Any) -> None:
         self.path, self._file, self._schema = path, file, file.schema_arrow
+        self._types = self._schema.types
         self.headings: list[str] = self._schema.names
         self.width = len(self.headings)
         self.has_one_row = file.metadata.num_rows == 1
@@ -39,30 +40,37 @@ class ParquetTable:
         return [column for column, name in enumerate(self.headings) if name not in index]
 
     def is_dated(self, column: int) -> bool:
-        return is_date(self._schema.types[column])
+        return is_date(self._types[column])
 
     def blocks(self, choices: Choices, missing: Number | None) -> Iterator[list[Array]]:
-        groups = [[self.headings[column] for column in chosen] for chosen in choices]
-        names = list({name: None for group in groups for name in group})
+        columns = sorted({column for chosen in choices for column in chosen})
+        names = [self.headings[column] for column in columns]
         for name in names:
             if len(self._schema.get_all_field_indices(name)) > 1:
                 raise self._unreadable(f"it holds `{name}` twice", "rename one of them")
         # The first row shows how long the lists are.
-        self._arrays(next(self._batches(names, 1)), names, 0, missing)
+        self._block(next(self._batches(names, 1)).select(names), 0, missing)
         values = sum(math.prod(shape) for shape in self._row_shapes.values())
+        groups = [[self.headings[column] for column in chosen] for chosen in choices]
+        are_plain = all(is_plain(self._types[column]) for column in columns)
         start = 0
         for batch in self._batches(names, _VALUES_PER_BATCH // max(values, 1) + 1):
-            arrays = self._arrays(batch, names, start, missing)
-            yield [_joined([arrays[name] for name in group]) for group in groups]
+            if are_plain and (missing is not None or not any(x.null_count for x in batch.columns)):
+                yield [to_matrix(batch.select(group), missing) for group in groups]
+            else:
+                yield [self._block(batch.select(group), start, missing) for group in groups]
             start += len(batch)
 
     def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
-        return filter(len, self._file.iter_batches(rows, columns=names, use_threads=False))
+        return filter(len, self._file.iter_batches(rows, columns=names))
 
-    def _arrays(
-        self, batch: Any, names: list[str], start: int, missing: Number | None
-    ) -> dict[str, Array]:
-        return {name: self._array(batch.column(name), name, start, missing) for name in names}
+    def _block(self, batch: Any, start: int, missing: Number | None) -> Array:
+        """A single column of lists keeps its axes."""
+        named = zip(batch.columns, batch.schema.names, strict=True)
+        arrays = [self._array(column, name, start, missing) for column, name in named]
+        if len(arrays) == 1 and arrays[0].ndim > 1:
+            return arrays[0]
+        return np.hstack([array.reshape(len(batch), -1) for array in arrays])
 
     def _array(self, column: Any, name: str, start: int, missing: Number | None) -> Array:
         shape = [len(column)]
@@ -98,12 +106,6 @@ def _unwrapped(column: Any) -> Any:
         # Through text, each is rounded once, as in a `.csv` file.
         return column.cast(pa.string()).cast(pa.float64())
     return column
-
-
-def _joined(arrays: list[Array]) -> Array:
-    if all(array.ndim == 1 for array in arrays):
-        return side_by_side(arrays)
-    return arrays[0] if len(arrays) == 1 else np.hstack([x.reshape(len(x), -1) for x in arrays])
 
 
 @contextmanager

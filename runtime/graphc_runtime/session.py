@@ -6,12 +6,12 @@ import os
 import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
-from graphc_runtime.arguments import Arguments
+from graphc_runtime.arguments import Arguments, Inputs
 from graphc_runtime.backends.interface import Backend, Executable, Options
 from graphc_runtime.backends.journals import UpdatesInPlace
 from graphc_runtime.backends.registry import backend_named, find_backend
@@ -104,7 +104,7 @@ class Session:
             raise as_run_error(failure) from None
         self._backend = backend if isinstance(backend, str) else self._backend
 
-    def _expect(self, inputs: Feeds | None, runs: int, *, must_repeat: bool = False) -> None:
+    def _expect(self, inputs: Inputs, runs: int, *, must_repeat: bool = False) -> None:
         """Is told of runs before their time starts to count. If they `must_repeat`, another process
         has to get the same bits."""
 
@@ -155,20 +155,21 @@ class Session:
         with self._ranks.together("opened the data"), raising(InputError):
             sources = Sources(each, {k: x.rank for k, x in self._ir.inputs.items()}, missing)
             feed = Batches(self._ir, sources, inputs or {}, Plan(batch, epochs, shuffle, seed))
-        keeping = Keeping(place(output), place(log), place(checkpoints), checkpoint_every)
-        with Job(self, feed, keeping) as job:
+        keeping = Keeping(place(output), place(log), folder := place(checkpoints), checkpoint_every)
+        turn = turn_at(self, Path(f"{folder}.job"), lambda: None) if folder else nullcontext()
+        with turn, Job(self, feed, keeping) as job:
             job.run(timeout, on_progress)
             with job.writing() as outputs:
                 return {} if output else {name: whole(rows) for name, rows in outputs.items()}
 
-    def _run_until(self, inputs: Feeds | None, deadline: Deadline) -> dict[str, Array]:
+    def _run_until(self, inputs: Inputs, deadline: Deadline) -> dict[str, Array]:
         with self._lock:
             outputs, updates = self._compute(inputs, deadline, keeps_updates=True)
             self._variables._replace(updates)
         return outputs
 
     def _compute(
-        self, inputs: Feeds | None, deadline: Deadline, *, keeps_updates: bool
+        self, inputs: Inputs, deadline: Deadline, *, keeps_updates: bool
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """The outputs and the variables' new values. Changes nothing that cannot be undone."""
         if self._ranks.size == 1:
@@ -190,12 +191,10 @@ class Session:
         outputs = dict(zip(self._ir.output_labels, results, strict=False))
         return outputs, dict(zip(self._updated, results, strict=True))
 
-    def _prepare(
-        self, inputs: Feeds | None
-    ) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
+    def _prepare(self, inputs: Inputs) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
         if (executable := self._executable) is None or self._is_closed:
             raise RunError(session_closed().diagnostics)
-        return executable, self._arguments.of({} if inputs is None else inputs)
+        return executable, self._arguments.of(inputs)
 
     def save_state(self, path: _Path, *, allow_non_finite: bool = False) -> None:
         """Writes the variables to a state file, atomically. Among ranks, the first does. Refuses to
@@ -258,15 +257,7 @@ class Session:
     ) -> Iterator[list[str]]:
         """Loads this program's state file if it exists, and keeps all others who resume from it
         waiting until the block ends. Call `save_state` within."""
-
-        def take_turn() -> bool:
-            with raising(InputError):
-                held.enter_context(locked(Path(path), on_wait))
-                check_owner(Path(path), self._ir.name)
-            return Path(path).exists()
-
-        with ExitStack() as held:
-            exists = self._ranks.on_first("locked the state", take_turn)
+        with turn_at(self, Path(path), on_wait) as exists:
             yield self.load_state(path, allow_missing=allow_missing) if exists else []
 
     def close(self) -> None:
@@ -283,14 +274,18 @@ class Session:
         self.close()
 
 
-def check_may_save(session: Session, path: Path) -> None:
-    """Raises now if the file is another program's state."""
+@contextmanager
+def turn_at(session: Session, path: Path, on_wait: Callable[[], object]) -> Iterator[bool]:
+    """Keeps all others who would save a state there waiting. Gives whether there is one."""
 
-    def check() -> None:
+    def take_turn() -> bool:
         with raising(InputError):
+            held.enter_context(locked(path, on_wait))
             check_owner(path, session._ir.name)
+        return path.exists()
 
-    session._ranks.on_first("looked at the state", check)
+    with ExitStack() as held:
+        yield session._ranks.on_first("locked the state", take_turn)
 
 
 def check_state_is_finite(session: Session, path: Path) -> None:
@@ -316,7 +311,7 @@ def run_repeatedly(
 
     def each_run() -> Iterator[dict[str, Array]]:
         with session._ranks.together(f"prepared {counted(runs, 'run')}"):
-            arrays = dict(zip(session._ir.inputs, session._arguments.of(inputs), strict=True))
+            arrays = session._arguments.of(inputs)
         with Deadline(timeout) as deadline:
             for _ in range(runs):
                 yield session._run_until(arrays, deadline)

@@ -156,11 +156,13 @@ class Running(NamedTuple):
     mpi: bool
     timeout: float | None
     runs: int = 1
+    devices: tuple[str, ...] = ()
 
     @property
     def options(self) -> dict[str, object]:
         """Those of the back ends' own that were set."""
         given = {"providers": self.providers or None, "ipu_python": self.ipu_python}
+        given["device"] = self.devices or None
         return {name: value for name, value in given.items() if value is not None}
 
     def tell_of(self, used: Iterable[str]) -> None:
@@ -178,8 +180,8 @@ running = grouped(
         show_default=True,
         metavar="NAME",
         shell_complete=_backend_names,
-        help="The back end: numpy, native, onnxruntime, ipu, ipu-model or interpreter. auto takes "
-        "native where compiling pays, and otherwise numpy.",
+        help="The back end: numpy, native, jax, onnxruntime, ipu, ipu-model or interpreter. auto "
+        "takes native where compiling pays, and otherwise numpy.",
     ),
     click.option(
         "--provider",
@@ -188,6 +190,14 @@ running = grouped(
         metavar="NAME",
         help="An execution provider for onnxruntime, such as cuda; by default cpu. Repeat it to "
         "give several, the preferred one first.",
+    ),
+    click.option(
+        "--device",
+        "devices",
+        multiple=True,
+        metavar="NAME",
+        help="Where jax runs: a kind, such as gpu, or one device, as in gpu:1. Repeat it to give "
+        "replicas several.",
     ),
     ipu_python,
 )

@@ -10,6 +10,7 @@ from tests.runtime.backends.configurations import CONFIGURATIONS, REFERENCE
 WAYS = [
     pytest.param(way, id=way.name, marks=[pytest.mark.slow] * (way.backend == "native"))
     for way in (REFERENCE, *CONFIGURATIONS)
+    if way.backend != "jax"
 ]
 # More than a first try has room for, and then less again.
 LONG = {"x": np.random.default_rng(0).normal(size=700), "k": 600}
@@ -36,6 +37,23 @@ def test_program(name, way):
     session = way.session(program_of(text, way.optimize, y="y"))
     for feeds in (*FEEDS, *[LONG] * (way.backend == "native")):
         assert_same(session.run(feeds)["y"], reference(**feeds), str(feeds))
+
+
+@pytest.mark.slow
+def test_expressions_on_jax():
+    """It compiles for each length of the input, so these tests keep to one."""
+    texts = {f"y{at}": text for at, text in enumerate(EXPRESSIONS)}
+    session, x = program_of("{}", **texts).session("jax"), LONG["x"][:6]
+    for feeds in {"x": x, "k": 2}, {"x": -abs(x), "k": -9}, {"x": abs(x), "k": 0}:
+        for label, found in session.run(feeds).items():
+            assert_same(found, eval(texts[label], vars(np) | feeds), texts[label])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program_on_jax(name):
+    text, reference = PROGRAMS[name]
+    assert_same(program_of(text, y="y").run(FEEDS[0], "jax")["y"], reference(**FEEDS[0]), name)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

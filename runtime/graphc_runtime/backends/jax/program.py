@@ -144,7 +144,9 @@ class JaxProgram:
                 failures = build.computation.failures(outcome.status.record)
                 if not (more := _more_room(failures)):
                     raise error_of(failures)
-                rooms = rooms | more
+                # Others that are full would each cost one more build.
+                full = (name for name, x in outcome.found.items() if np.asarray(x).max() >= rooms[name])
+                rooms = rooms | {name: max(rooms[name], *more.values()) for name in full} | more
             keeps_record = True
 
     def close(self) -> None:

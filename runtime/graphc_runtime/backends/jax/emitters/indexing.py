@@ -93,9 +93,6 @@ def _gather(use: Use, x: Array, *given: Array, pattern: Pattern) -> Array:
     if given and (box := _box(x, key)):
         part = lax.dynamic_slice(x, *box, allow_negative_indices=False)
         return part.reshape(_without_indexed(part.shape, pattern))
-    if use.op.operands[0].producer and use.op.output.info.typical_size > 4 * x.size:
-        # XLA would compute an entry of the table anew for each look-up.
-        x = lax.optimization_barrier(x)
     # XLA itself keeps a gather within its operand.
     return x.at[key].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

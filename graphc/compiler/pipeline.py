@@ -169,7 +169,7 @@ def lower(
     transforms: Transforms | None = None,
 ) -> Ir:
     """The IR is whole only if no error has been reported. A tool may ask for a `record` of the
-    value of each name, or of each expression, and give the `transforms` that the build is to use."""
+    value of each name, or of each expression, and give the build its `transforms`."""
     cx = main_context(file, params, files, report)
     cx.build.transforms = transforms
     if isinstance(record, Observations):

@@ -67,7 +67,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("start", type=int)
     parser.add_argument("stop", type=int)
-    parser.add_argument("--backend", action="append", choices=(*BACKENDS, "jax"), help="by default, all but jax")
+    parser.add_argument(
+        "--backend", action="append", choices=(*BACKENDS, "jax"), help="by default, all but jax"
+    )
     arguments, failed = parser.parse_args(), []
     seeds = range(arguments.start, arguments.stop)
     with tempfile.TemporaryDirectory() as cache:

@@ -86,10 +86,9 @@ class Computation:
 
     def __call__(self, brake: Any, constants: Sequence[Any], *arguments: Any) -> Outcome:
         """Under `own_settings`. Takes the inputs and then the variables."""
-        outcome: Outcome = self.team.spread(self.replica, [False, False, *self.has_rows])(
+        return self.team.spread(self.replica, [False, False, *self.has_rows])(
             brake, constants, *arguments
         )
-        return outcome
 
     def replica(self, brake: Array, constants: Sequence[Array], *arguments: Array) -> Outcome:
         def may_go_on(site: LoopSite, trip: Array) -> Array | None:

@@ -20,7 +20,7 @@ def choose_devices(wanted: object) -> list[Any]:
     Raises `BackendError`."""
     with raising(BackendError):
         if wanted is None:
-            default = jax.config.jax_default_device
+            default = jax.default_device.value
             if not isinstance(default, jax.Device):
                 return _of_platform(default)
             wanted = [default, default.platform]

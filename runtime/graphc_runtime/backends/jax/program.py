@@ -65,7 +65,7 @@ class _Build:
 
 
 class JaxProgram:
-    """A build only tells whether a check has failed. Another then repeats the run, to tell which."""
+    """A build only tells whether a check has failed. Another repeats the run to tell which."""
 
     def __init__(self, ir: Ir, devices: Sequence[Any]) -> None:
         self._ir, self._team = prepared(ir), Team(ir.target.replicas, devices)
@@ -145,7 +145,9 @@ class JaxProgram:
                 if not (more := _more_room(failures)):
                     raise error_of(failures)
                 # Others that are full would each cost one more build.
-                full = (name for name, x in outcome.found.items() if np.asarray(x).max() >= rooms[name])
+                full = (
+                    name for name, x in outcome.found.items() if np.asarray(x).max() >= rooms[name]
+                )
                 rooms = rooms | {name: max(rooms[name], *more.values()) for name in full} | more
             keeps_record = True
 

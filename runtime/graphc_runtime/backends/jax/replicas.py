@@ -78,8 +78,7 @@ class Team:
         return total
 
     def most_on_device(self, x: Array) -> Array:
-        most: Array = lax.pmax(x, _WITHIN) if self._share > 1 else x
-        return most
+        return lax.pmax(x, _WITHIN) if self._share > 1 else x
 
     def collective(self, op: Op, x: Array) -> Array:
         grouping = Grouping.of(**op.attrs)

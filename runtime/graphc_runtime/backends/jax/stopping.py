@@ -98,8 +98,7 @@ class AskedBrake:
             return jax.pure_callback(answer, flag, argument, trip.astype(jnp.int32))
 
         period = max(1, int(cls._WORK_BETWEEN_QUESTIONS / (work + _WORK_PER_OP)))
-        is_pulled: Array = lax.cond(trip % period == period - 1, ask, lambda: jnp.bool_(False))
-        return is_pulled
+        return lax.cond(trip % period == period - 1, ask, lambda: jnp.bool_(False))
 
 
 Brake = SharedBrake | AskedBrake

@@ -71,8 +71,7 @@ def _is_checked(op: Op) -> bool:
 
 
 def _either(condition: Array, then: _Tree, otherwise: _Tree) -> _Tree:
-    chosen: _Tree = jax.tree.map(lambda x, y: jnp.where(condition, x, y), then, otherwise)
-    return chosen
+    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), then, otherwise)
 
 
 class Tracer:
@@ -197,8 +196,7 @@ class Tracer:
             chosen = lax.cond(condition, lambda: side(0), lambda: side(1))
         checker.status = chosen.status if self._has_checks(site.op) else status
         padding.found = found | chosen.found
-        results: Sequence[Array] = chosen.results
-        return results
+        return chosen.results
 
     def _loop(self, site: LoopSite, operands: Sequence[Array]) -> Sequence[Array]:
         checker, padding, op = self._checker, self._padding, site.op
@@ -210,8 +208,8 @@ class Tracer:
         is_guarded = meets or self._may_take_long(op)
 
         def goes_on(trip: _Trip) -> Array:
-            # XLA counts the trips only of a loop whose condition is no more than the first of these.
             own = trip.status or status
+            # XLA can count the trips only of a loop that has just the first of these.
             conditions = [
                 None if site.static_trips == _ENDLESS else trip.number < given.trips,
                 trip.condition if site.may_exit_early else None,

@@ -15,6 +15,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
 
 _LARGEST_UNROLLED_POWER = 64
+_UNCHANGED = plain(lambda x: x)
 
 
 def _function(function: Callable[..., Any]) -> Emitter:
@@ -56,7 +57,7 @@ def _divide(use: Use, x: Array, y: Array) -> Array:
 
 
 def _bits_of_divisor(use: Use) -> int | None:
-    """For an integer that is a power of two. XLA does not see that rounding down is then a shift."""
+    """For a power of two. XLA does not see that dividing an integer by one is a shift."""
     divisor = _number(use.op.operands[1])
     is_power = use.dtype.is_integer and divisor and divisor > 0 and divisor.bit_count() == 1
     return divisor.bit_length() - 1 if is_power else None
@@ -89,8 +90,7 @@ def _power(use: Use, x: Array, y: Array) -> Array:
         return jnp.where((y >> bit.astype(y.dtype)) & 1, power * square, power), square * square
 
     ones = jnp.ones(jnp.broadcast_shapes(x.shape, y.shape), x.dtype)
-    power: Array = lax.fori_loop(0, 8 * y.dtype.itemsize, step, (ones, x))[0]
-    return power
+    return lax.fori_loop(0, 8 * y.dtype.itemsize, step, (ones, x))[0]
 
 
 def _log1p(x: Array) -> Array:
@@ -191,6 +191,5 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.WHERE: plain(jnp.where),
     ops.CAST: _cast,
     ops.BITCAST: lambda use, x, dtype: lax.bitcast_convert_type(x, dtype.numpy),
-    **dict.fromkeys((ops.STOP_GRADIENT, *PASSING_CHECKS), lambda use, x: x),
-    FAIL: lambda use, never, **attrs: never,
+    **dict.fromkeys((ops.STOP_GRADIENT, FAIL, *PASSING_CHECKS), _UNCHANGED),
 }

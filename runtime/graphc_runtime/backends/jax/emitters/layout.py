@@ -34,7 +34,9 @@ def _concat(use: Use, *parts: Array, axis: int) -> Array:
 def _pad(use: Use, x: Array, value: Array, widths: Widths) -> Array:
     padding = use.padding
     pairs = zip(widths, use.shape_of(0), strict=True)
-    x = lax.pad(x, value, [(*padding.padded(pair), 0) for pair in widths])
+    x = lax.pad(
+        x, value, [(padding.capacity(low), padding.capacity(high), 0) for low, high in widths]
+    )
     for axis, ((before, after), length) in enumerate(pairs):
         if is_sized(before):
             x = jnp.roll(x, padding.length(before) - padding.capacity(before), axis)
@@ -51,8 +53,7 @@ def _size(use: Use, value: Dim, dtype: DType) -> Array:
 
 def _encrypted(key: Sequence[Array], counters: Array) -> Sequence[Array]:
     halves = counters.astype(jnp.uint32), (counters >> 32).astype(jnp.uint32)
-    words: Sequence[Array] = threefry2x32_p.bind(*jnp.broadcast_arrays(*key, *halves))
-    return words
+    return threefry2x32_p.bind(*jnp.broadcast_arrays(*key, *halves))
 
 
 def _random_bits(use: Use, seed: Array, shape: Shape) -> Array:

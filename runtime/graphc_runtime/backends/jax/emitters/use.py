@@ -43,7 +43,7 @@ operands may hold anything."""
 
 
 def plain(function: Callable[..., Any]) -> Emitter:
-    return lambda use, *operands: function(*operands)
+    return lambda use, *operands, **attrs: function(*operands)
 
 
 def widened(x: Array) -> Array:

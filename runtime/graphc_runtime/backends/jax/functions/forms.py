@@ -106,8 +106,7 @@ class _Traced:
         if not (verdict and self._form.family.raises):
             return results
         fail = partial(jax.pure_callback, self._fail, [*self._form.results], verdict)
-        checked: Sequence[Array] = lax.cond(verdict.passed.all(), lambda: results, fail)
-        return checked
+        return lax.cond(verdict.passed.all(), lambda: results, fail)
 
     def _attempt(
         self, constants: Sequence[Array], *arguments: Array

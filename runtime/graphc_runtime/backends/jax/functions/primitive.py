@@ -32,8 +32,7 @@ def call(form: Form, arguments: Sequence[Any]) -> list[Array]:
         else x
         for x, axes in zip(arguments, own, strict=True)
     ]
-    results: list[Array] = _PROGRAM.bind(*arguments, form=form)
-    return results
+    return _PROGRAM.bind(*arguments, form=form)
 
 
 def _types(*arguments: ShapedArray, form: Form) -> list[ShapedArray]:

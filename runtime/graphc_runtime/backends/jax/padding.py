@@ -13,6 +13,8 @@ from typing import Any, TypeAlias
 import jax.numpy as jnp
 from jax import Array, lax
 
+from graphc_schema.diagnostics.runs.running import out_of_memory
+from graphc_schema.diagnostics.specs.limits import MAX_TENSOR_BYTES
 from graphc_schema.types import Dim, FixedShape, Number, Shape, Size, TensorInfo
 from graphc_schema.types.sizes import Sizes, fold_formula, is_sized
 from graphc_schema.types.sizes.formulas import OPERATORS
@@ -61,7 +63,10 @@ class Padding:
         return ceiling is None or self.capacity(size) < self.capacity(ceiling)
 
     def padded(self, shape: Sequence[Dim]) -> FixedShape:
-        return tuple(map(self.capacity, shape))
+        """XLA would end the process on a shape whose bytes it cannot count."""
+        if math.prod(padded := tuple(map(self.capacity, shape))) > MAX_TENSOR_BYTES:
+            raise out_of_memory()
+        return padded
 
     def zeros(self, info: TensorInfo) -> Array:
         return jnp.zeros(self.padded(info.shape), info.dtype.numpy)

@@ -13,10 +13,13 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDev
 from graphc_runtime import thresholds
 from graphc_runtime.backends.jax.emitters.elementwise import quotient
 from graphc_runtime.backends.jax.emitters.use import widened
+from graphc_schema.diagnostics.errors import BackendError
+from graphc_schema.diagnostics.runs.replicating import too_many_replicas
 from graphc_schema.ir.op import Op
 from graphc_schema.ops.collectives import ALL_GATHER, REDUCE_SCATTER, Grouping
 
 _ACROSS, _WITHIN = "graphc devices", "graphc replicas"
+_MOST_REPLICAS = 1 << 16
 _MOST_UNROLLED = 16
 _COMBINERS: dict[str, Callable[[Array, Array], Array]] = {
     "sum": jnp.add,
@@ -31,6 +34,9 @@ class Team:
     def __init__(self, replicas: int, devices: Sequence[Any] = ()) -> None:
         """It takes as many of the devices as divide the replicas. With none, it leaves the choice
         of one to JAX."""
+        if replicas > _MOST_REPLICAS:
+            fault = too_many_replicas(replicas, f"the most on JAX is {_MOST_REPLICAS:,}")
+            raise BackendError(fault.helping("use fewer").diagnostics)
         counts = range(1, min(replicas, len(devices)) + 1)
         self.replicas = replicas
         self._width = max((count for count in counts if not replicas % count), default=1)

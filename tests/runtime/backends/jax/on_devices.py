@@ -9,6 +9,7 @@ import graphc
 from tests.runtime.programs import refusal
 from tests.runtime.replicas import programs
 from tests.runtime.replicas.programs import FAIL, OTHER, SKIP, SPIN, STEP, TROUBLE
+from tests.runtime.replicas.test_groups import OWN
 
 
 def collectives():
@@ -18,6 +19,8 @@ def collectives():
         with mock.patch("graphc_runtime.thresholds.MOST_GATHERED_BYTES", 200):
             found = program.run({"x": x}, "jax", device=device)
         programs.check_every_collective(found, x, ops=["sum", "mean"])
+    own = graphc.loads(OWN)
+    np.testing.assert_equal(own.run({}, "jax"), own.run({}, "numpy"))
     programs.check_groups("group_size=2, stride=2", "jax")
 
 
@@ -34,7 +37,7 @@ def training():
 def failures(device):
     program = graphc.loads(TROUBLE)
     session, reference = program.session("jax", device=device), program.session("numpy")
-    for modes in [STEP, SKIP, STEP, OTHER], [STEP, FAIL, SKIP, FAIL]:
+    for modes in [STEP, SKIP, STEP, OTHER], [STEP, FAIL, SKIP, FAIL], [SPIN, STEP, FAIL, STEP]:
         found, expected = (
             refusal(graphc.RunError, each.run, {"mode": modes}) for each in (session, reference)
         )

@@ -84,6 +84,14 @@ def test_a_loop_that_outgrows_its_room_fails_on_the_way_back():
     assert refusal(graphc.RunError, jax.grad(lambda x: root({"x": x})["y"]), 100.0).code == "G2005"
 
 
+def test_a_row_that_does_not_take_a_branch_stays_out_of_its_loop():
+    countdown = {"carry": {"c": "k"}, "while": "c != 0", "next": {"c": "c - 1"}}
+    then = {"nodes": {"run": {"loop": countdown}}, "outputs": {"c": "run.c"}}
+    nodes = {"y": {"if": "k > 0", "then": then, "else": "k"}}
+    function = function_of({"k": "i64"}, ["y"], nodes=nodes)
+    assert jax.vmap(function)({"k": jnp.array([3, -1])})["y"].tolist() == [0, -1]
+
+
 def test_derivatives_follow_the_rules_of_the_spec():
     through = {"inputs": ["v"], "outputs": {"y": "round(v)"}, "gradient": {"v": "d.y"}}
     outputs = {"y": "sum(square(quantise(x)) + relu(x) + x[x > 1][0])"}

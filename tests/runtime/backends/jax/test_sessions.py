@@ -148,29 +148,30 @@ def test_a_size_that_data_decides_gets_more_room_once(compilations):
     assert len(compilations) == 2
 
 
-@pytest.mark.parametrize("length", [2**44, 2**62])
+@pytest.mark.parametrize("length", [2**22, 2**44, 2**62])
 def test_a_size_too_large_for_memory(length):
-    session = program_of({"k": "i64"}, {"y": "arange(k)"}).session("jax")
+    session = program_of({"k": "i64"}, {"y": "outer(arange(k), arange(k))"}).session("jax")
     assert refusal(graphc.RunError, session.run, {"k": length}).code == "G0811"
-    assert session.run({"k": 2})["y"].tolist() == [0, 1]
+    assert session.run({"k": 2})["y"].tolist() == [[0, 0], [0, 1]]
 
 
-@pytest.fixture(scope="module", params=[{"while": "c != k"}, {"times": 10**15, "while": "c != k"}])
+@pytest.fixture(params=[{}, {"times": 10**15}], ids=["endless", "long"])
 def spinning(request):
-    loop = {"carry": {"c": 1}, "next": {"c": "c * 3 % 7"}, **request.param}
+    loop = {"carry": {"c": 1}, "while": "c != k", "next": {"c": "c * 3 % 7"}, **request.param}
     sections = {"nodes": {"run": {"loop": loop}}, "variables": {"n": 0}, "updates": {"n": "n + 1"}}
     with program_of({"k": "i64"}, {"y": "run.c"}, **sections).session("jax") as session:
         yield session
 
 
 def test_a_timeout_and_ctrl_c_stop_a_loop_on_the_device(spinning):
+    assert spinning.run({"k": 2})["y"] == 2
     assert refusal(graphc.RunError, lambda: spinning.run({"k": 0}, timeout=0.05)).code == "G0810"
     if threading.current_thread() is threading.main_thread():
         threading.Timer(0.05, _thread.interrupt_main).start()
         with pytest.raises(KeyboardInterrupt):
             spinning.run({"k": 0})
     assert spinning.run({"k": 5})["y"] == 5
-    assert spinning.variables["n"] == 1
+    assert spinning.variables["n"] == 2
 
 
 @pytest.mark.parametrize(

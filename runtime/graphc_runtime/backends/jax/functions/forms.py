@@ -114,8 +114,8 @@ class _Traced:
         function: Callable[..., Any] = partial(self._one, constants)
         for flags in self._form.mapped:
             function = jax.vmap(function, [0 if flag else None for flag in flags])
-        results, verdict = function(*arguments)
-        return results, verdict
+        with raising(RunError):
+            return function(*arguments)
 
     def _one(
         self, constants: Sequence[Array], *given: Array

@@ -105,7 +105,7 @@ class _Tested(Symbolic):
 class Checker:
     def __init__(self, padding: Padding, checks: list[Check], keeps_record: bool) -> None:
         """Adds each check that it makes to `checks`."""
-        self._padding, self._checks = padding, checks
+        self.padding, self._checks = padding, checks
         record = jnp.full(2 + len(padding.found), _NO_CHECK) if keeps_record else None
         self.status = Status(jnp.bool_(True), record)
         """At the op that is being traced."""
@@ -115,14 +115,14 @@ class Checker:
         if not operand.size:
             return
         info = op.operands[requirement.operand].info
-        holds = requirement.holds(_Tested(operand, info.dtype, self._padding)).values
-        holds = self._padding.filled(holds, info.shape, True).ravel()
+        holds = requirement.holds(_Tested(operand, info.dtype, self.padding)).values
+        holds = self.padding.filled(holds, info.shape, True).ravel()
         first = None if self.status.record is None else operand.ravel()[holds.argmin()]
         self.add(op, requirement, holds.all(), first)
 
     def find(self, op: Op, values: Mapping[Size, Array | int]) -> None:
         """Gives sizes their values, all at once."""
-        padding, found = self._padding, {}
+        padding, found = self.padding, {}
         for size, value in values.items():
             value, capacity = jnp.asarray(value, jnp.int64), padding.capacity(size)
             if padding.may_outgrow(size):
@@ -136,7 +136,7 @@ class Checker:
         passed, record = self.status
         if record is not None:
             value = jnp.int64(0) if value is None else value.astype(jnp.int64)
-            own = jnp.stack([jnp.int64(len(self._checks)), value, *self._padding.found.values()])
+            own = jnp.stack([jnp.int64(len(self._checks)), value, *self.padding.found.values()])
             record = jnp.where(passed & ~holds, own, record)
         self._checks.append(Check(op, self.route, demand))
         self.status = Status(passed & holds, record)

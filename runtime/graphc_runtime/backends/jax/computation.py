@@ -13,7 +13,7 @@ from graphc_runtime.backends.jax.checking import Check, Checker, Failure, Status
 from graphc_runtime.backends.jax.padding import Padding
 from graphc_runtime.backends.jax.replicas import Team
 from graphc_runtime.backends.jax.stopping import Brake, Workload
-from graphc_runtime.backends.jax.tracing import Surroundings, Tracer
+from graphc_runtime.backends.jax.tracing import Tracer
 from graphc_runtime.backends.reports import Report, reached, verdict
 from graphc_runtime.failures import as_run_error
 from graphc_schema.diagnostics.errors import Error
@@ -99,7 +99,7 @@ class Computation:
         padding = Padding(self.ir.sizes, self._rooms)
         checker = Checker(padding, self._checks, self.keeps_record)
         passed = dict(zip(self.constants, constants, strict=True))
-        tracer = Tracer(padding, checker, Surroundings(self.team, passed, may_go_on))
+        tracer = Tracer(checker, self.team, passed, may_go_on)
         results = tracer.graph(self.ir.main, dict(zip(self._given, arguments, strict=True)))
         return Outcome(results, checker.status if self._checks else None, padding.found)
 

@@ -56,8 +56,12 @@ class _Build:
         return self._run(arguments, None)
 
     def _run(self, arguments: Sequence[Any], brake: Any) -> Outcome:
-        with jax.enable_x64(True):
-            outcome: Outcome = self._compiled(brake, self._constants, *arguments)
+        try:
+            with jax.enable_x64(True):
+                outcome = self._compiled(brake, self._constants, *arguments)
+        except ValueError as error:
+            # After the first call, this is how JAX raises a failure of XLA.
+            raise jax.errors.JaxRuntimeError(str(error)) from error
         # All results are ready at once, and a failure of the device must not wait for a reader.
         for result in outcome.results[-1:] or jax.tree.leaves(outcome.status):
             result.block_until_ready()
@@ -103,7 +107,8 @@ class JaxProgram:
     def _sent(self, data: Data) -> Any:
         if (sent := self._shared.get(data)) is None:
             sent = jax.device_put(data.array, self._team.sharding(False))
-            self._shared.update({data: sent} if data in self._shared else {})
+            if data in self._shared:
+                self._shared[data] = sent
         return sent
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
@@ -145,10 +150,10 @@ class JaxProgram:
                 if not (more := _more_room(failures)):
                     raise error_of(failures)
                 # Others that are full would each cost one more build.
-                full = (
-                    name for name, x in outcome.found.items() if np.asarray(x).max() >= rooms[name]
-                )
-                rooms = rooms | {name: max(rooms[name], *more.values()) for name in full} | more
+                for name, found in outcome.found.items():
+                    if np.asarray(found).max() >= rooms[name]:
+                        more.setdefault(name, max(rooms[name], *more.values()))
+                rooms = rooms | more
             keeps_record = True
 
     def close(self) -> None:

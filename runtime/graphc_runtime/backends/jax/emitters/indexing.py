@@ -83,6 +83,11 @@ def _without_indexed(shape: Sequence[int], pattern: Pattern) -> list[int]:
     return [length for length, run in zip(shape, pattern, strict=True) if run]
 
 
+def _in_memory(table: Array) -> Array:
+    """XLA would compute an entry anew for each look-up, but not through a scatter."""
+    return jnp.zeros_like(table).at[jnp.arange(len(table))].set(table, unique_indices=True)
+
+
 def _gather(use: Use, x: Array, *given: Array, pattern: Pattern) -> Array:
     if not x.size:
         return use.padding.zeros(use.op.output.info)
@@ -93,6 +98,9 @@ def _gather(use: Use, x: Array, *given: Array, pattern: Pattern) -> Array:
     if given and (box := _box(x, key)):
         part = lax.dynamic_slice(x, *box, allow_negative_indices=False)
         return part.reshape(_without_indexed(part.shape, pattern))
+    table = use.op.operands[0].producer
+    if given and table and table.is_elementwise and use.op.output.info.typical_size > 16 * x.size:
+        x = _in_memory(x)
     # XLA itself keeps a gather within its operand.
     return x.at[key].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphc_runtime.arguments import Arguments, Checked
 from graphc_runtime.data.intakes import Intake, choose_batch
-from graphc_runtime.data.schedule import Schedule, Window
+from graphc_runtime.data.schedule import Schedule
 from graphc_runtime.data.sources import Sources
 from graphc_runtime.feeds import Feeds
 from graphc_runtime.files.rows import RowFile
@@ -23,7 +23,8 @@ from graphc_schema.ir.module import Ir
 from graphc_schema.types import Array
 
 _MOST_SEED = 2**32 - 1
-_MOST_SAMPLED_STRETCHES = 256
+_SAMPLE_BYTES = 1 << 18
+_MOST_SAMPLES = 256
 
 
 class Plan(NamedTuple):
@@ -108,20 +109,25 @@ class Batches:
         }
 
     def starting_at(self, run: int) -> Iterator[Checked]:
+        windows = self._windows_from(run)
+        if self.schedule.rows > self.schedule.window_rows:
+            windows = _read_ahead(windows)
+        return itertools.chain.from_iterable(map(self._cut, windows))
+
+    def _windows_from(self, run: int) -> Iterator[list[Array]]:
+        """The rows of each input, in the order of the runs."""
         schedule = self.schedule
         first_epoch, skipped = divmod(run, schedule.runs_per_epoch)
         skipped *= schedule.batch
         for epoch in range(first_epoch, schedule.epochs):
-            for window in schedule.windows(epoch):
-                for start in range(skipped, length := window.length, schedule.rows_at_once):
-                    yield from self._cut(self._part(window, start))
+            for pieces, order in schedule.windows(epoch):
+                if skipped < (length := sum(map(len, pieces))):
+                    with raising(InputError):
+                        held = self._loaded(pieces)
+                    yield [
+                        x[skipped:] if order is None else x.take(order[skipped:], 0) for x in held
+                    ]
                 skipped = max(skipped - length, 0)
-
-    def _part(self, window: Window, start: int) -> list[Array]:
-        with raising(InputError):
-            held = self._loaded(window.pieces)
-        part = slice(start, start + self.schedule.rows_at_once)
-        return [x[part] if window.order is None else x.take(window.order[part], 0) for x in held]
 
     def _load(self, pieces: Sequence[range]) -> list[Array]:
         def load(intake: Intake, rows: Any) -> Array:
@@ -151,8 +157,19 @@ class Batches:
     def samples(self) -> Iterator[Array]:
         """Of large data, stretches that are evenly spread."""
         yield from (x for place, x in enumerate(self.example) if place not in self._places)
-        rows, step = range(self.schedule.rows), self.schedule.rows_at_once
+        rows, step = range(self.schedule.rows), max(_SAMPLE_BYTES // self.schedule.row_bytes, 1)
         starts = rows[::step]
-        for start in [*starts[:: -(-len(starts) // _MOST_SAMPLED_STRETCHES)], starts[-1]]:
+        for start in [*starts[:: -(-len(starts) // _MOST_SAMPLES)], starts[-1]]:
             with raising(InputError):
                 yield from self._load([rows[start : start + step]])
+
+
+def _read_ahead(windows: Iterator[list[Array]]) -> Iterator[list[Array]]:
+    """Another thread gets the next one ready while the runs use this one."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as reader:
+        following = reader.submit(next, windows, [])
+        while window := following.result():
+            following = reader.submit(next, windows, [])
+            yield window

@@ -7,10 +7,8 @@ import numpy as np
 
 from graphc_schema.types import Array
 
-# Rows in order are read as the processor's cache can hold them.
-_BYTES_AT_ONCE = 1 << 18
-_SHUFFLED_BYTES = 1 << 23
-_MOST_SHUFFLED_ROWS = 1 << 18
+_WINDOW_BYTES = 1 << 23
+_MOST_ROWS_IN_A_WINDOW = 1 << 18
 _PIECES_IN_A_WINDOW = 128
 
 
@@ -20,10 +18,6 @@ class Window(NamedTuple):
     pieces: tuple[range, ...]
     order: Array | None = None
     """In which the runs take the rows of the joined pieces."""
-
-    @property
-    def length(self) -> int:
-        return sum(map(len, self.pieces))
 
 
 class Schedule(NamedTuple):
@@ -48,10 +42,9 @@ class Schedule(NamedTuple):
         return (self.rows - 1) % self.batch + 1
 
     @property
-    def rows_at_once(self) -> int:
-        return self._in_whole_batches(_BYTES_AT_ONCE // self.row_bytes)
-
-    def _in_whole_batches(self, rows: int) -> int:
+    def window_rows(self) -> int:
+        """Whole batches."""
+        rows = min(_WINDOW_BYTES // self.row_bytes, _MOST_ROWS_IN_A_WINDOW)
         return max(rows // self.batch, 1) * self.batch
 
     def rows_in(self, runs: range) -> Array:
@@ -60,15 +53,14 @@ class Schedule(NamedTuple):
         return np.where(is_last, self.last_batch, self.batch)
 
     def windows(self, epoch: int) -> Iterator[Window]:
-        """Each but the last holds whole batches."""
         if self.seed is None:
-            rows, step = range(self.rows), self.rows_at_once
+            rows, step = range(self.rows), self.window_rows
             return (Window((rows[at : at + step],)) for at in rows[::step])
         # Unlike a `Generator`, this gives the same numbers in every version of numpy.
         return self._shuffled(np.random.RandomState([self.seed, epoch]))
 
     def _shuffled(self, random: np.random.RandomState) -> Iterator[Window]:
-        length = self._in_whole_batches(min(_SHUFFLED_BYTES // self.row_bytes, _MOST_SHUFFLED_ROWS))
+        length = self.window_rows
         pieces: list[range] = []
         room = length
         for piece in self._pieces(length, random):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -86,7 +86,6 @@ class Batches:
         seed = int(plan.seed) if plan.shuffle else None
         self.schedule = Schedule(rows, batch, int(plan.epochs), seed, row_bytes)
         self.files: Sequence[Path] = sources.files
-        self._loaded = lru_cache(1)(self._load)
         self._places = [ir.main.inputs.index(intake.tensor) for intake in self.intakes]
         # The batches of one length are alike, so they are checked once.
         arguments, lengths = Arguments(ir), (batch, self.schedule.last_batch)
@@ -109,12 +108,15 @@ class Batches:
         }
 
     def starting_at(self, run: int) -> Iterator[Checked]:
-        windows = self._windows_from(run)
-        if self.schedule.rows > self.schedule.window_rows:
-            windows = _read_ahead(windows)
+        if self.schedule.rows <= self.schedule.window_rows:
+            windows = self._windows_from(run, cache(self._load))
+        else:
+            windows = _read_ahead(self._windows_from(run, self._load))
         return itertools.chain.from_iterable(map(self._cut, windows))
 
-    def _windows_from(self, run: int) -> Iterator[list[Array]]:
+    def _windows_from(
+        self, run: int, load: Callable[[Sequence[range]], list[Array]]
+    ) -> Iterator[list[Array]]:
         """The rows of each input, in the order of the runs."""
         schedule = self.schedule
         first_epoch, skipped = divmod(run, schedule.runs_per_epoch)
@@ -123,10 +125,11 @@ class Batches:
             for pieces, order in schedule.windows(epoch):
                 if skipped < (length := sum(map(len, pieces))):
                     with raising(InputError):
-                        held = self._loaded(pieces)
-                    yield [
-                        x[skipped:] if order is None else x.take(order[skipped:], 0) for x in held
+                        arrays = load(pieces)
+                    arrays = [
+                        x[skipped:] if order is None else x.take(order[skipped:], 0) for x in arrays
                     ]
+                    yield arrays
                 skipped = max(skipped - length, 0)
 
     def _load(self, pieces: Sequence[range]) -> list[Array]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from graphc_schema.types import Array
 
-_WINDOW_BYTES = 1 << 23
-_MOST_ROWS_IN_A_WINDOW = 1 << 18
+_WINDOW_BYTES = 1 << 22
+_MOST_ROWS_IN_A_WINDOW = 1 << 17
 _PIECES_IN_A_WINDOW = 128
 
 

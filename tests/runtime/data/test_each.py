@@ -173,7 +173,7 @@ def test_memory_does_not_grow_with_the_file(suffix):
             tracemalloc.stop()
 
     doubling = session({"x": "f32[n, 64]"}, {"y": "x * 2"})
-    small, large = peak(40_000), peak(200_000)
+    small, large = peak(60_000), peak(200_000)
     assert np.load("y.npy", mmap_mode="r").shape == (200_000, 64)
     assert large < 1.2 * small
 

@@ -19,7 +19,7 @@ QUICK := caching cli compiler inputs schema std tools transforms \
 
 C_EXAMPLES := example-kalman example-gestures example-wasm example-minilm
 
-.PHONY: example $(C_EXAMPLES) quick test test-lowest lint bench real-models docs sdk-python
+.PHONY: example $(C_EXAMPLES) quick test test-lowest test-installs lint bench real-models docs sdk-python
 
 example: .venv/.core
 	$(BIN)/graphc build examples/nested.yaml
@@ -70,6 +70,9 @@ bench: .venv/.bench
 
 real-models: .venv/.real-models
 	$(BIN)/python -m tests.onnx_import.real
+
+test-installs: .venv/.dev
+	$(BIN)/python -m pytest tests/each_extra.py $(PYTEST_ARGS)
 
 docs: .venv/.dev
 	$(BIN)/python -m docs.generate

@@ -19,10 +19,10 @@ from graphc.sources.files import Files
 from graphc.sources.git import Repository
 from graphc.sources.revisions import RevisionFiles, files_at
 from graphc.tools.diff import Diff, Version, compare
-from graphc.tools.discovery import SPEC_SUFFIXES
 from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.specs.comparing import no_file_to_compare
+from graphc_schema.spec.readers.text import SPEC_SUFFIXES
 
 Comparable: TypeAlias = Program | StrPath
 

@@ -45,6 +45,7 @@ def test_the_simulator_passes_and_meets_every_primitive():
     [
         ("onnxruntime", ["*/f32", "failure/*", "replicas/*"], {"replicas/collectives"}),
         ("native", ["*/u8", "results/*"], set()),
+        ("jax", ["*/i8", "results/*"], set()),
     ],
 )
 def test_our_others_pass(backend, some, refused, request):

@@ -6,7 +6,6 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from graphc.compilation import BuildRequest
@@ -24,8 +23,6 @@ from graphc_schema.types import Array, DType
 from graphc_schema.types.arrays import info_of
 
 _PROGRAMS = Path(__file__).with_name("programs.yaml")
-_PLACES = {16: 2, 32: 32, 64: 32}
-"""The error allowed, in units of the last place, by the width of a float."""
 
 Arrays = Mapping[str, Array]
 
@@ -106,8 +103,8 @@ class _Judge(NamedTuple):
 
 def _verdict_on(name: str, error: Exception) -> Verdict:
     if isinstance(error, Error) and error.diagnostics:
-        status = "refused" if all(map(is_refusal, error.diagnostics)) else "failed"
-        return Verdict(name, status, error.diagnostics[0].message)
+        is_refused, reason = all(map(is_refusal, error.diagnostics)), error.diagnostics[0].message
+        return Verdict(name, "refused" if is_refused else "failed", reason)
     return Verdict(name, "failed", f"{type(error).__name__}: {error}")
 
 
@@ -171,11 +168,11 @@ def _differences(found: Arrays, expected: Arrays, has_sums: bool = True) -> Iter
 
 def _wrong(found: Array, due: Array, has_sums: bool) -> Array:
     """The terms of a sum are about 1, and it may cancel."""
-    if not info_of(due).dtype.is_float:
+    if not (dtype := info_of(due).dtype).is_float:
         return np.asarray(found != due)
-    limits = ml_dtypes.finfo(due.dtype)
-    rtol = _PLACES[limits.bits] * float(limits.eps)
-    atol = rtol if has_sums else float(limits.smallest_normal)
+    rtol = (2 if dtype.is_half else 32) * 2.0 ** (1 - dtype.precision)
+    # Many devices flush subnormal numbers to 0.
+    atol = rtol if has_sums else 4 / dtype.overflow
     with np.errstate(all="ignore"):
         wide = found.astype(np.float64), due.astype(np.float64)
         return np.asarray(~np.isclose(*wide, rtol, atol, equal_nan=True))

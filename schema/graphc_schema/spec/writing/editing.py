@@ -53,7 +53,8 @@ class _Editor:
 
     def edits(self, old: Any, origin: Origin, new: Any, in_flow: bool) -> list[Edit] | None:
         """None if the value must be written anew, with its key."""
-        span, edits = origin.span, None
+        span = origin.span
+        edits: list[Edit] | None = None
         if origin.alias:
             return [] if is_same(self._values.get(span, _GONE), new) else None
         if is_same(old, new) and not (_is_filled(old) and re.search(r"[&*]\w", span.text)):

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from graphc_schema.diagnostics.problem import Fault
-from graphc_schema.spec.expressions.tokens import is_stray
+from graphc_schema.diagnostics.specs.reading import is_stray
 from graphc_schema.spec.forms import as_json
 from graphc_schema.spec.readers.yaml_reader import plain_scalar
 

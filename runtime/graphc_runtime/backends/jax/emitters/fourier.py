@@ -16,7 +16,9 @@ def _of_padded(z: Array, n: Array | int) -> Array:
     capacity = z.shape[-1]
     points = 1 << (2 * capacity - 1).bit_length()
     distances = jnp.minimum(at := jnp.arange(points), points - at)
-    angles = (distances**2 % (2 * n)).astype(z.real.dtype) * (math.pi / jnp.asarray(n, z.real.dtype))
+    angles = (distances**2 % (2 * n)).astype(z.real.dtype) * (
+        math.pi / jnp.asarray(n, z.real.dtype)
+    )
     chirp = lax.complex(jnp.cos(angles), jnp.sin(angles))
     kernel, chirp = jnp.fft.fft(jnp.where(distances < n, chirp, 0)), chirp[:capacity].conj()
     return jnp.fft.ifft(jnp.fft.fft(z * chirp, points) * kernel)[..., :capacity] * chirp

@@ -46,7 +46,9 @@ def _conv(
         feature_group_count=groups,
         precision=_PRECISION,
     )
-    y = padding.fitted(y.reshape((len(y), groups, y.shape[1] // groups, *y.shape[2:])), grouped(shape, 1))
+    y = padding.fitted(
+        y.reshape((len(y), groups, y.shape[1] // groups, *y.shape[2:])), grouped(shape, 1)
+    )
     y = padding.reshaped(y, grouped(shape, 1), shape)
     return y if bias is None else y + bias.reshape((-1, *[1] * len(windows.stride)))
 

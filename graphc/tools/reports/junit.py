@@ -2,23 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 from xml.etree import ElementTree
 
-from graphc.tools.reports.common import repository_path
-from graphc_schema.diagnostics.diagnostic import Diagnostic, printable
+from graphc.tools.reports.common import CaseResult, repository_path
+from graphc_schema.diagnostics.diagnostic import printable
 
 
-class CaseResult(NamedTuple):
-    """`name` is None for a spec whose tests could not be started."""
-
-    file: str
-    name: str | None
-    failures: Sequence[Diagnostic]
-    seconds: float = 0.0
-
-
-def junit_xml(results: Sequence[CaseResult]) -> bytes:
+def junit_xml(results: Sequence[CaseResult], remarks: Sequence[str] = ()) -> bytes:
+    """The `remarks` hold for every suite."""
     root = ElementTree.Element("testsuites", _totals(results), name="graphc")
     for file, grouped in itertools.groupby(results, key=lambda result: result.file):
         cases, path = list(grouped), printable(repository_path(file))
@@ -38,6 +29,11 @@ def junit_xml(results: Sequence[CaseResult]) -> bytes:
                     element, kind, type=first.code, message=printable(first.message)
                 )
                 problem.text = "\n\n".join(map(str, case.failures))
+            if case.remarks:
+                remarks = "\n".join(map(printable, case.remarks))
+                ElementTree.SubElement(element, "system-out").text = remarks
+        if remarks:
+            ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, remarks))
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 

@@ -16,6 +16,7 @@ import pytest
 
 from tests import ROOT
 from tests.mock_hub import mock_hub, npy
+from tests.runtime.backends.test_plugins import write_example
 from tests.runtime.replicas.launching import mpiexec
 from tests.test_install import output_of, wheel  # noqa: F401
 
@@ -37,6 +38,11 @@ FOR_DEVELOPERS = {"all", "bench", "dev", "models"}
 
 def output(*command):
     return output_of(*command, cwd=".")
+
+
+def install(requirement):
+    pip = [sys.executable, "-m", "pip", "--python", "bin/python"]
+    output(*pip, "install", "--no-compile", requirement)
 
 
 def y_of(*arguments):
@@ -63,6 +69,9 @@ def use_core(monkeypatch):
     assert y_of("spec.yaml", "-i", "x=y.parquet") == [9, 32]
     output("bin/python", "-c", "import graphc; graphc.Spec.load('spec.yaml').save('a/spec.json')")
     assert y_of("a/spec.json") == [3, 8]
+    write_example(Path("chip"))
+    install("./chip")
+    assert y_of("spec.yaml", "--backend", "chip") == [3, 8]
 
 
 def use_draw(monkeypatch):
@@ -109,7 +118,7 @@ def use_lsp(monkeypatch):
 
 
 def use_mpi(monkeypatch):
-    command = "env -u PYTHONPATH bin/graphc run spec.yaml -p replicas=2 --mpi --json"
+    command = "env -u PYTHONPATH bin/graphc run spec.yaml --param replicas=2 --mpi --json"
     job = mpiexec("-n", 2, *command.split())
     assert json.loads(job.stdout or "null") == {"y": [[3, 8], [3, 8]]}, job.stderr
 
@@ -144,8 +153,7 @@ def test_it_works_alone(source, extra, tmp_path, monkeypatch, request):
     request.addfinalizer(lambda: shutil.rmtree(tmp_path / "lib"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GRAPHC_CACHE_DIR", str(tmp_path / "cache"))
-    pip = [sys.executable, "-m", "pip", "--python", "bin/python"]
-    output(*pip, "install", "--no-compile", f"graphc-toolchain[{extra}] @ {url}")
+    install(f"graphc-toolchain[{extra}] @ {url}")
     Path("spec.yaml").write_text(SPEC)
     Path("table.csv").write_text("name,w\na,3.0\nb,4.0\n")
     for use in USES.values() if extra == "all" else [USES[extra]]:

@@ -27,6 +27,13 @@ B = Backend(lambda: Program)
 """
 
 
+def write_example(folder):
+    folder.mkdir(exist_ok=True)
+    for _, text in FENCE.findall(read(PAGE)):
+        if named := re.match(r"# (\S+)\n", text):
+            (folder / named[1]).write_text(text)
+
+
 def register(package, entries):
     """What pip would leave."""
     (folder := Path(f"{package.replace('-', '_')}-1.dist-info")).mkdir()
@@ -43,9 +50,7 @@ def register_other(source):
 @pytest.fixture(autouse=True)
 def _installed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for _, text in FENCE.findall(read(PAGE)):
-        if named := re.match(r"# (\S+)\n", text):
-            Path(named[1]).write_text(text)
+    write_example(tmp_path)
     project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
     register(project["name"], project["entry-points"]["graphc.backends"])
     Path("counter.yaml").write_text(COUNTER)

@@ -118,7 +118,7 @@ def use_lsp(monkeypatch):
 
 
 def use_mpi(monkeypatch):
-    command = "env -u PYTHONPATH bin/graphc run spec.yaml --param replicas=2 --mpi --json"
+    command = "env -u PYTHONPATH bin/graphc run spec.yaml --set replicas=2 --mpi --json"
     job = mpiexec("-n", 2, *command.split())
     assert json.loads(job.stdout or "null") == {"y": [[3, 8], [3, 8]]}, job.stderr
 

@@ -13,7 +13,7 @@ from graphc.cli import options
 from graphc.cli.data import Data, data_options, show_progress
 from graphc.cli.debugging import Debugging, debugging_options
 from graphc.cli.destinations import refuse_to_overwrite, require_suffix
-from graphc.cli.interruption import interruptibly
+from graphc.cli.interruption import allow_time_to_save, interruptibly
 from graphc.cli.ranks import joined_ranks
 from graphc.cli.states import States, state_options
 from graphc.cli.terminal import ProgressBar, print_result, say, show_diagnostics
@@ -56,7 +56,6 @@ class _Results(NamedTuple):
             states.checkpoint_every,
             states.allow_non_finite,
             math.inf if self.output or self.wants_json else _MOST_GATHERED_BYTES,
-            states.tell_of_waiting,
         )
 
 
@@ -130,14 +129,9 @@ def run(
                     else Repeats(program.ir, feeds, running.runs)
                 )
                 job = Job(session, feed, results.keeping(states))
-            try:
-                with job:
-                    _make_runs(job, session, running)
-                    _deliver(job, session, results, states)
-            except (KeyboardInterrupt, RunError):
-                if job.saved:
-                    say(f"{states.checkpoints} has the first {counted(job.saved, 'run')}")
-                raise
+            with job:
+                _make_runs(job, session, running)
+                _deliver(job, session, results, states)
         if results.output and not results.wants_json:
             say(f"wrote {counted(len(program.outputs), 'output')} to {results.output}")
 
@@ -154,6 +148,10 @@ def _make_runs(job: Job, session: Session, running: options.Running) -> None:
     try:
         # A rank that gave up before the first would end them all without a word.
         interruptibly(work, running.timeout if job.is_first else None)
+    except KeyboardInterrupt:
+        if job.keeps_checkpoints:
+            allow_time_to_save()
+        raise
     except RunError:
         running.tell_of([session.backend])
         raise

@@ -132,8 +132,12 @@ def use_onnx(monkeypatch):
 
 USES = {
     "": use_core,
-    "draw": use_draw, "hub": use_hub, "jax": use_jax,
-    "lsp": use_lsp, "mpi": use_mpi, "onnx": use_onnx,
+    "draw": use_draw,
+    "hub": use_hub,
+    "jax": use_jax,
+    "lsp": use_lsp,
+    "mpi": use_mpi,
+    "onnx": use_onnx,
 }
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from graphc.authoring.originals import Keys, Original, plain_data
 from graphc.sources.files import HUB_SCHEME
 from graphc.sources.standard_library import SCHEME
+from graphc_runtime.feeds import array_of
 from graphc_runtime.files.tensors import write_safetensors
 from graphc_schema.atomic import check_writable, failures_to_write, write_atomically
 from graphc_schema.diagnostics.errors import InputError, SpecError
@@ -100,7 +101,7 @@ class _Arrays:
         if not hasattr(given, "__array__"):
             return value
         with raising(SpecError, whole_file(f"<spec> {'.'.join(keys)}")):
-            data = Data.of(given)
+            data = Data.of(array_of(given))
         rest = plain_data(source.model_copy(update={"value": None})) if source else {}
         # A literal is converted to a declared type as an array is, and a file's tensor is not.
         if rest.get("type", str(data.info)) != str(data.info):

@@ -114,11 +114,16 @@ def _plain(item: Any) -> Any:
     return item.item() if is_scalar else item
 
 
-def _array(value: Any, dtype: DType, what: str) -> Array:
+def array_of(value: Any, what: str = "the array") -> Array:
+    """Of any library, on its own memory where that can be."""
     try:
-        array = as_array(value)
+        return as_array(value)
     except REFUSALS as error:
         raise unreadable_feed(what, str(error).partition("\n")[0]) from None
+
+
+def _array(value: Any, dtype: DType, what: str) -> Array:
+    array = array_of(value, what)
     found = DTYPE_NAMES.get(array.dtype.name)
     if found is None:
         kind = array.dtype if hasattr(value, "__dlpack__") else type(value).__name__

@@ -119,6 +119,15 @@ def test_a_variable_takes_a_copy():
     assert session.run()["v"].tolist() == [1, 2]
 
 
+def test_a_spec_takes_one_as_a_constant():
+    class Parameter(NegatedView):
+        def __array__(self):
+            raise RuntimeError("it requires a gradient")
+
+    spec = {"graphc": 1, "constants": {"w": Parameter(np.float32([1, 2]))}, "outputs": ["w"]}
+    assert graphc.compile(spec).run()["w"].tolist() == [-1, -2]
+
+
 def _deleted():
     array = jnp.zeros(2)
     array.delete()

@@ -182,8 +182,10 @@ def resolve_source(names: Names, source: tensors.TensorSource, origin: Origin) -
         return ValueData(origin.span, Broken(origin.span))
     if not hasattr(value, "__array__"):
         return ValueData(origin.span, resolve_expression(names, value, origin), declared)
+    from graphc_runtime.feeds import array_of
+
     with names.report.catching(origin.span):
-        return ValueData(origin.span, Data.of(value), declared)
+        return ValueData(origin.span, Data.of(array_of(value)), declared)
     return ValueData(origin.span, Broken(origin.span))
 
 

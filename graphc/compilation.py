@@ -91,6 +91,7 @@ class Compilation:
         """The spec, model or `.gcir` file that it was loaded from."""
         self.state: Mapping[str, Data] = {}
         """The variables' initial values, where they are not those of the `request`."""
+        self.is_frozen = False
         self._has_unread_weights = request is None or request.spec.has_local_weights
 
     @staticmethod
@@ -102,11 +103,17 @@ class Compilation:
         pins = {name: _within_bounds(name, x, ir.sizes.bounds[name]) for name, x in sizes.items()}
         return Compilation(_finished(pin_sizes(ir, pins), optimize), pinned_sizes=pins)
 
-    def starting_from(self, state: Mapping[str, Data]) -> Compilation:
-        """No pass relies on a variable's initial value, so this needs no new build."""
+    def starting_from(self, state: Mapping[str, Data], freeze: bool) -> Compilation:
+        """No pass relies on a variable's initial value, so this needs no new build. `freeze` makes
+        constants of the variables that no run changes."""
         twin = copy(self)
-        twin.state = state
-        twin.ir = twin.given_state(Rewriter(self.verified_ir()).run())
+        twin.state, twin.is_frozen = {**self.state, **state}, freeze or self.is_frozen
+        twin.ir = ir = twin.given_state(Rewriter(self.verified_ir()).run())
+        if freeze:
+            for x in ir.variables:
+                if not (x in ir.main.updates or x.starts_by_replica or x.id in ir.target.remote):
+                    ir.main.tensors.make_constant(x.id, x.require_data())
+            twin.ir = _finished(ir, not self.request or self.request.optimize)
         return twin
 
     def given_state(self, ir: Ir) -> Ir:

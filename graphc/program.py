@@ -71,13 +71,13 @@ class Program:
     def warnings(self) -> list[Diagnostic]:
         return list(self.compilation.warnings)
 
-    def with_state(self, state: State) -> Program:
+    def with_state(self, state: State, *, freeze: bool = False) -> Program:
         """This program with its variables starting from a state file, or from a mapping such as a
         session's `variables`: the one to export after training. The state must have them all, and
-        may have more. Raises `InputError`."""
+        may have more. `freeze` makes constants of those without updates. Raises `InputError`."""
         from graphc.tools.trained import trained
 
-        return Program(trained(self.compilation, state))
+        return Program(trained(self.compilation, state, freeze))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.gcir` file, atomically. It holds the weights, and runs without the spec."""
@@ -199,10 +199,10 @@ class Program:
         if not changes or not self.compilation.request:
             return self
         spec, params, optimize = self.compilation.request
-        program, state = program_of(spec, {**params, **changes}, optimize), self.compilation.state
-        return (
-            program.with_state({name: x.array for name, x in state.items()}) if state else program
-        )
+        program, own = program_of(spec, {**params, **changes}, optimize), self.compilation
+        if not own.state:
+            return program
+        return program.with_state({k: x.array for k, x in own.state.items()}, freeze=own.is_frozen)
 
     def __repr__(self) -> str:
         inputs, outputs = (

@@ -33,6 +33,8 @@ outputs:
 tests:
   - expect: {y: [3, 8]}
 """
+# An older pip wants a host in it.
+GIT_URL = ROOT.as_uri().replace("file://", "git+file://localhost")
 FOR_DEVELOPERS = {"all", "bench", "dev", "models"}
 
 
@@ -152,7 +154,7 @@ def test_no_extra_is_left_out():
 @pytest.mark.parametrize("extra", [*USES, "all"], ids=lambda extra: extra or "core")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_works_alone(source, extra, tmp_path, monkeypatch, request):
-    url = request.getfixturevalue("wheel").as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    url = request.getfixturevalue("wheel").as_uri() if source == "wheel" else GIT_URL
     venv.create(tmp_path, symlinks=True)
     request.addfinalizer(lambda: shutil.rmtree(tmp_path / "lib"))
     monkeypatch.chdir(tmp_path)

@@ -31,7 +31,7 @@ from graphc_schema.types import Array, FixedShape
 State: TypeAlias = str | os.PathLike[str] | Feeds
 
 
-def trained(program: Compilation, state: State) -> Compilation:
+def trained(program: Compilation, state: State, freeze: bool) -> Compilation:
     """Raises `InputError` rather than leave any weight as it was."""
     with raising(InputError):
         values = state if isinstance(state, Mapping) else _read(state)
@@ -43,7 +43,9 @@ def trained(program: Compilation, state: State) -> Compilation:
             others = [name for name in values if name not in program.variables]
             raise state_lacks([x.id for x in missing], others).at(missing[0].span)
     rows = _replica_axis(shapes, variables)
-    return program.starting_from({x.id: _value_of(x, values[x.id], rows) for x in variables})
+    return program.starting_from(
+        {x.id: _value_of(x, values[x.id], rows) for x in variables}, freeze
+    )
 
 
 def _read(path: object) -> dict[str, Array]:

@@ -39,6 +39,17 @@ outputs:
 tests:
   - {name: untrained, inputs: {x: [[1, 2]]}, expect: {y: [0]}}
 """
+MAIN = """\
+#include <stdio.h>
+#include "predict.h"
+int main(void) {
+    static char memory[1 << 16];
+    float x[] = {5, 2}, y;
+    predict_session *session = predict_open(memory, sizeof memory, NULL);
+    predict_run(session, &(predict_inputs){x}, &(predict_outputs){&y});
+    printf("%.9g", y);
+}
+"""
 STATE = "trained.safetensors"
 X = np.float32([[5, 2]])
 
@@ -66,33 +77,38 @@ def test_onnx_has_the_trained_weights(source):
     graphc("build", "predict.yaml", "-o", "predict.gcir")
     assert graphc("export", source, "--state", STATE).status == 0
     np.testing.assert_allclose(onnx_result("predict.onnx"), expected(), 1e-6)
+    assert [x.name for x in onnx.load("predict.onnx").graph.input] == ["x"]
     graphc("export", source)
     assert onnx_result("predict.onnx") == [0]
 
 
+def test_training_goes_on_from_the_state():
+    assert graphc("export", "train.yaml", "--state", STATE).status == 0
+    model, state = onnx.load("train.onnx").graph, load_file(STATE)
+    held = {x.name: onnx.numpy_helper.to_array(x).tolist() for x in model.initializer}
+    assert {x.name: held[x.name] for x in model.input} == {k: x.tolist() for k, x in state.items()}
+
+
 def test_so_has_a_model_for_the_ipu():
     assert graphc("export", "predict.yaml", "--target", "ipu", "--state", STATE).status == 0
-    held = [onnx.numpy_helper.to_array(x) for x in onnx.load("predict.onnx").graph.initializer]
-    assert load_file(STATE)["net.w"].tolist() in [x.tolist() for x in held]
+    assert load_file(STATE)["net.w"].tobytes() in Path("predict.onnx").read_bytes()
 
 
-def test_c_has_them_and_its_tests_hold_it_to_them():
-    options = "--target", "c", "--with-tests", "--vectors", "none", "--weights", "file"
+def test_c_has_them():
+    options = "--target", "c", "--with-tests", "--vectors", "none"
     assert graphc("export", "predict.yaml", "--state", STATE, *options, "-o", "c").status == 0
-
-    def tested():
-        command = ["make", "-C", "c", "test", "CFLAGS=-O0"]
-        return subprocess.run(command, capture_output=True, text=True).stdout
-
-    assert "2 passed, 0 failed" in tested()
-    weights, trained = Path("c/predict.weights"), load_file(STATE)["net.w"].tobytes()
-    weights.write_bytes(weights.read_bytes().replace(trained, bytes(8)))
-    assert "1 passed, 1 failed" in tested()
+    Path("c/main.c").write_text(MAIN)
+    script = "make test CFLAGS=-O0 && cc main.c predict.c -lm && ./a.out"
+    printed = subprocess.check_output(script, shell=True, cwd="c", text=True)
+    assert "untrained, from the state\n2 passed, 0 failed" in printed
+    np.testing.assert_allclose(float(printed.split()[-1]), expected()[0], 1e-6)
 
 
-def test_every_use_of_the_program_starts_from_the_state():
+@pytest.mark.parametrize("freeze", [False, True])
+def test_every_use_of_the_program_starts_from_the_state(freeze):
     untrained = load("predict.yaml")
-    program, rows = untrained.with_state(STATE), np.float32([[1, 2], [3, 4]])
+    program, rows = untrained.with_state(STATE, freeze=freeze), np.float32([[1, 2], [3, 4]])
+    assert bool(program.variables) != freeze
     program.save("trained.gcir")
     for runner in program, program.session(), program.debug("y"), load("trained.gcir"):
         np.testing.assert_allclose(runner.run({"x": X})["y"], expected(), 1e-6)

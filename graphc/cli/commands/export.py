@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     "--state",
     type=options.FILE,
     metavar="FILE",
-    help="Start the variables from this state file: ship the trained weights.",
+    help="Ship the trained weights in this state file. Variables without updates become constants.",
 )
 @click.option("--name", metavar="NAME", help="For C: the prefix of its files and functions.")
 @click.option("--with-tests", is_flag=True, help="For C: add a main that runs the spec's tests.")
@@ -73,7 +73,7 @@ def export(
 
 
 def _from_state(program: Program, state: Path | None) -> Program:
-    return program.with_state(state) if state else program
+    return program.with_state(state, freeze=True) if state else program
 
 
 def _export_onnx(

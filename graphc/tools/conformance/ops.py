@@ -9,6 +9,7 @@ import numpy as np
 from graphc_schema.composites import EXPANSIONS
 from graphc_schema.ops import OPS
 from graphc_schema.ops.definition import REQUIRED, OpDef, Trait
+from graphc_schema.ops.elementwise import CAST
 from graphc_schema.types import Array, DType
 
 # In the inputs of `inputs_for`. Any other elementwise op is given the `edges`.
@@ -17,7 +18,6 @@ _USES = {
     "where": "where(mask, x, row)",
     "clip": "clip(edges, row[0], 1)",
     "polygamma": "polygamma(2, edges)",
-    "cast": "record(" + ", ".join(f"to_{to}=cast(edges, {to})" for to in DType) + ")",
     "bitcast": "bitcast(x, {twin})",
     "reshape": "reshape(x.T, [2, -1])",
     "transpose": "transpose(image, [2, 0, 3, 1])",
@@ -73,24 +73,31 @@ class Use(NamedTuple):
     op: OpDef
     dtype: DType
     expression: str
+    title: str
 
     @property
     def name(self) -> str:
-        return f"{self.op.name}/{self.dtype}"
+        return f"{self.title}/{self.dtype}"
+
+    @property
+    def label(self) -> str:
+        return f"y_{self.title}"
 
 
 def uses_in(dtype: DType) -> Iterator[Use]:
     twin = f"{'i' if dtype.is_float else 'f'}{8 * dtype.itemsize}"
+    for to in DType:
+        yield Use(CAST, dtype, f"cast(edges, {to})", f"cast_to_{to}")
     for op in OPS.values():
         expression = _USES.get(op.name) or _on_edges(op, dtype)
         operands = [x for x in op.operands if x.shared] or op.operands
         is_taken = expression and dtype in operands[0].accepts.members
         if is_taken and (op not in EXPANSIONS or dtype in _COMPOSITES_IN):
-            yield Use(op, dtype, str(expression).format(twin=twin))
+            yield Use(op, dtype, str(expression).format(twin=twin), op.name)
 
 
 def _on_edges(op: OpDef, dtype: DType) -> str | None:
-    if Trait.ELEMENTWISE not in op.traits or Trait.INTERNAL in op.traits:
+    if Trait.ELEMENTWISE not in op.traits or Trait.INTERNAL in op.traits or op is CAST:
         return None
     second = "divisors" if op.requires and dtype.is_integer else "edges"
     is_binary = sum(x.default is REQUIRED for x in op.operands) == 2

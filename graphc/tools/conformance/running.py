@@ -81,7 +81,7 @@ class _Judge(NamedTuple):
         inputs = inputs_for(uses[0].dtype)
         inputs = {name: x for name, x in inputs.items() if any(name in u.expression for u in uses)}
         types = {name: str(info_of(array)) for name, array in inputs.items()}
-        ir = _built({"inputs": types, "outputs": {f"{u.op.name}_": u.expression for u in uses}})
+        ir = _built({"inputs": types, "outputs": {u.label: u.expression for u in uses}})
         expected = Session(ir, "interpreter").run(inputs)
         try:
             with self._session(ir) as session:
@@ -109,7 +109,7 @@ def _verdict_on(name: str, error: Exception) -> Verdict:
 
 
 def _verdict_on_use(use: Use, found: Arrays, expected: Arrays) -> Verdict:
-    own = {key: x for key, x in expected.items() if key.partition(".")[0] == f"{use.op.name}_"}
+    own = {key: x for key, x in expected.items() if key.partition(".")[0] == use.label}
     has_sums = use.op in EXPANSIONS or Trait.ELEMENTWISE not in use.op.traits
     for mistake in _differences(found, own, has_sums):
         return Verdict(use.name, "failed", f"`{use.expression}`: {mistake}")

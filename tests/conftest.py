@@ -26,7 +26,7 @@ def environment(tmp_path_factory):
 
 def pytest_addoption(parser):
     parser.addoption("--update-snapshots", action="store_true", help="rewrite the snapshot files")
-    parser.addoption("--all-targets", action="store_true", help="export every case to each target")
+    parser.addoption("--all-targets", action="store_true", help="try every case on each target")
     parser.addoption(
         "--provider", action="append", help="where the back end `onnxruntime` runs by default"
     )

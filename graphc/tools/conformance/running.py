@@ -15,7 +15,7 @@ from graphc_runtime.backends.registry import find_backend
 from graphc_runtime.choosing import open_session
 from graphc_runtime.session import Session
 from graphc_schema.composites import EXPANSIONS
-from graphc_schema.diagnostics.errors import Error, RunError
+from graphc_schema.diagnostics.errors import Error, InputError, RunError
 from graphc_schema.diagnostics.runs.running import is_refusal
 from graphc_schema.ir.module import Ir
 from graphc_schema.ops.definition import Trait
@@ -103,8 +103,9 @@ class _Judge(NamedTuple):
 
 def _verdict_on(name: str, error: Exception) -> Verdict:
     if isinstance(error, Error) and error.diagnostics:
-        is_refused, reason = all(map(is_refusal, error.diagnostics)), error.diagnostics[0].message
-        return Verdict(name, "refused" if is_refused else "failed", reason)
+        # The IPU, for one, takes no integer that needs 64 bits.
+        is_refused = isinstance(error, InputError) or all(map(is_refusal, error.diagnostics))
+        return Verdict(name, "refused" if is_refused else "failed", error.diagnostics[0].message)
     return Verdict(name, "failed", f"{type(error).__name__}: {error}")
 
 

@@ -13,7 +13,7 @@ from graphc.tools.columns import aligned
 
 # The reason and the way out, for problems whose own words are too long for a line.
 _IN_BRIEF = {
-    "G0822": "a package is missing; {help}",
+    "G0822": "{help}",
     "G1401": "no Poplar SDK; install it, and name its Python with `--ipu-python`",
     "G1402": "no IPUs; `ipu-model` needs none",
     "G1501": "no C compiler; install gcc or clang, or name one in CC",

@@ -49,10 +49,10 @@ class Plugin(NamedTuple):
             }
 
     @contextmanager
-    def blamed(self, attempt: str) -> Iterator[None]:
+    def blamed(self, attempt: str, *expected: type[BaseException]) -> Iterator[None]:
         try:
             yield
-        except FAILURES:
+        except expected:
             raise
         except (Exception, SystemExit) as error:
             if isinstance(error, Error) and not isinstance(error, IrError):
@@ -94,12 +94,12 @@ class _Guarded:
         self._plugin, self._labels = plugin, [*ir.output_labels, *(x.id for x in ir.main.updates)]
         infos = [*ir.outputs.values(), *(x.info for x in ir.main.updates)]
         self._infos = [*map(ir.replicated, infos)] if replicates else infos
-        with plugin.blamed("compile the program"):
+        with plugin.blamed("compile the program", *FAILURES):
             self._executable = compile(ir)
         self._outputs = len(ir.outputs)
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
-        with self._plugin.blamed("run the program"):
+        with self._plugin.blamed("run the program", *FAILURES):
             results = list(self._executable.run(arguments))
             results[: self._outputs] = map(np.asarray, results[: self._outputs])
         if mistake := next(self._mistakes(results), None):
@@ -110,9 +110,8 @@ class _Guarded:
         if len(results) != len(self._infos):
             yield f"it gave {counted(len(results), 'result')}, not {len(self._infos)}"
         for label, info, result in zip(self._labels, self._infos, results, strict=True):
-            dtype = (
-                result.dtype if isinstance(result, np.ndarray | np.generic) else info.dtype.numpy
-            )
+            is_numpy = isinstance(result, np.ndarray | np.generic)
+            dtype = result.dtype if is_numpy else info.dtype.numpy
             shape = getattr(result, "shape", None)
             fits = shape is not None and (tuple(shape) == info.shape or not info.is_fixed)
             if dtype != info.dtype.numpy or not fits:

@@ -92,6 +92,7 @@ def test_it_is_not_imported_unless_it_is_asked_for():
     [
         ("import absent", "No module named 'absent'"),
         ("print('hello'); raise SystemExit(0)", "SystemExit"),
+        ("def f(): f()\nf()", "RecursionError"),
         ("B = 1", "is no `graphc.backends.Backend`"),
         ("from graphc.backends import Backend; B = Backend(lambda: 1 / 0)", "other_backend.py:1"),
     ],
@@ -121,6 +122,14 @@ def test_a_wrong_run_leaves_the_variables_alone(results, words):
     with pytest.raises(BackendError, match=words):
         session.run()
     assert session.variables["runs"] == 0
+
+
+def test_all_back_ends_include_them():
+    assert "chip" in graphc("test", "square.yaml", "--backend", "all").stdout
+    register_other(WITH_RUN.format("1 / 0"))
+    result = graphc("test", "square.yaml", "--backend", "all")
+    assert result.status == 1
+    assert "G0825" in result.stdout + result.stderr
 
 
 def test_a_name_that_is_taken_gains_its_package():

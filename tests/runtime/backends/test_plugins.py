@@ -27,6 +27,13 @@ B = Backend(lambda: Program)
 """
 
 
+def write_example(folder):
+    folder.mkdir(exist_ok=True)
+    for _, text in FENCE.findall(read(PAGE)):
+        if named := re.match(r"# (\S+)\n", text):
+            (folder / named[1]).write_text(text)
+
+
 def register(package, entries):
     """What pip would leave."""
     (folder := Path(f"{package.replace('-', '_')}-1.dist-info")).mkdir()
@@ -43,9 +50,7 @@ def register_other(source):
 @pytest.fixture(autouse=True)
 def _installed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for _, text in FENCE.findall(read(PAGE)):
-        if named := re.match(r"# (\S+)\n", text):
-            Path(named[1]).write_text(text)
+    write_example(tmp_path)
     project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
     register(project["name"], project["entry-points"]["graphc.backends"])
     Path("counter.yaml").write_text(COUNTER)
@@ -87,6 +92,7 @@ def test_it_is_not_imported_unless_it_is_asked_for():
     [
         ("import absent", "No module named 'absent'"),
         ("print('hello'); raise SystemExit(0)", "SystemExit"),
+        ("def f(): f()\nf()", "RecursionError"),
         ("B = 1", "is no `graphc.backends.Backend`"),
         ("from graphc.backends import Backend; B = Backend(lambda: 1 / 0)", "other_backend.py:1"),
     ],
@@ -116,6 +122,14 @@ def test_a_wrong_run_leaves_the_variables_alone(results, words):
     with pytest.raises(BackendError, match=words):
         session.run()
     assert session.variables["runs"] == 0
+
+
+def test_all_back_ends_include_them():
+    assert "chip" in graphc("test", "square.yaml", "--backend", "all").stdout
+    register_other(WITH_RUN.format("1 / 0"))
+    result = graphc("test", "square.yaml", "--backend", "all")
+    assert result.status == 1
+    assert "G0825" in result.stdout + result.stderr
 
 
 def test_a_name_that_is_taken_gains_its_package():

@@ -86,29 +86,26 @@ class Computation:
 
     def __call__(self, brake: Any, constants: Sequence[Any], *arguments: Any) -> Outcome:
         """Under `own_settings`. Takes the inputs and then the variables."""
-        outcome: Outcome = self.team.spread(self._replica, [False, False, *self.has_rows])(
+        return self.team.spread(self.replica, [False, False, *self.has_rows])(
             brake, constants, *arguments
         )
-        return outcome
 
-    def _replica(self, brake: Array, constants: Sequence[Array], *arguments: Array) -> Outcome:
-        def is_stopped(site: LoopSite, trip: Array) -> Array | None:
+    def replica(self, brake: Array, constants: Sequence[Array], *arguments: Array) -> Outcome:
+        def may_go_on(site: LoopSite, trip: Array) -> Array | None:
             if not (self._brake and self._is_braked(site)):
                 return None
-            return self._brake.is_pulled(brake, trip, self._workload.of_graph(site.body))
+            return ~self._brake.is_pulled(brake, trip, self._workload.of_graph(site.body))
 
         padding = Padding(self.ir.sizes, self._rooms)
         checker = Checker(padding, self._checks, self.keeps_record)
         passed = dict(zip(self.constants, constants, strict=True))
-        tracer = Tracer(padding, checker, Surroundings(self.team, passed, is_stopped))
+        tracer = Tracer(padding, checker, Surroundings(self.team, passed, may_go_on))
         results = tracer.graph(self.ir.main, dict(zip(self._given, arguments, strict=True)))
         return Outcome(results, checker.status if self._checks else None, padding.found)
 
-    def failures(self, status: Status) -> list[Failure | None]:
-        """For each replica, from a status on the host that has a record."""
-        passed, records = np.ravel(status.passed), np.atleast_2d(np.asarray(status.record))
-        pairs = zip(passed, records.tolist(), strict=True)
-        return [None if own else Failure.of(record, self._checks) for own, record in pairs]
+    def failures(self, record: Any) -> list[Failure | None]:
+        """For each replica, from the record of a status."""
+        return [Failure.of(own, self._checks) for own in np.atleast_2d(record).tolist()]
 
 
 def error_of(failures: Sequence[Failure | None]) -> Error:

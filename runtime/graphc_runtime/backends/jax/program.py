@@ -65,7 +65,7 @@ class _Build:
 
 
 class JaxProgram:
-    """A build only tells whether a check has failed. Another then repeats the run, to tell which."""
+    """A build only tells whether a check has failed. Another repeats the run to tell which."""
 
     def __init__(self, ir: Ir, devices: Sequence[Any]) -> None:
         self._ir, self._team = prepared(ir), Team(ir.target.replicas, devices)
@@ -110,7 +110,8 @@ class JaxProgram:
         ir = self._ir
         sizes = ir.sizes_in([x.shape for x in arguments]) if ir.sizes.bounds else {}
         try:
-            computation, outcome = self._passed((*sizes.items(),), self._resident(arguments))
+            given = self._resident(arguments) if self._fixed else arguments
+            computation, outcome = self._passed((*sizes.items(),), given)
             count = len(ir.main.outputs)
             outputs = [*map(_on_host, outcome.results[:count])]
         except _REFUSALS as error:
@@ -131,32 +132,38 @@ class JaxProgram:
         return given
 
     def _passed(self, sizes: _Pairs, arguments: Sequence[Any]) -> tuple[Computation, Outcome]:
-        keeps_record = bool(self._rooms)
+        rooms, keeps_record = self._rooms, bool(self._rooms)
         while True:
-            build = self._build(sizes, (*self._rooms.items(),), keeps_record)
+            build = self._build(sizes, (*rooms.items(),), keeps_record)
             outcome = build.run(arguments)
-            if outcome.status is None or np.asarray(outcome.status.passed).all():
+            # Not before now, since there may be no memory for them.
+            self._rooms = rooms
+            if outcome.status is None or all(np.asarray(outcome.status.passed).flat):
                 return build.computation, outcome
             if keeps_record:
-                failures = build.computation.failures(outcome.status)
-                if not self._make_room(failures):
+                failures = build.computation.failures(outcome.status.record)
+                if not (more := _more_room(failures)):
                     raise error_of(failures)
+                # Others that are full would each cost one more build.
+                full = (
+                    name for name, x in outcome.found.items() if np.asarray(x).max() >= rooms[name]
+                )
+                rooms = rooms | {name: max(rooms[name], *more.values()) for name in full} | more
             keeps_record = True
 
-    def _make_room(self, failures: Sequence[Failure | None]) -> bool:
-        """Whether it was lacking."""
-        lacking = [x for x in failures if x and isinstance(x.check.demand, Size)]
-        for check, value, _ in lacking:
-            if value > MAX_TENSOR_BYTES:
-                raise check.placed(out_of_memory())
-            name = str(check.demand)
-            self._rooms = self._rooms | {name: max(self._rooms[name], 2 * value)}
-        return bool(lacking)
-
     def close(self) -> None:
-        self._stopper.close()
         self._build.cache_clear()
         self._shared, self._fixed = {}, {}
+
+
+def _more_room(failures: Sequence[Failure | None]) -> dict[str, int]:
+    rooms: dict[str, int] = {}
+    for check, value, _ in filter(None, failures):
+        if isinstance(check.demand, Size):
+            if value > MAX_TENSOR_BYTES:
+                raise check.placed(out_of_memory())
+            rooms[str(check.demand)] = max(rooms.get(str(check.demand), 0), 2 * value)
+    return rooms
 
 
 def _on_host(result: Any) -> Array:

@@ -15,6 +15,7 @@ from graphc_schema.ops.definition import OpDef
 from graphc_schema.types import DType
 
 _LARGEST_UNROLLED_POWER = 64
+_UNCHANGED = plain(lambda x: x)
 
 
 def _function(function: Callable[..., Any]) -> Emitter:
@@ -47,24 +48,33 @@ def quotient(x: Array, y: Array | int) -> Array:
 
 
 def _divide(use: Use, x: Array, y: Array) -> Array:
+    dividend, divisor = use.op.operands
+    if dividend.producer and dividend.producer.definition is ops.DIVIDE:
+        # XLA would divide once, by the product of the divisors.
+        x = jnp.where(jnp.isnan(x), math.nan, x)
+    has_exact_reciprocal = abs(math.frexp(_number(divisor) or 0)[0]) == 0.5
+    return x / y if has_exact_reciprocal or _number(dividend) == 1 else quotient(x, y)
+
+
+def _bits_of_divisor(use: Use) -> int | None:
+    """For a power of two. XLA does not see that dividing an integer by one is a shift."""
     divisor = _number(use.op.operands[1])
-    has_exact_reciprocal = divisor and abs(math.frexp(divisor)[0]) == 0.5
-    return x / y if has_exact_reciprocal or _number(use.op.operands[0]) == 1 else quotient(x, y)
+    is_power = use.dtype.is_integer and divisor and divisor > 0 and divisor.bit_count() == 1
+    return divisor.bit_length() - 1 if is_power else None
 
 
-def _floor_divide(x: Array, y: Array) -> Array:
-    if not jnp.issubdtype(x.dtype, jnp.floating):
-        return jnp.floor_divide(x, y)
+def _floor_divide(use: Use, x: Array, y: Array) -> Array:
+    if use.dtype.is_integer:
+        return x // y if (bits := _bits_of_divisor(use)) is None else x >> bits
     rest, ratio = jnp.fmod(x, y), quotient(x, y)
     whole = jnp.rint(quotient(x - rest, y)) - ((rest != 0) & ((rest < 0) != (y < 0)))
     return jnp.where(y == 0, ratio, jnp.where(whole == 0, jnp.copysign(0, ratio), whole))
 
 
-def _remainder(x: Array, y: Array) -> Array:
-    rest = jnp.remainder(x, y)
-    if jnp.issubdtype(x.dtype, jnp.floating):
-        return jnp.where(rest == 0, jnp.copysign(0, y), rest)
-    return rest
+def _remainder(use: Use, x: Array, y: Array) -> Array:
+    if use.dtype.is_integer:
+        return x % y if _bits_of_divisor(use) is None else x & (y - 1)
+    return jnp.where((rest := x % y) == 0, jnp.copysign(0, y), rest)
 
 
 def _power(use: Use, x: Array, y: Array) -> Array:
@@ -80,8 +90,7 @@ def _power(use: Use, x: Array, y: Array) -> Array:
         return jnp.where((y >> bit.astype(y.dtype)) & 1, power * square, power), square * square
 
     ones = jnp.ones(jnp.broadcast_shapes(x.shape, y.shape), x.dtype)
-    power: Array = lax.fori_loop(0, 8 * y.dtype.itemsize, step, (ones, x))[0]
-    return power
+    return lax.fori_loop(0, 8 * y.dtype.itemsize, step, (ones, x))[0]
 
 
 def _log1p(x: Array) -> Array:
@@ -136,8 +145,8 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.SUBTRACT: _in_order(jnp.subtract, ops.ADD, ops.SUBTRACT),
     ops.MULTIPLY: _in_order(jnp.multiply, ops.MULTIPLY),
     ops.DIVIDE: in_f32(_divide),
-    ops.FLOOR_DIVIDE: _function(_floor_divide),
-    ops.REMAINDER: _function(_remainder),
+    ops.FLOOR_DIVIDE: in_f32(_floor_divide),
+    ops.REMAINDER: in_f32(_remainder),
     ops.FMOD: _function(jnp.fmod),
     ops.POW: in_f32(_power),
     ops.MAXIMUM: plain(jnp.maximum),
@@ -182,6 +191,5 @@ EMITTERS: dict[OpDef, Emitter] = {
     ops.WHERE: plain(jnp.where),
     ops.CAST: _cast,
     ops.BITCAST: lambda use, x, dtype: lax.bitcast_convert_type(x, dtype.numpy),
-    **dict.fromkeys((ops.STOP_GRADIENT, *PASSING_CHECKS), lambda use, x: x),
-    FAIL: lambda use, never, **attrs: never,
+    **dict.fromkeys((ops.STOP_GRADIENT, FAIL, *PASSING_CHECKS), _UNCHANGED),
 }

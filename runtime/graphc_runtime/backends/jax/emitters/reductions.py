@@ -9,39 +9,60 @@ from jax import Array, lax
 from graphc_runtime.backends.jax.emitters.use import Emitter, Use, in_f32
 from graphc_schema.ops import reductions as ops
 from graphc_schema.ops.definition import OpDef
-from graphc_schema.types import Dim, DType, FixedShape
+from graphc_schema.ops.elementwise import CAST
+from graphc_schema.types import Dim, FixedShape, Number, product
 
 
 def _accumulated(use: Use, x: Array) -> Array:
-    return x if use.dtype.is_float else x.astype(use.dtype.numpy)
+    """Of integers, no more bits are computed than the casts that read them keep."""
+    if use.dtype.is_float:
+        return x
+    result = use.op.output
+    kept = {op.attrs["dtype"] if op.definition is CAST else use.dtype for op in result.consumers}
+    is_narrowed = len(kept) == 1 and result not in use.op.graph.results and use.dtype.is_integer
+    return x.astype((min(kept) if is_narrowed and min(kept).is_integer else use.dtype).numpy)
 
 
-def _filled_with_end(use: Use, x: Array, is_lowest: bool, highest_float: float = math.inf) -> Array:
+def _end(use: Use, is_lowest: bool, highest_float: float = math.inf) -> Number:
+    """Of the operand's dtype."""
     dtype = use.op.operands[0].info.dtype
-    highest = highest_float if dtype.is_float else dtype.bounds[1]
-    return use.filled(x, dtype.lowest if is_lowest else highest)
+    return dtype.lowest if is_lowest else highest_float if dtype.is_float else dtype.bounds[1]
 
 
-def _reduction(function: Callable[..., Array], prepare: Callable[[Use, Array], Array]) -> Emitter:
+def _reduction(
+    combine: Callable[[Array, Array], Array],
+    whole: Callable[..., Array],
+    prepare: Callable[[Use, Array], Array],
+) -> Emitter:
     def emit(use: Use, x: Array, axis: FixedShape, keepdims: bool) -> Array:
-        return function(prepare(use, x), axis, keepdims=keepdims)
+        x = prepare(use, x)
+        # XLA is slow to reduce pairs, of which the way back through a pool has many.
+        if [x.shape[at] for at in axis] == [2]:
+            total = combine(*jnp.unstack(x, axis=axis[0]))
+        else:
+            total = whole(x, axis)
+        return jnp.expand_dims(total, axis) if keepdims else total
 
     return in_f32(emit)
 
 
-def _position(is_greatest: bool) -> Emitter:
-    """`jnp.argmax` may give any of several NaNs."""
+def first_extreme(find: Callable[..., Array], x: Array) -> Array:
+    """Of several NaNs, `find` gives the first only where it goes through them in order."""
+    return jnp.where(jnp.isnan(x).any(-1), jnp.isnan(x).argmax(-1), find(x, -1))
 
+
+def _position(find: Callable[..., Array]) -> Emitter:
     def emit(use: Use, x: Array, axis: int | None, keepdims: bool) -> Array:
-        x = _filled_with_end(use, x, is_greatest)
-        extreme = (jnp.max if is_greatest else jnp.min)(x, axis, keepdims=True)
-        dtype = DType.I32 if x.size <= DType.I32.bounds[1] else DType.I64
+        shape = use.shape_of(0)
         if axis is None:
-            positions = use.padding.flat_positions(use.shape_of(0)).astype(dtype.numpy)
-        else:
-            positions = lax.broadcasted_iota(dtype.numpy, x.shape, axis)
-        found = jnp.where((x == extreme) | jnp.isnan(x), positions, dtype.bounds[1])
-        return use.filled(found, dtype.bounds[1]).min(axis, keepdims=keepdims)
+            x, shape = use.padding.reshaped(x, shape, flat := (product(shape),)), flat
+        x = use.padding.filled(x, shape, _end(use, find is jnp.argmax))
+        found: Array = lax.platform_dependent(
+            x,
+            cpu=lambda x: find(x, axis or 0),
+            default=lambda x: first_extreme(find, jnp.moveaxis(x, axis or 0, -1)),
+        )
+        return found.reshape(use.padding.padded(use.op.output.info.shape))
 
     return in_f32(emit)
 
@@ -49,19 +70,19 @@ def _position(is_greatest: bool) -> Emitter:
 def _cumsum(use: Use, x: Array, axis: int | None) -> Array:
     if axis is None:
         x = use.padding.reshaped(x, use.shape_of(0), use.op.output.info.shape)
-    return jnp.cumsum(_accumulated(use, x), axis or 0)
+    return lax.cumsum(_accumulated(use, x), axis or 0)
 
 
 def _sorting(function: Callable[..., Array]) -> Emitter:
     def emit(use: Use, x: Array, axis: int, descending: bool) -> Array:
-        x = _filled_with_end(use, x, descending, math.nan)
+        x = use.filled(x, _end(use, descending, math.nan))
         return function(x, axis, stable=True, descending=descending)
 
     return in_f32(emit)
 
 
 def _argtopk(use: Use, x: Array, k: Dim, axis: int, largest: bool) -> Array:
-    x = _filled_with_end(use, x, largest, math.nan)
+    x = use.filled(x, _end(use, largest, math.nan))
     if jnp.issubdtype(x.dtype, jnp.floating):
         # XLA's order tells the signs of zeros and of NaNs apart.
         x = jnp.where(jnp.isnan(x), math.nan, jnp.where(x == 0, 0, x))
@@ -72,14 +93,18 @@ def _argtopk(use: Use, x: Array, k: Dim, axis: int, largest: bool) -> Array:
 
 
 EMITTERS: dict[OpDef, Emitter] = {
-    ops.SUM: _reduction(jnp.sum, _accumulated),
-    ops.PROD: _reduction(jnp.prod, lambda use, x: use.filled(_accumulated(use, x), 1)),
-    ops.MAX: _reduction(jnp.max, lambda use, x: _filled_with_end(use, x, True)),
-    ops.MIN: _reduction(jnp.min, lambda use, x: _filled_with_end(use, x, False)),
-    ops.ANY_OF: _reduction(jnp.any, _accumulated),
-    ops.ALL_OF: _reduction(jnp.all, lambda use, x: use.filled(_accumulated(use, x), True)),
-    ops.ARGMAX: _position(is_greatest=True),
-    ops.ARGMIN: _position(is_greatest=False),
+    ops.SUM: _reduction(jnp.add, jnp.sum, _accumulated),
+    ops.PROD: _reduction(
+        jnp.multiply, jnp.prod, lambda use, x: use.filled(_accumulated(use, x), 1)
+    ),
+    ops.MAX: _reduction(jnp.maximum, jnp.max, lambda use, x: use.filled(x, _end(use, True))),
+    ops.MIN: _reduction(jnp.minimum, jnp.min, lambda use, x: use.filled(x, _end(use, False))),
+    ops.ANY_OF: _reduction(jnp.logical_or, jnp.any, _accumulated),
+    ops.ALL_OF: _reduction(
+        jnp.logical_and, jnp.all, lambda use, x: use.filled(_accumulated(use, x), True)
+    ),
+    ops.ARGMAX: _position(jnp.argmax),
+    ops.ARGMIN: _position(jnp.argmin),
     ops.CUMSUM: in_f32(_cumsum),
     ops.SORT: _sorting(jnp.sort),
     ops.ARGSORT: _sorting(jnp.argsort),

@@ -6,7 +6,6 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from graphc.compilation import BuildRequest
@@ -16,7 +15,7 @@ from graphc_runtime.backends.registry import find_backend
 from graphc_runtime.choosing import open_session
 from graphc_runtime.session import Session
 from graphc_schema.composites import EXPANSIONS
-from graphc_schema.diagnostics.errors import Error, RunError
+from graphc_schema.diagnostics.errors import Error, InputError, RunError
 from graphc_schema.diagnostics.runs.running import is_refusal
 from graphc_schema.ir.module import Ir
 from graphc_schema.ops.definition import Trait
@@ -24,8 +23,6 @@ from graphc_schema.types import Array, DType
 from graphc_schema.types.arrays import info_of
 
 _PROGRAMS = Path(__file__).with_name("programs.yaml")
-_PLACES = {16: 2, 32: 32, 64: 32}
-"""The error allowed, in units of the last place, by the width of a float."""
 
 Arrays = Mapping[str, Array]
 
@@ -84,7 +81,7 @@ class _Judge(NamedTuple):
         inputs = inputs_for(uses[0].dtype)
         inputs = {name: x for name, x in inputs.items() if any(name in u.expression for u in uses)}
         types = {name: str(info_of(array)) for name, array in inputs.items()}
-        ir = _built({"inputs": types, "outputs": {f"{u.op.name}_": u.expression for u in uses}})
+        ir = _built({"inputs": types, "outputs": {u.label: u.expression for u in uses}})
         expected = Session(ir, "interpreter").run(inputs)
         try:
             with self._session(ir) as session:
@@ -106,13 +103,14 @@ class _Judge(NamedTuple):
 
 def _verdict_on(name: str, error: Exception) -> Verdict:
     if isinstance(error, Error) and error.diagnostics:
-        status = "refused" if all(map(is_refusal, error.diagnostics)) else "failed"
-        return Verdict(name, status, error.diagnostics[0].message)
+        # The IPU, for one, takes no integer that needs 64 bits.
+        is_refused = isinstance(error, InputError) or all(map(is_refusal, error.diagnostics))
+        return Verdict(name, "refused" if is_refused else "failed", error.diagnostics[0].message)
     return Verdict(name, "failed", f"{type(error).__name__}: {error}")
 
 
 def _verdict_on_use(use: Use, found: Arrays, expected: Arrays) -> Verdict:
-    own = {key: x for key, x in expected.items() if key.partition(".")[0] == f"{use.op.name}_"}
+    own = {key: x for key, x in expected.items() if key.partition(".")[0] == use.label}
     has_sums = use.op in EXPANSIONS or Trait.ELEMENTWISE not in use.op.traits
     for mistake in _differences(found, own, has_sums):
         return Verdict(use.name, "failed", f"`{use.expression}`: {mistake}")
@@ -171,11 +169,11 @@ def _differences(found: Arrays, expected: Arrays, has_sums: bool = True) -> Iter
 
 def _wrong(found: Array, due: Array, has_sums: bool) -> Array:
     """The terms of a sum are about 1, and it may cancel."""
-    if not info_of(due).dtype.is_float:
+    if not (dtype := info_of(due).dtype).is_float:
         return np.asarray(found != due)
-    limits = ml_dtypes.finfo(due.dtype)
-    rtol = _PLACES[limits.bits] * float(limits.eps)
-    atol = rtol if has_sums else float(limits.smallest_normal)
+    rtol = (2 if dtype.is_half else 32) * 2.0 ** (1 - dtype.precision)
+    # Many devices flush subnormal numbers to 0.
+    atol = rtol if has_sums else 4 / dtype.overflow
     with np.errstate(all="ignore"):
         wide = found.astype(np.float64), due.astype(np.float64)
         return np.asarray(~np.isclose(*wide, rtol, atol, equal_nan=True))

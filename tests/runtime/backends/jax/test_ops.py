@@ -30,6 +30,8 @@ from tests.schema.ops.samples import SAMPLES
 OPS_TRIED = [op for op in SAMPLES if OPS[op] in KERNELS]
 OPS_TRIED += ["arange", "random_uniform", "topk", "fft", "rfft", "irfft", "solve", "cholesky"]
 MIXING = [op for op in OPS_TRIED if Trait.ELEMENTWISE not in OPS[op].traits]
+# Padded, these take their fallbacks, as `qr` does, and those take long to compile.
+MIXING = [op for op in MIXING if op not in ("svd", "eigh")]
 
 
 def case_of(number, sample, is_padded):

@@ -129,4 +129,5 @@ def _renamed(found: Diagnostic, files: RevisionFiles) -> Diagnostic:
     if found.span:
         found.span.source.name = files.named(found.span.file)
     notes = tuple(map(files.named, found.notes))
-    return replace(found, message=files.named(found.message), notes=notes)
+    help = found.help and files.named(found.help)
+    return replace(found, message=files.named(found.message), notes=notes, help=help)

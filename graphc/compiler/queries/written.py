@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from graphc.compiler.queries.callees import graph_signature
+from graphc.compiler.queries.callees import declared_type, graph_signature
 from graphc.compiler.tree import GraphTree, Kind, SpecFile
 from graphc_schema.diagnostics.calls import is_in_library
 from graphc_schema.spec.models import Spec
@@ -13,24 +13,29 @@ from graphc_schema.spec.origin import Origin
 
 
 class Signature(NamedTuple):
-    """What a call of a graph depends on. It `takes` all its keywords, and `needs` some."""
+    """What a call of a graph depends on. It `takes` all its keywords, and `needs` some. Of its
+    inputs, it holds some to `types` and `updates` some."""
 
     text: str
     by_position: Sequence[str]
     takes: frozenset[str]
     needs: frozenset[str]
+    types: Mapping[str, str]
+    updates: frozenset[str]
     gives: Sequence[str]
 
 
 class Written(NamedTuple):
     """`imports` leaves out the standard library, and has a file only under its first alias.
-    `params` has the defaults. Only a library `offers` its graphs: it has no outputs of its own."""
+    `params` has the defaults. Only a library `offers` its graphs: it has no outputs of its own.
+    `places` has the inputs and the outputs, as far as a list gives them an order."""
 
     model: Spec
     origin: Origin
     imports: Mapping[str, Written]
     params: Mapping[str, object]
     offers: Mapping[str, Signature]
+    places: Mapping[str, Sequence[str]]
 
 
 def written_form(file: SpecFile, seen: set[SpecFile] | None = None) -> Written:
@@ -42,7 +47,9 @@ def written_form(file: SpecFile, seen: set[SpecFile] | None = None) -> Written:
     params = {param.name: param.default for param in main.params if param.kind is Kind.PARAM}
     offered = {} if main.outputs.entries else file.public_graphs
     offers = {name: _signature(name, graph) for name, graph in offered.items()}
-    return Written(*file.written, imports, params, offers)
+    own = _signature("", main)
+    places = {"inputs": own.by_position, "outputs": own.gives if main.outputs.ordered else []}
+    return Written(*file.written, imports, params, offers, places)
 
 
 def _signature(name: str, graph: GraphTree) -> Signature:
@@ -53,10 +60,20 @@ def _signature(name: str, graph: GraphTree) -> Signature:
         *graph.graph_arguments,
     ]
     gives = [entry.name for entry in graph.outputs.entries]
+    updates = [each.name for each in graph.inputs if graph.updates_input(each)]
+    effects = (
+        f"{verb} {', '.join(x)}" for verb, x in (("updates", updates), ("gives", gives)) if x
+    )
     return Signature(
-        graph_signature(name, graph).removeprefix(name) + f" -> {', '.join(gives)}" * bool(gives),
+        " ".join([graph_signature(name, graph).removeprefix(name), *effects]),
         inputs if graph.inputs_ordered else [],
         frozenset(graph.keywords()),
         frozenset(each.name for each in needed),
+        {
+            each.name: "".join(text.split())
+            for each in graph.inputs
+            if (text := declared_type(each))
+        },
+        frozenset(updates),
         gives,
     )

@@ -48,7 +48,9 @@ def interface_changes(old: Compilation, new: Compilation) -> Iterator[Change]:
 
 
 def source_changes(old: Written, new: Written) -> Iterator[Change]:
-    """What only two specs show: the params, and the graphs of a library."""
+    """What only two specs show: the params, the lists' places, and the graphs of a library."""
+    for name, before in old.places.items():
+        yield from _displaced(name, before, new.places[name])
     yield from _params(old, new)
     yield from _graphs(old.offers, new.offers)
 
@@ -182,6 +184,12 @@ def _order(name: str, old: Sequence[str], new: Sequence[str]) -> Iterator[Change
         yield Change("order of", name, ", ".join(old), ", ".join(new), "callers")
 
 
+def _displaced(name: str, old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:
+    """An entry that is added keeps the order of the others, but may move them."""
+    if [x for x in new if x in old] == old != new[: len(old)]:
+        yield Change("order of", name, ", ".join(old), ", ".join(new), "callers")
+
+
 def _variables(old: Compilation, new: Compilation) -> Iterator[Change]:
     before, after = old.variables, new.variables
     texts = ({name: str(info) for name, info in side.items()} for side in (before, after))
@@ -212,13 +220,19 @@ def _params(old: Written, new: Written) -> Iterator[Change]:
 def _graphs(old: Mapping[str, Signature], new: Mapping[str, Signature]) -> Iterator[Change]:
     for name in {**old, **new}:
         before, after = old.get(name), new.get(name)
-        if before != after:
+        if _unspaced(before) != _unspaced(after):
             is_fine = before is None or (after is not None and _takes_all_calls(after, before))
             change = Change("graph", name, before and before.text, after and after.text)
             yield _demanding(change, is_fine)
 
 
+def _unspaced(signature: Signature | None) -> Signature | None:
+    return signature and signature._replace(text=signature.text.replace(" ", ""))
+
+
 def _takes_all_calls(new: Signature, old: Signature) -> bool:
     keeps_places = new.by_position[: len(old.by_position)] == old.by_position
     keeps_names = new.takes >= old.takes and new.needs <= old.needs
-    return keeps_places and keeps_names and new.gives == old.gives
+    keeps_types = all(old.types.get(x) == text for x, text in new.types.items() if x in old.takes)
+    does_the_same = (new.updates, new.gives) == (old.updates, old.gives)
+    return keeps_places and keeps_names and keeps_types and does_the_same

@@ -176,3 +176,28 @@ def test_no_weight_file_is_replaced():
         assert graphc.load("a.yaml").run()["w"][0] == value
     stored = {path.name: load_file(path)["w"][0] for path in Path().glob("*.safetensors")}
     assert stored == {"a.safetensors": 1, "a_2.safetensors": 2}
+
+
+def test_keys_are_set_as_attributes_and_checked_when_saved(spec):
+    spec.doc, spec.tests[0].rtol = "Doubles.", 0.5
+    spec.save("src/model.yaml")
+    expected = TEXT.replace("rtol: 0 ", "rtol: 0.5 ") + "doc: Doubles.\n"
+    assert Path("src/model.yaml").read_text() == expected
+    spec.tests[0].runs = 0
+    with pytest.raises(SpecError, match="runs"):
+        spec.save("src/model.yaml")
+
+
+def test_the_scalars_of_numpy_keep_their_kind(spec):
+    spec.params |= {"k": np.int64(3), "flag": np.True_, "dims": [np.uint8(1), np.float32(0.5)]}
+    spec.save("src/model.yaml")
+    assert "{k: 3, which: w, flag: true, dims: [1, 0.5]}" in Path("src/model.yaml").read_text()
+    data = {"graphc": 1, "outputs": {"y": [np.int64(2**60 + 1)]}}
+    assert graphc.compile(data).run()["y"].tolist() == [2**60 + 1]
+
+
+def test_a_changed_spec_is_compared_with_its_file(spec):
+    assert graphc.diff("src/model.yaml", spec, {"k": 5}).is_same
+    del spec.outputs["z"]
+    [change] = graphc.diff("src/model.yaml", spec).interface
+    assert (change.name, change.breaks) == ("z", "callers")

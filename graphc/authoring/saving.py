@@ -60,7 +60,7 @@ def _contents(data: dict[str, Any], original: Original, path: Path) -> bytes:
     if original.path:
         source, data = original.source(), original.completing(data)
         if is_json(source) == is_json(Source(str(path))):
-            text, old = edited(source, data), original.contents
+            text, old = edited(Source(str(path), source.text), data), original.contents
             return old if text == source.text else encoded_like(old, text)
     return as_file_text(data, path).encode()
 

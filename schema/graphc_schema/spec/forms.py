@@ -27,6 +27,7 @@ from pydantic import (
     Field,
     GetCoreSchemaHandler,
     PlainSerializer,
+    PlainValidator,
     StrictBool,
     StrictFloat,
     StrictInt,
@@ -35,6 +36,7 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 from typing_extensions import TypeAliasType
 
@@ -94,8 +96,16 @@ def as_json(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _item(value: Any) -> Any:
+    if getattr(value, "shape", None) != () or not isinstance(item := value.item(), int | float):
+        raise ValueError("it is no number of numpy's")
+    return item
+
+
 Doc: TypeAlias = Annotated[StrictStr | None, Field(description="Free text.")]
-Scalar: TypeAlias = StrictStr | StrictBool | StrictInt | StrictFloat
+# pydantic would make a float of numpy's integers and bools.
+_NumpyScalar: TypeAlias = SkipJsonSchema[Annotated[bool | int | float, PlainValidator(_item)]]
+Scalar: TypeAlias = StrictStr | StrictBool | StrictInt | StrictFloat | _NumpyScalar
 
 if TYPE_CHECKING:
     Expression: TypeAlias = str | bool | int | float | list["Expression | None"]
@@ -142,7 +152,6 @@ SectionWithNames: TypeAlias = Annotated[
 class Model(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
-        frozen=True,
         defer_build=True,
         validate_by_name=True,
         serialize_by_alias=True,

@@ -21,6 +21,7 @@ _Command: TypeAlias = Callable[..., Any]
 _Decorator: TypeAlias = Callable[[_Command], _Command]
 
 FILE = click.Path(path_type=Path, readable=False)
+ALL_BACKENDS = "all"
 
 
 def grouped(name: str, record: Any, *options: _Decorator) -> _Decorator:
@@ -70,6 +71,18 @@ class Seconds(click.FloatRange):
 
 def output(help: str) -> _Decorator:
     return click.option("-o", "--output", type=FILE, metavar="FILE", help=help)
+
+
+def output_or_pipe(default: str) -> _Decorator:
+    """It is given as text, since `./-` names a file."""
+    return click.option(
+        "-o",
+        "--output",
+        "destination",
+        type=click.Path(readable=False, allow_dash=True),
+        metavar="FILE",
+        help=f"Where to write, or - for standard output; by default {default}.",
+    )
 
 
 def json(help: str) -> _Decorator:
@@ -144,7 +157,8 @@ ipu_python = click.option(
 def _backend_names(ctx: click.Context, option: click.Parameter, start: str) -> list[str]:
     from graphc_runtime.backends.registry import AUTO, backend_names
 
-    return [name for name in (AUTO, *backend_names()) if name.startswith(start)]
+    names = [AUTO, *[ALL_BACKENDS] * (ctx.command.name == "test"), *backend_names()]
+    return [name for name in names if name.startswith(start)]
 
 
 class Running(NamedTuple):

@@ -24,6 +24,8 @@ def completions(line):
         ("graphc fmt a.yaml sp", ["file,sp"]),
         ("graphc run sp", ["file,sp"]),
         ("graphc run a.yaml --backend ip", ["plain,ipu", "plain,ipu-model"]),
+        ("graphc run a.yaml --backend a", ["plain,auto"]),
+        ("graphc test a.yaml --backend a", ["plain,auto", "plain,all"]),
         ("graphc check --format sa", ["plain,sarif"]),
     ],
 )

@@ -10,7 +10,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from graphc import InputError, load, loads
-from tests.cli.harness import failure, files_in, graphc
+from tests.cli.harness import COMMAND, failure, files_in, graphc
 
 TRAIN = """\
 graphc: 1
@@ -171,3 +171,13 @@ def test_the_state_must_be_whole_and_is_not_replaced():
     contents = Path(STATE).read_bytes()
     Path(STATE).write_bytes(contents[:-1] + bytes([contents[-1] ^ 1]))
     assert "checksum" in failure(1, "export", "predict.yaml", "--state", STATE)
+
+
+def test_a_dash_is_standard_output():
+    before = files_in(".")
+    command = [*COMMAND, "export", "predict.yaml", "--state", STATE, "-o", "-"]
+    model = subprocess.run(command, capture_output=True, check=True).stdout
+    np.testing.assert_allclose(onnx_result(model), expected(), rtol=1e-6)
+    assert "a folder" in failure(2, "export", "predict.yaml", "--target", "c", "-o", "-")
+    assert "--target c" in failure(2, "export", "predict.yaml", "-o", "predict.c")
+    assert files_in(".") == before

@@ -23,14 +23,7 @@ _CHUNK = 16 << 20
 
 @click.command()
 @click.argument("spec", type=options.FILE)
-@click.option(
-    "-o",
-    "--output",
-    "destination",
-    type=click.Path(readable=False, allow_dash=True),
-    metavar="FILE",
-    help="Where to write, or - for standard output; by default build/NAME.gcir.",
-)
+@options.output_or_pipe("build/NAME.gcir")
 @click.option(
     "--emit", type=click.Choice(["ir", "json", "python", "c"]), help="Print this form instead."
 )

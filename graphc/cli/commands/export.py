@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from graphc.cli.destinations import (
     refuse_to_overwrite,
     report_written,
 )
-from graphc.cli.terminal import print_lines, show_diagnostics
+from graphc.cli.terminal import print_lines, print_result, show_diagnostics
 from graphc_schema.diagnostics.specs.sizing import spell_sizes
 from graphc_schema.diagnostics.wording import byte_size, counted
 
@@ -22,10 +23,12 @@ if TYPE_CHECKING:
     from graphc.program import Program
     from graphc_runtime.backends.native.standalone.program import Bytes
 
+_MAKERS = {".c": "--target c", ".gcir": "`graphc build`"}
+
 
 @click.command()
 @click.argument("spec", type=options.FILE)
-@options.output("Where to write; by default NAME.onnx, or for C the folder build/NAME.")
+@options.output_or_pipe("NAME.onnx, or for C the folder build/NAME")
 @click.option(
     "--target",
     type=click.Choice(["onnx", "ipu", "c"]),
@@ -56,7 +59,7 @@ if TYPE_CHECKING:
 @options.building
 def export(
     spec: Path,
-    output: Path | None,
+    destination: str | None,
     target: str,
     state: Path | None,
     building: options.Building,
@@ -64,16 +67,34 @@ def export(
 ) -> None:
     """Write SPEC, a spec or a .gcir file, as an ONNX model or as stand-alone C."""
     given = {name: x for name, x in for_c.items() if x not in (None, ()) and x is not False}
-    if target == "c":
-        _export_c(_from_state(building.load(spec), state), output, given)
-    elif given:
+    if given and target != "c":
         raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --target c")
+    output = None if destination is None else Path(destination)
+    if destination == "-":
+        _pipe_onnx(spec, target, state, building)
+    elif target == "c":
+        _export_c(_from_state(building.load(spec), state), output, given)
     else:
         _export_onnx(spec, output, target, state, building)
 
 
 def _from_state(program: Program, state: Path | None) -> Program:
     return program.with_state(state, freeze=True) if state else program
+
+
+def _pipe_onnx(spec: Path, target: str, state: Path | None, building: options.Building) -> None:
+    from graphc_runtime.backends.export_targets import exporter_for
+
+    if target == "c":
+        raise click.UsageError("C is several files: give --output a folder")
+    if sys.stdout.isatty():
+        raise click.UsageError("an ONNX model is not for a terminal: redirect it")
+    exported = exporter_for(target)(_from_state(building.load(spec), state).ir)
+    from graphc_runtime.backends.onnx.files import needs_data_file, serialized
+
+    if needs_data_file(exported):
+        raise click.UsageError("the weights need a second file: give --output a name")
+    print_result(serialized(exported))
 
 
 def _export_onnx(
@@ -83,6 +104,10 @@ def _export_onnx(
     from graphc_runtime.backends.export_targets import exporter_for
 
     check_output(output, spec)
+    if output and (maker := _MAKERS.get(output.suffix.lower())):
+        raise click.UsageError(
+            f"this writes an ONNX model; for a {output.suffix} file, use {maker}"
+        )
     export_model = exporter_for(target)
     from graphc_runtime.backends.onnx.files import data_path, needs_data_file, save_model
 

@@ -27,11 +27,16 @@ def needs_data_file(exported: Exported) -> bool:
     return not fits_a_message(exported.model.ByteSize() + weights)
 
 
+def serialized(exported: Exported) -> bytes:
+    contents: bytes = exported.with_weights_inside().SerializeToString(deterministic=True)
+    return contents
+
+
 def save_model(exported: Exported, path: Path) -> list[Path]:
     """Gives the files that it wrote. Neither takes its place until both are complete."""
     if not needs_data_file(exported):
         with write_atomically(path) as stream:
-            stream.write(exported.with_weights_inside().SerializeToString(deterministic=True))
+            stream.write(serialized(exported))
         return [path]
     beside, offset = data_path(path), 0
     with write_atomically(path) as stream, write_atomically(beside) as weights:

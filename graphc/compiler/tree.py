@@ -70,6 +70,8 @@ class FileData(NamedTuple):
     part: TablePart | None
     type: TypeExpr | None
     folder: Path
+    heading: str = ""
+    """In a test: the name by which a vector or a scalar finds its column, if none is picked."""
 
 
 SourceData: TypeAlias = ValueData | FileData

@@ -133,11 +133,13 @@ class Files:
 
     @_asked_once
     def table(self, written: str, folder: Path, wanted: str) -> TableNumbers:
-        """`wanted` is JSON, so that the cache can ask again: a pick, and what fills gaps."""
+        """`wanted` is JSON, so that the cache can ask again: the name and the rank of what is
+        read, a pick, and what fills gaps."""
         from graphc_runtime.files.tables.reading import read_columns
 
-        pick, missing = json.loads(wanted)
-        return read_columns(self.locate(written, folder), {"": pick}, {}, missing)[""]
+        name, rank, pick, missing = json.loads(wanted)
+        ranks = {name: rank} if name else {}
+        return read_columns(self.locate(written, folder), {name: pick}, ranks, missing)[name]
 
     def _sharded(self, written: str, folder: Path, span: Span | None) -> Stored:
         index = self.locate(written, folder)

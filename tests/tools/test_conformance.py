@@ -117,3 +117,8 @@ def test_a_fault_is_found_and_put_down_to_its_case(backend, only, case, words):
     [(name, verdict)] = not_passed(backend, only).items()
     assert (name, verdict[:6]) == (case, "failed")
     assert words in verdict
+
+
+def test_a_pattern_that_matches_no_case_cannot_pass():
+    with pytest.raises(ValueError, match="no case matches"):
+        conformance("numpy", "matmull/*")

@@ -41,7 +41,7 @@ def backends(check: str | None, only: str | None, wants_json: bool, **given: obj
 
 
 def _check(name: str, only: str, own: dict[str, object], wants_json: bool) -> None:
-    from graphc.tools.conformance.running import verdicts
+    from graphc.tools.conformance.running import NO_CASE, verdicts
 
     found = []
     for verdict in verdicts(name, only, own):
@@ -49,7 +49,7 @@ def _check(name: str, only: str, own: dict[str, object], wants_json: bool) -> No
         if verdict.status != "passed" and not wants_json:
             print_lines([f"{verdict.status:7}  {verdict.name}: {verdict.reason}"])
     if not found:
-        raise click.UsageError(f"no case matches {only!r}; their names are like 'add/f32'")
+        raise click.UsageError(NO_CASE.format(only))
     counts = Counter(verdict.status for verdict in found)
     if wants_json:
         print_json([verdict._asdict() for verdict in found])

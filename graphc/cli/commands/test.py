@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from graphc.tools.testing import Options, Outcome
 
 DEFAULT_TIMEOUT = 120
-_ALL = "all"
 
 
 @click.command()
@@ -65,7 +64,7 @@ def test(
     from graphc.tools.testing import Options
 
     params, root, optimize = building
-    compares = running.backend == _ALL
+    compares = running.backend == options.ALL_BACKENDS
     if running.mpi and (update or compares):
         raise click.UsageError(
             f"--mpi cannot be used with {'--update' if update else '--backend all'}"
@@ -146,6 +145,8 @@ class _Report:
     def add(self, path: Path, outcome: Outcome) -> None:
         self.backends += outcome.backends
         remarks = [f"wrote {what}" for what in outcome.written]
+        if outcome.only_runs and not (outcome.written or outcome.failures):
+            remarks.append("checks no values; `--update` would write them")
         remarks += [f"left out {name}: {why.message}" for name, why in outcome.left_out.items()]
         test, failures, seconds, *_ = outcome
         self._show(

@@ -32,7 +32,7 @@ from graphc.compiler.static.values import (
     with_tensors,
 )
 from graphc.compiler.tree import FileData, SourceData, TablePart, Template, ValueData
-from graphc_runtime.files.addresses import TABLE_SUFFIXES
+from graphc_runtime.files.addresses import SUFFIXES, TABLE_SUFFIXES, Address
 from graphc_runtime.semantics.evaluator import Step
 from graphc_schema.diagnostics.problem import Fault
 from graphc_schema.diagnostics.span import Span
@@ -279,6 +279,12 @@ def _from_file(cx: Context, source: FileData, like: TensorInfo | None) -> Value:
     path = filled_in(cx, source.file)
     if path.lower().endswith(TABLE_SUFFIXES):
         return _weight(cx, _from_table(cx, path, source, like), source.span)
+    if not path.lower().endswith(SUFFIXES) and (address := Address.parse(path)).pick:
+        word = "columns" if address.is_table else "key"
+        fix = (
+            f"write `{{file: {json.dumps(str(address.path))}, {word}: {json.dumps(address.pick)}}}`"
+        )
+        raise cannot_read(path, "only the command line picks with a colon").helping(fix)
     if source.part:
         fault = cannot_read(path, "only a table has columns").at(source.part.span)
         raise fault.helping("name one of its tensors with `key`")
@@ -310,9 +316,10 @@ def _from_table(cx: Context, path: str, source: FileData, like: TensorInfo | Non
     span, columns, is_vector, missing = source.part or TablePart(source.span, None, False, None)
     names = None if columns is None else [filled_in(cx, column) for column in columns]
     pick = names[0] if names and len(names) == 1 and not is_vector else names
+    rank = like.rank if like else 1 if is_vector else None
     with pointing_at(span):
-        numbers = cx.build.files.table(path, source.folder, json.dumps([pick, missing]))
-    numbers = fitted(numbers, like.rank if like else 1 if is_vector else None)
+        wanted = json.dumps([source.heading, rank, pick, missing])
+        numbers = fitted(cx.build.files.table(path, source.folder, wanted), rank)
     if like:
         dtype = like.dtype
     elif numbers.dtype.kind == "f" and not (numbers.dated or path.lower().endswith(".parquet")):

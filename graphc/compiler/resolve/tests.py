@@ -18,6 +18,7 @@ from graphc.compiler.tree import (
     TestedGraph,
     TestTree,
 )
+from graphc_runtime.files.addresses import TABLE_SUFFIXES
 from graphc_schema.diagnostics.runs.running import MAX_CASES, keys_at_odds, matrix_too_large
 from graphc_schema.diagnostics.specs.naming import unknown_member
 from graphc_schema.diagnostics.specs.reading import missing_key, wrong_form
@@ -28,7 +29,6 @@ from graphc_schema.spec.tensors import FileSource, TensorSource
 from graphc_schema.spec.tests import Test
 
 _GIVEN_KINDS = (Kind.INPUT, Kind.NODE, Kind.CONSTANT, Kind.VARIABLE)
-_WITH_ONE_TENSOR = (".npy", ".csv", ".tsv", ".parquet")
 _NOUNS = {
     "params": "param",
     "matrix": "param",
@@ -168,11 +168,15 @@ class _TestResolver:
         written, origin = getattr(self._test, section), self._origin[section]
         if not isinstance(written, FileSource):
             return [self._entry(section, *item) for item in self._checked(section)]
-        if not written.file.lower().endswith(_WITH_ONE_TENSOR):
+        is_table = written.file.lower().endswith(TABLE_SUFFIXES)
+        if not (is_table or written.file.lower().endswith(".npy")):
             return [self._entry(section, "", written, origin)]
         noun = _NOUNS[section]
         if len(known := self._known(noun)) == 1:
             return [self._entry(section, known[0], written, origin)]
+        if known and is_table and written.column is None and written.columns is None:
+            columns = {name: written.model_copy(update={"column": name}) for name in known}
+            return [self._entry(section, name, source, origin) for name, source in columns.items()]
         fix = f"say which {noun} it is, as in `{section}: {{NAME: {{file: ...}}}}`"
         fault = wrong_form("a file of tensors by name", "one that gives a single tensor", fix)
         self._names.report.add(fault.at(origin["file"].span))
@@ -184,6 +188,8 @@ class _TestResolver:
         needs = Definition(Kind.RESULTS, (), place.key)
         self._names.current = self._scope.current = needs
         data = None if source is None else resolve_source(self._scope, source, place)
-        if isinstance(data, FileData) and section != "inputs":
-            self._names.file.stored.pop()
+        if isinstance(data, FileData):
+            data = data._replace(heading=name)
+            if section != "inputs":
+                self._names.file.stored.pop()
         return NamedData(name, place.key, data, needs)

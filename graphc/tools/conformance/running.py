@@ -23,6 +23,7 @@ from graphc_schema.types import Array, DType
 from graphc_schema.types.arrays import info_of
 
 _PROGRAMS = Path(__file__).with_name("programs.yaml")
+NO_CASE = "no case matches {!r}; their names are like 'add/f32'"
 
 Arrays = Mapping[str, Array]
 
@@ -37,8 +38,10 @@ class Verdict(NamedTuple):
 
 def conformance(backend: str | Backend, only: str = "*", **options: object) -> list[Verdict]:
     """Of the cases whose names match the pattern `only`, such as `loop/*` or `*/f32`. Raises
-    `BackendError` if the back end can run nothing here."""
-    return list(verdicts(backend, only, options))
+    `BackendError` if the back end can run nothing here, and `ValueError` if no name matches."""
+    if not (found := list(verdicts(backend, only, options))):
+        raise ValueError(NO_CASE.format(only))
+    return found
 
 
 def verdicts(backend: str | Backend, only: str, options: Options) -> Iterator[Verdict]:

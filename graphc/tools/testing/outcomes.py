@@ -42,6 +42,8 @@ class Outcome(NamedTuple):
     """If they were asked for and every back end gave some, those of each."""
     written: Sequence[str] = ()
     """What an update has changed for it."""
+    only_runs: bool = False
+    """Whether it passes whatever its results are."""
 
 
 class Trial:
@@ -103,6 +105,8 @@ class Trial:
         if not self._failures:
             found = [*self.left_out.values()]
         outcome = Outcome(self.test, found, self.seconds, self.backends, self.left_out)
+        if not (found or self._expectations or self.test.fails or len(self._failures) > 1):
+            outcome = outcome._replace(only_runs=True)
         if not self._keeps_results or self._results.keys() != self._failures.keys():
             return outcome
         return outcome._replace(expectations=self._expectations, results=[*self._results.values()])

@@ -135,7 +135,7 @@ class _Plan:
             [name] = expectation.fields
             place = self._keys_of(outcome.test, expectation)
             self._claims[place].append(Claim(outcome, expectation, name))
-        elif claims and not is_met:
+        elif expectation.fields and not is_met:
             raise Refusal("it is a record", "list its fields, by their dotted names")
 
     def _keys_of(self, test: SpecTest, expectation: Expectation) -> _Keys:

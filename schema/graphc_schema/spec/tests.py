@@ -11,15 +11,17 @@ from graphc_schema.spec.tensors import FileSource, TensorSource
 _FILE_NAME = re.compile(r".*\.(npy|npz|safetensors|json|csv|tsv|parquet)", re.IGNORECASE)
 
 
-def _data_form(value: Any) -> str:
+def _data_form(value: Any) -> str | None:
     """A tensor may be named `file`, so the suffix decides."""
+    if isinstance(value, str):
+        return None
     file = value.get("file") if isinstance(value, dict) else None
     is_file = isinstance(file, str) and _FILE_NAME.fullmatch(file)
     return "file" if is_file or isinstance(value, FileSource) else "section"
 
 
 _File: TypeAlias = Annotated[FileSource, tag("file")]
-_DATA_FORM = choose("tensors by name, or a file of them", _data_form)
+_DATA_FORM = choose("tensors by name, or `{file: PATH}`", _data_form)
 _Given: TypeAlias = Annotated[Annotated[Section[TensorSource], tag("section")] | _File, _DATA_FORM]
 _Wanted: TypeAlias = Annotated[
     Annotated[Section[TensorSource | None], tag("section")] | _File, _DATA_FORM

@@ -295,3 +295,17 @@ def test_build_and_inspect_show_the_digest_and_the_checksums():
     np.save("specs/w.npy", ONES * 2)
     assert shown() != first
     assert "sha256" not in graphc("inspect", "specs/model.yaml", "--no-checksums").stdout
+
+
+def test_a_column_is_read_at_the_revision(scratch):
+    edit("specs/model.yaml", "{file: w.npy}", "{file: ../t.csv, column: w}")
+    Path("t.csv").write_text("shop,w\n" + "north,1.5\n" * 20)
+    commit()
+    edit("t.csv", "north", "south")
+    assert report("specs/model.yaml")["is_same"]
+    Path("t.csv").write_text("shop,w\n" + "north,1.5\n" * 19 + "south,2.5\n")
+    [weight] = report("specs/model.yaml")["weights"]
+    assert (weight["name"], weight["distance"]["changed"]) == ("w", 1)
+    edit("specs/model.yaml", ", column: w", "")
+    commit()
+    assert str(scratch) not in failure(1, "diff", "specs/model.yaml")

@@ -34,10 +34,12 @@ SPEC = "graphc: 1\ninputs: {x: i64}\noutputs: {a: 12 // x, b: x}\ntests: [{name:
 @pytest.fixture
 def with_backends(monkeypatch):
     def use(*names, **own):
-        for name in set(BACKENDS).difference(names):
+        wanted = {x: BACKENDS[x] for x in names} | {x: f"{__name__}:{own[x]}" for x in own}
+        # So they come back in their order, which other tests see.
+        for name in reversed([*BACKENDS]):
             monkeypatch.delitem(BACKENDS, name)
-        for name, variable in own.items():
-            monkeypatch.setitem(BACKENDS, name, f"{__name__}:{variable}")
+        for name, address in wanted.items():
+            monkeypatch.setitem(BACKENDS, name, address)
 
     return use
 
@@ -52,7 +54,7 @@ def test_it_says_which_are_left_out_and_why(with_backends):
     status, printed, _ = compared(SPEC % "inputs: {x: 0}, fails: G0802", "--junit", "report.xml")
     _, which, why, total = printed.splitlines()
     assert (status, which, total) == (0, "compared numpy, interpreter", "1 passed, 0 failed")
-    assert why.startswith("left out absent: a package is missing")
+    assert why.startswith("left out absent: install the `absent` extra")
     assert ElementTree.parse("report.xml").findtext("testsuite/system-out") == f"{which}\n{why}"
 
 
@@ -99,7 +101,7 @@ def test_nothing_that_they_disagree_on_is_written(with_backends):
 
 def test_one_that_refuses_a_program_is_left_out_of_that_test(with_backends):
     with_backends("numpy", "onnxruntime")
-    text = "graphc: 1\ntarget: {replicas: 2}\noutputs: {y: replica_index()}\ntests: [{}]\n"
+    text = "graphc: 1\ntarget: {replicas: 2}\noutputs: {y: replica_index()}\ntests: [expect: {y: [0, 1]}]\n"
     status, printed, _ = compared(text, "--provider", "cpu", "--junit", "report.xml")
     remark = ElementTree.parse("report.xml").findtext(".//testcase/system-out")
     assert (status, printed.splitlines()[1].strip()) == (0, remark)

@@ -64,6 +64,7 @@ WRONG = {
     "params: {width: 0}, fails: G0801}\n  - {params: {width: 0}": "the test `test 2`",
     "expect: {file: one.npy}": "say which output",
     "expect: {file: out.npz, kye: a}": "did you mean `key`",
+    "expect: out.npz": "`{file: PATH}`",
     "inputs: {x: null}": "found nothing",
 }
 
@@ -122,3 +123,9 @@ def test_exported_c_has_the_tests_that_run_the_program_to_its_end():
     assert graphc("export", "spec.yaml", "--target", "c", "--with-tests", "-o", "out").status == 0
     source = Path("out/spec_test.c").read_text()
     assert ('"passes"' in source, '"stops"' in source) == (True, False)
+
+
+def test_a_record_is_not_updated_as_a_whole():
+    text = "{graphc: 1, outputs: {q: 'record(a=1)'}, tests: [expect: {q: null}]}"
+    Path("spec.yaml").write_text(text)
+    assert "list its fields" in graphc("test", "spec.yaml", "--update").stdout

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -38,9 +39,7 @@ from graphc_schema.types import Array, DType, FixedShape, Number, TensorInfo
 Params: TypeAlias = Mapping[str, object]
 Shapes: TypeAlias = Mapping[str, FixedShape]
 Types: TypeAlias = Mapping[str, TensorInfo]
-
-_ANY_NUMBERS = TensorInfo(DType.F64)
-"""The type to read data in, where only its shape is wanted."""
+Ranks: TypeAlias = Mapping[str, int]
 
 
 class ExpectedFile(NamedTuple):
@@ -93,16 +92,20 @@ class DataReader:
             self._cx.define_needed(definitions)
         self._report.raise_errors()
 
-    def shapes(self, entries: Sequence[NamedData]) -> Shapes:
-        found = self._inputs(entries, lambda name: _ANY_NUMBERS)
+    def shapes(self, entries: Sequence[NamedData], ranks: Ranks) -> Shapes:
+        found = self._inputs(entries, lambda entry, name: _any_numbers(entry, ranks))
         return {name: data.info.fixed_shape for name, data in found.items()}
 
     def inputs(self, entries: Sequence[NamedData], types: Types) -> dict[str, Data]:
         """A scalar fills its input."""
-        return self._inputs(entries, types.get, types)
+        return self._inputs(entries, lambda entry, name: types.get(name), types)
 
     def arguments(
-        self, entries: Sequence[NamedData], is_typed: Callable[[str], bool], weak: Sequence[str]
+        self,
+        entries: Sequence[NamedData],
+        is_typed: Callable[[str], bool],
+        weak: Sequence[str],
+        ranks: Ranks,
     ) -> Given:
         """The types that they are written in, but only the shapes of those that are to be typed
         anew. Under one of the `weak` names, a bare number or a string is itself."""
@@ -112,7 +115,9 @@ class DataReader:
             if may_be_weak and (value := self._weak(entry)) is not None:
                 values[entry.name] = value
         rest = [entry for entry in entries if entry.name not in values]
-        tensors = self._inputs(rest, lambda name: _ANY_NUMBERS if is_typed(name) else None)
+        tensors = self._inputs(
+            rest, lambda entry, name: _any_numbers(entry, ranks) if is_typed(name) else None
+        )
         return {**values, **{name: data.info for name, data in tensors.items()}}
 
     def _weak(self, entry: NamedData) -> Number | str | None:
@@ -127,14 +132,14 @@ class DataReader:
     def _inputs(
         self,
         entries: Sequence[NamedData],
-        like: Callable[[str], TensorInfo | None],
+        like: Callable[[NamedData, str], TensorInfo | None],
         known: Types | None = None,
     ) -> dict[str, Data]:
         found: dict[str, Data] = {}
         for entry in entries:
             with lowering(self._cx), pointing_at(entry.span):
                 self._define_needed(entry)
-                found |= self._tensors(entry, "input", like, known)
+                found |= self._tensors(entry, "input", partial(like, entry), known)
         self._report.raise_errors()
         return found
 
@@ -145,7 +150,7 @@ class DataReader:
         with lowering(self._cx), pointing_at(entry.span):
             self._define_needed(entry)
             if (source := entry.data) is None:
-                if "" not in fields.values():
+                if not fields:
                     raise self._unknown(entry, noun, entry.name, types)
                 found = found._replace(fields=fields)
                 raise no_expected_value(found.what)
@@ -214,6 +219,12 @@ class DataReader:
     def _unknown(self, entry: NamedData, noun: str, name: str, known: Types) -> Fault:
         names = self._own_names(noun, known).values() if entry.name else known
         return unknown_member(name, noun, "the program", names)
+
+
+def _any_numbers(entry: NamedData, ranks: Ranks) -> TensorInfo:
+    """The type to read data in, where only its shape is wanted. A table's depends on the rank."""
+    part = entry.data.part if isinstance(entry.data, FileData) else None
+    return TensorInfo(DType.F64, (1,) * ranks.get(entry.name, 1 if part and part.is_vector else 2))
 
 
 def is_read_by(file: SpecFile, path: Path, key: str) -> bool:

@@ -14,7 +14,7 @@ from graphc.compiler.ordering import dependencies_first
 from graphc.compiler.params import checked_params
 from graphc.compiler.pipeline import count_replicas
 from graphc.compiler.queries.spec_tests.data import DataReader, Params
-from graphc.compiler.queries.spec_tests.programs import SpecTest
+from graphc.compiler.queries.spec_tests.programs import SpecTest, declared_ranks
 from graphc.compiler.tree import (
     Definition,
     Entry,
@@ -99,7 +99,7 @@ class GraphTest(SpecTest):
             own = checked_params(graph, {k: x for k, x in self.params.items() if k in names})
         outer = {**others, **{k: x for k, x in self.params.items() if k not in names}}
         stated = found = _Arguments(own, outer, {})
-        pending = list(self._tree.inputs)
+        pending, ranks = list(self._tree.inputs), {**declared_ranks(main), **declared_ranks(graph)}
         while pending:
             unset = {p for p in graph.params if p.name not in found.own}
             unset |= {p for p in main.params if p.name not in found.outer}
@@ -108,7 +108,7 @@ class GraphTest(SpecTest):
             pending = [entry for entry in pending if entry not in ready]
             reader = DataReader(self._file, self._files, found.outer)
             given = reader.within(self._subject, found.own).arguments(
-                ready, self._is_typed, self._weak_names
+                ready, self._is_typed, self._weak_names, ranks
             )
             found = self._inferred(
                 stated._replace(given={**found.given, **self._row_of(given, outer)})

@@ -15,10 +15,11 @@ from graphc.compiler.queries.spec_tests.data import (
     DataReader,
     Expectation,
     Params,
+    Ranks,
     Shapes,
     is_read_by,
 )
-from graphc.compiler.tree import NamedData, SpecFile, TestTree
+from graphc.compiler.tree import GraphTree, NamedData, SpecFile, TestTree
 from graphc.sources.files import Files
 from graphc_schema.diagnostics.diagnostic import Diagnostic
 from graphc_schema.diagnostics.errors import InputError
@@ -116,7 +117,9 @@ class SpecTest:
             for entry in self._tree.inputs
             if not entry.name or any(name.startswith(f"{entry.name}.") for name in sized)
         ]
-        decided = self._decide(entries, given, lambda shapes: self._infer_params(shapes, given))[0]
+        decided, _ = self._decide(
+            entries, given, declared_ranks(main), lambda shapes: self._infer_params(shapes, given)
+        )
         return {name: value for name, value in decided.items() if name not in open_}
 
     def data(self, params: Params, ir: Ir) -> SpecTestData:
@@ -126,7 +129,9 @@ class SpecTest:
 
         def wanted(types: dict[str, TensorInfo]) -> dict[str, TensorInfo]:
             return {
-                name: info.with_shape(()) if found_in(info.shape) else info.pinned(sizes)
+                name: info.with_shape((1,) * info.rank)
+                if found_in(info.shape)
+                else info.pinned(sizes)
                 for name, info in types.items()
             }
 
@@ -147,7 +152,8 @@ class SpecTest:
         """Those that a session will read and accept, once the test's scalars fill its inputs."""
         from graphc_runtime.sizes import SizeChecks, read_sizes
 
-        shapes = self._decide(self._fed(params), params, partial(_sizes_shown, ir))[1]
+        ranks = {self.own_name("input", x.id): ir.fed_info(x).rank for x in ir.main.inputs}
+        shapes = self._decide(self._fed(params), params, ranks, partial(_sizes_shown, ir))[1]
         shapes = {name: shape for name, shape in shapes.items() if shape}
         defaults = [x.id for x in ir.main.inputs if x.stored and x.stored.info.shape]
         for name in ir.sizes:
@@ -159,7 +165,11 @@ class SpecTest:
         return sizes
 
     def _decide(
-        self, entries: Sequence[NamedData], given: Params, infer: Callable[[Shapes], Params]
+        self,
+        entries: Sequence[NamedData],
+        given: Params,
+        ranks: Ranks,
+        infer: Callable[[Shapes], Params],
     ) -> tuple[Params, Shapes]:
         """The params and sizes that some data decides, and the shapes of that data. What is written
         with them, like `ones([n])`, is read after the rest, and not before its sizes are known."""
@@ -167,13 +177,18 @@ class SpecTest:
         needs = [(e, {*dependencies_first(e.needs.dependencies)} & {*main.params}) for e in entries]
         ready = [entry for entry, needed in needs if not needed]
         while True:
-            shapes = self._reader(given, values).shapes(ready)
+            shapes = self._reader(given, values).shapes(ready, ranks)
             values = {**infer(shapes), **given}
             unknown = [size for size in main.sizes if size.name not in values]
             more = [entry for entry, needed in needs if needed.isdisjoint(unknown)]
             if len(more) <= len(ready):
                 return values, shapes
             ready = more
+
+
+def declared_ranks(graph: GraphTree) -> Ranks:
+    """Of the inputs whose types list their dimensions."""
+    return {d.name: len(dims) for d in graph.inputs if (dims := sizing_params(graph, d))}
 
 
 def _sizes_shown(ir: Ir, shapes: Shapes) -> dict[str, int]:

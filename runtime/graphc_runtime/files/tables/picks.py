@@ -51,6 +51,9 @@ def _items(pick: Pick) -> list[str]:
 
 
 def _columns(item: str, table: Table) -> Sequence[int]:
+    # An output's further axes are written as `y[0]`, `y[1]` and so on.
+    if item not in table.headings and f"{item}[0]" in table.headings:
+        return [at for at, x in enumerate(table.headings) if x.startswith(f"{item}[")]
     first, dots, last = map(str.strip, item.partition(".."))
     if not dots or item in table.headings:
         return [_column(item, table)]

@@ -101,7 +101,8 @@ def test_nothing_that_they_disagree_on_is_written(with_backends):
 
 def test_one_that_refuses_a_program_is_left_out_of_that_test(with_backends):
     with_backends("numpy", "onnxruntime")
-    text = "graphc: 1\ntarget: {replicas: 2}\noutputs: {y: replica_index()}\ntests: [expect: {y: [0, 1]}]\n"
+    text = "graphc: 1\ntarget: {replicas: 2}\noutputs: {y: replica_index()}\n"
+    text += "tests: [expect: {y: [0, 1]}]\n"
     status, printed, _ = compared(text, "--provider", "cpu", "--junit", "report.xml")
     remark = ElementTree.parse("report.xml").findtext(".//testcase/system-out")
     assert (status, printed.splitlines()[1].strip()) == (0, remark)

@@ -129,7 +129,7 @@ class ResolvedSpec:
 
     @property
     def written(self) -> Written:
-        return written_form(self._file)
+        return written_form(self._file, self._files)
 
     def pinned_sizes(self, params: Params) -> dict[str, int]:
         """Among params for which the spec builds."""

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from graphc.compiler.queries.callees import declared_type, graph_signature
 from graphc.compiler.tree import GraphTree, Kind, SpecFile
+from graphc.sources.files import HUB_SCHEME, Files
 from graphc_schema.diagnostics.calls import is_in_library
+from graphc_schema.spec.expressions.syntax import path_of
 from graphc_schema.spec.models import Spec
 from graphc_schema.spec.origin import Origin
 
@@ -28,7 +32,8 @@ class Signature(NamedTuple):
 class Written(NamedTuple):
     """`imports` leaves out the standard library, and has a file only under its first alias.
     `params` has the defaults. Only a library `offers` its graphs: it has no outputs of its own.
-    `places` has the inputs and the outputs, as far as a list gives them an order."""
+    `places` has the inputs and the outputs, as far as a list gives them an order. `reads` finds
+    each of its local files of data, by its name for those params."""
 
     model: Spec
     origin: Origin
@@ -36,20 +41,33 @@ class Written(NamedTuple):
     params: Mapping[str, object]
     offers: Mapping[str, Signature]
     places: Mapping[str, Sequence[str]]
+    reads: Mapping[str, Callable[[], Path]]
 
 
-def written_form(file: SpecFile, seen: set[SpecFile] | None = None) -> Written:
+def written_form(file: SpecFile, files: Files, seen: set[SpecFile] | None = None) -> Written:
     main, imports, seen = file.main, {}, set() if seen is None else seen
     for alias, other in main.body.imports.items():
         if other and other not in seen and not is_in_library(other.main.definition.span):
             seen.add(other)
-            imports[alias] = written_form(other, seen)
+            imports[alias] = written_form(other, files, seen)
     params = {param.name: param.default for param in main.params if param.kind is Kind.PARAM}
     offered = {} if main.outputs.entries else file.public_graphs
     offers = {name: _signature(name, graph) for name, graph in offered.items()}
     own = _signature("", main)
     places = {"inputs": own.by_position, "outputs": own.gives if main.outputs.ordered else []}
-    return Written(*file.written, imports, params, offers, places)
+    reads = {x: partial(files.locate, x, file.folder) for x in _data_files(file, params)}
+    return Written(*file.written, imports, params, offers, places, reads)
+
+
+def _data_files(file: SpecFile, params: Mapping[str, object]) -> Iterator[str]:
+    of_tests = {id(entry.data) for test in file.tests for entry in test.inputs}
+    for source in file.stored:
+        name = "".join(
+            part if isinstance(part, str) else str(params.get(".".join(path_of(part) or ())))
+            for part in source.file
+        )
+        if id(source) not in of_tests and not name.startswith(HUB_SCHEME):
+            yield name
 
 
 def _signature(name: str, graph: GraphTree) -> Signature:

@@ -13,7 +13,7 @@ from graphc.tools.diff.cost import costs
 from graphc.tools.diff.interface import interface_changes, source_changes
 from graphc.tools.diff.report import Diff
 from graphc.tools.diff.structure import structure_changes
-from graphc.tools.diff.weights import weight_changes
+from graphc.tools.diff.weights import file_changes, weight_changes
 from graphc.tools.diff.written import written_parts
 from graphc.tools.inspection.weights import weights_of
 from graphc.tools.outlines import outlined
@@ -41,6 +41,8 @@ def compare(old: Version, new: Version) -> Diff:
     interface = [*interface_changes(*programs), *(source_changes(*specs) if specs else ())]
     interface.sort(key=lambda change: ["callers", "states", None].index(change.breaks))
     if is_library:
+        if specs and not weights:
+            weights = [x for x in file_changes(*specs) if x.action == "changed"]
         is_same &= not interface and all(x.action == "renamed" for x in (*structure, *weights))
     return Diff(
         before,

@@ -185,9 +185,10 @@ def _order(name: str, old: Sequence[str], new: Sequence[str]) -> Iterator[Change
 
 
 def _displaced(name: str, old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:
-    """An entry that is added keeps the order of the others, but may move them."""
-    if [x for x in new if x in old] == old != new[: len(old)]:
-        yield Change("order of", name, ", ".join(old), ", ".join(new), "callers")
+    """An entry that is added keeps the order of the others, but may move them. A mapping has no
+    places at all."""
+    if [x for x in new if x in old] == old != new[: len(old)] or (old[1:] and not new):
+        yield Change("order of", name, ", ".join(old), ", ".join(new) or "none", "callers")
 
 
 def _variables(old: Compilation, new: Compilation) -> Iterator[Change]:

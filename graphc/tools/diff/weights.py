@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import zip_longest
 from typing import TypeAlias
 
 import numpy as np
 
-from graphc.tools.diff.changes import Change, Distance
+from graphc.compiler.queries.written import Written
+from graphc.tools.diff.changes import Change, Distance, changes_between
 from graphc.tools.inspection.weights import Weight
-from graphc_schema.ir.printer import data_text
+from graphc_schema.diagnostics.problem import Fault
+from graphc_schema.ir.printer import SHOWN_DIGITS, data_text
 from graphc_schema.ir.tensor import Data
 from graphc_schema.types import Array
 
@@ -42,6 +46,21 @@ def weight_changes(old: Iterable[Weight], new: Iterable[Weight]) -> list[Change]
     for name in (name for names in gone.values() for name in names):
         changes += _changes("constant", name, before["constant", name], {})
     return sorted(changes, key=_urgency, reverse=True)
+
+
+def file_changes(old: Written, new: Written) -> list[Change]:
+    """For a library. No build of it reads the data within its graphs, or that of its imports."""
+    return changes_between("file", dict(_file_checksums(old)), dict(_file_checksums(new)))
+
+
+def _file_checksums(spec: Written, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, find in spec.reads.items():
+        # One that is not there is an error only for those who call its graph.
+        with suppress(Fault, OSError), find().open("rb") as stream:
+            checksum = hashlib.file_digest(stream, "sha256").hexdigest()
+            yield prefix + name, f"sha256:{checksum[:SHOWN_DIGITS]}"
+    for alias, imported in spec.imports.items():
+        yield from _file_checksums(imported, f"{prefix}{alias}/")
 
 
 def _urgency(change: Change) -> tuple[int, float]:

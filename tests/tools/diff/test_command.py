@@ -309,3 +309,19 @@ def test_a_column_is_read_at_the_revision(scratch):
     edit("specs/model.yaml", ", column: w", "")
     commit()
     assert str(scratch) not in failure(1, "diff", "specs/model.yaml")
+
+
+def test_new_data_within_a_library_is_a_change():
+    Path("specs/inner.yaml").write_text(
+        "graphc: 1\nparams: {which: w}\n"
+        "graphs: {f: {constants: {c: {file: '{which}.npy'}}, outputs: [c]}}\n"
+    )
+    Path("lib.yaml").write_text(
+        "{graphc: 1, imports: {inner: specs/inner.yaml}, graphs: {f: {outputs: {y: inner.f()}}}}"
+    )
+    commit()
+    assert report("lib.yaml")["is_same"]
+    np.save("specs/w.npy", 2 * ONES)
+    for path, name in [("specs/inner.yaml", "w.npy"), ("lib.yaml", "inner/w.npy")]:
+        found = report(path)
+        assert (found["is_same"], [x["name"] for x in found["weights"]]) == (False, [name])

@@ -96,6 +96,7 @@ LIBRARY = "graphs: {{f: {{inputs: {}, outputs: {}}}}}".format
         ("outputs: {a: 1}", "outputs: {a: 1, b: 2}", [("output", "b", None)]),
         ("outputs: {a: 1, b: 2}", "outputs: {a: 1}", [("output", "b", "callers")]),
         ("outputs: [a: 1, b: 2]", "outputs: [b: 2, a: 1]", [("order of", "outputs", "callers")]),
+        ("outputs: [a: 1, b: 2]", "outputs: {a: 1, b: 2}", [("order of", "outputs", "callers")]),
         ("outputs: [a: 1]", "outputs: [a: 1, b: 2]", [("output", "b", None)]),
         (
             "outputs: [a: 1]",

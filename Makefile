@@ -65,6 +65,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.streaming
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.data
+	$(BIN)/python -m benchmarks.on_jax
 	$(BIN)/python -m benchmarks.checking
 	$(BIN)/python -m benchmarks.editing
 	$(BIN)/python -m benchmarks.limits

@@ -171,8 +171,11 @@ def _read_ahead(windows: Iterator[list[Array]]) -> Iterator[list[Array]]:
     """Another thread gets the next one ready while the runs use this one."""
     from concurrent.futures import ThreadPoolExecutor
 
+    def read() -> list[Array]:
+        return next(windows, [])
+
     with ThreadPoolExecutor(1) as reader:
-        following = reader.submit(next, windows, [])
+        following = reader.submit(read)
         while window := following.result():
-            following = reader.submit(next, windows, [])
+            following = reader.submit(read)
             yield window

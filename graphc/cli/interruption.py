@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import socket
@@ -20,6 +21,7 @@ from graphc_schema.diagnostics.runs.running import timed_out
 _Result = TypeVar("_Result")
 _STACK_BYTES = 64 << 20
 _GRACE_SECONDS = 1.0
+_SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_UNWIND = 3.0
 _SECONDS_TO_SAVE = 60.0
 _STATUS_OF_NO_SIGNAL = 128
@@ -104,14 +106,18 @@ def interruptibly(work: Callable[[], _Result], timeout: float | None = None) -> 
     threading.stack_size(_STACK_BYTES)
     streams = sys.stdout, sys.stderr
     # The run has a moment to notice its own timeout, which gives a better message: with a place.
-    patience = None if timeout is None else min(timeout + _GRACE_SECONDS, threading.TIMEOUT_MAX)
+    give_up = math.inf if timeout is None else time.monotonic() + timeout + _GRACE_SECONDS
     try:
         threading.Thread(target=run, daemon=True).start()
-        is_over.wait(patience)
+        # The system may hand a signal to any thread, which would not end a wait of this one.
+        while not is_over.wait(_SECONDS_BETWEEN_LOOKS) and time.monotonic() < give_up:
+            pass
     except KeyboardInterrupt:
         # The work has a moment to end what it has started, such as a C compiler.
         interrupter.interrupt(KeyboardInterrupt)
-        is_over.wait(_GRACE_SECONDS)
+        if not is_over.wait(_GRACE_SECONDS):
+            # Python drops an exception that lands in a finaliser.
+            interrupter.interrupt(KeyboardInterrupt)
         _restore_terminal(*streams)
         raise
     if not is_over.is_set() and timeout is not None:

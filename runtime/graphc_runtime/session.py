@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -158,6 +159,8 @@ class Session:
         keeping = Keeping(place(output), place(log), folder := place(checkpoints), checkpoint_every)
         turn = turn_at(self, Path(f"{folder}.job"), lambda: None) if folder else nullcontext()
         with turn, Job(self, feed, keeping) as job:
+            for notice in job.notices():
+                warnings.warn(notice, stacklevel=2)
             job.run(timeout, on_progress)
             with job.writing() as outputs:
                 return {} if output else {name: whole(rows) for name, rows in outputs.items()}

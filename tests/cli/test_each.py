@@ -171,9 +171,7 @@ def test_a_timeout_leaves_a_checkpoint():
     command += ["--runs", 10**12, "--state", "s", "--timeout", 0.2]
     assert "holds a checkpoint after run" in failure(3, *command)
     assert "resuming from a checkpoint" in failure(3, *command)
-    assert "is of another program, other data or other options" in failure(
-        3, *command, "--runs", 10**11
-    )
+    assert "is of another program, state, data or options" in failure(3, *command, "--runs", 10**11)
 
 
 @pytest.mark.slow

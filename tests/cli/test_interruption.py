@@ -101,6 +101,13 @@ def test_ctrl_c(work):
     assert re.fullmatch(r"interrupted\n(.* holds a checkpoint after run .*\n)?", stderr)
 
 
+def test_ctrl_c_that_the_system_hands_to_another_thread():
+    signalling = ANNOUNCING.replace('print, ["running"], {"flush": True}', "raise_signal, [SIGINT]")
+    command = [sys.executable, "-c", f"from signal import SIGINT, raise_signal{signalling}"]
+    result = graphc_process(*RUN, *LONG_WORK["a loop"], "--backend", "numpy", command=command)
+    assert result == (130, "", "interrupted\n")
+
+
 def wait_for(find):
     give_up = time.monotonic() + PATIENCE_SECONDS
     while not (found := find()):

@@ -143,8 +143,8 @@ def _make_runs(job: Job, session: Session, running: options.Running) -> None:
 
     if job.saved:
         say(f"resuming from a checkpoint, after run {job.saved:,} of {job.runs:,}")
-    for folder in job.checkpoints_of_others():
-        say(f"{folder} is of another program, other data or other options, and is left as it is")
+    for notice in job.notices():
+        say(notice)
     try:
         # A rank that gave up before the first would end them all without a word.
         interruptibly(work, running.timeout if job.is_first else None)

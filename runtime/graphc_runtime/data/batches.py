@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -86,6 +87,8 @@ class Batches:
         seed = int(plan.seed) if plan.shuffle else None
         self.schedule = Schedule(rows, batch, int(plan.epochs), seed, row_bytes)
         self.files: Sequence[Path] = sources.files
+        self._reading = threading.Lock()
+        """A checkpoint takes samples while another thread reads ahead, from the same streams."""
         self._places = [ir.main.inputs.index(intake.tensor) for intake in self.intakes]
         # The batches of one length are alike, so they are checked once.
         arguments, lengths = Arguments(ir), (batch, self.schedule.last_batch)
@@ -140,7 +143,8 @@ class Batches:
             parts = [intake.source.conformed(rows[x.start : x.stop], name, dtype) for x in pieces]
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-        return [load(intake, self._rows[intake.tensor.id]) for intake in self.intakes]
+        with self._reading:
+            return [load(intake, self._rows[intake.tensor.id]) for intake in self.intakes]
 
     def _cut(self, arrays: Sequence[Array]) -> Iterator[Checked]:
         batch = self.schedule.batch

@@ -56,8 +56,8 @@ def finished(
         layout = layouts[name]
         if repeats_runs and not layout.is_per_row:
             rows = _for_each_row(rows, schedule)
-        is_per_row = layout.is_per_row or repeats_runs or (as_table and schedule.batch == 1)
-        if is_per_row and schedule.seed is not None:
+        lines_are_rows = repeats_runs or (as_table and schedule.batch == 1 and layout.axis is None)
+        if (layout.is_per_row or lines_are_rows) and schedule.seed is not None:
             rows = _unshuffled(rows, schedule)
         result[name] = rows if as_table else with_rows_at(rows, layout.axis or 0)
     return result

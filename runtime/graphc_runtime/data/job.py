@@ -24,7 +24,7 @@ from graphc_runtime.files.rows import RowFile, Rows, row_bytes
 from graphc_runtime.files.state import checksum_of
 from graphc_runtime.timeouts import NEVER, Deadline, check_seconds
 from graphc_schema.atomic import check_writable
-from graphc_schema.diagnostics.errors import Error, InputError
+from graphc_schema.diagnostics.errors import Error, InputError, RunError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.specs.files import cannot_write
 from graphc_schema.types import Array
@@ -68,6 +68,8 @@ class Keeping(NamedTuple):
         for path in filter(None, (self.output, self.log)):
             if path.exists() and any(map(path.samefile, read)):
                 raise cannot_write(path, "that would overwrite the data")
+        if self.output and self.log and self.output.resolve() == self.log.resolve():
+            raise cannot_write(self.log, "the outputs would overwrite the log")
 
 
 class _Tally(NamedTuple):
@@ -137,6 +139,7 @@ class Job:
 
     def _resume(self, root: Path) -> tuple[int, Mapping[str, Array]] | None:
         with raising(InputError):
+            check_writable(root / "job")
             with self._session._variables._held() as variables:
                 start = checksum_of(variables)
             self._checkpoints = Checkpoints(root, self._ir, partial(self._digest, start))
@@ -145,9 +148,10 @@ class Job:
         self._tally = _Tally(latest.done, latest.gathered, [])
         return latest.done, latest.variables
 
-    def checkpoints_of_others(self) -> list[Path]:
-        """Unless it has found its own."""
-        return self._checkpoints.others() if self._checkpoints and not self.saved else []
+    def notices(self) -> Iterator[str]:
+        """Of the checkpoints of other jobs, unless it has found its own."""
+        for folder in self._checkpoints.others() if self._checkpoints and not self.saved else ():
+            yield f"{folder} is of another program, state, data or options, and is left as it is"
 
     def _digest(self, start: str) -> str:
         from graphc_schema.ir.formats.digest import digest_of
@@ -268,10 +272,24 @@ class Job:
             if isinstance(error, KeyboardInterrupt) or self._deadline.passed:
                 self._save_checkpoint()
             self._extend_log()
+        if isinstance(error, RunError) and self._feed.intakes and self.done < self.runs:
+            _add_note(error, self._place_of(self.done))
         if self._checkpoints and self.saved:
-            note = f"`{self._checkpoints.folder}` holds a checkpoint after run {self.saved:,}"
-            if isinstance(error, Error):
-                last = error.diagnostics[-1]
-                error.diagnostics[-1] = replace(last, notes=(*last.notes, note))
-            else:
-                error.add_note(note)
+            folder = self._checkpoints.folder
+            _add_note(error, f"`{folder}` holds a checkpoint after run {self.saved:,}")
+
+    def _place_of(self, run: int) -> str:
+        schedule = self._schedule
+        rows = range(1, schedule.rows + 1)[run % schedule.runs_per_epoch * schedule.batch :]
+        first, last = rows[0], rows[: schedule.batch][-1]
+        taken = f"row {first:,}" if first == last else f"the rows {first:,} to {last:,}"
+        place = f"in run {run + 1:,} of {self.runs:,}"
+        return f"{place}, on {taken} of the data" if schedule.seed is None else place
+
+
+def _add_note(error: BaseException, note: str) -> None:
+    if isinstance(error, Error) and error.diagnostics:
+        last = error.diagnostics[-1]
+        error.diagnostics[-1] = replace(last, notes=(*last.notes, note))
+    else:
+        error.add_note(note)

@@ -52,11 +52,14 @@ class Sources:
         self._rows: dict[str, Any] = {}
         self._tables: list[Iterator[Mapping[str, Array]]] = []
         picks: dict[Path, dict[str, str | None]] = defaultdict(dict)
+        if not hasattr(given, "items"):
+            raise unreadable_feed("`each`", "it must map the names of inputs to their rows")
         for key, value in given.items():
             name = key if key in ranks else unicodedata.normalize("NFKC", key)
-            if name not in ranks and not fields_of(name, ranks):
+            is_file = isinstance(value, str | os.PathLike)
+            if name not in ranks and not (is_file and fields_of(name, ranks)):
                 raise unknown_feed("input", name, ranks)
-            if not isinstance(value, str | os.PathLike):
+            if not is_file:
                 self._add_rows(name, f"the {type(value).__name__} for `{name}`", value)
                 continue
             self.files.append((address := Address.parse(value)).path)
@@ -107,7 +110,7 @@ class Sources:
         for name, source in self.by_input.items():
             if source.is_table:
                 rows[name] = RowFile.temporary(dtypes[name].numpy, source.row_shape)
-            elif isinstance(rows[name], list | tuple):
+            elif not hasattr(rows[name], "shape"):
                 rows[name] = source.conformed(rows[name], name, dtypes[name])
         for blocks in chain.from_iterable(self._tables):
             for name, block in blocks.items():

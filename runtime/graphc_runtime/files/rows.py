@@ -6,13 +6,13 @@ import math
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from graphc_schema.atomic import failures_to_write
+from graphc_schema.diagnostics.errors import InputError
+from graphc_schema.diagnostics.specs.files import cannot_write, system_reason
 from graphc_schema.types import Array, FixedShape
 
 SLAB_BYTES = 1 << 22
@@ -36,10 +36,19 @@ class RowFile:
 
         @contextmanager
         def opened() -> Iterator[Any]:
-            with failures_to_write(Path(tempfile.gettempdir()), OSError):
+            try:
                 yield stream
+            except OSError as error:
+                fault = cannot_write(tempfile.tempdir or "$TMPDIR", system_reason(error))
+                fix = "the rows need temporary files: set `TMPDIR` to a folder with room for them"
+                raise InputError(fault.helping(fix).diagnostics) from None
 
-        weakref.finalize(opened, stream.close)
+        def close() -> None:
+            # On a full disk, it would try once more to write what is left.
+            with suppress(OSError):
+                stream.close()
+
+        weakref.finalize(opened, close)
         return RowFile(opened, dtype, (0, *row_shape))
 
     def __len__(self) -> int:

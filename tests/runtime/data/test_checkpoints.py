@@ -3,6 +3,7 @@
 import linecache
 import random
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,25 @@ def test_an_interrupt_at_any_line(program, backend):
         assert [path.name for path in Path().iterdir()] == ["log.csv"]
 
 
+def test_a_checkpoint_does_not_read_the_data_while_another_thread_does():
+    class Stream:
+        """Like a file, it has one position."""
+
+        shape, moved = (200_000,), threading.Event()
+
+        def __getitem__(self, rows):
+            self.rows = rows
+            if threading.current_thread() is threading.main_thread():
+                self.moved.set()
+            elif rows.start:
+                self.moved.wait(0.3)
+            return np.arange(self.rows.start, self.rows.stop)
+
+    session = graphc.loads("graphc: 1\nsizes: [n]\ninputs: {x: 'i64[n]'}\noutputs: [x]").session()
+    options = {"batch": 50_000, "checkpoints": "kept", "checkpoint_every": 1e-9}
+    assert np.array_equal(session.run_each({"x": Stream()}, **options)["x"], np.arange(200_000))
+
+
 def test_a_job_goes_on_where_it_stopped(program):
     for epoch in (1, 2):
         with pytest.raises(KeyboardInterrupt):
@@ -118,7 +138,8 @@ def test_another_job_starts_afresh_and_leaves_the_checkpoint(program, change):
     other = (graphc.loads(SPEC.replace("31", "37")) if change == "spec" else program).session()
     if change == "state":
         other.variables["hash"] = 2
-    assert first_run(other, **change if isinstance(change, dict) else {}) == 1
+    with pytest.warns(UserWarning, match="is of another program, state, data or options"):
+        assert first_run(other, **change if isinstance(change, dict) else {}) == 1
     assert first_run(graphc.loads(SPEC + "# A comment changes nothing.").session()) == 6
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import tempfile
 import tracemalloc
 from pathlib import Path
 
@@ -201,6 +202,39 @@ def test_a_table_has_a_line_for_each_row(suffix):
         assert [int(row[-1]) for row in rows] == tops
 
 
+def test_a_table_keeps_outputs_of_other_lengths_in_the_order_of_the_runs():
+    twice = session({"x": "i64[n]"}, {"y": "concat([x, x])"})
+    twice.run_each({"x": range(9)}, batch=1, shuffle=True, output="y.csv")
+    order = np.random.RandomState([0, 0]).permutation(9)
+    assert np.loadtxt("y.csv", skiprows=1).tolist() == order.repeat(2).tolist()
+
+
+def test_parquet_holds_rows_of_no_width():
+    session({"x": "f32[n, 10]"}, {"y": "x[:, :0]"}).run_each({"x": X}, output="y.parquet")
+    assert pq.read_table("y.parquet").to_pydict() == {"y": [[]] * 7}
+
+
+@pytest.mark.parametrize(
+    ("batch", "rows"), [(1, "5 of 7, on row 5"), (4, "2 of 2, on the rows 5 to 7")]
+)
+def test_a_failure_names_its_rows(batch, rows):
+    with pytest.raises(graphc.RunError, match=f"in run {rows} of the data"):
+        session({"x": "i64[n]"}, {"y": "arange(4)[x]"}).run_each({"x": range(7)}, batch=batch)
+
+
+def test_only_large_jobs_need_a_temporary_folder(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "absent")
+    copying = session({"x": "f32[n, 10]"}, ["x"])
+    assert np.array_equal(copying.run_each({"x": X})["x"], X)
+    with pytest.raises(graphc.InputError, match=r"(?s)cannot write `absent`.*set `TMPDIR`"):
+        copying.run_each({"x": X.repeat(1000, 0)}, batch=1000)
+
+
+def test_a_record_takes_no_array():
+    fields = {"p.a": "f32[n]", "p.b": "f32[n]"}
+    assert "`p.a`" in refusal(fields, ["p.a"], each={"p": X})
+
+
 def test_tensor_files_of_outputs():
     mixed = session({"x": "f32[n, 10]"}, MIXED | {"turned": "transpose(x)"})
     expected = mixed.run_each({"x": X}, batch=4)
@@ -240,6 +274,8 @@ def test_progress_and_the_log():
         ("f32[n, 10]", {"output": "y.npy"}, "holds one array"),
         ("f32[n, 10]", {"output": "y.csv"}, "do not have the same rows"),
         ("f32[n, 10]", {"output": "x.npy"}, "would overwrite"),
+        ("f32[n, 10]", {"output": "y.csv", "log": "y.csv"}, "would overwrite the log"),
+        ("f32[n, 10]", {"checkpoints": "x.npy", "batch": 2}, "is not a folder"),
     ],
 )
 def test_what_is_refused_before_any_run(type, options, words):
@@ -258,6 +294,7 @@ def test_what_is_refused_before_any_run(type, options, words):
         ({"x": "x.txt"}, "G0503"),
         ({"x": np.ma.masked_less(X, 1)}, "masked"),
         ({}, "names no input"),
+        (X, "must map the names of inputs"),
     ],
 )
 def test_data_that_is_refused(each, words):
@@ -272,7 +309,7 @@ def test_the_bounds_of_a_size_choose_the_batch():
 
 
 def test_a_file_that_changes_is_not_mixed_with_its_old_rows():
-    np.save("x.npy", np.zeros((2000, 100), np.float32))
+    np.save("x.npy", np.zeros((40_000, 100), np.float32))
     with pytest.raises(graphc.InputError, match="has changed"):
         session({"x": "f32[n, 100]"}, ["x"]).run_each(
             {"x": "x.npy"},

@@ -1,5 +1,6 @@
 """Between Arrow's arrays and numpy's. pyarrow's own conversions import pandas, if it is there."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -78,6 +79,9 @@ def from_numpy(array: Array) -> Any:
     type = pa.from_numpy_dtype(flat.dtype)
     column = pa.Array.from_buffers(type, flat.size, [None, pa.py_buffer(data)])
     for rank in range(array.ndim - 1, 0, -1):
-        type, count = pa.list_(column.type, array.shape[rank]), np.prod(array.shape[:rank])
-        column = pa.Array.from_buffers(type, count, [None], children=[column])
+        length, count = array.shape[rank], math.prod(array.shape[:rank])
+        # Parquet cannot read back lists of the fixed length 0, so those get offsets.
+        type = pa.list_(column.type, length or -1)
+        offsets = [] if length else [pa.py_buffer(np.zeros(count + 1, np.int32))]
+        column = pa.Array.from_buffers(type, count, [None, *offsets], children=[column])
     return column

@@ -108,6 +108,7 @@ def test_what_counts_as_missing(text, expected):
     [
         ("land,2020,2021\nx,1,2\n", "2021,2020", [[2, 1]]),
         ("0,1,2,label\n4,5,6,1\n", "-label", [[4, 5, 6]]),
+        (",0,1,2,label\n9,4,5,6,cat\n", "0..2", [[4, 5, 6]]),
         ("0,1,2\n4.5,5,6\n", "2,0", [[6, 4.5]]),
         ('"net, total",a..b,-c\n1,2,3\n', "net, total", [[1]]),
         ('"net, total",a..b,-c\n1,2,3\n', '-c,"net, total",a..b', [[3, 1, 2]]),
@@ -118,6 +119,36 @@ def test_what_counts_as_missing(text, expected):
 )
 def test_headings_that_look_like_something_else(text, pick, expected):
     assert read(file("t.csv", text) + f":{pick}") == expected
+
+
+def test_numbered_headings_beside_a_name_are_not_taken_for_data():
+    path = file("t.csv", "0,1,2,label\n7,5,6,1\n")
+    assert "line 1 could be headings or data" in refused(f"{path}:#1..#3")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "city,x\nMünchen,1\nKöln,2\n".encode("cp1252"),
+        "x,rating\n1,good\n2,average\n",
+        "region,x\nall,1\nall,2\n",
+        'x,review\n1,"Long;\nvery; long"\n2,"Fine.\nSo; so"\n',
+        'x;review\n1;"a"\n2;"' + "Long, very long\n" * 200 + '"\n',
+    ],
+    ids=range(5),
+)
+def test_columns_that_are_not_picked_may_hold_any_text(text):
+    assert package.read_table(file("t.csv", text), "x").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("text", ["x\n1\n2°\n", "x (°C)\n1\n"])
+def test_headings_and_picked_cells_must_be_text(text):
+    assert "save it as UTF-8" in refused(file("t.csv", text.encode("cp1252")))
+
+
+def test_other_ways_to_write_a_date():
+    assert read(file("t.csv", "t,x\n1970-01-01 00:01:00 UTC,1\n")) == [[60, 1]]
+    assert "write dates as `2024-12-31`, or leave" in refused(file("t.csv", "t,x\n1/2/2024,1\n"))
 
 
 def test_from_python(people):
@@ -162,11 +193,12 @@ def test_parquet_types():
     assert read(f"{path}:big", "u64[n]") == [2**64 - 1, 0]
 
 
-def test_parquet_leaves_out_the_index_of_pandas():
-    table = pa.table({"a": [1], "__index_level_0__": [9]})
+@pytest.mark.parametrize(("pick", "row"), [("", [1, 2]), (":a..", [1, 2]), (":-a", [2])])
+def test_parquet_leaves_out_the_index_of_pandas(pick, row):
+    table = pa.table({"a": [1], "b": [2], "__index_level_0__": [9]})
     metadata = {"pandas": '{"index_columns": ["__index_level_0__"]}'}
     pq.write_table(table.replace_schema_metadata(metadata), "t.parquet")
-    assert read("t.parquet") == [[1]]
+    assert read(f"t.parquet{pick}") == [row]
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,6 @@ class BulkReader:
         self._separator, self._width, self._cells = separator, width, cells
         inside = f'[^{re.escape(separator)}\r\n"]'
         self._doubts = {
-            "\ufffd": "\ufffd",
             "#": r"(?m)^\s*#",
             "x": "0x",
             "X": "0X",

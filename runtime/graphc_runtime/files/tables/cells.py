@@ -30,6 +30,7 @@ NUMBER = re.compile(
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[.,'\s][0-9]{3})+(?:[.,][0-9]+)?")
 _ABSENT = frozenset(map(str.lower, ABSENT))
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_OTHER_DATE = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}\b")
 _BOOLS = {"true": True, "false": False, "1": True, "0": False}
 _PLAIN_NUMBERS = "write commas between cells, a point in decimals, and nothing in thousands"
 _DIGITS_WITHIN_I64 = 18
@@ -104,6 +105,7 @@ class Cells:
             if self.missing is None and word != "nan":
                 raise not_a_number(cell, row)
             return math.nan if self.missing is None else self.missing
+        row.check_is_text(cell)
         if kind is Kind.DATE:
             return _seconds(cell, row)
         if kind is Kind.BOOL and word not in _BOOLS:
@@ -162,7 +164,7 @@ def _seconds(cell: str, row: Row) -> Number:
     """Since 1970. A time without a zone is taken as UTC."""
     with suppress(ValueError):
         if _DATE.match(cell):
-            moment = datetime.fromisoformat(cell)
+            moment = datetime.fromisoformat(cell.removesuffix(" UTC"))
             seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
             return seconds if moment.microsecond else int(seconds)
     fix = "write it as `2024-12-31` or `2024-12-31T23:59:59Z`"
@@ -177,6 +179,8 @@ def not_a_number(cell: str, row: Row, fix: str | None = None) -> Fault:
         return row.unreadable(reason, _PLAIN_NUMBERS)
     if stray := next(filter(is_stray, cell), None):
         return stray_character(stray).at(row.span)
+    if _OTHER_DATE.match(cell):
+        fix = "write dates as `2024-12-31`" + (f", or {fix}" if fix else "")
     if cell.lower() in _ABSENT:
         fix = MISSING_VALUE_ADVICE
     fix = fix or "write a plain number or `nan`, or start the line with `# ` if it is not data"

@@ -2,12 +2,12 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
-from graphc_runtime.files.tables.cells import INTEGER, Cells, Kind, not_a_number
+from graphc_runtime.files.tables.cells import INTEGER, NUMBER, Cells, Kind, not_a_number
 from graphc_runtime.files.tables.headings import (
     check_not_numbered_headings,
     commented_headings,
@@ -28,7 +28,8 @@ from graphc_schema.types import Array, Number
 _BATCH_CELLS = 1000
 # A smaller file is read sooner than pyarrow is imported.
 _LEAST_BYTES_FOR_BULK = 1 << 19
-_TOTAL = re.compile(r"(?:grand )?total[es]?|sum|summe|gesamt\w*|all|mean|average", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:grand )?total[es]?|sum|summe|gesamt\w*", re.IGNORECASE)
+_SUMMARY_OR_CATEGORY = re.compile(r"all|mean|average", re.IGNORECASE)
 
 
 class DelimitedTable:
@@ -66,6 +67,7 @@ class DelimitedTable:
             if not row.filled:
                 between.append(row)
             elif (has_picked := holds_picked(row, picked)) or is_text(row, sought.is_input):
+                row.check_is_text(row.text)
                 texts.append(row)
                 between.clear()
                 picked = () if has_picked else picked
@@ -74,9 +76,10 @@ class DelimitedTable:
         fault = unreadable_feed(f"`{self.path}`", "it holds no numbers")
         raise fault.at(whole_file(str(self.path)))
 
-    def data_columns(self) -> range:
-        skipped = count_index_columns(self._heading, self._sample) if self._heading else 0
-        return range(skipped, self.width)
+    def data_columns(self, left_out: Collection[int] = ()) -> list[int]:
+        heading = None if 0 in left_out else self._heading
+        skipped = count_index_columns(heading, self._sample) if heading else 0
+        return [column for column in range(skipped, self.width) if column not in left_out]
 
     def is_dated(self, column: int) -> bool:
         return self._kind_of(column) is Kind.DATE
@@ -94,7 +97,7 @@ class DelimitedTable:
 
                 reader = BulkReader(self._separator, self.width, cells)
                 yield from reader.blocks(self._lines, choices)
-        if any(_TOTAL.fullmatch(cell.rstrip(":")) for cell in last.filled):
+        if self._could_be_summary(last):
             fix = "start the line with `# ` if it sums up the others, or label it otherwise"
             raise last.unreadable(f"line {last.line} could be a summary or data", fix)
         cells.check_decimal_marks()
@@ -143,6 +146,13 @@ class DelimitedTable:
         is_spaced = comment.text.lstrip().startswith("# ")
         is_alike = is_as_wide and not is_spaced and bool(is_labelled or has_number)
         return comment.line > self._model.line and is_alike
+
+    def _could_be_summary(self, last: Row) -> bool:
+        """A word such as `average` is a value if it follows a number, or if other rows have it."""
+        cells = [cell.rstrip(":") for cell in last.filled]
+        labels = set(takewhile(lambda cell: not NUMBER.fullmatch(cell), cells))
+        labels -= {cell for row in self._sample if row is not last for cell in row.filled}
+        return any(map(_TOTAL.fullmatch, cells)) or any(map(_SUMMARY_OR_CATEGORY.fullmatch, labels))
 
     def _is_padding(self, empty: Sequence[Row]) -> bool:
         """Spreadsheets write rows of bare separators below a table, and pandas does for NaN.

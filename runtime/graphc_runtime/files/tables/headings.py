@@ -38,9 +38,15 @@ def holds_picked(row: Row, picked: Collection[str]) -> bool:
     """Headings may be numbers, as years are. But a small one may have been meant as a position."""
     cells = row.filled
     found = [cell for cell in cells if cell in picked]
-    if not any(map(_is_word, cells)):
-        return bool(found) and len(cells) > 2 and cells == _count(0, len(cells))
-    return not set(found) <= set(_count(0, len(cells) + 1))
+    if found and len(_numbered(cells)) > 2:
+        return True
+    return any(map(_is_word, cells)) and not set(found) <= set(_count(0, len(cells) + 1))
+
+
+def _numbered(cells: Sequence[str]) -> list[int]:
+    """The columns that are headed 0, 1, 2 and so on, if all others have a name or none."""
+    places = [at for at, cell in enumerate(cells) if cell and not _is_word(cell)]
+    return places if [cells[at] for at in places] == _count(0, len(places)) else []
 
 
 def find_heading(texts: Sequence[Row], first: Row, is_input: IsInput) -> Row | None:
@@ -116,13 +122,17 @@ def check_not_numbered_headings(data: Sequence[Row]) -> None:
     goes on in the next row.
     """
     first, *rest = (row.filled for row in data)
-    width = len(first)
-    if rest and first == _count(0, width):
-        columns = zip(*rest, strict=False)
-        has_floats = any(not any(map(INTEGER.fullmatch, column)) for column in columns)
-        if has_floats or (width > 2 and rest[0] != _count(width, width)):
-            fix = "delete the line if it holds headings, or put headings above it if it is data"
-            raise data[0].unreadable(f"line {data[0].line} could be headings or data", fix)
+    if not (rest and (places := _numbered(first))):
+        return
+    width, below = len(places), dict(enumerate(zip(*rest, strict=False)))
+    columns = [below[at] for at in places if at in below]
+    has_floats = any(not any(map(INTEGER.fullmatch, column)) for column in columns)
+    if has_floats or (width > 2 and [column[0] for column in columns] != _count(width, width)):
+        fix = (
+            "if it holds headings, pick columns by them or delete it; "
+            "if it is data, put headings above it"
+        )
+        raise data[0].unreadable(f"line {data[0].line} could be headings or data", fix)
 
 
 def count_index_columns(heading: Row, data: Sequence[Row]) -> int:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Self, TextIO
 
@@ -25,6 +25,8 @@ ERROR_VALUE = r"#[^\s\d#a-z,;|][^\sa-z,;|]+|#\w+[!?]|#Error|#(?i:n/a)[^,;\t|]*|E
 
 # A row may start with such a value, or with the heading `#`.
 _COMMENT = re.compile(rf"\s*(?!(?:{ERROR_VALUE})(?: *[,;\t|]| +[-+.\d#]|\s*$)|#[,;\t|])#")
+_OPENING_QUOTE = re.compile(r'(?<![^\s,;|])"')
+_QUOTED = re.compile(_OPENING_QUOTE.pattern + r'(?:[^"]++|"")*+"')
 _SPACED_NUMBERS = re.compile(r"(?:(?:[-+.\de]+|[-+]?inf|nan|true|false)(?: +|$)){2,}+", re.I)
 _SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?: \d{3}){1,2}(?:\.\d+)?")
 
@@ -55,6 +57,10 @@ class Row:
         text = self.text.rstrip("\r\n")
         # The lines above, which may be millions, only need to be counted.
         return Span(Source(self.file, text, range(1 - self.line, 1)), 0, len(text))
+
+    def check_is_text(self, part: str) -> None:
+        if "\ufffd" in part:
+            raise not_text("some bytes of this line are no characters").at(self.span)
 
     def unreadable(self, reason: str, fix: str | None = None) -> Fault:
         return unreadable_feed(f"`{self.file}`", reason, fix).at(self.span)
@@ -100,7 +106,7 @@ def open_lines(path: Path) -> Iterator[tuple[str, Lines]]:
     try:
         with path.open("rb") as stream:
             encoding = json.detect_encoding(stream.peek(4))
-            # What is replaced is refused later, where its line is known.
+            # What is replaced is refused later, if it stands in a heading or a picked cell.
             lines = Lines(text := io.TextIOWrapper(stream, encoding, "replace", newline=""))
             lines.put_back(first := text.readline().lstrip("\ufeff"))
             if declared := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', first):
@@ -115,8 +121,12 @@ def _separator(lines: Iterator[str]) -> str:
 
     `csv.Sniffer` is no help: it takes a digit or a point for the separator of a single column.
     """
-    unquoted = (re.sub(r'"[^"]*"', "0", line) for line in lines if not _COMMENT.match(line))
-    sample = list(islice(filter(re.compile(r"\w").search, map(str.strip, unquoted)), SAMPLED_ROWS))
+    has_word = re.compile(r"\w").search
+    top = islice((x for x in lines if has_word(x) and not _COMMENT.match(x)), SAMPLED_ROWS)
+    unquoted = re.split(r"[\r\n]+", _QUOTED.sub("0", "".join(top)))
+    sample = [line.strip() for line in unquoted if has_word(line)]
+    # The sample may end within a cell of several lines.
+    sample = list(takewhile(lambda line: not _OPENING_QUOTE.search(line), sample)) or sample
     last = sample[-1] if sample else ""
     if marks := [mark for mark in ";\t|," if mark in last]:
         return max(marks, key=lambda mark: _share_alike(sample, mark))
@@ -135,8 +145,6 @@ def rows_of(file: str, lines: Lines, separator: str) -> Iterator[Row]:
     for following in lines:
         line, previous, text = lines.number, text, following
         row = Row(file, line, text, [])
-        if "\ufffd" in text:
-            raise not_text("some bytes of this line are no characters").at(row.span)
         if text.isspace() and (separator != "\t" or separator not in text):
             # Python's `csv` ends lines with CR CR LF, unless it is told otherwise on Windows.
             if text == "\r\n" and previous.endswith("\r"):

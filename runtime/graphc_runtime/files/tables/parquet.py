@@ -1,7 +1,7 @@
 """Reads a `.parquet` file, a batch of rows at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -35,9 +35,11 @@ class ParquetTable:
         if not (file.metadata.num_rows and self.width):
             raise self._unreadable("it holds no numbers")
 
-    def data_columns(self) -> list[int]:
+    def data_columns(self, left_out: Collection[int] = ()) -> list[int]:
         index = (self._schema.pandas_metadata or {}).get("index_columns", [])
-        return [column for column, name in enumerate(self.headings) if name not in index]
+        return [
+            at for at, name in enumerate(self.headings) if name not in index and at not in left_out
+        ]
 
     def is_dated(self, column: int) -> bool:
         return is_date(self._types[column])

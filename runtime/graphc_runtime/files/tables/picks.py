@@ -35,7 +35,7 @@ def picked_columns(pick: Pick, table: Table) -> list[int]:
         else:
             taken += _columns(item, table)
     if left_out and not taken:
-        taken += range(table.width) if 0 in left_out else table.data_columns()
+        taken += table.data_columns(left_out)
     if not (columns := [column for column in taken if column not in left_out]):
         raise unreadable_feed(f"`{table.path}`", "no column is picked")
     return columns
@@ -54,8 +54,10 @@ def _columns(item: str, table: Table) -> Sequence[int]:
     first, dots, last = map(str.strip, item.partition(".."))
     if not dots or item in table.headings:
         return [_column(item, table)]
-    start = _column(first, table) if first else table.data_columns()[0]
-    stop = _column(last, table) if last else table.width - 1
+    start = _column(first, table) if first else min(table.data_columns(), default=0)
+    stop = (
+        _column(last, table) if last else max(table.data_columns(range(start + 1)), default=start)
+    )
     if start > stop:
         raise unreadable_feed(f"`{table.path}`", f"the column `{last}` comes before `{first}`")
     return range(start, stop + 1)

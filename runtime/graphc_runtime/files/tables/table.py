@@ -24,8 +24,8 @@ class Table(Protocol):
     width: int
     has_one_row: bool
 
-    def data_columns(self) -> Sequence[int]:
-        """All but an index, as pandas and R write one."""
+    def data_columns(self, left_out: Collection[int] = ()) -> Sequence[int]:
+        """All the others but an index, as pandas and R write one."""
 
     def is_dated(self, column: int) -> bool: ...
 

@@ -76,6 +76,8 @@ def test_the_batch_and_the_rows_set_params(replicas, shape):
     assert shapes.tolist() == [shape] * 2 * replicas
     assert len(json.loads(graphc(*command).stdout)["shape"]) == 8 // replicas
     assert "give `--batch 4` or `--batch 8`" in failure(1, *command, "--batch", 6)
+    pinned = failure(1, *command, "--batch", 8, "--set", "b=2")
+    assert pinned.endswith(f"give `--batch {2 * replicas}`\n\n")
 
 
 def test_long_outputs_are_abridged_and_vast_ones_cut_short():

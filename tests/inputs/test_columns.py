@@ -221,9 +221,9 @@ def test_a_damaged_parquet_file():
     assert "G0501" in refused("absent.parquet")
 
 
-ROWS = 30_000
+ROWS = 2_000
 ODD_ROWS = {
-    "plain": "1,2.5,x,2024-01-01,true",
+    "plain": f"1,2.5,{'w' * 420},2024-01-01,true",
     "a comment": "# a,b,c,d,e",
     "an empty line": "",
     "bare separators": ",,,,",

@@ -3,24 +3,40 @@
 A fixed batch may be as long as another axis by luck, so the lengths alone cannot tell.
 """
 
+import math
 from collections.abc import Collection, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
 from graphc_schema.ir.tensor import Tensor
+from graphc_schema.ops.shaping import RESHAPE
 from graphc_schema.types import Dim
+from graphc_schema.types.sizes import typical
 
-_Axes: TypeAlias = frozenset[int]
+
+class _Place(NamedTuple):
+    """Where the batch is. A reshape may have merged it with other axes for a while."""
+
+    axis: int
+    step: int = 1
+    """Along that axis, from one row of the batch to the next."""
+
+
+_Axes: TypeAlias = frozenset[_Place]
 _NONE: _Axes = frozenset()
-_FIRST: _Axes = frozenset([0])
+_FIRST: _Axes = frozenset([_Place(0)])
 
 
-def batch_axes(main: Graph, batched: Collection[Tensor]) -> list[_Axes]:
+def batch_axes(main: Graph, batched: Collection[Tensor]) -> list[set[int]]:
     """For each output. The inputs that are `batched` have first axes of one length."""
-    tracer = _Tracer(next(iter(batched)).info.shape[0])
-    return tracer.through(main, [_FIRST if x in batched else _NONE for x in main.inputs])
+    length = next(iter(batched)).info.shape[0]
+    found = _Tracer(length).through(main, [_FIRST if x in batched else _NONE for x in main.inputs])
+    return [
+        {axis for axis, _ in places if output.info.shape[axis] == length}
+        for output, places in zip(main.outputs, found, strict=True)
+    ]
 
 
 class _Tracer:
@@ -46,14 +62,16 @@ class _Tracer:
                 for branch, graph in enumerate(op.called_graphs)
             ]
             return [_NONE.union(*axes) for axes in zip(*branches, strict=True)]
+        if op.definition is RESHAPE:
+            return [_NONE.union(*(self._reshaped(place, op) for place in taken[0]))]
         return [self._of_primitive(op, taken, output) for output in op.outputs]
 
     def _of_loop(self, site: LoopSite, taken: Sequence[_Axes]) -> list[_Axes]:
         inputs = site.group_inputs(taken)
-        walks_batch = any(0 in axes for axes in inputs.scanned) or (
+        walks_batch = any(axes >= _FIRST for axes in inputs.scanned) or (
             site.static_trips == self._length and not inputs.scanned
         )
-        rows = tuple(frozenset(axis - 1 for axis in axes if axis) for axes in inputs.scanned)
+        rows = tuple(_moved(axes, -1) for axes in inputs.scanned)
         inputs = inputs._replace(scanned=rows)
         while True:
             trip = site.group_results(self.through(site.body, inputs.flat()))
@@ -61,18 +79,37 @@ class _Tracer:
             if carried == inputs.carried:
                 break
             inputs = inputs._replace(carried=carried)
-        stacks = [frozenset(axis + 1 for axis in axes) for axes in trip.stacked]
+        stacks = [_moved(axes, 1) for axes in trip.stacked]
         return [*carried, *(axes or (_FIRST if walks_batch else _NONE) for axes in stacks)]
 
+    def _reshaped(self, place: _Place, op: Op) -> _Axes:
+        old, new = ([*map(typical, x.info.shape)] for x in (op.operands[0], op.output))
+        stride = place.step * math.prod(old[place.axis + 1 :])
+        # A batch of one row fits anywhere, and then the shortest axis is the likeliest.
+        for size, axis in sorted((size, axis) for axis, size in enumerate(new) if all(new)):
+            step, rest = divmod(stride, math.prod(new[axis + 1 :]))
+            if step and not rest and size % (step * typical(self._length)) == 0:
+                return frozenset([_Place(axis, step)])
+        return _NONE
+
     def _of_primitive(self, op: Op, taken: Sequence[_Axes], output: Tensor) -> _Axes:
-        found = op.axes
-        labels = {
-            own[axis] for own, axes in zip(found.operands, taken, strict=True) for axis in axes
+        found, shape = op.axes, output.info.shape
+        steps = {
+            (own[axis], operand.info.shape[axis]): step
+            for own, operand, axes in zip(found.operands, op.operands, taken, strict=True)
+            for axis, step in axes
         }
-        fitting = [axis for axis, size in enumerate(output.info.shape) if size == self._length]
         label_at = dict(enumerate(found.result))
-        kept = [axis for axis in fitting if label_at.get(axis) in labels]
-        # An op that does not say where an axis goes, as `reshape`, is taken to keep it in front.
-        if not kept and not labels.isdisjoint(found.whole):
-            kept = [x for x in fitting[:1] if x not in label_at or label_at[x] in found.whole]
+        keys = [(label_at.get(axis), size) for axis, size in enumerate(shape)]
+        kept = [_Place(axis, steps[key]) for axis, key in enumerate(keys) if key in steps]
+        # An op that does not say where an axis goes is taken to keep it in front.
+        for (label, length), step in steps.items():
+            if not kept and label in found.whole and length in shape:
+                axis = shape.index(length)
+                if axis not in label_at or label_at[axis] in found.whole:
+                    kept = [_Place(axis, step)]
         return frozenset(kept)
+
+
+def _moved(places: _Axes, by: int) -> _Axes:
+    return frozenset(_Place(axis + by, step) for axis, step in places if axis + by >= 0)

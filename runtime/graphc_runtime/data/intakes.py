@@ -99,10 +99,13 @@ def choose_batch(intakes: Sequence[Intake], rows: int, wanted: int | None) -> in
     def counts(batch: int) -> list[int]:
         return [min(batch, rows), (rows - 1) % batch + 1]
 
+    def follows(intake: Intake) -> bool:
+        """A param does, when the program is built for the batch, unless it was set otherwise."""
+        return bool(intake.param) and batch + -batch % intake.replicas in intake.batches
+
     def serves(other: int) -> bool:
-        # A param follows the batch, when the program is built for it.
         return all(
-            count == other and not other % x.replicas if x.param else count in x.batches
+            count == other and not other % x.replicas if follows(x) else count in x.batches
             for count in counts(other)
             for x in intakes
         )

@@ -76,6 +76,8 @@ def test_an_axis_is_joined_only_if_it_stems_from_the_batch(first, optimize):
         "sums": "sum(twice(x), axis=0)",
         "gram": "transpose(x) @ x",
         "flat": "reshape(x, [-1, 2, 2])",
+        "merged": "reshape(reshape(x, [-1, 2]) @ [[1.0, 0.0], [0.0, 2.0]], [-1, 4])",
+        "parted": "reshape(abs(reshape(transpose(x), [-1])), [4, -1])",
         "scanned": "walk.rows",
         "carried": "walk.total",
     }
@@ -97,6 +99,8 @@ def test_an_axis_is_joined_only_if_it_stems_from_the_batch(first, optimize):
         "sums": 2 * batches.sum(1),
         "gram": batches.transpose(0, 2, 1) @ batches,
         "flat": x.reshape(8, 2, 2),
+        "merged": x * [1, 2, 1, 2],
+        "parted": x.T,
         "scanned": x.max(1),
         "carried": batches.sum(1),
     }

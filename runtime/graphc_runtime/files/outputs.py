@@ -3,6 +3,8 @@
 import errno
 import json
 import math
+import os
+import stat
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -50,6 +52,9 @@ def writing_outputs(path: Path, outputs: Mapping[str, Rows]) -> Iterator[None]:
                 with raising(InputError):
                     write_table(stream, path, outputs)
         stream.flush()
+        # Now, so that nothing slow or likely to fail comes after what the block saves.
+        if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+            os.fsync(stream.fileno())
         yield
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from graphc_runtime.backends.ipu.bounds import with_fixed_shapes
@@ -25,6 +25,7 @@ from graphc_schema.python_limits import deep_recursion
 from graphc_schema.types.sizes import Sizes
 
 _LARGEST_LISTED = 5
+_LARGE_INPUT = CAPACITY // 10
 _LOWER_BOUND = "This is a lower bound: code, exchange buffers and gaps come on top."
 
 
@@ -39,16 +40,18 @@ class Verdict(NamedTuple):
 def judge(ir: Ir) -> Verdict:
     """Of a program of fixed shapes. Both the check and a run go by it."""
     usages: list[Usage] = []
+    whole = {tensor.id for tensor in ir.main.inputs}
     try:
         ir = with_fixed_shapes(ir)
         usages = memory_usage(ir)
         simplified = in_batches(simplify(ir))
         if simplified.batches.trips > 1:
             usages = memory_usage(simplified.batch)
+            whole -= {*simplified.batches.scanned}
         prepared, errors = prepare(simplified), []
     except SpecError as error:
         prepared, errors = None, error.diagnostics
-    errors += (fault.diagnostic for fault in memory_faults(usages))
+    errors += (fault.diagnostic for fault in _memory_faults(usages, whole))
     return Verdict(None if errors else prepared, errors, usages)
 
 
@@ -83,14 +86,17 @@ def _sizes_to_check(sizes: Sizes) -> list[dict[str, int]]:
     return [choice for at, choice in enumerate(choices) if choice not in choices[:at]]
 
 
-def memory_faults(usages: Sequence[Usage]) -> list[Fault]:
-    return [
-        does_not_fit_ipu(
-            ipu, total(usage.weights), total(usage.activations), CAPACITY, _largest(usage)
-        ).at(place_of(usage.largest(1)[0].owner))
-        for ipu, usage in enumerate(usages)
-        if usage.nbytes > CAPACITY
-    ]
+def _memory_faults(usages: Sequence[Usage], whole: Collection[str]) -> Iterator[Fault]:
+    """`whole` are the ids of the inputs that are not streamed."""
+    for ipu, usage in enumerate(usages):
+        if usage.nbytes > CAPACITY:
+            largest = usage.largest(_LARGEST_LISTED)
+            inputs = [
+                b.owner.id for b in largest if b.owner.id in whole and b.nbytes > _LARGE_INPUT
+            ]
+            sizes = total(usage.weights), total(usage.activations), CAPACITY
+            fault = does_not_fit_ipu(ipu, *sizes, _largest(usage), inputs)
+            yield fault.at(place_of(largest[0].owner))
 
 
 def _report(verdict: Verdict) -> list[str]:

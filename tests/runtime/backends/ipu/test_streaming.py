@@ -71,7 +71,9 @@ def test_only_one_batch_counts_towards_the_memory():
         TRAINING.replace("{losses: epoch.losses}", "{m: max(images), l: epoch.losses}"),
         {"batch": 512},
     )
-    assert [found.code for found in judge(needs_all.ir).errors] == ["G1301"]
+    [found] = judge(needs_all.ir).errors
+    assert found.code == "G1301"
+    assert found.notes[-1].startswith("`images` is not streamed")
 
 
 def test_a_small_loop_stays_on_the_device():
@@ -161,6 +163,68 @@ def test_no_loop_starts_on_what_a_failed_batch_left():
             == "G0802"
         )
         assert session.run({"divisors": [3, 3, 1]})["y"] == 7
+
+
+def taking(shape, row, scan=None):
+    loop = {"times": 4, "index": "i", "carry": {"t": "total"}}
+    loop |= {"next": {"t": f"t / 2 + sum(cumsum(reshape({row}, [-1])))"}, "stack": {"rows": row}}
+    spec = {
+        "target": {"replicas": 2},
+        "graphs": {
+            "row_of": {"inputs": ["all", "at"], "outputs": {"row": "all[at] * 2"}},
+            "scaled": {"inputs": ["all"], "outputs": {"y": "all * 2 + 1"}},
+        },
+        "inputs": {"x": f"f32{shape}", "mean": "f32[3]"},
+        "variables": {"total": 1.0},
+        "nodes": {"r": {"loop": loop | ({"scan": {"row": scan}} if scan else {})}},
+        "updates": {"total": "r.t"},
+        "outputs": {"rows": "r.rows"},
+    }
+    return graphc.compile({"graphc": 1, **spec})
+
+
+@pytest.mark.usefixtures("streaming")
+@pytest.mark.parametrize(
+    ("is_streamed", "shape", "row", "scan"),
+    [
+        (True, [4, 3], "x[i]", None),
+        (True, [5, 2, 3], "x[cast(i, i32), :, 1:] + x[i, 0, 0]", None),
+        (True, [8, 3], "take(x, 2 * i, axis=0)", None),
+        (True, [9, 3], "dynamic_slice(x, i * 2, size=2)", None),
+        (True, [9, 3], "x[i * 2:(i + 1) * 2, 1:]", None),
+        (True, [4, 3], "row_of(x, i)", None),
+        (True, [9, 3], "row", "reshape((x - mean * total)[:8], [4, 6])"),
+        (True, [8, 3], "row", "reshape(scaled(x * x) / total, [4, 2, 3])"),
+        (True, [4, 2, 3], "row", "transpose(x, [0, 2, 1])"),
+        (False, [8, 3], "x[i] + x[2 * i]", None),
+        (False, [5, 3], "x[i + 1]", None),
+        (False, [5, 3], "x[i:i + 2]", None),
+        (False, [9, 3], "x[7 - 2 * i:9 - 2 * i]", None),
+        (False, [4, 4], "x[:, i]", None),
+        (False, [5, 3], "row", "x[1:]"),
+        (False, [4, 3], "row", "reshape(reshape(x, [2, 6]) - tile(mean, [2]), [4, 3])"),
+        (False, [3, 4], "row", "transpose(x)"),
+    ],
+)
+def test_ways_to_take_an_input_apart(is_streamed, shape, row, scan):
+    program = taking(shape, row, scan)
+    assert ("x" in judge(program.ir).prepared.batches.scanned) == is_streamed
+    rng = np.random.default_rng(0)
+    with program.session(IN_PROCESS) as session, program.session("interpreter") as reference:
+        for _ in range(2):
+            given = {"x": rng.random((2, *shape), "f4"), "mean": rng.random((2, 3), "f4")}
+            found, expected = (each.run(given)["rows"] for each in (session, reference))
+            np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.usefixtures("streaming")
+def test_an_index_past_the_end_still_stops_the_run():
+    given = {"x": np.ones((2, 3, 3), "f4"), "mean": np.ones((2, 3), "f4")}
+    program = taking([3, 3], "x[i]")
+    found, expected = (
+        refusal(graphc.RunError, program.run, given, each) for each in (IN_PROCESS, "interpreter")
+    )
+    assert (found.message, found.span) == (expected.message, expected.span)
 
 
 def scans_in_32_bits(spec):

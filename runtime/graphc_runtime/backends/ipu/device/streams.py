@@ -25,6 +25,7 @@ class Streams:
         self.weights = {tensor.id: tensor for tensor in kept if tensor and tensor.info.size}
         self.updated = [tensor.id for tensor in ir.main.updates if tensor.info.size]
         self.changes_weights = bool(device.main.updates)
+        self._piece_sizes = {tensor.id: tensor.info.fixed_size for tensor in device.main.inputs}
         self._inputs = [t for t in ir.main.inputs if t.info.size and t.id not in self.weights]
 
     def check_range(self, arrays: Mapping[str, Array]) -> None:
@@ -41,7 +42,9 @@ class Streams:
         for tensor in self._inputs:
             array, dtype = given[tensor.id], tensor.info.dtype
             if tensor.id in batches.scanned:
-                rows = array.reshape(-1, batches.trips, tensor.info.fixed_size // batches.trips)
+                size = self._piece_sizes[tensor.id]
+                used = array.reshape(-1, tensor.info.fixed_size)[:, : batches.trips * size]
+                rows = used.reshape(-1, batches.trips, size)
                 array = rows.swapaxes(0, 1)[:: -1 if batches.reverse else 1]
             else:
                 array = np.broadcast_to(array, (batches.trips, *array.shape))

@@ -16,7 +16,7 @@ import numpy as np
 
 from graphc_runtime.analysis.effects import Search
 from graphc_runtime.backends.ipu.dtypes import device_bytes
-from graphc_runtime.backends.ipu.transforms.batches import Streamed
+from graphc_runtime.backends.ipu.transforms.batches import Streamed, keeps_pieces, piece_shape
 from graphc_runtime.backends.ipu.transforms.lockstep import agreed
 from graphc_runtime.backends.ipu.transforms.stopping import stop_unless
 from graphc_runtime.transforms.ipu_copies import Homes, ipu_of
@@ -34,7 +34,6 @@ from graphc_schema.ir.tensor import Data, StreamMode, Tensor, TensorKind
 from graphc_schema.ops.creation import FULL, ONES, ZEROS
 from graphc_schema.ops.elementwise import EQUAL, WHERE
 from graphc_schema.ops.indexing import DYNAMIC_SLICE, DYNAMIC_UPDATE
-from graphc_schema.ops.shaping import RESHAPE
 from graphc_schema.types import BOOL_SCALAR, DType, TensorInfo
 
 _LARGEST_REPEATED_BYTES = 256
@@ -105,7 +104,8 @@ class _Batcher(Rewriter):
         ops = [op for op in main.ops if op not in on_the_way]
         at = ops.index(self._loop.op)
         self._before, self._after = ops[:at], ops[at + 1 :]
-        self._read_after = {*main.outputs, *(t for op in self._after for t in op.operands)}
+        later = filter(None, (*self._after, *on_the_way))
+        self._read_after = {*main.outputs, *(t for op in later for t in op.operands)}
         self._in_place = {
             carry
             for carry, final in zip(self._loop.carried, self._loop.finals, strict=True)
@@ -146,16 +146,15 @@ class _Batcher(Rewriter):
         )
 
     def _add_given(self) -> None:
-        scanned = {way[0] for way in self._streamed.sources.values()}
+        trips, sources = self._streamed.trips, self._streamed.sources
+        sizes = {way[0]: scan.info.fixed_size // trips for scan, way in sources.items()}
         for old in (*self.source.main.inputs, *self.source.variables):
             info = old.info
             if old.kind is TensorKind.VARIABLE:
                 new = self._main.tensors.add_variable(old.id, old.require_data(), info)
-            elif old in scanned:
-                length, *row = info.fixed_shape
-                trips = self._streamed.trips
-                shape = row if length == trips else [info.fixed_size // trips]
-                new = self._main.tensors.add_stream(old.id, info.with_shape(tuple(shape)))
+            elif old in sizes:
+                piece = info.with_shape(piece_shape(old, sizes[old]))
+                new = self._main.tensors.add_stream(old.id, piece)
             elif device_bytes(info) <= _LARGEST_REPEATED_BYTES:
                 new = self._main.tensors.add_stream(old.id, info)
             else:
@@ -296,7 +295,9 @@ class _Batcher(Rewriter):
             return row.reshape(formal.info.shape).tensor
         piece = self._copy[way[0]]
         for before, after in itertools.pairwise(way):
-            if (op := after.producer) and op.definition is not RESHAPE:
+            if (op := after.producer) and not keeps_pieces(op):
+                shape = piece_shape(before, piece.info.fixed_size)
+                piece = Term(self._builder(ipu_of(op)), piece).reshape(shape).tensor
                 operands = [piece if t is before else t and self._copy[t] for t in op.inputs]
                 [piece] = self._copy.adopt(
                     self._main.add_op(op.definition, operands, **op.attrs), op

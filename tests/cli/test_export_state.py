@@ -132,6 +132,14 @@ def test_a_sharded_variable_keeps_its_rows():
     assert program.with_state({"v": [5, 7]}).session().variables["v"].tolist() == [5, 7]
 
 
+def test_the_rows_of_a_sharded_variable_are_exported():
+    spec = "{graphc: 1, target: {replicas: 2}, variables: {v: replica_index()}, outputs: {y: -v}}"
+    model = loads(spec).with_state({"v": [5, 7]}).to_onnx()
+    onnx.checker.check_model(model, full_check=True)
+    [rows] = model.graph.initializer
+    assert (rows.name, onnx.numpy_helper.to_array(rows).tolist()) == ("v.initial", [5, 7])
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

@@ -28,7 +28,7 @@ from graphc_schema.diagnostics.errors import SpecError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.exporting import cannot_export
 from graphc_schema.ir.module import Ir
-from graphc_schema.ir.tensor import Data
+from graphc_schema.ir.tensor import Data, Tensor
 from graphc_schema.python_limits import collection_paused, deep_recursion
 
 
@@ -65,11 +65,16 @@ def export_model(ir: Ir, profile: Profile = STANDARD) -> Exported:
             ]
         given = zip(nodes.block.inputs, (*ir.main.inputs, *ir.variables), strict=True)
         initial = {
-            value: initial_value(tensor)
+            _holder(value, tensor): initial_value(tensor)
             for value, tensor in given
-            if tensor.stored and not tensor.starts_by_replica
+            if tensor.stored
         }
         return _write(nodes, ir, results, names, initial)
+
+
+def _holder(value: Value, tensor: Tensor) -> Value:
+    """A model is one replica, so the rows of all lie beside its input, where no node reads them."""
+    return Value(value.dtype, f"{tensor.id}.initial") if tensor.starts_by_replica else value
 
 
 def export_with_status(checked: Checked, profile: Profile) -> Exported:

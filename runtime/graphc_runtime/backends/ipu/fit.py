@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from graphc_runtime.backends.ipu.bounds import with_fixed_shapes
+from graphc_runtime.backends.ipu.dialect.placement import Sites
 from graphc_runtime.backends.ipu.drafting import draft_resident
 from graphc_runtime.backends.ipu.dtypes import device_bytes
 from graphc_runtime.backends.ipu.memory import CAPACITY, Buffer, Usage, memory_usage, total
-from graphc_runtime.backends.ipu.support import Prepared, in_batches, prepare, simplify
+from graphc_runtime.backends.ipu.support import Prepared, Simplified, in_batches, prepare, simplify
 from graphc_runtime.backends.per_size import met_with, program_at
 from graphc_runtime.sizes import SizeChecks
 from graphc_schema.diagnostics.diagnostic import Diagnostic
@@ -46,13 +47,21 @@ def judge(ir: Ir) -> Verdict:
         usages = memory_usage(ir)
         simplified = in_batches(simplify(ir))
         if simplified.batches.trips > 1:
-            usages = memory_usage(simplified.batch)
-            whole -= {*simplified.batches.scanned}
+            streamed = memory_usage(simplified.batch)
+            # What outlasts a batch is held twice, which may cost more than streaming saves.
+            if _fits(streamed) or not _fits(usages):
+                usages, whole = streamed, whole - {*simplified.batches.scanned}
+            else:
+                simplified = Simplified(simplified.whole, simplified.whole)
         prepared, errors = prepare(simplified), []
     except SpecError as error:
         prepared, errors = None, error.diagnostics
     errors += (fault.diagnostic for fault in _memory_faults(usages, whole))
     return Verdict(None if errors else prepared, errors, usages)
+
+
+def _fits(usages: Sequence[Usage]) -> bool:
+    return all(usage.nbytes <= CAPACITY for usage in usages)
 
 
 def check_for_ipu(ir: Ir) -> tuple[list[Diagnostic], list[str]]:
@@ -117,6 +126,8 @@ def _transfers(prepared: Prepared) -> Iterator[str]:
             *_, stages, obstacle = draft_resident(ir, batches)
         state = f"off, since {obstacle}" if obstacle else f"{stages} stages"
         yield f"  pipeline     {state}"
+    elif len({place.pipeline_stage for place in Sites(ir).placements} - {None}) > 1:
+        yield "There is no pipeline, since the stages are not those of a streamed loop"
     if remote := [ir.main.tensors[id].info for id in ir.target.remote]:
         yield f"Remote memory holds {byte_size(sum(map(device_bytes, remote)))}"
 

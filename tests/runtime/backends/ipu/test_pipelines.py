@@ -89,6 +89,11 @@ def test_what_cannot_be_a_pipeline_runs_in_turn(old, new, reason):
     assert_agrees(program, batches(program.inputs["xs"].shape[0]))
 
 
+def test_stages_outside_of_a_streamed_loop_are_said_to_be_no_pipeline():
+    _, report = check_for_ipu(graphc.loads(ACCUMULATING, {"steps": 1}).ir)
+    assert report[0].startswith("There is no pipeline")
+
+
 def random_pipeline(chance):
     """Stages on any IPUs, each with a carry, that read any of the values before them."""
     nodes, carry, values = {}, {}, ["x"]

@@ -76,6 +76,16 @@ def test_only_one_batch_counts_towards_the_memory():
     assert found.notes[-1].startswith("`images` is not streamed")
 
 
+def test_a_loop_is_not_streamed_if_the_program_would_then_not_fit():
+    loop = {"scan": {"x": "xs"}, "carry": {"t": "row"}, "next": {"t": "t + x @ table"}}
+    spec = {
+        "inputs": {"xs": "f32[500, 14000]", "row": "f32[10000]", "column": "f32[14000, 1]"},
+        "nodes": {"table": "sin(column * row)", "r": {"loop": loop}},
+        "outputs": {"y": "r.t"},
+    }
+    assert judge(graphc.compile({"graphc": 1, **spec}).ir).prepared.batches.trips == 1
+
+
 def test_a_small_loop_stays_on_the_device():
     assert judge(graphc.loads(TRAINING, {"steps": 10}).ir).prepared.batches.trips == 1
 

@@ -225,6 +225,8 @@ class _Batcher(Rewriter):
                 partial(_kept_or_zeros, build, wanted, keepers),
             )
             self._copy.bind(wanted, build.tensors(values))
+            for tensor in wanted:
+                self._copy[tensor].label, self._copy[tensor].span = tensor.label, tensor.span
             for tensor, keeper in keepers.items():
                 self._main.add_update(keeper, self._copy[tensor])
 

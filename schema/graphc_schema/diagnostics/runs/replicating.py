@@ -17,7 +17,7 @@ def uneven_scatter(found: object, replicas: int) -> Words:
 @problem("G1602")
 def replicas_too_early(name: str, what: str) -> Words:
     return Words(
-        f"`{name}` cannot be used in {what}, which is the same for every replica",
+        f"`{name}` cannot be used in {what}, which is computed before the replicas start",
         help="use it in a node, an output or an update; `replica_index` may also start a variable",
     )
 

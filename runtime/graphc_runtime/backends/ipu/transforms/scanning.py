@@ -43,7 +43,8 @@ class _Scanner(Rewriter):
         self.rewrite_ops(body)
         return LoopSite(
             body.add_outputs(site.body.outputs),
-            *copy.all([site.trips, site.condition]),
+            copy[site.trips],
+            copy[site.condition],
             carried=copy.all(site.carried),
             scanned=tuple(scanned),
             fixed=tuple(fixed.values()),

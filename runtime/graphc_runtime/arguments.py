@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from graphc_runtime.feeds import Feeds, conform, for_each_replica, shapes_of
 from graphc_runtime.sizes import SizeChecks, read_sizes
 from graphc_runtime.transforms.pin import default_at
@@ -15,7 +17,7 @@ from graphc_schema.diagnostics.runs.feeding import missing_inputs, unknown_feed,
 from graphc_schema.diagnostics.specs.sizing import spell_sizes
 from graphc_schema.ir.module import Ir
 from graphc_schema.ir.tensor import Tensor
-from graphc_schema.types import Array, FixedShape, TensorInfo
+from graphc_schema.types import Array, DType, FixedShape, TensorInfo
 
 _MOST_REMEMBERED_SHAPES = 256
 
@@ -41,12 +43,28 @@ class Arguments:
         self._declared = _Types({}, [*map(ir.fed_info, ir.main.inputs)])
         self._size_checks = SizeChecks(ir) if ir.sizes else None
         self._types_for = lru_cache(_MOST_REMEMBERED_SHAPES)(self._find_types)
+        self._ready_types = [
+            (name, info.shape, info.dtype.numpy)
+            for name, info in zip(self._inputs, self._declared.infos, strict=True)
+            if info.dtype is not DType.BOOL
+        ]
+        self._may_be_ready = not ir.sizes and len(self._ready_types) == len(self._inputs)
 
     def of(self, inputs: Inputs) -> Checked:
         """An array for each input. Raises `InputError`, or `RunError` for sizes that an assertion
         or a limit rules out."""
-        if isinstance(inputs, Checked):
-            return inputs
+        if not (self._may_be_ready and type(inputs) is dict and len(inputs) == len(self._inputs)):
+            return inputs if isinstance(inputs, Checked) else self._converted(inputs)
+        # Most runs are fed arrays that need nothing, and a short one would feel any more work.
+        arrays = Checked()
+        for name, shape, dtype in self._ready_types:
+            x = inputs.get(name)
+            if type(x) is not np.ndarray or x.shape != shape or x.dtype != dtype:
+                return self._converted(inputs)
+            arrays.append(x)
+        return arrays
+
+    def _converted(self, inputs: Feeds | None) -> Checked:
         inputs = {} if inputs is None else inputs
         if type(inputs) is not dict and not isinstance(inputs, Mapping):
             reason = f"they are a {type(inputs).__name__}, not a mapping from names to arrays"

@@ -79,7 +79,8 @@ class Session:
     ) -> None:
         self._ir, self._backend = ir, ""
         self._arguments = Arguments(ir)
-        self._updated = [variable.id for variable in ir.main.updates]
+        self._outputs = [*enumerate(ir.output_labels)]
+        self._updated = [*enumerate((x.id for x in ir.main.updates), len(self._outputs))]
         self._lock = threading.Lock()
         self._executable: _WholeProgram | ReplicatedProgram | None = None
         self._is_closed = False
@@ -168,7 +169,8 @@ class Session:
     def _run_until(self, inputs: Inputs, deadline: Deadline) -> dict[str, Array]:
         with self._lock:
             outputs, updates = self._compute(inputs, deadline, keeps_updates=True)
-            self._variables._replace(updates)
+            if updates:
+                self._variables._replace(updates)
         return outputs
 
     def _compute(
@@ -186,13 +188,13 @@ class Session:
                 with variables._in_use:
                     journals = variables._lent_to(executable.in_place)
                     run = partial(executable.in_place.run_in_place, journals=journals)
-                    results = iter(deadline.run(run, [*given, *variables._arrays.values()]))
+                    results = deadline.run(run, [*given, *variables._arrays.values()])
             else:
-                results = iter(executable.run([*given, *variables._settled().values()], deadline))
+                results = executable.run([*given, *variables._settled().values()], deadline)
         except FAILURES as failure:
             raise as_run_error(failure) from None
-        outputs = dict(zip(self._ir.output_labels, results, strict=False))
-        return outputs, dict(zip(self._updated, results, strict=True))
+        outputs = {label: results[at] for at, label in self._outputs}
+        return outputs, {name: results[at] for at, name in self._updated}
 
     def _prepare(self, inputs: Inputs) -> tuple[_WholeProgram | ReplicatedProgram, list[Array]]:
         if (executable := self._executable) is None or self._is_closed:

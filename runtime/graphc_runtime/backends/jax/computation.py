@@ -13,7 +13,7 @@ from graphc_runtime.backends.jax.checking import Check, Checker, Failure, Status
 from graphc_runtime.backends.jax.padding import Padding
 from graphc_runtime.backends.jax.replicas import Team
 from graphc_runtime.backends.jax.stopping import Brake, Workload
-from graphc_runtime.backends.jax.tracing import Tracer
+from graphc_runtime.backends.jax.tracing import Tracer, is_uniform
 from graphc_runtime.backends.reports import Report, reached, verdict
 from graphc_runtime.failures import as_run_error
 from graphc_schema.diagnostics.errors import Error
@@ -72,7 +72,7 @@ class Computation:
         """Those that are passed to the function, and not compiled into it."""
         tensors = (x for graph in self.ir.graphs for x in graph.tensors.values() if x.is_constant)
         large = (x for x in tensors if x.info.fixed_nbytes > _LARGEST_INLINED_BYTES)
-        return [*dict.fromkeys(x.require_data() for x in large)]
+        return [x for x in dict.fromkeys(x.require_data() for x in large) if not is_uniform(x)]
 
     @cached_property
     def needs_brake(self) -> bool:

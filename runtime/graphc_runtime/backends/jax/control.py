@@ -24,12 +24,16 @@ _Tree = TypeVar("_Tree")
 _ENDLESS = DType.I64.bounds[1]
 # Up to here, computing both sides of a branch takes less time than choosing one.
 _MOST_WORK_OF_BOTH_SIDES = 1024
+# Up to here, much of a trip's time goes to the loop itself and to its brake.
+_MOST_WORK_OF_PAIRED_TRIPS = 1024
+# With more, XLA's CPU may no longer make one kernel of the loop.
+_MOST_CARRIES_OF_PAIRED_TRIPS = 3
 # A loop with more work makes no more trips once a check has failed.
 _MOST_WASTED_WORK = 2.0**32
 
 
 MayGoOn = Callable[[LoopSite, Array], Array | None]
-"""Takes the number of a trip. None is always."""
+"""Takes a count that goes up by one from each time to the next. None is always."""
 
 
 class _Side(NamedTuple):
@@ -127,22 +131,33 @@ class Control:
             given = given._replace(trips=jnp.int32(site.static_trips))
         checker.find(op, {each.size: padding.length(each.first) for each in site.resized})
         status, found, meets = checker.status, padding.found, self._meets(op)
-        is_guarded = meets or self._may_take_long(op)
+        is_guarded, in_pairs = meets or self._may_take_long(op), self._goes_in_pairs(site)
+
+        def has_trips_left(trip: _Trip) -> list[Array | None]:
+            return [
+                None if site.static_trips == _ENDLESS else trip.number < given.trips,
+                trip.condition if site.may_exit_early else None,
+            ]
 
         def goes_on(trip: _Trip) -> Array:
             own = trip.status or status
+            turn = trip.number >> 1 if in_pairs else trip.number
             # XLA can count the trips only of a loop that has just the first of these.
             conditions = [
-                None if site.static_trips == _ENDLESS else trip.number < given.trips,
-                trip.condition if site.may_exit_early else None,
+                *has_trips_left(trip),
                 own.passed if is_guarded and own is not self._unchecked else None,
-                self._may_go_on(site, self._team.most_on_device(trip.number)),
+                self._may_go_on(site, self._team.most_on_device(turn)),
             ]
             return reduce(operator.and_, jax.tree.leaves(conditions), jnp.bool_(True))
 
         def step(trip: _Trip) -> _Trip:
             checker.status, padding.found = trip.status or status, found | trip.found
             return self._trip(site, given, trip)
+
+        def two_steps(trip: _Trip) -> _Trip:
+            trip = step(trip)
+            is_due = reduce(operator.and_, jax.tree.leaves(has_trips_left(trip)))
+            return _either(is_due, step(trip), trip)
 
         def step_of_team(trip: _Trip) -> _Trip:
             is_own = goes_on(trip)
@@ -156,11 +171,23 @@ class Control:
         if meets:
             last = lax.while_loop(lambda x: self._team.count(goes_on(x)) > 0, step_of_team, last)
         elif site.static_trips != 0:
-            last = lax.while_loop(goes_on, step, last)
+            last = lax.while_loop(goes_on, two_steps if in_pairs else step, last)
         checker.status, padding.found = last.status or status, found
         checker.find(op, {each.final: last.found[str(each.size)] for each in site.resized})
         checker.find(op, {site.length: last.number} if site.length else {})
         return [*self._fitted(last.carried, site.finals), *last.stacks]
+
+    def _goes_in_pairs(self, site: LoopSite) -> bool:
+        """Whether to make two trips at a time, and drop the second if it was not due. XLA would
+        mix the arithmetic of the two on a carry of floats."""
+        carries = [x.info for x in site.parts.carried]
+        return (
+            site.may_exit_early
+            and not (site.stacks or self._meets(site.op))
+            and len(carries) <= _MOST_CARRIES_OF_PAIRED_TRIPS
+            and all(not (info.shape or info.dtype.is_float) for info in carries)
+            and self._workload.of_graph(site.body) <= _MOST_WORK_OF_PAIRED_TRIPS
+        )
 
     def _new_stack(self, site: LoopSite, info: TensorInfo) -> Array:
         if info.is_fixed and not site.may_exit_early:

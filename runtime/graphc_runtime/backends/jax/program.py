@@ -1,7 +1,7 @@
 """A program that XLA compiles for each choice of sizes."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 from graphc_runtime import thresholds
-from graphc_runtime.backends.jax.checking import Failure
-from graphc_runtime.backends.jax.computation import Computation, Outcome, error_of, own_settings
+from graphc_runtime.backends.jax.checking import Failure, Status
+from graphc_runtime.backends.jax.computation import Computation, error_of, own_settings
 from graphc_runtime.backends.jax.devices import fault_of
 from graphc_runtime.backends.jax.preparing import at_sizes, prepared
 from graphc_runtime.backends.jax.replicas import Team
@@ -24,6 +24,7 @@ from graphc_schema.ir.tensor import Data
 from graphc_schema.types import Array, Size
 
 _Pairs = tuple[tuple[str, int], ...]
+_Outcome = tuple[list[Any], Status | None, dict[str, Any]]
 
 _MOST_KEPT_BUILDS = 64
 _SMALLEST_UNCOPIED_BYTES = 32 << 10
@@ -36,7 +37,7 @@ class _Build:
     def __init__(
         self, computation: Computation, constants: Sequence[Any], stopper: Stopper
     ) -> None:
-        self.computation, self._constants, self._stopper = computation, constants, stopper
+        self.computation, self._constants = computation, constants
         ir, team = computation.ir, computation.team
         given = [
             jax.ShapeDtypeStruct(info.fixed_shape, info.dtype.numpy, sharding=team.sharding(rows))
@@ -47,25 +48,31 @@ class _Build:
             )
         ]
         brake = stopper.kind(team).argument if computation.needs_brake else None
-        function = jax.jit(computation, out_shardings=team.sharding(True))
+        # JAX makes a plain tuple of the results faster than an `Outcome`.
+        function = jax.jit(lambda *xs: (*computation(*xs),), out_shardings=team.sharding(True))
         self._compiled = function.lower(brake, constants, *given).compile(_OPTIONS)
+        if any(x.dtype.itemsize == 8 for x in (*constants, *given)):
+            self._compiled = partial(_in_x64, self._compiled)
+        self.run: Callable[[Sequence[Any]], _Outcome] = (
+            partial(stopper.run, self._run) if computation.needs_brake else self._run
+        )
 
-    def run(self, arguments: Sequence[Any]) -> Outcome:
-        if self.computation.needs_brake:
-            return self._stopper.run(partial(self._run, arguments))
-        return self._run(arguments, None)
-
-    def _run(self, arguments: Sequence[Any], brake: Any) -> Outcome:
+    def _run(self, arguments: Sequence[Any], brake: Any = None) -> _Outcome:
         try:
-            with jax.enable_x64(True):
-                outcome = self._compiled(brake, self._constants, *arguments)
+            outcome: _Outcome = self._compiled(brake, self._constants, *arguments)
         except ValueError as error:
             # After the first call, this is how JAX raises a failure of XLA.
             raise jax.errors.JaxRuntimeError(str(error)) from error
         # All results are ready at once, and a failure of the device must not wait for a reader.
-        for result in outcome.results[-1:] or jax.tree.leaves(outcome.status):
-            result.block_until_ready()
+        results, status, _ = outcome
+        if results or status:
+            (results or status)[0].block_until_ready()
         return outcome
+
+
+def _in_x64(function: Callable[..., Any], *arguments: Any) -> Any:
+    with jax.enable_x64(True):
+        return function(*arguments)
 
 
 class JaxProgram:
@@ -75,6 +82,7 @@ class JaxProgram:
         self._ir, self._team = prepared(ir), Team(ir.target.replicas, devices)
         self._stopper = Stopper(self._team)
         self._rooms = dict.fromkeys(self._ir.sizes.found, thresholds.FIRST_ROOM)
+        self._outputs = range(len(ir.main.outputs))
         self._lock = threading.Lock()
         self._build = lru_cache(_MOST_KEPT_BUILDS)(self._new_build)
         self._shared: dict[Data, Any] = {
@@ -113,18 +121,18 @@ class JaxProgram:
 
     def run(self, arguments: Sequence[Array]) -> Sequence[Array]:
         ir = self._ir
-        sizes = ir.sizes_in([x.shape for x in arguments]) if ir.sizes.bounds else {}
+        sizes = (*ir.sizes_in([x.shape for x in arguments]).items(),) if ir.sizes.bounds else ()
         try:
             given = self._resident(arguments) if self._fixed else arguments
-            computation, outcome = self._passed((*sizes.items(),), given)
-            count = len(ir.main.outputs)
-            outputs = [*map(_on_host, outcome.results[:count])]
+            computation, (results, _, found) = self._passed(sizes, given)
+            for at in self._outputs:
+                results[at] = _on_host(results[at])
         except _REFUSALS as error:
             raise fault_of(error, self._team.devices[0]) from None
-        if outcome.found:
-            outputs = _without_padding(computation.ir, outputs, outcome.found)
-        updates: list[Any] = outcome.results[count:]
-        return outputs + updates
+        if found:
+            count = len(self._outputs)
+            results[:count] = _without_padding(computation.ir, results[:count], found)
+        return results
 
     def _resident(self, arguments: Sequence[Array]) -> Sequence[Any]:
         given = [*arguments]
@@ -136,21 +144,21 @@ class JaxProgram:
             given[at] = sent
         return given
 
-    def _passed(self, sizes: _Pairs, arguments: Sequence[Any]) -> tuple[Computation, Outcome]:
+    def _passed(self, sizes: _Pairs, arguments: Sequence[Any]) -> tuple[Computation, _Outcome]:
         rooms, keeps_record = self._rooms, bool(self._rooms)
         while True:
             build = self._build(sizes, (*rooms.items(),), keeps_record)
-            outcome = build.run(arguments)
+            _, status, sizes_found = outcome = build.run(arguments)
             # Not before now, since there may be no memory for them.
             self._rooms = rooms
-            if outcome.status is None or all(np.asarray(outcome.status.passed).flat):
+            if status is None or all(np.asarray(status.passed).flat):
                 return build.computation, outcome
             if keeps_record:
-                failures = build.computation.failures(outcome.status.record)
+                failures = build.computation.failures(status.record)
                 if not (more := _more_room(failures)):
                     raise error_of(failures)
                 # Others that are full would each cost one more build.
-                for name, found in outcome.found.items():
+                for name, found in sizes_found.items():
                     if np.asarray(found).max() >= rooms[name]:
                         more.setdefault(name, max(rooms[name], *more.values()))
                 rooms = rooms | more

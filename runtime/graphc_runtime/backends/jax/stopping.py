@@ -20,6 +20,7 @@ from graphc_schema.ir.graph import Graph
 from graphc_schema.ir.op import Op
 from graphc_schema.ir.sites import LoopSite
 
+_Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 
 _SECONDS_BETWEEN_LOOKS = 0.02
@@ -150,16 +151,16 @@ class Stopper:
         self._idle: list[Brake] = []
         self._watchdog, self._was_short = _Watchdog(), False
 
-    def run(self, work: Callable[[Array], _Result]) -> _Result:
-        """`work` takes the brake's argument."""
+    def run(self, work: Callable[[_Given, Array], _Result], given: _Given) -> _Result:
+        """`work` also takes the brake's argument."""
         if self._was_short:
             self._watchdog.hold(brake := self._new_brake())
-            result = work(brake.argument)
+            result = work(given, brake.argument)
             if self._watchdog.release(brake):
                 self._idle.append(brake)
                 return result
         brake, started = self._new_brake(), time.monotonic()
-        result = run_stoppably(partial(work, brake.argument), brake.pull)
+        result = run_stoppably(partial(work, given, brake.argument), brake.pull)
         self._idle.append(brake)
         self._was_short = time.monotonic() - started < _SECONDS_BETWEEN_LOOKS / 2
         return result

@@ -24,6 +24,12 @@ from graphc_schema.ops.finding import FIND
 from graphc_schema.types import DType
 
 
+def is_uniform(data: Data) -> bool:
+    """Whether it repeats one element, which XLA can do without memory."""
+    bits = data.array.view(f"u{data.array.itemsize}")
+    return bits.size > 1 and bits.flat[0] == bits.flat[-1] and bits.min() == bits.max()
+
+
 class Tracer:
     def __init__(
         self, checker: Checker, team: Team, constants: Mapping[Data, Array], may_go_on: MayGoOn
@@ -46,7 +52,10 @@ class Tracer:
 
     def _constant(self, tensor: Tensor) -> Array:
         data = tensor.require_data()
-        return self._constants[data] if data in self._constants else jnp.asarray(data.array)
+        if data in self._constants:
+            return self._constants[data]
+        array = data.array
+        return jnp.full(array.shape, array.flat[0]) if is_uniform(data) else jnp.asarray(array)
 
     def _op(self, op: Op, operands: Sequence[Array]) -> Sequence[Array]:
         self._control.arrive(op)

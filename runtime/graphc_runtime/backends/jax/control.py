@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from graphc_runtime.analysis.effects import Search, open_requirements
 from graphc_runtime.backends.jax.checking import Checker, Status
+from graphc_runtime.backends.jax.loop_forms import goes_in_pairs, summed_products
 from graphc_runtime.backends.jax.replicas import Team
 from graphc_runtime.backends.jax.stopping import Workload
 from graphc_schema.ir.findings import Findings, own_findings
@@ -24,10 +25,6 @@ _Tree = TypeVar("_Tree")
 _ENDLESS = DType.I64.bounds[1]
 # Up to here, computing both sides of a branch takes less time than choosing one.
 _MOST_WORK_OF_BOTH_SIDES = 1024
-# Up to here, much of a trip's time goes to the loop itself and to its brake.
-_MOST_WORK_OF_PAIRED_TRIPS = 1024
-# With more, XLA's CPU may no longer make one kernel of the loop.
-_MOST_CARRIES_OF_PAIRED_TRIPS = 3
 # A loop with more work makes no more trips once a check has failed.
 _MOST_WASTED_WORK = 2.0**32
 
@@ -131,7 +128,7 @@ class Control:
             given = given._replace(trips=jnp.int32(site.static_trips))
         checker.find(op, {each.size: padding.length(each.first) for each in site.resized})
         status, found, meets = checker.status, padding.found, self._meets(op)
-        is_guarded, in_pairs = meets or self._may_take_long(op), self._goes_in_pairs(site)
+        is_guarded, in_pairs = meets or self._may_take_long(op), goes_in_pairs(site, self._workload)
 
         def has_trips_left(trip: _Trip) -> list[Array | None]:
             return [
@@ -175,19 +172,16 @@ class Control:
         checker.status, padding.found = last.status or status, found
         checker.find(op, {each.final: last.found[str(each.size)] for each in site.resized})
         checker.find(op, {site.length: last.number} if site.length else {})
-        return [*self._fitted(last.carried, site.finals), *last.stacks]
+        return [*self._fitted(self._finals(site, given, last), site.finals), *last.stacks]
 
-    def _goes_in_pairs(self, site: LoopSite) -> bool:
-        """Whether to make two trips at a time, and drop the second if it was not due. XLA would
-        mix the arithmetic of the two on a carry of floats."""
-        carries = [x.info for x in site.parts.carried]
-        return (
-            site.may_exit_early
-            and not (site.stacks or self._meets(site.op))
-            and len(carries) <= _MOST_CARRIES_OF_PAIRED_TRIPS
-            and all(not (info.shape or info.dtype.is_float) for info in carries)
-            and self._workload.of_graph(site.body) <= _MOST_WORK_OF_PAIRED_TRIPS
-        )
+    @staticmethod
+    def _finals(site: LoopSite, given: LoopInputs[Array], last: _Trip) -> list[Array]:
+        finals = [*last.carried]
+        kept = dict(zip((*site.scanned, *site.stacks), (*given.scanned, *last.stacks), strict=True))
+        for product in summed_products(site):
+            at, left, right = product
+            finals[at] = product.total(given.carried[at], kept[left.rows], kept[right.rows])
+        return finals
 
     def _new_stack(self, site: LoopSite, info: TensorInfo) -> Array:
         if info.is_fixed and not site.may_exit_early:

@@ -176,9 +176,29 @@ def test_integers_are_wide_within_and_never_cut_short():
         ({"x": jnp.ones(3), "k": jnp.ones(())}, {}, "dtype"),
         ({"x": jnp.ones(3)}, {}, "missing input `k"),
         ({"x": jnp.ones(3), "k": 0}, {"w": 1}, "no variable"),
-        (jnp.ones(3), {}, "not a mapping"),
+        (jnp.ones(3), 0, r"by position(.|\n)*'x': \.\.\."),
+        ({"x": jnp.ones(3), "k": 0}, jnp.ones(3), "not a mapping"),
+        ({"x": [1.0, [2.0, 3.0]], "k": 0}, {}, "cannot read input `x`"),
     ],
 )
 def test_wrong_arguments(inputs, variables, words):
     with pytest.raises(graphc.InputError, match=words):
         jax.jit(function_of(*PICKING))(inputs, variables)
+
+
+def test_inputs_as_keywords_records_and_lists():
+    inputs = {"x": "f32[2]", "k": "i64", "net.w": "f32[2]"}
+    function = function_of(inputs, {"y": "x[k] * sum(net.w)"})
+    net = {"w": jnp.array([1.0, 2.0])}
+    assert jax.jit(function)(x=[3.0, 4.0], k=1, net=net)["y"] == 12
+    slopes = jax.grad(lambda given: function(given, x=[3, 4])["y"], allow_int=True)
+    assert slopes({"net": net, "k": 0})["net"]["w"].tolist() == [3, 3]
+    with pytest.raises(graphc.InputError, match="given twice"):
+        function({"x": [3, 4], "k": 0, "net.w": [1, 2]}, net=net)
+    with pytest.raises(graphc.InputError, match="by position"):
+        function([3, 4], 0, [1, 2])
+
+
+def test_a_lone_input_needs_no_name():
+    function = function_of({"x": "f32[2]"}, {"y": "sum(x * x)"})
+    assert jax.jit(jax.grad(lambda x: function(x)["y"]))(jnp.arange(2.0)).tolist() == [0, 2]

@@ -63,6 +63,44 @@ def test_loops_branches_and_checks_stay_on_a_gpu():
     assert "callback" not in text
 
 
+@pytest.mark.parametrize("times", [{}, {"times": 5}, {"times": "most"}], ids=str)
+def test_a_slight_loop_makes_no_trip_too_many(times):
+    loop = {"carry": {"left": "k", "total": 0}, "while": "left > 0", "index": "trips", **times}
+    loop["next"] = {"left": "left - 1", "total": "total + [5, 7, 9, 11, 13, 15][6 - left]"}
+    outputs = {"total": "run.total", "trips": "run.trips"}
+    program = program_of({"k": "i64", "most": "i64"}, outputs, nodes={"run": {"loop": loop}})
+    session, reference = program.session("jax"), program.session("interpreter")
+    for feeds in ({"k": k, "most": 3} for k in range(7)):
+        assert session.run(feeds) == reference.run(feeds)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(
+    ("addend", "is_taken_out"),
+    [("a.T @ b", True), ("a @ b.T", True), ("a @ (b * 2)", True), ("a @ c", False)],
+)
+def test_a_sum_of_products_of_rows_is_taken_out_of_its_loop(addend, is_taken_out, reverse):
+    loop = {"scan": {"a": "x", "b": "y"}, "carry": {"c": "x[0]"}, "reverse": reverse}
+    loop |= {"next": {"c": f"c + ({addend})"}, "stack": {"twice": "b * 2"}}
+    inputs, outputs = dict.fromkeys("xy", "f32[4, 3, 3]"), {"c": "run.c", "twice": "run.twice"}
+    program = program_of(inputs, outputs, nodes={"run": {"loop": loop}})
+    x, y = np.random.default_rng(0).integers(-9, 9, (2, 4, 3, 3))
+    np.testing.assert_equal(*(program.run({"x": x, "y": y}, on) for on in ("jax", "interpreter")))
+    text = lowered(program).as_text()
+    assert ("(tensor<4x3x3xf32>, tensor<4x3x3xf32>) -> tensor<3x3xf32>" in text) == is_taken_out
+
+
+def test_a_constant_of_one_number_is_not_sent():
+    signs = np.zeros(1000, np.float32)
+    signs[500] = -0.0
+    constants = {"same": np.full(1000, 3, np.float32), "signs": signs}
+    program = program_of({"x": "f32"}, {"y": "same * x", "z": "x / signs"}, constants=constants)
+    with mock.patch("jax.device_put", wraps=jax.device_put) as put:
+        found = program.run({"x": 2}, "jax")
+    assert sum(len(call.args[0]) == 1000 for call in put.call_args_list) == 1
+    assert ({*found["y"]}, found["z"].argmin()) == ({6}, 500)
+
+
 def test_arithmetic_is_not_rewritten():
     outputs = {"fixed": "x / 49", "shared": "x / k", "absorbed": "(x + 1e10) - 1e10"}
     outputs |= {"chained": "x / 3e30 / 3e30 * 3e30", "half": "cast(cast(x / 7, bf16), f32) * k"}

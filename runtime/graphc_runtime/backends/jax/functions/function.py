@@ -10,6 +10,7 @@ from jax import Array
 
 from graphc_runtime.arguments import Arguments
 from graphc_runtime.backends.jax.functions.forms import Derive, Family, Form
+from graphc_runtime.backends.jax.functions.naming import by_name, inputs_by_name
 from graphc_runtime.backends.jax.functions.primitive import call
 from graphc_runtime.feeds import conform, for_each_replica
 from graphc_schema.diagnostics.errors import BackendError, InputError
@@ -45,16 +46,20 @@ class JaxFunction:
         return self._variables({})
 
     def __call__(
-        self, inputs: Mapping[str, Any] | None = None, variables: Mapping[str, Any] | None = None
+        self, /, inputs: Any = None, variables: Any = None, *others: Any, **named: Any
     ) -> dict[str, Array]:
-        """The outputs by label. A variable that is not given has its initial value."""
-        return self.step(inputs, variables)[0]
+        """The outputs by label. Inputs come in a mapping or as keywords. A variable that is not
+        given has its initial value."""
+        return self.step(inputs, variables, *others, **named)[0]
 
     def step(
-        self, inputs: Mapping[str, Any] | None = None, variables: Mapping[str, Any] | None = None
+        self, /, inputs: Any = None, variables: Any = None, *others: Any, **named: Any
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """The outputs, and all the variables after their updates."""
-        ir, fed = self._ir, self._inputs({} if inputs is None else inputs)
+        ir = self._ir
+        with raising(InputError):
+            given = inputs_by_name([x.id for x in ir.main.inputs], inputs, others, named)
+        fed = self._inputs(given)
         state = self._variables({} if variables is None else variables)
         sizes = ir.sizes_in([x.shape for x in fed])
         for at, tensor in enumerate(ir.main.inputs):
@@ -70,8 +75,7 @@ class JaxFunction:
         return dict(pairs[:count]), state | dict(pairs[count:])
 
     def _inputs(self, inputs: Mapping[str, Any]) -> list[Array]:
-        is_mapping = isinstance(inputs, Mapping)
-        likenesses = {name: _likeness(x) for name, x in inputs.items()} if is_mapping else inputs
+        likenesses = {name: _likeness(x) for name, x in inputs.items()}
         pairs = zip(self._ir.main.inputs, self._arguments.of(likenesses), strict=True)
         return [_converted(x, inputs.get(x.id), checked) for x, checked in pairs]
 
@@ -79,8 +83,8 @@ class JaxFunction:
         ir, state = self._ir, {}
         with raising(InputError):
             if not isinstance(given, Mapping):
-                reason = f"they are a {type(given).__name__}, not a mapping from names to arrays"
-                raise unreadable_feed("the variables", reason)
+                raise unreadable_feed("the variables", "they are not a mapping from names to arrays")
+            given = by_name("variable", given.items())
             for x in ir.variables:
                 info = ir.fed_info(x)
                 value = _likeness(given[x.id]) if x.id in given else for_each_replica(x.data, info)

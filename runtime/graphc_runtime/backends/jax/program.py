@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
-from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -13,6 +12,7 @@ from graphc_runtime import thresholds
 from graphc_runtime.backends.jax.checking import Failure, Status
 from graphc_runtime.backends.jax.computation import Computation, error_of, own_settings
 from graphc_runtime.backends.jax.devices import fault_of
+from graphc_runtime.backends.jax.fetching import Parcels
 from graphc_runtime.backends.jax.preparing import at_sizes, prepared
 from graphc_runtime.backends.jax.replicas import Team
 from graphc_runtime.backends.jax.stopping import Stopper
@@ -27,7 +27,6 @@ _Pairs = tuple[tuple[str, int], ...]
 _Outcome = tuple[list[Any], Status | None, dict[str, Any]]
 
 _MOST_KEPT_BUILDS = 64
-_SMALLEST_UNCOPIED_BYTES = 32 << 10
 # XLA would skip the rounding of a half that is widened again.
 _OPTIONS: dict[str, Any] = {"xla_allow_excess_precision": False}
 _REFUSALS = jax.errors.JaxRuntimeError, NotImplementedError
@@ -48,14 +47,19 @@ class _Build:
             )
         ]
         brake = stopper.kind(team).argument if computation.needs_brake else None
-        # JAX makes a plain tuple of the results faster than an `Outcome`.
-        function = jax.jit(lambda *xs: (*computation(*xs),), out_shardings=team.sharding(True))
+        self.parcels = Parcels(len(ir.main.outputs), team.replicas == 1)
+        function = jax.jit(self._traced, out_shardings=team.sharding(True))
         self._compiled = function.lower(brake, constants, *given).compile(_OPTIONS)
         if any(x.dtype.itemsize == 8 for x in (*constants, *given)):
             self._compiled = partial(_in_x64, self._compiled)
         self.run: Callable[[Sequence[Any]], _Outcome] = (
             partial(stopper.run, self._run) if computation.needs_brake else self._run
         )
+
+    def _traced(self, *given: Any) -> _Outcome:
+        """JAX makes a plain tuple faster than a named one."""
+        results, status, found = self.computation(*given)
+        return self.parcels.packed(results), status, found
 
     def _run(self, arguments: Sequence[Any], brake: Any = None) -> _Outcome:
         try:
@@ -65,8 +69,10 @@ class _Build:
             raise jax.errors.JaxRuntimeError(str(error)) from error
         # All results are ready at once, and a failure of the device must not wait for a reader.
         results, status, _ = outcome
-        if results or status:
-            (results or status)[0].block_until_ready()
+        if results:
+            results[-1].block_until_ready()
+        elif status:
+            status.passed.block_until_ready()
         return outcome
 
 
@@ -82,7 +88,6 @@ class JaxProgram:
         self._ir, self._team = prepared(ir), Team(ir.target.replicas, devices)
         self._stopper = Stopper(self._team)
         self._rooms = dict.fromkeys(self._ir.sizes.found, thresholds.FIRST_ROOM)
-        self._outputs = range(len(ir.main.outputs))
         self._lock = threading.Lock()
         self._build = lru_cache(_MOST_KEPT_BUILDS)(self._new_build)
         self._shared: dict[Data, Any] = {
@@ -124,14 +129,13 @@ class JaxProgram:
         sizes = (*ir.sizes_in([x.shape for x in arguments]).items(),) if ir.sizes.bounds else ()
         try:
             given = self._resident(arguments) if self._fixed else arguments
-            computation, (results, _, found) = self._passed(sizes, given)
-            for at in self._outputs:
-                results[at] = _on_host(results[at])
+            build, (results, _, found) = self._passed(sizes, given)
+            build.parcels.unpack(results)
         except _REFUSALS as error:
             raise fault_of(error, self._team.devices[0]) from None
         if found:
-            count = len(self._outputs)
-            results[:count] = _without_padding(computation.ir, results[:count], found)
+            count = len(ir.main.outputs)
+            results[:count] = _without_padding(build.computation.ir, results[:count], found)
         return results
 
     def _resident(self, arguments: Sequence[Array]) -> Sequence[Any]:
@@ -144,7 +148,7 @@ class JaxProgram:
             given[at] = sent
         return given
 
-    def _passed(self, sizes: _Pairs, arguments: Sequence[Any]) -> tuple[Computation, _Outcome]:
+    def _passed(self, sizes: _Pairs, arguments: Sequence[Any]) -> tuple[_Build, _Outcome]:
         rooms, keeps_record = self._rooms, bool(self._rooms)
         while True:
             build = self._build(sizes, (*rooms.items(),), keeps_record)
@@ -152,7 +156,7 @@ class JaxProgram:
             # Not before now, since there may be no memory for them.
             self._rooms = rooms
             if status is None or all(np.asarray(status.passed).flat):
-                return build.computation, outcome
+                return build, outcome
             if keeps_record:
                 failures = build.computation.failures(status.record)
                 if not (more := _more_room(failures)):
@@ -177,16 +181,6 @@ def _more_room(failures: Sequence[Failure | None]) -> dict[str, int]:
                 raise check.placed(out_of_memory())
             rooms[str(check.demand)] = max(rooms.get(str(check.demand), 0), 2 * value)
     return rooms
-
-
-def _on_host(result: Any) -> Array:
-    """An array that can be written to. Nothing else will read the memory that JAX lends it."""
-    lent = np.asarray(result)
-    if lent.nbytes < _SMALLEST_UNCOPIED_BYTES or not lent.flags.c_contiguous:
-        return lent.copy()
-    layout = {"data": (lent.ctypes.data, False), "shape": (lent.nbytes,), "typestr": "|u1"}
-    owner = SimpleNamespace(__array_interface__=layout, memory=lent)
-    return np.asarray(owner).view(lent.dtype).reshape(lent.shape)
 
 
 def _without_padding(ir: Ir, outputs: Sequence[Array], found: Mapping[str, Any]) -> list[Array]:

@@ -177,6 +177,17 @@ def test_results_share_memory_with_nothing():
         }
 
 
+def test_small_outputs_keep_their_types_and_own_their_memory():
+    outputs = {"x": "x", "best": "argmax(x)", "total": "sum(x)", "none": "x[:0]", "k": "argmin(x)"}
+    program = program_of({"x": "f32[2, 3]"}, outputs, variables={"n": 0.0}, updates={"n": "n + 1"})
+    session, feeds = program.session("jax"), {"x": np.arange(6, dtype=np.float32).reshape(2, 3)}
+    found, expected = session.run(feeds), program.run(feeds, "interpreter")
+    for label in outputs:
+        np.testing.assert_array_equal(found[label], expected[label], strict=True)
+        assert found[label].flags.owndata
+    assert session.variables["n"] == 1
+
+
 def test_a_size_that_data_decides_gets_more_room_once(compilations):
     loop = {"carry": {"left": "k"}, "while": "left > 0", "next": {"left": "left - 1"}}
     nodes = {"run": {"loop": loop | {"stack": {"seen": "left"}}}}

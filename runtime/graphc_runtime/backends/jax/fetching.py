@@ -23,7 +23,7 @@ class Parcels:
         self._joined: list[list[tuple[int, slice, FixedShape]]] = []
 
     def packed(self, results: Sequence[Any]) -> list[Any]:
-        """While tracing. An output that is joined to others leaves None, and the parcels go last."""
+        """While tracing. An output that is joined to others leaves None. Parcels go last."""
         small, sent = defaultdict(list), [*results]
         for at, x in enumerate(results[: self._outputs]):
             if self._may_join and x.nbytes < _SMALLEST_UNCOPIED_BYTES:

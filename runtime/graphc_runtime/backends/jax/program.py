@@ -49,9 +49,9 @@ class _Build:
         brake = stopper.kind(team).argument if computation.needs_brake else None
         self.parcels = Parcels(len(ir.main.outputs), team.replicas == 1)
         function = jax.jit(self._traced, out_shardings=team.sharding(True))
-        self._compiled = function.lower(brake, constants, *given).compile(_OPTIONS)
-        if any(x.dtype.itemsize == 8 for x in (*constants, *given)):
-            self._compiled = partial(_in_x64, self._compiled)
+        compiled = function.lower(brake, constants, *given).compile(_OPTIONS)
+        is_wide = any(x.dtype.itemsize == 8 for x in (*constants, *given))
+        self._compiled: Callable[..., Any] = partial(_in_x64, compiled) if is_wide else compiled
         self.run: Callable[[Sequence[Any]], _Outcome] = (
             partial(stopper.run, self._run) if computation.needs_brake else self._run
         )

@@ -83,7 +83,9 @@ class JaxFunction:
         ir, state = self._ir, {}
         with raising(InputError):
             if not isinstance(given, Mapping):
-                raise unreadable_feed("the variables", "they are not a mapping from names to arrays")
+                raise unreadable_feed(
+                    "the variables", "they are not a mapping from names to arrays"
+                )
             given = by_name("variable", given.items())
             for x in ir.variables:
                 info = ir.fed_info(x)

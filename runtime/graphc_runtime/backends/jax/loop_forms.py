@@ -47,6 +47,10 @@ class _Factor(NamedTuple):
     axis: int
     """The one of a row that each trip's product sums over."""
 
+    def joined(self, rows: Array) -> Array:
+        """A matrix, whose first axis is all that the loop sums over."""
+        return lax.collapse(jnp.moveaxis(rows, 1 + self.axis, 1), 0, 2)
+
 
 class SummedProduct(NamedTuple):
     """A carry that only adds up products of rows which are kept anyway, as the gradient of a
@@ -57,8 +61,10 @@ class SummedProduct(NamedTuple):
     right: _Factor
 
     def total(self, start: Array, left: Array, right: Array) -> Array:
-        summed = (0, 1 + self.left.axis), (0, 1 + self.right.axis)
-        return start + jnp.tensordot(left, right, summed, precision=lax.Precision.HIGHEST)
+        # XLA's CPU would fold a transposition into the product, and then take a slower library.
+        left, right = lax.optimization_barrier(self.left.joined(left).T), self.right.joined(right)
+        product = jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
+        return start + lax.optimization_barrier(product)
 
 
 def summed_products(site: LoopSite) -> list[SummedProduct]:

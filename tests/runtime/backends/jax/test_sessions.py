@@ -87,7 +87,7 @@ def test_a_sum_of_products_of_rows_is_taken_out_of_its_loop(addend, is_taken_out
     x, y = np.random.default_rng(0).integers(-9, 9, (2, 4, 3, 3))
     np.testing.assert_equal(*(program.run({"x": x, "y": y}, on) for on in ("jax", "interpreter")))
     text = lowered(program).as_text()
-    assert ("(tensor<4x3x3xf32>, tensor<4x3x3xf32>) -> tensor<3x3xf32>" in text) == is_taken_out
+    assert ("(tensor<3x12xf32>, tensor<12x3xf32>) -> tensor<3x3xf32>" in text) == is_taken_out
 
 
 def test_a_constant_of_one_number_is_not_sent():

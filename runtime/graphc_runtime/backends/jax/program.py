@@ -36,7 +36,7 @@ class _Build:
     def __init__(
         self, computation: Computation, constants: Sequence[Any], stopper: Stopper
     ) -> None:
-        self.computation, self._constants = computation, constants
+        self.computation, self._constants, self._stopper = computation, constants, stopper
         ir, team = computation.ir, computation.team
         given = [
             jax.ShapeDtypeStruct(info.fixed_shape, info.dtype.numpy, sharding=team.sharding(rows))
@@ -52,16 +52,18 @@ class _Build:
         compiled = function.lower(brake, constants, *given).compile(_OPTIONS)
         is_wide = any(x.dtype.itemsize == 8 for x in (*constants, *given))
         self._compiled: Callable[..., Any] = partial(_in_x64, compiled) if is_wide else compiled
-        self.run: Callable[[Sequence[Any]], _Outcome] = (
-            partial(stopper.run, self._run) if computation.needs_brake else self._run
-        )
 
     def _traced(self, *given: Any) -> _Outcome:
         """JAX makes a plain tuple faster than a named one."""
         results, status, found = self.computation(*given)
         return self.parcels.packed(results), status, found
 
-    def _run(self, arguments: Sequence[Any], brake: Any = None) -> _Outcome:
+    def run(self, arguments: Sequence[Any]) -> _Outcome:
+        if self.computation.needs_brake:
+            return self._stopper.run(self._run, arguments)
+        return self._run(arguments, None)
+
+    def _run(self, arguments: Sequence[Any], brake: Any) -> _Outcome:
         try:
             outcome: _Outcome = self._compiled(brake, self._constants, *arguments)
         except ValueError as error:

@@ -126,7 +126,8 @@ def _array(value: Any, dtype: DType, what: str) -> Array:
     array = array_of(value, what)
     found = DTYPE_NAMES.get(array.dtype.name)
     if found is None:
-        kind = array.dtype if hasattr(value, "__array__") else type(value).__name__
+        is_array = hasattr(value, "__array__") or hasattr(value, "__dlpack__")
+        kind = array.dtype if is_array else type(value).__name__
         fault = wrong_feed_dtype(what, dtype, kind, "that is not a kind of number that graphc has")
         is_frame = hasattr(value, "columns")
         raise fault.helping("give its columns one dtype, as with `.astype`") if is_frame else fault

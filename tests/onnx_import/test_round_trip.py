@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import graphc
 from graphc.compiler.queries.resolved import ResolvedSpec
 from graphc.tools import testing
+from graphc.tools.testing import running
 from tests.corpus import VALID, case_name
 from tests.runtime import sized_programs
 from tests.runtime.backends.random_specs import random_case
@@ -26,7 +27,7 @@ def test_case_passes_after_a_round_trip(path, optimize, monkeypatch):
     def session(ir, backend, **options):
         return round_trip(graphc.Program(ir)).session(backend, **options)
 
-    monkeypatch.setattr(testing, "Session", session)
+    monkeypatch.setattr(running, "Session", session)
     options = testing.Options(optimize=optimize)
     outcomes = list(testing.run_tests(ResolvedSpec.from_path(path), options))
     assert outcomes

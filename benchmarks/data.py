@@ -4,6 +4,7 @@ The peer is a loop of `Session.run` over batches that are cut already, and lie i
 """
 
 import tempfile
+from functools import partial
 from multiprocessing import Process
 from pathlib import Path
 
@@ -34,9 +35,9 @@ updates: {net: new.weights, adam: new.state}
 outputs: [loss]
 """
 FORMATS = ("npy", "parquet", "csv")
-BATCH, EPOCHS, ROUNDS = 64, 5, 3
+BATCH, EPOCHS, ROUNDS = 64, 10, 5
 # Rows of the digits' width and of MNIST's.
-SHAPES = ((200_000, 64), (30_000, 784))
+SHAPES = ((100_000, 64), (20_000, 784))
 
 
 def write(folder: Path, rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,15 +64,15 @@ def time_feeding(folder: Path, rows: int, width: int, backend: str) -> None:
     ours, theirs = program.session(backend), program.session(backend)
     ours.run(batches[0])
     theirs.run(batches[0])
-    for format in FORMATS:
+    for format, shuffle in [("npy", False), *((format, True) for format in FORMATS)]:
+        options = {"batch": BATCH, "epochs": EPOCHS, "shuffle": shuffle}
         found = compare(
-            lambda data=each(folder, format): ours.run_each(  # noqa: B008
-                data, batch=BATCH, epochs=EPOCHS, shuffle=True
-            ),
+            partial(ours.run_each, each(folder, format), **options),
             lambda: [theirs.run(batch) for _ in range(EPOCHS) for batch in batches],
             ROUNDS,
         )
-        print(f"{backend}, {width} columns, {format}: {found.ours:.2f} s, ratio {found.ratio:.2f}")
+        case = f"{backend}, {width} columns, {format}{', shuffled' * shuffle}"
+        print(f"{case}: {found.ours:.2f} s, ratio {found.ratio:.2f}", flush=True)
 
 
 def measure_memory(folder: Path, rows: int, width: int) -> None:
@@ -91,9 +92,10 @@ def measure_memory(folder: Path, rows: int, width: int) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        measure_memory(Path(folder), *SHAPES[0])
+        measure_memory(Path(folder), 200_000, 64)
         for rows, width in SHAPES:
             time_feeding(Path(folder), rows, width, "native")
+            time_feeding(Path(folder), rows // 4, width, "numpy")
 
 
 if __name__ == "__main__":

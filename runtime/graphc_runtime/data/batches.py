@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +13,10 @@ import numpy as np
 
 from graphc_runtime.arguments import Arguments, Checked
 from graphc_runtime.data.intakes import Intake, choose_batch
-from graphc_runtime.data.schedule import Schedule
+from graphc_runtime.data.schedule import WINDOW_BYTES, Schedule, Window
 from graphc_runtime.data.sources import Sources
 from graphc_runtime.feeds import Feeds
-from graphc_runtime.files.rows import RowFile
+from graphc_runtime.files.rows import RowFile, row_bytes
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.feeding import unequal_rows, unreadable_feed
@@ -80,12 +80,13 @@ class Batches:
             for name in sources.by_input.keys() & inputs.keys():
                 raise unreadable_feed(f"input `{name}`", "it is given twice")
             self.intakes = [Intake.of(ir, tensors[k], x) for k, x in sources.by_input.items()]
-            self._rows = sources.rows({name: x.dtype for name, x in ir.inputs.items()})
+            data = sources.rows({name: x.dtype for name, x in ir.inputs.items()})
+            self._rows = {name: _at_hand(rows) for name, rows in data.items()}
             rows = self._count_rows()
             batch = choose_batch(self.intakes, rows, plan.batch and int(plan.batch))
-        row_bytes = max(sum(intake.row_bytes for intake in self.intakes), 1)
+        size = max(sum(intake.row_bytes for intake in self.intakes), 1)
         seed = int(plan.seed) if plan.shuffle else None
-        self.schedule = Schedule(rows, batch, int(plan.epochs), seed, row_bytes)
+        self.schedule = Schedule(rows, batch, int(plan.epochs), seed, size)
         self.files: Sequence[Path] = sources.files
         self._reading = threading.Lock()
         """A checkpoint takes samples while another thread reads ahead, from the same streams."""
@@ -111,39 +112,40 @@ class Batches:
         }
 
     def starting_at(self, run: int) -> Iterator[Checked]:
-        if self.schedule.rows <= self.schedule.window_rows:
-            windows = self._windows_from(run, cache(self._load))
-        else:
-            windows = _read_ahead(self._windows_from(run, self._load))
+        schedule = self.schedule
+        windows: Iterator[list[Array]] = map(self._load, self._windows_from(run))
+        # For rows in order, the system reads ahead.
+        if schedule.seed is not None and schedule.rows > schedule.window_rows:
+            windows = _read_ahead(windows)
         return itertools.chain.from_iterable(map(self._cut, windows))
 
-    def _windows_from(
-        self, run: int, load: Callable[[Sequence[range]], list[Array]]
-    ) -> Iterator[list[Array]]:
-        """The rows of each input, in the order of the runs."""
+    def _windows_from(self, run: int) -> Iterator[Window]:
         schedule = self.schedule
         first_epoch, skipped = divmod(run, schedule.runs_per_epoch)
         skipped *= schedule.batch
         for epoch in range(first_epoch, schedule.epochs):
-            for pieces, order in schedule.windows(epoch):
-                if skipped < (length := sum(map(len, pieces))):
-                    with raising(InputError):
-                        arrays = load(pieces)
-                    arrays = [
-                        x[skipped:] if order is None else x.take(order[skipped:], 0) for x in arrays
-                    ]
-                    yield arrays
+            for window in schedule.windows(epoch):
+                if skipped < (length := sum(map(len, window.pieces))):
+                    yield window.without_first(skipped)
                 skipped = max(skipped - length, 0)
 
-    def _load(self, pieces: Sequence[range]) -> list[Array]:
-        def load(intake: Intake, rows: Any) -> Array:
-            name, dtype = intake.tensor.id, intake.tensor.info.dtype
-            if isinstance(rows, RowFile):
-                return intake.source.conformed(rows.take(pieces), name, dtype)
-            parts = [intake.source.conformed(rows[x.start : x.stop], name, dtype) for x in pieces]
-            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    def _load(self, window: Window) -> list[Array]:
+        """The rows of each input, in the order of the runs."""
+        pieces, order = window
 
-        with self._reading:
+        def load(intake: Intake, rows: Any) -> Array:
+            conformed = partial(
+                intake.source.conformed, name=intake.tensor.id, dtype=intake.tensor.info.dtype
+            )
+            if order is None:
+                return conformed(rows[pieces[0].start : pieces[0].stop])
+            if isinstance(rows, np.ndarray):
+                return conformed(rows[window.rows])
+            if isinstance(rows, RowFile):
+                return conformed(rows.take(pieces).take(order, 0))
+            return np.concatenate([conformed(rows[x.start : x.stop]) for x in pieces])[order]
+
+        with self._reading, raising(InputError):
             return [load(intake, self._rows[intake.tensor.id]) for intake in self.intakes]
 
     def _cut(self, arrays: Sequence[Array]) -> Iterator[Checked]:
@@ -167,8 +169,13 @@ class Batches:
         rows, step = range(self.schedule.rows), max(_SAMPLE_BYTES // self.schedule.row_bytes, 1)
         starts = rows[::step]
         for start in [*starts[:: -(-len(starts) // _MOST_SAMPLES)], starts[-1]]:
-            with raising(InputError):
-                yield from self._load([rows[start : start + step]])
+            yield from self._load(Window((rows[start : start + step],)))
+
+
+def _at_hand(rows: Any) -> Any:
+    """A small file, as of labels, is read once."""
+    is_small = isinstance(rows, RowFile) and len(rows) * row_bytes(rows) <= WINDOW_BYTES
+    return rows[:] if is_small else rows
 
 
 def _read_ahead(windows: Iterator[list[Array]]) -> Iterator[list[Array]]:

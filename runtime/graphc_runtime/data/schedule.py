@@ -7,9 +7,9 @@ import numpy as np
 
 from graphc_schema.types import Array
 
-_WINDOW_BYTES = 1 << 22
+WINDOW_BYTES = 1 << 22
 _MOST_ROWS_IN_A_WINDOW = 1 << 17
-_PIECES_IN_A_WINDOW = 128
+_PIECES_IN_A_WINDOW = 64
 
 
 class Window(NamedTuple):
@@ -17,7 +17,17 @@ class Window(NamedTuple):
 
     pieces: tuple[range, ...]
     order: Array | None = None
-    """In which the runs take the rows of the joined pieces."""
+    """In which the runs take the rows of the joined pieces. With None, there is one piece."""
+
+    @property
+    def rows(self) -> Array:
+        """Their numbers in the data, in that order."""
+        return np.concatenate([np.arange(x.start, x.stop) for x in self.pieces])[self.order]
+
+    def without_first(self, rows: int) -> "Window":
+        if self.order is None:
+            return Window((self.pieces[0][rows:],))
+        return Window(self.pieces, self.order[rows:])
 
 
 class Schedule(NamedTuple):
@@ -44,7 +54,7 @@ class Schedule(NamedTuple):
     @property
     def window_rows(self) -> int:
         """Whole batches."""
-        rows = min(_WINDOW_BYTES // self.row_bytes, _MOST_ROWS_IN_A_WINDOW)
+        rows = min(WINDOW_BYTES // self.row_bytes, _MOST_ROWS_IN_A_WINDOW)
         return max(rows // self.batch, 1) * self.batch
 
     def rows_in(self, runs: range) -> Array:

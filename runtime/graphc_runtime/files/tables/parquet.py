@@ -64,7 +64,7 @@ class ParquetTable:
             start += len(batch)
 
     def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
-        return filter(len, self._file.iter_batches(rows, columns=names))
+        return filter(len, self._file.iter_batches(rows, columns=names, use_threads=False))
 
     def _block(self, batch: Any, start: int, missing: Number | None) -> Array:
         """A single column of lists keeps its axes."""

@@ -1,5 +1,6 @@
 import gc
 import signal
+import zlib
 from functools import partial
 
 import pytest
@@ -10,6 +11,16 @@ from graphc_runtime.backends.registry import BACKENDS, backend_named
 gc.set_threshold(100_000)
 # A shell starts a background job with Ctrl-C ignored, and tests that send it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_left_out(item):
+        mark = item.get_closest_marker("sampled")
+        return bool(mark and zlib.crc32(item.name.encode()) % mark.args[0])
+
+    if not config.getoption("--all-targets"):
+        config.hook.pytest_deselected(items=[*filter(is_left_out, items)])
+        items[:] = [item for item in items if not is_left_out(item)]
 
 
 def pytest_collection_finish():
@@ -26,7 +37,11 @@ def environment(tmp_path_factory):
 
 def pytest_addoption(parser):
     parser.addoption("--update-snapshots", action="store_true", help="rewrite the snapshot files")
-    parser.addoption("--all-targets", action="store_true", help="try every case on each target")
+    parser.addoption(
+        "--all-targets",
+        action="store_true",
+        help="try every case on each target, and all of each sweep",
+    )
     parser.addoption(
         "--provider", action="append", help="where the back end `onnxruntime` runs by default"
     )

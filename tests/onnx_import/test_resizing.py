@@ -41,6 +41,7 @@ def check(model, sizes=SIZES, **how):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 @pytest.mark.parametrize("transformation", TRANSFORMATIONS)
+@pytest.mark.sampled(3)
 def test_transformations(target, mode, transformation):
     model = resize(target, mode=mode, coordinate_transformation_mode=transformation)
     # The reference is a whole element out at a position a rounding error short of a whole number.
@@ -51,6 +52,7 @@ def test_transformations(target, mode, transformation):
 @pytest.mark.parametrize("target", [*TARGETS, {"scales": np.float32([1, 1, 0.6, 0.7])}])
 @pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
 @pytest.mark.parametrize("transformation", ["half_pixel", "asymmetric"])
+@pytest.mark.sampled(3)
 def test_nearest_modes(target, rounding, transformation):
     model = resize(target, nearest_mode=rounding, coordinate_transformation_mode=transformation)
     # ONNX Runtime rounds a ratio of sizes such as 1 / 7 to f32, and so misses exact positions.

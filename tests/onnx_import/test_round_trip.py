@@ -21,7 +21,9 @@ def round_trip(program):
     return graphc.compile(graphc.from_onnx(program.to_onnx()))
 
 
-@pytest.mark.parametrize("optimize", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "optimize", [True, pytest.param(False, marks=[pytest.mark.slow, pytest.mark.sampled(4)])]
+)
 @pytest.mark.parametrize("path", EXPORTABLE, ids=case_name)
 def test_case_passes_after_a_round_trip(path, optimize, monkeypatch):
     def session(ir, backend, **options):

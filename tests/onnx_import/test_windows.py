@@ -131,6 +131,7 @@ def test_max_pool_never_points_into_the_padding():
     [*((each, 0) for each in POOLINGS), *((each, 1) for each in POOLINGS[:-1])],
     ids=str,
 )
+@pytest.mark.sampled(2)
 def test_average_pool(attributes, count_include_pad):
     how = {"kernel_shape": [3, 2], "count_include_pad": count_include_pad}
     check("AveragePool", IMAGE, sizes=sizes_for(attributes), **how, **attributes)
@@ -146,6 +147,7 @@ def test_dilated_average_counts_its_overhang_as_padding():
 
 @pytest.mark.parametrize("p", [1, 2, 3])
 @pytest.mark.parametrize("attributes", [PLACINGS[1], SAME[1], DILATED[1], ROUNDED_UP[1]], ids=str)
+@pytest.mark.sampled(2)
 def test_lp_pool(attributes, p):
     check("LpPool", IMAGE, kernel_shape=[3, 2], p=p, **attributes)
 
@@ -182,6 +184,7 @@ def test_col2im(attributes, blocks):
 @pytest.mark.parametrize(
     "pads", [[0, 0, 0, 0], [1, 2, 3, 0], [-1, 2, 1, -2], [-1, 0, -2, 0]], ids=str
 )
+@pytest.mark.sampled(2)
 def test_pad(mode, pads):
     constants = {"pads": np.array(pads), "value": np.float32(1.5), "axes": np.array([-1, 2])}
     check("Pad", IMAGE, constants, mode=mode)

@@ -151,6 +151,7 @@ CHECKS = [derivatives, second_derivatives, vmap_of_derivatives, derivatives_of_v
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1, 16))
+@pytest.mark.sampled(2)
 def test_agrees_with_jax(seed):
     with jax.enable_x64():
         CHECKS[seed % len(CHECKS)](Case(seed))

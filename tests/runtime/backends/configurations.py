@@ -59,7 +59,7 @@ CONFIGURATIONS = [
             "graphc_runtime.thresholds.SMALLEST_RELEASED_BYTES": 16,
         },
     ),
-    Configuration("JAX", "jax", optimize=True, stride=24),
+    Configuration("JAX", "jax", optimize=True, stride=40),
     Configuration("ONNX Runtime", "onnxruntime", optimize=False),
     Configuration("optimised ONNX Runtime", "onnxruntime", optimize=True),
 ]

@@ -7,6 +7,7 @@ BATCH = 250
 
 @pytest.mark.slow
 @pytest.mark.parametrize("batch", range(8))
+@pytest.mark.sampled(2)
 def test_a_damaged_spec_gives_diagnostics_and_no_traceback(batch, tmp_path):
     prepare_folder(tmp_path)
     refused = [

@@ -68,6 +68,7 @@ def narrowest_vectors(monkeypatch):
 
 @on_x86
 @pytest.mark.parametrize("path", VALID[::2], ids=case_name)
+@pytest.mark.sampled(2)
 def test_case_passes_with_the_narrowest_vectors(path, narrowest_vectors):
     done = graphc("test", path, "--backend", "native")
     assert done.status == 0, done.stdout + done.stderr
@@ -75,6 +76,7 @@ def test_case_passes_with_the_narrowest_vectors(path, narrowest_vectors):
 
 @on_x86
 @pytest.mark.parametrize("name", LOOPS)
+@pytest.mark.sampled(2)
 def test_loop_passes_with_the_narrowest_vectors(name, narrowest_vectors):
     check_loop(name, {})
 

@@ -187,7 +187,7 @@ def test_damaged_files_never_crash(tmp_path):
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(2, dtype="f4"), "weight"))
     whole, chance, path = model.SerializeToString(), random.Random(0), tmp_path / "m.onnx"
     outcomes = set()
-    for _ in range(300):
+    for _ in range(600):
         damaged = bytearray(
             whole[: chance.choice([None, None, None, chance.randrange(len(whole))])]
         )

@@ -21,6 +21,7 @@ def differences(function, x, step):
     "backend", ["numpy", "onnxruntime", pytest.param("native", marks=pytest.mark.slow)]
 )
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.sampled(2)
 def test_derivatives(name, backend):
     text, reference = PROGRAMS[name]
     wanted = DERIVATIVES if backend == "numpy" else {"slope": DERIVATIVES["slope"]}

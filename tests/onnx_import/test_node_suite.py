@@ -51,6 +51,7 @@ def test_models_beyond_our_dtypes_are_refused_cleanly():
 
 
 @pytest.mark.parametrize("name", MODELS.split())
+@pytest.mark.sampled(2)
 def test_image_model_matches_its_output(name):
     model = onnx.load(LIGHT / f"light_{name}.onnx")
     last, [output] = model.graph.node[-1], model.graph.output

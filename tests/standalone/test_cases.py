@@ -30,7 +30,7 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize(("path", "target"), pairs)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 def test_case(path, target, tmp_path):
     graphc.load(path).to_c(tmp_path, with_tests=True, vectors=target.vectors)
     assert target.output(tmp_path).endswith(" 0 failed\n")

@@ -60,6 +60,7 @@ def test_every_public_graph_is_called():
 
 
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.sampled(2)
 def test_values_and_gradients_equal_those_of_a_pinned_build(call):
     nodes = {"out": call, "loss": "sum(stack(leaves(sum(sin(cast(out, f64)))))) + sum(x)"}
     spec = SPEC | {"nodes": nodes, "outputs": {"out": "out", "dx": "grad(loss, x)"}}

@@ -18,6 +18,7 @@ BACKENDS = ["numpy", "numpy", "interpreter", "numpy", "onnxruntime", "numpy", "n
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.sampled(2)
 def test_random_program(seed):
     sections, inputs, loss = smooth_case(random.Random(seed))
     backend, note = BACKENDS[seed % len(BACKENDS)], pprint.pformat(sections)

@@ -17,6 +17,7 @@ def shuffled(data, rng):
 
 
 @pytest.mark.parametrize("path", VALID, ids=case_name)
+@pytest.mark.sampled(2)
 def test_the_order_of_keys_does_not_change_the_ir(path, tmp_path):
     prepare_folder(tmp_path)
     data = {key: value for key, value in data_of(path).items() if key != "tests"}

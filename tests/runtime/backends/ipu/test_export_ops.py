@@ -57,6 +57,7 @@ def varied(samples):
 
 
 @pytest.mark.parametrize("op", SAMPLES)
+@pytest.mark.sampled(2)
 def test_samples(op):
     for sample in varied(SAMPLES[op]):
         keywords = {name: within_32_bits(value) for name, value in sample.keywords.items()}

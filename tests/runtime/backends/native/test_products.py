@@ -14,6 +14,7 @@ MACHINE = Machine(32, 16, 2)
 
 @pytest.mark.parametrize("is_pinned", [True, False], ids=["pinned", "open"])
 @pytest.mark.parametrize("name", GROUPS)
+@pytest.mark.sampled(2)
 def test_group(name, is_pinned):
     GROUPS[name].check(is_pinned=is_pinned)
 

@@ -34,7 +34,6 @@ def sanitized():
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-@pytest.mark.sampled(2)
 def test_cases_are_clean_under_the_sanitizers(folder):
     done = graphc_process("test", folder, "--backend", "native", env=sanitized())
     assert done.status == 0, done.stdout + done.stderr

@@ -156,7 +156,7 @@ class Session:
 
         with self._ranks.together("opened the data"), raising(InputError):
             sources = Sources(each, {k: x.rank for k, x in self._ir.inputs.items()}, missing)
-            feed = Batches(self._ir, sources, inputs or {}, Plan(batch, epochs, shuffle, seed))
+            feed = Batches(self, sources, inputs or {}, Plan(batch, epochs, shuffle, seed))
         keeping = Keeping(place(output), place(log), folder := place(checkpoints), checkpoint_every)
         turn = turn_at(self, Path(f"{folder}.job"), lambda: None) if folder else nullcontext()
         with turn, Job(self, feed, keeping) as job:

@@ -184,3 +184,9 @@ def test_the_bar_shows_the_running_loss():
     with on_terminal("run", "fit.yaml", *each) as (_, terminal):
         pattern = r"epoch 1/99 .*%.* loss \d"
         assert re.search(pattern, terminal.read_until(pattern))
+
+
+@pytest.mark.parametrize("option", ["--profile", "--check-nan"])
+def test_a_debugging_session_joins_the_outputs_of_a_fixed_batch(option):
+    command = [*spec("inputs: {x: 'i64[2]'}\noutputs: {y: x * 2}"), "--each", "x=[1, 2, 3, 4]"]
+    assert graphc(*command, "--json", option).stdout == '{"y": [2, 4, 6, 8]}\n'

@@ -124,9 +124,9 @@ def run(
             with rank.ranks.together(f"prepared {counted(running.runs, 'run')}"):
                 plan = Plan(data.batch, data.epochs, data.shuffle, data.seed)
                 feed = (
-                    Batches(program.ir, sources, feeds, plan)
+                    Batches(session, sources, feeds, plan)
                     if data.each
-                    else Repeats(program.ir, feeds, running.runs)
+                    else Repeats(session, feeds, running.runs)
                 )
                 job = Job(session, feed, results.keeping(states))
             with job:

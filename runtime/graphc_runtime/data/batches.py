@@ -7,11 +7,11 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from graphc_runtime.arguments import Arguments, Checked
+from graphc_runtime.arguments import Checked
 from graphc_runtime.data.intakes import Intake, choose_batch
 from graphc_runtime.data.schedule import WINDOW_BYTES, Schedule, Window
 from graphc_runtime.data.sources import Sources
@@ -20,8 +20,10 @@ from graphc_runtime.files.rows import RowFile, row_bytes
 from graphc_schema.diagnostics.errors import InputError
 from graphc_schema.diagnostics.problem import raising
 from graphc_schema.diagnostics.runs.feeding import unequal_rows, unreadable_feed
-from graphc_schema.ir.module import Ir
 from graphc_schema.types import Array
+
+if TYPE_CHECKING:
+    from graphc_runtime.session import Session
 
 _MOST_SEED = 2**32 - 1
 _SAMPLE_BYTES = 1 << 18
@@ -55,9 +57,9 @@ class Repeats:
     intakes: Sequence[Intake] = ()
     files: Sequence[Path] = ()
 
-    def __init__(self, ir: Ir, inputs: Feeds, runs: int) -> None:
+    def __init__(self, session: Session, inputs: Feeds, runs: int) -> None:
         self.schedule = Schedule(runs)
-        self.example = Arguments(ir).of(inputs)
+        self.example = session._arguments.of(inputs)
         """Of the types that the first run takes."""
 
     def starting_at(self, run: int) -> Iterator[Checked]:
@@ -71,7 +73,8 @@ class Repeats:
 class Batches:
     """Some inputs take the next rows of their data, and the others stay the same."""
 
-    def __init__(self, ir: Ir, sources: Sources, inputs: Feeds, plan: Plan) -> None:
+    def __init__(self, session: Session, sources: Sources, inputs: Feeds, plan: Plan) -> None:
+        ir = session._ir
         tensors = {tensor.id: tensor for tensor in ir.main.inputs}
         with raising(InputError):
             plan.check()
@@ -92,7 +95,7 @@ class Batches:
         """A checkpoint takes samples while another thread reads ahead, from the same streams."""
         self._places = [ir.main.inputs.index(intake.tensor) for intake in self.intakes]
         # The batches of one length are alike, so they are checked once.
-        arguments, lengths = Arguments(ir), (batch, self.schedule.last_batch)
+        arguments, lengths = session._arguments, (batch, self.schedule.last_batch)
         self._blank = {n: arguments.of({**inputs, **self._zeros(n)}) for n in lengths}
         self.example = self._blank[batch]
 
